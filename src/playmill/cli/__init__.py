@@ -1,0 +1,1 @@
+"""The command line: turns arguments into settings, calls the library and prints."""

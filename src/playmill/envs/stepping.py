@@ -1,0 +1,300 @@
+"""The compiled loops that step a tile of any game: endings, restarts, rewards and checks."""
+
+import enum
+import math
+
+import numpy as np
+
+from playmill.kit.game import CUTOFF, ONGOING, SUCCESS
+from playmill.kit.native.bundle import Bundle
+from playmill.kit.native.compiler import routine
+from playmill.kit.native.memory import (
+    Doubles,
+    Flags,
+    Floats,
+    Integers,
+    address,
+    call,
+    copy_rows,
+    fill_bytes,
+    record_at,
+    row_span,
+    span,
+)
+from playmill.kit.native.pool import DONE, STOPPED
+from playmill.kit.records import Array, dtype_of
+from playmill.kit.rng import Rng, below, next_word, normal, uniform
+from playmill.kit.tiles import TILE, Board
+
+# Columns of an episode's result. Its reward channels follow, and then its metrics.
+EPISODES, SUCCESSES, LENGTH, FIRST_CHANNEL = range(4)
+
+_RNG = dtype_of(Rng)
+_LARGEST_FLOAT = np.finfo(np.float32).max
+
+
+class Fault(enum.IntEnum):
+    NONE = 0
+    RAISED = 1
+    OBSERVATION = 2
+    REWARD = 3
+    ENDING = 4
+    METRIC = 5
+    EMPTY_MASK = 6
+    ILLEGAL_ACTION = 7
+
+
+class Games(Bundle):
+    """A board, and the bookkeeping around it. An array has a row for each game unless it says otherwise."""
+
+    board: Board
+    count: int  # how many rows are in play
+    seeders: Array[Rng]  # each seeds its game's episodes
+    players: Array[Rng]  # what a player draws from, seeded with each episode
+    rewards: Floats  # of the last step: weighted and shaped
+    final_observations: Floats  # of the last episode that ended
+    last_potentials: Doubles
+    earned: Doubles  # by channel, in this episode so far
+    results: Doubles  # of the last episode that ended
+    totals: Doubles  # the sum of the results since they were last read
+    restarting: Flags
+    faults: Integers  # (tiles, 3): the fault, the game and the slot
+    streams: Integers  # byte offsets of the random streams in a state
+    weights: Doubles  # by channel
+    id_columns: Integers  # (columns, 2): an observation column that holds an id, and its vocabulary
+    discount: float  # for shaping
+    survival: bool
+    steps: int = 0  # for `random_play_kernel`
+
+
+@routine
+def tile_bounds(count: int, tile: int) -> tuple[int, int]:
+    return tile * TILE, min(tile * TILE + TILE, count)
+
+
+@routine
+def _fail(games: Games, fault: Fault, game: int, slot: int) -> bool:
+    record = games.faults[game // TILE]
+    record[0], record[1], record[2] = fault.value, game, slot
+    return False
+
+
+@routine
+def _run(games: Games, entry_point: int, first: int, last: int, slot: int) -> bool:
+    if entry_point == 0 or call(entry_point, (games.board, first, last, slot)) == DONE:
+        return True
+    return _fail(games, Fault.RAISED, games.board.playing[first // TILE, 0], slot)
+
+
+@routine
+def _observe(games: Games, first: int, last: int, check: bool) -> bool:
+    width = games.board.observations.shape[1]
+    numbers = span(games.board.observations, first * width, (last - first) * width)
+    fill_bytes(numbers, 0)
+    if not _run(games, games.board.observe, first, last, 0):
+        return False
+    if not check:
+        return True
+    sound = True
+    for index in range(len(numbers)):
+        sound &= abs(numbers[index]) <= _LARGEST_FLOAT
+    for entry in range(len(games.id_columns)):
+        for index in range(games.id_columns[entry, 0], len(numbers), width):
+            sound &= 0 <= numbers[index] < games.id_columns[entry, 1]
+    return sound or _fail(games, Fault.OBSERVATION, first, 0)
+
+
+@routine
+def _restart(games: Games, game: int) -> bool:
+    board = games.board
+    state = board.states[game]
+    fill_bytes(state, 0)
+    games.players[game].splitmix_word = next_word(games.seeders[game])
+    for offset in games.streams:
+        record_at(_RNG, address(state, offset)).splitmix_word = next_word(games.seeders[game])
+    board.lengths[game] = 0
+    fill_bytes(games.earned[game], 0)
+    if not (_run(games, board.reset, game, game + 1, 0) and _run(games, board.potential, game, game + 1, 0)):
+        return False
+    games.last_potentials[game] = board.potentials[game]
+    return True
+
+
+@routine
+def _record_result(games: Games, game: int, success: bool) -> bool:
+    board, result = games.board, games.results[game]
+    fill_bytes(board.metrics[game], 0)
+    if not _run(games, board.measure, game, game + 1, 0):
+        return False
+    result[EPISODES], result[SUCCESSES], result[LENGTH] = 1.0, success, board.lengths[game]
+    channels = len(games.weights)
+    for channel in range(channels):
+        result[FIRST_CHANNEL + channel] = games.earned[game, channel]
+    for metric in range(board.metrics.shape[1]):
+        if not math.isfinite(board.metrics[game, metric]):
+            return _fail(games, Fault.METRIC, game, 0)
+        result[FIRST_CHANNEL + channels + metric] = board.metrics[game, metric]
+    for column in range(len(result)):
+        games.totals[game, column] += result[column]
+    return True
+
+
+@routine
+def _end_episode(games: Games, game: int) -> bool:
+    ending = games.board.endings[game]
+    if not ONGOING < ending <= CUTOFF:
+        return _fail(games, Fault.ENDING, game, 0)
+    if not _observe(games, game, game + 1, ending == CUTOFF):  # no network sees the other final states
+        return False
+    copy_rows(games.final_observations, game, games.board.observations, game, 1)
+    success = ending == SUCCESS or (ending == CUTOFF and games.survival)
+    return _record_result(games, game, success) and _restart(games, game)
+
+
+@routine
+def advance(games: Games, first: int, last: int) -> bool:
+    """Play the actions on the board. A game that ends restarts, and shows its new episode."""
+    board, channels = games.board, len(games.weights)
+    paid = span(board.channels, first * channels, (last - first) * channels)
+    fill_bytes(paid, 0)
+    if not (_run(games, board.step, first, last, 0) and _run(games, board.potential, first, last, 0)):
+        return False
+    earned, rewards = span(games.earned, first * channels, len(paid)), span(games.rewards, first, last - first)
+    endings = span(board.endings, first, last - first)
+    for index in range(len(paid)):
+        earned[index] += paid[index]
+    for row in range(len(rewards)):
+        game = first + row
+        reward = 0.0
+        for channel in range(channels):
+            reward += games.weights[channel] * span(paid, row * channels, channels)[channel]
+        if board.potential != 0:
+            goes_on = endings[row] == ONGOING or endings[row] == CUTOFF
+            reward += (games.discount * board.potentials[game] if goes_on else 0.0) - games.last_potentials[game]
+            games.last_potentials[game] = board.potentials[game]
+        rewards[row] = reward
+        if not abs(reward) <= _LARGEST_FLOAT:
+            return _fail(games, Fault.REWARD, game, 0)
+        if endings[row] != ONGOING and not _end_episode(games, game):
+            return False
+    return _observe(games, first, last, True)
+
+
+@routine
+def _count_legal(mask: Flags) -> int:
+    count = 0
+    for option in range(len(mask)):
+        count += mask[option]
+    return count
+
+
+@routine
+def write_masks(games: Games, first: int, last: int, slot: int) -> bool:
+    """Ask the game what is legal in one slot, given the earlier slots on the board."""
+    board = games.board
+    if board.legal == 0:
+        return True
+    start, width = board.slots[slot].start, board.slots[slot].width
+    for game in range(first, last):
+        fill_bytes(row_span(board.masks, game, start, width), 1)
+    if not _run(games, board.legal, first, last, slot):
+        return False
+    if board.slots[slot].real < 0:
+        for game in range(first, last):
+            if _count_legal(row_span(board.masks, game, start, width)) == 0:
+                return _fail(games, Fault.EMPTY_MASK, game, slot)
+    return True
+
+
+@routine
+def clear_actions(games: Games, first: int, last: int) -> None:
+    """Slots not yet chosen read as zero, so that no mask depends on what a row held before."""
+    slots = games.board.actions.shape[1]
+    fill_bytes(span(games.board.actions, first * slots, (last - first) * slots), 0)
+
+
+@routine
+def bound(sample: float, low: float, high: float) -> float:
+    """A real action from an unbounded sample: squashed by tanh if both bounds are finite."""
+    if math.isfinite(high - low):
+        sample = low + (high - low) * 0.5 * (math.tanh(sample) + 1.0)
+    return min(max(sample, low), high)
+
+
+@routine
+def _choose_randomly(games: Games, first: int, last: int) -> bool:
+    board = games.board
+    clear_actions(games, first, last)
+    for slot in range(len(board.slots)):
+        if not write_masks(games, first, last, slot):
+            return False
+        start, width = board.slots[slot].start, board.slots[slot].width
+        low, high = board.slots[slot].low, board.slots[slot].high
+        for game in range(first, last):
+            mask, rng = row_span(board.masks, game, start, width), games.players[game]
+            if board.slots[slot].real >= 0:
+                if not mask[0]:
+                    board.reals[game, slot] = bound(0.0, low, high)
+                elif math.isfinite(high - low):
+                    board.reals[game, slot] = uniform(rng, low, high)
+                else:
+                    board.reals[game, slot] = bound(normal(rng), low, high)
+            elif board.legal == 0:
+                board.actions[game, slot] = below(rng, len(mask))
+            else:
+                option, to_pass = -1, below(rng, _count_legal(mask))
+                while to_pass >= 0:
+                    option += 1
+                    to_pass -= mask[option]
+                board.actions[game, slot] = option
+    return True
+
+
+def restart_kernel(games: Games, tile: int, worker: int) -> int:
+    first, last = tile_bounds(games.count, tile)
+    for game in range(first, last):
+        if games.restarting[game] and not (_restart(games, game) and _observe(games, game, game + 1, True)):
+            return STOPPED
+    return DONE
+
+
+def step_kernel(games: Games, tile: int, worker: int) -> int:
+    first, last = tile_bounds(games.count, tile)
+    return DONE if advance(games, first, last) else STOPPED
+
+
+def random_kernel(games: Games, tile: int, worker: int) -> int:
+    first, last = tile_bounds(games.count, tile)
+    return DONE if _choose_randomly(games, first, last) else STOPPED
+
+
+def random_play_kernel(games: Games, tile: int, worker: int) -> int:
+    first, last = tile_bounds(games.count, tile)
+    for _ in range(games.steps):
+        if not (_choose_randomly(games, first, last) and advance(games, first, last)):
+            return STOPPED
+    return DONE
+
+
+def scripted_kernel(games: Games, tile: int, worker: int) -> int:
+    """A script's actions are checked, because rules trust their action and have no bounds checks."""
+    first, last = tile_bounds(games.count, tile)
+    board = games.board
+    clear_actions(games, first, last)
+    if not _run(games, board.scripted, first, last, 0):
+        return STOPPED
+    for slot in range(len(board.slots)):
+        if not write_masks(games, first, last, slot):
+            return STOPPED
+        start, width = board.slots[slot].start, board.slots[slot].width
+        for game in range(first, last):
+            mask, option = row_span(board.masks, game, start, width), board.actions[game, slot]
+            if board.slots[slot].real >= 0:
+                low, high = np.float32(board.slots[slot].low), np.float32(board.slots[slot].high)
+                allowed = not mask[0] or low <= board.reals[game, slot] <= high
+            else:
+                allowed = 0 <= option < len(mask) and mask[option]
+            if not allowed:
+                _fail(games, Fault.ILLEGAL_ACTION, game, slot)
+                return STOPPED
+    return DONE

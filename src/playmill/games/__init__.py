@@ -1,0 +1,1 @@
+"""The built-in games, and the registry that finds any game by name."""

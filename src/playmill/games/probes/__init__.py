@@ -1,0 +1,1 @@
+"""Tiny games that each test one ability of a learner."""

@@ -1,0 +1,87 @@
+"""Rearranging a record's arrays without allocating.
+
+Use these for arrays of records: there `a[i], a[j] = a[j], a[i]` silently duplicates one item, because
+a record is a view and not a value.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from playmill.kit.native.compiler import compiled_as, intrinsic, rule
+from playmill.kit.records import AnyRecord, Array, Item, as_numpy
+from playmill.kit.rng import Rng, below
+
+
+@intrinsic
+def _snapshot(typing: Any, item: Any) -> Any:
+    """The value of a number or record, in a place of its own."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        model = context.data_model_manager[item]
+        return model.from_data(builder, model.as_data(builder, values[0]))
+
+    return item(item), emit
+
+
+@intrinsic
+def _overwrite(typing: Any, target: Any, source: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(builder.load(values[1], align=1), values[0], align=1)
+        return values[0]
+
+    return target(target, target), emit
+
+
+def _swap(items: Any, first: int, second: int) -> None:
+    held = _snapshot(items[first])
+    items[first] = items[second]
+    items[second] = held
+
+
+def _copy(target: Any, source: Any) -> None:
+    _overwrite(target, source)
+
+
+@compiled_as(_swap)
+def swap(items: Array[Item], first: int, second: int) -> None:
+    """Exchange two items."""
+    as_numpy(items)[[first, second]] = as_numpy(items)[[second, first]]
+
+
+@compiled_as(_copy)
+def copy(target: AnyRecord, source: AnyRecord) -> None:
+    """Make one record equal to another of its kind."""
+    into: Any = target
+    for name in into.dtype.names:
+        into[name] = np.asarray(source)[name]
+
+
+@rule
+def remove(items: Array[Item], index: int, count: int) -> int:
+    """Take one of the first `count` items out and close the gap. Returns the new count."""
+    for later in range(index + 1, count):
+        items[later - 1] = items[later]
+    return count - 1
+
+
+@rule
+def sort(items: Array[Item], keys: Array[Any], count: int) -> None:
+    """Order the first `count` items, and their keys with them, by rising key. Ties keep their order.
+
+    This is insertion sort, for hands and decks. To sort numbers, pass them as their own keys.
+    """
+    for end in range(1, count):
+        index = end
+        while index > 0 and keys[index - 1] > keys[index]:
+            swap(items, index - 1, index)
+            if keys[index - 1] > keys[index]:  # no longer so when the items are their own keys
+                swap(keys, index - 1, index)
+            index -= 1
+
+
+@rule
+def shuffle(rng: Rng, items: Array[Item], count: int) -> None:
+    """Put the first `count` items in random order."""
+    for index in range(count - 1, 0, -1):
+        swap(items, index, below(rng, index + 1))

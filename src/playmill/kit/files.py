@@ -1,0 +1,72 @@
+"""Reading files as people really save them, and writing files that are never seen half-written."""
+
+import codecs
+import gzip
+import json
+import os
+import secrets
+import zlib
+from pathlib import Path
+from typing import Any
+
+from playmill.errors import InputError
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_BYTE_ORDER_MARKS = (  # UTF-32 first: its little-endian mark begins with UTF-16's
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+PARTIAL_SUFFIX = ".partial"
+
+
+def read_text(path: str | Path, what: str, most_megabytes: int) -> str:
+    """The text of a user's file, plain or gzipped. `what` names it in messages, as in "price list"."""
+    limit = most_megabytes * 2**20
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            packed = file.peek(2)[:2] == _GZIP_MAGIC
+            content = (gzip.GzipFile(fileobj=file) if packed else file).read(limit + 1)
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise InputError(f"Cannot read the {what} {path}: {getattr(error, 'strerror', None) or error}.") from None
+    if len(content) > limit:
+        raise InputError(f"The {what} {path} is larger than the limit of {most_megabytes} MB.")
+    return decode(content, f"{what} {path}")
+
+
+def decode(content: bytes, what: str) -> str:
+    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with plain line endings."""
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if content.startswith(mark)), "utf-8")
+    if encoding == "utf-8" and content[:2].count(0) == 1:
+        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise InputError(f"The {what} is not a text file. Save it as plain text, CSV or JSON.")
+    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_json(text: str, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(f"The {what} is not valid JSON: {error.msg} at {place}.") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"The {what} is nested too deeply or holds an absurdly long number.") from None
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path` in one step: after a crash or a full disk, it holds the old content or the new."""
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

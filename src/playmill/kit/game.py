@@ -1,0 +1,114 @@
+"""A game: its state, rules and tables, and what it shows, accepts and rewards."""
+
+import keyword
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Final, TypeAlias
+
+from playmill.errors import InputError, suggest
+from playmill.kit.actions import Action, ActionLayout, Part
+from playmill.kit.observations import Field, Observation, ObservationLayout
+from playmill.kit.records import Array, Record, Tables, dtype_of
+
+Outcome: TypeAlias = int
+ONGOING: Final = 0
+SUCCESS: Final = 1
+FAILURE: Final = 2
+CUTOFF: Final = 3  # stopped from outside, as by a clock: the only ending that bootstraps
+
+Mask: TypeAlias = Array[bool]
+
+
+class Channels:
+    """What `step` and `metrics` write: a number for each declared name, starting at zero."""
+
+    def __getattr__(self, name: str) -> float:
+        raise AttributeError(name)
+
+    def __setattr__(self, name: str, value: float) -> None:
+        raise AttributeError(name)
+
+
+class _NoTables(Tables):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Game:
+    """Every rule takes the state and the tables first. docs/writing-games.md has the whole contract."""
+
+    state: type[Record]
+    observation: Mapping[str, Field]
+    action: Mapping[str, Part]
+
+    reset: Callable[[Any, Any], None]
+    """Starts an episode, in a state that is all zeros but for its random streams."""
+    step: Callable[[Any, Any, Action, Channels], Outcome]
+    observe: Callable[[Any, Any, Observation], None]
+    legal: Callable[[Any, Any, Action, int, Mask], None] | None = None
+    """Strikes options of one slot from a mask that starts all true. The action holds the earlier slots."""
+    potential: Callable[[Any, Any], float] | None = None
+    """How promising a state is. Training adds its discounted change to the reward."""
+    measure: Callable[[Any, Any, Channels], None] | None = None
+    """Writes the `metrics` of an episode that has ended."""
+    scripted: Callable[[Any, Any, Action], None] | None = None
+    """A hand-written player, as a baseline."""
+
+    tables: Tables = field(default_factory=_NoTables)
+    rewards: Mapping[str, float] = field(default_factory=lambda: {"score": 1.0})
+    """The reward channels and their weights in training."""
+    objective: str | None = None
+    """The channel that evaluation reports, unweighted. The first, unless named."""
+    metrics: Sequence[str] = ()
+    max_steps: int | None = None
+    """Episodes are cut off after this many calls of `step`."""
+    survival: bool = False
+    """Whether lasting until the cut-off counts as a success."""
+    frame_skip: int = 1
+    """How many calls of `step` each action is held for."""
+    version: int = 1
+    """Raise it when the game's behaviour changes, so that users of older checkpoints are told."""
+    about: str = ""
+    """A line on the data or settings in use, shown when a run starts."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.state, type) and issubclass(self.state, Record)):
+            raise InputError("A game's state must be a subclass of kit.Record.")
+        if not isinstance(self.tables, Tables):
+            raise InputError("A game's tables must be an instance of a subclass of kit.Tables.")
+        dtype_of(self.state)
+        _check_names("observation field", [block.name for block in self.observation_layout.blocks])
+        _check_names("action part", list(self.action))
+        _check_names("reward channel", list(self.rewards))
+        _check_names("metric", list(self.metrics))
+        self.action_layout  # noqa: B018 (building it checks the parts)
+        if not self.rewards or not all(math.isfinite(weight) for weight in self.rewards.values()):
+            raise InputError("A game needs at least one reward channel, and finite weights.")
+        if self.objective is not None and self.objective not in self.rewards:
+            raise InputError(f"No reward channel is called '{self.objective}'. {suggest(self.objective, self.rewards)}")
+        if bool(self.metrics) != (self.measure is not None):
+            raise InputError("A game needs both `metrics` and a `measure` rule that writes them, or neither.")
+        if self.frame_skip < 1 or (self.max_steps is not None and self.max_steps < 1):
+            raise InputError("A game's frame skip and step limit must be at least 1.")
+
+    @cached_property
+    def observation_layout(self) -> ObservationLayout:
+        return ObservationLayout(self.observation)
+
+    @cached_property
+    def action_layout(self) -> ActionLayout:
+        return ActionLayout(self.action)
+
+    @property
+    def objective_channel(self) -> str:
+        return self.objective or next(iter(self.rewards))
+
+
+def _check_names(what: str, names: list[str]) -> None:
+    for name in names:
+        if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
+            raise InputError(f"Rules reach the {what} '{name}' as an attribute, so it needs a plain Python name.")
+        if names.count(name) > 1:
+            raise InputError(f"The {what} '{name}' is declared twice.")

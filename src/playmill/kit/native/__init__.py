@@ -1,0 +1,1 @@
+"""Machine code: compiling, caching and running it on all cores. Not for games to import."""

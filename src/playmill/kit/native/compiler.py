@@ -1,0 +1,99 @@
+"""Every use of Numba's compiler options and private parts, behind typed functions.
+
+All machine code is compiled as C functions without reference counting, kept as object code and
+called through ctypes, which releases the GIL.
+"""
+
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar, cast
+
+import llvmlite
+import llvmlite.binding as llvm
+import numba
+from numba import extending, types
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# `_nrt=False` turns reference counting off, which nearly doubles the speed of a small rule.
+# `fastmath` is always stated, because a function otherwise inherits its caller's.
+_EXACT = {"_nrt": False, "fastmath": False, "error_model": "python"}
+_VECTORISED = {"_nrt": False, "fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+
+_engines: list[Any] = []  # machine code lives as long as its engine
+
+
+class ObjectCode(NamedTuple):
+    symbol: str
+    code: bytes
+
+
+def rule(function: Function) -> Function:
+    """Let compiled code call `function`, which also stays an ordinary Python function.
+
+    A rule allocates nothing, and its arithmetic is IEEE arithmetic in the order written.
+    """
+    return cast(Function, extending.register_jitable(**_EXACT)(function))
+
+
+def routine(function: Function) -> Function:
+    """Like `rule`, for the learner's arithmetic: sums may be reordered so that loops use vectors."""
+    return cast(Function, extending.register_jitable(**_VECTORISED)(function))
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """A function written in LLVM instructions, callable from compiled code only."""
+    return cast(Callable[..., Any], extending.intrinsic(definition))
+
+
+def compiled_as(twin: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Make compiled code call `twin` in place of the decorated plain Python function."""
+
+    def register(function: Function) -> Function:
+        extending.overload(function, jit_options=_EXACT, strict=False)(lambda *arguments: twin)
+        return function
+
+    return register
+
+
+def compile_function(function: Callable[..., int], arguments: Sequence[Any], *, exact: bool) -> ObjectCode:
+    """Compile `function` for these Numba types, as a C function that returns 0 if it raises."""
+    compiled = numba.cfunc(types.int64(*arguments), **(_EXACT if exact else _VECTORISED))(function)
+    library = compiled._library
+    if library.has_dynamic_globals:
+        raise numba.TypingError("it reads a large global array or a ctypes pointer; pass it in the tables")
+    module = llvm.parse_assembly(library.get_llvm_str())
+    return ObjectCode(compiled.native_name, library.codegen._tm.emit_object(module))
+
+
+def load_function(compiled: ObjectCode) -> int:
+    """The address of the function. Each gets an engine of its own, as Numba's symbol names can collide."""
+    _provide_helper_symbols()
+    machine = llvm.Target.from_default_triple().create_target_machine(jit=True)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(compiled.code))
+    engine.finalize_object()
+    _engines.append(engine)
+    return int(engine.get_function_address(compiled.symbol))
+
+
+@functools.cache
+def _provide_helper_symbols() -> None:
+    rtsys.initialize(cpu_target.target_context)
+
+
+@functools.cache
+def cpu_features() -> frozenset[str]:
+    """The instruction sets compiled for, such as "avx2". NUMBA_CPU_FEATURES can restrict them."""
+    features = cpu_target.target_context.codegen().magic_tuple()[2]
+    return frozenset(feature[1:] for feature in features.split(",") if feature.startswith("+"))
+
+
+def toolchain() -> str:
+    """Everything besides the source that decides what machine code comes out."""
+    target = cpu_target.target_context.codegen().magic_tuple()
+    mode = (numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT)
+    return repr((sys.version, numba.__version__, llvmlite.__version__, target, mode))

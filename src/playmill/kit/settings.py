@@ -1,0 +1,102 @@
+"""Settings are frozen dataclasses. This fills one from the plain values of a file or a caller."""
+
+import dataclasses
+import math
+import numbers
+import os
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar
+
+from playmill.errors import InputError, quote, suggest
+
+FileName = Annotated[str, "may name a file"]
+"""A text setting that may name a file. A run keeps a copy of that file, so it can move or change."""
+
+Settings = TypeVar("Settings")
+
+_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
+
+
+def flag(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def fill(kind: type[Settings], values: Mapping[str, Any], prefix: str = "") -> Settings:
+    """An instance of `kind` with `values` over its defaults. `prefix` goes before names in messages."""
+    hints = hints_of(kind)
+    filled = {}
+    for spelling, value in values.items():
+        name = str(spelling).replace("-", "_")
+        if name not in hints:
+            known = [prefix + flag(known) for known in hints]
+            raise InputError(f"There is no setting '{prefix}{flag(name)}'. {suggest(prefix + flag(name), known)}")
+        try:
+            filled[name] = _convert(value, hints[name])
+        except (TypeError, OverflowError):
+            raise InputError(f"{prefix}{flag(name)} must be {describe(hints[name])}, not {quote(value)}.") from None
+    return kind(**filled)
+
+
+def plain_values(settings: Any) -> dict[str, Any]:
+    """The settings as JSON can hold them, and as `fill` takes them back."""
+    values = {name: getattr(settings, name) for name in hints_of(type(settings))}
+    return {name: os.fspath(value) if isinstance(value, Path) else value for name, value in values.items()}
+
+
+def hints_of(kind: type[Any]) -> dict[str, Any]:
+    hints = typing.get_type_hints(kind)
+    return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+
+
+def named_files(settings: Any) -> dict[str, Path]:
+    """The existing files that `FileName` and `Path` settings name."""
+    files = {}
+    for name, hint in typing.get_type_hints(type(settings), include_extras=True).items():
+        value = getattr(settings, name)
+        if value and {FileName, Path} & {hint, *typing.get_args(hint)}:
+            path = Path(value).expanduser()
+            if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on text too long for a name)
+                files[name] = path
+    return files
+
+
+def describe(hint: Any) -> str:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (typing.Union, UnionType):
+        return " or ".join(describe(argument) for argument in arguments)
+    if origin is Literal:
+        return f"one of {', '.join(map(str, arguments))}"
+    if origin is tuple:
+        return f"a list, each item {describe(arguments[0])}"
+    return "none" if hint is NoneType else _WORDS.get(hint, str(hint))
+
+
+def _convert(value: Any, hint: Any) -> Any:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (typing.Union, UnionType):
+        if NoneType in arguments and (value is None or (isinstance(value, str) and value.lower() == "none")):
+            return None
+        for argument in arguments:
+            try:
+                return _convert(value, argument)
+            except TypeError:
+                continue
+    elif origin is Literal:
+        if value in arguments:
+            return value
+    elif origin is tuple:
+        if isinstance(value, list | tuple):
+            return tuple(_convert(item, arguments[0]) for item in value)
+    elif hint in (int, float):
+        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+        if is_number and (hint is float or value == int(value)):
+            return hint(value)
+    elif hint in (str, Path):
+        if isinstance(value, str | os.PathLike):
+            return hint(os.fspath(value))
+    elif isinstance(value, hint):
+        return value
+    raise TypeError

@@ -1,0 +1,187 @@
+"""A game's entry points: each runs one rule over a tile of games.
+
+They are all that is compiled for a game. The loops that serve every game call them by address, so
+a new loop never compiles the rules again, and rules never inherit a loop's compiler flags.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core.errors import NumbaError
+from numpy.typing import NDArray
+
+from playmill.errors import InputError
+from playmill.kit.actions import Slot
+from playmill.kit.game import CUTOFF, ONGOING, Game
+from playmill.kit.native import cache
+from playmill.kit.native.bundle import Bundle, location, numba_type, opener, shifted
+from playmill.kit.native.compiler import rule
+from playmill.kit.native.memory import Doubles, Flags, Floats, Integers, address, aligned_zeros, record_at, row_span, span
+from playmill.kit.native.pool import DONE
+from playmill.kit.records import Array, dtype_of
+
+TILE = 64  # games; their states and a network's activations fit in the nearest caches
+
+_RULES = ("reset", "step", "observe", "legal", "potential", "measure", "scripted")
+
+
+class Board(Bundle):
+    """What entry points read and write: one row for each game. Its type is the same for all games."""
+
+    states: NDArray[np.uint8]
+    lengths: Integers  # calls of `step` in this episode
+    observations: Floats
+    masks: Flags
+    actions: NDArray[np.int32]
+    reals: Floats  # the memory of `actions`, as floats
+    channels: Doubles
+    endings: Integers
+    potentials: Doubles
+    metrics: Doubles
+    playing: Integers  # (tiles, TILE): first in each row is the game being played, should a rule raise
+    slots: Array[Slot]
+    max_steps: int
+    frame_skip: int
+    tables: int  # addresses, from here on; 0 for a rule that the game lacks
+    fields: int
+    reset: int = 0
+    step: int = 0
+    observe: int = 0
+    legal: int = 0
+    potential: int = 0
+    measure: int = 0
+    scripted: int = 0
+
+
+def lay_board(game: Game, count: int) -> Board:
+    """Allocate `count` games and compile their entry points."""
+    slots = game.action_layout.slots
+    observations = aligned_zeros((count, game.observation_layout.size), np.float32)
+    actions = aligned_zeros((count, len(slots)), np.int32)
+    fields = _first_observation(game, observations[0])
+    board = Board(
+        states=aligned_zeros((count, dtype_of(game.state).itemsize), np.uint8),
+        lengths=aligned_zeros((count,), np.int64),
+        observations=observations,
+        masks=np.ones((count, game.action_layout.width), np.bool_),
+        actions=actions,
+        reals=actions.view(np.float32),
+        channels=aligned_zeros((count, len(game.rewards)), np.float64),
+        endings=aligned_zeros((count,), np.int64),
+        potentials=aligned_zeros((count,), np.float64),
+        metrics=aligned_zeros((count, len(game.metrics)), np.float64),
+        playing=aligned_zeros((-(-count // TILE), TILE), np.int64),
+        slots=slots,
+        max_steps=game.max_steps or np.iinfo(np.int64).max,
+        frame_skip=game.frame_skip,
+        tables=location(game.tables),
+        fields=location(fields),
+    )
+    vars(board)["_owned"] = (game.tables, fields)  # the addresses above must stay valid
+    entry_points = _entry_points(game, fields)
+    for name in _RULES:
+        if getattr(game, name) is not None:
+            setattr(board, name, _compile(name, entry_points[name], board))
+    return board
+
+
+def _first_observation(game: Game, row: Floats) -> Bundle:
+    arrays = {block.name: row[columns].reshape(block.shape) for block, columns in game.observation_layout}
+    kind = type("Observation", (Bundle,), {"__annotations__": dict.fromkeys(arrays, Floats)})
+    bundle: Bundle = kind(**arrays)
+    return bundle
+
+
+def _doubles(names: Iterable[str]) -> np.dtype[Any]:
+    return np.dtype([(name, np.float64) for name in names], align=True)
+
+
+def _entry_points(game: Game, fields: Bundle) -> dict[str, Callable[[Board, int, int, int], int]]:
+    """Each takes the board, games `first` to `last` - 1 of one tile, and a slot that only `legal` reads."""
+    state_type, action_type = dtype_of(game.state), game.action_layout.dtype
+    reward_type, metrics_type = _doubles(game.rewards), _doubles(game.metrics)
+    open_tables, open_fields = opener(numba_type(game.tables)), opener(numba_type(fields))
+    rules: list[Any] = [getattr(game, name) for name in _RULES]
+    reset_rule, step_rule, observe_rule, legal_rule, potential_rule, measure_rule, scripted_rule = rules
+
+    def reset(board: Board, first: int, last: int, slot: int) -> int:
+        for index in range(first, last):
+            reset_rule(record_at(state_type, _enter(board, first, index)), open_tables(board.tables))
+        return DONE
+
+    def step(board: Board, first: int, last: int, slot: int) -> int:
+        for index in range(first, last):
+            state = record_at(state_type, _enter(board, first, index))
+            action = record_at(action_type, _row(board.actions, index))
+            reward = record_at(reward_type, _row(board.channels, index))
+            lengths, endings = span(board.lengths, index, 1), span(board.endings, index, 1)
+            for _ in range(board.frame_skip):
+                endings[0] = step_rule(state, open_tables(board.tables), action, reward)
+                lengths[0] += 1
+                if endings[0] == ONGOING and lengths[0] >= board.max_steps:
+                    endings[0] = CUTOFF
+                if endings[0] != ONGOING:
+                    break
+        return DONE
+
+    def observe(board: Board, first: int, last: int, slot: int) -> int:
+        for index in range(first, last):
+            out = shifted(open_fields(board.fields), index * board.observations.strides[0])
+            observe_rule(record_at(state_type, _enter(board, first, index)), open_tables(board.tables), out)
+        return DONE
+
+    def legal(board: Board, first: int, last: int, slot: int) -> int:
+        start, width = board.slots[slot].start, board.slots[slot].width
+        for index in range(first, last):
+            state = record_at(state_type, _enter(board, first, index))
+            action = record_at(action_type, _row(board.actions, index))
+            mask = row_span(board.masks, index, start, width)
+            legal_rule(state, open_tables(board.tables), action, slot, mask)
+        return DONE
+
+    def potential(board: Board, first: int, last: int, slot: int) -> int:
+        for index in range(first, last):
+            state = record_at(state_type, _enter(board, first, index))
+            board.potentials[index] = potential_rule(state, open_tables(board.tables))
+        return DONE
+
+    def measure(board: Board, first: int, last: int, slot: int) -> int:
+        for index in range(first, last):
+            state = record_at(state_type, _enter(board, first, index))
+            measure_rule(state, open_tables(board.tables), record_at(metrics_type, _row(board.metrics, index)))
+        return DONE
+
+    def scripted(board: Board, first: int, last: int, slot: int) -> int:
+        for index in range(first, last):
+            state = record_at(state_type, _enter(board, first, index))
+            scripted_rule(state, open_tables(board.tables), record_at(action_type, _row(board.actions, index)))
+        return DONE
+
+    return dict(zip(_RULES, (reset, step, observe, legal, potential, measure, scripted), strict=True))
+
+
+@rule
+def _row(array: NDArray[Any], index: int) -> int:
+    start: int = address(array, index * array.shape[1])
+    return start
+
+
+@rule
+def _enter(board: Board, first: int, index: int) -> int:
+    """Note which game is being played, and return the address of its state."""
+    span(board.playing, first & -TILE, 1)[0] = index
+    return _row(board.states, index)
+
+
+def _compile(name: str, entry_point: Callable[..., int], board: Board) -> int:
+    try:
+        return cache.address_of(entry_point, [numba_type(board), *[types.int64] * 3], exact=True)
+    except NumbaError as error:
+        report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+        raise InputError(
+            f"The game's `{name}` rule cannot be compiled. Is it, and all that it calls, marked @kit.rule "
+            f"and free of allocation? Numba reports:\n{report}"
+        ) from error

@@ -1,0 +1,1 @@
+"""Experiments over games and runs."""

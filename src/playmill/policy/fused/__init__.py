@@ -1,0 +1,1 @@
+"""The fused learner: perceptrons in vector instructions on all cores, without PyTorch."""

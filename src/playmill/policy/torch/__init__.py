@@ -1,0 +1,1 @@
+"""The torch learner, which is also the reference for the fused one."""
