@@ -14,7 +14,8 @@ def explain(game: Game, games: Games) -> GameError:
     slot_name = game.action_layout.slot_names[slot]
     match Fault(code):
         case Fault.OBSERVATION:
-            index, problem = _bad_observation(game, games, index)
+            row, problem = game.observation_layout.find_problem(board.observations[index:]) or (0, "")
+            index += row
         case Fault.REWARD:
             problem = _bad_reward(game, games, index)
         case Fault.METRIC:
@@ -30,19 +31,6 @@ def explain(game: Game, games: Games) -> GameError:
         case _:
             problem = "a rule raised the error printed above"
     return GameError(f"Game {index}, at step {board.lengths[index]} of its episode: {problem}.")
-
-
-def _bad_observation(game: Game, games: Games, first: int) -> tuple[int, str]:
-    rows = games.board.observations[first : games.count]
-    bad = ~np.isfinite(rows)
-    vocabularies = dict(games.id_columns.tolist())
-    for column, vocabulary in vocabularies.items():
-        bad[:, column] |= (rows[:, column] < 0) | (rows[:, column] >= vocabulary)
-    row, column = np.argwhere(bad)[0].tolist()
-    problem = f"the observation field {game.observation_layout.name_column(column)} is {rows[row, column]:g}"
-    if column in vocabularies:
-        problem += f", but its ids run from 0 to {vocabularies[column] - 1}"
-    return first + row, problem
 
 
 def _bad_reward(game: Game, games: Games, index: int) -> str:

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from playmill.errors import InputError
 
 
@@ -119,6 +122,13 @@ class ObservationLayout:
             yield block, slice(start, start + block.size)
             start += block.size
 
-    def name_column(self, column: int) -> str:
-        block, columns = next(entry for entry in self if column < entry[1].stop)
-        return f"{block.name}[{column - columns.start}]"
+    def find_problem(self, rows: NDArray[np.float32]) -> tuple[int, str] | None:
+        """A row that holds a number that is not finite, or an id that is out of range, and what is wrong."""
+        for block, columns in self:
+            values = rows[:, columns]
+            sound = (values >= 0) & (values < block.vocabulary) if block.vocabulary else np.isfinite(values)
+            if not sound.all():
+                row, index = np.argwhere(~sound)[0].tolist()
+                allowed = f", but its ids run from 0 to {block.vocabulary - 1}" if block.vocabulary else ""
+                return row, f"the observation field {block.name}[{index}] is {values[row, index]:g}{allowed}"
+        return None

@@ -1,0 +1,84 @@
+"""The fused learner."""
+
+import math
+
+import numpy as np
+
+from playmill.envs.batch import Batch
+from playmill.kit.native.memory import Floats, Integers, aligned_zeros
+from playmill.kit.native.pool import Job
+from playmill.policy.architecture import LOG_STD, Weights
+from playmill.policy.fused.adam import Adam
+from playmill.policy.fused.collect import Collection, collect_kernel
+from playmill.policy.fused.loss import SUM_COLUMNS, Minibatch, gradient_kernel
+from playmill.policy.fused.matmul import TileShape
+from playmill.policy.fused.network import Network
+from playmill.policy.learner import AdamState, Losses, Objective, Rollout
+from playmill.policy.policy import Model
+from playmill.policy.sampling import prepare_sampling
+
+# More chunks even out a slow thread's share, but each is another gradient to sum.
+_CHUNKS_PER_THREAD = 4
+
+
+def chunk_count(threads: int) -> int:
+    return 1 if threads == 1 else threads * _CHUNKS_PER_THREAD
+
+
+class FusedLearner:
+    """See `Learner` for what each method does."""
+
+    def __init__(self, model: Model, batch: Batch, rollout: Rollout, shape: TileShape | None = None) -> None:
+        threads, chunks = batch.threads, chunk_count(batch.threads)
+        self._batch = batch
+        self._network = Network(
+            model.layers, model.architecture.activation, model.encoder.encoding, model.weights, threads, shape
+        )
+        net = self._network.net
+        sampling = prepare_sampling(batch, self._network.views(net.parameters)[LOG_STD], greedy=False)
+        self._collect = Job(collect_kernel, Collection(net=net, sampling=sampling, rollout=rollout), threads)
+        self._minibatch = Minibatch(
+            net=net,
+            rollout=rollout,
+            slots=model.action.slots,
+            rows=np.zeros(0, np.int64),
+            gradients=aligned_zeros((chunks, len(net.parameters)), np.float32),
+            sums=aligned_zeros((chunks, SUM_COLUMNS), np.float64),
+            softmaxes=aligned_zeros((threads, len(model.action.slots) + 8, 3), np.float64),
+        )
+        self._backward = Job(gradient_kernel, self._minibatch, threads)
+        self._adam = Adam(net, self._minibatch.gradients, threads)
+
+    def collect(self) -> None:
+        self._batch.run(self._collect)
+
+    def values(self, observations: Floats) -> Floats:
+        return self._network.values(observations)
+
+    def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, float]:
+        job = self._minibatch
+        job.rows = rows
+        job.chunks = min(len(job.gradients), Batch.tiles_for(len(rows)))
+        job.clip_coef, job.vf_coef, job.ent_coef = objective.clip_coef, objective.vf_coef, objective.ent_coef
+        job.clip_coef_vf = math.inf if objective.clip_coef_vf is None else objective.clip_coef_vf
+        self._backward.run(job.chunks)
+        means = job.sums[: job.chunks, : len(Losses._fields)].sum(axis=0) / len(rows)
+        return Losses(*means.tolist()), self._adam.gather(job.chunks)
+
+    def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
+        self._adam.step(learning_rate, max_grad_norm, weight_decay)
+
+    def weights(self) -> Weights:
+        return self._network.read(self._network.net.parameters)
+
+    def gradients(self) -> Weights:
+        return self._network.read(self._minibatch.gradients[0])
+
+    def adam_state(self) -> AdamState:
+        state = self._adam.state
+        return AdamState(self._adam.steps, self._network.read(state.means), self._network.read(state.squares))
+
+    def restore_adam(self, state: AdamState) -> None:
+        self._adam.steps = state.steps
+        self._network.write(state.means, self._adam.state.means)
+        self._network.write(state.squares, self._adam.state.squares)

@@ -1,0 +1,140 @@
+"""The matrix product, written in LLVM vector instructions so that a block of sums stays in registers."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from playmill.kit.native import cache
+from playmill.kit.native.compiler import cpu_features, intrinsic
+from playmill.kit.native.memory import WORD
+from playmill.kit.native.pool import DONE
+
+
+class TileShape(NamedTuple):
+    """A block of `rows` × `vectors` sums, each `lanes` floats wide. With its inputs, it must fit the registers."""
+
+    lanes: int
+    rows: int
+    vectors: int
+
+
+TILE_SHAPES = {
+    "avx512": TileShape(lanes=16, rows=4, vectors=4),  # 32 registers
+    "avx2": TileShape(lanes=8, rows=6, vectors=2),  # 16 registers
+    "neon": TileShape(lanes=4, rows=4, vectors=4),  # 32 registers
+    "generic": TileShape(lanes=4, rows=4, vectors=2),
+}
+
+
+def native_shape() -> TileShape:
+    for feature, name in (("avx512f", "avx512"), ("avx2", "avx2"), ("neon", "neon")):
+        if feature in cpu_features():
+            return TILE_SHAPES[name]
+    return TILE_SHAPES["generic"]
+
+
+class _Operands(NamedTuple):
+    """out[r, c] = start[r, c] + Σ over k of left[r, k] × right[k, c]
+
+    Matrices are addresses, and strides count floats. `right` and `out` have `columns` floats a row, a
+    multiple of the lanes. `start` is a bias if its stride is 0, and may be `out` itself, to accumulate.
+    `left` is read one float at a time, so swapping its strides transposes it.
+    """
+
+    out: Any
+    start: Any
+    start_stride: Any
+    left: Any
+    left_row_stride: Any
+    left_depth_stride: Any
+    right: Any
+    rows: Any
+    depth: Any
+    columns: Any
+
+
+@functools.cache
+def matmul_address(shape: TileShape) -> int:
+    """The compiled product, which takes the fields of `_Operands` as its arguments."""
+
+    @intrinsic
+    def product(typing: Any, operands: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            _emit_product(builder, _Operands(*cgutils.unpack_tuple(builder, values[0])), shape)
+
+        return types.void(operands), emit
+
+    def matmul(*operands: int) -> int:
+        product(operands)
+        return DONE
+
+    return cache.address_of(matmul, [types.int64] * len(_Operands._fields))
+
+
+def _emit_product(builder: Any, operands: _Operands, shape: TileShape) -> None:
+    """Cover the output with the largest blocks that fit, then smaller ones along its edges."""
+    next_column, next_row = cgutils.alloca_once_value(builder, WORD(0)), cgutils.alloca_once(builder, WORD)
+    for vectors in sorted({shape.vectors, 2, 1}, reverse=True):
+        with _blocks(builder, next_column, vectors * shape.lanes, operands.columns) as column:
+            builder.store(WORD(0), next_row)
+            for rows in sorted({shape.rows, 4, 1}, reverse=True):
+                with _blocks(builder, next_row, rows, operands.rows) as row:
+                    _emit_block(builder, operands, row, column, TileShape(shape.lanes, rows, vectors))
+
+
+@contextlib.contextmanager
+def _blocks(builder: Any, cursor: Any, size: int, end: Any) -> Iterator[Any]:
+    """Loop while another block of `size` fits between the cursor and `end`."""
+    test, body, after = (builder.append_basic_block(name) for name in ("test", "body", "after"))
+    builder.branch(test)
+    builder.position_at_end(test)
+    position = builder.load(cursor)
+    following = builder.add(position, WORD(size))
+    builder.cbranch(builder.icmp_signed("<=", following, end), body, after)
+    builder.position_at_end(body)
+    yield position
+    builder.store(following, cursor)
+    builder.branch(test)
+    builder.position_at_end(after)
+
+
+def _emit_block(builder: Any, operands: _Operands, row: Any, column: Any, block: TileShape) -> None:
+    number = ir.FloatType()
+    vector = ir.VectorType(number, block.lanes)
+    multiply_add = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{block.lanes}f32"
+    )
+    rows = [builder.add(row, WORD(index)) for index in range(block.rows)]
+    columns = [builder.add(column, WORD(index * block.lanes)) for index in range(block.vectors)]
+
+    def at(matrix: Any, major: Any, stride: Any, minor: Any, kind: Any) -> Any:
+        offset = builder.add(builder.mul(major, stride), minor)
+        return builder.bitcast(builder.gep(builder.inttoptr(matrix, number.as_pointer()), [offset]), kind.as_pointer())
+
+    def broadcast(value: Any) -> Any:
+        first_lane = builder.insert_element(vector(ir.Undefined), value, WORD(0))
+        return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), block.lanes)(None))
+
+    def first_sum(row: Any, column: Any) -> Any:
+        start = builder.load(at(operands.start, row, operands.start_stride, column, vector), align=4)
+        return cgutils.alloca_once_value(builder, start)  # LLVM promotes these to registers
+
+    sums = [[first_sum(row, column) for column in columns] for row in rows]
+    with cgutils.for_range(builder, operands.depth) as loop:
+        rights = [
+            builder.load(at(operands.right, loop.index, operands.columns, column, vector), align=4)
+            for column in columns
+        ]
+        depth_offset = builder.mul(loop.index, operands.left_depth_stride)
+        for row, row_sums in zip(rows, sums, strict=True):
+            left = broadcast(builder.load(at(operands.left, row, operands.left_row_stride, depth_offset, number)))
+            for right, total in zip(rights, row_sums, strict=True):
+                builder.store(builder.call(multiply_add, [left, right, builder.load(total)]), total)
+    for row, row_sums in zip(rows, sums, strict=True):
+        for column, total in zip(columns, row_sums, strict=True):
+            builder.store(builder.load(total), at(operands.out, row, operands.columns, column, vector), align=4)

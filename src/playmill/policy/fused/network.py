@@ -1,0 +1,126 @@
+"""A perceptron packed for the fused kernels, and inference with it."""
+
+import numpy as np
+
+from playmill.envs.batch import Batch
+from playmill.envs.stepping import tile_bounds
+from playmill.kit.native.bundle import Bundle
+from playmill.kit.native.memory import Floats, address, aligned_zeros, copy_bytes
+from playmill.kit.native.pool import DONE, Job
+from playmill.kit.records import records
+from playmill.kit.tiles import TILE
+from playmill.policy.architecture import INPUT, LOG_STD, POLICY_HEAD, VALUE_HEAD, Activation, Layer, Weights
+from playmill.policy.encoding import Encoding
+from playmill.policy.fused.activations import ACTIVATIONS
+from playmill.policy.fused.layers import POLICY, VALUE, PackedLayer, Perceptron, forward, load_input
+from playmill.policy.fused.matmul import TileShape, matmul_address, native_shape
+
+
+class Network:
+    """All parameters lie in one flat array, so that the optimiser is one loop."""
+
+    def __init__(
+        self,
+        layers: list[Layer],
+        activation: Activation,
+        encoding: Encoding,
+        weights: Weights,
+        threads: int,
+        shape: TileShape | None = None,
+    ) -> None:
+        shape = shape or native_shape()
+        self._names = [layer.name for layer in layers]
+        self._reals = len(weights[LOG_STD])
+        self.net = _pack(layers, self._reals, activation, encoding, threads, shape)
+        self.write(weights, self.net.parameters)
+        nothing = np.zeros((0, 0), np.float32)
+        self._job = Job(_predict_kernel, _Prediction(net=self.net, observations=nothing, out=nothing), threads)
+
+    def views(self, flat: Floats) -> Weights:
+        """Named views, without the padding, of an array that is laid out like the parameters."""
+        views = {LOG_STD: flat[self.net.log_std :][: self._reals]}
+        for name, layer in zip(self._names, self.net.layers, strict=True):
+            matrix = flat[layer.matrix : layer.bias].reshape(layer.inputs, layer.width)
+            views[f"{name}.weight"] = matrix[:, : layer.outputs].T
+            views[f"{name}.bias"] = flat[layer.bias :][: layer.outputs]
+        return views
+
+    def read(self, flat: Floats) -> Weights:
+        return {name: view.copy() for name, view in self.views(flat).items()}
+
+    def write(self, tensors: Weights, flat: Floats) -> None:
+        for name, view in self.views(flat).items():
+            view[:] = tensors[name]
+
+    def policy_outputs(self, observations: Floats) -> Floats:
+        """Logits and means, in the columns of a mask."""
+        return self._predict(observations, -2)
+
+    def values(self, observations: Floats) -> Floats:
+        return self._predict(observations, -1)[:, 0]
+
+    def _predict(self, observations: Floats, head: int) -> Floats:
+        job = self._job.arguments
+        job.head = len(self._names) + head
+        job.observations = observations
+        job.out = np.empty((len(observations), self.net.layers[head].outputs), np.float32)
+        self._job.run(Batch.tiles_for(len(observations)))
+        return job.out
+
+
+def _pack(
+    layers: list[Layer], reals: int, activation: Activation, encoding: Encoding, threads: int, shape: TileShape
+) -> Perceptron:
+    feeds = {POLICY_HEAD: POLICY, VALUE_HEAD: VALUE}
+    for layer in reversed(layers):
+        feeds[layer.source] = feeds.get(layer.source, 0) | feeds[layer.name]
+
+    packed = records(PackedLayer, len(layers))
+    places = {INPUT: (0, encoding.inputs)}  # name: (start in the tile memory, width)
+    parameters, transposes, tile_memory = 0, 0, TILE * encoding.inputs
+    for index, (layer, row) in enumerate(zip(layers, packed, strict=True)):
+        width = -(-layer.outputs // shape.lanes) * shape.lanes
+        places[layer.name] = (tile_memory, width)
+        row.inputs, row.outputs = layer.inputs, layer.outputs
+        row.source, row.input_width = places[layer.source]
+        row.target, row.width = places[layer.name]
+        row.matrix, row.bias, row.transposed = parameters, parameters + layer.inputs * width, transposes
+        row.feeds, row.activated = feeds[layer.name], not layer.is_head
+        row.shares_source = any(later.source == layer.source for later in layers[index + 1 :])
+        parameters += (layer.inputs + 1) * width
+        transposes += 0 if layer.source == INPUT else layer.outputs * row.input_width
+        tile_memory += TILE * width
+
+    return Perceptron(
+        layers=packed,
+        encoding=encoding,
+        activation=ACTIVATIONS.index(activation),
+        matmul=matmul_address(shape),
+        parameters=aligned_zeros((parameters + -(-reals // shape.lanes) * shape.lanes,), np.float32),
+        transposes=aligned_zeros((transposes,), np.float32),
+        log_std=parameters,
+        values=aligned_zeros((threads, tile_memory), np.float32),
+        slopes=aligned_zeros((threads, tile_memory), np.float32),
+        errors=aligned_zeros((threads, tile_memory), np.float32),
+        zeros=aligned_zeros((max(row.width for row in packed),), np.float32),
+        one=np.ones(1, np.float32),
+    )
+
+
+class _Prediction(Bundle):
+    net: Perceptron
+    observations: Floats
+    out: Floats
+    head: int = 0  # which layer
+
+
+def _predict_kernel(job: _Prediction, tile: int, worker: int) -> int:
+    net, head = job.net, job.net.layers[job.head]
+    first, last = tile_bounds(len(job.observations), tile)
+    for row in range(first, last):
+        load_input(net, worker, row - first, job.observations, row)
+    forward(net, worker, last - first, head.feeds)
+    for row in range(first, last):
+        outputs = address(net.values[worker], head.target + (row - first) * head.width)
+        copy_bytes(address(job.out, row * head.outputs), outputs, head.outputs * job.out.itemsize)
+    return DONE

@@ -1,0 +1,117 @@
+"""Choosing actions from a network's outputs, slot by slot, under the game's masks.
+
+Both learners and evaluation choose here, so masks apply in the same way everywhere.
+"""
+
+import math
+
+import numpy as np
+
+from playmill.envs.batch import Batch
+from playmill.envs.stepping import Games, bound, clear_actions, tile_bounds, write_masks
+from playmill.kit.native.bundle import Bundle
+from playmill.kit.native.compiler import routine
+from playmill.kit.native.memory import Flags, Floats, aligned_zeros, row_span, span
+from playmill.kit.native.pool import DONE, STOPPED, Job
+from playmill.kit.rng import normal, random
+from playmill.policy.distributions import gaussian_log_density, masked_softmax
+
+
+class Sampling(Bundle):
+    games: Games
+    greedy: bool
+    log_std: Floats
+    samples: Floats  # (games, slots): the option chosen, or the real number before it was bounded
+    log_probs: Floats  # (games,); not computed when greedy
+    odds: Floats  # (threads, mask width): scratch
+
+
+def prepare_sampling(batch: Batch, log_std: Floats, greedy: bool) -> Sampling:
+    padded_width = batch.board.masks.shape[1] + 16  # keeps threads off each other's cache lines
+    return Sampling(
+        games=batch.games,
+        greedy=greedy,
+        log_std=log_std,
+        samples=aligned_zeros(batch.board.actions.shape, np.float32),
+        log_probs=aligned_zeros((batch.count,), np.float32),
+        odds=aligned_zeros((batch.threads, padded_width), np.float32),
+    )
+
+
+@routine
+def _best(logits: Floats, mask: Flags) -> int:
+    best = -1
+    for option in range(len(logits)):
+        if mask[option] and (best < 0 or logits[option] > logits[best]):
+            best = option
+    return best
+
+
+@routine
+def _draw(odds: Floats, mask: Flags, ticket: float) -> int:
+    """The option whose share of the total holds `ticket`. It is legal however the sums round."""
+    for option in range(len(odds)):
+        ticket -= odds[option]
+        if ticket < 0:
+            return option
+    return _best(odds, mask)
+
+
+@routine
+def choose(sampling: Sampling, outputs: Floats, stride: int, first: int, last: int, worker: int) -> bool:
+    """Put a tile's actions on the board. `outputs` holds the tile's rows, `stride` numbers apart."""
+    games, board = sampling.games, sampling.games.board
+    clear_actions(games, first, last)
+    for game in range(first, last):
+        sampling.log_probs[game] = 0.0
+    for slot in range(len(board.slots)):
+        if not write_masks(games, first, last, slot):
+            return False
+        start, width, real = board.slots[slot].start, board.slots[slot].width, board.slots[slot].real
+        odds = row_span(sampling.odds, worker, 0, width)
+        for game in range(first, last):
+            logits = span(outputs, (game - first) * stride + start, width)
+            mask = row_span(board.masks, game, start, width)
+            if real >= 0:
+                sample = logits[0] if mask[0] else np.float32(0)
+                if mask[0] and not sampling.greedy:
+                    log_std = sampling.log_std[real]
+                    sample = np.float32(sample + math.exp(log_std) * normal(games.players[game]))
+                    sampling.log_probs[game] += gaussian_log_density(sample, logits[0], log_std)
+                sampling.samples[game, slot] = sample
+                board.reals[game, slot] = bound(sample, board.slots[slot].low, board.slots[slot].high)
+                continue
+            if sampling.greedy:
+                option = _best(logits, mask)
+            else:
+                total, offset, _ = masked_softmax(logits, mask, odds)
+                option = _draw(odds, mask, random(games.players[game]) * total)
+                sampling.log_probs[game] += logits[option] - offset
+            sampling.samples[game, slot] = board.actions[game, slot] = option
+    return True
+
+
+class _Choosing(Bundle):
+    sampling: Sampling
+    outputs: Floats
+
+
+def _choose_kernel(job: _Choosing, tile: int, worker: int) -> int:
+    first, last = tile_bounds(job.sampling.games.count, tile)
+    width = job.outputs.shape[1]
+    outputs = span(job.outputs, first * width, (last - first) * width)
+    return DONE if choose(job.sampling, outputs, width, first, last, worker) else STOPPED
+
+
+class Chooser:
+    """Chooses for a whole batch, from outputs that any network has computed."""
+
+    def __init__(self, batch: Batch, log_std: Floats, greedy: bool) -> None:
+        self.sampling = prepare_sampling(batch, log_std, greedy)
+        self._batch = batch
+        arguments = _Choosing(sampling=self.sampling, outputs=np.zeros((0, 0), np.float32))
+        self._job = Job(_choose_kernel, arguments, batch.threads)
+
+    def choose(self, outputs: Floats) -> None:
+        self._job.arguments.outputs = outputs
+        self._batch.run(self._job)
