@@ -1,0 +1,43 @@
+"""Train agents to play games with PPO, and learn truthfully whether they learned.
+
+The names here, those of `playmill.kit` and a game's documented ones are public. Everything else may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from playmill.errors import GameError, InputError, PlaymillError
+
+if TYPE_CHECKING:
+    from playmill.api import bench, evaluate, list_games, load, resume, train
+    from playmill.judge.evaluation import Evaluation
+    from playmill.judge.statistics import Estimate
+    from playmill.lab.bench import Speed
+    from playmill.policy.policy import Policy
+    from playmill.train.run import TrainingResult
+else:
+    # Python names a package's attribute after each subpackage once, when it first imports it. Get that over
+    # with, so that the `train/` folder never takes the place of the `train` function.
+    importlib.import_module("playmill.train")
+    del globals()["train"]
+
+    def __getattr__(name: str) -> Any:
+        """Imports on first use, so that `playmill --help` does not wait for Numba."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'playmill' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"playmill.{_HOMES[name]}"), name)
+
+
+_HOMES = {
+    **dict.fromkeys(["bench", "evaluate", "list_games", "load", "resume", "train"], "api"),
+    "Estimate": "judge.statistics",
+    "Evaluation": "judge.evaluation",
+    "Policy": "policy.policy",
+    "Speed": "lab.bench",
+    "TrainingResult": "train.run",
+}
+
+__all__ = [
+    "Estimate", "Evaluation", "GameError", "InputError", "PlaymillError", "Policy", "Speed", "TrainingResult",
+    "bench", "evaluate", "list_games", "load", "resume", "train",
+]  # fmt: skip

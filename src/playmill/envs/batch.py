@@ -1,5 +1,6 @@
 """A batch of one compiled game, on all cores, in buffers that are allocated once."""
 
+import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from playmill.envs import stepping
 from playmill.envs.faults import explain
 from playmill.envs.stepping import EPISODES, FIRST_CHANNEL, LENGTH, SUCCESSES, Games
+from playmill.errors import InputError
 from playmill.kit.game import Game
 from playmill.kit.native.memory import Doubles, Integers, aligned_zeros
 from playmill.kit.native.pool import Job
@@ -17,6 +19,15 @@ from playmill.kit.rng import Rng, stream_offsets
 from playmill.kit.tiles import TILE, lay_board
 
 Kernel = Callable[[Games, int, int], int]
+
+
+def check_memory(needed_bytes: int, remedy: str) -> None:
+    """Refuse what cannot fit in this machine's memory, where the system says how much there is."""
+    if hasattr(os, "sysconf") and needed_bytes > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
+        raise InputError(
+            f"These settings need about {needed_bytes / 1e9:,.1f} GB of memory, and this machine has "
+            f"{memory / 1e9:,.1f} GB. {remedy}"
+        )
 
 
 class Episodes(NamedTuple):
@@ -71,6 +82,11 @@ class Batch:
     @staticmethod
     def tiles_for(count: int) -> int:
         return -(-count // TILE)
+
+    @staticmethod
+    def bytes_per_game(game: Game) -> int:
+        """Roughly, and with a player's outputs."""
+        return dtype_of(game.state).itemsize + 8 * game.observation_layout.size + 9 * game.action_layout.width + 256
 
     @property
     def count(self) -> int:

@@ -13,6 +13,9 @@ import numpy as np
 from playmill.errors import InputError
 from playmill.kit.records import Record, as_numpy, i64, records
 
+MOST_OPTIONS = 2**20  # in one choice
+MOST_SLOTS = 2**12  # in one part
+
 
 class Action:
     """What `step` reads and `scripted` writes: a number or array for each part, by its name."""
@@ -110,7 +113,8 @@ def _check(name: str, part: Part) -> None:
     if not isinstance(part, Part):
         raise InputError(f"The action part '{name}' must be a kit.Choice, Switches or Real.")
     count = part.count if isinstance(part, Choice) else part.size
-    if count is not None and count < 1:
-        raise InputError(f"The action part '{name}' is empty. It needs at least one option or slot.")
+    most = MOST_OPTIONS if isinstance(part, Choice) else MOST_SLOTS
+    if count is not None and not 1 <= count <= most:
+        raise InputError(f"The action part '{name}' has the size {count}, where 1 to {most:,} are supported.")
     if isinstance(part, Real) and (math.isnan(part.high - part.low) or part.low >= part.high):
         raise InputError(f"The action part '{name}' needs low < high, not {part.low} and {part.high}.")

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from playmill.errors import InputError
 
+MOST_NUMBERS = 2**24
+
 
 class Observation:
     """What `observe` fills in: one float32 array for each field, by its name, already zeroed."""
@@ -112,8 +114,11 @@ class ObservationLayout:
                 raise InputError(f"The observation field '{name}' must be a kit.Vector, Ids, Grid, Set or Graph.")
         self.blocks = [block for name, field in fields.items() for block in field.blocks(name)]
         self.size = sum(block.size for block in self.blocks)
+        self.one_hot_size = sum(block.size * max(block.vocabulary, 1) for block in self.blocks)
         if self.size < 1 or any(length < 0 for block in self.blocks for length in block.shape):
             raise InputError("An observation needs at least one number, and no field of negative size.")
+        if self.one_hot_size > MOST_NUMBERS:
+            raise InputError(f"An observation may have {MOST_NUMBERS:,} numbers, an id counting as its vocabulary.")
 
     def __iter__(self) -> Iterator[tuple[Block, slice]]:
         """Each block with its columns."""

@@ -80,7 +80,8 @@ def _field_dtype(hint: Any, where: str) -> np.dtype[Any]:
             return np.dtype(extras[0])
         if typing.get_origin(base) is Array and all(isinstance(size, int) and size > 0 for size in extras):
             item = _field_dtype(typing.get_args(base)[0], where)
-            return np.dtype((item.base, (*extras, *item.shape)))
+            # Numba cannot nest an array of booleans in a record, so they are stored as 0 and 1.
+            return np.dtype((np.int8 if item.base == np.bool_ else item.base, (*extras, *item.shape)))
     raise InputError(
         f"{where} is annotated {hint}, which has no fixed size. Use a number such as kit.i32 or kit.f32, "
         "bool, another record, or Annotated[kit.Array[ITEM], LENGTH]."

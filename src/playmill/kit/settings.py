@@ -26,6 +26,11 @@ def flag(name: str) -> str:
 
 def fill(kind: type[Settings], values: Mapping[str, Any], prefix: str = "") -> Settings:
     """An instance of `kind` with `values` over its defaults. `prefix` goes before names in messages."""
+    return kind(**convert(kind, values, prefix))
+
+
+def convert(kind: type[Any], values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """`values` under the names and types of the fields of `kind`."""
     hints = hints_of(kind)
     filled = {}
     for spelling, value in values.items():
@@ -37,7 +42,7 @@ def fill(kind: type[Settings], values: Mapping[str, Any], prefix: str = "") -> S
             filled[name] = _convert(value, hints[name])
         except (TypeError, OverflowError):
             raise InputError(f"{prefix}{flag(name)} must be {describe(hints[name])}, not {quote(value)}.") from None
-    return kind(**filled)
+    return filled
 
 
 def plain_values(settings: Any) -> dict[str, Any]:
@@ -51,16 +56,16 @@ def hints_of(kind: type[Any]) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
 
 
+def file_settings(kind: type[Any]) -> list[str]:
+    """The settings that are annotated `FileName` or `Path`."""
+    hints = typing.get_type_hints(kind, include_extras=True)
+    return [name for name, hint in hints.items() if {FileName, Path} & {hint, *typing.get_args(hint)}]
+
+
 def named_files(settings: Any) -> dict[str, Path]:
-    """The existing files that `FileName` and `Path` settings name."""
-    files = {}
-    for name, hint in typing.get_type_hints(type(settings), include_extras=True).items():
-        value = getattr(settings, name)
-        if value and {FileName, Path} & {hint, *typing.get_args(hint)}:
-            path = Path(value).expanduser()
-            if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on text too long for a name)
-                files[name] = path
-    return files
+    """The existing files that the settings name."""
+    paths = {name: Path(getattr(settings, name) or "").expanduser() for name in file_settings(type(settings))}
+    return {name: path for name, path in paths.items() if os.path.isfile(path)}
 
 
 def describe(hint: Any) -> str:
@@ -100,3 +105,12 @@ def _convert(value: Any, hint: Any) -> Any:
     elif isinstance(value, hint):
         return value
     raise TypeError
+
+
+def check_ranges(settings: Any, names: list[str], low: float, high: float = math.inf, *, above: bool = False) -> None:
+    """Refuse a named setting outside `low` to `high`, or equal to `low` if it must be `above`. None passes."""
+    for name in names:
+        value = getattr(settings, name)
+        if value is not None and not ((value > low if above else value >= low) and value <= high):
+            bounds = f"from {low:,} to {high:,}" if high < math.inf else f"{'above' if above else 'at least'} {low}"
+            raise InputError(f"{flag(name)} must be {bounds}, not {value}.")

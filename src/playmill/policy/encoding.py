@@ -24,15 +24,12 @@ class Encoding(Bundle):
     has_ids: bool
 
 
-def input_size(layout: ObservationLayout) -> int:
-    return sum(block.size * max(block.vocabulary, 1) for block in layout.blocks)
-
-
 class Encoder:
     """An encoding and the running statistics behind it, which belong to the policy and are saved with it."""
 
     def __init__(self, layout: ObservationLayout, normalize: bool) -> None:
         sizes = [block.size for block in layout.blocks]
+        self.normalizes = normalize
         self.count = 0
         self.mean = np.zeros(layout.size)
         self.variance = np.ones(layout.size)
@@ -43,7 +40,7 @@ class Encoder:
             gain=np.repeat([block.scale for block in layout.blocks], sizes).astype(np.float32),
             limit=np.where(self._normalized, _CLIP, np.inf).astype(np.float32),
             vocabulary=vocabulary,
-            inputs=input_size(layout),
+            inputs=layout.one_hot_size,
             has_ids=bool(vocabulary.any()),
         )
 

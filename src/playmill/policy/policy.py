@@ -16,7 +16,7 @@ from playmill.kit.game import Game
 from playmill.kit.native.memory import Flags, Floats
 from playmill.kit.observations import ObservationLayout
 from playmill.policy.architecture import LOG_STD, Architecture, Layer, Weights
-from playmill.policy.encoding import Encoder, input_size
+from playmill.policy.encoding import Encoder
 from playmill.policy.fused.network import Network
 from playmill.policy.sampling import Chooser
 
@@ -36,7 +36,7 @@ class Model:
 
     @property
     def layers(self) -> list[Layer]:
-        return self.architecture.layers(input_size(self.observation), self.action.width)
+        return self.architecture.layers(self.observation.one_hot_size, self.action.width)
 
     def network(self, threads: int) -> Network:
         return Network(self.layers, self.architecture.activation, self.encoder.encoding, self.weights, threads)

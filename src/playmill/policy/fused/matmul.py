@@ -69,8 +69,11 @@ def matmul_address(shape: TileShape) -> int:
 
         return types.void(operands), emit
 
-    def matmul(*operands: int) -> int:
-        product(operands)
+    def matmul(
+        out: int, start: int, start_stride: int, left: int, row_stride: int, depth_stride: int,
+        right: int, rows: int, depth: int, columns: int,
+    ) -> int:  # fmt: skip
+        product((out, start, start_stride, left, row_stride, depth_stride, right, rows, depth, columns))
         return DONE
 
     return cache.address_of(matmul, [types.int64] * len(_Operands._fields))

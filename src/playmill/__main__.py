@@ -1,0 +1,7 @@
+"""`python -m playmill` is the `playmill` command."""
+
+import sys
+
+from playmill.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,76 @@
+"""The `playmill` command: picks a subcommand, and turns errors into messages and exit statuses."""
+
+import contextlib
+import json
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import entry_points, version
+
+from playmill.errors import InputError, PlaymillError, quote, suggest
+
+_DONE, _FAULT, _BAD_INPUT, _INTERRUPTED = 0, 1, 2, 130
+
+_COMMANDS = {
+    "train": ("GAME", "Train an agent and evaluate it."),
+    "resume": ("RUN", "Continue a run from its latest checkpoint."),
+    "eval": ("POLICY", "Evaluate a run, a checkpoint, GAME@random or GAME@scripted."),
+    "bench": ("GAME", "Measure a game's steps a second."),
+    "games": ("", "List the installed games."),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    logger, handler = logging.getLogger("playmill"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+    except PlaymillError as error:
+        print(f"playmill: {error}", file=sys.stderr)
+        return _BAD_INPUT if isinstance(error, InputError) else _FAULT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _FAULT
+    finally:
+        logger.removeHandler(handler)
+    return _DONE
+
+
+def _dispatch(arguments: list[str]) -> None:
+    game_commands = entry_points(group="playmill.commands")
+    name, *rest = arguments or ["--help"]
+    if name in ("-h", "--help", "help"):
+        print(_overview(sorted(game_commands.names)))
+        return
+    if name == "--version":
+        print(f"playmill {version('playmill')}")
+        return
+    known = [*_COMMANDS, *game_commands.names]
+    if name not in known:
+        raise InputError(f"There is no command {quote(name)}. {suggest(name, known)}")
+
+    from playmill.cli import commands  # this brings in Numba, which the answers above need not wait for
+
+    with contextlib.redirect_stdout(sys.stderr):  # whatever a user's game prints must not get into the JSON
+        if name in _COMMANDS:
+            output = commands.BY_NAME[name](rest)
+        else:
+            output = commands.game_command(name, game_commands[name].load(), rest)
+    print(output.text if output.json is None else "\n".join(map(json.dumps, output.json)))
+
+
+def _overview(games: list[str]) -> str:
+    rows = {f"{name} {argument}": summary for name, (argument, summary) in _COMMANDS.items()}
+    rows |= {f"{game} COMMAND": f"The commands of the game {game}." for game in games}
+    return "\n".join(
+        [
+            "playmill trains agents to play games, and tells you whether they learned.\n",
+            *(f"  playmill {usage:<14} {summary}" for usage, summary in rows.items()),
+            "\nAdd --help to a command for its settings, or --json for output that programs can read.",
+        ]
+    )

@@ -1,0 +1,132 @@
+"""Reads a Craft of Exile export (`poec_data.json`) in place of the built-in modifier tables."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from playmill.errors import InputError, quote
+from playmill.games.poe2.catalog import SIDE_NAMES, Base, Catalog, Modifier, built_in, split_tags
+from playmill.kit.files import parse_json, read_text
+
+MOST_GROUPS = 63  # a ring's groups are the bits of one integer
+MOST_SLOTS = 12
+
+_MOST_MEGABYTES = 64
+_MOST_MODIFIERS = 4096
+_MOST_ESSENCES = 512
+_MOST_WEIGHT = 10**9
+_ROLLED, _DESECRATED = "1", "10"  # values of id_mgroup
+_SLOT_CHANGE = re.compile(r"([+-]\d+) (Prefix|Suffix) Modifiers? allowed")
+
+
+def load_catalog(path: str | None) -> Catalog:
+    """The export at `path`, plain or gzipped, or else the built-in tables."""
+    if path is None:
+        return built_in()
+    what = f"Craft of Exile export {path}"
+    text = read_text(path, "Craft of Exile export", _MOST_MEGABYTES)
+    export = parse_json(re.sub(r"\A\s*(var\s+)?poecd\s*=", "", text).rstrip().removesuffix(";"), what)
+    try:
+        return _catalog(export, Path(path).name)
+    except KeyError as error:
+        problem = f"it lacks the entry {quote(error.args[0])}"
+    except ValueError as error:
+        problem = str(error)
+    except (TypeError, AttributeError, IndexError, OverflowError, RecursionError):
+        problem = "its tables are not laid out as expected"
+    raise InputError(f"Cannot use the {what}: {problem}. Download poec_data.json for Path of Exile 2 again.")
+
+
+def _catalog(export: Any, source: str) -> Catalog:
+    ring = {base["name_base"]: str(base["id_base"]) for base in export["bases"]["seq"]}["Ring"]
+    tag_names = {str(tag["id_mtype"]): tag["poedb_id"] for tag in export["mtypes"]["seq"]}
+    entries = {str(entry["id_modifier"]): entry for entry in export["modifiers"]["seq"]}
+
+    craftable: dict[str, list[Modifier]] = {}
+    desecrated: list[Modifier] = []
+    enchantments = []
+    for identifier in map(str, export["basemods"][ring]):
+        entry = entries[identifier]
+        group, kind = "|".join(_embedded(entry["modgroups"])), str(entry["id_mgroup"])
+        if entry["affix"] == "corrupted":  # these share the rolled modifiers' id_mgroup
+            enchantments.append(group)
+        elif entry["affix"] in SIDE_NAMES:
+            tags = frozenset(tag_names.get(tag, tag) for tag in split_tags(entry["mtypes"] or ""))
+            tiers = sorted(export["tiers"][identifier][ring], key=lambda tier: int(tier["ilvl"]))
+            modifiers = [
+                Modifier(
+                    group=group,
+                    side=SIDE_NAMES.index(entry["affix"]),
+                    tier=len(tiers) - index,
+                    level=int(tier["ilvl"]),
+                    weight=int(tier["weighting"]) if kind == _ROLLED else 0,
+                    tags=tags,
+                )
+                for index, tier in enumerate(tiers)
+            ]
+            if kind == _DESECRATED:
+                desecrated += modifiers
+            else:
+                craftable[identifier] = modifiers
+
+    catalog = Catalog(
+        source=source,
+        modifiers=tuple(modifier for tiers in craftable.values() for modifier in tiers),
+        desecrated=tuple(desecrated),
+        enchantments=tuple(sorted(enchantments)),
+        essences=_essences(export, ring, craftable),
+        bases=tuple(_base(item) for item in export["bitems"]["seq"] if str(item["id_base"]) == ring),
+    )
+    _check(catalog)
+    return catalog
+
+
+def _embedded(field: Any) -> Any:
+    """Several fields are JSON inside a string."""
+    return json.loads(field) if isinstance(field, str) and field else field
+
+
+def _essences(export: Any, ring: str, craftable: dict[str, list[Modifier]]) -> dict[str, tuple[Modifier, ...]]:
+    essences = {}
+    for essence in export["essences"]["seq"]:
+        name = str(essence["name_essence"])
+        given = []
+        for pick in (_embedded(essence["tiers"]) or {}).get(ring, [[]])[0]:
+            tiers = [tier for tier in craftable[str(pick["mod"])] if tier.level == int(pick["ilvl"])]
+            if not tiers:
+                raise ValueError(f"{quote(name)} gives a tier of level {pick['ilvl']}, which rings do not have")
+            given.append(tiers[0])
+        if given:
+            essences[name] = tuple(given)
+    return essences
+
+
+def _base(item: Any) -> Base:
+    slots = [3, 3]
+    for change, side in _SLOT_CHANGE.findall(" ".join(_embedded(item["implicits"]) or [])):
+        slots[SIDE_NAMES.index(side.lower())] += int(change)
+    if min(slots) < 1 or not 4 <= sum(slots) <= MOST_SLOTS:
+        raise ValueError(f"{quote(item['name_bitem'])} has {slots[0]} prefix and {slots[1]} suffix slots")
+    return Base(str(item["name_bitem"]), (slots[0], slots[1]))
+
+
+def _check(catalog: Catalog) -> None:
+    for what, count, most in (
+        ("modifier groups", len(catalog.groups), MOST_GROUPS),
+        ("modifier tiers", len(catalog.modifiers), _MOST_MODIFIERS),
+        ("ring bases", len(catalog.bases), _MOST_MODIFIERS),
+    ):
+        if not 1 <= count <= most:
+            raise ValueError(f"it has {count} {what} for rings, where 1 to {most} are supported")
+    if len(catalog.essences) > _MOST_ESSENCES:
+        raise ValueError(f"it has more than {_MOST_ESSENCES} essences for rings")
+    rolled: dict[str, Modifier] = {}
+    for modifier in catalog.modifiers:
+        if not 0 <= modifier.weight <= _MOST_WEIGHT:
+            raise ValueError(f"{quote(modifier.group)} has the weight {modifier.weight}")
+        if not modifier.group or "|" in modifier.group:
+            raise ValueError(f"a craftable modifier has the groups {quote(modifier.group)}, not exactly one")
+        first = rolled.setdefault(modifier.group, modifier) if modifier.weight else modifier
+        if (first.side, first.tags) != (modifier.side, modifier.tags):
+            raise ValueError(f"the tiers of {quote(modifier.group)} differ in side or tags")

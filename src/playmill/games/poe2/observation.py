@@ -1,0 +1,43 @@
+"""What the crafter sees. Every number is 0 or 1."""
+
+from playmill import kit
+from playmill.games.poe2.catalog import PREFIX, RARE, SUFFIX
+from playmill.games.poe2.rules import State, progress
+from playmill.games.poe2.tables import Crafting
+from playmill.games.poe2.task import Task
+
+CORRUPTED, CRAFTED, FRACTURED, FRACTURED_IS_GOOD = range(4)
+POOR, GOOD = range(2)
+
+
+def fields(task: Task) -> dict[str, kit.Vector]:
+    sizes = {
+        "rarity": RARE + 1,
+        "prefixes": task.base.rare_slots[PREFIX] + 1,
+        "suffixes": task.base.rare_slots[SUFFIX] + 1,
+        "marks": FRACTURED_IS_GOOD + 1,
+        "wanted": 2 * sum(len(clause.groups) for clause in task.goal),
+        "progress": sum(clause.needed + 1 for clause in task.goal),
+    }
+    return {name: kit.Vector(size, normalize=False) for name, size in sizes.items()}
+
+
+@kit.rule
+def observe(ring: State, tables: Crafting, out: kit.Observation) -> None:
+    out.rarity[ring.rarity] = 1
+    out.prefixes[ring.held[PREFIX]] = 1
+    out.suffixes[ring.held[SUFFIX]] = 1
+    out.marks[CORRUPTED] = ring.corrupted
+    out.marks[CRAFTED] = ring.crafted != 0
+    out.marks[FRACTURED] = ring.fractured != 0
+
+    start = 0
+    for clause in range(len(tables.needed)):
+        out.progress[start + progress(ring, tables, clause)] = 1
+        start += tables.needed[clause] + 1
+        for slot in range(ring.count):
+            modifier = tables.modifiers[ring.modifiers[slot]]
+            if modifier.wanted_as[clause] >= 0:  # a poor tier matters too: it blocks the good ones
+                out.wanted[2 * modifier.wanted_as[clause] + (GOOD if modifier.serves[clause] else POOR)] = 1
+            if modifier.serves[clause] and modifier.group == ring.fractured:
+                out.marks[FRACTURED_IS_GOOD] = 1

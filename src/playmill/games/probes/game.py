@@ -1,0 +1,27 @@
+"""The `probes` game and its settings."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from playmill import kit
+from playmill.games.probes.choices import aim, bandit, haystack, offset, verbs
+from playmill.games.probes.returns import coin, corridor, horizon
+
+_PROBES: dict[str, Callable[[], kit.Game]] = {
+    probe.__name__: probe for probe in (bandit, offset, haystack, aim, verbs, horizon, coin, corridor)
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    probe: Literal["bandit", "offset", "haystack", "aim", "verbs", "horizon", "coin", "corridor"] = "bandit"
+    """Which ability to test."""
+
+
+def probes(settings: Settings) -> kit.Game:
+    """Tiny games that each test one ability of a learner."""
+    probe = _PROBES[settings.probe]
+    return dataclasses.replace(probe(), about=f"{settings.probe}: {inspect.getdoc(probe)}")

@@ -1,0 +1,41 @@
+"""Estimates with 95% intervals."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+_UPPER_TAIL = 0.975
+_NORMAL_QUANTILE = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean and its 95% interval. One episode says nothing about the spread, so its bounds are infinite."""
+
+    mean: float
+    low: float
+    high: float
+
+    def to_json(self) -> dict[str, float | None]:
+        return {name: value if math.isfinite(value) else None for name, value in vars(self).items()}
+
+
+def estimate_mean(values: NDArray[np.float64]) -> Estimate:
+    """Student's t interval."""
+    from scipy.special import stdtrit  # slow to import, so only here
+
+    mean = float(values.mean())
+    if len(values) < 2:
+        return Estimate(mean, -math.inf, math.inf)
+    margin = float(stdtrit(len(values) - 1, _UPPER_TAIL) * values.std(ddof=1) / math.sqrt(len(values)))
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def estimate_rate(successes: int, trials: int) -> Estimate:
+    """Wilson's score interval, which stays honest at rates near 0 and 1."""
+    rate, pull = successes / trials, _NORMAL_QUANTILE**2 / trials
+    centre = (rate + pull / 2) / (1 + pull)
+    margin = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+    return Estimate(rate, centre - margin if successes else 0.0, centre + margin if successes < trials else 1.0)

@@ -1,0 +1,138 @@
+"""Checkpoints: safetensors files of tensors and plain settings, never code. docs/runs.md gives the format."""
+
+import dataclasses
+import hashlib
+import json
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from playmill.errors import InputError
+from playmill.kit.actions import ActionLayout, Part
+from playmill.kit.observations import Field, ObservationLayout
+from playmill.kit.settings import fill
+from playmill.policy.architecture import Architecture, weight_shapes
+from playmill.policy.encoding import Encoder
+from playmill.policy.policy import Model
+from playmill.runs.stored_game import StoredGame
+
+FORMAT_VERSION = 1
+
+Tensors = dict[str, NDArray[Any]]
+
+_KINDS = {kind.__name__: kind for kind in (*typing.get_args(Field), *typing.get_args(Part))}
+
+
+@dataclass
+class Checkpoint:
+    game: StoredGame
+    model: Model
+    training: dict[str, Any]
+    """Plain values that resuming needs. The training loop decides what they are."""
+    training_tensors: Tensors
+
+
+def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
+    model = checkpoint.model
+    tensors = {
+        **with_prefix("weights", model.weights),
+        **with_prefix("observations", {"mean": model.encoder.mean, "variance": model.encoder.variance}),
+        **with_prefix("training", checkpoint.training_tensors),
+    }
+    tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
+    contents = {
+        "game": dataclasses.asdict(checkpoint.game),
+        "observation": _describe(model.observation.fields),
+        "action": _describe(model.action.parts),
+        "architecture": dataclasses.asdict(model.architecture),
+        "normalize_observations": model.encoder.normalizes,
+        "observations_seen": model.encoder.count,
+        "reward_scale": model.reward_scale,
+        "training": checkpoint.training,
+    }
+    text = json.dumps(contents)
+    metadata = {"playmill_format": str(FORMAT_VERSION), "contents": text, "sha256": _checksum(text, tensors)}
+    return safetensors.numpy.save(tensors, metadata)
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    remedy = "Use another of the run's checkpoints."
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            metadata = file.metadata() or {}
+            _check_version(path, metadata.get("playmill_format"))
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    except OSError as error:
+        raise InputError(f"Cannot read the checkpoint {path}: {error.strerror or error}.") from None
+    except (safetensors.SafetensorError, TypeError):
+        raise InputError(f"{path} is damaged, or is not a playmill checkpoint. {remedy}") from None
+    text = metadata.get("contents", "")
+    if metadata.get("sha256") != _checksum(text, tensors):
+        raise InputError(f"The checkpoint {path} is damaged: it does not match its checksum. {remedy}")
+    try:
+        contents = json.loads(text)
+        game = StoredGame(**contents["game"])
+        return Checkpoint(game, _model(contents, tensors), dict(contents["training"]), under("training", tensors))
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise InputError(f"The checkpoint {path} has contents that make no sense ({error!r}). {remedy}") from None
+
+
+def with_prefix(prefix: str, tensors: Mapping[str, NDArray[Any]]) -> Tensors:
+    return {f"{prefix}/{name}": array for name, array in tensors.items()}
+
+
+def under(prefix: str, tensors: Tensors) -> Tensors:
+    return {name.partition("/")[2]: array for name, array in tensors.items() if name.startswith(f"{prefix}/")}
+
+
+def _check_version(path: Path, version: str | None) -> None:
+    if version is None:
+        raise InputError(f"{path} is a safetensors file, but not a playmill checkpoint.")
+    if version != str(FORMAT_VERSION):
+        raise InputError(
+            f"The checkpoint {path} has format {version[:20]!r}, and this playmill reads format {FORMAT_VERSION}. "
+            "Upgrade playmill."
+        )
+
+
+def _checksum(text: str, tensors: Tensors) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(tensors.items()):
+        digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _describe(specs: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: {"kind": type(spec).__name__, **dataclasses.asdict(spec)} for name, spec in specs.items()}
+
+
+def _specs(described: dict[str, Any]) -> dict[str, Any]:
+    return {name: _KINDS[spec.pop("kind")](**spec) for name, spec in described.items()}
+
+
+def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
+    observation = ObservationLayout(_specs(contents["observation"]))
+    model = Model(
+        observation=observation,
+        action=ActionLayout(_specs(contents["action"])),
+        architecture=fill(Architecture, contents["architecture"]),
+        encoder=Encoder(observation, contents["normalize_observations"]),
+        weights=under("weights", tensors),
+        reward_scale=float(contents["reward_scale"]),
+    )
+    mean, variance = tensors["observations/mean"], tensors["observations/variance"]
+    shapes = {name: array.shape for name, array in model.weights.items()}
+    if shapes != weight_shapes(model.layers, model.action.reals) or {mean.shape, variance.shape} != {(observation.size,)}:
+        raise ValueError("its tensors do not fit its network")
+    if not all(np.isfinite(array).all() for array in (*model.weights.values(), mean, variance)):
+        raise ValueError("its weights are not finite")
+    model.encoder.set_statistics(int(contents["observations_seen"]), mean, variance)
+    return model

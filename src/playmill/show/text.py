@@ -1,0 +1,85 @@
+"""Numbers and results as plain text."""
+
+import math
+from collections.abc import Sequence
+
+from playmill.judge.evaluation import Evaluation
+from playmill.judge.statistics import Estimate
+from playmill.lab.bench import Speed
+from playmill.train.run import TrainingResult
+
+_MOST_OPTIONS_SHOWN = 12
+_LEAST_USE_SHOWN = 0.005  # per episode
+
+
+def count(value: float) -> str:
+    """As in 950, 12.3k or 1.20M."""
+    for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if value >= 0.9995 * size:
+            return f"{value / size:#.3g}".rstrip(".") + letter
+    return f"{value:.0f}"
+
+
+def number(value: float) -> str:
+    """About four significant digits, without an exponent for everyday sizes."""
+    if not math.isfinite(value):
+        return "-"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}" if minutes >= 60 else f"{minutes}:{rest:02d}"
+
+
+def interval(estimate: Estimate, *, rate: bool = False) -> str:
+    if rate:
+        return f"{estimate.mean:.2%} ({estimate.low:.2%} to {estimate.high:.2%})"
+    if not math.isfinite(estimate.low):
+        return f"{number(estimate.mean)} (one episode: no interval)"
+    width = estimate.high - estimate.low
+    digits = min(6, max(0, 1 - math.floor(math.log10(width)))) if width > 0 else 2  # two digits of the width
+    return "{:,.{d}f} ({:,.{d}f} to {:,.{d}f})".format(estimate.mean, estimate.low, estimate.high, d=digits)
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def describe_evaluation(evaluation: Evaluation, scripted: Evaluation | None = None) -> str:
+    """The estimates, with the scripted player's beside them, and what was used."""
+    players = [evaluation, scripted] if scripted else [evaluation]
+    rows = [
+        ["", *(player.mode for player in players)],
+        *([name, *(interval(player.metrics[name]) for player in players)] for name in evaluation.metrics),
+        ["return", *(interval(player.episode_return) for player in players)],
+        ["success", *(interval(player.success, rate=True) for player in players)],
+        ["length", *(interval(player.length) for player in players)],
+        ["capped", *(f"{player.capped:,} at {player.max_steps:,} steps" for player in players)],
+    ]
+    lines = [f"Means of {evaluation.episodes:,} episodes, with 95% intervals:", *columns(rows)]
+    if any(player.capped for player in players):
+        lines.append("Capped episodes count only as far as they got, so these means are not those of whole episodes.")
+    for part, uses in evaluation.actions.items():
+        shown = [(name, use) for name, use in uses.items() if use >= _LEAST_USE_SHOWN][:_MOST_OPTIONS_SHOWN]
+        if rest := list(uses.values())[len(shown) :]:
+            shown.append((f"{len(rest)} more, together", sum(rest)))
+        lines += ["", f"Used per episode ({part}):" if len(evaluation.actions) > 1 else "Used per episode:"]
+        lines += columns([[f"{use:8,.2f}", name] for name, use in shown])
+    return "\n".join(lines)
+
+
+def describe_speed(speed: Speed) -> str:
+    return (
+        f"{count(speed.steps_per_second)} steps/s of random legal play, with observations and masks "
+        f"(games: {speed.num_envs:,}, threads: {speed.threads})"
+    )
+
+
+def describe_training(result: TrainingResult) -> str:
+    speed = f"{count(result.steps_per_second)} steps/s, {result.learner} learner"
+    parts = [f"Trained for {result.steps:,} steps in {result.seconds:.1f} s ({speed}). The run is in {result.run}"]
+    if result.evaluation:
+        parts.append(describe_evaluation(result.evaluation, result.scripted))
+    return "\n\n".join(parts)

@@ -1,0 +1,70 @@
+"""Settings come from the defaults, then the game's preset, then a config file, then the caller."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from playmill.errors import InputError, quote, suggest
+from playmill.games.registry import GameSource
+from playmill.kit.files import read_text
+from playmill.kit.settings import file_settings
+
+NO_PRESET = "none"
+
+_LIMITS = ("total_timesteps", "minutes")
+
+
+@dataclass
+class Layers:
+    """Plain values for `Config` and for the game's settings, not yet checked."""
+
+    training: dict[str, Any] = field(default_factory=dict)
+    game: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, training: Mapping[str, Any], game: Mapping[str, Any]) -> "Layers":
+        training = _underscored(training)
+        if any(training.get(limit) is not None for limit in _LIMITS):  # asking for minutes is not also for steps
+            self.training |= dict.fromkeys(_LIMITS)
+        self.training |= training
+        self.game |= _underscored(game)
+        return self
+
+
+def stored_layers(source: GameSource, preset: str, config: str | os.PathLike[str] | None) -> Layers:
+    presets = source.presets
+    if preset not in (NO_PRESET, "default", *presets):
+        known = [*presets, NO_PRESET]
+        raise InputError(f"{source.name} has no preset {quote(preset)}. {suggest(str(preset), known)}")
+    layers = Layers()
+    for path in (presets.get(preset), config):
+        if path is not None:
+            layers.add(*_read_config(Path(path).expanduser(), source))
+    return layers
+
+
+def _read_config(path: Path, source: GameSource) -> tuple[dict[str, Any], dict[str, Any]]:
+    try:
+        training = _underscored(tomllib.loads(read_text(path, "config file", 1)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"The config file {path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise InputError(f"The config file {path} is nested too deeply.") from None
+    game = training.pop("game", {})
+    if not isinstance(game, dict):
+        raise InputError(f"In {path}, 'game' must be a table of the game's settings, headed [game].")
+    game = _underscored(game)
+    for name in file_settings(source.settings_type):
+        if isinstance(game.get(name), str) and os.path.isfile(path.parent / game[name]):  # noqa: PTH113
+            game[name] = str(path.parent / game[name])
+    return training, game
+
+
+def _underscored(values: Mapping[str, Any]) -> dict[str, Any]:
+    renamed = {str(name).replace("-", "_"): value for name, value in values.items()}
+    if len(renamed) < len(values):
+        twice = next(name for name in values if "-" in name and name.replace("-", "_") in values)
+        raise InputError(f"The setting {twice} is given twice, with hyphens and with underscores.")
+    return renamed

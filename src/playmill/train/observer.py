@@ -1,0 +1,31 @@
+"""How training tells the world what it is doing."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from playmill.judge.evaluation import Evaluation
+from playmill.kit.game import Game
+
+
+class RunInfo(NamedTuple):
+    name: str
+    game: Game
+    folder: Path
+    learner: str
+    threads: int
+    parameters: int
+
+
+class Observer:
+    """Does nothing. Override what you need."""
+
+    def started(self, info: RunInfo) -> None: ...
+
+    def updated(self, steps: int, progress: float, metrics: Mapping[str, float]) -> None:
+        """After each round of PPO. `progress` runs from 0 to 1; docs/runs.md lists the metrics."""
+
+    def evaluated(self, steps: int, evaluation: Evaluation, is_best: bool) -> None: ...
+
+    def stopped(self) -> None:
+        """Called however training ends, before the final evaluation."""

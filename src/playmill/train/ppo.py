@@ -1,0 +1,165 @@
+"""Proximal policy optimisation (Schulman and others, 2017): collect, estimate advantages, update, report."""
+
+import math
+import time
+
+import numpy as np
+
+from playmill.envs.batch import Batch
+from playmill.errors import PlaymillError
+from playmill.kit.game import CUTOFF, ONGOING, Game
+from playmill.kit.native.memory import Flags
+from playmill.kit.native.pool import available_cores
+from playmill.kit.rng import Purpose, derive_seeds, generator
+from playmill.policy.learner import Losses, Objective, allocate_rollout
+from playmill.policy.policy import Model
+from playmill.train.advantages import RewardScale, estimate_advantages, explained_variance
+from playmill.train.config import Config
+from playmill.train.setup import make_learner
+
+
+class Trainer:
+    """A run in progress. Between calls of `iterate`, its attributes are all that a checkpoint needs."""
+
+    def __init__(self, game: Game, config: Config, model: Model) -> None:
+        self.config = config
+        self.model = model  # its weights are brought up to date by `current_model`
+        self.batch = Batch(game, config.num_envs, config.threads or available_cores(), discount=config.gamma)
+        self.rollout = allocate_rollout(self.batch, config.num_steps)
+        self.learner = make_learner(config, model, self.batch, self.rollout)
+        self.reward_scale = RewardScale(np.zeros(config.num_envs))
+        self.iterations = 0
+        self.seconds = 0.0
+        self.restart_games()
+
+    def restart_games(self) -> None:
+        self.batch.reset(derive_seeds(self.config.seed, Purpose.TRAINING, self.config.num_envs))
+
+    def calibrate(self) -> None:
+        """Play one rollout for the observation statistics alone, so that the first update already has them."""
+        self.batch.reset(derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs))
+        self.learner.collect()
+        self.model.encoder.update(self.rollout.observations, self.batch.threads)
+        self.batch.take_totals()
+        self.restart_games()
+
+    @property
+    def steps(self) -> int:
+        return self.iterations * self.config.rollout_size
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1, by whichever limit is nearer."""
+        by_steps = self.steps / (self.config.total_timesteps or math.inf)
+        return min(1.0, max(by_steps, self.seconds / 60 / (self.config.minutes or math.inf)))
+
+    def current_model(self) -> Model:
+        self.model.weights = self.learner.weights()
+        return self.model
+
+    def iterate(self) -> dict[str, float]:
+        """One round of PPO. Returns its metrics."""
+        config, rollout = self.config, self.rollout
+        remaining = 1 - self.progress
+        learning_rate = config.learning_rate * (remaining if config.anneal_lr else 1)
+        ent_coef = config.ent_coef * (remaining if config.anneal_ent else 1)
+
+        started = time.perf_counter()
+        self.learner.collect()
+        collected = time.perf_counter()
+
+        if config.norm_reward:
+            rewards = rollout.rewards.reshape(config.num_steps, -1)
+            self.model.reward_scale = self.reward_scale.update(rewards, self._ended(), config.gamma)
+        self._estimate_advantages()
+        explained = explained_variance(rollout.values, rollout.returns)
+        estimated = time.perf_counter()
+
+        objective = Objective(config.clip_coef, config.clip_coef_vf, config.vf_coef, ent_coef)
+        losses = self._update(objective, learning_rate)
+        # Only now: had the statistics moved since collecting, the first probability ratio would not be 1.
+        self.model.encoder.update(rollout.observations, self.batch.threads)
+        finished = time.perf_counter()
+
+        self.iterations += 1
+        self.seconds += finished - started
+        return {
+            "seconds": self.seconds,
+            **self._episode_metrics(),
+            **{f"losses/{name}": value for name, value in losses.items()},
+            "losses/explained_variance": explained,
+            "schedule/learning_rate": learning_rate,
+            "schedule/ent_coef": ent_coef,
+            "schedule/reward_scale": self.model.reward_scale,
+            "time/steps_per_second": config.rollout_size / (finished - started),
+            "time/collect": collected - started,
+            "time/advantages": estimated - collected,
+            "time/update": finished - estimated,
+        }
+
+    def _ended(self) -> Flags:
+        ended: Flags = self.rollout.endings.reshape(self.config.num_steps, -1) != ONGOING
+        return ended
+
+    def _estimate_advantages(self) -> None:
+        """Fill in the rollout's advantages and returns from its values."""
+        config, rollout, ended = self.config, self.rollout, self._ended()
+        next_values = np.concatenate([rollout.values[rollout.games :], self.learner.values(self.batch.board.observations)])
+        next_values[ended.ravel()] = 0
+        cut_off = np.flatnonzero(rollout.endings == CUTOFF)
+        if len(cut_off):
+            next_values[cut_off] = self.learner.values(rollout.final_observations[cut_off])
+
+        advantages = estimate_advantages(
+            rollout.rewards.reshape(ended.shape) / np.float32(self.model.reward_scale),
+            rollout.values.reshape(ended.shape),
+            next_values.reshape(ended.shape),
+            ended,
+            config.gamma,
+            config.gae_lambda,
+        ).ravel()
+        rollout.returns[:] = advantages + rollout.values  # before normalising, or the critic would lose its units
+        if config.norm_adv:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        rollout.advantages[:] = advantages
+
+    def _update(self, objective: Objective, learning_rate: float) -> dict[str, float]:
+        """Passes over the rollout in shuffled minibatches. Returns the means of what they measured."""
+        config, rollout = self.config, self.rollout
+        shuffler = generator(config.seed, Purpose.SHUFFLING, self.iterations)
+        measured = []
+        too_far = False
+        for epoch in range(config.update_epochs):
+            if epoch > 0 and config.recompute_advantages:
+                rollout.values[:] = self.learner.values(rollout.observations)
+                self._estimate_advantages()
+            for rows in np.array_split(shuffler.permutation(config.rollout_size), config.num_minibatches):
+                rows.sort()  # the same minibatch, read from memory in order
+                losses, grad_norm = self.learner.backward(rows, objective)
+                if not math.isfinite(grad_norm):
+                    raise PlaymillError(
+                        f"Training diverged after {self.steps:,} steps: the gradient is {grad_norm}. The checkpoints "
+                        "are untouched. Lower the learning rate, or normalise observations and rewards."
+                    )
+                measured.append((*losses, grad_norm))
+                too_far = config.target_kl is not None and losses.approx_kl > config.target_kl
+                if too_far:
+                    break
+                self.learner.step(learning_rate, config.max_grad_norm, config.weight_decay)
+            if too_far:
+                break
+        means = dict(zip((*Losses._fields, "grad_norm"), np.mean(measured, axis=0).tolist(), strict=True))
+        return means | {"minibatches": len(measured)}
+
+    def _episode_metrics(self) -> dict[str, float]:
+        """Means over the episodes that ended in this rollout, in the game's own units."""
+        totals = self.batch.take_totals()
+        sums = {
+            "episode/return": totals.channels[self.batch.game.objective_channel],
+            "episode/length": totals.lengths,
+            "episode/success": totals.successes,
+            **{f"reward/{name}": total for name, total in totals.channels.items()},
+            **{f"metrics/{name}": total for name, total in totals.metrics.items()},
+        }
+        means = {name: float(total / totals.count) for name, total in sums.items() if totals.count}
+        return {"episode/count": int(totals.count), **means}

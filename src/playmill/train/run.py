@@ -1,0 +1,169 @@
+"""Drives a trainer to its end: logging, evaluating, saving and stopping on request."""
+
+import contextlib
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from playmill.judge.evaluation import Evaluation, Player, evaluate_player
+from playmill.kit.rng import Purpose
+from playmill.kit.settings import plain_values
+from playmill.runs.folder import BEST, LATEST, RunFolder
+from playmill.runs.stored_game import StoredGame
+from playmill.runs.trackers import MetricsLog
+from playmill.train.observer import Observer, RunInfo
+from playmill.train.ppo import Trainer
+from playmill.train.snapshot import Bookmarks, capture
+
+_SECONDS_BETWEEN_SAVES = 30
+_PILOT_EPISODES = 64
+_EPISODES_IF_STUCK = 256
+
+_log = logging.getLogger("playmill")
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    run: Path
+    steps: int
+    seconds: float
+    """Spent collecting and updating: not starting, compiling, evaluating or saving."""
+    learner: str
+    weights_sha256: str
+    evaluation: Evaluation | None
+    """Of the final weights, greedily, on episodes that neither training nor the choice of the best saw."""
+    scripted: Evaluation | None
+    """The game's scripted player on the same episodes, if there is one."""
+
+    @property
+    def steps_per_second(self) -> float:
+        return self.steps / self.seconds
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "run": str(self.run),
+            "steps": self.steps,
+            "seconds": self.seconds,
+            "steps_per_second": self.steps_per_second,
+            "learner": self.learner,
+            "weights_sha256": self.weights_sha256,
+            "eval": self.evaluation and self.evaluation.to_json(),
+            "scripted": self.scripted and self.scripted.to_json(),
+        }
+
+
+class Run:
+    """The caller holds the folder's lock."""
+
+    def __init__(self, trainer: Trainer, game: StoredGame, folder: RunFolder, bookmarks: Bookmarks) -> None:
+        self._trainer, self._game, self._folder, self._bookmarks = trainer, game, folder, bookmarks
+        self._saved_at = time.monotonic()
+
+    def complete(self, observer: Observer) -> TrainingResult:
+        trainer, folder = self._trainer, self._folder
+        try:
+            with _stop_requests() as stop:
+                folder.describe(self._game, plain_values(trainer.config))
+                self._save([LATEST])
+                self._train(observer, stop)
+            if stop.is_set():
+                raise KeyboardInterrupt
+            return self._result()
+        except KeyboardInterrupt:
+            if folder.checkpoint_path(LATEST).exists():
+                _log.warning(f"Interrupted. The run is saved; go on with: playmill resume {folder.path}")
+            raise
+
+    def _train(self, observer: Observer, stop: threading.Event) -> None:
+        trainer, folder = self._trainer, self._folder
+        with folder.writing():
+            log = MetricsLog(folder.path, self._bookmarks.metrics_bytes, trainer.steps)
+        parameters = sum(array.size for array in trainer.model.weights.values())
+        batch, learner = trainer.batch, trainer.config.learner_name
+        observer.started(RunInfo(self._game.name, batch.game, folder.path, learner, batch.threads, parameters))
+        try:
+            while trainer.progress < 1 and not stop.is_set():
+                metrics = trainer.iterate()
+                observer.updated(trainer.steps, trainer.progress, metrics)
+                self._record(metrics, log, observer)
+            self._save([LATEST])
+        finally:
+            observer.stopped()
+            log.close()
+
+    def _record(self, metrics: dict[str, float], log: MetricsLog, observer: Observer) -> None:
+        """Evaluate, log and save after one round, as far as each is due."""
+        trainer, config, bookmarks = self._trainer, self._trainer.config, self._bookmarks
+        is_last = trainer.progress >= 1
+        names = [f"step-{trainer.steps:012d}"] if self._just_passed(config.save_freq) else []
+        evaluating = self._just_passed(config.eval_freq) or (is_last and config.eval_freq is not None)
+        if evaluating:
+            evaluation = self._evaluate(trainer.current_model(), config.eval_episodes, Purpose.PROGRESS_CHECK)
+            if bookmarks.best_rank is None or evaluation.rank() >= bookmarks.best_rank:
+                bookmarks.best_rank = evaluation.rank()
+                names.append(BEST)
+            observer.evaluated(trainer.steps, evaluation, BEST in names)
+            metrics = metrics | _evaluation_metrics(evaluation)
+        with self._folder.writing():
+            log.write(trainer.steps, metrics, always_chart=evaluating or is_last)
+        bookmarks.metrics_bytes = log.size
+        if names or time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+            self._save([*names, LATEST])  # the latest last, so that a kill in between only repeats work
+
+    def _just_passed(self, interval: int | None) -> bool:
+        return interval is not None and self._trainer.steps % interval < self._trainer.config.rollout_size
+
+    def _save(self, names: list[str]) -> None:
+        self._folder.save(capture(self._trainer, self._game, self._bookmarks), names)
+        self._saved_at = time.monotonic()
+
+    def _evaluate(self, player: Player, episodes: int, purpose: Purpose) -> Evaluation:
+        """A policy that never finishes would cost the whole step cap an episode, so a pilot looks for that first."""
+        batch, seed = self._trainer.batch, self._trainer.config.seed
+        if episodes > _EPISODES_IF_STUCK and batch.game.max_steps is None:
+            pilot = evaluate_player(batch.game, player, _PILOT_EPISODES, seed, purpose=Purpose.CALIBRATION)
+            episodes = _EPISODES_IF_STUCK if pilot.capped > _PILOT_EPISODES // 4 else episodes
+        return evaluate_player(batch.game, player, episodes, seed, purpose=purpose, threads=batch.threads)
+
+    def _result(self) -> TrainingResult:
+        trainer, config, model = self._trainer, self._trainer.config, self._trainer.current_model()
+        evaluation = scripted = None
+        if config.final_episodes:
+            evaluation = self._evaluate(model, config.final_episodes, Purpose.EVALUATION)
+            if trainer.batch.game.scripted is not None:
+                scripted = self._evaluate("scripted", evaluation.episodes, Purpose.EVALUATION)
+        return TrainingResult(
+            self._folder.path, trainer.steps, trainer.seconds, config.learner_name, model.digest(), evaluation, scripted
+        )
+
+
+def _evaluation_metrics(evaluation: Evaluation) -> dict[str, float]:
+    estimates = {"return": evaluation.episode_return, "success": evaluation.success, "length": evaluation.length}
+    metrics = {"eval/episodes": float(evaluation.episodes), "eval/capped": float(evaluation.capped)}
+    for name, estimate in estimates.items():
+        metrics |= {f"eval/{name}": estimate.mean, f"eval/{name}_low": estimate.low, f"eval/{name}_high": estimate.high}
+    return metrics
+
+
+@contextlib.contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """The first Ctrl-C or SIGTERM only sets the event, so that a round can finish and be saved. A second raises."""
+    stop = threading.Event()
+
+    def on_signal(number: int, frame: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, on_signal) for number in numbers}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

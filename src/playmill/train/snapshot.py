@@ -1,0 +1,81 @@
+"""A trainer's whole state as a checkpoint, and back, so that a resumed run ends as an unbroken one does."""
+
+import hashlib
+import logging
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from playmill.errors import InputError
+from playmill.kit.game import Game
+from playmill.kit.records import dtype_of
+from playmill.kit.settings import plain_values
+from playmill.policy.learner import AdamState
+from playmill.runs.checkpoint import Checkpoint, under, with_prefix
+from playmill.runs.stored_game import StoredGame
+from playmill.train.advantages import RewardScale
+from playmill.train.ppo import Trainer
+
+_log = logging.getLogger("playmill")
+
+
+@dataclass
+class Bookmarks:
+    """How far the run's folder had got."""
+
+    metrics_bytes: int = 0
+    best_rank: tuple[int, float] | None = None
+
+
+def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpoint:
+    adam, scale = trainer.learner.adam_state(), trainer.reward_scale
+    values = {
+        "settings": plain_values(trainer.config),
+        "steps": trainer.steps,
+        "iterations": trainer.iterations,
+        "seconds": trainer.seconds,
+        "adam_steps": adam.steps,
+        "return_mean_square": scale.mean_square,
+        "return_weight": scale.weight,
+        "state_layout": _state_layout(trainer.batch.game),
+        **asdict(bookmarks),
+    }
+    tensors = {
+        **with_prefix("adam_means", adam.means),
+        **with_prefix("adam_squares", adam.squares),
+        **with_prefix("games", trainer.batch.live_arrays()),
+        "running_returns": scale.running,
+    }
+    return Checkpoint(game, trainer.current_model(), values, tensors)
+
+
+def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
+    """Continue a trainer that was made from the checkpoint's model and settings."""
+    values, tensors, game = checkpoint.training, checkpoint.training_tensors, trainer.batch.game
+    try:
+        trainer.iterations, trainer.seconds = int(values["iterations"]), float(values["seconds"])
+        adam = AdamState(int(values["adam_steps"]), under("adam_means", tensors), under("adam_squares", tensors))
+        trainer.learner.restore_adam(adam)
+        running = tensors["running_returns"].reshape(trainer.config.num_envs)
+        trainer.reward_scale = RewardScale(running, float(values["return_mean_square"]), float(values["return_weight"]))
+        if (values["state_layout"], checkpoint.game.version) == (_state_layout(game), game.version):
+            trainer.batch.restore(under("games", tensors))
+        else:
+            _log.warning("The game has changed since the checkpoint, so its unfinished episodes start afresh.")
+            running[:] = 0
+        best = values["best_rank"]
+        return Bookmarks(int(values["metrics_bytes"]), None if best is None else (int(best[0]), float(best[1])))
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise InputError(f"The checkpoint cannot be resumed: its training state is incomplete ({error!r}).") from None
+
+
+def _state_layout(game: Game) -> str:
+    """Tells whether stored states are still those of the game. It must not depend on NumPy's version."""
+
+    def describe(dtype: np.dtype[Any]) -> str:
+        if dtype.shape:
+            return f"{describe(dtype.base)}{list(dtype.shape)}"
+        return f"({' '.join(f'{name}:{describe(dtype[name])}' for name in dtype.names)})" if dtype.names else dtype.str
+
+    return hashlib.sha256(f"{describe(dtype_of(game.state))} {' '.join(game.rewards)}".encode()).hexdigest()
