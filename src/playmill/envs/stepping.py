@@ -30,6 +30,7 @@ from playmill.kit.tiles import TILE, Board
 EPISODES, SUCCESSES, LENGTH, FIRST_CHANNEL = range(4)
 
 _RNG = dtype_of(Rng)
+_STRIDE = 16  # options that a search of a mask skips at once
 _LARGEST_FLOAT = np.finfo(np.float32).max
 
 
@@ -182,10 +183,33 @@ def advance(games: Games, first: int, last: int) -> bool:
 
 @routine
 def _count_legal(mask: Flags) -> int:
-    count = 0
+    count = np.int32(0)
     for option in range(len(mask)):
-        count += mask[option]
-    return count
+        count = np.int32(count + mask[option])  # narrow, so that more fit in a vector
+    return int(count)
+
+
+@routine
+def _any_legal(mask: Flags) -> bool:
+    found = False
+    for option in range(len(mask)):
+        found |= mask[option]
+    return found
+
+
+@routine
+def _nth_legal(mask: Flags, to_pass: int) -> int:
+    option = 0
+    for _ in range(len(mask) // _STRIDE):
+        passed = _count_legal(span(mask, option, _STRIDE))
+        if passed > to_pass:
+            break
+        option, to_pass = option + _STRIDE, to_pass - passed
+    rest = span(mask, option, min(_STRIDE, len(mask) - option))
+    for index in range(len(rest)):  # no early exit: its place could not be predicted
+        to_pass -= rest[index]
+        option += to_pass >= 0
+    return option
 
 
 @routine
@@ -201,7 +225,7 @@ def write_masks(games: Games, first: int, last: int, slot: int) -> bool:
         return False
     if board.slots[slot].real < 0:
         for game in range(first, last):
-            if _count_legal(row_span(board.masks, game, start, width)) == 0:
+            if not _any_legal(row_span(board.masks, game, start, width)):
                 return _fail(games, Fault.EMPTY_MASK, game, slot)
     return True
 
@@ -242,11 +266,7 @@ def _choose_randomly(games: Games, first: int, last: int) -> bool:
             elif board.legal == 0:
                 board.actions[game, slot] = below(rng, len(mask))
             else:
-                option, to_pass = -1, below(rng, _count_legal(mask))
-                while to_pass >= 0:
-                    option += 1
-                    to_pass -= mask[option]
-                board.actions[game, slot] = option
+                board.actions[game, slot] = _nth_legal(mask, below(rng, _count_legal(mask)))
     return True
 
 

@@ -15,6 +15,9 @@ from playmill.kit.native.memory import Flags, Floats, aligned_zeros, row_span, s
 from playmill.kit.native.pool import DONE, STOPPED, Job
 from playmill.kit.rng import normal, random
 from playmill.policy.distributions import gaussian_log_density, masked_softmax
+from playmill.policy.vectors import ZERO
+
+_STRIDE = 8  # options that a draw skips at once
 
 
 class Sampling(Bundle):
@@ -50,7 +53,15 @@ def _best(logits: Floats, mask: Flags) -> int:
 @routine
 def _draw(odds: Floats, mask: Flags, ticket: float) -> int:
     """The option whose share of the total holds `ticket`. It is legal however the sums round."""
-    for option in range(len(odds)):
+    start = 0
+    for _ in range(len(odds) // _STRIDE):
+        stretch, passed = span(odds, start, _STRIDE), ZERO
+        for index in range(_STRIDE):
+            passed += stretch[index]
+        if passed > ticket:
+            break
+        start, ticket = start + _STRIDE, ticket - passed
+    for option in range(start, len(odds)):
         ticket -= odds[option]
         if ticket < 0:
             return option

@@ -48,8 +48,8 @@ class Config:
     """Clip changes of the value likewise, in units of the reward scale. It seldom helps."""
     ent_coef: float = 0.01
     """The weight of the entropy bonus at the start."""
-    anneal_ent: bool = False
-    """Let the entropy bonus fall linearly to zero."""
+    ent_decay: float = 0.0
+    """Multiply the bonus by the share of training left, to this power: 0 keeps it, 1 lets it fall linearly."""
     vf_coef: float = 0.5
     """The weight of the value loss."""
     max_grad_norm: float = 0.5
@@ -99,7 +99,7 @@ class Config:
         check_ranges(self, ["final_episodes"], 0, MOST_EPISODES)
         check_ranges(self, ["threads"], 1, MOST_THREADS)
         check_ranges(self, ["gamma", "gae_lambda"], 0, 1)
-        check_ranges(self, ["seed", "learning_rate", "ent_coef", "vf_coef", "weight_decay"], 0)
+        check_ranges(self, ["seed", "learning_rate", "ent_coef", "ent_decay", "vf_coef", "weight_decay"], 0)
         positive = ["minutes", "clip_coef", "clip_coef_vf", "max_grad_norm", "target_kl", "initial_std"]
         check_ranges(self, positive, 0, above=True)
         for widths in (self.hidden, self.value_hidden or ()):

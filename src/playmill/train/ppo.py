@@ -62,7 +62,7 @@ class Trainer:
         config, rollout = self.config, self.rollout
         remaining = 1 - self.progress
         learning_rate = config.learning_rate * (remaining if config.anneal_lr else 1)
-        ent_coef = config.ent_coef * (remaining if config.anneal_ent else 1)
+        ent_coef = config.ent_coef * remaining**config.ent_decay
 
         started = time.perf_counter()
         self.learner.collect()

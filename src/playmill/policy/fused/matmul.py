@@ -25,10 +25,12 @@ class TileShape(NamedTuple):
 
 TILE_SHAPES = {
     "avx512": TileShape(lanes=16, rows=4, vectors=4),  # 32 registers
-    "avx2": TileShape(lanes=8, rows=6, vectors=2),  # 16 registers
+    "avx2": TileShape(lanes=8, rows=4, vectors=3),  # 16 registers
     "neon": TileShape(lanes=4, rows=4, vectors=4),  # 32 registers
     "generic": TileShape(lanes=4, rows=4, vectors=2),
 }
+
+_MOST_ROWS = 8  # each row's address takes a register too
 
 
 def native_shape() -> TileShape:
@@ -82,17 +84,18 @@ def matmul_address(shape: TileShape) -> int:
 def _emit_product(builder: Any, operands: _Operands, shape: TileShape) -> None:
     """Cover the output with the largest blocks that fit, then smaller ones along its edges."""
     next_column, next_row = cgutils.alloca_once_value(builder, WORD(0)), cgutils.alloca_once(builder, WORD)
-    for vectors in sorted({shape.vectors, 2, 1}, reverse=True):
-        with _blocks(builder, next_column, vectors * shape.lanes, operands.columns) as column:
+    for vectors in range(shape.vectors, 0, -1):
+        with _steps(builder, next_column, vectors * shape.lanes, operands.columns) as column:
             builder.store(WORD(0), next_row)
-            for rows in sorted({shape.rows, 4, 1}, reverse=True):
-                with _blocks(builder, next_row, rows, operands.rows) as row:
+            tallest = min(shape.rows * shape.vectors // vectors, _MOST_ROWS)  # a narrow block can be taller
+            for rows in sorted({tallest, shape.rows, 1}, reverse=True):
+                with _steps(builder, next_row, rows, operands.rows) as row:
                     _emit_block(builder, operands, row, column, TileShape(shape.lanes, rows, vectors))
 
 
 @contextlib.contextmanager
-def _blocks(builder: Any, cursor: Any, size: int, end: Any) -> Iterator[Any]:
-    """Loop while another block of `size` fits between the cursor and `end`."""
+def _steps(builder: Any, cursor: Any, size: int, end: Any) -> Iterator[Any]:
+    """Loop while another step of `size` fits between the cursor and `end`."""
     test, body, after = (builder.append_basic_block(name) for name in ("test", "body", "after"))
     builder.branch(test)
     builder.position_at_end(test)
@@ -102,7 +105,10 @@ def _blocks(builder: Any, cursor: Any, size: int, end: Any) -> Iterator[Any]:
     builder.position_at_end(body)
     yield position
     builder.store(following, cursor)
-    builder.branch(test)
+    # Unrolling would cost registers, and the sums would spill. LLVM wants the note to name itself first.
+    note = ir.MDValue(builder.module, [], name=str(len(builder.module.metadata)))
+    note.operands = (note, builder.module.add_metadata(["llvm.loop.unroll.disable"]))
+    builder.branch(test).set_metadata("llvm.loop", note)
     builder.position_at_end(after)
 
 
@@ -112,32 +118,39 @@ def _emit_block(builder: Any, operands: _Operands, row: Any, column: Any, block:
     multiply_add = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{block.lanes}f32"
     )
-    rows = [builder.add(row, WORD(index)) for index in range(block.rows)]
-    columns = [builder.add(column, WORD(index * block.lanes)) for index in range(block.vectors)]
 
-    def at(matrix: Any, major: Any, stride: Any, minor: Any, kind: Any) -> Any:
-        offset = builder.add(builder.mul(major, stride), minor)
-        return builder.bitcast(builder.gep(builder.inttoptr(matrix, number.as_pointer()), [offset]), kind.as_pointer())
+    def moved(pointer: Any, count: Any, stride: Any) -> Any:
+        return builder.gep(pointer, [builder.mul(count, stride)])
+
+    def matrix(address: Any, offset: Any) -> Any:
+        return builder.gep(builder.inttoptr(address, number.as_pointer()), [offset])
+
+    def row_pointers(first: Any, stride: Any) -> list[Any]:
+        pointers = [moved(first, row, stride)]
+        while len(pointers) < block.rows:
+            pointers.append(builder.gep(pointers[-1], [stride]))
+        return pointers
+
+    def vectors(pointer: Any) -> list[Any]:
+        first = builder.bitcast(pointer, vector.as_pointer())
+        return [builder.gep(first, [WORD(index)]) for index in range(block.vectors)]
 
     def broadcast(value: Any) -> Any:
         first_lane = builder.insert_element(vector(ir.Undefined), value, WORD(0))
         return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), block.lanes)(None))
 
-    def first_sum(row: Any, column: Any) -> Any:
-        start = builder.load(at(operands.start, row, operands.start_stride, column, vector), align=4)
-        return cgutils.alloca_once_value(builder, start)  # LLVM promotes these to registers
-
-    sums = [[first_sum(row, column) for column in columns] for row in rows]
-    with cgutils.for_range(builder, operands.depth) as loop:
-        rights = [
-            builder.load(at(operands.right, loop.index, operands.columns, column, vector), align=4)
-            for column in columns
-        ]
-        depth_offset = builder.mul(loop.index, operands.left_depth_stride)
-        for row, row_sums in zip(rows, sums, strict=True):
-            left = broadcast(builder.load(at(operands.left, row, operands.left_row_stride, depth_offset, number)))
+    sums = [  # LLVM promotes these to registers
+        [cgutils.alloca_once_value(builder, builder.load(start, align=4)) for start in vectors(pointer)]
+        for pointer in row_pointers(matrix(operands.start, column), operands.start_stride)
+    ]
+    lefts = row_pointers(matrix(operands.left, WORD(0)), operands.left_row_stride)
+    with _steps(builder, cgutils.alloca_once_value(builder, WORD(0)), 1, operands.depth) as depth:
+        right_row = moved(matrix(operands.right, column), depth, operands.columns)
+        rights = [builder.load(pointer, align=4) for pointer in vectors(right_row)]
+        for pointer, row_sums in zip(lefts, sums, strict=True):
+            left = broadcast(builder.load(moved(pointer, depth, operands.left_depth_stride)))
             for right, total in zip(rights, row_sums, strict=True):
                 builder.store(builder.call(multiply_add, [left, right, builder.load(total)]), total)
-    for row, row_sums in zip(rows, sums, strict=True):
-        for column, total in zip(columns, row_sums, strict=True):
-            builder.store(builder.load(total), at(operands.out, row, operands.columns, column, vector), align=4)
+    for pointer, row_sums in zip(row_pointers(matrix(operands.out, column), operands.columns), sums, strict=True):
+        for out, total in zip(vectors(pointer), row_sums, strict=True):
+            builder.store(builder.load(total), out, align=4)
