@@ -10,7 +10,7 @@ from typing import Any
 from playmill.envs.batch import Batch, check_memory
 from playmill.errors import InputError, quote, suggest
 from playmill.games.registry import GameLike, GameSource, find_game, registered_names
-from playmill.judge.evaluation import MOST_EPISODES, Evaluation, Player, evaluate_player
+from playmill.judge.evaluation import BASELINES, MOST_EPISODES, Evaluation, Player, evaluate_player
 from playmill.kit.game import Game
 from playmill.kit.native.pool import MOST_THREADS, available_cores
 from playmill.kit.settings import check_ranges, fill, plain_values
@@ -197,15 +197,16 @@ def _split_baseline(policy: PathLike) -> tuple[str, Player] | None:
     """The game and the player of "GAME@PLAYER", or None for a path."""
     text = os.fspath(policy)
     game, at, player = text.rpartition("@")
-    if os.path.exists(text):  # noqa: PTH110 (Path.exists raises on text too long for a name)
+    if os.path.exists(text):
         return None
     if text in registered_names():
         raise InputError(f"{text} is a game, not a policy. Give a run folder, {text}@random or {text}@scripted.")
     if not at or not player.isalpha():
         return None
-    if player == "random" or player == "scripted":  # noqa: SIM109 (this form narrows the type)
-        return game, player
-    raise InputError(f"There is no player {quote(player)}. {suggest(player, ['random', 'scripted'])}")
+    for baseline in BASELINES:
+        if player == baseline:
+            return game, baseline
+    raise InputError(f"There is no player {quote(player)}. {suggest(player, BASELINES)}")
 
 
 def _checked_config(layers: Layers) -> Config:

@@ -132,7 +132,9 @@ def game_command(game: str, commands: Mapping[str, Any], argv: list[str]) -> Out
     and `run(argument)`, which returns the result as JSON and as text."""
     name, *rest = argv or ["--help"]
     if name in ("-h", "--help"):
-        rows = [[f"playmill {game} {name} {kind.argument}", inspect.getdoc(kind) or ""] for name, kind in commands.items()]
+        rows = [
+            [f"playmill {game} {name} {kind.argument}", inspect.getdoc(kind) or ""] for name, kind in commands.items()
+        ]
         return Output("\n".join(text.columns(rows)))
     if name not in commands:
         raise InputError(f"{game} has no command {quote(name)}. {suggest(name, commands)}")

@@ -46,7 +46,9 @@ class Arguments:
         known += _spellings(game, GAME_PREFIX) if game else []
         for name in self.flags:
             if name not in known:
-                raise InputError(f"There is no setting --{name[:80]}. {suggest(f'--{name}', [f'--{k}' for k in known])}")
+                raise InputError(
+                    f"There is no setting --{name[:80]}. {suggest(f'--{name}', [f'--{k}' for k in known])}"
+                )
 
     def values(self, kind: type[Any], prefix: str = "") -> dict[str, Any]:
         """What the flags say about the fields of `kind`."""
@@ -91,7 +93,9 @@ def help_text(usage: str, about: str | None, *defaults: Any, game: Any = None) -
         for name, each, marker in groups
     ]
     with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.suppress(SystemExit):
-        tyro.cli(dataclasses.make_dataclass("Flags", fields), args=["--help"], prog=f"playmill {usage}", description=about)
+        tyro.cli(
+            dataclasses.make_dataclass("Flags", fields), args=["--help"], prog=f"playmill {usage}", description=about
+        )
     return printed.getvalue().rstrip()
 
 

@@ -30,10 +30,10 @@ def check_memory(needed_bytes: int, remedy: str) -> None:
         )
 
 
-class Episodes(NamedTuple):
+class Results(NamedTuple):
     """Results of episodes, in the game's own units: one entry for each, or sums over several."""
 
-    count: Doubles
+    episodes: Doubles
     successes: Doubles
     lengths: Doubles
     channels: dict[str, Doubles]
@@ -130,18 +130,18 @@ class Batch:
             self._jobs[kernel] = Job(kernel, self.games, self.threads)
         self.run(self._jobs[kernel])
 
-    def name_results(self, results: Doubles) -> Episodes:
+    def name_results(self, results: Doubles) -> Results:
         """Name the columns of rows taken from `games.results`."""
         columns = iter(results.T[FIRST_CHANNEL:])
-        return Episodes(
-            count=results.T[EPISODES],
+        return Results(
+            episodes=results.T[EPISODES],
             successes=results.T[SUCCESSES],
             lengths=results.T[LENGTH],
             channels={name: next(columns) for name in self.game.rewards},
             metrics={name: next(columns) for name in self.game.metrics},
         )
 
-    def take_totals(self) -> Episodes:
+    def take_totals(self) -> Results:
         """Sums over the episodes that have ended since the last call."""
         totals = self.games.totals.sum(axis=0)
         self.games.totals[:] = 0

@@ -160,7 +160,7 @@ def advance(games: Games, first: int, last: int) -> bool:
     fill_bytes(paid, 0)
     if not (_run(games, board.step, first, last, 0) and _run(games, board.potential, first, last, 0)):
         return False
-    earned, rewards = span(games.earned, first * channels, len(paid)), span(games.rewards, first, last - first)
+    earned, rewards = (span(games.earned, first * channels, len(paid)), span(games.rewards, first, last - first))
     endings = span(board.endings, first, last - first)
     for index in range(len(paid)):
         earned[index] += paid[index]

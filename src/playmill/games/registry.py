@@ -56,7 +56,8 @@ class GameSource:
             return {}
         folder, stem = Path(self.maker.__code__.co_filename).with_name("presets"), self.maker.__name__
         named = {path.stem.removeprefix(f"{stem}-"): path for path in sorted(folder.glob(f"{stem}-*.toml"))}
-        return {"default": path for path in folder.glob(f"{stem}.toml")} | named
+        default = folder / f"{stem}.toml"
+        return {"default": default, **named} if default.is_file() else named
 
     def build(self, values: Mapping[str, Any]) -> "LoadedGame":
         settings = fill(self.settings_type, values, prefix="game.")

@@ -21,6 +21,7 @@ from playmill.policy.policy import Model
 Baseline = Literal["random", "scripted"]
 Player = Model | Baseline
 
+BASELINES: tuple[Baseline, ...] = ("random", "scripted")
 DEFAULT_CAP = 10_000  # steps, for a game with no limit of its own
 MOST_EPISODES = 10_000_000
 

@@ -1,6 +1,5 @@
 """Records: the fixed-size structures that hold a game's state and the rows of its tables."""
 
-import functools
 import typing
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Protocol, TypeVar, cast
@@ -59,7 +58,6 @@ def as_numpy(array: Array[Any]) -> NDArray[Any]:
     return cast(NDArray[Any], array)
 
 
-@functools.cache
 def dtype_of(kind: type[Record]) -> np.dtype[Any]:
     """The NumPy type with the record's fields, aligned as C would align them."""
     hints = typing.get_type_hints(kind, include_extras=True)

@@ -19,7 +19,17 @@ from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.native import cache
 from playmill.kit.native.bundle import Bundle, location, numba_type, opener, shifted
 from playmill.kit.native.compiler import rule
-from playmill.kit.native.memory import Doubles, Flags, Floats, Integers, address, aligned_zeros, record_at, row_span, span
+from playmill.kit.native.memory import (
+    Doubles,
+    Flags,
+    Floats,
+    Integers,
+    address,
+    aligned_zeros,
+    record_at,
+    row_span,
+    span,
+)
 from playmill.kit.native.pool import DONE
 from playmill.kit.records import Array, dtype_of
 

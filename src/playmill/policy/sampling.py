@@ -60,7 +60,7 @@ def _draw(odds: Floats, mask: Flags, ticket: float) -> int:
             passed += stretch[index]
         if passed > ticket:
             break
-        start, ticket = start + _STRIDE, ticket - passed
+        start, ticket = start + _STRIDE, ticket - float(passed)
     for option in range(start, len(odds)):
         ticket -= odds[option]
         if ticket < 0:
@@ -84,10 +84,11 @@ def choose(sampling: Sampling, outputs: Floats, stride: int, first: int, last: i
             logits = span(outputs, (game - first) * stride + start, width)
             mask = row_span(board.masks, game, start, width)
             if real >= 0:
-                sample = logits[0] if mask[0] else np.float32(0)
+                sample = float(logits[0]) if mask[0] else 0.0
                 if mask[0] and not sampling.greedy:
                     log_std = sampling.log_std[real]
-                    sample = np.float32(sample + math.exp(log_std) * normal(games.players[game]))
+                    sample += math.exp(log_std) * normal(games.players[game])
+                    sample = float(np.float32(sample))  # as the update will read it
                     sampling.log_probs[game] += gaussian_log_density(sample, logits[0], log_std)
                 sampling.samples[game, slot] = sample
                 board.reals[game, slot] = bound(sample, board.slots[slot].low, board.slots[slot].high)

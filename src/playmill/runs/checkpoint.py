@@ -130,7 +130,9 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
     )
     mean, variance = tensors["observations/mean"], tensors["observations/variance"]
     shapes = {name: array.shape for name, array in model.weights.items()}
-    if shapes != weight_shapes(model.layers, model.action.reals) or {mean.shape, variance.shape} != {(observation.size,)}:
+    if shapes != weight_shapes(model.layers, model.action.reals) or {mean.shape, variance.shape} != {
+        (observation.size,)
+    }:
         raise ValueError("its tensors do not fit its network")
     if not all(np.isfinite(array).all() for array in (*model.weights.values(), mean, variance)):
         raise ValueError("its weights are not finite")

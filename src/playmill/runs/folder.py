@@ -98,7 +98,7 @@ class RunFolder:
 
 
 def check_unused(path: Path) -> None:
-    if os.path.exists(path) and not (path.is_dir() and not any(path.iterdir())):  # noqa: PTH110
+    if os.path.exists(path) and not (path.is_dir() and not any(path.iterdir())):
         resume = f", or go on with: playmill resume {path}" if (path / _CHECKPOINTS).is_dir() else "."
         raise InputError(f"{path} already exists, and a run never overwrites anything. Give another --out{resume}")
 
@@ -113,12 +113,12 @@ def fresh_path(name: str) -> Path:
 def locate(policy: str | os.PathLike[str]) -> tuple[RunFolder, Path]:
     """The run and the checkpoint file that a path means. A run folder means its latest checkpoint."""
     path = Path(policy).expanduser()
-    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on text too long for a name)
+    if os.path.isdir(path):
         run = RunFolder(path)
         if not run.checkpoint_path(LATEST).is_file():
             raise InputError(f"{path} is not a run folder: it has no {_CHECKPOINTS}/{LATEST}.safetensors.")
         return run, run.checkpoint_path(LATEST)
-    if not os.path.isfile(path):  # noqa: PTH113
+    if not os.path.isfile(path):
         beside = [str(other) for other in itertools.islice(path.parent.glob("[!.]*"), 1000)]
         hint = suggest(str(path), beside) if beside else ""
         raise InputError(f"There is no run folder or checkpoint {path}. {hint}".strip())

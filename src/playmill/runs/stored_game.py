@@ -54,9 +54,7 @@ class StoredGame:
             settings[name] = str(self._find_file(name, run))
         loaded = source.build(settings | changes)
         if source.name == self.name and loaded.game.version != self.version:
-            _log.warning(
-                f"The policy was trained on version {self.version} of {self.name}; this is version {loaded.game.version}."
-            )
+            _log.warning(f"The policy was trained on version {self.version} of the game, not {loaded.game.version}.")
         return loaded
 
     def _find_file(self, setting: str, run: Path) -> Path:

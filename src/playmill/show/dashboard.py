@@ -119,7 +119,9 @@ class _PlainLines(_Dashboard):
 
     def _show(self) -> None:
         figures = {name: text for name, text in self._episode_figures().items() if ":" not in name}
-        figures |= {name: f"{self._recent(_LEARNING[name]):.3g}" for name in ("entropy", "approx. KL", "explained var.")}
+        figures |= {
+            name: f"{self._recent(_LEARNING[name]):.3g}" for name in ("entropy", "approx. KL", "explained var.")
+        }
         self._say("  ".join([self._headline(), *(f"{name} {text}" for name, text in figures.items())]))
 
 
@@ -149,7 +151,10 @@ class _LivePanel(_Dashboard):
         parts: list[RenderableType] = [Text(self._headline()), Columns([ProgressBar(1, self._progress)], expand=True)]
         parts += [Columns(tables, padding=(0, 3), expand=True), *([Text(self._evaluation)] if self._evaluation else [])]
         self._live.start()
-        self._live.update(Panel(Group(*parts), title=Text(str(self._info.folder)), width=min(100, self._live.console.width)), refresh=True)
+        self._live.update(
+            Panel(Group(*parts), title=Text(str(self._info.folder)), width=min(100, self._live.console.width)),
+            refresh=True,
+        )
 
 
 def _table(title: str, figures: Mapping[str, str]) -> Table:

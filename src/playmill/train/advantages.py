@@ -7,8 +7,7 @@ import numpy as np
 
 from playmill.kit.native.memory import Doubles, Flags, Floats
 
-_MEMORY = 0.9  # the share of the reward scale's estimate that each rollout keeps
-_LEAST_SCALE = 1e-8
+_MEMORY_STEPS = 24_000  # over which the reward scale forgets by a factor of e
 
 
 def estimate_advantages(
@@ -28,25 +27,28 @@ def estimate_advantages(
 
 @dataclass
 class RewardScale:
-    """The root mean square of each game's running discounted return, over recent rollouts.
+    """The typical size of each game's running discounted return, by which rewards are divided.
 
-    It forgets, because returns can change a thousandfold as a policy learns. It is taken about zero and not
-    about the mean, so a steady reward does not shrink it to nothing.
+    It is a geometric mean over recent rollouts, because returns can shrink a thousandfold as a policy learns,
+    and an ordinary running variance would stay at their first size. Size is taken about zero and not about the
+    mean, so that a steady reward does not shrink it to nothing.
     """
 
     running: Doubles  # (games,)
-    mean_square: float = 0.0
-    weight: float = 0.0  # of the rollouts seen, which corrects for the start at zero
+    log_size: float = 0.0
+    weight: float = 0.0  # of the rollouts in `log_size`: below 1 only at the start
 
     def update(self, rewards: Floats, ended: Flags, gamma: float) -> float:
         returns = rewards.astype(np.float64)
+        floor = math.sqrt(np.square(returns).mean())  # keeps a rare reward from becoming a huge one
         for step_returns, step_ended in zip(returns, ended, strict=True):
             step_returns += gamma * self.running
             self.running = np.where(step_ended, 0.0, step_returns)
-        self.mean_square += (1 - _MEMORY) * (float(np.square(returns).mean()) - self.mean_square)
-        self.weight += (1 - _MEMORY) * (1 - self.weight)
-        scale = math.sqrt(self.mean_square / self.weight)
-        return scale if scale > _LEAST_SCALE else 1.0
+        if floor > 0:  # a rollout without rewards says nothing about their size
+            share = -math.expm1(-rewards.size / _MEMORY_STEPS)
+            self.weight += share * (1 - self.weight)
+            self.log_size += share / self.weight * (math.log(max(np.abs(returns).mean(), floor)) - self.log_size)
+        return max(math.exp(self.log_size), floor)
 
 
 def explained_variance(values: Floats, returns: Floats) -> float:

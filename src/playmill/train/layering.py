@@ -57,7 +57,7 @@ def _read_config(path: Path, source: GameSource) -> tuple[dict[str, Any], dict[s
         raise InputError(f"In {path}, 'game' must be a table of the game's settings, headed [game].")
     game = _underscored(game)
     for name in file_settings(source.settings_type):
-        if isinstance(game.get(name), str) and os.path.isfile(path.parent / game[name]):  # noqa: PTH113
+        if isinstance(game.get(name), str) and os.path.isfile(path.parent / game[name]):
             game[name] = str(path.parent / game[name])
     return training, game
 

@@ -104,7 +104,9 @@ class Trainer:
     def _estimate_advantages(self) -> None:
         """Fill in the rollout's advantages and returns from its values."""
         config, rollout, ended = self.config, self.rollout, self._ended()
-        next_values = np.concatenate([rollout.values[rollout.games :], self.learner.values(self.batch.board.observations)])
+        next_values = np.concatenate(
+            [rollout.values[rollout.games :], self.learner.values(self.batch.board.observations)]
+        )
         next_values[ended.ravel()] = 0
         cut_off = np.flatnonzero(rollout.endings == CUTOFF)
         if len(cut_off):
@@ -161,5 +163,5 @@ class Trainer:
             **{f"reward/{name}": total for name, total in totals.channels.items()},
             **{f"metrics/{name}": total for name, total in totals.metrics.items()},
         }
-        means = {name: float(total / totals.count) for name, total in sums.items() if totals.count}
-        return {"episode/count": int(totals.count), **means}
+        means = {name: float(total / totals.episodes) for name, total in sums.items() if totals.episodes}
+        return {"episode/count": int(totals.episodes), **means}

@@ -36,7 +36,7 @@ def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpo
         "iterations": trainer.iterations,
         "seconds": trainer.seconds,
         "adam_steps": adam.steps,
-        "return_mean_square": scale.mean_square,
+        "return_log_size": scale.log_size,
         "return_weight": scale.weight,
         "state_layout": _state_layout(trainer.batch.game),
         **asdict(bookmarks),
@@ -58,7 +58,7 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
         adam = AdamState(int(values["adam_steps"]), under("adam_means", tensors), under("adam_squares", tensors))
         trainer.learner.restore_adam(adam)
         running = tensors["running_returns"].reshape(trainer.config.num_envs)
-        trainer.reward_scale = RewardScale(running, float(values["return_mean_square"]), float(values["return_weight"]))
+        trainer.reward_scale = RewardScale(running, float(values["return_log_size"]), float(values["return_weight"]))
         if (values["state_layout"], checkpoint.game.version) == (_state_layout(game), game.version):
             trainer.batch.restore(under("games", tensors))
         else:

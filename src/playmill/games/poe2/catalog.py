@@ -125,5 +125,7 @@ def built_in() -> Catalog:
         desecrated=read(row for row in special if row["pool"] == "desecrated"),
         enchantments=tuple(sorted(row["group"] for row in special if row["pool"] == "corruption")),
         essences=essences,
-        bases=tuple(Base(row["base"], (int(row["rare_prefixes"]), int(row["rare_suffixes"]))) for row in rows("bases.csv")),
+        bases=tuple(
+            Base(row["base"], (int(row["rare_prefixes"]), int(row["rare_suffixes"]))) for row in rows("bases.csv")
+        ),
     )

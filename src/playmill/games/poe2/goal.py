@@ -70,7 +70,7 @@ def load_goal(goal: str | os.PathLike[str] | Sequence[Any], catalog: Catalog) ->
         raise InputError(f"A goal may be at most {_MOST_CHARACTERS:,} characters long.")
     if text.startswith(("[", "{")):
         return _from_json(parse_json(text, "goal"), catalog)
-    if text.lower().endswith(".json") or os.path.isfile(Path(text).expanduser()):  # noqa: PTH113
+    if text.lower().endswith(".json") or os.path.isfile(Path(text).expanduser()):
         return _from_json(parse_json(read_text(text, "goal file", 1), f"goal file {text}"), catalog)
     expression = next((meaning for name, meaning in NAMED_GOALS.items() if name_key(name) == name_key(text)), text)
     clauses = re.split(r",|\+| and ", " ".join(expression.split()))
@@ -103,7 +103,9 @@ def _from_json(data: Any, catalog: Catalog) -> Goal:
     if isinstance(data, dict):
         data = data.get("goal", data.get("result_has", [data]))
     if not isinstance(data, list) or not all(isinstance(clause, dict) for clause in data):
-        raise InputError('A JSON goal is a list of clauses like {"groups": ["IncreasedLife"], "max_tier": 3, "count": 1}.')
+        raise InputError(
+            'A JSON goal is a list of clauses like {"groups": ["IncreasedLife"], "max_tier": 3, "count": 1}.'
+        )
     keys, known = ("groups", "max_tier", "count"), _group_names(catalog)
     clauses = []
     for clause in data[: MOST_CLAUSES + 1]:

@@ -20,7 +20,9 @@ def check_reachable(task: Task) -> None:
     for clause in task.goal:
         groups = {modifier.group for modifier in rolled + crafted if clause.accepts(modifier)}
         if len(groups) < clause.needed:
-            levels = [tier.level for tier in task.catalog.modifiers if clause.accepts(tier) and tier.group not in groups]
+            levels = [
+                tier.level for tier in task.catalog.modifiers if clause.accepts(tier) and tier.group not in groups
+            ]
             remedy = f"Raise the item level to {min(levels)} or ask for less." if levels else "Ask for less."
             raise InputError(
                 f"The goal '{clause}' is unreachable: at item level {task.item_level}, crafting can give "
@@ -28,7 +30,7 @@ def check_reachable(task: Task) -> None:
             )
 
     slots = task.base.rare_slots
-    roomiest = {(*slots, None)} | {
+    roomiest: set[_Haul] = {(*slots, None)} | {
         (slots[PREFIX] - (given.side == PREFIX), slots[SUFFIX] - (given.side == SUFFIX), given) for given in crafted
     }
     if not _any_suffices(task, rolled, roomiest):
@@ -114,12 +116,16 @@ def _any_suffices(task: Task, rolled: list[Modifier], hauls: set[_Haul]) -> bool
         (side, served), groups = kinds(without)[start]
         for taken in range(min(groups, (prefixes, suffixes)[side]), -1, -1):
             left = tuple(max(need - taken * serve, 0) for need, serve in zip(missing, served, strict=True))
-            if completes(without, start + 1, left, prefixes - taken * (side == PREFIX), suffixes - taken * (side == SUFFIX)):
+            if completes(
+                without, start + 1, left, prefixes - taken * (side == PREFIX), suffixes - taken * (side == SUFFIX)
+            ):
                 return True
         return False
 
     for prefixes, suffixes, given in sorted(hauls, key=lambda haul: (haul[2] is not None, -haul[0] - haul[1])):
         missing = tuple(clause.needed - serve for clause, serve in zip(task.goal, serves(given), strict=True))
-        if (given is None or any(serves(given))) and completes(given.group if given else None, 0, missing, prefixes, suffixes):
+        if (given is None or any(serves(given))) and completes(
+            given.group if given else None, 0, missing, prefixes, suffixes
+        ):
             return True
     return False

@@ -102,7 +102,9 @@ def _with_entry(ring: Ring, entry: Any, catalog: Catalog) -> Ring:
     if modifier.blocks & ring.groups:
         raise InputError(f"The item has two modifiers of the group {modifier.group}; a ring holds only one.")
     if ring.outline.held[modifier.side] == slots:
-        raise InputError(f"The item has too many {side}es: a {RARITY_NAMES[ring.rarity]} {ring.base.name} holds {slots}.")
+        raise InputError(
+            f"The item has too many {side}es: a {RARITY_NAMES[ring.rarity]} {ring.base.name} holds {slots}."
+        )
     ring = ring.adding(modifier)
     # Modifiers that orbs never roll are what they are, whether or not the file says so.
     implied = "desecrated" if modifier in catalog.desecrated else None if modifier.weight else "crafted"

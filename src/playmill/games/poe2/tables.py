@@ -102,11 +102,13 @@ def build_crafting(task: Task, recipe: list[int]) -> Crafting:
         use_row.price, use_row.pool = use.price(task.prices) or 0.0, least_levels.index(use.least_level)
         use_row.first_gift, use_row.gifts = first_gift, len(use.gives)
 
-    outlines, index = _outlines(task)
+    outlines, outline_numbers = _outlines(task)
     return Crafting(
         modifiers=modifier_rows,
         group_starts=np.append(group_starts, len(modifiers)).astype(np.int64),
-        side_groups=_integers(bits(group for group in rolled if rolled[group].side == side) for side in (PREFIX, SUFFIX)),
+        side_groups=_integers(
+            bits(group for group in rolled if rolled[group].side == side) for side in (PREFIX, SUFFIX)
+        ),
         weights=weights,
         group_weights=np.add.reduceat(weights, group_starts, axis=1),
         slots=np.array([task.base.slots(rarity) for rarity in (NORMAL, MAGIC, RARE)], np.int64),
@@ -121,7 +123,7 @@ def build_crafting(task: Task, recipe: list[int]) -> Crafting:
         plain_chaos=uses.index(PLAIN_CHAOS),
         one_ring=NEW_BASE not in task.prices,
         recipe=_integers(recipe),
-        outlines=index,
+        outlines=outline_numbers,
         offered=np.array([[task.offers(outline, use) for use in uses] for outline in outlines]),
         gift_fits=np.array([[essence_fits(outline, *gift) for gift in gifts] for outline in outlines], np.bool_),
     )

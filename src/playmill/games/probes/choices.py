@@ -1,5 +1,7 @@
 """Probes of acting: choices, masks, real numbers, and parts that depend on one another."""
 
+import functools
+
 from playmill import kit
 
 ARMS, PAYING_ARM = 4, 2
@@ -39,9 +41,9 @@ def _pay(reward: kit.Channels, won: bool) -> kit.Outcome:
     return kit.SUCCESS if won else kit.FAILURE
 
 
-def _cued_game(**parts: object) -> kit.Game:
-    observation = {"cue": kit.Ids(1, CUES), "target": kit.Vector(1)}
-    return kit.Game(**{"state": Cued, "reset": deal, "observation": observation, "observe": show_cue, **parts})  # type: ignore[arg-type]
+_cued_game = functools.partial(
+    kit.Game, state=Cued, reset=deal, observation={"cue": kit.Ids(1, CUES), "target": kit.Vector(1)}, observe=show_cue
+)
 
 
 @kit.rule
@@ -130,5 +132,5 @@ def obey(state: Cued, tables: kit.Tables, action: kit.Action, reward: kit.Channe
 
 def verbs() -> kit.Game:
     """Obey a cue with a verb, and with the switches or the real number that the verb calls for."""
-    action = {"verb": kit.Choice(["wait", "pick", "aim"]), "cards": kit.Switches(CARDS), "angle": kit.Real(-2.0, 2.0)}
-    return _cued_game(action=action, legal=allow_by_verb, step=obey)
+    verb, cards, angle = kit.Choice(["wait", "pick", "aim"]), kit.Switches(CARDS), kit.Real(-2.0, 2.0)
+    return _cued_game(action={"verb": verb, "cards": cards, "angle": angle}, legal=allow_by_verb, step=obey)

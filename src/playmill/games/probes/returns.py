@@ -1,5 +1,7 @@
 """Probes of accounting: cut-offs, delayed reward, shaping, and episodes of very different lengths."""
 
+import functools
+
 from playmill import kit
 
 HORIZON = 8
@@ -29,9 +31,13 @@ def show_position(state: Walker, tables: kit.Tables, out: kit.Observation) -> No
     out.view[0] = state.position / CORRIDOR
 
 
-def _walker_game(**parts: object) -> kit.Game:
-    observation, action = {"view": kit.Vector(1, normalize=False)}, {"move": kit.Choice(["back", "forward"])}
-    return kit.Game(state=Walker, reset=toss, observation=observation, action=action, **parts)  # type: ignore[arg-type]
+_walker_game = functools.partial(
+    kit.Game,
+    state=Walker,
+    reset=toss,
+    observation={"view": kit.Vector(1, normalize=False)},
+    action={"move": kit.Choice(["back", "forward"])},
+)
 
 
 @kit.rule

@@ -6,7 +6,6 @@ changing them compiles nothing.
 """
 
 import dataclasses
-import functools
 import hashlib
 import typing
 from collections.abc import Callable, Sequence
@@ -97,7 +96,6 @@ def numba_type(bundle: Bundle) -> Any:
     return bundle._numba_type_
 
 
-@functools.cache
 def _annotations(cls: type[Any]) -> dict[str, Any]:
     hints = typing.get_type_hints(cls)
     return {field.name: hints[field.name] for field in dataclasses.fields(cls)}

@@ -45,7 +45,7 @@ def _policy_error(job: Minibatch, chunk: int, worker: int, row: int, outputs: Fl
     log_prob = entropy = 0.0
     for index in range(len(job.slots)):
         slot = job.slots[index]
-        mask, logits = row_span(rollout.masks, row, slot.start, slot.width), span(outputs, slot.start, slot.width)
+        mask, logits = (row_span(rollout.masks, row, slot.start, slot.width), span(outputs, slot.start, slot.width))
         if slot.real < 0:
             total, offset, spread = masked_softmax(logits, mask, span(errors, slot.start, slot.width))
             softmaxes[index, 0], softmaxes[index, 1], softmaxes[index, 2] = total, offset, spread

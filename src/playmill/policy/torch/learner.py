@@ -37,9 +37,7 @@ class TorchLearner:
         self._network = Perceptron(model).to(self._device)
         self._chooser = Chooser(batch, model.weights[LOG_STD].copy(), greedy=False)
         self._tensors = self._network.tensors
-        groups = [
-            {"params": [tensor for tensor in self._tensors.values() if tensor.ndim == rank]} for rank in (2, 1)
-        ]
+        groups = [{"params": [tensor for tensor in self._tensors.values() if tensor.ndim == rank]} for rank in (2, 1)]
         self._adam = torch.optim.AdamW(groups, betas=ADAM_BETAS, eps=ADAM_EPSILON, weight_decay=0.0)
         zeros = {name: np.zeros_like(array) for name, array in model.weights.items()}
         self.restore_adam(AdamState(0, zeros, zeros))
@@ -47,7 +45,7 @@ class TorchLearner:
             tensor.grad = torch.zeros_like(tensor)
 
     def collect(self) -> None:
-        rollout, games, board, sampling = self._rollout, self._batch.games, self._batch.board, self._chooser.sampling
+        rollout, games, board, sampling = (self._rollout, self._batch.games, self._batch.board, self._chooser.sampling)
         sampling.log_std[:] = _to_numpy(self._network.spread)
         for step in range(rollout.steps):
             rows = slice(step * rollout.games, (step + 1) * rollout.games)
@@ -78,7 +76,9 @@ class TorchLearner:
         batch = Samples(*(torch.from_numpy(array).to(self._device) for array in arrays))
         self._network.refresh_encoding()
         outputs, values = self._network(batch.observations)
-        log_prob, entropy = log_prob_and_entropy(self._layout, outputs, self._network.spread, batch.masks, batch.samples)
+        log_prob, entropy = log_prob_and_entropy(
+            self._layout, outputs, self._network.spread, batch.masks, batch.samples
+        )
         loss, losses = ppo_loss(batch, log_prob, entropy, values, objective)
         self._adam.zero_grad(set_to_none=False)
         torch.autograd.backward(loss)
