@@ -26,7 +26,7 @@ def explain(game: Game, games: Games) -> GameError:
         case Fault.EMPTY_MASK:
             problem = f"the mask of '{slot_name}' is empty, but the episode has not ended"
         case Fault.ILLEGAL_ACTION:
-            values = board.reals if board.slots[slot].real >= 0 else board.actions
+            values = board.reals if board.slots[slot].real_index >= 0 else board.actions
             problem = f"the scripted player chose {values[index, slot]} for '{slot_name}', which is not legal"
         case _:
             problem = "a rule raised the error printed above"

@@ -74,6 +74,12 @@ def tile_bounds(count: int, tile: int) -> tuple[int, int]:
 
 
 @routine
+def _is_finite(number: float) -> bool:
+    """`math.isfinite` tests x − x, which a routine's reordering may simplify to zero."""
+    return abs(number) < math.inf
+
+
+@routine
 def _fail(games: Games, fault: Fault, game: int, slot: int) -> bool:
     record = games.faults[game // TILE]
     record[0], record[1], record[2] = fault.value, game, slot
@@ -132,7 +138,7 @@ def _record_result(games: Games, game: int, success: bool) -> bool:
     for channel in range(channels):
         result[FIRST_CHANNEL + channel] = games.earned[game, channel]
     for metric in range(board.metrics.shape[1]):
-        if not math.isfinite(board.metrics[game, metric]):
+        if not _is_finite(board.metrics[game, metric]):
             return _fail(games, Fault.METRIC, game, 0)
         result[FIRST_CHANNEL + channels + metric] = board.metrics[game, metric]
     for column in range(len(result)):
@@ -223,7 +229,7 @@ def write_masks(games: Games, first: int, last: int, slot: int) -> bool:
         fill_bytes(row_span(board.masks, game, start, width), 1)
     if not _run(games, board.legal, first, last, slot):
         return False
-    if board.slots[slot].real < 0:
+    if board.slots[slot].real_index < 0:
         for game in range(first, last):
             if not _any_legal(row_span(board.masks, game, start, width)):
                 return _fail(games, Fault.EMPTY_MASK, game, slot)
@@ -240,7 +246,7 @@ def clear_actions(games: Games, first: int, last: int) -> None:
 @routine
 def bound(sample: float, low: float, high: float) -> float:
     """A real action from an unbounded sample: squashed by tanh if both bounds are finite."""
-    if math.isfinite(high - low):
+    if _is_finite(high - low):
         sample = low + (high - low) * 0.5 * (math.tanh(sample) + 1.0)
     return min(max(sample, low), high)
 
@@ -256,10 +262,10 @@ def _choose_randomly(games: Games, first: int, last: int) -> bool:
         low, high = board.slots[slot].low, board.slots[slot].high
         for game in range(first, last):
             mask, rng = row_span(board.masks, game, start, width), games.players[game]
-            if board.slots[slot].real >= 0:
+            if board.slots[slot].real_index >= 0:
                 if not mask[0]:
                     board.reals[game, slot] = bound(0.0, low, high)
-                elif math.isfinite(high - low):
+                elif _is_finite(high - low):
                     board.reals[game, slot] = uniform(rng, low, high)
                 else:
                     board.reals[game, slot] = bound(normal(rng), low, high)
@@ -309,7 +315,7 @@ def scripted_kernel(games: Games, tile: int, worker: int) -> int:
         start, width = board.slots[slot].start, board.slots[slot].width
         for game in range(first, last):
             mask, option = row_span(board.masks, game, start, width), board.actions[game, slot]
-            if board.slots[slot].real >= 0:
+            if board.slots[slot].real_index >= 0:
                 low, high = np.float32(board.slots[slot].low), np.float32(board.slots[slot].high)
                 allowed = not mask[0] or low <= board.reals[game, slot] <= high
             else:

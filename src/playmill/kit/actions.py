@@ -71,7 +71,7 @@ class Slot(Record):
 
     start: i64
     width: i64
-    real: i64  # which real number this is, or -1 for a choice
+    real_index: i64  # which real number this is, or -1 for a choice
     low: float
     high: float
 

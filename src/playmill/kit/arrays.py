@@ -7,6 +7,8 @@ a record is a view and not a value.
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.core import cgutils
 
 from playmill.kit.native.compiler import compiled_as, intrinsic, rule
 from playmill.kit.records import AnyRecord, Array, Item, as_numpy
@@ -18,8 +20,9 @@ def _snapshot(typing: Any, item: Any) -> Any:
     """The value of a number or record, in a place of its own."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        model = context.data_model_manager[item]
-        return model.from_data(builder, model.as_data(builder, values[0]))
+        if not isinstance(item, types.Record):
+            return values[0]
+        return cgutils.alloca_once_value(builder, builder.load(values[0], align=1))
 
     return item(item), emit
 

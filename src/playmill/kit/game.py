@@ -110,5 +110,7 @@ def _check_names(what: str, names: list[str]) -> None:
     for name in names:
         if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
             raise InputError(f"Rules reach the {what} '{name}' as an attribute, so it needs a plain Python name.")
+        if name == "view":
+            raise InputError(f"Numba takes any attribute 'view' for NumPy's method. Give the {what} another name.")
         if names.count(name) > 1:
             raise InputError(f"The {what} '{name}' is declared twice.")

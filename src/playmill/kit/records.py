@@ -64,7 +64,7 @@ def dtype_of(kind: type[Record]) -> np.dtype[Any]:
     if not hints:
         raise InputError(f"The record {kind.__name__} has no fields. Annotate at least one.")
     fields = [(name, _field_dtype(hint, f"{kind.__name__}.{name}")) for name, hint in hints.items()]
-    return np.dtype((np.record, np.dtype(fields, align=True)))
+    return np.dtype(fields, align=True)
 
 
 def _field_dtype(hint: Any, where: str) -> np.dtype[Any]:

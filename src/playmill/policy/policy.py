@@ -103,9 +103,9 @@ class Policy:
             columns = slice(slot.start, slot.start + slot.width)
             legal = self._mask(mask(by_name()) if callable(mask) else mask, len(rows))[:, columns]
             scores = outputs[:, columns].astype(np.float64)
-            if slot.real >= 0:
+            if slot.real_index >= 0:
                 if rng is not None:
-                    scores += rng.normal(0, np.exp(self._model.weights[LOG_STD][slot.real]), scores.shape)
+                    scores += rng.normal(0, np.exp(self._model.weights[LOG_STD][slot.real_index]), scores.shape)
                 samples = np.where(legal, scores, 0.0)[:, 0]
                 chosen.view(np.float32)[:, index] = [bound(sample, slot.low, slot.high) for sample in samples]
                 continue

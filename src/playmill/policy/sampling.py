@@ -78,7 +78,7 @@ def choose(sampling: Sampling, outputs: Floats, stride: int, first: int, last: i
     for slot in range(len(board.slots)):
         if not write_masks(games, first, last, slot):
             return False
-        start, width, real = board.slots[slot].start, board.slots[slot].width, board.slots[slot].real
+        start, width, real = board.slots[slot].start, board.slots[slot].width, board.slots[slot].real_index
         odds = row_span(sampling.odds, worker, 0, width)
         for game in range(first, last):
             logits = span(outputs, (game - first) * stride + start, width)

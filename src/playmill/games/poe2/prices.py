@@ -123,5 +123,5 @@ def _match(rows: list[_Row], items: Sequence[str], delimiter: str) -> dict[str, 
         if not 0 <= value <= MOST_PRICE:
             raise InputError(f"on line {row.line}, the price of {row.name} must be from 0 to {MOST_PRICE:g}")
         if by_name.setdefault(known[name_key(row.name)], value) != value:
-            raise InputError(f"line {row.line} gives {row.name} a second, different price")
+            raise InputError(f"line {row.line} gives {known[name_key(row.name)]} a second, different price")
     return by_name

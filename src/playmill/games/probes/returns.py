@@ -23,19 +23,19 @@ def toss(state: Walker, tables: kit.Tables) -> None:
 
 @kit.rule
 def show_nothing(state: Walker, tables: kit.Tables, out: kit.Observation) -> None:
-    out.view[0] = 1.0
+    out.place[0] = 1.0
 
 
 @kit.rule
 def show_position(state: Walker, tables: kit.Tables, out: kit.Observation) -> None:
-    out.view[0] = state.position / CORRIDOR
+    out.place[0] = state.position / CORRIDOR
 
 
 _walker_game = functools.partial(
     kit.Game,
     state=Walker,
     reset=toss,
-    observation={"view": kit.Vector(1, normalize=False)},
+    observation={"place": kit.Vector(1, normalize=False)},
     action={"move": kit.Choice(["back", "forward"])},
 )
 

@@ -46,13 +46,13 @@ def _policy_error(job: Minibatch, chunk: int, worker: int, row: int, outputs: Fl
     for index in range(len(job.slots)):
         slot = job.slots[index]
         mask, logits = (row_span(rollout.masks, row, slot.start, slot.width), span(outputs, slot.start, slot.width))
-        if slot.real < 0:
+        if slot.real_index < 0:
             total, offset, spread = masked_softmax(logits, mask, span(errors, slot.start, slot.width))
             softmaxes[index, 0], softmaxes[index, 1], softmaxes[index, 2] = total, offset, spread
             log_prob += logits[int(samples[index])] - offset
             entropy += spread
         elif mask[0]:
-            log_std = net.parameters[net.log_std + slot.real]
+            log_std = net.parameters[net.log_std + slot.real_index]
             log_prob += gaussian_log_density(samples[index], logits[0], log_std)
             entropy += log_std + HALF_LOG_TAU + 0.5
 
@@ -71,7 +71,7 @@ def _policy_error(job: Minibatch, chunk: int, worker: int, row: int, outputs: Fl
     for index in range(len(job.slots)):
         slot = job.slots[index]
         logits, error = span(outputs, slot.start, slot.width), span(errors, slot.start, slot.width)
-        if slot.real < 0:
+        if slot.real_index < 0:
             # d log p(a) / d logit = [option = a] − p, and d entropy / d logit = −p (log p + entropy).
             total, offset, spread = softmaxes[index, 0], softmaxes[index, 1], softmaxes[index, 2]
             slope, level = np.float32(bonus / total), np.float32(offset - spread)
@@ -80,10 +80,10 @@ def _policy_error(job: Minibatch, chunk: int, worker: int, row: int, outputs: Fl
                 error[option] *= slope * (logits[option] - level) - base
             error[int(samples[index])] += np.float32(pull)
         elif rollout.masks[row, slot.start]:
-            precision = math.exp(-net.parameters[net.log_std + slot.real])
+            precision = math.exp(-net.parameters[net.log_std + slot.real_index])
             deviations = (samples[index] - logits[0]) * precision
             error[0] = pull * deviations * precision
-            job.gradients[chunk, net.log_std + slot.real] += pull * (deviations * deviations - 1) - bonus
+            job.gradients[chunk, net.log_std + slot.real_index] += pull * (deviations * deviations - 1) - bonus
         else:
             error[0] = 0.0
 

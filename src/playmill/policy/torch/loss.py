@@ -29,9 +29,9 @@ def log_prob_and_entropy(
     for index, slot in enumerate(layout.slots):
         columns = slice(slot.start, slot.start + slot.width)
         scores, mask, sample = outputs[:, columns], masks[:, columns], samples[:, index : index + 1]
-        if slot.real >= 0:
+        if slot.real_index >= 0:
             # The density of the raw sample: squashing would add the same term to old and new.
-            gaussian = torch.distributions.Normal(scores, log_std[slot.real].exp(), validate_args=False)
+            gaussian = torch.distributions.Normal(scores, log_std[slot.real_index].exp(), validate_args=False)
             log_prob = log_prob + (gaussian.log_prob(sample) * mask)[:, 0]  # type: ignore[no-untyped-call]
             entropy = entropy + (gaussian.entropy() * mask)[:, 0]  # type: ignore[no-untyped-call]
         else:

@@ -22,7 +22,8 @@ class Perceptron(nn.Module):
         self._blocks = list(model.observation)
         self._encoding = model.encoder.encoding
         self.activation = _ACTIVATIONS[model.architecture.activation]()
-        self.tensors = {name: nn.Parameter(torch.tensor(array)) for name, array in model.weights.items()}
+        # Sorted, because the order decides how the gradient's norm rounds, and a resumed run must round alike.
+        self.tensors = {name: nn.Parameter(torch.tensor(model.weights[name])) for name in sorted(model.weights)}
         for name, tensor in self.tensors.items():
             self.register_parameter(name.replace(".", "_"), tensor)
         for name in ("shift", "gain", "limit"):

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+
+# The demo has an environment of its own, so that it never waits for PyTorch.
+DEMO := .venv-demo
+DEV := .venv
+RIVALS := .venv-rivals
+BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint bench
+
+demo: $(DEMO)/installed
+	$(DEMO)/$(BIN)/playmill train poe2
+
+test: $(DEV)/installed
+	$(DEV)/$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+lint: $(DEV)/installed
+	$(DEV)/$(BIN)/ruff check .
+	$(DEV)/$(BIN)/ruff format --check .
+	$(DEV)/$(BIN)/mypy
+	$(DEV)/$(BIN)/lint-imports
+
+bench: $(DEMO)/installed $(RIVALS)/installed
+	$(DEMO)/$(BIN)/python benchmarks/speed.py --rejax-python $(RIVALS)/$(BIN)/python
+
+# $(call install,ENVIRONMENT,WHAT): make the environment if there is none, and install into it.
+define install
+	test -d $(1)/$(BIN) || $(PYTHON) -m venv $(1)
+	$(1)/$(BIN)/python -m pip install --quiet --constraint constraints.txt $(2)
+	touch $(1)/installed
+endef
+
+$(DEMO)/installed: pyproject.toml constraints.txt
+	$(call install,$(DEMO),--editable .)
+
+$(DEV)/installed: pyproject.toml constraints.txt
+	$(call install,$(DEV),--editable ".[dev]")
+
+$(RIVALS)/installed: benchmarks/rejax-requirements.txt
+	$(call install,$(RIVALS),--requirement $<)

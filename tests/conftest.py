@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Set before playmill is imported, and inherited by the commands that tests start.
+os.environ["PLAYMILL_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "compiled")
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def oracles():
+    """The folder of outside reference data. If it is named but wrong, tests fail and do not skip."""
+    folder = os.environ.get("PLAYMILL_ORACLES")
+    if not folder:
+        pytest.skip("PLAYMILL_ORACLES does not name the folder of outside reference data")
+    assert Path(folder).is_dir(), f"PLAYMILL_ORACLES names {folder}, which is not a folder"
+    return Path(folder).resolve()

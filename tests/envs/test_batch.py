@@ -1,0 +1,118 @@
+import dataclasses
+import re
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from playmill import GameError, kit
+from support import build, probe, started
+from support.games import Breaks, everything, faulty
+
+
+def test_a_final_observation_is_kept_apart_from_the_next_first_one():
+    batch = started(probe("corridor"))
+    for _ in range(24):
+        batch.choose_by_script()
+        batch.step()
+    assert (batch.board.endings == kit.SUCCESS).all()
+    assert (batch.games.final_observations == 1).all()
+    assert (batch.board.observations == 0).all()
+    totals = batch.take_totals()
+    assert (totals.episodes, totals.successes, totals.lengths) == (64, 64, 64 * 24)
+
+
+def test_an_ending_beats_the_step_limit():
+    for limit, ending in ((24, kit.SUCCESS), (23, kit.CUTOFF)):
+        batch = started(dataclasses.replace(probe("corridor"), max_steps=limit))
+        for _ in range(limit):
+            batch.choose_by_script()
+            batch.step()
+        assert (batch.board.endings == ending).all()
+
+
+@pytest.mark.parametrize(("limit", "reward", "last_potential"), [(28, 0.9**23, 0.0), (10, 0.0, 10 / 24 - 1)])
+def test_shaping_telescopes_and_stays_out_of_the_return(limit, reward, last_potential):
+    batch = started(dataclasses.replace(probe("corridor"), max_steps=limit), 1, discount=0.9)
+    steps, shaped = min(limit, 24), 0.0
+    for step in range(steps):
+        batch.choose_by_script()
+        batch.step()
+        shaped += 0.9**step * batch.games.rewards[0]
+    assert shaped == pytest.approx(reward + 0.9**steps * last_potential + 1, abs=1e-6)
+    assert batch.take_totals().channels["score"] == (reward > 0)
+
+
+def test_channels_are_weighted_for_training_and_raw_in_results():
+    batch = started(everything())
+    batch.play_randomly(1)
+    assert batch.games.rewards == pytest.approx(batch.board.channels[:, 0] + 0.25)
+    batch.play_randomly(30)
+    totals = batch.take_totals()
+    assert totals.channels["extra"] == totals.lengths > 0
+
+
+def test_frame_skip_holds_an_action_and_stops_at_the_end():
+    plain, skipping = started(build("cartpole")), started(build("cartpole", frame_skip=3, max_steps=4))
+    for _ in range(3):
+        plain.step()
+    skipping.step()
+    assert np.array_equal(plain.board.observations, skipping.board.observations)
+    assert (skipping.games.rewards == 3).all()
+    skipping.step()
+    assert (skipping.games.rewards == 1).all()
+
+
+def test_fields_land_in_their_columns():
+    batch = started(everything())
+    fields = {block.name: batch.board.observations[:, columns] for block, columns in batch.game.observation_layout}
+    assert (fields["picture"] == [0] * 8 + [255] + [0] * 3).all()
+    assert (fields["web_ends"] == [0, 1]).all()
+    assert np.array_equal(fields["things"][:, 1::2] > 0, fields["things_present"] == 1)
+
+
+def test_random_play_is_uniform_over_what_is_legal():
+    batch = started(everything(), 20_000)
+    batch.choose_randomly()
+    counts, legal = np.bincount(batch.board.actions[:, 0], minlength=37), batch.board.masks[0, :37]
+    assert not counts[~legal].any()
+    assert stats.chisquare(counts[legal]).pvalue > 1e-3
+    stick, used = batch.board.reals[:, 4], batch.board.masks[:, 43]
+    assert stats.kstest(stick[used], stats.uniform(-1, 4).cdf).pvalue > 1e-3
+    assert (stick[~used] == 1).all()
+    assert stats.kstest(batch.board.reals[batch.board.masks[:, 48], 7], "norm").pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("fault", "step", "words"),
+    [
+        ("observation", 3, "the observation field sight[1] is nan"),
+        ("id", 3, "name[0] is 4, but its ids run from 0 to 3"),
+        ("reward", 3, "the reward channel 'bonus' is inf"),
+        ("potential", 3, "the potential makes the reward nan"),
+        ("metric", 5, "the metric 'style' is nan"),
+        ("mask", 3, "the mask of 'move' is empty"),
+        ("ending", 3, "`step` returned 7"),
+        ("script", 3, "chose 9 for 'move'"),
+        ("raises", 2, "a rule raised"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_fault_names_the_game_step_and_field(fault, step, words):
+    batch = started(faulty(Breaks(fault)), 300, threads=2, seed=3)
+    culprit = int(np.argmax(batch.states.doomed))
+    assert culprit > 0
+
+    def play():
+        for _ in range(5):
+            batch.choose_by_script()
+            batch.step()
+
+    with pytest.raises(GameError, match=f"Game {culprit}, at step {step} .*{re.escape(words)}"):
+        play()
+
+
+def test_an_empty_mask_in_a_final_state_does_no_harm():
+    batch = started(faulty(Breaks()))
+    batch.play_randomly(20)
+    assert batch.take_totals().successes == 4 * 64

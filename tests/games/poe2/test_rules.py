@@ -1,0 +1,257 @@
+"""Each crafting rule, in the exact model and in the compiled game. Figures come from the shipped weights."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import playmill
+from playmill import InputError, kit
+from playmill.games.poe2 import odds
+from playmill.games.poe2.catalog import built_in
+from playmill.games.poe2.exact import Workbench
+from playmill.games.poe2.goal import load_goal
+from playmill.games.poe2.ring import read_ring
+from playmill.games.poe2.uses import CORRUPT, NEW_BASE, find_use
+from support.rings import USES, Crafter, item, price_everything, write_prices
+
+PREFIXES, SUFFIXES = 69_500, 92_100  # total weights at item level 82
+ANY_PREFIX = "/".join(sorted({each.group for each in built_in().modifiers if each.side == 0}))
+ANY = "/".join(built_in().groups)
+NEVER = "LightRadiusAndManaRegeneration t1, ColdDamage t1, AllAttributes t1, ManaLeech t1"  # keeps episodes going
+
+NORMAL = item("normal")
+THREE = item("rare", "IncreasedLife 2", "ColdResistance 3", "Strength 6")
+FULL_PREFIXES = ("IncreasedLife 1", "IncreasedMana 9", "FireDamage 4")
+FIVE = item("rare", *FULL_PREFIXES, "ColdResistance 2", "Dexterity 8")
+LOCKED = item("rare", "IncreasedLife 1 fractured", *FULL_PREFIXES[1:], "ColdResistance 2")
+EXALT, CHAOS, ANNUL = "Exalted Orb", "Chaos Orb", "Orb of Annulment"
+
+RULES = {
+    "one draw over both sides": (NORMAL, "Orb of Transmutation", ANY_PREFIX, PREFIXES / (PREFIXES + SUFFIXES)),
+    "a group keeps its best tier": (NORMAL, "Perfect Orb of Transmutation", "life t1", 1000 / 27_350),
+    "and no other": (NORMAL, "Perfect Orb of Transmutation", "life", 1000 / 27_350),
+    "item level bars a tier": (item("normal", item_level=81), "Orb of Transmutation", "FireResistance t1", 0),
+    "magic has one a side": (item("magic", "Strength 1"), "Orb of Augmentation", "life", 8000 / PREFIXES),
+    "regal opens the slots": (item("magic", "Strength 1"), "Regal Orb", "Dexterity", 8000 / (161_600 - 8000)),
+    "a poor tier blocks": (item("rare", "IncreasedLife 8"), EXALT, "life t7", 0),
+    "alchemy adds four": (item("magic", "Strength 1"), "Orb of Alchemy", f"4 {ANY}", 1),
+    "and not five": (item("magic", "Strength 1"), "Orb of Alchemy", f"5 {ANY}", 0),
+    "sinistral is prefix": (THREE, f"{EXALT} + Omen of Sinistral Exaltation", "mana", 12_000 / (PREFIXES - 8000)),
+    "dextral is suffix": (THREE, f"{EXALT} + Omen of Dextral Exaltation", "Dexterity", 8000 / (SUFFIXES - 16_000)),
+    "greater adds two": (THREE, f"{EXALT} + Omen of Greater Exaltation", f"5 {ANY}", 1),
+    "homogenising": (
+        item("rare", "Strength 1"),
+        f"{EXALT} + Omen of Homogenising Exaltation",
+        "Dexterity",
+        8000 / 17_600,
+    ),
+    "annulment ignores sides": (FIVE, ANNUL, "life", 4 / 5),
+    "sided annulment": (FIVE, f"{ANNUL} + Omen of Dextral Annulment", "ColdResistance", 1 / 2),
+    "greater annulment": (FIVE, f"{ANNUL} + Omen of Greater Annulment", "life", 3 / 5),
+    "fractures stay": (LOCKED, ANNUL, "life", 1),
+    "and leave fewer to pick": (LOCKED, ANNUL, "mana", 2 / 3),
+    "chaos may bring one back": (item("rare", "IncreasedLife 1"), CHAOS, "life t1", 1000 / 161_600),
+    "erasure limits removal only": (
+        item("rare", "IncreasedLife 1", "Strength 1"),
+        f"{CHAOS} + Omen of Dextral Erasure",
+        "mana",
+        12_000 / 153_600,
+    ),
+    "whittling goes by level": (
+        item("rare", "LifeLeech 1", "FireResistance 4"),
+        f"{CHAOS} + Omen of Whittling",
+        "FireResistance t4",
+        1,
+    ),
+    "an essence gives one tier": (item("magic", "Strength 1"), "Essence of the Body", "life t3, Strength t1", 1),
+    "and nothing else": (item("magic", "Strength 1"), "Essence of the Body", f"3 {ANY}", 0),
+    "the infinite gives one of three": (item("magic", "IncreasedLife 1"), "Essence of the Infinite", "Strength", 1 / 3),
+    "a full side makes the room": (FIVE, "Perfect Essence of the Mind", "life", 2 / 3),
+    "else any modifier does": (FIVE, "Swift Alloy", "life", 4 / 5),
+    "crystallisation": (THREE, "Essence of Hysteria + Omen of Sinistral Crystallisation", "life", 0),
+    "the abyss takes either side": (FIVE, "Essence of the Abyss", "life", (2 / 3 + 4 / 5) / 2),
+    "vaal rerolls a quarter of the time": (item("rare", "IncreasedLife 1"), "Vaal Orb", "life t1", 0.75 + 0.25 / 161.6),
+    "a new base is blank": (FIVE, NEW_BASE, ANY, 0),
+    "bases change the slots": (
+        item("rare", *FULL_PREFIXES, "Strength 1", base="Penumbra Ring"),
+        EXALT,
+        f"4 {ANY_PREFIX}",
+        1,
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def prices(tmp_path_factory):
+    return price_everything(tmp_path_factory.mktemp("prices"))
+
+
+def assert_sampled(described, use, goal, probability, prices, count=40_000):
+    crafter = Crafter(
+        count,
+        prices=prices,
+        goal="IncreasedAttackSpeed, ColdDamage t1, FireDamage t1",
+        item_level=described["item_level"],
+        base=described.get("base", "Ring"),
+    )
+    crafter.hold(described)
+    crafter.use(use)
+    going = crafter.batch.board.endings == kit.ONGOING
+    assert going.all()
+    hits = round(crafter.share_having(load_goal(goal, built_in())) * count)
+    assert stats.binomtest(hits, count, probability).pvalue > 1e-4, (use, hits / count, probability)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_rule_holds_exactly_and_when_sampled(rule, prices):
+    described, use, goal, probability = RULES[rule]
+    assert odds(described, use, goal).probability == pytest.approx(probability, abs=1e-12)
+    assert_sampled(described, [use], goal, probability, prices)
+
+
+@pytest.mark.parametrize(
+    ("described", "use", "reason"),
+    [
+        (THREE, "Orb of Transmutation", "needs a Normal ring"),
+        (THREE, "Essence of the Body", "needs a Magic ring"),
+        (item("normal", item_level=69), "Perfect Orb of Transmutation", "item level 70"),
+        (item("magic", item_level=59), "Greater Essence of Thawing", "item level 60"),
+        (item("magic", "Strength 1", "IncreasedLife 1"), "Orb of Augmentation", "too few free slots"),
+        (FIVE, f"{EXALT} + Omen of Sinistral Exaltation", "free slots for prefixes"),
+        (FIVE, f"{EXALT} + Omen of Greater Exaltation", "too few free slots"),
+        (item("rare"), CHAOS, "too few modifiers that can be removed"),
+        (item("rare", "Strength 1 fractured"), ANNUL, "can be removed"),
+        (item("rare"), f"{EXALT} + Omen of Homogenising Exaltation", "share a tag"),
+        (item("magic", "Dexterity 1"), "Essence of the Infinite", "already has Dexterity"),
+        (item("magic", "Strength 1", base="Penumbra Ring"), "Essence of Ruin", "no room"),
+        (item("rare", "IncreasedLife 3 crafted"), "Swift Alloy", "already has a crafted"),
+        (FIVE, "Perfect Essence of the Mind + Omen of Dextral Crystallisation", "no room"),
+        (THREE, "Fracturing Orb", "at least 4"),
+        (LOCKED, "Fracturing Orb", "none of them fractured"),
+        (item("rare", "Strength 1", corrupted=True), EXALT, "corrupted"),
+        (THREE, f"{EXALT} + Omen of Sinistral Exaltation + Omen of Dextral Exaltation", "not one use"),
+        (THREE, "Swift Alloy + Omen of Dextral Crystallisation", "not one use"),
+        (THREE, "Exalted Orbb", "Did you mean 'Exalted Orb'"),
+    ],
+)
+def test_a_use_that_cannot_be_carried_out_is_refused(described, use, reason):
+    with pytest.raises(InputError, match=reason):
+        odds(described, use)
+
+
+def test_desecrated_modifiers_block_their_groups_and_are_never_fractured():
+    assert odds(item("rare", "Strength|Dexterity -"), EXALT, "Strength").probability == 0
+    crafter = Crafter(1)
+    ring = read_ring(item("rare", *FULL_PREFIXES, "ColdAndChaosDamageResistance -"), built_in(), "Ring")
+    outcomes = Workbench(built_in(), crafter.task.goal).outcomes(ring, find_use(["Fracturing Orb"], USES))
+    assert sorted(outcome.fractured.group for outcome in outcomes) == ["FireDamage", "IncreasedLife", "IncreasedMana"]
+
+
+def test_fracturing_and_corruption_leave_their_marks():
+    crafter = Crafter(20_000, goal=NEVER)
+    crafter.hold(FIVE)
+    crafter.use(["Fracturing Orb"])
+    locked = crafter.batch.states.fractured.copy()
+    assert stats.chisquare(np.unique(locked, return_counts=True)[1], [4000] * 5).pvalue > 1e-3
+    crafter.use(["Vaal Orb"])
+    states = crafter.batch.states
+    assert (states.groups & locked).all()
+    assert stats.binomtest(np.count_nonzero(states.enchantment), 20_000, 0.25).pvalue > 1e-3
+    crafter.batch.choose_randomly()
+    assert [USES[number].label for number in np.flatnonzero(crafter.batch.board.masks.any(axis=0))] == [NEW_BASE]
+
+
+@pytest.mark.parametrize(("base", "item_level"), [("Ring", 82), ("Tenebrous Ring", 45), ("Dusk Ring", 70)])
+def test_in_random_play_masks_and_moves_are_those_of_the_exact_model(base, item_level, prices):
+    crafter = Crafter(48, prices=prices, base=base, item_level=item_level, goal="life t4, 2 attributes t4")
+    workbench, batch = Workbench(built_in(), crafter.task.goal), crafter.batch
+    offered = np.zeros(len(USES), bool)
+    for _ in range(60):
+        batch.choose_randomly()
+        offered |= batch.board.masks.any(axis=0)
+        for index in range(batch.count):
+            ring = crafter.ring(index)
+            assert ring.outline.held == tuple(batch.states.held[index])
+            assert all(np.less_equal(ring.outline.held, ring.base.slots(ring.rarity)))
+            expected = [workbench.refusal(ring, use) is None for use in USES]
+            expected[-1] = ring.rarity > 0 or ring.corrupted  # an untouched base is not swapped for its like
+            assert batch.board.masks[index].tolist() == expected
+        batch.step()
+    if min(crafter.task.base.rare_slots) > 1:  # with one slot a side, some pairs of omens never fit
+        assert offered.tolist() == [use.level <= item_level for use in USES]
+
+
+def test_the_reward_is_minus_the_summed_prices_and_unpriced_items_are_unavailable(tmp_path):
+    listed = {
+        "Orb of Alchemy": 0.5,
+        EXALT: 1,
+        "Omen of Dextral Exaltation": 9,
+        "Omen of Greater Exaltation": 0,
+        NEW_BASE: 5,
+    }
+    crafter = Crafter(1, prices=write_prices(tmp_path / "prices.csv", listed), goal=NEVER)
+    crafter.hold(item("rare", "Strength 1"))
+    crafter.use([EXALT, "Omen of Dextral Exaltation"])
+    assert crafter.batch.games.rewards[0] == -10
+    assert {name for number in np.flatnonzero(crafter.batch.board.masks) for name in USES[number].names} == set(
+        listed
+    ) - {"Orb of Alchemy"}
+
+
+def test_with_one_ring_the_bill_cannot_be_ended_without_the_goal():
+    crafter = Crafter(256, base_price=None, goal="life")
+    for _ in range(100):
+        crafter.batch.choose_randomly()
+        assert not crafter.batch.board.masks[:, [use.effect >= CORRUPT for use in USES]].any()
+        crafter.batch.step()
+    totals = crafter.batch.take_totals()
+    assert totals.successes == totals.episodes > 0
+
+
+def test_a_ring_with_no_move_left_is_a_failure(tmp_path):
+    prices = write_prices(tmp_path / "prices.csv", {"Orb of Transmutation": 1, "Orb of Alchemy": 1, ANNUL: 1})
+    result = playmill.evaluate("poe2@random", game_settings={"prices": prices, "goal": "life"})
+    assert (result.capped, 0 < result.success.mean < 1) == (0, True)
+
+
+def test_the_observation_shows_the_ring():
+    crafter = Crafter(1)
+    crafter.hold(item("rare", "IncreasedLife 5", "IncreasedMana 1", "FireDamage 1", "ColdResistance 3"))
+    crafter.use(["Fracturing Orb"])
+    row = crafter.batch.board.observations[0]
+    seen = {block.name: np.flatnonzero(row[part]).tolist() for block, part in crafter.batch.game.observation_layout}
+    assert seen.pop("marks") in ([2], [2, 3])
+    assert seen == {"rarity": [2], "prefixes": [3], "suffixes": [1], "wanted": [0, 7], "progress": [0, 3]}
+
+
+def test_the_catalogue_is_whole():
+    catalog = built_in()
+    assert [sum(each.weight for each in catalog.modifiers if each.side == side) for side in (0, 1)] == [
+        PREFIXES,
+        SUFFIXES,
+    ]
+    assert (len(catalog.essences), len(catalog.bases)) == (30, 27)
+    assert sum(len(use.names) == 1 and use.effect == 0 for use in USES) == 17
+
+
+def test_the_oracles_odds_are_matched_exactly_and_when_sampled(oracle, prices):
+    for case in oracle["single_step"]:
+        assert odds(case["item"], case["use"], case["result_has"]).probability == pytest.approx(
+            case["probability"], abs=1e-9
+        )
+        assert_sampled(case["item"], case["use"], case["result_has"], case["probability"], prices, 200_000)
+    assert odds(NORMAL, "Orb of Alchemy").probability == pytest.approx(oracle["alchemy"]["meets_goal"], abs=1e-9)
+    assert load_goal(oracle["goal"], built_in()) == Crafter(1).task.goal
+
+
+def test_the_scripted_player_is_the_oracles_recipe(oracle):
+    result = playmill.evaluate("poe2@scripted", episodes=400_000)
+    for estimate, key in ((result.metrics["cost"], "expected_cost"), (result.length, "expected_steps")):
+        assert estimate.mean == pytest.approx(oracle["hand_recipe"][key], abs=estimate.high - estimate.low)
+
+
+def test_the_preset_comes_close_to_the_scripted_player(tmp_path):
+    result = playmill.train("poe2", out=tmp_path, threads=2, final_episodes=50_000, quiet=True)
+    assert (result.evaluation.capped, result.evaluation.success.mean) == (0, 1)
+    assert result.evaluation.metrics["cost"].mean == pytest.approx(-result.evaluation.episode_return.mean)
+    assert result.evaluation.metrics["cost"].mean < 1.03 * result.scripted.metrics["cost"].mean

@@ -1,0 +1,107 @@
+"""The fused learner against autograd."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from playmill.policy.fused.learner import FusedLearner
+from playmill.policy.fused.matmul import TILE_SHAPES
+from playmill.policy.learner import Objective
+from playmill.policy.torch.learner import TorchLearner
+from support import build, probe, trainer_for
+from support.games import everything
+
+OBJECTIVE = Objective(clip_coef=0.2, clip_coef_vf=None, vf_coef=0.7, ent_coef=0.05)
+
+
+def twins(game, shape=None, drift=0.1, **settings):
+    """Both learners on one rollout, with weights that have moved since, so that clipping comes into play."""
+    trainer = trainer_for(game, num_envs=67, num_steps=5, **settings)
+    trainer.iterate()
+    rng, model = np.random.default_rng(0), trainer.current_model()
+    for array in model.weights.values():
+        array += rng.normal(0, drift / np.sqrt(max(array.shape[-1], 1)), array.shape).astype(np.float32)
+    trainer.rollout.advantages[:] = rng.normal(size=67 * 5)
+    parts = (model, trainer.batch, trainer.rollout)
+    return FusedLearner(*parts, shape), TorchLearner(*parts), trainer.rollout
+
+
+def assert_close(ours, reference, tolerance=2e-4):
+    assert ours.keys() == reference.keys()
+    for name, array in reference.items():
+        scale = np.abs(array).max(initial=0)
+        np.testing.assert_allclose(ours[name], array, rtol=0, atol=tolerance * scale + 1e-9, err_msg=name)
+
+
+def assert_same_gradients(fused, torch, rollout, rows, objective=OBJECTIVE):
+    outputs, values = torch.predict(rollout.observations)
+    assert_close(
+        {"outputs": fused._network.policy_outputs(rollout.observations), "values": fused.values(rollout.observations)},
+        {"outputs": outputs, "values": values},
+    )
+    (losses, norm), (reference, reference_norm) = (each.backward(rows, objective) for each in (fused, torch))
+    assert (*losses, norm) == pytest.approx((*reference, reference_norm), rel=2e-4, abs=2e-6)
+    assert_close(fused.gradients(), torch.gradients())
+    return losses
+
+
+@pytest.mark.parametrize(
+    ("shape", "activation", "architecture"),
+    list(itertools.product(TILE_SHAPES, ["tanh", "relu", "silu"], ["mlp", "shared"])),
+)
+def test_every_tile_shape_activation_and_architecture(shape, activation, architecture):
+    settings = {"hidden": (83, 17, 35), "activation": activation, "architecture": architecture, "threads": 2}
+    fused, torch, rollout = twins(everything(), TILE_SHAPES[shape], **settings)
+    objective = OBJECTIVE._replace(clip_coef_vf=0.05)
+    losses = assert_same_gradients(fused, torch, rollout, np.arange(3, 334), objective)
+    assert 0 < losses.clip_fraction < 1
+    assert all(np.abs(gradient).max() > 0 for gradient in fused.gradients().values())
+
+
+@pytest.mark.parametrize("shape", TILE_SHAPES)
+@pytest.mark.parametrize("name", ["bandit", "haystack", "aim", "verbs", "poe2"])
+def test_every_kind_of_action_part(name, shape):
+    game = build(name) if name == "poe2" else probe(name)
+    assert_same_gradients(*twins(game, TILE_SHAPES[shape], drift=0.5, hidden=(13,)), np.arange(335))
+
+
+widths = st.lists(st.integers(1, 70), max_size=4).map(tuple)
+
+
+@given(widths, widths, st.integers(1, 335), st.sampled_from(list(TILE_SHAPES.values())), st.integers(1, 3))
+def test_any_depth_width_and_minibatch(hidden, value_hidden, count, shape, threads):
+    learners = twins(everything(), shape, hidden=hidden, value_hidden=value_hidden, threads=threads)
+    assert_same_gradients(*learners, np.random.default_rng(count).permutation(335)[:count])
+
+
+def test_the_optimisers_take_the_same_steps():
+    fused, torch, _ = twins(everything(), hidden=(19, 7))
+    start = fused.weights()
+    for step, max_grad_norm in enumerate([0.01, 100.0, 0.01, 0.5]):
+        for learner in (fused, torch):
+            learner.backward(np.arange(step, 335, 4), OBJECTIVE)
+            learner.step(3e-3, max_grad_norm, weight_decay=0.3)
+    moved = [{name: array - start[name] for name, array in each.weights().items()} for each in (fused, torch)]
+    assert_close(*moved, tolerance=2e-3)
+    ours, reference = dataclasses.astuple(fused.adam_state()), dataclasses.astuple(torch.adam_state())
+    assert ours[0] == reference[0] == 4
+    assert_close(ours[1], reference[1])
+    assert_close(ours[2], reference[2])
+
+
+def test_masked_options_add_exactly_nothing_among_thousands():
+    fused, torch, rollout = twins(probe("haystack"), drift=300.0, hidden=(8,))
+    ever_legal = rollout.masks.any(axis=0)
+    assert ever_legal.sum() == 3
+    for learner in (fused, torch):
+        losses, norm = learner.backward(np.arange(335), OBJECTIVE)
+        assert np.isfinite([*losses, norm]).all()
+        assert not learner.gradients()["policy.head.weight"][~ever_legal].any()
+
+        losses, _ = learner.backward(np.flatnonzero(rollout.masks.sum(axis=1) == 1), OBJECTIVE)
+        assert (losses.entropy, losses.approx_kl) == (0, 0)
+        assert not learner.gradients()["policy.head.weight"].any()

@@ -1,0 +1,64 @@
+"""Helpers that several test files share."""
+
+import json
+import subprocess
+import sys
+import time
+
+from playmill.envs.batch import Batch
+from playmill.games.registry import find_game
+from playmill.kit.rng import Purpose, derive_seeds
+from playmill.train.config import Config
+from playmill.train.ppo import Trainer
+from playmill.train.setup import new_model
+
+PLAYMILL = [sys.executable, "-m", "playmill"]
+
+
+def build(name, **settings):
+    return find_game(name).build(settings).game
+
+
+def probe(name):
+    return build("probes", probe=name)
+
+
+def started(game, count=64, threads=1, seed=0, **options):
+    batch = Batch(game, count, threads, **options)
+    batch.reset(derive_seeds(seed, Purpose.TRAINING, count))
+    return batch
+
+
+def trainer_for(game, **settings):
+    config = Config(**{"num_envs": 64, "num_steps": 8, "hidden": (16,), "threads": 1, **settings})
+    trainer = Trainer(game, config, new_model(game, config))
+    trainer.calibrate()
+    return trainer
+
+
+def finish(trainer):
+    while trainer.progress < 1:
+        trainer.iterate()
+    return trainer.current_model()
+
+
+def command(*arguments, **options):
+    return subprocess.run([*PLAYMILL, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+
+
+def command_json(*arguments, **options):
+    done = command(*arguments, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert process.poll() is None, "the process ended early"
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.005)
+
+
+def metric_rows(run):
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]

@@ -1,0 +1,150 @@
+"""Games that exist to be tested: one with every kind of field and part, and one that breaks on cue."""
+
+import math
+from dataclasses import dataclass
+
+from playmill import kit
+
+
+class Counter(kit.Record):
+    steps: kit.i32
+    doomed: bool
+    rng: kit.Rng
+
+
+@kit.rule
+def deal(state, tables):
+    state.doomed = kit.below(state.rng, 50) == 0
+
+
+@kit.rule
+def show_everything(state, tables, out):
+    for index in range(5):
+        out.numbers[index] = 3.0 * kit.normal(state.rng) + index
+    out.names[0] = kit.below(state.rng, 7)
+    out.names[1] = state.steps % 7
+    out.picture[1, state.steps % 2, 2] = 255
+    for row in range(kit.below(state.rng, 4)):
+        out.things_present[row] = 1
+        out.things[row, 1] = kit.random(state.rng)
+    out.web_nodes_present[0] = out.web_edges_present[0] = 1
+    out.web_ends[0, 1] = 1
+
+
+@kit.rule
+def strike_some(state, tables, action, slot, mask):
+    """Depends on the first choice, and leaves from one option to all of them."""
+    for option in range(len(mask)):
+        mask[option] = (option * 7 + state.steps + action.big + slot) % 3 != 0
+    if len(mask) > 1:
+        mask[(state.steps + slot) % len(mask)] = True
+
+
+@kit.rule
+def pay_something(state, tables, action, reward):
+    state.steps += 1
+    reward.main += action.big / 37 + action.toggles[1] - abs(action.stick[0])
+    reward.extra += 1.0
+    return kit.below(state.rng, 3) if state.steps % 4 == 0 else kit.ONGOING
+
+
+def everything():
+    return kit.Game(
+        state=Counter,
+        observation={
+            "numbers": kit.Vector(5),
+            "names": kit.Ids(2, 7),
+            "unused": kit.Vector(0),
+            "picture": kit.Grid(2, 2, 3, high=255),
+            "things": kit.Set(3, 2),
+            "web": kit.Graph(2, 1, 1),
+        },
+        action={
+            "big": kit.Choice(37),
+            "toggles": kit.Switches(3),
+            "stick": kit.Real(-1, 3, size=2),
+            "small": kit.Choice(3),
+            "free": kit.Real(-math.inf, math.inf),
+        },
+        rewards={"main": 1.0, "extra": 0.25},
+        reset=deal,
+        observe=show_everything,
+        legal=strike_some,
+        step=pay_something,
+        max_steps=6,
+    )
+
+
+FAULTS = ("observation", "id", "reward", "potential", "metric", "mask", "ending", "raises", "script")
+OBSERVATION, ID, REWARD, POTENTIAL, METRIC, MASK, ENDING, RAISES, SCRIPT = range(len(FAULTS))
+
+
+class Plan(kit.Tables):
+    fault: int
+
+
+@kit.rule
+def strikes(state, tables, fault):
+    return tables.fault == fault and state.doomed and state.steps == 3
+
+
+@kit.rule
+def show_badly(state, tables, out):
+    out.sight[1] = math.nan if strikes(state, tables, OBSERVATION) else state.steps
+    out.name[0] = 4 if strikes(state, tables, ID) else 3
+
+
+@kit.rule
+def allow_badly(state, tables, action, slot, mask):
+    mask[0] = False
+    mask[1] = not strikes(state, tables, MASK) and state.steps < 5  # the final state has no legal move
+
+
+@kit.rule
+def step_badly(state, tables, action, reward):
+    state.steps += 1
+    reward.bonus += math.inf if strikes(state, tables, REWARD) else 1.0
+    if strikes(state, tables, RAISES):
+        raise ValueError("the rule's own words")
+    if strikes(state, tables, ENDING):
+        return 7
+    return kit.SUCCESS if state.steps == 5 else kit.ONGOING
+
+
+@kit.rule
+def promise_badly(state, tables):
+    return math.nan if strikes(state, tables, POTENTIAL) else 0.0
+
+
+@kit.rule
+def measure_badly(state, tables, out):
+    out.style = math.nan if tables.fault == METRIC and state.doomed else 1.0
+
+
+@kit.rule
+def play_badly(state, tables, action):
+    action.move = 9 if strikes(state, tables, SCRIPT) else 1
+
+
+@dataclass(frozen=True)
+class Breaks:
+    fault: str = "never"
+
+
+def faulty(settings: Breaks):
+    print("a game may print")
+    return kit.Game(
+        state=Counter,
+        tables=Plan(fault=FAULTS.index(settings.fault) if settings.fault in FAULTS else -1),
+        observation={"sight": kit.Vector(2), "name": kit.Ids(1, 4)},
+        action={"move": kit.Choice(2)},
+        rewards={"score": 1.0, "bonus": 1.0},
+        metrics=["style"],
+        reset=deal,
+        observe=show_badly,
+        legal=allow_badly,
+        step=step_badly,
+        potential=promise_badly,
+        measure=measure_badly,
+        scripted=play_badly,
+    )

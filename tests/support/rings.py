@@ -1,0 +1,78 @@
+"""Moves rings between JSON, the exact model and the compiled game."""
+
+import functools
+
+import numpy as np
+
+from playmill.games.poe2.catalog import built_in
+from playmill.games.poe2.ring import Ring, read_ring
+from playmill.games.poe2.task import Settings, load_task
+from playmill.games.poe2.uses import all_uses, find_use, item_names
+from support import build, started
+
+USES = all_uses(built_in())
+
+
+def item(rarity, *mods, **more):
+    """Each modifier is "Group tier", with any marks after it, as in "Strength 3 fractured"."""
+    entries = [
+        {"group": group, "tier": None if tier == "-" else int(tier), **dict.fromkeys(marks, True)}
+        for group, tier, *marks in map(str.split, mods)
+    ]
+    return {"rarity": rarity, "item_level": 82, "mods": entries, **more}
+
+
+def write_prices(path, prices):
+    path.write_text("name,exalted\n" + "".join(f"{name},{price}\n" for name, price in prices.items()))
+    return str(path)
+
+
+def price_everything(folder):
+    return write_prices(folder / "everything.csv", dict.fromkeys(item_names(USES), 1))
+
+
+class Crafter:
+    """A batch of the compiled game, whose rings can be set and read."""
+
+    def __init__(self, count, **settings):
+        self.task = load_task(Settings(**settings))
+        self.batch = started(build("poe2", **settings), count)
+        self.modifiers = sorted(self.task.catalog.modifiers, key=lambda each: (each.group, each.side, each.tier))
+
+    def bit(self, modifier):
+        return 1 << self.task.catalog.groups.index(modifier.group) if modifier else 0
+
+    def hold(self, described):
+        ring, states = read_ring(described, self.task.catalog, self.task.base.name), self.batch.states
+        states.rarity, states.count, states.corrupted = ring.rarity, len(ring.modifiers), ring.corrupted
+        states.modifiers[:, : len(ring.modifiers)] = sorted(map(self.modifiers.index, ring.modifiers))
+        states.held, states.groups = ring.outline.held, sum(map(self.bit, ring.modifiers))
+        states.fractured, states.crafted = self.bit(ring.fractured), self.bit(ring.crafted)
+        return ring
+
+    def ring(self, index):
+        state = self.batch.states[index]
+        held = [self.modifiers[number] for number in state.modifiers[: state.count]]
+        by_bit = {self.bit(modifier): modifier for modifier in held}
+        assert state.groups == sum(by_bit)
+        marks = {"fractured": by_bit.get(state.fractured), "crafted": by_bit.get(state.crafted)}
+        return Ring(
+            self.task.base, self.task.item_level, state.rarity, frozenset(held), corrupted=state.corrupted, **marks
+        )
+
+    def use(self, names):
+        number = self.task.uses.index(find_use(names, self.task.uses))
+        self.batch.choose_randomly()
+        assert self.batch.board.masks[:, number].all()
+        self.batch.board.actions[:] = number
+        self.batch.step()
+
+    def share_having(self, goal):
+        states = self.batch.states
+        present = np.arange(states.modifiers.shape[1]) < states.count[:, None]
+        counts = [
+            (np.array(list(map(each.accepts, self.modifiers)))[states.modifiers] & present).sum(axis=1) for each in goal
+        ]
+        return functools.reduce(
+            np.logical_and, [count >= each.needed for count, each in zip(counts, goal, strict=True)]
+        ).mean()
