@@ -10,7 +10,7 @@ from typing import Any
 from playmill.envs.batch import Batch, check_memory
 from playmill.errors import InputError, quote, suggest
 from playmill.games.registry import GameLike, GameSource, find_game, registered_names
-from playmill.judge.evaluation import BASELINES, MOST_EPISODES, Evaluation, Player, evaluate_player
+from playmill.judge.evaluation import BASELINES, MOST_EPISODES, Evaluation, Player, evaluate_beside_script
 from playmill.kit.game import Game
 from playmill.kit.native.pool import MOST_THREADS, available_cores
 from playmill.kit.settings import check_ranges, fill, plain_values
@@ -131,7 +131,7 @@ def evaluate(
     options = fill(_Options, numbers)
     game, player = open_policy(policy, on, game_settings or {})
     check_memory(min(options.num_envs or 0, options.episodes) * Batch.bytes_per_game(game), "Lower num-envs.")
-    return evaluate_player(
+    return evaluate_beside_script(
         game,
         player,
         options.episodes,

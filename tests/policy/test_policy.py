@@ -11,8 +11,9 @@ from scipy import special, stats
 
 import playmill
 from playmill import InputError, kit
+from playmill.judge.evaluation import evaluate_player
 from playmill.kit.observations import ObservationLayout
-from playmill.policy.encoding import Encoder, encode
+from playmill.policy.encoding import Encoder, StatisticsUpdater, encode
 from playmill.policy.policy import Policy
 from playmill.policy.sampling import Chooser
 from support import probe, started, trainer_for
@@ -65,7 +66,7 @@ def test_running_statistics_equal_those_of_all_the_data(sizes):
     pieces = [rng.normal(1000 + index, 0.1, (size, 3)).astype(np.float32) for index, size in enumerate(sizes)]
     encoder = Encoder(ObservationLayout({"x": kit.Vector(3)}), normalize=True)
     for piece in pieces:
-        encoder.update(piece, threads=2)
+        StatisticsUpdater(encoder, threads=2).add(piece)
     whole = np.concatenate(pieces).astype(np.float64)
     np.testing.assert_allclose([encoder.mean, encoder.variance], [whole.mean(axis=0), whole.var(axis=0)], rtol=1e-7)
 
@@ -73,7 +74,7 @@ def test_running_statistics_equal_those_of_all_the_data(sizes):
 def test_numbers_are_clipped_pixels_scaled_and_flags_left_alone():
     fields = {"x": kit.Vector(2), "flag": kit.Vector(1, normalize=False), "pixel": kit.Grid(1, 1, 1, high=255)}
     encoder = Encoder(ObservationLayout(fields), normalize=True)
-    encoder.update(np.float32([[1, 1, 5, 0], [3, 3, 7, 9]]))
+    StatisticsUpdater(encoder, threads=1).add(np.float32([[1, 1, 5, 0], [3, 3, 7, 9]]))
     inputs = np.zeros(4, np.float32)
     encode(encoder.encoding, np.float32([4, -500, 77, 51]), inputs)
     assert inputs == pytest.approx([2, -10, 77, 0.2])
@@ -141,5 +142,5 @@ def test_normalisation_travels_with_the_policy(tmp_path):
 
     model = playmill.load(tmp_path)._model
     before = (model.encoder.count, model.encoder.mean.copy())
-    playmill.api.evaluate_player(probe("offset"), model, 100, 0)
+    evaluate_player(probe("offset"), model, 100, 0)
     np.testing.assert_equal((model.encoder.count, model.encoder.mean), before)

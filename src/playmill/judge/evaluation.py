@@ -4,7 +4,7 @@ So short episodes are not favoured, and the result is the same for any number of
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -45,6 +45,8 @@ class Evaluation:
     metrics: dict[str, Estimate]
     actions: dict[str, dict[str, float]]
     """Uses per episode of each named option that was used, by action part, most used first."""
+    scripted: "Evaluation | None" = None
+    """Beside a trained policy: the game's scripted player on the same episodes, if there is one."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -58,11 +60,12 @@ class Evaluation:
             "success": self.success.to_json(),
             "metrics": {name: estimate.to_json() for name, estimate in self.metrics.items()},
             "actions": self.actions,
+            "scripted": self.scripted and self.scripted.to_json(),
         }
 
-    def rank(self) -> tuple[int, float]:
+    def rank(self) -> tuple[float, float]:
         """Higher is better. Where the return is a cost, the cap flatters, so fewer capped episodes come first."""
-        return (-self.capped if self.episode_return.mean <= 0 else 0, self.episode_return.mean)
+        return (-self.capped / self.episodes if self.episode_return.mean <= 0 else 0, self.episode_return.mean)
 
 
 def evaluate_player(
@@ -101,6 +104,14 @@ def evaluate_player(
         metrics={name: estimate_mean(values) for name, values in results.metrics.items()},
         actions=tally.uses_per_episode(),
     )
+
+
+def evaluate_beside_script(game: Game, player: Player, episodes: int, seed: int, **options: Any) -> Evaluation:
+    """`evaluate_player`, with the scripted baseline filled in."""
+    evaluation = evaluate_player(game, player, episodes, seed, **options)
+    if isinstance(player, Model) and game.scripted is not None:
+        return replace(evaluation, scripted=evaluate_player(game, "scripted", episodes, seed, **options))
+    return evaluation
 
 
 def _actor(batch: Batch, player: Player, sample: bool) -> Callable[[], None]:

@@ -33,32 +33,21 @@ class Encoder:
         self.count = 0
         self.mean = np.zeros(layout.size)
         self.variance = np.ones(layout.size)
-        self._normalized = np.repeat([normalize and block.normalize for block in layout.blocks], sizes)
+        self.normalized = np.repeat([normalize and block.normalize for block in layout.blocks], sizes)
         vocabulary = np.repeat([block.vocabulary for block in layout.blocks], sizes).astype(np.int64)
         self.encoding = Encoding(
             shift=np.zeros(layout.size, np.float32),
             gain=np.repeat([block.scale for block in layout.blocks], sizes).astype(np.float32),
-            limit=np.where(self._normalized, _CLIP, np.inf).astype(np.float32),
+            limit=np.where(self.normalized, _CLIP, np.inf).astype(np.float32),
             vocabulary=vocabulary,
             inputs=layout.one_hot_size,
             has_ids=bool(vocabulary.any()),
         )
 
-    def update(self, observations: Floats, threads: int = 1) -> None:
-        """Merge rows of observations into the statistics (Chan, Golub and LeVeque, 1979)."""
-        if not self._normalized.any():
-            return
-        mean, variance = _moments(observations, threads)
-        total = self.count + len(observations)
-        share = len(observations) / total
-        gap = mean - self.mean
-        variance = (1 - share) * self.variance + share * variance + share * (1 - share) * gap**2
-        self.set_statistics(total, self.mean + share * gap, variance)
-
     def set_statistics(self, count: int, mean: Doubles, variance: Doubles) -> None:
         self.count, self.mean, self.variance = count, mean, variance
-        np.copyto(self.encoding.shift, mean, where=self._normalized)
-        np.copyto(self.encoding.gain, (variance + _LEAST_VARIANCE) ** -0.5, where=self._normalized)
+        np.copyto(self.encoding.shift, mean, where=self.normalized)
+        np.copyto(self.encoding.gain, (variance + _LEAST_VARIANCE) ** -0.5, where=self.normalized)
 
 
 @routine
@@ -86,12 +75,27 @@ class _Sums(Bundle):
     sums: Doubles  # (tasks, 2, columns): of deviations from the first row, and of their squares
 
 
-def _moments(observations: Floats, threads: int) -> tuple[Doubles, Doubles]:
-    tasks = -(-len(observations) // _ROWS_PER_TASK)
-    job = _Sums(observations=observations, sums=np.zeros((tasks, 2, observations.shape[1])))
-    Job(_sum_kernel, job, threads).run(tasks)
-    offset, square = job.sums.sum(axis=0) / len(observations)
-    return observations[0] + offset, np.maximum(square - offset**2, 0.0)
+class StatisticsUpdater:
+    """Merges observations into an encoder's statistics (Chan, Golub and LeVeque, 1979)."""
+
+    def __init__(self, encoder: Encoder, threads: int) -> None:
+        self._encoder = encoder
+        nothing = _Sums(observations=np.zeros((0, 0), np.float32), sums=np.zeros((0, 0, 0)))
+        self._job = Job(_sum_kernel, nothing, threads) if encoder.normalized.any() else None
+
+    def add(self, observations: Floats) -> None:
+        if self._job is None:
+            return
+        encoder, arguments, count = self._encoder, self._job.arguments, len(observations)
+        arguments.observations = observations
+        arguments.sums = np.zeros((-(-count // _ROWS_PER_TASK), 2, observations.shape[1]))
+        self._job.run(len(arguments.sums))
+        offset, square = arguments.sums.sum(axis=0) / count
+        mean, variance = observations[0] + offset, np.maximum(square - offset**2, 0.0)
+
+        share, gap = count / (encoder.count + count), mean - encoder.mean
+        variance = (1 - share) * encoder.variance + share * variance + share * (1 - share) * gap**2
+        encoder.set_statistics(encoder.count + count, encoder.mean + share * gap, variance)
 
 
 def _sum_kernel(job: _Sums, task: int, worker: int) -> int:

@@ -33,6 +33,10 @@ class RunFolder:
     def checkpoint_path(self, name: str) -> Path:
         return self.path / _CHECKPOINTS / f"{name}.safetensors"
 
+    @property
+    def can_resume(self) -> bool:
+        return os.path.isfile(self.checkpoint_path(LATEST))
+
     def create(self, game: StoredGame) -> None:
         """Claim the folder, which must be new or empty, and copy in the files that the game's settings name."""
         check_unused(self.path)
@@ -71,7 +75,7 @@ class RunFolder:
             yield
         except OSError as error:
             message = f"Cannot write to {self.path}: {error.strerror or error}."
-            if self.checkpoint_path(LATEST).exists():
+            if self.can_resume:
                 message += f" The last checkpoint is whole. Make room, then run: playmill resume {self.path}"
             raise PlaymillError(message) from None
 
@@ -99,7 +103,7 @@ class RunFolder:
 
 def check_unused(path: Path) -> None:
     if os.path.exists(path) and not (path.is_dir() and not any(path.iterdir())):
-        resume = f", or go on with: playmill resume {path}" if (path / _CHECKPOINTS).is_dir() else "."
+        resume = f", or go on with: playmill resume {path}" if RunFolder(path).can_resume else "."
         raise InputError(f"{path} already exists, and a run never overwrites anything. Give another --out{resume}")
 
 
@@ -115,7 +119,7 @@ def locate(policy: str | os.PathLike[str]) -> tuple[RunFolder, Path]:
     path = Path(policy).expanduser()
     if os.path.isdir(path):
         run = RunFolder(path)
-        if not run.checkpoint_path(LATEST).is_file():
+        if not run.can_resume:
             raise InputError(f"{path} is not a run folder: it has no {_CHECKPOINTS}/{LATEST}.safetensors.")
         return run, run.checkpoint_path(LATEST)
     if not os.path.isfile(path):

@@ -47,9 +47,9 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def describe_evaluation(evaluation: Evaluation, scripted: Evaluation | None = None) -> str:
+def describe_evaluation(evaluation: Evaluation) -> str:
     """The estimates, with the scripted player's beside them, and what was used."""
-    players = [evaluation, scripted] if scripted else [evaluation]
+    players = [evaluation, evaluation.scripted] if evaluation.scripted else [evaluation]
     rows = [
         ["", *(player.mode for player in players)],
         *([name, *(interval(player.metrics[name]) for player in players)] for name in evaluation.metrics),
@@ -81,5 +81,5 @@ def describe_training(result: TrainingResult) -> str:
     speed = f"{count(result.steps_per_second)} steps/s, {result.learner} learner"
     parts = [f"Trained for {result.steps:,} steps in {result.seconds:.1f} s ({speed}). The run is in {result.run}"]
     if result.evaluation:
-        parts.append(describe_evaluation(result.evaluation, result.scripted))
+        parts.append(describe_evaluation(result.evaluation))
     return "\n\n".join(parts)

@@ -11,6 +11,7 @@ from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.native.memory import Flags
 from playmill.kit.native.pool import available_cores
 from playmill.kit.rng import Purpose, derive_seeds, generator
+from playmill.policy.encoding import StatisticsUpdater
 from playmill.policy.learner import Losses, Objective, allocate_rollout
 from playmill.policy.policy import Model
 from playmill.train.advantages import RewardScale, estimate_advantages, explained_variance
@@ -28,6 +29,7 @@ class Trainer:
         self.rollout = allocate_rollout(self.batch, config.num_steps)
         self.learner = make_learner(config, model, self.batch, self.rollout)
         self.reward_scale = RewardScale(np.zeros(config.num_envs))
+        self._statistics = StatisticsUpdater(model.encoder, self.batch.threads)
         self.iterations = 0
         self.seconds = 0.0
         self.restart_games()
@@ -39,7 +41,7 @@ class Trainer:
         """Play one rollout for the observation statistics alone, so that the first update already has them."""
         self.batch.reset(derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs))
         self.learner.collect()
-        self.model.encoder.update(self.rollout.observations, self.batch.threads)
+        self._statistics.add(self.rollout.observations)
         self.batch.take_totals()
         self.restart_games()
 
@@ -78,7 +80,7 @@ class Trainer:
         objective = Objective(config.clip_coef, config.clip_coef_vf, config.vf_coef, ent_coef)
         losses = self._update(objective, learning_rate)
         # Only now: had the statistics moved since collecting, the first probability ratio would not be 1.
-        self.model.encoder.update(rollout.observations, self.batch.threads)
+        self._statistics.add(rollout.observations)
         finished = time.perf_counter()
 
         self.iterations += 1

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from playmill.judge.evaluation import Evaluation, Player, evaluate_player
+from playmill.judge.evaluation import Evaluation, evaluate_beside_script, evaluate_player
 from playmill.kit.rng import Purpose
 from playmill.kit.settings import plain_values
 from playmill.runs.folder import BEST, LATEST, RunFolder
@@ -37,8 +37,6 @@ class TrainingResult:
     weights_sha256: str
     evaluation: Evaluation | None
     """Of the final weights, greedily, on episodes that neither training nor the choice of the best saw."""
-    scripted: Evaluation | None
-    """The game's scripted player on the same episodes, if there is one."""
 
     @property
     def steps_per_second(self) -> float:
@@ -53,7 +51,6 @@ class TrainingResult:
             "learner": self.learner,
             "weights_sha256": self.weights_sha256,
             "eval": self.evaluation and self.evaluation.to_json(),
-            "scripted": self.scripted and self.scripted.to_json(),
         }
 
 
@@ -68,15 +65,15 @@ class Run:
         trainer, folder = self._trainer, self._folder
         try:
             with _stop_requests() as stop:
-                folder.describe(self._game, plain_values(trainer.config))
                 self._save([LATEST])
+                folder.describe(self._game, plain_values(trainer.config))
                 self._train(observer, stop)
             if stop.is_set():
                 raise KeyboardInterrupt
             return self._result()
         except KeyboardInterrupt:
-            if folder.checkpoint_path(LATEST).exists():
-                _log.warning(f"Interrupted. The run is saved; go on with: playmill resume {folder.path}")
+            if folder.can_resume:
+                _log.warning(f"Interrupted. To go on from the last checkpoint, run: playmill resume {folder.path}")
             raise
 
     def _train(self, observer: Observer, stop: threading.Event) -> None:
@@ -103,7 +100,7 @@ class Run:
         names = [f"step-{trainer.steps:012d}"] if self._just_passed(config.save_freq) else []
         evaluating = self._just_passed(config.eval_freq) or (is_last and config.eval_freq is not None)
         if evaluating:
-            evaluation = self._evaluate(trainer.current_model(), config.eval_episodes, Purpose.PROGRESS_CHECK)
+            evaluation = self._check_progress()
             if bookmarks.best_rank is None or evaluation.rank() >= bookmarks.best_rank:
                 bookmarks.best_rank = evaluation.rank()
                 names.append(BEST)
@@ -122,23 +119,28 @@ class Run:
         self._folder.save(capture(self._trainer, self._game, self._bookmarks), names)
         self._saved_at = time.monotonic()
 
-    def _evaluate(self, player: Player, episodes: int, purpose: Purpose) -> Evaluation:
-        """A policy that never finishes would cost the whole step cap an episode, so a pilot looks for that first."""
-        batch, seed = self._trainer.batch, self._trainer.config.seed
-        if episodes > _EPISODES_IF_STUCK and batch.game.max_steps is None:
-            pilot = evaluate_player(batch.game, player, _PILOT_EPISODES, seed, purpose=Purpose.CALIBRATION)
-            episodes = _EPISODES_IF_STUCK if pilot.capped > _PILOT_EPISODES // 4 else episodes
-        return evaluate_player(batch.game, player, episodes, seed, purpose=purpose, threads=batch.threads)
+    def _affordable(self, episodes: int) -> int:
+        """A policy that gets stuck costs the whole step cap an episode, so a pilot on other seeds looks for that."""
+        game, model, seed = self._trainer.batch.game, self._trainer.current_model(), self._trainer.config.seed
+        if episodes <= _EPISODES_IF_STUCK or game.max_steps is not None:
+            return episodes
+        pilot = evaluate_player(game, model, _PILOT_EPISODES, seed, purpose=Purpose.CALIBRATION)
+        return _EPISODES_IF_STUCK if pilot.capped > 1 else episodes
+
+    def _check_progress(self) -> Evaluation:
+        trainer, episodes = self._trainer, self._affordable(self._trainer.config.eval_episodes)
+        model, batch, seed = trainer.current_model(), trainer.batch, trainer.config.seed
+        return evaluate_player(batch.game, model, episodes, seed, purpose=Purpose.PROGRESS_CHECK, threads=batch.threads)
 
     def _result(self) -> TrainingResult:
-        trainer, config, model = self._trainer, self._trainer.config, self._trainer.current_model()
-        evaluation = scripted = None
-        if config.final_episodes:
-            evaluation = self._evaluate(model, config.final_episodes, Purpose.EVALUATION)
-            if trainer.batch.game.scripted is not None:
-                scripted = self._evaluate("scripted", evaluation.episodes, Purpose.EVALUATION)
+        trainer, config, batch = self._trainer, self._trainer.config, self._trainer.batch
+        model, evaluation = trainer.current_model(), None
+        if episodes := self._affordable(config.final_episodes):
+            if episodes < config.final_episodes:
+                _log.warning(f"The greedy policy often fails to finish, so it plays only {episodes} episodes.")
+            evaluation = evaluate_beside_script(batch.game, model, episodes, config.seed, threads=batch.threads)
         return TrainingResult(
-            self._folder.path, trainer.steps, trainer.seconds, config.learner_name, model.digest(), evaluation, scripted
+            self._folder.path, trainer.steps, trainer.seconds, config.learner_name, model.digest(), evaluation
         )
 
 

@@ -25,7 +25,7 @@ class Bookmarks:
     """How far the run's folder had got."""
 
     metrics_bytes: int = 0
-    best_rank: tuple[int, float] | None = None
+    best_rank: tuple[float, float] | None = None
 
 
 def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpoint:
@@ -65,7 +65,7 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
             _log.warning("The game has changed since the checkpoint, so its unfinished episodes start afresh.")
             running[:] = 0
         best = values["best_rank"]
-        return Bookmarks(int(values["metrics_bytes"]), None if best is None else (int(best[0]), float(best[1])))
+        return Bookmarks(int(values["metrics_bytes"]), None if best is None else (float(best[0]), float(best[1])))
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"The checkpoint cannot be resumed: its training state is incomplete ({error!r}).") from None
 

@@ -29,6 +29,8 @@ Arguments = TypeVar("Arguments", bound=Bundle)
 
 _requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 _helpers: list[threading.Thread] = []
+if hasattr(os, "register_at_fork"):  # threads do not survive a fork
+    os.register_at_fork(after_in_child=_helpers.clear)
 
 
 def available_cores() -> int:
