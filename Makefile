@@ -22,6 +22,7 @@ lint: $(DEV)/installed
 
 bench: $(DEMO)/installed $(RIVALS)/installed
 	$(DEMO)/$(BIN)/python benchmarks/speed.py --rejax-python $(RIVALS)/$(BIN)/python
+	$(DEMO)/$(BIN)/python benchmarks/crafting.py
 
 # $(call install,ENVIRONMENT,WHAT): make the environment if there is none, and install into it.
 define install

@@ -161,7 +161,12 @@ def test_a_users_game_trains_from_a_file_and_its_faults_give_status_1(tmp_path):
     assert 'mine.py", line 2' in crashed.stderr
 
 
-def test_training_never_imports_torch_and_says_how_to_get_it(tmp_path):
+def test_fused_training_leaves_an_installed_torch_unimported(tmp_path):
+    script = "import playmill, sys; playmill.train('cartpole', total_timesteps=1); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "False\n"
+
+
+def test_training_works_without_torch_and_says_how_to_get_it(tmp_path):
     script = "import sys; sys.modules['torch'] = None; from playmill.cli.main import main; sys.exit(main())"
     fused, torch = (
         subprocess.run(

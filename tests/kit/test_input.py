@@ -60,7 +60,10 @@ def test_a_column_settles_its_ambiguous_cells_or_says_so():
 
 
 def test_settings_survive_being_stored():
-    config = fill(Config, {"total-timesteps": 1e6, "hidden": [3, 5], "target_kl": "None", "gamma": 1})
+    config = fill(
+        Config, {"total-timesteps": 1e6, "hidden": [3, 5], "target_kl": "None", "gamma": "1", "activation": "ReLU"}
+    )
+    assert (config.gamma, config.activation) == (1.0, "relu")
     assert (config.total_timesteps, config.hidden, config.target_kl) == (1_000_000, (3, 5), None)
     assert fill(Config, plain_values(config)) == config
 

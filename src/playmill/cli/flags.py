@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from playmill.errors import InputError, quote, suggest
-from playmill.kit.settings import convert, flag, hints_of
+from playmill.kit.settings import convert, flag, hints_of, read_number
 
 GAME_PREFIX = "game."
 
@@ -110,29 +110,15 @@ def _spellings(kind: type[Any], prefix: str = "") -> dict[str, tuple[str, Any]]:
 def _takes(hint: Any, texts: list[str], argument: str) -> bool:
     if hint is bool:
         return not texts and argument.lower() in ("true", "false")
-    return not texts or hint == tuple[str, ...] or _number(argument) is not None
-
-
-def _mentions(hint: Any, *kinds: type[Any]) -> bool:
-    return (typing.get_origin(hint) or hint) in kinds or any(
-        isinstance(inner, kinds) or _mentions(inner, *kinds) for inner in typing.get_args(hint)
-    )
+    return not texts or hint == tuple[str, ...] or read_number(argument) is not None
 
 
 def _value(spelling: str, texts: list[str], hint: Any, negated: bool) -> Any:
     if hint is bool and [text.lower() for text in texts] in ([], ["true"], ["false"]):
         return (not texts or texts[0].lower() == "true") != negated
-    numeric = _mentions(hint, int, float)
-    values = [number if numeric and (number := _number(text)) is not None else text for text in texts]
-    if _mentions(hint, tuple) and [text.lower() for text in texts] != ["none"]:
-        return values
-    if len(values) != 1:
-        raise InputError(f"--{spelling} takes one value, but was given {len(values)}.")
-    return values[0]
-
-
-def _number(text: str) -> float | None:
-    for kind in (int, float):
-        with contextlib.suppress(ValueError):
-            return kind(text)
-    return None
+    is_list = any(typing.get_origin(each) is tuple for each in (hint, *typing.get_args(hint)))
+    if is_list and [text.lower() for text in texts] != ["none"]:
+        return texts
+    if len(texts) != 1:
+        raise InputError(f"--{spelling} takes one value, but was given {len(texts)}.")
+    return texts[0]

@@ -1,6 +1,7 @@
 """The `playmill` command: picks a subcommand, and turns errors into messages and exit statuses."""
 
 import contextlib
+import io
 import json
 import logging
 import os
@@ -22,6 +23,8 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not lose a result
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger, handler = logging.getLogger("playmill"), logging.StreamHandler()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)

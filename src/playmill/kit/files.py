@@ -36,7 +36,7 @@ def read_text(path: str | Path, what: str, most_megabytes: int) -> str:
 
 
 def decode(content: bytes, what: str) -> str:
-    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with plain line endings."""
+    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with plain spaces and line endings."""
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS if content.startswith(mark)), "utf-8")
     if encoding == "utf-8" and content[:2].count(0) == 1:
         encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
@@ -46,7 +46,8 @@ def decode(content: bytes, what: str) -> str:
         text = content.decode("cp1252", errors="replace")
     if "\0" in text:
         raise InputError(f"The {what} is not a text file. Save it as plain text, CSV or JSON.")
-    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.lstrip("\ufeff").removesuffix("\x1a").replace("\u00a0", " ")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_json(text: str, what: str) -> Any:

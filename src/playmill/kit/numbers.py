@@ -1,6 +1,7 @@
 """Reads a column of numbers as spreadsheets and people write them, with a decimal point or a decimal comma."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 _GROUPING_ONLY = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")  # noqa: RUF001
@@ -48,7 +49,7 @@ def read_numbers(cells: Sequence[str], point_is_decimal: bool) -> list[float]:
 
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that it can be read with."""
-    text = _GROUPING_ONLY.sub("", cell.strip().replace("−", "-"))
+    text = _GROUPING_ONLY.sub("", unicodedata.normalize("NFKC", cell).strip().replace("−", "-"))
     return {
         mark: float(text.replace("," if mark == "." else ".", "").replace(",", "."))
         for mark, pattern in _STYLES.items()

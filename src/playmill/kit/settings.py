@@ -1,5 +1,6 @@
 """Settings are frozen dataclasses. This fills one from the plain values of a file or a caller."""
 
+import contextlib
 import dataclasses
 import math
 import numbers
@@ -79,6 +80,13 @@ def describe(hint: Any) -> str:
     return "none" if hint is NoneType else _WORDS.get(hint, str(hint))
 
 
+def read_number(text: str) -> float | None:
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    return None
+
+
 def _convert(value: Any, hint: Any) -> Any:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin in (typing.Union, UnionType):
@@ -90,12 +98,14 @@ def _convert(value: Any, hint: Any) -> Any:
             except TypeError:
                 continue
     elif origin is Literal:
-        if value in arguments:
-            return value
+        for option in arguments:
+            if str(value).strip().casefold() == str(option).casefold():
+                return option
     elif origin is tuple:
         if isinstance(value, list | tuple):
             return tuple(_convert(item, arguments[0]) for item in value)
     elif hint in (int, float):
+        value = read_number(value) if isinstance(value, str) else value
         is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
         if is_number and (hint is float or value == int(value)):
             return hint(value)

@@ -3,8 +3,9 @@
 import contextlib
 import json
 import math
+import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 METRICS_FILE = "metrics.jsonl"
@@ -12,13 +13,27 @@ METRICS_FILE = "metrics.jsonl"
 _SECONDS_BETWEEN_EVENTS = 0.25  # an update can take a millisecond, and no chart needs them all
 
 
+@contextlib.contextmanager
+def _torch_hidden() -> Iterator[None]:
+    """tensorboardX imports PyTorch, if it can, for one type alias. That would cost seconds and 200 MB."""
+    if "torch" in sys.modules:
+        yield
+        return
+    sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules["torch"]
+
+
 class MetricsLog:
     """Opens after the first `kept_bytes` of the file: what a killed run logged past its checkpoint is redone."""
 
     def __init__(self, run: Path, kept_bytes: int, steps: int) -> None:
-        # These are slow to import. The usual SummaryWriter is avoided, as it hangs when its thread meets a full disk.
-        from tensorboardX.event_file_writer import EventsWriter
-        from tensorboardX.proto import event_pb2
+        # Not the usual SummaryWriter: its thread would die on a full disk, and leave the trainer waiting.
+        with _torch_hidden():
+            from tensorboardX.event_file_writer import EventsWriter
+            from tensorboardX.proto import event_pb2
 
         self._messages = event_pb2
         self._lines = (run / METRICS_FILE).open("ab")

@@ -79,7 +79,7 @@ def describe_speed(speed: Speed) -> str:
 
 def describe_training(result: TrainingResult) -> str:
     speed = f"{count(result.steps_per_second)} steps/s, {result.learner} learner"
-    parts = [f"Trained for {result.steps:,} steps in {result.seconds:.1f} s ({speed}). The run is in {result.run}"]
+    parts = [f"Trained for {result.steps:,} steps in {result.seconds:.1f} s ({speed}).\nThe run is in {result.run}"]
     if result.evaluation:
         parts.append(describe_evaluation(result.evaluation))
     return "\n\n".join(parts)

@@ -64,6 +64,11 @@ def test_a_malformed_price_list_is_refused(tmp_path, text, message):
         read_prices(tmp_path, text)
 
 
+def test_ignored_rows_are_reported(tmp_path):
+    prices = write_prices(tmp_path / "prices.csv", {"Chaos Orb": 1, "Divine Orb": 342})
+    assert "other rows ignored: 1, such as 'Divine Orb'" in load_prices(prices, item_names(USES)).source
+
+
 def test_goals_mean_the_same_in_every_form(tmp_path):
     clauses = [
         {"groups": ["IncreasedLife"], "max_tier": 3, "count": 1},

@@ -3,6 +3,7 @@
 import csv
 import functools
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,7 +79,7 @@ class Catalog:
 
 def name_key(name: str) -> str:
     """Names match whatever their case, spacing or punctuation."""
-    return re.sub(r"[\W_]+", "", name).casefold()
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def look_up(name: str, known: Mapping[str, Named], what: str) -> Named:

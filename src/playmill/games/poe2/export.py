@@ -82,6 +82,13 @@ def _catalog(export: Any, source: str) -> Catalog:
     return catalog
 
 
+def _name(field: Any) -> str:
+    name = " ".join(field.split()) if isinstance(field, str) else ""
+    if not name or not name.isprintable():
+        raise ValueError(f"{quote(field)} is not a name")
+    return name
+
+
 def _embedded(field: Any) -> Any:
     """Several fields are JSON inside a string."""
     return json.loads(field) if isinstance(field, str) and field else field
@@ -90,7 +97,7 @@ def _embedded(field: Any) -> Any:
 def _essences(export: Any, ring: str, craftable: dict[str, list[Modifier]]) -> dict[str, tuple[Modifier, ...]]:
     essences = {}
     for essence in export["essences"]["seq"]:
-        name = str(essence["name_essence"])
+        name = essence["name_essence"]
         given = []
         for pick in (_embedded(essence["tiers"]) or {}).get(ring, [[]])[0]:
             tiers = [tier for tier in craftable[str(pick["mod"])] if tier.level == int(pick["ilvl"])]
@@ -98,7 +105,7 @@ def _essences(export: Any, ring: str, craftable: dict[str, list[Modifier]]) -> d
                 raise ValueError(f"{quote(name)} gives a tier of level {pick['ilvl']}, which rings do not have")
             given.append(tiers[0])
         if given:
-            essences[name] = tuple(given)
+            essences[_name(name)] = tuple(given)
     return essences
 
 
@@ -108,7 +115,7 @@ def _base(item: Any) -> Base:
         slots[SIDE_NAMES.index(side.lower())] += int(change)
     if min(slots) < 1 or not 4 <= sum(slots) <= MOST_SLOTS:
         raise ValueError(f"{quote(item['name_bitem'])} has {slots[0]} prefix and {slots[1]} suffix slots")
-    return Base(str(item["name_bitem"]), (slots[0], slots[1]))
+    return Base(_name(item["name_bitem"]), (slots[0], slots[1]))
 
 
 def _check(catalog: Catalog) -> None:

@@ -47,7 +47,10 @@ def load_prices(path: str | None, items: Sequence[str]) -> Prices:
     except (InputError, csv.Error) as error:
         raise InputError(f"Cannot use the price list {path}: {error}.") from None
     if path:
-        return Prices(by_name, f"prices from {path}")
+        known = set(map(name_key, items))
+        others = [row.name for row in rows if row.name and name_key(row.name) not in known]
+        ignored = f" (other rows ignored: {len(others)}, such as {quote(others[0])})" if others else ""
+        return Prices(by_name, f"prices from {path}{ignored}")
     dates = sorted(row.date for row in rows if row.date)
     return Prices(by_name, f"prices of {dates[0]} to {dates[-1]}")
 
