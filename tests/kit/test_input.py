@@ -84,6 +84,13 @@ def test_bad_settings_are_named(values, message):
         fill(Config, values)
 
 
+def test_settings_that_a_run_could_not_store_or_fill_are_named():
+    with pytest.raises(InputError, match=r"Mine\.sizes is annotated list"):
+        fill(dataclasses.make_dataclass("Mine", [("sizes", list[int], None)]), {})
+    with pytest.raises(InputError, match=r"game\.board-size has no default"):
+        fill(dataclasses.make_dataclass("Mine", [("board_size", int)]), {}, "game.")
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

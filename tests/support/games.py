@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from playmill import kit
 
 
@@ -52,7 +54,7 @@ def everything():
     return kit.Game(
         state=Counter,
         observation={
-            "numbers": kit.Vector(5),
+            "numbers": kit.Vector(np.int64(5)),
             "names": kit.Ids(2, 7),
             "unused": kit.Vector(0),
             "picture": kit.Grid(2, 2, 3, high=255),

@@ -48,7 +48,11 @@ class Crafter:
         states.modifiers[:, : len(ring.modifiers)] = sorted(map(self.modifiers.index, ring.modifiers))
         states.held, states.groups = ring.outline.held, sum(map(self.bit, ring.modifiers))
         states.fractured, states.crafted = self.bit(ring.fractured), self.bit(ring.crafted)
+        states.found[:, : len(self.task.goal)] = self.found(ring)
         return ring
+
+    def found(self, ring):
+        return [sum(map(clause.accepts, ring.modifiers)) for clause in self.task.goal]
 
     def ring(self, index):
         state = self.batch.states[index]

@@ -27,7 +27,11 @@ def flag(name: str) -> str:
 
 def fill(kind: type[Settings], values: Mapping[str, Any], prefix: str = "") -> Settings:
     """An instance of `kind` with `values` over its defaults. `prefix` goes before names in messages."""
-    return kind(**convert(kind, values, prefix))
+    filled = convert(kind, values, prefix)
+    for field in dataclasses.fields(kind):  # type: ignore[arg-type]
+        if field.name not in filled and field.default is field.default_factory is dataclasses.MISSING:
+            raise InputError(f"The setting {prefix}{flag(field.name)} has no default. Give it a value.")
+    return kind(**filled)
 
 
 def convert(kind: type[Any], values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -54,7 +58,22 @@ def plain_values(settings: Any) -> dict[str, Any]:
 
 def hints_of(kind: type[Any]) -> dict[str, Any]:
     hints = typing.get_type_hints(kind)
+    for field in dataclasses.fields(kind):
+        if not _is_storable(hints[field.name]):
+            raise InputError(
+                f"The setting {kind.__name__}.{field.name} is annotated {hints[field.name]}, which a run cannot store. "
+                "Use bool, int, float, str, Path, Literal[...], tuple[ITEM, ...], or one of them or None."
+            )
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+
+
+def _is_storable(hint: Any) -> bool:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (typing.Union, UnionType):
+        return all(map(_is_storable, arguments))
+    if origin is tuple:
+        return arguments[1:] == (...,) and arguments[0] is not Path and _is_storable(arguments[0])
+    return origin is Literal or hint is NoneType or hint in _WORDS
 
 
 def file_settings(kind: type[Any]) -> list[str]:

@@ -57,7 +57,7 @@ def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
         "reward_scale": model.reward_scale,
         "training": checkpoint.training,
     }
-    text = json.dumps(contents)
+    text = json.dumps(contents, default=np.generic.item)  # a game may give its sizes as NumPy numbers
     metadata = {"playmill_format": str(FORMAT_VERSION), "contents": text, "sha256": _checksum(text, tensors)}
     return safetensors.numpy.save(tensors, metadata)
 

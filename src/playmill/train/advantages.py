@@ -8,6 +8,9 @@ import numpy as np
 from playmill.kit.native.memory import Doubles, Flags, Floats
 
 _MEMORY_STEPS = 24_000  # over which the reward scale forgets by a factor of e
+# Undiscounted, an unfinished episode would keep its early costs for ever. They would hold the scale so high
+# that the critic saw no reason to finish it.
+_MOST_DISCOUNT = 0.997
 
 
 def estimate_advantages(
@@ -42,7 +45,7 @@ class RewardScale:
         returns = rewards.astype(np.float64)
         floor = math.sqrt(np.square(returns).mean())  # keeps a rare reward from becoming a huge one
         for step_returns, step_ended in zip(returns, ended, strict=True):
-            step_returns += gamma * self.running
+            step_returns += min(gamma, _MOST_DISCOUNT) * self.running
             self.running = np.where(step_ended, 0.0, step_returns)
         if floor > 0:  # a rollout without rewards says nothing about their size
             share = -math.expm1(-rewards.size / _MEMORY_STEPS)

@@ -171,6 +171,7 @@ def test_in_random_play_masks_and_moves_are_those_of_the_exact_model(base, item_
         offered |= batch.board.masks.any(axis=0)
         for index in range(batch.count):
             ring = crafter.ring(index)
+            assert crafter.found(ring) == batch.states.found[index, :2].tolist()
             assert ring.outline.held == tuple(batch.states.held[index])
             assert all(np.less_equal(ring.outline.held, ring.base.slots(ring.rarity)))
             expected = [workbench.refusal(ring, use) is None for use in USES]

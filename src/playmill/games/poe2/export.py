@@ -16,6 +16,7 @@ _MOST_MEGABYTES = 64
 _MOST_MODIFIERS = 4096
 _MOST_ESSENCES = 512
 _MOST_WEIGHT = 10**9
+_MOST_LEVEL = 1000
 _ROLLED, _DESECRATED = "1", "10"  # values of id_mgroup
 _SLOT_CHANGE = re.compile(r"([+-]\d+) (Prefix|Suffix) Modifiers? allowed")
 
@@ -130,8 +131,8 @@ def _check(catalog: Catalog) -> None:
         raise ValueError(f"it has more than {_MOST_ESSENCES} essences for rings")
     rolled: dict[str, Modifier] = {}
     for modifier in catalog.modifiers:
-        if not 0 <= modifier.weight <= _MOST_WEIGHT:
-            raise ValueError(f"{quote(modifier.group)} has the weight {modifier.weight}")
+        if not (0 <= modifier.weight <= _MOST_WEIGHT and 0 <= modifier.level <= _MOST_LEVEL):
+            raise ValueError(f"{quote(modifier.group)} has the weight {modifier.weight} at level {modifier.level}")
         if not modifier.group or "|" in modifier.group:
             raise ValueError(f"a craftable modifier has the groups {quote(modifier.group)}, not exactly one")
         first = rolled.setdefault(modifier.group, modifier) if modifier.weight else modifier

@@ -35,9 +35,14 @@ def observe(ring: State, tables: Crafting, out: kit.Observation) -> None:
     for clause in range(len(tables.needed)):
         out.progress[start + progress(ring, tables, clause)] = 1
         start += tables.needed[clause] + 1
-        for slot in range(ring.count):
-            modifier = tables.modifiers[ring.modifiers[slot]]
+
+    wanted = out.wanted
+    for slot in range(ring.count):
+        modifier = tables.modifiers[ring.modifiers[slot]]
+        if not modifier.group & tables.wanted_groups:
+            continue
+        for clause in range(len(tables.needed)):
             if modifier.wanted_as[clause] >= 0:  # a poor tier matters too: it blocks the good ones
-                out.wanted[2 * modifier.wanted_as[clause] + (GOOD if modifier.serves[clause] else POOR)] = 1
+                wanted[2 * modifier.wanted_as[clause] + (GOOD if modifier.serves[clause] else POOR)] = 1
             if modifier.serves[clause] and modifier.group == ring.fractured:
                 out.marks[FRACTURED_IS_GOOD] = 1

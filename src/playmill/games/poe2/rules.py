@@ -5,8 +5,9 @@ from typing import Annotated
 from playmill import kit
 from playmill.games.poe2.catalog import EITHER, NORMAL, PREFIX, SUFFIX
 from playmill.games.poe2.export import MOST_SLOTS
+from playmill.games.poe2.goal import MOST_CLAUSES
 from playmill.games.poe2.legality import essence_removal_side
-from playmill.games.poe2.tables import Crafting, UseRow
+from playmill.games.poe2.tables import Crafting, ModifierRow, UseRow
 from playmill.games.poe2.uses import (
     CORRUPT,
     ESSENCE,
@@ -29,12 +30,14 @@ class State(kit.Record):
     count: kit.i32
     modifiers: Annotated[kit.Array[kit.i32], MOST_SLOTS]
     held: Annotated[kit.Array[kit.i32], 2]  # prefixes, suffixes
+    found: Annotated[kit.Array[kit.i8], MOST_CLAUSES]  # modifiers that serve each clause
     groups: kit.i64
     fractured: kit.i64  # the group's bit, or 0
     crafted: kit.i64
     corrupted: bool
     enchantment: kit.i32  # counted from 1
     spent: kit.f64
+    candidates: Annotated[kit.Array[kit.i8], MOST_SLOTS]  # scratch: the slots that a removal picks from
     rng: kit.Rng
 
 
@@ -42,6 +45,7 @@ class State(kit.Record):
 def _strip(ring: State) -> None:
     ring.count = ring.held[PREFIX] = ring.held[SUFFIX] = 0
     ring.groups = ring.fractured = ring.crafted = 0
+    ring.found[:] = 0
 
 
 @kit.rule
@@ -68,11 +72,19 @@ def _kin(ring: State, tables: Crafting) -> int:
 
 
 @kit.rule
+def _tally(ring: State, modifier: ModifierRow, change: int) -> None:
+    """Keep the ring's summaries true as a modifier comes or goes."""
+    ring.held[modifier.side] += change
+    ring.groups ^= modifier.group
+    for clause in range(MOST_CLAUSES):
+        ring.found[clause] += change * modifier.serves[clause]
+
+
+@kit.rule
 def _add(ring: State, tables: Crafting, modifier: int) -> None:
     ring.modifiers[ring.count] = modifier
     ring.count += 1
-    ring.held[tables.modifiers[modifier].side] += 1
-    ring.groups |= tables.modifiers[modifier].group
+    _tally(ring, tables.modifiers[modifier], 1)
 
 
 @kit.rule
@@ -103,21 +115,17 @@ def _add_random(ring: State, tables: Crafting, use: UseRow, groups: int) -> None
 
 @kit.rule
 def _remove_random(ring: State, tables: Crafting, side: int, whittles: bool) -> None:
-    """Each candidate replaces the pick with a chance of one in the number seen, so all are equally likely."""
-    pick, candidates, lowest = -1, 0, _ANY_LEVEL
+    candidates, lowest = 0, _ANY_LEVEL
     for slot in range(ring.count):
         modifier = tables.modifiers[ring.modifiers[slot]]
-        if modifier.group == ring.fractured or (side != EITHER and side != modifier.side):
-            continue
-        level = modifier.level if whittles else 0
-        if level < lowest:
-            candidates, lowest = 0, level
-        if level == lowest:
-            candidates += 1
-            pick = slot if kit.below(ring.rng, candidates) == 0 else pick
+        removable = (modifier.group != ring.fractured) & ((side == EITHER) | (side == modifier.side))
+        level = modifier.level * whittles if removable else _ANY_LEVEL + 1
+        candidates, lowest = 0 if level < lowest else candidates, min(level, lowest)
+        ring.candidates[candidates] = slot
+        candidates += level == lowest
+    pick = ring.candidates[kit.below(ring.rng, candidates)]
     removed = tables.modifiers[ring.modifiers[pick]]
-    ring.held[removed.side] -= 1
-    ring.groups &= ~removed.group
+    _tally(ring, removed, -1)
     ring.crafted &= ~removed.group
     ring.count = kit.remove(ring.modifiers, pick, ring.count)
 
@@ -167,10 +175,7 @@ def _corrupt(ring: State, tables: Crafting) -> None:
 @kit.rule
 def progress(ring: State, tables: Crafting, clause: int) -> int:
     """How many of the modifiers that a clause needs are on the ring."""
-    found = 0
-    for slot in range(ring.count):
-        found += tables.modifiers[ring.modifiers[slot]].serves[clause]
-    return min(found, int(tables.needed[clause]))
+    return int(min(ring.found[clause], tables.needed[clause]))
 
 
 @kit.rule
@@ -205,9 +210,13 @@ def reset(ring: State, tables: Crafting) -> None:
 
 @kit.rule
 def legal(ring: State, tables: Crafting, action: kit.Action, slot: int, mask: kit.Mask) -> None:
-    offered, clashes, groups = tables.offered[_outline(ring, tables)], tables.clashes, ring.groups
+    outline = _outline(ring, tables)
+    offered, clashes, groups = tables.offered[outline], tables.clashes, ring.groups
     for use in range(len(mask)):
-        mask[use] = offered[use] & (clashes[use] & groups == 0)
+        mask[use] = offered[use]
+    if groups & tables.outline_clashes[outline]:
+        for use in range(len(mask)):
+            mask[use] &= clashes[use] & groups == 0
     for use in tables.homogenising:
         mask[use] = mask[use] and _can_homogenise(ring, tables, tables.uses[use])
 

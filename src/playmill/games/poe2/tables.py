@@ -52,6 +52,7 @@ class Crafting(kit.Tables):
     group_weights: Integers  # (pools, groups)
     slots: Integers  # (rarities, sides)
     needed: Integers  # by clause
+    wanted_groups: int
     enchantments: int
 
     uses: kit.Array[UseRow]
@@ -62,8 +63,9 @@ class Crafting(kit.Tables):
     one_ring: bool
     recipe: Integers  # the uses of the scripted player
 
-    outlines: Integers  # [rarity, prefixes, suffixes, fractured side, crafted, corrupted]: a row of the next two
+    outlines: Integers  # [rarity, prefixes, suffixes, fractured side, crafted, corrupted]: a row of the next three
     offered: NDArray[np.bool_]  # (outlines, uses)
+    outline_clashes: Integers  # (outlines,): the groups that rule out any offered use
     gift_fits: NDArray[np.bool_]  # (outlines, gifts)
 
 
@@ -103,6 +105,8 @@ def build_crafting(task: Task, recipe: list[int]) -> Crafting:
         use_row.first_gift, use_row.gifts = first_gift, len(use.gives)
 
     outlines, outline_numbers = _outlines(task)
+    offered = np.array([[task.offers(outline, use) for use in uses] for outline in outlines])
+    clashes = _integers(bits(modifier.group for modifier in use.gives) for use in uses)
     return Crafting(
         modifiers=modifier_rows,
         group_starts=np.append(group_starts, len(modifiers)).astype(np.int64),
@@ -113,10 +117,11 @@ def build_crafting(task: Task, recipe: list[int]) -> Crafting:
         group_weights=np.add.reduceat(weights, group_starts, axis=1),
         slots=np.array([task.base.slots(rarity) for rarity in (NORMAL, MAGIC, RARE)], np.int64),
         needed=_integers(clause.needed for clause in task.goal),
+        wanted_groups=bits(group for _, group in wanted if group in catalog.groups),
         enchantments=len(catalog.enchantments),
         uses=use_rows,
         gifts=_integers(numbers[modifier] for _, modifier in gifts),
-        clashes=_integers(bits(modifier.group for modifier in use.gives) for use in uses),
+        clashes=clashes,
         homogenising=_integers(
             number for number, use in enumerate(uses) if use.homogenises and use.price(task.prices) is not None
         ),
@@ -124,7 +129,8 @@ def build_crafting(task: Task, recipe: list[int]) -> Crafting:
         one_ring=NEW_BASE not in task.prices,
         recipe=_integers(recipe),
         outlines=outline_numbers,
-        offered=np.array([[task.offers(outline, use) for use in uses] for outline in outlines]),
+        offered=offered,
+        outline_clashes=np.bitwise_or.reduce(offered * clashes, axis=1),
         gift_fits=np.array([[essence_fits(outline, *gift) for gift in gifts] for outline in outlines], np.bool_),
     )
 
