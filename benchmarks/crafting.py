@@ -5,7 +5,6 @@ import tempfile
 import playmill
 
 SEEDS = (1, 2, 3)
-EPISODES = 100_000
 
 # Exact optima from the project's reference data; docs/results.md says what they assume.
 TASKS = {
@@ -19,17 +18,15 @@ TASKS = {
 
 
 def main():
-    print("task, seed, training seconds, cost (95% interval), ratio to the optimum, capped episodes")
+    print("task, seed, training seconds, cost (95% interval), ratio to the optimum, episodes, capped")
     for task, (settings, optimum) in TASKS.items():
         for seed in SEEDS:
             with tempfile.TemporaryDirectory() as out:
-                run = playmill.train("poe2", out=out, seed=seed, game_settings=settings, final_episodes=0, quiet=True)
-                result = playmill.evaluate(out, episodes=EPISODES, seed=seed)
-            cost = result.metrics["cost"]
+                run = playmill.train("poe2", out=out, seed=seed, game_settings=settings, quiet=True)
+            result, cost = run.evaluation, run.evaluation.metrics["cost"]
             estimate = f"{cost.mean:.1f} ({cost.low:.1f} to {cost.high:.1f})"
-            print(
-                f"{task}, {seed}, {run.seconds:.1f}, {estimate}, {cost.mean / optimum:.3f}, {result.capped}", flush=True
-            )
+            figures = f"{run.seconds:.1f}", estimate, f"{cost.mean / optimum:.3f}", result.episodes, result.capped
+            print(task, seed, *figures, sep=", ", flush=True)
 
 
 if __name__ == "__main__":

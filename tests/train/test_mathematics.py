@@ -213,9 +213,9 @@ def test_the_reward_scale_follows_shrinking_returns_and_tames_rare_rewards():
 
 def test_the_reward_scale_forgets_the_early_costs_of_unfinished_episodes():
     scale, ended = RewardScale(np.full(100, -1e6)), np.zeros((100, 100), bool)
-    sizes = [scale.update(np.full((100, 100), -1, np.float32), ended, 1.0) for _ in range(60)]
+    sizes = [scale.update(np.full((100, 100), -1, np.float32), ended, 1.0) for _ in range(120)]
     assert sizes[0] > 1e5
-    assert sizes[-1] < 400
+    assert sizes[-1] < 1100
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

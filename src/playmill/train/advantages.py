@@ -10,7 +10,7 @@ from playmill.kit.native.memory import Doubles, Flags, Floats
 _MEMORY_STEPS = 24_000  # over which the reward scale forgets by a factor of e
 # Undiscounted, an unfinished episode would keep its early costs for ever. They would hold the scale so high
 # that the critic saw no reason to finish it.
-_MOST_DISCOUNT = 0.997
+_MOST_DISCOUNT = 0.999
 
 
 def estimate_advantages(
