@@ -4,7 +4,7 @@ import tempfile
 
 import playmill
 
-SEEDS = (1, 2, 3)
+SEEDS = (11, 12, 13)
 
 # Exact optima from the project's reference data; docs/results.md says what they assume.
 TASKS = {
