@@ -4,7 +4,7 @@ import tempfile
 
 import playmill
 
-SEEDS = (11, 12, 13)
+SEEDS = (21, 22, 23)
 
 # Exact optima from the project's reference data; docs/results.md says what they assume.
 TASKS = {

@@ -200,6 +200,13 @@ def test_learning_does_not_depend_on_the_rewards_unit():
     np.testing.assert_allclose(models[0].weights["policy.0.weight"], models[1].weights["policy.0.weight"], atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(8, 14))
+def test_where_rewards_are_costs_the_first_critic_expects_costs(seed):
+    trainer = trainer_for(build("poe2"), gamma=1.0, activation="relu", seed=seed)
+    trainer.learner.collect()
+    assert trainer.rollout.values.mean() < -0.5
+
+
 def test_the_reward_scale_follows_shrinking_returns_and_tames_rare_rewards():
     scale, ended = RewardScale(np.zeros(1000)), np.ones((8, 1000), bool)
     sizes = [scale.update(np.full((8, 1000), cost, np.float32), ended, 1.0) for cost in [-1e5] * 20 + [-100] * 20]

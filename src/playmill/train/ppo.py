@@ -11,6 +11,7 @@ from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.native.memory import Flags
 from playmill.kit.native.pool import available_cores
 from playmill.kit.rng import Purpose, derive_seeds, generator
+from playmill.policy.architecture import VALUE_HEAD
 from playmill.policy.encoding import StatisticsUpdater
 from playmill.policy.learner import Losses, Objective, allocate_rollout
 from playmill.policy.policy import Model
@@ -38,12 +39,28 @@ class Trainer:
         self.batch.reset(derive_seeds(self.config.seed, Purpose.TRAINING, self.config.num_envs))
 
     def calibrate(self) -> None:
-        """Play one rollout for the observation statistics alone, so that the first update already has them."""
+        """Play one rollout that is not trained on, to start the observation statistics and the critic's level."""
         self.batch.reset(derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs))
         self.learner.collect()
         self._statistics.add(self.rollout.observations)
+        self._level_critic()
         self.batch.take_totals()
         self.restart_games()
+
+    def _level_critic(self) -> None:
+        """Shift the critic to the mean return seen.
+
+        Its first output is an accident of the seed. Where rewards are costs and that output is positive, every
+        ending looks like a loss, and the policy learns never to finish.
+        """
+        config, ended = self.config, self._ended()
+        rewards = self.rollout.rewards.reshape(ended.shape)
+        scale = RewardScale(np.zeros(config.num_envs)).update(rewards, ended, config.gamma) if config.norm_reward else 1
+        nothing = np.zeros_like(rewards)
+        returns = estimate_advantages(rewards, nothing, nothing, ended, config.gamma, gae_lambda=1.0)
+        gap = returns.mean() / scale - self.learner.values(self.rollout.observations).mean()
+        self.model.weights[f"{VALUE_HEAD}.bias"] += gap
+        self.learner = make_learner(config, self.model, self.batch, self.rollout)
 
     @property
     def steps(self) -> int:
