@@ -20,9 +20,11 @@ lint: $(DEV)/installed
 	$(DEV)/$(BIN)/mypy
 	$(DEV)/$(BIN)/lint-imports
 
-bench: $(DEMO)/installed $(RIVALS)/installed
+bench: $(DEMO)/installed $(DEV)/installed $(RIVALS)/installed
 	$(DEMO)/$(BIN)/python benchmarks/speed.py --rejax-python $(RIVALS)/$(BIN)/python
 	$(DEMO)/$(BIN)/python benchmarks/crafting.py
+	$(DEV)/$(BIN)/python benchmarks/python_speed.py
+	$(DEV)/$(BIN)/python benchmarks/python_scores.py
 
 # $(call install,ENVIRONMENT,WHAT): make the environment if there is none, and install into it.
 define install

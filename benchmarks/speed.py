@@ -6,7 +6,6 @@ Run it with `make bench`, on Linux or macOS, while nothing else runs.
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,22 +14,12 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+from common import GAMES, MATCHED, summary, training_speed
 
 import playmill
-from playmill.envs.batch import Batch
-from playmill.games.registry import find_game
+from playmill.envs.compiled import CompiledBatch
+from playmill.envs.sources import find_game
 from playmill.kit.rng import Purpose, derive_seeds
-
-GAMES = 1024
-MATCHED = {
-    "hidden": [64, 64],
-    "activation": "tanh",
-    "num_envs": GAMES,
-    "num_steps": 32,
-    "num_minibatches": 4,
-    "update_epochs": 2,
-    "total_timesteps": 40 * 32 * GAMES,
-}
 
 
 def stepping(step):
@@ -47,7 +36,7 @@ def stepping(step):
 
 
 def our_stepping():
-    batch = Batch(find_game("cartpole").build({}).game, GAMES, threads=1)
+    batch = CompiledBatch(find_game("cartpole").build({}).game, GAMES, threads=1)
     batch.reset(derive_seeds(0, Purpose.TRAINING, GAMES))
 
     def step(actions):
@@ -61,12 +50,6 @@ def gymnasium_stepping():
     envs = gymnasium.make_vec("CartPole-v1", GAMES, vectorization_mode="vector_entry_point")
     envs.reset(seed=0)
     return stepping(envs.step)
-
-
-def our_training():
-    with tempfile.TemporaryDirectory() as out:
-        result = playmill.train("cartpole", out=out, preset="none", final_episodes=0, quiet=True, **MATCHED)
-    return result.steps_per_second
 
 
 def rejax_training(rival):
@@ -86,11 +69,6 @@ def peak_megabytes(game):
     return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
 
 
-def summary(values, form):
-    low, middle, high = (form.format(value) for value in (min(values), statistics.median(values), max(values)))
-    return f"{middle} ({low} to {high})"
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rejax-python", required=True, help="the Python of an environment with rejax")
@@ -102,7 +80,7 @@ def main():
         measures = {
             "cartpole stepping, one core": our_stepping(),
             "Gymnasium stepping, one core": gymnasium_stepping(),
-            "cartpole training": our_training,
+            "cartpole training": lambda: training_speed("cartpole"),
             "rejax training": lambda: rejax_training(rival),
             "poe2 random play, one core": lambda: playmill.bench("poe2", threads=1, seconds=1).steps_per_second,
         }

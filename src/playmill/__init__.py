@@ -1,6 +1,7 @@
 """Train agents to play games with PPO, and learn truthfully whether they learned.
 
-The names here, those of `playmill.kit` and a game's documented ones are public. Everything else may change.
+The names here, those of `playmill.kit` and `playmill.envs`, and a game's documented ones are public.
+Everything else may change.
 """
 
 import importlib
@@ -9,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 from playmill.errors import GameError, InputError, PlaymillError
 
 if TYPE_CHECKING:
-    from playmill.api import bench, evaluate, list_games, load, resume, train
+    from playmill.api import bench, check, evaluate, list_games, load, new, resume, train
     from playmill.judge.evaluation import Evaluation
     from playmill.judge.statistics import Estimate
     from playmill.lab.bench import Speed
+    from playmill.lab.check.findings import Checkup, Finding
+    from playmill.lab.scaffold import NewGame
     from playmill.policy.policy import Policy
     from playmill.train.run import TrainingResult
 else:
@@ -29,7 +32,9 @@ else:
 
 
 _HOMES = {
-    **dict.fromkeys(["bench", "evaluate", "list_games", "load", "resume", "train"], "api"),
+    **dict.fromkeys(["bench", "check", "evaluate", "list_games", "load", "new", "resume", "train"], "api"),
+    **dict.fromkeys(["Checkup", "Finding"], "lab.check.findings"),
+    "NewGame": "lab.scaffold",
     "Estimate": "judge.statistics",
     "Evaluation": "judge.evaluation",
     "Policy": "policy.policy",
@@ -38,6 +43,7 @@ _HOMES = {
 }
 
 __all__ = [
-    "Estimate", "Evaluation", "GameError", "InputError", "PlaymillError", "Policy", "Speed", "TrainingResult",
-    "bench", "evaluate", "list_games", "load", "resume", "train",
+    "Checkup", "Estimate", "Evaluation", "Finding", "GameError", "InputError", "NewGame", "PlaymillError", "Policy",
+    "Speed", "TrainingResult",
+    "bench", "check", "evaluate", "list_games", "load", "new", "resume", "train",
 ]  # fmt: skip

@@ -93,7 +93,7 @@ def test_flags_beat_the_config_file_which_beats_the_preset(run, tmp_path):
         ("train poe2 extra", "Unexpected argument 'extra'"),
         ("train nowhere.py:Game", "no file"),
         ("train nowhere:Game", "no module 'nowhere'"),
-        ("train os:sep", "neither a kit.Game"),
+        ("train os:sep", "is not a kit.Game"),
         ("train poe2 --learning-rat 1", "Did you mean '--learning-rate'"),
         ("train poe2 --game.item-levle 3", "Did you mean '--game.item-level'"),
         ("train poe2 --preset defualt", "Did you mean 'default'"),

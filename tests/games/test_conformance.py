@@ -1,20 +1,25 @@
 """What every installed game must do."""
 
-import os
 import re
 import typing
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
 
 import playmill
+from playmill.envs import GameVectorEnv
+from playmill.envs.sources import find_game
 from playmill.games.probes.game import Settings
-from playmill.games.registry import find_game, registered_names
+from playmill.games.registry import registered_names
 from playmill.kit.settings import fill
 from playmill.train.config import Config
 from playmill.train.layering import stored_layers
-from support import build, command_json, started
+from support import build, started
+from support.adapters import assert_guarded, assert_same_play
 
 VARIANTS = [
     *((name, {}) for name in registered_names()),
@@ -50,10 +55,51 @@ def test_a_snapshot_replays_exactly(name, settings):
     np.testing.assert_equal(snapshot(original), snapshot(copy))
 
 
-@pytest.mark.parametrize("name", registered_names())
-def test_rules_stay_within_bounds(name):
-    checked = {**os.environ, "NUMBA_BOUNDSCHECK": "1"}
-    assert command_json("eval", f"{name}@random", env=checked)["episodes"] == 1000
+@every_game
+def test_it_passes_its_check(name, settings):
+    assert playmill.check(name, game_settings=settings, seconds=0.3).passed
+
+
+@every_game
+def test_it_plays_alike_as_plain_python(name, settings):
+    game = build(name, **settings)
+    compiled, plain = started(game, 3), started(game, 3, mode="plain")
+    for batch in (compiled, plain):
+        batch.play_randomly(40)
+    np.testing.assert_allclose(plain.board.observations, compiled.board.observations, atol=1e-4)
+    np.testing.assert_allclose(plain.games.totals, compiled.games.totals, rtol=1e-5)
+    assert np.array_equal(plain.board.lengths, compiled.board.lengths)
+
+
+def env_id(name):
+    return f"playmill.envs:playmill/{name}-v0"
+
+
+@every_game
+@pytest.mark.filterwarnings("error", "ignore:.*symmetric and normalized")
+def test_it_is_a_gymnasium_env(name, settings):
+    check_env(gymnasium.make(env_id(name), **settings).unwrapped)
+
+
+@every_game
+def test_it_is_a_torchrl_env(name, settings):
+    from torchrl.envs import GymWrapper, check_env_specs
+
+    check_env_specs(GymWrapper(gymnasium.make(env_id(name), **settings)))
+
+
+@every_game
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_its_native_vector_env_plays_as_gymnasiums_own_does(name, settings, mode):
+    native = gymnasium.make_vec(env_id(name), 5, autoreset_mode=mode, **settings)
+    synced = gymnasium.make_vec(env_id(name), 5, "sync", vector_kwargs={"autoreset_mode": mode}, **settings)
+    assert isinstance(native, GameVectorEnv)
+    assert_same_play(native, synced, steps=60)
+
+
+@every_game
+def test_its_masks_cover_legal_play_and_an_illegal_action_changes_nothing(name, settings):
+    assert_guarded(gymnasium.make(env_id(name), **settings).unwrapped, steps=60)
 
 
 @pytest.mark.parametrize("name", registered_names())

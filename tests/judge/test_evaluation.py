@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import playmill
+from playmill.envs.batch import Runtime
 from playmill.judge.evaluation import evaluate_player
 from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate
 from playmill.kit.rng import Purpose, derive_seeds
@@ -48,7 +49,7 @@ def test_a_policys_result_depends_on_the_seed_alone(sample):
     model = trainer_for(game).model
     first = evaluate_player(game, model, 700, 5, sample=sample, num_envs=13)
     assert first.mode == ("sampled" if sample else "greedy")
-    assert evaluate_player(game, model, 700, 5, sample=sample, threads=3) == first
+    assert evaluate_player(game, model, 700, 5, sample=sample, runtime=Runtime(threads=3)) == first
     assert evaluate_player(game, model, 700, 6, sample=sample) != first
 
 

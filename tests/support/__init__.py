@@ -5,8 +5,8 @@ import subprocess
 import sys
 import time
 
-from playmill.envs.batch import Batch
-from playmill.games.registry import find_game
+from playmill.envs.compiled import CompiledBatch
+from playmill.envs.sources import find_game
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.train.config import Config
 from playmill.train.ppo import Trainer
@@ -24,7 +24,7 @@ def probe(name):
 
 
 def started(game, count=64, threads=1, seed=0, **options):
-    batch = Batch(game, count, threads, **options)
+    batch = CompiledBatch(game, count, threads, **options)
     batch.reset(derive_seeds(seed, Purpose.TRAINING, count))
     return batch
 
@@ -52,10 +52,10 @@ def command_json(*arguments, **options):
     return json.loads(done.stdout)
 
 
-def wait_until(condition, process):
-    deadline = time.monotonic() + 300
+def wait_until(condition, process=None, seconds=300):
+    deadline = time.monotonic() + seconds
     while not condition():
-        assert process.poll() is None, "the process ended early"
+        assert process is None or process.poll() is None, "the process ended early"
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.005)
 

@@ -1,5 +1,6 @@
 """Each command reads its flags, calls the library, and returns its result as JSON and as text."""
 
+import contextlib
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,21 +8,37 @@ from typing import Any, NamedTuple
 
 from playmill import api
 from playmill.cli.flags import GAME_PREFIX, Arguments, OutputFlags, help_text, split
+from playmill.envs.batch import DEFAULT_ENV_TIMEOUT
+from playmill.envs.sources import GameSource, find_game
 from playmill.errors import InputError, quote, suggest
-from playmill.games.registry import GameSource, find_game
-from playmill.kit.settings import fill
+from playmill.kit.settings import fill, flag
 from playmill.show import text
 from playmill.train.config import Config
-from playmill.train.layering import stored_layers
+from playmill.train.layering import stored_layers, training_values
 
 
 class Output(NamedTuple):
     text: str
     json: list[dict[str, Any]] | None = None  # one for each line, if JSON was asked for
+    failed: bool = False
 
 
 @dataclass(frozen=True)
-class TrainFlags:
+class DebugFlags:
+    debug: bool = False
+    """For pdb: run rules as plain Python, or a Python env in this process and with no time limit."""
+
+
+@dataclass(frozen=True)
+class EnvFlags:
+    workers: int | None = None
+    """Processes that step a Python env; 0 steps it in this one. The result does not depend on it."""
+    env_timeout: float | None = DEFAULT_ENV_TIMEOUT
+    """Seconds that a Python env may take to start, reset or step before it counts as hung."""
+
+
+@dataclass(frozen=True)
+class TrainFlags(DebugFlags):
     out: str | None = None
     """The run's folder, which must be new or empty. By default, a new one under runs/."""
     preset: str = "default"
@@ -31,19 +48,23 @@ class TrainFlags:
 
 
 @dataclass(frozen=True)
-class ResumeFlags:
+class ResumeFlags(DebugFlags):
     total_timesteps: int | None = None
     """A new limit, counted from the run's very start. Schedules stretch to it."""
     minutes: float | None = None
     """A new limit on the training time, counted likewise."""
     threads: int | None = None
     """Another thread count than the run's. It changes how sums round, and so the weights."""
+    workers: int | None = None
+    """Another number of workers than the run's."""
+    env_timeout: float | None = None
+    """Another time limit for a Python env than the run's."""
     on: str | None = None
     """The game, if it is not an installed one: a checkpoint never runs code by itself."""
 
 
 @dataclass(frozen=True)
-class EvalFlags:
+class EvalFlags(DebugFlags, EnvFlags):
     on: str | None = None
     """The game to play, if not the installed one that the policy was trained on."""
     episodes: int = 1000
@@ -61,13 +82,29 @@ class EvalFlags:
 
 
 @dataclass(frozen=True)
-class BenchFlags:
-    num_envs: int = 1024
-    """Games played side by side."""
+class BenchFlags(EnvFlags):
+    num_envs: int | None = None
+    """Games played side by side. By default 1,024, or fewer of a slow Python env."""
     threads: int | None = None
     """By default, one for each core."""
     seconds: float = 2.0
     """How long to measure."""
+
+
+@dataclass(frozen=True)
+class CheckFlags(DebugFlags):
+    seed: int = 1
+    """Picks the episodes."""
+    seconds: float = 3.0
+    """About how long to play. Longer finds rarer faults."""
+    env_timeout: float | None = DEFAULT_ENV_TIMEOUT
+    """Seconds that the game may take to answer before it counts as hung."""
+
+
+@dataclass(frozen=True)
+class NewFlags:
+    gymnasium: bool = False
+    """Write a plain Gymnasium env, and not a compiled game."""
 
 
 def train(argv: list[str]) -> Output:
@@ -78,10 +115,14 @@ def train(argv: list[str]) -> Output:
     source, flags = find_game(arguments.positional()), arguments.values(TrainFlags)
     if arguments.wants_help:
         layers = stored_layers(source, flags.get("preset", "default"), flags.get("config"))
-        game = fill(source.settings_type, layers.game, GAME_PREFIX)
-        return _help(arguments, train, TrainFlags(), fill(Config, layers.training), game=game)
+        values = layers.training
+        with contextlib.suppress(InputError):  # help is wanted most where a setting is missing
+            values = training_values(layers, source, source.build(layers.game).game)
+        game = fill(source.settings_type, layers.game, GAME_PREFIX) if source.parameters is None else None
+        usual = _help(arguments, train, TrainFlags(), fill(Config, values), game=game)
+        return Output("\n".join([usual.text, *_argument_lines(source)]))
     game_settings = _game_settings(arguments, source)
-    result = api.train(arguments.positional(), **flags, game_settings=game_settings, **arguments.values(Config))
+    result = api.train(source, **flags, game_settings=game_settings, **arguments.values(Config))
     return _output(arguments, text.describe_training(result), result.to_json())
 
 
@@ -111,9 +152,29 @@ def bench(argv: list[str]) -> Output:
     arguments = split(argv, "bench GAME", BenchFlags)
     if arguments.wants_help:
         return _help(arguments, bench, BenchFlags())
-    game_settings = _game_settings(arguments, find_game(arguments.positional()))
-    speed = api.bench(arguments.positional(), game_settings=game_settings, **arguments.values(BenchFlags))
+    source = find_game(arguments.positional())
+    speed = api.bench(source, game_settings=_game_settings(arguments, source), **arguments.values(BenchFlags))
     return _output(arguments, text.describe_speed(speed), speed.to_json())
+
+
+def check(argv: list[str]) -> Output:
+    """Play a game at random and report what is wrong with it. The exit status is 1 if that includes an error."""
+    arguments = split(argv, "check GAME", CheckFlags)
+    if arguments.wants_help:
+        return _help(arguments, check, CheckFlags())
+    source = find_game(arguments.positional())
+    checkup = api.check(source, game_settings=_game_settings(arguments, source), **arguments.values(CheckFlags))
+    return _output(arguments, text.describe_checkup(checkup), checkup.to_json())._replace(failed=not checkup.passed)
+
+
+def new(argv: list[str]) -> Output:
+    """Write a small working game to NAME.py, as a start for your own."""
+    arguments = split(argv, "new NAME", NewFlags)
+    if arguments.wants_help:
+        return _help(arguments, new, NewFlags())
+    arguments.check_known()
+    game = api.new(arguments.positional(), **arguments.values(NewFlags))
+    return _output(arguments, text.describe_new_game(game), game.to_json())
 
 
 def games(argv: list[str]) -> Output:
@@ -152,13 +213,28 @@ BY_NAME: dict[str, Callable[[list[str]], Output]] = {
     "resume": resume,
     "eval": evaluate,
     "bench": bench,
+    "check": check,
+    "new": new,
     "games": games,
 }
 
 
 def _game_settings(arguments: Arguments, source: GameSource) -> dict[str, Any]:
-    arguments.check_known(game=source.settings_type)
-    return arguments.values(source.settings_type, GAME_PREFIX)
+    if source.parameters is None:
+        arguments.check_known(game=source.settings_type)
+        return arguments.values(source.settings_type, GAME_PREFIX)
+    given = {name: texts for name, texts in arguments.flags.items() if name.startswith(GAME_PREFIX)}
+    arguments.check_known(others=[*given, *(GAME_PREFIX + flag(name) for name in source.parameters.defaults)])
+    return source.parameters.read_flags({name.removeprefix(GAME_PREFIX): texts for name, texts in given.items()})
+
+
+def _argument_lines(source: GameSource) -> list[str]:
+    """tyro lists only dataclasses, and a constructor's arguments are none."""
+    rows = [
+        [f"--{GAME_PREFIX}{flag(name)}", "required" if default is inspect.Parameter.empty else quote(default)]
+        for name, default in (source.parameters.defaults if source.parameters else {}).items()
+    ]
+    return ["The game's own settings, and their defaults:", *text.columns(rows)] if rows else []
 
 
 def _help(arguments: Arguments, command: object, *defaults: Any, game: Any = None) -> Output:

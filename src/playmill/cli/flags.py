@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import io
 import typing
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,8 +42,8 @@ class Arguments:
             problem = f"Unexpected argument {quote(extra[0])}" if extra else f"{self.usage.split()[-1]} is missing"
             raise InputError(f"{problem}. The usage is: playmill {self.usage} [FLAGS]")
 
-    def check_known(self, game: type[Any] | None = None) -> None:
-        known = [name for kind in self.kinds for name in _spellings(kind)]
+    def check_known(self, game: type[Any] | None = None, others: Iterable[str] = ()) -> None:
+        known = [*others, *(name for kind in self.kinds for name in _spellings(kind))]
         known += _spellings(game, GAME_PREFIX) if game else []
         for name in self.flags:
             if name not in known:

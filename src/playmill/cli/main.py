@@ -1,12 +1,13 @@
 """The `playmill` command: picks a subcommand, and turns errors into messages and exit statuses."""
 
 import contextlib
+import ctypes
 import io
 import json
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import entry_points, version
 
 from playmill.errors import InputError, PlaymillError, quote, suggest
@@ -18,6 +19,8 @@ _COMMANDS = {
     "resume": ("RUN", "Continue a run from its latest checkpoint."),
     "eval": ("POLICY", "Evaluate a run, a checkpoint, GAME@random or GAME@scripted."),
     "bench": ("GAME", "Measure a game's steps a second."),
+    "new": ("NAME", "Write a small game to start your own from."),
+    "check": ("GAME", "Play a game at random and report what is wrong with it."),
     "games": ("", "List the installed games."),
 }
 
@@ -29,10 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        status = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
     except PlaymillError as error:
-        print(f"playmill: {error}", file=sys.stderr)
+        print(f"playmill: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return _BAD_INPUT if isinstance(error, InputError) else _FAULT
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -41,30 +44,46 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _FAULT
     finally:
         logger.removeHandler(handler)
-    return _DONE
+    return status
 
 
-def _dispatch(arguments: list[str]) -> None:
+def _dispatch(arguments: list[str]) -> int:
     game_commands = entry_points(group="playmill.commands")
     name, *rest = arguments or ["--help"]
     if name in ("-h", "--help", "help"):
         print(_overview(sorted(game_commands.names)))
-        return
+        return _DONE
     if name == "--version":
         print(f"playmill {version('playmill')}")
-        return
+        return _DONE
     known = [*_COMMANDS, *game_commands.names]
     if name not in known:
         raise InputError(f"There is no command {quote(name)}. {suggest(name, known)}")
 
     from playmill.cli import commands  # this brings in Numba, which the answers above need not wait for
 
-    with contextlib.redirect_stdout(sys.stderr):  # whatever a user's game prints must not get into the JSON
+    with _printing_to_standard_error():
         if name in _COMMANDS:
             output = commands.BY_NAME[name](rest)
         else:
             output = commands.game_command(name, game_commands[name].load(), rest)
     print(output.text if output.json is None else "\n".join(map(json.dumps, output.json)))
+    return _FAULT if output.failed else _DONE
+
+
+@contextlib.contextmanager
+def _printing_to_standard_error() -> Iterator[None]:
+    """Whatever a user's game prints must not get into the JSON, be it from Python, from C or from a child process."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        with contextlib.suppress(OSError):  # a stream is closed
+            output = os.dup(1)
+            stack.callback(os.close, output)
+            os.dup2(2, 1)
+            stack.callback(os.dup2, output, 1)
+            if os.name == "posix":
+                stack.callback(ctypes.CDLL(None).fflush, None)
+        yield
 
 
 def _overview(games: list[str]) -> str:

@@ -1,24 +1,29 @@
-"""A batch of one compiled game, on all cores, in buffers that are allocated once."""
+"""The one interface over batches of games, whether they are compiled or Python envs."""
 
+import abc
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playmill.envs import stepping
 from playmill.envs.faults import explain
-from playmill.envs.stepping import EPISODES, FIRST_CHANNEL, LENGTH, SUCCESSES, Games
+from playmill.envs.stepping import Games
 from playmill.errors import InputError
-from playmill.kit.game import Game
-from playmill.kit.native.memory import Doubles, Integers, aligned_zeros
-from playmill.kit.native.pool import Job
-from playmill.kit.records import as_numpy, dtype_of, records
-from playmill.kit.rng import Rng, stream_offsets
-from playmill.kit.tiles import TILE, lay_board
+from playmill.kit.actions import ActionLayout
+from playmill.kit.native.memory import Doubles, Flags
+from playmill.kit.native.pool import MOST_THREADS, Job, available_cores
+from playmill.kit.observations import ObservationLayout
+from playmill.kit.settings import check_ranges
+from playmill.kit.tiles import TILE, Mode
 
 Kernel = Callable[[Games, int, int], int]
+
+DEFAULT_ENV_TIMEOUT = 60.0
+MOST_WORKERS = 256
 
 
 def check_memory(needed_bytes: int, remedy: str) -> None:
@@ -30,8 +35,33 @@ def check_memory(needed_bytes: int, remedy: str) -> None:
         )
 
 
+@dataclass(frozen=True)
+class Runtime:
+    """How a batch is run. None of it changes what happens in the games."""
+
+    threads: int = 1
+    workers: int | None = None  # for Python envs; None decides by measuring
+    env_timeout: float | None = DEFAULT_ENV_TIMEOUT
+    mode: Mode = "compiled"
+
+    def __post_init__(self) -> None:
+        check_ranges(self, ["threads"], 1, MOST_THREADS)
+        check_ranges(self, ["workers"], 0, MOST_WORKERS)
+        check_ranges(self, ["env_timeout"], 0.01, 10**6)
+
+    @classmethod
+    def of(cls, threads: int | None, workers: int | None, env_timeout: float | None, debug: bool) -> Self:
+        """From the user's settings."""
+        return cls(
+            available_cores() if threads is None else threads, workers, env_timeout, "plain" if debug else "compiled"
+        )
+
+
 class Results(NamedTuple):
-    """Results of episodes, in the game's own units: one entry for each, or sums over several."""
+    """Results of episodes, in the game's own units: one entry for each, or sums over several.
+
+    An episode that did not report a metric, or its success, has NaN there.
+    """
 
     episodes: Doubles
     successes: Doubles
@@ -40,131 +70,115 @@ class Results(NamedTuple):
     metrics: dict[str, Doubles]
 
 
-class Batch:
+class Layouts(Protocol):
+    """What decides a network's shape."""
+
+    @property
+    def observation_layout(self) -> ObservationLayout: ...
+    @property
+    def action_layout(self) -> ActionLayout: ...
+
+
+class Batch(abc.ABC):
     """Games that restart by themselves. A game's course depends on its seed and its actions alone.
 
     Write actions into `board.actions`, call `step`, and read `board.observations`, `board.endings` and
-    `games.rewards`. Actions are trusted: they must obey the masks.
+    `games.rewards`. Actions are trusted: they must obey the masks. Close a batch when it is done with.
     """
 
-    def __init__(self, game: Game, count: int, threads: int = 1, discount: float = 1.0) -> None:
-        self.game = game
-        self.threads = threads
-        self.board = lay_board(game, count)
-        result_shape = (count, FIRST_CHANNEL + len(game.rewards) + len(game.metrics))
-        id_columns = [
-            (column, block.vocabulary)
-            for block, columns in game.observation_layout
-            if block.vocabulary
-            for column in range(columns.start, columns.stop)
-        ]
-        self.games = Games(
-            board=self.board,
-            count=count,
-            seeders=records(Rng, count),
-            players=records(Rng, count),
-            rewards=aligned_zeros((count,), np.float32),
-            final_observations=aligned_zeros(self.board.observations.shape, np.float32),
-            last_potentials=aligned_zeros((count,), np.float64),
-            earned=aligned_zeros(self.board.channels.shape, np.float64),
-            results=aligned_zeros(result_shape, np.float64),
-            totals=aligned_zeros(result_shape, np.float64),
-            restarting=np.zeros(count, np.bool_),
-            faults=np.zeros((self.tiles_for(count), 3), np.int64),
-            streams=np.array(list(stream_offsets(dtype_of(game.state))), np.int64),
-            weights=np.array(list(game.rewards.values()), np.float64),
-            id_columns=np.array(id_columns, np.int64).reshape(-1, 2),
-            discount=discount,
-            survival=game.survival,
-        )
+    workers = 0
+    mask_source: str | None = None
+    """Where the masks come from, in words, if there are any. It is known after `reset`."""
+
+    def __init__(self, game: Layouts, games: Games, threads: int) -> None:
+        self.game: Any = game
+        self.games, self.board, self.threads = games, games.board, threads
+        self.live: Flags = np.ones(games.count, np.bool_)
+        """Which rows' next step is a transition. The others idle, and what they show or earn means nothing."""
         self._jobs: dict[Kernel, Job[Games]] = {}
 
     @staticmethod
     def tiles_for(count: int) -> int:
         return -(-count // TILE)
 
-    @staticmethod
-    def bytes_per_game(game: Game) -> int:
-        """Roughly, and with a player's outputs."""
-        return dtype_of(game.state).itemsize + 8 * game.observation_layout.size + 9 * game.action_layout.width + 256
-
     @property
     def count(self) -> int:
         return self.games.count
 
     @property
-    def states(self) -> np.recarray[Any, Any]:
-        """The games' records, to read or change in place."""
-        return self.board.states.view(dtype_of(self.game.state))[: self.count, 0].view(np.recarray)
+    def parts(self) -> list[slice]:
+        """Rows that can be stepped while the policy chooses for the others. They do not depend on the `Runtime`."""
+        return [slice(0, self.count)]
 
-    def reset(self, seeds: NDArray[np.uint64], which: Integers | slice = slice(None)) -> None:
-        """Start new episodes in some games, or in all, from one seed for each."""
-        as_numpy(self.games.seeders).view(np.uint64)[which] = seeds
-        self.games.restarting[:] = False
-        self.games.restarting[which] = True
-        self._run_kernel(stepping.restart_kernel)
+    @abc.abstractmethod
+    def reset(self, seeds: NDArray[np.uint64]) -> None:
+        """Start new episodes from one seed for each row."""
+
+    @abc.abstractmethod
+    def begin_step(self, part: int) -> None:
+        """Hand over one part's actions. Leave its rows alone until `finish_step`."""
+
+    @abc.abstractmethod
+    def finish_step(self, part: int) -> None:
+        """Wait for a part. Parts finish in the order in which they began."""
 
     def step(self) -> None:
-        self._run_kernel(stepping.step_kernel)
+        parts = range(len(self.parts))
+        for part in parts:
+            self.begin_step(part)
+        for part in parts:
+            self.finish_step(part)
 
-    def choose_randomly(self) -> None:
+    @abc.abstractmethod
+    def play_out(self, seeds: NDArray[np.uint64], act: Callable[[Flags], None], cap: int) -> tuple[Results, Flags]:
+        """Play one episode for each seed to its end, or for `cap` steps. Also says which were capped.
+
+        `act` puts actions on the board, and is told which rows count.
+        """
+
+    @abc.abstractmethod
+    def take_totals(self) -> Results:
+        """Sums over the episodes that have ended since the last call."""
+
+    def choose_randomly(self, rows: slice = slice(None)) -> None:
         """Put random legal actions on the board."""
+        self.games.first, self.games.last, _ = rows.indices(self.count)
         self._run_kernel(stepping.random_kernel)
 
     def choose_by_script(self) -> None:
         """Put the actions of the game's scripted player on the board."""
         self._run_kernel(stepping.scripted_kernel)
 
-    def play_randomly(self, steps: int) -> None:
-        """Alternate `choose_randomly` and `step` without returning to Python."""
-        self.games.steps = steps
-        self._run_kernel(stepping.random_play_kernel)
+    @abc.abstractmethod
+    def play_randomly(self, steps: int) -> int:
+        """Alternate `choose_randomly` and `step`. Returns the number of transitions."""
 
     def run(self, job: Job[Any]) -> None:
         """Run a job with one task for each tile, and raise a `GameError` if the game stopped it."""
         if not job.run(self.tiles_for(self.count)):
-            raise explain(self.game, self.games)
+            raise self._explain()
+
+    def _explain(self) -> BaseException:
+        return explain(self.game, self.games)
 
     def _run_kernel(self, kernel: Kernel) -> None:
         if kernel not in self._jobs:
             self._jobs[kernel] = Job(kernel, self.games, self.threads)
         self.run(self._jobs[kernel])
 
-    def name_results(self, results: Doubles) -> Results:
-        """Name the columns of rows taken from `games.results`."""
-        columns = iter(results.T[FIRST_CHANNEL:])
-        return Results(
-            episodes=results.T[EPISODES],
-            successes=results.T[SUCCESSES],
-            lengths=results.T[LENGTH],
-            channels={name: next(columns) for name in self.game.rewards},
-            metrics={name: next(columns) for name in self.game.metrics},
-        )
-
-    def take_totals(self) -> Results:
-        """Sums over the episodes that have ended since the last call."""
-        totals = self.games.totals.sum(axis=0)
-        self.games.totals[:] = 0
-        return self.name_results(totals)
-
     def live_arrays(self) -> dict[str, NDArray[Any]]:
-        """Everything that decides how the games go on. Copying these is a snapshot."""
-        return {
-            "states": self.board.states,
-            "lengths": self.board.lengths,
-            "observations": self.board.observations,
-            "seeders": as_numpy(self.games.seeders).view(np.uint64, np.ndarray),
-            "players": as_numpy(self.games.players).view(np.uint64, np.ndarray),
-            "potentials": self.games.last_potentials,
-            "earned": self.games.earned,
-        }
+        """Everything that decides how the games go on, or nothing if it cannot be had. Copying these is a snapshot."""
+        return {}
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
         for name, array in self.live_arrays().items():
             array[:] = snapshot[name]
 
-    def keep(self, which: Integers) -> None:
-        """Play on with only these games, renumbered from 0."""
-        for array in self.live_arrays().values():
-            array[: len(which)] = array[which]
-        self.games.count = len(which)
+    def close(self) -> None:  # noqa: B027 (only some batches hold anything)
+        """It may be called twice."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

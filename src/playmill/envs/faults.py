@@ -7,7 +7,7 @@ from playmill.errors import GameError
 from playmill.kit.game import Game
 
 
-def explain(game: Game, games: Games) -> GameError:
+def explain(game: Game, games: Games, compiled: bool = True) -> GameError:
     """The loop stops at once, so the board still holds what was wrong. The lowest tile speaks."""
     board = games.board
     code, index, slot = next((record for record in games.faults.tolist() if record[0]), (Fault.RAISED, 0, 0))
@@ -29,7 +29,7 @@ def explain(game: Game, games: Games) -> GameError:
             values = board.reals if board.slots[slot].real_index >= 0 else board.actions
             problem = f"the scripted player chose {values[index, slot]} for '{slot_name}', which is not legal"
         case _:
-            problem = "a rule raised the error printed above"
+            problem = "a rule raised an error" + ". Run with --debug to see its line" * compiled
     return GameError(f"Game {index}, at step {board.lengths[index]} of its episode: {problem}.")
 
 

@@ -14,6 +14,7 @@ from playmill.kit.native.memory import (
     Floats,
     Integers,
     address,
+    aligned_zeros,
     call,
     copy_rows,
     fill_bytes,
@@ -22,7 +23,8 @@ from playmill.kit.native.memory import (
     span,
 )
 from playmill.kit.native.pool import DONE, STOPPED
-from playmill.kit.records import Array, dtype_of
+from playmill.kit.observations import ObservationLayout
+from playmill.kit.records import Array, dtype_of, records
 from playmill.kit.rng import Rng, below, next_word, normal, uniform
 from playmill.kit.tiles import TILE, Board
 
@@ -63,14 +65,52 @@ class Games(Bundle):
     streams: Integers  # byte offsets of the random streams in a state
     weights: Doubles  # by channel
     id_columns: Integers  # (columns, 2): an observation column that holds an id, and its vocabulary
-    discount: float  # for shaping
-    survival: bool
+    discount: float = 1.0  # for shaping
+    survival: bool = False
+    masked: bool = False  # whether the board's masks may hold a false
     steps: int = 0  # for `random_play_kernel`
+    first: int = 0  # the rows that `chosen_bounds` gives
+    last: int = 0
+
+
+def allocate_games(board: Board, observation: ObservationLayout) -> Games:
+    count = len(board.lengths)
+    result_shape = (count, FIRST_CHANNEL + board.channels.shape[1] + board.metrics.shape[1])
+    id_columns = [
+        (column, block.vocabulary)
+        for block, columns in observation
+        if block.vocabulary
+        for column in range(columns.start, columns.stop)
+    ]
+    return Games(
+        board=board,
+        count=count,
+        seeders=records(Rng, count),
+        players=records(Rng, count),
+        rewards=aligned_zeros((count,), np.float32),
+        final_observations=aligned_zeros(board.observations.shape, np.float32),
+        last_potentials=aligned_zeros((count,), np.float64),
+        earned=aligned_zeros(board.channels.shape, np.float64),
+        results=aligned_zeros(result_shape, np.float64),
+        totals=aligned_zeros(result_shape, np.float64),
+        restarting=np.zeros(count, np.bool_),
+        faults=np.zeros((len(board.playing), 3), np.int64),
+        streams=np.zeros(0, np.int64),
+        weights=np.ones(board.channels.shape[1]),
+        id_columns=np.array(id_columns, np.int64).reshape(-1, 2),
+    )
 
 
 @routine
 def tile_bounds(count: int, tile: int) -> tuple[int, int]:
     return tile * TILE, min(tile * TILE + TILE, count)
+
+
+@routine
+def chosen_bounds(games: Games, tile: int) -> tuple[int, int]:
+    """Those of a tile's rows that actions are being chosen for. There may be none."""
+    first = max(tile * TILE, games.first)
+    return first, max(first, min(tile * TILE + TILE, games.last))
 
 
 @routine
@@ -269,11 +309,22 @@ def _choose_randomly(games: Games, first: int, last: int) -> bool:
                     board.reals[game, slot] = uniform(rng, low, high)
                 else:
                     board.reals[game, slot] = bound(normal(rng), low, high)
-            elif board.legal == 0:
+            elif not games.masked:
                 board.actions[game, slot] = below(rng, len(mask))
             else:
                 board.actions[game, slot] = _nth_legal(mask, below(rng, _count_legal(mask)))
     return True
+
+
+@routine
+def is_allowed(board: Board, game: int, slot: int) -> bool:
+    """Whether one slot of the action on the board obeys its mask and its bounds."""
+    mask = row_span(board.masks, game, board.slots[slot].start, board.slots[slot].width)
+    if board.slots[slot].real_index < 0:
+        option = board.actions[game, slot]
+        return bool(0 <= option < len(mask) and mask[option])
+    low, high = np.float32(board.slots[slot].low), np.float32(board.slots[slot].high)
+    return bool(not mask[0] or (low <= board.reals[game, slot] <= high and _is_finite(board.reals[game, slot])))
 
 
 def restart_kernel(games: Games, tile: int, worker: int) -> int:
@@ -290,7 +341,7 @@ def step_kernel(games: Games, tile: int, worker: int) -> int:
 
 
 def random_kernel(games: Games, tile: int, worker: int) -> int:
-    first, last = tile_bounds(games.count, tile)
+    first, last = chosen_bounds(games, tile)
     return DONE if _choose_randomly(games, first, last) else STOPPED
 
 
@@ -312,15 +363,11 @@ def scripted_kernel(games: Games, tile: int, worker: int) -> int:
     for slot in range(len(board.slots)):
         if not write_masks(games, first, last, slot):
             return STOPPED
-        start, width = board.slots[slot].start, board.slots[slot].width
         for game in range(first, last):
-            mask, option = row_span(board.masks, game, start, width), board.actions[game, slot]
-            if board.slots[slot].real_index >= 0:
-                low, high = np.float32(board.slots[slot].low), np.float32(board.slots[slot].high)
-                allowed = not mask[0] or low <= board.reals[game, slot] <= high
-            else:
-                allowed = 0 <= option < len(mask) and mask[option]
-            if not allowed:
+            if not is_allowed(board, game, slot):
                 _fail(games, Fault.ILLEGAL_ACTION, game, slot)
                 return STOPPED
     return DONE
+
+
+KERNELS = (restart_kernel, step_kernel, random_kernel, random_play_kernel, scripted_kernel)

@@ -1,1 +1,1 @@
-"""The built-in games, and the registry that finds any game by name."""
+"""The built-in games, the presets and the templates for new ones."""

@@ -10,13 +10,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.envs.batch import Batch
+from playmill.envs.batch import Batch, Runtime
+from playmill.envs.opening import AnyGame, open_batch, rows_for_episodes
 from playmill.errors import InputError
 from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate
-from playmill.kit.actions import Choice
-from playmill.kit.game import CUTOFF, ONGOING, Game
+from playmill.kit.actions import ActionLayout, Choice
+from playmill.kit.native.memory import Flags
 from playmill.kit.rng import Purpose, derive_seeds
-from playmill.policy.policy import Model
+from playmill.policy.model import Model
 
 Baseline = Literal["random", "scripted"]
 Player = Model | Baseline
@@ -25,8 +26,7 @@ BASELINES: tuple[Baseline, ...] = ("random", "scripted")
 DEFAULT_CAP = 10_000  # steps, for a game with no limit of its own
 MOST_EPISODES = 10_000_000
 
-_MOST_GAMES = 4096
-_MOST_BATCH_BYTES = 2**26
+_GUESSED_LENGTH = 200  # of an episode; it only decides whether workers are worth starting
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,10 @@ class Evaluation:
     """The reward channel that `episode_return` sums."""
     episode_return: Estimate
     length: Estimate
-    success: Estimate
+    success: Estimate | None
+    """None for a Python env that never reports `is_success`."""
     metrics: dict[str, Estimate]
+    """Each over the episodes that reported it."""
     actions: dict[str, dict[str, float]]
     """Uses per episode of each named option that was used, by action part, most used first."""
     scripted: "Evaluation | None" = None
@@ -57,7 +59,7 @@ class Evaluation:
             "objective": self.objective,
             "return": self.episode_return.to_json(),
             "length": self.length.to_json(),
-            "success": self.success.to_json(),
+            "success": self.success and self.success.to_json(),
             "metrics": {name: estimate.to_json() for name, estimate in self.metrics.items()},
             "actions": self.actions,
             "scripted": self.scripted and self.scripted.to_json(),
@@ -69,7 +71,7 @@ class Evaluation:
 
 
 def evaluate_player(
-    game: Game,
+    game: AnyGame,
     player: Player,
     episodes: int,
     seed: int,
@@ -78,35 +80,34 @@ def evaluate_player(
     sample: bool = False,
     max_steps: int | None = None,
     num_envs: int | None = None,
-    threads: int = 1,
+    runtime: Runtime | None = None,
 ) -> Evaluation:
     cap = max_steps or game.max_steps or DEFAULT_CAP
-    if num_envs is None:
-        num_envs = max(64, min(_MOST_GAMES, _MOST_BATCH_BYTES // Batch.bytes_per_game(game)))
-    batch = Batch(game, min(num_envs, episodes), threads)
-    cap_binds = cap < batch.board.max_steps
-    batch.board.max_steps = min(cap, batch.board.max_steps)
+    rows, steps = rows_for_episodes(game, episodes, num_envs), episodes * min(cap, game.max_steps or _GUESSED_LENGTH)
+    with open_batch(game, rows, runtime or Runtime(), steps=steps) as batch:
+        choose, uses = _actor(batch, player, sample), _Uses(game.action_layout)
 
-    tally = _Tally(batch, episodes)
-    _play(batch, _actor(batch, player, sample), derive_seeds(seed, purpose, episodes), tally)
+        def act(counting: Flags) -> None:
+            choose()
+            uses.count(batch.board.actions[: batch.count], counting)
 
-    results = batch.name_results(tally.results)
-    capped = (tally.endings == CUTOFF) & (results.lengths >= cap) & cap_binds
+        results, capped = batch.play_out(derive_seeds(seed, purpose, episodes), act, cap)
+    is_rated = not np.isnan(results.successes).any()
     return Evaluation(
         episodes=episodes,
         mode=player if isinstance(player, str) else "sampled" if sample else "greedy",
         capped=int(capped.sum()),
-        max_steps=batch.board.max_steps,
+        max_steps=min(cap, game.max_steps or cap),
         objective=game.objective_channel,
         episode_return=estimate_mean(results.channels[game.objective_channel]),
         length=estimate_mean(results.lengths),
-        success=estimate_rate(int(results.successes[~capped].sum()), episodes),
-        metrics={name: estimate_mean(values) for name, values in results.metrics.items()},
-        actions=tally.uses_per_episode(),
+        success=estimate_rate(float(results.successes[~capped].sum()), episodes) if is_rated else None,
+        metrics={name: estimate_mean(values[~np.isnan(values)]) for name, values in results.metrics.items()},
+        actions=uses.per_episode(episodes),
     )
 
 
-def evaluate_beside_script(game: Game, player: Player, episodes: int, seed: int, **options: Any) -> Evaluation:
+def evaluate_beside_script(game: AnyGame, player: Player, episodes: int, seed: int, **options: Any) -> Evaluation:
     """`evaluate_player`, with the scripted baseline filled in."""
     evaluation = evaluate_player(game, player, episodes, seed, **options)
     if isinstance(player, Model) and game.scripted is not None:
@@ -124,47 +125,25 @@ def _actor(batch: Batch, player: Player, sample: bool) -> Callable[[], None]:
     return batch.choose_by_script
 
 
-class _Tally:
-    def __init__(self, batch: Batch, episodes: int) -> None:
-        self.results = np.zeros((episodes, batch.games.results.shape[1]))
-        self.endings = np.zeros(episodes, np.int8)
+class _Uses:
+    """How often each named option was chosen."""
+
+    def __init__(self, layout: ActionLayout) -> None:
         self._choices = {
-            name: (batch.game.action_layout.slot_names.index(name), part.options, np.zeros(part.count, np.int64))
-            for name, part in batch.game.action.items()
+            name: (layout.slot_names.index(name), part.options, np.zeros(part.count, np.int64))
+            for name, part in layout.parts.items()
             if isinstance(part, Choice) and not isinstance(part.options, int)
         }
 
-    def count_uses(self, actions: NDArray[np.int32], counting: NDArray[np.bool_]) -> None:
+    def count(self, actions: NDArray[np.int32], counting: Flags) -> None:
         for slot, _, counts in self._choices.values():
             counts += np.bincount(actions[:, slot][counting], minlength=len(counts))
 
-    def uses_per_episode(self) -> dict[str, dict[str, float]]:
+    def per_episode(self, episodes: int) -> dict[str, dict[str, float]]:
         return {
             name: {
-                labels[option]: float(counts[option] / len(self.results))
+                labels[option]: float(counts[option] / episodes)
                 for option in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
             }
             for name, (_, labels, counts) in self._choices.items()
         }
-
-
-def _play(batch: Batch, act: Callable[[], None], seeds: NDArray[np.uint64], tally: _Tally) -> None:
-    playing = np.arange(batch.count)  # the episode in each game, or -1 once there is none left for it
-    started = batch.count
-    batch.reset(seeds[:started])
-    while (counting := playing >= 0).any():
-        if counting.sum() <= 0.8 * batch.count:  # the last long episodes should not pay for a whole batch
-            batch.keep(np.flatnonzero(counting))
-            playing, counting = playing[counting], counting[counting]
-        act()
-        tally.count_uses(batch.board.actions[: batch.count], counting)
-        batch.step()
-
-        ended = np.flatnonzero((batch.board.endings[: batch.count] != ONGOING) & counting)
-        tally.results[playing[ended]] = batch.games.results[ended]
-        tally.endings[playing[ended]] = batch.board.endings[ended]
-        playing[ended] = -1
-        if len(refilled := ended[: len(seeds) - started]):
-            playing[refilled] = np.arange(started, started + len(refilled))
-            batch.reset(seeds[playing[refilled]], refilled)
-            started += len(refilled)

@@ -33,8 +33,11 @@ def estimate_mean(values: NDArray[np.float64]) -> Estimate:
     return Estimate(mean, mean - margin, mean + margin)
 
 
-def estimate_rate(successes: int, trials: int) -> Estimate:
-    """Wilson's score interval, which stays honest at rates near 0 and 1."""
+def estimate_rate(successes: float, trials: int) -> Estimate:
+    """Wilson's score interval, which stays honest at rates near 0 and 1.
+
+    If trials can succeed in part, it is wider than it need be.
+    """
     rate, pull = successes / trials, _NORMAL_QUANTILE**2 / trials
     centre = (rate + pull / 2) / (1 + pull)
     margin = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)

@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 
 from playmill.kit.native.compiler import compiled_as, intrinsic, rule
-from playmill.kit.records import AnyRecord, Array, Item, as_numpy
+from playmill.kit.records import AnyRecord, Array, Item
 from playmill.kit.rng import Rng, below
 
 
@@ -49,15 +49,17 @@ def _copy(target: Any, source: Any) -> None:
 @compiled_as(_swap)
 def swap(items: Array[Item], first: int, second: int) -> None:
     """Exchange two items."""
-    as_numpy(items)[[first, second]] = as_numpy(items)[[second, first]]
+    array = np.asarray(items)
+    array[[first, second]] = array[[second, first]]
 
 
 @compiled_as(_copy)
 def copy(target: AnyRecord, source: AnyRecord) -> None:
     """Make one record equal to another of its kind."""
     into: Any = target
-    for name in into.dtype.names:
-        into[name] = np.asarray(source)[name]
+    fields = np.asarray(source)
+    for name in fields.dtype.names or ():
+        into[name] = fields[name]
 
 
 @rule

@@ -31,15 +31,16 @@ class Purpose(enum.IntEnum):
     CALIBRATION = 3
     WEIGHTS = 4
     SHUFFLING = 5
+    OTHER_TRAINERS = 6
 
 
 def generator(seed: int, purpose: Purpose, index: int = 0) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, index)))
 
 
-def derive_seeds(seed: int, purpose: Purpose, count: int) -> NDArray[np.uint64]:
+def derive_seeds(seed: int, purpose: Purpose, count: int, index: int = 0) -> NDArray[np.uint64]:
     """One seed for each game or episode. The n-th is the same whatever `count` is."""
-    seeds: NDArray[np.uint64] = generator(seed, purpose).bit_generator.random_raw(count)
+    seeds: NDArray[np.uint64] = generator(seed, purpose, index).bit_generator.random_raw(count)
     return seeds
 
 

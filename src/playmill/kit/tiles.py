@@ -4,21 +4,19 @@ They are all that is compiled for a game. The loops that serve every game call t
 a new loop never compiles the rules again, and rules never inherit a loop's compiler flags.
 """
 
-import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numba import types
-from numba.core.errors import NumbaError
 from numpy.typing import NDArray
 
-from playmill.errors import InputError
-from playmill.kit.actions import Slot
+from playmill.kit.actions import ActionLayout, Slot
+from playmill.kit.diagnosis import explained_failure
 from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.native import cache
 from playmill.kit.native.bundle import Bundle, location, numba_type, opener, shifted
-from playmill.kit.native.compiler import rule
+from playmill.kit.native.compiler import bounds_checks, rule
 from playmill.kit.native.memory import (
     Doubles,
     Flags,
@@ -31,11 +29,15 @@ from playmill.kit.native.memory import (
     span,
 )
 from playmill.kit.native.pool import DONE
+from playmill.kit.observations import ObservationLayout
 from playmill.kit.records import Array, dtype_of
 
 TILE = 64  # games; their states and a network's activations fit in the nearest caches
 
-_RULES = ("reset", "step", "observe", "legal", "potential", "measure", "scripted")
+RULES = ("reset", "step", "observe", "legal", "potential", "measure", "scripted")
+
+Mode = Literal["compiled", "checked", "plain"]
+"""How rules run: as machine code, as machine code that checks its indices, or as plain Python."""
 
 
 class Board(Bundle):
@@ -54,9 +56,9 @@ class Board(Bundle):
     playing: Integers  # (tiles, TILE): first in each row is the game being played, should a rule raise
     slots: Array[Slot]
     max_steps: int
-    frame_skip: int
-    tables: int  # addresses, from here on; 0 for a rule that the game lacks
-    fields: int
+    frame_skip: int = 1
+    tables: int = 0  # addresses, from here on; 0 for a rule that the game lacks
+    fields: int = 0
     reset: int = 0
     step: int = 0
     observe: int = 0
@@ -66,36 +68,38 @@ class Board(Bundle):
     scripted: int = 0
 
 
-def lay_board(game: Game, count: int) -> Board:
-    """Allocate `count` games and compile their entry points."""
-    slots = game.action_layout.slots
-    observations = aligned_zeros((count, game.observation_layout.size), np.float32)
-    actions = aligned_zeros((count, len(slots)), np.int32)
-    fields = _first_observation(game, observations[0])
-    board = Board(
-        states=aligned_zeros((count, dtype_of(game.state).itemsize), np.uint8),
+def allocate_board(
+    observation: ObservationLayout, action: ActionLayout, count: int, state: int = 0, rewards: int = 0, metrics: int = 0
+) -> Board:
+    """For `count` games, each with a state of `state` bytes and so many reward channels and metrics."""
+    actions = aligned_zeros((count, len(action.slots)), np.int32)
+    return Board(
+        states=aligned_zeros((count, state), np.uint8),
         lengths=aligned_zeros((count,), np.int64),
-        observations=observations,
-        masks=np.ones((count, game.action_layout.width), np.bool_),
+        observations=aligned_zeros((count, observation.size), np.float32),
+        masks=np.ones((count, action.width), np.bool_),
         actions=actions,
         reals=actions.view(np.float32),
-        channels=aligned_zeros((count, len(game.rewards)), np.float64),
+        channels=aligned_zeros((count, rewards), np.float64),
         endings=aligned_zeros((count,), np.int64),
         potentials=aligned_zeros((count,), np.float64),
-        metrics=aligned_zeros((count, len(game.metrics)), np.float64),
+        metrics=aligned_zeros((count, metrics), np.float64),
         playing=aligned_zeros((-(-count // TILE), TILE), np.int64),
-        slots=slots,
-        max_steps=game.max_steps or np.iinfo(np.int64).max,
-        frame_skip=game.frame_skip,
-        tables=location(game.tables),
-        fields=location(fields),
+        slots=action.slots,
+        max_steps=np.iinfo(np.int64).max,
     )
-    vars(board)["_owned"] = (game.tables, fields)  # the addresses above must stay valid
-    entry_points = _entry_points(game, fields)
-    for name in _RULES:
+
+
+def compile_rules(game: Game, board: Board, *, check_bounds: bool = False) -> None:
+    """Give the board the game's entry points."""
+    fields = _first_observation(game, board.observations[0])
+    board.tables, board.fields = location(game.tables), location(fields)
+    vars(board)["_owned"] = (game.tables, fields)  # those addresses must stay valid
+    entry_points, arguments = _entry_points(game, fields), [numba_type(board), *[types.int64] * 3]
+    for name in RULES:
         if getattr(game, name) is not None:
-            setattr(board, name, _compile(name, entry_points[name], board))
-    return board
+            with explained_failure(game, name), bounds_checks(check_bounds):
+                setattr(board, name, cache.address_of(entry_points[name], arguments, exact=True))
 
 
 def _first_observation(game: Game, row: Floats) -> Bundle:
@@ -105,16 +109,16 @@ def _first_observation(game: Game, row: Floats) -> Bundle:
     return bundle
 
 
-def _doubles(names: Iterable[str]) -> np.dtype[Any]:
+def doubles_named(names: Iterable[str]) -> np.dtype[Any]:
     return np.dtype([(name, np.float64) for name in names], align=True)
 
 
 def _entry_points(game: Game, fields: Bundle) -> dict[str, Callable[[Board, int, int, int], int]]:
     """Each takes the board, games `first` to `last` - 1 of one tile, and a slot that only `legal` reads."""
     state_type, action_type = dtype_of(game.state), game.action_layout.dtype
-    reward_type, metrics_type = _doubles(game.rewards), _doubles(game.metrics)
+    reward_type, metrics_type = doubles_named(game.rewards), doubles_named(game.metrics)
     open_tables, open_fields = opener(numba_type(game.tables)), opener(numba_type(fields))
-    rules: list[Any] = [getattr(game, name) for name in _RULES]
+    rules: list[Any] = [getattr(game, name) for name in RULES]
     reset_rule, step_rule, observe_rule, legal_rule, potential_rule, measure_rule, scripted_rule = rules
 
     def reset(board: Board, first: int, last: int, slot: int) -> int:
@@ -170,7 +174,7 @@ def _entry_points(game: Game, fields: Bundle) -> dict[str, Callable[[Board, int,
             scripted_rule(state, open_tables(board.tables), record_at(action_type, _row(board.actions, index)))
         return DONE
 
-    return dict(zip(_RULES, (reset, step, observe, legal, potential, measure, scripted), strict=True))
+    return dict(zip(RULES, (reset, step, observe, legal, potential, measure, scripted), strict=True))
 
 
 @rule
@@ -184,14 +188,3 @@ def _enter(board: Board, first: int, index: int) -> int:
     """Note which game is being played, and return the address of its state."""
     span(board.playing, first & -TILE, 1)[0] = index
     return _row(board.states, index)
-
-
-def _compile(name: str, entry_point: Callable[..., int], board: Board) -> int:
-    try:
-        return cache.address_of(entry_point, [numba_type(board), *[types.int64] * 3], exact=True)
-    except NumbaError as error:
-        report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-        raise InputError(
-            f"The game's `{name}` rule cannot be compiled. Is it, and all that it calls, marked @kit.rule "
-            f"and free of allocation? Numba reports:\n{report}"
-        ) from error

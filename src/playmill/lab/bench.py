@@ -1,14 +1,21 @@
 """How fast a game runs."""
 
+import math
 import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from playmill.envs.batch import Batch
-from playmill.kit.game import Game
+from playmill.envs.batch import Runtime, check_memory
+from playmill.envs.opening import AnyGame, bytes_per_game, open_batch
+from playmill.envs.python.game import PythonGame
+from playmill.envs.python.staffing import step_cost
 from playmill.kit.rng import Purpose, derive_seeds
 
-_STEPS_PER_CALL = 128  # a tile stays in cache for many steps, as it does in training
+_GAMES, _FEWEST_ENVS = 1024, 16
+_BATCH_SECONDS = 0.005  # for one step of all Python envs, unless their number is given
+_MOST_STEPS_PER_CALL = 128  # a tile stays in cache for many steps, as it does in training
+_CALL_SECONDS = 0.1
+_LONG_RUN = 1e9  # steps; the speed is that of a run long enough to pay for starting workers
 
 
 @dataclass(frozen=True)
@@ -18,17 +25,31 @@ class Speed:
     steps_per_second: float
     threads: int
     num_envs: int
+    workers: int
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
 
-def measure_speed(game: Game, num_envs: int, threads: int, seconds: float) -> Speed:
-    batch = Batch(game, num_envs, threads)
-    batch.reset(derive_seeds(0, Purpose.CALIBRATION, num_envs))
-    batch.play_randomly(_STEPS_PER_CALL)  # compiles, and gets past the opening moves
-    steps, started = 0, time.perf_counter()
-    while steps == 0 or time.perf_counter() - started < seconds:
-        batch.play_randomly(_STEPS_PER_CALL)
-        steps += _STEPS_PER_CALL * num_envs
-    return Speed(steps / (time.perf_counter() - started), threads, num_envs)
+def measure_speed(game: AnyGame, num_envs: int | None, runtime: Runtime, seconds: float) -> Speed:
+    count = num_envs or _usual_count(game, runtime)
+    check_memory(count * bytes_per_game(game), "Lower num-envs.")
+    with open_batch(game, count, runtime, steps=_LONG_RUN) as batch:
+        batch.reset(derive_seeds(0, Purpose.CALIBRATION, batch.count))
+        batch.play_randomly(1)  # compiles
+        steps_per_call, started = 1, time.perf_counter()
+        while steps_per_call < _MOST_STEPS_PER_CALL and time.perf_counter() - started < _CALL_SECONDS:
+            steps_per_call *= 2
+            batch.play_randomly(steps_per_call)  # also gets past the opening moves
+        steps, started = 0, time.perf_counter()
+        while steps == 0 or time.perf_counter() - started < seconds:
+            steps += batch.play_randomly(steps_per_call)
+            batch.take_totals()
+        return Speed(steps / (time.perf_counter() - started), batch.threads, batch.count, batch.workers)
+
+
+def _usual_count(game: AnyGame, runtime: Runtime) -> int:
+    if not isinstance(game, PythonGame) or game.resizable:
+        return _GAMES
+    affordable = _BATCH_SECONDS / step_cost(game, runtime.env_timeout).clock
+    return int(min(_GAMES, max(_FEWEST_ENVS, 2 ** math.floor(math.log2(affordable)))))

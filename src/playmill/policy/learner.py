@@ -20,6 +20,7 @@ class Rollout(Bundle):
 
     games: int
     steps: int
+    live: Flags  # false where the row idled, and the rest of it means nothing
     observations: Floats
     masks: Flags  # as they were when sampling
     samples: Floats  # the option chosen, or the real number before it was bounded
@@ -37,6 +38,7 @@ def allocate_rollout(batch: Batch, steps: int) -> Rollout:
     return Rollout(
         games=batch.count,
         steps=steps,
+        live=np.ones(rows, np.bool_),
         observations=aligned_zeros((rows, board.observations.shape[1]), np.float32),
         masks=aligned_zeros((rows, board.masks.shape[1]), np.bool_),
         samples=aligned_zeros((rows, board.actions.shape[1]), np.float32),
@@ -92,6 +94,8 @@ class Learner(Protocol):
         """Clip the last gradient and take one step of Adam. Decay is decoupled, and only of matrices."""
 
     def weights(self) -> Weights: ...
+
+    def set_weights(self, weights: Weights) -> None: ...
 
     def gradients(self) -> Weights:
         """The last gradient, before `step` clips it."""

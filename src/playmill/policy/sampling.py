@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from playmill.envs.batch import Batch
-from playmill.envs.stepping import Games, bound, clear_actions, tile_bounds, write_masks
+from playmill.envs.stepping import Games, bound, chosen_bounds, clear_actions, write_masks
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
 from playmill.kit.native.memory import Flags, Floats, aligned_zeros, row_span, span
@@ -109,14 +109,14 @@ class _Choosing(Bundle):
 
 
 def _choose_kernel(job: _Choosing, tile: int, worker: int) -> int:
-    first, last = tile_bounds(job.sampling.games.count, tile)
-    width = job.outputs.shape[1]
-    outputs = span(job.outputs, first * width, (last - first) * width)
+    games, width = job.sampling.games, job.outputs.shape[1]
+    first, last = chosen_bounds(games, tile)
+    outputs = span(job.outputs, (first - games.first) * width, (last - first) * width)
     return DONE if choose(job.sampling, outputs, width, first, last, worker) else STOPPED
 
 
 class Chooser:
-    """Chooses for a whole batch, from outputs that any network has computed."""
+    """Chooses for a batch, from outputs that any network has computed."""
 
     def __init__(self, batch: Batch, log_std: Floats, greedy: bool) -> None:
         self.sampling = prepare_sampling(batch, log_std, greedy)
@@ -124,6 +124,8 @@ class Chooser:
         arguments = _Choosing(sampling=self.sampling, outputs=np.zeros((0, 0), np.float32))
         self._job = Job(_choose_kernel, arguments, batch.threads)
 
-    def choose(self, outputs: Floats) -> None:
+    def choose(self, outputs: Floats, first: int = 0) -> None:
+        """For as many rows as there are outputs, from `first` on."""
+        self._batch.games.first, self._batch.games.last = first, first + len(outputs)
         self._job.arguments.outputs = outputs
         self._batch.run(self._job)

@@ -14,13 +14,14 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from playmill.envs.python.layouts import Spaces
 from playmill.errors import InputError
 from playmill.kit.actions import ActionLayout, Part
 from playmill.kit.observations import Field, ObservationLayout
 from playmill.kit.settings import fill
 from playmill.policy.architecture import Architecture, weight_shapes
 from playmill.policy.encoding import Encoder
-from playmill.policy.policy import Model
+from playmill.policy.model import Model
 from playmill.runs.stored_game import StoredGame
 
 FORMAT_VERSION = 1
@@ -51,6 +52,7 @@ def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
         "game": dataclasses.asdict(checkpoint.game),
         "observation": _describe(model.observation.fields),
         "action": _describe(model.action.parts),
+        "spaces": model.spaces and model.spaces.to_json(),
         "architecture": dataclasses.asdict(model.architecture),
         "normalize_observations": model.encoder.normalizes,
         "observations_seen": model.encoder.count,
@@ -127,7 +129,10 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
         encoder=Encoder(observation, contents["normalize_observations"]),
         weights=under("weights", tensors),
         reward_scale=float(contents["reward_scale"]),
+        spaces=Spaces.from_json(contents["spaces"]) if contents.get("spaces") else None,
     )
+    if model.spaces is not None:
+        model.check_fits(model.spaces)
     mean, variance = tensors["observations/mean"], tensors["observations/variance"]
     shapes = {name: array.shape for name, array in model.weights.items()}
     if shapes != weight_shapes(model.layers, model.action.reals) or {mean.shape, variance.shape} != {

@@ -1,15 +1,19 @@
 """What a run remembers of its game, and how the game is opened again from that."""
 
 import hashlib
+import json
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from playmill.envs.arguments import read_literal
+from playmill.envs.sources import GameLike, GameSource, LoadedGame, find_game, is_installed
 from playmill.errors import InputError, quote
-from playmill.games.registry import GameLike, GameSource, LoadedGame, find_game, registered_names
-from playmill.kit.settings import flag, hints_of, named_files, plain_values
+from playmill.kit.settings import flag, named_files, plain_values
 
 _log = logging.getLogger("playmill")
 
@@ -21,12 +25,20 @@ class StoredGame:
     settings: dict[str, Any]  # a setting that names a file holds its absolute path
     files: dict[str, str]  # the SHA-256 of each such file, by setting
 
+    literals: dict[str, str | None] = field(default_factory=dict)
+    """Constructor arguments that JSON would change, as Python literals, and None for those that have none."""
+
     def __post_init__(self) -> None:
-        if not (isinstance(self.name, str) and isinstance(self.settings, dict) and isinstance(self.files, dict)):
+        tables = (self.settings, self.files, self.literals)
+        if not (isinstance(self.name, str) and all(isinstance(table, dict) for table in tables)):
             raise TypeError("not a description of a game")
 
     @classmethod
     def of(cls, loaded: LoadedGame) -> "StoredGame":
+        if isinstance(loaded.settings, dict):
+            literals = {name: _literal(value) for name, value in loaded.settings.items() if not _is_json(value)}
+            settings = {name: value for name, value in loaded.settings.items() if name not in literals}
+            return cls(loaded.name, loaded.game.version, settings, {}, literals)
         files = named_files(loaded.settings)
         settings = plain_values(loaded.settings) | {name: str(path.resolve()) for name, path in files.items()}
         return cls(loaded.name, loaded.game.version, settings, {name: _digest(path) for name, path in files.items()})
@@ -37,7 +49,7 @@ class StoredGame:
 
     def source(self, on: GameLike | None) -> GameSource:
         """Only a registered game opens by itself: any other name is code, which the user must ask for."""
-        if on is None and self.name not in registered_names():
+        if on is None and not is_installed(self.name):
             raise InputError(
                 f"This policy was trained on {quote(self.name[-70:])}, which is not an installed game, and a "
                 "checkpoint never runs code by itself. Name the game with --on GAME."
@@ -48,8 +60,13 @@ class StoredGame:
         """The game with its stored settings, as far as it still has them, and `changes` on top."""
         source = self.source(on)
         changes = {name.replace("-", "_"): value for name, value in changes.items()}
-        known = self.settings if on is None else hints_of(source.settings_type)
-        settings = {name: value for name, value in self.settings.items() if name in known}
+        kept = {name for name in (*self.settings, *self.literals) if on is None or source.has_setting(name)}
+        settings = {name: value for name, value in self.settings.items() if name in kept}
+        for name in sorted(kept & self.literals.keys() - changes.keys()):
+            try:
+                settings[name] = read_literal(self.literals[name] or "")
+            except ValueError:
+                _log.warning(f"Training gave the env an argument '{name}' that could not be stored, so it is left out.")
         for name in self.files.keys() & settings.keys() - changes.keys():
             settings[name] = str(self._find_file(name, run))
         loaded = source.build(settings | changes)
@@ -65,6 +82,21 @@ class StoredGame:
             f"The file {self.settings[setting]} that this policy was trained with is gone or has changed, and so is "
             f"the run's copy. Put it back, or evaluate with --game.{flag(setting)} FILE."
         )
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        return repr(json.loads(json.dumps(value, allow_nan=False))) == repr(value)
+    except (TypeError, ValueError, RecursionError):
+        return False
+
+
+def _literal(value: Any) -> str | None:
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    try:
+        return text if repr(read_literal(text)) == text else None
+    except ValueError:
+        return None
 
 
 def _digest(path: Path) -> str:

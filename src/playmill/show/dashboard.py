@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from playmill.judge.evaluation import Evaluation
-from playmill.show.text import count, duration, interval, number
+from playmill.show.text import count, duration, interval, number, plural
 from playmill.train.observer import Observer, RunInfo
 
 _LEARNING = {
@@ -28,6 +28,7 @@ _LEARNING = {
     "explained var.": "losses/explained_variance",
 }
 _PHASES = {"collect": "time/collect", "advantages": "time/advantages", "update": "time/update"}
+_MOST_SHOWN = 12  # reward channels, and metrics
 _WINDOW = 10  # rounds that the figures are averaged over
 
 
@@ -48,11 +49,13 @@ class _Dashboard(Observer):
         self._first: tuple[float, float] | None = None  # the clock and the progress after the first round
         self._shown_at = -math.inf
         self._evaluation = ""
-        masks = "with masks" if info.game.legal else "without masks"
-        threads = f"{info.threads} thread{'s' * (info.threads > 1)}"
-        self._say(f"Training {info.name} {masks}: {info.parameters:,} parameters, {info.learner} learner, {threads}.")
-        if info.game.about:
-            self._say(info.game.about)
+        masks = f"with masks from {info.mask_source}" if info.mask_source else "without masks"
+        facts = [f"{info.parameters:,} parameters", f"{info.learner} learner", plural(info.threads, "thread")]
+        if info.workers is not None:
+            facts.append(f"envs in {plural(info.workers, 'worker') if info.workers else 'this process'}")
+        self._say(f"Training {info.name} {masks}: {', '.join(facts)}.")
+        if info.about:
+            self._say(info.about)
 
     def updated(self, steps: int, progress: float, metrics: Mapping[str, float]) -> None:
         now = time.monotonic()
@@ -67,9 +70,10 @@ class _Dashboard(Observer):
 
     def evaluated(self, steps: int, evaluation: Evaluation, is_best: bool) -> None:
         capped = f", {evaluation.capped:,} of {evaluation.episodes:,} capped" if evaluation.capped else ""
+        success = f", success {evaluation.success.mean:.1%}" if evaluation.success else ""
         self._evaluation = (
-            f"Greedy at {count(steps)} steps: return {interval(evaluation.episode_return)}, "
-            f"success {evaluation.success.mean:.1%}{capped}{', the best so far' * is_best}"
+            f"Greedy at {count(steps)} steps: return {interval(evaluation.episode_return)}"
+            f"{success}{capped}{', the best so far' * is_best}"
         )
 
     def _say(self, line: str) -> None:
@@ -83,18 +87,20 @@ class _Dashboard(Observer):
 
     def _episode_figures(self) -> dict[str, str]:
         def mean(name: str) -> float:
-            episodes = sum(metrics["episode/count"] for metrics in self._episodes)
-            return sum(metrics[name] * metrics["episode/count"] for metrics in self._episodes) / episodes
+            rounds = [(metrics[name], metrics["episode/count"]) for metrics in self._episodes if name in metrics]
+            return sum(value * episodes for value, episodes in rounds) / sum(episodes for _, episodes in rounds)
 
         if not self._episodes:
             return {"episodes ended": "0"}
-        return {
-            "return": number(mean("episode/return")),
-            "success": f"{mean('episode/success'):.1%}",
-            "length": number(mean("episode/length")),
-            **{f"reward: {name}": number(mean(f"reward/{name}")) for name in self._info.game.rewards},
-            **{f"metric: {name}": number(mean(f"metrics/{name}")) for name in self._info.game.metrics},
-        }
+        names = dict.fromkeys(name for metrics in self._episodes for name in metrics)
+        figures = {"return": number(mean("episode/return"))}
+        if "episode/success" in names:
+            figures["success"] = f"{mean('episode/success'):.1%}"
+        figures["length"] = number(mean("episode/length"))
+        for prefix, label in (("reward/", "reward"), ("metrics/", "metric")):
+            shown = [name for name in names if name.startswith(prefix)][:_MOST_SHOWN]
+            figures |= {f"{label}: {name.removeprefix(prefix)}": number(mean(name)) for name in shown}
+        return figures
 
     def _headline(self) -> str:
         assert self._first is not None

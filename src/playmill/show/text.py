@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from playmill.judge.evaluation import Evaluation
 from playmill.judge.statistics import Estimate
 from playmill.lab.bench import Speed
+from playmill.lab.check.findings import Checkup
+from playmill.lab.scaffold import NewGame
 from playmill.train.run import TrainingResult
 
 _MOST_OPTIONS_SHOWN = 12
@@ -25,6 +27,10 @@ def number(value: float) -> str:
     if not math.isfinite(value):
         return "-"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def plural(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'s' * (amount != 1)}"
 
 
 def duration(seconds: float) -> str:
@@ -54,7 +60,7 @@ def describe_evaluation(evaluation: Evaluation) -> str:
         ["", *(player.mode for player in players)],
         *([name, *(interval(player.metrics[name]) for player in players)] for name in evaluation.metrics),
         ["return", *(interval(player.episode_return) for player in players)],
-        ["success", *(interval(player.success, rate=True) for player in players)],
+        ["success", *(interval(player.success, rate=True) if player.success else "not reported" for player in players)],
         ["length", *(interval(player.length) for player in players)],
         ["capped", *(f"{player.capped:,} at {player.max_steps:,} steps" for player in players)],
     ]
@@ -73,7 +79,7 @@ def describe_evaluation(evaluation: Evaluation) -> str:
 def describe_speed(speed: Speed) -> str:
     return (
         f"{count(speed.steps_per_second)} steps/s of random legal play, with observations and masks "
-        f"(games: {speed.num_envs:,}, threads: {speed.threads})"
+        f"(games: {speed.num_envs:,}, threads: {speed.threads}{f', workers: {speed.workers}' * bool(speed.workers)})"
     )
 
 
@@ -83,3 +89,17 @@ def describe_training(result: TrainingResult) -> str:
     if result.evaluation:
         parts.append(describe_evaluation(result.evaluation))
     return "\n\n".join(parts)
+
+
+def describe_checkup(checkup: Checkup) -> str:
+    lines = [f"Played {plural(checkup.steps, 'step')} at random, in which {plural(checkup.episodes, 'episode')} ended."]
+    if checkup.steps_per_second is not None:
+        lines.append(f"Speed: {count(checkup.steps_per_second)} steps/s on one core.")
+    lines += [f"\n{finding.severity.capitalize()}: {finding.message}" for finding in checkup.findings]
+    errors, warnings = (sum(each.severity == level for each in checkup.findings) for level in ("error", "warning"))
+    found = f"{plural(errors, 'error')} and {plural(warnings, 'warning')}" if errors or warnings else "nothing wrong"
+    return "\n".join([*lines, f"\nFound {found}."])
+
+
+def describe_new_game(game: NewGame) -> str:
+    return f"Wrote {game.file}. Train an agent on it with:\n\n  {game.command}"

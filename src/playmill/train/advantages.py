@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playmill.kit.native.memory import Doubles, Flags, Floats
+from playmill.kit.native.memory import Doubles, Flags, Floats, Integers
+
+Rows = slice | Integers
 
 _MEMORY_STEPS = 24_000  # over which the reward scale forgets by a factor of e
 # Undiscounted, an unfinished episode would keep its early costs for ever. They would hold the scale so high
@@ -41,16 +43,18 @@ class RewardScale:
     log_size: float = 0.0
     weight: float = 0.0  # of the rollouts in `log_size`: below 1 only at the start
 
-    def update(self, rewards: Floats, ended: Flags, gamma: float) -> float:
+    def update(self, rewards: Floats, ended: Flags, gamma: float, live: Rows = slice(None)) -> float:
+        """`live` picks the samples that count, from the flattened arrays."""
         returns = rewards.astype(np.float64)
-        floor = math.sqrt(np.square(returns).mean())  # keeps a rare reward from becoming a huge one
+        floor = math.sqrt(np.square(returns.ravel()[live]).mean())  # keeps a rare reward from becoming a huge one
         for step_returns, step_ended in zip(returns, ended, strict=True):
             step_returns += min(gamma, _MOST_DISCOUNT) * self.running
             self.running = np.where(step_ended, 0.0, step_returns)
         if floor > 0:  # a rollout without rewards says nothing about their size
-            share = -math.expm1(-rewards.size / _MEMORY_STEPS)
+            sizes = np.abs(returns.ravel()[live])
+            share = -math.expm1(-len(sizes) / _MEMORY_STEPS)
             self.weight += share * (1 - self.weight)
-            self.log_size += share / self.weight * (math.log(max(np.abs(returns).mean(), floor)) - self.log_size)
+            self.log_size += share / self.weight * (math.log(max(sizes.mean(), floor)) - self.log_size)
         return max(math.exp(self.log_size), floor)
 
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.errors import InputError, quote
 from playmill.judge.evaluation import MOST_EPISODES
-from playmill.kit.native.pool import MOST_THREADS
 from playmill.kit.settings import check_ranges
 from playmill.policy.architecture import Activation, Architecture, ArchitectureName
 
@@ -25,7 +25,7 @@ class Config:
     """Names the folder under runs/ when there is no --out."""
 
     num_envs: int = 256
-    """Games played side by side."""
+    """Games played side by side. Each agent or sub-env of a Python env counts as one."""
     num_steps: int = 32
     """Steps of each game in a rollout."""
     num_minibatches: int = 8
@@ -82,6 +82,10 @@ class Config:
     """auto, cpu, cuda or cuda:N. The fused learner runs on the CPU."""
     threads: int | None = None
     """By default, one for each core."""
+    workers: int | None = None
+    """Processes that step a Python env; 0 steps it in this one. By default, timing the env decides."""
+    env_timeout: float | None = DEFAULT_ENV_TIMEOUT
+    """Seconds that a Python env may take to start, reset or step before it counts as hung."""
 
     eval_freq: int | None = None
     """Evaluate every this many steps, and keep the best checkpoint."""
@@ -97,7 +101,7 @@ class Config:
         check_ranges(self, ["num_envs", "num_steps", "num_minibatches", "update_epochs"], 1, 10**9)
         check_ranges(self, ["eval_episodes"], 1, MOST_EPISODES)
         check_ranges(self, ["final_episodes"], 0, MOST_EPISODES)
-        check_ranges(self, ["threads"], 1, MOST_THREADS)
+        self.runtime()
         check_ranges(self, ["gamma", "gae_lambda"], 0, 1)
         check_ranges(self, ["seed", "learning_rate", "ent_coef", "ent_decay", "vf_coef", "weight_decay"], 0)
         positive = ["minutes", "clip_coef", "clip_coef_vf", "max_grad_norm", "target_kl", "initial_std"]
@@ -120,6 +124,9 @@ class Config:
             raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {quote(self.device)}.")
         if self.learner == "fused" and self.device.startswith("cuda"):
             raise InputError(f"The fused learner runs on the CPU. For {self.device}, use --learner torch.")
+
+    def runtime(self, debug: bool = False) -> Runtime:
+        return Runtime.of(self.threads, self.workers, self.env_timeout, debug)
 
     @property
     def rollout_size(self) -> int:

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from playmill.envs.opening import AnyGame
+from playmill.envs.python.game import PythonGame
+from playmill.envs.sources import GameSource
 from playmill.errors import InputError, quote, suggest
-from playmill.games.registry import GameSource
+from playmill.games.registry import PYTHON_DEFAULTS
 from playmill.kit.files import read_text
 from playmill.kit.settings import file_settings
 
@@ -43,6 +46,13 @@ def stored_layers(source: GameSource, preset: str, config: str | os.PathLike[str
         if path is not None:
             layers.add(*_read_config(Path(path).expanduser(), source))
     return layers
+
+
+def training_values(layers: Layers, source: GameSource, game: AnyGame) -> dict[str, Any]:
+    """The layers over the defaults for this kind of game, which shows only once the game is built."""
+    if not isinstance(game, PythonGame):
+        return layers.training
+    return Layers(_read_config(PYTHON_DEFAULTS, source)[0]).add(layers.training, {}).training
 
 
 def _read_config(path: Path, source: GameSource) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playmill.judge.evaluation import Evaluation
-from playmill.kit.game import Game
 
 
 class RunInfo(NamedTuple):
     name: str
-    game: Game
+    about: str
+    mask_source: str | None
     folder: Path
     learner: str
     threads: int
+    workers: int | None  # None for a compiled game
     parameters: int
 
 

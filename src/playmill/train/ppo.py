@@ -5,44 +5,52 @@ import time
 
 import numpy as np
 
-from playmill.envs.batch import Batch
+from playmill.envs.opening import AnyGame, open_batch
 from playmill.errors import PlaymillError
-from playmill.kit.game import CUTOFF, ONGOING, Game
+from playmill.kit.game import CUTOFF, ONGOING
 from playmill.kit.native.memory import Flags
-from playmill.kit.native.pool import available_cores
 from playmill.kit.rng import Purpose, derive_seeds, generator
 from playmill.policy.architecture import VALUE_HEAD
 from playmill.policy.encoding import StatisticsUpdater
 from playmill.policy.learner import Losses, Objective, allocate_rollout
-from playmill.policy.policy import Model
-from playmill.train.advantages import RewardScale, estimate_advantages, explained_variance
+from playmill.policy.model import Model
+from playmill.train.advantages import RewardScale, Rows, estimate_advantages, explained_variance
 from playmill.train.config import Config
 from playmill.train.setup import make_learner
+
+_GUESSED_STEPS = 10**7  # of a run that ends by the clock; it only decides whether workers are worth starting
 
 
 class Trainer:
     """A run in progress. Between calls of `iterate`, its attributes are all that a checkpoint needs."""
 
-    def __init__(self, game: Game, config: Config, model: Model) -> None:
+    def __init__(self, game: AnyGame, config: Config, model: Model, debug: bool = False) -> None:
         self.config = config
         self.model = model  # its weights are brought up to date by `current_model`
-        self.batch = Batch(game, config.num_envs, config.threads or available_cores(), discount=config.gamma)
-        self.rollout = allocate_rollout(self.batch, config.num_steps)
-        self.learner = make_learner(config, model, self.batch, self.rollout)
-        self.reward_scale = RewardScale(np.zeros(config.num_envs))
-        self._statistics = StatisticsUpdater(model.encoder, self.batch.threads)
-        self.iterations = 0
+        self.runtime = config.runtime(debug)
+        self.iterations = self.steps = 0
         self.seconds = 0.0
-        self.restart_games()
+        self.reward_scale = RewardScale(np.zeros(config.num_envs))
+        self._live: Rows = slice(None)  # the rollout's rows that are transitions
+        steps = config.total_timesteps or _GUESSED_STEPS
+        self.batch = open_batch(game, config.num_envs, self.runtime, steps=steps, discount=config.gamma)
+        try:
+            self.rollout = allocate_rollout(self.batch, config.num_steps)
+            self.learner = make_learner(config, model, self.batch, self.rollout)
+            self._statistics = StatisticsUpdater(model.encoder, self.batch.threads)
+            self.restart_games()
+        except BaseException:
+            self.batch.close()
+            raise
 
     def restart_games(self) -> None:
-        self.batch.reset(derive_seeds(self.config.seed, Purpose.TRAINING, self.config.num_envs))
+        self.batch.reset(derive_seeds(self.config.seed, Purpose.TRAINING, self.config.num_envs, self.iterations))
 
     def calibrate(self) -> None:
         """Play one rollout that is not trained on, to start the observation statistics and the critic's level."""
         self.batch.reset(derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs))
-        self.learner.collect()
-        self._statistics.add(self.rollout.observations)
+        self._collect()
+        self._statistics.add(self.rollout.observations[self._live])
         self._level_critic()
         self.batch.take_totals()
         self.restart_games()
@@ -53,18 +61,16 @@ class Trainer:
         Its first output is an accident of the seed. Where rewards are costs and that output is positive, every
         ending looks like a loss, and the policy learns never to finish.
         """
-        config, ended = self.config, self._ended()
+        config, ended, live = self.config, self._ended(), self._live
         rewards = self.rollout.rewards.reshape(ended.shape)
-        scale = RewardScale(np.zeros(config.num_envs)).update(rewards, ended, config.gamma) if config.norm_reward else 1
+        scale = RewardScale(np.zeros(config.num_envs)).update(rewards, ended, config.gamma, live)
         nothing = np.zeros_like(rewards)
-        returns = estimate_advantages(rewards, nothing, nothing, ended, config.gamma, gae_lambda=1.0)
-        gap = returns.mean() / scale - self.learner.values(self.rollout.observations).mean()
-        self.model.weights[f"{VALUE_HEAD}.bias"] += gap
-        self.learner = make_learner(config, self.model, self.batch, self.rollout)
-
-    @property
-    def steps(self) -> int:
-        return self.iterations * self.config.rollout_size
+        returns = estimate_advantages(rewards, nothing, nothing, ended, config.gamma, gae_lambda=1.0).ravel()[live]
+        values = self.learner.values(self.rollout.observations)[live]
+        self.model.weights[f"{VALUE_HEAD}.bias"] += (
+            returns.mean() / (scale if config.norm_reward else 1) - values.mean()
+        )
+        self.learner.set_weights(self.model.weights)
 
     @property
     def progress(self) -> float:
@@ -84,23 +90,24 @@ class Trainer:
         ent_coef = config.ent_coef * remaining**config.ent_decay
 
         started = time.perf_counter()
-        self.learner.collect()
+        samples = self._collect()
         collected = time.perf_counter()
 
         if config.norm_reward:
             rewards = rollout.rewards.reshape(config.num_steps, -1)
-            self.model.reward_scale = self.reward_scale.update(rewards, self._ended(), config.gamma)
+            self.model.reward_scale = self.reward_scale.update(rewards, self._ended(), config.gamma, self._live)
         self._estimate_advantages()
-        explained = explained_variance(rollout.values, rollout.returns)
+        explained = explained_variance(rollout.values[self._live], rollout.returns[self._live])
         estimated = time.perf_counter()
 
         objective = Objective(config.clip_coef, config.clip_coef_vf, config.vf_coef, ent_coef)
         losses = self._update(objective, learning_rate)
         # Only now: had the statistics moved since collecting, the first probability ratio would not be 1.
-        self._statistics.add(rollout.observations)
+        self._statistics.add(rollout.observations[self._live])
         finished = time.perf_counter()
 
         self.iterations += 1
+        self.steps += samples
         self.seconds += finished - started
         return {
             "seconds": self.seconds,
@@ -110,15 +117,24 @@ class Trainer:
             "schedule/learning_rate": learning_rate,
             "schedule/ent_coef": ent_coef,
             "schedule/reward_scale": self.model.reward_scale,
-            "time/steps_per_second": config.rollout_size / (finished - started),
+            "time/steps_per_second": samples / (finished - started),
             "time/collect": collected - started,
             "time/advantages": estimated - collected,
             "time/update": finished - estimated,
         }
 
+    def _collect(self) -> int:
+        """Fill the rollout, and count its transitions. An agent that has left or an env that resets makes none."""
+        live = self.rollout.live
+        self.learner.collect()
+        while not live.any():
+            self.learner.collect()
+        self._live = slice(None) if live.all() else np.flatnonzero(live)
+        return int(live.sum())
+
     def _ended(self) -> Flags:
-        ended: Flags = self.rollout.endings.reshape(self.config.num_steps, -1) != ONGOING
-        return ended
+        ended: Flags = (self.rollout.endings != ONGOING) | ~self.rollout.live
+        return ended.reshape(self.config.num_steps, -1)
 
     def _estimate_advantages(self) -> None:
         """Fill in the rollout's advantages and returns from its values."""
@@ -141,20 +157,21 @@ class Trainer:
         ).ravel()
         rollout.returns[:] = advantages + rollout.values  # before normalising, or the critic would lose its units
         if config.norm_adv:
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+            advantages = (advantages - advantages[self._live].mean()) / (advantages[self._live].std() + 1e-8)
         rollout.advantages[:] = advantages
 
     def _update(self, objective: Objective, learning_rate: float) -> dict[str, float]:
         """Passes over the rollout in shuffled minibatches. Returns the means of what they measured."""
         config, rollout = self.config, self.rollout
         shuffler = generator(config.seed, Purpose.SHUFFLING, self.iterations)
+        samples = np.flatnonzero(rollout.live)
         measured = []
         too_far = False
         for epoch in range(config.update_epochs):
             if epoch > 0 and config.recompute_advantages:
                 rollout.values[:] = self.learner.values(rollout.observations)
                 self._estimate_advantages()
-            for rows in np.array_split(shuffler.permutation(config.rollout_size), config.num_minibatches):
+            for rows in np.array_split(shuffler.permutation(samples), min(config.num_minibatches, len(samples))):
                 rows.sort()  # the same minibatch, read from memory in order
                 losses, grad_norm = self.learner.backward(rows, objective)
                 if not math.isfinite(grad_norm):
@@ -183,4 +200,5 @@ class Trainer:
             **{f"metrics/{name}": total for name, total in totals.metrics.items()},
         }
         means = {name: float(total / totals.episodes) for name, total in sums.items() if totals.episodes}
+        means = {name: mean for name, mean in means.items() if not math.isnan(mean)}
         return {"episode/count": int(totals.episodes), **means}

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from playmill.envs.python.game import PythonGame
+from playmill.errors import GameError
 from playmill.judge.evaluation import Evaluation, evaluate_beside_script, evaluate_player
 from playmill.kit.rng import Purpose
 from playmill.kit.settings import plain_values
@@ -60,11 +62,12 @@ class Run:
     def __init__(self, trainer: Trainer, game: StoredGame, folder: RunFolder, bookmarks: Bookmarks) -> None:
         self._trainer, self._game, self._folder, self._bookmarks = trainer, game, folder, bookmarks
         self._saved_at = time.monotonic()
+        self._steps_before = trainer.steps  # the last round
 
     def complete(self, observer: Observer) -> TrainingResult:
         trainer, folder = self._trainer, self._folder
         try:
-            with _stop_requests() as stop:
+            with trainer.batch, _stop_requests() as stop:
                 self._save([LATEST])
                 folder.describe(self._game, plain_values(trainer.config))
                 self._train(observer, stop)
@@ -81,17 +84,41 @@ class Run:
         with folder.writing():
             log = MetricsLog(folder.path, self._bookmarks.metrics_bytes, trainer.steps)
         parameters = sum(array.size for array in trainer.model.weights.values())
-        batch, learner = trainer.batch, trainer.config.learner_name
-        observer.started(RunInfo(self._game.name, batch.game, folder.path, learner, batch.threads, parameters))
+        batch, is_python = trainer.batch, isinstance(trainer.batch.game, PythonGame)
+        observer.started(
+            RunInfo(
+                name=self._game.name,
+                about=batch.game.about,
+                mask_source=batch.mask_source,
+                folder=folder.path,
+                learner=trainer.config.learner_name,
+                threads=batch.threads,
+                workers=batch.workers if is_python else None,
+                parameters=parameters,
+            )
+        )
         try:
+            if trainer.iterations == 0:
+                trainer.calibrate()
             while trainer.progress < 1 and not stop.is_set():
+                self._steps_before = trainer.steps
                 metrics = trainer.iterate()
                 observer.updated(trainer.steps, trainer.progress, metrics)
                 self._record(metrics, log, observer)
-            self._save([LATEST])
+            self._save_progress()
+        except GameError as error:
+            if is_python:  # a compiled game's state would be stored with its fault
+                self._save_progress()
+                error.add_note(f"The checkpoint in {folder.path} holds {trainer.steps:,} steps, and can be resumed.")
+            raise
         finally:
             observer.stopped()
             log.close()
+
+    def _save_progress(self) -> None:
+        """A checkpoint of no rounds stays as it was first saved, so that resuming it calibrates once."""
+        if self._trainer.iterations:
+            self._save([LATEST])
 
     def _record(self, metrics: dict[str, float], log: MetricsLog, observer: Observer) -> None:
         """Evaluate, log and save after one round, as far as each is due."""
@@ -113,7 +140,7 @@ class Run:
             self._save([*names, LATEST])  # the latest last, so that a kill in between only repeats work
 
     def _just_passed(self, interval: int | None) -> bool:
-        return interval is not None and self._trainer.steps % interval < self._trainer.config.rollout_size
+        return interval is not None and self._trainer.steps // interval > self._steps_before // interval
 
     def _save(self, names: list[str]) -> None:
         self._folder.save(capture(self._trainer, self._game, self._bookmarks), names)
@@ -124,13 +151,17 @@ class Run:
         game, model, seed = self._trainer.batch.game, self._trainer.current_model(), self._trainer.config.seed
         if episodes <= _EPISODES_IF_STUCK or game.max_steps is not None:
             return episodes
-        pilot = evaluate_player(game, model, _PILOT_EPISODES, seed, purpose=Purpose.CALIBRATION)
+        pilot = evaluate_player(
+            game, model, _PILOT_EPISODES, seed, purpose=Purpose.CALIBRATION, runtime=self._trainer.runtime
+        )
         return _EPISODES_IF_STUCK if pilot.capped > 1 else episodes
 
     def _check_progress(self) -> Evaluation:
         trainer, episodes = self._trainer, self._affordable(self._trainer.config.eval_episodes)
         model, batch, seed = trainer.current_model(), trainer.batch, trainer.config.seed
-        return evaluate_player(batch.game, model, episodes, seed, purpose=Purpose.PROGRESS_CHECK, threads=batch.threads)
+        return evaluate_player(
+            batch.game, model, episodes, seed, purpose=Purpose.PROGRESS_CHECK, runtime=trainer.runtime
+        )
 
     def _result(self) -> TrainingResult:
         trainer, config, batch = self._trainer, self._trainer.config, self._trainer.batch
@@ -138,7 +169,7 @@ class Run:
         if episodes := self._affordable(config.final_episodes):
             if episodes < config.final_episodes:
                 _log.warning(f"The greedy policy often fails to finish, so it plays only {episodes} episodes.")
-            evaluation = evaluate_beside_script(batch.game, model, episodes, config.seed, threads=batch.threads)
+            evaluation = evaluate_beside_script(batch.game, model, episodes, config.seed, runtime=trainer.runtime)
         return TrainingResult(
             self._folder.path, trainer.steps, trainer.seconds, config.learner_name, model.digest(), evaluation
         )
@@ -148,7 +179,12 @@ def _evaluation_metrics(evaluation: Evaluation) -> dict[str, float]:
     estimates = {"return": evaluation.episode_return, "success": evaluation.success, "length": evaluation.length}
     metrics = {"eval/episodes": float(evaluation.episodes), "eval/capped": float(evaluation.capped)}
     for name, estimate in estimates.items():
-        metrics |= {f"eval/{name}": estimate.mean, f"eval/{name}_low": estimate.low, f"eval/{name}_high": estimate.high}
+        if estimate is not None:
+            metrics |= {
+                f"eval/{name}": estimate.mean,
+                f"eval/{name}_low": estimate.low,
+                f"eval/{name}_high": estimate.high,
+            }
     return metrics
 
 

@@ -4,22 +4,24 @@ import importlib.util
 import math
 
 from playmill.envs.batch import Batch, check_memory
+from playmill.envs.opening import AnyGame, bytes_per_game
+from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError
-from playmill.kit.game import Game
-from playmill.kit.native.pool import available_cores
 from playmill.kit.rng import Purpose, generator
 from playmill.policy.architecture import initial_weights, weight_shapes
 from playmill.policy.encoding import Encoder
 from playmill.policy.fused.learner import FusedLearner, chunk_count
 from playmill.policy.learner import Learner, Rollout
-from playmill.policy.policy import Model
+from playmill.policy.model import Model
 from playmill.train.config import Config
 
 _PARAMETER_COPIES = 12  # besides the gradients: weights, their transposes, Adam's state, and a checkpoint's copies
 
 
-def check_resources(game: Game, config: Config) -> None:
-    """Refuse a run that needs a missing package or device, or more memory than the machine has."""
+def check_resources(game: AnyGame, config: Config) -> None:
+    """Refuse a run that needs a missing package, device or env, or more memory than the machine has."""
+    if config.eval_freq and isinstance(game, PythonGame) and not game.recipe.owned:
+        raise InputError("eval-freq needs a second env, and this one cannot be copied. Pass a function that makes it.")
     if config.learner_name == "torch":
         if importlib.util.find_spec("torch") is None:
             raise InputError('The torch learner needs PyTorch. Install it with: pip install "torch>=2.6"')
@@ -28,21 +30,22 @@ def check_resources(game: Game, config: Config) -> None:
         pick_device(config.device)
     observation, action = game.observation_layout, game.action_layout
     shapes = weight_shapes(config.network.layers(observation.one_hot_size, action.width), action.reals)
-    copies = _PARAMETER_COPIES + chunk_count(config.threads or available_cores())
+    copies = _PARAMETER_COPIES + chunk_count(config.runtime().threads)
     sample_bytes = 8 * observation.size + action.width + 4 * len(action.slots) + 64
     check_memory(
-        config.num_envs * Batch.bytes_per_game(game)
+        config.num_envs * bytes_per_game(game)
         + config.rollout_size * sample_bytes
         + 4 * copies * sum(map(math.prod, shapes.values())),
         remedy="Lower num-envs, num-steps or hidden.",
     )
 
 
-def new_model(game: Game, config: Config) -> Model:
+def new_model(game: AnyGame, config: Config) -> Model:
     observation, action = game.observation_layout, game.action_layout
     layers = config.network.layers(observation.one_hot_size, action.width)
     weights = initial_weights(layers, action.reals, config.initial_std, generator(config.seed, Purpose.WEIGHTS))
-    return Model(observation, action, config.network, Encoder(observation, config.norm_obs), weights)
+    spaces = game.spaces if isinstance(game, PythonGame) else None
+    return Model(observation, action, config.network, Encoder(observation, config.norm_obs), weights, spaces=spaces)
 
 
 def make_learner(config: Config, model: Model, batch: Batch, rollout: Rollout) -> Learner:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from playmill.envs.opening import AnyGame
 from playmill.errors import InputError
 from playmill.kit.game import Game
 from playmill.kit.records import dtype_of
@@ -16,6 +17,12 @@ from playmill.runs.checkpoint import Checkpoint, under, with_prefix
 from playmill.runs.stored_game import StoredGame
 from playmill.train.advantages import RewardScale
 from playmill.train.ppo import Trainer
+
+_GAME_CHANGED = "The game has changed since the checkpoint, so its unfinished episodes start afresh."
+_ENVS_NOT_STORED = (
+    "A checkpoint cannot hold the state of a Python env, so its unfinished episodes and its random streams start "
+    "afresh. Everything else is restored."
+)
 
 _log = logging.getLogger("playmill")
 
@@ -54,24 +61,29 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
     """Continue a trainer that was made from the checkpoint's model and settings."""
     values, tensors, game = checkpoint.training, checkpoint.training_tensors, trainer.batch.game
     try:
-        trainer.iterations, trainer.seconds = int(values["iterations"]), float(values["seconds"])
+        trainer.iterations, trainer.steps = int(values["iterations"]), int(values["steps"])
+        trainer.seconds = float(values["seconds"])
         adam = AdamState(int(values["adam_steps"]), under("adam_means", tensors), under("adam_squares", tensors))
         trainer.learner.restore_adam(adam)
         running = tensors["running_returns"].reshape(trainer.config.num_envs)
         trainer.reward_scale = RewardScale(running, float(values["return_log_size"]), float(values["return_weight"]))
-        if (values["state_layout"], checkpoint.game.version) == (_state_layout(game), game.version):
+        layout = _state_layout(game)
+        if layout and (values["state_layout"], checkpoint.game.version) == (layout, game.version):
             trainer.batch.restore(under("games", tensors))
         else:
-            _log.warning("The game has changed since the checkpoint, so its unfinished episodes start afresh.")
+            _log.warning(_GAME_CHANGED if layout else _ENVS_NOT_STORED)
             running[:] = 0
+            trainer.restart_games()
         best = values["best_rank"]
         return Bookmarks(int(values["metrics_bytes"]), None if best is None else (float(best[0]), float(best[1])))
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"The checkpoint cannot be resumed: its training state is incomplete ({error!r}).") from None
 
 
-def _state_layout(game: Game) -> str:
+def _state_layout(game: AnyGame) -> str | None:
     """Tells whether stored states are still those of the game. It must not depend on NumPy's version."""
+    if not isinstance(game, Game):
+        return None
 
     def describe(dtype: np.dtype[Any]) -> str:
         if dtype.shape:

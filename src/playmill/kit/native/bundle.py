@@ -57,6 +57,10 @@ class Bundle:
         if name in vars(self).get("_members", ()):
             self._pack(name)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy must pack the addresses of its own arrays."""
+        return _rebuild, (type(self), {name: getattr(self, name) for name in self._members})
+
     def _member_type(self, name: str, annotation: Any) -> Any:
         value = getattr(self, name)
         if annotation in _NUMBERS:
@@ -85,6 +89,10 @@ class Bundle:
             self._words.view(np.float64)[word] = value
         else:
             self._words[word] = value
+
+
+def _rebuild(kind: type[Bundle], members: dict[str, Any]) -> Bundle:
+    return kind(**members)
 
 
 def location(bundle: Bundle) -> int:

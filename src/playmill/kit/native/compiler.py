@@ -4,9 +4,11 @@ All machine code is compiled as C functions without reference counting, kept as 
 called through ctypes, which releases the GIL.
 """
 
+import contextlib
 import functools
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
 import llvmlite
@@ -18,9 +20,22 @@ from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+
+class _Switch(threading.local):
+    """A compiler option that Numba reads anew for each function that it compiles."""
+
+    on = False
+
+    def __bool__(self) -> bool:
+        return self.on
+
+
+# A function does not inherit its caller's bounds checks, so every rule carries this switch.
+_BOUNDS_CHECKS = _Switch()
+
 # `_nrt=False` turns reference counting off, which nearly doubles the speed of a small rule.
 # `fastmath` is always stated, because a function otherwise inherits its caller's.
-_EXACT = {"_nrt": False, "fastmath": False, "error_model": "python"}
+_EXACT = {"_nrt": False, "fastmath": False, "error_model": "python", "boundscheck": _BOUNDS_CHECKS}
 _VECTORISED = {"_nrt": False, "fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
 
 _engines: list[Any] = []  # machine code lives as long as its engine
@@ -59,6 +74,16 @@ def compiled_as(twin: Callable[..., Any]) -> Callable[[Function], Function]:
     return register
 
 
+@contextlib.contextmanager
+def bounds_checks(on: bool) -> Iterator[None]:
+    """Whether rules that are compiled in here raise IndexError, or else read and write what is not theirs."""
+    before, _BOUNDS_CHECKS.on = _BOUNDS_CHECKS.on, on
+    try:
+        yield
+    finally:
+        _BOUNDS_CHECKS.on = before
+
+
 def compile_function(function: Callable[..., int], arguments: Sequence[Any], *, exact: bool) -> ObjectCode:
     """Compile `function` for these Numba types, as a C function that returns 0 if it raises."""
     compiled = numba.cfunc(types.int64(*arguments), **(_EXACT if exact else _VECTORISED))(function)
@@ -95,5 +120,5 @@ def cpu_features() -> frozenset[str]:
 def toolchain() -> str:
     """Everything besides the source that decides what machine code comes out."""
     target = cpu_target.target_context.codegen().magic_tuple()
-    mode = (numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT)
+    mode = (_BOUNDS_CHECKS.on, numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT)
     return repr((sys.version, numba.__version__, llvmlite.__version__, target, mode))

@@ -49,7 +49,11 @@ class Adam:
         self._sum = Job(_sum_kernel, self.state, threads)
         self._step = Job(_step_kernel, self.state, threads)
         self._transpose = Job(_transpose_kernel, net, threads)
-        self._transpose.run(len(net.layers))
+        self.refresh_transposes()
+
+    def refresh_transposes(self) -> None:
+        """The backward pass reads the matrices transposed."""
+        self._transpose.run(len(self.state.net.layers))
 
     def gather(self, chunks: int) -> float:
         """Sum the first `chunks` gradients in order, and return the norm."""
@@ -65,7 +69,7 @@ class Adam:
         self.state.square_correction = (1 - ADAM_BETAS[1] ** self.steps) ** -0.5
         self.state.decay = learning_rate * weight_decay
         self._step.run(self._blocks)
-        self._transpose.run(len(self.state.net.layers))
+        self.refresh_transposes()
 
 
 def _sum_kernel(state: _State, block: int, worker: int) -> int:

@@ -1,10 +1,13 @@
 """The fused learner."""
 
+import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from playmill.envs.batch import Batch
+from playmill.envs.compiled import CompiledBatch
 from playmill.kit.native.memory import Floats, Integers, aligned_zeros
 from playmill.kit.native.pool import Job
 from playmill.policy.architecture import LOG_STD, Weights
@@ -14,8 +17,9 @@ from playmill.policy.fused.loss import SUM_COLUMNS, Minibatch, gradient_kernel
 from playmill.policy.fused.matmul import TileShape
 from playmill.policy.fused.network import Network
 from playmill.policy.learner import AdamState, Losses, Objective, Rollout
-from playmill.policy.policy import Model
-from playmill.policy.sampling import prepare_sampling
+from playmill.policy.model import Model
+from playmill.policy.sampling import Chooser, prepare_sampling
+from playmill.policy.stepwise import collect_stepwise
 
 # More chunks even out a slow thread's share, but each is another gradient to sum.
 _CHUNKS_PER_THREAD = 4
@@ -30,13 +34,18 @@ class FusedLearner:
 
     def __init__(self, model: Model, batch: Batch, rollout: Rollout, shape: TileShape | None = None) -> None:
         threads, chunks = batch.threads, chunk_count(batch.threads)
-        self._batch = batch
         self._network = Network(
             model.layers, model.architecture.activation, model.encoder.encoding, model.weights, threads, shape
         )
         net = self._network.net
-        sampling = prepare_sampling(batch, self._network.views(net.parameters)[LOG_STD], greedy=False)
-        self._collect = Job(collect_kernel, Collection(net=net, sampling=sampling, rollout=rollout), threads)
+        log_std = self._network.views(net.parameters)[LOG_STD]
+        self.collect: Callable[[], None]
+        if isinstance(batch, CompiledBatch):
+            collection = Collection(net=net, sampling=prepare_sampling(batch, log_std, greedy=False), rollout=rollout)
+            self.collect = functools.partial(batch.run, Job(collect_kernel, collection, threads))
+        else:
+            chooser = Chooser(batch, log_std, greedy=False)
+            self.collect = functools.partial(collect_stepwise, batch, rollout, chooser, self._network.predict)
         self._minibatch = Minibatch(
             net=net,
             rollout=rollout,
@@ -48,9 +57,6 @@ class FusedLearner:
         )
         self._backward = Job(gradient_kernel, self._minibatch, threads)
         self._adam = Adam(net, self._minibatch.gradients, threads)
-
-    def collect(self) -> None:
-        self._batch.run(self._collect)
 
     def values(self, observations: Floats) -> Floats:
         return self._network.values(observations)
@@ -70,6 +76,10 @@ class FusedLearner:
 
     def weights(self) -> Weights:
         return self._network.read(self._network.net.parameters)
+
+    def set_weights(self, weights: Weights) -> None:
+        self._network.write(weights, self._network.net.parameters)
+        self._adam.refresh_transposes()
 
     def gradients(self) -> Weights:
         return self._network.read(self._minibatch.gradients[0])

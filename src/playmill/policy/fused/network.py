@@ -12,7 +12,7 @@ from playmill.kit.tiles import TILE
 from playmill.policy.architecture import INPUT, LOG_STD, POLICY_HEAD, VALUE_HEAD, Activation, Layer, Weights
 from playmill.policy.encoding import Encoding
 from playmill.policy.fused.activations import ACTIVATIONS
-from playmill.policy.fused.layers import POLICY, VALUE, PackedLayer, Perceptron, forward, load_input
+from playmill.policy.fused.layers import BOTH, POLICY, VALUE, PackedLayer, Perceptron, forward, load_input
 from playmill.policy.fused.matmul import TileShape, matmul_address, native_shape
 
 
@@ -30,11 +30,12 @@ class Network:
     ) -> None:
         shape = shape or native_shape()
         self._names = [layer.name for layer in layers]
-        self._reals = len(weights[LOG_STD])
+        self._reals, self._outputs = len(weights[LOG_STD]), layers[-2].outputs
         self.net = _pack(layers, self._reals, activation, encoding, threads, shape)
         self.write(weights, self.net.parameters)
         nothing = np.zeros((0, 0), np.float32)
-        self._job = Job(_predict_kernel, _Prediction(net=self.net, observations=nothing, out=nothing), threads)
+        prediction = _Prediction(net=self.net, observations=nothing, outputs=nothing, values=nothing.ravel())
+        self._job = Job(_predict_kernel, prediction, threads)
 
     def views(self, flat: Floats) -> Weights:
         """Named views, without the padding, of an array that is laid out like the parameters."""
@@ -54,18 +55,19 @@ class Network:
 
     def policy_outputs(self, observations: Floats) -> Floats:
         """Logits and means, in the columns of a mask."""
-        return self._predict(observations, -2)
+        return self.predict(observations, POLICY)[0]
 
     def values(self, observations: Floats) -> Floats:
-        return self._predict(observations, -1)[:, 0]
+        return self.predict(observations, VALUE)[1]
 
-    def _predict(self, observations: Floats, head: int) -> Floats:
+    def predict(self, observations: Floats, heads: int = BOTH) -> tuple[Floats, Floats]:
+        """The policy's outputs and the values. Those of a head that was not asked for mean nothing."""
         job = self._job.arguments
-        job.head = len(self._names) + head
-        job.observations = observations
-        job.out = np.empty((len(observations), self.net.layers[head].outputs), np.float32)
+        job.heads, job.observations = heads, observations
+        job.outputs = np.empty((len(observations), self._outputs if heads & POLICY else 0), np.float32)
+        job.values = np.empty(len(observations), np.float32)
         self._job.run(Batch.tiles_for(len(observations)))
-        return job.out
+        return job.outputs, job.values
 
 
 def _pack(
@@ -110,17 +112,20 @@ def _pack(
 class _Prediction(Bundle):
     net: Perceptron
     observations: Floats
-    out: Floats
-    head: int = 0  # which layer
+    outputs: Floats
+    values: Floats
+    heads: int = BOTH
 
 
 def _predict_kernel(job: _Prediction, tile: int, worker: int) -> int:
-    net, head = job.net, job.net.layers[job.head]
+    net, width = job.net, job.outputs.shape[1]
+    policy_head, value_head = net.layers[-2], net.layers[-1]
     first, last = tile_bounds(len(job.observations), tile)
     for row in range(first, last):
         load_input(net, worker, row - first, job.observations, row)
-    forward(net, worker, last - first, head.feeds)
+    forward(net, worker, last - first, job.heads)
     for row in range(first, last):
-        outputs = address(net.values[worker], head.target + (row - first) * head.width)
-        copy_bytes(address(job.out, row * head.outputs), outputs, head.outputs * job.out.itemsize)
+        outputs = address(net.values[worker], policy_head.target + (row - first) * policy_head.width)
+        copy_bytes(address(job.outputs, row * width), outputs, width * job.outputs.itemsize)
+        job.values[row] = net.values[worker, value_head.target + (row - first) * value_head.width]
     return DONE

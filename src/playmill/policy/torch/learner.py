@@ -8,12 +8,12 @@ from torch import Tensor
 
 from playmill.envs.batch import Batch
 from playmill.errors import InputError
-from playmill.kit.game import CUTOFF
 from playmill.kit.native.memory import Floats, Integers
 from playmill.policy.architecture import LOG_STD, Weights
 from playmill.policy.learner import ADAM_BETAS, ADAM_EPSILON, AdamState, Losses, Objective, Rollout
-from playmill.policy.policy import Model
+from playmill.policy.model import Model
 from playmill.policy.sampling import Chooser
+from playmill.policy.stepwise import collect_stepwise
 from playmill.policy.torch.loss import Samples, log_prob_and_entropy, ppo_loss
 from playmill.policy.torch.network import Perceptron
 
@@ -45,21 +45,8 @@ class TorchLearner:
             tensor.grad = torch.zeros_like(tensor)
 
     def collect(self) -> None:
-        rollout, games, board, sampling = (self._rollout, self._batch.games, self._batch.board, self._chooser.sampling)
-        sampling.log_std[:] = _to_numpy(self._network.spread)
-        for step in range(rollout.steps):
-            rows = slice(step * rollout.games, (step + 1) * rollout.games)
-            rollout.observations[rows] = board.observations
-            outputs, rollout.values[rows] = self.predict(board.observations)
-            self._chooser.choose(outputs)
-            self._batch.step()
-            rollout.masks[rows] = board.masks
-            rollout.samples[rows] = sampling.samples
-            rollout.log_probs[rows] = sampling.log_probs
-            rollout.rewards[rows] = games.rewards
-            rollout.endings[rows] = board.endings
-            cut_off = board.endings == CUTOFF
-            rollout.final_observations[rows][cut_off] = games.final_observations[cut_off]
+        self._chooser.sampling.log_std[:] = _to_numpy(self._network.spread)
+        collect_stepwise(self._batch, self._rollout, self._chooser, self.predict)
 
     def predict(self, observations: Floats) -> tuple[Floats, Floats]:
         """Policy outputs and values."""
@@ -94,6 +81,10 @@ class TorchLearner:
 
     def weights(self) -> Weights:
         return self._read(lambda tensor: tensor)
+
+    def set_weights(self, weights: Weights) -> None:
+        for name, tensor in self._tensors.items():
+            tensor.detach().copy_(torch.from_numpy(weights[name]))
 
     def gradients(self) -> Weights:
         return self._read(_gradient)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from playmill.policy.architecture import INPUT, LOG_STD, POLICY_HEAD, VALUE_HEAD
-from playmill.policy.policy import Model
+from playmill.policy.model import Model
 
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "silu": nn.SiLU}
 

@@ -1,0 +1,1 @@
+"""Compiled games as Gymnasium envs, for other trainers."""

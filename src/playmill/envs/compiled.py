@@ -1,0 +1,149 @@
+"""A batch of one compiled game, on all cores, in buffers that are allocated once."""
+
+import bdb
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playmill.envs import stepping
+from playmill.envs.batch import Batch, Results
+from playmill.envs.faults import explain
+from playmill.envs.stepping import EPISODES, FIRST_CHANNEL, LENGTH, SUCCESSES, allocate_games
+from playmill.envs.tracebacks import users_traceback
+from playmill.errors import GameError
+from playmill.kit.game import CUTOFF, ONGOING, Game
+from playmill.kit.native.memory import Doubles, Flags, Integers
+from playmill.kit.plain import PlainRules
+from playmill.kit.records import as_numpy, dtype_of
+from playmill.kit.rng import stream_offsets
+from playmill.kit.tiles import Mode, allocate_board, compile_rules
+
+_log = logging.getLogger("playmill")
+
+
+class CompiledBatch(Batch):
+    game: Game
+
+    def __init__(
+        self, game: Game, count: int, threads: int = 1, discount: float = 1.0, mode: Mode = "compiled"
+    ) -> None:
+        state = dtype_of(game.state)
+        board = allocate_board(
+            game.observation_layout, game.action_layout, count, state.itemsize, len(game.rewards), len(game.metrics)
+        )
+        board.max_steps, board.frame_skip = game.max_steps or board.max_steps, game.frame_skip
+        self._plain_rules = PlainRules(game, board) if mode == "plain" else None
+        if self._plain_rules is None:
+            compile_rules(game, board, check_bounds=mode == "checked")
+        games = allocate_games(board, game.observation_layout)
+        games.streams = np.array(list(stream_offsets(state)), np.int64)
+        games.weights = np.array(list(game.rewards.values()), np.float64)
+        games.discount, games.survival, games.masked = discount, game.survival, game.legal is not None
+        super().__init__(game, games, 1 if self._plain_rules else threads)
+        self.mask_source = "its `legal` rule" if game.legal else None
+
+    @property
+    def states(self) -> np.recarray[Any, Any]:
+        """The games' records, to read or change in place."""
+        return self.board.states.view(dtype_of(self.game.state))[: self.count, 0].view(np.recarray)
+
+    def reset(self, seeds: NDArray[np.uint64], which: Integers | slice = slice(None)) -> None:
+        """Start new episodes in some games, or in all, from one seed for each."""
+        as_numpy(self.games.seeders).view(np.uint64)[which] = seeds
+        self.restart(which)
+
+    def restart(self, which: Integers | Flags | slice) -> None:
+        """Drop the episodes under way in some games, and start the next ones that their seeds give."""
+        self.games.restarting[:] = False
+        self.games.restarting[which] = True
+        self._run_kernel(stepping.restart_kernel)
+
+    def step(self) -> None:
+        self._run_kernel(stepping.step_kernel)
+
+    def begin_step(self, part: int) -> None:
+        self.step()
+
+    def finish_step(self, part: int) -> None:
+        """There is nothing to wait for."""
+
+    def play_randomly(self, steps: int) -> int:
+        self.games.steps = steps
+        self._run_kernel(stepping.random_play_kernel)
+        return steps * self.count
+
+    def play_out(self, seeds: NDArray[np.uint64], act: Callable[[Flags], None], cap: int) -> tuple[Results, Flags]:
+        cap_binds = cap < self.board.max_steps
+        self.board.max_steps = min(cap, self.board.max_steps)
+        table = np.zeros((len(seeds), self.games.results.shape[1]))
+        cut_off = np.zeros(len(seeds), np.bool_)
+
+        playing = np.arange(self.count)  # the episode in each game, or -1 once there is none left for it
+        started = self.count
+        self.reset(seeds[:started])
+        while (counting := playing >= 0).any():
+            if counting.sum() <= 0.8 * self.count:  # the last long episodes should not pay for a whole batch
+                self._keep(np.flatnonzero(counting))
+                playing, counting = playing[counting], counting[counting]
+            act(counting)
+            self.step()
+
+            ended = np.flatnonzero((self.board.endings[: self.count] != ONGOING) & counting)
+            table[playing[ended]] = self.games.results[ended]
+            cut_off[playing[ended]] = self.board.endings[ended] == CUTOFF
+            playing[ended] = -1
+            if len(refilled := ended[: len(seeds) - started]):
+                playing[refilled] = np.arange(started, started + len(refilled))
+                self.reset(seeds[playing[refilled]], refilled)
+                started += len(refilled)
+        results = self.name_results(table)
+        return results, cut_off & (results.lengths >= cap) & cap_binds
+
+    def name_results(self, results: Doubles) -> Results:
+        """Name the columns of rows taken from `games.results`."""
+        columns = iter(results.T[FIRST_CHANNEL:])
+        return Results(
+            episodes=results.T[EPISODES],
+            successes=results.T[SUCCESSES],
+            lengths=results.T[LENGTH],
+            channels={name: next(columns) for name in self.game.rewards},
+            metrics={name: next(columns) for name in self.game.metrics},
+        )
+
+    def take_totals(self) -> Results:
+        totals = self.games.totals.sum(axis=0)
+        self.games.totals[:] = 0
+        return self.name_results(totals)
+
+    def live_arrays(self) -> dict[str, NDArray[Any]]:
+        return {
+            "states": self.board.states,
+            "lengths": self.board.lengths,
+            "observations": self.board.observations,
+            "seeders": as_numpy(self.games.seeders).view(np.uint64, np.ndarray),
+            "players": as_numpy(self.games.players).view(np.uint64, np.ndarray),
+            "potentials": self.games.last_potentials,
+            "earned": self.games.earned,
+        }
+
+    def _keep(self, which: Integers) -> None:
+        """Play on with only these games, renumbered from 0."""
+        for array in self.live_arrays().values():
+            array[: len(which)] = array[which]
+        self.games.count = len(which)
+
+    def _explain(self) -> BaseException:
+        error = self._plain_rules and self._plain_rules.take_error()
+        if not error:
+            return super()._explain()
+        if isinstance(error, bdb.BdbQuit):
+            return KeyboardInterrupt()
+        if isinstance(error, KeyboardInterrupt):  # it may have been pressed to see where a rule is stuck
+            _log.warning(f"Interrupted in a rule:\n{users_traceback(error, last_line=False)}")
+            return error
+        explained = GameError(f"{explain(self.game, self.games, compiled=False)}\n{users_traceback(error)}")
+        explained.__cause__ = error
+        return explained

@@ -1,0 +1,53 @@
+"""Imports a user's game from a file or a module."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from playmill.errors import InputError, quote
+
+imported_files: dict[Path, bytes] = {}
+"""The source of each file as it was last imported. Workers run this, and not what the file holds by then."""
+
+
+def import_module(name: str) -> ModuleType:
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise InputError(f"{quote(name)} is neither a Python file nor a module's name.")
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):  # the module is there, but its own import failed
+            raise
+        raise InputError(f"There is no module '{name}'. For a file, write {name}.py:NAME.") from None
+
+
+def import_file(path: Path) -> ModuleType:
+    path = path.expanduser().resolve()
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    return import_source(path, path.read_bytes())
+
+
+def module_name(path: Path, source: bytes) -> str:
+    """By content, so that an edited file is read again and an unchanged one keeps its compiled rules."""
+    return f"playmill_game_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+
+
+def import_source(path: Path, source: bytes) -> ModuleType:
+    name = module_name(path, source)
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))  # for its imports of the files beside it
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            exec(compile(source, path, "exec"), vars(module))  # a .pyc can miss an edit within one second
+        except BaseException:
+            del sys.modules[name]
+            raise
+    imported_files[path] = source
+    return sys.modules[name]

@@ -1,0 +1,136 @@
+"""A batch of Python envs, stepped in this process or in workers."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playmill.envs.batch import Batch, Results, Runtime
+from playmill.envs.python.crew import Report, Restart
+from playmill.envs.python.game import OBJECTIVE, PythonGame
+from playmill.envs.python.ledger import Episode
+from playmill.envs.python.pool import InProcess, Pool, Workers
+from playmill.envs.python.results import Tally, mean_episode
+from playmill.envs.stepping import allocate_games
+from playmill.kit.game import CUTOFF, FAILURE, ONGOING
+from playmill.kit.native.memory import Flags
+from playmill.kit.records import as_numpy
+from playmill.kit.rng import Purpose, derive_seeds
+from playmill.kit.tiles import allocate_board
+
+_ENDINGS = np.array([ONGOING, FAILURE, CUTOFF])  # by the codes in `buffers.py`
+
+
+class PythonBatch(Batch):
+    game: PythonGame
+
+    def __init__(self, game: PythonGame, count: int, runtime: Runtime) -> None:
+        recipe, envs = game.arrange(count)
+        recipe = recipe._replace(thorough=runtime.mode == "checked")
+        self._recipe, self._envs = recipe, envs
+        middle = (envs + 1) // 2
+        parts = [part for part in (range(middle), range(middle, envs)) if part]
+        self._parts = [slice(part.start * recipe.rows, part.stop * recipe.rows) for part in parts]
+        board = allocate_board(game.observation_layout, game.action_layout, envs * recipe.rows)
+        super().__init__(game, allocate_games(board, game.observation_layout), runtime.threads)
+        self._tally = Tally()
+        self.env_seconds = 0.0
+
+        self.workers, timeout = min(runtime.workers or 0, envs), runtime.env_timeout
+        self.pool: Pool = (
+            Workers(recipe, parts, timeout, self.workers) if self.workers else InProcess(recipe, parts, timeout)
+        )
+        self._buffers = buffers = self.pool.buffers
+        board.observations, board.masks, self.live = buffers.observations, buffers.masks, buffers.live
+        board.actions, board.reals = buffers.actions, buffers.actions.view(np.float32)
+        self.games.final_observations, self.games.masked = buffers.final_observations, True
+
+    @property
+    def parts(self) -> list[slice]:
+        return self._parts
+
+    def reset(self, seeds: NDArray[np.uint64]) -> None:
+        self._restart(dict(enumerate(seeds.reshape(self._envs, -1))), None)
+
+    def _restart(self, seeds: dict[int, NDArray[np.uint64]], limit: int | None) -> None:
+        """Envs get seeds below 2³¹, which any generator takes: odd ones if they are judged, and else even."""
+        rows, players = self._recipe.rows, as_numpy(self.games.players).view(np.uint64)
+        for env, words in seeds.items():
+            players[env * rows :][:rows] = words
+        small = {env: (2 * (words >> np.uint64(34)) + (limit is not None)).tolist() for env, words in seeds.items()}
+        for part in range(len(self._parts)):
+            self.pool.send(part, Restart(small, limit))
+        for part in range(len(self._parts)):
+            for report in self.pool.receive(part):
+                self.mask_source = self.mask_source or report.mask_source
+
+    def begin_step(self, part: int) -> None:
+        self.pool.send(part, None)
+
+    def finish_step(self, part: int) -> None:
+        for report in self._receive(part):
+            self._tally.add(report.episodes)
+
+    def _receive(self, part: int) -> list[Report]:
+        reports, rows = self.pool.receive(part), self._parts[part]
+        self.games.rewards[rows] = self._buffers.rewards[rows]
+        self.board.endings[rows] = _ENDINGS[self._buffers.endings[rows]]
+        self.env_seconds += sum(report.seconds for report in reports)
+        return reports
+
+    def play_randomly(self, steps: int) -> int:
+        """As in training, one part steps while the other is chosen for."""
+        transitions = 0
+        for step in range(steps + 1):
+            for part, rows in enumerate(self._parts):
+                if step > 0:
+                    self.finish_step(part)
+                if step < steps:
+                    transitions += int(self.live[rows].sum())
+                    self.choose_randomly(rows)
+                    self.begin_step(part)
+        return transitions
+
+    def play_out(self, seeds: NDArray[np.uint64], act: Callable[[Flags], None], cap: int) -> tuple[Results, Flags]:
+        """Each env plays a round at a time: one episode, or one in each of its sub-envs."""
+        rows, shared = self._recipe.rows, self.game.rows_per_episode
+        rounds = iter(range(0, len(seeds), rows // shared))  # each by its first episode
+        playing: dict[int, int] = {}
+        lives: list[list[Episode]] = [[] for _ in seeds]
+
+        def deal(envs: Iterable[int]) -> None:
+            dealt = dict(zip(envs, rounds, strict=False))
+            playing.update(dealt)
+            if dealt:
+                self._restart({env: _row_seeds(seeds[first:], rows, shared) for env, first in dealt.items()}, cap)
+
+        deal(range(self._envs))
+        while playing:
+            act(self.live)
+            parts = range(len(self._parts))
+            for part in parts:
+                self.begin_step(part)
+            reports = [report for part in parts for report in self._receive(part)]
+            for episode in (episode for report in reports for episode in report.episodes):
+                env, row = divmod(episode.row, rows)
+                if (number := playing[env] + row // shared) < len(seeds):
+                    lives[number].append(episode)
+            resting = [env for report in reports for env in report.resting]
+            for env in resting:
+                del playing[env]
+            deal(resting)
+        episodes = [mean_episode(each) for each in lives]
+        return self._tally.tabulate(episodes, OBJECTIVE), np.array([episode.capped for episode in episodes])
+
+    def take_totals(self) -> Results:
+        return self._tally.take_totals(OBJECTIVE)
+
+    def close(self) -> None:
+        self.pool.close()
+
+
+def _row_seeds(seeds: NDArray[np.uint64], rows: int, shared: int) -> NDArray[np.uint64]:
+    """The first seeds, one for each row of an env. Rows that share an episode get streams of their own."""
+    if shared > 1:
+        return np.concatenate([seeds[:1], derive_seeds(int(seeds[0]), Purpose.EVALUATION, rows - 1)])
+    return np.resize(seeds[:rows], rows)

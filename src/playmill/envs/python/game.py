@@ -1,0 +1,73 @@
+"""A Python env as a game: how to make it, and what one look at it has shown."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from playmill.envs.python.crew import Recipe
+from playmill.envs.python.drivers import ParallelDriver
+from playmill.envs.python.layouts import Spaces
+from playmill.envs.python.making import driver_for
+from playmill.kit.actions import ActionLayout
+from playmill.kit.observations import ObservationLayout
+
+OBJECTIVE = "reward"
+SIZE_ARGUMENT = "num_envs"
+
+
+class StepCost(NamedTuple):
+    """Seconds for one row's step."""
+
+    clock: float
+    busy: float  # on the CPU
+
+
+@dataclass(eq=False)
+class PythonGame:
+    """It has those attributes of a `kit.Game` that training and evaluation read."""
+
+    recipe: Recipe
+    spaces: Spaces
+    max_steps: int | None
+    resizable: bool  # a vector env whose maker takes `SIZE_ARGUMENT`
+    step_cost: StepCost | None = None  # once it has been measured
+
+    version = 1
+    scripted = None
+    objective_channel = OBJECTIVE
+    about = ""
+
+    @classmethod
+    def of(cls, env: object, make: Callable[..., object], *, owned: bool = True, sized: bool = False) -> "PythonGame":
+        """From one env that `make` made. `sized` says that `make` takes `SIZE_ARGUMENT`."""
+        driver = driver_for(env)
+        assert driver is not None
+        spaces = Spaces(*driver.spaces_of(env))
+        recipe = Recipe(make, driver, driver.count_rows(env), spaces.observation, spaces.action, owned)
+        limit = getattr(getattr(env, "spec", None), "max_episode_steps", None)
+        return cls(recipe, spaces, limit if limit and limit > 0 else None, sized and driver.batched)
+
+    @property
+    def observation_layout(self) -> ObservationLayout:
+        return self.spaces.observation_layout
+
+    @property
+    def action_layout(self) -> ActionLayout:
+        return self.spaces.action_layout
+
+    @property
+    def rows_per_episode(self) -> int:
+        return self.recipe.rows if self.recipe.driver is ParallelDriver else 1
+
+    def rows_for(self, count: int) -> int:
+        recipe, envs = self.arrange(count)
+        return recipe.rows * envs
+
+    def arrange(self, count: int) -> tuple[Recipe, int]:
+        """What to make for a batch of at least `count` rows, if there can be so many, and how many of it."""
+        recipe = self.recipe
+        if self.resizable:
+            return recipe._replace(make=functools.partial(recipe.make, **{SIZE_ARGUMENT: count}), rows=count), 1
+        return recipe, math.ceil(count / recipe.rows) if recipe.owned else 1

@@ -1,0 +1,141 @@
+"""What some envs said in one step: copied, checked, and summed into episodes."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playmill.envs.python.acting import ActionCodec
+from playmill.envs.python.buffers import GOING, TERMINATED, TRUNCATED, Buffers
+from playmill.envs.python.observing import LARGEST_FLOAT, ObservationCodec, ObservationWriter
+from playmill.envs.python.spaces import Misfit
+from playmill.errors import quote
+
+MASK_KEY = "action_mask"
+SUCCESS_KEY = "is_success"
+
+_NO_METRICS = {MASK_KEY, "TimeLimit.truncated"}
+_MOST_INFO_DEPTH = 4
+
+
+class Episode(NamedTuple):
+    row: int
+    reward: float
+    length: float
+    capped: bool
+    numbers: dict[str, float]  # those in its last info
+
+
+class RowMisfit(Misfit):
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def numbers_in(info: Any, prefix: str = "", depth: int = 1) -> dict[str, float]:
+    """The finite single numbers in an info. One in an inner dict is named OUTER/INNER."""
+    found: dict[str, float] = {}
+    for key, value in info.items() if isinstance(info, dict) else ():
+        if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+            value = value.item()
+        if key in _NO_METRICS:
+            continue
+        if isinstance(value, int | float) and abs(value) <= LARGEST_FLOAT:
+            found[f"{prefix}{key}"] = float(value)
+        elif depth < _MOST_INFO_DEPTH:
+            found |= numbers_in(value, f"{prefix}{key}/", depth + 1)
+    return found
+
+
+class Ledger:
+    """Between `open` and `close`, drivers write into it. Rows are counted from its own first."""
+
+    def __init__(self, observation: ObservationCodec, action: ActionCodec, buffers: Buffers, thorough: bool) -> None:
+        self.thorough = thorough
+        self.buffers = buffers
+        self.action = action
+        self.show = ObservationWriter(observation, buffers.observations).write
+        self.show_final = ObservationWriter(observation, buffers.final_observations).write
+        self.lengths = np.zeros(len(buffers.live), np.int64)
+        self.has_masks = False
+        self._observation = observation
+        self._earned = np.zeros(len(buffers.live))
+        self._given_masks = np.ones((len(buffers.live), action.mask_entries), np.float32)
+        self._ended: list[tuple[int, bool, dict[str, float]]] = []
+        buffers.masks[:] = True
+
+    def forget(self, rows: slice) -> None:
+        """Drop the episodes under way in these rows."""
+        self.lengths[rows] = self._earned[rows] = self.buffers.rewards[rows] = self.buffers.observations[rows] = 0
+        self.buffers.endings[rows] = GOING
+        self.buffers.live[rows] = False
+
+    def open(self) -> None:
+        self.buffers.rewards.fill(0)
+        self.buffers.endings.fill(GOING)
+        self.lengths += self.buffers.live
+
+    def pay(self, row: int, reward: Any) -> None:
+        try:
+            self.buffers.rewards[row] = reward if isinstance(reward, float) else np.asarray(reward, float).item()
+        except (TypeError, ValueError):
+            raise Misfit(f"the reward is {quote(reward)}, not one number") from None
+
+    def allow(self, rows: int | slice, mask: Any) -> None:
+        """Note a row's mask, or a flat one for each of several rows. None allows everything."""
+        if mask is not None:
+            self.has_masks = True
+            self._given_masks[rows] = mask if isinstance(rows, slice) else self.action.flat_mask(mask)
+        elif self.has_masks:
+            self._given_masks[rows] = 1
+
+    def end(self, row: int, terminated: bool, capped: bool, last_numbers: dict[str, float]) -> None:
+        """Its final observation must have been shown if it did not terminate, or if the ledger is `thorough`."""
+        self.buffers.endings[row] = TERMINATED if terminated else TRUNCATED
+        self._ended.append((row, capped, last_numbers))
+
+    def close(self) -> list[Episode]:
+        """Check what the step left behind, and return the episodes that it ended."""
+        buffers = self.buffers
+        if not abs(buffers.rewards).max() <= LARGEST_FLOAT:
+            row = int(np.argmin(abs(buffers.rewards) <= LARGEST_FLOAT))
+            raise RowMisfit(row, f"the reward is {buffers.rewards[row]}")
+        self._earned += buffers.rewards
+        episodes = []
+        for row, capped, last_numbers in self._ended:
+            final = buffers.final_observations[row : row + 1]
+            if buffers.endings[row] == TRUNCATED and (problem := self._observation.find_problem(final)):
+                raise RowMisfit(row, problem[1])
+            episodes.append(Episode(row, float(self._earned[row]), int(self.lengths[row]), capped, last_numbers))
+            self._earned[row] = self.lengths[row] = 0
+        self._ended.clear()
+        self.check_views()
+        return episodes
+
+    def check_views(self) -> None:
+        """Refuse an observation or mask that the policy could not act on."""
+        buffers = self.buffers
+        if problem := self._observation.find_problem(buffers.observations):
+            raise RowMisfit(*problem)
+        if not self.has_masks:
+            return
+        buffers.masks[:, self.action.mask_columns] = mask_flags(self._given_masks)
+        if empty := self.action.find_empty(buffers.masks):
+            raise RowMisfit(empty[0], f"the mask of {empty[1]} is empty, but the episode has not ended")
+
+
+def mask_flags(masks: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Other numbers than 0 and 1 are refused: a mask of 0 and -inf, for one, means the opposite."""
+    flags: NDArray[np.bool_] = masks != 0
+    if not np.array_equal(flags, masks):
+        row, entry = np.argwhere(flags != masks)[0].tolist()
+        raise RowMisfit(row, f"the mask holds {masks[row, entry]:g}, where only 0 and 1 have a meaning")
+    return flags
+
+
+def mask_in(observation: Any, info: Any, in_observation: bool) -> Any:
+    """The mask in the observation, or else in the info, or else None."""
+    if in_observation:
+        return observation[MASK_KEY]
+    return info.get(MASK_KEY) if isinstance(info, Mapping) else None

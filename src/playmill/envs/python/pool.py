@@ -1,0 +1,204 @@
+"""Who steps a batch's envs: this process, or workers that share its memory."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+import time
+import types
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any, Protocol
+
+import cloudpickle
+
+from playmill.envs.importing import imported_files, module_name
+from playmill.envs.python.alarm import TICKS
+from playmill.envs.python.buffers import Buffers
+from playmill.envs.python.crew import HANG_REMEDY, Crew, Recipe, Report, Restart
+from playmill.envs.python.worker import PULSE_STRIDE, Orders, UnsendableError, serve
+from playmill.errors import GameError, PlaymillError
+
+_POLL_SECONDS = 0.2
+_GRACE_SECONDS = 2.0  # for a worker to report its own hang, or to close its envs
+_START_SECONDS = 120.0  # for a worker's imports, on top of the time limit
+
+
+class Pool(Protocol):
+    """A batch has one or two parts. Their reports must be received in the order in which the commands were sent."""
+
+    buffers: Buffers
+
+    def send(self, part: int, command: Restart | None) -> None: ...
+    def receive(self, part: int) -> list[Report]: ...
+    def close(self) -> None: ...
+
+
+class InProcess:
+    def __init__(self, recipe: Recipe, parts: list[range], timeout: float | None) -> None:
+        plan = recipe.plan(parts[-1].stop)
+        self.buffers = plan.lay_over(bytearray(plan.bytes))
+        self.crews = [Crew(recipe, self.buffers, numbers, [0], timeout) for numbers in parts]
+        self._commands: deque[Restart | None] = deque()
+        try:
+            for crew in self.crews:
+                crew.make_envs()
+        except BaseException:
+            self.close()
+            raise
+
+    def send(self, part: int, command: Restart | None) -> None:
+        self._commands.append(command)
+
+    def receive(self, part: int) -> list[Report]:
+        return [self.crews[part].obey(self._commands.popleft())]
+
+    def close(self) -> None:
+        for crew in self.crews:
+            crew.close()
+
+
+@dataclass(eq=False)
+class _Worker:
+    index: int
+    process: BaseProcess
+    pipe: Connection
+    shares: list[range]
+
+
+class Workers:
+    """Each worker has a share of each part, so it steps one while the policy chooses for the other."""
+
+    def __init__(self, recipe: Recipe, parts: list[range], timeout: float | None, size: int) -> None:
+        try:
+            pickled = cloudpickle.dumps(recipe)
+        except Exception as error:
+            raise UnsendableError(f"{type(error).__name__}: {error}") from None
+        files = {path: text for path, text in imported_files.items() if module_name(path, text).encode() in pickled}
+        context, plan = multiprocessing.get_context("spawn"), recipe.plan(parts[-1].stop)
+        self._timeout = timeout
+        self._workers: list[_Worker] = []
+        try:
+            memory, self._pulses = context.RawArray("B", plan.bytes), context.RawArray("q", size * PULSE_STRIDE)
+            self.buffers = plan.lay_over(memory)
+            for index, shares in enumerate(_deal(parts, size)):
+                ours, theirs = context.Pipe()
+                process = context.Process(target=serve, args=(theirs, memory, self._pulses), daemon=True)
+                with theirs, _main_module_hidden():
+                    process.start()
+                self._workers.append(_Worker(index, process, ours, shares))
+            for worker in self._workers:
+                self._post(worker, Orders(worker.index, worker.shares, parts[-1].stop, timeout, files, pickled))
+            self._gather(self._workers, _START_SECONDS)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                raise PlaymillError(f"Cannot start {size} workers: {error}. Lower --workers.") from None
+            raise
+
+    def send(self, part: int, command: Restart | None) -> None:
+        for worker in self._workers:
+            if worker.shares[part]:
+                self._post(worker, (part, command))
+
+    def receive(self, part: int) -> list[Report]:
+        return self._gather([worker for worker in self._workers if worker.shares[part]], _GRACE_SECONDS)
+
+    def close(self) -> None:
+        workers, self._workers = self._workers, []
+        try:
+            for worker in workers:
+                worker.pipe.close()
+            deadline = time.monotonic() + _GRACE_SECONDS
+            for worker in workers:
+                worker.process.join(max(0, deadline - time.monotonic()))
+        finally:
+            for worker in workers:
+                _kill(worker.process)
+
+    def _post(self, worker: _Worker, message: Any) -> None:
+        with contextlib.suppress(ConnectionError):  # `_gather` will tell its fate
+            worker.pipe.send(message)
+
+    def _gather(self, workers: list[_Worker], grace: float) -> list[Any]:
+        """Sleep until each of the workers has answered."""
+        waiting = {worker.pipe: worker for worker in workers}
+        answers = {}
+        pulses, silence = dict.fromkeys(workers, -1), dict.fromkeys(workers, 0.0)
+        while waiting:
+            ready = wait(list(waiting), _POLL_SECONDS)
+            for pipe in ready:
+                worker = waiting.pop(pipe)  # type: ignore[call-overload]
+                answers[worker] = self._read(worker)
+            # Counted in polls and not by the clock, so that a suspended run does not wake to a hang.
+            for worker in () if ready else waiting.values():
+                if not (worker.process.is_alive() or worker.pipe.poll()):  # its children may hold the pipe open
+                    raise self._died(worker)
+                pulse = self._pulse(worker)
+                silence[worker] = silence[worker] + _POLL_SECONDS if pulses[worker] == pulse else 0.0
+                pulses[worker] = pulse
+                if self._timeout is not None and silence[worker] > self._timeout * (1 + 1 / TICKS) + grace:
+                    _kill(worker.process)
+                    raise GameError(
+                        f"Worker {worker.index} hung in env {pulse}, and was killed after giving no answer for "
+                        f"{self._timeout:g} s. {HANG_REMEDY}"
+                    )
+        return [answers[worker] for worker in workers]
+
+    def _pulse(self, worker: _Worker) -> int:
+        return int(self._pulses[worker.index * PULSE_STRIDE])
+
+    def _read(self, worker: _Worker) -> Any:
+        try:
+            answer = worker.pipe.recv()
+        except (EOFError, OSError):
+            raise self._died(worker) from None
+        if isinstance(answer, PlaymillError):
+            raise answer
+        return answer
+
+    def _died(self, worker: _Worker) -> GameError:
+        worker.process.join(_GRACE_SECONDS)
+        status = worker.process.exitcode
+        if status is None:
+            fate = "closed its pipe"
+        elif status >= 0:
+            fate = f"exited with status {status}"
+        else:
+            name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+            fate = f"was killed by {name}" + " (perhaps for lack of memory)" * (name == "SIGKILL")
+        return GameError(f"Worker {worker.index} died: it {fate}. It had last worked on env {self._pulse(worker)}.")
+
+
+def _deal(parts: list[range], workers: int) -> Iterator[list[range]]:
+    """Each worker's envs in each part. What does not divide evenly goes to other workers in each part."""
+    for worker in range(workers):
+        shares = []
+        for index, part in enumerate(parts):
+            each, extra = divmod(len(part), workers)
+            place = workers - 1 - worker if index % 2 else worker
+            shares.append(part[place * each + min(place, extra) :][: each + (place < extra)])
+        yield shares
+
+
+def _kill(process: BaseProcess) -> None:
+    if hasattr(os, "killpg") and process.pid is not None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.join()
+
+
+@contextlib.contextmanager
+def _main_module_hidden() -> Iterator[None]:
+    """A spawned process would run the user's script again. cloudpickle sends what it needs of that by value."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main

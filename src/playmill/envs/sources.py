@@ -1,0 +1,208 @@
+"""Finds a game from what the user typed or passed, with its settings and presets.
+
+A user's game is found as a built-in one is.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import logging
+import typing
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from playmill.envs.arguments import Parameters
+from playmill.envs.importing import import_file, import_module
+from playmill.envs.opening import AnyGame
+from playmill.envs.python.game import SIZE_ARGUMENT, PythonGame
+from playmill.envs.python.making import Copies, driver_for, make_registered
+from playmill.errors import InputError, quote, suggest
+from playmill.games.registry import gymnasium_presets, load_registered, presets_in, registered_names
+from playmill.kit.game import Game
+from playmill.kit.settings import fill, hints_of
+
+GameLike = str | Game | Callable[..., Any] | gymnasium.Env[Any, Any] | gymnasium.vector.VectorEnv | Any
+
+GYMNASIUM_PREFIX = "gym:"
+
+_TRIAL_SIZE = 2  # of a vector env that is made only to be looked at
+
+_log = logging.getLogger("playmill")
+
+
+@dataclass(frozen=True)
+class NoSettings:
+    pass
+
+
+@dataclass(frozen=True)
+class LoadedGame:
+    name: str
+    settings: Any  # a dataclass, or a dict of constructor arguments
+    game: AnyGame
+
+
+@dataclass(frozen=True)
+class GameSource:
+    """A game or env, or what makes one: from a frozen dataclass of settings, or else from keyword arguments."""
+
+    name: str  # what finds it again
+    maker: Any
+    spec: EnvSpec | None = None  # if Gymnasium knows it
+
+    @functools.cached_property
+    def settings_type(self) -> type[Any]:
+        """`NoSettings` if there are none, or if they are `parameters`."""
+        if inspect.isclass(self.maker) or not self._is_maker:
+            return NoSettings
+        with contextlib.suppress(NameError, TypeError, ValueError):  # annotations need not resolve
+            first = next(iter(inspect.signature(self.maker).parameters), "")
+            kind = typing.get_type_hints(self.maker).get(first)
+            if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+                return kind
+        return NoSettings
+
+    @functools.cached_property
+    def parameters(self) -> Parameters | None:
+        if not self._is_maker or self.settings_type is not NoSettings:
+            return None
+        if self.spec is None:
+            return Parameters(self.maker)
+        creator = self.spec.entry_point or self.spec.vector_entry_point
+        with _packages_named():
+            target = load_env_creator(creator) if isinstance(creator, str) else creator
+        limit = {"max_episode_steps": self.spec.max_episode_steps} if self.spec.entry_point else {}
+        return Parameters(typing.cast(Any, target), self.spec.kwargs | limit)
+
+    @property
+    def _is_maker(self) -> bool:
+        return callable(self.maker) and driver_for(self.maker) is None
+
+    @property
+    def summary(self) -> str:
+        return (inspect.getdoc(self.maker) or "").partition("\n")[0] if self._is_maker and not self.spec else ""
+
+    @property
+    def presets(self) -> dict[str, Path]:
+        """For the function or class `maze`, those named `maze` in the folder `presets` beside its file."""
+        if self.spec is not None:
+            return {} if self.spec.namespace else gymnasium_presets(self.spec.name)
+        try:
+            return presets_in(Path(inspect.getfile(self.maker)).with_name("presets"), self.maker.__name__)
+        except (TypeError, OSError):  # an object, or a class that was typed at a prompt
+            return {}
+
+    def has_setting(self, name: str) -> bool:
+        return name in (hints_of(self.settings_type) if self.parameters is None else self.parameters)
+
+    def build(self, values: Mapping[str, Any]) -> LoadedGame:
+        if self.parameters is None:
+            settings = fill(self.settings_type, values, prefix="game.")
+            if not self._is_maker:
+                return LoadedGame(self.name, settings, _from_object(self.maker))
+            return LoadedGame(self.name, settings, self._made(functools.partial(self.maker, settings), sized=False))
+        # The number of sub-envs follows num-envs, unless the user has fixed it.
+        sized = SIZE_ARGUMENT in self.parameters.defaults and SIZE_ARGUMENT not in values
+        arguments = self.parameters.check({**values, SIZE_ARGUMENT: _TRIAL_SIZE} if sized else values)
+        game = self._made(functools.partial(self.maker, **arguments), sized)
+        if sized:
+            del arguments[SIZE_ARGUMENT]
+        return LoadedGame(self.name, arguments, game)
+
+    def _made(self, make: Callable[..., Any], sized: bool) -> AnyGame:
+        with _packages_named():
+            made = make()
+        if isinstance(made, Game):
+            return made
+        if driver_for(made) is None:
+            raise InputError(f"{self.name} gave {quote(made)}, which is neither a kit.Game nor an env.")
+        try:
+            return PythonGame.of(made, make, sized=sized)
+        finally:
+            made.close()
+
+
+def _from_object(game: Any) -> AnyGame:
+    if isinstance(game, Game):
+        return game
+    try:
+        copies = Copies(game)
+    except Exception as error:
+        _log.warning(
+            f"The env cannot be copied ({error}), so it is the only one played. Pass a function that makes it."
+        )
+        return PythonGame.of(game, lambda: game, owned=False)
+    return PythonGame.of(game, copies)
+
+
+@contextlib.contextmanager
+def _packages_named() -> Iterator[None]:
+    try:
+        yield
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise InputError(f"This env needs a package that is missing: {error}") from None
+
+
+def find_game(game: GameLike) -> GameSource:
+    """From a registered name, `gym:ID`, `file.py:Name`, `module:Name`, or the thing that such a name stands for."""
+    if isinstance(game, GameSource):
+        return game
+    if isinstance(game, Game):
+        return GameSource(f"{game.step.__module__}:{game.state.__name__}", game)
+    if not isinstance(game, str):
+        named = game if hasattr(game, "__name__") else type(getattr(game, "unwrapped", game))
+        return _checked(f"{named.__module__}:{named.__name__}", game)
+    if game in registered_names():
+        return _checked(game, load_registered(game))
+    if game.startswith(GYMNASIUM_PREFIX):
+        return _registered_env(game.removeprefix(GYMNASIUM_PREFIX))
+    place, _, attribute = game.rpartition(":")
+    if not place:
+        known = [*registered_names(), *(GYMNASIUM_PREFIX + name for name in gymnasium.registry)]
+        raise InputError(
+            f"There is no game {quote(game)}. {suggest(game, known)} "
+            f"A Gymnasium env is named as {GYMNASIUM_PREFIX}ID, and a game of your own as FILE.py:NAME."
+        )
+    module = import_file(Path(place)) if place.endswith(".py") else import_module(place)
+    if not hasattr(module, attribute):
+        names = [name for name in vars(module) if not name.startswith("_")]
+        raise InputError(f"{place} defines no {quote(attribute)}. {suggest(attribute, names)}")
+    name = f"{module.__file__}:{attribute}" if place.endswith(".py") else game
+    return _checked(name, getattr(module, attribute))
+
+
+def is_installed(name: str) -> bool:
+    """Whether the name opens a game without importing anything that the name itself chooses."""
+    if name.startswith(GYMNASIUM_PREFIX):
+        return name.removeprefix(GYMNASIUM_PREFIX) in gymnasium.registry
+    return name in registered_names()
+
+
+def _registered_env(name: str) -> GameSource:
+    """`MODULE:ID` first imports the module that registers the env. An id without a version means the newest."""
+    module, colon, wanted = name.rpartition(":")
+    if colon:
+        import_file(Path(module)) if module.endswith(".py") else import_module(module)
+    versions = [spec for spec in gymnasium.registry.values() if wanted in (spec.id, spec.id.rpartition("-v")[0])]
+    if not versions:
+        raise InputError(
+            f"Gymnasium has no env {quote(wanted)}. {suggest(wanted, gymnasium.registry)} "
+            f"If a package registers it, write {GYMNASIUM_PREFIX}PACKAGE:ID."
+        )
+    spec = max(versions, key=lambda each: each.version or 0)
+    return GameSource(f"{GYMNASIUM_PREFIX}{module}{colon}{spec.id}", functools.partial(make_registered, spec), spec)
+
+
+def _checked(name: str, maker: Any) -> GameSource:
+    is_env = driver_for(maker) is not None
+    plays = hasattr(maker, "step") if inspect.isclass(maker) else callable(maker)
+    if not (is_env or plays or isinstance(maker, Game)):
+        raise InputError(f"{name} is not a kit.Game, an env, an env's class, or a function that returns one of them.")
+    spec = getattr(maker, "spec", None) if is_env else None
+    return GameSource(name, maker, spec if isinstance(spec, EnvSpec) else None)

@@ -1,0 +1,1 @@
+"""What `playmill new` writes: one maze, as a compiled game and as a Gymnasium env."""

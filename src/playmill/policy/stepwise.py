@@ -1,0 +1,44 @@
+"""Collecting a rollout one step at a time, with any network and any batch."""
+
+from collections.abc import Callable
+
+from playmill.envs.batch import Batch
+from playmill.kit.game import CUTOFF
+from playmill.kit.native.memory import Floats
+from playmill.policy.learner import Rollout
+from playmill.policy.sampling import Chooser
+
+Predict = Callable[[Floats], tuple[Floats, Floats]]
+"""From observations to the policy's outputs and the values."""
+
+
+def collect_stepwise(batch: Batch, rollout: Rollout, chooser: Chooser, predict: Predict) -> None:
+    """While one part of the batch steps in its workers, the network chooses for the other."""
+    board, games, sampling = batch.board, batch.games, chooser.sampling
+
+    def begin(part: int, own: slice, rows: slice) -> None:
+        rollout.observations[rows] = board.observations[own]
+        rollout.live[rows] = batch.live[own]
+        outputs, rollout.values[rows] = predict(board.observations[own])
+        chooser.choose(outputs, own.start)
+        rollout.masks[rows] = board.masks[own]
+        batch.begin_step(part)
+        rollout.samples[rows] = sampling.samples[own]
+        rollout.log_probs[rows] = sampling.log_probs[own]
+
+    def finish(part: int, own: slice, rows: slice) -> None:
+        batch.finish_step(part)
+        rollout.rewards[rows] = games.rewards[own]
+        rollout.endings[rows] = board.endings[own]
+        if (cut_off := board.endings[own] == CUTOFF).any():
+            rollout.final_observations[rows][cut_off] = games.final_observations[own][cut_off]
+
+    def rows_of(own: slice, step: int) -> slice:
+        return slice(step * rollout.games + own.start, step * rollout.games + own.stop)
+
+    for step in range(rollout.steps + 1):
+        for part, own in enumerate(batch.parts):
+            if step > 0:
+                finish(part, own, rows_of(own, step - 1))
+            if step < rollout.steps:
+                begin(part, own, rows_of(own, step))

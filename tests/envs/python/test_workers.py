@@ -1,0 +1,160 @@
+"""The process pool, and what happens when an env goes wrong."""
+
+import multiprocessing
+import re
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+import playmill
+import zoo
+from playmill import GameError
+from playmill.envs.batch import Runtime
+from playmill.envs.opening import open_batch
+from playmill.envs.python.game import StepCost
+from playmill.envs.python.staffing import best_workers, step_cost
+from playmill.kit.rng import Purpose, derive_seeds
+from playmill.runs.checkpoint import read_checkpoint
+from support import PLAYMILL, build, command, metric_rows, wait_until
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+FAILING = f"{zoo.__file__}:Failing"
+SMALL = ["--num-envs", 4, "--num-steps", 8, "--num-minibatches", 2, "--json"]
+
+
+@pytest.mark.parametrize(
+    ("game", "learner"),
+    [("gym:Pendulum-v1", "fused"), (zoo.Masked, "torch"), (zoo.Leavers, "fused"), (zoo.coins, "fused")],
+)
+def test_the_number_of_workers_changes_no_result(tmp_path, game, learner):
+    settings = {"num_envs": 17, "total_timesteps": 2000, "num_steps": 20, "final_episodes": 9, "learner": learner}
+    here, one, three = (
+        playmill.train(game, out=tmp_path / str(count), workers=count, quiet=True, **settings) for count in (0, 1, 3)
+    )
+    assert here.weights_sha256 == one.weights_sha256 == three.weights_sha256
+    assert here.evaluation == one.evaluation == three.evaluation
+    assert multiprocessing.active_children() == []
+
+
+def test_workers_are_spawned_hold_several_envs_and_sleep_while_they_wait():
+    with open_batch(build(zoo.Walk), 8, Runtime(workers=2), steps=0):
+        workers = [psutil.Process(child.pid) for child in multiprocessing.active_children()]
+        assert len(workers) == 2
+        for worker in workers:
+            assert "spawn_main" in " ".join(worker.cmdline())
+            wait_until(lambda worker=worker: worker.status() == psutil.STATUS_SLEEPING)
+
+
+@pytest.mark.parametrize(
+    ("cost", "steps", "threads", "workers"),
+    [
+        (StepCost(1e-6, 1e-6), 1e7, 4, 0),
+        (StepCost(1e-3, 1e-3), 1e6, 4, 4),
+        (StepCost(1e-3, 1e-3), 100, 4, 0),
+        (StepCost(1e-3, 1e-3), 1e6, 1, 0),
+        (StepCost(1e-2, 1e-5), 1e6, 1, 4),
+    ],
+)
+def test_workers_are_chosen_where_they_pay(cost, steps, threads, workers):
+    game = build(zoo.Walk)
+    game.step_cost = cost
+    assert best_workers(game, 32, Runtime(threads), steps) == workers
+
+
+def test_measuring_sees_an_env_that_waits():
+    clock, busy = step_cost(build(zoo.Walk, pause=0.02), None)
+    assert clock >= 0.02 > busy
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def assert_all_gone(folder):
+    pids = [int(path.name) for path in folder.iterdir()]
+    assert pids
+    wait_until(lambda: all(map(is_gone, pids)), seconds=20)
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("how", "words"),
+    [
+        ("raises", r'zoo.py", line \d+, in fail\n.*\nValueError: the env\'s own words'),
+        ("quits", "SystemExit: 0"),
+        ("exits", "died: it exited with status 3"),
+        ("is killed", "died: it was killed by SIGKILL"),
+        ("crashes", "died: it was killed by SIGSEGV"),
+        ("hangs", r"no answer for 1 s(?s:.*)time.sleep\(300\)"),
+        ("freezes", r"Worker \d hung in env \d"),
+    ],
+)
+def test_a_failing_worker_ends_the_run_with_its_fate_a_checkpoint_and_no_process_left(tmp_path, how, words):
+    run, pids = tmp_path / "run", tmp_path / "pids"
+    pids.mkdir()
+    game = [FAILING, "--game.how", how, "--game.folder", pids]
+    done = command("train", *game, *SMALL, "--workers", 2, "--env-timeout", 1, "--out", run)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert re.search(words, done.stderr), done.stderr
+    assert_all_gone(pids)
+
+    assert read_checkpoint(run / "checkpoints" / "latest.safetensors").training["steps"] == 3 * 32
+    assert "holds 96 steps" in done.stderr
+    assert playmill.resume(run, on=zoo.Walk, workers=0, total_timesteps=128, quiet=True).steps == 128
+    assert [row["steps"] for row in metric_rows(run)] == [32, 64, 96, 128]
+
+
+@pytest.mark.parametrize(
+    ("how", "words"),
+    [
+        ("raises", "ValueError: the env's own words"),
+        ("quits", "SystemExit"),
+        pytest.param("hangs", "time.sleep(300)", marks=posix_only),
+        ("nan", "observation[0] is nan"),
+        ("short", "has the shape (1,), not (2,)"),
+        ("none", "observation is None"),
+        ("infinite", "the reward is inf"),
+        ("pair", "the reward is [1, 2], not one number"),
+        ("empty", "the mask of action is empty"),
+        ("long", "has 4 entries, not the expected 3"),
+        ("additive", "the mask holds -inf"),
+        ("old", "not the 5 values"),
+    ],
+)
+def test_a_fault_in_this_process_names_the_env_and_step_and_never_reaches_the_weights(tmp_path, how, words):
+    """The fault comes in the very first rollout, which leaves the first weights."""
+    settings = {"workers": 0, "env_timeout": 0.5, "quiet": True}
+    with pytest.raises(GameError, match=f"Env 0, at step 3 of its episode: (?s:.*){re.escape(words)}"):
+        playmill.train(zoo.Failing, out=tmp_path, game_settings={"how": how, "at": 8}, **settings)
+    assert playmill.evaluate(tmp_path, on=zoo.Walk, episodes=3).length.mean == 5
+    assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
+
+
+@posix_only
+@pytest.mark.parametrize("workers", [0, 1])
+def test_the_time_limit_is_for_each_env_and_not_for_all_together(workers):
+    with open_batch(build(zoo.Walk, pause=0.05), 60, Runtime(workers=workers, env_timeout=1), steps=0) as batch:
+        batch.reset(derive_seeds(0, Purpose.TRAINING, 60))
+        assert batch.play_randomly(1) == 60
+
+
+@posix_only
+@pytest.mark.parametrize(("number", "how"), [(signal.SIGINT, "never"), (signal.SIGKILL, "hangs")])
+def test_workers_end_with_their_trainer(tmp_path, number, how):
+    run, pids = tmp_path / "run", tmp_path / "pids"
+    pids.mkdir()
+    arguments = ["train", FAILING, "--game.how", how, "--game.folder", pids, *SMALL, "--workers", 2, "--out", run]
+    process = subprocess.Popen([*PLAYMILL, *map(str, arguments)], stderr=subprocess.PIPE, text=True)
+    wait_until(lambda: len(list(pids.iterdir())) >= 4, process)  # both workers, and a child of each
+    process.send_signal(number)
+    log = process.communicate(timeout=300)[1]
+    assert process.returncode == (130 if number == signal.SIGINT else -signal.SIGKILL)
+    assert "Traceback" not in log
+    assert_all_gone(pids)

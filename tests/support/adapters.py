@@ -1,0 +1,65 @@
+"""What must hold for any compiled game as a Gymnasium env."""
+
+import copy
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+
+def legal_action(env):
+    """A random one for each of the env's games, by part name, drawn in a copy."""
+    batch = copy.deepcopy(env._games).batch
+    batch.games.players.splitmix_word[:] = env.action_space.np_random.integers(2**63, size=batch.count)
+    batch.choose_randomly()
+    parts = batch.board.actions.view(batch.game.action_layout.dtype)[:, 0]
+    return {name: parts[name].copy() for name in parts.dtype.names}, batch.board.masks
+
+
+def in_space_form(action, space):
+    if hasattr(space, "spaces"):
+        return {name: action[name].reshape(part.shape).astype(part.dtype) for name, part in space.items()}
+    return np.column_stack(list(action.values())).reshape(space.shape).astype(space.dtype)
+
+
+def assert_same_play(native, synced, steps):
+    seeds = [3, 1, 4, 15, 9]
+    native.action_space.seed(0)
+    np.testing.assert_equal(native.reset(seed=seeds), synced.reset(seed=seeds))
+    for step in range(steps):
+        np.testing.assert_equal(native.action_masks(), np.array(synced.call("action_masks")))
+        legal = in_space_form(legal_action(native)[0], native.action_space)
+        action = legal if step % 3 else native.action_space.sample()
+        (*ours, infos), (*theirs, their_infos) = native.step(action), synced.step(action)
+        np.testing.assert_equal(ours, theirs)
+        assert native.observation_space.contains(ours[0])
+        for each in (infos, their_infos):
+            each["final_obs"] = list(each.get("final_obs", []))
+            each.get("final_info", {}).pop("illegal_action", None)  # a step that ends an episode was legal
+            each.get("final_info", {}).pop("_illegal_action", None)
+        np.testing.assert_equal(infos, their_infos)
+        if native.metadata["autoreset_mode"] == AutoresetMode.DISABLED and (ended := ours[2] | ours[3]).any():
+            np.testing.assert_equal(*(envs.reset(options={"reset_mask": ended}) for envs in (native, synced)))
+
+
+def assert_guarded(env, steps):
+    env.action_space.seed(0)
+    observation, _ = env.reset(seed=0)
+    batch, is_real = env._games.batch, env._games.actions.is_real
+    first = next(iter(batch.game.action))
+    for _ in range(steps):
+        action, masks = legal_action(env)
+        assert env.action_masks()[masks[0, np.repeat(~is_real, env._games.actions.widths)]].all()
+
+        wrong = [np.nan, np.inf] if is_real[0] else [-1, 0.5, 2**32, env._games.actions.widths[0], np.nan]
+        wrong += [] if is_real[0] else np.flatnonzero(~masks[0, : env._games.actions.widths[0]])[:3].tolist()
+        before = copy.deepcopy(batch.live_arrays())
+        for value in wrong:
+            result = env.step(action | {first: np.full(action[first].shape, value)})
+            np.testing.assert_equal(result, (observation, 0, False, False, {"illegal_action": True}))
+        np.testing.assert_equal(batch.live_arrays(), before)
+
+        observation, _, terminated, truncated, info = env.step(action)
+        assert not info["illegal_action"]
+        assert ("is_success" in info) == (terminated or truncated)
+        if terminated or truncated:
+            observation, _ = env.reset()

@@ -1,0 +1,14 @@
+"""The games that `playmill new` writes, with one edit."""
+
+import playmill
+
+PAYING = "    reward.score -= STEP_COST\n"
+
+
+def edited_maze(folder, old="", new="", extra="", gymnasium=False):
+    """Returns the game's name, and the line number of the edit's last line."""
+    game = playmill.new(str(folder / "maze"), gymnasium=gymnasium)
+    source = game.file.read_text()
+    assert old in source
+    game.file.write_text(source.replace(old, new, 1) + extra)
+    return game.game, (source[: source.index(old)] + new.rstrip()).count("\n") + 1

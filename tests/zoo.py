@@ -1,0 +1,241 @@
+"""Python envs that exist to be tested. Workers import this, so it keeps clear of playmill and Numba."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector.utils import batch_space
+from pettingzoo import ParallelEnv
+
+
+class Offsets(gymnasium.Env):
+    """Answer with the sign of the number's distance from 11, and with the pair that is shown."""
+
+    def __init__(self):
+        pair = spaces.MultiDiscrete([2, 3], start=[5, -7])
+        self.observation_space = spaces.Dict(number=spaces.Discrete(19, start=2), pair=pair)
+        self.action_space = spaces.Tuple([spaces.Discrete(3, start=-1), pair])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.shown = {"number": self.np_random.integers(2, 21), "pair": self.np_random.integers([5, -7], [7, -4])}
+        return self.shown, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        right = [action[0] == np.sign(self.shown["number"] - 11), *(action[1] == self.shown["pair"])]
+        return self.shown, sum(right), True, False, {"is_success": all(right)}
+
+
+class Walk(gymnasium.Env):
+    """Shows its step and a random mark. It ends after `length` steps, in the way that `ending` says."""
+
+    def __init__(self, length=5, ending="truncated", reuse=False, pause=0.0):
+        self.observation_space = spaces.Box(0, 10**6, (2,), np.float32)
+        self.action_space = spaces.Discrete(3)
+        self.length, self.ending, self.reuse, self.pause = length, ending, reuse, pause
+        self.view, self.mask, self.info = np.zeros(2, np.float32), np.ones(3, np.int8), {}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps, self.mark = 0, self.np_random.integers(1, 10**6)
+        return self.show()
+
+    def step(self, action):
+        assert self.mask[action], "an illegal action"
+        time.sleep(self.pause) if self.pause else None
+        self.steps += 1
+        over = self.steps == self.length
+        view, info = self.show()
+        return view, self.steps, over and self.ending != "truncated", over and self.ending != "terminated", info
+
+    def show(self):
+        if not self.reuse:
+            self.view, self.mask, self.info = self.view.copy(), self.mask.copy(), {}
+        self.view[:] = self.steps, self.mark
+        self.mask[:] = (np.arange(3) != (self.steps + self.mark) % 3) & (self.steps < self.length)
+        self.info.update(action_mask=self.mask, mark=self.mark, share=self.steps and self.steps / 10, words="text")
+        return self.view, self.info
+
+
+def walks(mode="NextStep", num_envs=4, **arguments):
+    return SyncVectorEnv([lambda: Walk(**arguments)] * num_envs, autoreset_mode=mode, copy=False)
+
+
+class BatchedWalk(VectorEnv):
+    """`Walk` without masks in NumPy, in one buffer."""
+
+    def __init__(self, num_envs, mode="NextStep", declared=None):
+        self.num_envs, self.mode = num_envs, AutoresetMode(mode)
+        self.metadata = {} if (declared or mode) == "NextStep" else {"autoreset_mode": declared or self.mode}
+        self.single_observation_space, self.single_action_space = spaces.Box(0, 5, (1,)), spaces.Discrete(2)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.steps = np.zeros((num_envs, 1), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps[(options or {}).get("reset_mask", slice(None))] = 0
+        return self.steps, {}
+
+    def step(self, actions):
+        assert self.action_space.contains(actions)
+        assert self.mode == AutoresetMode.NEXT_STEP or (self.steps < 5).all()
+        self.steps[:] = (self.steps + 1) % 6
+        rewards, over = self.steps[:, 0].copy(), self.steps[:, 0] == 5
+        infos = {"share": rewards / 10}
+        if self.mode == AutoresetMode.SAME_STEP:
+            infos = {"final_obs": self.steps.copy(), "_final_obs": over, "final_info": infos, "_final_info": over}
+            self.steps[over] = 0
+        return self.steps, rewards, np.zeros(self.num_envs, bool), over, infos
+
+
+class Coin(gymnasium.Env):
+    """A coin picks a 2-step loss or a 40-step win."""
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.wins = self.np_random.random() < 0.5
+        self.left = 40 if self.wins else 2
+        return 0, {}
+
+    def step(self, action):
+        self.left -= 1
+        return 0, float(action), self.left == 0, False, {"is_success": True, "prize": {"gold": 3}} if self.wins else {}
+
+
+def coins(num_envs=8):
+    return SyncVectorEnv([Coin] * num_envs)
+
+
+class Masked(gymnasium.Env):
+    """Illegal options would pay best. Its choices are of unequal size, and it has switches and a real number."""
+
+    def __init__(self, source="method", nested=False):
+        self.source, self.nested = source, nested
+        self.observation_space = spaces.Dict(cue=spaces.Discrete(3))
+        if source == "observation":
+            self.observation_space["action_mask"] = spaces.MultiBinary(12)
+        if source == "method":
+            self.action_masks = lambda: self.mask()
+        parts = {"aim": spaces.Box(-1, 1), "picks": spaces.MultiDiscrete([3, 5]), "switches": spaces.MultiBinary(2)}
+        self.action_space = spaces.Dict(parts)
+
+    def mask(self):
+        picks = (np.arange(3) <= self.cue, np.arange(5) <= self.cue + 1)
+        switches = np.array([[True, self.cue == 0], [self.cue != 1, True]])
+        return {"picks": picks, "switches": switches} if self.nested else np.concatenate([*picks, switches.ravel()])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue = self.np_random.integers(3)
+        view = {"cue": self.cue} | ({"action_mask": self.mask()} if self.source == "observation" else {})
+        return view, {"action_mask": self.mask()} if self.source == "info" else {}
+
+    def step(self, action):
+        (first, second), (left, right) = action["picks"], action["switches"]
+        legal = first <= self.cue and second <= self.cue + 1 and not (left and self.cue) and (right or self.cue != 1)
+        assert legal, f"{action} is illegal"
+        best = first == self.cue and second == self.cue + 1 and left == (self.cue == 0) and right == (self.cue == 1)
+        return self.reset()[0], first + second + left - right, True, False, {"is_success": best}
+
+
+class Bright(gymnasium.Env):
+    """Say which colour lights up somewhere in a picture."""
+
+    observation_space, action_space = spaces.Box(0, 255, (6, 5, 3), np.uint8), spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.picture, place = np.zeros((6, 5, 3), np.uint8), tuple(self.np_random.integers([6, 5, 3]))
+        self.picture[place], self.colour = 255, place[2]
+        return self.picture, {}
+
+    def step(self, action):
+        return self.picture, action == self.colour, True, False, {"is_success": action == self.colour}
+
+
+class Leavers(ParallelEnv):
+    """Each agent repeats a cue of its own. One dies after 2 steps, one is cut off after 6, and one plays 3 to 5."""
+
+    def __init__(self):
+        self.possible_agents = ["early", "steady", "late"]
+
+    def observation_space(self, agent):
+        return spaces.Dict(cue=spaces.Discrete(3), action_mask=spaces.MultiBinary(3))
+
+    def action_space(self, agent):
+        return spaces.Discrete(3)
+
+    def reset(self, seed=None, options=None):
+        self.rng = self.rng if seed is None else np.random.default_rng(seed)
+        self.agents, self.steps = ["early", "steady"], 0
+        return self.show(self.agents), {agent: {} for agent in self.agents}
+
+    def show(self, agents):
+        self.cues = {agent: self.rng.integers(3) for agent in agents}
+        return {agent: {"cue": cue, "action_mask": np.arange(3) != (cue + 1) % 3} for agent, cue in self.cues.items()}
+
+    def step(self, actions):
+        assert sorted(actions) == sorted(self.agents)
+        assert all(action != (self.cues[agent] + 1) % 3 for agent, action in actions.items())
+        self.steps += 1
+        rewards = {agent: float(action == self.cues[agent]) for agent, action in actions.items()}
+        dead = {agent: self.steps == {"early": 2, "late": 5}.get(agent) for agent in actions}
+        cut = dict.fromkeys(actions, self.steps == 6)
+        joining = ["late"] * (self.steps == 2)
+        self.agents = [agent for agent in actions if not (dead[agent] or cut[agent])] + joining
+        infos = {agent: {"is_success": cut[agent]} for agent in actions}
+        return self.show([*actions, *joining]), rewards, dead, cut, infos
+
+
+class Failing(Walk):
+    """Fails on its `at`-th step. It notes the processes that it runs in and starts as files in `folder`."""
+
+    def __init__(self, how, at=40, folder=None):
+        super().__init__()
+        self.how, self.left, self.folder = how, at, folder
+        print("an env may print")
+        os.write(1, b"and so may C\n")
+
+    def step(self, action):
+        self.left -= 1
+        if self.folder:
+            Path(self.folder, str(os.getpid())).touch()
+        result = super().step(action)
+        return result if self.left else self.fail(*result)
+
+    def fail(self, view, reward, terminated, truncated, info):
+        if self.folder:
+            child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"])
+            Path(self.folder, str(child.pid)).touch()
+        match self.how:
+            case "raises":
+                raise ValueError("the env's own words")
+            case "quits":
+                sys.exit(0)
+            case "exits":
+                os._exit(3)
+            case "is killed":
+                os.kill(os.getpid(), signal.SIGKILL)
+            case "crashes":
+                ctypes.string_at(0)
+            case "hangs":
+                time.sleep(300)
+            case "freezes":
+                os.kill(os.getpid(), signal.SIGSTOP)
+            case "old":
+                return view, reward, terminated, info
+        view = {"nan": view * np.nan, "short": view[:1], "none": None}.get(self.how, view)
+        reward = {"infinite": np.inf, "pair": [1, 2]}.get(self.how, reward)
+        mask = {"empty": [0, 0, 0], "long": [1] * 4, "additive": [0, -np.inf, 0]}.get(self.how, info["action_mask"])
+        return view, reward, terminated, truncated, {"action_mask": mask}
