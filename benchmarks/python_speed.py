@@ -15,6 +15,7 @@ import playmill
 
 ENV = "CartPole-v1"
 SECONDS = 1.5
+LEARNING_RATE = 3e-4  # the same on both sides, as longer episodes mean fewer resets
 TRAINING_STEPS = 10 * MATCHED["num_steps"] * GAMES
 
 
@@ -47,12 +48,13 @@ def sb3_training():
         batch_size=MATCHED["num_steps"] * GAMES // MATCHED["num_minibatches"],
         n_epochs=MATCHED["update_epochs"],
         policy_kwargs={"net_arch": {"pi": MATCHED["hidden"], "vf": MATCHED["hidden"]}},  # tanh is its default
+        learning_rate=LEARNING_RATE,
         device="cpu",
     )
     model.learn(1)  # resets the envs and warms PyTorch up
     started = time.perf_counter()
-    model.learn(TRAINING_STEPS // 2, reset_num_timesteps=False)
-    return TRAINING_STEPS // 2 / (time.perf_counter() - started)
+    model.learn(TRAINING_STEPS, reset_num_timesteps=False)
+    return TRAINING_STEPS / (time.perf_counter() - started)
 
 
 def main():
@@ -62,12 +64,12 @@ def main():
 
     measures = {
         "AsyncVectorEnv, 8 envs": lambda: their_stepping("async", 8),
-        "SyncVectorEnv, 512 envs": lambda: their_stepping("sync", 512),
-        "stepping, 512 envs": lambda: our_stepping(num_envs=512),
-        "stepping, 512 envs, no workers": lambda: our_stepping(num_envs=512, workers=0),
+        "SyncVectorEnv, 1,024 envs": lambda: their_stepping("sync", 1024),
+        "stepping, 1,024 envs": lambda: our_stepping(num_envs=1024),
+        "stepping, 1,024 envs, no workers": lambda: our_stepping(num_envs=1024, workers=0),
         "SyncVectorEnv, 32 envs": lambda: their_stepping("sync", 32),
         "stepping, 32 envs": lambda: our_stepping(num_envs=32),
-        "training": lambda: training_speed(f"gym:{ENV}", total_timesteps=TRAINING_STEPS),
+        "training": lambda: training_speed(f"gym:{ENV}", total_timesteps=TRAINING_STEPS, learning_rate=LEARNING_RATE),
         "Stable-Baselines3": sb3_training,
     }
     table = np.array([[measure() for measure in measures.values()] for _ in range(rounds + 1)])
@@ -75,15 +77,15 @@ def main():
 
     print(f"Median and range of {rounds} rounds, on {os.cpu_count()} cores")
     for name, values in speeds.items():
-        print(f"{name:60}{summary(values / 1e3, '{:.0f}k')} steps/s")
+        print(f"{name:64}{summary(values / 1e3, '{:.0f}k')} steps/s")
     for ours, theirs in [
-        ("stepping, 512 envs", "SyncVectorEnv, 512 envs"),
-        ("stepping, 512 envs", "AsyncVectorEnv, 8 envs"),
-        ("stepping, 512 envs, no workers", "SyncVectorEnv, 512 envs"),
+        ("stepping, 1,024 envs", "SyncVectorEnv, 1,024 envs"),
+        ("stepping, 1,024 envs", "AsyncVectorEnv, 8 envs"),
+        ("stepping, 1,024 envs, no workers", "SyncVectorEnv, 1,024 envs"),
         ("stepping, 32 envs", "SyncVectorEnv, 32 envs"),
         ("training", "Stable-Baselines3"),
     ]:
-        print(f"{f'{ours} ÷ {theirs}':60}{summary(speeds[ours] / speeds[theirs], '{:.2f}×')}")
+        print(f"{f'{ours} ÷ {theirs}':64}{summary(speeds[ours] / speeds[theirs], '{:.2f}×')}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """The library's functions, which `playmill` exports. Each command of the command line calls one."""
 
-import logging
 import os
 import sys
 from collections.abc import Mapping
@@ -29,12 +28,10 @@ from playmill.train.layering import Layers, stored_layers, training_values
 from playmill.train.observer import Observer
 from playmill.train.ppo import Trainer
 from playmill.train.run import Run, TrainingResult
-from playmill.train.setup import check_resources, new_model
+from playmill.train.setup import check_resources, fit_to_game, new_model
 from playmill.train.snapshot import Bookmarks, restore
 
 PathLike = str | os.PathLike[str]
-
-_log = logging.getLogger("playmill")
 
 
 def train(
@@ -56,10 +53,7 @@ def train(
     layers = stored_layers(source, preset, config).add(settings, game_settings or {})
     convert(Config, layers.training)  # a mistyped setting need not wait for the game to be built
     loaded = source.build(layers.game)
-    chosen = _checked_config(training_values(layers, source, loaded.game))
-    if (rows := rows_for(loaded.game, chosen.num_envs)) != chosen.num_envs:
-        _log.info(f"num-envs is {rows}, not {chosen.num_envs}, to fit the agents or sub-envs of this env.")
-        chosen = _checked_config(plain_values(chosen) | {"num_envs": rows})
+    chosen = fit_to_game(_checked_config(training_values(layers, source, loaded.game)), loaded.game, layers.training)
     check_resources(loaded.game, chosen)
     if out is not None:
         check_unused(Path(out).expanduser())

@@ -87,6 +87,8 @@ class Batch(abc.ABC):
     """
 
     workers = 0
+    split = 0
+    """The row at which workers would cut the batch into two `parts`, whether or not it has any. 0 if they would not."""
     mask_source: str | None = None
     """Where the masks come from, in words, if there are any. It is known after `reset`."""
 
@@ -107,7 +109,7 @@ class Batch(abc.ABC):
 
     @property
     def parts(self) -> list[slice]:
-        """Rows that can be stepped while the policy chooses for the others. They do not depend on the `Runtime`."""
+        """Rows that can be stepped while the policy chooses for the others."""
         return [slice(0, self.count)]
 
     @abc.abstractmethod

@@ -4,8 +4,9 @@ import hashlib
 import importlib
 import importlib.util
 import sys
+import traceback
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from playmill.errors import InputError, quote
 
@@ -13,7 +14,12 @@ imported_files: dict[Path, bytes] = {}
 """The source of each file as it was last imported. Workers run this, and not what the file holds by then."""
 
 
-def import_module(name: str) -> ModuleType:
+def import_place(place: str) -> ModuleType:
+    """A file, if it ends in .py, and else a module."""
+    return _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+
+
+def _import_module(name: str) -> ModuleType:
     if not all(part.isidentifier() for part in name.split(".")):
         raise InputError(f"{quote(name)} is neither a Python file nor a module's name.")
     try:
@@ -24,11 +30,25 @@ def import_module(name: str) -> ModuleType:
         raise InputError(f"There is no module '{name}'. For a file, write {name}.py:NAME.") from None
 
 
-def import_file(path: Path) -> ModuleType:
+def _import_file(path: Path) -> ModuleType:
     path = path.expanduser().resolve()
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
-    return import_source(path, path.read_bytes())
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    return import_source(path, source)
+
+
+def _parse(path: Path, source: bytes) -> CodeType:
+    if b"\0" in source:
+        raise InputError(f"{path} is not text that Python reads. Save it as UTF-8.")
+    try:
+        return compile(source, path, "exec")
+    except SyntaxError as error:
+        where = "".join(traceback.format_exception_only(error)).rstrip()
+        raise InputError(f"{path} is not valid Python.\n{where}") from None
 
 
 def module_name(path: Path, source: bytes) -> str:
@@ -45,7 +65,7 @@ def import_source(path: Path, source: bytes) -> ModuleType:
             sys.path.append(str(path.parent))  # for its imports of the files beside it
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            exec(compile(source, path, "exec"), vars(module))  # a .pyc can miss an edit within one second
+            exec(_parse(path, source), vars(module))  # a .pyc can miss an edit within one second
         except BaseException:
             del sys.modules[name]
             raise

@@ -12,14 +12,15 @@ import typing
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, Union
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from playmill.envs.arguments import Parameters
-from playmill.envs.importing import import_file, import_module
+from playmill.envs.importing import import_place
 from playmill.envs.opening import AnyGame
+from playmill.envs.python.crew import close_env
 from playmill.envs.python.game import SIZE_ARGUMENT, PythonGame
 from playmill.envs.python.making import Copies, driver_for, make_registered
 from playmill.errors import InputError, quote, suggest
@@ -27,7 +28,14 @@ from playmill.games.registry import gymnasium_presets, load_registered, presets_
 from playmill.kit.game import Game
 from playmill.kit.settings import fill, hints_of
 
-GameLike = str | Game | Callable[..., Any] | gymnasium.Env[Any, Any] | gymnasium.vector.VectorEnv | Any
+
+class Env(Protocol):
+    """A Gymnasium env, a vector env or a PettingZoo parallel env."""
+
+    def step(self, action: Any, /) -> Any: ...
+
+
+GameLike = Union[str, Game, Env, Callable[..., Any], "GameSource"]
 
 GYMNASIUM_PREFIX = "gym:"
 
@@ -123,9 +131,9 @@ class GameSource:
         if driver_for(made) is None:
             raise InputError(f"{self.name} gave {quote(made)}, which is neither a kit.Game nor an env.")
         try:
-            return PythonGame.of(made, make, sized=sized)
+            return PythonGame.of(made, make, sized=sized and getattr(made, "num_envs", None) == _TRIAL_SIZE)
         finally:
-            made.close()
+            close_env(made)
 
 
 def _from_object(game: Any) -> AnyGame:
@@ -156,7 +164,7 @@ def find_game(game: GameLike) -> GameSource:
     if isinstance(game, Game):
         return GameSource(f"{game.step.__module__}:{game.state.__name__}", game)
     if not isinstance(game, str):
-        named = game if hasattr(game, "__name__") else type(getattr(game, "unwrapped", game))
+        named: Any = game if hasattr(game, "__name__") else type(getattr(game, "unwrapped", game))
         return _checked(f"{named.__module__}:{named.__name__}", game)
     if game in registered_names():
         return _checked(game, load_registered(game))
@@ -169,7 +177,7 @@ def find_game(game: GameLike) -> GameSource:
             f"There is no game {quote(game)}. {suggest(game, known)} "
             f"A Gymnasium env is named as {GYMNASIUM_PREFIX}ID, and a game of your own as FILE.py:NAME."
         )
-    module = import_file(Path(place)) if place.endswith(".py") else import_module(place)
+    module = import_place(place)
     if not hasattr(module, attribute):
         names = [name for name in vars(module) if not name.startswith("_")]
         raise InputError(f"{place} defines no {quote(attribute)}. {suggest(attribute, names)}")
@@ -188,7 +196,7 @@ def _registered_env(name: str) -> GameSource:
     """`MODULE:ID` first imports the module that registers the env. An id without a version means the newest."""
     module, colon, wanted = name.rpartition(":")
     if colon:
-        import_file(Path(module)) if module.endswith(".py") else import_module(module)
+        import_place(module)
     versions = [spec for spec in gymnasium.registry.values() if wanted in (spec.id, spec.id.rpartition("-v")[0])]
     if not versions:
         raise InputError(
@@ -200,9 +208,11 @@ def _registered_env(name: str) -> GameSource:
 
 
 def _checked(name: str, maker: Any) -> GameSource:
+    if isinstance(maker, Game):
+        return GameSource(name, maker)
     is_env = driver_for(maker) is not None
     plays = hasattr(maker, "step") if inspect.isclass(maker) else callable(maker)
-    if not (is_env or plays or isinstance(maker, Game)):
+    if not (is_env or plays):
         raise InputError(f"{name} is not a kit.Game, an env, an env's class, or a function that returns one of them.")
     spec = getattr(maker, "spec", None) if is_env else None
     return GameSource(name, maker, spec if isinstance(spec, EnvSpec) else None)

@@ -12,7 +12,7 @@ from playmill.envs.python.staffing import step_cost
 from playmill.kit.rng import Purpose, derive_seeds
 
 _GAMES, _FEWEST_ENVS = 1024, 16
-_BATCH_SECONDS = 0.005  # for one step of all Python envs, unless their number is given
+_BATCH_SECONDS = 0.025  # for one step of all Python envs, unless their number is given
 _MOST_STEPS_PER_CALL = 128  # a tile stays in cache for many steps, as it does in training
 _CALL_SECONDS = 0.1
 _LONG_RUN = 1e9  # steps; the speed is that of a run long enough to pay for starting workers

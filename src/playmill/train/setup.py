@@ -1,10 +1,13 @@
 """What a run needs before its first step: a model, a learner, and enough memory."""
 
 import importlib.util
+import logging
 import math
+from collections.abc import Collection
+from dataclasses import replace
 
 from playmill.envs.batch import Batch, check_memory
-from playmill.envs.opening import AnyGame, bytes_per_game
+from playmill.envs.opening import AnyGame, bytes_per_game, rows_for
 from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError
 from playmill.kit.rng import Purpose, generator
@@ -16,6 +19,23 @@ from playmill.policy.model import Model
 from playmill.train.config import Config
 
 _PARAMETER_COPIES = 12  # besides the gradients: weights, their transposes, Adam's state, and a checkpoint's copies
+_FEWEST_STEPS = 16
+
+_log = logging.getLogger("playmill")
+
+
+def fit_to_game(config: Config, game: AnyGame, given: Collection[str]) -> Config:
+    """An env with several agents or sub-envs decides which batch sizes there are. `given` settings are no defaults."""
+    rows = rows_for(game, config.num_envs)
+    if rows == config.num_envs:
+        return config
+    steps = config.num_steps
+    if "num_steps" not in given and "num_envs" not in given:  # keep the size of a rollout, as far as that is sound
+        steps = max(min(steps, _FEWEST_STEPS), round(config.rollout_size / rows))
+    _log.info(f"To fit this env, num-envs is {rows} and num-steps is {steps}.")
+    fitted = replace(config, num_envs=rows, num_steps=steps)
+    fitted.check()
+    return fitted
 
 
 def check_resources(game: AnyGame, config: Config) -> None:

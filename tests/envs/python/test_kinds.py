@@ -1,6 +1,7 @@
 """Each way of naming an env, and each kind of env."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -9,11 +10,16 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
 
 import playmill
 import zoo
-from playmill import InputError
+from playmill import InputError, kit
 from playmill.envs.arguments import Parameters
+from playmill.envs.batch import Runtime
+from playmill.envs.opening import open_batch
+from playmill.envs.python.shortcuts import quicken_action_check
 from playmill.envs.sources import find_game
 from playmill.games import registry
 from playmill.kit.settings import fill
@@ -187,3 +193,44 @@ def test_taxi_learns_and_obeys_its_mask(tmp_path):
     for seed in range(50):
         observation, info = env.reset(seed=seed)
         assert info["action_mask"][policy.act(observation, info["action_mask"], rng=rng)]
+
+
+def test_a_large_vector_env_of_fixed_size_gets_shorter_rollouts(tmp_path):
+    playmill.train(zoo.BatchedWalk(1024), out=tmp_path, total_timesteps=1, quiet=True)
+    settings = json.loads((tmp_path / "run.json").read_text())["settings"]
+    assert (settings["num_envs"], settings["num_steps"]) == (1024, 16)
+
+
+def test_a_registered_env_plays_as_it_does_under_gymnasium():
+    """The drivers count its time limit themselves, and answer its check of the action."""
+    env = gymnasium.make("CartPole-v1", max_episode_steps=12)
+    with open_batch(build("gym:CartPole-v1", max_episode_steps=12), 1, Runtime(workers=0), steps=0) as batch:
+        batch.reset(np.array([5 << 34], np.uint64))
+        observation, endings = env.reset(seed=10)[0], set()
+        for _ in range(300):
+            assert np.array_equal(batch.board.observations[0], observation)
+            batch.choose_randomly()
+            batch.step()
+            observation, _, terminated, truncated, _ = env.step(batch.board.actions[0, 0])
+            endings.add(batch.board.endings[0])
+            assert batch.board.endings[0] == (kit.FAILURE if terminated else kit.CUTOFF * truncated)
+            observation = env.reset()[0] if terminated or truncated else observation
+    assert len(endings) == 3
+
+
+@given(st.integers(1, 5), st.integers(-3, 3), st.integers(-5, 9), st.sampled_from([np.int64, np.int8, int, float, str]))
+def test_the_quick_check_of_an_action_answers_as_gymnasiums_does(count, start, value, kind):
+    env = zoo.Walk()
+    env.action_space = spaces.Discrete(count, start=start)
+    quicken_action_check(env)
+    assert env.action_space.contains(kind(value)) == spaces.Discrete(count, start=start).contains(kind(value))
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [(b"def broken(:\n", "line 1\n    def broken(:"), ("x = 1".encode("utf-16"), "Save it as UTF-8")],
+)
+def test_a_file_that_is_not_python_is_refused(tmp_path, source, words):
+    (tmp_path / "game.py").write_bytes(source)
+    with pytest.raises(InputError, match=re.escape(words)):
+        find_game(f"{tmp_path / 'game.py'}:game")

@@ -16,9 +16,11 @@ from playmill.envs.batch import Runtime
 from playmill.envs.opening import open_batch
 from playmill.envs.python.game import StepCost
 from playmill.envs.python.staffing import best_workers, step_cost
+from playmill.judge.evaluation import evaluate_player
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.checkpoint import read_checkpoint
-from support import PLAYMILL, build, command, metric_rows, wait_until
+from support import PLAYMILL, build, command, metric_rows, trainer_for, wait_until
+from support.mazes import edited_maze
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
@@ -158,3 +160,23 @@ def test_workers_end_with_their_trainer(tmp_path, number, how):
     assert process.returncode == (130 if number == signal.SIGINT else -signal.SIGKILL)
     assert "Traceback" not in log
     assert_all_gone(pids)
+
+
+def test_the_policy_chooses_for_one_half_while_the_other_steps():
+    trainer = trainer_for(build(zoo.Walk), num_envs=4, num_steps=2, workers=2)
+    events = []
+    with trainer.batch as batch:
+        for name in ("begin_step", "finish_step"):
+            method = getattr(batch, name)
+            setattr(
+                batch, name, lambda part, name=name, method=method: (events.append(f"{name[0]}{part}"), method(part))
+            )
+        trainer.learner.collect()
+    assert " ".join(events) == "b0 b1 f0 b0 f1 b1 f0 f1"
+
+
+def test_workers_run_the_file_as_it_was_when_the_run_began(tmp_path):
+    game, _ = edited_maze(tmp_path, gymnasium=True)
+    built = build(game)
+    (tmp_path / "maze.py").write_text("raise SystemExit('edited meanwhile')")
+    assert evaluate_player(built, "random", 4, 0, runtime=Runtime(workers=1)) == evaluate_player(built, "random", 4, 0)

@@ -28,19 +28,20 @@ class PythonBatch(Batch):
         recipe, envs = game.arrange(count)
         recipe = recipe._replace(thorough=runtime.mode == "checked")
         self._recipe, self._envs = recipe, envs
+        self.workers, timeout = min(runtime.workers or 0, envs), runtime.env_timeout
         middle = (envs + 1) // 2
-        parts = [part for part in (range(middle), range(middle, envs)) if part]
+        self.split = middle * recipe.rows if envs > 1 else 0
+        parts = [range(middle), range(middle, envs)] if self.workers and self.split else [range(envs)]
         self._parts = [slice(part.start * recipe.rows, part.stop * recipe.rows) for part in parts]
         board = allocate_board(game.observation_layout, game.action_layout, envs * recipe.rows)
         super().__init__(game, allocate_games(board, game.observation_layout), runtime.threads)
         self._tally = Tally()
         self.env_seconds = 0.0
 
-        self.workers, timeout = min(runtime.workers or 0, envs), runtime.env_timeout
-        self.pool: Pool = (
-            Workers(recipe, parts, timeout, self.workers) if self.workers else InProcess(recipe, parts, timeout)
+        self._pool: Pool = (
+            Workers(recipe, parts, timeout, self.workers) if self.workers else InProcess(recipe, envs, timeout)
         )
-        self._buffers = buffers = self.pool.buffers
+        self._buffers = buffers = self._pool.buffers
         board.observations, board.masks, self.live = buffers.observations, buffers.masks, buffers.live
         board.actions, board.reals = buffers.actions, buffers.actions.view(np.float32)
         self.games.final_observations, self.games.masked = buffers.final_observations, True
@@ -59,20 +60,20 @@ class PythonBatch(Batch):
             players[env * rows :][:rows] = words
         small = {env: (2 * (words >> np.uint64(34)) + (limit is not None)).tolist() for env, words in seeds.items()}
         for part in range(len(self._parts)):
-            self.pool.send(part, Restart(small, limit))
+            self._pool.send(part, Restart(small, limit))
         for part in range(len(self._parts)):
-            for report in self.pool.receive(part):
+            for report in self._pool.receive(part):
                 self.mask_source = self.mask_source or report.mask_source
 
     def begin_step(self, part: int) -> None:
-        self.pool.send(part, None)
+        self._pool.send(part, None)
 
     def finish_step(self, part: int) -> None:
         for report in self._receive(part):
             self._tally.add(report.episodes)
 
     def _receive(self, part: int) -> list[Report]:
-        reports, rows = self.pool.receive(part), self._parts[part]
+        reports, rows = self._pool.receive(part), self._parts[part]
         self.games.rewards[rows] = self._buffers.rewards[rows]
         self.board.endings[rows] = _ENDINGS[self._buffers.endings[rows]]
         self.env_seconds += sum(report.seconds for report in reports)
@@ -112,7 +113,7 @@ class PythonBatch(Batch):
                 self.begin_step(part)
             reports = [report for part in parts for report in self._receive(part)]
             for episode in (episode for report in reports for episode in report.episodes):
-                env, row = divmod(episode.row, rows)
+                env, row = divmod(episode[0], rows)
                 if (number := playing[env] + row // shared) < len(seeds):
                     lives[number].append(episode)
             resting = [env for report in reports for env in report.resting]
@@ -120,13 +121,13 @@ class PythonBatch(Batch):
                 del playing[env]
             deal(resting)
         episodes = [mean_episode(each) for each in lives]
-        return self._tally.tabulate(episodes, OBJECTIVE), np.array([episode.capped for episode in episodes])
+        return self._tally.tabulate(episodes, OBJECTIVE), np.array([capped for *_, capped, _ in episodes])
 
     def take_totals(self) -> Results:
         return self._tally.take_totals(OBJECTIVE)
 
     def close(self) -> None:
-        self.pool.close()
+        self._pool.close()
 
 
 def _row_seeds(seeds: NDArray[np.uint64], rows: int, shared: int) -> NDArray[np.uint64]:

@@ -1,23 +1,25 @@
 """Some envs that one process steps in turn. The same code runs in the trainer's process and in a worker."""
 
 import bdb
-import contextlib
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from playmill.envs.python.acting import ActionCodec, WrongMask
-from playmill.envs.python.alarm import Hang, time_limit
+from playmill.envs.python.alarm import Alarm, Hang
 from playmill.envs.python.buffers import BufferPlan, Buffers
 from playmill.envs.python.drivers import Driver
 from playmill.envs.python.ledger import Episode, Ledger, RowMisfit
 from playmill.envs.python.observing import ObservationCodec
+from playmill.envs.python.shortcuts import quicken_action_check
 from playmill.envs.python.spaces import Misfit
 from playmill.envs.tracebacks import users_traceback
 from playmill.errors import GameError, InputError
 
 HANG_REMEDY = "If it is only slow, raise --env-timeout."
+
+Result = TypeVar("Result")
 
 _log = logging.getLogger("playmill")
 
@@ -49,82 +51,88 @@ class Report(NamedTuple):
     mask_source: str | None = None  # after a restart
 
 
+def close_env(env: Any) -> None:
+    if hasattr(env, "close"):  # an env need not inherit from anything
+        env.close()
+
+
 class Crew:
     """`pulse[0]` holds the number of the env that is at work, for whoever watches for hangs."""
 
     def __init__(self, recipe: Recipe, buffers: Buffers, numbers: range, pulse: Any, timeout: float | None) -> None:
         self._recipe, self._numbers, self._pulse, self._timeout = recipe, numbers, pulse, timeout
-        self._first_row = numbers.start * recipe.rows
-        rows = buffers.rows(self._first_row, numbers.stop * recipe.rows)
-        self.ledger = Ledger(recipe.observation, recipe.action, rows, recipe.thorough)
-        self.drivers: dict[int, Driver] = {}
+        rows = buffers.rows(numbers.start * recipe.rows, numbers.stop * recipe.rows)
+        self._ledger = Ledger(recipe.observation, recipe.action, rows, numbers.start * recipe.rows, recipe.thorough)
+        self._drivers: dict[int, Driver] = {}
         self._envs: dict[int, Any] = {}  # by identity
+        self._alarm = Alarm(timeout, pulse)
 
     def make_envs(self) -> None:
-        with self._guarded():
-            for number in self._numbers:
-                self._pulse[0] = number
-                env = self._recipe.make()
-                identity = id(getattr(env, "unwrapped", env))
-                if identity in self._envs:
-                    raise InputError("The function returned the same env twice. It must make a new one each time.")
-                self._envs[identity] = env
-                driver = self._recipe.driver(env, self.ledger, (number - self._numbers.start) * self._recipe.rows)
-                self.drivers[number] = driver
+        self._guarded(self._make_envs)
 
     def obey(self, command: Restart | None) -> Report:
         """Restart some envs, or else step all that are playing."""
-        with self._guarded(starting=command is not None):
-            return self._step() if command is None else self._restart(command)
-
-    def _restart(self, command: Restart) -> Report:
-        for number, seeds in command.seeds.items():
-            if number in self.drivers:
-                self._pulse[0] = number
-                self.drivers[number].reset(seeds, command.limit)
-        self.ledger.check_views()
-        return Report([], [], 0.0, self.drivers[self._numbers.start].mask_source())
-
-    def _step(self) -> Report:
-        ledger, codec, pulse = self.ledger, self._recipe.action, self._pulse
-        resting: list[int] = []
-        batched, chosen = self._recipe.driver.batched, ledger.buffers.actions
-        ledger.open()
-        actions = None if batched else codec.separate(chosen)
-        started = time.perf_counter()
-        for number, driver in self.drivers.items():
-            if driver.playing:
-                pulse[0] = number
-                driver.step(codec.batched(chosen[driver.rows]) if batched else actions)
-                if not driver.playing:
-                    resting.append(number)
-        seconds = time.perf_counter() - started
-        episodes = [Episode(self._first_row + row, *rest) for row, *rest in ledger.close()]  # type: ignore[arg-type]
-        return Report(episodes, resting, seconds)
+        return self._guarded(self._step) if command is None else self._guarded(self._restart, command)
 
     def close(self) -> None:
         envs, self._envs = self._envs, {}
-        for index, env in enumerate(envs.values() if self._recipe.owned else ()):
-            try:
-                with time_limit(self._timeout, [index]):
-                    env.close()
-            except (Exception, Hang) as error:  # the results are in, and another error may be on its way out
-                _log.warning(f"An env failed to close: {error!r}")
-                return
+        try:
+            self._alarm.arm()
+            for number, env in zip(self._numbers, envs.values() if self._recipe.owned else (), strict=False):
+                self._pulse[0] = number
+                close_env(env)
+        except (Exception, Hang) as error:  # the results are in, and another error may be on its way out
+            _log.warning(f"An env failed to close: {error!r}")
+        finally:
+            self._alarm.disarm()
+            self._alarm.close()
 
-    @contextlib.contextmanager
-    def _guarded(self, starting: bool = False) -> Iterator[None]:
+    def _make_envs(self) -> None:
+        for index, number in enumerate(self._numbers):
+            self._pulse[0] = number
+            env = self._recipe.make()
+            identity = id(getattr(env, "unwrapped", env))
+            if identity in self._envs:
+                raise InputError("The function returned the same env twice. It must make a new one each time.")
+            self._envs[identity] = env
+            if self._recipe.owned:
+                quicken_action_check(env)
+            self._drivers[number] = self._recipe.driver(env, self._ledger, index * self._recipe.rows)
+
+    def _restart(self, command: Restart) -> Report:
+        for number, seeds in command.seeds.items():
+            if number in self._drivers:
+                self._pulse[0] = number
+                self._drivers[number].reset(seeds, command.limit)
+        self._ledger.check_views()
+        return Report([], [], 0.0, self._drivers[self._numbers.start].mask_source())
+
+    def _step(self) -> Report:
+        ledger, pulse = self._ledger, self._pulse
+        resting: list[int] = []
+        ledger.open()
+        actions = self._recipe.driver.actions_for(self._drivers.values(), ledger)
+        started = time.perf_counter()
+        for (pulse[0], driver), action in zip(self._drivers.items(), actions, strict=True):
+            if driver.playing and driver.step(action):
+                resting.append(pulse[0])
+        return Report(seconds=time.perf_counter() - started, episodes=ledger.close(), resting=resting)
+
+    def _guarded(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Turns whatever an env does wrong into a `GameError` that names it."""
         try:
-            with time_limit(self._timeout, self._pulse):
-                yield
+            try:
+                self._alarm.arm()
+                return work(*arguments)
+            finally:
+                self._alarm.disarm()
         except (InputError, KeyboardInterrupt):
             raise
         except bdb.BdbQuit:
             raise KeyboardInterrupt from None
         except Misfit as misfit:
             row = misfit.row if isinstance(misfit, RowMisfit) else None
-            kind = InputError if starting and isinstance(misfit, WrongMask) else GameError
+            kind = InputError if isinstance(misfit, WrongMask) and work == self._restart else GameError
             raise kind(f"{self._where(row)}: {misfit}.") from None
         except Hang as hang:
             problem = f"it hung, and gave no answer for {self._timeout:g} s. {HANG_REMEDY} It was here:"
@@ -134,7 +142,7 @@ class Crew:
 
     def _where(self, row: int | None) -> str:
         number = self._pulse[0] if row is None else self._numbers[row // self._recipe.rows]
-        if (driver := self.drivers.get(number)) is None:
+        if (driver := self._drivers.get(number)) is None:
             return f"Env {number}, while it was made"
-        step = self.ledger.lengths[driver.rows if row is None else row].max()
+        step = self._ledger.lengths[driver.rows if row is None else row].max()
         return f"{driver.name(number, row)}, at step {step} of its episode"

@@ -1,12 +1,14 @@
 """Drivers step one env each, and write what it says into a ledger. These drive Gymnasium and PettingZoo envs."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
+import numpy as np
 from gymnasium.spaces import Dict, Space
 
 from playmill.envs.python.ledger import MASK_KEY, Ledger, mask_in, numbers_in
+from playmill.envs.python.shortcuts import step_inside_time_limit
 from playmill.envs.python.spaces import Misfit
 from playmill.errors import InputError, quote
 
@@ -36,13 +38,11 @@ def unpacked(result: Any, method: str) -> Any:
 class Driver:
     """Owns an env and its rows of a ledger. An env restarts by itself, unless `reset` was given a step limit."""
 
-    batched: ClassVar[bool] = False  # whether `step` takes its rows' actions as one, or a list for the whole ledger
-
     def __init__(self, env: Any, ledger: Ledger, first: int) -> None:
         self.env, self.ledger, self.first = env, ledger, first
         self.rows = slice(first, first + self.count_rows(env))
         self.playing = False
-        self.steps_left = math.inf
+        self.cap = math.inf
         self.ask_mask = mask_method(env)
         space = self.spaces_of(env)[0]
         self.mask_is_observed = isinstance(space, Dict) and MASK_KEY in space.spaces
@@ -55,6 +55,11 @@ class Driver:
     def spaces_of(env: Any) -> tuple[Space[Any], Space[Any]]:
         """Those of one row: for observations, and for actions."""
         return env.observation_space, env.action_space
+
+    @staticmethod
+    def actions_for(drivers: Collection["Driver"], ledger: Ledger) -> list[Any]:
+        """What each driver's `step` takes."""
+        return ledger.action.separate(ledger.buffers.actions)
 
     def name(self, number: int, row: int | None) -> str:
         return f"Env {number}"
@@ -70,45 +75,59 @@ class Driver:
     def reset(self, seeds: Sequence[int], limit: int | None) -> None:
         """With a limit, play one episode in each row, cut it off there, and then stop `playing`."""
         self.ledger.forget(self.rows)
-        self.playing, self.steps_left = True, limit or math.inf
+        self.ledger.buffers.live[self.rows] = True
+        self.playing, self.cap = True, limit or math.inf
         self.begin(seeds)
 
     def begin(self, seeds: Sequence[int] | None) -> None:
         raise NotImplementedError
 
-    def step(self, actions: Any) -> None:
+    def step(self, action: Any) -> bool:
+        """Returns whether it has stopped `playing`."""
         raise NotImplementedError
 
-    def restart_or_rest(self) -> None:
-        if self.steps_left == math.inf:
+    def restart_or_rest(self) -> bool:
+        if self.cap == math.inf:
             self.begin(None)
         else:
             self.playing = self.ledger.buffers.live[self.rows] = False
+        return not self.playing
 
 
 class SingleDriver(Driver):
-    def begin(self, seeds: Sequence[int] | None) -> None:
-        observation, info = unpacked(self.env.reset() if seeds is None else self.env.reset(seed=seeds[0]), "reset")
-        self.ledger.buffers.live[self.first] = True
-        self._show(observation, info)
+    """A cheap env's step takes a few microseconds, so the usual one here makes no further call."""
 
-    def step(self, actions: Any) -> None:
-        ledger, row = self.ledger, self.first
-        result = self.env.step(actions[row])
+    def __init__(self, env: Any, ledger: Ledger, first: int) -> None:
+        super().__init__(env, ledger, first)
+        self._step_env, self._time_limit = step_inside_time_limit(env)
+        self._steps, self._last_step = 0, math.inf
+        self._rewards = ledger.reward_cells
+        self._view: Any = None if self.ask_mask or self.mask_is_observed else ledger.plain_view
+        self._shape = None if self._view is None else ledger.plain_shape
+
+    def begin(self, seeds: Sequence[int] | None) -> None:
+        self._steps, self._last_step = 0, min(self._time_limit, self.cap)
+        self._show(*unpacked(self.env.reset() if seeds is None else self.env.reset(seed=seeds[0]), "reset"))
+
+    def step(self, action: Any) -> bool:
+        result, row = self._step_env(action), self.first
         try:
-            observation, reward, terminated, truncated, info = result
+            observation, self._rewards[row], terminated, truncated, info = result
         except (TypeError, ValueError):
-            unpacked(result, "step")
-            raise
-        ledger.pay(row, reward)
-        self.steps_left -= 1
-        if not (terminated or truncated or self.steps_left == 0):
+            observation, reward, terminated, truncated, info = unpacked(result, "step")
+            self.ledger.pay(row, reward)
+        self._steps = steps = self._steps + 1
+        if terminated or truncated or steps >= self._last_step:
+            if not terminated or self.ledger.thorough:
+                self.ledger.show_final(row, observation)
+            capped = not (terminated or truncated or steps >= self._time_limit)
+            self.ledger.end(row, terminated, capped, numbers_in(info) if info else {})
+            return self.restart_or_rest()
+        if type(observation) is np.ndarray and observation.shape == self._shape and not (info or self.ledger.has_masks):
+            self._view[row] = observation
+        else:
             self._show(observation, info)
-            return
-        if not terminated or ledger.thorough:
-            ledger.show_final(row, observation)
-        ledger.end(row, terminated, not (terminated or truncated), numbers_in(info))
-        self.restart_or_rest()
+        return False
 
     def _show(self, observation: Any, info: Any) -> None:
         ledger = self.ledger
@@ -127,6 +146,7 @@ class ParallelDriver(Driver):
         self._row_of = {agent: row for row, agent in enumerate(env.possible_agents, first)}
         self._acting: list[Any] = []
         self._done: set[Any] = set()
+        self._steps = 0
 
     @staticmethod
     def count_rows(env: Any) -> int:
@@ -147,35 +167,38 @@ class ParallelDriver(Driver):
                     )
         return env.observation_space(first), env.action_space(first)
 
+    @staticmethod
+    def actions_for(drivers: Collection[Driver], ledger: Ledger) -> list[Any]:
+        return [ledger.action.separate(ledger.buffers.actions)] * len(drivers)
+
     def name(self, number: int, row: int | None) -> str:
         agent = "" if row is None else f", agent {quote(self.env.possible_agents[row - self.first])}"
         return f"Env {number}{agent}"
 
     def begin(self, seeds: Sequence[int] | None) -> None:
-        self._done.clear()
+        self._done, self._steps = set(), 0
         self._show(*unpacked(self.env.reset() if seeds is None else self.env.reset(seed=seeds[0]), "reset"))
         if not self._acting:
             raise Misfit("`agents` is empty after `reset`")
 
-    def step(self, actions: Any) -> None:
+    def step(self, actions: Any) -> bool:
         ledger = self.ledger
         result = self.env.step({agent: actions[self._row_of[agent]] for agent in self.env.agents})
         observations, rewards, terminations, truncations, infos = unpacked(result, "step")
-        self.steps_left -= 1
+        self._steps += 1
         staying = set(self.env.agents)
         for agent in self._acting:
             row, truncated = self._row_of[agent], truncations.get(agent, False)
             terminated = terminations.get(agent, False) or not (truncated or agent in staying)
             ledger.pay(row, rewards.get(agent, 0.0))
-            if terminated or truncated or self.steps_left == 0:
+            if terminated or truncated or self._steps == self.cap:
                 if not terminated or (ledger.thorough and agent in observations):
                     ledger.show_final(row, _observation_of(agent, observations))
                 ledger.end(row, terminated, not (terminated or truncated), numbers_in(infos.get(agent)))
                 self._done.add(agent)
         self._done &= staying  # one that has left may come back for a new episode of its own
         self._show(observations, infos)
-        if not self._acting or self.steps_left == 0:
-            self.restart_or_rest()
+        return (not self._acting or self._steps == self.cap) and self.restart_or_rest()
 
     def _show(self, observations: Any, infos: Any) -> None:
         ledger = self.ledger

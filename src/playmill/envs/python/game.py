@@ -10,6 +10,7 @@ from playmill.envs.python.crew import Recipe
 from playmill.envs.python.drivers import ParallelDriver
 from playmill.envs.python.layouts import Spaces
 from playmill.envs.python.making import driver_for
+from playmill.envs.python.vector_driver import VectorDriver
 from playmill.kit.actions import ActionLayout
 from playmill.kit.observations import ObservationLayout
 
@@ -47,7 +48,7 @@ class PythonGame:
         spaces = Spaces(*driver.spaces_of(env))
         recipe = Recipe(make, driver, driver.count_rows(env), spaces.observation, spaces.action, owned)
         limit = getattr(getattr(env, "spec", None), "max_episode_steps", None)
-        return cls(recipe, spaces, limit if limit and limit > 0 else None, sized and driver.batched)
+        return cls(recipe, spaces, limit if limit and limit > 0 else None, sized and driver is VectorDriver)
 
     @property
     def observation_layout(self) -> ObservationLayout:

@@ -1,7 +1,7 @@
 """What some envs said in one step: copied, checked, and summed into episodes."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +19,11 @@ _NO_METRICS = {MASK_KEY, "TimeLimit.truncated"}
 _MOST_INFO_DEPTH = 4
 
 
-class Episode(NamedTuple):
-    row: int
-    reward: float
-    length: float
-    capped: bool
-    numbers: dict[str, float]  # those in its last info
+Episode = tuple[int, float, float, bool, dict[str, float]]
+"""Its row in the batch, return and length, whether it was capped, and the numbers in its last info.
+
+A named tuple would take several times as long to send.
+"""
 
 
 class RowMisfit(Misfit):
@@ -51,25 +50,30 @@ def numbers_in(info: Any, prefix: str = "", depth: int = 1) -> dict[str, float]:
 class Ledger:
     """Between `open` and `close`, drivers write into it. Rows are counted from its own first."""
 
-    def __init__(self, observation: ObservationCodec, action: ActionCodec, buffers: Buffers, thorough: bool) -> None:
+    def __init__(
+        self, observation: ObservationCodec, action: ActionCodec, buffers: Buffers, first_row: int, thorough: bool
+    ) -> None:
+        self._first_row = first_row
         self.thorough = thorough
         self.buffers = buffers
         self.action = action
-        self.show = ObservationWriter(observation, buffers.observations).write
+        writer = ObservationWriter(observation, buffers.observations)
+        self.show, self.plain_view = writer.write, writer.plain_view
+        self.plain_shape = observation.leaves[0].shape
+        self.reward_cells = buffers.rewards.data  # takes a number faster than the array does
         self.show_final = ObservationWriter(observation, buffers.final_observations).write
         self.lengths = np.zeros(len(buffers.live), np.int64)
         self.has_masks = False
         self._observation = observation
         self._earned = np.zeros(len(buffers.live))
         self._given_masks = np.ones((len(buffers.live), action.mask_entries), np.float32)
-        self._ended: list[tuple[int, bool, dict[str, float]]] = []
+        self._ended: list[tuple[int, bool, bool, dict[str, float]]] = []
         buffers.masks[:] = True
 
     def forget(self, rows: slice) -> None:
         """Drop the episodes under way in these rows."""
         self.lengths[rows] = self._earned[rows] = self.buffers.rewards[rows] = self.buffers.observations[rows] = 0
         self.buffers.endings[rows] = GOING
-        self.buffers.live[rows] = False
 
     def open(self) -> None:
         self.buffers.rewards.fill(0)
@@ -78,7 +82,7 @@ class Ledger:
 
     def pay(self, row: int, reward: Any) -> None:
         try:
-            self.buffers.rewards[row] = reward if isinstance(reward, float) else np.asarray(reward, float).item()
+            self.buffers.rewards[row] = np.asarray(reward, float).item()
         except (TypeError, ValueError):
             raise Misfit(f"the reward is {quote(reward)}, not one number") from None
 
@@ -93,22 +97,22 @@ class Ledger:
     def end(self, row: int, terminated: bool, capped: bool, last_numbers: dict[str, float]) -> None:
         """Its final observation must have been shown if it did not terminate, or if the ledger is `thorough`."""
         self.buffers.endings[row] = TERMINATED if terminated else TRUNCATED
-        self._ended.append((row, capped, last_numbers))
+        self._ended.append((row, terminated, capped, last_numbers))
 
     def close(self) -> list[Episode]:
         """Check what the step left behind, and return the episodes that it ended."""
         buffers = self.buffers
-        if not abs(buffers.rewards).max() <= LARGEST_FLOAT:
-            row = int(np.argmin(abs(buffers.rewards) <= LARGEST_FLOAT))
+        if np.count_nonzero(sound := abs(buffers.rewards) <= LARGEST_FLOAT) < len(sound):
+            row = int(np.argmin(sound))
             raise RowMisfit(row, f"the reward is {buffers.rewards[row]}")
         self._earned += buffers.rewards
-        episodes = []
-        for row, capped, last_numbers in self._ended:
-            final = buffers.final_observations[row : row + 1]
-            if buffers.endings[row] == TRUNCATED and (problem := self._observation.find_problem(final)):
+        episodes: list[Episode] = []
+        earned, lengths = self._earned.data, self.lengths.data  # these give Python numbers, and faster
+        for row, terminated, capped, last_numbers in self._ended:
+            if not terminated and (problem := self._observation.find_problem(buffers.final_observations[row, None])):
                 raise RowMisfit(row, problem[1])
-            episodes.append(Episode(row, float(self._earned[row]), int(self.lengths[row]), capped, last_numbers))
-            self._earned[row] = self.lengths[row] = 0
+            episodes.append((self._first_row + row, earned[row], lengths[row], capped, last_numbers))
+            earned[row] = lengths[row] = 0
         self._ended.clear()
         self.check_views()
         return episodes

@@ -33,6 +33,7 @@ class ObservationCodec:
             raise InputError("The observation space holds no number.")
         self.size = sum(leaf.size for leaf in self.leaves)
         ids = np.concatenate([leaf.counts * leaf.is_numbered for leaf in self.leaves])
+        self._has_ids = bool(ids.any())
         self._low = np.where(ids, 0, -LARGEST_FLOAT).astype(np.float32)
         self._high = np.where(ids, ids - 1, LARGEST_FLOAT).astype(np.float32)
 
@@ -48,8 +49,8 @@ class ObservationCodec:
 
     def find_problem(self, table: NDArray[np.float32]) -> tuple[int, str] | None:
         """The first row that a network cannot take in, and why."""
-        sound = (table >= self._low) & (table <= self._high)
-        if sound.all():
+        sound = (table >= self._low) & (table <= self._high) if self._has_ids else np.isfinite(table)
+        if np.count_nonzero(sound) == sound.size:  # on a few rows, this is quicker than `all`
             return None
         row = int(np.argmin(sound.all(axis=1)))
         for leaf, values, fine in zip(self.leaves, self.views(table), self.views(sound), strict=True):
@@ -72,6 +73,9 @@ class ObservationWriter:
             (leaf, leaf.path, leaf.shape, _offset(leaf), view)
             for leaf, view in zip(codec.leaves, codec.views(table), strict=True)
         ]
+        _, path, _, offset, view = self._targets[0]
+        self.plain_view = view if not path and offset is None else None
+        """If an observation needs no more than copying: the table, with its shape after the rows."""
 
     def write(self, rows: int | slice, observation: Any, batch: tuple[int, ...] = ()) -> None:
         """One observation into one row, or a batched one into a slice, whose length `batch` holds."""

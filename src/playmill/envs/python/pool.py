@@ -3,12 +3,13 @@
 import contextlib
 import multiprocessing
 import os
+import pickle
+import select
 import signal
 import sys
 import time
 import types
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -39,27 +40,27 @@ class Pool(Protocol):
 
 
 class InProcess:
-    def __init__(self, recipe: Recipe, parts: list[range], timeout: float | None) -> None:
-        plan = recipe.plan(parts[-1].stop)
+    """Nothing can overlap here, so all the envs are one part."""
+
+    def __init__(self, recipe: Recipe, envs: int, timeout: float | None) -> None:
+        plan = recipe.plan(envs)
         self.buffers = plan.lay_over(bytearray(plan.bytes))
-        self.crews = [Crew(recipe, self.buffers, numbers, [0], timeout) for numbers in parts]
-        self._commands: deque[Restart | None] = deque()
+        self._crew = Crew(recipe, self.buffers, range(envs), [0], timeout)
+        self._command: Restart | None = None
         try:
-            for crew in self.crews:
-                crew.make_envs()
+            self._crew.make_envs()
         except BaseException:
             self.close()
             raise
 
     def send(self, part: int, command: Restart | None) -> None:
-        self._commands.append(command)
+        self._command = command
 
     def receive(self, part: int) -> list[Report]:
-        return [self.crews[part].obey(self._commands.popleft())]
+        return [self._crew.obey(self._command)]
 
     def close(self) -> None:
-        for crew in self.crews:
-            crew.close()
+        self._crew.close()
 
 
 @dataclass(eq=False)
@@ -106,7 +107,8 @@ class Workers:
                 self._post(worker, (part, command))
 
     def receive(self, part: int) -> list[Report]:
-        return self._gather([worker for worker in self._workers if worker.shares[part]], _GRACE_SECONDS)
+        workers = [worker for worker in self._workers if worker.shares[part]]
+        return [Report(*answer) for answer in self._gather(workers, _GRACE_SECONDS)]
 
     def close(self) -> None:
         workers, self._workers = self._workers, []
@@ -122,7 +124,7 @@ class Workers:
 
     def _post(self, worker: _Worker, message: Any) -> None:
         with contextlib.suppress(ConnectionError):  # `_gather` will tell its fate
-            worker.pipe.send(message)
+            worker.pipe.send_bytes(pickle.dumps(message))  # `send` prepares for sending sockets, and is slower
 
     def _gather(self, workers: list[_Worker], grace: float) -> list[Any]:
         """Sleep until each of the workers has answered."""
@@ -130,9 +132,9 @@ class Workers:
         answers = {}
         pulses, silence = dict.fromkeys(workers, -1), dict.fromkeys(workers, 0.0)
         while waiting:
-            ready = wait(list(waiting), _POLL_SECONDS)
+            ready = _readable(waiting)
             for pipe in ready:
-                worker = waiting.pop(pipe)  # type: ignore[call-overload]
+                worker = waiting.pop(pipe)
                 answers[worker] = self._read(worker)
             # Counted in polls and not by the clock, so that a suspended run does not wake to a hang.
             for worker in () if ready else waiting.values():
@@ -154,7 +156,7 @@ class Workers:
 
     def _read(self, worker: _Worker) -> Any:
         try:
-            answer = worker.pipe.recv()
+            answer = pickle.loads(worker.pipe.recv_bytes())
         except (EOFError, OSError):
             raise self._died(worker) from None
         if isinstance(answer, PlaymillError):
@@ -172,6 +174,17 @@ class Workers:
             name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
             fate = f"was killed by {name}" + " (perhaps for lack of memory)" * (name == "SIGKILL")
         return GameError(f"Worker {worker.index} died: it {fate}. It had last worked on env {self._pulse(worker)}.")
+
+
+def _readable(pipes: Collection[Connection]) -> list[Any]:
+    """Those that have an answer, or have been closed, within one poll. `wait` is several times slower."""
+    if not hasattr(select, "poll"):
+        return wait(pipes, _POLL_SECONDS)
+    poll = select.poll()
+    for pipe in pipes:
+        poll.register(pipe, select.POLLIN)
+    ready = dict(poll.poll(1000 * _POLL_SECONDS))
+    return [pipe for pipe in pipes if pipe.fileno() in ready]
 
 
 def _deal(parts: list[range], workers: int) -> Iterator[list[range]]:

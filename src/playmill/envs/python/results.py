@@ -18,16 +18,16 @@ def mean_episode(lives: list[Episode]) -> Episode:
     """One episode from those of the agents that played it together. One that reports no success has had none."""
     if len(lives) == 1:
         return lives[0]
-    names = dict.fromkeys(name for life in lives for name in life.numbers)
-    numbers = {name: statistics.fmean(life.numbers[name] for life in lives if name in life.numbers) for name in names}
+    rows, rewards, lengths, capped, infos = zip(*lives, strict=True)
+    names = dict.fromkeys(name for info in infos for name in info)
+    numbers = {name: statistics.fmean(info[name] for info in infos if name in info) for name in names}
     if SUCCESS_KEY in numbers:
-        numbers[SUCCESS_KEY] = statistics.fmean(map(_success, lives))
-    reward, length = statistics.fmean(life.reward for life in lives), statistics.fmean(life.length for life in lives)
-    return Episode(lives[0].row, reward, length, any(life.capped for life in lives), numbers)
+        numbers[SUCCESS_KEY] = statistics.fmean(map(_success, infos))
+    return rows[0], statistics.fmean(rewards), statistics.fmean(lengths), any(capped), numbers
 
 
-def _success(episode: Episode) -> float:
-    return min(max(episode.numbers.get(SUCCESS_KEY, 0.0), 0.0), 1.0)
+def _success(numbers: dict[str, float]) -> float:
+    return min(max(numbers.get(SUCCESS_KEY, 0.0), 0.0), 1.0)
 
 
 class Tally:
@@ -52,15 +52,16 @@ class Tally:
         )
 
     def tabulate(self, episodes: list[Episode], channel: str) -> Results:
-        seen = dict.fromkeys(name for episode in episodes for name in episode.numbers)
+        _, rewards, lengths, _, infos = zip(*episodes, strict=True) if episodes else [()] * 5
+        seen = dict.fromkeys(name for info in infos for name in info)
         self._rates_success |= SUCCESS_KEY in seen
         return Results(
-            episodes=np.ones(len(episodes)),
-            successes=np.array([_success(episode) if self._rates_success else math.nan for episode in episodes]),
-            lengths=np.array([episode.length for episode in episodes], np.float64),
-            channels={channel: np.array([episode.reward for episode in episodes])},
+            episodes=np.ones(len(infos)),
+            successes=np.array([*map(_success, infos)]) if self._rates_success else np.full(len(infos), math.nan),
+            lengths=np.array(lengths, np.float64),
+            channels={channel: np.array(rewards)},
             metrics={
-                name: np.array([episode.numbers.get(name, math.nan) for episode in episodes])
+                name: np.array([info.get(name, math.nan) for info in infos])
                 for name in seen
                 if name != SUCCESS_KEY and self._admits(name)
             },

@@ -16,7 +16,7 @@ from playmill.kit.rng import Purpose, derive_seeds
 
 _TRIAL_STEPS, _TRIAL_SECONDS = 24, 0.1
 _START_SECONDS = 0.5  # that starting workers costs
-_MESSAGE_SECONDS = 1e-4  # that each worker costs on each step of a batch
+_WAKING_SECONDS, _MESSAGE_SECONDS = 3e-4, 1e-4  # that a step of the batch costs, and more for each worker
 _MOST_WORKERS_A_CORE = 4  # for an env that mostly waits
 
 _log = logging.getLogger("playmill")
@@ -50,7 +50,7 @@ def best_workers(game: PythonGame, count: int, runtime: Runtime, steps: float) -
         if workers == 0:
             return steps * clock
         share = max(clock * math.ceil(envs / workers) / envs, busy / runtime.threads)
-        return _START_SECONDS + steps * (share + _MESSAGE_SECONDS * workers / (envs * recipe.rows))
+        return _START_SECONDS + steps * (share + (_WAKING_SECONDS + _MESSAGE_SECONDS * workers) / (envs * recipe.rows))
 
     most = min(envs, MOST_WORKERS, runtime.threads * (_MOST_WORKERS_A_CORE if waits else 1))
     return min(range(most + 1), key=seconds)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import gymnasium
@@ -19,8 +19,6 @@ from playmill.errors import InputError, quote
 
 class VectorDriver(Driver):
     """In next-step mode, a row idles for the step that only resets it."""
-
-    batched = True
 
     def __init__(self, env: Any, ledger: Ledger, first: int) -> None:
         super().__init__(env, ledger, first)
@@ -47,6 +45,10 @@ class VectorDriver(Driver):
     def spaces_of(env: Any) -> tuple[Space[Any], Space[Any]]:
         return env.single_observation_space, env.single_action_space
 
+    @staticmethod
+    def actions_for(drivers: Collection[Driver], ledger: Ledger) -> list[Any]:
+        return [ledger.action.batched(ledger.buffers.actions[driver.rows]) for driver in drivers]
+
     def name(self, number: int, row: int | None) -> str:
         return f"Vector env {number}" if row is None else f"Env {number * self._count + row - self.first}"
 
@@ -60,7 +62,7 @@ class VectorDriver(Driver):
         self._allow(observations, infos, ~self._restarting)
         self.ledger.buffers.live[self.rows] = ~self._restarting
 
-    def step(self, actions: Any) -> None:
+    def step(self, actions: Any) -> bool:
         buffers, live = self.ledger.buffers, self.ledger.buffers.live[self.rows]
         observations, *signals, infos = unpacked(self.env.step(actions), "step")
         rewards, terminated, truncated = map(self._column, signals, (float, bool, bool))
@@ -71,8 +73,8 @@ class VectorDriver(Driver):
         self.ledger.show(self.rows, observations, (self._count,))
 
         finishing = live & ended
-        if self.steps_left != math.inf:  # counted by row, as one may have idled first
-            finishing |= live & (self.ledger.lengths[self.rows] >= self.steps_left)
+        if self.cap != math.inf:  # counted by row, as one may have idled first
+            finishing |= live & (self.ledger.lengths[self.rows] >= self.cap)
             self._counting &= ~finishing
             self.playing = bool(self._counting.any())
         for index in np.flatnonzero(finishing).tolist():
@@ -87,6 +89,7 @@ class VectorDriver(Driver):
                 self._reset_some(ended)
         self._restarting = ended & (self._mode == AutoresetMode.NEXT_STEP)
         live[:] = self._counting & ~self._restarting
+        return not self.playing
 
     def _column(self, values: Any, kind: type) -> NDArray[Any]:
         column: NDArray[Any] = np.array(values, kind).ravel()

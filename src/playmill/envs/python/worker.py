@@ -1,6 +1,7 @@
 """A worker process: it makes its envs, and then sleeps on its pipe between commands."""
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import pickle
@@ -39,10 +40,11 @@ def serve(pipe: Connection, memory: Any, pulses: Any) -> None:
         with contextlib.suppress(EOFError, ConnectionError):
             try:
                 _make_crews(pipe.recv(), memory, pulses, crews)
+                gc.freeze()  # or each full collection would walk all the envs
                 pipe.send(None)
                 while True:
-                    part, command = pipe.recv()
-                    pipe.send(crews[part].obey(command))
+                    part, command = pickle.loads(pipe.recv_bytes())
+                    pipe.send_bytes(pickle.dumps(tuple(crews[part].obey(command))))
             except PlaymillError as error:
                 pipe.send(type(error)(str(error)))
                 while True:  # to close a pipe with commands unread could lose that answer

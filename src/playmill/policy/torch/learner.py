@@ -46,7 +46,14 @@ class TorchLearner:
 
     def collect(self) -> None:
         self._chooser.sampling.log_std[:] = _to_numpy(self._network.spread)
-        collect_stepwise(self._batch, self._rollout, self._chooser, self.predict)
+        collect_stepwise(self._batch, self._rollout, self._chooser, self._predict_by_part)
+
+    def _predict_by_part(self, observations: Floats) -> tuple[Floats, Floats]:
+        """PyTorch rounds a row differently in batches of different sizes, and workers must not change the result."""
+        if not self._batch.split or len(observations) < self._batch.count:
+            return self.predict(observations)
+        outputs, values = zip(*map(self.predict, np.split(observations, [self._batch.split])), strict=True)
+        return np.concatenate(outputs), np.concatenate(values)
 
     def predict(self, observations: Floats) -> tuple[Floats, Floats]:
         """Policy outputs and values."""
