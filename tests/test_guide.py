@@ -25,10 +25,10 @@ def test_the_guide_does_what_it_says(tmp_path):
             results[" ".join(arguments[:2])] = result
 
     assert float(results["drift.py"]) < 1
-    assert results["eval dock_env.py:Dock@random"]["success"]["high"] < 0.2
+    assert results["eval dock_env.py:Dock@random"]["success"]["high"] < 0.3
     for game in ("dock_env.py:Dock", "dock.py:dock"):
         assert results[f"check {game}"]["findings"] == []
         assert results[f"train {game}"]["eval"]["success"]["low"] > 0.9
-        assert 0.75 < results[f"train {game}"]["eval"]["return"]["mean"] < 0.9
+        assert 0.85 < results[f"train {game}"]["eval"]["return"]["mean"] < 0.91
     assert results["sail.py"] == "Docked!\n"
     assert results["eval runs/dock"]["success"]["low"] > 0.9

@@ -31,6 +31,7 @@ def test_the_wheel_trains_outside_the_checkout_and_writes_nothing_into_its_insta
     installed = sorted(site.rglob("*"))
 
     script = "import playmill; print(playmill.__file__); "
+    script += "playmill.train(playmill.new('maze', gymnasium=True).game, total_timesteps=1, workers=1, out='own'); "
     script += "playmill.train('poe2', total_timesteps=1, final_episodes=1, out='run')"
     environment = {**os.environ, "PYTHONPATH": str(site)}
     printed = subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, env=environment, text=True)
@@ -49,7 +50,10 @@ def test_the_guides_game_is_learned(tmp_path):
     assert result["eval"]["success"]["low"] > 0.95
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
-def test_the_examples_run(tmp_path, page):
+@pytest.mark.parametrize(
+    ("page", "words"),
+    [("README.md", "Estimate(mean="), ("docs/library.md", "Estimate(mean="), ("docs/other-trainers.md", "(1024, ")],
+)
+def test_the_examples_run(tmp_path, page, words):
     printed = subprocess.check_output([sys.executable, "-c", "\n".join(python_blocks(page))], cwd=tmp_path, text=True)
-    assert "Estimate(mean=" in printed
+    assert words in printed

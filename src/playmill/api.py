@@ -9,7 +9,7 @@ from typing import Any
 
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
 from playmill.envs.opening import AnyGame, bytes_per_game, rows_for
-from playmill.envs.sources import GameLike, GameSource, find_game, is_installed
+from playmill.envs.sources import GYMNASIUM_PREFIX, GameLike, GameSource, find_game, is_installed
 from playmill.errors import InputError, quote, suggest
 from playmill.games.registry import registered_names
 from playmill.judge.evaluation import BASELINES, MOST_EPISODES, Evaluation, Player, evaluate_beside_script
@@ -246,7 +246,7 @@ def _split_baseline(policy: PathLike) -> tuple[str, Player] | None:
     game, at, player = text.rpartition("@")
     if os.path.exists(text):
         return None
-    if is_installed(text):
+    if is_installed(text) or (text.startswith(GYMNASIUM_PREFIX) and not at):
         raise InputError(f"{text} is a game, not a policy. Give a run folder, {text}@random or {text}@scripted.")
     if not at or not player.isalpha():
         return None

@@ -101,6 +101,17 @@ def test_a_checkpoint_opens_in_either_learner(tmp_path, first, second):
     np.testing.assert_allclose(*moved, atol=2e-5)
 
 
+def test_format_1_of_a_python_env_opens_whole(tmp_path):
+    run = shutil.copytree(SAMPLES / "format-1" / "gymnasium", tmp_path / "run")
+    expected, policy = json.loads((run / "expected.json").read_text()), playmill.load(run)
+    assert [policy.act(tuple(hand)) for hand in expected["observations"]] == expected["actions"]
+    assert [policy.value(tuple(hand)) for hand in expected["observations"]] == pytest.approx(
+        expected["values"], rel=1e-4
+    )
+    assert playmill.evaluate(run, episodes=200).episode_return.mean == pytest.approx(expected["return"])
+    assert playmill.resume(run, total_timesteps=2 * expected["steps"], quiet=True).steps == 2 * expected["steps"]
+
+
 @pytest.mark.parametrize("name", ["poe2", "cartpole"])
 def test_format_1_opens_whole(tmp_path, name, caplog):
     """These samples stand for what users have stored. Never write them again."""

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import sys
 import traceback
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -15,8 +16,11 @@ imported_files: dict[Path, bytes] = {}
 
 
 def import_place(place: str) -> ModuleType:
-    """A file, if it ends in .py, and else a module."""
-    return _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+    return _import_file(Path(place)) if names_a_file(place) else _import_module(place)
+
+
+def names_a_file(place: str) -> bool:
+    return place.lower().endswith(".py")
 
 
 def _import_module(name: str) -> ModuleType:
@@ -59,7 +63,7 @@ def module_name(path: Path, source: bytes) -> str:
 def import_source(path: Path, source: bytes) -> ModuleType:
     name = module_name(path, source)
     if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
+        spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
         assert spec is not None
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))  # for its imports of the files beside it

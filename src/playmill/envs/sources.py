@@ -18,7 +18,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from playmill.envs.arguments import Parameters
-from playmill.envs.importing import import_place
+from playmill.envs.importing import import_place, names_a_file
 from playmill.envs.opening import AnyGame
 from playmill.envs.python.crew import close_env
 from playmill.envs.python.game import SIZE_ARGUMENT, PythonGame
@@ -181,7 +181,7 @@ def find_game(game: GameLike) -> GameSource:
     if not hasattr(module, attribute):
         names = [name for name in vars(module) if not name.startswith("_")]
         raise InputError(f"{place} defines no {quote(attribute)}. {suggest(attribute, names)}")
-    name = f"{module.__file__}:{attribute}" if place.endswith(".py") else game
+    name = f"{module.__file__}:{attribute}" if names_a_file(place) else game
     return _checked(name, getattr(module, attribute))
 
 

@@ -19,6 +19,7 @@ from playmill.policy.model import Model
 from playmill.train.config import Config
 
 _PARAMETER_COPIES = 12  # besides the gradients: weights, their transposes, Adam's state, and a checkpoint's copies
+_BATCHED_ENVS = 128  # a call of a vector env costs much the same for few sub-envs as for many
 _FEWEST_STEPS = 16
 
 _log = logging.getLogger("playmill")
@@ -26,7 +27,8 @@ _log = logging.getLogger("playmill")
 
 def fit_to_game(config: Config, game: AnyGame, given: Collection[str]) -> Config:
     """An env with several agents or sub-envs decides which batch sizes there are. `given` settings are no defaults."""
-    rows = rows_for(game, config.num_envs)
+    is_free = isinstance(game, PythonGame) and game.resizable and "num_envs" not in given
+    rows = rows_for(game, _BATCHED_ENVS if is_free else config.num_envs)
     if rows == config.num_envs:
         return config
     steps = config.num_steps

@@ -136,6 +136,13 @@ def test_a_function_must_make_a_new_env_each_time():
         playmill.bench(lambda: env, workers=0)
 
 
+def test_an_env_of_the_old_kind_is_told_what_to_change():
+    env = zoo.Walk()
+    env.reset = lambda: np.zeros(2)
+    with pytest.raises(InputError, match="takes no seed"):
+        build(env)
+
+
 def test_a_script_needs_no_main_guard(tmp_path):
     (tmp_path / "script.py").write_text(
         "import gymnasium, playmill\n"
@@ -195,10 +202,11 @@ def test_taxi_learns_and_obeys_its_mask(tmp_path):
         assert info["action_mask"][policy.act(observation, info["action_mask"], rng=rng)]
 
 
-def test_a_large_vector_env_of_fixed_size_gets_shorter_rollouts(tmp_path):
-    playmill.train(zoo.BatchedWalk(1024), out=tmp_path, total_timesteps=1, quiet=True)
+@pytest.mark.parametrize(("env", "count"), [(zoo.BatchedWalk(1024), 1024), (zoo.BatchedWalk, 128)])
+def test_a_large_vector_env_gets_shorter_rollouts(tmp_path, env, count):
+    playmill.train(env, out=tmp_path, total_timesteps=1, quiet=True)
     settings = json.loads((tmp_path / "run.json").read_text())["settings"]
-    assert (settings["num_envs"], settings["num_steps"]) == (1024, 16)
+    assert (settings["num_envs"], settings["num_steps"]) == (count, 16)
 
 
 def test_a_registered_env_plays_as_it_does_under_gymnasium():
@@ -231,6 +239,6 @@ def test_the_quick_check_of_an_action_answers_as_gymnasiums_does(count, start, v
     [(b"def broken(:\n", "line 1\n    def broken(:"), ("x = 1".encode("utf-16"), "Save it as UTF-8")],
 )
 def test_a_file_that_is_not_python_is_refused(tmp_path, source, words):
-    (tmp_path / "game.py").write_bytes(source)
+    (tmp_path / "GAME.PY").write_bytes(source)
     with pytest.raises(InputError, match=re.escape(words)):
-        find_game(f"{tmp_path / 'game.py'}:game")
+        find_game(f"{tmp_path / 'GAME.PY'}:game")

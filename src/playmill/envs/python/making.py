@@ -1,5 +1,6 @@
 """Ways to make another env: from a Gymnasium registration, or as a copy of an object."""
 
+import inspect
 import io
 import pickle
 from dataclasses import replace
@@ -32,7 +33,19 @@ def driver_for(env: Any) -> type[Driver] | None:
         driver, needed = SingleDriver, ["observation_space", "action_space"]  # type: ignore[assignment]
     if missing := [name for name in needed if getattr(env, name, None) is None]:
         raise InputError(f"{type(env).__name__} has no `{missing[0]}`. Set it in its __init__.")
+    if not _takes_seed(env.reset):
+        raise InputError(f"{type(env).__name__}.reset takes no seed. Write it as reset(self, seed=None, options=None).")
     return driver
+
+
+def _takes_seed(reset: Any) -> bool:
+    try:
+        inspect.signature(reset).bind_partial(seed=0)
+    except TypeError:
+        return False
+    except ValueError:  # written in C
+        pass
+    return True
 
 
 def make_registered(spec: EnvSpec, /, **arguments: Any) -> Any:
