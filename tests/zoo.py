@@ -239,3 +239,19 @@ class Failing(Walk):
         reward = {"infinite": np.inf, "pair": [1, 2]}.get(self.how, reward)
         mask = {"empty": [0, 0, 0], "long": [1] * 4, "additive": [0, -np.inf, 0]}.get(self.how, info["action_mask"])
         return view, reward, terminated, truncated, {"action_mask": mask}
+
+
+class Staged(gymnasium.Env):
+    """Open the door that is shown. A later stage has more doors."""
+
+    observation_space, action_space = spaces.Discrete(6), spaces.Discrete(6)
+    curriculum_stages = ("two doors", "six doors")
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.doors = (2, 6)[options["stage"]]
+        self.door = self.np_random.integers(self.doors)
+        return self.door, {}
+
+    def step(self, action):
+        return self.door, action == self.door, True, False, {"is_success": action == self.door, "doors": self.doors}

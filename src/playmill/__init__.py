@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 from playmill.errors import GameError, InputError, PlaymillError
 
 if TYPE_CHECKING:
-    from playmill.api import bench, check, evaluate, list_games, load, new, resume, train
+    from playmill.api import bench, check, evaluate, list_games, load, new, play, resume, train, watch
     from playmill.judge.evaluation import Evaluation
     from playmill.judge.statistics import Estimate
     from playmill.lab.bench import Speed
     from playmill.lab.check.findings import Checkup, Finding
     from playmill.lab.scaffold import NewGame
     from playmill.policy.policy import Policy
+    from playmill.show.watching import Viewing
+    from playmill.train.curriculum import CurriculumResult
     from playmill.train.run import TrainingResult
 else:
     # Python names a package's attribute after each subpackage once, when it first imports it. Get that over
@@ -32,7 +34,9 @@ else:
 
 
 _HOMES = {
-    **dict.fromkeys(["bench", "check", "evaluate", "list_games", "load", "new", "resume", "train"], "api"),
+    **dict.fromkeys(
+        ["bench", "check", "evaluate", "list_games", "load", "new", "play", "resume", "train", "watch"], "api"
+    ),
     **dict.fromkeys(["Checkup", "Finding"], "lab.check.findings"),
     "NewGame": "lab.scaffold",
     "Estimate": "judge.statistics",
@@ -40,10 +44,12 @@ _HOMES = {
     "Policy": "policy.policy",
     "Speed": "lab.bench",
     "TrainingResult": "train.run",
+    "Viewing": "show.watching",
+    "CurriculumResult": "train.curriculum",
 }
 
 __all__ = [
-    "Checkup", "Estimate", "Evaluation", "Finding", "GameError", "InputError", "NewGame", "PlaymillError", "Policy",
-    "Speed", "TrainingResult",
-    "bench", "check", "evaluate", "list_games", "load", "new", "resume", "train",
+    "Checkup", "CurriculumResult", "Estimate", "Evaluation", "Finding", "GameError", "InputError", "NewGame",
+    "PlaymillError", "Policy", "Speed", "TrainingResult", "Viewing",
+    "bench", "check", "evaluate", "list_games", "load", "new", "play", "resume", "train", "watch",
 ]  # fmt: skip

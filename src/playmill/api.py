@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
-from playmill.envs.opening import AnyGame, bytes_per_game, rows_for
-from playmill.envs.sources import GYMNASIUM_PREFIX, GameLike, GameSource, find_game, is_installed
-from playmill.errors import InputError, quote, suggest
+from playmill.envs.opening import bytes_per_game, rows_for
+from playmill.envs.sources import GameLike, find_game
+from playmill.errors import InputError
 from playmill.games.registry import registered_names
-from playmill.judge.evaluation import BASELINES, MOST_EPISODES, Evaluation, Player, evaluate_beside_script
+from playmill.judge.evaluation import MOST_EPISODES, Evaluation, evaluate_beside_script
 from playmill.kit.settings import check_ranges, convert, fill, plain_values
 from playmill.lab.bench import Speed, measure_speed
 from playmill.lab.check.checking import check_game
@@ -21,8 +21,10 @@ from playmill.lab.scaffold import NewGame, write_game
 from playmill.policy.policy import Policy
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import LATEST, RunFolder, check_unused, fresh_path, locate
+from playmill.runs.players import NamedPlayer, find_player
 from playmill.runs.stored_game import StoredGame
 from playmill.show.dashboard import make_dashboard
+from playmill.show.watching import Viewing, WatchOptions, play_game, watch_player
 from playmill.train.config import Config
 from playmill.train.layering import Layers, stored_layers, training_values
 from playmill.train.observer import Observer
@@ -135,7 +137,7 @@ def _options(**values: Any) -> _Options:
 
 
 def evaluate(
-    policy: PathLike,
+    policy: PathLike | NamedPlayer,
     *,
     on: GameLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
@@ -149,17 +151,18 @@ def evaluate(
     env_timeout: float | None = DEFAULT_ENV_TIMEOUT,
     debug: bool = False,
 ) -> Evaluation:
-    """Evaluate a run folder, a checkpoint file, "GAME@random" or "GAME@scripted", greedily unless `sample`.
+    """Evaluate a run folder, a checkpoint file, or GAME@random, @scripted or @trained, greedily unless `sample`.
 
     A stored policy plays the game and settings that it was trained on, unless `on` or `game_settings` say otherwise.
     """
     running = {"threads": threads, "workers": workers, "env_timeout": env_timeout, "debug": debug}
     options = _options(episodes=episodes, seed=seed, num_envs=num_envs, max_steps=max_steps, **running)
-    game, player = open_policy(policy, on, game_settings or {})
+    named = find_player(policy)
+    game = named.open_game(on, game_settings or {})
     check_memory(min(options.num_envs or 0, options.episodes) * bytes_per_game(game), "Lower num-envs.")
     return evaluate_beside_script(
         game,
-        player,
+        named.player,
         options.episodes,
         options.seed,
         sample=sample,
@@ -170,8 +173,45 @@ def evaluate(
 
 
 def load(policy: PathLike) -> Policy:
-    """The policy in a run folder or checkpoint file. Loading it neither needs nor runs its game."""
-    return Policy(read_checkpoint(locate(policy)[1]).model)
+    """The policy in a run folder or checkpoint file, or GAME@trained. Loading it does not run its game."""
+    if (checkpoint := find_player(policy).checkpoint) is None:
+        raise InputError(f"{policy} is a baseline, which has no weights to load.")
+    return Policy(checkpoint.model)
+
+
+def watch(
+    policy: PathLike | NamedPlayer,
+    *,
+    on: GameLike | None = None,
+    game_settings: Mapping[str, Any] | None = None,
+    video: PathLike | None = None,
+    seconds: float | None = None,
+    episodes: int | None = None,
+    seed: int = 1,
+    sample: bool = False,
+    speed: float = 1.0,
+    width: int | None = None,
+) -> Viewing:
+    """Show a policy playing, in a window or in a `video` file that ends in .mp4 or .gif.
+
+    It ends after `seconds` or `episodes`; a video, given neither, after 20 s. A window follows a run in progress.
+    """
+    options = fill(
+        WatchOptions, {"seconds": seconds, "episodes": episodes, "seed": seed, "speed": speed, "width": width}
+    )
+    path = None if video is None else Path(video).expanduser()
+    return watch_player(find_player(policy), on, game_settings or {}, path, sample, options)
+
+
+def play(
+    game: GameLike,
+    *,
+    policy: PathLike | None = None,
+    game_settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+) -> dict[str, float]:
+    """Play a game yourself, against its shipped agent or `policy`. Returns your score and the like."""
+    return play_game(find_game(game), policy, game_settings or {}, None if seed is None else _options(seed=seed).seed)
 
 
 def bench(
@@ -221,39 +261,6 @@ def list_games() -> list[dict[str, Any]]:
         }
         for source in map(find_game, registered_names())
     ]
-
-
-def policy_source(policy: PathLike, on: GameLike | None) -> GameSource:
-    """The game that a policy would play, before it is built."""
-    if baseline := _split_baseline(policy):
-        return find_game(baseline[0] if on is None else on)
-    return read_checkpoint(locate(policy)[1]).game.source(on)
-
-
-def open_policy(policy: PathLike, on: GameLike | None, game_settings: Mapping[str, Any]) -> tuple[AnyGame, Player]:
-    if baseline := _split_baseline(policy):
-        return policy_source(policy, on).build(game_settings).game, baseline[1]
-    folder, path = locate(policy)
-    checkpoint = read_checkpoint(path)
-    game = checkpoint.game.open(folder.path, on, game_settings).game
-    checkpoint.model.check_fits(game)
-    return game, checkpoint.model
-
-
-def _split_baseline(policy: PathLike) -> tuple[str, Player] | None:
-    """The game and the player of "GAME@PLAYER", or None for a path."""
-    text = os.fspath(policy)
-    game, at, player = text.rpartition("@")
-    if os.path.exists(text):
-        return None
-    if is_installed(text) or (text.startswith(GYMNASIUM_PREFIX) and not at):
-        raise InputError(f"{text} is a game, not a policy. Give a run folder, {text}@random or {text}@scripted.")
-    if not at or not player.isalpha():
-        return None
-    for baseline in BASELINES:
-        if player == baseline:
-            return game, baseline
-    raise InputError(f"There is no player {quote(player)}. {suggest(player, BASELINES)}")
 
 
 def _checked_config(values: Mapping[str, Any]) -> Config:

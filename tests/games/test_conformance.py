@@ -24,6 +24,8 @@ from support.adapters import assert_guarded, assert_same_play
 VARIANTS = [
     *((name, {}) for name in registered_names()),
     *(("probes", {"probe": name}) for name in typing.get_args(Settings.__annotations__["probe"])[1:]),
+    ("asteroids", {"phase": 2, "reward": "classic"}),
+    ("poe2", {"stages": True, "goal": "life"}),
     ("poe2", {"base_price": None, "base": "Penumbra Ring", "goal": "life t1, mana t1"}),
 ]
 every_game = pytest.mark.parametrize(("name", "settings"), VARIANTS, ids=str)

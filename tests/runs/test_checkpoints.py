@@ -112,6 +112,14 @@ def test_format_1_of_a_python_env_opens_whole(tmp_path):
     assert playmill.resume(run, total_timesteps=2 * expected["steps"], quiet=True).steps == 2 * expected["steps"]
 
 
+def test_format_1_keeps_a_curriculum(tmp_path, caplog):
+    run = shutil.copytree(SAMPLES / "format-1" / "curriculum", tmp_path / "run")
+    curriculum = playmill.resume(run, total_timesteps=33_000, quiet=True).curriculum
+    assert curriculum.passed >= 1
+    assert curriculum.changes[0].steps < 32_000
+    assert "afresh" not in caplog.text
+
+
 @pytest.mark.parametrize("name", ["poe2", "cartpole"])
 def test_format_1_opens_whole(tmp_path, name, caplog):
     """These samples stand for what users have stored. Never write them again."""

@@ -12,6 +12,7 @@ from playmill.envs.batch import DEFAULT_ENV_TIMEOUT
 from playmill.envs.sources import GameSource, find_game
 from playmill.errors import InputError, quote, suggest
 from playmill.kit.settings import fill, flag
+from playmill.runs.players import find_player
 from playmill.show import text
 from playmill.train.config import Config
 from playmill.train.layering import stored_layers, training_values
@@ -82,6 +83,34 @@ class EvalFlags(DebugFlags, EnvFlags):
 
 
 @dataclass(frozen=True)
+class WatchFlags:
+    on: str | None = None
+    """The game to play, if not the installed one that the policy was trained on."""
+    video: str | None = None
+    """Write this .mp4 or .gif file, and open no window."""
+    seconds: float | None = None
+    """Stop after this long. A video stops after 20 s, unless this or --episodes says otherwise."""
+    episodes: int | None = None
+    """Stop after this many episodes."""
+    seed: int = 1
+    """Picks the episodes. They are those that eval plays with this seed."""
+    sample: bool = False
+    """Sample actions as in training, where the default is the greedy action."""
+    speed: float = 1.0
+    """A multiple of the game's own pace."""
+    width: int | None = None
+    """Of a video, in pixels: 1,280 for MP4 and 640 for GIF."""
+
+
+@dataclass(frozen=True)
+class PlayFlags:
+    policy: str | None = None
+    """A run folder or checkpoint to play against, in place of the agent that ships with the game."""
+    seed: int | None = None
+    """By default, each game is new."""
+
+
+@dataclass(frozen=True)
 class BenchFlags(EnvFlags):
     num_envs: int | None = None
     """Games played side by side. By default 1,024, or fewer of a slow Python env."""
@@ -137,14 +166,34 @@ def resume(argv: list[str]) -> Output:
 
 
 def evaluate(argv: list[str]) -> Output:
-    """Evaluate a run folder, a checkpoint file, GAME@random or GAME@scripted. --game.NAME changes a game's setting."""
+    """Evaluate a run folder, a checkpoint, or GAME@random, @scripted or @trained. --game.NAME changes a setting."""
     arguments = split(argv, "eval POLICY", EvalFlags)
     if arguments.wants_help:
         return _help(arguments, evaluate, EvalFlags())
-    flags = arguments.values(EvalFlags)
-    game_settings = _game_settings(arguments, api.policy_source(arguments.positional(), flags.get("on")))
-    result = api.evaluate(arguments.positional(), game_settings=game_settings, **flags)
+    named, flags = find_player(arguments.positional()), arguments.values(EvalFlags)
+    result = api.evaluate(named, game_settings=_game_settings(arguments, named.source(flags.get("on"))), **flags)
     return _output(arguments, text.describe_evaluation(result), result.to_json())
+
+
+def watch(argv: list[str]) -> Output:
+    """See a policy play, with its action probabilities and value estimate. A window follows a run in progress."""
+    arguments = split(argv, "watch POLICY", WatchFlags)
+    if arguments.wants_help:
+        return _help(arguments, watch, WatchFlags())
+    named, flags = find_player(arguments.positional()), arguments.values(WatchFlags)
+    viewing = api.watch(named, game_settings=_game_settings(arguments, named.source(flags.get("on"))), **flags)
+    return _output(arguments, text.describe_viewing(viewing), viewing.to_json())
+
+
+def play(argv: list[str]) -> Output:
+    """Play a game from the keyboard, against a trained agent."""
+    arguments = split(argv, "play GAME", PlayFlags)
+    if arguments.wants_help:
+        return _help(arguments, play, PlayFlags())
+    source = find_game(arguments.positional())
+    summary = api.play(source, game_settings=_game_settings(arguments, source), **arguments.values(PlayFlags))
+    rows = [[name.replace("_", " "), text.number(value)] for name, value in summary.items()]
+    return _output(arguments, "\n".join(text.columns(rows)), summary)
 
 
 def bench(argv: list[str]) -> Output:
@@ -212,6 +261,8 @@ BY_NAME: dict[str, Callable[[list[str]], Output]] = {
     "train": train,
     "resume": resume,
     "eval": evaluate,
+    "watch": watch,
+    "play": play,
     "bench": bench,
     "check": check,
     "new": new,

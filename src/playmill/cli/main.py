@@ -17,7 +17,9 @@ _DONE, _FAULT, _BAD_INPUT, _INTERRUPTED = 0, 1, 2, 130
 _COMMANDS = {
     "train": ("GAME", "Train an agent and evaluate it."),
     "resume": ("RUN", "Continue a run from its latest checkpoint."),
-    "eval": ("POLICY", "Evaluate a run, a checkpoint, GAME@random or GAME@scripted."),
+    "eval": ("POLICY", "Evaluate a run, a checkpoint, or GAME@random, @scripted or @trained."),
+    "watch": ("POLICY", "See a policy play, in a window or a video."),
+    "play": ("GAME", "Play a game yourself, against a trained agent."),
     "bench": ("GAME", "Measure a game's steps a second."),
     "new": ("NAME", "Write a small game to start your own from."),
     "check": ("GAME", "Play a game at random and report what is wrong with it."),

@@ -19,6 +19,7 @@ from playmill.kit.native.memory import Doubles, Flags, Integers
 from playmill.kit.plain import PlainRules
 from playmill.kit.records import as_numpy, dtype_of
 from playmill.kit.rng import stream_offsets
+from playmill.kit.stages import STAGE_FIELD
 from playmill.kit.tiles import Mode, allocate_board, compile_rules
 
 _log = logging.getLogger("playmill")
@@ -42,6 +43,8 @@ class CompiledBatch(Batch):
         games.streams = np.array(list(stream_offsets(state)), np.int64)
         games.weights = np.array(list(game.rewards.values()), np.float64)
         games.discount, games.survival, games.masked = discount, game.survival, game.legal is not None
+        if game.stages and state.fields:
+            games.stage_offset, games.stages[:] = state.fields[STAGE_FIELD][1], len(game.stages) - 1
         super().__init__(game, games, 1 if self._plain_rules else threads)
         self.mask_source = "its `legal` rule" if game.legal else None
 

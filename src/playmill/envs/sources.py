@@ -101,10 +101,30 @@ class GameSource:
         """For the function or class `maze`, those named `maze` in the folder `presets` beside its file."""
         if self.spec is not None:
             return {} if self.spec.namespace else gymnasium_presets(self.spec.name)
+        return presets_in(folder / "presets", self.maker.__name__) if (folder := self._folder) else {}
+
+    @property
+    def trained(self) -> Path | None:
+        """For the function or class `maze`, `trained/maze.safetensors` beside its file, if that is there."""
+        path = self._folder / "trained" / f"{self.maker.__name__}.safetensors" if self._folder else None
+        return path if path and path.is_file() else None
+
+    @property
+    def _folder(self) -> Path | None:
         try:
-            return presets_in(Path(inspect.getfile(self.maker)).with_name("presets"), self.maker.__name__)
+            return Path(inspect.getfile(self.maker)).parent
         except (TypeError, OSError):  # an object, or a class that was typed at a prompt
-            return {}
+            return None
+
+    def rendering_settings(self) -> dict[str, Any]:
+        """What makes an env render to an array, if it may be asked to."""
+        metadata = getattr(self.maker, "metadata", None)
+        is_named = self.parameters is not None and "render_mode" in self.parameters.defaults
+        is_offered = self.spec is not None or (
+            isinstance(metadata, dict) and "rgb_array" in metadata.get("render_modes", ())
+        )
+        can = self.parameters is not None and "render_mode" in self.parameters and (is_named or is_offered)
+        return {"render_mode": "rgb_array"} if can else {}
 
     def has_setting(self, name: str) -> bool:
         return name in (hints_of(self.settings_type) if self.parameters is None else self.parameters)

@@ -4,6 +4,7 @@ import enum
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from playmill.kit.game import CUTOFF, ONGOING, SUCCESS
 from playmill.kit.native.bundle import Bundle
@@ -16,6 +17,7 @@ from playmill.kit.native.memory import (
     address,
     aligned_zeros,
     call,
+    copy_bytes,
     copy_rows,
     fill_bytes,
     record_at,
@@ -61,12 +63,15 @@ class Games(Bundle):
     results: Doubles  # of the last episode that ended
     totals: Doubles  # the sum of the results since they were last read
     restarting: Flags
+    stages: NDArray[np.int32]  # for each game's next episode
+    final_states: NDArray[np.uint8]  # of the last episode that ended; without rows, unless someone is watching
     faults: Integers  # (tiles, 3): the fault, the game and the slot
     streams: Integers  # byte offsets of the random streams in a state
     weights: Doubles  # by channel
     id_columns: Integers  # (columns, 2): an observation column that holds an id, and its vocabulary
     discount: float = 1.0  # for shaping
     survival: bool = False
+    stage_offset: int = -1  # in bytes, of the stage in a state, if there is one
     masked: bool = False  # whether the board's masks may hold a false
     steps: int = 0  # for `random_play_kernel`
     first: int = 0  # the rows that `chosen_bounds` gives
@@ -94,6 +99,8 @@ def allocate_games(board: Board, observation: ObservationLayout) -> Games:
         results=aligned_zeros(result_shape, np.float64),
         totals=aligned_zeros(result_shape, np.float64),
         restarting=np.zeros(count, np.bool_),
+        stages=np.zeros(count, np.int32),
+        final_states=board.states[:0].copy(),
         faults=np.zeros((len(board.playing), 3), np.int64),
         streams=np.zeros(0, np.int64),
         weights=np.ones(board.channels.shape[1]),
@@ -159,6 +166,8 @@ def _restart(games: Games, game: int) -> bool:
     games.players[game].splitmix_word = next_word(games.seeders[game])
     for offset in games.streams:
         record_at(_RNG, address(state, offset)).splitmix_word = next_word(games.seeders[game])
+    if games.stage_offset >= 0:
+        copy_bytes(address(state, games.stage_offset), address(games.stages, game), games.stages.itemsize)
     board.lengths[game] = 0
     fill_bytes(games.earned[game], 0)
     if not (_run(games, board.reset, game, game + 1, 0) and _run(games, board.potential, game, game + 1, 0)):
@@ -194,6 +203,8 @@ def _end_episode(games: Games, game: int) -> bool:
     if not _observe(games, game, game + 1, ending == CUTOFF):  # no network sees the other final states
         return False
     copy_rows(games.final_observations, game, games.board.observations, game, 1)
+    if len(games.final_states):
+        copy_rows(games.final_states, game, games.board.states, game, 1)
     success = ending == SUCCESS or (ending == CUTOFF and games.survival)
     return _record_result(games, game, success) and _restart(games, game)
 

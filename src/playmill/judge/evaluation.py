@@ -5,7 +5,7 @@ So short episodes are not favoured, and the result is the same for any number of
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,8 @@ from playmill.kit.actions import ActionLayout, Choice
 from playmill.kit.native.memory import Flags
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.policy.model import Model
+from playmill.runs.players import Player
 
-Baseline = Literal["random", "scripted"]
-Player = Model | Baseline
-
-BASELINES: tuple[Baseline, ...] = ("random", "scripted")
 DEFAULT_CAP = 10_000  # steps, for a game with no limit of its own
 MOST_EPISODES = 10_000_000
 
@@ -85,7 +82,7 @@ def evaluate_player(
     cap = max_steps or game.max_steps or DEFAULT_CAP
     rows, steps = rows_for_episodes(game, episodes, num_envs), episodes * min(cap, game.max_steps or _GUESSED_LENGTH)
     with open_batch(game, rows, runtime or Runtime(), steps=steps) as batch:
-        choose, uses = _actor(batch, player, sample), _Uses(game.action_layout)
+        choose, uses = actor(batch, player, sample), _Uses(game.action_layout)
 
         def act(counting: Flags) -> None:
             choose()
@@ -115,7 +112,8 @@ def evaluate_beside_script(game: AnyGame, player: Player, episodes: int, seed: i
     return evaluation
 
 
-def _actor(batch: Batch, player: Player, sample: bool) -> Callable[[], None]:
+def actor(batch: Batch, player: Player, sample: bool) -> Callable[[], None]:
+    """A function that puts the player's actions on the board."""
     if isinstance(player, Model):
         return player.player(batch, greedy=not sample)
     if player == "random":

@@ -7,10 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Final, TypeAlias
 
+import numpy as np
+
 from playmill.errors import InputError, suggest
 from playmill.kit.actions import Action, ActionLayout, Part
+from playmill.kit.drawing import Agent, Arcade, Drawing
 from playmill.kit.observations import Field, Observation, ObservationLayout
 from playmill.kit.records import Array, Record, Tables, dtype_of
+from playmill.kit.stages import STAGE_FIELD, Stage, as_stages
 
 Outcome: TypeAlias = int
 ONGOING: Final = 0
@@ -72,13 +76,22 @@ class Game:
     """Raise it when the game's behaviour changes, so that users of older checkpoints are told."""
     about: str = ""
     """A line on the data or settings in use, shown when a run starts."""
+    stages: Sequence[Stage] = ()
+    """A curriculum. Before `reset`, the state's `stage: kit.i32` is set to one's index: outside training, the last."""
+    drawing: Drawing | None = None
+    """For `playmill watch`."""
+    arcade: Callable[[Agent, int], Arcade] | None = None
+    """For `playmill play`: makes the game that a person plays, from a trained agent and a seed."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.state, type) and issubclass(self.state, Record)):
             raise InputError("A game's state must be a subclass of kit.Record.")
         if not isinstance(self.tables, Tables):
             raise InputError("A game's tables must be an instance of a subclass of kit.Tables.")
-        dtype_of(self.state)
+        state = dtype_of(self.state)
+        object.__setattr__(self, "stages", as_stages(self.stages))
+        if self.stages and (STAGE_FIELD not in (state.names or ()) or state[STAGE_FIELD] != np.int32):
+            raise InputError(f"A game with stages needs the field `{STAGE_FIELD}: kit.i32` in its state.")
         _check_names("observation field", [block.name for block in self.observation_layout.blocks])
         _check_names("action part", list(self.action))
         _check_names("reward channel", list(self.rewards))

@@ -28,6 +28,7 @@ class Rollout(Bundle):
     values: Floats
     rewards: Floats  # in the game's units
     endings: Integers
+    successes: Flags  # where an episode ended
     final_observations: Floats  # written only where an episode was cut off
     advantages: Floats
     returns: Floats
@@ -46,6 +47,7 @@ def allocate_rollout(batch: Batch, steps: int) -> Rollout:
         values=aligned_zeros((rows,), np.float32),
         rewards=aligned_zeros((rows,), np.float32),
         endings=aligned_zeros((rows,), np.int64),
+        successes=aligned_zeros((rows,), np.bool_),
         final_observations=aligned_zeros((rows, board.observations.shape[1]), np.float32),
         advantages=aligned_zeros((rows,), np.float32),
         returns=aligned_zeros((rows,), np.float32),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from playmill.envs.batch import Batch
+from playmill.envs.stepping import SUCCESSES
 from playmill.kit.game import CUTOFF
 from playmill.kit.native.memory import Floats
 from playmill.policy.learner import Rollout
@@ -30,6 +31,7 @@ def collect_stepwise(batch: Batch, rollout: Rollout, chooser: Chooser, predict: 
         batch.finish_step(part)
         rollout.rewards[rows] = games.rewards[own]
         rollout.endings[rows] = board.endings[own]
+        rollout.successes[rows] = games.results[own, SUCCESSES]
         if (cut_off := board.endings[own] == CUTOFF).any():
             rollout.final_observations[rows][cut_off] = games.final_observations[own][cut_off]
 

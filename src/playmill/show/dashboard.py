@@ -46,6 +46,7 @@ class _Dashboard(Observer):
         self._info = info
         self._rounds: deque[Mapping[str, float]] = deque(maxlen=_WINDOW)
         self._episodes: deque[Mapping[str, float]] = deque(maxlen=_WINDOW)  # rounds in which any ended
+        self._verdicts: deque[Mapping[str, float]] = deque(maxlen=_WINDOW)  # rounds that added to the evidence
         self._first: tuple[float, float] | None = None  # the clock and the progress after the first round
         self._shown_at = -math.inf
         self._evaluation = ""
@@ -63,6 +64,8 @@ class _Dashboard(Observer):
         self._rounds.append(metrics)
         if metrics["episode/count"]:
             self._episodes.append(metrics)
+        if "curriculum/success" in metrics:
+            self._verdicts.append(metrics)
         self._first = self._first or (now, progress)
         if now - self._shown_at >= self.pause or progress >= 1:
             self._shown_at = now
@@ -75,6 +78,25 @@ class _Dashboard(Observer):
             f"Greedy at {count(steps)} steps: return {interval(evaluation.episode_return)}"
             f"{success}{capped}{', the best so far' * is_best}"
         )
+
+    def stage_changed(self, steps: int, passed: int, promoted: bool) -> None:
+        stage = self._info.stages[passed - promoted]
+        if promoted:
+            self._say(f"Passed '{stage.name}' at {count(steps)} steps: success is above {stage.threshold:.0%}.")
+        else:
+            self._say(f"Back to '{stage.name}' at {count(steps)} steps: success there has collapsed.")
+        self._verdicts.clear()
+
+    def _stage_figures(self) -> dict[str, str]:
+        latest, stages = self._rounds[-1], self._info.stages
+        if not stages:
+            return {}
+        number, passed = int(latest["curriculum/stage"]), latest["curriculum/passed"] == len(stages)
+        figures = {"stage": f"{number}/{len(stages)} {stages[number - 1].name}"}
+        if episodes := sum(each["curriculum/episodes"] for each in self._verdicts):
+            rate = sum(each["curriculum/episodes"] * each["curriculum/success"] for each in self._verdicts) / episodes
+            figures["success there"] = f"{rate:.1%}"
+        return figures | {"evidence": "enough, passed" if passed else f"{latest['curriculum/evidence']:.0%} of enough"}
 
     def _say(self, line: str) -> None:
         raise NotImplementedError
@@ -125,6 +147,7 @@ class _PlainLines(_Dashboard):
 
     def _show(self) -> None:
         figures = {name: text for name, text in self._episode_figures().items() if ":" not in name}
+        figures |= self._stage_figures()
         figures |= {
             name: f"{self._recent(_LEARNING[name]):.3g}" for name in ("entropy", "approx. KL", "explained var.")
         }
@@ -155,6 +178,8 @@ class _LivePanel(_Dashboard):
             _table("Time", {"trained": duration(self._rounds[-1]["seconds"]), **timing}),
         ]
         parts: list[RenderableType] = [Text(self._headline()), Columns([ProgressBar(1, self._progress)], expand=True)]
+        if self._info.stages:
+            parts.append(Text("   ".join(f"{name} {text}" for name, text in self._stage_figures().items()), "cyan"))
         parts += [Columns(tables, padding=(0, 3), expand=True), *([Text(self._evaluation)] if self._evaluation else [])]
         self._live.start()
         self._live.update(

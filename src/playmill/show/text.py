@@ -8,6 +8,7 @@ from playmill.judge.statistics import Estimate
 from playmill.lab.bench import Speed
 from playmill.lab.check.findings import Checkup
 from playmill.lab.scaffold import NewGame
+from playmill.show.watching import Viewing
 from playmill.train.run import TrainingResult
 
 _MOST_OPTIONS_SHOWN = 12
@@ -86,6 +87,14 @@ def describe_speed(speed: Speed) -> str:
 def describe_training(result: TrainingResult) -> str:
     speed = f"{count(result.steps_per_second)} steps/s, {result.learner} learner"
     parts = [f"Trained for {result.steps:,} steps in {result.seconds:.1f} s ({speed}).\nThe run is in {result.run}"]
+    if curriculum := result.curriculum:
+        total, left = len(curriculum.stages), curriculum.stages[curriculum.passed :]
+        if left:
+            parts.append(
+                f"It passed {curriculum.passed} of {total} stages, but not '{left[0]}'. Evaluation plays the last."
+            )
+        else:
+            parts.append(f"It passed all {total} stages in {curriculum.changes[-1].seconds:.1f} s.")
     if result.evaluation:
         parts.append(describe_evaluation(result.evaluation))
     return "\n\n".join(parts)
@@ -103,3 +112,8 @@ def describe_checkup(checkup: Checkup) -> str:
 
 def describe_new_game(game: NewGame) -> str:
     return f"Wrote {game.file}. Train an agent on it with:\n\n  {game.command}"
+
+
+def describe_viewing(viewing: Viewing) -> str:
+    shown = f"{plural(viewing.steps, 'step')} and {plural(viewing.episodes, 'whole episode')}"
+    return f"Wrote {viewing.video}, with {shown}." if viewing.video else f"Showed {shown}."

@@ -65,6 +65,11 @@ class Config:
     norm_adv: bool = True
     """Give each rollout's advantages mean 0 and standard deviation 1."""
 
+    curriculum: bool = True
+    """Go through the game's stages, if it has any. Otherwise train on the last alone."""
+    earlier_share: float = 0.25
+    """The share of the games that stay in earlier stages."""
+
     architecture: ArchitectureName = "mlp"
     """mlp: separate policy and value perceptrons. shared: one trunk with two heads."""
     hidden: tuple[int, ...] = (64, 64)
@@ -94,7 +99,7 @@ class Config:
     final_episodes: int = 1000
     """Episodes in the evaluation after training. 0 skips it."""
     save_freq: int | None = None
-    """Keep a checkpoint every this many steps. The latest is saved every 30 s regardless."""
+    """Keep a checkpoint every this many steps. The latest is saved every few seconds regardless."""
 
     def check(self) -> None:
         check_ranges(self, ["total_timesteps", "eval_freq", "save_freq"], 1, 10**18)
@@ -102,7 +107,7 @@ class Config:
         check_ranges(self, ["eval_episodes"], 1, MOST_EPISODES)
         check_ranges(self, ["final_episodes"], 0, MOST_EPISODES)
         self.runtime()
-        check_ranges(self, ["gamma", "gae_lambda"], 0, 1)
+        check_ranges(self, ["gamma", "gae_lambda", "earlier_share"], 0, 1)
         check_ranges(self, ["seed", "learning_rate", "ent_coef", "ent_decay", "vf_coef", "weight_decay"], 0)
         positive = ["minutes", "clip_coef", "clip_coef_vf", "max_grad_norm", "target_kl", "initial_std"]
         check_ranges(self, positive, 0, above=True)

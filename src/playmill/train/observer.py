@@ -1,10 +1,11 @@
 """How training tells the world what it is doing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from playmill.judge.evaluation import Evaluation
+from playmill.kit.stages import Stage
 
 
 class RunInfo(NamedTuple):
@@ -16,6 +17,7 @@ class RunInfo(NamedTuple):
     threads: int
     workers: int | None  # None for a compiled game
     parameters: int
+    stages: Sequence[Stage]  # of its curriculum
 
 
 class Observer:
@@ -25,6 +27,9 @@ class Observer:
 
     def updated(self, steps: int, progress: float, metrics: Mapping[str, float]) -> None:
         """After each round of PPO. `progress` runs from 0 to 1; docs/runs.md lists the metrics."""
+
+    def stage_changed(self, steps: int, passed: int, promoted: bool) -> None:
+        """`passed` stages now stand as passed."""
 
     def evaluated(self, steps: int, evaluation: Evaluation, is_best: bool) -> None: ...
 

@@ -16,6 +16,7 @@ from playmill.policy.learner import Losses, Objective, allocate_rollout
 from playmill.policy.model import Model
 from playmill.train.advantages import RewardScale, Rows, estimate_advantages, explained_variance
 from playmill.train.config import Config
+from playmill.train.curriculum import Curriculum
 from playmill.train.setup import make_learner
 
 _GUESSED_STEPS = 10**7  # of a run that ends by the clock; it only decides whether workers are worth starting
@@ -31,6 +32,8 @@ class Trainer:
         self.iterations = self.steps = 0
         self.seconds = 0.0
         self.reward_scale = RewardScale(np.zeros(config.num_envs))
+        is_staged = game.stages and config.curriculum
+        self.curriculum = Curriculum(game.stages, config.num_envs, config.earlier_share) if is_staged else None
         self._live: Rows = slice(None)  # the rollout's rows that are transitions
         steps = config.total_timesteps or _GUESSED_STEPS
         self.batch = open_batch(game, config.num_envs, self.runtime, steps=steps, discount=config.gamma)
@@ -43,7 +46,14 @@ class Trainer:
             self.batch.close()
             raise
 
+    def deal_stages(self) -> None:
+        if self.curriculum:
+            self.batch.games.stages[:] = self.curriculum.dealt()
+
     def restart_games(self) -> None:
+        self.deal_stages()
+        if self.curriculum:
+            self.curriculum.restarted()
         self.batch.reset(derive_seeds(self.config.seed, Purpose.TRAINING, self.config.num_envs, self.iterations))
 
     def calibrate(self) -> None:
@@ -112,6 +122,7 @@ class Trainer:
         return {
             "seconds": self.seconds,
             **self._episode_metrics(),
+            **self._advance_curriculum(),
             **{f"losses/{name}": value for name, value in losses.items()},
             "losses/explained_variance": explained,
             "schedule/learning_rate": learning_rate,
@@ -188,6 +199,14 @@ class Trainer:
                 break
         means = dict(zip((*Losses._fields, "grad_norm"), np.mean(measured, axis=0).tolist(), strict=True))
         return means | {"minibatches": len(measured)}
+
+    def _advance_curriculum(self) -> dict[str, float]:
+        if self.curriculum is None:
+            return {}
+        ended = self._ended()
+        metrics = self.curriculum.update(ended, self.rollout.successes.reshape(ended.shape), self.steps, self.seconds)
+        self.deal_stages()
+        return metrics
 
     def _episode_metrics(self) -> dict[str, float]:
         """Means over the episodes that ended in this rollout, in the game's own units."""

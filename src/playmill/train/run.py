@@ -18,11 +18,13 @@ from playmill.kit.settings import plain_values
 from playmill.runs.folder import BEST, LATEST, RunFolder
 from playmill.runs.stored_game import StoredGame
 from playmill.runs.trackers import MetricsLog
+from playmill.train.curriculum import CurriculumResult
 from playmill.train.observer import Observer, RunInfo
 from playmill.train.ppo import Trainer
 from playmill.train.snapshot import Bookmarks, capture
 
-_SECONDS_BETWEEN_SAVES = 30
+_LEAST_PAUSE, _MOST_PAUSE = 2, 30  # seconds between saves; someone may be watching the newest
+_PAUSE_FACTOR = 100  # so saving takes about 1% of the time
 _PILOT_EPISODES = 64
 _EPISODES_IF_STUCK = 256
 
@@ -39,6 +41,7 @@ class TrainingResult:
     weights_sha256: str
     evaluation: Evaluation | None
     """Of the final weights, greedily, on episodes that neither training nor the choice of the best saw."""
+    curriculum: CurriculumResult | None = None
 
     @property
     def steps_per_second(self) -> float:
@@ -53,6 +56,7 @@ class TrainingResult:
             "learner": self.learner,
             "weights_sha256": self.weights_sha256,
             "eval": self.evaluation and self.evaluation.to_json(),
+            "curriculum": self.curriculum and self.curriculum.to_json(),
         }
 
 
@@ -61,7 +65,7 @@ class Run:
 
     def __init__(self, trainer: Trainer, game: StoredGame, folder: RunFolder, bookmarks: Bookmarks) -> None:
         self._trainer, self._game, self._folder, self._bookmarks = trainer, game, folder, bookmarks
-        self._saved_at = time.monotonic()
+        self._save_due = 0.0
         self._steps_before = trainer.steps  # the last round
 
     def complete(self, observer: Observer) -> TrainingResult:
@@ -95,6 +99,7 @@ class Run:
                 threads=batch.threads,
                 workers=batch.workers if is_python else None,
                 parameters=parameters,
+                stages=trainer.curriculum.stages if trainer.curriculum else (),
             )
         )
         try:
@@ -102,7 +107,10 @@ class Run:
                 trainer.calibrate()
             while trainer.progress < 1 and not stop.is_set():
                 self._steps_before = trainer.steps
+                passed = trainer.curriculum.passed if trainer.curriculum else 0
                 metrics = trainer.iterate()
+                if (now := int(metrics.get("curriculum/passed", 0))) != passed:
+                    observer.stage_changed(trainer.steps, now, now > passed)
                 observer.updated(trainer.steps, trainer.progress, metrics)
                 self._record(metrics, log, observer)
             self._save_progress()
@@ -136,15 +144,17 @@ class Run:
         with self._folder.writing():
             log.write(trainer.steps, metrics, always_chart=evaluating or is_last)
         bookmarks.metrics_bytes = log.size
-        if names or time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+        if names or time.monotonic() > self._save_due:
             self._save([*names, LATEST])  # the latest last, so that a kill in between only repeats work
 
     def _just_passed(self, interval: int | None) -> bool:
         return interval is not None and self._trainer.steps // interval > self._steps_before // interval
 
     def _save(self, names: list[str]) -> None:
+        started = time.monotonic()
         self._folder.save(capture(self._trainer, self._game, self._bookmarks), names)
-        self._saved_at = time.monotonic()
+        now = time.monotonic()
+        self._save_due = now + min(max(_PAUSE_FACTOR * (now - started), _LEAST_PAUSE), _MOST_PAUSE)
 
     def _affordable(self, episodes: int) -> int:
         """A policy that gets stuck costs the whole step cap an episode, so a pilot on other seeds looks for that."""
@@ -170,8 +180,9 @@ class Run:
             if episodes < config.final_episodes:
                 _log.warning(f"The greedy policy often fails to finish, so it plays only {episodes} episodes.")
             evaluation = evaluate_beside_script(batch.game, model, episodes, config.seed, runtime=trainer.runtime)
+        stages = trainer.curriculum.result() if trainer.curriculum else None
         return TrainingResult(
-            self._folder.path, trainer.steps, trainer.seconds, config.learner_name, model.digest(), evaluation
+            self._folder.path, trainer.steps, trainer.seconds, config.learner_name, model.digest(), evaluation, stages
         )
 
 

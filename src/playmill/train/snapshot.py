@@ -36,7 +36,7 @@ class Bookmarks:
 
 
 def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpoint:
-    adam, scale = trainer.learner.adam_state(), trainer.reward_scale
+    adam, scale, curriculum = trainer.learner.adam_state(), trainer.reward_scale, trainer.curriculum
     values = {
         "settings": plain_values(trainer.config),
         "steps": trainer.steps,
@@ -46,12 +46,14 @@ def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpo
         "return_log_size": scale.log_size,
         "return_weight": scale.weight,
         "state_layout": _state_layout(trainer.batch.game),
+        "curriculum": curriculum and curriculum.to_json(),
         **asdict(bookmarks),
     }
     tensors = {
         **with_prefix("adam_means", adam.means),
         **with_prefix("adam_squares", adam.squares),
         **with_prefix("games", trainer.batch.live_arrays()),
+        **with_prefix("curriculum", curriculum.arrays() if curriculum else {}),
         "running_returns": scale.running,
     }
     return Checkpoint(game, trainer.current_model(), values, tensors)
@@ -67,8 +69,14 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
         trainer.learner.restore_adam(adam)
         running = tensors["running_returns"].reshape(trainer.config.num_envs)
         trainer.reward_scale = RewardScale(running, float(values["return_log_size"]), float(values["return_weight"]))
-        layout = _state_layout(game)
-        if layout and (values["state_layout"], checkpoint.game.version) == (layout, game.version):
+        layout, stored = _state_layout(game), values.get("curriculum")
+        same_stages = not trainer.curriculum or (
+            stored and trainer.curriculum.restore(stored, under("curriculum", tensors))
+        )
+        if not same_stages:
+            _log.warning("The game's stages have changed since the checkpoint, so the curriculum starts afresh.")
+        trainer.deal_stages()
+        if same_stages and layout and (values["state_layout"], checkpoint.game.version) == (layout, game.version):
             trainer.batch.restore(under("games", tensors))
         else:
             _log.warning(_GAME_CHANGED if layout else _ENVS_NOT_STORED)
@@ -78,6 +86,12 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
         return Bookmarks(int(values["metrics_bytes"]), None if best is None else (float(best[0]), float(best[1])))
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"The checkpoint cannot be resumed: its training state is incomplete ({error!r}).") from None
+
+
+def stage_in_play(checkpoint: Checkpoint) -> int | None:
+    """The stage that the run had reached, if it has a curriculum."""
+    stored = checkpoint.training.get("curriculum")
+    return stored["passed"] if isinstance(stored, dict) and isinstance(stored.get("passed"), int) else None
 
 
 def _state_layout(game: AnyGame) -> str | None:

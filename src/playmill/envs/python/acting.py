@@ -42,6 +42,8 @@ class ActionCodec:
         widths = np.maximum(counts, 1)
         self.slots, self.width, self.mask_entries = len(counts), int(widths.sum()), int(counts.sum())
         self.mask_columns = slice(None) if counts.all() else np.flatnonzero(np.repeat(counts > 0, widths))
+        starts = (np.ravel(leaf.space.start).tolist() if leaf.is_numbered else [0] * leaf.size for leaf in self.leaves)
+        self.first_values: list[int] = [start for each in starts for start in each]  # by slot
         self._starts = np.cumsum(widths) - widths
 
     def batched(self, actions: NDArray[np.int32]) -> Any:

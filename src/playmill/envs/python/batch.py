@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from playmill.envs.batch import Batch, Results, Runtime
 from playmill.envs.python.crew import Report, Restart
 from playmill.envs.python.game import OBJECTIVE, PythonGame
-from playmill.envs.python.ledger import Episode
+from playmill.envs.python.ledger import SUCCESS_KEY, Episode
 from playmill.envs.python.pool import InProcess, Pool, Workers
 from playmill.envs.python.results import Tally, mean_episode
-from playmill.envs.stepping import allocate_games
+from playmill.envs.stepping import SUCCESSES, allocate_games
 from playmill.kit.game import CUTOFF, FAILURE, ONGOING
 from playmill.kit.native.memory import Flags
 from playmill.kit.records import as_numpy
@@ -44,6 +44,7 @@ class PythonBatch(Batch):
         self._buffers = buffers = self._pool.buffers
         board.observations, board.masks, self.live = buffers.observations, buffers.masks, buffers.live
         board.actions, board.reals = buffers.actions, buffers.actions.view(np.float32)
+        self.games.stages, buffers.stages[:] = buffers.stages, max(len(game.stages) - 1, 0)
         self.games.final_observations, self.games.masked = buffers.final_observations, True
 
     @property
@@ -71,6 +72,8 @@ class PythonBatch(Batch):
     def finish_step(self, part: int) -> None:
         for report in self._receive(part):
             self._tally.add(report.episodes)
+            for row, *_, numbers in report.episodes if self.game.stages else ():
+                self.games.results[row, SUCCESSES] = numbers.get(SUCCESS_KEY, 0.0) >= 1
 
     def _receive(self, part: int) -> list[Report]:
         reports, rows = self._pool.receive(part), self._parts[part]
@@ -122,6 +125,15 @@ class PythonBatch(Batch):
             deal(resting)
         episodes = [mean_episode(each) for each in lives]
         return self._tally.tabulate(episodes, OBJECTIVE), np.array([capped for *_, capped, _ in episodes])
+
+    def begin_episode(self, seed: np.uint64, cap: int) -> None:
+        """Play one episode in the first env, and then stand still with no row `live`."""
+        self._restart({0: _row_seeds(np.array([seed]), self._recipe.rows, self.game.rows_per_episode)}, cap)
+
+    def render(self) -> object:
+        """What the first env's own `render` gives. The batch must have no workers."""
+        assert isinstance(self._pool, InProcess)
+        return self._pool.crew.render()
 
     def take_totals(self) -> Results:
         return self._tally.take_totals(OBJECTIVE)

@@ -18,6 +18,7 @@ class Buffers(NamedTuple):
     """One row for each env, or for each agent or sub-env in it."""
 
     actions: NDArray[np.int32]
+    stages: NDArray[np.int32]  # for the next episode
     rewards: NDArray[np.float64]  # of the last step
     endings: NDArray[np.int8]
     final_observations: NDArray[np.float32]  # written only on truncation
@@ -33,6 +34,7 @@ class BufferPlan:
     def __init__(self, observation: ObservationCodec, action: ActionCodec, rows: int) -> None:
         self._arrays: list[tuple[tuple[int, ...], Any]] = [
             ((rows, action.slots), np.int32),
+            ((rows,), np.int32),
             ((rows,), np.float64),
             ((rows,), np.int8),
             ((rows, observation.size), np.float32),

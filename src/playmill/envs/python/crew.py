@@ -1,6 +1,7 @@
 """Some envs that one process steps in turn. The same code runs in the trainer's process and in a worker."""
 
 import bdb
+import contextlib
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -33,6 +34,7 @@ class Recipe(NamedTuple):
     observation: ObservationCodec
     action: ActionCodec
     owned: bool = True  # false for the user's own object, which is not ours to close
+    staged: bool = False  # whether `reset` is told the stage
     thorough: bool = False  # keep the final observation of a termination too, though nothing learns from it
 
     def plan(self, envs: int) -> BufferPlan:
@@ -74,6 +76,15 @@ class Crew:
         """Restart some envs, or else step all that are playing."""
         return self._guarded(self._step) if command is None else self._guarded(self._restart, command)
 
+    def render(self) -> Any:
+        """What the first env's own `render` gives, or None if it has none."""
+
+        def render() -> Any:
+            with contextlib.suppress(NotImplementedError):
+                return getattr(self._drivers[self._numbers.start].env, "render", lambda: None)()
+
+        return self._guarded(render)
+
     def close(self) -> None:
         envs, self._envs = self._envs, {}
         try:
@@ -98,6 +109,7 @@ class Crew:
             if self._recipe.owned:
                 quicken_action_check(env)
             self._drivers[number] = self._recipe.driver(env, self._ledger, index * self._recipe.rows)
+            self._drivers[number].staged = self._recipe.staged
 
     def _restart(self, command: Restart) -> Report:
         for number, seeds in command.seeds.items():

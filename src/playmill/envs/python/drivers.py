@@ -13,6 +13,7 @@ from playmill.envs.python.spaces import Misfit
 from playmill.errors import InputError, quote
 
 MASK_METHOD = "action_masks"
+STAGE_OPTION = "stage"
 
 _STEP_RESULTS = ("observation", "reward", "terminated", "truncated", "info")
 
@@ -41,7 +42,7 @@ class Driver:
     def __init__(self, env: Any, ledger: Ledger, first: int) -> None:
         self.env, self.ledger, self.first = env, ledger, first
         self.rows = slice(first, first + self.count_rows(env))
-        self.playing = False
+        self.playing = self.staged = False
         self.cap = math.inf
         self.ask_mask = mask_method(env)
         space = self.spaces_of(env)[0]
@@ -107,7 +108,10 @@ class SingleDriver(Driver):
 
     def begin(self, seeds: Sequence[int] | None) -> None:
         self._steps, self._last_step = 0, min(self._time_limit, self.cap)
-        self._show(*unpacked(self.env.reset() if seeds is None else self.env.reset(seed=seeds[0]), "reset"))
+        arguments: dict[str, Any] = {} if seeds is None else {"seed": seeds[0]}
+        if self.staged:
+            arguments["options"] = {STAGE_OPTION: int(self.ledger.buffers.stages[self.first])}
+        self._show(*unpacked(self.env.reset(**arguments), "reset"))
 
     def step(self, action: Any) -> bool:
         result, row = self._step_env(action), self.first

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from playmill.envs.python.crew import Recipe
-from playmill.envs.python.drivers import ParallelDriver
+from playmill.envs.python.drivers import ParallelDriver, SingleDriver
 from playmill.envs.python.layouts import Spaces
 from playmill.envs.python.making import driver_for
 from playmill.envs.python.vector_driver import VectorDriver
+from playmill.errors import InputError
 from playmill.kit.actions import ActionLayout
 from playmill.kit.observations import ObservationLayout
+from playmill.kit.stages import Stage, as_stages
 
 OBJECTIVE = "reward"
 SIZE_ARGUMENT = "num_envs"
+STAGES_ATTRIBUTE = "curriculum_stages"
 
 
 class StepCost(NamedTuple):
@@ -33,6 +36,8 @@ class PythonGame:
     spaces: Spaces
     max_steps: int | None
     resizable: bool  # a vector env whose maker takes `SIZE_ARGUMENT`
+    stages: tuple[Stage, ...] = ()
+    frames_per_second: float | None = None  # of its rendering
     step_cost: StepCost | None = None  # once it has been measured
 
     version = 1
@@ -46,9 +51,15 @@ class PythonGame:
         driver = driver_for(env)
         assert driver is not None
         spaces = Spaces(*driver.spaces_of(env))
-        recipe = Recipe(make, driver, driver.count_rows(env), spaces.observation, spaces.action, owned)
+        stages = as_stages(getattr(getattr(env, "unwrapped", env), STAGES_ATTRIBUTE, ()))
+        if stages and driver is not SingleDriver:
+            raise InputError(f"Only a single Gymnasium env can have `{STAGES_ATTRIBUTE}`. Give that, or drop them.")
+        recipe = Recipe(make, driver, driver.count_rows(env), spaces.observation, spaces.action, owned, bool(stages))
+        pace = (getattr(env, "metadata", None) or {}).get("render_fps")
         limit = getattr(getattr(env, "spec", None), "max_episode_steps", None)
-        return cls(recipe, spaces, limit if limit and limit > 0 else None, sized and driver is VectorDriver)
+        return cls(
+            recipe, spaces, limit if limit and limit > 0 else None, sized and driver is VectorDriver, stages, pace
+        )
 
     @property
     def observation_layout(self) -> ObservationLayout:

@@ -45,10 +45,10 @@ class InProcess:
     def __init__(self, recipe: Recipe, envs: int, timeout: float | None) -> None:
         plan = recipe.plan(envs)
         self.buffers = plan.lay_over(bytearray(plan.bytes))
-        self._crew = Crew(recipe, self.buffers, range(envs), [0], timeout)
+        self.crew = Crew(recipe, self.buffers, range(envs), [0], timeout)
         self._command: Restart | None = None
         try:
-            self._crew.make_envs()
+            self.crew.make_envs()
         except BaseException:
             self.close()
             raise
@@ -57,10 +57,10 @@ class InProcess:
         self._command = command
 
     def receive(self, part: int) -> list[Report]:
-        return [self._crew.obey(self._command)]
+        return [self.crew.obey(self._command)]
 
     def close(self) -> None:
-        self._crew.close()
+        self.crew.close()
 
 
 @dataclass(eq=False)

@@ -23,10 +23,11 @@ ANY_TIER = 99
 _MOST_CHARACTERS = 10_000
 _ELEMENTAL = ("FireResistance", "ColdResistance", "LightningResistance", "AllResistances")
 _ATTRIBUTES = ("Strength", "Dexterity", "Intelligence", "AllAttributes")
+RESISTANCES = (*_ELEMENTAL, "ChaosResistance")
 _SHORT_NAMES = {
     "life": ("IncreasedLife",),
     "mana": ("IncreasedMana",),
-    "resistance": (*_ELEMENTAL, "ChaosResistance"),
+    "resistance": RESISTANCES,
     "elemental-resistance": _ELEMENTAL,
     "attribute": _ATTRIBUTES,
 }

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill import kit
-from playmill.games.poe2.catalog import EITHER, MAGIC, NORMAL, PREFIX, RARE, SUFFIX
-from playmill.games.poe2.goal import MOST_CLAUSES
+from playmill.games.poe2.catalog import EITHER, MAGIC, NORMAL, PREFIX, RARE, SUFFIX, Catalog, Modifier
+from playmill.games.poe2.goal import MOST_CLAUSES, RESISTANCES
 from playmill.games.poe2.legality import Outline, essence_fits
 from playmill.games.poe2.task import Task
 from playmill.games.poe2.uses import NEW_BASE, PLAIN_CHAOS
@@ -54,6 +54,8 @@ class Crafting(kit.Tables):
     needed: Integers  # by clause
     wanted_groups: int
     enchantments: int
+    resistances: int  # their groups
+    budgets: NDArray[np.float64]  # by stage
 
     uses: kit.Array[UseRow]
     gifts: Integers  # the modifiers that essences give
@@ -69,9 +71,14 @@ class Crafting(kit.Tables):
     gift_fits: NDArray[np.bool_]  # (outlines, gifts)
 
 
+def ordered_modifiers(catalog: Catalog) -> list[Modifier]:
+    """As the tables and a ring's state number them."""
+    return sorted(catalog.modifiers, key=lambda modifier: (modifier.group, modifier.side, modifier.tier))
+
+
 def build_crafting(task: Task, recipe: list[int]) -> Crafting:
     catalog, uses = task.catalog, task.uses
-    modifiers = sorted(catalog.modifiers, key=lambda modifier: (modifier.group, modifier.side, modifier.tier))
+    modifiers = ordered_modifiers(catalog)
     numbers = {modifier: number for number, modifier in enumerate(modifiers)}
     rolled = {group: tiers[0] for group, tiers in catalog.pool(task.item_level).items()}
 
@@ -119,6 +126,8 @@ def build_crafting(task: Task, recipe: list[int]) -> Crafting:
         needed=_integers(clause.needed for clause in task.goal),
         wanted_groups=bits(group for _, group in wanted if group in catalog.groups),
         enchantments=len(catalog.enchantments),
+        resistances=bits(group for group in RESISTANCES if group in catalog.groups),
+        budgets=np.array(task.budgets, np.float64),
         uses=use_rows,
         gifts=_integers(numbers[modifier] for _, modifier in gifts),
         clashes=clashes,

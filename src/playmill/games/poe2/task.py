@@ -12,6 +12,7 @@ from playmill.games.poe2.legality import Outline, refusal
 from playmill.games.poe2.prices import MOST_PRICE, load_prices
 from playmill.games.poe2.ring import check_item_level
 from playmill.games.poe2.uses import CORRUPT, NEW_BASE, START_OVER, Use, all_uses, item_names
+from playmill.kit.settings import check_ranges
 
 DEFAULT_BASE = "Ring"
 
@@ -34,6 +35,10 @@ class Settings:
     """How the agent sees and acts. By default, an orb with its omens is one action."""
     reward: Literal["cost"] = "cost"
     """What the agent is paid: minus the price of what it uses."""
+    stages: bool = False
+    """Train in stages, from any one resistance up to the goal. Success then means finishing within a budget."""
+    budget: float = 250.0
+    """With stages: the last one's budget, in exalted orbs. Earlier ones get less."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Task:
     uses: tuple[Use, ...]
     prices: dict[str, float]
     about: str
+    budgets: tuple[float, ...] = ()  # by stage
 
     def offers(self, ring: Outline, use: Use) -> bool:
         """Whether the agent may pick this use, as far as the ring's outline tells.
@@ -78,4 +84,8 @@ def load_task(settings: Settings) -> Task:
         f"Goal: {describe(goal)}. {base.name}, item level {settings.item_level}, {bases}. "
         f"Modifiers of {catalog.source}; {price_source}, in exalted orbs."
     )
-    return Task(catalog, goal, base, settings.item_level, uses, prices, about)
+    check_ranges(settings, ["budget"], 0, MOST_PRICE)
+    wanted = sum(clause.needed for clause in goal)
+    # A stage that asks for a share of the goal's modifiers gets that share, squared, of the budget.
+    budgets = tuple(settings.budget * (max(count, 0.5) / wanted) ** 2 for count in range(wanted + 1))
+    return Task(catalog, goal, base, settings.item_level, uses, prices, about, budgets)

@@ -1,7 +1,7 @@
 """Collecting a rollout: a tile of games goes through network, sampling and rules for all of its steps."""
 
-from playmill.envs.stepping import advance, tile_bounds
-from playmill.kit.game import CUTOFF
+from playmill.envs.stepping import SUCCESSES, advance, tile_bounds
+from playmill.kit.game import CUTOFF, ONGOING
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.memory import copy_rows, row_span
 from playmill.kit.native.pool import DONE, STOPPED
@@ -40,6 +40,8 @@ def collect_kernel(job: Collection, tile: int, worker: int) -> int:
         copy_rows(rollout.endings, row, board.endings, first, count)
         for index in range(count):
             rollout.values[row + index] = values[index * value_head.width]
+            if board.endings[first + index] != ONGOING:
+                rollout.successes[row + index] = games.results[first + index, SUCCESSES] != 0
             if board.endings[first + index] == CUTOFF:
                 copy_rows(rollout.final_observations, row + index, games.final_observations, first + index, 1)
     return DONE

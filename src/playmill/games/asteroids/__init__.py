@@ -1,0 +1,1 @@
+"""Asteroids, in which the agent is an enemy that hunts the player."""

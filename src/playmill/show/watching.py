@@ -1,0 +1,115 @@
+"""`watch` and `play`. The viewer is imported only here, as its packages are optional."""
+
+import importlib.util
+import os
+import secrets
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from playmill.envs.sources import GameLike, GameSource
+from playmill.errors import InputError
+from playmill.kit.game import Game
+from playmill.kit.settings import check_ranges
+from playmill.policy.policy import Policy
+from playmill.runs.players import NamedPlayer, find_player
+from playmill.train.snapshot import stage_in_play
+
+_PACKAGES = {"pygame": "pygame-ce", "imageio_ffmpeg": "imageio-ffmpeg"}
+_VIDEO_SECONDS, _MOST_VIDEO_SECONDS = 20.0, 3600.0
+
+
+@dataclass(frozen=True)
+class WatchOptions:
+    seconds: float | None
+    episodes: int | None
+    seed: int
+    speed: float
+    width: int | None
+
+    def __post_init__(self) -> None:
+        check_ranges(self, ["seconds", "episodes"], 0, above=True)
+        check_ranges(self, ["seed"], 0)
+        check_ranges(self, ["speed"], 0.01, 1000)
+        check_ranges(self, ["width"], 160, 3840)
+
+
+@dataclass(frozen=True)
+class Viewing:
+    episodes: int
+    """How many were played to their end."""
+    successes: int
+    steps: int
+    trained_steps: int | None
+    """Of the checkpoint that was shown last."""
+    video: Path | None
+    frames: int | None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"video": self.video and str(self.video)}
+
+
+def _require_viewer(video: bool) -> None:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if any(importlib.util.find_spec(module) is None for module in list(_PACKAGES)[: 1 + video]):
+        raise InputError(f"This needs the extra `view`. Install it with: pip install {' '.join(_PACKAGES.values())}")
+
+
+def watch_player(
+    named: NamedPlayer,
+    on: GameLike | None,
+    settings: Mapping[str, Any],
+    video: Path | None,
+    sample: bool,
+    options: WatchOptions,
+) -> Viewing:
+    _require_viewer(video is not None)
+    from playmill.show.viewer.playback import Playback, Version
+
+    if video is not None:
+        from playmill.show.viewer.video import check_video_path, write_video
+
+        check_video_path(video)
+        if (options.seconds or 0) > _MOST_VIDEO_SECONDS:
+            raise InputError(f"A video may be {_MOST_VIDEO_SECONDS:,.0f} s long, not {options.seconds:,.0f}.")
+    source = named.source(on)
+    game = named.open_game(source, source.rendering_settings() | dict(settings))
+
+    def version() -> Version:
+        if named.checkpoint is None:
+            return Version(named.player)
+        named.checkpoint.model.check_fits(game)
+        return Version(named.player, named.checkpoint.training.get("steps"), stage_in_play(named.checkpoint))
+
+    title = source.name.rpartition(":")[2] + (f", {named.baseline}" if named.baseline else "")
+    playback = Playback(title, game, version(), lambda: version() if named.refresh() else None, options.seed, sample)
+    frames = None
+    with playback.scene.batch:
+        if video is None:
+            from playmill.show.viewer.window import opened_window, watch_in_window
+
+            with opened_window("Add --video FILE.mp4 or --video FILE.gif to write a video instead."):
+                watch_in_window(playback, options.speed, options.episodes, options.seconds)
+        else:
+            seconds = options.seconds or (_MOST_VIDEO_SECONDS if options.episodes else _VIDEO_SECONDS)
+            frames = write_video(playback, video, options.width, options.speed, options.episodes, seconds)
+    return Viewing(playback.episodes, playback.successes, playback.steps, playback.version.steps, video, frames)
+
+
+def play_game(
+    source: GameSource, policy: str | os.PathLike[str] | None, settings: Mapping[str, Any], seed: int | None
+) -> dict[str, float]:
+    game = source.build(settings).game
+    if not isinstance(game, Game) or game.arcade is None:
+        raise InputError(f"{source.name} cannot be played from the keyboard. To see an agent play it, use watch.")
+    if (opponent := policy or source.trained) is None or (checkpoint := find_player(opponent).checkpoint) is None:
+        raise InputError(f"Playing {source.name} needs a trained agent. Give a run folder or checkpoint with --policy.")
+    checkpoint.model.check_fits(game)
+    _require_viewer(video=False)
+    from playmill.show.viewer.window import opened_window, play_in_window
+
+    arcade = game.arcade(Policy(checkpoint.model).act, secrets.randbits(32) if seed is None else seed)
+    with opened_window("To see the agent without one, use: playmill watch POLICY --video FILE.mp4"):
+        play_in_window(arcade, source.name)
+    return arcade.summary()

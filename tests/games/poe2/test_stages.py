@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+import playmill
+from playmill import kit
+from playmill.games.poe2.goal import RESISTANCES
+from playmill.games.poe2.tables import ordered_modifiers
+from playmill.games.poe2.task import Settings, load_task
+from support import build, started
+
+
+@pytest.mark.parametrize("stage", range(4))
+def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
+    task, batch = load_task(Settings(stages=True, budget=150)), started(build("poe2", stages=True, budget=150), 200)
+    assert task.budgets == pytest.approx([150 / 36, 150 / 9, 600 / 9, 150])
+    batch.games.stages[:], batch.games.final_states = stage, batch.board.states.copy()
+    batch.restart(slice(None))
+    modifiers, endings = ordered_modifiers(task.catalog), set()
+
+    def is_reached(ring):
+        held = [modifiers[number] for number in ring["modifiers"][: ring["count"]]]
+        wanted = sum(min(clause.needed, sum(map(clause.accepts, held))) for clause in task.goal)
+        return wanted >= stage if stage else any(modifier.group in RESISTANCES for modifier in held)
+
+    for _ in range(40):
+        batch.choose_by_script()
+        batch.step()
+        assert not any(map(is_reached, batch.states))
+        for game in np.flatnonzero(batch.board.endings):
+            ring = batch.games.final_states.view(batch.states.dtype)[game, 0]
+            assert is_reached(ring)
+            assert batch.board.endings[game] == (kit.SUCCESS if ring["spent"] <= task.budgets[stage] else kit.FAILURE)
+            endings.add(batch.board.endings[game])
+    assert endings == {kit.SUCCESS, kit.FAILURE}
+
+
+def test_training_passes_from_any_resistance_to_the_goal(tmp_path):
+    result = playmill.train(
+        "poe2", out=tmp_path, game_settings={"stages": True}, threads=2, final_episodes=5000, quiet=True
+    )
+    assert result.curriculum.stages[0].startswith("any one resistance")
+    assert result.curriculum.passed == len(result.curriculum.stages) == 4
+    assert result.evaluation.metrics["cost"].mean < 135
