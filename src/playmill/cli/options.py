@@ -1,0 +1,117 @@
+"""Each command's own flags. Their docstrings are its --help."""
+
+from dataclasses import dataclass
+
+from playmill.envs.batch import DEFAULT_ENV_TIMEOUT
+
+
+@dataclass(frozen=True)
+class DebugFlags:
+    debug: bool = False
+    """For pdb: run rules as plain Python, or a Python env in this process and with no time limit."""
+
+
+@dataclass(frozen=True)
+class EnvFlags:
+    workers: int | None = None
+    """Processes that step a Python env; 0 steps it in this one. The result does not depend on it."""
+    env_timeout: float | None = DEFAULT_ENV_TIMEOUT
+    """Seconds that a Python env may take to start, reset or step before it counts as hung."""
+
+
+@dataclass(frozen=True)
+class TrainFlags(DebugFlags):
+    out: str | None = None
+    """The run's folder, which must be new or empty. By default, a new one under runs/."""
+    preset: str = "default"
+    """One of the game's presets, or "none"."""
+    config: str | None = None
+    """A TOML file of settings, applied after the preset and before the flags."""
+
+
+@dataclass(frozen=True)
+class ResumeFlags(DebugFlags):
+    total_timesteps: int | None = None
+    """A new limit, counted from the run's very start. Schedules stretch to it."""
+    minutes: float | None = None
+    """A new limit on the training time, counted likewise."""
+    threads: int | None = None
+    """Another thread count than the run's. It changes how sums round, and so the weights."""
+    workers: int | None = None
+    """Another number of workers than the run's."""
+    env_timeout: float | None = None
+    """Another time limit for a Python env than the run's."""
+    on: str | None = None
+    """The game, if it is not an installed one: a checkpoint never runs code by itself."""
+
+
+@dataclass(frozen=True)
+class EvalFlags(DebugFlags, EnvFlags):
+    on: str | None = None
+    """The game to play, if not the installed one that the policy was trained on."""
+    episodes: int = 1000
+    """How many episodes to play."""
+    seed: int = 1
+    """Picks the episodes. No seed gives episodes that training saw."""
+    sample: bool = False
+    """Sample actions as in training, where the default is the greedy action."""
+    max_steps: int | None = None
+    """Stop an episode here and report it as capped. By default, the game's own limit, or else 10,000."""
+    num_envs: int | None = None
+    """Games played side by side. The result does not depend on it."""
+    threads: int | None = None
+    """By default, one for each core. The result does not depend on it."""
+
+
+@dataclass(frozen=True)
+class WatchFlags:
+    on: str | None = None
+    """The game to play, if not the installed one that the policy was trained on."""
+    video: str | None = None
+    """Write this .mp4 or .gif file, and open no window."""
+    seconds: float | None = None
+    """Stop after this long. A video stops after 20 s, unless this or --episodes says otherwise."""
+    episodes: int | None = None
+    """Stop after this many episodes."""
+    seed: int = 1
+    """Picks the episodes. They are those that eval plays with this seed."""
+    sample: bool = False
+    """Sample actions as in training, where the default is the greedy action."""
+    speed: float = 1.0
+    """A multiple of the game's own pace."""
+    width: int | None = None
+    """Of a video, in pixels: 1,280 for MP4 and 640 for GIF."""
+
+
+@dataclass(frozen=True)
+class PlayFlags:
+    policy: str | None = None
+    """A run folder or checkpoint to play against, in place of the agent that ships with the game."""
+    seed: int | None = None
+    """By default, each game is new."""
+
+
+@dataclass(frozen=True)
+class BenchFlags(EnvFlags):
+    num_envs: int | None = None
+    """Games played side by side. By default 1,024, or fewer of a slow Python env."""
+    threads: int | None = None
+    """By default, one for each core."""
+    seconds: float = 2.0
+    """How long to measure."""
+
+
+@dataclass(frozen=True)
+class CheckFlags(DebugFlags):
+    seed: int = 1
+    """Picks the episodes."""
+    seconds: float = 3.0
+    """About how long to play. Longer finds rarer faults."""
+    env_timeout: float | None = DEFAULT_ENV_TIMEOUT
+    """Seconds that the game may take to answer before it counts as hung."""
+
+
+@dataclass(frozen=True)
+class NewFlags:
+    gymnasium: bool = False
+    """Write a plain Gymnasium env, and not a compiled game."""
