@@ -54,6 +54,7 @@ def test_results_are_shown_with_intervals_and_what_was_used(run):
 
 def test_games_bench_and_odds(run, tmp_path):
     assert [json.loads(line)["name"] for line in run("games", "--json")[1].splitlines()] == [
+        "asteroids",
         "cartpole",
         "poe2",
         "probes",
