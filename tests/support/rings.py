@@ -6,6 +6,7 @@ import numpy as np
 
 from playmill.games.poe2.catalog import built_in
 from playmill.games.poe2.ring import Ring, read_ring
+from playmill.games.poe2.tables import ordered_modifiers
 from playmill.games.poe2.task import Settings, load_task
 from playmill.games.poe2.uses import all_uses, find_use, item_names
 from support import build, started
@@ -37,7 +38,7 @@ class Crafter:
     def __init__(self, count, **settings):
         self.task = load_task(Settings(**settings))
         self.batch = started(build("poe2", **settings), count)
-        self.modifiers = sorted(self.task.catalog.modifiers, key=lambda each: (each.group, each.side, each.tier))
+        self.modifiers = ordered_modifiers(self.task.catalog)
 
     def bit(self, modifier):
         return 1 << self.task.catalog.groups.index(modifier.group) if modifier else 0

@@ -131,6 +131,20 @@ class Batch(abc.ABC):
         for part in parts:
             self.finish_step(part)
 
+    def step_overlapped(
+        self, steps: int, choose: Callable[[int, slice], None], finished: Callable[[int, slice], None] | None = None
+    ) -> None:
+        """Make `steps` steps, choosing for one part while the other steps. Both functions get a step and its rows."""
+        for step in range(steps + 1):
+            for part, rows in enumerate(self.parts):
+                if step > 0:
+                    self.finish_step(part)
+                    if finished is not None:
+                        finished(step - 1, rows)
+                if step < steps:
+                    choose(step, rows)
+                    self.begin_step(part)
+
     @abc.abstractmethod
     def play_out(self, seeds: NDArray[np.uint64], act: Callable[[Flags], None], cap: int) -> tuple[Results, Flags]:
         """Play one episode for each seed to its end, or for `cap` steps. Also says which were capped.

@@ -7,10 +7,15 @@ from playmill.errors import GameError
 from playmill.kit.game import Game
 
 
+def first_fault(games: Games) -> tuple[int, int, int] | None:
+    """The fault, game and slot that the lowest tile recorded, if any did."""
+    return next((tuple(record) for record in games.faults.tolist() if record[0]), None)
+
+
 def explain(game: Game, games: Games, compiled: bool = True) -> GameError:
-    """The loop stops at once, so the board still holds what was wrong. The lowest tile speaks."""
+    """The loop stops at once, so the board still holds what was wrong."""
     board = games.board
-    code, index, slot = next((record for record in games.faults.tolist() if record[0]), (Fault.RAISED, 0, 0))
+    code, index, slot = first_fault(games) or (Fault.RAISED, 0, 0)
     slot_name = game.action_layout.slot_names[slot]
     match Fault(code):
         case Fault.OBSERVATION:

@@ -17,18 +17,18 @@ def collect_stepwise(batch: Batch, rollout: Rollout, chooser: Chooser, predict: 
     """While one part of the batch steps in its workers, the network chooses for the other."""
     board, games, sampling = batch.board, batch.games, chooser.sampling
 
-    def begin(part: int, own: slice, rows: slice) -> None:
+    def choose(step: int, own: slice) -> None:
+        rows = rows_of(own, step)
         rollout.observations[rows] = board.observations[own]
         rollout.live[rows] = batch.live[own]
         outputs, rollout.values[rows] = predict(board.observations[own])
         chooser.choose(outputs, own.start)
         rollout.masks[rows] = board.masks[own]
-        batch.begin_step(part)
         rollout.samples[rows] = sampling.samples[own]
         rollout.log_probs[rows] = sampling.log_probs[own]
 
-    def finish(part: int, own: slice, rows: slice) -> None:
-        batch.finish_step(part)
+    def record(step: int, own: slice) -> None:
+        rows = rows_of(own, step)
         rollout.rewards[rows] = games.rewards[own]
         rollout.endings[rows] = board.endings[own]
         rollout.successes[rows] = games.results[own, SUCCESSES]
@@ -38,9 +38,4 @@ def collect_stepwise(batch: Batch, rollout: Rollout, chooser: Chooser, predict: 
     def rows_of(own: slice, step: int) -> slice:
         return slice(step * rollout.games + own.start, step * rollout.games + own.stop)
 
-    for step in range(rollout.steps + 1):
-        for part, own in enumerate(batch.parts):
-            if step > 0:
-                finish(part, own, rows_of(own, step - 1))
-            if step < rollout.steps:
-                begin(part, own, rows_of(own, step))
+    batch.step_overlapped(rollout.steps, choose, record)

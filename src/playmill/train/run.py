@@ -71,7 +71,7 @@ class Run:
     def complete(self, observer: Observer) -> TrainingResult:
         trainer, folder = self._trainer, self._folder
         try:
-            with trainer.batch, _stop_requests() as stop:
+            with trainer.batch, _stop_requests() as stop:  # its envs and workers end before evaluation starts more
                 self._save([LATEST])
                 folder.describe(self._game, plain_values(trainer.config))
                 self._train(observer, stop)

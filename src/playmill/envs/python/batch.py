@@ -83,16 +83,14 @@ class PythonBatch(Batch):
         return reports
 
     def play_randomly(self, steps: int) -> int:
-        """As in training, one part steps while the other is chosen for."""
         transitions = 0
-        for step in range(steps + 1):
-            for part, rows in enumerate(self._parts):
-                if step > 0:
-                    self.finish_step(part)
-                if step < steps:
-                    transitions += int(self.live[rows].sum())
-                    self.choose_randomly(rows)
-                    self.begin_step(part)
+
+        def choose(step: int, rows: slice) -> None:
+            nonlocal transitions
+            transitions += int(self.live[rows].sum())
+            self.choose_randomly(rows)
+
+        self.step_overlapped(steps, choose)
         return transitions
 
     def play_out(self, seeds: NDArray[np.uint64], act: Callable[[Flags], None], cap: int) -> tuple[Results, Flags]:

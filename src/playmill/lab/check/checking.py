@@ -9,6 +9,7 @@ from dataclasses import replace
 from playmill.envs import stepping
 from playmill.envs.batch import Batch, Runtime
 from playmill.envs.compiled import CompiledBatch
+from playmill.envs.faults import first_fault
 from playmill.envs.opening import AnyGame, open_batch
 from playmill.envs.stepping import Fault
 from playmill.errors import GameError, InputError
@@ -109,7 +110,7 @@ class _Examination:
             play()
             return
         except GameError as error:
-            code, index, _ = next((fault for fault in batch.games.faults.tolist() if fault[0]), (Fault.NONE, 0, 0))
+            code, index, _ = first_fault(batch.games) or (Fault.NONE, 0, 0)
             if code != Fault.RAISED or not self._swallowed:
                 raise
             raised, where = self._swallowed[0], str(error)
