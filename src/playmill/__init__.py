@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 from playmill.errors import GameError, InputError, PlaymillError
 
 if TYPE_CHECKING:
-    from playmill.api import bench, check, evaluate, list_games, load, new, play, resume, train, watch
+    from playmill.api import audit, bench, check, evaluate, list_games, load, new, play, resume, train, watch
     from playmill.judge.evaluation import Evaluation
     from playmill.judge.statistics import Estimate
+    from playmill.lab.audit.auditing import Audit
+    from playmill.lab.audit.case import AuditFinding
     from playmill.lab.bench import Speed
     from playmill.lab.check.findings import Checkup, Finding
     from playmill.lab.scaffold import NewGame
@@ -35,9 +37,11 @@ else:
 
 _HOMES = {
     **dict.fromkeys(
-        ["bench", "check", "evaluate", "list_games", "load", "new", "play", "resume", "train", "watch"], "api"
+        ["audit", "bench", "check", "evaluate", "list_games", "load", "new", "play", "resume", "train", "watch"], "api"
     ),
     **dict.fromkeys(["Checkup", "Finding"], "lab.check.findings"),
+    "Audit": "lab.audit.auditing",
+    "AuditFinding": "lab.audit.case",
     "NewGame": "lab.scaffold",
     "Estimate": "judge.statistics",
     "Evaluation": "judge.evaluation",
@@ -49,7 +53,7 @@ _HOMES = {
 }
 
 __all__ = [
-    "Checkup", "CurriculumResult", "Estimate", "Evaluation", "Finding", "GameError", "InputError", "NewGame",
-    "PlaymillError", "Policy", "Speed", "TrainingResult", "Viewing",
-    "bench", "check", "evaluate", "list_games", "load", "new", "play", "resume", "train", "watch",
+    "Audit", "AuditFinding", "Checkup", "CurriculumResult", "Estimate", "Evaluation", "Finding", "GameError",
+    "InputError", "NewGame", "PlaymillError", "Policy", "Speed", "TrainingResult", "Viewing",
+    "audit", "bench", "check", "evaluate", "list_games", "load", "new", "play", "resume", "train", "watch",
 ]  # fmt: skip

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
-from playmill.envs.opening import bytes_per_game, rows_for
+from playmill.envs.opening import bytes_per_game, channel_weights, rows_for
 from playmill.envs.sources import GameLike, find_game
 from playmill.errors import InputError
 from playmill.games.registry import registered_names
-from playmill.judge.evaluation import MOST_EPISODES, Evaluation, evaluate_beside_script
+from playmill.judge.evaluation import MOST_EPISODES, Evaluation, evaluate_beside_baselines
+from playmill.judge.traces import Recording
 from playmill.kit.settings import check_ranges, convert, fill, plain_values
+from playmill.lab.audit.auditing import FEWEST_EPISODES, Audit, audit_cap, audit_player
 from playmill.lab.bench import Speed, measure_speed
 from playmill.lab.check.checking import check_game
 from playmill.lab.check.findings import Checkup
@@ -151,16 +153,17 @@ def evaluate(
     env_timeout: float | None = DEFAULT_ENV_TIMEOUT,
     debug: bool = False,
 ) -> Evaluation:
-    """Evaluate a run folder, a checkpoint file, or GAME@random, @scripted or @trained, greedily unless `sample`.
+    """Evaluate a run folder, a checkpoint file, or GAME@random, @scripted, @optimal or @trained.
 
-    A stored policy plays the game and settings that it was trained on, unless `on` or `game_settings` say otherwise.
+    A stored policy plays greedily unless `sample`, in the game and settings that it was trained on unless `on` or
+    `game_settings` say otherwise.
     """
     running = {"threads": threads, "workers": workers, "env_timeout": env_timeout, "debug": debug}
     options = _options(episodes=episodes, seed=seed, num_envs=num_envs, max_steps=max_steps, **running)
     named = find_player(policy)
     game = named.open_game(on, game_settings or {})
     check_memory(min(options.num_envs or 0, options.episodes) * bytes_per_game(game), "Lower num-envs.")
-    return evaluate_beside_script(
+    return evaluate_beside_baselines(
         game,
         named.player,
         options.episodes,
@@ -170,6 +173,44 @@ def evaluate(
         num_envs=options.num_envs,
         runtime=options.runtime(),
     )
+
+
+def audit(
+    policy: PathLike | NamedPlayer,
+    *,
+    on: GameLike | None = None,
+    game_settings: Mapping[str, Any] | None = None,
+    episodes: int = 256,
+    seed: int = 1,
+    sample: bool = False,
+    max_steps: int | None = None,
+    gamma: float | None = None,
+    reward_weights: Mapping[str, float] | None = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    env_timeout: float | None = DEFAULT_ENV_TIMEOUT,
+) -> Audit:
+    """Play a policy and the game's baselines, and report how the reward is or could be gamed.
+
+    `gamma` and `reward_weights` are by default those of the policy's training, or else of the game's preset.
+    """
+    running = {"threads": threads, "workers": workers, "env_timeout": env_timeout}
+    options = _options(episodes=episodes, seed=seed, max_steps=max_steps, **running)
+    check_ranges(options, ["episodes"], FEWEST_EPISODES)
+    named = find_player(policy)
+    source = named.source(on)
+    game = named.open_game(source, game_settings or {})
+    trained_with = named.checkpoint and named.checkpoint.training.get("settings")
+    values = trained_with or training_values(stored_layers(source, "default", None), source, game)
+    asked = {"gamma": gamma, "reward_weights": reward_weights}
+    usual = fill(Config, {name: values[name] for name in asked if name in values})
+    config = _checked_config({name: getattr(usual, name) if value is None else value for name, value in asked.items()})
+    kept = {name: weight for name, weight in usual.reward_weights.items() if name in game.rewards}
+    weights = channel_weights(game, kept if reward_weights is None else kept | config.reward_weights)
+    recording = Recording(
+        options.episodes, options.seed, audit_cap(game, options.max_steps), sample, weights, options.runtime()
+    )
+    return audit_player(named, source, game, recording, config.gamma)
 
 
 def load(policy: PathLike) -> Policy:
@@ -191,14 +232,14 @@ def watch(
     sample: bool = False,
     speed: float = 1.0,
     width: int | None = None,
+    first_episode: int = 1,
 ) -> Viewing:
     """Show a policy playing, in a window or in a `video` file that ends in .mp4 or .gif.
 
     It ends after `seconds` or `episodes`; a video, given neither, after 20 s. A window follows a run in progress.
     """
-    options = fill(
-        WatchOptions, {"seconds": seconds, "episodes": episodes, "seed": seed, "speed": speed, "width": width}
-    )
+    limits = {"seconds": seconds, "episodes": episodes, "first_episode": first_episode}
+    options = fill(WatchOptions, {**limits, "seed": seed, "speed": speed, "width": width})
     path = None if video is None else Path(video).expanduser()
     return watch_player(find_player(policy), on, game_settings or {}, path, sample, options)
 

@@ -14,6 +14,8 @@ from playmill.kit.settings import convert, flag, hints_of, read_number
 GAME_PREFIX = "game."
 
 _HELP = ("-h", "--help")
+_NAMED_NUMBERS = (dict[str, float], dict[str, float] | None)
+_WORD_LISTS = (tuple[str, ...], *_NAMED_NUMBERS)  # a repeated flag adds to these
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def split(arguments: list[str], usage: str, *kinds: type[Any]) -> Arguments:
         elif argument.startswith("--"):
             spelling, equals, attached = argument[2:].partition("=")
             name = flag(spelling)
-            earlier = result.flags.pop(name, []) if hints.get(name) == tuple[str, ...] else []
+            earlier = result.flags.pop(name, []) if hints.get(name) in _WORD_LISTS else []
             result.flags[name] = earlier + [attached] * bool(equals)
         elif name is not None and _takes(hints.get(name), result.flags[name], argument):
             result.flags[name].append(argument)
@@ -111,13 +113,15 @@ def _spellings(kind: type[Any], prefix: str = "") -> dict[str, tuple[str, Any]]:
 def _takes(hint: Any, texts: list[str], argument: str) -> bool:
     if hint is bool:
         return not texts and argument.lower() in ("true", "false")
+    if hint in _NAMED_NUMBERS and "=" in argument:
+        return True
     return not texts or hint == tuple[str, ...] or read_number(argument) is not None
 
 
 def _value(spelling: str, texts: list[str], hint: Any, negated: bool) -> Any:
     if hint is bool and [text.lower() for text in texts] in ([], ["true"], ["false"]):
         return (not texts or texts[0].lower() == "true") != negated
-    is_list = any(typing.get_origin(each) is tuple for each in (hint, *typing.get_args(hint)))
+    is_list = any(typing.get_origin(each) in (tuple, dict) for each in (hint, *typing.get_args(hint)))
     if is_list and [text.lower() for text in texts] != ["none"]:
         return texts
     if len(texts) != 1:

@@ -17,7 +17,8 @@ _DONE, _FAULT, _BAD_INPUT, _INTERRUPTED = 0, 1, 2, 130
 _COMMANDS = {
     "train": ("GAME", "Train an agent and evaluate it."),
     "resume": ("RUN", "Continue a run from its latest checkpoint."),
-    "eval": ("POLICY", "Evaluate a run, a checkpoint, or GAME@random, @scripted or @trained."),
+    "eval": ("POLICY", "Evaluate a run, a checkpoint, or GAME@random, @scripted, @optimal or @trained."),
+    "audit": ("POLICY", "Report how the reward is or could be gamed."),
     "watch": ("POLICY", "See a policy play, in a window or a video."),
     "play": ("GAME", "Play a game yourself, against a trained agent."),
     "bench": ("GAME", "Measure a game's steps a second."),
@@ -62,13 +63,15 @@ def _dispatch(arguments: list[str]) -> int:
     if name not in known:
         raise InputError(f"There is no command {quote(name)}. {suggest(name, known)}")
 
-    from playmill.cli import commands  # this brings in Numba, which the answers above need not wait for
-
-    with _printing_to_standard_error():
+    with _printing_to_standard_error():  # these imports bring in Numba, which the answers above need not wait for
         if name in _COMMANDS:
-            output = commands.BY_NAME[name](rest)
+            from playmill.cli.commands import BY_NAME
+
+            output = BY_NAME[name](rest)
         else:
-            output = commands.game_command(name, game_commands[name].load(), rest)
+            from playmill.cli.game_commands import run_game_command
+
+            output = run_game_command(name, game_commands[name].load(), rest)
     print(output.text if output.json is None else "\n".join(map(json.dumps, output.json)))
     return _FAULT if output.failed else _DONE
 

@@ -64,6 +64,28 @@ class EvalFlags(DebugFlags, EnvFlags):
 
 
 @dataclass(frozen=True)
+class AuditFlags(EnvFlags):
+    on: str | None = None
+    """The game to play, if not the installed one that the policy was trained on."""
+    episodes: int = 256
+    """How many episodes each player plays."""
+    seed: int = 1
+    """Picks the episodes. They are those that eval plays with this seed."""
+    sample: bool = False
+    """Sample actions as in training, where the default is the greedy action."""
+    max_steps: int | None = None
+    """Stop an episode here. By default, the game's own limit up to 5,000, or else 2,000."""
+    gamma: float | None = None
+    """The discount to judge by. By default, that of the policy's training, or else of the game's preset."""
+    reward_weights: dict[str, float] | None = None
+    """Other weights for reward channels than those of training, as in --reward-weights time=0."""
+    threads: int | None = None
+    """By default, one for each core. The result does not depend on it."""
+    replay: str | None = None
+    """Print one episode step by step, and not the findings: PLAYER:NUMBER, as a finding names it."""
+
+
+@dataclass(frozen=True)
 class WatchFlags:
     on: str | None = None
     """The game to play, if not the installed one that the policy was trained on."""
@@ -74,7 +96,9 @@ class WatchFlags:
     episodes: int | None = None
     """Stop after this many episodes."""
     seed: int = 1
-    """Picks the episodes. They are those that eval plays with this seed."""
+    """Picks the episodes. They are those that eval and audit play with this seed."""
+    first_episode: int = 1
+    """Start at this one of them."""
     sample: bool = False
     """Sample actions as in training, where the default is the greedy action."""
     speed: float = 1.0

@@ -14,13 +14,15 @@ from playmill.envs.faults import explain
 from playmill.envs.stepping import Games
 from playmill.errors import InputError
 from playmill.kit.actions import ActionLayout
-from playmill.kit.native.memory import Doubles, Flags
+from playmill.kit.native.memory import Doubles, Flags, Integers
 from playmill.kit.native.pool import MOST_THREADS, Job, available_cores
 from playmill.kit.observations import ObservationLayout
 from playmill.kit.settings import check_ranges
 from playmill.kit.tiles import TILE, Mode
 
 Kernel = Callable[[Games, int, int], int]
+Act = Callable[[Integers], None]
+Hook = Callable[[], None] | None
 
 DEFAULT_ENV_TIMEOUT = 60.0
 MOST_WORKERS = 256
@@ -146,10 +148,11 @@ class Batch(abc.ABC):
                     self.begin_step(part)
 
     @abc.abstractmethod
-    def play_out(self, seeds: NDArray[np.uint64], act: Callable[[Flags], None], cap: int) -> tuple[Results, Flags]:
+    def play_out(self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None) -> tuple[Results, Flags]:
         """Play one episode for each seed to its end, or for `cap` steps. Also says which were capped.
 
-        `act` puts actions on the board, and is told which rows count.
+        `act` puts actions on the board. It is told each row's episode, or -1 where the row does not count.
+        `after` is called while the board holds what came of a step.
         """
 
     @abc.abstractmethod
@@ -164,6 +167,7 @@ class Batch(abc.ABC):
     def choose_by_script(self) -> None:
         """Put the actions of the game's scripted player on the board."""
         self._run_kernel(stepping.scripted_kernel)
+        self._run_kernel(stepping.vetting_kernel)
 
     @abc.abstractmethod
     def play_randomly(self, steps: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.envs import stepping
-from playmill.envs.batch import Batch, Results
+from playmill.envs.batch import Act, Batch, Hook, Results
 from playmill.envs.faults import explain
 from playmill.envs.stepping import EPISODES, FIRST_CHANNEL, LENGTH, SUCCESSES, allocate_games
 from playmill.envs.tracebacks import users_traceback
@@ -73,12 +73,19 @@ class CompiledBatch(Batch):
     def finish_step(self, part: int) -> None:
         """There is nothing to wait for."""
 
+    def choose_by(self, play: Callable[[Any, Any], None]) -> None:
+        """Put on the board the actions that a plain function fills in, given the states."""
+        actions = self.board.actions[: self.count]
+        actions[:] = 0
+        play(self.states, actions.view(self.game.action_layout.dtype)[:, 0].view(np.recarray))
+        self._run_kernel(stepping.vetting_kernel)
+
     def play_randomly(self, steps: int) -> int:
         self.games.steps = steps
         self._run_kernel(stepping.random_play_kernel)
         return steps * self.count
 
-    def play_out(self, seeds: NDArray[np.uint64], act: Callable[[Flags], None], cap: int) -> tuple[Results, Flags]:
+    def play_out(self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None) -> tuple[Results, Flags]:
         cap_binds = cap < self.board.max_steps
         self.board.max_steps = min(cap, self.board.max_steps)
         table = np.zeros((len(seeds), self.games.results.shape[1]))
@@ -91,8 +98,10 @@ class CompiledBatch(Batch):
             if counting.sum() <= 0.8 * self.count:  # the last long episodes should not pay for a whole batch
                 self._keep(np.flatnonzero(counting))
                 playing, counting = playing[counting], counting[counting]
-            act(counting)
+            act(playing)
             self.step()
+            if after is not None:
+                after()
 
             ended = np.flatnonzero((self.board.endings[: self.count] != ONGOING) & counting)
             table[playing[ended]] = self.games.results[ended]

@@ -32,7 +32,9 @@ def explain(game: Game, games: Games, compiled: bool = True) -> GameError:
             problem = f"the mask of '{slot_name}' is empty, but the episode has not ended"
         case Fault.ILLEGAL_ACTION:
             values = board.reals if board.slots[slot].real_index >= 0 else board.actions
-            problem = f"the scripted player chose {values[index, slot]} for '{slot_name}', which is not legal"
+            problem = (
+                f"the scripted or optimal player chose {values[index, slot]} for '{slot_name}', which is not legal"
+            )
         case _:
             problem = "a rule raised an error" + ". Run with --debug to see its line" * compiled
     return GameError(f"Game {index}, at step {board.lengths[index]} of its episode: {problem}.")

@@ -1,9 +1,13 @@
-"""Opens the right kind of batch for a game."""
+"""What differs between compiled games and Python envs, behind functions that take either."""
+
+from collections.abc import Mapping
 
 from playmill.envs.batch import Batch, Runtime
 from playmill.envs.compiled import CompiledBatch
 from playmill.envs.python.game import PythonGame
 from playmill.envs.python.staffing import open_python_batch
+from playmill.errors import InputError, quote, suggest
+from playmill.kit.actions import Choice
 from playmill.kit.game import Game
 from playmill.kit.records import dtype_of
 
@@ -18,6 +22,13 @@ def open_batch(game: AnyGame, count: int, runtime: Runtime, *, steps: float, dis
     if isinstance(game, PythonGame):
         return open_python_batch(game, count, runtime, steps)
     return CompiledBatch(game, count, runtime.threads, discount, runtime.mode)
+
+
+def channel_weights(game: AnyGame, changes: Mapping[str, float]) -> dict[str, float]:
+    """The game's own weights, with the user's in their place."""
+    for name in changes.keys() - game.rewards.keys():
+        raise InputError(f"The game has no reward channel {quote(name)}. {suggest(name, game.rewards)}")
+    return {**game.rewards, **changes}
 
 
 def rows_for(game: AnyGame, count: int) -> int:
@@ -36,3 +47,18 @@ def bytes_per_game(game: AnyGame) -> int:
     """Roughly, with a player's outputs, and without what a Python env holds."""
     state = dtype_of(game.state).itemsize if isinstance(game, Game) else 0
     return state + 8 * game.observation_layout.size + 9 * game.action_layout.width + 256
+
+
+def option_name(game: AnyGame, slot: int, value: float, *, qualified: bool = False) -> str:
+    """What the user calls one slot's value. `qualified` adds the slot's name, unless the value speaks for itself."""
+    layout = game.action_layout
+    part = layout.parts.get(layout.slot_names[slot])
+    if layout.slots[slot].real_index >= 0:
+        name = f"{value:.3g}"
+    elif not isinstance(part, Choice):
+        name = ("off", "on")[int(value)]
+    elif isinstance(part.options, int):
+        name = str(int(value) + (game.spaces.action.first_values[slot] if isinstance(game, PythonGame) else 0))
+    else:
+        name, qualified = part.options[int(value)], qualified and len(layout.slots) > 1
+    return f"{layout.slot_names[slot]} {name}" if qualified else name

@@ -365,12 +365,15 @@ def random_play_kernel(games: Games, tile: int, worker: int) -> int:
 
 
 def scripted_kernel(games: Games, tile: int, worker: int) -> int:
-    """A script's actions are checked, because rules trust their action and have no bounds checks."""
+    first, last = tile_bounds(games.count, tile)
+    clear_actions(games, first, last)
+    return DONE if _run(games, games.board.scripted, first, last, 0) else STOPPED
+
+
+def vetting_kernel(games: Games, tile: int, worker: int) -> int:
+    """Checks the actions of a game's own player, because rules trust their action and have no bounds checks."""
     first, last = tile_bounds(games.count, tile)
     board = games.board
-    clear_actions(games, first, last)
-    if not _run(games, board.scripted, first, last, 0):
-        return STOPPED
     for slot in range(len(board.slots)):
         if not write_masks(games, first, last, slot):
             return STOPPED
@@ -381,4 +384,4 @@ def scripted_kernel(games: Games, tile: int, worker: int) -> int:
     return DONE
 
 
-KERNELS = (restart_kernel, step_kernel, random_kernel, random_play_kernel, scripted_kernel)
+KERNELS = (restart_kernel, step_kernel, random_kernel, random_play_kernel, scripted_kernel, vetting_kernel)

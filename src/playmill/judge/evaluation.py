@@ -3,19 +3,23 @@
 So short episodes are not favoured, and the result is the same for any number of games or threads.
 """
 
+import functools
+import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playmill.envs.batch import Batch, Runtime
+from playmill.envs.compiled import CompiledBatch
 from playmill.envs.opening import AnyGame, open_batch, rows_for_episodes
-from playmill.errors import InputError
-from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate
+from playmill.errors import GameError, InputError
+from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate, estimate_ratio
 from playmill.kit.actions import ActionLayout, Choice
-from playmill.kit.native.memory import Flags
+from playmill.kit.native.memory import Flags, Integers
+from playmill.kit.optimum import Optimum
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.policy.model import Model
 from playmill.runs.players import Player
@@ -25,12 +29,27 @@ MOST_EPISODES = 10_000_000
 
 _GUESSED_LENGTH = 200  # of an episode; it only decides whether workers are worth starting
 
+_log = logging.getLogger("playmill")
+
+
+@dataclass(frozen=True)
+class Optimality:
+    of: str
+    """"return", or a metric."""
+    value: float
+    ratio: Estimate | None
+    """The player's figure ÷ the optimum. None if that is 0."""
+    about: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "ratio": self.ratio and self.ratio.to_json()}
+
 
 @dataclass(frozen=True)
 class Evaluation:
     episodes: int
     mode: str
-    """"greedy", "sampled", "random" or "scripted"."""
+    """"greedy", "sampled", "random", "scripted" or "optimal"."""
     capped: int
     """Episodes that the step cap stopped. They count as they stood, and not as successes."""
     max_steps: int
@@ -46,6 +65,8 @@ class Evaluation:
     """Uses per episode of each named option that was used, by action part, most used first."""
     scripted: "Evaluation | None" = None
     """Beside a trained policy: the game's scripted player on the same episodes, if there is one."""
+    optimum: "Optimality | None" = None
+    """If the game can be solved."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -60,6 +81,7 @@ class Evaluation:
             "metrics": {name: estimate.to_json() for name, estimate in self.metrics.items()},
             "actions": self.actions,
             "scripted": self.scripted and self.scripted.to_json(),
+            "optimum": self.optimum and self.optimum.to_json(),
         }
 
     def rank(self) -> tuple[float, float]:
@@ -84,12 +106,15 @@ def evaluate_player(
     with open_batch(game, rows, runtime or Runtime(), steps=steps) as batch:
         choose, uses = actor(batch, player, sample), _Uses(game.action_layout)
 
-        def act(counting: Flags) -> None:
+        def act(playing: Integers) -> None:
             choose()
-            uses.count(batch.board.actions[: batch.count], counting)
+            uses.count(batch.board.actions[: batch.count], playing >= 0)
 
         results, capped = batch.play_out(derive_seeds(seed, purpose, episodes), act, cap)
     is_rated = not np.isnan(results.successes).any()
+    metrics = {name: estimate_mean(values[~np.isnan(values)]) for name, values in results.metrics.items()}
+    for name in game.per_success:
+        metrics[f"{name}_per_success"] = estimate_ratio(results.metrics[name], results.successes * ~capped)
     return Evaluation(
         episodes=episodes,
         mode=player if isinstance(player, str) else "sampled" if sample else "greedy",
@@ -99,17 +124,32 @@ def evaluate_player(
         episode_return=estimate_mean(results.channels[game.objective_channel]),
         length=estimate_mean(results.lengths),
         success=estimate_rate(float(results.successes[~capped].sum()), episodes) if is_rated else None,
-        metrics={name: estimate_mean(values[~np.isnan(values)]) for name, values in results.metrics.items()},
+        metrics=metrics,
         actions=uses.per_episode(episodes),
     )
 
 
-def evaluate_beside_script(game: AnyGame, player: Player, episodes: int, seed: int, **options: Any) -> Evaluation:
-    """`evaluate_player`, with the scripted baseline filled in."""
+def evaluate_beside_baselines(game: AnyGame, player: Player, episodes: int, seed: int, **options: Any) -> Evaluation:
+    """`evaluate_player`, with the scripted player and the optimum filled in."""
     evaluation = evaluate_player(game, player, episodes, seed, **options)
     if isinstance(player, Model) and game.scripted is not None:
-        return replace(evaluation, scripted=evaluate_player(game, "scripted", episodes, seed, **options))
-    return evaluation
+        evaluation = replace(evaluation, scripted=evaluate_player(game, "scripted", episodes, seed, **options))
+    if (optimum := find_optimum(game)) is None:
+        return evaluation
+    if optimum.metric is not None and optimum.metric not in evaluation.metrics:
+        raise GameError(f"The game's optimum is of '{optimum.metric}', which is none of its metrics.")
+    mean, low, high = astuple(evaluation.metrics[optimum.metric] if optimum.metric else evaluation.episode_return)
+    ratio = Estimate(mean / best, *sorted([low / best, high / best])) if (best := float(optimum.value)) else None
+    return replace(evaluation, optimum=Optimality(optimum.metric or "return", best, ratio, optimum.about))
+
+
+def find_optimum(game: AnyGame) -> Optimum | None:
+    """None if the game has no solver, or if that gives up."""
+    try:
+        return game.solve() if game.solve else None
+    except InputError as error:
+        _log.warning(f"There is no optimum to compare with. {error}")
+        return None
 
 
 def actor(batch: Batch, player: Player, sample: bool) -> Callable[[], None]:
@@ -118,6 +158,10 @@ def actor(batch: Batch, player: Player, sample: bool) -> Callable[[], None]:
         return player.player(batch, greedy=not sample)
     if player == "random":
         return batch.choose_randomly
+    if player == "optimal":
+        if not isinstance(batch, CompiledBatch) or batch.game.solve is None:
+            raise InputError("This game has no solver, and so no optimal player. Try @scripted or @random.")
+        return functools.partial(batch.choose_by, batch.game.solve().play)
     if batch.game.scripted is None:
         raise InputError("This game has no scripted player for these settings. Try @random.")
     return batch.choose_by_script

@@ -33,6 +33,19 @@ def estimate_mean(values: NDArray[np.float64]) -> Estimate:
     return Estimate(mean, mean - margin, mean + margin)
 
 
+def estimate_ratio(amounts: NDArray[np.float64], counts: NDArray[np.float64]) -> Estimate:
+    """Of the total of `amounts` ÷ that of `counts`, by Fieller's method (1954). Too few counts leave it unbounded."""
+    amount, count = float(amounts.mean()), float(counts.mean())
+    if count == 0 or len(counts) < 2:
+        return Estimate(amount / count if count else math.nan, -math.inf, math.inf)
+    (amount_noise, shared_noise), (_, count_noise) = np.cov(amounts, counts) * _NORMAL_QUANTILE**2 / len(counts)
+    square, middle = float(count**2 - count_noise), float(amount * count - shared_noise)
+    if square <= 0:
+        return Estimate(amount / count, -math.inf, math.inf)
+    margin = math.sqrt(max(middle**2 - square * (amount**2 - amount_noise), 0.0))
+    return Estimate(amount / count, (middle - margin) / square, (middle + margin) / square)
+
+
 def estimate_rate(successes: float, trials: int) -> Estimate:
     """Wilson's score interval, which stays honest at rates near 0 and 1.
 

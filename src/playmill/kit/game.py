@@ -13,6 +13,7 @@ from playmill.errors import InputError, suggest
 from playmill.kit.actions import Action, ActionLayout, Part
 from playmill.kit.drawing import Agent, Arcade, Drawing
 from playmill.kit.observations import Field, Observation, ObservationLayout
+from playmill.kit.optimum import Optimum
 from playmill.kit.records import Array, Record, Tables, dtype_of
 from playmill.kit.stages import STAGE_FIELD, Stage, as_stages
 
@@ -59,6 +60,8 @@ class Game:
     """Writes the `metrics` of an episode that has ended."""
     scripted: Callable[[Any, Any, Action], None] | None = None
     """A hand-written player, as a baseline."""
+    solve: Callable[[], Optimum] | None = None
+    """Works out the optimum, in plain Python, or raises an `InputError` that says why it cannot."""
 
     tables: Tables = field(default_factory=_NoTables)
     rewards: Mapping[str, float] = field(default_factory=lambda: {"score": 1.0})
@@ -66,6 +69,8 @@ class Game:
     objective: str | None = None
     """The channel that evaluation reports, unweighted. The first, unless named."""
     metrics: Sequence[str] = ()
+    per_success: Sequence[str] = ()
+    """Metrics that evaluation also reports as their total ÷ the successes, under NAME_per_success."""
     max_steps: int | None = None
     """Episodes are cut off after this many calls of `step`."""
     survival: bool = False
@@ -103,6 +108,8 @@ class Game:
             raise InputError(f"No reward channel is called '{self.objective}'. {suggest(self.objective, self.rewards)}")
         if bool(self.metrics) != (self.measure is not None):
             raise InputError("A game needs both `metrics` and a `measure` rule that writes them, or neither.")
+        for name in set(self.per_success) - set(self.metrics):
+            raise InputError(f"`per_success` names '{name}', which is no metric. {suggest(name, self.metrics)}")
         if self.frame_skip < 1 or (self.max_steps is not None and self.max_steps < 1):
             raise InputError("A game's frame skip and step limit must be at least 1.")
 

@@ -5,6 +5,7 @@ import dataclasses
 import math
 import numbers
 import os
+import re
 import typing
 from collections.abc import Mapping
 from pathlib import Path
@@ -62,7 +63,8 @@ def hints_of(kind: type[Any]) -> dict[str, Any]:
         if not _is_storable(hints[field.name]):
             raise InputError(
                 f"The setting {kind.__name__}.{field.name} is annotated {hints[field.name]}, which a run cannot store. "
-                "Use bool, int, float, str, Path, Literal[...], tuple[ITEM, ...], or one of them or None."
+                "Use bool, int, float, str, Path, Literal[...], tuple[ITEM, ...], dict[str, float], "
+                "or one of them or None."
             )
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
 
@@ -73,6 +75,8 @@ def _is_storable(hint: Any) -> bool:
         return all(map(_is_storable, arguments))
     if origin is tuple:
         return arguments[1:] == (...,) and arguments[0] is not Path and _is_storable(arguments[0])
+    if origin is dict:
+        return arguments == (str, float)
     return origin is Literal or hint is NoneType or hint in _WORDS
 
 
@@ -96,6 +100,8 @@ def describe(hint: Any) -> str:
         return f"one of {', '.join(map(str, arguments))}"
     if origin is tuple:
         return f"a list, each item {describe(arguments[0])}"
+    if origin is dict:
+        return "names with numbers, each name once, as in NAME=0.5 OTHER=2"
     return "none" if hint is NoneType else _WORDS.get(hint, str(hint))
 
 
@@ -123,6 +129,10 @@ def _convert(value: Any, hint: Any) -> Any:
     elif origin is tuple:
         if isinstance(value, list | tuple):
             return tuple(_convert(item, arguments[0]) for item in value)
+    elif origin is dict:
+        pairs = list(value.items()) if isinstance(value, Mapping) else _pairs(value)
+        if len(named := {str(name): _convert(number, arguments[1]) for name, number in pairs}) == len(pairs):
+            return named
     elif hint in (int, float):
         value = read_number(value) if isinstance(value, str) else value
         is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
@@ -134,6 +144,11 @@ def _convert(value: Any, hint: Any) -> Any:
     elif isinstance(value, hint):
         return value
     raise TypeError
+
+
+def _pairs(words: Any) -> list[tuple[str, str]]:
+    texts = _convert([words] if isinstance(words, str) else words, tuple[str, ...])
+    return [pair.partition("=")[::2] for text in texts for pair in re.sub(r"\s*=\s*", "=", text).split()]
 
 
 def check_ranges(settings: Any, names: list[str], low: float, high: float = math.inf, *, above: bool = False) -> None:

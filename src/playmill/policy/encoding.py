@@ -1,12 +1,15 @@
-"""From an observation to a perceptron's input: numbers normalised or scaled, ids one-hot."""
+"""From an observation to a perceptron's input: numbers normalised or scaled, ids one-hot, vectors projected."""
 
 import numpy as np
 
+from playmill.errors import InputError
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import Doubles, Floats, Integers, fill_bytes, span
+from playmill.kit.native.memory import Doubles, Flags, Floats, Integers, fill_bytes, span
 from playmill.kit.native.pool import DONE, Job
-from playmill.kit.observations import ObservationLayout
+from playmill.kit.observations import ObservationLayout, Vector
+
+MOST_PROJECTED = 4096
 
 _CLIP = 10.0  # standard deviations
 _LEAST_VARIANCE = 1e-8
@@ -14,20 +17,30 @@ _ROWS_PER_TASK = 2048
 
 
 class Encoding(Bundle):
-    """input = clip((observation - shift) × gain, ±limit), column by column, except for ids."""
+    """input = clip((observation - shift) × gain, ±limit), column by column, except for ids.
+
+    With a projection, the projected columns make the first inputs together, and the others follow.
+    """
 
     shift: Floats
     gain: Floats
     limit: Floats
     vocabulary: Integers  # by column; 0 for a number
+    projected: Flags  # by column
+    projection: Floats  # (projected columns, components)
     inputs: int
-    has_ids: bool
+    is_plain: bool  # each column is one input
+
+
+def vector_columns(layout: ObservationLayout) -> Flags:
+    vectors = [isinstance(layout.fields.get(block.name), Vector) for block in layout.blocks]
+    return np.repeat(vectors, [block.size for block in layout.blocks])
 
 
 class Encoder:
     """An encoding and the running statistics behind it, which belong to the policy and are saved with it."""
 
-    def __init__(self, layout: ObservationLayout, normalize: bool) -> None:
+    def __init__(self, layout: ObservationLayout, normalize: bool, components: int | None = None) -> None:
         sizes = [block.size for block in layout.blocks]
         self.normalizes = normalize
         self.count = 0
@@ -35,39 +48,56 @@ class Encoder:
         self.variance = np.ones(layout.size)
         self.normalized = np.repeat([normalize and block.normalize for block in layout.blocks], sizes)
         vocabulary = np.repeat([block.vocabulary for block in layout.blocks], sizes).astype(np.int64)
+        self.components = components
+        projected = vector_columns(layout) & (components is not None)
+        if components is not None and not (components <= projected.sum() <= MOST_PROJECTED):
+            raise InputError(
+                f"pca needs an observation with from {components:,} to {MOST_PROJECTED:,} numbers in vector fields, "
+                f"and this one has {projected.sum():,}. Lower it, or drop it."
+            )
         self.encoding = Encoding(
             shift=np.zeros(layout.size, np.float32),
             gain=np.repeat([block.scale for block in layout.blocks], sizes).astype(np.float32),
             limit=np.where(self.normalized, _CLIP, np.inf).astype(np.float32),
             vocabulary=vocabulary,
-            inputs=layout.one_hot_size,
-            has_ids=bool(vocabulary.any()),
+            projected=projected,
+            projection=np.zeros((projected.sum(), components or 0), np.float32),
+            inputs=layout.one_hot_size - int(projected.sum()) + (components or 0),
+            is_plain=not (vocabulary.any() or projected.any()),
         )
 
     def set_statistics(self, count: int, mean: Doubles, variance: Doubles) -> None:
         self.count, self.mean, self.variance = count, mean, variance
-        np.copyto(self.encoding.shift, mean, where=self.normalized)
+        np.copyto(self.encoding.shift, mean, where=self.normalized | self.encoding.projected)
         np.copyto(self.encoding.gain, (variance + _LEAST_VARIANCE) ** -0.5, where=self.normalized)
 
 
 @routine
 def encode(encoding: Encoding, observation: Floats, inputs: Floats) -> None:
     shift, gain, limit = encoding.shift, encoding.gain, encoding.limit
-    if not encoding.has_ids:
+    if encoding.is_plain:
         for column in range(len(observation)):
             scaled = (observation[column] - shift[column]) * gain[column]
             inputs[column] = -limit[column] if scaled < -limit[column] else min(scaled, limit[column])
         return
     fill_bytes(inputs, 0)
-    position = 0
+    components = position = encoding.projection.shape[1]
+    loadings_start = 0
     for column in range(len(observation)):
         vocabulary = encoding.vocabulary[column]
-        if vocabulary > 0:
+        scaled = (observation[column] - shift[column]) * gain[column]
+        scaled = -limit[column] if scaled < -limit[column] else min(scaled, limit[column])
+        if encoding.projected[column]:
+            loadings = span(encoding.projection, loadings_start, components)
+            for component in range(components):
+                inputs[component] += scaled * loadings[component]
+            loadings_start += components
+        elif vocabulary > 0:
             inputs[position + min(max(int(observation[column]), 0), vocabulary - 1)] = 1.0
+            position += vocabulary
         else:
-            scaled = (observation[column] - shift[column]) * gain[column]
-            inputs[position] = -limit[column] if scaled < -limit[column] else min(scaled, limit[column])
-        position += max(vocabulary, 1)
+            inputs[position] = scaled
+            position += 1
 
 
 class _Sums(Bundle):
@@ -81,7 +111,7 @@ class StatisticsUpdater:
     def __init__(self, encoder: Encoder, threads: int) -> None:
         self._encoder = encoder
         nothing = _Sums(observations=np.zeros((0, 0), np.float32), sums=np.zeros((0, 0, 0)))
-        self._job = Job(_sum_kernel, nothing, threads) if encoder.normalized.any() else None
+        self._job = Job(_sum_kernel, nothing, threads) if encoder.normalized.any() or encoder.components else None
 
     def add(self, observations: Floats) -> None:
         if self._job is None:
@@ -95,7 +125,11 @@ class StatisticsUpdater:
 
         share, gap = count / (encoder.count + count), mean - encoder.mean
         variance = (1 - share) * encoder.variance + share * variance + share * (1 - share) * gap**2
-        encoder.set_statistics(encoder.count + count, encoder.mean + share * gap, variance)
+        mean = encoder.mean + share * gap
+        if encoder.encoding.projection.any():  # the components are those of the columns as they were scaled then
+            for new, old in ((mean, encoder.mean), (variance, encoder.variance)):
+                np.copyto(new, old, where=encoder.encoding.projected)
+        encoder.set_statistics(encoder.count + count, mean, variance)
 
 
 def _sum_kernel(job: _Sums, task: int, worker: int) -> int:

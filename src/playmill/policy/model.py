@@ -29,7 +29,7 @@ class Model:
 
     @property
     def layers(self) -> list[Layer]:
-        return self.architecture.layers(self.observation.one_hot_size, self.action.width)
+        return self.architecture.layers(self.encoder.encoding.inputs, self.action.width)
 
     def network(self, threads: int) -> Network:
         return Network(self.layers, self.architecture.activation, self.encoder.encoding, self.weights, threads)

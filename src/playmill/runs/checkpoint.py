@@ -45,6 +45,7 @@ def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
     tensors = {
         **with_prefix("weights", model.weights),
         **with_prefix("observations", {"mean": model.encoder.mean, "variance": model.encoder.variance}),
+        **({"observations/projection": model.encoder.encoding.projection} if model.encoder.components else {}),
         **with_prefix("training", checkpoint.training_tensors),
     }
     tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
@@ -82,7 +83,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         contents = json.loads(text)
         game = StoredGame(**contents["game"])
         return Checkpoint(game, _model(contents, tensors), dict(contents["training"]), under("training", tensors))
-    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise InputError(f"The checkpoint {path} has contents that make no sense ({error!r}). {remedy}") from None
 
 
@@ -122,11 +123,12 @@ def _specs(described: dict[str, Any]) -> dict[str, Any]:
 
 def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
     observation = ObservationLayout(_specs(contents["observation"]))
+    projection = tensors.get("observations/projection", np.zeros((0, 0), np.float32))
     model = Model(
         observation=observation,
         action=ActionLayout(_specs(contents["action"])),
         architecture=fill(Architecture, contents["architecture"]),
-        encoder=Encoder(observation, contents["normalize_observations"]),
+        encoder=Encoder(observation, contents["normalize_observations"], projection.shape[-1] or None),
         weights=under("weights", tensors),
         reward_scale=float(contents["reward_scale"]),
         spaces=Spaces.from_json(contents["spaces"]) if contents.get("spaces") else None,
@@ -139,7 +141,8 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
         (observation.size,)
     }:
         raise ValueError("its tensors do not fit its network")
-    if not all(np.isfinite(array).all() for array in (*model.weights.values(), mean, variance)):
+    if not all(np.isfinite(array).all() for array in (*model.weights.values(), mean, variance, projection)):
         raise ValueError("its weights are not finite")
+    model.encoder.encoding.projection[:] = projection.reshape(model.encoder.encoding.projection.shape)
     model.encoder.set_statistics(int(contents["observations_seen"]), mean, variance)
     return model

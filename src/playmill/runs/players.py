@@ -13,10 +13,10 @@ from playmill.policy.model import Model
 from playmill.runs.checkpoint import Checkpoint, read_checkpoint
 from playmill.runs.folder import locate
 
-Baseline = Literal["random", "scripted"]
+Baseline = Literal["random", "scripted", "optimal"]
 Player = Model | Baseline
 
-_BASELINES: tuple[Baseline, ...] = ("random", "scripted")
+_BASELINES: tuple[Baseline, ...] = ("random", "scripted", "optimal")
 _TRAINED = "trained"
 
 

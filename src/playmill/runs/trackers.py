@@ -26,6 +26,19 @@ def _torch_hidden() -> Iterator[None]:
         del sys.modules["torch"]
 
 
+def read_metrics(run: Path, most_steps: int) -> Iterator[dict[str, float]]:
+    """The rounds up to a checkpoint, as far as the file is there and whole."""
+    with (
+        contextlib.suppress(OSError, ValueError, KeyError, TypeError, RecursionError),
+        (run / METRICS_FILE).open("rb") as lines,
+    ):
+        for line in lines:
+            metrics = {name: float(value) for name, value in dict(json.loads(line)).items()}
+            if metrics["steps"] > most_steps or "episode/count" not in metrics:
+                return
+            yield metrics
+
+
 class MetricsLog:
     """Opens after the first `kept_bytes` of the file: what a killed run logged past its checkpoint is redone."""
 

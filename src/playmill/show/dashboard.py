@@ -15,7 +15,8 @@ from rich.table import Table
 from rich.text import Text
 
 from playmill.judge.evaluation import Evaluation
-from playmill.show.text import count, duration, interval, number, plural
+from playmill.kit.wording import count, duration, number, plural
+from playmill.show.text import interval
 from playmill.train.observer import Observer, RunInfo
 
 _LEARNING = {
@@ -79,6 +80,9 @@ class _Dashboard(Observer):
             f"{success}{capped}{', the best so far' * is_best}"
         )
 
+    def warned(self, message: str) -> None:
+        self._say(message)
+
     def stage_changed(self, steps: int, passed: int, promoted: bool) -> None:
         stage = self._info.stages[passed - promoted]
         if promoted:
@@ -116,6 +120,8 @@ class _Dashboard(Observer):
             return {"episodes ended": "0"}
         names = dict.fromkeys(name for metrics in self._episodes for name in metrics)
         figures = {"return": number(mean("episode/return"))}
+        if mean("episode/reward") != mean("episode/return"):
+            figures["reward"] = number(mean("episode/reward"))
         if "episode/success" in names:
             figures["success"] = f"{mean('episode/success'):.1%}"
         figures["length"] = number(mean("episode/length"))

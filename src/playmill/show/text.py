@@ -1,10 +1,10 @@
-"""Numbers and results as plain text."""
+"""Results as plain text."""
 
 import math
-from collections.abc import Sequence
 
 from playmill.judge.evaluation import Evaluation
 from playmill.judge.statistics import Estimate
+from playmill.kit.wording import columns, count, number, plural
 from playmill.lab.bench import Speed
 from playmill.lab.check.findings import Checkup
 from playmill.lab.scaffold import NewGame
@@ -15,43 +15,14 @@ _MOST_OPTIONS_SHOWN = 12
 _LEAST_USE_SHOWN = 0.005  # per episode
 
 
-def count(value: float) -> str:
-    """As in 950, 12.3k or 1.20M."""
-    for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if value >= 0.9995 * size:
-            return f"{value / size:#.3g}".rstrip(".") + letter
-    return f"{value:.0f}"
-
-
-def number(value: float) -> str:
-    """About four significant digits, without an exponent for everyday sizes."""
-    if not math.isfinite(value):
-        return "-"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
-def plural(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (amount != 1)}"
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}" if minutes >= 60 else f"{minutes}:{rest:02d}"
-
-
 def interval(estimate: Estimate, *, rate: bool = False) -> str:
     if rate:
         return f"{estimate.mean:.2%} ({estimate.low:.2%} to {estimate.high:.2%})"
     if not math.isfinite(estimate.low):
-        return f"{number(estimate.mean)} (one episode: no interval)"
+        return "none" if math.isnan(estimate.mean) else f"{number(estimate.mean)} (too few episodes for an interval)"
     width = estimate.high - estimate.low
     digits = min(6, max(0, 1 - math.floor(math.log10(width)))) if width > 0 else 2  # two digits of the width
     return "{:,.{d}f} ({:,.{d}f} to {:,.{d}f})".format(estimate.mean, estimate.low, estimate.high, d=digits)
-
-
-def columns(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def describe_evaluation(evaluation: Evaluation) -> str:
@@ -66,6 +37,9 @@ def describe_evaluation(evaluation: Evaluation) -> str:
         ["capped", *(f"{player.capped:,} at {player.max_steps:,} steps" for player in players)],
     ]
     lines = [f"Means of {evaluation.episodes:,} episodes, with 95% intervals:", *columns(rows)]
+    if best := evaluation.optimum:
+        ratio = best.ratio and math.isfinite(best.ratio.mean) and f" The ratio to it is {interval(best.ratio)}."
+        lines.append(f"The optimum of {best.of} is {number(best.value)}.{ratio or ''} {best.about}".rstrip())
     if any(player.capped for player in players):
         lines.append("Capped episodes count only as far as they got, so these means are not those of whole episodes.")
     for part, uses in evaluation.actions.items():

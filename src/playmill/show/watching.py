@@ -10,6 +10,7 @@ from typing import Any
 
 from playmill.envs.sources import GameLike, GameSource
 from playmill.errors import InputError
+from playmill.judge.evaluation import MOST_EPISODES
 from playmill.kit.game import Game
 from playmill.kit.settings import check_ranges
 from playmill.policy.policy import Policy
@@ -27,10 +28,12 @@ class WatchOptions:
     seed: int
     speed: float
     width: int | None
+    first_episode: int
 
     def __post_init__(self) -> None:
         check_ranges(self, ["seconds", "episodes"], 0, above=True)
         check_ranges(self, ["seed"], 0)
+        check_ranges(self, ["first_episode"], 1, MOST_EPISODES)
         check_ranges(self, ["speed"], 0.01, 1000)
         check_ranges(self, ["width"], 160, 3840)
 
@@ -83,7 +86,15 @@ def watch_player(
         return Version(named.player, named.checkpoint.training.get("steps"), stage_in_play(named.checkpoint))
 
     title = source.name.rpartition(":")[2] + (f", {named.baseline}" if named.baseline else "")
-    playback = Playback(title, game, version(), lambda: version() if named.refresh() else None, options.seed, sample)
+    playback = Playback(
+        title,
+        game,
+        version(),
+        lambda: version() if named.refresh() else None,
+        options.seed,
+        sample,
+        options.first_episode,
+    )
     frames = None
     with playback.scene.batch:
         if video is None:

@@ -13,10 +13,17 @@ _MEMORY_STEPS = 24_000  # over which the reward scale forgets by a factor of e
 # Undiscounted, an unfinished episode would keep its early costs for ever. They would hold the scale so high
 # that the critic saw no reason to finish it.
 _MOST_DISCOUNT = 0.999
+_LEAST_SLOPE = 0.1
 
 
 def estimate_advantages(
-    rewards: Floats, values: Floats, next_values: Floats, ended: Flags, gamma: float, gae_lambda: float
+    rewards: Floats,
+    values: Floats,
+    next_values: Floats,
+    ended: Flags,
+    gamma: float,
+    gae_lambda: float,
+    risk: float = 0.0,
 ) -> Floats:
     """Generalised advantage estimation (Schulman and others, 2016).
 
@@ -24,10 +31,25 @@ def estimate_advantages(
     final observation after a cut-off. Any ending stops the sum.
     """
     advantages = rewards + np.float32(gamma) * next_values - values
+    if risk:
+        advantages = risk_averse(advantages, risk)
     carried = np.float32(gamma * gae_lambda) * ~ended
     for step in reversed(range(len(rewards) - 1)):
         advantages[step] += carried[step] * advantages[step + 1]
     return advantages
+
+
+def risk_averse(surprises: Floats, risk: float) -> Floats:
+    """Each temporal-difference error less `risk` times its square (Shen and others, 2014).
+
+    The variance of a return is the sum of its errors' squares, so this charges for it at the step where luck strikes.
+    The parabola goes on as a line at both ends: more reward must never look worse, and a cost without a bound
+    must still have a finite value.
+    """
+    reach = min((1 - _LEAST_SLOPE) / (2 * risk), float(np.finfo(np.float32).max))
+    bent = np.clip(surprises, -reach, reach)
+    averse: Floats = surprises - risk * bent * (2 * surprises - bent)
+    return averse
 
 
 @dataclass

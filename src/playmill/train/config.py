@@ -1,7 +1,7 @@
 """The settings of a training run."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime
@@ -65,6 +65,13 @@ class Config:
     norm_adv: bool = True
     """Give each rollout's advantages mean 0 and standard deviation 1."""
 
+    reward_weights: dict[str, float] = field(default_factory=dict)
+    """Weights for the game's reward channels in place of its own, as in --reward-weights time=0 catch=2."""
+    curiosity: float = 0.0
+    """Add this ÷ √(visits + 1) to a step's reward, where visits counts the earlier choices of its action."""
+    risk: float = 0.0
+    """Maximise the mean of the return less about this times its variance. It is in units of 1 ÷ reward."""
+
     curriculum: bool = True
     """Go through the game's stages, if it has any. Otherwise train on the last alone."""
     earlier_share: float = 0.25
@@ -78,6 +85,8 @@ class Config:
     """The same for the value network of mlp, if it should differ."""
     activation: Activation = "tanh"
     """What follows each hidden layer."""
+    pca: int | None = None
+    """Project the vector fields of an observation onto this many principal components, found before training."""
     initial_std: float = 0.5
     """The first standard deviation of real actions, before squashing."""
 
@@ -103,12 +112,13 @@ class Config:
 
     def check(self) -> None:
         check_ranges(self, ["total_timesteps", "eval_freq", "save_freq"], 1, 10**18)
-        check_ranges(self, ["num_envs", "num_steps", "num_minibatches", "update_epochs"], 1, 10**9)
+        check_ranges(self, ["num_envs", "num_steps", "num_minibatches", "update_epochs", "pca"], 1, 10**9)
         check_ranges(self, ["eval_episodes"], 1, MOST_EPISODES)
         check_ranges(self, ["final_episodes"], 0, MOST_EPISODES)
         self.runtime()
         check_ranges(self, ["gamma", "gae_lambda", "earlier_share"], 0, 1)
         check_ranges(self, ["seed", "learning_rate", "ent_coef", "ent_decay", "vf_coef", "weight_decay"], 0)
+        check_ranges(self, ["curiosity", "risk"], 0, 10**12)
         positive = ["minutes", "clip_coef", "clip_coef_vf", "max_grad_norm", "target_kl", "initial_std"]
         check_ranges(self, positive, 0, above=True)
         for widths in (self.hidden, self.value_hidden or ()):

@@ -1,5 +1,6 @@
 """How training tells the world what it is doing."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +22,7 @@ class RunInfo(NamedTuple):
 
 
 class Observer:
-    """Does nothing. Override what you need."""
+    """Only logs warnings. Override what you need."""
 
     def started(self, info: RunInfo) -> None: ...
 
@@ -30,6 +31,9 @@ class Observer:
 
     def stage_changed(self, steps: int, passed: int, promoted: bool) -> None:
         """`passed` stages now stand as passed."""
+
+    def warned(self, message: str) -> None:
+        logging.getLogger("playmill").warning(message)
 
     def evaluated(self, steps: int, evaluation: Evaluation, is_best: bool) -> None: ...
 

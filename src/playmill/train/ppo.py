@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from playmill.envs.opening import AnyGame, open_batch
+from playmill.envs.opening import AnyGame, channel_weights, open_batch
 from playmill.errors import PlaymillError
 from playmill.kit.game import CUTOFF, ONGOING
 from playmill.kit.native.memory import Flags
@@ -14,12 +14,16 @@ from playmill.policy.architecture import VALUE_HEAD
 from playmill.policy.encoding import StatisticsUpdater
 from playmill.policy.learner import Losses, Objective, allocate_rollout
 from playmill.policy.model import Model
+from playmill.policy.projection import Components
 from playmill.train.advantages import RewardScale, Rows, estimate_advantages, explained_variance
 from playmill.train.config import Config
+from playmill.train.curiosity import Curiosity
 from playmill.train.curriculum import Curriculum
 from playmill.train.setup import make_learner
 
 _GUESSED_STEPS = 10**7  # of a run that ends by the clock; it only decides whether workers are worth starting
+# The share of a run over which risk comes in. A learner that is wary from the start shuns its first lucky successes.
+_RISK_RAMP = 0.3
 
 
 class Trainer:
@@ -34,10 +38,13 @@ class Trainer:
         self.reward_scale = RewardScale(np.zeros(config.num_envs))
         is_staged = game.stages and config.curriculum
         self.curriculum = Curriculum(game.stages, config.num_envs, config.earlier_share) if is_staged else None
+        self.curiosity = Curiosity(game.action_layout) if config.curiosity else None
+        self._weights = channel_weights(game, config.reward_weights)
         self._live: Rows = slice(None)  # the rollout's rows that are transitions
         steps = config.total_timesteps or _GUESSED_STEPS
         self.batch = open_batch(game, config.num_envs, self.runtime, steps=steps, discount=config.gamma)
         try:
+            self.batch.games.weights[:] = list(self._weights.values())
             self.rollout = allocate_rollout(self.batch, config.num_steps)
             self.learner = make_learner(config, model, self.batch, self.rollout)
             self._statistics = StatisticsUpdater(model.encoder, self.batch.threads)
@@ -57,10 +64,15 @@ class Trainer:
         self.batch.reset(derive_seeds(self.config.seed, Purpose.TRAINING, self.config.num_envs, self.iterations))
 
     def calibrate(self) -> None:
-        """Play one rollout that is not trained on, to start the observation statistics and the critic's level."""
+        """Play a little that is not trained on, to start the observation statistics and the critic's level."""
         self.batch.reset(derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs))
-        self._collect()
-        self._statistics.add(self.rollout.observations[self._live])
+        encoder = self.model.encoder
+        components = Components(encoder) if encoder.components else None
+        while True:
+            self._collect()
+            self._statistics.add(observations := self.rollout.observations[self._live])
+            if components is None or components.add(observations):
+                break
         self._level_critic()
         self.batch.take_totals()
         self.restart_games()
@@ -103,6 +115,7 @@ class Trainer:
         samples = self._collect()
         collected = time.perf_counter()
 
+        curiosity = self._add_curiosity()
         if config.norm_reward:
             rewards = rollout.rewards.reshape(config.num_steps, -1)
             self.model.reward_scale = self.reward_scale.update(rewards, self._ended(), config.gamma, self._live)
@@ -122,6 +135,7 @@ class Trainer:
         return {
             "seconds": self.seconds,
             **self._episode_metrics(),
+            **curiosity,
             **self._advance_curriculum(),
             **{f"losses/{name}": value for name, value in losses.items()},
             "losses/explained_variance": explained,
@@ -147,6 +161,13 @@ class Trainer:
         ended: Flags = (self.rollout.endings != ONGOING) | ~self.rollout.live
         return ended.reshape(self.config.num_steps, -1)
 
+    def _add_curiosity(self) -> dict[str, float]:
+        if self.curiosity is None:
+            return {}
+        bonuses = self.config.curiosity * self.curiosity.bonuses(self.rollout)
+        self.rollout.rewards[:] += bonuses
+        return {"curiosity/bonus": float(bonuses[self._live].mean())}
+
     def _estimate_advantages(self) -> None:
         """Fill in the rollout's advantages and returns from its values."""
         config, rollout, ended = self.config, self.rollout, self._ended()
@@ -165,6 +186,7 @@ class Trainer:
             ended,
             config.gamma,
             config.gae_lambda,
+            config.risk * self.model.reward_scale * min(self.progress / _RISK_RAMP, 1) ** 2,
         ).ravel()
         rollout.returns[:] = advantages + rollout.values  # before normalising, or the critic would lose its units
         if config.norm_adv:
@@ -213,6 +235,7 @@ class Trainer:
         totals = self.batch.take_totals()
         sums = {
             "episode/return": totals.channels[self.batch.game.objective_channel],
+            "episode/reward": sum(weight * totals.channels[name] for name, weight in self._weights.items()),
             "episode/length": totals.lengths,
             "episode/success": totals.successes,
             **{f"reward/{name}": total for name, total in totals.channels.items()},

@@ -12,7 +12,8 @@ from typing import Any
 
 from playmill.envs.python.game import PythonGame
 from playmill.errors import GameError
-from playmill.judge.evaluation import Evaluation, evaluate_beside_script, evaluate_player
+from playmill.judge.drift import DriftWatch
+from playmill.judge.evaluation import Evaluation, evaluate_beside_baselines, evaluate_player
 from playmill.kit.rng import Purpose
 from playmill.kit.settings import plain_values
 from playmill.runs.folder import BEST, LATEST, RunFolder
@@ -27,6 +28,8 @@ _LEAST_PAUSE, _MOST_PAUSE = 2, 30  # seconds between saves; someone may be watch
 _PAUSE_FACTOR = 100  # so saving takes about 1% of the time
 _PILOT_EPISODES = 64
 _EPISODES_IF_STUCK = 256
+_DRIFT_CHECK_GAP = 0.05  # of the run
+_PATIENCE = 0.5  # of the run, with an objective that stands still: shaping often pays long before it moves
 
 _log = logging.getLogger("playmill")
 
@@ -67,6 +70,9 @@ class Run:
         self._trainer, self._game, self._folder, self._bookmarks = trainer, game, folder, bookmarks
         self._save_due = 0.0
         self._steps_before = trainer.steps  # the last round
+        self._drift: DriftWatch | None = DriftWatch(trainer.batch.game)  # until it has warned
+        self._drift.catch_up(folder.path, trainer.steps)
+        self._drift_due = _DRIFT_CHECK_GAP
 
     def complete(self, observer: Observer) -> TrainingResult:
         trainer, folder = self._trainer, self._folder
@@ -112,6 +118,7 @@ class Run:
                 if (now := int(metrics.get("curriculum/passed", 0))) != passed:
                     observer.stage_changed(trainer.steps, now, now > passed)
                 observer.updated(trainer.steps, trainer.progress, metrics)
+                self._watch_drift(metrics, observer)
                 self._record(metrics, log, observer)
             self._save_progress()
         except GameError as error:
@@ -122,6 +129,19 @@ class Run:
         finally:
             observer.stopped()
             log.close()
+
+    def _watch_drift(self, metrics: dict[str, float], observer: Observer) -> None:
+        if self._drift is None:
+            return
+        self._drift.add(self._trainer.steps, metrics)
+        if (progress := self._trainer.progress) >= min(self._drift_due, 1):
+            self._drift_due = progress + _DRIFT_CHECK_GAP
+            if (drift := self._drift.find()) and (drift.fell or progress >= _PATIENCE):
+                self._drift = None
+                observer.warned(
+                    f"Warning: reward and objective have parted ways. {drift} "
+                    f"To see why, run: playmill audit {self._folder.path}"
+                )
 
     def _save_progress(self) -> None:
         """A checkpoint of no rounds stays as it was first saved, so that resuming it calibrates once."""
@@ -179,7 +199,7 @@ class Run:
         if episodes := self._affordable(config.final_episodes):
             if episodes < config.final_episodes:
                 _log.warning(f"The greedy policy often fails to finish, so it plays only {episodes} episodes.")
-            evaluation = evaluate_beside_script(batch.game, model, episodes, config.seed, runtime=trainer.runtime)
+            evaluation = evaluate_beside_baselines(batch.game, model, episodes, config.seed, runtime=trainer.runtime)
         stages = trainer.curriculum.result() if trainer.curriculum else None
         return TrainingResult(
             self._folder.path, trainer.steps, trainer.seconds, config.learner_name, model.digest(), evaluation, stages

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from playmill.envs.batch import Batch, check_memory
-from playmill.envs.opening import AnyGame, bytes_per_game, rows_for
+from playmill.envs.opening import AnyGame, bytes_per_game, channel_weights, rows_for
 from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError
 from playmill.kit.rng import Purpose, generator
@@ -51,7 +51,14 @@ def check_resources(game: AnyGame, config: Config) -> None:
 
         pick_device(config.device)
     observation, action = game.observation_layout, game.action_layout
-    shapes = weight_shapes(config.network.layers(observation.one_hot_size, action.width), action.reals)
+    if (
+        not any(channel_weights(game, config.reward_weights).values())
+        and config.reward_weights
+        and not config.curiosity
+    ):
+        raise InputError("With these reward weights, every reward is 0. Give a channel a weight.")
+    inputs = Encoder(observation, config.norm_obs, config.pca).encoding.inputs
+    shapes = weight_shapes(config.network.layers(inputs, action.width), action.reals)
     copies = _PARAMETER_COPIES + chunk_count(config.runtime().threads)
     sample_bytes = 8 * observation.size + action.width + 4 * len(action.slots) + 64
     check_memory(
@@ -64,10 +71,11 @@ def check_resources(game: AnyGame, config: Config) -> None:
 
 def new_model(game: AnyGame, config: Config) -> Model:
     observation, action = game.observation_layout, game.action_layout
-    layers = config.network.layers(observation.one_hot_size, action.width)
+    encoder = Encoder(observation, config.norm_obs, config.pca)
+    layers = config.network.layers(encoder.encoding.inputs, action.width)
     weights = initial_weights(layers, action.reals, config.initial_std, generator(config.seed, Purpose.WEIGHTS))
     spaces = game.spaces if isinstance(game, PythonGame) else None
-    return Model(observation, action, config.network, Encoder(observation, config.norm_obs), weights, spaces=spaces)
+    return Model(observation, action, config.network, encoder, weights, spaces=spaces)
 
 
 def make_learner(config: Config, model: Model, batch: Batch, rollout: Rollout) -> Learner:

@@ -54,6 +54,7 @@ def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpo
         **with_prefix("adam_squares", adam.squares),
         **with_prefix("games", trainer.batch.live_arrays()),
         **with_prefix("curriculum", curriculum.arrays() if curriculum else {}),
+        **({"action_visits": trainer.curiosity.visits} if trainer.curiosity else {}),
         "running_returns": scale.running,
     }
     return Checkpoint(game, trainer.current_model(), values, tensors)
@@ -69,6 +70,8 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
         trainer.learner.restore_adam(adam)
         running = tensors["running_returns"].reshape(trainer.config.num_envs)
         trainer.reward_scale = RewardScale(running, float(values["return_log_size"]), float(values["return_weight"]))
+        if trainer.curiosity:
+            trainer.curiosity.visits[:] = tensors["action_visits"]
         layout, stored = _state_layout(game), values.get("curriculum")
         same_stages = not trainer.curriculum or (
             stored and trainer.curriculum.restore(stored, under("curriculum", tensors))

@@ -1,11 +1,11 @@
 """A batch of Python envs, stepped in this process or in workers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.envs.batch import Batch, Results, Runtime
+from playmill.envs.batch import Act, Batch, Hook, Results, Runtime
 from playmill.envs.python.crew import Report, Restart
 from playmill.envs.python.game import OBJECTIVE, PythonGame
 from playmill.envs.python.ledger import SUCCESS_KEY, Episode
@@ -33,7 +33,7 @@ class PythonBatch(Batch):
         self.split = middle * recipe.rows if envs > 1 else 0
         parts = [range(middle), range(middle, envs)] if self.workers and self.split else [range(envs)]
         self._parts = [slice(part.start * recipe.rows, part.stop * recipe.rows) for part in parts]
-        board = allocate_board(game.observation_layout, game.action_layout, envs * recipe.rows)
+        board = allocate_board(game.observation_layout, game.action_layout, envs * recipe.rows, rewards=1)
         super().__init__(game, allocate_games(board, game.observation_layout), runtime.threads)
         self._tally = Tally()
         self.env_seconds = 0.0
@@ -78,6 +78,8 @@ class PythonBatch(Batch):
     def _receive(self, part: int) -> list[Report]:
         reports, rows = self._pool.receive(part), self._parts[part]
         self.games.rewards[rows] = self._buffers.rewards[rows]
+        if (weight := self.games.weights[0]) != 1:
+            self.games.rewards[rows] *= weight
         self.board.endings[rows] = _ENDINGS[self._buffers.endings[rows]]
         self.env_seconds += sum(report.seconds for report in reports)
         return reports
@@ -93,26 +95,31 @@ class PythonBatch(Batch):
         self.step_overlapped(steps, choose)
         return transitions
 
-    def play_out(self, seeds: NDArray[np.uint64], act: Callable[[Flags], None], cap: int) -> tuple[Results, Flags]:
+    def play_out(self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None) -> tuple[Results, Flags]:
         """Each env plays a round at a time: one episode, or one in each of its sub-envs."""
         rows, shared = self._recipe.rows, self.game.rows_per_episode
         rounds = iter(range(0, len(seeds), rows // shared))  # each by its first episode
         playing: dict[int, int] = {}
+        numbers = np.zeros((self._envs, rows), np.int64)  # of each row's episode
         lives: list[list[Episode]] = [[] for _ in seeds]
 
         def deal(envs: Iterable[int]) -> None:
             dealt = dict(zip(envs, rounds, strict=False))
             playing.update(dealt)
+            for env, first in dealt.items():
+                numbers[env] = first + np.arange(rows) // shared
             if dealt:
                 self._restart({env: _row_seeds(seeds[first:], rows, shared) for env, first in dealt.items()}, cap)
 
         deal(range(self._envs))
         while playing:
-            act(self.live)
+            act(np.where(self.live & (numbers.ravel() < len(seeds)), numbers.ravel(), -1))
             parts = range(len(self._parts))
             for part in parts:
                 self.begin_step(part)
             reports = [report for part in parts for report in self._receive(part)]
+            if after is not None:
+                after()
             for episode in (episode for report in reports for episode in report.episodes):
                 env, row = divmod(episode[0], rows)
                 if (number := playing[env] + row // shared) < len(seeds):

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import NamedTuple
 
 from playmill.envs.python.crew import Recipe
@@ -41,7 +42,10 @@ class PythonGame:
     step_cost: StepCost | None = None  # once it has been measured
 
     version = 1
-    scripted = None
+    scripted = solve = None
+    per_success = ()
+    survival = False
+    rewards = MappingProxyType({OBJECTIVE: 1.0})
     objective_channel = OBJECTIVE
     about = ""
 

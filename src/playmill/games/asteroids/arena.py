@@ -16,7 +16,7 @@ HUNTER_SPEED = 60.0
 MOST_TURN = 3.0 * TICK  # radians a frame
 
 STILL, CIRCLING, ROAMING = range(3)  # the phases, counted from 0
-LEAD, STRAIGHT, NEVER = range(3)  # how the scripted hunter steers
+LEAD, STRAIGHT, NEVER, CIRCLE = range(4)  # how the scripted hunter steers
 
 
 class Rules(kit.Tables):

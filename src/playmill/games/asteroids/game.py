@@ -15,7 +15,7 @@ from playmill.games.asteroids.arena import CATCH_DISTANCE, Hunt, Rules
 from playmill.games.asteroids.drawing import DRAWING
 from playmill.kit.settings import check_ranges
 
-Script = Literal["lead", "straight", "never"]
+Script = Literal["lead", "straight", "never", "circle"]
 
 STAGES = (kit.Stage("still target"), kit.Stage("circling target"), kit.Stage("roaming target"))
 _MOST_FRAMES = 10**8
@@ -36,7 +36,7 @@ class Settings:
     sees_velocity: bool = True
     """Whether the hunter sees the player's velocity."""
     script: Script = "lead"
-    """How @scripted steers: leading the player, straight at it, or never."""
+    """How @scripted steers: leading the player, straight at it, never, or round it so as to farm the classic reward."""
 
 
 def asteroids(settings: Settings) -> kit.Game:

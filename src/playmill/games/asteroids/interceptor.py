@@ -3,9 +3,11 @@
 import math
 
 from playmill import kit
-from playmill.games.asteroids.arena import HUNTER_SPEED, LEAD, NEVER, Hunt, Rules
+from playmill.games.asteroids.arena import CIRCLE, HUNTER_SPEED, LEAD, NEVER, Hunt, Rules
 from playmill.games.asteroids.observation import bearing, sight
 from playmill.games.asteroids.rules import FULL_STEER
+
+_ORBIT, _ORBIT_SLACK = 50.0, 12.0  # pixels: the radius, and how far outside it the hunter starts to turn
 
 
 @kit.rule
@@ -28,5 +30,7 @@ def lead_angle(hunt: Hunt) -> float:
 def scripted(hunt: Hunt, rules: Rules, action: kit.Action) -> None:
     cosine, sine = bearing(hunt)
     turn = math.atan2(sine, cosine) + (lead_angle(hunt) if rules.script == LEAD else 0.0)
+    if rules.script == CIRCLE:  # sideways on the orbit, inwards outside it, and outwards inside
+        turn += math.copysign(math.pi / 2 - math.atan((hunt.distance - _ORBIT) / _ORBIT_SLACK), -sine)
     turn = (turn + math.pi) % math.tau - math.pi
     action.steer = 0.0 if rules.script == NEVER else min(max(turn / FULL_STEER, -1.0), 1.0)

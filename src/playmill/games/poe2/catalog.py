@@ -19,6 +19,7 @@ PREFIX, SUFFIX, EITHER = range(3)
 SIDE_NAMES = ("prefix", "suffix")
 
 Named = TypeVar("Named")
+Range = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,9 @@ class Modifier:
     level: int
     weight: int = 0  # 0 if orbs never roll it
     tags: frozenset[str] = frozenset()
+    lines: tuple[str, ...] = ()  # as the game shows them, with # for each number
+    ranges: tuple[Range, ...] = ()  # one for each #
+    affix_name: str = ""
 
     @functools.cached_property
     def blocks(self) -> frozenset[str]:
@@ -109,6 +113,9 @@ def built_in() -> Catalog:
                 level=int(row["level"]),
                 weight=int(row.get("weight", 0)),
                 tags=split_tags(row["tags"]),
+                lines=tuple(row["text"].split("|")),
+                ranges=tuple((float(low), float(high)) for low, high in re.findall(r"(\S+)\.\.(\S+)", row["ranges"])),
+                affix_name=row["affix_name"],
             )
             for row in table
         )

@@ -9,7 +9,7 @@ from playmill.games.poe2.catalog import PREFIX, RARITY_NAMES
 from playmill.games.poe2.rules import State
 from playmill.games.poe2.tables import ordered_modifiers
 from playmill.games.poe2.task import Task
-from playmill.games.poe2.uses import START_OVER, Use
+from playmill.games.poe2.uses import NEW_BASE
 from playmill.kit.drawing import Color, Point
 
 _WIDTH, _HEIGHT = 960.0, 720.0
@@ -34,13 +34,14 @@ _ORB_COLORS = {
 }
 
 
-def drawing_of(task: Task) -> kit.Drawing:
-    return kit.Drawing(_Bench(task).draw, _WIDTH, _HEIGHT, steps_per_second=2.5, memory=_USES_SHOWN)
+def drawing_of(task: Task, actions: Sequence[tuple[str, ...]]) -> kit.Drawing:
+    """`actions` holds the items that each action uses."""
+    return kit.Drawing(_Bench(task, actions).draw, _WIDTH, _HEIGHT, steps_per_second=2.5, memory=_USES_SHOWN)
 
 
 class _Bench:
-    def __init__(self, task: Task) -> None:
-        self._task, self._modifiers = task, ordered_modifiers(task.catalog)
+    def __init__(self, task: Task, actions: Sequence[tuple[str, ...]]) -> None:
+        self._task, self._actions, self._modifiers = task, actions, ordered_modifiers(task.catalog)
 
     def draw(self, canvas: kit.Canvas, moments: Sequence[kit.Moment]) -> None:
         ring, _, outcome = moments[-1]
@@ -50,7 +51,7 @@ class _Bench:
         self._draw_goal(canvas, ring)
         canvas.text("spent", (_LIST, 48), 18, _FAINT)
         canvas.text(f"{ring.spent:,.1f} exalted", (_WIDTH - 30, 48), 30, _GOLD, "right")
-        uses = [self._task.uses[moment.action.use] for moment in reversed(moments) if moment.action is not None]
+        uses = [self._actions[moment.action.use] for moment in reversed(moments) if moment.action is not None]
         for age, use in enumerate(uses):
             self._draw_use(canvas, use, 124 + 58 * age + 14 * (age > 0), age)
         if outcome != kit.ONGOING:
@@ -86,24 +87,24 @@ class _Bench:
             canvas.circle((x, y), 9, color, 0 if found == clause.needed else 2)
             canvas.text(f"{found}/{clause.needed}   {clause}", (x + 22, y), 19, color, room=520 / columns - 44)
 
-    def _draw_use(self, canvas: kit.Canvas, use: Use, y: float, age: int) -> None:
+    def _draw_use(self, canvas: kit.Canvas, names: tuple[str, ...], y: float, age: int) -> None:
         def faded(color: Color) -> Color:
             return kit.mix(color, _DARK, age / (_USES_SHOWN + 2))
 
-        color = next((color for word, color in _ORB_COLORS.items() if word in use.names[0]), _FAINT)
+        color = next((color for word, color in _ORB_COLORS.items() if word in names[0]), _FAINT)
         centre, radius = (_LIST + 24, y), 17 if age else 24
         if age == 0:
             canvas.rect((_LIST - 12, y - 36), (_WIDTH - _LIST - 6, 72), _SLATE, rounding=10)
             canvas.glow(centre, 60, kit.mix((0, 0, 0), color, 0.6))
-        if use.effect == START_OVER:
+        if names[0] == NEW_BASE:
             canvas.circle(centre, radius - 3, faded(_GOLD), 4)
         else:
             canvas.circle(centre, radius, faded(kit.mix(color, _DARK, 0.45)))
             canvas.circle((centre[0] - 0.12 * radius, y - 0.12 * radius), 0.8 * radius, faded(color))
             canvas.circle((centre[0] - 0.36 * radius, y - 0.36 * radius), 0.22 * radius, faded(_INK))
-        canvas.text(use.names[0], (_LIST + 60, y - 10), 16, faded(_INK), room=270)
-        details = "".join(f", {omen.removeprefix('Omen of ')}" for omen in use.names[1:])
-        price = f"{use.price(self._task.prices) or 0:,.2f}{details}"
+        canvas.text(names[0], (_LIST + 60, y - 10), 16, faded(_INK), room=270)
+        details = "".join(f", {omen.removeprefix('Omen of ')}" for omen in names[1:])
+        price = f"{sum(self._task.prices.get(name, 0) for name in names):,.2f}{details}"
         canvas.text(price, (_LIST + 60, y + 12), 14, faded(_FAINT), room=270)
 
 

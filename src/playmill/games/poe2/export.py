@@ -1,6 +1,7 @@
 """Reads a Craft of Exile export (`poec_data.json`) in place of the built-in modifier tables."""
 
 import json
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,7 @@ def _catalog(export: Any, source: str) -> Catalog:
                     level=int(tier["ilvl"]),
                     weight=int(tier["weighting"]) if kind == _ROLLED else 0,
                     tags=tags,
+                    **_wording(entry["name_modifier"], _embedded(tier["nvalues"]) or []),
                 )
                 for index, tier in enumerate(tiers)
             ]
@@ -88,6 +90,16 @@ def _name(field: Any) -> str:
     if not name or not name.isprintable():
         raise ValueError(f"{quote(field)} is not a name")
     return name
+
+
+def _wording(text: str, values: list[Any]) -> dict[str, Any]:
+    """A modifier's lines and ranges, or nothing if they do not match: only copied text needs them."""
+    ranges = tuple(
+        (float(each[0]), float(each[-1])) if isinstance(each, list) else (float(each),) * 2 for each in values
+    )
+    lines = tuple(re.split(r", (?=[+#A-Z])", text))
+    is_sound = text.count("#") == len(ranges) and all(math.isfinite(low + high) for low, high in ranges)
+    return {"lines": lines, "ranges": ranges} if is_sound and len(set(lines)) == len(lines) else {}
 
 
 def _embedded(field: Any) -> Any:

@@ -4,6 +4,7 @@ import csv
 import difflib
 import io
 import itertools
+import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from playmill.kit.files import read_text
 from playmill.kit.numbers import NumberError, read_numbers
 
 MOST_PRICE = 1e12
+ALL_FREE = "zero"
 
 _MOST_MEGABYTES = 4
 _HEADER_WITHIN = 30  # lines
@@ -39,6 +41,8 @@ class _Row(NamedTuple):
 
 def load_prices(path: str | None, items: Sequence[str]) -> Prices:
     """The prices of `items`, from `path` or else the built-in list. Other rows are ignored."""
+    if path == ALL_FREE and not os.path.isfile(path):
+        return Prices(dict.fromkeys(items, 0.0), "all prices zero")
     text = read_text(path or DATA / "prices.csv", "price list", _MOST_MEGABYTES)
     try:
         delimiter = _find_delimiter(text, items)

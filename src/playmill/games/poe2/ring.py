@@ -1,5 +1,6 @@
 """A ring as an immutable value, for exact calculations, and its JSON form."""
 
+from collections.abc import Set
 from typing import Any, NamedTuple
 
 from playmill.errors import InputError, quote, suggest
@@ -19,9 +20,10 @@ from playmill.games.poe2.goal import whole_number
 from playmill.games.poe2.legality import Outline
 
 MOST_ITEM_LEVEL = 100
+MARKS = ("fractured", "crafted", "desecrated")
 
 _ITEM_KEYS = ("rarity", "item_level", "mods", "base", "corrupted", "name")
-_MODIFIER_KEYS = ("group", "tier", "side", "values", "fractured", "crafted", "desecrated")
+_MODIFIER_KEYS = ("group", "tier", "side", "values", *MARKS)
 
 
 class Ring(NamedTuple):
@@ -98,6 +100,13 @@ def read_ring(item: Any, catalog: Catalog, default_base: str) -> Ring:
 def _with_entry(ring: Ring, entry: Any, catalog: Catalog) -> Ring:
     _check_keys(entry, _MODIFIER_KEYS, "A modifier", required=("group",))
     modifier = _find_modifier(entry, catalog)
+    # Modifiers that orbs never roll are what they are, whether or not the file says so.
+    implied = "desecrated" if modifier in catalog.desecrated else None if modifier.weight else "crafted"
+    return with_modifier(ring, modifier, {mark for mark in MARKS if _is_set(entry, mark) or mark == implied})
+
+
+def with_modifier(ring: Ring, modifier: Modifier, marks: Set[str]) -> Ring:
+    """Like `Ring.adding`, for what a user says is on a ring."""
     side, slots = SIDE_NAMES[modifier.side], ring.base.slots(ring.rarity)[modifier.side]
     if modifier.blocks & ring.groups:
         raise InputError(f"The item has two modifiers of the group {modifier.group}; a ring holds only one.")
@@ -105,16 +114,11 @@ def _with_entry(ring: Ring, entry: Any, catalog: Catalog) -> Ring:
         raise InputError(
             f"The item has too many {side}es: a {RARITY_NAMES[ring.rarity]} {ring.base.name} holds {slots}."
         )
-    ring = ring.adding(modifier)
-    # Modifiers that orbs never roll are what they are, whether or not the file says so.
-    implied = "desecrated" if modifier in catalog.desecrated else None if modifier.weight else "crafted"
-    for mark in ("fractured", "crafted", "desecrated"):
-        if _is_set(entry, mark) or mark == implied:
-            if getattr(ring, mark) is not None or ring.rarity != RARE:
-                raise InputError(f"Only a Rare ring has a {mark} modifier, and at most one.")
-            marked: dict[str, Any] = {mark: modifier}
-            ring = ring._replace(**marked)
-    return ring
+    for mark in sorted(marks):
+        if getattr(ring, mark) is not None or ring.rarity != RARE:
+            raise InputError(f"Only a Rare ring has a {mark} modifier, and at most one.")
+    marked: dict[str, Any] = dict.fromkeys(marks, modifier)
+    return ring.adding(modifier)._replace(**marked)
 
 
 def _find_modifier(entry: dict[str, Any], catalog: Catalog) -> Modifier:

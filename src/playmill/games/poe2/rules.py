@@ -54,7 +54,7 @@ def room(ring: State, tables: Crafting, side: int) -> int:
 
 
 @kit.rule
-def _outline(ring: State, tables: Crafting) -> int:
+def outline_of(ring: State, tables: Crafting) -> int:
     fractured_side = EITHER
     for slot in range(ring.count if ring.fractured else 0):
         if tables.modifiers[ring.modifiers[slot]].group == ring.fractured:
@@ -145,7 +145,7 @@ def _roll(ring: State, tables: Crafting, use: UseRow) -> None:
 
 @kit.rule
 def _infuse(ring: State, tables: Crafting, use: UseRow) -> None:
-    fits = tables.gift_fits[_outline(ring, tables)]
+    fits = tables.gift_fits[outline_of(ring, tables)]
     modifier, candidates = -1, 0
     for gift in range(use.first_gift, use.first_gift + use.gifts):
         if fits[gift]:
@@ -192,12 +192,17 @@ def _can_homogenise(ring: State, tables: Crafting, use: UseRow) -> bool:
 
 
 @kit.rule
+def suits_groups(ring: State, tables: Crafting, number: int) -> bool:
+    """Whether a use that the ring's outline allows is also allowed by its modifiers."""
+    use = tables.uses[number]
+    return not tables.clashes[number] & ring.groups and (not use.homogenises or _can_homogenise(ring, tables, use))
+
+
+@kit.rule
 def _is_stuck(ring: State, tables: Crafting) -> bool:
-    offered = tables.offered[_outline(ring, tables)]
+    offered = tables.offered[outline_of(ring, tables)]
     for number in range(len(offered)):
-        use = tables.uses[number]
-        allowed = offered[number] and not tables.clashes[number] & ring.groups
-        if allowed and (not use.homogenises or _can_homogenise(ring, tables, use)):
+        if offered[number] and suits_groups(ring, tables, number):
             return False
     return True
 
@@ -210,7 +215,7 @@ def reset(ring: State, tables: Crafting) -> None:
 
 @kit.rule
 def legal(ring: State, tables: Crafting, action: kit.Action, slot: int, mask: kit.Mask) -> None:
-    outline = _outline(ring, tables)
+    outline = outline_of(ring, tables)
     offered, clashes, groups = tables.offered[outline], tables.clashes, ring.groups
     for use in range(len(mask)):
         mask[use] = offered[use]
@@ -222,10 +227,7 @@ def legal(ring: State, tables: Crafting, action: kit.Action, slot: int, mask: ki
 
 
 @kit.rule
-def step(ring: State, tables: Crafting, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
-    use = tables.uses[action.use]
-    ring.spent += use.price
-    reward.cost -= use.price
+def apply(ring: State, tables: Crafting, use: UseRow) -> None:
     if use.effect == ORB:
         _roll(ring, tables, use)
     elif use.effect == ESSENCE:
@@ -238,10 +240,29 @@ def step(ring: State, tables: Crafting, action: kit.Action, reward: kit.Channels
         _strip(ring)
         ring.rarity, ring.corrupted, ring.enchantment = NORMAL, False, 0
 
+
+@kit.rule
+def is_finished(ring: State, tables: Crafting) -> bool:
     for clause in range(len(tables.needed)):
-        if progress(ring, tables, clause) < tables.needed[clause]:
-            return kit.FAILURE if tables.one_ring and _is_stuck(ring, tables) else kit.ONGOING
-    return kit.SUCCESS
+        if ring.found[clause] < tables.needed[clause]:
+            return False
+    return True
+
+
+@kit.rule
+def outcome(ring: State, tables: Crafting) -> kit.Outcome:
+    if is_finished(ring, tables):
+        return kit.SUCCESS
+    return kit.FAILURE if tables.one_ring and _is_stuck(ring, tables) else kit.ONGOING
+
+
+@kit.rule
+def step(ring: State, tables: Crafting, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
+    use = tables.uses[action.use]
+    ring.spent += use.price
+    reward.cost -= use.price
+    apply(ring, tables, use)
+    return outcome(ring, tables)
 
 
 @kit.rule

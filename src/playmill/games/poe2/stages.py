@@ -12,12 +12,18 @@ class StagedState(rules.State):
     stage: kit.i32  # 0 for any resistance, and else how many of the goal's modifiers are asked for
 
 
-def stages_of(task: Task) -> list[kit.Stage]:
-    steps = [f"{count} of the goal's modifiers" for count in range(1, len(task.budgets) - 1)]
+def budgets_of(task: Task, last: float) -> list[float]:
+    """A stage that asks for a share of the goal's modifiers gets that share, squared, of the last one's budget."""
+    wanted = sum(clause.needed for clause in task.goal)
+    return [last * (max(count, 0.5) / wanted) ** 2 for count in range(wanted + 1)]
+
+
+def stages_of(task: Task, last_budget: float) -> list[kit.Stage]:
+    budgets = budgets_of(task, last_budget)
+    steps = [f"{count} of the goal's modifiers" for count in range(1, len(budgets) - 1)]
     names = ["any one resistance", *steps, "the whole goal"]
     return [
-        kit.Stage(f"{name} for {budget:,.1f}", patience=_PATIENCE)
-        for name, budget in zip(names, task.budgets, strict=True)
+        kit.Stage(f"{name} for {budget:,.1f}", patience=_PATIENCE) for name, budget in zip(names, budgets, strict=True)
     ]
 
 

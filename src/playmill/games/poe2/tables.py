@@ -76,7 +76,7 @@ def ordered_modifiers(catalog: Catalog) -> list[Modifier]:
     return sorted(catalog.modifiers, key=lambda modifier: (modifier.group, modifier.side, modifier.tier))
 
 
-def build_crafting(task: Task, recipe: list[int]) -> Crafting:
+def build_crafting(task: Task, recipe: list[int], budgets: list[float]) -> Crafting:
     catalog, uses = task.catalog, task.uses
     modifiers = ordered_modifiers(catalog)
     numbers = {modifier: number for number, modifier in enumerate(modifiers)}
@@ -127,7 +127,7 @@ def build_crafting(task: Task, recipe: list[int]) -> Crafting:
         wanted_groups=bits(group for _, group in wanted if group in catalog.groups),
         enchantments=len(catalog.enchantments),
         resistances=bits(group for group in RESISTANCES if group in catalog.groups),
-        budgets=np.array(task.budgets, np.float64),
+        budgets=np.array(budgets, np.float64),
         uses=use_rows,
         gifts=_integers(numbers[modifier] for _, modifier in gifts),
         clashes=clashes,

@@ -1,4 +1,4 @@
-"""The settings of `poe2`, and the crafting task that they describe."""
+"""A crafting task, and the settings that describe it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,33 +12,25 @@ from playmill.games.poe2.legality import Outline, refusal
 from playmill.games.poe2.prices import MOST_PRICE, load_prices
 from playmill.games.poe2.ring import check_item_level
 from playmill.games.poe2.uses import CORRUPT, NEW_BASE, START_OVER, Use, all_uses, item_names
-from playmill.kit.settings import check_ranges
 
 DEFAULT_BASE = "Ring"
+DEFAULT_ITEM_LEVEL = 82
 
 
 @dataclass(frozen=True)
-class Settings:
+class TaskSettings:
     goal: kit.FileName = DEFAULT_GOAL
     """A goal's name, an expression such as "life t3, 2 resistances t3", or a JSON file of clauses."""
-    item_level: int = 82
+    item_level: int = DEFAULT_ITEM_LEVEL
     """The item level of every base."""
     base: str = DEFAULT_BASE
     """The ring base. Only Dusk, Gloam, Penumbra and Tenebrous Rings have other than 3 + 3 slots."""
     prices: kit.FileName | None = None
-    """A CSV file with the columns name and exalted, in place of the built-in prices."""
+    """A CSV file with the columns name and exalted, in place of the built-in prices. "zero": all is free."""
     base_price: float | Literal["listed"] | None = "listed"
     """What another base costs, in exalted orbs. "listed" takes it from the prices; "none" means one ring only."""
     mods: kit.FileName | None = None
     """A Craft of Exile export (poec_data.json, plain or gzipped), in place of the built-in modifier tables."""
-    layout: Literal["default"] = "default"
-    """How the agent sees and acts. By default, an orb with its omens is one action."""
-    reward: Literal["cost"] = "cost"
-    """What the agent is paid: minus the price of what it uses."""
-    stages: bool = False
-    """Train in stages, from any one resistance up to the goal. Success then means finishing within a budget."""
-    budget: float = 250.0
-    """With stages: the last one's budget, in exalted orbs. Earlier ones get less."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +41,15 @@ class Task:
     item_level: int
     uses: tuple[Use, ...]
     prices: dict[str, float]
-    about: str
-    budgets: tuple[float, ...] = ()  # by stage
+    price_source: str
+
+    @property
+    def about(self) -> str:
+        bases = f"new bases at {self.prices[NEW_BASE]:g}" if NEW_BASE in self.prices else "one ring only"
+        return (
+            f"Goal: {describe(self.goal)}. {self.base.name}, item level {self.item_level}, {bases}. "
+            f"Modifiers of {self.catalog.source}; {self.price_source}, in exalted orbs."
+        )
 
     def offers(self, ring: Outline, use: Use) -> bool:
         """Whether the agent may pick this use, as far as the ring's outline tells.
@@ -66,7 +65,7 @@ class Task:
         return use.price(self.prices) is not None and refusal(ring, use) is None
 
 
-def load_task(settings: Settings) -> Task:
+def load_task(settings: TaskSettings) -> Task:
     catalog = load_catalog(settings.mods)
     base = catalog.base(settings.base)
     check_item_level(catalog, base, settings.item_level)
@@ -79,13 +78,4 @@ def load_task(settings: Settings) -> Task:
         if not 0 <= settings.base_price <= MOST_PRICE:
             raise InputError(f"The base price must be from 0 to {MOST_PRICE:g}, or none, not {settings.base_price:g}.")
         prices[NEW_BASE] = settings.base_price
-    bases = f"new bases at {prices[NEW_BASE]:g}" if NEW_BASE in prices else "one ring only"
-    about = (
-        f"Goal: {describe(goal)}. {base.name}, item level {settings.item_level}, {bases}. "
-        f"Modifiers of {catalog.source}; {price_source}, in exalted orbs."
-    )
-    check_ranges(settings, ["budget"], 0, MOST_PRICE)
-    wanted = sum(clause.needed for clause in goal)
-    # A stage that asks for a share of the goal's modifiers gets that share, squared, of the budget.
-    budgets = tuple(settings.budget * (max(count, 0.5) / wanted) ** 2 for count in range(wanted + 1))
-    return Task(catalog, goal, base, settings.item_level, uses, prices, about, budgets)
+    return Task(catalog, goal, base, settings.item_level, uses, prices, price_source)

@@ -8,16 +8,16 @@ from typing import Literal
 
 from playmill import kit
 from playmill.games.probes.choices import aim, bandit, haystack, offset, verbs
-from playmill.games.probes.returns import coin, corridor, horizon
+from playmill.games.probes.returns import coin, corridor, gamble, horizon
 
 _PROBES: dict[str, Callable[[], kit.Game]] = {
-    probe.__name__: probe for probe in (bandit, offset, haystack, aim, verbs, horizon, coin, corridor)
+    probe.__name__: probe for probe in (bandit, offset, haystack, aim, verbs, horizon, coin, corridor, gamble)
 }
 
 
 @dataclass(frozen=True)
 class Settings:
-    probe: Literal["bandit", "offset", "haystack", "aim", "verbs", "horizon", "coin", "corridor"] = "bandit"
+    probe: Literal["bandit", "offset", "haystack", "aim", "verbs", "horizon", "coin", "corridor", "gamble"] = "bandit"
     """Which ability to test."""
 
 

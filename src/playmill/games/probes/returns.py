@@ -1,4 +1,4 @@
-"""Probes of accounting: cut-offs, delayed reward, shaping, and episodes of very different lengths."""
+"""Probes of accounting: cut-offs, delayed reward, shaping, risk, and episodes of very different lengths."""
 
 import functools
 
@@ -8,6 +8,8 @@ HORIZON = 8
 QUICK_LOSS, SLOW_WIN = 2, 200
 CORRIDOR = 24
 BACK, FORWARD = range(2)
+SAFE_PAY, RISKY_PAY = 1.0, 3.0
+PULLS = 4
 
 
 class Walker(kit.Record):
@@ -87,3 +89,15 @@ def press_on(state: Walker, tables: kit.Tables, action: kit.Action) -> None:
 def corridor() -> kit.Game:
     """The only reward is 24 steps away, with 4 to spare. Chance all but never finds it; the potential leads there."""
     return _walker_game(observe=show_position, step=walk, potential=nearness, scripted=press_on, max_steps=CORRIDOR + 4)
+
+
+@kit.rule
+def wager(state: Walker, tables: kit.Tables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
+    reward.score += RISKY_PAY * (kit.random(state.rng) < 0.5) if action.arm else SAFE_PAY
+    state.position += 1
+    return kit.ONGOING if state.position < PULLS else kit.SUCCESS
+
+
+def gamble() -> kit.Game:
+    """Four pulls of an arm that pays 1, or of one that pays 0 or 3. A risk above about 0.2 prefers the safe arm."""
+    return _walker_game(action={"arm": kit.Choice(["safe", "risky"])}, observe=show_position, step=wager)

@@ -1,6 +1,5 @@
 """The perceptron as a PyTorch module, from raw observations to policy outputs and values."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -15,18 +14,20 @@ class Perceptron(nn.Module):
     shift: Tensor
     gain: Tensor
     limit: Tensor
+    projection: Tensor
 
     def __init__(self, model: Model) -> None:
         super().__init__()
         self._layers = model.layers
         self._blocks = list(model.observation)
         self._encoding = model.encoder.encoding
+        self._projected = self._encoding.projected.nonzero()[0].tolist()
         self.activation = _ACTIVATIONS[model.architecture.activation]()
         # Sorted, because the order decides how the gradient's norm rounds, and a resumed run must round alike.
         self.tensors = {name: nn.Parameter(torch.tensor(model.weights[name])) for name in sorted(model.weights)}
         for name, tensor in self.tensors.items():
             self.register_parameter(name.replace(".", "_"), tensor)
-        for name in ("shift", "gain", "limit"):
+        for name in ("shift", "gain", "limit", "projection"):
             self.register_buffer(name, torch.tensor(getattr(self._encoding, name)))
 
     @property
@@ -38,6 +39,7 @@ class Perceptron(nn.Module):
         """Take up the encoder's present statistics."""
         self.shift.copy_(torch.from_numpy(self._encoding.shift))
         self.gain.copy_(torch.from_numpy(self._encoding.gain))
+        self.projection.copy_(torch.from_numpy(self._encoding.projection))
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         outputs = {INPUT: self._encode(observations)}
@@ -49,12 +51,13 @@ class Perceptron(nn.Module):
 
     def _encode(self, observations: Tensor) -> Tensor:
         numbers = torch.clamp((observations - self.shift) * self.gain, -self.limit, self.limit)
-        if not np.any(self._encoding.vocabulary):
+        if self._encoding.is_plain:
             return numbers
         pieces = [
             functional.one_hot(numbers[:, columns].long(), block.vocabulary).flatten(1).float()
             if block.vocabulary
             else numbers[:, columns]
             for block, columns in self._blocks
+            if not self._encoding.projected[columns].any()
         ]
-        return torch.cat(pieces, dim=1)
+        return torch.cat([numbers[:, self._projected] @ self.projection, *pieces], dim=1)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from playmill.envs.opening import AnyGame
 from playmill.errors import InputError
 from playmill.kit.rng import Purpose, derive_seeds
+from playmill.kit.wording import count, number
 from playmill.runs.players import Player
-from playmill.show.text import count, number
 from playmill.show.viewer import panel
 from playmill.show.viewer.canvas import PygameCanvas
 from playmill.show.viewer.scenes import open_scene
@@ -39,9 +39,17 @@ class Playback:
     """`newer` gives a newer version of the player, if there is one. The episodes are those that `eval` would play."""
 
     def __init__(
-        self, title: str, game: AnyGame, version: Version, newer: Callable[[], Version | None], seed: int, sample: bool
+        self,
+        title: str,
+        game: AnyGame,
+        version: Version,
+        newer: Callable[[], Version | None],
+        seed: int,
+        sample: bool,
+        first_episode: int = 1,
     ) -> None:
         self._title, self._newer, self._seed, self._sample = title, newer, seed, sample
+        self._skipped = first_episode - 1
         self.scene = open_scene(game)
         self.episodes = self.successes = self.steps = self._length = 0  # episodes that have ended
         self._due = self._hold = 0.0  # in steps
@@ -62,7 +70,7 @@ class Playback:
         batch = self.scene.batch
         if self.version.stage is not None and batch.game.stages:
             batch.games.stages[:] = min(max(self.version.stage, 0), len(batch.game.stages) - 1)
-        self.scene.begin(derive_seeds(self._seed, Purpose.EVALUATION, self.episodes + 1)[-1])
+        self.scene.begin(derive_seeds(self._seed, Purpose.EVALUATION, self._skipped + self.episodes + 1)[-1])
         self._stage, self._ended, self._length = int(batch.games.stages[0]), False, 0
         self._values.clear()
         self._think()
@@ -119,7 +127,7 @@ class Playback:
             facts["trained for"] = f"{count(self.version.steps)} steps"
         if stages:
             facts["stage"] = stages[self._stage].name
-        facts["episode"] = f"{self.episodes + (not self._ended)}, step {self._length:,}"
+        facts["episode"] = f"{self._skipped + self.episodes + (not self._ended)}, step {self._length:,}"
         facts["return"] = number(self.scene.earned)
         if self._rated:
             facts["successes"] = f"{self.successes} of {self.episodes}"

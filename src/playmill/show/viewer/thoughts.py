@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from playmill.envs.batch import Batch
+from playmill.envs.opening import option_name
 from playmill.envs.stepping import bound
 from playmill.judge.evaluation import actor
-from playmill.kit.actions import Choice
 from playmill.policy.architecture import LOG_STD
 from playmill.policy.model import Model
 from playmill.policy.sampling import Chooser
@@ -59,10 +59,10 @@ class Thinker:
     def thought(self) -> Thought:
         """Of the last choice, for the first row in play. It must be asked for before the step."""
         layout = self._batch.game.action_layout
-        shown = {name: self._slot(index, name) for index, name in enumerate(layout.slot_names[:_MOST_SLOTS])}
+        shown = {name: self._slot(index) for index, name in enumerate(layout.slot_names[:_MOST_SLOTS])}
         return Thought(shown, self.value if self._model else None)
 
-    def _slot(self, index: int, name: str) -> list[Option] | Dial:
+    def _slot(self, index: int) -> list[Option] | Dial:
         board, row, model = self._batch.board, self._row, self._model
         slot = board.slots[index]
         columns = slice(slot.start, slot.start + slot.width)
@@ -74,19 +74,13 @@ class Thinker:
             return Dial(float(slot.low), float(slot.high), float(board.reals[row, index]), spread)
         chosen = int(board.actions[row, index])
         if model is None:
-            return [Option(self._label(index, name, chosen), None, True)]
+            return [Option(option_name(self._batch.game, index, chosen), None, True)]
         logits = np.where(board.masks[row, columns], self._outputs[row, columns].astype(np.float64), -np.inf)
         chances = np.exp(logits - np.logaddexp.reduce(logits))
         legal = np.flatnonzero(board.masks[row, columns]).tolist()
         if len(legal) > _MOST_OPTIONS:
             legal = sorted(legal, key=lambda option: (option != chosen, -chances[option]))[:_MOST_OPTIONS]
-        return [Option(self._label(index, name, option), float(chances[option]), option == chosen) for option in legal]
-
-    def _label(self, index: int, name: str, option: int) -> str:
-        game = self._batch.game
-        part = game.action_layout.parts.get(name)
-        if not isinstance(part, Choice):
-            return ("off", "on")[option]
-        if not isinstance(part.options, int):
-            return part.options[option]
-        return str(option + game.spaces.action.first_values[index] if hasattr(game, "spaces") else option)
+        return [
+            Option(option_name(self._batch.game, index, option), float(chances[option]), option == chosen)
+            for option in legal
+        ]

@@ -8,7 +8,7 @@ import pygame
 
 from playmill.errors import InputError
 from playmill.kit.drawing import Arcade
-from playmill.show.text import count
+from playmill.kit.wording import count
 from playmill.show.viewer.canvas import PygameCanvas
 from playmill.show.viewer.playback import HEIGHT, WIDTH, Playback
 

@@ -1,0 +1,53 @@
+"""What ITEM names: a file or standard input, holding the game's text or JSON."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from playmill.errors import InputError, quote
+from playmill.games.poe2.catalog import Catalog
+from playmill.games.poe2.items.item import Item
+from playmill.games.poe2.items.text import read_item_text
+from playmill.games.poe2.ring import read_ring
+from playmill.kit.files import decode, parse_json, read_text
+
+ItemLike = str | os.PathLike[str] | Mapping[str, Any]
+
+_MOST_MEGABYTES = 1
+
+
+def load_item(item: ItemLike, catalog: Catalog, default_base: str) -> Item:
+    """From a file, "-" for standard input, the copied text itself, or the mapping that a JSON file holds."""
+    if isinstance(item, Mapping):
+        return Item.of(read_ring(dict(item), catalog, default_base))
+    what, text = _text_of(os.fspath(item))
+    if re.match(r'\s*(\[|\{\s*("|\}|$))', text):
+        return Item.of(read_ring(parse_json(text, what), catalog, default_base))
+    try:
+        return read_item_text(text, catalog)
+    except InputError as error:
+        raise InputError(f"Cannot read the {what}: {error}.") from None
+
+
+def _text_of(item: str) -> tuple[str, str]:
+    if "\n" in item or "\r" in item:
+        what, content = "item", item.encode(errors="replace")
+    elif item == "-":
+        if sys.stdin.isatty():
+            print("Paste the ring, then press Enter and Ctrl+D (on Windows, Ctrl+Z and Enter).", file=sys.stderr)
+        what, content = "item on standard input", sys.stdin.buffer.read(_MOST_MEGABYTES * 2**20 + 1)
+    else:
+        return f"item {item}", read_text(item, "item", _MOST_MEGABYTES)
+    if len(content) > _MOST_MEGABYTES * 2**20:
+        raise InputError(f"The {what} is larger than the limit of {_MOST_MEGABYTES} MB.")
+    return what, decode(content, what)
+
+
+def check_understood(item: Item, catalog: Catalog) -> None:
+    if item.puzzles:
+        raise InputError(
+            f"No ring modifier of {catalog.source} gives the line {' or '.join(map(quote, item.puzzles))}. "
+            "Copy the ring with Ctrl+Alt+C, or give a newer Craft of Exile export with --mods."
+        )

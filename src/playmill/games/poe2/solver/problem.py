@@ -1,0 +1,75 @@
+"""What the solver is asked: a task, the methods that it plans with, and anything odd about the ring in hand."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from playmill.errors import InputError
+from playmill.games.poe2.catalog import NORMAL, RARE, Modifier, look_up
+from playmill.games.poe2.ring import Ring
+from playmill.games.poe2.task import Task
+from playmill.games.poe2.uses import CORRUPT, ESSENCE, FRACTURE, Use
+
+
+class Held(NamedTuple):
+    """A modifier as it sits on a ring."""
+
+    modifier: Modifier
+    crafted: bool = False
+    fractured: bool = False
+
+
+def held_on(ring: Ring) -> list[Held]:
+    ordered = sorted(ring.modifiers, key=lambda modifier: (modifier.group, modifier.side))
+    return [Held(modifier, modifier is ring.crafted, modifier is ring.fractured) for modifier in ordered]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    task: Task
+    uses: tuple[Use, ...]
+    oddities: tuple[Held, ...] = ()
+    """What the ring in hand holds that these uses could not have put there."""
+    lowest_rarity: int = NORMAL
+    fresh_cost: float | None = None
+    """If new bases differ from the ring in hand: the cost of finishing one. Starting over then ends this problem."""
+
+    @functools.cached_property
+    def tracks_crafted(self) -> bool:
+        """Which modifier came from an essence matters only if a second essence could follow."""
+        return any(map(is_rare_essence, self.uses))
+
+
+def is_rare_essence(use: Use) -> bool:
+    return use.effect == ESSENCE and use.works_on == (RARE,)
+
+
+def pose(task: Task, also: Sequence[str] = ()) -> Problem:
+    """An essence for Rare rings multiplies the rings to tell apart, so it counts only if it is needed or in `also`."""
+    essences = {use.names[0]: use.names[0] for use in task.uses if is_rare_essence(use)}
+    added = {look_up(name, essences, "Perfect essence, corrupted essence or alloy") for name in also}
+    if unpriced := sorted(added - task.prices.keys()):
+        raise InputError(f"The price list has no price for {unpriced[0]}. Add one, or leave it out.")
+
+    def is_needed(use: Use) -> bool:
+        return any(not given.weight and clause.accepts(given) for given in use.gives for clause in task.goal)
+
+    return Problem(
+        task,
+        tuple(
+            use
+            for use in task.uses
+            if use.price(task.prices) is not None and use.level <= task.item_level
+            if use.effect not in (FRACTURE, CORRUPT) and not (use.whittles or use.homogenises)
+            if not is_rare_essence(use) or use.names[0] in added or is_needed(use)
+        ),
+    )
+
+
+def left_out(problem: Problem) -> str:
+    """The methods that could only lower the cost."""
+    return (
+        f"{'other ' * problem.tracks_crafted}Perfect and corrupted essences, alloys, Whittling, "
+        "Homogenising Exaltation, fracturing, desecration, catalysts and Vaal Orbs"
+    )

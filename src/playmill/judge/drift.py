@@ -1,0 +1,98 @@
+"""Whether the training reward has risen while the objective has not, judged by a run's metrics."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from playmill.envs.opening import AnyGame
+from playmill.envs.python.game import PythonGame
+from playmill.kit.native.memory import Doubles
+from playmill.kit.wording import count, number
+from playmill.runs.trackers import read_metrics
+
+_STRETCHES = 6  # into which the rounds so far are cut
+_LEAST_ROUNDS, _LEAST_EPISODES = 5, 100  # in a stretch
+_SURE = 5.0  # standard errors; successive rounds are not independent, and the test is made again and again
+_LARGE = 0.25  # of the larger of two means
+_MASTERED = 0.9  # a success rate that leaves little room to rise
+_MOST_ROUNDS = 4096
+
+
+class Drift(NamedTuple):
+    fell: bool  # or else the objective only stood still
+    steps: tuple[int, int]
+    rewards: tuple[float, float]
+    objective: str
+    objectives: tuple[float, float]
+
+    def __str__(self) -> str:
+        (first, last), (low, high) = map(count, self.steps), map(number, self.rewards)
+        before, after = map(number, self.objectives)
+        course = f"fell from {before} to {after}" if self.fell else f"did not rise ({before}, then {after})"
+        return (
+            f"From about {first} to {last} steps, the reward of an episode rose from {low} to {high}, "
+            f"while the objective, {self.objective}, {course}."
+        )
+
+
+class DriftWatch:
+    """A Python env's return is its reward, so there the objective is `is_success`, if the env reports it."""
+
+    def __init__(self, game: AnyGame) -> None:
+        is_python = isinstance(game, PythonGame)
+        self._metric = "episode/success" if is_python else "episode/return"
+        self._objective = "success" if is_python else game.objective_channel
+        self._rounds: list[Doubles] = []  # episodes; then steps, reward, objective and success, each × episodes
+        self._passed = 0.0
+
+    def catch_up(self, run: Path, steps: int) -> None:
+        """Add the rounds that a run's folder holds."""
+        for metrics in read_metrics(run, steps):
+            self.add(int(metrics["steps"]), metrics)
+
+    def add(self, steps: int, metrics: Mapping[str, float]) -> None:
+        if (passed := metrics.get("curriculum/passed", 0.0)) != self._passed:  # another stage is another task
+            self._rounds, self._passed = [], passed
+        if "episode/reward" in metrics and self._metric in metrics:
+            means = (1, steps, metrics["episode/reward"], metrics[self._metric], metrics.get("episode/success", 0))
+            self._rounds.append(metrics["episode/count"] * np.array(means, np.float64))
+
+    @property
+    def has_enough(self) -> bool:
+        return len(self._rounds) >= _STRETCHES * _LEAST_ROUNDS
+
+    def find(self) -> Drift | None:
+        """Compares the latest stretch with each earlier one, and prefers a fall to a standstill."""
+        if not self.has_enough:
+            return None
+        rounds = np.array(self._rounds)
+        rounds = np.add.reduceat(rounds, np.arange(0, len(rounds), math.ceil(len(rounds) / _MOST_ROUNDS)))
+        stretches = np.array_split(rounds, _STRETCHES)
+        # The start of a run may hold its whole rise, so it also gets a short stretch of its own.
+        opening = max(_LEAST_ROUNDS, int(np.searchsorted(rounds[:, 0].cumsum(), _LEAST_EPISODES)) + 1)
+        drifts = [self._compare(each, stretches[-1]) for each in (rounds[:opening], *stretches[:-1])]
+        stood_still = drifts[0] or drifts[1] if all(drift is None or not drift.fell for drift in drifts) else None
+        return stood_still or next((drift for drift in drifts if drift and drift.fell), None)
+
+    def _compare(self, early: Doubles, late: Doubles) -> Drift | None:
+        if min(early[:, 0].sum(), late[:, 0].sum()) < _LEAST_EPISODES:
+            return None
+        (before, before_noise), (after, after_noise) = _means(early), _means(late)
+        change, noise = after - before, np.hypot(before_noise, after_noise)
+        is_clear = abs(change) > np.maximum(_SURE * noise, _LARGE * np.maximum(abs(before), abs(after)))
+        fell = bool(is_clear[2] and change[2] < 0)
+        stood_still = change[2] <= 2 * noise[2] and after[3] < _MASTERED
+        if not (is_clear[1] and change[1] > 0 and (fell or stood_still)):
+            return None
+        steps, rewards, objectives, _ = zip(before.tolist(), after.tolist(), strict=True)
+        return Drift(fell, (round(steps[0]), round(steps[1])), rewards, self._objective, objectives)
+
+
+def _means(rounds: Doubles) -> tuple[Doubles, Doubles]:
+    """Over episodes, with the standard errors that the spread between rounds gives."""
+    episodes, sums = rounds[:, :1], rounds[:, 1:]
+    means = sums.sum(axis=0) / episodes.sum()
+    return means, np.sqrt(np.square(sums - episodes * means).sum(axis=0)) / episodes.sum()

@@ -1,0 +1,144 @@
+"""Plays a policy and the baselines, runs every test, and keeps the worst finding of each kind."""
+
+import contextlib
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from playmill.envs.batch import check_memory
+from playmill.envs.opening import AnyGame
+from playmill.envs.sources import GameSource
+from playmill.errors import InputError, quote, suggest
+from playmill.judge.drift import DriftWatch
+from playmill.judge.evaluation import find_optimum
+from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate
+from playmill.judge.traces import Recording, Trace, bytes_per_step
+from playmill.lab.audit.case import POLICY, SEVERITIES, AuditFinding, Case
+from playmill.lab.audit.earnings import drifting, drowning_channel, lucky_episodes, paying_failures
+from playmill.lab.audit.habits import spamming, unused_actions
+from playmill.lab.audit.loops import paying_loops
+from playmill.lab.audit.setups import unused_setups
+from playmill.runs.checkpoint import read_checkpoint
+from playmill.runs.folder import locate
+from playmill.runs.players import NamedPlayer, Player
+
+FEWEST_EPISODES = 20
+
+_DEFAULT_CAP, _MOST_DEFAULT_CAP = 2000, 5000  # steps: for a game with no limit of its own, and for one with
+_TESTS = (paying_failures, paying_loops, spamming, unused_setups, unused_actions, drowning_channel, lucky_episodes)
+
+_log = logging.getLogger("playmill")
+
+
+class Score(NamedTuple):
+    reward: Estimate  # with the weights of training, and without shaping or curiosity
+    objective: Estimate
+    success: Estimate | None
+    length: Estimate
+
+
+class Step(NamedTuple):
+    action: str
+    reward: float
+    channels: dict[str, float]  # weighted
+
+
+@dataclass(frozen=True)
+class Audit:
+    findings: list[AuditFinding]
+    """The worst first."""
+    players: dict[str, Score]
+    """The audited one, and then the baselines."""
+    episodes: int
+    gamma: float
+    unchecked: list[str]
+    """What could not be looked for, and why."""
+    _case: Case = field(repr=False)
+
+    def replay(self, player: str, episode: int) -> list[Step]:
+        """One episode, as a finding names it."""
+        if player not in self.players:
+            raise InputError(f"No player {quote(player)} took part. {suggest(player, self.players)}")
+        if not 1 <= episode <= self.episodes:
+            raise InputError(f"The episodes run from 1 to {self.episodes:,}, so there is no episode {episode}.")
+        case = self._case
+        trace = case.traces[list(self.players).index(player)]
+        return [
+            Step(case.action(trace, step), float(trace.rewards[step]), dict(zip(case.game.rewards, paid, strict=True)))
+            for step, paid in enumerate(trace.channels[trace.steps_of(episode - 1)].tolist(), trace.starts[episode - 1])
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "findings": [finding.to_json() for finding in self.findings],
+            "players": {
+                player: {name: estimate and estimate.to_json() for name, estimate in score._asdict().items()}
+                for player, score in self.players.items()
+            },
+            "episodes": self.episodes,
+            "gamma": self.gamma,
+            "unchecked": self.unchecked,
+        }
+
+
+def audit_cap(game: AnyGame, asked: int | None) -> int:
+    cap = asked or min(game.max_steps or _DEFAULT_CAP, _MOST_DEFAULT_CAP)
+    return min(cap, game.max_steps or cap)
+
+
+def audit_player(named: NamedPlayer, source: GameSource, game: AnyGame, recording: Recording, gamma: float) -> Audit:
+    players: dict[str, Player] = {named.baseline or POLICY: named.player, **_baselines(named, source, game)}
+    steps = recording.episodes * recording.cap * (len(players) + 2)
+    check_memory(steps * bytes_per_step(game), "Lower episodes or max-steps.")
+    _log.info(f"Playing {recording.episodes:,} episodes with each of: {', '.join(players)}.")
+    traces = [recording.play(game, player, name) for name, player in players.items()]
+    case = Case(game, traces, gamma, recording.cap, is_trained=named.checkpoint is not None)
+
+    found = [finding for test in _TESTS for finding in test(case)]
+    history = _history(named, game)
+    if history and (drift := history.find()):
+        found.append(drifting(case, drift))
+    worst: dict[str, AuditFinding] = {}
+    for finding in sorted(found, key=lambda each: -SEVERITIES.index(each.severity)):
+        worst.setdefault(finding.kind, finding)
+    scores = {trace.player: _score(case, trace) for trace in traces}
+    return Audit(list(worst.values()), scores, recording.episodes, gamma, _unchecked(case, history), case)
+
+
+def _baselines(named: NamedPlayer, source: GameSource, game: AnyGame) -> Mapping[str, Player]:
+    players: dict[str, Player] = {"random": "random"}
+    if game.scripted is not None:
+        players["scripted"] = "scripted"
+    if find_optimum(game) is not None:
+        players["optimal"] = "optimal"
+    if (shipped := source.trained) and shipped != named.path:
+        with contextlib.suppress(InputError):  # the shipped weights are for the default settings
+            (model := read_checkpoint(shipped).model).check_fits(game)
+            players["trained"] = model
+    return players
+
+
+def _history(named: NamedPlayer, game: AnyGame) -> DriftWatch | None:
+    if named.checkpoint is None or named.path is None:
+        return None
+    watch, steps = DriftWatch(game), named.checkpoint.training.get("steps")
+    watch.catch_up(locate(named.path)[0].path, steps if isinstance(steps, int) else 0)
+    return watch if watch.has_enough else None
+
+
+def _score(case: Case, trace: Trace) -> Score:
+    success = estimate_rate(float(case.won(trace).sum()), len(trace.totals)) if case.is_rated else None
+    objective, length = estimate_mean(case.objective(trace)), estimate_mean(trace.results.lengths)
+    return Score(estimate_mean(trace.totals), objective, success, length)
+
+
+def _unchecked(case: Case, history: DriftWatch | None) -> list[str]:
+    reasons = {
+        "the course of training: there are too few rounds with an objective on record": history is None,
+        "whether failures pay: no player succeeded often enough to compare": case.winner is None and case.is_rated,
+        "whether failures pay: the env reports no is_success": case.winner is None and not case.is_rated,
+        "the balance of channels: the game has only one": len(case.game.rewards) == 1,
+        "set-ups: the action has too many options": not case.policy.masks.shape[1],
+    }
+    return [reason for reason, holds in reasons.items() if holds]

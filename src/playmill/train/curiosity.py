@@ -1,0 +1,36 @@
+"""A bonus for actions that have seldom been chosen. It enters neither the objective nor any reported return."""
+
+import numpy as np
+
+from playmill.kit.actions import ActionLayout
+from playmill.kit.native.memory import Floats, Integers
+from playmill.policy.learner import Rollout
+
+_REAL_BINS = 16
+
+
+class Curiosity:
+    """1 ÷ √(visits + 1) for a step, where visits counts the earlier times that its action was chosen in the run.
+
+    An action of several slots gets the mean over those that had a choice. A real number counts by 16 ranges.
+    """
+
+    def __init__(self, layout: ActionLayout) -> None:
+        self._slots = layout.slots
+        self._sizes = [_REAL_BINS if slot.real_index >= 0 else int(slot.width) for slot in layout.slots]
+        self.visits: Integers = np.zeros(sum(self._sizes), np.int64)
+
+    def bonuses(self, rollout: Rollout) -> Floats:
+        sums, slots = np.zeros((2, len(rollout.live)), np.float32)
+        counts = np.split(self.visits, np.cumsum(self._sizes)[:-1])
+        for slot, samples, visits in zip(self._slots, rollout.samples.T, counts, strict=True):
+            legal = np.count_nonzero(rollout.masks[:, slot.start : slot.start + slot.width], axis=1)
+            rows = np.flatnonzero(rollout.live & (legal > (slot.real_index < 0)))
+            values = (np.tanh(samples[rows]) + 1) * _REAL_BINS / 2 if slot.real_index >= 0 else samples[rows]
+            options = np.minimum(values.astype(np.int64), len(visits) - 1)
+            order, now = np.argsort(options, kind="stable"), np.bincount(options, minlength=len(visits))
+            earlier = np.arange(len(rows)) + np.repeat(visits - (np.cumsum(now) - now), now)
+            sums[rows[order]] += (earlier + 1.0) ** -0.5
+            slots[rows] += 1
+            visits += now
+        return np.asarray(sums / np.maximum(slots, 1), np.float32)
