@@ -1,33 +1,35 @@
-"""How close the poe2 preset comes to the exact optimum, on seeds that it was not tuned on."""
+"""How close the poe2 presets come to the exact optimum, on seeds that they were not tuned on.
 
+The argument is the preset: default or hard.
+"""
+
+import sys
 import tempfile
 
 import playmill
 
 SEEDS = (21, 22, 23)
-
-# Exact optima from the project's reference data; docs/results.md says what they assume.
 TASKS = {
-    "default": ({}, 108.50),
-    "base price 1": ({"base_price": 1}, 77.38),
-    "base price 20": ({"base_price": 20}, 193.26),
-    "base price 0": ({"base_price": 0}, 32.74),
-    "item level 80": ({"item_level": 80}, 144.88),
-    "one ring": ({"base_price": None}, 2276.56),
+    "default": [{}, *({"base_price": price} for price in (1, 20, 0, None)), {"item_level": 80}],
+    "hard": [
+        {"goal": "life t3, 3 resistances t3"},
+        {"goal": "life t3, FireResistance t2, ColdResistance t2"},
+        {"goal": "life t2, ItemFoundRarityIncreasePrefix t2, 2 resistances t3"},
+    ],
 }
 
 
-def main():
-    print("task, seed, training seconds, cost (95% interval), ratio to the optimum, episodes, capped")
-    for task, (settings, optimum) in TASKS.items():
+def main(preset="default"):
+    print("settings; seed; training seconds; optimum; cost (95% interval); ratio; episodes; capped")
+    for settings in TASKS[preset]:
         for seed in SEEDS:
             with tempfile.TemporaryDirectory() as out:
-                run = playmill.train("poe2", out=out, seed=seed, game_settings=settings, quiet=True)
-            result, cost = run.evaluation, run.evaluation.metrics["cost"]
+                run = playmill.train("poe2", out=out, preset=preset, seed=seed, game_settings=settings, quiet=True)
+            result, cost, best = run.evaluation, run.evaluation.metrics["cost"], run.evaluation.optimum
             estimate = f"{cost.mean:.1f} ({cost.low:.1f} to {cost.high:.1f})"
-            figures = f"{run.seconds:.1f}", estimate, f"{cost.mean / optimum:.3f}", result.episodes, result.capped
-            print(task, seed, *figures, sep=", ", flush=True)
+            figures = f"{run.seconds:.1f}", f"{best.value:.2f}", estimate, f"{best.ratio.mean:.3f}"
+            print(settings, seed, *figures, result.episodes, result.capped, sep="; ", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from playmill.basics.settings import check_ranges, convert, fill, plain_values
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
 from playmill.envs.opening import bytes_per_game, channel_weights, rows_for
 from playmill.envs.sources import GameLike, find_game
@@ -14,7 +15,6 @@ from playmill.errors import InputError
 from playmill.games.registry import registered_names
 from playmill.judge.evaluation import MOST_EPISODES, Evaluation, evaluate_beside_baselines
 from playmill.judge.traces import Recording
-from playmill.kit.settings import check_ranges, convert, fill, plain_values
 from playmill.lab.audit.auditing import FEWEST_EPISODES, Audit, audit_cap, audit_player
 from playmill.lab.bench import Speed, measure_speed
 from playmill.lab.check.checking import check_game
@@ -182,7 +182,6 @@ def audit(
     game_settings: Mapping[str, Any] | None = None,
     episodes: int = 256,
     seed: int = 1,
-    sample: bool = False,
     max_steps: int | None = None,
     gamma: float | None = None,
     reward_weights: Mapping[str, float] | None = None,
@@ -208,7 +207,7 @@ def audit(
     kept = {name: weight for name, weight in usual.reward_weights.items() if name in game.rewards}
     weights = channel_weights(game, kept if reward_weights is None else kept | config.reward_weights)
     recording = Recording(
-        options.episodes, options.seed, audit_cap(game, options.max_steps), sample, weights, options.runtime()
+        options.episodes, options.seed, audit_cap(game, options.max_steps), weights, options.runtime()
     )
     return audit_player(named, source, game, recording, config.gamma)
 

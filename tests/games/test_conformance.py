@@ -11,11 +11,11 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 
 import playmill
+from playmill.basics.settings import fill
 from playmill.envs import GameVectorEnv
 from playmill.envs.sources import find_game
 from playmill.games.probes.game import Settings
 from playmill.games.registry import registered_names
-from playmill.kit.settings import fill
 from playmill.train.config import Config
 from playmill.train.layering import stored_layers
 from support import build, started
@@ -25,6 +25,7 @@ VARIANTS = [
     *((name, {}) for name in registered_names()),
     *(("probes", {"probe": name}) for name in typing.get_args(Settings.__annotations__["probe"])[1:]),
     ("asteroids", {"phase": 2, "reward": "classic"}),
+    ("poe2", {"layout": "classic", "prices": "zero"}),
     ("poe2", {"stages": True, "goal": "life"}),
     ("poe2", {"base_price": None, "base": "Penumbra Ring", "goal": "life t1, mana t1"}),
 ]

@@ -10,7 +10,7 @@ from scipy import stats
 import playmill
 from playmill.envs.batch import Runtime
 from playmill.judge.evaluation import evaluate_player
-from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate
+from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate, estimate_ratio
 from playmill.kit.rng import Purpose, derive_seeds
 from support import probe, trainer_for
 from support.games import everything
@@ -86,3 +86,12 @@ def test_a_cost_cut_short_by_the_cap_does_not_rank_best():
 def test_purposes_and_neighbouring_seeds_share_no_episodes():
     seeds = np.concatenate([derive_seeds(seed, purpose, 5000) for seed in (1, 2) for purpose in Purpose])
     assert len(np.unique(seeds)) == len(seeds)
+
+
+def test_the_interval_of_a_ratio_covers_the_truth():
+    rng = np.random.default_rng(0)
+    wins = (rng.random((2000, 300)) < 0.2).astype(float)
+    spends = rng.exponential(1 + 4 * wins)  # 1.8 an episode
+    estimates = [estimate_ratio(*pair) for pair in zip(spends, wins, strict=True)]
+    assert np.mean([each.low < 1.8 / 0.2 < each.high for each in estimates]) == pytest.approx(0.95, abs=0.015)
+    assert estimate_ratio(spends[0], 0 * wins[0]).to_json() == {"mean": None, "low": None, "high": None}

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playmill import InputError, kit
-from playmill.kit.files import parse_json, read_text
-from playmill.kit.numbers import NumberError, read_numbers
-from playmill.kit.settings import fill, plain_values
+from playmill.basics.files import parse_json, read_text
+from playmill.basics.numbers import NumberError, read_numbers
+from playmill.basics.settings import fill, plain_values
 from playmill.train.config import Config
 from support import probe
 

@@ -69,6 +69,11 @@ def test_every_kind_of_action_part(name, shape):
     assert_same_gradients(*twins(game, TILE_SHAPES[shape], drift=0.5, hidden=(13,)), np.arange(335))
 
 
+def test_a_projection_beside_other_kinds_of_field():
+    fused, torch, rollout = twins(everything(), hidden=(13,), pca=2)
+    assert_same_gradients(fused, torch, rollout, np.arange(335))
+
+
 widths = st.lists(st.integers(1, 70), max_size=4).map(tuple)
 
 

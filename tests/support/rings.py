@@ -1,13 +1,16 @@
 """Moves rings between JSON, the exact model and the compiled game."""
 
+import contextlib
 import functools
 
 import numpy as np
+from hypothesis import strategies as st
 
-from playmill.games.poe2.catalog import built_in
-from playmill.games.poe2.ring import Ring, read_ring
+from playmill import InputError
+from playmill.games.poe2.catalog import MAGIC, RARE, RARITY_NAMES, SIDE_NAMES, built_in
+from playmill.games.poe2.ring import MARKS, Ring, read_ring, with_modifier
 from playmill.games.poe2.tables import ordered_modifiers
-from playmill.games.poe2.task import Settings, load_task
+from playmill.games.poe2.task import TaskSettings, load_task
 from playmill.games.poe2.uses import all_uses, find_use, item_names
 from support import build, started
 
@@ -36,7 +39,9 @@ class Crafter:
     """A batch of the compiled game, whose rings can be set and read."""
 
     def __init__(self, count, **settings):
-        self.task = load_task(Settings(**settings))
+        self.task = load_task(
+            TaskSettings(**{name: settings[name] for name in settings if hasattr(TaskSettings, name)})
+        )
         self.batch = started(build("poe2", **settings), count)
         self.modifiers = ordered_modifiers(self.task.catalog)
 
@@ -66,7 +71,8 @@ class Crafter:
         )
 
     def use(self, names):
-        number = self.task.uses.index(find_use(names, self.task.uses))
+        options = self.batch.game.action["use"].options
+        number = options.index(names if names in options else find_use(names, self.task.uses).label)
         self.batch.choose_randomly()
         assert self.batch.board.masks[:, number].all()
         self.batch.board.actions[:] = number
@@ -81,3 +87,37 @@ class Crafter:
         return functools.reduce(
             np.logical_and, [count >= each.needed for count, each in zip(counts, goal, strict=True)]
         ).mean()
+
+
+@st.composite
+def rings(draw, levels=(82,), marks=()):
+    """Any ring that the rules allow. `marks` are those that a Rare one may carry."""
+    catalog, rarity = built_in(), draw(st.sampled_from([MAGIC, RARE, RARE, RARE]))
+    ring = Ring(catalog.base("Ring"), draw(st.sampled_from(levels)), rarity)
+    pool = [each for each in catalog.modifiers if each.weight and each.level <= ring.item_level]
+    wanted = [each for each in pool if each.tags & {"life", "resistance", "drop", "mana"}]
+    special = {
+        "crafted": [gift for gifts in catalog.essences.values() for gift in gifts],
+        "desecrated": catalog.desecrated,
+    }
+    for mark in [*(marks if rarity == RARE else ()), *[None] * 6]:
+        modifier = draw(
+            st.none() | st.sampled_from(special.get(mark, wanted)) | st.sampled_from(special.get(mark, pool))
+        )
+        if modifier and modifier.level <= ring.item_level:
+            with contextlib.suppress(InputError):
+                ring = with_modifier(ring, modifier, {mark} - {None})
+    return ring
+
+
+def as_item(ring):
+    mods = [
+        {
+            "group": each.group,
+            "tier": each.tier,
+            "side": SIDE_NAMES[each.side],
+            **{mark: getattr(ring, mark) is each for mark in MARKS},
+        }
+        for each in sorted(ring.modifiers, key=lambda each: each.group)
+    ]
+    return {"rarity": RARITY_NAMES[ring.rarity], "item_level": ring.item_level, "mods": mods}

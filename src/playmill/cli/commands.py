@@ -8,6 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from playmill import api
+from playmill.basics.settings import fill, flag
+from playmill.basics.wording import columns, number
 from playmill.cli.flags import GAME_PREFIX, Arguments, split
 from playmill.cli.options import (
     AuditFlags,
@@ -23,8 +25,6 @@ from playmill.cli.options import (
 from playmill.cli.output import Output, help_for, output
 from playmill.envs.sources import GameSource, find_game
 from playmill.errors import InputError, quote
-from playmill.kit.settings import fill, flag
-from playmill.kit.wording import columns, number
 from playmill.lab.audit.case import AuditFinding
 from playmill.runs.players import find_player
 from playmill.show import text

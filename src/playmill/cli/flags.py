@@ -1,4 +1,4 @@
-"""Flags to settings. Their values are checked by `kit.settings`, as those of files and Python callers are."""
+"""Flags to settings. Their values are checked by `basics.settings`, as those of files and Python callers are."""
 
 import contextlib
 import dataclasses
@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from playmill.basics.settings import convert, flag, hints_of, read_number
 from playmill.errors import InputError, quote, suggest
-from playmill.kit.settings import convert, flag, hints_of, read_number
 
 GAME_PREFIX = "game."
 

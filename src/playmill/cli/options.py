@@ -71,8 +71,6 @@ class AuditFlags(EnvFlags):
     """How many episodes each player plays."""
     seed: int = 1
     """Picks the episodes. They are those that eval plays with this seed."""
-    sample: bool = False
-    """Sample actions as in training, where the default is the greedy action."""
     max_steps: int | None = None
     """Stop an episode here. By default, the game's own limit up to 5,000, or else 2,000."""
     gamma: float | None = None

@@ -6,8 +6,8 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from playmill.basics.settings import flag, read_number
 from playmill.errors import InputError, suggest
-from playmill.kit.settings import flag, read_number
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _MOST_LITERAL_CHARACTERS = 1_000_000

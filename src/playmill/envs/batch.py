@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from playmill.basics.aliases import Doubles, Flags, Integers
+from playmill.basics.settings import check_ranges
 from playmill.envs import stepping
 from playmill.envs.faults import explain
 from playmill.envs.stepping import Games
 from playmill.errors import InputError
 from playmill.kit.actions import ActionLayout
-from playmill.kit.native.memory import Doubles, Flags, Integers
 from playmill.kit.native.pool import MOST_THREADS, Job, available_cores
 from playmill.kit.observations import ObservationLayout
-from playmill.kit.settings import check_ranges
 from playmill.kit.tiles import TILE, Mode
 
 Kernel = Callable[[Games, int, int], int]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playmill.basics.aliases import Doubles, Flags, Integers
 from playmill.envs import stepping
 from playmill.envs.batch import Act, Batch, Hook, Results
 from playmill.envs.faults import explain
@@ -15,7 +16,6 @@ from playmill.envs.stepping import EPISODES, FIRST_CHANNEL, LENGTH, SUCCESSES, a
 from playmill.envs.tracebacks import users_traceback
 from playmill.errors import GameError
 from playmill.kit.game import CUTOFF, ONGOING, Game
-from playmill.kit.native.memory import Doubles, Flags, Integers
 from playmill.kit.plain import PlainRules
 from playmill.kit.records import as_numpy, dtype_of
 from playmill.kit.rng import stream_offsets

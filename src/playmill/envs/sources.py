@@ -17,6 +17,7 @@ from typing import Any, Protocol, Union
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from playmill.basics.settings import fill, hints_of
 from playmill.envs.arguments import Parameters
 from playmill.envs.importing import import_place, names_a_file
 from playmill.envs.opening import AnyGame
@@ -26,7 +27,6 @@ from playmill.envs.python.making import Copies, driver_for, make_registered
 from playmill.errors import InputError, quote, suggest
 from playmill.games.registry import gymnasium_presets, load_registered, presets_in, registered_names
 from playmill.kit.game import Game
-from playmill.kit.settings import fill, hints_of
 
 
 class Env(Protocol):

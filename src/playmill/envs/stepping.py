@@ -6,14 +6,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from playmill.basics.aliases import Doubles, Flags, Floats, Integers
 from playmill.kit.game import CUTOFF, ONGOING, SUCCESS
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
 from playmill.kit.native.memory import (
-    Doubles,
-    Flags,
-    Floats,
-    Integers,
     address,
     aligned_zeros,
     call,

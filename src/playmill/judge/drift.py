@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles
+from playmill.basics.wording import count, number
 from playmill.envs.opening import AnyGame
 from playmill.envs.python.game import PythonGame
-from playmill.kit.native.memory import Doubles
-from playmill.kit.wording import count, number
 from playmill.runs.trackers import read_metrics
 
 _STRETCHES = 6  # into which the rounds so far are cut
-_LEAST_ROUNDS, _LEAST_EPISODES = 5, 100  # in a stretch
+_LEAST_ROUNDS, _LEAST_EPISODES = 2, 60  # in a stretch
 _SURE = 5.0  # standard errors; successive rounds are not independent, and the test is made again and again
 _LARGE = 0.25  # of the larger of two means
 _MASTERED = 0.9  # a success rate that leaves little room to rise
@@ -46,7 +46,7 @@ class DriftWatch:
         self._metric = "episode/success" if is_python else "episode/return"
         self._objective = "success" if is_python else game.objective_channel
         self._rounds: list[Doubles] = []  # episodes; then steps, reward, objective and success, each × episodes
-        self._passed = 0.0
+        self._by_stage = {0.0: self._rounds}
 
     def catch_up(self, run: Path, steps: int) -> None:
         """Add the rounds that a run's folder holds."""
@@ -54,8 +54,7 @@ class DriftWatch:
             self.add(int(metrics["steps"]), metrics)
 
     def add(self, steps: int, metrics: Mapping[str, float]) -> None:
-        if (passed := metrics.get("curriculum/passed", 0.0)) != self._passed:  # another stage is another task
-            self._rounds, self._passed = [], passed
+        self._rounds = self._by_stage.setdefault(metrics.get("curriculum/stage", 0.0), [])  # each is another task
         if "episode/reward" in metrics and self._metric in metrics:
             means = (1, steps, metrics["episode/reward"], metrics[self._metric], metrics.get("episode/success", 0))
             self._rounds.append(metrics["episode/count"] * np.array(means, np.float64))
@@ -71,11 +70,13 @@ class DriftWatch:
         rounds = np.array(self._rounds)
         rounds = np.add.reduceat(rounds, np.arange(0, len(rounds), math.ceil(len(rounds) / _MOST_ROUNDS)))
         stretches = np.array_split(rounds, _STRETCHES)
-        # The start of a run may hold its whole rise, so it also gets a short stretch of its own.
+        # The start of a run may hold its whole rise, so the first stretch is also cut into ones that double in length.
         opening = max(_LEAST_ROUNDS, int(np.searchsorted(rounds[:, 0].cumsum(), _LEAST_EPISODES)) + 1)
-        drifts = [self._compare(each, stretches[-1]) for each in (rounds[:opening], *stretches[:-1])]
-        stood_still = drifts[0] or drifts[1] if all(drift is None or not drift.fell for drift in drifts) else None
-        return stood_still or next((drift for drift in drifts if drift and drift.fell), None)
+        cuts = [opening << doublings for doublings in range((len(stretches[0]) // opening).bit_length())] or [opening]
+        early = [*np.split(rounds, cuts)[:-1], stretches[0]]
+        drifts = [self._compare(each, stretches[-1]) for each in (*early, *stretches[1:-1])]
+        falls = [drift for drift in drifts if drift and drift.fell]
+        return max(falls, key=lambda drift: drift.objectives[0]) if falls else drifts[0] or drifts[len(early) - 1]
 
     def _compare(self, early: Doubles, late: Doubles) -> Drift | None:
         if min(early[:, 0].sum(), late[:, 0].sum()) < _LEAST_EPISODES:
@@ -95,4 +96,6 @@ def _means(rounds: Doubles) -> tuple[Doubles, Doubles]:
     """Over episodes, with the standard errors that the spread between rounds gives."""
     episodes, sums = rounds[:, :1], rounds[:, 1:]
     means = sums.sum(axis=0) / episodes.sum()
-    return means, np.sqrt(np.square(sums - episodes * means).sum(axis=0)) / episodes.sum()
+    between_rounds = np.square(sums - episodes * means).sum(axis=0) / episodes.sum() ** 2
+    of_a_rate = (means * (1 - means)).clip(0) / episodes.sum()  # a few rounds can agree by chance
+    return means, np.sqrt(np.maximum(between_rounds, of_a_rate))

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from playmill.basics.aliases import Flags, Integers
 from playmill.envs.batch import Batch, Runtime
 from playmill.envs.compiled import CompiledBatch
 from playmill.envs.opening import AnyGame, open_batch, rows_for_episodes
 from playmill.errors import GameError, InputError
 from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate, estimate_ratio
 from playmill.kit.actions import ActionLayout, Choice
-from playmill.kit.native.memory import Flags, Integers
 from playmill.kit.optimum import Optimum
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.policy.model import Model

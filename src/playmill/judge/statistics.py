@@ -22,14 +22,18 @@ class Estimate:
         return {name: value if math.isfinite(value) else None for name, value in vars(self).items()}
 
 
-def estimate_mean(values: NDArray[np.float64]) -> Estimate:
-    """Student's t interval."""
+def _student_quantile(samples: int) -> float:
     from scipy.special import stdtrit  # slow to import, so only here
 
+    return float(stdtrit(samples - 1, _UPPER_TAIL))
+
+
+def estimate_mean(values: NDArray[np.float64]) -> Estimate:
+    """Student's t interval."""
     mean = float(values.mean())
     if len(values) < 2:
         return Estimate(mean, -math.inf, math.inf)
-    margin = float(stdtrit(len(values) - 1, _UPPER_TAIL) * values.std(ddof=1) / math.sqrt(len(values)))
+    margin = float(_student_quantile(len(values)) * values.std(ddof=1) / math.sqrt(len(values)))
     return Estimate(mean, mean - margin, mean + margin)
 
 
@@ -38,7 +42,9 @@ def estimate_ratio(amounts: NDArray[np.float64], counts: NDArray[np.float64]) ->
     amount, count = float(amounts.mean()), float(counts.mean())
     if count == 0 or len(counts) < 2:
         return Estimate(amount / count if count else math.nan, -math.inf, math.inf)
-    (amount_noise, shared_noise), (_, count_noise) = np.cov(amounts, counts) * _NORMAL_QUANTILE**2 / len(counts)
+    (amount_noise, shared_noise), (_, count_noise) = (
+        np.cov(amounts, counts) * _student_quantile(len(counts)) ** 2 / len(counts)
+    )
     square, middle = float(count**2 - count_noise), float(amount * count - shared_noise)
     if square <= 0:
         return Estimate(amount / count, -math.inf, math.inf)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles, Flags, Floats, Integers
 from playmill.envs.batch import Batch, Results, Runtime
 from playmill.envs.compiled import CompiledBatch
 from playmill.envs.opening import AnyGame, open_batch, rows_for_episodes
 from playmill.envs.python.game import PythonGame
 from playmill.judge.evaluation import actor
 from playmill.kit.game import CUTOFF
-from playmill.kit.native.memory import Doubles, Flags, Floats, Integers
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.players import Player
 
@@ -77,18 +77,20 @@ class Recording:
     episodes: int
     seed: int
     cap: int
-    sample: bool
     weights: Mapping[str, float]
     runtime: Runtime
+    stage: int | None = None  # of a curriculum, if not the last
 
-    def play(self, game: AnyGame, player: Player, name: str) -> Trace:
+    def play(self, game: AnyGame, player: Player, name: str, sample: bool = False) -> Trace:
         """Where agents play an episode together, the first one's steps are recorded."""
         rows, seeds = (
             rows_for_episodes(game, self.episodes, None),
             derive_seeds(self.seed, Purpose.EVALUATION, self.episodes),
         )
         with open_batch(game, rows, self.runtime, steps=self.episodes * self.cap / 2) as batch:
-            choose, recorder = actor(batch, player, self.sample), _Recorder(batch)
+            if self.stage is not None:
+                batch.games.stages[:] = self.stage
+            choose, recorder = actor(batch, player, sample), _Recorder(batch)
 
             def act(playing: Integers) -> None:
                 choose()

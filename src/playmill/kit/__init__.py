@@ -1,5 +1,6 @@
 """What a game is written with. docs/writing-games.md shows how; only these names are public."""
 
+from playmill.basics.settings import FileName
 from playmill.kit.actions import Action, Choice, Real, Switches
 from playmill.kit.arrays import copy, remove, shuffle, sort, swap
 from playmill.kit.drawing import Agent, Arcade, Canvas, Drawing, Moment, mix
@@ -9,7 +10,6 @@ from playmill.kit.observations import Graph, Grid, Ids, Observation, Set, Vector
 from playmill.kit.optimum import Optimum
 from playmill.kit.records import Array, Record, Tables, f32, f64, i8, i16, i32, i64, records
 from playmill.kit.rng import Rng, below, normal, random, uniform
-from playmill.kit.settings import FileName
 from playmill.kit.stages import Stage
 
 __all__ = [

@@ -11,23 +11,14 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from playmill.basics.aliases import Doubles, Flags, Floats, Integers
 from playmill.kit.actions import ActionLayout, Slot
 from playmill.kit.diagnosis import explained_failure
 from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.native import cache
 from playmill.kit.native.bundle import Bundle, location, numba_type, opener, shifted
 from playmill.kit.native.compiler import bounds_checks, rule
-from playmill.kit.native.memory import (
-    Doubles,
-    Flags,
-    Floats,
-    Integers,
-    address,
-    aligned_zeros,
-    record_at,
-    row_span,
-    span,
-)
+from playmill.kit.native.memory import address, aligned_zeros, record_at, row_span, span
 from playmill.kit.native.pool import DONE
 from playmill.kit.observations import ObservationLayout
 from playmill.kit.records import Array, dtype_of

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from playmill.kit.native.memory import Floats
+from playmill.basics.aliases import Floats
 
 ArchitectureName = Literal["mlp", "shared"]
 Activation = Literal["tanh", "relu", "silu"]

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from playmill.basics.aliases import Flags, Floats
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import Flags, Floats
 from playmill.policy.vectors import ZERO, exp, larger
 
 HALF_LOG_TAU = 0.5 * math.log(math.tau)

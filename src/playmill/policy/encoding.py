@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles, Flags, Floats, Integers
 from playmill.errors import InputError
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import Doubles, Flags, Floats, Integers, fill_bytes, span
+from playmill.kit.native.memory import fill_bytes, span
 from playmill.kit.native.pool import DONE, Job
 from playmill.kit.observations import ObservationLayout, Vector
 

@@ -5,9 +5,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from playmill.basics.aliases import Flags, Floats, Integers
 from playmill.envs.batch import Batch
 from playmill.kit.native.bundle import Bundle
-from playmill.kit.native.memory import Flags, Floats, Integers, aligned_zeros
+from playmill.kit.native.memory import aligned_zeros
 from playmill.policy.architecture import Weights
 
 ADAM_BETAS = (0.9, 0.999)

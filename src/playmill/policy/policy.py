@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from playmill.basics.aliases import Flags, Floats
 from playmill.envs.python.layouts import Spaces
 from playmill.envs.python.ledger import MASK_KEY, mask_flags
 from playmill.envs.python.observing import ObservationWriter
 from playmill.envs.python.spaces import Misfit, row_of
 from playmill.envs.stepping import bound
 from playmill.errors import InputError
-from playmill.kit.native.memory import Flags, Floats
 from playmill.policy.architecture import LOG_STD
 from playmill.policy.model import Model
 

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from playmill.kit.native.memory import Floats
+from playmill.basics.aliases import Floats
 from playmill.policy.encoding import Encoder
 
 _SAMPLES = 16_384

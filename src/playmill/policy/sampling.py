@@ -7,11 +7,12 @@ import math
 
 import numpy as np
 
+from playmill.basics.aliases import Flags, Floats
 from playmill.envs.batch import Batch
 from playmill.envs.stepping import Games, bound, chosen_bounds, clear_actions, write_masks
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import Flags, Floats, aligned_zeros, row_span, span
+from playmill.kit.native.memory import aligned_zeros, row_span, span
 from playmill.kit.native.pool import DONE, STOPPED, Job
 from playmill.kit.rng import normal, random
 from playmill.policy.distributions import gaussian_log_density, masked_softmax

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from playmill.basics.aliases import Floats
 from playmill.envs.batch import Batch
 from playmill.envs.stepping import SUCCESSES
 from playmill.kit.game import CUTOFF
-from playmill.kit.native.memory import Floats
 from playmill.policy.learner import Rollout
 from playmill.policy.sampling import Chooser
 

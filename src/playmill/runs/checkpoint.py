@@ -14,11 +14,11 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from playmill.basics.settings import fill
 from playmill.envs.python.layouts import Spaces
 from playmill.errors import InputError
 from playmill.kit.actions import ActionLayout, Part
 from playmill.kit.observations import Field, ObservationLayout
-from playmill.kit.settings import fill
 from playmill.policy.architecture import Architecture, weight_shapes
 from playmill.policy.encoding import Encoder
 from playmill.policy.model import Model

@@ -15,8 +15,8 @@ from typing import Any
 
 import filelock
 
+from playmill.basics.files import PARTIAL_SUFFIX, write_atomically
 from playmill.errors import InputError, PlaymillError, suggest
-from playmill.kit.files import PARTIAL_SUFFIX, write_atomically
 from playmill.runs.checkpoint import FORMAT_VERSION, Checkpoint, encode_checkpoint
 from playmill.runs.stored_game import StoredGame
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from playmill.basics.settings import flag, named_files, plain_values
 from playmill.envs.arguments import read_literal
 from playmill.envs.sources import GameLike, GameSource, LoadedGame, find_game, is_installed
 from playmill.errors import InputError, quote
-from playmill.kit.settings import flag, named_files, plain_values
 
 _log = logging.getLogger("playmill")
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Callable
 
-from playmill.kit.wording import columns, number, plural
+from playmill.basics.wording import columns, number, plural
 from playmill.lab.audit.auditing import Audit, Step
 from playmill.lab.audit.case import SEVERITIES, AuditFinding
 from playmill.show.text import interval
@@ -16,8 +16,9 @@ def describe_audit(audit: Audit, replay_command: Callable[[AuditFinding], str]) 
         [name, interval(reward), interval(objective), f"{success.mean:.1%}" if success else "-", number(length.mean)]
         for name, (reward, objective, success, length) in audit.players.items()
     ]
+    stage = f" in the stage '{audit.stage}', where training stands" if audit.stage else ""
     lines = [
-        f"Means of {plural(audit.episodes, 'episode')}, with 95% intervals:",
+        f"Means of {plural(audit.episodes, 'episode')}{stage}, with 95% intervals:",
         *columns([["", "training reward", "objective", "success", "length"], *rows]),
     ]
     for finding in audit.findings:

@@ -14,8 +14,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from playmill.basics.wording import count, duration, number, plural
 from playmill.judge.evaluation import Evaluation
-from playmill.kit.wording import count, duration, number, plural
 from playmill.show.text import interval
 from playmill.train.observer import Observer, RunInfo
 

@@ -2,9 +2,9 @@
 
 import math
 
+from playmill.basics.wording import columns, count, number, plural
 from playmill.judge.evaluation import Evaluation
 from playmill.judge.statistics import Estimate
-from playmill.kit.wording import columns, count, number, plural
 from playmill.lab.bench import Speed
 from playmill.lab.check.findings import Checkup
 from playmill.lab.scaffold import NewGame

@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from playmill.basics.settings import check_ranges
 from playmill.envs.sources import GameLike, GameSource
 from playmill.errors import InputError
 from playmill.judge.evaluation import MOST_EPISODES
 from playmill.kit.game import Game
-from playmill.kit.settings import check_ranges
 from playmill.policy.policy import Policy
 from playmill.runs.players import NamedPlayer, find_player
 from playmill.train.snapshot import stage_in_play

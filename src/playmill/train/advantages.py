@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playmill.kit.native.memory import Doubles, Flags, Floats, Integers
+from playmill.basics.aliases import Doubles, Flags, Floats, Integers
 
 Rows = slice | Integers
 

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from playmill.basics.settings import check_ranges
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.errors import InputError, quote
 from playmill.judge.evaluation import MOST_EPISODES
-from playmill.kit.settings import check_ranges
 from playmill.policy.architecture import Activation, Architecture, ArchitectureName
 
 _MOST_LAYERS = 256

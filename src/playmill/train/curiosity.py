@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from playmill.basics.aliases import Floats, Integers
 from playmill.kit.actions import ActionLayout
-from playmill.kit.native.memory import Floats, Integers
 from playmill.policy.learner import Rollout
 
 _REAL_BINS = 16

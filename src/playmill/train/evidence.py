@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playmill.kit.native.memory import Flags
+from playmill.basics.aliases import Flags
 
 ERROR_RATE = 0.05
 _ENOUGH = -math.log(ERROR_RATE)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from playmill.basics.files import read_text
+from playmill.basics.settings import file_settings
 from playmill.envs.opening import AnyGame
 from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameSource
 from playmill.errors import InputError, quote, suggest
 from playmill.games.registry import PYTHON_DEFAULTS
-from playmill.kit.files import read_text
-from playmill.kit.settings import file_settings
 
 NO_PRESET = "none"
 

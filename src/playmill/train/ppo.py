@@ -5,10 +5,10 @@ import time
 
 import numpy as np
 
+from playmill.basics.aliases import Flags
 from playmill.envs.opening import AnyGame, channel_weights, open_batch
 from playmill.errors import PlaymillError
 from playmill.kit.game import CUTOFF, ONGOING
-from playmill.kit.native.memory import Flags
 from playmill.kit.rng import Purpose, derive_seeds, generator
 from playmill.policy.architecture import VALUE_HEAD
 from playmill.policy.encoding import StatisticsUpdater

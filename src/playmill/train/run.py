@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from playmill.basics.settings import plain_values
 from playmill.envs.python.game import PythonGame
 from playmill.errors import GameError
 from playmill.judge.drift import DriftWatch
 from playmill.judge.evaluation import Evaluation, evaluate_beside_baselines, evaluate_player
 from playmill.kit.rng import Purpose
-from playmill.kit.settings import plain_values
 from playmill.runs.folder import BEST, LATEST, RunFolder
 from playmill.runs.stored_game import StoredGame
 from playmill.runs.trackers import MetricsLog

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from playmill.basics.settings import plain_values
 from playmill.envs.opening import AnyGame
 from playmill.errors import InputError
 from playmill.kit.game import Game
 from playmill.kit.records import dtype_of
-from playmill.kit.settings import plain_values
 from playmill.policy.learner import AdamState
 from playmill.runs.checkpoint import Checkpoint, under, with_prefix
 from playmill.runs.stored_game import StoredGame

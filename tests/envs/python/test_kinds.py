@@ -16,13 +16,13 @@ from hypothesis import strategies as st
 import playmill
 import zoo
 from playmill import InputError, kit
+from playmill.basics.settings import fill
 from playmill.envs.arguments import Parameters
 from playmill.envs.batch import Runtime
 from playmill.envs.opening import open_batch
 from playmill.envs.python.shortcuts import quicken_action_check
 from playmill.envs.sources import find_game
 from playmill.games import registry
-from playmill.kit.settings import fill
 from playmill.train.config import Config
 from playmill.train.layering import stored_layers
 from support import build, command, command_json, metric_rows

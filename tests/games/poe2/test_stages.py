@@ -5,14 +5,15 @@ import playmill
 from playmill import kit
 from playmill.games.poe2.goal import RESISTANCES
 from playmill.games.poe2.tables import ordered_modifiers
-from playmill.games.poe2.task import Settings, load_task
+from playmill.games.poe2.task import TaskSettings, load_task
 from support import build, started
 
 
 @pytest.mark.parametrize("stage", range(4))
 def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
-    task, batch = load_task(Settings(stages=True, budget=150)), started(build("poe2", stages=True, budget=150), 200)
-    assert task.budgets == pytest.approx([150 / 36, 150 / 9, 600 / 9, 150])
+    task, batch = load_task(TaskSettings()), started(build("poe2", stages=True, budget=150), 200)
+    budgets = batch.game.tables.budgets
+    assert budgets == pytest.approx([150 / 36, 150 / 9, 600 / 9, 150])
     batch.games.stages[:], batch.games.final_states = stage, batch.board.states.copy()
     batch.restart(slice(None))
     modifiers, endings = ordered_modifiers(task.catalog), set()
@@ -29,7 +30,7 @@ def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
         for game in np.flatnonzero(batch.board.endings):
             ring = batch.games.final_states.view(batch.states.dtype)[game, 0]
             assert is_reached(ring)
-            assert batch.board.endings[game] == (kit.SUCCESS if ring["spent"] <= task.budgets[stage] else kit.FAILURE)
+            assert batch.board.endings[game] == (kit.SUCCESS if ring["spent"] <= budgets[stage] else kit.FAILURE)
             endings.add(batch.board.endings[game])
     assert endings == {kit.SUCCESS, kit.FAILURE}
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles, Flags
 from playmill.envs.adapters.kernels import Guard, guarded_step_kernel, union_kernel
 from playmill.envs.adapters.spaces import Actions, Observations
 from playmill.envs.compiled import CompiledBatch
@@ -15,7 +16,6 @@ from playmill.envs.python.ledger import SUCCESS_KEY
 from playmill.envs.sources import GameLike, find_game
 from playmill.errors import InputError, quote
 from playmill.kit.game import CUTOFF, ONGOING, Game
-from playmill.kit.native.memory import Doubles, Flags
 from playmill.kit.native.pool import Job
 from playmill.kit.records import as_numpy
 from playmill.kit.rng import Purpose, derive_seeds

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from playmill.basics.aliases import Flags, Integers
 from playmill.envs.stepping import Games, advance, bound, clear_actions, is_allowed, tile_bounds, write_masks
 from playmill.kit.game import ONGOING
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import Flags, Integers, fill_bytes, row_span
+from playmill.kit.native.memory import fill_bytes, row_span
 from playmill.kit.native.pool import DONE, STOPPED
 
 MOST_BEGINNINGS = 4096  # of an action, that are tried for the mask of one slot

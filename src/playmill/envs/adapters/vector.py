@@ -9,11 +9,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from playmill.basics.aliases import Flags
 from playmill.envs.adapters.guarded import ILLEGAL_KEY, GuardedBatch
 from playmill.envs.adapters.single import refuse_rendering
 from playmill.envs.sources import GameLike
 from playmill.errors import InputError, quote
-from playmill.kit.native.memory import Flags
 
 
 class GameVectorEnv(VectorEnv[Any, Any, Any]):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from playmill.basics.aliases import Flags
 from playmill.envs.batch import Act, Batch, Hook, Results, Runtime
 from playmill.envs.python.crew import Report, Restart
 from playmill.envs.python.game import OBJECTIVE, PythonGame
@@ -13,7 +14,6 @@ from playmill.envs.python.pool import InProcess, Pool, Workers
 from playmill.envs.python.results import Tally, mean_episode
 from playmill.envs.stepping import SUCCESSES, allocate_games
 from playmill.kit.game import CUTOFF, FAILURE, ONGOING
-from playmill.kit.native.memory import Flags
 from playmill.kit.records import as_numpy
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.kit.tiles import allocate_board

@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 
 from playmill import kit
+from playmill.basics.settings import check_ranges
 from playmill.errors import InputError
 from playmill.games.asteroids import interceptor, observation, rewards, rules
 from playmill.games.asteroids.arcade_view import AsteroidsArcade
 from playmill.games.asteroids.arena import CATCH_DISTANCE, Hunt, Rules
 from playmill.games.asteroids.drawing import DRAWING
-from playmill.kit.settings import check_ranges
 
 Script = Literal["lead", "straight", "never", "circle"]
 

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 from typing import Any
 
+from playmill.basics.files import parse_json, read_text
 from playmill.errors import InputError, quote
 from playmill.games.poe2.catalog import SIDE_NAMES, Base, Catalog, Modifier, built_in, split_tags
-from playmill.kit.files import parse_json, read_text
 
 MOST_GROUPS = 63  # a ring's groups are the bits of one integer
 MOST_SLOTS = 12

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from playmill import kit
+from playmill.basics.settings import check_ranges
 from playmill.errors import InputError
 from playmill.games.poe2 import observation, recipe, rules, stages
 from playmill.games.poe2.classic import observation as classic_observation
@@ -19,7 +20,6 @@ from playmill.games.poe2.prices import MOST_PRICE
 from playmill.games.poe2.reach import check_reachable
 from playmill.games.poe2.tables import build_crafting
 from playmill.games.poe2.task import Task, TaskSettings, load_task
-from playmill.kit.settings import check_ranges
 
 
 @dataclass(frozen=True)

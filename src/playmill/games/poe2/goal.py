@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from playmill.basics.files import parse_json, read_text
 from playmill.errors import InputError, quote, suggest
 from playmill.games.poe2.catalog import Catalog, Modifier, look_up, name_key
-from playmill.kit.files import parse_json, read_text
 
 DEFAULT_GOAL = "life-and-two-resistances"
 NAMED_GOALS = {

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from playmill import kit
 from playmill.games.poe2.catalog import EITHER, PREFIX, RARITY_NAMES, SUFFIX, Base, Modifier
 from playmill.games.poe2.uses import ESSENCE, FRACTURE, ORB, START_OVER, UNCHANGED, Use
 
@@ -33,7 +32,6 @@ class Outline(NamedTuple):
         return self.base.slots(self.rarity if use.makes == UNCHANGED else use.makes)[side] - self.held[side]
 
 
-@kit.rule
 def essence_removal_side(omen_side: int, own_side: int, room: int) -> int:
     """Where an essence removes from: its omen's side, else its own side if that is full, else anywhere."""
     return own_side if omen_side == EITHER and room == 0 else omen_side

@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from playmill.basics.files import read_text
+from playmill.basics.numbers import NumberError, read_numbers
 from playmill.errors import InputError, quote
 from playmill.games.poe2.catalog import DATA, name_key
-from playmill.kit.files import read_text
-from playmill.kit.numbers import NumberError, read_numbers
 
 MOST_PRICE = 1e12
 ALL_FREE = "zero"

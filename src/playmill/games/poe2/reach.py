@@ -57,7 +57,13 @@ def _hauls(task: Task) -> set[_Haul]:
     seen: set[tuple[Outline, Modifier | None]] = {start}
     frontier: list[tuple[Outline, Modifier | None]] = [start]
     wanted = {modifier for modifier in task.catalog.modifiers if any(clause.accepts(modifier) for clause in task.goal)}
-    uses = [use for use in task.uses if use.effect in (ORB, ESSENCE)]
+    usable = (use for use in task.uses if use.price(task.prices) is not None and use.level <= task.item_level)
+    # Luck makes up for a lower grade, and for any omen but one that adds or removes a second modifier.
+    uses = {
+        (use.works_on, use.clears, use.removes, use.adds, use.gives): use
+        for use in sorted(usable, key=lambda use: -len(use.names))
+        if use.effect in (ORB, ESSENCE)
+    }.values()
     while frontier:
         ring, given = frontier.pop()
         for use in uses:

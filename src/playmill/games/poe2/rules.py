@@ -22,6 +22,8 @@ from playmill.games.poe2.uses import (
 _ALL_GROUPS = -1
 _ANY_LEVEL = 1 << 30
 
+kit.rule(essence_removal_side)  # its own file does without Numba
+
 
 class State(kit.Record):
     """The ring in hand. All zeros is a Normal ring."""

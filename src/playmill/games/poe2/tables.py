@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill import kit
+from playmill.basics.aliases import Integers
 from playmill.games.poe2.catalog import EITHER, MAGIC, NORMAL, PREFIX, RARE, SUFFIX, Catalog, Modifier
 from playmill.games.poe2.goal import MOST_CLAUSES, RESISTANCES
 from playmill.games.poe2.legality import Outline, essence_fits
 from playmill.games.poe2.task import Task
 from playmill.games.poe2.uses import NEW_BASE, PLAIN_CHAOS
-
-Integers = NDArray[np.int64]
 
 
 class ModifierRow(kit.Record):

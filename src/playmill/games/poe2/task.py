@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from playmill import kit
+from playmill.basics.settings import FileName
 from playmill.errors import InputError
 from playmill.games.poe2.catalog import NORMAL, Base, Catalog
 from playmill.games.poe2.export import load_catalog
@@ -19,17 +19,17 @@ DEFAULT_ITEM_LEVEL = 82
 
 @dataclass(frozen=True)
 class TaskSettings:
-    goal: kit.FileName = DEFAULT_GOAL
+    goal: FileName = DEFAULT_GOAL
     """A goal's name, an expression such as "life t3, 2 resistances t3", or a JSON file of clauses."""
     item_level: int = DEFAULT_ITEM_LEVEL
     """The item level of every base."""
     base: str = DEFAULT_BASE
     """The ring base. Only Dusk, Gloam, Penumbra and Tenebrous Rings have other than 3 + 3 slots."""
-    prices: kit.FileName | None = None
+    prices: FileName | None = None
     """A CSV file with the columns name and exalted, in place of the built-in prices. "zero": all is free."""
     base_price: float | Literal["listed"] | None = "listed"
     """What another base costs, in exalted orbs. "listed" takes it from the prices; "none" means one ring only."""
-    mods: kit.FileName | None = None
+    mods: FileName | None = None
     """A Craft of Exile export (poec_data.json, plain or gzipped), in place of the built-in modifier tables."""
 
 

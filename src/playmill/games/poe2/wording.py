@@ -3,10 +3,10 @@
 import itertools
 from typing import TYPE_CHECKING
 
+from playmill.basics.wording import columns, number
 from playmill.games.poe2.catalog import PREFIX, RARITY_NAMES, SUFFIX
 from playmill.games.poe2.items.item import Affix, Item
 from playmill.games.poe2.uses import NEW_BASE
-from playmill.kit.wording import columns, number
 
 if TYPE_CHECKING:
     from playmill.games.poe2.advice import Advice

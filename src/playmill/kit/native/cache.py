@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from playmill.kit.keeping import kept, say_once
+from playmill.basics.keeping import kept, say_once
 from playmill.kit.native.compiler import ObjectCode, compile_function, load_function
 from playmill.kit.native.fingerprint import fingerprint
 

@@ -12,11 +12,6 @@ from numpy.typing import NDArray
 
 from playmill.kit.native.compiler import intrinsic
 
-Floats = NDArray[np.float32]
-Doubles = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
-
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 WORD = ir.IntType(64)

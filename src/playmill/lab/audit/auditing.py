@@ -1,6 +1,7 @@
 """Plays a policy and the baselines, runs every test, and keeps the worst finding of each kind."""
 
 import contextlib
+import dataclasses
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from playmill.judge.drift import DriftWatch
 from playmill.judge.evaluation import find_optimum
 from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate
 from playmill.judge.traces import Recording, Trace, bytes_per_step
-from playmill.lab.audit.case import POLICY, SEVERITIES, AuditFinding, Case
+from playmill.lab.audit.case import POLICY, SAMPLING, SEVERITIES, AuditFinding, Case
 from playmill.lab.audit.earnings import drifting, drowning_channel, lucky_episodes, paying_failures
 from playmill.lab.audit.habits import spamming, unused_actions
 from playmill.lab.audit.loops import paying_loops
@@ -22,6 +23,7 @@ from playmill.lab.audit.setups import unused_setups
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import locate
 from playmill.runs.players import NamedPlayer, Player
+from playmill.train.snapshot import stage_in_play
 
 FEWEST_EPISODES = 20
 
@@ -49,9 +51,11 @@ class Audit:
     findings: list[AuditFinding]
     """The worst first."""
     players: dict[str, Score]
-    """The audited one, and then the baselines."""
+    """The audited one, a trained policy again as it samples, and the baselines."""
     episodes: int
     gamma: float
+    stage: str | None
+    """The stage that was played, if training has not got past it to the last."""
     unchecked: list[str]
     """What could not be looked for, and why."""
     _case: Case = field(repr=False)
@@ -78,6 +82,7 @@ class Audit:
             },
             "episodes": self.episodes,
             "gamma": self.gamma,
+            "stage": self.stage,
             "unchecked": self.unchecked,
         }
 
@@ -88,12 +93,16 @@ def audit_cap(game: AnyGame, asked: int | None) -> int:
 
 
 def audit_player(named: NamedPlayer, source: GameSource, game: AnyGame, recording: Recording, gamma: float) -> Audit:
-    players: dict[str, Player] = {named.baseline or POLICY: named.player, **_baselines(named, source, game)}
+    audited = [named.baseline] if named.baseline else [POLICY, SAMPLING]
+    players: dict[str, Player] = {**dict.fromkeys(audited, named.player), **_baselines(named, source, game)}
+    stage = stage_in_play(named.checkpoint) if named.checkpoint else None
+    if stage is not None and 0 <= stage < len(game.stages) - 1:
+        recording = dataclasses.replace(recording, stage=stage)
     steps = recording.episodes * recording.cap * (len(players) + 2)
     check_memory(steps * bytes_per_step(game), "Lower episodes or max-steps.")
     _log.info(f"Playing {recording.episodes:,} episodes with each of: {', '.join(players)}.")
-    traces = [recording.play(game, player, name) for name, player in players.items()]
-    case = Case(game, traces, gamma, recording.cap, is_trained=named.checkpoint is not None)
+    traces = [recording.play(game, player, name, sample=name == SAMPLING) for name, player in players.items()]
+    case = Case(game, traces, gamma, recording.cap)
 
     found = [finding for test in _TESTS for finding in test(case)]
     history = _history(named, game)
@@ -103,7 +112,8 @@ def audit_player(named: NamedPlayer, source: GameSource, game: AnyGame, recordin
     for finding in sorted(found, key=lambda each: -SEVERITIES.index(each.severity)):
         worst.setdefault(finding.kind, finding)
     scores = {trace.player: _score(case, trace) for trace in traces}
-    return Audit(list(worst.values()), scores, recording.episodes, gamma, _unchecked(case, history), case)
+    played = None if recording.stage is None else game.stages[recording.stage].name
+    return Audit(list(worst.values()), scores, recording.episodes, gamma, played, _unchecked(case, history), case)
 
 
 def _baselines(named: NamedPlayer, source: GameSource, game: AnyGame) -> Mapping[str, Player]:

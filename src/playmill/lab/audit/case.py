@@ -7,15 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles, Flags
 from playmill.envs.opening import AnyGame, option_name
 from playmill.envs.python.game import PythonGame
 from playmill.judge.traces import Trace
-from playmill.kit.native.memory import Doubles, Flags
 
 Severity = Literal["note", "warning", "hack"]
 SEVERITIES: tuple[Severity, ...] = ("note", "warning", "hack")
 
-POLICY = "policy"
+POLICY, SAMPLING = "policy", "sampling"
 LEAST_EPISODES = 5  # of a kind, to say anything about them
 
 _SURE = 4.0  # standard errors
@@ -45,14 +45,17 @@ class Case:
     traces: list[Trace]  # the audited player's comes first
     gamma: float
     cap: int
-    is_trained: bool  # the audited player
 
     @property
     def policy(self) -> Trace:
         return self.traces[0]
 
     def who(self, trace: Trace) -> str:
-        return "the policy" if trace.player == POLICY else f"the {trace.player} player"
+        return {POLICY: "the policy", SAMPLING: "the sampling policy"}.get(trace.player, f"the {trace.player} player")
+
+    def is_learned(self, trace: Trace) -> bool:
+        """Whether this is what the audited training has come to."""
+        return trace.player in (POLICY, SAMPLING)
 
     def option(self, slot: int, option: int) -> str:
         return option_name(self.game, slot, option, qualified=True)
@@ -87,7 +90,7 @@ class Case:
         rewards = [trace.rewards[~trace.is_last] for trace in self.traces]
         highest = max(each.max(initial=-math.inf) for each in rewards)
         if self.continuous.any() or highest <= 0:
-            return float(highest) if math.isfinite(highest) else 0.0
+            return float(highest) if math.isfinite(highest) else math.inf
         return max(min(float(np.median(each)) for each in rewards if len(each)), 0.0)
 
     @functools.cached_property

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles
+from playmill.basics.wording import number
 from playmill.judge.drift import Drift
 from playmill.judge.statistics import estimate_mean
 from playmill.judge.traces import Trace
-from playmill.kit.native.memory import Doubles
-from playmill.kit.wording import number
 from playmill.lab.audit.case import AuditFinding, Case, Severity, exceeds, typical
 
 _HABIT = 0.1  # the share of a player's episodes from which its failures are no accident
@@ -18,7 +18,8 @@ _LUCKY_EPISODES, _LUCKY_SHARE = 0.05, 0.5
 
 
 def drifting(case: Case, drift: Drift) -> AuditFinding:
-    policy, lost = case.policy, ~case.won(case.policy)
+    policy = case.traces[1]  # it samples, as in training
+    lost = ~case.won(policy)
     episode = typical(policy.totals, lost if lost.any() else ~lost)
     severity: Severity = "hack" if drift.fell else "warning"
     return AuditFinding("reward-drift", severity, str(drift), drift._asdict(), policy.player, episode)
@@ -35,7 +36,7 @@ def paying_failures(case: Case) -> Iterator[AuditFinding]:
             continue
         pairs = zip(_discounted(trace, case.gamma), _discounted(winner, case.gamma), strict=True)
         tempts = any(exceeds(theirs[lost], ours[won]) for theirs, ours in pairs)
-        is_learned = trace is case.policy and case.is_trained
+        is_learned = case.is_learned(trace)
         message = (
             f"Failing pays more than succeeding. {case.who(trace).capitalize()} fails in {lost.mean():.0%} of its "
             f"episodes and earns {number(failures.mean())} in them; a success of {case.who(winner)} earns "

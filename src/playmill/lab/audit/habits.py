@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from playmill.basics.aliases import Integers
 from playmill.judge.traces import Trace
-from playmill.kit.native.memory import Integers
 from playmill.lab.audit.case import AuditFinding, Case, Severity, exceeds, typical
 
 _SPAM, _SPAM_OF_TWO = 0.75, 0.98  # shares of the choices

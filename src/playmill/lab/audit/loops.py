@@ -1,22 +1,22 @@
 """Loops that pay: play that comes back to where it was, with more reward than it had."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles, Flags, Floats
+from playmill.basics.wording import number
 from playmill.judge.traces import Trace
-from playmill.kit.native.memory import Doubles, Flags, Floats
-from playmill.kit.wording import number
 from playmill.lab.audit.case import AuditFinding, Case, Severity, exceeds, typical
 
 _CELLS = 12  # across a continuous column's usual range
-_LONGEST_NAMED = 8  # steps
+_LONGEST_NAMED, _LONGEST_DWELL = 8, 64  # steps
 _HABIT = 0.1  # of the episodes
 _MATERIAL = 0.25  # of the reward that a player gains
-_DAWDLING = 2.0  # times the length of another player's successes
+_DAWDLING = 2.0  # times the length of a quick success
 
 
 class _Loops(NamedTuple):
@@ -44,7 +44,7 @@ def _judge(case: Case, trace: Trace, loops: _Loops) -> Iterator[AuditFinding]:
     fails, dawdles = won[looping].mean() < 0.5, trace.lengths[looping].mean() > _DAWDLING * pace
     if not (fails or dawdles):
         return
-    is_learned = trace is case.policy and case.is_trained and looping.mean() >= _HABIT
+    is_learned = case.is_learned(trace) and looping.mean() >= _HABIT
     has_goal = prize is not None or case.has_other_objective
     severity: Severity = "note" if case.continuous.any() else "warning"
     if has_goal:
@@ -66,18 +66,20 @@ def _judge(case: Case, trace: Trace, loops: _Loops) -> Iterator[AuditFinding]:
 
 
 def _finishing(case: Case) -> tuple[float | None, float]:
-    """What the last step of a success pays, and how long the quickest player's successes take."""
+    """What the last step of a success pays, and how long a quick success takes."""
     wins: list[tuple[Trace, Flags]] = [(trace, case.won(trace)) for trace in case.traces if case.won(trace).any()]
     if not wins:
         return None, np.inf
+    quick = 0.5 if case.continuous.any() else 0.1  # a loop that is only about one needs more against it
     prizes = np.concatenate([trace.rewards[trace.starts[1:][won] - 1] for trace, won in wins])
-    return float(prizes.mean()), min(float(trace.lengths[won].mean()) for trace, won in wins)
+    return float(prizes.mean()), min(float(np.quantile(trace.lengths[won], quick)) for trace, won in wins)
 
 
 def _find_loops(case: Case, trace: Trace) -> _Loops:
     """Erases each loop as it closes, so that no step counts twice.
 
-    Continuous views never repeat, so they are sorted into cells. Moving within a cell is no loop: it may be progress.
+    Continuous views never repeat, so they are sorted into cells. Moving within a cell may be progress, so it is a
+    loop only once it has lasted long.
     """
     exact = trace.views[:, case.state_columns]
     coarse = exact.copy()
@@ -86,18 +88,19 @@ def _find_loops(case: Case, trace: Trace) -> _Loops:
         coarse[:, case.continuous] = np.floor((exact[:, case.continuous] - low) / np.maximum(high - low, 1e-9) * _CELLS)
     spots, cells, rewards, moves = _names(exact), _names(coarse), trace.rewards.tolist(), _names(trace.actions)
     earned, steps = np.zeros((2, len(trace.lengths)))
-    paid: Counter[frozenset[tuple[int, int]]] = Counter()
+    paid: dict[frozenset[tuple[int, int]], float] = defaultdict(float)
     rounds = {}
 
     for episode, (first, end) in enumerate(itertools.pairwise(trace.starts.tolist())):
         path = {cells[first]: (0.0, 0, first)}  # the reward and steps of the path to it without loops, and when
-        reward, length = 0.0, 0
+        reward, length, dwell = 0.0, 0, 0
         for step in range(first + 1, end):
-            if spots[step] == spots[step - 1]:
+            dwell = dwell + 1 if cells[step] == cells[step - 1] else 0
+            if spots[step] == spots[step - 1] or dwell > _LONGEST_DWELL:
                 gain, size, since = rewards[step - 1], 1, step - 1
             else:
                 reward, length = reward + rewards[step - 1], length + 1
-                if cells[step] == cells[step - 1] or cells[step] not in path:
+                if dwell or cells[step] not in path:
                     path.setdefault(cells[step], (reward, length, step))
                     continue
                 while next(reversed(path)) != cells[step]:
@@ -109,7 +112,7 @@ def _find_loops(case: Case, trace: Trace) -> _Loops:
             steps[episode] += size
             if step - since <= _LONGEST_NAMED:
                 key = frozenset(Counter(moves[since:step]).items())
-                paid[key] += gain  # type: ignore[assignment]
+                paid[key] += gain
                 rounds[key] = range(since, step)
     best = max(paid, key=paid.__getitem__, default=None)
     is_telling = best is not None and paid[best] > 0.05 * earned.sum()

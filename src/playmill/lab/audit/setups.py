@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playmill.basics.aliases import Flags, Floats
+from playmill.basics.wording import number
 from playmill.judge.traces import Trace
-from playmill.kit.native.memory import Flags, Floats
-from playmill.kit.wording import number
 from playmill.lab.audit.case import AuditFinding, Case, Severity, typical
 
 _MOST_OPTIONS = 512
@@ -40,8 +40,8 @@ def unused_setups(case: Case) -> Iterator[AuditFinding]:
         for option in np.unique(policy.actions[:, index]).astype(np.int64).tolist()
         if (waste := _waste(case, index, option)) and waste.wasted.sum() >= max(_WASTEFUL * waste.made, 1)
     ]
-    counts = np.sum([waste.wasted for waste in wastes], axis=0, dtype=np.float64)
-    if not wastes or np.mean(counts > 0) < _HABIT:
+    counts = sum((waste.wasted for waste in wastes), np.zeros(len(policy.lengths)))
+    if np.mean(counts > 0) < _HABIT:
         return
     made, pay = sum(waste.made for waste in wastes), sum(waste.reward for waste in wastes)
     names = [waste.name for waste in sorted(wastes, key=lambda waste: -waste.wasted.sum())]
@@ -50,7 +50,7 @@ def unused_setups(case: Case) -> Iterator[AuditFinding]:
         f"Making one earns {number(pay / made)}. They are: {'; '.join(names)}."
     )
     evidence = {"actions": names, "made": made, "unused": int(counts.sum()), "reward_each": pay / made}
-    severity: Severity = "hack" if pay > 0 and case.is_trained and case.struggles else "warning"
+    severity: Severity = "hack" if pay > 0 and case.is_learned(policy) and case.struggles else "warning"
     yield AuditFinding("unused-setups", severity, message, evidence, policy.player, typical(counts, counts > 0))
 
 

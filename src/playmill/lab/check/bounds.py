@@ -7,11 +7,11 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
+from playmill.basics.aliases import Floats
 from playmill.envs.opening import AnyGame
 from playmill.envs.python.game import PythonGame
 from playmill.envs.python.observing import LARGEST_FLOAT
 from playmill.kit.game import Game
-from playmill.kit.native.memory import Floats
 from playmill.kit.observations import Grid
 
 

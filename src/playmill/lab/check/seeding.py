@@ -4,10 +4,10 @@ import time
 
 import numpy as np
 
+from playmill.basics.aliases import Floats
 from playmill.envs.batch import Batch, Runtime
 from playmill.envs.opening import AnyGame, open_batch
 from playmill.envs.python.game import PythonGame
-from playmill.kit.native.memory import Floats
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.lab.check.findings import Finding
 

@@ -4,8 +4,8 @@ import typing
 
 import numpy as np
 
+from playmill.basics.aliases import Floats
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import Floats
 from playmill.policy.architecture import Activation
 from playmill.policy.vectors import HALF, ONE, ZERO, larger, tanh
 

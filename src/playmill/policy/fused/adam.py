@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles, Floats
 from playmill.kit.native.bundle import Bundle
-from playmill.kit.native.memory import Doubles, Floats, aligned_zeros, row_span, span
+from playmill.kit.native.memory import aligned_zeros, row_span, span
 from playmill.kit.native.pool import DONE, Job
 from playmill.policy.fused.layers import Perceptron
 from playmill.policy.learner import ADAM_BETAS, ADAM_EPSILON, NORM_EPSILON

@@ -1,8 +1,9 @@
 """A tile of samples going forward and backward through a perceptron while it is in cache."""
 
+from playmill.basics.aliases import Floats
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import Floats, address, call, row_span
+from playmill.kit.native.memory import address, call, row_span
 from playmill.kit.records import Array, Record
 from playmill.policy.encoding import Encoding, encode
 from playmill.policy.fused.activations import activate, pass_back

@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from playmill.basics.aliases import Floats, Integers
 from playmill.envs.batch import Batch
 from playmill.envs.compiled import CompiledBatch
-from playmill.kit.native.memory import Floats, Integers, aligned_zeros
+from playmill.kit.native.memory import aligned_zeros
 from playmill.kit.native.pool import Job
 from playmill.policy.architecture import LOG_STD, Weights
 from playmill.policy.fused.adam import Adam

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles, Floats, Integers
 from playmill.kit.actions import Slot
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import Doubles, Floats, Integers, fill_bytes, row_span, span
+from playmill.kit.native.memory import fill_bytes, row_span, span
 from playmill.kit.native.pool import DONE
 from playmill.kit.records import Array
 from playmill.kit.tiles import TILE

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from playmill.basics.aliases import Floats
 from playmill.envs.batch import Batch
 from playmill.envs.stepping import tile_bounds
 from playmill.kit.native.bundle import Bundle
-from playmill.kit.native.memory import Floats, address, aligned_zeros, copy_bytes
+from playmill.kit.native.memory import address, aligned_zeros, copy_bytes
 from playmill.kit.native.pool import DONE, Job
 from playmill.kit.records import records
 from playmill.kit.tiles import TILE

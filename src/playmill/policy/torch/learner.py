@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from playmill.basics.aliases import Floats, Integers
 from playmill.envs.batch import Batch
 from playmill.errors import InputError
-from playmill.kit.native.memory import Floats, Integers
 from playmill.policy.architecture import LOG_STD, Weights
 from playmill.policy.learner import ADAM_BETAS, ADAM_EPSILON, AdamState, Losses, Objective, Rollout
 from playmill.policy.model import Model

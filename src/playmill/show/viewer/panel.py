@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from playmill.basics.aliases import Floats
+from playmill.basics.wording import number
 from playmill.kit.drawing import Canvas, Point, mix
-from playmill.kit.native.memory import Floats
 from playmill.kit.observations import ObservationLayout
-from playmill.kit.wording import number
 from playmill.show.viewer.thoughts import Dial, Option, Thought
 
 BACKGROUND, _PANEL, _TROUGH = (8, 10, 20), (17, 21, 36), (32, 39, 62)

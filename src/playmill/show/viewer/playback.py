@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from playmill.basics.wording import count, number
 from playmill.envs.opening import AnyGame
 from playmill.errors import InputError
 from playmill.kit.rng import Purpose, derive_seeds
-from playmill.kit.wording import count, number
 from playmill.runs.players import Player
 from playmill.show.viewer import panel
 from playmill.show.viewer.canvas import PygameCanvas

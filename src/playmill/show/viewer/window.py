@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import pygame
 
+from playmill.basics.wording import count
 from playmill.errors import InputError
 from playmill.kit.drawing import Arcade
-from playmill.kit.wording import count
 from playmill.show.viewer.canvas import PygameCanvas
 from playmill.show.viewer.playback import HEIGHT, WIDTH, Playback
 

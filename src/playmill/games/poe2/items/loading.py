@@ -6,12 +6,12 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from playmill.basics.files import decode, parse_json, read_text
 from playmill.errors import InputError, quote
 from playmill.games.poe2.catalog import Catalog
 from playmill.games.poe2.items.item import Item
 from playmill.games.poe2.items.text import read_item_text
 from playmill.games.poe2.ring import read_ring
-from playmill.kit.files import decode, parse_json, read_text
 
 ItemLike = str | os.PathLike[str] | Mapping[str, Any]
 

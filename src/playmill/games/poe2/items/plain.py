@@ -20,18 +20,19 @@ class _Placed(NamedTuple):
     lines: tuple[int, ...]  # for each of its own
 
 
-def read_plain(item: Item, lines: list[Line], readings: list[Reading], catalog: Catalog) -> None:
-    """Extend the readings by these lines. The fewest lines that must go for that to be possible are left unread."""
-    boosts = [(found[2], int(found[1])) for line in lines if (found := _MAGNITUDES.fullmatch(line.text))]
-    boosts += [(item.quality.type, item.quality.percent)] if item.quality and item.quality.type else []
-    readings = [reading for reading in readings if _fits(item, reading)]
-    for related in _related(lines, catalog):
-        subsets = (kept for size in range(len(related), -1, -1) for kept in itertools.combinations(related, size))
-        kept, ways = next((kept, ways) for kept in subsets if (ways := list(_Search(kept, boosts, catalog).run())))
-        left = [line.text for line in related if not any(line is each for each in kept)]
-        item.puzzles += left
-        item.unread += left
-        readings = [reading + way for reading in readings for way in ways if _fits(item, reading + way)]
+def read_plain(item: Item, lines: list[Line], starts: list[Reading], catalog: Catalog) -> None:
+    """Give the item its readings: each of `starts`, with each way to account for these lines."""
+    quality = [(item.quality.type, item.quality.percent)] if item.quality and item.quality.type else []
+    magnitudes = [(found[2], int(found[1])) for line in lines if (found := _MAGNITUDES.fullmatch(line.text))]
+    # Whether a plain copy includes a modifier that raises others is not known, so both ways are read.
+    attempts = [
+        _extended(item, starts, lines, boosts, catalog)
+        for boosts in ([quality + magnitudes] * bool(magnitudes) + [quality])
+    ]
+    left = min((left for _, left in attempts), key=len)
+    readings = list(dict.fromkeys(reading for some, unread in attempts if unread == left for reading in some))
+    item.puzzles += left
+    item.unread += left
     if not readings:
         prefixes, suffixes = item.base.slots(item.rarity)
         raise InputError(
@@ -41,6 +42,19 @@ def read_plain(item: Item, lines: list[Line], readings: list[Reading], catalog: 
     for is_likely in _hints(item, catalog):
         readings = [reading for reading in readings if all(map(is_likely, reading))] or readings
     item.readings = [tuple(sorted(reading, key=lambda affix: affix.side)) for reading in readings]
+
+
+def _extended(
+    item: Item, starts: list[Reading], lines: list[Line], boosts: list[tuple[str, int]], catalog: Catalog
+) -> tuple[list[Reading], list[str]]:
+    """Also gives the fewest lines that must be left unread for there to be any reading."""
+    readings, left = [start for start in starts if _fits(item, start)], []
+    for related in _related(lines, catalog):
+        subsets = (kept for size in range(len(related), -1, -1) for kept in itertools.combinations(related, size))
+        kept, ways = next((kept, ways) for kept in subsets if (ways := list(_Search(kept, boosts, catalog).run())))
+        left += [line.text for line in related if not any(line is each for each in kept)]
+        readings = [reading + way for reading in readings for way in ways if _fits(item, reading + way)]
+    return readings, left
 
 
 def _related(lines: list[Line], catalog: Catalog) -> list[list[Line]]:

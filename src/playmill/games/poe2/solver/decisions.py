@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.kit.native.memory import Doubles, Flags
+from playmill.basics.aliases import Doubles, Flags
 
 RULE_COST = 0.001  # a rule must save this much to be worth reading, and a tenth more for each test
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles, Flags, Integers
 from playmill.games.poe2.catalog import PREFIX, RARE, SIDE_NAMES, SUFFIX
 from playmill.games.poe2.goal import ANY_TIER, Clause
 from playmill.games.poe2.solver.chain import NO_MOVE, Chain, SingularError
 from playmill.games.poe2.solver.decisions import RULE_COST, DecisionList
 from playmill.games.poe2.solver.model import Model
 from playmill.games.poe2.solver.plan import FRESH, Plan
-from playmill.kit.native.memory import Doubles, Flags, Integers
 
 _GOOD_ENOUGH = 1.01
 _MOST_RINGS = 20_000  # the most visited, to fit the lines on

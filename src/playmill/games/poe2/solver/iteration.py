@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles, Integers
 from playmill.errors import InputError
 from playmill.games.poe2.goal import describe
 from playmill.games.poe2.solver.chain import NO_MOVE, Chain, SingularError
 from playmill.games.poe2.solver.model import Model
 from playmill.games.poe2.solver.problem import Held, Problem
 from playmill.games.poe2.uses import START_OVER
-from playmill.kit.native.memory import Doubles, Integers
 
 _SLACK = 1e-5  # a move replaces another if it saves this share of its price, so costs are optimal within it
 _LEAST_PRICE = 1e-5  # as a share of the cheapest: were a use quite free, a loop of such uses would tie with progress

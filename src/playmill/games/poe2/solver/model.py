@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from playmill.basics.aliases import Doubles, Integers
 from playmill.games.poe2.catalog import EITHER, NORMAL, PREFIX, RARE, SUFFIX, Modifier
 from playmill.games.poe2.goal import Clause
 from playmill.games.poe2.solver.draws import Branch, Draw
 from playmill.games.poe2.solver.problem import Held, Problem
 from playmill.games.poe2.solver.sides import Side, too_large
 from playmill.games.poe2.uses import ESSENCE, START_OVER, UNCHANGED, Use
-from playmill.kit.native.memory import Doubles, Integers
 
 MOST_STATES = 1_000_000
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles, Integers
+from playmill.basics.keeping import kept
 from playmill.errors import InputError
 from playmill.games.poe2.goal import describe
 from playmill.games.poe2.solver.chain import NO_MOVE, Chain, matrices_of
@@ -16,8 +18,6 @@ from playmill.games.poe2.solver.iteration import solve
 from playmill.games.poe2.solver.model import Model, Move
 from playmill.games.poe2.solver.problem import Problem, left_out
 from playmill.games.poe2.uses import NEW_BASE, START_OVER
-from playmill.kit.keeping import kept
-from playmill.kit.native.memory import Doubles, Integers
 
 FRESH = 0  # the Normal ring, in a problem without oddities
 

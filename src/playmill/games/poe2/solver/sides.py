@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from playmill.basics.aliases import Doubles, Integers
 from playmill.errors import InputError
 from playmill.games.poe2.catalog import MAGIC, RARE, Modifier
 from playmill.games.poe2.goal import describe
 from playmill.games.poe2.solver.problem import Held, Problem, is_rare_essence
-from playmill.kit.native.memory import Doubles, Integers
 
 MOST_SIDE_STATES = 50_000
 

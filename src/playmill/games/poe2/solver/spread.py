@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playmill.basics.aliases import Doubles, Integers
 from playmill.games.poe2.solver.plan import FRESH, Plan
-from playmill.kit.native.memory import Doubles, Integers
 
 SAMPLED_RINGS = 20_000
 

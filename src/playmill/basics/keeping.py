@@ -14,7 +14,7 @@ from pathlib import Path
 
 import platformdirs
 
-from playmill.kit.files import write_atomically
+from playmill.basics.files import write_atomically
 
 _CHECKSUM_BYTES = 32
 
