@@ -23,6 +23,9 @@ lint: $(DEV)/installed
 bench: $(DEMO)/installed $(DEV)/installed $(RIVALS)/installed
 	$(DEMO)/$(BIN)/python benchmarks/speed.py --rejax-python $(RIVALS)/$(BIN)/python
 	$(DEMO)/$(BIN)/python benchmarks/crafting.py
+	$(DEMO)/$(BIN)/python benchmarks/crafting.py hard
+	$(DEMO)/$(BIN)/python benchmarks/solving.py
+	$(DEMO)/$(BIN)/python benchmarks/rewards.py
 	$(DEMO)/$(BIN)/python benchmarks/hunting.py
 	$(DEV)/$(BIN)/python benchmarks/python_speed.py
 	$(DEV)/$(BIN)/python benchmarks/python_scores.py

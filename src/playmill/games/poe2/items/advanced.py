@@ -48,7 +48,9 @@ def read_affix(item: Item, header: str, lines: list[Line], catalog: Catalog) -> 
     if not any(best := max(candidates.values(), default=())):
         texts = [line.text for line in lines] or [header]
         item.unread += texts
-        item.puzzles += texts if not lines or any(pattern in known for pattern in by_pattern) else []
+        is_named = any(name_key(each.affix_name) == name for each in catalog.modifiers if each.affix_name)
+        if is_named or not lines or any(pattern in known for pattern in by_pattern):  # a newer patch may have changed it
+            item.puzzles += texts
         return [Affix(side, None, marks=marks - {"desecrated"})]
     return [
         Affix(side, each, tuple(value for key in ranges_by_line(each) for value in by_pattern[key].values), marks)

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 
 from playmill.errors import InputError, quote
 from playmill.games.poe2.catalog import MAGIC, NORMAL, RARE, RARITY_NAMES, SIDE_NAMES, Base, Catalog, name_key
@@ -26,7 +27,7 @@ _NO_BEARING = re.compile(
 
 def read_item_text(text: str, catalog: Catalog) -> Item:
     """Raises an `InputError` whose message finishes the sentence "Cannot read the item: ..."."""
-    lines = [line for raw in text.split("\n") if (line := " ".join(raw.split()))]
+    lines = [line for raw in unicodedata.normalize("NFC", text).split("\n") if (line := " ".join(raw.split()))]
     if len(lines) > MOST_LINES or any(len(line) > MOST_LINE_LENGTH for line in lines):
         raise InputError(f"it has more than {MOST_LINES} lines, or one of more than {MOST_LINE_LENGTH:,} characters")
     lines = [_LINK.sub(lambda found: found[1] or "", line) for line in lines]
