@@ -6,6 +6,8 @@ from hypothesis import settings
 
 # Set before playmill is imported, and inherited by the commands that tests start.
 os.environ["PLAYMILL_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "compiled")
+# Test processes share the cores, and PyTorch's spinning threads would starve one another.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

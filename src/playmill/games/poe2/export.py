@@ -64,7 +64,7 @@ def _catalog(export: Any, source: str) -> Catalog:
                     level=int(tier["ilvl"]),
                     weight=int(tier["weighting"]) if kind == _ROLLED else 0,
                     tags=tags,
-                    **_wording(entry["name_modifier"], _embedded(tier["nvalues"]) or []),
+                    **_wording(entry.get("name_modifier") or "", _embedded(tier.get("nvalues")) or []),
                 )
                 for index, tier in enumerate(tiers)
             ]
@@ -98,7 +98,7 @@ def _wording(text: str, values: list[Any]) -> dict[str, Any]:
         (float(each[0]), float(each[-1])) if isinstance(each, list) else (float(each),) * 2 for each in values
     )
     lines = tuple(re.split(r", (?=[+#A-Z])", text))
-    is_sound = text.count("#") == len(ranges) and all(math.isfinite(low + high) for low, high in ranges)
+    is_sound = text and text.count("#") == len(ranges) and all(math.isfinite(low + high) for low, high in ranges)
     return {"lines": lines, "ranges": ranges} if is_sound and len(set(lines)) == len(lines) else {}
 
 

@@ -49,7 +49,9 @@ def read_affix(item: Item, header: str, lines: list[Line], catalog: Catalog) -> 
         texts = [line.text for line in lines] or [header]
         item.unread += texts
         is_named = any(name_key(each.affix_name) == name for each in catalog.modifiers if each.affix_name)
-        if is_named or not lines or any(pattern in known for pattern in by_pattern):  # a newer patch may have changed it
+        if (
+            is_named or not lines or any(pattern in known for pattern in by_pattern)
+        ):  # a newer patch may have changed it
             item.puzzles += texts
         return [Affix(side, None, marks=marks - {"desecrated"})]
     return [
