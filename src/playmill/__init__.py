@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from playmill.errors import GameError, InputError, PlaymillError
 
 if TYPE_CHECKING:
-    from playmill.api import audit, bench, check, evaluate, list_games, load, new, play, resume, train, watch
+    from playmill.api import audit, bench, check, evaluate, export, list_games, load, new, play, resume, train, watch
     from playmill.judge.evaluation import Evaluation
     from playmill.judge.statistics import Estimate
     from playmill.lab.audit.auditing import Audit
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from playmill.lab.bench import Speed
     from playmill.lab.check.findings import Checkup, Finding
     from playmill.lab.scaffold import NewGame
+    from playmill.policy.export.writing import Export
     from playmill.policy.policy import Policy
     from playmill.show.watching import Viewing
     from playmill.train.curriculum import CurriculumResult
@@ -37,7 +38,21 @@ else:
 
 _HOMES = {
     **dict.fromkeys(
-        ["audit", "bench", "check", "evaluate", "list_games", "load", "new", "play", "resume", "train", "watch"], "api"
+        [
+            "audit",
+            "bench",
+            "check",
+            "evaluate",
+            "export",
+            "list_games",
+            "load",
+            "new",
+            "play",
+            "resume",
+            "train",
+            "watch",
+        ],
+        "api",
     ),
     **dict.fromkeys(["Checkup", "Finding"], "lab.check.findings"),
     "Audit": "lab.audit.auditing",
@@ -45,6 +60,7 @@ _HOMES = {
     "NewGame": "lab.scaffold",
     "Estimate": "judge.statistics",
     "Evaluation": "judge.evaluation",
+    "Export": "policy.export.writing",
     "Policy": "policy.policy",
     "Speed": "lab.bench",
     "TrainingResult": "train.run",
@@ -53,7 +69,7 @@ _HOMES = {
 }
 
 __all__ = [
-    "Audit", "AuditFinding", "Checkup", "CurriculumResult", "Estimate", "Evaluation", "Finding", "GameError",
-    "InputError", "NewGame", "PlaymillError", "Policy", "Speed", "TrainingResult", "Viewing",
-    "audit", "bench", "check", "evaluate", "list_games", "load", "new", "play", "resume", "train", "watch",
+    "Audit", "AuditFinding", "Checkup", "CurriculumResult", "Estimate", "Evaluation", "Export", "Finding",
+    "GameError", "InputError", "NewGame", "PlaymillError", "Policy", "Speed", "TrainingResult", "Viewing",
+    "audit", "bench", "check", "evaluate", "export", "list_games", "load", "new", "play", "resume", "train", "watch",
 ]  # fmt: skip

@@ -20,6 +20,9 @@ from playmill.lab.bench import Speed, measure_speed
 from playmill.lab.check.checking import check_game
 from playmill.lab.check.findings import Checkup
 from playmill.lab.scaffold import NewGame, write_game
+from playmill.policy.export.writing import Export, export_policy
+from playmill.policy.model import Model
+from playmill.policy.own import ArchitectureLike, find_architecture, stored_module
 from playmill.policy.policy import Policy
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import LATEST, RunFolder, check_unused, fresh_path, locate
@@ -32,7 +35,7 @@ from playmill.train.layering import Layers, stored_layers, training_values
 from playmill.train.observer import Observer
 from playmill.train.ppo import Trainer
 from playmill.train.run import Run, TrainingResult
-from playmill.train.setup import check_resources, fit_to_game, new_model
+from playmill.train.setup import check_settings, fit_to_game, new_model
 from playmill.train.snapshot import Bookmarks, restore
 
 PathLike = str | os.PathLike[str]
@@ -54,16 +57,20 @@ def train(
     `settings` are the flags of `playmill train`, with underscores. Ctrl-C saves, then raises KeyboardInterrupt.
     """
     source = find_game(game)
+    given = settings.get("architecture")
+    settings |= {"architecture": find_architecture(given)[0]} if isinstance(given, type) else {}
     layers = stored_layers(source, preset, config).add(settings, game_settings or {})
+    name, module = find_architecture(given or layers.training.get("architecture", Config.architecture))
+    layers.training |= {"architecture": name} if "architecture" in layers.training else {}
     convert(Config, layers.training)  # a mistyped setting need not wait for the game to be built
     loaded = source.build(layers.game)
     chosen = fit_to_game(_checked_config(training_values(layers, source, loaded.game)), loaded.game, layers.training)
-    check_resources(loaded.game, chosen)
+    check_settings(loaded.game, chosen)
     if out is not None:
         check_unused(Path(out).expanduser())
 
     stored = StoredGame.of(loaded)
-    trainer = Trainer(loaded.game, chosen, new_model(loaded.game, chosen), debug)
+    trainer = Trainer(loaded.game, chosen, new_model(loaded.game, chosen, module), debug)
     with trainer.batch:
         name = chosen.exp_name or source.name.rpartition(":")[2]
         folder = RunFolder(fresh_path(name) if out is None else Path(out).expanduser())
@@ -81,12 +88,13 @@ def resume(
     workers: int | None = None,
     env_timeout: float | None = None,
     on: GameLike | None = None,
+    architecture: ArchitectureLike | None = None,
     debug: bool = False,
     quiet: bool = False,
 ) -> TrainingResult:
     """Continue a run from its latest checkpoint. A new limit counts from the run's very start.
 
-    `on` names the game if it is not an installed one, as a checkpoint never runs code by itself.
+    `on` names the game, and `architecture` the network, if it is your own: a checkpoint never runs code by itself.
     """
     folder, path = locate(run)
     if path.absolute() != folder.checkpoint_path(LATEST).absolute():
@@ -102,7 +110,8 @@ def resume(
         checkpoint.model.check_fits(game)
         if rows_for(game, chosen.num_envs) != chosen.num_envs:
             raise InputError(f"The run has {chosen.num_envs} games side by side, which this env cannot fill exactly.")
-        check_resources(game, chosen)
+        check_settings(game, chosen)
+        checkpoint.model.module = stored_module(checkpoint.model, architecture)
         trainer = Trainer(game, chosen, checkpoint.model, debug)
         with trainer.batch:
             bookmarks = restore(trainer, checkpoint)
@@ -142,6 +151,7 @@ def evaluate(
     policy: PathLike | NamedPlayer,
     *,
     on: GameLike | None = None,
+    architecture: ArchitectureLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
     episodes: int = 1000,
     seed: int = 1,
@@ -160,7 +170,7 @@ def evaluate(
     """
     running = {"threads": threads, "workers": workers, "env_timeout": env_timeout, "debug": debug}
     options = _options(episodes=episodes, seed=seed, num_envs=num_envs, max_steps=max_steps, **running)
-    named = find_player(policy)
+    named = find_player(policy, architecture)
     game = named.open_game(on, game_settings or {})
     check_memory(min(options.num_envs or 0, options.episodes) * bytes_per_game(game), "Lower num-envs.")
     return evaluate_beside_baselines(
@@ -179,6 +189,7 @@ def audit(
     policy: PathLike | NamedPlayer,
     *,
     on: GameLike | None = None,
+    architecture: ArchitectureLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
     episodes: int = 256,
     seed: int = 1,
@@ -196,7 +207,7 @@ def audit(
     running = {"threads": threads, "workers": workers, "env_timeout": env_timeout}
     options = _options(episodes=episodes, seed=seed, max_steps=max_steps, **running)
     check_ranges(options, ["episodes"], FEWEST_EPISODES)
-    named = find_player(policy)
+    named = find_player(policy, architecture)
     source = named.source(on)
     game = named.open_game(source, game_settings or {})
     trained_with = named.checkpoint and named.checkpoint.training.get("settings")
@@ -212,17 +223,27 @@ def audit(
     return audit_player(named, source, game, recording, config.gamma)
 
 
-def load(policy: PathLike) -> Policy:
+def load(policy: PathLike, *, architecture: ArchitectureLike | None = None) -> Policy:
     """The policy in a run folder or checkpoint file, or GAME@trained. Loading it does not run its game."""
-    if (checkpoint := find_player(policy).checkpoint) is None:
-        raise InputError(f"{policy} is a baseline, which has no weights to load.")
-    return Policy(checkpoint.model)
+    return Policy(_trained(policy, architecture))
+
+
+def export(policy: PathLike, out: PathLike, *, architecture: ArchitectureLike | None = None) -> Export:
+    """Write the whole policy to the ONNX file `out`: raw observations and masks in, greedy playable actions out."""
+    return export_policy(_trained(policy, architecture), Path(out).expanduser())
+
+
+def _trained(policy: PathLike, architecture: ArchitectureLike | None) -> Model:
+    if (checkpoint := find_player(policy, architecture).checkpoint) is None:
+        raise InputError(f"{policy} is a baseline, which has no weights.")
+    return checkpoint.model
 
 
 def watch(
     policy: PathLike | NamedPlayer,
     *,
     on: GameLike | None = None,
+    architecture: ArchitectureLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
     video: PathLike | None = None,
     seconds: float | None = None,
@@ -240,18 +261,20 @@ def watch(
     limits = {"seconds": seconds, "episodes": episodes, "first_episode": first_episode}
     options = fill(WatchOptions, {**limits, "seed": seed, "speed": speed, "width": width})
     path = None if video is None else Path(video).expanduser()
-    return watch_player(find_player(policy), on, game_settings or {}, path, sample, options)
+    return watch_player(find_player(policy, architecture), on, game_settings or {}, path, sample, options)
 
 
 def play(
     game: GameLike,
     *,
     policy: PathLike | None = None,
+    architecture: ArchitectureLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
 ) -> dict[str, float]:
     """Play a game yourself, against its shipped agent or `policy`. Returns your score and the like."""
-    return play_game(find_game(game), policy, game_settings or {}, None if seed is None else _options(seed=seed).seed)
+    opponent = None if policy is None else find_player(policy, architecture)
+    return play_game(find_game(game), opponent, game_settings or {}, None if seed is None else _options(seed=seed).seed)
 
 
 def bench(

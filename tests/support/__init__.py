@@ -29,9 +29,9 @@ def started(game, count=64, threads=1, seed=0, **options):
     return batch
 
 
-def trainer_for(game, **settings):
+def trainer_for(game, module=None, **settings):
     config = Config(**{"num_envs": 64, "num_steps": 8, "hidden": (16,), "threads": 1, **settings})
-    trainer = Trainer(game, config, new_model(game, config))
+    trainer = Trainer(game, config, new_model(game, config, module))
     trainer.calibrate()
     return trainer
 

@@ -150,3 +150,30 @@ def faulty(settings: Breaks):
         measure=measure_badly,
         scripted=play_badly,
     )
+
+
+# Every network setting at once, for `everything`.
+EVERY_PART = {
+    "hidden": (12, 10),
+    "value_hidden": None,
+    "residual": True,
+    "layer_norm": True,
+    "dropout": 0.1,
+    "activation": "silu",
+    "embedding": 3,
+    "convolution": (4,),
+    "set_layers": 1,
+    "graph_layers": 1,
+    "fusion": "attention",
+    "encoder_width": 8,
+    "frames": 2,
+    "memory": "lstm",
+    "memory_size": 6,
+    "memory_span": 4,
+    "dueling": True,
+    "quantiles": 51,
+    "auxiliary": ("death", "time_to_goal"),
+    "time_gate": "clock",
+    "pointers": ("toggles=things",),
+    "sharing": "encoders",
+}

@@ -16,6 +16,7 @@ from playmill.cli.options import (
     BenchFlags,
     CheckFlags,
     EvalFlags,
+    ExportFlags,
     NewFlags,
     PlayFlags,
     ResumeFlags,
@@ -103,6 +104,19 @@ def watch(argv: list[str]) -> Output:
     return output(arguments, text.describe_viewing(viewing), viewing.to_json())
 
 
+def export(argv: list[str]) -> Output:
+    """Write the whole policy as ONNX: raw observations and masks go in, and playable actions come out."""
+    arguments = split(argv, "export POLICY", ExportFlags)
+    if arguments.wants_help:
+        return help_for(arguments, export, ExportFlags())
+    arguments.check_known()
+    policy, flags = arguments.positional(), arguments.values(ExportFlags)
+    if flags.get("out") is None:
+        raise InputError("Say where to write it, as in --out policy.onnx.")
+    written = api.export(policy, **flags)
+    return output(arguments, text.describe_export(written), written.to_json())
+
+
 def play(argv: list[str]) -> Output:
     """Play a game from the keyboard, against a trained agent."""
     arguments = split(argv, "play GAME", PlayFlags)
@@ -161,6 +175,7 @@ BY_NAME: dict[str, Callable[[list[str]], Output]] = {
     "eval": evaluate,
     "audit": audit,
     "watch": watch,
+    "export": export,
     "play": play,
     "bench": bench,
     "check": check,

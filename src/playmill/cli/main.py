@@ -20,6 +20,7 @@ _COMMANDS = {
     "eval": ("POLICY", "Evaluate a run, a checkpoint, or GAME@random, @scripted, @optimal or @trained."),
     "audit": ("POLICY", "Report how the reward is or could be gamed."),
     "watch": ("POLICY", "See a policy play, in a window or a video."),
+    "export": ("POLICY", "Write the whole policy as ONNX."),
     "play": ("GAME", "Play a game yourself, against a trained agent."),
     "bench": ("GAME", "Measure a game's steps a second."),
     "new": ("NAME", "Write a small game to start your own from."),

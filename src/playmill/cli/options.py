@@ -20,6 +20,18 @@ class EnvFlags:
 
 
 @dataclass(frozen=True)
+class ModuleFlags:
+    architecture: str | None = None
+    """FILE.py:NAME, if the policy's network is your own: a checkpoint never runs code by itself."""
+
+
+@dataclass(frozen=True)
+class ExportFlags(ModuleFlags):
+    out: str | None = None
+    """The file to write, whose name ends in .onnx."""
+
+
+@dataclass(frozen=True)
 class TrainFlags(DebugFlags):
     out: str | None = None
     """The run's folder, which must be new or empty. By default, a new one under runs/."""
@@ -30,7 +42,7 @@ class TrainFlags(DebugFlags):
 
 
 @dataclass(frozen=True)
-class ResumeFlags(DebugFlags):
+class ResumeFlags(DebugFlags, ModuleFlags):
     total_timesteps: int | None = None
     """A new limit, counted from the run's very start. Schedules stretch to it."""
     minutes: float | None = None
@@ -46,7 +58,7 @@ class ResumeFlags(DebugFlags):
 
 
 @dataclass(frozen=True)
-class EvalFlags(DebugFlags, EnvFlags):
+class EvalFlags(DebugFlags, EnvFlags, ModuleFlags):
     on: str | None = None
     """The game to play, if not the installed one that the policy was trained on."""
     episodes: int = 1000
@@ -64,7 +76,7 @@ class EvalFlags(DebugFlags, EnvFlags):
 
 
 @dataclass(frozen=True)
-class AuditFlags(EnvFlags):
+class AuditFlags(EnvFlags, ModuleFlags):
     on: str | None = None
     """The game to play, if not the installed one that the policy was trained on."""
     episodes: int = 256
@@ -84,7 +96,7 @@ class AuditFlags(EnvFlags):
 
 
 @dataclass(frozen=True)
-class WatchFlags:
+class WatchFlags(ModuleFlags):
     on: str | None = None
     """The game to play, if not the installed one that the policy was trained on."""
     video: str | None = None
@@ -106,7 +118,7 @@ class WatchFlags:
 
 
 @dataclass(frozen=True)
-class PlayFlags:
+class PlayFlags(ModuleFlags):
     policy: str | None = None
     """A run folder or checkpoint to play against, in place of the agent that ships with the game."""
     seed: int | None = None

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.basics.aliases import Doubles, Flags, Integers
+from playmill.basics.aliases import Doubles, Flags, Floats, Integers
 from playmill.basics.settings import check_ranges
 from playmill.envs import stepping
 from playmill.envs.faults import explain
 from playmill.envs.stepping import Games
 from playmill.errors import InputError
 from playmill.kit.actions import ActionLayout
+from playmill.kit.game import ONGOING
 from playmill.kit.native.pool import MOST_THREADS, Job, available_cores
 from playmill.kit.observations import ObservationLayout
 from playmill.kit.tiles import TILE, Mode
@@ -91,6 +92,8 @@ class Batch(abc.ABC):
     workers = 0
     split = 0
     """The row at which workers would cut the batch into two `parts`, whether or not it has any. 0 if they would not."""
+    reports_successes = False
+    """Set it to have them in `games.results`, even where that costs time."""
     mask_source: str | None = None
     """Where the masks come from, in words, if there are any. It is known after `reset`."""
 
@@ -99,6 +102,8 @@ class Batch(abc.ABC):
         self.games, self.board, self.threads = games, games.board, threads
         self.live: Flags = np.ones(games.count, np.bool_)
         """Which rows' next step is a transition. The others idle, and what they show or earn means nothing."""
+        self.memory: Floats = np.zeros((games.count, 0), np.float32)
+        """What each row's player carries from step to step. It is zeroed when an episode starts."""
         self._jobs: dict[Kernel, Job[Games]] = {}
 
     @staticmethod
@@ -113,6 +118,20 @@ class Batch(abc.ABC):
     def parts(self) -> list[slice]:
         """Rows that can be stepped while the policy chooses for the others."""
         return [slice(0, self.count)]
+
+    def carry(self, size: int) -> None:
+        """Give each row a memory of this size, unless it has one."""
+        if self.memory.shape[1] != size:
+            self.memory = np.zeros((len(self.memory), size), np.float32)
+
+    def remember(self, rows: slice, memory: Floats) -> None:
+        """What an idle row shows means nothing, so it remembers nothing."""
+        self.memory[rows] = memory
+        self.memory[rows][~self.live[rows]] = 0
+
+    def _forget_ended(self, rows: slice) -> None:
+        if self.memory.size:
+            self.memory[rows][self.board.endings[rows] != ONGOING] = 0
 
     @abc.abstractmethod
     def reset(self, seeds: NDArray[np.uint64]) -> None:

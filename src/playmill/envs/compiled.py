@@ -62,10 +62,12 @@ class CompiledBatch(Batch):
         """Drop the episodes under way in some games, and start the next ones that their seeds give."""
         self.games.restarting[:] = False
         self.games.restarting[which] = True
+        self.memory[which] = 0
         self._run_kernel(stepping.restart_kernel)
 
     def step(self) -> None:
         self._run_kernel(stepping.step_kernel)
+        self._forget_ended(slice(self.count))
 
     def begin_step(self, part: int) -> None:
         self.step()
@@ -139,6 +141,7 @@ class CompiledBatch(Batch):
             "players": as_numpy(self.games.players).view(np.uint64, np.ndarray),
             "potentials": self.games.last_potentials,
             "earned": self.games.earned,
+            **({"memory": self.memory} if self.memory.size else {}),
         }
 
     def _keep(self, which: Integers) -> None:

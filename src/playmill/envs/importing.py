@@ -8,8 +8,9 @@ import traceback
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any
 
-from playmill.errors import InputError, quote
+from playmill.errors import InputError, quote, suggest
 
 imported_files: dict[Path, bytes] = {}
 """The source of each file as it was last imported. Workers run this, and not what the file holds by then."""
@@ -17,6 +18,16 @@ imported_files: dict[Path, bytes] = {}
 
 def import_place(place: str) -> ModuleType:
     return _import_file(Path(place)) if names_a_file(place) else _import_module(place)
+
+
+def import_named(text: str) -> tuple[str, Any]:
+    """What FILE.py:NAME or MODULE:NAME stands for, with a name that finds it from any folder."""
+    place, _, attribute = text.rpartition(":")
+    module = import_place(place)
+    if not hasattr(module, attribute):
+        names = [name for name in vars(module) if not name.startswith("_")]
+        raise InputError(f"{place} defines no {quote(attribute)}. {suggest(attribute, names)}")
+    return f"{module.__file__}:{attribute}" if names_a_file(place) else text, getattr(module, attribute)
 
 
 def names_a_file(place: str) -> bool:

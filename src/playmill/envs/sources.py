@@ -19,7 +19,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from playmill.basics.settings import fill, hints_of
 from playmill.envs.arguments import Parameters
-from playmill.envs.importing import import_place, names_a_file
+from playmill.envs.importing import import_named, import_place
 from playmill.envs.opening import AnyGame
 from playmill.envs.python.crew import close_env
 from playmill.envs.python.game import SIZE_ARGUMENT, PythonGame
@@ -190,19 +190,13 @@ def find_game(game: GameLike) -> GameSource:
         return _checked(game, load_registered(game))
     if game.startswith(GYMNASIUM_PREFIX):
         return _registered_env(game.removeprefix(GYMNASIUM_PREFIX))
-    place, _, attribute = game.rpartition(":")
-    if not place:
+    if not game.rpartition(":")[0]:
         known = [*registered_names(), *(GYMNASIUM_PREFIX + name for name in gymnasium.registry)]
         raise InputError(
             f"There is no game {quote(game)}. {suggest(game, known)} "
             f"A Gymnasium env is named as {GYMNASIUM_PREFIX}ID, and a game of your own as FILE.py:NAME."
         )
-    module = import_place(place)
-    if not hasattr(module, attribute):
-        names = [name for name in vars(module) if not name.startswith("_")]
-        raise InputError(f"{place} defines no {quote(attribute)}. {suggest(attribute, names)}")
-    name = f"{module.__file__}:{attribute}" if names_a_file(place) else game
-    return _checked(name, getattr(module, attribute))
+    return _checked(*import_named(game))
 
 
 def is_installed(name: str) -> bool:

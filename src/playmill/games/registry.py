@@ -30,3 +30,8 @@ def presets_in(folder: Path, stem: str) -> dict[str, Path]:
 def gymnasium_presets(name: str) -> dict[str, Path]:
     """By an env's name without its version."""
     return presets_in(_PRESETS / "gymnasium", name)
+
+
+def general_presets() -> dict[str, Path]:
+    """For any game."""
+    return presets_in(_PRESETS, "any")

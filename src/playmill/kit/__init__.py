@@ -6,7 +6,7 @@ from playmill.kit.arrays import copy, remove, shuffle, sort, swap
 from playmill.kit.drawing import Agent, Arcade, Canvas, Drawing, Moment, mix
 from playmill.kit.game import CUTOFF, FAILURE, ONGOING, SUCCESS, Channels, Game, Mask, Outcome
 from playmill.kit.native.compiler import rule
-from playmill.kit.observations import Graph, Grid, Ids, Observation, Set, Vector
+from playmill.kit.observations import Graph, Grid, Ids, Observation, Set, Target, Vector
 from playmill.kit.optimum import Optimum
 from playmill.kit.records import Array, Record, Tables, f32, f64, i8, i16, i32, i64, records
 from playmill.kit.rng import Rng, below, normal, random, uniform
@@ -16,7 +16,7 @@ __all__ = [
     "CUTOFF", "FAILURE", "ONGOING", "SUCCESS",
     "Action", "Agent", "Arcade", "Array", "Canvas", "Channels", "Choice", "Drawing", "FileName", "Game", "Graph",
     "Grid", "Ids", "Mask", "Moment", "Observation", "Optimum", "Outcome", "Real", "Record", "Rng", "Set", "Stage",
-    "Switches", "Tables", "Vector",
+    "Switches", "Tables", "Target", "Vector",
     "below", "copy", "f32", "f64", "i8", "i16", "i32", "i64", "mix", "normal", "random", "records", "remove",
     "rule", "shuffle", "sort", "swap", "uniform",
 ]  # fmt: skip

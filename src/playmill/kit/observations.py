@@ -86,22 +86,42 @@ class Set:
 
 @dataclass(frozen=True)
 class Graph:
-    """The sets `NAME_nodes` and `NAME_edges`, with each edge's two node rows in `NAME_ends`."""
+    """The sets `NAME_nodes` and `NAME_edges`, with each edge's two node rows in `NAME_ends`.
+
+    With `edge_types`, `NAME_types` holds each edge's, from 0.
+    """
 
     nodes: int
     node_features: int
     edges: int
     edge_features: int = 0
+    edge_types: int = 0
 
     def blocks(self, name: str) -> list[Block]:
         return [
             *Set(self.nodes, self.node_features).blocks(f"{name}_nodes"),
             *Set(self.edges, self.edge_features).blocks(f"{name}_edges"),
             Block(f"{name}_ends", (self.edges, 2), scale=1 / max(self.nodes, 1)),
+            *(Ids(self.edges, self.edge_types).blocks(f"{name}_types") if self.edge_types else ()),
         ]
 
 
-Field = Vector | Ids | Grid | Set | Graph
+@dataclass(frozen=True)
+class Target:
+    """One number that no network sees, for `--auxiliary NAME` to predict: an amount, or one of `classes` from 0.
+
+    A negative class is unknown.
+    """
+
+    classes: int = 0
+
+    def blocks(self, name: str) -> list[Block]:
+        if self.classes < 0 or self.classes == 1:
+            raise InputError(f"The target '{name}' needs at least 2 classes, or 0 for an amount.")
+        return [Block(name, (1,), scale=0.0)]
+
+
+Field = Vector | Ids | Grid | Set | Graph | Target
 
 
 class ObservationLayout:
@@ -111,7 +131,9 @@ class ObservationLayout:
         self.fields = dict(fields)
         for name, field in fields.items():
             if not isinstance(field, Field):
-                raise InputError(f"The observation field '{name}' must be a kit.Vector, Ids, Grid, Set or Graph.")
+                raise InputError(
+                    f"The observation field '{name}' must be a kit.Vector, Ids, Grid, Set, Graph or Target."
+                )
         self.blocks = [block for name, field in fields.items() for block in field.blocks(name)]
         self.size = sum(block.size for block in self.blocks)
         self.one_hot_size = sum(block.size * max(block.vocabulary, 1) for block in self.blocks)

@@ -1,18 +1,19 @@
-"""The shape of a perceptron policy, and its first weights. Both learners build from this."""
+"""The shape of a network, and a perceptron's layers and first weights. Both learners build from this."""
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from playmill.basics.aliases import Floats
-
-ArchitectureName = Literal["mlp", "shared"]
-Activation = Literal["tanh", "relu", "silu"]
+from playmill.policy.settings import ARCHITECTURES, NetworkSettings
 
 Weights = dict[str, Floats]
 """`LAYER.weight` of shape (outputs, inputs), `LAYER.bias`, and `log_std` with one entry for each real number."""
+
+POLICY, VALUE = 1, 2  # bits that say which heads are meant
+BOTH = POLICY | VALUE
 
 INPUT = "input"
 POLICY_HEAD = "policy.head"
@@ -33,15 +34,34 @@ class Layer(NamedTuple):
         return self.name in (POLICY_HEAD, VALUE_HEAD)
 
 
-@dataclass(frozen=True)
-class Architecture:
-    name: ArchitectureName = "mlp"
-    hidden: tuple[int, ...] = (64, 64)
-    value_hidden: tuple[int, ...] | None = None
-    activation: Activation = "tanh"
+@dataclass(frozen=True, kw_only=True)
+class Architecture(NetworkSettings):
+    name: str = "mlp"
+    time_limit: int | None = None
+    """In actions, for a time gate that goes by the clock."""
+
+    def __post_init__(self) -> None:
+        if self.name == "shared":
+            object.__setattr__(self, "sharing", "all")
+
+    @property
+    def is_custom(self) -> bool:
+        return self.name not in ARCHITECTURES
+
+    @property
+    def is_perceptron(self) -> bool:
+        return not (self.is_custom or self.beyond_perceptron)
+
+    @property
+    def encoders(self) -> int:
+        return 2 if self.sharing == "none" else 1
+
+    @property
+    def value_widths(self) -> tuple[int, ...]:
+        return self.hidden if self.value_hidden is None else self.value_hidden
 
     def layers(self, inputs: int, outputs: int) -> list[Layer]:
-        """Every layer, each after its source."""
+        """A perceptron's layers, each after its source."""
         layers: list[Layer] = []
 
         def stack(prefix: str, widths: tuple[int, ...]) -> tuple[str, int]:
@@ -51,11 +71,11 @@ class Architecture:
                 source, size = layers[-1].name, width
             return source, size
 
-        if self.name == "shared":
+        if self.sharing == "all":
             policy_top = value_top = stack("trunk", self.hidden)
         else:
             policy_top = stack("policy", self.hidden)
-            value_top = stack("value", self.hidden if self.value_hidden is None else self.value_hidden)
+            value_top = stack("value", self.value_widths)
         return [*layers, Layer(POLICY_HEAD, *policy_top, outputs), Layer(VALUE_HEAD, *value_top, 1)]
 
 

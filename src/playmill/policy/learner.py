@@ -1,7 +1,7 @@
 """What the training loop asks of a learner, and the data that they share."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, SupportsFloat
 
 import numpy as np
 
@@ -56,22 +56,29 @@ def allocate_rollout(batch: Batch, steps: int) -> Rollout:
 
 
 class Objective(NamedTuple):
-    """loss = clipped policy loss + vf_coef × value loss − ent_coef × entropy"""
+    """loss = clipped policy loss + vf_coef × value loss − ent_coef × entropy + aux_coef × each prediction's loss"""
 
     clip_coef: float
     clip_coef_vf: float | None
     vf_coef: float
     ent_coef: float
+    aux_coef: float = 0.0
+
+
+class TorchOptions(NamedTuple):
+    device: str = "cpu"
+    precision: str = "float32"
+    accumulation: int = 1
 
 
 class Losses(NamedTuple):
-    """Means over a minibatch."""
+    """Means over a minibatch. They may still be on a GPU: `float` waits for it."""
 
-    policy_loss: float
-    value_loss: float
-    entropy: float
-    approx_kl: float  # the mean of ratio − 1 − log ratio
-    clip_fraction: float
+    policy_loss: SupportsFloat
+    value_loss: SupportsFloat
+    entropy: SupportsFloat
+    approx_kl: SupportsFloat  # the mean of ratio − 1 − log ratio
+    clip_fraction: SupportsFloat
 
 
 @dataclass
@@ -84,14 +91,29 @@ class AdamState:
 class Learner(Protocol):
     """Owns the weights and the optimiser. It is made for one batch and one rollout."""
 
+    where: str
+    """The device and the precision, if there is a choice."""
+
     def collect(self) -> None:
         """Play the batch, sampling from the policy, until the rollout is full."""
 
-    def values(self, observations: Floats) -> Floats:
-        """The critic's estimate for each row, in scaled units."""
+    def rollout_values(self) -> Floats:
+        """The critic's present estimate for each row, in scaled units."""
 
-    def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, float]:
-        """Find the gradient of the loss over some rows of the rollout. Also returns the gradient's norm."""
+    def following_values(self, observations: Floats, rows: Integers) -> Floats:
+        """The same for the observations that came of these rows."""
+
+    def prepare(self, gamma: float, gae_lambda: float) -> None:
+        """Take up the rollout's advantages and returns, which were estimated with these."""
+
+    def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, SupportsFloat]:
+        """Find the gradient of the loss over some rows of the rollout. Also returns the gradient's norm.
+
+        For a network with memory, `rows` is a table whose columns are stretches of one game, padded with -1.
+        """
+
+    def metrics(self) -> dict[str, float]:
+        """Any of its own, since `prepare`."""
 
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
         """Clip the last gradient and take one step of Adam. Decay is decoupled, and only of matrices."""

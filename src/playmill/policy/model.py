@@ -1,18 +1,41 @@
 """A policy's data, and playing a batch with it."""
 
+import functools
 import hashlib
+import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
+from playmill.basics.aliases import Floats
 from playmill.envs.batch import Batch, Layouts
 from playmill.envs.python.layouts import Spaces
-from playmill.errors import InputError
+from playmill.errors import InputError, quote
 from playmill.kit.actions import ActionLayout
 from playmill.kit.observations import ObservationLayout
-from playmill.policy.architecture import LOG_STD, Architecture, Layer, Weights
+from playmill.policy.architecture import BOTH, LOG_STD, POLICY, Architecture, Layer, Weights
 from playmill.policy.encoding import Encoder
+from playmill.policy.fields import Fields
 from playmill.policy.fused.network import Network
 from playmill.policy.sampling import Chooser
+
+
+class Predictor(Protocol):
+    def predict(self, observations: Floats, heads: int = BOTH, memory: Floats | None = None) -> tuple[Floats, Floats]:
+        """The policy's outputs and the values, as far as they are asked for. `memory` moves on by a step, in place."""
+
+
+class MemoryParts(NamedTuple):
+    """How many numbers a player carries from step to step, in this order. An episode starts with zeros."""
+
+    age: int  # the actions so far
+    history: int  # earlier observations, the newest first
+    state: int  # of the recurrent layers
+
+
+def require_torch(why: str) -> None:
+    if importlib.util.find_spec("torch") is None:
+        raise InputError(f'{why} needs PyTorch. Install it with: pip install "torch>=2.6"')
 
 
 @dataclass(eq=False)
@@ -26,13 +49,48 @@ class Model:
     weights: Weights
     reward_scale: float = 1.0  # the critic's output times this is in the game's units
     spaces: Spaces | None = None  # if the game is a Python env
+    masked: bool = True  # whether the game has masks
+    module: type | None = None  # the user's own, once the user has named it
 
     @property
     def layers(self) -> list[Layer]:
         return self.architecture.layers(self.encoder.encoding.inputs, self.action.width)
 
-    def network(self, threads: int) -> Network:
-        return Network(self.layers, self.architecture.activation, self.encoder.encoding, self.weights, threads)
+    @functools.cached_property
+    def fields(self) -> Fields:
+        return Fields(self.observation, self.action, self.spaces, self.architecture)
+
+    @property
+    def parameters(self) -> int:
+        return sum(array.size for array in self.weights.values())
+
+    @property
+    def memory_parts(self) -> MemoryParts:
+        shape = self.architecture
+        state = {"none": 0, "gru": 1, "lstm": 2}[shape.memory] * shape.memory_size * shape.encoders
+        return MemoryParts(
+            int(shape.frames > 1 or bool(shape.time_limit)), (shape.frames - 1) * self.observation.size, state
+        )
+
+    @property
+    def memory_size(self) -> int:
+        return sum(self.memory_parts)
+
+    def own_module(self) -> type:
+        if self.module is None:
+            raise InputError(
+                f"This policy's architecture is {quote(self.architecture.name[-70:])}, which is code, and a "
+                "checkpoint never runs code by itself. Name it with --architecture FILE.py:NAME."
+            )
+        return self.module
+
+    def network(self, threads: int) -> Predictor:
+        if self.architecture.is_perceptron:
+            return Network(self.layers, self.architecture.activation, self.encoder.encoding, self.weights, threads)
+        require_torch("This policy's architecture")
+        from playmill.policy.torch.inference import TorchPredictor  # PyTorch is optional, and slow to import
+
+        return TorchPredictor(self, threads)
 
     def digest(self) -> str:
         """SHA-256 of the weights, as little-endian float32 in the order of their names."""
@@ -57,4 +115,14 @@ class Model:
         """A function that puts the policy's actions on the batch's board."""
         network = self.network(batch.threads)
         chooser = Chooser(batch, self.weights[LOG_STD], greedy)
-        return lambda: chooser.choose(network.policy_outputs(batch.board.observations[: batch.count]))
+        batch.carry(self.memory_size)
+        return lambda: chooser.choose(predict_for(batch, network, POLICY)[0])
+
+
+def predict_for(batch: Batch, network: Predictor, heads: int) -> tuple[Floats, Floats]:
+    """For the games in play, whose memory moves on."""
+    memory = batch.memory[: batch.count]
+    outputs = network.predict(batch.board.observations[: batch.count], heads, memory)
+    if memory.size:
+        batch.remember(slice(batch.count), memory)
+    return outputs

@@ -1,5 +1,6 @@
 """A loaded policy: it turns raw observations into playable actions."""
 
+import copy
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,7 +14,8 @@ from playmill.envs.python.observing import ObservationWriter
 from playmill.envs.python.spaces import Misfit, row_of
 from playmill.envs.stepping import bound
 from playmill.errors import InputError
-from playmill.policy.architecture import LOG_STD
+from playmill.kit.observations import Target
+from playmill.policy.architecture import LOG_STD, POLICY, VALUE
 from playmill.policy.model import Model
 
 
@@ -32,20 +34,38 @@ class Policy:
         self._network = model.network(threads=1)
         self._format = _GameFormat(model) if model.spaces is None else _EnvFormat(model.spaces)
 
+    def new_memory(self, count: int | None = None) -> Floats:
+        """What the policy carries from step to step, for one game or for `count`. Zero a row when its episode ends."""
+        return np.zeros((*(() if count is None else (count,)), self._model.memory_size), np.float32)
+
+    def _memory_for(self, rows: Floats, memory: Floats | None) -> Floats | None:
+        shape = (len(rows), self._model.memory_size)
+        if memory is None and not shape[1]:
+            return None
+        is_sound = isinstance(memory, np.ndarray) and memory.dtype == np.float32 and memory.flags.carray
+        if memory is None or not is_sound or np.atleast_2d(memory).shape != shape:
+            raise InputError(
+                f"This policy carries {shape[1]:,} numbers for each game from step to step. Pass memory=..., "
+                "made by new_memory() for one observation, or by new_memory(count) for a batch."
+            )
+        return memory.reshape(shape)
+
     def act(
         self,
         observation: Any,
         mask: Any | Callable[[Any], Any] = None,
         *,
         rng: np.random.Generator | None = None,
+        memory: Floats | None = None,
     ) -> Any:
         """The greedy action, or a sampled one if `rng` is given.
 
         Where masks depend on earlier parts, pass a function from the action so far to the whole mask.
+        `memory` is from `new_memory`, and moves on by a step.
         """
         rows, single = self._format.rows(observation)
         layout = self._model.action
-        outputs = self._network.policy_outputs(rows)
+        outputs = self._network.predict(rows, POLICY, self._memory_for(rows, memory))[0]
         chosen = np.zeros((len(rows), len(layout.slots)), np.int32)
         for index, slot in enumerate(layout.slots):
             if index == 0 or callable(mask):
@@ -67,16 +87,29 @@ class Policy:
             chosen[:, index] = np.where(legal, scores, -np.inf).argmax(axis=1)
         return self._format.action(chosen, single)
 
-    def value(self, observation: Any) -> float | NDArray[np.float32]:
-        """The discounted training reward that the critic expects from here, in the game's own units."""
+    def value(self, observation: Any, *, memory: Floats | None = None) -> float | NDArray[np.float32]:
+        """The discounted training reward that the critic expects from here, in the game's units. `memory` stays."""
         rows, single = self._format.rows(observation)
-        values = self._network.values(rows) * np.float32(self._model.reward_scale)
+        values = self._network.predict(rows, VALUE, copy.copy(self._memory_for(rows, memory)))[1]
+        values = values * np.float32(self._model.reward_scale)
         return float(values[0]) if single else values
+
+    def estimates(self, observation: Any, *, memory: Floats | None = None) -> dict[str, Floats]:
+        """What the further heads say, by name: `quantiles`, `advantages`, and each prediction. `memory` stays."""
+        if self._model.architecture.is_perceptron:
+            return {}
+        from playmill.policy.torch.inference import TorchPredictor
+
+        assert isinstance(self._network, TorchPredictor)
+        rows, single = self._format.rows(observation)
+        found = self._network.estimates(rows, copy.copy(self._memory_for(rows, memory)))
+        return {name: values[0] if single else values for name, values in found.items()}
 
 
 class _GameFormat:
     def __init__(self, model: Model) -> None:
         self._observation, self._action = model.observation, model.action
+        self._targets = {name for name, field in model.observation.fields.items() if isinstance(field, Target)}
 
     def rows(self, observation: Any) -> tuple[Floats, bool]:
         """A table of observations, and whether only one was given."""
@@ -94,13 +127,16 @@ class _GameFormat:
     def _flatten(self, fields: Mapping[str, ArrayLike]) -> Floats:
         shapes = {block.name: block.shape for block in self._observation.blocks}
         try:
-            arrays = {name: np.asarray(fields[name], np.float32) for name in shapes}
+            arrays = {name: np.asarray(fields[name], np.float32) for name in shapes if name not in self._targets}
+            name, array = next(iter(arrays.items()))
+            blank = np.zeros((*array.shape[: array.ndim - len(shapes[name])], 1), np.float32)
+            arrays = {name: arrays.get(name, blank) for name in shapes}
             flat = [
                 array.reshape(*array.shape[: array.ndim - len(shapes[name])], int(np.prod(shapes[name])))
                 for name, array in arrays.items()
             ]
             return np.concatenate(flat, axis=-1)
-        except (KeyError, ValueError):
+        except (KeyError, ValueError, StopIteration):
             raise InputError(f"An observation needs these fields and shapes: {shapes}.") from None
 
     def masks(self, mask: ArrayLike | None, observation: Any, rows: int, single: bool) -> Flags:

@@ -9,8 +9,8 @@ from playmill.kit.game import CUTOFF
 from playmill.policy.learner import Rollout
 from playmill.policy.sampling import Chooser
 
-Predict = Callable[[Floats], tuple[Floats, Floats]]
-"""From observations to the policy's outputs and the values."""
+Predict = Callable[[slice, slice], tuple[Floats, Floats]]
+"""From rows of the batch, and their rows in the rollout, to the policy's outputs and the values."""
 
 
 def collect_stepwise(batch: Batch, rollout: Rollout, chooser: Chooser, predict: Predict) -> None:
@@ -21,7 +21,7 @@ def collect_stepwise(batch: Batch, rollout: Rollout, chooser: Chooser, predict: 
         rows = rows_of(own, step)
         rollout.observations[rows] = board.observations[own]
         rollout.live[rows] = batch.live[own]
-        outputs, rollout.values[rows] = predict(board.observations[own])
+        outputs, rollout.values[rows] = predict(own, rows)
         chooser.choose(outputs, own.start)
         rollout.masks[rows] = board.masks[own]
         rollout.samples[rows] = sampling.samples[own]

@@ -19,7 +19,7 @@ from playmill.envs.python.layouts import Spaces
 from playmill.errors import InputError
 from playmill.kit.actions import ActionLayout, Part
 from playmill.kit.observations import Field, ObservationLayout
-from playmill.policy.architecture import Architecture, weight_shapes
+from playmill.policy.architecture import LOG_STD, Architecture, weight_shapes
 from playmill.policy.encoding import Encoder
 from playmill.policy.model import Model
 from playmill.runs.stored_game import StoredGame
@@ -48,7 +48,7 @@ def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
         **({"observations/projection": model.encoder.encoding.projection} if model.encoder.components else {}),
         **with_prefix("training", checkpoint.training_tensors),
     }
-    tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
+    tensors = {name: np.asarray(array, order="C") for name, array in tensors.items()}
     contents = {
         "game": dataclasses.asdict(checkpoint.game),
         "observation": _describe(model.observation.fields),
@@ -57,6 +57,7 @@ def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
         "architecture": dataclasses.asdict(model.architecture),
         "normalize_observations": model.encoder.normalizes,
         "observations_seen": model.encoder.count,
+        "masked": model.masked,
         "reward_scale": model.reward_scale,
         "training": checkpoint.training,
     }
@@ -132,14 +133,17 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
         weights=under("weights", tensors),
         reward_scale=float(contents["reward_scale"]),
         spaces=Spaces.from_json(contents["spaces"]) if contents.get("spaces") else None,
+        masked=bool(contents.get("masked", True)),
     )
+    model.architecture.check_network()
     if model.spaces is not None:
         model.check_fits(model.spaces)
     mean, variance = tensors["observations/mean"], tensors["observations/variance"]
     shapes = {name: array.shape for name, array in model.weights.items()}
-    if shapes != weight_shapes(model.layers, model.action.reals) or {mean.shape, variance.shape} != {
-        (observation.size,)
-    }:
+    fits = shapes.get(LOG_STD) == (model.action.reals,)  # the other networks check theirs when they are built
+    if model.architecture.is_perceptron:
+        fits = shapes == weight_shapes(model.layers, model.action.reals)
+    if not fits or {mean.shape, variance.shape} != {(observation.size,)}:
         raise ValueError("its tensors do not fit its network")
     if not all(np.isfinite(array).all() for array in (*model.weights.values(), mean, variance, projection)):
         raise ValueError("its weights are not finite")

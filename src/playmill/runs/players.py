@@ -10,6 +10,7 @@ from playmill.envs.opening import AnyGame
 from playmill.envs.sources import GYMNASIUM_PREFIX, GameLike, GameSource, find_game, is_installed
 from playmill.errors import InputError, quote, suggest
 from playmill.policy.model import Model
+from playmill.policy.own import ArchitectureLike, stored_module
 from playmill.runs.checkpoint import Checkpoint, read_checkpoint
 from playmill.runs.folder import locate
 
@@ -28,6 +29,7 @@ class NamedPlayer:
     checkpoint: Checkpoint | None = None
     named_game: str | None = None  # before the @
     path: Path | None = None
+    module: type | None = None  # the user's own network, if the user has named it
     _stamp: tuple[int, int] | None = None
 
     @property
@@ -64,10 +66,23 @@ class NamedPlayer:
             return False
         self._stamp = (status.st_ino, status.st_mtime_ns)
         self.checkpoint = read_checkpoint(self.path)
+        self.checkpoint.model.module = self.module
         return True
 
 
-def find_player(policy: "str | os.PathLike[str] | NamedPlayer") -> NamedPlayer:
+def find_player(
+    policy: "str | os.PathLike[str] | NamedPlayer", architecture: ArchitectureLike | None = None
+) -> NamedPlayer:
+    """`architecture` is the user's own module, for a policy that was trained with one."""
+    named = _find(policy)
+    if architecture is not None:
+        if named.checkpoint is None:
+            raise InputError("A baseline has no network. Drop the architecture.")
+        named.module = named.checkpoint.model.module = stored_module(named.checkpoint.model, architecture)
+    return named
+
+
+def _find(policy: "str | os.PathLike[str] | NamedPlayer") -> NamedPlayer:
     if isinstance(policy, NamedPlayer):
         return policy
     text = os.fspath(policy)

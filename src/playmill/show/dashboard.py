@@ -52,7 +52,9 @@ class _Dashboard(Observer):
         self._shown_at = -math.inf
         self._evaluation = ""
         masks = f"with masks from {info.mask_source}" if info.mask_source else "without masks"
-        facts = [f"{info.parameters:,} parameters", f"{info.learner} learner", plural(info.threads, "thread")]
+        learner = f"{info.learner} learner" + f" on {info.where}" * bool(info.where)
+        size = f"about {max(float(f'{info.bytes / 1e6:.2g}'), 1):,.0f} MB of memory"
+        facts = [f"{info.parameters:,} parameters", size, learner, plural(info.threads, "thread")]
         if info.workers is not None:
             facts.append(f"envs in {plural(info.workers, 'worker') if info.workers else 'this process'}")
         self._say(f"Training {info.name} {masks}: {', '.join(facts)}.")

@@ -8,6 +8,7 @@ from playmill.judge.statistics import Estimate
 from playmill.lab.bench import Speed
 from playmill.lab.check.findings import Checkup
 from playmill.lab.scaffold import NewGame
+from playmill.policy.export.writing import Export
 from playmill.show.watching import Viewing
 from playmill.train.run import TrainingResult
 
@@ -91,3 +92,12 @@ def describe_new_game(game: NewGame) -> str:
 def describe_viewing(viewing: Viewing) -> str:
     shown = f"{plural(viewing.steps, 'step')} and {plural(viewing.episodes, 'whole episode')}"
     return f"Wrote {viewing.video}, with {shown}." if viewing.video else f"Showed {shown}."
+
+
+def describe_export(export: Export) -> str:
+    rows = [
+        [way, name, port["type"], " × ".join(["batch", *map(str, port["shape"])])]
+        for way, ports in (("in", export.inputs), ("out", export.outputs))
+        for name, port in ports.items()
+    ]
+    return "\n".join([f"Wrote {export.file}:", *columns(rows)])

@@ -1,5 +1,6 @@
 """`watch` and `play`. The viewer is imported only here, as its packages are optional."""
 
+import functools
 import importlib.util
 import os
 import secrets
@@ -109,7 +110,7 @@ def watch_player(
 
 
 def play_game(
-    source: GameSource, policy: str | os.PathLike[str] | None, settings: Mapping[str, Any], seed: int | None
+    source: GameSource, policy: NamedPlayer | None, settings: Mapping[str, Any], seed: int | None
 ) -> dict[str, float]:
     game = source.build(settings).game
     if not isinstance(game, Game) or game.arcade is None:
@@ -120,7 +121,9 @@ def play_game(
     _require_viewer(video=False)
     from playmill.show.viewer.window import opened_window, play_in_window
 
-    arcade = game.arcade(Policy(checkpoint.model).act, secrets.randbits(32) if seed is None else seed)
+    agent = Policy(checkpoint.model)
+    act = functools.partial(agent.act, memory=agent.new_memory()) if checkpoint.model.memory_size else agent.act
+    arcade = game.arcade(act, secrets.randbits(32) if seed is None else seed)
     with opened_window("To see the agent without one, use: playmill watch POLICY --video FILE.mp4"):
         play_in_window(arcade, source.name)
     return arcade.summary()

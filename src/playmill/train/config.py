@@ -1,5 +1,6 @@
 """The settings of a training run."""
 
+import dataclasses
 import re
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,13 +9,12 @@ from playmill.basics.settings import check_ranges
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.errors import InputError, quote
 from playmill.judge.evaluation import MOST_EPISODES
-from playmill.policy.architecture import Activation, Architecture, ArchitectureName
+from playmill.policy.architecture import Architecture
+from playmill.policy.settings import ARCHITECTURES, NetworkSettings
 
-_MOST_LAYERS = 256
 
-
-@dataclass(frozen=True)
-class Config:
+@dataclass(frozen=True, kw_only=True)
+class _Learning:
     total_timesteps: int | None = 2_000_000
     """Stop after this many steps, rounded up to whole rollouts."""
     minutes: float | None = None
@@ -30,6 +30,10 @@ class Config:
     """Steps of each game in a rollout."""
     num_minibatches: int = 8
     """Gradient steps in each pass over a rollout."""
+    accumulation: int = 1
+    """Take each minibatch's gradient in this many parts, to save memory. The result is the same."""
+    memory_span: int = 32
+    """With memory: the gradient flows back through stretches of this many steps."""
     update_epochs: int = 4
     """Passes over each rollout."""
     learning_rate: float = 3e-4
@@ -52,6 +56,8 @@ class Config:
     """Multiply the bonus by the share of training left, to this power: 0 keeps it, 1 lets it fall linearly."""
     vf_coef: float = 0.5
     """The weight of the value loss."""
+    aux_coef: float = 0.1
+    """The weight of each auxiliary prediction's loss."""
     max_grad_norm: float = 0.5
     """Longer gradients are scaled down to this norm."""
     target_kl: float | None = None
@@ -77,23 +83,23 @@ class Config:
     earlier_share: float = 0.25
     """The share of the games that stay in earlier stages."""
 
-    architecture: ArchitectureName = "mlp"
-    """mlp: separate policy and value perceptrons. shared: one trunk with two heads."""
-    hidden: tuple[int, ...] = (64, 64)
-    """The width of each hidden layer."""
-    value_hidden: tuple[int, ...] | None = None
-    """The same for the value network of mlp, if it should differ."""
-    activation: Activation = "tanh"
-    """What follows each hidden layer."""
+    architecture: str = "mlp"
+    """mlp, shared, baseline, resnet, attention, cnn, recurrent or FILE.py:NAME. Each is a set of other settings."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(NetworkSettings, _Learning):
     pca: int | None = None
     """Project the vector fields of an observation onto this many principal components, found before training."""
     initial_std: float = 0.5
     """The first standard deviation of real actions, before squashing."""
 
     learner: Literal["auto", "fused", "torch"] = "auto"
-    """auto is fused, unless the device is a GPU."""
+    """auto is fused, unless the network, the device or the precision needs PyTorch."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N. The fused learner runs on the CPU."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of the torch learner's hidden layers. auto is bfloat16 for a large network, where the hardware has it."""
     threads: int | None = None
     """By default, one for each core."""
     workers: int | None = None
@@ -113,17 +119,16 @@ class Config:
     def check(self) -> None:
         check_ranges(self, ["total_timesteps", "eval_freq", "save_freq"], 1, 10**18)
         check_ranges(self, ["num_envs", "num_steps", "num_minibatches", "update_epochs", "pca"], 1, 10**9)
+        check_ranges(self, ["accumulation", "memory_span"], 1, 10**9)
         check_ranges(self, ["eval_episodes"], 1, MOST_EPISODES)
         check_ranges(self, ["final_episodes"], 0, MOST_EPISODES)
         self.runtime()
         check_ranges(self, ["gamma", "gae_lambda", "earlier_share"], 0, 1)
         check_ranges(self, ["seed", "learning_rate", "ent_coef", "ent_decay", "vf_coef", "weight_decay"], 0)
-        check_ranges(self, ["curiosity", "risk"], 0, 10**12)
+        check_ranges(self, ["curiosity", "risk", "aux_coef"], 0, 10**12)
         positive = ["minutes", "clip_coef", "clip_coef_vf", "max_grad_norm", "target_kl", "initial_std"]
         check_ranges(self, positive, 0, above=True)
-        for widths in (self.hidden, self.value_hidden or ()):
-            if len(widths) > _MOST_LAYERS or min(widths, default=1) < 1:
-                raise InputError(f"A network takes up to {_MOST_LAYERS} widths of at least 1, not {quote(widths)}.")
+        self.check_network()
         if self.total_timesteps is None and self.minutes is None:
             raise InputError("Training needs an end. Give --total-timesteps or --minutes.")
         if self.num_minibatches > self.rollout_size:
@@ -133,12 +138,12 @@ class Config:
             )
         if self.norm_adv and self.rollout_size == 1:
             raise InputError("One advantage cannot be normalised. Raise num-envs or num-steps, or use --no-norm-adv.")
-        if self.architecture == "shared" and self.value_hidden is not None:
-            raise InputError("value-hidden needs a separate value network. Use --architecture mlp, or drop it.")
         if not re.fullmatch(r"auto|cpu|cuda(:\d{1,4})?", self.device):
             raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {quote(self.device)}.")
-        if self.learner == "fused" and self.device.startswith("cuda"):
-            raise InputError(f"The fused learner runs on the CPU. For {self.device}, use --learner torch.")
+        if self.learner == "fused" and (needs := self.torch_settings):
+            raise InputError(
+                f"The fused learner runs perceptrons on the CPU. For {', '.join(needs)}, use --learner torch."
+            )
 
     def runtime(self, debug: bool = False) -> Runtime:
         return Runtime.of(self.threads, self.workers, self.env_timeout, debug)
@@ -148,11 +153,22 @@ class Config:
         return self.num_envs * self.num_steps
 
     @property
+    def torch_settings(self) -> list[str]:
+        """Those that the fused learner cannot follow."""
+        others = {
+            self.architecture: self.architecture not in ARCHITECTURES,
+            self.device: self.device.startswith("cuda"),
+            "bfloat16": self.precision == "bfloat16",
+        }
+        return [*(name for name, is_set in others.items() if is_set), *self.beyond_perceptron]
+
+    @property
     def learner_name(self) -> str:
         if self.learner == "auto":
-            return "torch" if self.device.startswith("cuda") else "fused"
+            return "torch" if self.torch_settings else "fused"
         return self.learner
 
     @property
     def network(self) -> Architecture:
-        return Architecture(self.architecture, self.hidden, self.value_hidden, self.activation)
+        shape = {each.name: getattr(self, each.name) for each in dataclasses.fields(NetworkSettings)}
+        return Architecture(name=self.architecture, **shape)

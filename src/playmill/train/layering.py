@@ -13,7 +13,8 @@ from playmill.envs.opening import AnyGame
 from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameSource
 from playmill.errors import InputError, quote, suggest
-from playmill.games.registry import PYTHON_DEFAULTS
+from playmill.games.registry import PYTHON_DEFAULTS, general_presets
+from playmill.policy.settings import ARCHITECTURES, CUSTOM
 
 NO_PRESET = "none"
 
@@ -31,13 +32,17 @@ class Layers:
         training = _underscored(training)
         if any(training.get(limit) is not None for limit in _LIMITS):  # asking for minutes is not also for steps
             self.training |= dict.fromkeys(_LIMITS)
+        if (name := training.get("architecture")) is not None:  # what a lower layer says is of another network
+            self.training |= ARCHITECTURES.get(str(name).strip().lower(), CUSTOM)
+        if training.get("sharing") == "all":
+            self.training["value_hidden"] = None
         self.training |= training
         self.game |= _underscored(game)
         return self
 
 
 def stored_layers(source: GameSource, preset: str, config: str | os.PathLike[str] | None) -> Layers:
-    presets = source.presets
+    presets = general_presets() | source.presets
     if preset not in (NO_PRESET, "default", *presets):
         known = [*presets, NO_PRESET]
         raise InputError(f"{source.name} has no preset {quote(preset)}. {suggest(str(preset), known)}")

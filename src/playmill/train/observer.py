@@ -18,6 +18,8 @@ class RunInfo(NamedTuple):
     threads: int
     workers: int | None  # None for a compiled game
     parameters: int
+    bytes: int  # of memory, roughly
+    where: str  # the device and precision, if the learner has a choice
     stages: Sequence[Stage]  # of its curriculum
 
 

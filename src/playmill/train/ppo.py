@@ -19,6 +19,8 @@ from playmill.train.advantages import RewardScale, Rows, estimate_advantages, ex
 from playmill.train.config import Config
 from playmill.train.curiosity import Curiosity
 from playmill.train.curriculum import Curriculum
+from playmill.train.footprint import estimate_bytes
+from playmill.train.minibatches import minibatches
 from playmill.train.setup import make_learner
 
 _GUESSED_STEPS = 10**7  # of a run that ends by the clock; it only decides whether workers are worth starting
@@ -41,13 +43,14 @@ class Trainer:
         self.curiosity = Curiosity(game.action_layout) if config.curiosity else None
         self._weights = channel_weights(game, config.reward_weights)
         self._live: Rows = slice(None)  # the rollout's rows that are transitions
+        self.bytes = estimate_bytes(game, config, model)
         steps = config.total_timesteps or _GUESSED_STEPS
         self.batch = open_batch(game, config.num_envs, self.runtime, steps=steps, discount=config.gamma)
         try:
             self.batch.games.weights[:] = list(self._weights.values())
             self.rollout = allocate_rollout(self.batch, config.num_steps)
             self.learner = make_learner(config, model, self.batch, self.rollout)
-            self._statistics = StatisticsUpdater(model.encoder, self.batch.threads)
+            self._statistics = StatisticsUpdater(model.encoder, self.batch.threads, model.fields.pooled)
             self.restart_games()
         except BaseException:
             self.batch.close()
@@ -74,6 +77,7 @@ class Trainer:
             if components is None or components.add(observations):
                 break
         self._level_critic()
+        self.model.masked = self.batch.mask_source is not None
         self.batch.take_totals()
         self.restart_games()
 
@@ -88,7 +92,7 @@ class Trainer:
         scale = RewardScale(np.zeros(config.num_envs)).update(rewards, ended, config.gamma, live)
         nothing = np.zeros_like(rewards)
         returns = estimate_advantages(rewards, nothing, nothing, ended, config.gamma, gae_lambda=1.0).ravel()[live]
-        values = self.learner.values(self.rollout.observations)[live]
+        values = self.learner.rollout_values()[live]
         self.model.weights[f"{VALUE_HEAD}.bias"] += (
             returns.mean() / (scale if config.norm_reward else 1) - values.mean()
         )
@@ -123,7 +127,7 @@ class Trainer:
         explained = explained_variance(rollout.values[self._live], rollout.returns[self._live])
         estimated = time.perf_counter()
 
-        objective = Objective(config.clip_coef, config.clip_coef_vf, config.vf_coef, ent_coef)
+        objective = Objective(config.clip_coef, config.clip_coef_vf, config.vf_coef, ent_coef, config.aux_coef)
         losses = self._update(objective, learning_rate)
         # Only now: had the statistics moved since collecting, the first probability ratio would not be 1.
         self._statistics.add(rollout.observations[self._live])
@@ -136,6 +140,7 @@ class Trainer:
             "seconds": self.seconds,
             **self._episode_metrics(),
             **curiosity,
+            **self.learner.metrics(),
             **self._advance_curriculum(),
             **{f"losses/{name}": value for name, value in losses.items()},
             "losses/explained_variance": explained,
@@ -171,13 +176,13 @@ class Trainer:
     def _estimate_advantages(self) -> None:
         """Fill in the rollout's advantages and returns from its values."""
         config, rollout, ended = self.config, self.rollout, self._ended()
-        next_values = np.concatenate(
-            [rollout.values[rollout.games :], self.learner.values(self.batch.board.observations)]
-        )
+        last_rows = np.arange(len(rollout.live) - rollout.games, len(rollout.live))
+        last_values = self.learner.following_values(self.batch.board.observations, last_rows)
+        next_values = np.concatenate([rollout.values[rollout.games :], last_values])
         next_values[ended.ravel()] = 0
         cut_off = np.flatnonzero(rollout.endings == CUTOFF)
         if len(cut_off):
-            next_values[cut_off] = self.learner.values(rollout.final_observations[cut_off])
+            next_values[cut_off] = self.learner.following_values(rollout.final_observations[cut_off], cut_off)
 
         advantages = estimate_advantages(
             rollout.rewards.reshape(ended.shape) / np.float32(self.model.reward_scale),
@@ -192,35 +197,35 @@ class Trainer:
         if config.norm_adv:
             advantages = (advantages - advantages[self._live].mean()) / (advantages[self._live].std() + 1e-8)
         rollout.advantages[:] = advantages
+        self.learner.prepare(config.gamma, config.gae_lambda)
 
     def _update(self, objective: Objective, learning_rate: float) -> dict[str, float]:
         """Passes over the rollout in shuffled minibatches. Returns the means of what they measured."""
         config, rollout = self.config, self.rollout
         shuffler = generator(config.seed, Purpose.SHUFFLING, self.iterations)
-        samples = np.flatnonzero(rollout.live)
+        span = config.memory_span if config.memory != "none" else None
         measured = []
         too_far = False
         for epoch in range(config.update_epochs):
             if epoch > 0 and config.recompute_advantages:
-                rollout.values[:] = self.learner.values(rollout.observations)
+                rollout.values[:] = self.learner.rollout_values()
                 self._estimate_advantages()
-            for rows in np.array_split(shuffler.permutation(samples), min(config.num_minibatches, len(samples))):
-                rows.sort()  # the same minibatch, read from memory in order
+            for rows in minibatches(rollout, config.num_minibatches, span, shuffler):
                 losses, grad_norm = self.learner.backward(rows, objective)
-                if not math.isfinite(grad_norm):
-                    raise PlaymillError(
-                        f"Training diverged after {self.steps:,} steps: the gradient is {grad_norm}. The checkpoints "
-                        "are untouched. Lower the learning rate, or normalise observations and rewards."
-                    )
                 measured.append((*losses, grad_norm))
-                too_far = config.target_kl is not None and losses.approx_kl > config.target_kl
+                too_far = config.target_kl is not None and float(losses.approx_kl) > config.target_kl
                 if too_far:
                     break
                 self.learner.step(learning_rate, config.max_grad_norm, config.weight_decay)
             if too_far:
                 break
-        means = dict(zip((*Losses._fields, "grad_norm"), np.mean(measured, axis=0).tolist(), strict=True))
-        return means | {"minibatches": len(measured)}
+        means = np.mean([[float(each) for each in row] for row in measured], axis=0).tolist()  # only now: a GPU waits
+        if not math.isfinite(means[-1]):
+            raise PlaymillError(
+                f"Training diverged after {self.steps:,} steps: the gradient is {means[-1]}. The checkpoints "
+                "are untouched. Lower the learning rate, or normalise observations and rewards."
+            )
+        return dict(zip((*Losses._fields, "grad_norm"), means, strict=True)) | {"minibatches": len(measured)}
 
     def _advance_curriculum(self) -> dict[str, float]:
         if self.curriculum is None:

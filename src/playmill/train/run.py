@@ -93,7 +93,6 @@ class Run:
         trainer, folder = self._trainer, self._folder
         with folder.writing():
             log = MetricsLog(folder.path, self._bookmarks.metrics_bytes, trainer.steps)
-        parameters = sum(array.size for array in trainer.model.weights.values())
         batch, is_python = trainer.batch, isinstance(trainer.batch.game, PythonGame)
         observer.started(
             RunInfo(
@@ -104,7 +103,9 @@ class Run:
                 learner=trainer.config.learner_name,
                 threads=batch.threads,
                 workers=batch.workers if is_python else None,
-                parameters=parameters,
+                parameters=trainer.model.parameters,
+                bytes=trainer.bytes,
+                where=trainer.learner.where,
                 stages=trainer.curriculum.stages if trainer.curriculum else (),
             )
         )

@@ -1,24 +1,24 @@
-"""What a run needs before its first step: a model, a learner, and enough memory."""
+"""What a run needs before its first step: settings that fit its game, a model and a learner."""
 
-import importlib.util
 import logging
 import math
 from collections.abc import Collection
 from dataclasses import replace
 
-from playmill.envs.batch import Batch, check_memory
-from playmill.envs.opening import AnyGame, bytes_per_game, channel_weights, rows_for
+from playmill.envs.batch import Batch
+from playmill.envs.opening import AnyGame, channel_weights, rows_for
 from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError
 from playmill.kit.rng import Purpose, generator
 from playmill.policy.architecture import initial_weights, weight_shapes
 from playmill.policy.encoding import Encoder
-from playmill.policy.fused.learner import FusedLearner, chunk_count
-from playmill.policy.learner import Learner, Rollout
-from playmill.policy.model import Model
+from playmill.policy.fused.learner import FusedLearner
+from playmill.policy.learner import Learner, Rollout, TorchOptions
+from playmill.policy.model import Model, require_torch
+from playmill.policy.settings import CLOCK
 from playmill.train.config import Config
+from playmill.train.footprint import check_perceptron_fits
 
-_PARAMETER_COPIES = 12  # besides the gradients: weights, their transposes, Adam's state, and a checkpoint's copies
 _BATCHED_ENVS = 128  # a call of a vector env costs much the same for few sub-envs as for many
 _FEWEST_STEPS = 16
 
@@ -40,42 +40,44 @@ def fit_to_game(config: Config, game: AnyGame, given: Collection[str]) -> Config
     return fitted
 
 
-def check_resources(game: AnyGame, config: Config) -> None:
-    """Refuse a run that needs a missing package, device or env, or more memory than the machine has."""
+def check_settings(game: AnyGame, config: Config) -> None:
+    """Refuse a run that needs a missing package, device or env."""
     if config.eval_freq and isinstance(game, PythonGame) and not game.recipe.owned:
         raise InputError("eval-freq needs a second env, and this one cannot be copied. Pass a function that makes it.")
-    if config.learner_name == "torch":
-        if importlib.util.find_spec("torch") is None:
-            raise InputError('The torch learner needs PyTorch. Install it with: pip install "torch>=2.6"')
-        from playmill.policy.torch.learner import pick_device
-
-        pick_device(config.device)
-    observation, action = game.observation_layout, game.action_layout
     if (
         not any(channel_weights(game, config.reward_weights).values())
         and config.reward_weights
         and not config.curiosity
     ):
         raise InputError("With these reward weights, every reward is 0. Give a channel a weight.")
-    inputs = Encoder(observation, config.norm_obs, config.pca).encoding.inputs
-    shapes = weight_shapes(config.network.layers(inputs, action.width), action.reals)
-    copies = _PARAMETER_COPIES + chunk_count(config.runtime().threads)
-    sample_bytes = 8 * observation.size + action.width + 4 * len(action.slots) + 64
-    check_memory(
-        config.num_envs * bytes_per_game(game)
-        + config.rollout_size * sample_bytes
-        + 4 * copies * sum(map(math.prod, shapes.values())),
-        remedy="Lower num-envs, num-steps or hidden.",
-    )
+    if config.learner_name == "torch":
+        require_torch("The torch learner")
+        from playmill.policy.torch.devices import pick_device
+
+        pick_device(config.device)
 
 
-def new_model(game: AnyGame, config: Config) -> Model:
-    observation, action = game.observation_layout, game.action_layout
-    encoder = Encoder(observation, config.norm_obs, config.pca)
-    layers = config.network.layers(encoder.encoding.inputs, action.width)
-    weights = initial_weights(layers, action.reals, config.initial_std, generator(config.seed, Purpose.WEIGHTS))
+def new_model(game: AnyGame, config: Config, module: type | None = None) -> Model:
+    """`module` is the user's own, if the architecture names one."""
+    observation, action, architecture = game.observation_layout, game.action_layout, config.network
+    if config.time_gate == CLOCK:
+        if game.max_steps is None:
+            raise InputError(
+                "time-gate clock needs a step limit, and this game has none. Name a field with the time left."
+            )
+        architecture = replace(architecture, time_limit=math.ceil(game.max_steps / game.frame_skip))
     spaces = game.spaces if isinstance(game, PythonGame) else None
-    return Model(observation, action, config.network, encoder, weights, spaces=spaces)
+    encoder = Encoder(observation, config.norm_obs, config.pca)
+    model = Model(observation, action, architecture, encoder, {}, spaces=spaces, module=module)
+    rng = generator(config.seed, Purpose.WEIGHTS)
+    if architecture.is_perceptron:
+        check_perceptron_fits(sum(map(math.prod, weight_shapes(model.layers, action.reals).values())))
+        model.weights = initial_weights(model.layers, action.reals, config.initial_std, rng)
+    else:
+        from playmill.policy.torch import sizing
+
+        model.weights = sizing.initial_weights(model, config.initial_std, int(rng.integers(2**62)))
+    return model
 
 
 def make_learner(config: Config, model: Model, batch: Batch, rollout: Rollout) -> Learner:
@@ -83,4 +85,4 @@ def make_learner(config: Config, model: Model, batch: Batch, rollout: Rollout) -
         return FusedLearner(model, batch, rollout)
     from playmill.policy.torch.learner import TorchLearner  # PyTorch is optional, and slow to import
 
-    return TorchLearner(model, batch, rollout, config.device)
+    return TorchLearner(model, batch, rollout, TorchOptions(config.device, config.precision, config.accumulation))

@@ -16,11 +16,11 @@ from playmill.kit.records import as_numpy
 
 
 class Observations:
-    """One flat Box if all fields are vectors, and else a Dict of their arrays."""
+    """One flat Box if all fields are vectors, and else a Dict of their arrays. Targets are left out."""
 
     def __init__(self, layout: ObservationLayout) -> None:
         self._flat = all(isinstance(field, Vector) for field in layout.fields.values())
-        self._blocks = [(block, columns) for block, columns in layout if block.size]
+        self._blocks = [(block, columns) for block, columns in layout if block.size and block.scale]
         self.space: Space[Any] = (
             Box(-LARGEST_FLOAT, LARGEST_FLOAT, (layout.size,), np.float32)
             if self._flat

@@ -58,7 +58,7 @@ class PythonBatch(Batch):
         """Envs get seeds below 2³¹, which any generator takes: odd ones if they are judged, and else even."""
         rows, players = self._recipe.rows, as_numpy(self.games.players).view(np.uint64)
         for env, words in seeds.items():
-            players[env * rows :][:rows] = words
+            players[env * rows :][:rows], self.memory[env * rows :][:rows] = words, 0
         small = {env: (2 * (words >> np.uint64(34)) + (limit is not None)).tolist() for env, words in seeds.items()}
         for part in range(len(self._parts)):
             self._pool.send(part, Restart(small, limit))
@@ -72,7 +72,7 @@ class PythonBatch(Batch):
     def finish_step(self, part: int) -> None:
         for report in self._receive(part):
             self._tally.add(report.episodes)
-            for row, *_, numbers in report.episodes if self.game.stages else ():
+            for row, *_, numbers in report.episodes if self.game.stages or self.reports_successes else ():
                 self.games.results[row, SUCCESSES] = numbers.get(SUCCESS_KEY, 0.0) >= 1
 
     def _receive(self, part: int) -> list[Report]:
@@ -81,6 +81,7 @@ class PythonBatch(Batch):
         if (weight := self.games.weights[0]) != 1:
             self.games.rewards[rows] *= weight
         self.board.endings[rows] = _ENDINGS[self._buffers.endings[rows]]
+        self._forget_ended(rows)
         self.env_seconds += sum(report.seconds for report in reports)
         return reports
 

@@ -41,7 +41,7 @@ class PythonGame:
     frames_per_second: float | None = None  # of its rendering
     step_cost: StepCost | None = None  # once it has been measured
 
-    version = 1
+    version = frame_skip = 1
     scripted = solve = None
     per_success = ()
     survival = False

@@ -28,6 +28,8 @@ class _PlaySettings(TaskSettings):
     """default: an orb with its omens is one action. classic: 99 features, omens as steps, Stop, and one ring."""
     reward: Reward | None = None
     """cost: minus the price of what is used. v1 to v4: hand-shaped. By default cost, or v4 in the classic layout."""
+    modifier_ids: bool = False
+    """Also show each of the ring's modifiers as an id, for a network to embed."""
     stages: bool = False
     """Train in stages, from any one resistance up to the goal. Success then means finishing within a budget."""
     budget: float = 250.0
@@ -54,13 +56,13 @@ def poe2(settings: Settings) -> kit.Game:
     game = kit.Game(
         state=rules.State,
         tables=crafting,
-        observation=observation.fields(task),
+        observation=observation.fields(task, settings.modifier_ids),
         action={"use": kit.Choice([use.label for use in task.uses])},
         rewards={"cost": 1.0},
         metrics=["cost"],
         reset=rules.reset,
         step=rules.step,
-        observe=observation.observe,
+        observe=observation.observe_with_ids if settings.modifier_ids else observation.observe,
         legal=rules.legal,
         measure=rules.measure,
         scripted=recipe.scripted if recipe_uses else None,
@@ -71,6 +73,8 @@ def poe2(settings: Settings) -> kit.Game:
     reward = settings.reward or ("v4" if settings.layout == "classic" else "cost")
     if settings.layout == "default" and reward == "cost" and is_untouched(settings):
         return _staged(game, task, settings.budget) if settings.stages else game
+    if settings.modifier_ids and settings.layout == "classic":
+        raise InputError("The classic layout has its 99 numbers and no others. Drop modifier-ids.")
     if settings.stages:
         raise InputError("Stages need the default layout and the plain reward cost. Drop one or the other.")
     tables = build_classic(
@@ -95,7 +99,7 @@ def _staged(game: kit.Game, task: Task, budget: float) -> kit.Game:
         state=stages.StagedState,
         observation={**game.observation, "stage": kit.Vector(len(ladder), normalize=False)},
         step=stages.step,
-        observe=stages.observe,
+        observe=stages.observe_with_ids if "modifiers" in game.observation else stages.observe,
         stages=ladder,
     )
 

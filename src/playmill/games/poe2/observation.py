@@ -1,4 +1,4 @@
-"""What the crafter sees. Every number is 0 or 1."""
+"""What the crafter sees: flags, and on request its modifiers as ids."""
 
 from playmill import kit
 from playmill.games.poe2.catalog import PREFIX, RARE, SUFFIX
@@ -10,7 +10,7 @@ CORRUPTED, CRAFTED, FRACTURED, FRACTURED_IS_GOOD = range(4)
 POOR, GOOD = range(2)
 
 
-def fields(task: Task) -> dict[str, kit.Vector]:
+def fields(task: Task, with_ids: bool) -> dict[str, kit.Vector | kit.Ids]:
     sizes = {
         "rarity": RARE + 1,
         "prefixes": task.base.rare_slots[PREFIX] + 1,
@@ -19,7 +19,8 @@ def fields(task: Task) -> dict[str, kit.Vector]:
         "wanted": 2 * sum(len(clause.groups) for clause in task.goal),
         "progress": sum(clause.needed + 1 for clause in task.goal),
     }
-    return {name: kit.Vector(size, normalize=False) for name, size in sizes.items()}
+    ids = {"modifiers": kit.Ids(sum(task.base.rare_slots), len(task.catalog.modifiers) + 1)} if with_ids else {}
+    return {**{name: kit.Vector(size, normalize=False) for name, size in sizes.items()}, **ids}
 
 
 @kit.rule
@@ -46,3 +47,17 @@ def observe(ring: State, tables: Crafting, out: kit.Observation) -> None:
                 wanted[2 * modifier.wanted_as[clause] + (GOOD if modifier.serves[clause] else POOR)] = 1
             if modifier.serves[clause] and modifier.group == ring.fractured:
                 out.marks[FRACTURED_IS_GOOD] = 1
+
+
+@kit.rule
+def observe_with_ids(ring: State, tables: Crafting, out: kit.Observation) -> None:
+    """The prefixes' slots and then the suffixes', each sorted, as the order of rolling means nothing. 0 is empty."""
+    observe(ring, tables, out)
+    for slot in range(ring.count):
+        side = tables.modifiers[ring.modifiers[slot]].side
+        place = side * tables.slots[RARE, PREFIX]
+        for other in range(ring.count):
+            place += (
+                ring.modifiers[other] < ring.modifiers[slot] and tables.modifiers[ring.modifiers[other]].side == side
+            )
+        out.modifiers[place] = ring.modifiers[slot] + 1

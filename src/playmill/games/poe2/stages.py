@@ -48,3 +48,9 @@ def step(ring: StagedState, tables: Crafting, action: kit.Action, reward: kit.Ch
 def observe(ring: StagedState, tables: Crafting, out: kit.Observation) -> None:
     observation.observe(ring, tables, out)
     out.stage[ring.stage] = 1
+
+
+@kit.rule
+def observe_with_ids(ring: StagedState, tables: Crafting, out: kit.Observation) -> None:
+    observation.observe_with_ids(ring, tables, out)
+    out.stage[ring.stage] = 1

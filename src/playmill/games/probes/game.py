@@ -8,16 +8,46 @@ from typing import Literal
 
 from playmill import kit
 from playmill.games.probes.choices import aim, bandit, haystack, offset, verbs
+from playmill.games.probes.networks import deadline, largest, neighbour, recall
 from playmill.games.probes.returns import coin, corridor, gamble, horizon
 
 _PROBES: dict[str, Callable[[], kit.Game]] = {
-    probe.__name__: probe for probe in (bandit, offset, haystack, aim, verbs, horizon, coin, corridor, gamble)
+    probe.__name__: probe
+    for probe in (
+        bandit,
+        offset,
+        haystack,
+        aim,
+        verbs,
+        horizon,
+        coin,
+        corridor,
+        gamble,
+        recall,
+        largest,
+        neighbour,
+        deadline,
+    )
 }
 
 
 @dataclass(frozen=True)
 class Settings:
-    probe: Literal["bandit", "offset", "haystack", "aim", "verbs", "horizon", "coin", "corridor", "gamble"] = "bandit"
+    probe: Literal[
+        "bandit",
+        "offset",
+        "haystack",
+        "aim",
+        "verbs",
+        "horizon",
+        "coin",
+        "corridor",
+        "gamble",
+        "recall",
+        "largest",
+        "neighbour",
+        "deadline",
+    ] = "bandit"
     """Which ability to test."""
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from playmill.basics.aliases import Floats
 from playmill.kit.native.compiler import routine
-from playmill.policy.architecture import Activation
+from playmill.policy.settings import Activation
 from playmill.policy.vectors import HALF, ONE, ZERO, larger, tanh
 
 ACTIVATIONS: tuple[Activation, ...] = typing.get_args(Activation)

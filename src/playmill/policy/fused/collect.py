@@ -5,7 +5,8 @@ from playmill.kit.game import CUTOFF, ONGOING
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.memory import copy_rows, row_span
 from playmill.kit.native.pool import DONE, STOPPED
-from playmill.policy.fused.layers import BOTH, Perceptron, forward, load_input
+from playmill.policy.architecture import BOTH
+from playmill.policy.fused.layers import Perceptron, forward, load_input
 from playmill.policy.learner import Rollout
 from playmill.policy.sampling import Sampling, choose
 

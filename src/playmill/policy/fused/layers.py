@@ -8,9 +8,6 @@ from playmill.kit.records import Array, Record
 from playmill.policy.encoding import Encoding, encode
 from playmill.policy.fused.activations import activate, pass_back
 
-POLICY, VALUE = 1, 2  # bits that say which heads a layer feeds
-BOTH = POLICY | VALUE
-
 
 class PackedLayer(Record):
     """Where a layer's numbers lie. Widths are padded to whole vectors, and the padding stays zero."""

@@ -11,7 +11,7 @@ from playmill.envs.batch import Batch
 from playmill.envs.compiled import CompiledBatch
 from playmill.kit.native.memory import aligned_zeros
 from playmill.kit.native.pool import Job
-from playmill.policy.architecture import LOG_STD, Weights
+from playmill.policy.architecture import LOG_STD, VALUE, Weights
 from playmill.policy.fused.adam import Adam
 from playmill.policy.fused.collect import Collection, collect_kernel
 from playmill.policy.fused.loss import SUM_COLUMNS, Minibatch, gradient_kernel
@@ -33,6 +33,8 @@ def chunk_count(threads: int) -> int:
 class FusedLearner:
     """See `Learner` for what each method does."""
 
+    where = ""
+
     def __init__(self, model: Model, batch: Batch, rollout: Rollout, shape: TileShape | None = None) -> None:
         threads, chunks = batch.threads, chunk_count(batch.threads)
         self._network = Network(
@@ -46,7 +48,13 @@ class FusedLearner:
             self.collect = functools.partial(batch.run, Job(collect_kernel, collection, threads))
         else:
             chooser = Chooser(batch, log_std, greedy=False)
-            self.collect = functools.partial(collect_stepwise, batch, rollout, chooser, self._network.predict)
+            self.collect = functools.partial(
+                collect_stepwise,
+                batch,
+                rollout,
+                chooser,
+                lambda own, _: self._network.predict(batch.board.observations[own]),
+            )
         self._minibatch = Minibatch(
             net=net,
             rollout=rollout,
@@ -59,8 +67,17 @@ class FusedLearner:
         self._backward = Job(gradient_kernel, self._minibatch, threads)
         self._adam = Adam(net, self._minibatch.gradients, threads)
 
-    def values(self, observations: Floats) -> Floats:
-        return self._network.values(observations)
+    def rollout_values(self) -> Floats:
+        return self._network.predict(self._minibatch.rollout.observations, VALUE)[1]
+
+    def following_values(self, observations: Floats, rows: Integers) -> Floats:
+        return self._network.predict(observations, VALUE)[1]
+
+    def prepare(self, gamma: float, gae_lambda: float) -> None:
+        """It reads the rollout as it is."""
+
+    def metrics(self) -> dict[str, float]:
+        return {}
 
     def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, float]:
         job = self._minibatch

@@ -12,8 +12,9 @@ from playmill.kit.native.memory import fill_bytes, row_span, span
 from playmill.kit.native.pool import DONE
 from playmill.kit.records import Array
 from playmill.kit.tiles import TILE
+from playmill.policy.architecture import BOTH
 from playmill.policy.distributions import HALF_LOG_TAU, gaussian_log_density, masked_softmax
-from playmill.policy.fused.layers import BOTH, Perceptron, backward, forward, load_input
+from playmill.policy.fused.layers import Perceptron, backward, forward, load_input
 from playmill.policy.learner import Rollout
 
 _POLICY_LOSS, _VALUE_LOSS, _ENTROPY, _APPROX_KL, _CLIPPED = range(5)  # as in `Losses`

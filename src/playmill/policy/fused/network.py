@@ -10,11 +10,12 @@ from playmill.kit.native.memory import address, aligned_zeros, copy_bytes
 from playmill.kit.native.pool import DONE, Job
 from playmill.kit.records import records
 from playmill.kit.tiles import TILE
-from playmill.policy.architecture import INPUT, LOG_STD, POLICY_HEAD, VALUE_HEAD, Activation, Layer, Weights
+from playmill.policy.architecture import BOTH, INPUT, LOG_STD, POLICY, POLICY_HEAD, VALUE, VALUE_HEAD, Layer, Weights
 from playmill.policy.encoding import Encoding
 from playmill.policy.fused.activations import ACTIVATIONS
-from playmill.policy.fused.layers import BOTH, POLICY, VALUE, PackedLayer, Perceptron, forward, load_input
+from playmill.policy.fused.layers import PackedLayer, Perceptron, forward, load_input
 from playmill.policy.fused.matmul import TileShape, matmul_address, native_shape
+from playmill.policy.settings import Activation
 
 
 class Network:
@@ -54,15 +55,7 @@ class Network:
         for name, view in self.views(flat).items():
             view[:] = tensors[name]
 
-    def policy_outputs(self, observations: Floats) -> Floats:
-        """Logits and means, in the columns of a mask."""
-        return self.predict(observations, POLICY)[0]
-
-    def values(self, observations: Floats) -> Floats:
-        return self.predict(observations, VALUE)[1]
-
-    def predict(self, observations: Floats, heads: int = BOTH) -> tuple[Floats, Floats]:
-        """The policy's outputs and the values. Those of a head that was not asked for mean nothing."""
+    def predict(self, observations: Floats, heads: int = BOTH, memory: Floats | None = None) -> tuple[Floats, Floats]:
         job = self._job.arguments
         job.heads, job.observations = heads, observations
         job.outputs = np.empty((len(observations), self._outputs if heads & POLICY else 0), np.float32)

@@ -1,5 +1,6 @@
 """The torch learner."""
 
+import contextlib
 from collections.abc import Callable
 
 import numpy as np
@@ -8,76 +9,158 @@ from torch import Tensor
 
 from playmill.basics.aliases import Floats, Integers
 from playmill.envs.batch import Batch
-from playmill.errors import InputError
-from playmill.policy.architecture import LOG_STD, Weights
-from playmill.policy.learner import ADAM_BETAS, ADAM_EPSILON, AdamState, Losses, Objective, Rollout
+from playmill.policy.architecture import LOG_STD, VALUE, Weights
+from playmill.policy.learner import ADAM_BETAS, ADAM_EPSILON, AdamState, Losses, Objective, Rollout, TorchOptions
 from playmill.policy.model import Model
 from playmill.policy.sampling import Chooser
 from playmill.policy.stepwise import collect_stepwise
-from playmill.policy.torch.loss import Samples, log_prob_and_entropy, ppo_loss
-from playmill.policy.torch.network import Perceptron
+from playmill.policy.targets import constant_loss, prediction_targets, sampled_returns
+from playmill.policy.torch.devices import Ferry, pick_device, uses_bfloat16
+from playmill.policy.torch.layers import TICKETS
+from playmill.policy.torch.loss import Samples, judge_actions, ppo_losses, prediction_losses
+from playmill.policy.torch.network import Inputs, Network
+from playmill.policy.torch.store import Store
 
-
-def pick_device(name: str) -> torch.device:
-    gpus = torch.cuda.device_count()
-    if name == "auto":
-        return torch.device("cuda" if gpus else "cpu")
-    if name != "cpu" and int(name.partition(":")[2] or 0) >= gpus:
-        raise InputError(f"There is no device '{name}': PyTorch finds {gpus} GPUs. Use --device cpu.")
-    return torch.device(name)
+_LEAST_ROWS_AT_ONCE = 256
 
 
 class TorchLearner:
     """See `Learner` for what each method does."""
 
-    def __init__(self, model: Model, batch: Batch, rollout: Rollout, device: str = "cpu") -> None:
+    def __init__(self, model: Model, batch: Batch, rollout: Rollout, options: TorchOptions | None = None) -> None:
         torch.set_num_threads(batch.threads)
-        self._device = pick_device(device)
-        self._batch, self._rollout, self._layout = batch, rollout, model.action
-        self._network = Perceptron(model).to(self._device)
+        self._model, self._batch, self._rollout = model, batch, rollout
+        self._options = options = options or TorchOptions()
+        self._ferry = Ferry(device := pick_device(options.device))
+        self._network, self._store = Network.of(model).to(device), Store(model, rollout, self._ferry)
         self._chooser = Chooser(batch, model.weights[LOG_STD].copy(), greedy=False)
-        self._tensors = self._network.tensors
-        groups = [{"params": [tensor for tensor in self._tensors.values() if tensor.ndim == rank]} for rank in (2, 1)]
-        self._adam = torch.optim.AdamW(groups, betas=ADAM_BETAS, eps=ADAM_EPSILON, weight_decay=0.0)
-        zeros = {name: np.zeros_like(array) for name, array in model.weights.items()}
+        # Sorted, because the order decides how the gradient's norm rounds, and a resumed run must round alike.
+        self._tensors = {name: each for name, each in sorted(self._network.named_parameters()) if each.requires_grad}
+        groups = [[each for each in self._tensors.values() if (each.ndim > 1) == decays] for decays in (True, False)]
+        self._adam = torch.optim.AdamW(
+            [{"params": group} for group in groups], betas=ADAM_BETAS, eps=ADAM_EPSILON, weight_decay=0.0, fused=True
+        )
+        zeros = {name: np.zeros(tensor.shape, np.float32) for name, tensor in self._tensors.items()}
         self.restore_adam(AdamState(0, zeros, zeros))
-        for tensor in self._tensors.values():  # a game without real actions gives log_std no gradient
-            tensor.grad = torch.zeros_like(tensor)
+        self._in_bfloat16 = uses_bfloat16(options.precision, device, model.parameters)
+        self.where = f"{device}, in {'bfloat16' if self._in_bfloat16 else 'float32'}"
+        self._wobbles, self._last_wobbles = np.zeros((2, len(rollout.live)), np.float32)
+        self._deal()
+        batch.carry(model.memory_size)
+        batch.reports_successes = bool(model.fields.predictions)
+
+    def _precision(self) -> contextlib.AbstractContextManager[object]:
+        return torch.autocast(self._ferry.device.type, torch.bfloat16, enabled=self._in_bfloat16)
+
+    def _deal(self) -> None:
+        """The luck of one rollout: for each row, what dropout takes, which quantile is drawn, and a coin."""
+        rng, rows = np.random.default_rng(self._steps), len(self._rollout.live)
+        self._store.tickets = self._ferry.carry(rng.integers(TICKETS, size=rows))
+        self._draws, self._coins = rng.integers(self._model.architecture.quantiles or 1, size=rows), rng.random(rows)
 
     def collect(self) -> None:
-        self._chooser.sampling.log_std[:] = _to_numpy(self._network.spread)
-        collect_stepwise(self._batch, self._rollout, self._chooser, self._predict_by_part)
+        self._deal()
+        self._network.scale.refresh()
+        self._chooser.sampling.log_std[:] = _to_numpy(self._network.log_std)
+        with torch.no_grad(), self._precision():
+            collect_stepwise(self._batch, self._rollout, self._chooser, self._predict_by_part)
 
-    def _predict_by_part(self, observations: Floats) -> tuple[Floats, Floats]:
+    def _predict_by_part(self, own: slice, rows: slice) -> tuple[Floats, Floats]:
         """PyTorch rounds a row differently in batches of different sizes, and workers must not change the result."""
-        if not self._batch.split or len(observations) < self._batch.count:
-            return self.predict(observations)
-        outputs, values = zip(*map(self.predict, np.split(observations, [self._batch.split])), strict=True)
+        split, count = self._batch.split, self._batch.count
+        if not split or own.stop - own.start < count:
+            return self._predict(own, rows)
+        halves = (
+            self._predict(slice(a, b), slice(rows.start + a, rows.start + b)) for a, b in ((0, split), (split, count))
+        )
+        outputs, values = zip(*halves, strict=True)
         return np.concatenate(outputs), np.concatenate(values)
 
-    def predict(self, observations: Floats) -> tuple[Floats, Floats]:
-        """Policy outputs and values."""
-        self._network.refresh_encoding()
-        with torch.no_grad():
-            outputs, values = self._network(torch.from_numpy(observations).to(self._device))
-        return _to_numpy(outputs), _to_numpy(values)
+    def _predict(self, own: slice, rows: slice) -> tuple[Floats, Floats]:
+        batch, network = self._batch, self._network
+        inputs = network.unpack(self._ferry.carry(batch.board.observations[own]), self._ferry.carry(batch.memory[own]))
+        outputs = network(inputs._replace(tickets=self._store.tickets[rows]), steady_values=True)
+        self._store.note_step(rows, inputs, outputs.state)
+        if batch.memory.size:
+            batch.remember(own, _to_numpy(network.pack(inputs, outputs.state)))
+        return _to_numpy(outputs.policy), self._mean(_to_numpy(outputs.values), rows, self._wobbles)
 
-    def values(self, observations: Floats) -> Floats:
-        return self.predict(observations)[1]
+    def _mean(self, quantiles: Floats, rows: slice | Integers, wobbles: Floats) -> Floats:
+        values: Floats = quantiles.mean(axis=1)
+        wobbles[rows] = quantiles[np.arange(len(values)), self._draws[rows]] - values
+        return values
 
-    def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, float]:
-        arrays = (getattr(self._rollout, name)[rows] for name in Samples._fields)
-        batch = Samples(*(torch.from_numpy(array).to(self._device) for array in arrays))
-        self._network.refresh_encoding()
-        outputs, values = self._network(batch.observations)
-        log_prob, entropy = log_prob_and_entropy(
-            self._layout, outputs, self._network.spread, batch.masks, batch.samples
+    def rollout_values(self) -> Floats:
+        rows = np.arange(len(self._rollout.live))
+        quantiles = self._quantiles(rows, lambda part: self._store.inputs(self._ferry.carry(rows[part])))
+        return self._mean(quantiles, rows, self._wobbles)
+
+    def following_values(self, observations: Floats, rows: Integers) -> Floats:
+        carry = self._ferry.carry
+        quantiles = self._quantiles(
+            rows, lambda part: self._store.following(carry(rows[part]), carry(observations[part]))
         )
-        loss, losses = ppo_loss(batch, log_prob, entropy, values, objective)
-        self._adam.zero_grad(set_to_none=False)
+        return self._mean(quantiles, rows, self._last_wobbles)
+
+    def _quantiles(self, rows: Integers, inputs_of: Callable[[slice], Inputs]) -> Floats:
+        """A network that sees the clock knows that nothing follows the limit."""
+        self._network.scale.refresh()
+        size, limit, parts = max(self._rollout.games, _LEAST_ROWS_AT_ONCE), self._model.architecture.time_limit, []
+        with torch.no_grad(), self._precision():
+            for first in range(0, len(rows), size):
+                inputs = inputs_of(slice(first, first + size))._replace(tickets=None)
+                parts.append(self._network(inputs, VALUE).values * (inputs.ages[:, None] < (limit or torch.inf)))
+        return _to_numpy(torch.cat(parts))
+
+    def prepare(self, gamma: float, gae_lambda: float) -> None:
+        rollout, predictions, targets = self._rollout, self._model.fields.predictions, self._rollout.returns
+        if self._model.architecture.quantiles > 1:
+            follows = self._coins < gae_lambda
+            targets = sampled_returns(rollout, self._wobbles, self._last_wobbles, follows, gamma, gae_lambda)
+        self._predicted = (
+            prediction_targets(rollout, predictions) if predictions else np.zeros((len(targets), 0), np.float32)
+        )
+        self._store.load(targets, self._predicted)
+        self._network.scale.refresh()
+        self._prediction_sums = torch.zeros(2, len(predictions), device=self._ferry.device)  # of losses, and samples
+        self._samples_seen = 0
+
+    def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, Tensor]:
+        counts = (rows >= 0) & self._rollout.live[rows]
+        known = np.count_nonzero(~np.isnan(self._predicted[rows[counts]]), axis=0)
+        shares = self._ferry.carry((objective.aux_coef / np.maximum(known, 1)).astype(np.float32))
+        self._adam.zero_grad()
+        means = sum(
+            self._add_gradient(self._ferry.carry(part.copy()), objective, 1 / max(int(counts.sum()), 1), shares)
+            for part in np.array_split(rows, min(self._options.accumulation, rows.shape[-1]), axis=-1)
+        )
+        self._samples_seen += int(counts.sum())
+        self._norm = torch.nn.utils.get_total_norm(
+            each.grad for each in self._tensors.values() if each.grad is not None
+        )
+        return Losses(*means), self._norm  # type: ignore[misc]
+
+    def _add_gradient(self, rows: Tensor, objective: Objective, share: float, prediction_shares: Tensor) -> Tensor:
+        store, network, model, is_padding = self._store, self._network, self._model, rows.flatten() < 0
+        with self._precision():
+            outputs = network(store.inputs(rows := rows.clamp(min=0)))
+        flat = rows.flatten()
+        batch, counts = Samples(*(each[flat] for each in store.samples)), store.live[flat] & ~is_padding
+        judged = judge_actions(
+            model.action, outputs.policy, network.log_std, outputs.advantages, batch.masks, batch.samples
+        )
+        judged = judged._replace(log_prob=torch.where(counts, judged.log_prob, batch.log_probs))
+        losses = ppo_losses(batch, judged, outputs.values, store.targets[flat], model.architecture.dueling, objective)
+        means = (losses * counts[:, None]).sum(dim=0) * share
+        loss = means[0] + objective.vf_coef * means[1] - objective.ent_coef * means[2]
+        if predictions := model.fields.predictions:
+            targets = torch.where(counts[:, None], store.predicted[flat], torch.nan)
+            sums = torch.stack([each.sum() for each in prediction_losses(predictions, outputs.predictions, targets)])
+            loss = loss + (sums * prediction_shares).sum()
+            if self._samples_seen < len(self._predicted) // 2:  # later, the network has already seen these samples
+                self._prediction_sums += torch.stack([sums.detach(), (~targets.isnan()).sum(dim=0)])
         torch.autograd.backward(loss)
-        self._norm = torch.nn.utils.get_total_norm(_gradient(tensor) for tensor in self._tensors.values())
-        return Losses(*losses.tolist()), float(self._norm)
+        return means.detach()
 
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
         matrices, vectors = self._adam.param_groups
@@ -85,40 +168,38 @@ class TorchLearner:
         vectors.update(lr=learning_rate)
         torch.nn.utils.clip_grads_with_norm_(self._tensors.values(), max_grad_norm, self._norm)
         self._adam.step()
+        self._steps += 1
+
+    def metrics(self) -> dict[str, float]:
+        metrics, sums = {}, self._prediction_sums.T.tolist()
+        for each, targets, (total, count) in zip(self._model.fields.predictions, self._predicted.T, sums, strict=True):
+            if count:
+                metrics[f"auxiliary/{each.name}_loss"] = total / count
+                metrics[f"auxiliary/{each.name}_constant_loss"] = constant_loss(each, targets)
+        return metrics
 
     def weights(self) -> Weights:
-        return self._read(lambda tensor: tensor)
+        return self._network.read()
 
     def set_weights(self, weights: Weights) -> None:
-        for name, tensor in self._tensors.items():
-            tensor.detach().copy_(torch.from_numpy(weights[name]))
+        self._network.write(weights)
 
     def gradients(self) -> Weights:
-        return self._read(_gradient)
+        return self._read(lambda tensor: torch.zeros_like(tensor) if tensor.grad is None else tensor.grad)
 
     def adam_state(self) -> AdamState:
         state = self._adam.state
-        return AdamState(
-            steps=int(state[self._network.spread]["step"]),
-            means=self._read(lambda tensor: state[tensor]["exp_avg"]),
-            squares=self._read(lambda tensor: state[tensor]["exp_avg_sq"]),
-        )
+        means, squares = (self._read(lambda each, key=key: state[each][key]) for key in ("exp_avg", "exp_avg_sq"))  # type: ignore[misc]
+        return AdamState(self._steps, means, squares)
 
     def restore_adam(self, state: AdamState) -> None:
+        self._steps = state.steps
         for name, tensor in self._tensors.items():
-            self._adam.state[tensor] = {
-                "step": torch.tensor(float(state.steps)),
-                "exp_avg": torch.tensor(state.means[name], device=self._device),
-                "exp_avg_sq": torch.tensor(state.squares[name], device=self._device),
-            }
+            values = {"step": np.float32(state.steps), "exp_avg": state.means[name], "exp_avg_sq": state.squares[name]}
+            self._adam.state[tensor] = {key: torch.tensor(each, device=tensor.device) for key, each in values.items()}
 
     def _read(self, part: Callable[[Tensor], Tensor]) -> Weights:
         return {name: _to_numpy(part(tensor)).copy() for name, tensor in self._tensors.items()}
-
-
-def _gradient(tensor: Tensor) -> Tensor:
-    assert tensor.grad is not None
-    return tensor.grad
 
 
 def _to_numpy(tensor: Tensor) -> Floats:

@@ -9,8 +9,8 @@ from playmill.envs.batch import Batch
 from playmill.envs.opening import option_name
 from playmill.envs.stepping import bound
 from playmill.judge.evaluation import actor
-from playmill.policy.architecture import LOG_STD
-from playmill.policy.model import Model
+from playmill.policy.architecture import BOTH, LOG_STD
+from playmill.policy.model import Model, predict_for
 from playmill.policy.sampling import Chooser
 from playmill.runs.players import Player
 
@@ -44,6 +44,7 @@ class Thinker:
             self._act = actor(batch, player, sample)
         else:
             self._network = self._model.network(1)
+            batch.carry(self._model.memory_size)
             self._chooser = Chooser(batch, self._model.weights[LOG_STD], greedy=not sample)
 
     def choose(self) -> None:
@@ -51,7 +52,7 @@ class Thinker:
         if self._model is None:
             self._act()
             return
-        self._outputs, values = self._network.predict(self._batch.board.observations)
+        self._outputs, values = predict_for(self._batch, self._network, BOTH)
         self._chooser.choose(self._outputs)
         # Shaping takes the potential off what the critic expects, so it is put back.
         self.value = float(values[self._row] * self._model.reward_scale + self._batch.games.last_potentials[self._row])

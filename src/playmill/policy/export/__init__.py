@@ -1,0 +1,1 @@
+"""A whole policy as an ONNX file."""

@@ -1,0 +1,5 @@
+"""For Stable-Baselines3: `PPO(ResidualPolicy, env)`, and likewise `MaskablePPO`."""
+
+from playmill.policy.torch.sb3 import ResidualPolicy
+
+__all__ = ["ResidualPolicy"]
