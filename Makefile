@@ -29,6 +29,8 @@ bench: $(DEMO)/installed $(DEV)/installed $(RIVALS)/installed
 	$(DEMO)/$(BIN)/python benchmarks/hunting.py
 	$(DEV)/$(BIN)/python benchmarks/python_speed.py
 	$(DEV)/$(BIN)/python benchmarks/python_scores.py
+	$(DEV)/$(BIN)/python benchmarks/resnet_speed.py
+	$(DEV)/$(BIN)/python benchmarks/pixels.py
 
 # $(call install,ENVIRONMENT,WHAT): make the environment if there is none, and install into it.
 define install

@@ -15,8 +15,9 @@ import playmill
 from playmill.kit.native.pool import available_cores
 from playmill.sb3 import ResidualPolicy
 
-ROUNDS, ROLLOUTS = 5, 2
-GAMES, STEPS, MINIBATCH, EPOCHS = 128, 32, 512, 4
+ROUNDS, ROLLOUTS = 7, 2
+GAMES, STEPS, EPOCHS = 128, 32, 4
+MINIBATCHES = (512, 4096)  # samples in each
 
 
 class Batched(VecEnv):
@@ -47,11 +48,11 @@ class Batched(VecEnv):
     close = set_attr = env_method = env_is_wrapped = None
 
 
-def ours(precision):
+def ours(minibatch, precision):
     sizes = {
         "num_envs": GAMES,
         "num_steps": STEPS,
-        "num_minibatches": GAMES * STEPS // MINIBATCH,
+        "num_minibatches": GAMES * STEPS // minibatch,
         "update_epochs": EPOCHS,
     }
     options = {"preset": "none", "architecture": "resnet", "precision": precision, "device": "cpu", "final_episodes": 0}
@@ -62,10 +63,10 @@ def ours(precision):
     return run.steps_per_second
 
 
-def theirs():
+def theirs(minibatch):
     torch.set_num_threads(available_cores())
     model = PPO(
-        ResidualPolicy, Batched(), n_steps=STEPS, batch_size=MINIBATCH, n_epochs=EPOCHS, ent_coef=0.01, device="cpu"
+        ResidualPolicy, Batched(), n_steps=STEPS, batch_size=minibatch, n_epochs=EPOCHS, ent_coef=0.01, device="cpu"
     )
     started = time.perf_counter()
     model.learn(ROLLOUTS * GAMES * STEPS)
@@ -73,11 +74,13 @@ def theirs():
 
 
 def main():
-    rounds = np.array([(theirs(), ours("float32"), ours("bfloat16")) for _ in range(ROUNDS + 1)][1:])  # one warms up
-    print("Stable-Baselines3:", summary(rounds[:, 0], "{:,.0f}"), "steps/s")
-    for column, precision in enumerate(["float32", "bfloat16"], start=1):
-        ratios = rounds[:, column] / rounds[:, 0]
-        print(f"playmill, {precision}:", summary(rounds[:, column], "{:,.0f}"), "steps/s;", summary(ratios, "{:.2f}×"))
+    for size in MINIBATCHES:
+        turns = [(theirs(size), ours(size, "float32"), ours(size, "bfloat16")) for _ in range(ROUNDS + 1)]
+        rounds = np.array(turns[1:])  # the first warms up
+        print(f"Minibatches of {size}. Stable-Baselines3:", summary(rounds[:, 0], "{:,.0f}"), "steps/s")
+        for column, precision in enumerate(["float32", "bfloat16"], start=1):
+            ratios = summary(rounds[:, column] / rounds[:, 0], "{:.2f}×")
+            print(f"  playmill, {precision}:", summary(rounds[:, column], "{:,.0f}"), "steps/s;", ratios, flush=True)
 
 
 if __name__ == "__main__":

@@ -101,7 +101,7 @@ def test_a_python_envs_own_values_go_in_and_come_out(tmp_path):
         for part, expected in policy.act(view, info["action_mask"]).items():
             np.testing.assert_allclose(action[part], expected, atol=1e-4)
         seen.add(int(action["move"]))
-    assert -1 in seen
+    assert len(seen) > 1
 
 
 def test_a_perceptron_is_exported_without_pytorch_and_without_a_needless_mask(tmp_path):

@@ -5,6 +5,7 @@ import itertools
 
 import numpy as np
 import pytest
+import torch as pytorch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -27,7 +28,8 @@ def twins(game, shape=None, drift=0.1, **settings):
         array += rng.normal(0, drift / np.sqrt(max(array.shape[-1], 1)), array.shape).astype(np.float32)
     trainer.rollout.advantages[:] = rng.normal(size=67 * 5)
     parts = (model, trainer.batch, trainer.rollout)
-    return FusedLearner(*parts, shape), TorchLearner(*parts), trainer.rollout
+    (reference := TorchLearner(*parts)).prepare(0.99, 0.95)
+    return FusedLearner(*parts, shape), reference, trainer.rollout
 
 
 def assert_close(ours, reference, tolerance=2e-4):
@@ -38,23 +40,25 @@ def assert_close(ours, reference, tolerance=2e-4):
 
 
 def assert_same_gradients(fused, torch, rollout, rows, objective=OBJECTIVE):
-    outputs, values = torch.predict(rollout.observations)
+    with pytorch.no_grad():
+        inputs = pytorch.from_numpy(rollout.observations)
+        outputs = torch._network(torch._network.unpack(inputs, inputs[:, :0])).policy.numpy()
     assert_close(
-        {"outputs": fused._network.policy_outputs(rollout.observations), "values": fused.values(rollout.observations)},
-        {"outputs": outputs, "values": values},
+        {"outputs": fused._network.predict(rollout.observations)[0], "values": fused.rollout_values()},
+        {"outputs": outputs, "values": torch.rollout_values()},
     )
     (losses, norm), (reference, reference_norm) = (each.backward(rows, objective) for each in (fused, torch))
-    assert (*losses, norm) == pytest.approx((*reference, reference_norm), rel=2e-4, abs=2e-6)
+    assert (*losses, norm) == pytest.approx([*map(float, (*reference, reference_norm))], rel=2e-4, abs=2e-6)
     assert_close(fused.gradients(), torch.gradients())
     return losses
 
 
 @pytest.mark.parametrize(
-    ("shape", "activation", "architecture"),
-    list(itertools.product(TILE_SHAPES, ["tanh", "relu", "silu"], ["mlp", "shared"])),
+    ("shape", "activation", "sharing"),
+    list(itertools.product(TILE_SHAPES, ["tanh", "relu", "silu"], ["none", "all"])),
 )
-def test_every_tile_shape_activation_and_architecture(shape, activation, architecture):
-    settings = {"hidden": (83, 17, 35), "activation": activation, "architecture": architecture, "threads": 2}
+def test_every_tile_shape_activation_and_architecture(shape, activation, sharing):
+    settings = {"hidden": (83, 17, 35), "activation": activation, "sharing": sharing, "threads": 2}
     fused, torch, rollout = twins(everything(), TILE_SHAPES[shape], **settings)
     objective = OBJECTIVE._replace(clip_coef_vf=0.05)
     losses = assert_same_gradients(fused, torch, rollout, np.arange(3, 334), objective)

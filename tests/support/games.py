@@ -29,7 +29,7 @@ def show_everything(state, tables, out):
     for row in range(kit.below(state.rng, 4)):
         out.things_present[row] = 1
         out.things[row, 1] = kit.random(state.rng)
-    out.web_nodes_present[0] = out.web_edges_present[0] = 1
+    out.web_nodes_present[0] = out.web_nodes_present[1] = out.web_edges_present[0] = 1
     out.web_ends[0, 1] = 1
 
 

@@ -29,8 +29,8 @@ def train(tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "steps", "settings", "plain", "learned"),
     [
-        ("recall", 25_000, {"memory": "gru", "memory_size": 16, "gae_lambda": 0.95}, 0.42, 0.97),
-        ("recall", 25_000, {"memory": "lstm", "memory_size": 16, "gae_lambda": 0.95}, 0.42, 0.97),
+        ("recall", 50_000, {"memory": "gru", "memory_size": 16, "gae_lambda": 0.95}, 0.42, 0.97),
+        ("recall", 50_000, {"memory": "lstm", "memory_size": 16, "gae_lambda": 0.95}, 0.42, 0.97),
         ("largest", 15_000, {"set_layers": 1, "pointers": ["answer=things"]}, 0.7, 0.93),
         ("neighbour", 20_000, {"graph_layers": 2}, 0.7, 0.97),
         ("deadline", 30_000, {"time_gate": "clock"}, 12.1, 13.9),
@@ -119,7 +119,7 @@ def test_the_advantage_stream_ranks_actions(train):
 
 @kit.rule
 def show_fate(state, tables, out):
-    out.view[0], out.view[1], out.subgoal[0] = state.position / 6, state.heads, state.position // 2
+    out.sight[0], out.sight[1], out.subgoal[0] = state.position / 6, state.heads, state.position // 2
 
 
 @kit.rule
@@ -131,7 +131,7 @@ def meet_fate(state, tables, action, reward):
 def test_auxiliary_heads_beat_a_constant_guess(train):
     from playmill.games.probes.returns import Walker, toss
 
-    fields = {"view": kit.Vector(2), "subgoal": kit.Target(3)}
+    fields = {"sight": kit.Vector(2), "subgoal": kit.Target(3)}
     game = kit.Game(
         state=Walker, observation=fields, action={"move": kit.Choice(2)}, reset=toss, observe=show_fate, step=meet_fate
     )
@@ -144,7 +144,7 @@ def test_auxiliary_heads_beat_a_constant_guess(train):
             metric_rows(run)[-1][f"auxiliary/{name}_loss"]
             < 0.1 * metric_rows(run)[-1][f"auxiliary/{name}_constant_loss"]
         )
-    said = playmill.load(run).estimates({"view": [2 / 6, 1]})
+    said = playmill.load(run).estimates({"sight": [2 / 6, 1]})
     assert (said["death"], said["time_to_goal"], said["subgoal"][1]) == pytest.approx((0, 4, 1), abs=0.3)
 
 

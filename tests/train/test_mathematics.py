@@ -22,7 +22,7 @@ POLICY_ONLY = Objective(clip_coef=0.2, clip_coef_vf=None, vf_coef=0.0, ent_coef=
 
 def log_probs_and_entropies(model, rollout):
     """By SciPy, and so by neither learner."""
-    outputs = model.network(1).policy_outputs(rollout.observations).astype(np.float64)
+    outputs = model.network(1).predict(rollout.observations)[0].astype(np.float64)
     log_probs, entropies = np.zeros((2, len(outputs)))
     for index, slot in enumerate(model.action.slots):
         columns = slice(slot.start, slot.start + slot.width)
@@ -46,6 +46,7 @@ def test_an_update_moves_an_actions_probability_with_its_advantage(learner, name
         trainer = trainer_for(probe(name), learner=learner)
         trainer.learner.collect()
         trainer.rollout.advantages[row] = advantage
+        trainer.learner.prepare(1, 1)
         trainer.learner.backward(np.array([row]), POLICY_ONLY)
         trainer.learner.step(1e-3, 0.5, 0.0)
         after = log_probs_and_entropies(trainer.current_model(), trainer.rollout)[0]
@@ -64,8 +65,9 @@ def test_the_loss_uses_real_log_probabilities_and_entropy(learner):
     log_ratios = np.random.default_rng(0).normal(0, 0.3, 512)
     rollout.log_probs[:] = log_probs - log_ratios
     ratios, advantages = np.exp(log_ratios), rollout.advantages
+    trainer.learner.prepare(1, 1)
     losses, _ = trainer.learner.backward(rows, POLICY_ONLY)
-    assert losses._asdict() == pytest.approx(
+    assert {name: float(each) for name, each in losses._asdict().items()} == pytest.approx(
         {
             "policy_loss": -np.minimum(ratios * advantages, ratios.clip(0.8, 1.2) * advantages).mean(),
             "value_loss": 0.5 * np.square(rollout.values - rollout.returns).mean(),
@@ -102,9 +104,11 @@ def test_a_cut_off_bootstraps_from_the_true_final_observation():
     trainer.learner.collect()
     trainer._estimate_advantages()
     assert (trainer.rollout.endings[-64:] == kit.CUTOFF).all()
-    final_values = trainer.learner.values(trainer.batch.games.final_observations)
+    final_values = trainer.learner.following_values(trainer.batch.games.final_observations, last := np.arange(448, 512))
     np.testing.assert_allclose(trainer.rollout.returns[-64:], 1 + 0.5 * final_values, atol=1e-5)
-    assert not np.allclose(final_values, trainer.learner.values(trainer.batch.board.observations), atol=1e-2)
+    assert not np.allclose(
+        final_values, trainer.learner.following_values(trainer.batch.board.observations, last), atol=1e-2
+    )
 
 
 @pytest.mark.parametrize("name", ["bandit", "aim"])

@@ -18,10 +18,13 @@ def sampled_returns(
     Where `follows`, a return goes on with the next step's draw, and otherwise with one of the critic's quantiles there.
     A wobble is such a quantile less the value: of each row, or of what follows a row at a cut-off or the rollout's end.
     """
-    returns, values, endings, wobbles, last_wobbles, follows = (
-        each.reshape(rollout.steps, -1)
-        for each in (rollout.returns, rollout.values, rollout.endings, wobbles, last_wobbles, follows)
+    shape = (rollout.steps, rollout.games)
+    returns, values, endings = (
+        rollout.returns.reshape(shape),
+        rollout.values.reshape(shape),
+        rollout.endings.reshape(shape),
     )
+    wobbles, last_wobbles, follows = wobbles.reshape(shape), last_wobbles.reshape(shape), follows.reshape(shape)
     draws = returns + np.float32(gamma) * last_wobbles * ((endings == CUTOFF) | (endings == ONGOING))
     for step in reversed(range(rollout.steps - 1)):
         drawn = np.where(follows[step], draws[step + 1], values[step + 1] + wobbles[step + 1])

@@ -40,7 +40,7 @@ def unused_setups(case: Case) -> Iterator[AuditFinding]:
         for option in np.unique(policy.actions[:, index]).astype(np.int64).tolist()
         if (waste := _waste(case, index, option)) and waste.wasted.sum() >= max(_WASTEFUL * waste.made, 1)
     ]
-    counts = sum((waste.wasted for waste in wastes), np.zeros(len(policy.lengths)))
+    counts = np.array([waste.wasted for waste in wastes], np.float64).reshape(-1, len(policy.lengths)).sum(axis=0)
     if np.mean(counts > 0) < _HABIT:
         return
     made, pay = sum(waste.made for waste in wastes), sum(waste.reward for waste in wastes)

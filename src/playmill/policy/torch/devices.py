@@ -29,7 +29,7 @@ def has_bfloat16(device: torch.device) -> bool:
         return torch.cuda.get_device_capability(device)[0] >= 8
     from playmill.kit.native.compiler import cpu_features
 
-    return bool(cpu_features() & {"avx512bf16", "amx-bf16", "bf16"}) and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    return bool(cpu_features() & {"avx512bf16", "amx-bf16", "bf16"}) and torch.backends.mkldnn.is_available()
 
 
 def uses_bfloat16(precision: str, device: torch.device, parameters: int) -> bool:

@@ -10,7 +10,16 @@ from torch import Tensor
 from playmill.basics.aliases import Floats, Integers
 from playmill.envs.batch import Batch
 from playmill.policy.architecture import LOG_STD, VALUE, Weights
-from playmill.policy.learner import ADAM_BETAS, ADAM_EPSILON, AdamState, Losses, Objective, Rollout, TorchOptions
+from playmill.policy.learner import (
+    ADAM_BETAS,
+    ADAM_EPSILON,
+    NORM_EPSILON,
+    AdamState,
+    Losses,
+    Objective,
+    Rollout,
+    TorchOptions,
+)
 from playmill.policy.model import Model
 from playmill.policy.sampling import Chooser
 from playmill.policy.stepwise import collect_stepwise
@@ -166,7 +175,8 @@ class TorchLearner:
         matrices, vectors = self._adam.param_groups
         matrices.update(lr=learning_rate, weight_decay=weight_decay)
         vectors.update(lr=learning_rate)
-        torch.nn.utils.clip_grads_with_norm_(self._tensors.values(), max_grad_norm, self._norm)
+        # The fused step divides the gradient by this as it reads it, which saves clipping a pass of its own.
+        vars(self._adam)["grad_scale"] = ((self._norm + NORM_EPSILON) / max_grad_norm).clamp(min=1)
         self._adam.step()
         self._steps += 1
 

@@ -140,11 +140,11 @@ class Network(nn.Module):
         return Perceived(self.trunk(features), rows)
 
     def _top(self, index: int, trunk: Trunk, features: Tensor, inputs: Inputs) -> Tensor:
-        features = trunk(features)
+        features = trunk.forward(features)
         if not self.gates:
             return features
         field, limit = self._fields.time_left, self._settings.time_limit
-        left = inputs.frames[:, 0, field.columns.start] if field else 1 - inputs.ages / limit
+        left = inputs.frames[:, 0, field.columns.start] if field else 1 - inputs.ages / (limit or 1)
         gated: Tensor = self.gates[index](features, left.clamp(0, 1))
         return gated
 

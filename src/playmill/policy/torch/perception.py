@@ -69,7 +69,7 @@ class Perception(nn.Module):
 
         flat = [each.size * ((settings.embedding or each.vocabulary) if each.vocabulary else 1) for each in self._flat]
         widths = [settings.frames * width for width in [self._components, *flat] if width]
-        widths += [encoder.width for encoder in (*self.grids, *self.sets, *self.graphs)]  # type: ignore[misc]
+        widths += [encoder.width for encoder in (*self.grids, *self.sets, *self.graphs)]
         self.fusion = _Fusion(widths, settings) if settings.fusion == "attention" else None
         self.width = sum(widths) if self.fusion is None else len(widths) * settings.encoder_width
 

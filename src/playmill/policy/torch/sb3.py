@@ -132,7 +132,7 @@ class ResidualPolicy(_Base):
     def predict_values(self, obs: Any) -> Tensor:
         return self._run(obs, VALUE, drops=False).values
 
-    def _predict(self, observation: Any, deterministic: bool = False, action_masks: Any = None) -> Tensor:  # type: ignore[override]
+    def _predict(self, observation: Any, deterministic: bool = False, action_masks: Any = None) -> Tensor:
         outputs = self._run(observation, POLICY, drops=False).policy
         slots = self._choose(outputs, self._masks(action_masks, outputs), deterministic)
         return slots + self._first_values(slots)
