@@ -15,7 +15,7 @@ import playmill
 from playmill.kit.native.pool import available_cores
 from playmill.sb3 import ResidualPolicy
 
-ROUNDS, ROLLOUTS = 7, 2
+ROUNDS, ROLLOUTS = 5, 6
 GAMES, STEPS, EPOCHS = 128, 32, 4
 MINIBATCHES = (512, 4096)  # samples in each
 

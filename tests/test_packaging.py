@@ -50,6 +50,14 @@ def test_the_guides_game_is_learned(tmp_path):
     assert result["eval"]["success"]["low"] > 0.95
 
 
+def test_the_manuals_own_module_trains(tmp_path):
+    (tmp_path / "net.py").write_text(python_blocks("docs/networks.md")[0])
+    result = command_json(
+        "train", "cartpole", "--architecture", "net.py:Net", "--total-timesteps", 30_000, cwd=tmp_path
+    )
+    assert (result["learner"], result["eval"]["return"]["low"] > 30) == ("torch", True)
+
+
 @pytest.mark.parametrize(
     ("page", "words"),
     [("README.md", "Estimate(mean="), ("docs/library.md", "Estimate(mean="), ("docs/other-trainers.md", "(1024, ")],

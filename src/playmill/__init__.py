@@ -1,7 +1,7 @@
 """Train agents to play games with PPO, and learn truthfully whether they learned.
 
-The names here, those of `playmill.kit` and `playmill.envs`, and a game's documented ones are public.
-Everything else may change.
+The names here, those of `playmill.kit`, `playmill.envs` and `playmill.sb3`, and a game's documented ones are
+public. Everything else may change.
 """
 
 import importlib

@@ -133,3 +133,18 @@ def test_format_1_opens_whole(tmp_path, name, caplog):
     assert playmill.evaluate(run, episodes=20, max_steps=50).episode_return.mean == pytest.approx(expected["return"])
     assert playmill.resume(run, total_timesteps=2 * expected["steps"], quiet=True).steps == 2 * expected["steps"]
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
+
+
+def test_format_1_of_every_network_part_opens_whole(tmp_path):
+    run = shutil.copytree(SAMPLES / "format-1" / "network", tmp_path / "run")
+    expected, policy = json.loads((run / "expected.json").read_text()), playmill.load(run)
+    memory = policy.new_memory()
+    for observation, value, action in zip(
+        *(expected[key] for key in ("observations", "values", "actions")), strict=True
+    ):
+        assert policy.value(observation, memory=memory) == pytest.approx(value, rel=1e-3)
+        assert policy.act(observation, memory=memory)["stick"] == pytest.approx(action, abs=1e-4)
+    assert (
+        playmill.resume(run, on=everything(), total_timesteps=2 * expected["steps"], quiet=True).steps
+        == 2 * expected["steps"]
+    )

@@ -215,3 +215,26 @@ def test_a_named_architecture_replaces_the_presets_network(train, settings, hidd
         hidden,
         learner,
     )
+
+
+def test_a_config_file_outranks_a_named_architecture(train, tmp_path):
+    (config := tmp_path / "mine.toml").write_text("hidden = [7]\nlearning-rate = 0.02\n")
+    run = train("probes", config=config, architecture="baseline", total_timesteps=1, final_episodes=0).run
+    settings = read_checkpoint(run / "checkpoints" / "latest.safetensors").training["settings"]
+    assert (settings["hidden"], settings["learning_rate"], settings["activation"]) == ([7], 0.02, "relu")
+
+
+@pytest.mark.parametrize("env", ["zoo:Leavers", "zoo:BatchedWalk"])
+def test_memory_works_where_rows_idle_and_whoever_steps_them(train, env):
+    settings = {
+        "memory": "gru",
+        "memory_size": 4,
+        "frames": 2,
+        "auxiliary": ["death"],
+        "hidden": [4],
+        "update_epochs": 1,
+    }
+    sizes = {"total_timesteps": 600, "num_envs": 12, "num_steps": 16, "num_minibatches": 1, "final_episodes": 20}
+    alone, helped = (train(env, workers=workers, **settings, **sizes) for workers in (0, 2))
+    assert (alone.weights_sha256, alone.evaluation) == (helped.weights_sha256, helped.evaluation)
+    assert max(row["losses/approx_kl"] for row in metric_rows(alone.run)) < 1e-9

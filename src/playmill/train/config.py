@@ -129,6 +129,10 @@ class Config(NetworkSettings, _Learning):
         positive = ["minutes", "clip_coef", "clip_coef_vf", "max_grad_norm", "target_kl", "initial_std"]
         check_ranges(self, positive, 0, above=True)
         self.check_network()
+        if self.architecture not in ARCHITECTURES and (self.pca or self.pointers):
+            raise InputError(
+                "Your own architecture replaces the encoders, which pca and pointers are part of. Drop them."
+            )
         if self.total_timesteps is None and self.minutes is None:
             raise InputError("Training needs an end. Give --total-timesteps or --minutes.")
         if self.num_minibatches > self.rollout_size:

@@ -27,14 +27,17 @@ class Layers:
 
     training: dict[str, Any] = field(default_factory=dict)
     game: dict[str, Any] = field(default_factory=dict)
+    chosen: set[str] = field(default_factory=set)  # by the user, and not by a preset
 
-    def add(self, training: Mapping[str, Any], game: Mapping[str, Any]) -> "Layers":
+    def add(self, training: Mapping[str, Any], game: Mapping[str, Any], *, is_preset: bool = False) -> "Layers":
         training = _underscored(training)
         if any(training.get(limit) is not None for limit in _LIMITS):  # asking for minutes is not also for steps
             self.training |= dict.fromkeys(_LIMITS)
-        if (name := training.get("architecture")) is not None:  # what a lower layer says is of another network
-            self.training |= ARCHITECTURES.get(str(name).strip().lower(), CUSTOM)
-        if training.get("sharing") == "all":
+        if (name := training.get("architecture")) is not None:  # what a preset says is of another network
+            own = ARCHITECTURES.get(str(name).strip().lower(), CUSTOM)
+            self.training |= {setting: value for setting, value in own.items() if setting not in self.chosen}
+        self.chosen |= set() if is_preset else training.keys()
+        if training.get("sharing") == "all" and "value_hidden" not in self.chosen:
             self.training["value_hidden"] = None
         self.training |= training
         self.game |= _underscored(game)
@@ -47,9 +50,9 @@ def stored_layers(source: GameSource, preset: str, config: str | os.PathLike[str
         known = [*presets, NO_PRESET]
         raise InputError(f"{source.name} has no preset {quote(preset)}. {suggest(str(preset), known)}")
     layers = Layers()
-    for path in (presets.get(preset), config):
+    for path, is_preset in ((presets.get(preset), True), (config, False)):
         if path is not None:
-            layers.add(*_read_config(Path(path).expanduser(), source))
+            layers.add(*_read_config(Path(path).expanduser(), source), is_preset=is_preset)
     return layers
 
 
