@@ -14,7 +14,7 @@ SETTINGS = {"total_timesteps": 60_000, "num_steps": 32, "update_epochs": 3, "fin
 
 
 class Goalkeeper(gymnasium.Env):
-    """A ball falls at a slant and bounces off the walls. One picture does not show where it is going."""
+    """A ball falls at a slant and bounces off the walls. One picture does not show its slant."""
 
     observation_space = gymnasium.spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)
     action_space = gymnasium.spaces.Discrete(3)

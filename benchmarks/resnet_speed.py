@@ -1,21 +1,22 @@
 """The resnet architecture on the compiled CartPole, in playmill and in Stable-Baselines3, in turns."""
 
-import tempfile
 import time
 
 import gymnasium
 import numpy as np
-import torch
 from common import summary
 from gymnasium.vector import AutoresetMode
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnv
 
-import playmill
-from playmill.kit.native.pool import available_cores
+from playmill.envs.sources import find_game
+from playmill.policy.settings import ARCHITECTURES
 from playmill.sb3 import ResidualPolicy
+from playmill.train.config import Config
+from playmill.train.ppo import Trainer
+from playmill.train.setup import new_model
 
-ROUNDS, ROLLOUTS = 5, 6
+ROUNDS = 25
 GAMES, STEPS, EPOCHS = 128, 32, 4
 MINIBATCHES = (512, 4096)  # samples in each
 
@@ -49,34 +50,36 @@ class Batched(VecEnv):
 
 
 def ours(minibatch, precision):
+    """A function that makes one round of PPO."""
     sizes = {
         "num_envs": GAMES,
         "num_steps": STEPS,
         "num_minibatches": GAMES * STEPS // minibatch,
         "update_epochs": EPOCHS,
     }
-    options = {"preset": "none", "architecture": "resnet", "precision": precision, "device": "cpu", "final_episodes": 0}
-    with tempfile.TemporaryDirectory() as out:
-        run = playmill.train(
-            "cartpole", out=out, total_timesteps=ROLLOUTS * GAMES * STEPS, quiet=True, **sizes, **options
-        )
-    return run.steps_per_second
+    config = Config(architecture="resnet", **ARCHITECTURES["resnet"], **sizes, precision=precision, device="cpu")
+    game = find_game("cartpole").build({}).game
+    trainer = Trainer(game, config, new_model(game, config))
+    trainer.calibrate()
+    return trainer.iterate
 
 
 def theirs(minibatch):
-    torch.set_num_threads(available_cores())
-    model = PPO(
-        ResidualPolicy, Batched(), n_steps=STEPS, batch_size=minibatch, n_epochs=EPOCHS, ent_coef=0.01, device="cpu"
-    )
+    sizes = {"n_steps": STEPS, "batch_size": minibatch, "n_epochs": EPOCHS}
+    model = PPO(ResidualPolicy, Batched(), ent_coef=0.01, device="cpu", **sizes)
+    return lambda: model.learn(GAMES * STEPS, reset_num_timesteps=False)
+
+
+def speed(make_round):
     started = time.perf_counter()
-    model.learn(ROLLOUTS * GAMES * STEPS)
-    return model.num_timesteps / (time.perf_counter() - started)
+    make_round()
+    return GAMES * STEPS / (time.perf_counter() - started)
 
 
 def main():
     for size in MINIBATCHES:
-        turns = [(theirs(size), ours(size, "float32"), ours(size, "bfloat16")) for _ in range(ROUNDS + 1)]
-        rounds = np.array(turns[1:])  # the first warms up
+        trainers = [theirs(size), ours(size, "float32"), ours(size, "bfloat16")]  # the last two set the threads for all
+        rounds = np.array([[speed(each) for each in trainers] for _ in range(ROUNDS + 1)][1:])  # the first warms up
         print(f"Minibatches of {size}. Stable-Baselines3:", summary(rounds[:, 0], "{:,.0f}"), "steps/s")
         for column, precision in enumerate(["float32", "bfloat16"], start=1):
             ratios = summary(rounds[:, column] / rounds[:, 0], "{:.2f}×")
