@@ -34,8 +34,9 @@ def twins(game, shape=None, drift=0.1, **settings):
 
 def assert_close(ours, reference, tolerance=2e-4):
     assert ours.keys() == reference.keys()
+    largest = max(np.abs(array).max(initial=0) for array in reference.values())
     for name, array in reference.items():
-        scale = np.abs(array).max(initial=0)
+        scale = max(np.abs(array).max(initial=0), 0.01 * largest)  # a lone sum can cancel to less than its rounding
         np.testing.assert_allclose(ours[name], array, rtol=0, atol=tolerance * scale + 1e-9, err_msg=name)
 
 

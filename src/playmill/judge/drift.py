@@ -19,6 +19,8 @@ _SURE = 5.0  # standard errors; successive rounds are not independent, and the t
 _LARGE = 0.25  # of the larger of two means
 _MASTERED = 0.9  # a success rate that leaves little room to rise
 _MOST_ROUNDS = 4096
+_MEDIAN_CHI_SQUARE = 0.455  # with one degree of freedom
+_LEAST_CHANGES, _CRUDE_SPREAD = 5, 0.5  # with fewer, an episode's deviation is taken as this share of the mean
 
 
 class Drift(NamedTuple):
@@ -93,9 +95,17 @@ class DriftWatch:
 
 
 def _means(rounds: Doubles) -> tuple[Doubles, Doubles]:
-    """Over episodes, with the standard errors that the spread between rounds gives."""
+    """Over episodes, with their standard errors.
+
+    The noise is taken from the median change between neighbouring rounds: their spread would take a trend for noise.
+    """
     episodes, sums = rounds[:, :1], rounds[:, 1:]
     means = sums.sum(axis=0) / episodes.sum()
-    between_rounds = np.square(sums - episodes * means).sum(axis=0) / episodes.sum() ** 2
-    of_a_rate = (means * (1 - means)).clip(0) / episodes.sum()  # a few rounds can agree by chance
-    return means, np.sqrt(np.maximum(between_rounds, of_a_rate))
+    changes = np.diff(sums / episodes, axis=0) ** 2 / (1 / episodes[1:] + 1 / episodes[:-1])
+    variance = (
+        np.median(changes, axis=0) / _MEDIAN_CHI_SQUARE
+        if len(changes) >= _LEAST_CHANGES
+        else (_CRUDE_SPREAD * means) ** 2
+    )
+    of_a_rate = (means * (1 - means)).clip(0)  # a few rounds can agree by chance
+    return means, np.sqrt(np.maximum(variance, of_a_rate) / episodes.sum())

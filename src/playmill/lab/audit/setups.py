@@ -32,13 +32,19 @@ class _Waste(NamedTuple):
 
 
 def unused_setups(case: Case) -> Iterator[AuditFinding]:
-    policy, layout = case.policy, case.game.action_layout
+    for trace in case.traces:
+        if trace is case.policy or case.is_learned(trace):
+            yield from _unused_by(case, trace)
+
+
+def _unused_by(case: Case, policy: Trace) -> Iterator[AuditFinding]:
+    layout = case.game.action_layout
     wastes = [
         waste
         for index, slot in enumerate(layout.slots)
         if slot.real_index < 0 and layout.width <= _MOST_OPTIONS
         for option in np.unique(policy.actions[:, index]).astype(np.int64).tolist()
-        if (waste := _waste(case, index, option)) and waste.wasted.sum() >= max(_WASTEFUL * waste.made, 1)
+        if (waste := _waste(case, policy, index, option)) and waste.wasted.sum() >= max(_WASTEFUL * waste.made, 1)
     ]
     counts = np.array([waste.wasted for waste in wastes], np.float64).reshape(-1, len(policy.lengths)).sum(axis=0)
     if np.mean(counts > 0) < _HABIT:
@@ -54,7 +60,7 @@ def unused_setups(case: Case) -> Iterator[AuditFinding]:
     yield AuditFinding("unused-setups", severity, message, evidence, policy.player, typical(counts, counts > 0))
 
 
-def _waste(case: Case, slot: int, option: int) -> _Waste | None:
+def _waste(case: Case, policy: Trace, slot: int, option: int) -> _Waste | None:
     if (is_armed := _switch(case, slot, option)) is None:
         return None
     spenders, does_more = set[float](), False
@@ -66,7 +72,7 @@ def _waste(case: Case, slot: int, option: int) -> _Waste | None:
         does_more |= bool((changed > 1).any() or (trace.rewards[spending] > 0).any())
     if not does_more:
         return None
-    policy, last = case.policy, case.policy.starts[1:] - 1
+    last = policy.starts[1:] - 1
     armed = is_armed(policy)
     making = (policy.actions[:, slot] == option) & ~armed & ~policy.is_last
     waiting = armed[last] & ~np.isin(policy.actions[last, slot], list(spenders)) & (policy.by_episode(making) > 0)

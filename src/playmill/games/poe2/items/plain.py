@@ -128,7 +128,8 @@ class _Search:
 
     def _rolls(self, modifier: Modifier, line: Line) -> list[float | None]:
         ranges, percent = ranges_by_line(modifier)[line.pattern], self._percent(modifier)
-        return [_roll(value, span, percent) for value, span in zip(line.values, ranges, strict=True)]
+        parts = 100 if "leech" in line.text.casefold() else 10  # of 1, in which the game rolls a fraction
+        return [_roll(value, span, percent, parts) for value, span in zip(line.values, ranges, strict=True)]
 
     def _affix(self, placed: _Placed, chosen: tuple[_Placed, ...]) -> Affix:
         values: list[float | None] = []
@@ -143,9 +144,9 @@ def _shown(span: Range, percent: int) -> Range:
     return math.floor(span[0] * percent / 100), math.floor(span[1] * percent / 100)
 
 
-def _roll(shown: float, span: Range, percent: int) -> float | None:
+def _roll(shown: float, span: Range, percent: int, parts: int) -> float | None:
     """The value in the range that quality raises to the one shown, which is rounded down. None if there is none."""
     low, high = span
-    units = 1 if not (low % 1 or high % 1 or shown % 1) else 100 if high - low < 1 else 10
+    units = parts if low % 1 or high % 1 or shown % 1 else 1
     roll = math.ceil(round(shown * units * 100 / percent, 6)) / units
     return roll if low <= roll <= high and (units > 1 or roll * percent // 100 == shown) else None
