@@ -11,15 +11,20 @@ from playmill.errors import GameError, InputError, PlaymillError
 
 if TYPE_CHECKING:
     from playmill.api import audit, bench, check, evaluate, export, list_games, load, new, play, resume, train, watch
+    from playmill.experiments import compare, report, sweep
     from playmill.judge.evaluation import Evaluation
     from playmill.judge.statistics import Estimate
     from playmill.lab.audit.auditing import Audit
     from playmill.lab.audit.case import AuditFinding
     from playmill.lab.bench import Speed
     from playmill.lab.check.findings import Checkup, Finding
+    from playmill.lab.comparing import Comparison
+    from playmill.lab.report.diagnosis import Diagnosis
     from playmill.lab.scaffold import NewGame
+    from playmill.lab.sweep.sweeping import Sweep
     from playmill.policy.export.writing import Export
     from playmill.policy.policy import Policy
+    from playmill.show.report.page import Report
     from playmill.show.watching import Viewing
     from playmill.train.curriculum import CurriculumResult
     from playmill.train.run import TrainingResult
@@ -55,6 +60,11 @@ _HOMES = {
         "api",
     ),
     **dict.fromkeys(["Checkup", "Finding"], "lab.check.findings"),
+    **dict.fromkeys(["compare", "report", "sweep"], "experiments"),
+    "Comparison": "lab.comparing",
+    "Diagnosis": "lab.report.diagnosis",
+    "Report": "show.report.page",
+    "Sweep": "lab.sweep.sweeping",
     "Audit": "lab.audit.auditing",
     "AuditFinding": "lab.audit.case",
     "NewGame": "lab.scaffold",
@@ -69,7 +79,9 @@ _HOMES = {
 }
 
 __all__ = [
-    "Audit", "AuditFinding", "Checkup", "CurriculumResult", "Estimate", "Evaluation", "Export", "Finding",
-    "GameError", "InputError", "NewGame", "PlaymillError", "Policy", "Speed", "TrainingResult", "Viewing",
-    "audit", "bench", "check", "evaluate", "export", "list_games", "load", "new", "play", "resume", "train", "watch",
+    "Audit", "AuditFinding", "Checkup", "Comparison", "CurriculumResult", "Diagnosis", "Estimate", "Evaluation",
+    "Export", "Finding", "GameError", "InputError", "NewGame", "PlaymillError", "Policy", "Report", "Speed", "Sweep",
+    "TrainingResult", "Viewing",
+    "audit", "bench", "check", "compare", "evaluate", "export", "list_games", "load", "new", "play", "report",
+    "resume", "sweep", "train", "watch",
 ]  # fmt: skip

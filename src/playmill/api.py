@@ -3,13 +3,13 @@
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
-from playmill.basics.settings import check_ranges, convert, fill, plain_values
+from playmill.basics.settings import check_ranges, fill, plain_values
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
-from playmill.envs.opening import bytes_per_game, channel_weights, rows_for
+from playmill.envs.opening import bytes_per_game, channel_weights
 from playmill.envs.sources import GameLike, find_game
 from playmill.errors import InputError
 from playmill.games.registry import registered_names
@@ -22,25 +22,26 @@ from playmill.lab.check.findings import Checkup
 from playmill.lab.scaffold import NewGame, write_game
 from playmill.policy.export.writing import Export, export_policy
 from playmill.policy.model import Model
-from playmill.policy.own import ArchitectureLike, find_architecture, stored_module
+from playmill.policy.own import ArchitectureLike
 from playmill.policy.policy import Policy
-from playmill.runs.checkpoint import read_checkpoint
-from playmill.runs.folder import LATEST, RunFolder, check_unused, fresh_path, locate
+from playmill.runs.folder import MOST_SEEDS
 from playmill.runs.players import NamedPlayer, find_player
-from playmill.runs.stored_game import StoredGame
 from playmill.show.dashboard import make_dashboard
 from playmill.show.watching import Viewing, WatchOptions, play_game, watch_player
-from playmill.train.config import Config
-from playmill.train.layering import Layers, stored_layers, training_values
+from playmill.train.config import Config, checked_config
+from playmill.train.launch import Launcher, Plan, Reopening
+from playmill.train.layering import stored_layers, training_values, users_layers
 from playmill.train.observer import Observer
-from playmill.train.ppo import Trainer
-from playmill.train.run import Run, TrainingResult
-from playmill.train.setup import check_settings, fit_to_game, new_model
-from playmill.train.snapshot import Bookmarks, restore
+from playmill.train.run import TrainingResult
+from playmill.train.sharing import assemble
 
 PathLike = str | os.PathLike[str]
 
 
+@overload
+def train(game: GameLike, *, seeds: int, **settings: Any) -> list[TrainingResult]: ...
+@overload
+def train(game: GameLike, *, seeds: None = None, **settings: Any) -> TrainingResult: ...
 def train(
     game: GameLike,
     *,
@@ -48,35 +49,22 @@ def train(
     preset: str = "default",
     config: PathLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
+    seeds: int | None = None,
     debug: bool = False,
     quiet: bool = False,
     **settings: Any,
-) -> TrainingResult:
+) -> TrainingResult | list[TrainingResult]:
     """Train an agent with PPO, evaluate it, and keep the run in the folder `out`.
 
     `settings` are the flags of `playmill train`, with underscores. Ctrl-C saves, then raises KeyboardInterrupt.
+    With `seeds`, it trains so many, counting up from `seed`, and gives a list.
     """
-    source = find_game(game)
-    given = settings.get("architecture")
-    settings |= {"architecture": find_architecture(given)[0]} if isinstance(given, type) else {}
-    layers = stored_layers(source, preset, config).add(settings, game_settings or {})
-    name, module = find_architecture(given or layers.training.get("architecture", Config.architecture))
-    layers.training |= {"architecture": name} if "architecture" in layers.training else {}
-    convert(Config, layers.training)  # a mistyped setting need not wait for the game to be built
-    loaded = source.build(layers.game)
-    chosen = fit_to_game(_checked_config(training_values(layers, source, loaded.game)), loaded.game, layers.training)
-    check_settings(loaded.game, chosen)
-    if out is not None:
-        check_unused(Path(out).expanduser())
-
-    stored = StoredGame.of(loaded)
-    trainer = Trainer(loaded.game, chosen, new_model(loaded.game, chosen, module), debug)
-    with trainer.batch:
-        name = chosen.exp_name or source.name.rpartition(":")[2]
-        folder = RunFolder(fresh_path(name) if out is None else Path(out).expanduser())
-        folder.create(stored)
-        with folder.locked():
-            return Run(trainer, stored, folder, Bookmarks()).complete(_observer(quiet))
+    source, seeds = find_game(game), _options(seeds=seeds).seeds
+    layers, module = users_layers(source, preset, config, settings, game_settings or {})
+    plan, path = Plan.of(source, layers, module), None if out is None else Path(out).expanduser()
+    with assemble() as team:
+        launcher = Launcher(_observer(quiet), debug, team)
+        return launcher.start(plan, path) if seeds is None else launcher.start_seeds(plan, path, seeds)
 
 
 def resume(
@@ -87,36 +75,22 @@ def resume(
     threads: int | None = None,
     workers: int | None = None,
     env_timeout: float | None = None,
+    track: bool | None = None,
     on: GameLike | None = None,
     architecture: ArchitectureLike | None = None,
     debug: bool = False,
     quiet: bool = False,
-) -> TrainingResult:
+) -> TrainingResult | list[TrainingResult]:
     """Continue a run from its latest checkpoint. A new limit counts from the run's very start.
 
     `on` names the game, and `architecture` the network, if it is your own: a checkpoint never runs code by itself.
+    A folder that was trained with `seeds` gives a list.
     """
-    folder, path = locate(run)
-    if path.absolute() != folder.checkpoint_path(LATEST).absolute():
-        raise InputError(f"resume takes a run folder. To go on from {path}, copy it over {LATEST}.safetensors.")
-    with folder.locked():
-        checkpoint = read_checkpoint(path)
-        changes = {"total_timesteps": total_timesteps, "minutes": minutes, "threads": threads}
-        changes |= {"workers": workers, "env_timeout": env_timeout}
-        layers = Layers(dict(checkpoint.training.get("settings", {})))
-        layers.add({name: value for name, value in changes.items() if value is not None}, {})
-        chosen = _checked_config(layers.training)
-        game = checkpoint.game.open(folder.path, on, {}).game
-        checkpoint.model.check_fits(game)
-        if rows_for(game, chosen.num_envs) != chosen.num_envs:
-            raise InputError(f"The run has {chosen.num_envs} games side by side, which this env cannot fill exactly.")
-        check_settings(game, chosen)
-        checkpoint.model.module = stored_module(checkpoint.model, architecture)
-        trainer = Trainer(game, chosen, checkpoint.model, debug)
-        with trainer.batch:
-            bookmarks = restore(trainer, checkpoint)
-            stored = replace(checkpoint.game, version=game.version)
-            return Run(trainer, stored, folder, bookmarks).complete(_observer(quiet))
+    changes = {"total_timesteps": total_timesteps, "minutes": minutes, "threads": threads}
+    changes |= {"workers": workers, "env_timeout": env_timeout, "track": track}
+    with assemble() as team:
+        launcher = Launcher(_observer(quiet), debug, team)
+        return launcher.resume(Path(run).expanduser(), Reopening(changes, on, architecture))
 
 
 @dataclass(frozen=True)
@@ -125,6 +99,7 @@ class _Options:
 
     episodes: int = 1
     seed: int = 0
+    seeds: int | None = None
     num_envs: int | None = None
     max_steps: int | None = None
     seconds: float = 1.0
@@ -137,6 +112,7 @@ class _Options:
         check_ranges(self, ["episodes"], 1, MOST_EPISODES)
         check_ranges(self, ["num_envs", "max_steps"], 1, 10**12)
         check_ranges(self, ["seed", "seconds"], 0)
+        check_ranges(self, ["seeds"], 1, MOST_SEEDS)
         self.runtime()
 
     def runtime(self) -> Runtime:
@@ -211,10 +187,10 @@ def audit(
     source = named.source(on)
     game = named.open_game(source, game_settings or {})
     trained_with = named.checkpoint and named.checkpoint.training.get("settings")
-    values = trained_with or training_values(stored_layers(source, "default", None), source, game)
+    values = trained_with or training_values(stored_layers(source, "default", None), game)
     asked = {"gamma": gamma, "reward_weights": reward_weights}
     usual = fill(Config, {name: values[name] for name in asked if name in values})
-    config = _checked_config({name: getattr(usual, name) if value is None else value for name, value in asked.items()})
+    config = checked_config({name: getattr(usual, name) if value is None else value for name, value in asked.items()})
     kept = {name: weight for name, weight in usual.reward_weights.items() if name in game.rewards}
     weights = channel_weights(game, kept if reward_weights is None else kept | config.reward_weights)
     recording = Recording(
@@ -324,12 +300,6 @@ def list_games() -> list[dict[str, Any]]:
         }
         for source in map(find_game, registered_names())
     ]
-
-
-def _checked_config(values: Mapping[str, Any]) -> Config:
-    config = fill(Config, values)
-    config.check()
-    return config
 
 
 def _observer(quiet: bool) -> Observer:

@@ -71,3 +71,18 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_output(path: Path, suffix: str) -> None:
+    """The suffix guards a run's own files, and whatever else a slip of the hand would overwrite."""
+    if path.suffix.lower() != suffix or os.path.isdir(path):
+        raise InputError(f"Cannot write {path}: it must be a file whose name ends in {suffix}.")
+
+
+def write_output(path: Path, content: bytes) -> None:
+    """A file that the user has asked for."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

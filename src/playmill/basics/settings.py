@@ -80,6 +80,10 @@ def _is_storable(hint: Any) -> bool:
     return origin is Literal or hint is NoneType or hint in _WORDS
 
 
+def takes_list(hint: Any) -> bool:
+    return any(typing.get_origin(each) in (tuple, dict) for each in (hint, *typing.get_args(hint)))
+
+
 def file_settings(kind: type[Any]) -> list[str]:
     """The settings that are annotated `FileName` or `Path`."""
     hints = typing.get_type_hints(kind, include_extras=True)

@@ -32,6 +32,7 @@ from playmill.show import text
 from playmill.show.auditing import describe_audit, describe_replay
 from playmill.train.config import Config
 from playmill.train.layering import stored_layers, training_values
+from playmill.train.run import TrainingResult
 
 
 def train(argv: list[str]) -> Output:
@@ -44,13 +45,13 @@ def train(argv: list[str]) -> Output:
         layers = stored_layers(source, flags.get("preset", "default"), flags.get("config"))
         values = layers.training
         with contextlib.suppress(InputError):  # help is wanted most where a setting is missing
-            values = training_values(layers, source, source.build(layers.game).game)
+            values = training_values(layers, source.build(layers.game).game)
         game = fill(source.settings_type, layers.game, GAME_PREFIX) if source.parameters is None else None
         usual = help_for(arguments, train, TrainFlags(), fill(Config, values), game=game)
         return Output("\n".join([usual.text, *_argument_lines(source)]))
-    game_settings = _game_settings(arguments, source)
+    game_settings = game_flags(arguments, source)
     result = api.train(source, **flags, game_settings=game_settings, **arguments.values(Config))
-    return output(arguments, text.describe_training(result), result.to_json())
+    return _trained(arguments, result)
 
 
 def resume(argv: list[str]) -> Output:
@@ -60,7 +61,15 @@ def resume(argv: list[str]) -> Output:
         return help_for(arguments, resume, ResumeFlags())
     arguments.check_known()
     result = api.resume(arguments.positional(), **arguments.values(ResumeFlags))
-    return output(arguments, text.describe_training(result), result.to_json())
+    return _trained(arguments, result)
+
+
+def _trained(arguments: Arguments, result: TrainingResult | list[TrainingResult]) -> Output:
+    results = result if isinstance(result, list) else [result]
+    if results[0].rank:  # rank 0 speaks for all
+        return Output("")
+    words = text.describe_seeds(result) if isinstance(result, list) else text.describe_training(result)
+    return output(arguments, words, *(each.to_json() for each in results))
 
 
 def evaluate(argv: list[str]) -> Output:
@@ -69,7 +78,7 @@ def evaluate(argv: list[str]) -> Output:
     if arguments.wants_help:
         return help_for(arguments, evaluate, EvalFlags())
     named, flags = find_player(arguments.positional()), arguments.values(EvalFlags)
-    result = api.evaluate(named, game_settings=_game_settings(arguments, named.source(flags.get("on"))), **flags)
+    result = api.evaluate(named, game_settings=game_flags(arguments, named.source(flags.get("on"))), **flags)
     return output(arguments, text.describe_evaluation(result), result.to_json())
 
 
@@ -82,7 +91,7 @@ def audit(argv: list[str]) -> Output:
     replay = flags.pop("replay", None)
     if replay is not None and not re.fullmatch(r"\w+:[0-9]{1,9}", replay):
         raise InputError(f"--replay takes a player and an episode, as in policy:12, not {quote(replay)}.")
-    result = api.audit(named, game_settings=_game_settings(arguments, named.source(flags.get("on"))), **flags)
+    result = api.audit(named, game_settings=game_flags(arguments, named.source(flags.get("on"))), **flags)
     if replay is not None:
         steps = result.replay(replay.partition(":")[0], int(replay.partition(":")[2]))
         return output(arguments, describe_replay(steps), {"steps": [step._asdict() for step in steps]})
@@ -100,7 +109,7 @@ def watch(argv: list[str]) -> Output:
     if arguments.wants_help:
         return help_for(arguments, watch, WatchFlags())
     named, flags = find_player(arguments.positional()), arguments.values(WatchFlags)
-    viewing = api.watch(named, game_settings=_game_settings(arguments, named.source(flags.get("on"))), **flags)
+    viewing = api.watch(named, game_settings=game_flags(arguments, named.source(flags.get("on"))), **flags)
     return output(arguments, text.describe_viewing(viewing), viewing.to_json())
 
 
@@ -123,7 +132,7 @@ def play(argv: list[str]) -> Output:
     if arguments.wants_help:
         return help_for(arguments, play, PlayFlags())
     source = find_game(arguments.positional())
-    summary = api.play(source, game_settings=_game_settings(arguments, source), **arguments.values(PlayFlags))
+    summary = api.play(source, game_settings=game_flags(arguments, source), **arguments.values(PlayFlags))
     rows = [[name.replace("_", " "), number(value)] for name, value in summary.items()]
     return output(arguments, "\n".join(columns(rows)), summary)
 
@@ -134,7 +143,7 @@ def bench(argv: list[str]) -> Output:
     if arguments.wants_help:
         return help_for(arguments, bench, BenchFlags())
     source = find_game(arguments.positional())
-    speed = api.bench(source, game_settings=_game_settings(arguments, source), **arguments.values(BenchFlags))
+    speed = api.bench(source, game_settings=game_flags(arguments, source), **arguments.values(BenchFlags))
     return output(arguments, text.describe_speed(speed), speed.to_json())
 
 
@@ -144,7 +153,7 @@ def check(argv: list[str]) -> Output:
     if arguments.wants_help:
         return help_for(arguments, check, CheckFlags())
     source = find_game(arguments.positional())
-    checkup = api.check(source, game_settings=_game_settings(arguments, source), **arguments.values(CheckFlags))
+    checkup = api.check(source, game_settings=game_flags(arguments, source), **arguments.values(CheckFlags))
     return output(arguments, text.describe_checkup(checkup), checkup.to_json())._replace(failed=not checkup.passed)
 
 
@@ -184,7 +193,7 @@ BY_NAME: dict[str, Callable[[list[str]], Output]] = {
 }
 
 
-def _game_settings(arguments: Arguments, source: GameSource) -> dict[str, Any]:
+def game_flags(arguments: Arguments, source: GameSource) -> dict[str, Any]:
     if source.parameters is None:
         arguments.check_known(game=source.settings_type)
         return arguments.values(source.settings_type, GAME_PREFIX)

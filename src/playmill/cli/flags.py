@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from playmill.basics.settings import convert, flag, hints_of, read_number
+from playmill.basics.settings import convert, flag, hints_of, read_number, takes_list
 from playmill.errors import InputError, quote, suggest
 
 GAME_PREFIX = "game."
@@ -121,8 +121,7 @@ def _takes(hint: Any, texts: list[str], argument: str) -> bool:
 def _value(spelling: str, texts: list[str], hint: Any, negated: bool) -> Any:
     if hint is bool and [text.lower() for text in texts] in ([], ["true"], ["false"]):
         return (not texts or texts[0].lower() == "true") != negated
-    is_list = any(typing.get_origin(each) in (tuple, dict) for each in (hint, *typing.get_args(hint)))
-    if is_list and [text.lower() for text in texts] != ["none"]:
+    if takes_list(hint) and [text.lower() for text in texts] != ["none"]:
         return texts
     if len(texts) != 1:
         raise InputError(f"--{spelling} takes one value, but was given {len(texts)}.")

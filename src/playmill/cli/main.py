@@ -19,6 +19,9 @@ _COMMANDS = {
     "resume": ("RUN", "Continue a run from its latest checkpoint."),
     "eval": ("POLICY", "Evaluate a run, a checkpoint, or GAME@random, @scripted, @optimal or @trained."),
     "audit": ("POLICY", "Report how the reward is or could be gamed."),
+    "report": ("RUN...", "Write an HTML page on what runs learned, and what to change."),
+    "compare": ("RUN...", "Say which settings are better, over seeds."),
+    "sweep": ("GAME", "Search for good settings."),
     "watch": ("POLICY", "See a policy play, in a window or a video."),
     "export": ("POLICY", "Write the whole policy as ONNX."),
     "play": ("GAME", "Play a game yourself, against a trained agent."),
@@ -27,13 +30,15 @@ _COMMANDS = {
     "check": ("GAME", "Play a game at random and report what is wrong with it."),
     "games": ("", "List the installed games."),
 }
+_EXPERIMENTS = ("report", "compare", "sweep")  # kept apart, so that training does not wait for their imports
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not lose a result
         sys.stdout.reconfigure(errors="backslashreplace")
     logger, handler = logging.getLogger("playmill"), logging.StreamHandler()
-    logger.setLevel(logging.INFO)
+    is_follower = os.environ.get("RANK", "0") != "0" and "MASTER_ADDR" in os.environ  # rank 0 gives the notices
+    logger.setLevel(logging.ERROR if is_follower else logging.INFO)
     logger.addHandler(handler)
     try:
         status = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
@@ -65,7 +70,11 @@ def _dispatch(arguments: list[str]) -> int:
         raise InputError(f"There is no command {quote(name)}. {suggest(name, known)}")
 
     with _printing_to_standard_error():  # these imports bring in Numba, which the answers above need not wait for
-        if name in _COMMANDS:
+        if name in _EXPERIMENTS:
+            from playmill.cli import experiments
+
+            output = experiments.BY_NAME[name](rest)
+        elif name in _COMMANDS:
             from playmill.cli.commands import BY_NAME
 
             output = BY_NAME[name](rest)
@@ -73,7 +82,8 @@ def _dispatch(arguments: list[str]) -> int:
             from playmill.cli.game_commands import run_game_command
 
             output = run_game_command(name, game_commands[name].load(), rest)
-    print(output.text if output.json is None else "\n".join(map(json.dumps, output.json)))
+    if printed := output.text if output.json is None else "\n".join(map(json.dumps, output.json)):
+        print(printed)
     return _FAULT if output.failed else _DONE
 
 
@@ -98,7 +108,7 @@ def _overview(games: list[str]) -> str:
     return "\n".join(
         [
             "playmill trains agents to play games, and tells you whether they learned.\n",
-            *(f"  playmill {usage:<14} {summary}" for usage, summary in rows.items()),
+            *(f"  playmill {usage:<15} {summary}" for usage, summary in rows.items()),
             "\nAdd --help to a command for its settings, or --json for output that programs can read.",
         ]
     )

@@ -39,6 +39,8 @@ class TrainFlags(DebugFlags):
     """One of the game's presets, or "none"."""
     config: str | None = None
     """A TOML file of settings, applied after the preset and before the flags."""
+    seeds: int | None = None
+    """Train this many runs, counting up from --seed, each in a folder seed-N inside --out."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class ResumeFlags(DebugFlags, ModuleFlags):
     """Another number of workers than the run's."""
     env_timeout: float | None = None
     """Another time limit for a Python env than the run's."""
+    track: bool = False
+    """Start sending the metrics to Weights & Biases, or with --no-track stop. By default, as the run did."""
     on: str | None = None
     """The game, if it is not an installed one: a checkpoint never runs code by itself."""
 

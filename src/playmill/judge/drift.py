@@ -11,7 +11,7 @@ from playmill.basics.aliases import Doubles
 from playmill.basics.wording import count, number
 from playmill.envs.opening import AnyGame
 from playmill.envs.python.game import PythonGame
-from playmill.runs.trackers import read_metrics
+from playmill.runs.metrics import read_metrics
 
 _STRETCHES = 6  # into which the rounds so far are cut
 _LEAST_ROUNDS, _LEAST_EPISODES = 2, 60  # in a stretch

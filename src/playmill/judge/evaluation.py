@@ -5,7 +5,7 @@ So short episodes are not favoured, and the result is the same for any number of
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
@@ -83,6 +83,31 @@ class Evaluation:
             "scripted": self.scripted and self.scripted.to_json(),
             "optimum": self.optimum and self.optimum.to_json(),
         }
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> "Evaluation":
+        read, best = Estimate.from_json, values["optimum"]
+        return cls(
+            episodes=int(values["episodes"]),
+            mode=str(values["mode"]),
+            capped=int(values["capped"]),
+            max_steps=int(values["max_steps"]),
+            objective=str(values["objective"]),
+            episode_return=read(values["return"]),
+            length=read(values["length"]),
+            success=values["success"] and read(values["success"]),
+            metrics={name: read(each) for name, each in values["metrics"].items()},
+            actions={part: {k: float(v) for k, v in uses.items()} for part, uses in values["actions"].items()},
+            scripted=values["scripted"] and cls.from_json(values["scripted"]),
+            optimum=best
+            and Optimality(best["of"], float(best["value"]), best["ratio"] and read(best["ratio"]), best["about"]),
+        )
+
+    @property
+    def figures(self) -> dict[str, Estimate]:
+        """Every estimate, by the name that users give it."""
+        rate = {"success": self.success} if self.success else {}
+        return {**self.metrics, "return": self.episode_return, **rate, "length": self.length}
 
     def rank(self) -> tuple[float, float]:
         """Higher is better. Where the return is a cost, the cap flatters, so fewer capped episodes come first."""
@@ -167,14 +192,22 @@ def actor(batch: Batch, player: Player, sample: bool) -> Callable[[], None]:
     return batch.choose_by_script
 
 
+def named_choices(layout: ActionLayout) -> dict[str, tuple[int, Sequence[str]]]:
+    """The slot and the options of each choice whose options have names."""
+    return {
+        name: (layout.slot_names.index(name), part.options)
+        for name, part in layout.parts.items()
+        if isinstance(part, Choice) and not isinstance(part.options, int)
+    }
+
+
 class _Uses:
     """How often each named option was chosen."""
 
     def __init__(self, layout: ActionLayout) -> None:
         self._choices = {
-            name: (layout.slot_names.index(name), part.options, np.zeros(part.count, np.int64))
-            for name, part in layout.parts.items()
-            if isinstance(part, Choice) and not isinstance(part.options, int)
+            name: (slot, options, np.zeros(len(options), np.int64))
+            for name, (slot, options) in named_choices(layout).items()
         }
 
     def count(self, actions: NDArray[np.int32], counting: Flags) -> None:

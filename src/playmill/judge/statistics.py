@@ -1,7 +1,9 @@
 """Estimates with 95% intervals."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,11 @@ class Estimate:
 
     def to_json(self) -> dict[str, float | None]:
         return {name: value if math.isfinite(value) else None for name, value in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> "Estimate":
+        missing = {"mean": math.nan, "low": -math.inf, "high": math.inf}
+        return cls(*(stand_in if values[name] is None else float(values[name]) for name, stand_in in missing.items()))
 
 
 def _student_quantile(samples: int) -> float:

@@ -2,6 +2,7 @@
 
 from playmill.basics.settings import FileName
 from playmill.kit.actions import Action, Choice, Real, Switches
+from playmill.kit.analysis import Episodes, Table
 from playmill.kit.arrays import copy, remove, shuffle, sort, swap
 from playmill.kit.drawing import Agent, Arcade, Canvas, Drawing, Moment, mix
 from playmill.kit.game import CUTOFF, FAILURE, ONGOING, SUCCESS, Channels, Game, Mask, Outcome
@@ -14,9 +15,9 @@ from playmill.kit.stages import Stage
 
 __all__ = [
     "CUTOFF", "FAILURE", "ONGOING", "SUCCESS",
-    "Action", "Agent", "Arcade", "Array", "Canvas", "Channels", "Choice", "Drawing", "FileName", "Game", "Graph",
-    "Grid", "Ids", "Mask", "Moment", "Observation", "Optimum", "Outcome", "Real", "Record", "Rng", "Set", "Stage",
-    "Switches", "Tables", "Target", "Vector",
+    "Action", "Agent", "Arcade", "Array", "Canvas", "Channels", "Choice", "Drawing", "Episodes", "FileName", "Game",
+    "Graph", "Grid", "Ids", "Mask", "Moment", "Observation", "Optimum", "Outcome", "Real", "Record", "Rng", "Set",
+    "Stage", "Switches", "Table", "Tables", "Target", "Vector",
     "below", "copy", "f32", "f64", "i8", "i16", "i32", "i64", "mix", "normal", "random", "records", "remove",
     "rule", "shuffle", "sort", "swap", "uniform",
 ]  # fmt: skip

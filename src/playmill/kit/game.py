@@ -11,6 +11,7 @@ import numpy as np
 
 from playmill.errors import InputError, suggest
 from playmill.kit.actions import Action, ActionLayout, Part
+from playmill.kit.analysis import Episodes, Table
 from playmill.kit.drawing import Agent, Arcade, Drawing
 from playmill.kit.observations import Field, Observation, ObservationLayout
 from playmill.kit.optimum import Optimum
@@ -83,6 +84,8 @@ class Game:
     """A line on the data or settings in use, shown when a run starts."""
     stages: Sequence[Stage] = ()
     """A curriculum. Before `reset`, the state's `stage: kit.i32` is set to one's index: outside training, the last."""
+    analyse: Callable[[Episodes], Sequence[Table]] | None = None
+    """For `playmill report`: tables on how a policy played, in plain Python."""
     drawing: Drawing | None = None
     """For `playmill watch`."""
     arcade: Callable[[Agent, int], Arcade] | None = None

@@ -34,8 +34,9 @@ class Purpose(enum.IntEnum):
     OTHER_TRAINERS = 6
 
 
-def generator(seed: int, purpose: Purpose, index: int = 0) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, index)))
+def generator(seed: int, purpose: Purpose, index: int = 0, rank: int = 0) -> np.random.Generator:
+    key = (purpose, index, rank) if rank else (purpose, index)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
 def derive_seeds(seed: int, purpose: Purpose, count: int, index: int = 0) -> NDArray[np.uint64]:

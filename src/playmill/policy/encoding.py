@@ -12,6 +12,7 @@ from playmill.kit.native.memory import fill_bytes, span
 from playmill.kit.native.pool import DONE, Job
 from playmill.kit.observations import ObservationLayout, Vector
 from playmill.policy.fields import Rows
+from playmill.policy.team import ALONE, Team
 
 MOST_PROJECTED = 4096
 
@@ -112,8 +113,8 @@ class _Sums(Bundle):
 class StatisticsUpdater:
     """Merges observations into an encoder's statistics (Chan, Golub and LeVeque, 1979)."""
 
-    def __init__(self, encoder: Encoder, threads: int, pooled: Sequence[Rows] = ()) -> None:
-        self._encoder, self._pooled = encoder, pooled
+    def __init__(self, encoder: Encoder, threads: int, pooled: Sequence[Rows] = (), team: Team = ALONE) -> None:
+        self._encoder, self._pooled, self._team = encoder, pooled, team
         nothing = _Sums(observations=np.zeros((0, 0), np.float32), sums=np.zeros((0, 0, 0)))
         self._job = Job(_sum_kernel, nothing, threads) if encoder.normalized.any() or encoder.components else None
 
@@ -126,15 +127,19 @@ class StatisticsUpdater:
         self._job.run(len(arguments.sums))
         offset, square = arguments.sums.sum(axis=0) / count
         mean, variance = observations[0] + offset, np.maximum(square - offset**2, 0.0)
+        samples = np.full(len(mean), count)
         for rows in self._pooled:
             assert rows.features is not None
             columns = rows.features.columns
             present = observations[:, columns].reshape(count, *rows.shape)[observations[:, rows.present.columns] != 0]
             mean[columns], variance[columns] = encoder.mean[columns], encoder.variance[columns]
+            samples[columns] = len(present)
             if len(present):
                 moments = present.mean(axis=0, dtype=np.float64), present.var(axis=0, dtype=np.float64)
                 mean[columns], variance[columns] = np.tile(moments, rows.shape[0])
 
+        _, mean, variance = self._team.pool(samples, mean, variance)
+        count = int(self._team.sums(count)[0])
         share, gap = count / (encoder.count + count), mean - encoder.mean
         variance = (1 - share) * encoder.variance + share * variance + share * (1 - share) * gap**2
         mean = encoder.mean + share * gap

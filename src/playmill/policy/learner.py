@@ -109,6 +109,7 @@ class Learner(Protocol):
     def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, SupportsFloat]:
         """Find the gradient of the loss over some rows of the rollout. Also returns the gradient's norm.
 
+        In a team, all three are those of every rank's rows together.
         For a network with memory, `rows` is a table whose columns are stretches of one game, padded with -1.
         """
 

@@ -1,5 +1,6 @@
 """What a run remembers of its game, and how the game is opened again from that."""
 
+import contextlib
 import hashlib
 import json
 import logging
@@ -42,6 +43,14 @@ class StoredGame:
         files = named_files(loaded.settings)
         settings = plain_values(loaded.settings) | {name: str(path.resolve()) for name, path in files.items()}
         return cls(loaded.name, loaded.game.version, settings, {name: _digest(path) for name, path in files.items()})
+
+    def arguments(self) -> dict[str, Any]:
+        """The settings, with those that are stored as literals."""
+        arguments = dict(self.settings)
+        for name, text in self.literals.items():
+            with contextlib.suppress(ValueError):
+                arguments[name] = read_literal(text or "")
+        return arguments
 
     def copy_of(self, setting: str, run: Path) -> Path:
         """Where a run keeps the file that a setting names."""

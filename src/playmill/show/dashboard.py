@@ -55,6 +55,7 @@ class _Dashboard(Observer):
         learner = f"{info.learner} learner" + f" on {info.where}" * bool(info.where)
         size = f"about {max(float(f'{info.bytes / 1e6:.2g}'), 1):,.0f} MB of memory"
         facts = [f"{info.parameters:,} parameters", size, learner, plural(info.threads, "thread")]
+        facts[-1] += f" in each of {info.ranks} ranks" * (info.ranks > 1)
         if info.workers is not None:
             facts.append(f"envs in {plural(info.workers, 'worker') if info.workers else 'this process'}")
         self._say(f"Training {info.name} {masks}: {', '.join(facts)}.")

@@ -1,10 +1,13 @@
 """Results as plain text."""
 
 import math
+from collections.abc import Sequence
+
+import numpy as np
 
 from playmill.basics.wording import columns, count, number, plural
-from playmill.judge.evaluation import Evaluation
-from playmill.judge.statistics import Estimate
+from playmill.judge.evaluation import Evaluation, Optimality
+from playmill.judge.statistics import Estimate, estimate_mean
 from playmill.lab.bench import Speed
 from playmill.lab.check.findings import Checkup
 from playmill.lab.scaffold import NewGame
@@ -16,31 +19,42 @@ _MOST_OPTIONS_SHOWN = 12
 _LEAST_USE_SHOWN = 0.005  # per episode
 
 
-def interval(estimate: Estimate, *, rate: bool = False) -> str:
+def interval(estimate: Estimate, *, rate: bool = False, unit: str = "episodes") -> str:
+    if not math.isfinite(estimate.low):
+        mean = f"{estimate.mean:.2%}" if rate else number(estimate.mean)
+        return "none" if math.isnan(estimate.mean) else f"{mean} (too few {unit} for an interval)"
     if rate:
         return f"{estimate.mean:.2%} ({estimate.low:.2%} to {estimate.high:.2%})"
-    if not math.isfinite(estimate.low):
-        return "none" if math.isnan(estimate.mean) else f"{number(estimate.mean)} (too few episodes for an interval)"
     width = estimate.high - estimate.low
     digits = min(6, max(0, 1 - math.floor(math.log10(width)))) if width > 0 else 2  # two digits of the width
     return "{:,.{d}f} ({:,.{d}f} to {:,.{d}f})".format(estimate.mean, estimate.low, estimate.high, d=digits)
 
 
+def evaluation_rows(players: Sequence[Evaluation]) -> list[list[str]]:
+    """A column for each player."""
+
+    def cell(player: Evaluation, name: str) -> str:
+        return interval(player.figures[name], rate=name == "success") if name in player.figures else "not reported"
+
+    names = dict.fromkeys([*players[0].metrics, "return", "success", "length"])
+    return [
+        ["", *(player.mode for player in players)],
+        *([name, *(cell(player, name) for player in players)] for name in names),
+        ["capped", *(f"{player.capped:,} at {player.max_steps:,} steps" for player in players)],
+    ]
+
+
+def optimum_words(best: Optimality) -> str:
+    ratio = best.ratio and math.isfinite(best.ratio.mean) and f" The ratio to it is {interval(best.ratio)}."
+    return f"The optimum of {best.of} is {number(best.value)}.{ratio or ''} {best.about}".rstrip()
+
+
 def describe_evaluation(evaluation: Evaluation) -> str:
     """The estimates, with the scripted player's beside them, and what was used."""
     players = [evaluation, evaluation.scripted] if evaluation.scripted else [evaluation]
-    rows = [
-        ["", *(player.mode for player in players)],
-        *([name, *(interval(player.metrics[name]) for player in players)] for name in evaluation.metrics),
-        ["return", *(interval(player.episode_return) for player in players)],
-        ["success", *(interval(player.success, rate=True) if player.success else "not reported" for player in players)],
-        ["length", *(interval(player.length) for player in players)],
-        ["capped", *(f"{player.capped:,} at {player.max_steps:,} steps" for player in players)],
-    ]
-    lines = [f"Means of {evaluation.episodes:,} episodes, with 95% intervals:", *columns(rows)]
-    if best := evaluation.optimum:
-        ratio = best.ratio and math.isfinite(best.ratio.mean) and f" The ratio to it is {interval(best.ratio)}."
-        lines.append(f"The optimum of {best.of} is {number(best.value)}.{ratio or ''} {best.about}".rstrip())
+    lines = [f"Means of {evaluation.episodes:,} episodes, with 95% intervals:", *columns(evaluation_rows(players))]
+    if evaluation.optimum:
+        lines.append(optimum_words(evaluation.optimum))
     if any(player.capped for player in players):
         lines.append("Capped episodes count only as far as they got, so these means are not those of whole episodes.")
     for part, uses in evaluation.actions.items():
@@ -73,6 +87,18 @@ def describe_training(result: TrainingResult) -> str:
     if result.evaluation:
         parts.append(describe_evaluation(result.evaluation))
     return "\n\n".join(parts)
+
+
+def describe_seeds(results: list[TrainingResult]) -> str:
+    rows = [["seed", "steps", "seconds", "return", "success"]]
+    for each in results:
+        final = each.evaluation
+        figures = [final and interval(final.episode_return), final and final.success and f"{final.success.mean:.1%}"]
+        rows.append([str(each.seed), f"{each.steps:,}", f"{each.seconds:.1f}", *(text or "-" for text in figures)])
+    lines = [f"The runs are in {results[0].run.parent}", *columns(rows)]
+    if len(returns := [each.evaluation.episode_return.mean for each in results if each.evaluation]) > 1:
+        lines.append(f"Mean return over seeds, with its 95% interval: {interval(estimate_mean(np.array(returns)))}")
+    return "\n".join(lines)
 
 
 def describe_checkup(checkup: Checkup) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playmill.basics.aliases import Doubles, Flags, Floats, Integers
+from playmill.policy.team import ALONE, Team
 
 Rows = slice | Integers
 
@@ -65,22 +66,26 @@ class RewardScale:
     log_size: float = 0.0
     weight: float = 0.0  # of the rollouts in `log_size`: below 1 only at the start
 
-    def update(self, rewards: Floats, ended: Flags, gamma: float, live: Rows = slice(None)) -> float:
+    def update(
+        self, rewards: Floats, ended: Flags, gamma: float, live: Rows = slice(None), team: Team = ALONE
+    ) -> float:
         """`live` picks the samples that count, from the flattened arrays."""
         returns = rewards.astype(np.float64)
-        floor = math.sqrt(np.square(returns.ravel()[live]).mean())  # keeps a rare reward from becoming a huge one
+        squares = np.square(returns.ravel()[live])
         for step_returns, step_ended in zip(returns, ended, strict=True):
             step_returns += min(gamma, _MOST_DISCOUNT) * self.running
             self.running = np.where(step_ended, 0.0, step_returns)
+        count, square, size = team.sums(len(squares), squares.sum(), np.abs(returns.ravel()[live]).sum())
+        floor = math.sqrt(square / count)  # keeps a rare reward from becoming a huge one
         if floor > 0:  # a rollout without rewards says nothing about their size
-            sizes = np.abs(returns.ravel()[live])
-            share = -math.expm1(-len(sizes) / _MEMORY_STEPS)
+            share = -math.expm1(-count / _MEMORY_STEPS)
             self.weight += share * (1 - self.weight)
-            self.log_size += share / self.weight * (math.log(max(sizes.mean(), floor)) - self.log_size)
+            self.log_size += share / self.weight * (math.log(max(size / count, floor)) - self.log_size)
         return max(math.exp(self.log_size), floor)
 
 
-def explained_variance(values: Floats, returns: Floats) -> float:
+def explained_variance(values: Floats, returns: Floats, team: Team = ALONE) -> float:
     """1 if the critic predicts the returns exactly, and 0 if no better than their mean."""
-    variance = float(returns.var())
-    return 1 - float((returns - values).var()) / variance if variance > 0 else math.nan
+    errors = returns - values
+    variance, unexplained = team.pool(len(values), [returns.mean(), errors.mean()], [returns.var(), errors.var()])[2]
+    return 1 - float(unexplained) / float(variance) if variance > 0 else math.nan

@@ -1,16 +1,24 @@
 """The settings of a training run."""
 
 import dataclasses
+import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from playmill.basics.settings import check_ranges
+from playmill.basics.settings import check_ranges, fill
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.errors import InputError, quote
 from playmill.judge.evaluation import MOST_EPISODES
 from playmill.policy.architecture import Architecture
 from playmill.policy.settings import ARCHITECTURES, NetworkSettings
+
+RUNNING_SETTINGS = frozenset(
+    {"exp_name", "device", "threads", "workers", "env_timeout", "track", "wandb_project_name", "wandb_entity"}
+    | {"eval_freq", "eval_episodes", "final_episodes", "save_freq"}
+)
+"""They say where a run goes and how it is watched, and not what it learns."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,10 +30,10 @@ class _Learning:
     seed: int = 1
     """The same seed and thread count give the same weights."""
     exp_name: str | None = None
-    """Names the folder under runs/ when there is no --out."""
+    """Names the run in comparisons and reports, and its folder under runs/ when there is no --out."""
 
     num_envs: int = 256
-    """Games played side by side. Each agent or sub-env of a Python env counts as one."""
+    """Games played side by side, by all ranks together. Each agent or sub-env of a Python env counts as one."""
     num_steps: int = 32
     """Steps of each game in a rollout."""
     num_minibatches: int = 8
@@ -115,6 +123,12 @@ class Config(NetworkSettings, _Learning):
     """Episodes in the evaluation after training. 0 skips it."""
     save_freq: int | None = None
     """Keep a checkpoint every this many steps. The latest is saved every few seconds regardless."""
+    track: bool = False
+    """Also send the metrics to Weights & Biases."""
+    wandb_project_name: str = "playmill"
+    """The project there."""
+    wandb_entity: str | None = None
+    """The team there, if not your default one."""
 
     def check(self) -> None:
         check_ranges(self, ["total_timesteps", "eval_freq", "save_freq"], 1, 10**18)
@@ -149,6 +163,10 @@ class Config(NetworkSettings, _Learning):
                 f"The fused learner runs perceptrons on the CPU. For {', '.join(needs)}, use --learner torch."
             )
 
+    def progress(self, steps: int, seconds: float) -> float:
+        """From 0 to 1, by whichever limit is nearer."""
+        return min(1.0, max(steps / (self.total_timesteps or math.inf), seconds / 60 / (self.minutes or math.inf)))
+
     def runtime(self, debug: bool = False) -> Runtime:
         return Runtime.of(self.threads, self.workers, self.env_timeout, debug)
 
@@ -176,3 +194,9 @@ class Config(NetworkSettings, _Learning):
     def network(self) -> Architecture:
         shape = {each.name: getattr(self, each.name) for each in dataclasses.fields(NetworkSettings)}
         return Architecture(name=self.architecture, **shape)
+
+
+def checked_config(values: Mapping[str, Any]) -> Config:
+    config = fill(Config, values)
+    config.check()
+    return config

@@ -5,6 +5,7 @@ import numpy as np
 from playmill.basics.aliases import Floats, Integers
 from playmill.kit.actions import ActionLayout
 from playmill.policy.learner import Rollout
+from playmill.policy.team import ALONE, Team
 
 _REAL_BINS = 16
 
@@ -15,13 +16,14 @@ class Curiosity:
     An action of several slots gets the mean over those that had a choice. A real number counts by 16 ranges.
     """
 
-    def __init__(self, layout: ActionLayout) -> None:
-        self._slots = layout.slots
+    def __init__(self, layout: ActionLayout, team: Team = ALONE) -> None:
+        self._slots, self._team = layout.slots, team
         self._sizes = [_REAL_BINS if slot.real_index >= 0 else int(slot.width) for slot in layout.slots]
         self.visits: Integers = np.zeros(sum(self._sizes), np.int64)
 
     def bonuses(self, rollout: Rollout) -> Floats:
         sums, slots = np.zeros((2, len(rollout.live)), np.float32)
+        before = self.visits.copy()
         counts = np.split(self.visits, np.cumsum(self._sizes)[:-1])
         for slot, samples, visits in zip(self._slots, rollout.samples.T, counts, strict=True):
             legal = np.count_nonzero(rollout.masks[:, slot.start : slot.start + slot.width], axis=1)
@@ -33,4 +35,6 @@ class Curiosity:
             sums[rows[order]] += (earlier + 1.0) ** -0.5
             slots[rows] += 1
             visits += now
+        self._team.add_up(added := self.visits - before)
+        self.visits[:] = before + added
         return np.asarray(sums / np.maximum(slots, 1), np.float32)

@@ -14,6 +14,7 @@ from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameSource
 from playmill.errors import InputError, quote, suggest
 from playmill.games.registry import PYTHON_DEFAULTS, general_presets
+from playmill.policy.own import find_architecture
 from playmill.policy.settings import ARCHITECTURES, CUSTOM
 
 NO_PRESET = "none"
@@ -56,11 +57,27 @@ def stored_layers(source: GameSource, preset: str, config: str | os.PathLike[str
     return layers
 
 
-def training_values(layers: Layers, source: GameSource, game: AnyGame) -> dict[str, Any]:
+def users_layers(
+    source: GameSource,
+    preset: str,
+    config: str | os.PathLike[str] | None,
+    settings: Mapping[str, Any],
+    game_settings: Mapping[str, Any],
+) -> tuple[Layers, type | None]:
+    """All the layers, and the class that the caller passed as the architecture, if any."""
+    module = given if isinstance(given := settings.get("architecture"), type) else None
+    named = {"architecture": find_architecture(module)[0]} if module else {}
+    return stored_layers(source, preset, config).add({**settings, **named}, game_settings), module
+
+
+def training_values(layers: Layers, game: AnyGame) -> dict[str, Any]:
     """The layers over the defaults for this kind of game, which shows only once the game is built."""
-    if not isinstance(game, PythonGame):
-        return layers.training
-    return Layers(_read_config(PYTHON_DEFAULTS, source)[0]).add(layers.training, {}).training
+    return over_python_defaults(layers.training) if isinstance(game, PythonGame) else layers.training
+
+
+def over_python_defaults(training: Mapping[str, Any]) -> dict[str, Any]:
+    defaults = _underscored(tomllib.loads(PYTHON_DEFAULTS.read_text(encoding="utf-8")))
+    return Layers(defaults).add(training, {}).training
 
 
 def _read_config(path: Path, source: GameSource) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -6,9 +6,12 @@ import numpy as np
 
 from playmill.basics.aliases import Integers
 from playmill.policy.learner import Rollout
+from playmill.policy.team import ALONE, Team
 
 
-def minibatches(rollout: Rollout, count: int, span: int | None, rng: np.random.Generator) -> Iterator[Integers]:
+def minibatches(
+    rollout: Rollout, count: int, span: int | None, rng: np.random.Generator, team: Team = ALONE
+) -> Iterator[Integers]:
     """Rows, or with a `span` tables whose columns are stretches of one game in time order, padded with -1."""
     if span is None:
         units = np.flatnonzero(rollout.live)
@@ -18,6 +21,7 @@ def minibatches(rollout: Rollout, count: int, span: int | None, rng: np.random.G
         rows.ravel()[: len(rollout.live)] = np.arange(len(rollout.live))
         stretches = np.hstack(list(rows))
         units = np.flatnonzero(((stretches >= 0) & rollout.live[stretches]).any(axis=0))
-    for picked in np.array_split(rng.permutation(units), min(count, len(units))):
+    fewest = int(team.each(len(units)).min())  # all ranks must take equally many steps
+    for picked in np.array_split(rng.permutation(units), min(count, fewest)):
         picked.sort()  # the same minibatch, read from memory in order
         yield picked if span is None else stretches[:, picked]

@@ -16,6 +16,7 @@ class RunInfo(NamedTuple):
     folder: Path
     learner: str
     threads: int
+    ranks: int
     workers: int | None  # None for a compiled game
     parameters: int
     bytes: int  # of memory, roughly

@@ -2,8 +2,12 @@
 
 import math
 import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from playmill.basics.aliases import Flags
 from playmill.envs.opening import AnyGame, channel_weights, open_batch
@@ -15,6 +19,7 @@ from playmill.policy.encoding import StatisticsUpdater
 from playmill.policy.learner import Losses, Objective, allocate_rollout
 from playmill.policy.model import Model
 from playmill.policy.projection import Components
+from playmill.policy.team import ALONE, Team
 from playmill.train.advantages import RewardScale, Rows, estimate_advantages, explained_variance
 from playmill.train.config import Config
 from playmill.train.curiosity import Curiosity
@@ -22,6 +27,7 @@ from playmill.train.curriculum import Curriculum
 from playmill.train.footprint import estimate_bytes
 from playmill.train.minibatches import minibatches
 from playmill.train.setup import make_learner
+from playmill.train.sharing import own_games
 
 _GUESSED_STEPS = 10**7  # of a run that ends by the clock; it only decides whether workers are worth starting
 # The share of a run over which risk comes in. A learner that is wary from the start shuns its first lucky successes.
@@ -29,28 +35,32 @@ _RISK_RAMP = 0.3
 
 
 class Trainer:
-    """A run in progress. Between calls of `iterate`, its attributes are all that a checkpoint needs."""
+    """A run in progress. Between calls of `iterate`, its attributes are all that a checkpoint needs.
 
-    def __init__(self, game: AnyGame, config: Config, model: Model, debug: bool = False) -> None:
-        self.config = config
+    In a team, each rank plays its `own` share of the games, and everything that is learned is of all of them.
+    """
+
+    def __init__(self, game: AnyGame, config: Config, model: Model, debug: bool = False, team: Team = ALONE) -> None:
+        self.config, self.team, self.own = config, team, own_games(game, config, team)
+        games = self.own.stop - self.own.start
         self.model = model  # its weights are brought up to date by `current_model`
         self.runtime = config.runtime(debug)
         self.iterations = self.steps = 0
         self.seconds = 0.0
-        self.reward_scale = RewardScale(np.zeros(config.num_envs))
+        self.reward_scale = RewardScale(np.zeros(games))
         is_staged = game.stages and config.curriculum
         self.curriculum = Curriculum(game.stages, config.num_envs, config.earlier_share) if is_staged else None
-        self.curiosity = Curiosity(game.action_layout) if config.curiosity else None
+        self.curiosity = Curiosity(game.action_layout, team) if config.curiosity else None
         self._weights = channel_weights(game, config.reward_weights)
         self._live: Rows = slice(None)  # the rollout's rows that are transitions
-        self.bytes = estimate_bytes(game, config, model)
-        steps = config.total_timesteps or _GUESSED_STEPS
-        self.batch = open_batch(game, config.num_envs, self.runtime, steps=steps, discount=config.gamma)
+        self.bytes = estimate_bytes(game, replace(config, num_envs=games), model)
+        steps = (config.total_timesteps or _GUESSED_STEPS) / team.size
+        self.batch = open_batch(game, games, self.runtime, steps=steps, discount=config.gamma)
         try:
             self.batch.games.weights[:] = list(self._weights.values())
             self.rollout = allocate_rollout(self.batch, config.num_steps)
-            self.learner = make_learner(config, model, self.batch, self.rollout)
-            self._statistics = StatisticsUpdater(model.encoder, self.batch.threads, model.fields.pooled)
+            self.learner = make_learner(config, model, self.batch, self.rollout, team)
+            self._statistics = StatisticsUpdater(model.encoder, self.batch.threads, model.fields.pooled, team)
             self.restart_games()
         except BaseException:
             self.batch.close()
@@ -58,19 +68,26 @@ class Trainer:
 
     def deal_stages(self) -> None:
         if self.curriculum:
-            self.batch.games.stages[:] = self.curriculum.dealt()
+            self.batch.games.stages[:] = self.curriculum.dealt()[self.own]
+
+    def of_all_games(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """From an array with a row for each of this rank's games."""
+        return self.team.join(rows, self.own, self.config.num_envs)
 
     def restart_games(self) -> None:
         self.deal_stages()
         if self.curriculum:
             self.curriculum.restarted()
-        self.batch.reset(derive_seeds(self.config.seed, Purpose.TRAINING, self.config.num_envs, self.iterations))
+        self.batch.reset(
+            derive_seeds(self.config.seed, Purpose.TRAINING, self.config.num_envs, self.iterations)[self.own]
+        )
 
     def calibrate(self) -> None:
         """Play a little that is not trained on, to start the observation statistics and the critic's level."""
-        self.batch.reset(derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs))
+        self._take_leaders_weights()
+        self.batch.reset(derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs)[self.own])
         encoder = self.model.encoder
-        components = Components(encoder) if encoder.components else None
+        components = Components(encoder, self.team) if encoder.components else None
         while True:
             self._collect()
             self._statistics.add(observations := self.rollout.observations[self._live])
@@ -89,20 +106,22 @@ class Trainer:
         """
         config, ended, live = self.config, self._ended(), self._live
         rewards = self.rollout.rewards.reshape(ended.shape)
-        scale = RewardScale(np.zeros(config.num_envs)).update(rewards, ended, config.gamma, live)
+        scale = RewardScale(np.zeros(self.batch.count)).update(rewards, ended, config.gamma, live, self.team)
         nothing = np.zeros_like(rewards)
         returns = estimate_advantages(rewards, nothing, nothing, ended, config.gamma, gae_lambda=1.0).ravel()[live]
-        values = self.learner.rollout_values()[live]
-        self.model.weights[f"{VALUE_HEAD}.bias"] += (
-            returns.mean() / (scale if config.norm_reward else 1) - values.mean()
-        )
+        (earned, _), (expected, _) = map(self.team.moments, (returns, self.learner.rollout_values()[live]))
+        self.model.weights[f"{VALUE_HEAD}.bias"] += earned / (scale if config.norm_reward else 1) - expected
         self.learner.set_weights(self.model.weights)
+
+    def _take_leaders_weights(self) -> None:
+        if self.team.size > 1:
+            for _, weights in sorted(self.current_model().weights.items()):
+                self.team.copy_leaders(weights)
+            self.learner.set_weights(self.model.weights)
 
     @property
     def progress(self) -> float:
-        """From 0 to 1, by whichever limit is nearer."""
-        by_steps = self.steps / (self.config.total_timesteps or math.inf)
-        return min(1.0, max(by_steps, self.seconds / 60 / (self.config.minutes or math.inf)))
+        return self.config.progress(self.steps, self.seconds)
 
     def current_model(self) -> Model:
         self.model.weights = self.learner.weights()
@@ -122,23 +141,30 @@ class Trainer:
         curiosity = self._add_curiosity()
         if config.norm_reward:
             rewards = rollout.rewards.reshape(config.num_steps, -1)
-            self.model.reward_scale = self.reward_scale.update(rewards, self._ended(), config.gamma, self._live)
+            self.model.reward_scale = self.reward_scale.update(
+                rewards, self._ended(), config.gamma, self._live, self.team
+            )
         self._estimate_advantages()
-        explained = explained_variance(rollout.values[self._live], rollout.returns[self._live])
+        explained = explained_variance(rollout.values[self._live], rollout.returns[self._live], self.team)
         estimated = time.perf_counter()
 
         objective = Objective(config.clip_coef, config.clip_coef_vf, config.vf_coef, ent_coef, config.aux_coef)
         losses = self._update(objective, learning_rate)
         # Only now: had the statistics moved since collecting, the first probability ratio would not be 1.
         self._statistics.add(rollout.observations[self._live])
-        finished = time.perf_counter()
+        if not self.team.rounds_alike:
+            self._take_leaders_weights()
+        counts, clocks, episodes = zip(
+            *self.team.tell((samples, time.perf_counter() - started, self._episode_metrics())), strict=True
+        )
+        samples, finished = sum(counts), started + max(clocks)
 
         self.iterations += 1
         self.steps += samples
-        self.seconds += finished - started
+        self.seconds += max(clocks)
         return {
             "seconds": self.seconds,
-            **self._episode_metrics(),
+            **_merged(episodes),
             **curiosity,
             **self.learner.metrics(),
             **self._advance_curriculum(),
@@ -195,14 +221,15 @@ class Trainer:
         ).ravel()
         rollout.returns[:] = advantages + rollout.values  # before normalising, or the critic would lose its units
         if config.norm_adv:
-            advantages = (advantages - advantages[self._live].mean()) / (advantages[self._live].std() + 1e-8)
+            mean, variance = self.team.moments(advantages[self._live])
+            advantages = (advantages - mean) / (np.sqrt(variance) + 1e-8)
         rollout.advantages[:] = advantages
         self.learner.prepare(config.gamma, config.gae_lambda)
 
     def _update(self, objective: Objective, learning_rate: float) -> dict[str, float]:
         """Passes over the rollout in shuffled minibatches. Returns the means of what they measured."""
         config, rollout = self.config, self.rollout
-        shuffler = generator(config.seed, Purpose.SHUFFLING, self.iterations)
+        shuffler = generator(config.seed, Purpose.SHUFFLING, self.iterations, self.team.rank)
         span = config.memory_span if config.memory != "none" else None
         measured = []
         too_far = False
@@ -210,7 +237,7 @@ class Trainer:
             if epoch > 0 and config.recompute_advantages:
                 rollout.values[:] = self.learner.rollout_values()
                 self._estimate_advantages()
-            for rows in minibatches(rollout, config.num_minibatches, span, shuffler):
+            for rows in minibatches(rollout, config.num_minibatches, span, shuffler, self.team):
                 losses, grad_norm = self.learner.backward(rows, objective)
                 measured.append((*losses, grad_norm))
                 too_far = config.target_kl is not None and float(losses.approx_kl) > config.target_kl
@@ -231,7 +258,10 @@ class Trainer:
         if self.curriculum is None:
             return {}
         ended = self._ended()
-        metrics = self.curriculum.update(ended, self.rollout.successes.reshape(ended.shape), self.steps, self.seconds)
+        ended, succeeded = (
+            self.of_all_games(flags.reshape(ended.shape).T).T for flags in (ended, self.rollout.successes)
+        )
+        metrics = self.curriculum.update(ended, succeeded, self.steps, self.seconds)
         self.deal_stages()
         return metrics
 
@@ -249,3 +279,14 @@ class Trainer:
         means = {name: float(total / totals.episodes) for name, total in sums.items() if totals.episodes}
         means = {name: mean for name, mean in means.items() if not math.isnan(mean)}
         return {"episode/count": int(totals.episodes), **means}
+
+
+def _merged(by_rank: Sequence[dict[str, float]]) -> dict[str, float]:
+    """The ranks' episode metrics as one."""
+    if len(by_rank) == 1:
+        return by_rank[0]
+    merged = {}
+    for name in dict.fromkeys(name for metrics in by_rank for name in metrics):
+        means, counts = zip(*((each[name], each["episode/count"]) for each in by_rank if name in each), strict=True)
+        merged[name] = sum(means) if name == "episode/count" else float(np.average(means, weights=counts))
+    return merged

@@ -5,23 +5,26 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from playmill.basics.settings import plain_values
 from playmill.envs.python.game import PythonGame
-from playmill.errors import GameError
+from playmill.errors import GameError, PlaymillError
 from playmill.judge.drift import DriftWatch
 from playmill.judge.evaluation import Evaluation, evaluate_beside_baselines, evaluate_player
 from playmill.kit.rng import Purpose
-from playmill.runs.folder import BEST, LATEST, RunFolder
+from playmill.policy.team import RankLostError
+from playmill.runs.folder import BEST, LATEST, RESULT, RunFolder, SeedsFolder
+from playmill.runs.metrics import MetricsLog
 from playmill.runs.stored_game import StoredGame
-from playmill.runs.trackers import MetricsLog
+from playmill.runs.tracking import Tracker
 from playmill.train.curriculum import CurriculumResult
 from playmill.train.observer import Observer, RunInfo
 from playmill.train.ppo import Trainer
+from playmill.train.sharing import Order
 from playmill.train.snapshot import Bookmarks, capture
 
 _LEAST_PAUSE, _MOST_PAUSE = 2, 30  # seconds between saves; someone may be watching the newest
@@ -45,6 +48,9 @@ class TrainingResult:
     evaluation: Evaluation | None
     """Of the final weights, greedily, on episodes that neither training nor the choice of the best saw."""
     curriculum: CurriculumResult | None = None
+    seed: int = 1
+    rank: int = 0
+    """Under torchrun, only rank 0 writes the run and evaluates it."""
 
     @property
     def steps_per_second(self) -> float:
@@ -53,6 +59,7 @@ class TrainingResult:
     def to_json(self) -> dict[str, Any]:
         return {
             "run": str(self.run),
+            "seed": self.seed,
             "steps": self.steps,
             "seconds": self.seconds,
             "steps_per_second": self.steps_per_second,
@@ -64,35 +71,57 @@ class TrainingResult:
 
 
 class Run:
-    """The caller holds the folder's lock."""
+    """The caller holds the folder's lock. In a team this is the leader, whom the others `follow`."""
 
     def __init__(self, trainer: Trainer, game: StoredGame, folder: RunFolder, bookmarks: Bookmarks) -> None:
         self._trainer, self._game, self._folder, self._bookmarks = trainer, game, folder, bookmarks
-        self._save_due = 0.0
+        self._save_due, self._stop = 0.0, threading.Event()
+        self._tracker: Tracker | None = None
         self._steps_before = trainer.steps  # the last round
         self._drift: DriftWatch | None = DriftWatch(trainer.batch.game)  # until it has warned
         self._drift.catch_up(folder.path, trainer.steps)
         self._drift_due = _DRIFT_CHECK_GAP
 
     def complete(self, observer: Observer) -> TrainingResult:
-        trainer, folder = self._trainer, self._folder
+        trainer, folder, summary = self._trainer, self._folder, {}
         try:
-            with trainer.batch, _stop_requests() as stop:  # its envs and workers end before evaluation starts more
+            with trainer.batch, _stop_requests() as self._stop:  # envs and workers end before evaluation starts more
                 self._save([LATEST])
                 folder.describe(self._game, plain_values(trainer.config))
-                self._train(observer, stop)
-            if stop.is_set():
+                self._train(observer)
+                _pass_order(trainer, Order.END, self._stop)
+                _conclude(trainer)
+            if self._stop.is_set():
                 raise KeyboardInterrupt
-            return self._result()
+            result = _result(trainer, folder.path, self._final_evaluation())
+            folder.write_json(RESULT, summary := result.to_json())
+            return result
+        except RankLostError as error:
+            error.add_note(f"To go on, with any number of ranks, run: playmill resume {folder.path}")
+            raise
         except KeyboardInterrupt:
             if folder.can_resume:
                 _log.warning(f"Interrupted. To go on from the last checkpoint, run: playmill resume {folder.path}")
             raise
+        finally:
+            if self._tracker:
+                self._tracker.close({"final": summary["eval"]} if summary.get("eval") else {})
+                for message in self._tracker.messages():
+                    _log.warning(message)
 
-    def _train(self, observer: Observer, stop: threading.Event) -> None:
+    def _start_tracker(self, offset: int) -> None:
+        config, path = self._trainer.config, self._folder.path.absolute()
+        options = {"project": config.wandb_project_name, "entity": config.wandb_entity, "name": path.name}
+        group = config.exp_name or (path.parent.name if SeedsFolder(path.parent).seeds() else None)
+        settings = plain_values(config) | {"game": {"name": self._game.name, **self._game.settings}}
+        self._tracker = Tracker(path, offset, options | {"group": group, "config": settings})
+
+    def _train(self, observer: Observer) -> None:
         trainer, folder = self._trainer, self._folder
         with folder.writing():
             log = MetricsLog(folder.path, self._bookmarks.metrics_bytes, trainer.steps)
+        if trainer.config.track:
+            self._start_tracker(log.size)
         batch, is_python = trainer.batch, isinstance(trainer.batch.game, PythonGame)
         observer.started(
             RunInfo(
@@ -102,6 +131,7 @@ class Run:
                 folder=folder.path,
                 learner=trainer.config.learner_name,
                 threads=batch.threads,
+                ranks=trainer.team.size,
                 workers=batch.workers if is_python else None,
                 parameters=trainer.model.parameters,
                 bytes=trainer.bytes,
@@ -111,8 +141,10 @@ class Run:
         )
         try:
             if trainer.iterations == 0:
+                _pass_order(trainer, Order.CALIBRATE, self._stop)
                 trainer.calibrate()
-            while trainer.progress < 1 and not stop.is_set():
+            while trainer.progress < 1 and not self._stop.is_set():
+                _pass_order(trainer, Order.ITERATE, self._stop)
                 self._steps_before = trainer.steps
                 passed = trainer.curriculum.passed if trainer.curriculum else 0
                 metrics = trainer.iterate()
@@ -121,9 +153,12 @@ class Run:
                 observer.updated(trainer.steps, trainer.progress, metrics)
                 self._watch_drift(metrics, observer)
                 self._record(metrics, log, observer)
+                for message in self._tracker.messages() if self._tracker else ():
+                    observer.warned(message)
             self._save_progress()
         except GameError as error:
-            if is_python:  # a compiled game's state would be stored with its fault
+            # A compiled game's state would be stored with its fault, and other ranks are in the middle of a round.
+            if is_python and trainer.team.size == 1:
                 self._save_progress()
                 error.add_note(f"The checkpoint in {folder.path} holds {trainer.steps:,} steps, and can be resumed.")
             raise
@@ -173,6 +208,7 @@ class Run:
 
     def _save(self, names: list[str]) -> None:
         started = time.monotonic()
+        _pass_order(self._trainer, Order.CAPTURE, self._stop)
         self._folder.save(capture(self._trainer, self._game, self._bookmarks), names)
         now = time.monotonic()
         self._save_due = now + min(max(_PAUSE_FACTOR * (now - started), _LEAST_PAUSE), _MOST_PAUSE)
@@ -194,17 +230,51 @@ class Run:
             batch.game, model, episodes, seed, purpose=Purpose.PROGRESS_CHECK, runtime=trainer.runtime
         )
 
-    def _result(self) -> TrainingResult:
-        trainer, config, batch = self._trainer, self._trainer.config, self._trainer.batch
-        model, evaluation = trainer.current_model(), None
-        if episodes := self._affordable(config.final_episodes):
-            if episodes < config.final_episodes:
-                _log.warning(f"The greedy policy often fails to finish, so it plays only {episodes} episodes.")
-            evaluation = evaluate_beside_baselines(batch.game, model, episodes, config.seed, runtime=trainer.runtime)
-        stages = trainer.curriculum.result() if trainer.curriculum else None
-        return TrainingResult(
-            self._folder.path, trainer.steps, trainer.seconds, config.learner_name, model.digest(), evaluation, stages
+    def _final_evaluation(self) -> Evaluation | None:
+        trainer, config, game = self._trainer, self._trainer.config, self._trainer.batch.game
+        if not (episodes := self._affordable(config.final_episodes)):
+            return None
+        if episodes < config.final_episodes:
+            _log.warning(f"The greedy policy often fails to finish, so it plays only {episodes} episodes.")
+        return evaluate_beside_baselines(game, trainer.current_model(), episodes, config.seed, runtime=trainer.runtime)
+
+
+def follow(trainer: Trainer, game: StoredGame, run: Path) -> TrainingResult:
+    """Do what the leader does, and write nothing."""
+    duties: dict[Order, Callable[[], object]] = {
+        Order.CALIBRATE: trainer.calibrate,
+        Order.ITERATE: trainer.iterate,
+        Order.CAPTURE: lambda: capture(trainer, game, Bookmarks()),
+    }
+    with _stop_requests() as stop:
+        while (order := _pass_order(trainer, None, stop)) != Order.END:
+            duties[order]()
+        _conclude(trainer)
+    if stop.is_set():
+        raise KeyboardInterrupt
+    return _result(trainer, run, None)
+
+
+def _pass_order(trainer: Trainer, order: Order | None, stop: threading.Event) -> Order:
+    """The leader gives one. A request to stop goes from any rank to all."""
+    given, stopping = trainer.team.sums(order or 0, stop.is_set())
+    if stopping:
+        stop.set()
+    return Order(int(given))
+
+
+def _conclude(trainer: Trainer) -> None:
+    if trainer.team.size > 1 and len(set(trainer.team.tell(trainer.current_model().digest()))) > 1:
+        raise PlaymillError(
+            "The ranks ended with different weights. If the network is your own, it must hold no state that a "
+            "forward pass changes. The checkpoint has the weights of rank 0."
         )
+
+
+def _result(trainer: Trainer, run: Path, evaluation: Evaluation | None) -> TrainingResult:
+    config, stages = trainer.config, trainer.curriculum.result() if trainer.curriculum else None
+    outcome = (config.learner_name, trainer.current_model().digest(), evaluation, stages)
+    return TrainingResult(run, trainer.steps, trainer.seconds, *outcome, config.seed, trainer.team.rank)
 
 
 def _evaluation_metrics(evaluation: Evaluation) -> dict[str, float]:

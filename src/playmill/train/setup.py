@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
+from playmill.basics.extras import require
 from playmill.envs.batch import Batch
 from playmill.envs.opening import AnyGame, channel_weights, rows_for
 from playmill.envs.python.game import PythonGame
@@ -16,6 +17,7 @@ from playmill.policy.fused.learner import FusedLearner
 from playmill.policy.learner import Learner, Rollout, TorchOptions
 from playmill.policy.model import Model, require_torch
 from playmill.policy.settings import CLOCK
+from playmill.policy.team import Team
 from playmill.train.config import Config
 from playmill.train.footprint import check_perceptron_fits
 
@@ -50,6 +52,8 @@ def check_settings(game: AnyGame, config: Config) -> None:
         and not config.curiosity
     ):
         raise InputError("With these reward weights, every reward is 0. Give a channel a weight.")
+    if config.track:
+        require("Tracking", "wandb")
     if config.learner_name == "torch":
         require_torch("The torch learner")
         from playmill.policy.torch.devices import pick_device
@@ -80,9 +84,9 @@ def new_model(game: AnyGame, config: Config, module: type | None = None) -> Mode
     return model
 
 
-def make_learner(config: Config, model: Model, batch: Batch, rollout: Rollout) -> Learner:
+def make_learner(config: Config, model: Model, batch: Batch, rollout: Rollout, team: Team) -> Learner:
     if config.learner_name == "fused":
-        return FusedLearner(model, batch, rollout)
+        return FusedLearner(model, batch, rollout, team=team)
     from playmill.policy.torch.learner import TorchLearner  # PyTorch is optional, and slow to import
 
-    return TorchLearner(model, batch, rollout, TorchOptions(config.device, config.precision, config.accumulation))
+    return TorchLearner(model, batch, rollout, TorchOptions(config.device, config.precision, config.accumulation), team)

@@ -42,6 +42,8 @@ def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpo
         "steps": trainer.steps,
         "iterations": trainer.iterations,
         "seconds": trainer.seconds,
+        "threads": trainer.runtime.threads,
+        "ranks": trainer.team.size,
         "adam_steps": adam.steps,
         "return_log_size": scale.log_size,
         "return_weight": scale.weight,
@@ -52,10 +54,10 @@ def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpo
     tensors = {
         **with_prefix("adam_means", adam.means),
         **with_prefix("adam_squares", adam.squares),
-        **with_prefix("games", trainer.batch.live_arrays()),
+        **{f"games/{name}": trainer.of_all_games(rows) for name, rows in trainer.batch.live_arrays().items()},
         **with_prefix("curriculum", curriculum.arrays() if curriculum else {}),
         **({"action_visits": trainer.curiosity.visits} if trainer.curiosity else {}),
-        "running_returns": scale.running,
+        "running_returns": trainer.of_all_games(scale.running),
     }
     return Checkpoint(game, trainer.current_model(), values, tensors)
 
@@ -68,7 +70,7 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
         trainer.seconds = float(values["seconds"])
         adam = AdamState(int(values["adam_steps"]), under("adam_means", tensors), under("adam_squares", tensors))
         trainer.learner.restore_adam(adam)
-        running = tensors["running_returns"].reshape(trainer.config.num_envs)
+        running = tensors["running_returns"].reshape(trainer.config.num_envs)[trainer.own]
         trainer.reward_scale = RewardScale(running, float(values["return_log_size"]), float(values["return_weight"]))
         if trainer.curiosity:
             trainer.curiosity.visits[:] = tensors["action_visits"]
@@ -80,7 +82,7 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
             _log.warning("The game's stages have changed since the checkpoint, so the curriculum starts afresh.")
         trainer.deal_stages()
         if same_stages and layout and (values["state_layout"], checkpoint.game.version) == (layout, game.version):
-            trainer.batch.restore(under("games", tensors))
+            trainer.batch.restore({name: rows[trainer.own] for name, rows in under("games", tensors).items()})
         else:
             _log.warning(_GAME_CHANGED if layout else _ENVS_NOT_STORED)
             running[:] = 0

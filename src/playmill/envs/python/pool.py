@@ -2,25 +2,19 @@
 
 import contextlib
 import multiprocessing
-import os
 import pickle
 import select
-import signal
-import sys
 import time
-import types
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, Protocol
 
-import cloudpickle
-
-from playmill.envs.importing import imported_files, module_name
 from playmill.envs.python.alarm import TICKS
 from playmill.envs.python.buffers import Buffers
 from playmill.envs.python.crew import HANG_REMEDY, Crew, Recipe, Report, Restart
+from playmill.envs.python.processes import Parcel, fate_of, kill, start_process
 from playmill.envs.python.worker import PULSE_STRIDE, Orders, UnsendableError, serve
 from playmill.errors import GameError, PlaymillError
 
@@ -76,10 +70,9 @@ class Workers:
 
     def __init__(self, recipe: Recipe, parts: list[range], timeout: float | None, size: int) -> None:
         try:
-            pickled = cloudpickle.dumps(recipe)
+            parcel = Parcel.of(recipe)
         except Exception as error:
             raise UnsendableError(f"{type(error).__name__}: {error}") from None
-        files = {path: text for path, text in imported_files.items() if module_name(path, text).encode() in pickled}
         context, plan = multiprocessing.get_context("spawn"), recipe.plan(parts[-1].stop)
         self._timeout = timeout
         self._workers: list[_Worker] = []
@@ -88,12 +81,11 @@ class Workers:
             self.buffers = plan.lay_over(memory)
             for index, shares in enumerate(_deal(parts, size)):
                 ours, theirs = context.Pipe()
-                process = context.Process(target=serve, args=(theirs, memory, self._pulses), daemon=True)
-                with theirs, _main_module_hidden():
-                    process.start()
+                with theirs:
+                    process = start_process(serve, theirs, memory, self._pulses)
                 self._workers.append(_Worker(index, process, ours, shares))
             for worker in self._workers:
-                self._post(worker, Orders(worker.index, worker.shares, parts[-1].stop, timeout, files, pickled))
+                self._post(worker, Orders(worker.index, worker.shares, parts[-1].stop, timeout, parcel))
             self._gather(self._workers, _START_SECONDS)
         except BaseException as error:
             self.close()
@@ -120,7 +112,7 @@ class Workers:
                 worker.process.join(max(0, deadline - time.monotonic()))
         finally:
             for worker in workers:
-                _kill(worker.process)
+                kill(worker.process)
 
     def _post(self, worker: _Worker, message: Any) -> None:
         with contextlib.suppress(ConnectionError):  # `_gather` will tell its fate
@@ -144,7 +136,7 @@ class Workers:
                 silence[worker] = silence[worker] + _POLL_SECONDS if pulses[worker] == pulse else 0.0
                 pulses[worker] = pulse
                 if self._timeout is not None and silence[worker] > self._timeout * (1 + 1 / TICKS) + grace:
-                    _kill(worker.process)
+                    kill(worker.process)
                     raise GameError(
                         f"Worker {worker.index} hung in env {pulse}, and was killed after giving no answer for "
                         f"{self._timeout:g} s. {HANG_REMEDY}"
@@ -164,15 +156,7 @@ class Workers:
         return answer
 
     def _died(self, worker: _Worker) -> GameError:
-        worker.process.join(_GRACE_SECONDS)
-        status = worker.process.exitcode
-        if status is None:
-            fate = "closed its pipe"
-        elif status >= 0:
-            fate = f"exited with status {status}"
-        else:
-            name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
-            fate = f"was killed by {name}" + " (perhaps for lack of memory)" * (name == "SIGKILL")
+        fate = fate_of(worker.process)
         return GameError(f"Worker {worker.index} died: it {fate}. It had last worked on env {self._pulse(worker)}.")
 
 
@@ -196,22 +180,3 @@ def _deal(parts: list[range], workers: int) -> Iterator[list[range]]:
             place = workers - 1 - worker if index % 2 else worker
             shares.append(part[place * each + min(place, extra) :][: each + (place < extra)])
         yield shares
-
-
-def _kill(process: BaseProcess) -> None:
-    if hasattr(os, "killpg") and process.pid is not None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.join()
-
-
-@contextlib.contextmanager
-def _main_module_hidden() -> Iterator[None]:
-    """A spawned process would run the user's script again. cloudpickle sends what it needs of that by value."""
-    main = sys.modules["__main__"]
-    sys.modules["__main__"] = types.ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = main

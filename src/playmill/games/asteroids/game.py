@@ -11,6 +11,7 @@ from playmill import kit
 from playmill.basics.settings import check_ranges
 from playmill.errors import InputError
 from playmill.games.asteroids import interceptor, observation, rewards, rules
+from playmill.games.asteroids.analysis import analyse
 from playmill.games.asteroids.arcade_view import AsteroidsArcade
 from playmill.games.asteroids.arena import CATCH_DISTANCE, Hunt, Rules
 from playmill.games.asteroids.drawing import DRAWING
@@ -71,6 +72,7 @@ def asteroids(settings: Settings) -> kit.Game:
         scripted=interceptor.scripted,
         max_steps=settings.frame_limits[settings.phase - 1] if settings.phase else max(settings.frame_limits),
         stages=() if settings.phase else STAGES,
+        analyse=analyse,
         drawing=DRAWING,
         arcade=functools.partial(AsteroidsArcade, tables),
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from playmill import kit
 from playmill.games.cartpole import rules
+from playmill.games.cartpole.analysis import analyse
 from playmill.games.cartpole.drawing import DRAWING
 
 
@@ -29,5 +30,6 @@ def cartpole(settings: Settings) -> kit.Game:
         max_steps=settings.max_steps,
         frame_skip=settings.frame_skip,
         survival=True,
+        analyse=analyse,
         drawing=DRAWING,
     )

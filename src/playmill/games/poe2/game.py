@@ -9,6 +9,7 @@ from playmill import kit
 from playmill.basics.settings import check_ranges
 from playmill.errors import InputError
 from playmill.games.poe2 import observation, recipe, rules, stages
+from playmill.games.poe2.analysis import analyse
 from playmill.games.poe2.classic import observation as classic_observation
 from playmill.games.poe2.classic import rewards as classic_rewards
 from playmill.games.poe2.classic import rules as classic_rules
@@ -68,6 +69,7 @@ def poe2(settings: Settings) -> kit.Game:
         scripted=recipe.scripted if recipe_uses else None,
         solve=functools.cache(functools.partial(_solve, task, None)),
         about=task.about,
+        analyse=functools.partial(analyse, task, [use.names for use in task.uses]),
         drawing=drawing_of(task, [use.names for use in task.uses]),
     )
     reward = settings.reward or ("v4" if settings.layout == "classic" else "cost")
@@ -120,6 +122,7 @@ def _classic(game: kit.Game, task: Task, tables: Classic) -> kit.Game:
         scripted=classic_rules.scripted if game.scripted else None,
         solve=functools.cache(functools.partial(_solve, task, tables)),
         about=f"{task.about} The classic layout buys no bases: each episode has one ring.",
+        analyse=functools.partial(analyse, task, [(name,) for name in names]),
         drawing=drawing_of(task, [(name,) for name in names]),
     )
 

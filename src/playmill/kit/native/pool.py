@@ -34,7 +34,10 @@ if hasattr(os, "register_at_fork"):  # threads do not survive a fork
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """This process's share, where torchrun has started several on the machine."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    ranks = os.environ.get("LOCAL_WORLD_SIZE", "")
+    return max(1, cores // max(1, int(ranks))) if ranks.isdecimal() else cores
 
 
 class Job(Generic[Arguments]):

@@ -21,6 +21,7 @@ from playmill.policy.learner import AdamState, Losses, Objective, Rollout
 from playmill.policy.model import Model
 from playmill.policy.sampling import Chooser, prepare_sampling
 from playmill.policy.stepwise import collect_stepwise
+from playmill.policy.team import ALONE, Team
 
 # More chunks even out a slow thread's share, but each is another gradient to sum.
 _CHUNKS_PER_THREAD = 4
@@ -35,7 +36,9 @@ class FusedLearner:
 
     where = ""
 
-    def __init__(self, model: Model, batch: Batch, rollout: Rollout, shape: TileShape | None = None) -> None:
+    def __init__(
+        self, model: Model, batch: Batch, rollout: Rollout, shape: TileShape | None = None, team: Team = ALONE
+    ) -> None:
         threads, chunks = batch.threads, chunk_count(batch.threads)
         self._network = Network(
             model.layers, model.architecture.activation, model.encoder.encoding, model.weights, threads, shape
@@ -66,6 +69,10 @@ class FusedLearner:
         )
         self._backward = Job(gradient_kernel, self._minibatch, threads)
         self._adam = Adam(net, self._minibatch.gradients, threads)
+        self._team = team
+        if team.size > 1:  # the padding depends on the CPU, so only the parameters travel
+            places = self._network.views(np.arange(len(net.parameters)))  # type: ignore[arg-type]
+            self._places = np.concatenate([each.T.ravel() for each in places.values()]).astype(np.int64)
 
     def rollout_values(self) -> Floats:
         return self._network.predict(self._minibatch.rollout.observations, VALUE)[1]
@@ -87,7 +94,19 @@ class FusedLearner:
         job.clip_coef_vf = math.inf if objective.clip_coef_vf is None else objective.clip_coef_vf
         self._backward.run(job.chunks)
         means = job.sums[: job.chunks, : len(Losses._fields)].sum(axis=0) / len(rows)
-        return Losses(*means.tolist()), self._adam.gather(job.chunks)
+        norm = self._adam.gather(job.chunks)
+        if self._team.size > 1:
+            means, norm = self._average(means, len(rows)), self._adam.gather(1)
+        return Losses(*means.tolist()), norm
+
+    def _average(self, means: Floats, count: int) -> Floats:
+        """The gradient, in place, and the losses over the team, weighted by the ranks' samples. One message does it."""
+        gradient, size = self._minibatch.gradients[0], len(self._places)
+        message = np.concatenate([gradient[self._places], means, [1]], dtype=np.float32) * np.float32(count)
+        self._team.add_up(message)
+        message /= message[-1]
+        gradient[self._places] = message[:size]
+        return message[size:-1]
 
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
         self._adam.step(learning_rate, max_grad_norm, weight_decay)

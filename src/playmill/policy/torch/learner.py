@@ -24,6 +24,7 @@ from playmill.policy.model import Model
 from playmill.policy.sampling import Chooser
 from playmill.policy.stepwise import collect_stepwise
 from playmill.policy.targets import constant_loss, prediction_targets, sampled_returns
+from playmill.policy.team import ALONE, Team
 from playmill.policy.torch.devices import Ferry, pick_device, uses_bfloat16
 from playmill.policy.torch.layers import TICKETS
 from playmill.policy.torch.loss import Samples, judge_actions, ppo_losses, prediction_losses
@@ -36,9 +37,11 @@ _LEAST_ROWS_AT_ONCE = 256
 class TorchLearner:
     """See `Learner` for what each method does."""
 
-    def __init__(self, model: Model, batch: Batch, rollout: Rollout, options: TorchOptions | None = None) -> None:
+    def __init__(
+        self, model: Model, batch: Batch, rollout: Rollout, options: TorchOptions | None = None, team: Team = ALONE
+    ) -> None:
         torch.set_num_threads(batch.threads)
-        self._model, self._batch, self._rollout = model, batch, rollout
+        self._model, self._batch, self._rollout, self._team = model, batch, rollout, team
         self._options = options = options or TorchOptions()
         self._ferry = Ferry(device := pick_device(options.device))
         self._network, self._store = Network.of(model).to(device), Store(model, rollout, self._ferry)
@@ -63,7 +66,7 @@ class TorchLearner:
 
     def _deal(self) -> None:
         """The luck of one rollout: for each row, what dropout takes, which quantile is drawn, and a coin."""
-        rng, rows = np.random.default_rng(self._steps), len(self._rollout.live)
+        rng, rows = np.random.default_rng([self._steps, self._team.rank]), len(self._rollout.live)
         self._store.tickets = self._ferry.carry(rng.integers(TICKETS, size=rows))
         self._draws, self._coins = rng.integers(self._model.architecture.quantiles or 1, size=rows), rng.random(rows)
 
@@ -136,18 +139,30 @@ class TorchLearner:
 
     def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, Tensor]:
         counts = (rows >= 0) & self._rollout.live[rows]
-        known = np.count_nonzero(~np.isnan(self._predicted[rows[counts]]), axis=0)
+        total, *known = self._team.sums(counts.sum(), *(~np.isnan(self._predicted[rows[counts]])).sum(axis=0))
         shares = self._ferry.carry((objective.aux_coef / np.maximum(known, 1)).astype(np.float32))
         self._adam.zero_grad()
         means = sum(
-            self._add_gradient(self._ferry.carry(part.copy()), objective, 1 / max(int(counts.sum()), 1), shares)
+            self._add_gradient(self._ferry.carry(part.copy()), objective, 1 / max(total, 1), shares)
             for part in np.array_split(rows, min(self._options.accumulation, rows.shape[-1]), axis=-1)
         )
+        if self._team.size > 1:
+            means = self._add_up(means)  # type: ignore[arg-type]
         self._samples_seen += int(counts.sum())
         self._norm = torch.nn.utils.get_total_norm(
             each.grad for each in self._tensors.values() if each.grad is not None
         )
         return Losses(*means), self._norm  # type: ignore[misc]
+
+    def _add_up(self, means: Tensor) -> Tensor:
+        """The gradient, in place, and the losses over the team. One message does it."""
+        tensors = list(self._tensors.values())
+        gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in tensors]
+        self._team.add_up(message := torch.cat([*(each.flatten() for each in gradients), means.float()]))
+        *parts, means = message.split([*(each.numel() for each in tensors), len(means)])
+        for tensor, gradient, part in zip(tensors, gradients, parts, strict=True):
+            tensor.grad = gradient.copy_(part.view(gradient.shape))
+        return means.clone()
 
     def _add_gradient(self, rows: Tensor, objective: Objective, share: float, prediction_shares: Tensor) -> Tensor:
         store, network, model, is_padding = self._store, self._network, self._model, rows.flatten() < 0

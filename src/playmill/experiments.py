@@ -1,0 +1,133 @@
+"""The library's functions over several runs, which `playmill` exports."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from playmill.basics.files import check_output
+from playmill.basics.settings import check_ranges, fill
+from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime
+from playmill.envs.sources import GameLike, find_game
+from playmill.errors import InputError
+from playmill.judge.evaluation import MOST_EPISODES
+from playmill.lab.collection import collect_runs
+from playmill.lab.comparing import Comparison, compare_runs
+from playmill.lab.retrial import Retrial
+from playmill.lab.sweep.ranges import Space
+from playmill.lab.sweep.sweeping import Budget, Sweep, run_sweep
+from playmill.lab.sweep.trials import Bench
+from playmill.policy.own import ArchitectureLike
+from playmill.policy.team import is_launched
+from playmill.show.comparison import write_csv
+from playmill.show.report.page import Report, write_report
+from playmill.train.layering import users_layers
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class _Playing:
+    episodes: int | None
+    seed: int | None
+    threads: int | None
+    workers: int | None
+    env_timeout: float | None
+
+    def retrial(
+        self, on: GameLike | None, architecture: ArchitectureLike | None, settings: Mapping[str, Any] | None
+    ) -> Retrial:
+        check_ranges(self, ["episodes"], 1, MOST_EPISODES)
+        check_ranges(self, ["seed"], 0)
+        runtime = Runtime.of(self.threads, self.workers, self.env_timeout, debug=False)
+        return Retrial(on, architecture, settings or {}, self.episodes, self.seed, runtime)
+
+
+def compare(
+    *runs: PathLike,
+    metric: str = "return",
+    lower_is_better: bool = False,
+    csv: PathLike | None = None,
+    on: GameLike | None = None,
+    architecture: ArchitectureLike | None = None,
+    game_settings: Mapping[str, Any] | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    env_timeout: float | None = DEFAULT_ENV_TIMEOUT,
+) -> Comparison:
+    """Group finished runs by their settings, and say which group is better, or that the seeds cannot tell.
+
+    Each run counts by its own final evaluation, unless `on`, `game_settings`, `episodes` or `seed` asks for another.
+    """
+    playing = {"episodes": episodes, "seed": seed, "threads": threads, "workers": workers, "env_timeout": env_timeout}
+    retrial = fill(_Playing, playing).retrial(on, architecture, game_settings)
+    if csv is not None:
+        check_output(_path(csv), ".csv")
+    collection = collect_runs(list(map(_path, runs)), finished_only=True)
+    collection.notes += retrial.caveats(collection)
+    comparison = compare_runs(collection, retrial.evaluate, metric.removeprefix("metrics."), lower_is_better)
+    if csv is not None:
+        write_csv(comparison, _path(csv))
+    return comparison
+
+
+def report(
+    *runs: PathLike,
+    out: PathLike = "report.html",
+    video: bool = True,
+    on: GameLike | None = None,
+    architecture: ArchitectureLike | None = None,
+    game_settings: Mapping[str, Any] | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    env_timeout: float | None = DEFAULT_ENV_TIMEOUT,
+) -> Report:
+    """Write one HTML page that works offline: what the runs learned, what went wrong, and what to change."""
+    playing = {"episodes": episodes, "seed": seed, "threads": threads, "workers": workers, "env_timeout": env_timeout}
+    retrial = fill(_Playing, playing).retrial(on, architecture, game_settings)
+    check_output(_path(out), ".html")
+    return write_report(collect_runs(list(map(_path, runs)), finished_only=False), retrial, _path(out), video)
+
+
+def sweep(
+    game: GameLike,
+    *,
+    out: PathLike | None = None,
+    ranges: Sequence[str] = (),
+    hold: Sequence[str] = (),
+    minutes: float | None = None,
+    trials: int | None = None,
+    trial_minutes: float | None = None,
+    jobs: int | None = None,
+    storage: str | None = None,
+    metric: str = "return",
+    lower_is_better: bool = False,
+    episodes: int | None = None,
+    retest_seeds: int = 5,
+    preset: str = "default",
+    config: PathLike | None = None,
+    game_settings: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Sweep:
+    """Search for good settings, starting from those that `train` would use. The same call goes on with a sweep.
+
+    `ranges` are as in "gamma=0.9..1", "hidden=64 64,128 128" or "game.phase=1,2". Without any, the default ones serve.
+    """
+    if is_launched() or settings.get("track"):
+        raise InputError("A sweep takes neither torchrun nor --track. Machines share one through --storage.")
+    limits = {"minutes": minutes, "trials": trials, "jobs": jobs, "retest_seeds": retest_seeds, "episodes": episodes}
+    budget, source = fill(Budget, limits), find_game(game)
+    space = Space(source, *([texts] if isinstance(texts, str) else texts for texts in (ranges, hold)))
+    settings |= {} if trial_minutes is None else {"minutes": trial_minutes}
+    layers, module = users_layers(source, preset, config, settings | {"track": False}, game_settings or {})
+    bench = Bench(source, layers, module, metric.removeprefix("metrics."), lower_is_better, episodes=1)
+    return run_sweep(bench, space, budget, None if out is None else _path(out), storage)
+
+
+def _path(path: PathLike) -> Path:
+    return Path(path).expanduser()

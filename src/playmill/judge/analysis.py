@@ -1,0 +1,48 @@
+"""Plays the episodes of evaluation for a game's own analysis."""
+
+import numpy as np
+
+from playmill.basics.aliases import Integers
+from playmill.envs.batch import Runtime
+from playmill.envs.compiled import CompiledBatch
+from playmill.envs.opening import AnyGame, rows_for_episodes
+from playmill.errors import GameError
+from playmill.judge.evaluation import DEFAULT_CAP, actor, named_choices
+from playmill.kit.analysis import Episodes, Table
+from playmill.kit.game import ONGOING, Game
+from playmill.kit.records import dtype_of
+from playmill.kit.rng import Purpose, derive_seeds
+from playmill.runs.players import Player
+
+
+def analyse_player(game: AnyGame, player: Player, episodes: int, seed: int, runtime: Runtime) -> list[Table]:
+    if not isinstance(game, Game) or game.analyse is None:
+        return []
+    batch = CompiledBatch(game, rows_for_episodes(game, episodes, None), runtime.threads)
+    board, choose, choices = batch.board, actor(batch, player, sample=False), named_choices(game.action_layout)
+    batch.games.final_states = board.states.copy()
+    first, last = np.zeros((2, episodes, board.states.shape[1]), np.uint8)
+    uses = {name: np.zeros((episodes, len(options)), np.int64) for name, (_, options) in choices.items()}
+    rows = numbers = np.zeros(0, np.int64)
+
+    def act(playing: Integers) -> None:
+        nonlocal rows, numbers
+        choose()
+        rows = np.flatnonzero(playing >= 0)
+        numbers, is_new = playing[rows], board.lengths[rows] == 0
+        first[numbers[is_new]] = board.states[rows[is_new]]
+        for name, (slot, _) in choices.items():
+            uses[name][numbers, board.actions[rows, slot]] += 1
+
+    def after() -> None:
+        has_ended = board.endings[rows] != ONGOING
+        last[numbers[has_ended]] = batch.games.final_states[rows[has_ended]]
+
+    seeds = derive_seeds(seed, Purpose.EVALUATION, episodes)
+    results, capped = batch.play_out(seeds, act, game.max_steps or DEFAULT_CAP, after)
+    first_states, last_states = (each.view(dtype_of(game.state))[:, 0].view(np.recarray) for each in (first, last))
+    outcomes = ((results.successes > 0) & ~capped, results.lengths.astype(np.int64), results.metrics, uses)
+    tables = list(game.analyse(Episodes(first_states, last_states, *outcomes)))
+    if not all(isinstance(each, Table) and all(len(row) == len(each.columns) for row in each.rows) for each in tables):
+        raise GameError("A game's `analyse` must return a list of kit.Table, whose rows have a cell for each column.")
+    return tables

@@ -1,0 +1,1 @@
+"""What a report says: curves, diagnoses and fresh play."""

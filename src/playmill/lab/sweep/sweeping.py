@@ -1,0 +1,299 @@
+"""Runs trials until the budget is spent, re-tests the winner on fresh seeds, and writes it as a config file."""
+
+import contextlib
+import hashlib
+import json
+import logging
+import math
+import re
+import secrets
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from playmill.basics.extras import require
+from playmill.basics.files import write_atomically
+from playmill.basics.settings import check_ranges, flag, plain_values
+from playmill.basics.wording import duration, number
+from playmill.envs.python.game import PythonGame
+from playmill.errors import InputError, PlaymillError
+from playmill.judge.evaluation import MOST_EPISODES, evaluate_player
+from playmill.kit.native.pool import MOST_THREADS, available_cores
+from playmill.kit.rng import Purpose
+from playmill.lab.comparing import Comparison, Standing, judge_pairs
+from playmill.lab.sweep.ranges import Space
+from playmill.lab.sweep.trials import Bench, Changes, Retest, Trial
+from playmill.lab.sweep.workers import Crew
+from playmill.runs.folder import MOST_SEEDS, RunFolder, check_unused, make_folder
+from playmill.runs.stored_game import StoredGame
+from playmill.train.config import RUNNING_SETTINGS, checked_config
+from playmill.train.launch import Plan
+from playmill.train.layering import Layers, stored_layers
+from playmill.train.repeating import as_toml, departures, game_departures
+
+if TYPE_CHECKING:
+    from playmill.lab.sweep.ledger import Ledger
+
+_STATE, _CONFIG = "sweep.json", "best.toml"
+_DEFAULT_MINUTES = 10.0
+_MOST_RESERVED = 0.5  # of the budget, for the re-test
+_HOPELESS = 20  # failures, if no trial has ever got further
+_SAVE_SECONDS = 1.0
+
+_log = logging.getLogger("playmill")
+
+
+@dataclass(frozen=True)
+class Budget:
+    minutes: float | None
+    trials: int | None
+    jobs: int | None
+    retest_seeds: int
+    episodes: int | None
+
+    def __post_init__(self) -> None:
+        check_ranges(self, ["minutes", "trials"], 0, 10**9, above=True)
+        check_ranges(self, ["jobs"], 1, MOST_THREADS)
+        check_ranges(self, ["retest_seeds"], 0, MOST_SEEDS)
+        check_ranges(self, ["episodes"], 1, MOST_EPISODES)
+
+    @property
+    def seconds(self) -> float:
+        return 60 * (self.minutes or (math.inf if self.trials else _DEFAULT_MINUTES))
+
+    @property
+    def workers(self) -> int:
+        return self.jobs or available_cores()
+
+
+@dataclass(frozen=True)
+class Sweep:
+    folder: Path
+    config: Path
+    """The winner, for `train --config`."""
+    settings: dict[str, Any]
+    """Its values of what was searched."""
+    trial: int
+    score: float
+    """As the best of many it is flattered by luck, which the re-test is not."""
+    trials: dict[str, int]
+    """How many are complete, pruned and failed."""
+    seconds: float
+    retest: Comparison | None
+    """The groups "start" and "tuned", on seeds that no trial used."""
+
+    def to_json(self) -> dict[str, Any]:
+        paths = {"folder": str(self.folder), "config": str(self.config)}
+        return {**vars(self), **paths, "retest": self.retest and self.retest.to_json()}
+
+
+@dataclass
+class _State:
+    """What sweep.json holds."""
+
+    study: str
+    owner: str
+    seconds: float = 0.0
+    trial_seconds: float = 0.0  # what a whole trial takes
+
+
+def run_sweep(bench: Bench, space: Space, budget: Budget, out: Path | None, storage: str | None) -> Sweep:
+    require("A sweep", "optuna", "tomli_w")
+    from playmill.lab.sweep.ledger import Ledger
+
+    started, start = time.monotonic(), bench.plan()
+    bench = replace(bench, episodes=budget.episodes or start.config.eval_episodes)
+    _check_space(bench, space, start)
+    study = _study_name(bench, space, start)
+    folder = RunFolder(out or Path("runs", f"sweep-{study}"))
+    state = _open_folder(folder, study)
+    with folder.locked(), contextlib.closing(Crew(bench, budget.workers)) as crew:
+        folder.write_json(_STATE, asdict(state))
+        ledger = Ledger(storage or folder.path / "study.db", study, space.ranges, bench.lower_is_better, state.owner)
+        _log.info(f"Searching {', '.join(f'{each.name}={each}' for each in space.ranges)}.")
+        _log.info(f"The sweep is in {folder.path}. If it is stopped, the same command goes on with it.")
+        return _Sweeper(bench, space, budget, start, folder, state, ledger, crew, started - state.seconds).complete()
+
+
+def _check_space(bench: Bench, space: Space, start: Plan) -> None:
+    """Refuse now what would fail trial after trial. What fails only in company is left to the trials."""
+    for each in space.ranges:
+        for value in each.extremes:
+            training, _ = space.settings({each.name: value}, plain_values(start.config), bench.layers.game)
+            if not each.is_of_game and each.name not in ("num-minibatches", "num-steps", "num-envs"):
+                checked_config(Layers(plain_values(start.config)).add(training, {}).training)
+            if each.place[0] == "reward_weights":
+                bench.plan((training, {}))
+    if not isinstance(game := start.loaded.game, PythonGame):  # an env shows its metrics only as episodes end
+        bench.score(evaluate_player(game, "random", 2, 0, purpose=Purpose.CALIBRATION, max_steps=2))
+
+
+def _study_name(bench: Bench, space: Space, start: Plan) -> str:
+    """The same on every machine that runs the same search, and different for any other."""
+    game, name = StoredGame.of(start.loaded), bench.source.name.rpartition(":")[2]
+    training = {k: v for k, v in plain_values(start.config).items() if k not in RUNNING_SETTINGS}
+    training["architecture"] = start.config.architecture.rpartition(":")[2]
+    searched = sorted(map(repr, space.ranges))
+    question = [game.version, game.settings | game.literals | game.files, training, searched]
+    text = json.dumps([*question, bench.metric, bench.lower_is_better, bench.episodes], sort_keys=True)
+    return f"{re.sub(r'[^A-Za-z0-9_.]+', '-', name)[-60:]}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+
+
+def _open_folder(folder: RunFolder, study: str) -> _State:
+    if not (stored := folder.read_json(_STATE)):
+        if not (folder.path.is_dir() and all(each.name.startswith(".") for each in folder.path.iterdir())):
+            check_unused(folder.path)
+        make_folder(folder.path)
+        return _State(study, secrets.token_hex(8))
+    if stored.get("study") != study:
+        raise InputError(
+            f"{folder.path} holds a sweep with another game, other ranges or other settings. "
+            "Repeat that one's command, or give another --out."
+        )
+    try:
+        return _State(study, str(stored["owner"]), float(stored["seconds"]), float(stored["trial_seconds"]))
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{folder.path / _STATE} is damaged. Give another --out.") from None
+
+
+@dataclass
+class _Sweeper:
+    bench: Bench
+    space: Space
+    budget: Budget
+    start: Plan
+    folder: RunFolder
+    state: _State
+    ledger: "Ledger"
+    crew: Crew
+    origin: float  # when it would have begun, had it never stopped
+
+    def complete(self) -> Sweep:
+        self.ledger.begin_at(
+            self.space.point_near(plain_values(self.start.config), StoredGame.of(self.start.loaded).settings)
+        )
+        self._search()
+        if (best := self.ledger.best()) is None or best.value is None or not math.isfinite(best.value):
+            raise PlaymillError("No trial got a score, so there is no winner. Give it more time, or other ranges.")
+        point = self.ledger.point_of(best)
+        training, game = self._settings(point)
+        self._write_config((training, game))
+        retest = self._retest(best.number, (training, game))
+        settings = {flag(k): v for k, v in training.items()} | {f"game.{flag(k)}": v for k, v in game.items()}
+        found = (settings, best.number, best.value, self.ledger.counts(), self._tick(), retest)
+        return Sweep(self.folder.path, self.folder.path / _CONFIG, *found)
+
+    def _settings(self, point: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self.space.settings(point, plain_values(self.start.config), StoredGame.of(self.start.loaded).settings)
+
+    def _seeded(self, changes: Changes, seed: int) -> Changes:
+        """Trials side by side share the cores."""
+        threads = self.start.config.threads or max(1, available_cores() // self.budget.workers)
+        return {**changes[0], "seed": self.start.config.seed + seed, "threads": threads}, changes[1]
+
+    def _tick(self) -> float:
+        """The seconds spent, over all restarts."""
+        if (spent := time.monotonic() - self.origin) > self.state.seconds + _SAVE_SECONDS:
+            self.state.seconds = spent
+            self.folder.write_json(_STATE, asdict(self.state))
+        return spent
+
+    def _time_is_up(self) -> bool:
+        waves = math.ceil(2 * self.budget.retest_seeds / self.budget.workers)
+        reserved = min(1.5 * waves * self.state.trial_seconds, _MOST_RESERVED * self.budget.seconds)
+        return self._tick() >= self.budget.seconds - reserved
+
+    def _search(self) -> None:
+        ledger, crew, counts, lengths = self.ledger, self.crew, self.ledger.counts(), list[float]()
+        while True:
+            is_late = self._time_is_up()
+            if is_late and counts["complete"]:  # until then, those under way may finish
+                for worker in crew.busy:
+                    ledger.fail(worker.task)
+                    crew.dismiss(worker)
+            wanted = (self.budget.trials or math.inf) - sum(counts.values())
+            if crew.has_room and len(crew.busy) < wanted and not (is_late and (crew.busy or any(counts.values()))):
+                trial, point = ledger.ask()
+                crew.give(trial, Trial(self._seeded(self._settings(point), MOST_SEEDS + trial.number)))
+                continue
+            if not crew.busy:
+                return
+            for worker, trial, news in crew.listen(_SAVE_SECONDS):
+                if news.kind == "check":
+                    worker.send(ledger.goes_on(trial, *news.value))
+                    continue
+                if news.kind == "failed":
+                    ledger.fail(trial, news.value)
+                else:
+                    ledger.finish(trial, news.value)
+                    if news.value is not None:
+                        lengths.append(time.monotonic() - worker.started)
+                        self.state.trial_seconds = statistics.median(lengths)
+                counts = ledger.counts()
+                self._say(trial, news.kind, news.value)
+                if counts["failed"] >= _HOPELESS and news.kind == "failed" and sum(counts.values()) == counts["failed"]:
+                    raise PlaymillError(f"All {counts['failed']} trials have failed. The last one: {news.value}")
+
+    def _say(self, trial: Any, kind: str, value: Any) -> None:
+        fate = (
+            f"failed: {value}"
+            if kind == "failed"
+            else "pruned"
+            if value is None
+            else f"{self.bench.metric} {number(value)}"
+        )
+        best = self.ledger.best()
+        if best and best.number == trial.number:
+            fate += ", the best so far: " + " ".join(f"{k}={v}" for k, v in self.ledger.point_of(best).items())
+        _log.info(f"{duration(self._tick())}  trial {trial.number}  {fate}")
+
+    def _write_config(self, changes: Changes) -> None:
+        plan, source = self.bench.plan(changes), self.bench.source
+        is_python = isinstance(plan.loaded.game, PythonGame)
+        starts = (Layers, lambda: stored_layers(source, "default", None))
+        training = departures(plan.config, is_python, *starts) | dict(changes[0])
+        settings = StoredGame.of(plan.loaded).arguments()
+        named = {*self.bench.layers.game, *changes[1], *starts[1]().game}
+        game = game_departures(settings, source) | {name: settings[name] for name in settings if name in named}
+        with self.folder.writing():
+            kept = {name: value for name, value in training.items() if name not in RUNNING_SETTINGS}
+            write_atomically(self.folder.path / _CONFIG, as_toml(kept, game).encode())
+
+    def _retest(self, winner: int, changes: Changes) -> Comparison | None:
+        if not (count := self.budget.retest_seeds):
+            return None
+        _log.info(f"Training trial {winner} and the starting settings on {count} fresh seeds each.")
+        sides: dict[str, tuple[Changes, str]] = {"start": (({}, {}), "start"), "tuned": (changes, f"trial-{winner}")}
+        first, scores = self.start.config.seed, {name: dict[int, float]() for name in sides}
+        jobs = {
+            (name, first + seed): Retest(self._seeded(side, seed), self.folder.path / place / f"seed-{first + seed}")
+            for seed in range(count)
+            for name, (side, place) in sides.items()
+        }
+        notes = []
+        for (name, seed), failure, score in self._run_all(jobs):
+            if failure or not math.isfinite(score):
+                notes.append(f"Seed {seed} of {name} has no score: {failure or 'it finished no episode'}")
+            else:
+                scores[name][seed] = score
+        standings = [
+            Standing.of(name, dict(sorted(own.items())), runs={seed: str(jobs[name, seed].out) for seed in sorted(own)})
+            for name, own in scores.items()
+            if own
+        ]
+        pairs = judge_pairs(standings, self.bench.lower_is_better)
+        if len(scores["tuned"]) < count:  # the seeds that are left would flatter it
+            pairs = [replace(pair, winner=None, reason="Some of the tuned runs failed.") for pair in pairs]
+        return Comparison(self.bench.metric, self.bench.lower_is_better, standings, pairs, notes=notes)
+
+    def _run_all(self, jobs: dict[tuple[str, int], Retest]) -> Iterator[tuple[tuple[str, int], str, float]]:
+        waiting = list(jobs)
+        while waiting or self.crew.busy:
+            while waiting and self.crew.has_room:
+                self.crew.give(waiting[0], jobs[waiting.pop(0)])
+            for _, task, news in self.crew.listen(_SAVE_SECONDS):
+                yield (task, news.value, math.nan) if news.kind == "failed" else (task, "", news.value)
+            self._tick()

@@ -1,0 +1,204 @@
+"""Fills in the report's template. Jinja escapes all text, and the page's policy forbids any request."""
+
+import base64
+import hashlib
+import numbers
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib import metadata, resources
+from pathlib import Path
+from typing import Any
+
+from playmill.basics.extras import require
+from playmill.basics.files import write_output
+from playmill.basics.settings import flag, plain_values
+from playmill.basics.wording import count, duration, number
+from playmill.errors import InputError, PlaymillError
+from playmill.judge.evaluation import Evaluation
+from playmill.judge.statistics import estimate_rate
+from playmill.kit.analysis import Table
+from playmill.lab.collection import Collection
+from playmill.lab.comparing import Comparison, compare_runs
+from playmill.lab.report.diagnosis import Diagnosis
+from playmill.lab.report.dossier import Dossier
+from playmill.lab.retrial import Retrial
+from playmill.show.comparison import standings_table, verdict_lines
+from playmill.show.report import charts
+from playmill.show.text import evaluation_rows, interval, optimum_words
+from playmill.show.watching import WatchOptions, watch_player
+
+MOST_GROUPS = len(charts.COLOURS)
+
+_VIDEO_SECONDS, _VIDEO_WIDTH = 12.0, 800
+_VIDEO_BYTES = 5_000_000  # in all
+_MOST_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Report:
+    file: Path
+    bytes: int
+    diagnoses: list[Diagnosis]
+    notes: list[str]
+    """What is unfinished or was left out, and why."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "file": str(self.file), "diagnoses": [each.to_json() for each in self.diagnoses]}
+
+
+def write_report(collection: Collection, retrial: Retrial, path: Path, video: bool) -> Report:
+    require("A report", "jinja2", "plotly")
+    if len(collection.groups) > MOST_GROUPS:
+        raise InputError(
+            f"These runs have {len(collection.groups):,} different settings, and a report shows up to {MOST_GROUPS}. "
+            "Name fewer, or use compare."
+        )
+    dossiers = [Dossier.of(group, retrial) for group in collection.groups]
+    notes = [*collection.notes, *retrial.caveats(collection), *(note for each in dossiers for note in each.notes)]
+    videos = [_video(each, retrial, _VIDEO_BYTES // len(dossiers), notes) if video else None for each in dossiers]
+    comparison = _comparison(collection, dossiers, notes)
+    notes = list(dict.fromkeys(notes))
+    write_output(path, content := _render(collection, dossiers, videos, comparison, notes).encode(errors="replace"))
+    return Report(path, len(content), [found for each in dossiers for found in each.diagnoses], notes)
+
+
+def _video(dossier: Dossier, retrial: Retrial, most_bytes: int, notes: list[str]) -> str | None:
+    if dossier.player is None:
+        return None
+    options = WatchOptions(_VIDEO_SECONDS, None, retrial.seed_for(dossier.shown), 1.0, _VIDEO_WIDTH, 1)
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            for shrink in (1, 2, 4):
+                options = replace(options, seconds=_VIDEO_SECONDS / shrink, width=_VIDEO_WIDTH // shrink)
+                watch_player(dossier.player, retrial.on, retrial.game_settings, Path(folder, "a.mp4"), False, options)
+                if len(content := Path(folder, "a.mp4").read_bytes()) <= most_bytes:
+                    return base64.b64encode(content).decode()
+            notes.append(f"The video of {dossier.group.name} is too large for the page. See it with playmill watch.")
+        except PlaymillError as error:
+            notes.append(f"There is no video. {error}")
+    return None
+
+
+def _comparison(collection: Collection, dossiers: Sequence[Dossier], notes: list[str]) -> Comparison | None:
+    """Of the finished runs: one that has had less training would lose for that reason."""
+    finals = {
+        run.folder: final
+        for each in dossiers
+        for run, final in zip(each.group.runs, each.finals, strict=True)
+        if final and run.is_finished
+    }
+    groups = [replace(group, runs=[run for run in group.runs if run.folder in finals]) for group in collection.groups]
+    if len(finals) < 2:
+        return None
+    try:
+        finished = Collection([group for group in groups if group.runs])
+        return compare_runs(finished, lambda run: finals[run.folder], "return", lower_is_better=False)
+    except InputError as error:
+        notes.append(f"The runs are not compared. {error}")
+        return None
+
+
+def _render(
+    collection: Collection,
+    dossiers: Sequence[Dossier],
+    videos: Sequence[str | None],
+    comparison: Comparison | None,
+    notes: list[str],
+) -> str:
+    import jinja2
+
+    figures: list[dict[str, Any]] = []
+
+    def place(chart: charts.Chart) -> int:
+        figures.append(asdict(chart))
+        return len(figures) - 1
+
+    own = resources.files(__package__)
+    scripts = [(resources.files("plotly") / "package_data" / "plotly.min.js"), own / "page.js"]
+    code = [each.read_text(encoding="utf-8").replace("</script", r"<\/script") for each in scripts]
+    hashes = [f"'sha256-{base64.b64encode(hashlib.sha256(each.encode()).digest()).decode()}'" for each in code]
+    sections = {
+        "Learning": charts.learning_charts,
+        "Reward channels": charts.reward_charts,
+        "Curriculum": charts.curriculum_charts,
+        "PPO's health": charts.health_charts,
+    }
+    names = [each.group.name for each in dossiers]
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.from_string((own / "page.html").read_text(encoding="utf-8")).render(
+        game=dossiers[0].shown.game.name.rpartition(":")[2],
+        version=metadata.version("playmill"),
+        notes=notes,
+        groups=[_group(each, index, videos[index]) for index, each in enumerate(dossiers)],
+        standings=comparison and standings_table(comparison),
+        verdicts=verdict_lines(comparison) if comparison else [],
+        differences=[["", *names], *([k, *map(_setting, v)] for k, v in collection.differences.items())],
+        sections={title: found for title, draw in sections.items() if (found := list(draw(dossiers)))},
+        place=place,
+        figures=figures,
+        style=(own / "page.css").read_text(encoding="utf-8"),
+        scripts=code,
+        hashes=" ".join(hashes),
+    )
+
+
+def _group(dossier: Dossier, index: int, video: str | None) -> dict[str, Any]:
+    shown, greedy = dossier.shown, dossier.greedy
+    players = [each for each in (greedy, dossier.sampled, greedy and greedy.scripted, dossier.random) if each]
+    settings = {flag(k): v for k, v in plain_values(shown.config).items()}
+    settings |= {f"game.{flag(k)}": v for k, v in shown.game.arguments().items()}
+    runs = [
+        [
+            str(run.config.seed),
+            count(run.steps),
+            duration(run.seconds),
+            *_scores(final),
+            run.state,
+            str(run.folder.path),
+        ]
+        for run, final in zip(dossier.group.runs, dossier.finals, strict=True)
+    ]
+    stages = [
+        [name, *(count(run.passed_at[stage]) if stage < len(run.passed_at) else "-" for run in dossier.group.runs[:10])]
+        for stage, name in enumerate(shown.stages)
+    ]
+    return {
+        "dossier": dossier,
+        "name": dossier.group.name,
+        "colour": charts.colour_of(index),
+        "runs": [["seed", "steps", "time", "return", "success", "state", "folder"], *runs],
+        "players": players and [*evaluation_rows(players), ["episodes", *(f"{each.episodes:,}" for each in players)]],
+        "optimum": greedy and greedy.optimum and optimum_words(greedy.optimum),
+        "stages": stages and [["passed at", *(f"seed {run.config.seed}" for run in dossier.group.runs[:10])], *stages],
+        "actions": list(charts.action_charts(dossier, index)),
+        "analysis": {table.title: _cells(table) for table in dossier.analysis},
+        "video": video,
+        "settings": [["setting", "value"], *([name, _setting(value)] for name, value in settings.items())],
+    }
+
+
+def _scores(final: Evaluation | None) -> list[str]:
+    return [
+        interval(final.episode_return) if final else "-",
+        f"{final.success.mean:.1%}" if final and final.success else "-",
+    ]
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return " ".join(map(str, value))
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def _cells(table: Table) -> list[list[str]]:
+    def text(cell: Any) -> str:
+        if isinstance(cell, tuple):
+            return interval(estimate_rate(float(cell[0]), int(cell[1])), rate=True) if cell[1] else "-"
+        return number(float(cell)) if isinstance(cell, numbers.Real) else str(cell)
+
+    more = [[f"{len(table.rows) - _MOST_ROWS:,} more rows"]] * (len(table.rows) > _MOST_ROWS)
+    return [list(table.columns), *(list(map(text, row)) for row in table.rows[:_MOST_ROWS]), *more]
