@@ -5,7 +5,6 @@ import json
 import shutil
 import signal
 import subprocess
-import sys
 import time
 
 import pytest
@@ -14,11 +13,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import playmill
 from playmill import InputError
 from playmill.runs.checkpoint import read_checkpoint
-from support import PLAYMILL, command, command_json, metric_rows, probe, wait_until
+from support import PLAYMILL, command, command_json, metric_rows, posix_only, probe, wait_until
 from support.games import everything
 from support.rings import price_everything
-
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
 SMALL = {"num_envs": 96, "num_steps": 8, "hidden": [16], "total_timesteps": 15_360, "final_episodes": 50, "quiet": True}
 LONG = ["cartpole", "--total-timesteps", 300_000, "--num-envs", 96, "--num-steps", 8, "--hidden", 16, "--threads", 2]

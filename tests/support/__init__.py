@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from playmill.envs.compiled import CompiledBatch
 from playmill.envs.sources import find_game
 from playmill.kit.rng import Purpose, derive_seeds
@@ -13,6 +15,8 @@ from playmill.train.ppo import Trainer
 from playmill.train.setup import new_model
 
 PLAYMILL = [sys.executable, "-m", "playmill"]
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
 
 def build(name, **settings):

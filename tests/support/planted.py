@@ -1,5 +1,7 @@
 """Gymnasium envs with a known flaw in their reward, or none."""
 
+import os
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -65,3 +67,14 @@ class Lottery(gymnasium.Env):
 
     def step(self, action):
         return 0, self.prize * (self.np_random.random() < self.odds) if action else 1.0, True, False, {}
+
+
+class Touchy(Lottery):
+    """Its prize decides how it fails."""
+
+    def step(self, action):
+        if self.prize == 1:
+            raise ValueError("the env's own words")
+        if self.prize == 2:
+            os._exit(3)
+        return super().step(action)

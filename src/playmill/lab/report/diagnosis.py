@@ -1,7 +1,7 @@
 """Common failures of training, in words, each with the settings to change. docs/experiments.md has the thresholds."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -48,6 +48,7 @@ class Symptoms:
     random: Evaluation | None = None
     sampled: Evaluation | None = None
     baselines: Evaluation | None = None  # one that has the optimum
+    hacks: Sequence[str] = ()  # what the audit says
 
     @property
     def has_mastered(self) -> bool:
@@ -201,4 +202,9 @@ _TESTS: tuple[Callable[[Symptoms], Iterator[Diagnosis]], ...] = (
 
 
 def diagnose(run: Symptoms) -> list[Diagnosis]:
-    return [found for test in _TESTS for found in test(run)]
+    found = [each for test in _TESTS for each in test(run)]
+    if not run.hacks:
+        return found
+    remedy = "Change the reward, by --reward-weights or the game's own settings. More training will not help."
+    hack = Diagnosis("reward-hack", "warning", f"The reward can be gamed. {run.hacks[0]}", remedy)
+    return [hack, *(each for each in found if each.kind not in ("unlearned", "no-learning"))]  # it explains these

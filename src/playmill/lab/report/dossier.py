@@ -108,12 +108,11 @@ class Dossier:
 
     def _diagnose(self) -> None:
         found: dict[str, Diagnosis] = {}
+        hacks = [each.message for each in (self.audit.findings if self.audit else ()) if each.severity == "hack"]
         for run, curves, final in zip(self.group.runs, self.curves, self.finals, strict=True):
             sampled = self.sampled if run is self.shown else None
-            symptoms = Symptoms(
-                run.config, curves, run.reals, len(run.stages), final, self.random, sampled, self.greedy
-            )
-            for each in diagnose(symptoms):
+            players = (final, self.random, sampled, self.greedy)
+            for each in diagnose(Symptoms(run.config, curves, run.reals, len(run.stages), *players, hacks)):
                 first = found.get(each.kind, each)
                 found[each.kind] = replace(first, group=self.group.name, seeds=(*first.seeds, run.config.seed))
         self.diagnoses = sorted(found.values(), key=lambda each: each.severity != "warning")

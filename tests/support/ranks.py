@@ -1,0 +1,47 @@
+"""A script for torchrun that trains each case in turn, so that the ranks start only once."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import playmill
+import zoo
+from support import probe
+from support.games import EVERY_PART, everything
+
+# With one minibatch, the ranks' shares of it add up to the batch that one process has. 67 games do not split evenly.
+WHOLE = {"num_envs": 67, "num_steps": 8, "num_minibatches": 1, "update_epochs": 2, "total_timesteps": 3 * 67 * 8}
+WHOLE |= {"hidden": [16], "learning_rate": 0.01, "max_grad_norm": 0.1, "curiosity": 0.1}
+SHUFFLED = {"num_envs": 32, "num_steps": 8, "total_timesteps": 1024, "target_kl": 0.001, "learning_rate": 0.01}
+EQUAL = {
+    "fused": (everything, WHOLE),
+    "torch": (everything, WHOLE | {"learner": "torch"}),
+    "parts": (everything, WHOLE | EVERY_PART | {"dropout": 0.0, "activation": "tanh"}),
+    "pca": (lambda: probe("offset"), WHOLE | {"pca": 1}),
+}
+OTHERS = {
+    "shuffled": (everything, SHUFFLED | EVERY_PART),
+    "clock": (lambda: probe("bandit"), {"total_timesteps": None, "minutes": 0.005}),
+    "staged": (lambda: zoo.Staged, {"total_timesteps": 20_000, "workers": 0, "learning_rate": 0.01}),
+    "agents": (lambda: zoo.Leavers, {"total_timesteps": 2000, "workers": 0}),
+}
+
+
+def train(name, out):
+    make, settings = (EQUAL | OTHERS)[name]
+    return playmill.train(make(), out=out, preset="none", threads=1, final_episodes=10, quiet=True, **settings)
+
+
+def main(folder):
+    rank = int(os.environ["RANK"])
+    told = {name: train(name, folder / name).to_json() for name in EQUAL | OTHERS}
+    try:
+        playmill.train("cartpole", out=folder / "odd", gamma=(0.9, 0.8)[rank], quiet=True)
+    except playmill.InputError as error:
+        told["odd"] = str(error)
+    (folder / f"{rank}.json").write_text(json.dumps(told))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
