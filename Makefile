@@ -31,6 +31,8 @@ bench: $(DEMO)/installed $(DEV)/installed $(RIVALS)/installed
 	$(DEV)/$(BIN)/python benchmarks/python_scores.py
 	$(DEV)/$(BIN)/python benchmarks/resnet_speed.py
 	$(DEV)/$(BIN)/python benchmarks/pixels.py
+	$(DEV)/$(BIN)/python benchmarks/ranks.py
+	$(DEV)/$(BIN)/python benchmarks/experiments.py
 
 # $(call install,ENVIRONMENT,WHAT): make the environment if there is none, and install into it.
 define install

@@ -86,9 +86,9 @@ def test_the_page_has_every_part_on_a_phone_and_text_stays_text(runs, tmp_path, 
 
 
 def test_it_shows_the_optimum_and_its_command_repeats_the_run(tmp_path, visit):
-    (prices := tmp_path / "my prices.csv").write_text(price_everything(2))
-    game = {"prices": prices, "goal": "life t3", "base_price": None}
-    trained = playmill.train("poe2", out=tmp_path / "a run", game_settings=game | {"base_price": 3}, seed=5, **SMALL)
+    prices = price_everything(tmp_path)
+    game = {"prices": prices, "goal": "life t3", "base_price": 3}
+    trained = playmill.train("poe2", out=tmp_path / "a run", game_settings=game, seed=5, **SMALL)
     prices.unlink()
     page = visit(playmill.report(trained.run, out=tmp_path / "page.html", video=False).file)
     assert "The optimum of cost" in page.inner_text("#results")

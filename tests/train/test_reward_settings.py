@@ -51,9 +51,11 @@ def test_the_nth_choice_of_an_action_gets_one_over_root_n():
     trainer, seen = trainer_for(probe("bandit"), curiosity=0.5), np.zeros(4)
     for _ in range(2):
         metrics, rollout = trainer.iterate(), trainer.rollout
-        for arm, reward in zip(rollout.samples[:, 0].astype(int), rollout.rewards, strict=True):
-            assert reward == pytest.approx((arm == 2) + 0.5 / np.sqrt(seen[arm] + 1))
-            seen[arm] += 1
+        by_step = (rollout.samples.astype(int).reshape(rollout.steps, -1), rollout.rewards.reshape(rollout.steps, -1))
+        for arms, rewards in zip(*by_step, strict=True):
+            now = np.bincount(arms, minlength=4)
+            assert rewards == pytest.approx((arms == 2) + 0.5 / np.sqrt((seen + (now - 1) / 2)[arms] + 1))
+            seen += now
         assert metrics["episode/return"] == metrics["episode/reward"] == np.mean(rollout.samples == 2)
 
 

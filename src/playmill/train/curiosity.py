@@ -14,6 +14,7 @@ class Curiosity:
     """1 ÷ √(visits + 1) for a step, where visits counts the earlier times that its action was chosen in the run.
 
     An action of several slots gets the mean over those that had a choice. A real number counts by 16 ranges.
+    Half of the other games that chose it on the same step count as earlier, so the order of games means nothing.
     """
 
     def __init__(self, layout: ActionLayout, team: Team = ALONE) -> None:
@@ -23,18 +24,16 @@ class Curiosity:
 
     def bonuses(self, rollout: Rollout) -> Floats:
         sums, slots = np.zeros((2, len(rollout.live)), np.float32)
-        before = self.visits.copy()
         counts = np.split(self.visits, np.cumsum(self._sizes)[:-1])
         for slot, samples, visits in zip(self._slots, rollout.samples.T, counts, strict=True):
             legal = np.count_nonzero(rollout.masks[:, slot.start : slot.start + slot.width], axis=1)
             rows = np.flatnonzero(rollout.live & (legal > (slot.real_index < 0)))
             values = (np.tanh(samples[rows]) + 1) * _REAL_BINS / 2 if slot.real_index >= 0 else samples[rows]
-            options = np.minimum(values.astype(np.int64), len(visits) - 1)
-            order, now = np.argsort(options, kind="stable"), np.bincount(options, minlength=len(visits))
-            earlier = np.arange(len(rows)) + np.repeat(visits - (np.cumsum(now) - now), now)
-            sums[rows[order]] += (earlier + 1.0) ** -0.5
+            cells = rows // rollout.games * len(visits) + np.minimum(values.astype(np.int64), len(visits) - 1)
+            chosen = np.bincount(cells, minlength=rollout.steps * len(visits)).reshape(rollout.steps, -1)
+            self._team.add_up(chosen)
+            earlier = visits + np.cumsum(chosen, axis=0) - (chosen + 1) / 2
+            sums[rows] += (earlier.ravel()[cells] + 1) ** -0.5
             slots[rows] += 1
-            visits += now
-        self._team.add_up(added := self.visits - before)
-        self.visits[:] = before + added
+            visits += chosen.sum(axis=0)
         return np.asarray(sums / np.maximum(slots, 1), np.float32)
