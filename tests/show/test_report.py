@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -86,7 +87,7 @@ def test_the_page_has_every_part_on_a_phone_and_text_stays_text(runs, tmp_path, 
 
 
 def test_it_shows_the_optimum_and_its_command_repeats_the_run(tmp_path, visit):
-    prices = price_everything(tmp_path)
+    prices = Path(price_everything(tmp_path))
     game = {"prices": prices, "goal": "life t3", "base_price": 3}
     trained = playmill.train("poe2", out=tmp_path / "a run", game_settings=game, seed=5, **SMALL)
     prices.unlink()
@@ -100,8 +101,9 @@ def test_it_shows_the_optimum_and_its_command_repeats_the_run(tmp_path, visit):
 def test_a_users_env_is_charted_but_played_only_if_named(tmp_path, visit):
     run = playmill.train(zoo.Staged, out=tmp_path / "run", workers=0, **SMALL | {"total_timesteps": 10_000}).run
     assert "--on GAME" in playmill.report(run, out=tmp_path / "page.html").notes[0]
-    text = visit(playmill.report(run, on=zoo.Staged, out=tmp_path / "page.html").file).inner_text("main")
-    assert all(words in text for words in ("Stages passed", "six doors", "The audit", "There is no video"))
+    page = visit(playmill.report(run, on=zoo.Staged, out=tmp_path / "page.html").file)
+    assert all(words in page.inner_text("main") for words in ("Stages passed", "six doors", "The audit"))
+    assert page.locator("video").count() == 1
 
 
 def test_a_running_run_with_torn_metrics_is_shown_as_far_as_it_goes(runs, tmp_path, visit):

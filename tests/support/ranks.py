@@ -17,7 +17,7 @@ SHUFFLED = {"num_envs": 32, "num_steps": 8, "total_timesteps": 1024, "target_kl"
 EQUAL = {
     "fused": (everything, WHOLE),
     "torch": (everything, WHOLE | {"learner": "torch"}),
-    "parts": (everything, WHOLE | EVERY_PART | {"dropout": 0.0, "activation": "tanh"}),
+    "parts": (everything, WHOLE | EVERY_PART | {"activation": "tanh"}),
     "pca": (lambda: probe("offset"), WHOLE | {"pca": 1}),
 }
 OTHERS = {

@@ -197,7 +197,7 @@ class Trainer:
             return {}
         bonuses = self.config.curiosity * self.curiosity.bonuses(self.rollout)
         self.rollout.rewards[:] += bonuses
-        return {"curiosity/bonus": float(bonuses[self._live].mean())}
+        return {"curiosity/bonus": float(self.team.moments(bonuses[self._live])[0])}
 
     def _estimate_advantages(self) -> None:
         """Fill in the rollout's advantages and returns from its values."""

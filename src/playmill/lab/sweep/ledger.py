@@ -4,6 +4,7 @@ import contextlib
 import statistics
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from playmill.errors import InputError, PlaymillError
 from playmill.lab.sweep.ranges import Range
 
 _CUT_SHORT = "cut short"
+_UNMARKED = timedelta(days=2)  # more than the clocks of two time zones differ
 _DIGITS = 3  # of a real setting: more would be noise
 
 
@@ -39,7 +41,9 @@ class Ledger:
                     load_if_exists=True,
                 )
             for trial in self._trials(TrialState.RUNNING):
-                if trial.user_attrs.get("owner") == owner:
+                # A kill may come before the mark. In a shared storage, so may another machine's start.
+                is_old = datetime.now() - (trial.datetime_start or datetime.min) > _UNMARKED
+                if trial.user_attrs.get("owner", owner if is_old or isinstance(storage, Path) else None) == owner:
                     self.fail(optuna.Trial(self._study, trial._trial_id))
         except Exception as error:  # each database driver has errors of its own
             raise InputError(f"Cannot open the sweep's storage. {_cause(error)}") from None

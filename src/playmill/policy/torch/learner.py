@@ -57,6 +57,9 @@ class TorchLearner:
         self._in_bfloat16 = uses_bfloat16(options.precision, device, model.parameters)
         self.where = f"{device}, in {'bfloat16' if self._in_bfloat16 else 'float32'}"
         self._wobbles, self._last_wobbles = np.zeros((2, len(rollout.live)), np.float32)
+        ends = team.each(rollout.games).cumsum().tolist()  # a game's luck must not depend on the number of ranks
+        self._all_rows = (rollout.steps, ends[-1])
+        self._own_rows = np.s_[:, ends[team.rank] - rollout.games : ends[team.rank]]
         self._deal()
         batch.carry(model.memory_size)
         batch.reports_successes = bool(model.fields.predictions)
@@ -66,9 +69,10 @@ class TorchLearner:
 
     def _deal(self) -> None:
         """The luck of one rollout: for each row, what dropout takes, which quantile is drawn, and a coin."""
-        rng, rows = np.random.default_rng([self._steps, self._team.rank]), len(self._rollout.live)
-        self._store.tickets = self._ferry.carry(rng.integers(TICKETS, size=rows))
-        self._draws, self._coins = rng.integers(self._model.architecture.quantiles or 1, size=rows), rng.random(rows)
+        rng, shape, own = np.random.default_rng([self._steps, 0]), self._all_rows, self._own_rows
+        self._store.tickets = self._ferry.carry(rng.integers(TICKETS, size=shape)[own].ravel())
+        self._draws = rng.integers(self._model.architecture.quantiles or 1, size=shape)[own].ravel()
+        self._coins = rng.random(shape)[own].ravel()
 
     def collect(self) -> None:
         self._deal()
