@@ -8,7 +8,7 @@ import time
 import numpy as np
 from common import GAMES, summary, training_speed
 
-ROUNDS = 7
+ROUNDS = 5
 CASES = {  # the settings, and rounds of PPO
     "fused, 2 × 64": ({}, 100),
     "torch, 2 × 256": ({"learner": "torch", "hidden": [256, 256], "precision": "float32"}, 8),

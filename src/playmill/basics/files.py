@@ -11,7 +11,7 @@ from typing import Any
 
 from playmill.errors import InputError
 
-_GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_MAGIC = b"\x1f\x8b\x08"
 _BYTE_ORDER_MARKS = (  # UTF-32 first: its little-endian mark begins with UTF-16's
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -23,16 +23,28 @@ PARTIAL_SUFFIX = ".partial"
 
 def read_text(path: str | Path, what: str, most_megabytes: int) -> str:
     """The text of a user's file, plain or gzipped. `what` names it in messages, as in "price list"."""
+    return decode(read_bytes(path, what, most_megabytes), f"{what} {path}")
+
+
+def read_bytes(path: str | Path, what: str, most_megabytes: int) -> bytes:
     limit = most_megabytes * 2**20
     try:
         with Path(path).expanduser().open("rb") as file:
-            packed = file.peek(2)[:2] == _GZIP_MAGIC
+            packed = file.peek(4).startswith(_GZIP_MAGIC)
             content = (gzip.GzipFile(fileobj=file) if packed else file).read(limit + 1)
     except (OSError, EOFError, ValueError, zlib.error) as error:
         raise InputError(f"Cannot read the {what} {path}: {getattr(error, 'strerror', None) or error}.") from None
     if len(content) > limit:
         raise InputError(f"The {what} {path} is larger than the limit of {most_megabytes} MB.")
-    return decode(content, f"{what} {path}")
+    return content
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Those directly in it, by name, and none that is hidden."""
+    try:
+        return sorted(each for each in folder.iterdir() if os.path.isfile(each) and not each.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from None
 
 
 def decode(content: bytes, what: str) -> str:

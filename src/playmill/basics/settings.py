@@ -91,9 +91,13 @@ def file_settings(kind: type[Any]) -> list[str]:
 
 
 def named_files(settings: Any) -> dict[str, Path]:
-    """The existing files that the settings name."""
+    """The existing files and folders that the settings name."""
     paths = {name: Path(getattr(settings, name) or "").expanduser() for name in file_settings(type(settings))}
-    return {name: path for name, path in paths.items() if os.path.isfile(path)}
+    return {name: path for name, path in paths.items() if getattr(settings, name) and _is_there(path)}
+
+
+def _is_there(path: Path) -> bool:
+    return os.path.isfile(path) or os.path.isdir(path)
 
 
 def describe(hint: Any) -> str:

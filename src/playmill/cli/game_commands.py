@@ -12,7 +12,8 @@ from playmill.errors import InputError, quote, suggest
 
 def run_game_command(game: str, commands: Mapping[str, Any], argv: list[str]) -> Output:
     """A command is a dataclass of flags. Its `argument` names its positional argument, or is None, and its `run`
-    takes that and returns the result as JSON and as text."""
+    takes that and returns the result as JSON and as text. An argument such as FILE... may be given often, and
+    the JSON may be a list of results."""
     usages = {name: f"{game} {name} {kind.argument or ''}".rstrip() for name, kind in commands.items()}
     name, *rest = argv or ["--help"]
     if name in ("-h", "--help"):
@@ -25,6 +26,6 @@ def run_game_command(game: str, commands: Mapping[str, Any], argv: list[str]) ->
     if arguments.wants_help:
         return help_for(arguments, kind, kind())
     arguments.check_known()
-    arguments.check_loose(1 if kind.argument else 0)
+    arguments.check_loose(max(len(arguments.loose), 1) if usages[name].endswith("...") else int(bool(kind.argument)))
     result, words = kind(**arguments.values(kind)).run(*arguments.loose)
-    return output(arguments, words, result)
+    return output(arguments, words, *(result if isinstance(result, list) else [result]))

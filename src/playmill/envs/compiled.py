@@ -15,12 +15,12 @@ from playmill.envs.faults import explain
 from playmill.envs.stepping import EPISODES, FIRST_CHANNEL, LENGTH, SUCCESSES, allocate_games
 from playmill.envs.tracebacks import users_traceback
 from playmill.errors import GameError
-from playmill.kit.game import CUTOFF, ONGOING, Game
+from playmill.kit.game import CASE_FIELD, CUTOFF, ONGOING, Game
 from playmill.kit.plain import PlainRules
 from playmill.kit.records import as_numpy, dtype_of
 from playmill.kit.rng import stream_offsets
 from playmill.kit.stages import STAGE_FIELD
-from playmill.kit.tiles import Mode, allocate_board, compile_rules
+from playmill.kit.tiles import Mode, board_for, compile_rules
 
 _log = logging.getLogger("playmill")
 
@@ -31,11 +31,7 @@ class CompiledBatch(Batch):
     def __init__(
         self, game: Game, count: int, threads: int = 1, discount: float = 1.0, mode: Mode = "compiled"
     ) -> None:
-        state = dtype_of(game.state)
-        board = allocate_board(
-            game.observation_layout, game.action_layout, count, state.itemsize, len(game.rewards), len(game.metrics)
-        )
-        board.max_steps, board.frame_skip = game.max_steps or board.max_steps, game.frame_skip
+        state, board = dtype_of(game.state), board_for(game, count)
         self._plain_rules = PlainRules(game, board) if mode == "plain" else None
         if self._plain_rules is None:
             compile_rules(game, board, check_bounds=mode == "checked")
@@ -45,6 +41,8 @@ class CompiledBatch(Batch):
         games.discount, games.survival, games.masked = discount, game.survival, game.legal is not None
         if game.stages and state.fields:
             games.stage_offset, games.stages[:] = state.fields[STAGE_FIELD][1], len(game.stages) - 1
+        if game.cases and state.fields:
+            games.case_offset = state.fields[CASE_FIELD][1]
         super().__init__(game, games, 1 if self._plain_rules else threads)
         self.mask_source = "its `legal` rule" if game.legal else None
 
@@ -57,6 +55,11 @@ class CompiledBatch(Batch):
         """Start new episodes in some games, or in all, from one seed for each."""
         as_numpy(self.games.seeders).view(np.uint64)[which] = seeds
         self.restart(which)
+
+    def begin(self, seeds: NDArray[np.uint64], episodes: Integers, which: Integers | slice = slice(None)) -> None:
+        """`reset`, for these episodes of an evaluation, which go through the game's cases in turn."""
+        self.games.cases[which] = episodes % max(self.game.cases, 1)
+        self.reset(seeds, which)
 
     def restart(self, which: Integers | Flags | slice) -> None:
         """Drop the episodes under way in some games, and start the next ones that their seeds give."""
@@ -95,7 +98,7 @@ class CompiledBatch(Batch):
 
         playing = np.arange(self.count)  # the episode in each game, or -1 once there is none left for it
         started = self.count
-        self.reset(seeds[:started])
+        self.begin(seeds[:started], playing)
         while (counting := playing >= 0).any():
             if counting.sum() <= 0.8 * self.count:  # the last long episodes should not pay for a whole batch
                 self._keep(np.flatnonzero(counting))
@@ -111,7 +114,7 @@ class CompiledBatch(Batch):
             playing[ended] = -1
             if len(refilled := ended[: len(seeds) - started]):
                 playing[refilled] = np.arange(started, started + len(refilled))
-                self.reset(seeds[playing[refilled]], refilled)
+                self.begin(seeds[playing[refilled]], playing[refilled], refilled)
                 started += len(refilled)
         results = self.name_results(table)
         return results, cut_off & (results.lengths >= cap) & cap_binds

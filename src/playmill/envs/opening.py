@@ -24,6 +24,10 @@ def open_batch(game: AnyGame, count: int, runtime: Runtime, *, steps: float, dis
     return CompiledBatch(game, count, runtime.threads, discount, runtime.mode)
 
 
+def for_training(game: AnyGame) -> AnyGame:
+    return game.for_training if isinstance(game, Game) else game
+
+
 def channel_weights(game: AnyGame, changes: Mapping[str, float]) -> dict[str, float]:
     """The game's own weights, with the user's in their place."""
     for name in changes.keys() - game.rewards.keys():

@@ -61,6 +61,7 @@ class Games(Bundle):
     totals: Doubles  # the sum of the results since they were last read
     restarting: Flags
     stages: NDArray[np.int32]  # for each game's next episode
+    cases: NDArray[np.int32]  # the same, and then -1 again
     final_states: NDArray[np.uint8]  # of the last episode that ended; without rows, unless someone is watching
     faults: Integers  # (tiles, 3): the fault, the game and the slot
     streams: Integers  # byte offsets of the random streams in a state
@@ -69,6 +70,7 @@ class Games(Bundle):
     discount: float = 1.0  # for shaping
     survival: bool = False
     stage_offset: int = -1  # in bytes, of the stage in a state, if there is one
+    case_offset: int = -1
     masked: bool = False  # whether the board's masks may hold a false
     steps: int = 0  # for `random_play_kernel`
     first: int = 0  # the rows that `chosen_bounds` gives
@@ -97,6 +99,7 @@ def allocate_games(board: Board, observation: ObservationLayout) -> Games:
         totals=aligned_zeros(result_shape, np.float64),
         restarting=np.zeros(count, np.bool_),
         stages=np.zeros(count, np.int32),
+        cases=np.full(count, -1, np.int32),
         final_states=board.states[:0].copy(),
         faults=np.zeros((len(board.playing), 3), np.int64),
         streams=np.zeros(0, np.int64),
@@ -131,18 +134,18 @@ def _fail(games: Games, fault: Fault, game: int, slot: int) -> bool:
 
 
 @routine
-def _run(games: Games, entry_point: int, first: int, last: int, slot: int) -> bool:
+def run_rule(games: Games, entry_point: int, first: int, last: int, slot: int) -> bool:
     if entry_point == 0 or call(entry_point, (games.board, first, last, slot)) == DONE:
         return True
     return _fail(games, Fault.RAISED, games.board.playing[first // TILE, 0], slot)
 
 
 @routine
-def _observe(games: Games, first: int, last: int, check: bool) -> bool:
+def observe(games: Games, first: int, last: int, check: bool) -> bool:
     width = games.board.observations.shape[1]
     numbers = span(games.board.observations, first * width, (last - first) * width)
     fill_bytes(numbers, 0)
-    if not _run(games, games.board.observe, first, last, 0):
+    if not run_rule(games, games.board.observe, first, last, 0):
         return False
     if not check:
         return True
@@ -156,7 +159,7 @@ def _observe(games: Games, first: int, last: int, check: bool) -> bool:
 
 
 @routine
-def _restart(games: Games, game: int) -> bool:
+def restart(games: Games, game: int) -> bool:
     board = games.board
     state = board.states[game]
     fill_bytes(state, 0)
@@ -165,9 +168,12 @@ def _restart(games: Games, game: int) -> bool:
         record_at(_RNG, address(state, offset)).splitmix_word = next_word(games.seeders[game])
     if games.stage_offset >= 0:
         copy_bytes(address(state, games.stage_offset), address(games.stages, game), games.stages.itemsize)
+    if games.case_offset >= 0:
+        copy_bytes(address(state, games.case_offset), address(games.cases, game), games.cases.itemsize)
+        games.cases[game] = -1
     board.lengths[game] = 0
     fill_bytes(games.earned[game], 0)
-    if not (_run(games, board.reset, game, game + 1, 0) and _run(games, board.potential, game, game + 1, 0)):
+    if not (run_rule(games, board.reset, game, game + 1, 0) and run_rule(games, board.potential, game, game + 1, 0)):
         return False
     games.last_potentials[game] = board.potentials[game]
     return True
@@ -177,7 +183,7 @@ def _restart(games: Games, game: int) -> bool:
 def _record_result(games: Games, game: int, success: bool) -> bool:
     board, result = games.board, games.results[game]
     fill_bytes(board.metrics[game], 0)
-    if not _run(games, board.measure, game, game + 1, 0):
+    if not run_rule(games, board.measure, game, game + 1, 0):
         return False
     result[EPISODES], result[SUCCESSES], result[LENGTH] = 1.0, success, board.lengths[game]
     channels = len(games.weights)
@@ -197,13 +203,13 @@ def _end_episode(games: Games, game: int) -> bool:
     ending = games.board.endings[game]
     if not ONGOING < ending <= CUTOFF:
         return _fail(games, Fault.ENDING, game, 0)
-    if not _observe(games, game, game + 1, ending == CUTOFF):  # no network sees the other final states
+    if not observe(games, game, game + 1, ending == CUTOFF):  # no network sees the other final states
         return False
     copy_rows(games.final_observations, game, games.board.observations, game, 1)
     if len(games.final_states):
         copy_rows(games.final_states, game, games.board.states, game, 1)
     success = ending == SUCCESS or (ending == CUTOFF and games.survival)
-    return _record_result(games, game, success) and _restart(games, game)
+    return _record_result(games, game, success) and restart(games, game)
 
 
 @routine
@@ -212,7 +218,7 @@ def advance(games: Games, first: int, last: int) -> bool:
     board, channels = games.board, len(games.weights)
     paid = span(board.channels, first * channels, (last - first) * channels)
     fill_bytes(paid, 0)
-    if not (_run(games, board.step, first, last, 0) and _run(games, board.potential, first, last, 0)):
+    if not (run_rule(games, board.step, first, last, 0) and run_rule(games, board.potential, first, last, 0)):
         return False
     earned, rewards = (span(games.earned, first * channels, len(paid)), span(games.rewards, first, last - first))
     endings = span(board.endings, first, last - first)
@@ -232,7 +238,7 @@ def advance(games: Games, first: int, last: int) -> bool:
             return _fail(games, Fault.REWARD, game, 0)
         if endings[row] != ONGOING and not _end_episode(games, game):
             return False
-    return _observe(games, first, last, True)
+    return observe(games, first, last, True)
 
 
 @routine
@@ -275,7 +281,7 @@ def write_masks(games: Games, first: int, last: int, slot: int) -> bool:
     start, width = board.slots[slot].start, board.slots[slot].width
     for game in range(first, last):
         fill_bytes(row_span(board.masks, game, start, width), 1)
-    if not _run(games, board.legal, first, last, slot):
+    if not run_rule(games, board.legal, first, last, slot):
         return False
     if board.slots[slot].real_index < 0:
         for game in range(first, last):
@@ -338,7 +344,7 @@ def is_allowed(board: Board, game: int, slot: int) -> bool:
 def restart_kernel(games: Games, tile: int, worker: int) -> int:
     first, last = tile_bounds(games.count, tile)
     for game in range(first, last):
-        if games.restarting[game] and not (_restart(games, game) and _observe(games, game, game + 1, True)):
+        if games.restarting[game] and not (restart(games, game) and observe(games, game, game + 1, True)):
             return STOPPED
     return DONE
 
@@ -364,7 +370,7 @@ def random_play_kernel(games: Games, tile: int, worker: int) -> int:
 def scripted_kernel(games: Games, tile: int, worker: int) -> int:
     first, last = tile_bounds(games.count, tile)
     clear_actions(games, first, last)
-    return DONE if _run(games, games.board.scripted, first, last, 0) else STOPPED
+    return DONE if run_rule(games, games.board.scripted, first, last, 0) else STOPPED
 
 
 def vetting_kernel(games: Games, tile: int, worker: int) -> int:

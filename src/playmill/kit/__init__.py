@@ -5,7 +5,7 @@ from playmill.kit.actions import Action, Choice, Real, Switches
 from playmill.kit.analysis import Episodes, Table
 from playmill.kit.arrays import copy, remove, shuffle, sort, swap
 from playmill.kit.drawing import Agent, Arcade, Canvas, Drawing, Moment, mix
-from playmill.kit.game import CUTOFF, FAILURE, ONGOING, SUCCESS, Channels, Game, Mask, Outcome
+from playmill.kit.game import CUTOFF, FAILURE, ONGOING, SUCCESS, Channels, Game, Mask, Outcome, Replay
 from playmill.kit.native.compiler import rule
 from playmill.kit.observations import Graph, Grid, Ids, Observation, Set, Target, Vector
 from playmill.kit.optimum import Optimum
@@ -16,8 +16,8 @@ from playmill.kit.stages import Stage
 __all__ = [
     "CUTOFF", "FAILURE", "ONGOING", "SUCCESS",
     "Action", "Agent", "Arcade", "Array", "Canvas", "Channels", "Choice", "Drawing", "Episodes", "FileName", "Game",
-    "Graph", "Grid", "Ids", "Mask", "Moment", "Observation", "Optimum", "Outcome", "Real", "Record", "Rng", "Set",
-    "Stage", "Switches", "Table", "Tables", "Target", "Vector",
+    "Graph", "Grid", "Ids", "Mask", "Moment", "Observation", "Optimum", "Outcome", "Real", "Record", "Replay", "Rng",
+    "Set", "Stage", "Switches", "Table", "Tables", "Target", "Vector",
     "below", "copy", "f32", "f64", "i8", "i16", "i32", "i64", "mix", "normal", "random", "records", "remove",
     "rule", "shuffle", "sort", "swap", "uniform",
 ]  # fmt: skip

@@ -56,8 +56,10 @@ class Drawing:
             raise InputError("A drawing needs a positive width, height, pace and memory.")
 
 
-Agent = Callable[[Mapping[str, Any]], Mapping[str, Any]]
-"""A trained policy: from an observation by field name to an action by part name."""
+class Agent(Protocol):
+    """A trained policy: from an observation by field name, and perhaps a mask, to an action by part name."""
+
+    def __call__(self, observation: Mapping[str, Any], mask: Any = None, /) -> Mapping[str, Any]: ...
 
 
 class Arcade(Protocol):

@@ -2,10 +2,10 @@
 
 import keyword
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -26,6 +26,8 @@ CUTOFF: Final = 3  # stopped from outside, as by a clock: the only ending that b
 
 Mask: TypeAlias = Array[bool]
 
+CASE_FIELD = "case"
+
 
 class Channels:
     """What `step` and `metrics` write: a number for each declared name, starting at zero."""
@@ -35,6 +37,14 @@ class Channels:
 
     def __setattr__(self, name: str, value: float) -> None:
         raise AttributeError(name)
+
+
+class Replay(NamedTuple):
+    case: int
+    actions: Mapping[str, Any]
+    """By part, an array with a row for each action."""
+    hold: int = 1
+    """How many calls of `step` each lasts."""
 
 
 class _NoTables(Tables):
@@ -61,6 +71,8 @@ class Game:
     """Writes the `metrics` of an episode that has ended."""
     scripted: Callable[[Any, Any, Action], None] | None = None
     """A hand-written player, as a baseline."""
+    cell: Callable[[Any, Any], int] | None = None
+    """For search: a number that states share if they are much alike. By default, those with one observation are."""
     solve: Callable[[], Optimum] | None = None
     """Works out the optimum, in plain Python, or raises an `InputError` that says why it cannot."""
 
@@ -84,6 +96,13 @@ class Game:
     """A line on the data or settings in use, shown when a run starts."""
     stages: Sequence[Stage] = ()
     """A curriculum. Before `reset`, the state's `stage: kit.i32` is set to one's index: outside training, the last."""
+    cases: int = 0
+    """How many fixed starts there are, such as levels. Evaluation goes through them in turn, by setting the state's
+    `case: kit.i32` before `reset`. In training that is -1."""
+    training: "Callable[[], Game] | None" = None
+    """Makes the game that training plays, if that has other levels. This one is then the test."""
+    replays: Callable[[], Iterable[Replay]] | None = None
+    """Known solutions of the cases, for `--demonstrations replays`."""
     analyse: Callable[[Episodes], Sequence[Table]] | None = None
     """For `playmill report`: tables on how a policy played, in plain Python."""
     drawing: Drawing | None = None
@@ -98,8 +117,9 @@ class Game:
             raise InputError("A game's tables must be an instance of a subclass of kit.Tables.")
         state = dtype_of(self.state)
         object.__setattr__(self, "stages", as_stages(self.stages))
-        if self.stages and (STAGE_FIELD not in (state.names or ()) or state[STAGE_FIELD] != np.int32):
-            raise InputError(f"A game with stages needs the field `{STAGE_FIELD}: kit.i32` in its state.")
+        for name, is_needed in ((STAGE_FIELD, self.stages), (CASE_FIELD, self.cases)):
+            if is_needed and (name not in (state.names or ()) or state[name] != np.int32):
+                raise InputError(f"A game with {name}s needs the field `{name}: kit.i32` in its state.")
         _check_names("observation field", [block.name for block in self.observation_layout.blocks])
         _check_names("action part", list(self.action))
         _check_names("reward channel", list(self.rewards))
@@ -123,6 +143,16 @@ class Game:
     @cached_property
     def action_layout(self) -> ActionLayout:
         return ActionLayout(self.action)
+
+    @cached_property
+    def for_training(self) -> "Game":
+        if self.training is None:
+            return self
+        game, same = self.training(), ("observation", "action", "rewards", "metrics", "stages", "frame_skip")
+        for name in same:
+            if getattr(game, name, None) != getattr(self, name):
+                raise InputError(f"A game's `training` must make a kit.Game with the same {name}.")
+        return game
 
     @property
     def objective_channel(self) -> str:

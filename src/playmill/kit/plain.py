@@ -133,7 +133,7 @@ class PlainRules:
 
     def _step(self, index: int, slot: int) -> None:
         board = self._board
-        for _ in range(board.frame_skip):
+        for _ in range(slot or board.frame_skip):
             ending = self._game.step(self._states[index], self._tables, self._actions[index], self._rewards[index])
             if ending is None:
                 raise TypeError("`step` returned None, not kit.ONGOING, SUCCESS, FAILURE or CUTOFF")
@@ -161,6 +161,9 @@ class PlainRules:
 
     def _scripted(self, index: int, slot: int) -> None:
         self._game.scripted(self._states[index], self._tables, self._actions[index])
+
+    def _cell(self, index: int, slot: int) -> None:
+        self._board.cells[index] = self._game.cell(self._states[index], self._tables)
 
 
 def _records(rows: NDArray[Any], dtype: np.dtype[Any]) -> ArrayProxy:

@@ -32,6 +32,7 @@ class Purpose(enum.IntEnum):
     WEIGHTS = 4
     SHUFFLING = 5
     OTHER_TRAINERS = 6
+    DEMONSTRATIONS = 7
 
 
 def generator(seed: int, purpose: Purpose, index: int = 0, rank: int = 0) -> np.random.Generator:

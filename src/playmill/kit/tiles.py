@@ -25,7 +25,7 @@ from playmill.kit.records import Array, dtype_of
 
 TILE = 64  # games; their states and a network's activations fit in the nearest caches
 
-RULES = ("reset", "step", "observe", "legal", "potential", "measure", "scripted")
+RULES = ("reset", "step", "observe", "legal", "potential", "measure", "scripted", "cell")
 
 Mode = Literal["compiled", "checked", "plain"]
 """How rules run: as machine code, as machine code that checks its indices, or as plain Python."""
@@ -44,6 +44,7 @@ class Board(Bundle):
     endings: Integers
     potentials: Doubles
     metrics: Doubles
+    cells: Integers
     playing: Integers  # (tiles, TILE): first in each row is the game being played, should a rule raise
     slots: Array[Slot]
     max_steps: int
@@ -57,6 +58,7 @@ class Board(Bundle):
     potential: int = 0
     measure: int = 0
     scripted: int = 0
+    cell: int = 0
 
 
 def allocate_board(
@@ -75,19 +77,28 @@ def allocate_board(
         endings=aligned_zeros((count,), np.int64),
         potentials=aligned_zeros((count,), np.float64),
         metrics=aligned_zeros((count, metrics), np.float64),
+        cells=aligned_zeros((count,), np.int64),
         playing=aligned_zeros((-(-count // TILE), TILE), np.int64),
         slots=action.slots,
         max_steps=np.iinfo(np.int64).max,
     )
 
 
-def compile_rules(game: Game, board: Board, *, check_bounds: bool = False) -> None:
-    """Give the board the game's entry points."""
+def board_for(game: Game, count: int) -> Board:
+    """It has no entry points yet."""
+    sizes = (dtype_of(game.state).itemsize, len(game.rewards), len(game.metrics))
+    board = allocate_board(game.observation_layout, game.action_layout, count, *sizes)
+    board.max_steps, board.frame_skip = game.max_steps or board.max_steps, game.frame_skip
+    return board
+
+
+def compile_rules(game: Game, board: Board, *, check_bounds: bool = False, names: Iterable[str] = RULES) -> None:
+    """Give the board the game's entry points, or some of them."""
     fields = _first_observation(game, board.observations[0])
     board.tables, board.fields = location(game.tables), location(fields)
     vars(board)["_owned"] = (game.tables, fields)  # those addresses must stay valid
     entry_points, arguments = _entry_points(game, fields), [numba_type(board), *[types.int64] * 3]
-    for name in RULES:
+    for name in names:
         if getattr(game, name) is not None:
             with explained_failure(game, name), bounds_checks(check_bounds):
                 setattr(board, name, cache.address_of(entry_points[name], arguments, exact=True))
@@ -105,12 +116,15 @@ def doubles_named(names: Iterable[str]) -> np.dtype[Any]:
 
 
 def _entry_points(game: Game, fields: Bundle) -> dict[str, Callable[[Board, int, int, int], int]]:
-    """Each takes the board, games `first` to `last` - 1 of one tile, and a slot that only `legal` reads."""
+    """Each takes the board, games `first` to `last` - 1 of one tile, and a slot.
+
+    `legal` reads that. For `step`, one other than 0 stands in for the frame skip.
+    """
     state_type, action_type = dtype_of(game.state), game.action_layout.dtype
     reward_type, metrics_type = doubles_named(game.rewards), doubles_named(game.metrics)
     open_tables, open_fields = opener(numba_type(game.tables)), opener(numba_type(fields))
     rules: list[Any] = [getattr(game, name) for name in RULES]
-    reset_rule, step_rule, observe_rule, legal_rule, potential_rule, measure_rule, scripted_rule = rules
+    reset_rule, step_rule, observe_rule, legal_rule, potential_rule, measure_rule, scripted_rule, cell_rule = rules
 
     def reset(board: Board, first: int, last: int, slot: int) -> int:
         for index in range(first, last):
@@ -123,7 +137,7 @@ def _entry_points(game: Game, fields: Bundle) -> dict[str, Callable[[Board, int,
             action = record_at(action_type, _row(board.actions, index))
             reward = record_at(reward_type, _row(board.channels, index))
             lengths, endings = span(board.lengths, index, 1), span(board.endings, index, 1)
-            for _ in range(board.frame_skip):
+            for _ in range(slot or board.frame_skip):
                 endings[0] = step_rule(state, open_tables(board.tables), action, reward)
                 lengths[0] += 1
                 if endings[0] == ONGOING and lengths[0] >= board.max_steps:
@@ -165,7 +179,14 @@ def _entry_points(game: Game, fields: Bundle) -> dict[str, Callable[[Board, int,
             scripted_rule(state, open_tables(board.tables), record_at(action_type, _row(board.actions, index)))
         return DONE
 
-    return dict(zip(RULES, (reset, step, observe, legal, potential, measure, scripted), strict=True))
+    def cell(board: Board, first: int, last: int, slot: int) -> int:
+        for index in range(first, last):
+            board.cells[index] = cell_rule(
+                record_at(state_type, _enter(board, first, index)), open_tables(board.tables)
+            )
+        return DONE
+
+    return dict(zip(RULES, (reset, step, observe, legal, potential, measure, scripted, cell), strict=True))
 
 
 @rule

@@ -63,6 +63,8 @@ class Objective(NamedTuple):
     vf_coef: float
     ent_coef: float
     aux_coef: float = 0.0
+    imitates: bool = False
+    """The policy loss is then −advantage × log-probability."""
 
 
 class TorchOptions(NamedTuple):

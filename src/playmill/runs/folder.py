@@ -17,7 +17,7 @@ from typing import Any
 
 import filelock
 
-from playmill.basics.files import PARTIAL_SUFFIX, parse_json, read_text, write_atomically
+from playmill.basics.files import PARTIAL_SUFFIX, files_in, parse_json, read_text, write_atomically
 from playmill.errors import InputError, PlaymillError, suggest
 from playmill.runs.checkpoint import FORMAT_VERSION, Checkpoint, encode_checkpoint
 from playmill.runs.stored_game import StoredGame
@@ -73,7 +73,12 @@ class RunFolder:
             for setting in game.files:
                 copy = game.copy_of(setting, self.path)
                 copy.parent.mkdir(parents=True)
-                write_atomically(copy, Path(game.settings[setting]).read_bytes())
+                if not (original := Path(game.settings[setting])).is_dir():
+                    write_atomically(copy, original.read_bytes())
+                    continue
+                copy.mkdir()
+                for file in files_in(original):
+                    (copy / file.name).write_bytes(file.read_bytes())
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

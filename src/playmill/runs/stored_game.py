@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from playmill.basics.files import files_in
 from playmill.basics.settings import flag, named_files, plain_values
 from playmill.envs.arguments import read_literal
 from playmill.envs.sources import GameLike, GameSource, LoadedGame, find_game, is_installed
@@ -23,7 +24,7 @@ _log = logging.getLogger("playmill")
 class StoredGame:
     name: str
     version: int
-    settings: dict[str, Any]  # a setting that names a file holds its absolute path
+    settings: dict[str, Any]  # a setting that names a file or folder holds its absolute path
     files: dict[str, str]  # the SHA-256 of each such file, by setting
 
     literals: dict[str, str | None] = field(default_factory=dict)
@@ -85,7 +86,7 @@ class StoredGame:
 
     def _find_file(self, setting: str, run: Path) -> Path:
         for path in (self.copy_of(setting, run), Path(self.settings[setting])):
-            if path.is_file() and _digest(path) == self.files[setting]:
+            if (path.is_file() or path.is_dir()) and _digest(path) == self.files[setting]:
                 return path
         raise InputError(
             f"The file {self.settings[setting]} that this policy was trained with is gone or has changed, and so is "
@@ -109,5 +110,7 @@ def _literal(value: Any) -> str | None:
 
 
 def _digest(path: Path) -> str:
+    if path.is_dir():
+        return hashlib.sha256(json.dumps([[each.name, _digest(each)] for each in files_in(path)]).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

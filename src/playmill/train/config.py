@@ -91,6 +91,15 @@ class _Learning:
     earlier_share: float = 0.25
     """The share of the games that stay in earlier stages."""
 
+    demonstrations: Literal["none", "replays", "search", "scripted"] = "none"
+    """Learn also from the game's replays, from what search finds, or from its scripted player."""
+    demonstration_count: int = 1000
+    """How many episodes of those, at most."""
+    imitation_steps: int = 1_000_000
+    """With demonstrations: first imitate so many of their steps."""
+    demonstration_starts: float = 0.25
+    """With demonstrations: the share of the games whose episodes start somewhere along one."""
+
     architecture: str = "mlp"
     """mlp, shared, baseline, resnet, attention, cnn, recurrent or FILE.py:NAME. Each is a set of other settings."""
 
@@ -136,6 +145,9 @@ class Config(NetworkSettings, _Learning):
         check_ranges(self, ["accumulation", "memory_span"], 1, 10**9)
         check_ranges(self, ["eval_episodes"], 1, MOST_EPISODES)
         check_ranges(self, ["final_episodes"], 0, MOST_EPISODES)
+        check_ranges(self, ["demonstration_count"], 1, 10**6)
+        check_ranges(self, ["imitation_steps"], 0, 10**18)
+        check_ranges(self, ["demonstration_starts"], 0, 0.99)
         self.runtime()
         check_ranges(self, ["gamma", "gae_lambda", "earlier_share"], 0, 1)
         check_ranges(self, ["seed", "learning_rate", "ent_coef", "ent_decay", "vf_coef", "weight_decay"], 0)
@@ -173,6 +185,10 @@ class Config(NetworkSettings, _Learning):
     @property
     def rollout_size(self) -> int:
         return self.num_envs * self.num_steps
+
+    @property
+    def unassisted_games(self) -> int:
+        return self.num_envs - int(self.num_envs * self.demonstration_starts) * (self.demonstrations != "none")
 
     @property
     def torch_settings(self) -> list[str]:

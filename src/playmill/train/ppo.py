@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.basics.aliases import Flags
-from playmill.envs.opening import AnyGame, channel_weights, open_batch
+from playmill.envs.compiled import CompiledBatch
+from playmill.envs.opening import AnyGame, channel_weights, for_training, open_batch
 from playmill.errors import PlaymillError
 from playmill.kit.game import CUTOFF, ONGOING
 from playmill.kit.rng import Purpose, derive_seeds, generator
@@ -24,7 +25,9 @@ from playmill.train.advantages import RewardScale, Rows, estimate_advantages, ex
 from playmill.train.config import Config
 from playmill.train.curiosity import Curiosity
 from playmill.train.curriculum import Curriculum
+from playmill.train.demonstrations import HeadStarts, gather
 from playmill.train.footprint import estimate_bytes
+from playmill.train.imitation import imitate
 from playmill.train.minibatches import minibatches
 from playmill.train.setup import make_learner
 from playmill.train.sharing import own_games
@@ -41,7 +44,7 @@ class Trainer:
     """
 
     def __init__(self, game: AnyGame, config: Config, model: Model, debug: bool = False, team: Team = ALONE) -> None:
-        self.config, self.team, self.own = config, team, own_games(game, config, team)
+        self.game, self.config, self.team, self.own = game, config, team, own_games(game, config, team)
         games = self.own.stop - self.own.start
         self.model = model  # its weights are brought up to date by `current_model`
         self.runtime = config.runtime(debug)
@@ -49,18 +52,22 @@ class Trainer:
         self.seconds = 0.0
         self.reward_scale = RewardScale(np.zeros(games))
         is_staged = game.stages and config.curriculum
-        self.curriculum = Curriculum(game.stages, config.num_envs, config.earlier_share) if is_staged else None
+        self.curriculum = Curriculum(game.stages, config.unassisted_games, config.earlier_share) if is_staged else None
         self.curiosity = Curiosity(game.action_layout, team) if config.curiosity else None
         self._weights = channel_weights(game, config.reward_weights)
         self._live: Rows = slice(None)  # the rollout's rows that are transitions
         self.bytes = estimate_bytes(game, replace(config, num_envs=games), model)
         steps = (config.total_timesteps or _GUESSED_STEPS) / team.size
-        self.batch = open_batch(game, games, self.runtime, steps=steps, discount=config.gamma)
+        self.batch = open_batch(for_training(game), games, self.runtime, steps=steps, discount=config.gamma)
         try:
             self.batch.games.weights[:] = list(self._weights.values())
             self.rollout = allocate_rollout(self.batch, config.num_steps)
             self.learner = make_learner(config, model, self.batch, self.rollout, team)
             self._statistics = StatisticsUpdater(model.encoder, self.batch.threads, model.fields.pooled, team)
+            self._shown, self._head_starts = None, None
+            if config.demonstrations != "none" and isinstance(self.batch, CompiledBatch):
+                self._shown = gather(self.batch.game, config, self.runtime.threads)
+                self._head_starts = HeadStarts(self.batch, self._shown, config, self.own)
             self.restart_games()
         except BaseException:
             self.batch.close()
@@ -68,7 +75,8 @@ class Trainer:
 
     def deal_stages(self) -> None:
         if self.curriculum:
-            self.batch.games.stages[:] = self.curriculum.dealt()[self.own]
+            stages = self.curriculum.dealt()
+            self.batch.games.stages[:] = np.pad(stages, (0, self.config.num_envs - len(stages)), "edge")[self.own]
 
     def of_all_games(self, rows: NDArray[Any]) -> NDArray[Any]:
         """From an array with a row for each of this rank's games."""
@@ -93,10 +101,22 @@ class Trainer:
             self._statistics.add(observations := self.rollout.observations[self._live])
             if components is None or components.add(observations):
                 break
+        self._imitate()
         self._level_critic()
         self.model.masked = self.batch.mask_source is not None
         self.batch.take_totals()
         self.restart_games()
+
+    def _imitate(self) -> None:
+        if not (self._shown and self.config.imitation_steps and isinstance(self.batch, CompiledBatch)):
+            return
+        started = time.perf_counter()
+        imitate(self.model, self.batch, self._shown, self.config, self.team)
+        self.seconds += max(self.team.tell(time.perf_counter() - started))
+        self.learner.set_weights(self.model.weights)
+        self._take_leaders_weights()
+        self.restart_games()
+        self._collect()
 
     def _level_critic(self) -> None:
         """Shift the critic to the mean return seen.
@@ -152,6 +172,9 @@ class Trainer:
         losses = self._update(objective, learning_rate)
         # Only now: had the statistics moved since collecting, the first probability ratio would not be 1.
         self._statistics.add(rollout.observations[self._live])
+        if self._head_starts:
+            self.batch.games.totals[self._head_starts.rows] = 0
+            self._head_starts.deal(self._ended().any(axis=0), self.iterations)
         if not self.team.rounds_alike:
             self._take_leaders_weights()
         counts, clocks, episodes = zip(
@@ -259,7 +282,8 @@ class Trainer:
             return {}
         ended = self._ended()
         ended, succeeded = (
-            self.of_all_games(flags.reshape(ended.shape).T).T for flags in (ended, self.rollout.successes)
+            self.of_all_games(flags.reshape(ended.shape).T)[: self.config.unassisted_games].T
+            for flags in (ended, self.rollout.successes)
         )
         metrics = self.curriculum.update(ended, succeeded, self.steps, self.seconds)
         self.deal_stages()

@@ -215,7 +215,7 @@ class Run:
 
     def _affordable(self, episodes: int) -> int:
         """A policy that gets stuck costs the whole step cap an episode, so a pilot on other seeds looks for that."""
-        game, model, seed = self._trainer.batch.game, self._trainer.current_model(), self._trainer.config.seed
+        game, model, seed = self._trainer.game, self._trainer.current_model(), self._trainer.config.seed
         if episodes <= _EPISODES_IF_STUCK or game.max_steps is not None:
             return episodes
         pilot = evaluate_player(
@@ -225,13 +225,11 @@ class Run:
 
     def _check_progress(self) -> Evaluation:
         trainer, episodes = self._trainer, self._affordable(self._trainer.config.eval_episodes)
-        model, batch, seed = trainer.current_model(), trainer.batch, trainer.config.seed
-        return evaluate_player(
-            batch.game, model, episodes, seed, purpose=Purpose.PROGRESS_CHECK, runtime=trainer.runtime
-        )
+        model, game, seed = trainer.current_model(), trainer.game, trainer.config.seed
+        return evaluate_player(game, model, episodes, seed, purpose=Purpose.PROGRESS_CHECK, runtime=trainer.runtime)
 
     def _final_evaluation(self) -> Evaluation | None:
-        trainer, config, game = self._trainer, self._trainer.config, self._trainer.batch.game
+        trainer, config, game = self._trainer, self._trainer.config, self._trainer.game
         if not (episodes := self._affordable(config.final_episodes)):
             return None
         if episodes < config.final_episodes:

@@ -19,6 +19,7 @@ from playmill.policy.model import Model, require_torch
 from playmill.policy.settings import CLOCK
 from playmill.policy.team import Team
 from playmill.train.config import Config
+from playmill.train.demonstrations import check_source
 from playmill.train.footprint import check_perceptron_fits
 
 _BATCHED_ENVS = 128  # a call of a vector env costs much the same for few sub-envs as for many
@@ -52,6 +53,8 @@ def check_settings(game: AnyGame, config: Config) -> None:
         and not config.curiosity
     ):
         raise InputError("With these reward weights, every reward is 0. Give a channel a weight.")
+    if config.demonstrations != "none":
+        check_source(game, config.demonstrations)
     if config.track:
         require("Tracking", "wandb")
     if config.learner_name == "torch":

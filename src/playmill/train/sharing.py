@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from playmill.basics.files import files_in
 from playmill.basics.settings import flag, plain_values
 from playmill.envs.opening import AnyGame, rows_for
 from playmill.errors import InputError, quote
@@ -87,5 +88,7 @@ def leaders_checkpoint(team: Team, folder: RunFolder) -> Iterator[tuple[RunFolde
             hand_out(folder.checkpoint_path(LATEST))
             checkpoint = read_checkpoint(folder.checkpoint_path(LATEST))
             for setting in filter(str.isidentifier, checkpoint.game.files):
-                hand_out(checkpoint.game.copy_of(setting, folder.path))
+                hand_out(copy := checkpoint.game.copy_of(setting, folder.path))
+                for name in team.tell([each.name for each in files_in(copy)] if copy.is_dir() else [])[0]:
+                    hand_out(copy / Path(name).name)
         yield folder, checkpoint

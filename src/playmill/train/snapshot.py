@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from playmill.basics.settings import plain_values
 from playmill.envs.opening import AnyGame
@@ -54,12 +55,20 @@ def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpo
     tensors = {
         **with_prefix("adam_means", adam.means),
         **with_prefix("adam_squares", adam.squares),
-        **{f"games/{name}": trainer.of_all_games(rows) for name, rows in trainer.batch.live_arrays().items()},
+        **with_prefix("games", _trimmed({k: trainer.of_all_games(v) for k, v in trainer.batch.live_arrays().items()})),
         **with_prefix("curriculum", curriculum.arrays() if curriculum else {}),
         **({"action_visits": trainer.curiosity.visits} if trainer.curiosity else {}),
         "running_returns": trainer.of_all_games(scale.running),
     }
     return Checkpoint(game, trainer.current_model(), values, tensors)
+
+
+def _trimmed(games: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """A large state is often mostly room that no game uses."""
+    if "states" in games:
+        used = np.flatnonzero(games["states"].any(axis=0)).max(initial=0) + 1
+        games["states"] = np.ascontiguousarray(games["states"][:, :used])
+    return games
 
 
 def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
@@ -82,7 +91,9 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
             _log.warning("The game's stages have changed since the checkpoint, so the curriculum starts afresh.")
         trainer.deal_stages()
         if same_stages and layout and (values["state_layout"], checkpoint.game.version) == (layout, game.version):
-            trainer.batch.restore({name: rows[trainer.own] for name, rows in under("games", tensors).items()})
+            games = {name: rows[trainer.own] for name, rows in under("games", tensors).items()}
+            missing = trainer.batch.board.states.shape[1] - games["states"].shape[1]
+            trainer.batch.restore(games | {"states": np.pad(games["states"], ((0, 0), (0, missing)))})
         else:
             _log.warning(_GAME_CHANGED if layout else _ENVS_NOT_STORED)
             running[:] = 0

@@ -33,7 +33,7 @@ class GuardedBatch:
             raise InputError(f"{source.name} is a Python env already. Only a compiled game needs an adapter.")
         if not (shaping_gamma is None or 0 <= shaping_gamma <= 1):
             raise InputError(f"shaping_gamma must be None or from 0 to 1, not {quote(shaping_gamma)}.")
-        self.batch = batch = CompiledBatch(built, count, discount=shaping_gamma or 0.0)
+        self.batch = batch = CompiledBatch(built.for_training, count, discount=shaping_gamma or 0.0)
         if shaping_gamma is None:
             batch.board.potential = 0
         self.observations, self.actions = Observations(built.observation_layout), Actions(built.action_layout)

@@ -88,7 +88,7 @@ class FusedLearner:
 
     def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, float]:
         job = self._minibatch
-        job.rows = rows
+        job.rows, job.imitates = rows, objective.imitates
         job.chunks = min(len(job.gradients), Batch.tiles_for(len(rows)))
         job.clip_coef, job.vf_coef, job.ent_coef = objective.clip_coef, objective.vf_coef, objective.ent_coef
         job.clip_coef_vf = math.inf if objective.clip_coef_vf is None else objective.clip_coef_vf

@@ -36,6 +36,7 @@ class Minibatch(Bundle):
     clip_coef_vf: float = 0.0  # infinite when off
     vf_coef: float = 0.0
     ent_coef: float = 0.0
+    imitates: bool = False
 
 
 @routine
@@ -58,11 +59,11 @@ def _policy_error(job: Minibatch, chunk: int, worker: int, row: int, outputs: Fl
             log_prob += gaussian_log_density(samples[index], logits[0], log_std)
             entropy += log_std + HALF_LOG_TAU + 0.5
 
-    log_ratio = log_prob - rollout.log_probs[row]
+    log_ratio = 0.0 if job.imitates else log_prob - rollout.log_probs[row]
     ratio, advantage = math.exp(log_ratio), rollout.advantages[row]
     plain = -advantage * ratio
     clipped = -advantage * min(max(ratio, 1 - job.clip_coef), 1 + job.clip_coef)
-    sums[_POLICY_LOSS] += max(plain, clipped)
+    sums[_POLICY_LOSS] += -advantage * log_prob if job.imitates else max(plain, clipped)
     sums[_ENTROPY] += entropy
     sums[_APPROX_KL] += ratio - 1 - log_ratio
     sums[_CLIPPED] += abs(ratio - 1) > job.clip_coef

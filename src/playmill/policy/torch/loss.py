@@ -76,10 +76,12 @@ def ppo_losses(
     batch: Samples, judged: Judged, values: Tensor, targets: Tensor, dueling: bool, objective: Objective
 ) -> Tensor:
     """(samples, fields of `Losses`). `targets` are the returns, or for quantiles a draw of each."""
-    log_ratio = judged.log_prob - batch.log_probs
+    log_ratio = judged.log_prob - (judged.log_prob.detach() if objective.imitates else batch.log_probs)
     ratio = log_ratio.exp()
     clipped_ratio = ratio.clamp(1 - objective.clip_coef, 1 + objective.clip_coef)
     policy_loss = torch.maximum(-batch.advantages * ratio, -batch.advantages * clipped_ratio)
+    if objective.imitates:
+        policy_loss = -batch.advantages * judged.log_prob
 
     value_loss, value = _misses(values, targets), values.mean(dim=1)
     if objective.clip_coef_vf is not None:

@@ -6,11 +6,11 @@ const colour = (name) => getComputedStyle(document.documentElement).getPropertyV
 
 function draw(chart) {
   const { data, layout } = structuredClone(figures[chart.dataset.figure]);
-  const axis = { gridcolor: colour("--rule"), zeroline: false, automargin: true, exponentformat: "SI" };
+  const axis = { gridcolor: colour("--rule"), zeroline: false, automargin: layout.meta === "bars", exponentformat: "SI" };
   const isLog = logarithmic?.checked && layout.meta !== "bars";
   const isTouched = matchMedia("(pointer: coarse)").matches; // a finger must be able to scroll past a chart
   return Plotly.react(chart, data, {
-    margin: { l: 48, r: 8, t: 22, b: 40 },
+    margin: { l: 52, r: 12, t: 22, b: 42 },
     font: { family: "system-ui, sans-serif", size: 12, color: colour("--ink") },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",

@@ -70,7 +70,8 @@ class Playback:
         batch = self.scene.batch
         if self.version.stage is not None and batch.game.stages:
             batch.games.stages[:] = min(max(self.version.stage, 0), len(batch.game.stages) - 1)
-        self.scene.begin(derive_seeds(self._seed, Purpose.EVALUATION, self._skipped + self.episodes + 1)[-1])
+        episode = self._skipped + self.episodes
+        self.scene.begin(derive_seeds(self._seed, Purpose.EVALUATION, episode + 1)[-1], episode)
         self._stage, self._ended, self._length = int(batch.games.stages[0]), False, 0
         self._values.clear()
         self._think()

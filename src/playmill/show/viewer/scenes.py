@@ -30,7 +30,7 @@ class Scene(Protocol):
     success: bool | None
     """Of the episode that has ended, if the game tells."""
 
-    def begin(self, seed: np.uint64) -> None: ...
+    def begin(self, seed: np.uint64, episode: int) -> None: ...
     def step(self) -> bool:
         """Play the action on the board. True if that ended the episode."""
 
@@ -53,8 +53,8 @@ class _GameScene:
         self.batch.board.max_steps = game.max_steps or DEFAULT_CAP
         self.batch.games.final_states = self.batch.board.states.copy()
 
-    def begin(self, seed: np.uint64) -> None:
-        self.batch.reset(np.array([seed]))
+    def begin(self, seed: np.uint64, episode: int) -> None:
+        self._batch.begin(np.array([seed]), np.array([episode]))
         self.earned, self.success = 0.0, None
         self._moments.clear()
         self._remember(None, ONGOING)
@@ -91,7 +91,7 @@ class _EnvScene:
         self._picture: object = None
         self._is_fresh = False
 
-    def begin(self, seed: np.uint64) -> None:
+    def begin(self, seed: np.uint64, episode: int) -> None:
         self._batch.begin_episode(seed, self._game.max_steps or DEFAULT_CAP)
         self._batch.take_totals()
         self.earned, self.success, self._is_fresh = 0.0, None, False

@@ -1,0 +1,1 @@
+"""N++: a ninja runs and jumps to a switch, and then to the exit."""

@@ -1,0 +1,62 @@
+"""One compiled game, played from Python: for replays, search and the keyboard."""
+
+import ctypes
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from playmill.errors import GameError
+from playmill.kit.game import CASE_FIELD, Game
+from playmill.kit.native.bundle import location
+from playmill.kit.native.pool import DONE
+from playmill.kit.records import dtype_of
+from playmill.kit.rng import Rng, next_word, stream_offsets
+from playmill.kit.stages import STAGE_FIELD
+from playmill.kit.tiles import RULES, board_for, compile_rules
+
+_ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
+
+
+class Solo:
+    """Nothing restarts by itself, and actions are trusted. Only the rules in `names` are compiled."""
+
+    def __init__(self, game: Game, names: Iterable[str] = RULES, check_bounds: bool = False) -> None:
+        self.game, self.board = game, board_for(game, 1)
+        compile_rules(game, self.board, check_bounds=check_bounds, names=names)
+        self.state: Any = self.board.states.view(dtype_of(game.state)).view(np.recarray)[0, 0]
+        self._streams = list(stream_offsets(self.state.dtype))
+        self._entry_points = {name: _ENTRY_POINT(getattr(self.board, name)) for name in RULES}
+
+    def reset(self, seed: int = 0, case: int = -1) -> None:
+        """Begin the episode that a batch would, in the last stage."""
+        seeder: Any = np.array([(seed,)], dtype_of(Rng)).view(np.recarray)[0]
+        self.board.states[:], self.board.lengths[:] = 0, 0
+        next_word(seeder)  # the player's
+        for offset in self._streams:
+            self.board.states[0, offset : offset + 8].view(np.uint64)[0] = next_word(seeder)
+        if self.game.stages:
+            self.state[STAGE_FIELD] = len(self.game.stages) - 1
+        if self.game.cases:
+            self.state[CASE_FIELD] = case
+        self._call("reset")
+
+    def step(self, action: Any, hold: int = 0) -> int:
+        """Play a row of the board's actions for `hold` calls of `step`, or else the frame skip. Returns the outcome."""
+        self.board.actions[0] = action
+        self._call("step", hold)
+        return int(self.board.endings[0])
+
+    def observe(self) -> dict[str, Any]:
+        self.board.observations[:] = 0
+        self._call("observe")
+        row = self.board.observations[0]
+        return {block.name: row[columns].reshape(block.shape) for block, columns in self.game.observation_layout}
+
+    def potential(self) -> float:
+        self._call("potential")
+        return float(self.board.potentials[0])
+
+    def _call(self, name: str, slot: int = 0) -> None:
+        if self._entry_points[name](location(self.board), 0, 1, slot) != DONE:
+            raise GameError(f"The game's rule `{name}` raised an exception. To see it, run playmill check.")

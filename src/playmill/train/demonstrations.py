@@ -1,0 +1,127 @@
+"""Gathering demonstrations, and starting episodes along them."""
+
+import functools
+import itertools
+import logging
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from playmill.basics.aliases import Flags, Integers
+from playmill.envs.compiled import CompiledBatch
+from playmill.envs.following import Demonstration, Demonstrations, Follower
+from playmill.envs.opening import AnyGame, rows_for_episodes
+from playmill.errors import GameError, InputError
+from playmill.judge.evaluation import DEFAULT_CAP
+from playmill.kit.game import CUTOFF, SUCCESS, Game
+from playmill.kit.rng import Purpose, derive_seeds, generator
+from playmill.plan.search import Searcher
+from playmill.train.config import Config
+
+_SEARCH_STEPS = 50_000  # for each episode
+
+_log = logging.getLogger("playmill")
+
+
+def check_source(game: AnyGame, source: str) -> None:
+    if not isinstance(game, Game):
+        raise InputError("Demonstrations need a compiled game, whose episodes can be played again exactly.")
+    if source != "search" and getattr(game, source) is None:
+        missing = "replays" if source == "replays" else "scripted player"
+        raise InputError(f"This game has no {missing} for these settings. Try --demonstrations search.")
+
+
+def gather(game: Game, config: Config, threads: int) -> Demonstrations:
+    """The same settings give the same ones, so a checkpoint need not hold them."""
+    seeds = derive_seeds(config.seed, Purpose.DEMONSTRATIONS, config.demonstration_count).tolist()
+    source = {"replays": _replayed, "search": _searched, "scripted": _scripted}[config.demonstrations]
+    if not (found := list(source(game, seeds, threads))):
+        raise InputError(f"None of the demonstrations from {config.demonstrations} ends in success.")
+    _log.info(f"{len(found):,} demonstrations from {config.demonstrations}.")
+    return Demonstrations.of(found)
+
+
+def _case(game: Game, episode: int) -> int:
+    return episode % max(game.cases, 1)
+
+
+def _replayed(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
+    """Those that end in success when they are played, and only that far."""
+    replays, layout = iter(game.replays() if game.replays else ()), game.action_layout
+    batch, wanted = CompiledBatch(game, rows_for_episodes(game, len(seeds), None), threads), len(seeds)
+    while wanted and (some := list(itertools.islice(replays, min(batch.count, wanted)))):
+        given = []
+        for replay, seed in zip(some, seeds[-wanted:], strict=False):
+            records = np.zeros(len(next(iter(replay.actions.values()))), layout.dtype)
+            for part, values in replay.actions.items():
+                records[part] = values
+            actions = records.view(np.int32).reshape(len(records), len(layout.slots))
+            is_wild = [
+                slot.real_index < 0 and not 0 <= each.min(initial=0) <= each.max(initial=0) < slot.width
+                for slot, each in zip(layout.slots, actions.T, strict=True)
+            ]
+            if any(is_wild) or replay.hold < 1 or not 0 <= replay.case < max(game.cases, 1):
+                raise GameError(f"The game's replay of case {replay.case} has a case, hold or option out of range.")
+            given.append(Demonstration(seed, replay.case, replay.hold, actions))
+        follower, rows = Follower(batch, Demonstrations.of(given)), np.arange(len(given))
+        follower.begin(rows, rows)
+        follower.go_to(rows, follower.shown.lengths)
+        for each, played, ending in zip(given, follower.played, batch.board.endings, strict=False):
+            if ending == SUCCESS or (ending == CUTOFF and game.survival):
+                yield each._replace(actions=each.actions[:played])
+                wanted -= 1
+
+
+def _searched(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
+    def solve(searchers: list[Searcher], share: int) -> dict[int, Demonstration]:
+        found, searcher = {}, searchers[share]
+        for episode in range(share, len(seeds), threads):
+            searcher.solo.reset(seeds[episode], _case(game, episode))
+            if first := searcher.find(episode, steps=_SEARCH_STEPS):
+                best = searcher.find(episode, steps=_SEARCH_STEPS // 4, rival=first) or first
+                found[episode] = Demonstration(seeds[episode], _case(game, episode), best.hold, best.actions)
+        return found
+
+    _log.info(f"Searching for the solutions of {len(seeds):,} episodes.")
+    searchers = [Searcher(game, _SEARCH_STEPS) for _ in range(threads)]
+    with ThreadPoolExecutor(threads) as pool:
+        found = {
+            k: v for share in pool.map(functools.partial(solve, searchers), range(threads)) for k, v in share.items()
+        }
+    return (found[episode] for episode in sorted(found))
+
+
+def _scripted(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
+    """Its successes, or all its episodes in a game where it has none."""
+    batch, episodes, actions = CompiledBatch(game, rows_for_episodes(game, len(seeds), None), threads), [], []
+
+    def act(playing: Integers) -> None:
+        batch.choose_by_script()
+        episodes.append(playing[playing >= 0])
+        actions.append(batch.board.actions[: batch.count][playing >= 0])
+
+    results, capped = batch.play_out(np.array(seeds, np.uint64), act, game.max_steps or DEFAULT_CAP)
+    numbers, won = np.concatenate(episodes), (results.successes > 0) & ~capped
+    parts = np.split(np.concatenate(actions)[np.argsort(numbers, kind="stable")], np.bincount(numbers).cumsum()[:-1])
+    for episode in np.flatnonzero(won | ~won.any()).tolist():
+        yield Demonstration(seeds[episode], _case(game, episode), game.frame_skip, parts[episode])
+
+
+class HeadStarts:
+    """The last games of a run begin somewhere along a demonstration (Salimans and Chen, 2018).
+
+    They are put there between rollouts, if their episode has ended. Their episodes enter no metric and no curriculum.
+    """
+
+    def __init__(self, batch: CompiledBatch, shown: Demonstrations, config: Config, own: slice) -> None:
+        self._batch, self._follower, self._config, self._own = batch, Follower(batch, shown, True), config, own
+        self.rows: Flags = np.arange(own.start, own.stop) >= config.unassisted_games
+
+    def deal(self, has_ended: Flags, iteration: int) -> None:
+        rng, lengths = generator(self._config.seed, Purpose.DEMONSTRATIONS, iteration + 2), self._follower.shown.lengths
+        rows = np.flatnonzero(self.rows & has_ended)
+        chosen = rng.integers(len(lengths), size=self._config.num_envs)
+        self._follower.begin(rows, chosen[self._own][rows])
+        self._follower.go_to(rows, rng.integers(lengths[chosen])[self._own][rows])
+        self._batch.memory[rows] = 0
