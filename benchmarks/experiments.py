@@ -1,4 +1,4 @@
-"""How often `compare` errs, a sweep that is killed on the way, and the report of a long run. Name any to run only those."""
+"""How often `compare` errs, a sweep that is killed on the way, and a long run's report. Name any to run only those."""
 
 import json
 import shutil

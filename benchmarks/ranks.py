@@ -1,4 +1,4 @@
-"""Two ranks against one process and against two that run side by side, in turns. Each has one thread and the same games."""
+"""Two ranks against one process, and against two side by side, in turns. Each has one thread and as many games."""
 
 import json
 import subprocess

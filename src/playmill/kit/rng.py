@@ -33,6 +33,7 @@ class Purpose(enum.IntEnum):
     SHUFFLING = 5
     OTHER_TRAINERS = 6
     DEMONSTRATIONS = 7
+    FOCUS = 8
 
 
 def generator(seed: int, purpose: Purpose, index: int = 0, rank: int = 0) -> np.random.Generator:

@@ -62,7 +62,7 @@ class Searcher:
     def find(
         self, seed: int = 0, *, steps: float = math.inf, seconds: float = math.inf, rival: Solution | None = None
     ) -> Solution | None:
-        """A success, or None. Given a `rival`, it uses the whole budget and gives the shortest, which may be that one."""
+        """A success, or None. Given a `rival`, it uses the whole budget and gives the shortest, perhaps that one."""
         archive, progress, board, best = self._archive, self._progress, self.solo.board, rival
         archive.start[:], start_length, deadline = board.states[0], int(board.lengths[0]), time.monotonic() + seconds
         self.steps, rng, winner, gain = 0, np.random.default_rng(seed), 0, self._gain(rival)

@@ -90,6 +90,8 @@ class _Learning:
     """Go through the game's stages, if it has any. Otherwise train on the last alone."""
     earlier_share: float = 0.25
     """The share of the games that stay in earlier stages."""
+    focus: float = 0.0
+    """The share of the games that play mostly the levels that are still lost, if the game has numbered cases."""
 
     demonstrations: Literal["none", "replays", "search", "scripted"] = "none"
     """Learn also from the game's replays, from what search finds, or from its scripted player."""
@@ -147,7 +149,9 @@ class Config(NetworkSettings, _Learning):
         check_ranges(self, ["final_episodes"], 0, MOST_EPISODES)
         check_ranges(self, ["demonstration_count"], 1, 10**6)
         check_ranges(self, ["imitation_steps"], 0, 10**18)
-        check_ranges(self, ["demonstration_starts"], 0, 0.99)
+        check_ranges(self, ["demonstration_starts", "focus"], 0, 0.99)
+        if self.unassisted_games < 1:
+            raise InputError("focus and demonstration-starts leave no ordinary games. Make their sum less than 1.")
         self.runtime()
         check_ranges(self, ["gamma", "gae_lambda", "earlier_share"], 0, 1)
         check_ranges(self, ["seed", "learning_rate", "ent_coef", "ent_decay", "vf_coef", "weight_decay"], 0)
@@ -187,8 +191,15 @@ class Config(NetworkSettings, _Learning):
         return self.num_envs * self.num_steps
 
     @property
+    def focused_games(self) -> slice:
+        """Those before are ordinary, and those after have head starts."""
+        end = self.num_envs - int(self.num_envs * self.demonstration_starts) * (self.demonstrations != "none")
+        return slice(end - int(self.num_envs * self.focus), end)
+
+    @property
     def unassisted_games(self) -> int:
-        return self.num_envs - int(self.num_envs * self.demonstration_starts) * (self.demonstrations != "none")
+        """Only these enter the episode metrics and the curriculum."""
+        return int(self.focused_games.start)
 
     @property
     def torch_settings(self) -> list[str]:

@@ -111,16 +111,16 @@ def _scripted(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstrat
 class HeadStarts:
     """The last games of a run begin somewhere along a demonstration (Salimans and Chen, 2018).
 
-    They are put there between rollouts, if their episode has ended. Their episodes enter no metric and no curriculum.
+    They are put there between rollouts, if their episode has ended.
     """
 
     def __init__(self, batch: CompiledBatch, shown: Demonstrations, config: Config, own: slice) -> None:
         self._batch, self._follower, self._config, self._own = batch, Follower(batch, shown, True), config, own
-        self.rows: Flags = np.arange(own.start, own.stop) >= config.unassisted_games
+        self._rows = np.arange(own.start, own.stop) >= config.focused_games.stop
 
     def deal(self, has_ended: Flags, iteration: int) -> None:
         rng, lengths = generator(self._config.seed, Purpose.DEMONSTRATIONS, iteration + 2), self._follower.shown.lengths
-        rows = np.flatnonzero(self.rows & has_ended)
+        rows = np.flatnonzero(self._rows & has_ended)
         chosen = rng.integers(len(lengths), size=self._config.num_envs)
         self._follower.begin(rows, chosen[self._own][rows])
         self._follower.go_to(rows, rng.integers(lengths[chosen])[self._own][rows])

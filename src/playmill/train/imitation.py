@@ -57,7 +57,7 @@ class _Recital(Batch):
     def finish_step(self, part: int) -> None:
         """There is nothing to wait for."""
 
-    def _unused(self, *_: Any) -> Any:
+    def _unused(self, *_: Any, **__: Any) -> Any:
         raise NotImplementedError("a recital only steps")
 
     reset = play_out = play_randomly = take_totals = _unused

@@ -26,6 +26,7 @@ from playmill.train.config import Config
 from playmill.train.curiosity import Curiosity
 from playmill.train.curriculum import Curriculum
 from playmill.train.demonstrations import HeadStarts, gather
+from playmill.train.focus import Focus
 from playmill.train.footprint import estimate_bytes
 from playmill.train.imitation import imitate
 from playmill.train.minibatches import minibatches
@@ -64,6 +65,7 @@ class Trainer:
             self.rollout = allocate_rollout(self.batch, config.num_steps)
             self.learner = make_learner(config, model, self.batch, self.rollout, team)
             self._statistics = StatisticsUpdater(model.encoder, self.batch.threads, model.fields.pooled, team)
+            self.focus = Focus(self.batch.game.cases, config, self.own) if config.focus else None
             self._shown, self._head_starts = None, None
             if config.demonstrations != "none" and isinstance(self.batch, CompiledBatch):
                 self._shown = gather(self.batch.game, config, self.runtime.threads)
@@ -155,6 +157,8 @@ class Trainer:
         ent_coef = config.ent_coef * remaining**config.ent_decay
 
         started = time.perf_counter()
+        if self.focus:
+            self.batch.games.cases[:] = self.focus.deal(self.iterations)
         samples = self._collect()
         collected = time.perf_counter()
 
@@ -172,9 +176,7 @@ class Trainer:
         losses = self._update(objective, learning_rate)
         # Only now: had the statistics moved since collecting, the first probability ratio would not be 1.
         self._statistics.add(rollout.observations[self._live])
-        if self._head_starts:
-            self.batch.games.totals[self._head_starts.rows] = 0
-            self._head_starts.deal(self._ended().any(axis=0), self.iterations)
+        self._assist()
         if not self.team.rounds_alike:
             self._take_leaders_weights()
         counts, clocks, episodes = zip(
@@ -277,14 +279,22 @@ class Trainer:
             )
         return dict(zip((*Losses._fields, "grad_norm"), means, strict=True)) | {"minibatches": len(measured)}
 
+    def _outcomes(self) -> list[Flags]:
+        """Where episodes ended and where they succeeded, shaped (steps, games of all ranks)."""
+        ended = self._ended()
+        return [self.of_all_games(each.reshape(ended.shape).T).T for each in (ended, self.rollout.successes)]
+
+    def _assist(self) -> None:
+        if self.focus:
+            self.focus.weigh(*self._outcomes())
+        if self._head_starts:
+            self._head_starts.deal(np.asarray(self._ended().any(axis=0)), self.iterations)
+        self.batch.games.totals[max(self.config.unassisted_games - self.own.start, 0) :] = 0
+
     def _advance_curriculum(self) -> dict[str, float]:
         if self.curriculum is None:
             return {}
-        ended = self._ended()
-        ended, succeeded = (
-            self.of_all_games(flags.reshape(ended.shape).T)[: self.config.unassisted_games].T
-            for flags in (ended, self.rollout.successes)
-        )
+        ended, succeeded = (each[:, : self.config.unassisted_games] for each in self._outcomes())
         metrics = self.curriculum.update(ended, succeeded, self.steps, self.seconds)
         self.deal_stages()
         return metrics

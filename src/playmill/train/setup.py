@@ -55,6 +55,8 @@ def check_settings(game: AnyGame, config: Config) -> None:
         raise InputError("With these reward weights, every reward is 0. Give a channel a weight.")
     if config.demonstrations != "none":
         check_source(game, config.demonstrations)
+    if config.focus and (isinstance(game, PythonGame) or not game.cases):
+        raise InputError("focus needs a game with numbered cases, such as levels. Drop it.")
     if config.track:
         require("Tracking", "wandb")
     if config.learner_name == "torch":

@@ -58,6 +58,7 @@ def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpo
         **with_prefix("games", _trimmed({k: trainer.of_all_games(v) for k, v in trainer.batch.live_arrays().items()})),
         **with_prefix("curriculum", curriculum.arrays() if curriculum else {}),
         **({"action_visits": trainer.curiosity.visits} if trainer.curiosity else {}),
+        **({"case_record": trainer.focus.record, "cases_in_play": trainer.focus.playing} if trainer.focus else {}),
         "running_returns": trainer.of_all_games(scale.running),
     }
     return Checkpoint(game, trainer.current_model(), values, tensors)
@@ -92,6 +93,8 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
         trainer.deal_stages()
         if same_stages and layout and (values["state_layout"], checkpoint.game.version) == (layout, game.version):
             games = {name: rows[trainer.own] for name, rows in under("games", tensors).items()}
+            if trainer.focus:
+                trainer.focus.record[:], trainer.focus.playing[:] = tensors["case_record"], tensors["cases_in_play"]
             missing = trainer.batch.board.states.shape[1] - games["states"].shape[1]
             trainer.batch.restore(games | {"states": np.pad(games["states"], ((0, 0), (0, missing)))})
         else:

@@ -26,8 +26,9 @@ from playmill.games.npp.level import (
 )
 from playmill.games.npp.physics import tiles
 from playmill.games.npp.physics.objects import COSINES, SINES
+from playmill.games.npp.route import ROCK
 from playmill.games.npp.routing import MOST_DOORS, Routing, Scratch, routing_kernel
-from playmill.games.npp.world import HEIGHT, Entity, Leg, Levels, Map, cell_x, cell_y
+from playmill.games.npp.world import HEIGHT, SPOT, Entity, Leg, Levels, Map, cell_x, cell_y
 from playmill.kit.native.pool import Job, available_cores
 from playmill.kit.records import dtype_of
 
@@ -36,6 +37,7 @@ NEVER = 2**31 - 1  # as a number of frames
 _AT_ONCE = 512  # levels whose tiles are worked on together
 _SKIPPED = {NINJA, *SWITCH_OF.values(), *UNMODELLED}
 _LOWEST_BIT = np.array([(bits & -bits).bit_length() - 1 for bits in range(1 << tiles.PLACES)], np.int8)
+_ROCKS = tiles.PIXELS[:, SPOT // 2 :: SPOT, SPOT // 2 :: SPOT] * np.int8(ROCK)
 _KIND, _X, _Y, _ORIENTATION, _MODE, _BODY, _DOOR_X, _DOOR_Y, _NEXT_DOOR, _ACTOR = range(10)  # as in `Entity`
 
 
@@ -78,6 +80,7 @@ def _lay_tiles(maps: Any, levels: Sequence[Level]) -> None:
     maps["cells"]["tile"] = worlds.reshape(len(levels), -1)
     maps["cells"]["surfaces"] = tiles.surfaces(worlds).reshape(len(levels), -1)
     maps["barriers"] = tiles.barriers(worlds)
+    maps["spots"] = _ROCKS[worlds].swapaxes(2, 3).reshape(maps["spots"].shape)
 
 
 def _entity_rows(records: list[list[int]]) -> Iterator[list[int]]:

@@ -67,7 +67,7 @@ class SolveCommand(_Reading):
             numbered = {self.index: numbered[self.index]}
         levels = check_modelled(list(numbered.values()), self.ignore_unmodelled)
         paths = _new_files(self.out, list(numbered), ".replay") if self.out is not None else {}
-        results, lines = [], []
+        results, lines = list[dict[str, Any]](), []
         for (index, level), (inputs, seconds) in zip(
             numbered.items(), solve_levels(levels, self.seconds, self.seed), strict=True
         ):

@@ -30,7 +30,7 @@ _CURRICULUM = tuple(kit.Stage(name, _THRESHOLDS.get(name, 0.3), patience=1000) f
 @dataclass(frozen=True)
 class Settings:
     levels: kit.FileName = ALL
-    """What training plays: a level, pack, replay or folder; a stage of the generator; or all stages, as a curriculum."""
+    """What training plays: a level, pack, replay or folder; a stage of the generator; or all, as a curriculum."""
     test_levels: kit.FileName | None = None
     """The same for evaluation. By default, unseen levels of the same stages, or the same files."""
     level_count: int = 1000
@@ -80,8 +80,8 @@ def npp(settings: Settings) -> kit.Game:
 
 
 def _game(settings: Settings, chosen: LevelSet, patience: int, **more: Any) -> kit.Game:
-    limits = {"max_frames": settings.max_frames, "patience": patience, "stages": len(STAGES) * bool(more["stages"])}
-    tables = dataclasses.replace(chosen.tables, **limits)
+    stages = chosen.tables.stages * bool(more["stages"])
+    tables = dataclasses.replace(chosen.tables, max_frames=settings.max_frames, patience=patience, stages=stages)
     fields, scenery = observation.fields(settings.objectives), Scenery(tables, chosen.titles)
     if any(extras := (settings.local_picture, settings.level_picture, settings.graph)):
         fields, more = fields | pictures.fields(*extras), more | {"observe": pictures.observe}

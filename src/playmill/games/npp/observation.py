@@ -32,46 +32,47 @@ from playmill.games.npp.route import (
     ARRIVED,
     FAR,
     MINE_SIGHT,
+    NEARNESS,
+    ROCK,
     STEPS,
     STEPS_X,
     STEPS_Y,
     cost_at,
     is_pending,
-    is_solid,
-    mine_nearness,
+    spot_at,
 )
 from playmill.games.npp.world import (
     DEAD,
-    HEIGHT,
     JUMPING,
     NODE,
     NODES_ACROSS,
     NODES_DOWN,
     RADIUS,
+    SPOT,
+    SPOTS_ACROSS,
+    SPOTS_DOWN,
     WALL_SLIDING,
-    WIDTH,
     Leg,
     Levels,
     Map,
     Ninja,
     Run,
-    cell_x,
-    cell_y,
 )
 from playmill.kit.observations import Field
 
 _RAYS, _SECTORS = 16, 16
 _RAY_X, _RAY_Y = (turn(np.arange(_RAYS) * math.tau / _RAYS).round(9) for turn in (np.cos, np.sin))
 _RAY_STOPS = np.array([10.0, 14, 22, 32, 44, 58, 76, 98, 122, 146, 170, 194, 218, 242])  # pixels
-_PATCH_ACROSS, _PATCH_DOWN = 9, 7
+_PATCH_ACROSS, _PATCH_DOWN, _PATCH_STRIDE = 9, 7, CELL // SPOT
+_SPOT_VALUES = np.array([spot // ROCK - max(spot % ROCK - 18, 0) / 10 for spot in range(2 * ROCK)], np.float32)
 _WAYPOINTS = np.array([2, 4, 7, 11, 17, 26])  # nodes along the route
 _ARC_STEPS, _ARC_FRAMES = 16, 5
 _ARC_DRAG = DRAG**_ARC_FRAMES
-_SIGHT = 5  # cells in each direction, for entities
+_SIGHT = 160  # pixels, for entities
 
-# The nearest entity of each group has a row. An armed mine is in the first, and the two others stand for its phases.
+# The nearest entity of each group has a row. The empty one is for mines that are not armed.
 _ENEMIES = (ZAP_DRONE, MICRO_DRONE, DEATH_BALL)
-_GROUPS = ((MINE,), _ENEMIES, (FLOOR_GUARD,), (THWUMP,), (TOGGLE_MINE,), (BOUNCE_BLOCK,), (SHOVE_THWUMP,))
+_GROUPS = ((MINE, TOGGLE_MINE), _ENEMIES, (FLOOR_GUARD,), (THWUMP,), (), (BOUNCE_BLOCK,), (SHOVE_THWUMP,))
 _GROUPS_BY_FACING = ((ONE_WAY,), (LAUNCH_PAD, BOOST_PAD), (TRAP_DOOR,))
 _GROUP_OF = np.array(
     [
@@ -104,8 +105,8 @@ def observe(run: Run, levels: Levels, out: kit.Observation) -> None:
     leg = levels.legs[level.first_leg + run.leg]
     cost, node = cost_at(leg, ninja.x, ninja.y)
     _see_ninja(ninja, out.ninja)
-    _see_tiles(levels, level, ninja, out.rays, out.tiles)
-    _see_arcs(levels, level, leg, ninja, cost, out.arcs)
+    _see_tiles(level, ninja, out.rays, out.tiles)
+    _see_arcs(level, leg, ninja, cost, out.arcs)
     _see_entities(run, levels, level, out.hazards, out.entities)
     if level.legs:
         _see_route(run, levels, level, leg, cost, node, out.route)
@@ -144,38 +145,44 @@ def _see_ninja(ninja: Ninja, out: kit.Array[float]) -> None:
 
 
 @kit.rule
-def _see_tiles(levels: Levels, level: Map, ninja: Ninja, rays: kit.Array[float], patch: kit.Array[float]) -> None:
+def _see_tiles(level: Map, ninja: Ninja, rays: kit.Array[float], patch: kit.Array[float]) -> None:
     """A ray gives how near its surface is, and how near to a mine. In the patch, 1 is solid and -1 a mine."""
+    x, y = ninja.x, ninja.y
     for ray in range(_RAYS):
         dx, dy, stop = _RAY_X[ray], _RAY_Y[ray], 1
-        while stop < len(_RAY_STOPS) and not is_solid(
-            levels.pixels, level, int(ninja.x + dx * _RAY_STOPS[stop]), int(ninja.y + dy * _RAY_STOPS[stop])
-        ):
+        while stop < len(_RAY_STOPS) and spot_at(level, x + dx * _RAY_STOPS[stop], y + dy * _RAY_STOPS[stop]) < ROCK:
             stop += 1
         if stop < len(_RAY_STOPS):
-            reach, gap = _RAY_STOPS[stop - 1], _RAY_STOPS[stop] - _RAY_STOPS[stop - 1]
-            for _ in range(2):
-                gap *= 0.5
-                x, y = int(ninja.x + dx * (reach + gap)), int(ninja.y + dy * (reach + gap))
-                reach += gap * (not is_solid(levels.pixels, level, x, y))
+            before, gap, clear = _RAY_STOPS[stop - 1], (_RAY_STOPS[stop] - _RAY_STOPS[stop - 1]) * 0.25, 0
+            for quarter in range(1, 4):  # not by halving, in which each look waits for the last
+                reach = before + quarter * gap
+                clear += spot_at(level, x + dx * reach, y + dy * reach) < ROCK
+            reach = before + clear * gap
             rays[ray] = 80 / (reach + 30)
-            rays[_RAYS + ray] = mine_nearness(level, ninja.x + dx * reach, ninja.y + dy * reach) * (1.5 / MINE_SIGHT)
-    for across in range(_PATCH_ACROSS):
-        for down in range(_PATCH_DOWN):
-            px, py = ninja.x + CELL * (across - _PATCH_ACROSS // 2), ninja.y + CELL * (down - _PATCH_DOWN // 2)
-            danger = max(mine_nearness(level, px, py) - (MINE_SIGHT - 22), 0) * 0.1
-            patch[across * _PATCH_DOWN + down] = is_solid(levels.pixels, level, int(px), int(py)) - danger
+            rays[_RAYS + ray] = (spot_at(level, x + dx * reach, y + dy * reach) & NEARNESS) * (1.5 / MINE_SIGHT)
+    left = int(x * (1 / SPOT)) - _PATCH_STRIDE * (_PATCH_ACROSS // 2)
+    top = int(y * (1 / SPOT)) - _PATCH_STRIDE * (_PATCH_DOWN // 2)
+    for down in range(_PATCH_DOWN):
+        row = min(max(top + _PATCH_STRIDE * down, 0), SPOTS_DOWN - 1)
+        for across in range(_PATCH_ACROSS):
+            column = min(max(left + _PATCH_STRIDE * across, 0), SPOTS_ACROSS - 1)
+            patch[down * _PATCH_ACROSS + across] = _SPOT_VALUES[level.spots[column, row] & (ROCK | NEARNESS)]
 
 
 @kit.rule
-def _see_arcs(levels: Levels, level: Map, leg: Leg, ninja: Ninja, cost: float, out: kit.Array[float]) -> None:
-    """Roughly where holding each move leads, up to the first tile: when, how hard, past what mines, and to what gain."""
+def _see_arcs(level: Map, leg: Leg, ninja: Ninja, cost: float, out: kit.Array[float]) -> None:
+    """Roughly where holding each move leads, up to the first tile: when, how hard, past what mines, to what gain."""
+    can_jump = not ninja.holds_jump and (not ninja.airborne or ninja.wall_timer < GRACE)
     for move in range(6):
         steer, x, y, vx, vy = -1 if move % 3 == 1 else move % 3 // 2, ninja.x, ninja.y, ninja.vx, ninja.vy
+        if move >= 3 and not (ninja.mode == JUMPING or can_jump):
+            for entry in range(4 * move, 4 * move + 4):
+                out[entry] = out[entry - 12]
+            continue
         rising = LONGEST_JUMP - ninja.jump_age if move >= 3 and ninja.mode == JUMPING else 0
-        if move >= 3 and not ninja.holds_jump and not ninja.airborne:
+        if move >= 3 and can_jump and not ninja.airborne:
             rising, vy = LONGEST_JUMP, min(vy, 0.0) - 2
-        elif move >= 3 and not ninja.holds_jump and ninja.wall_timer < GRACE:
+        elif move >= 3 and can_jump:
             clings = ninja.mode == WALL_SLIDING and steer * ninja.wall < 0
             rising, vx = LONGEST_JUMP, ninja.wall * (2 / 3 if clings else 1.0)
             vy = min(vy, 0.0) - (1.0 if clings else 1.4)
@@ -183,14 +190,14 @@ def _see_arcs(levels: Levels, level: Map, leg: Leg, ninja: Ninja, cost: float, o
         while steps < _ARC_STEPS:
             vx = vx * _ARC_DRAG + (steer * AIR_ACCELERATION * _ARC_FRAMES if abs(vx) < TOP_SPEED - 0.1 else 0.0)
             vx *= 0.76 if is_on_foot and steer == 0 else 1.0
-            is_on_foot = is_on_foot and is_solid(levels.pixels, level, int(x), int(y + RADIUS + 4))
+            is_on_foot = is_on_foot and spot_at(level, x, y + RADIUS + 4) >= ROCK
             gravity = JUMPING_GRAVITY if steps * _ARC_FRAMES < rising else FALLING_GRAVITY
             vy = 0.0 if is_on_foot else vy * _ARC_DRAG + gravity * _ARC_FRAMES
             next_x, next_y = x + vx * _ARC_FRAMES, y + vy * _ARC_FRAMES
-            if is_solid(levels.pixels, level, int(next_x + math.copysign(7, vx)), int(next_y + math.copysign(7, vy))):
-                danger = max(danger, mine_nearness(level, 0.5 * (x + next_x), 0.5 * (y + next_y)))
+            danger = max(danger, spot_at(level, next_x, next_y) & NEARNESS)
+            if spot_at(level, next_x + math.copysign(7, vx), next_y + math.copysign(7, vy)) >= ROCK:
                 break
-            x, y, steps, danger = next_x, next_y, steps + 1, max(danger, mine_nearness(level, next_x, next_y))
+            x, y, steps = next_x, next_y, steps + 1
         gain = cost - cost_at(leg, x, y)[0]
         out[4 * move], out[4 * move + 1] = steps * (1 / _ARC_STEPS), min(max(vy - 3.5, 0.0), 2.0)
         out[4 * move + 2], out[4 * move + 3] = min(max(danger - 16, 0) * 0.1, 1.5), 2 * gain / (abs(gain) + 40)
@@ -223,33 +230,27 @@ def _see_route(run: Run, levels: Levels, level: Map, leg: Leg, cost: float, node
 @kit.rule
 def _see_entities(run: Run, levels: Levels, level: Map, hazards: kit.Array[float], out: kit.Array[float]) -> None:
     """A sector gives how near its nearest deadly thing is. A row gives nearness, direction, and motion or facing."""
-    ninja, x, y = run.ninja, cell_x(run.ninja.x), cell_y(run.ninja.y)
-    for column in range(max(x - _SIGHT, 0), min(x + _SIGHT + 1, WIDTH)):
-        for cell in range(column * HEIGHT + max(y - _SIGHT, 0), column * HEIGHT + min(y + _SIGHT + 1, HEIGHT)):
-            following = run.heads[cell]
-            while following:
-                number, following = following, run.links[following]
-                entity = levels.entities[level.entity_base + number]
-                group = _GROUP_OF[entity.kind]
-                if group < 0:
-                    continue
-                dx, dy = entity.x - ninja.x, entity.y - ninja.y
-                u, v = COSINES[entity.orientation], SINES[entity.orientation]
-                if entity.kind == MINE or entity.kind == TOGGLE_MINE:
-                    group, u, v = 0 if run.phases[number] == ARMED else _UNARMED, run.phases[number] == PRIMED, 0.0
-                elif entity.body >= 0:
-                    body = run.bodies[entity.body]
-                    dx, dy = body.x - ninja.x, body.y - ninja.y
-                    if entity.kind != THWUMP or run.phases[number]:
-                        u, v = min(max(body.vx, -3.0), 3.0), min(max(body.vy, -3.0), 3.0)
-                distance = math.sqrt(dx * dx + dy * dy) + 1e-6
-                nearness = 60 / (max(distance - RADIUS - RADII[entity.kind], 0.0) + 25) - 0.35
-                if group <= _LAST_DEADLY:
-                    diamond = dy / (abs(dx) + abs(dy) + 1e-6)  # an angle, without the arc tangent
-                    sector = int((2 - diamond if dx < 0 else 4 + diamond) * (_SECTORS / 4) + 0.5) % _SECTORS
-                    hazards[sector] = max(hazards[sector], nearness)
-                if nearness > out[_ROW * group]:
-                    row, scale = _ROW * group, nearness / distance
-                    out[row], out[row + 1], out[row + 2], out[row + 3], out[row + 4] = (
-                        nearness, dx * scale, dy * scale, u, v
-                    )  # fmt: skip
+    x, y = run.ninja.x, run.ninja.y
+    for number in range(1, level.entities + 1):
+        entity = levels.entities[level.entity_base + number]
+        dx, dy, group, phase = entity.x - x, entity.y - y, _GROUP_OF[entity.kind], run.phases[number]
+        if entity.body >= 0:
+            dx, dy = run.bodies[entity.body].x - x, run.bodies[entity.body].y - y
+        if dx * dx + dy * dy > _SIGHT * _SIGHT or group < 0 or (entity.kind == TRAP_DOOR and phase):
+            continue
+        group = _UNARMED if group == 0 and phase != ARMED else group
+        distance = math.sqrt(dx * dx + dy * dy) + 1e-6
+        nearness = 60 / (max(distance - RADIUS - RADII[entity.kind], 0.0) + 25) - 0.35
+        if group <= _LAST_DEADLY:
+            diamond = dy / (abs(dx) + abs(dy) + 1e-6)  # an angle, without the arc tangent
+            sector = int((2 - diamond if dx < 0 else 4 + diamond) * (_SECTORS / 4) + 0.5) % _SECTORS
+            hazards[sector] = max(hazards[sector], nearness)
+        if nearness > out[row := _ROW * group]:
+            u, v = COSINES[entity.orientation], SINES[entity.orientation]
+            if group == 0 or group == _UNARMED:
+                u, v = float(phase == PRIMED), 0.0
+            elif entity.body >= 0 and (entity.kind != THWUMP or phase):
+                body = run.bodies[entity.body]
+                u, v = min(max(body.vx, -3.0), 3.0), min(max(body.vy, -3.0), 3.0)
+            out[row], out[row + 1], out[row + 2] = nearness, dx * nearness / distance, dy * nearness / distance
+            out[row + 3], out[row + 4] = u, v

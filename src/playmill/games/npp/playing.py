@@ -83,4 +83,4 @@ def solve_levels(levels: Sequence[Level], seconds: float, seed: int = 0) -> Iter
         if found:
             left = started + seconds - time.monotonic()
             found = searcher.find(seed, steps=_SHORTENING_STEPS, seconds=left / 2, rival=found)
-        yield found and inputs_of(found), time.monotonic() - started
+        yield inputs_of(found) if found else None, time.monotonic() - started

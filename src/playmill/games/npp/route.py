@@ -1,4 +1,7 @@
-"""Reading a route field: for each node, the cost of the way to a subgoal and that way's first step."""
+"""Reading what is worked out once for a level: its coarse map, and its route fields.
+
+A field has, for each node, the cost of the way to a subgoal and that way's first step.
+"""
 
 import math
 
@@ -6,12 +9,27 @@ import numpy as np
 
 from playmill import kit
 from playmill.games.npp.level import CELL, EXIT
-from playmill.games.npp.world import HEIGHT, NODE, NODES_ACROSS, NODES_DOWN, SPOT, WIDTH, Leg, Levels, Map, Run
+from playmill.games.npp.world import (
+    HEIGHT,
+    NODE,
+    NODES_ACROSS,
+    NODES_DOWN,
+    SPOT,
+    SPOTS_ACROSS,
+    SPOTS_DOWN,
+    WIDTH,
+    Leg,
+    Levels,
+    Map,
+    Run,
+)
 
 # An entry is cost × 8 + direction. A step along an easy floor costs 2.5, and dearer ways are stored as `FAR`.
 ARRIVED, FAR, SOLID = 0, 8190, 8191
 PIXELS_PER_COST = 4.8
-MINE_SIGHT = 40  # pixels; a spot's nearness is this less its distance to a mine
+
+# A spot is `ROCK` if it is solid, plus its nearness to a mine: `MINE_SIGHT` less the distance in pixels.
+MINE_SIGHT, NEARNESS, ROCK = 40, 63, 64
 
 STEPS_X, STEPS_Y = np.array([1, 1, 0, -1, -1, -1, 0, 1]), np.array([0, 1, 1, 1, 0, -1, -1, -1])
 STEPS = STEPS_X * NODES_DOWN + STEPS_Y
@@ -25,9 +43,9 @@ def is_solid(pixels: kit.Array[int], level: Map, x: int, y: int) -> bool:
 
 
 @kit.rule
-def mine_nearness(level: Map, x: float, y: float) -> int:
-    across = min(max(int(x * (1 / SPOT) + 0.5), 0), 2 * NODES_ACROSS - 2)
-    return level.mine_nearness[across, min(max(int(y * (1 / SPOT) + 0.5), 0), 2 * NODES_DOWN - 2)]
+def spot_at(level: Map, x: float, y: float) -> int:
+    across, down = int(x * (1 / SPOT)), int(y * (1 / SPOT))
+    return level.spots[min(max(across, 0), SPOTS_ACROSS - 1), min(max(down, 0), SPOTS_DOWN - 1)]
 
 
 @kit.rule

@@ -27,8 +27,8 @@ from playmill.games.npp.level import (
     ZAP_DRONE,
 )
 from playmill.games.npp.physics.objects import COSINES, SINES
-from playmill.games.npp.route import FAR, MINE_SIGHT, SOLID, STEPS, STEPS_X, STEPS_Y, cost_at, is_solid
-from playmill.games.npp.world import NODE, NODES_ACROSS, NODES_DOWN, SPOT, Entity, Leg, Map
+from playmill.games.npp.route import FAR, MINE_SIGHT, NEARNESS, ROCK, SOLID, STEPS, STEPS_X, STEPS_Y, cost_at, is_solid
+from playmill.games.npp.world import NODE, NODES_ACROSS, NODES_DOWN, SPOT, SPOTS_ACROSS, SPOTS_DOWN, Entity, Leg, Map
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.pool import DONE
 
@@ -108,12 +108,13 @@ def _mark(level: Map, scratch: Scratch, entity: Entity, number: int) -> None:
     """A drone counts as a weak mine where it starts, as a row of them makes a wall deadly."""
     kind, is_upright = entity.kind, entity.orientation % 4 == 0
     x, y = (entity.door_x, entity.door_y) if kind == LOCKED_DOOR else (entity.x, entity.y)
-    nx, ny, spots = COSINES[entity.orientation], SINES[entity.orientation], MINE_SIGHT // SPOT
+    nx, ny, spots = COSINES[entity.orientation], SINES[entity.orientation], MINE_SIGHT // SPOT + 1
     if kind == MINE:
-        for across in range(max(x // SPOT - spots, 0), min(x // SPOT + spots + 1, 2 * NODES_ACROSS - 1)):
-            for down in range(max(y // SPOT - spots, 0), min(y // SPOT + spots + 1, 2 * NODES_DOWN - 1)):
-                nearness = int(MINE_SIGHT - math.sqrt((across * SPOT - x) ** 2 + (down * SPOT - y) ** 2))
-                level.mine_nearness[across, down] = max(level.mine_nearness[across, down], nearness)
+        for across in range(max(x // SPOT - spots, 0), min(x // SPOT + spots, SPOTS_ACROSS)):
+            for down in range(max(y // SPOT - spots, 0), min(y // SPOT + spots, SPOTS_DOWN)):
+                distance = math.sqrt(((across + 0.5) * SPOT - x) ** 2 + ((down + 0.5) * SPOT - y) ** 2)
+                spot = level.spots[across, down]
+                level.spots[across, down] = spot & ROCK | max(spot & NEARNESS, int(MINE_SIGHT - distance))
     for across in range(max(x // NODE - 2, 0), min(x // NODE + 4, NODES_ACROSS)):
         for down in range(max(y // NODE - 2, 0), min(y // NODE + 4, NODES_DOWN)):
             node, dx, dy = scratch.nodes[across * NODES_DOWN + down], across * NODE - x, down * NODE - y

@@ -15,7 +15,9 @@ CELLS: Final = WIDTH * HEIGHT
 NODE: Final = 12  # pixels between the nodes of a route field
 NODES_ACROSS: Final = WIDTH * CELL // NODE + 1
 NODES_DOWN: Final = HEIGHT * CELL // NODE + 1
-SPOT: Final = 6  # pixels between the spots of the map of mines
+SPOT: Final = 6  # pixels; the side of a square in the coarse map that the agent sees
+SPOTS_ACROSS: Final = WIDTH * CELL // SPOT
+SPOTS_DOWN: Final = HEIGHT * CELL // SPOT
 RADIUS: Final = 10.0  # the ninja's
 
 STANDING, RUNNING, SKIDDING, JUMPING, FALLING, WALL_SLIDING, DEAD = range(7)
@@ -135,7 +137,7 @@ class Map(kit.Record):
     has_toggles: bool
     cells: Annotated[kit.Array[Cell], CELLS]  # column by column
     barriers: Annotated[kit.Array[kit.i8], 2 * WIDTH, 2 * HEIGHT]
-    mine_nearness: Annotated[kit.Array[kit.i8], 2 * NODES_ACROSS - 1, 2 * NODES_DOWN - 1]  # by spot, in pixels
+    spots: Annotated[kit.Array[kit.i8], SPOTS_ACROSS, SPOTS_DOWN]  # see `route.py`
 
 
 class Leg(kit.Record):

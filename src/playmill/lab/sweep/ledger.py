@@ -95,15 +95,15 @@ class Ledger:
         names = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
         return {name: states.count(state) for name, state in names.items()}
 
-    def best(self) -> FrozenTrial | None:
-        """Of equal scores, the one that learned soonest."""
+    def ranking(self) -> list[FrozenTrial]:
+        """The complete trials, the best first. Of equal scores, the one that learned sooner is better."""
 
         def merit(trial: FrozenTrial) -> tuple[float, float]:
             score = trial.value or 0.0
             return self._sign * score, self._sign * statistics.fmean([score, *trial.intermediate_values.values()])
 
         whole = [each for each in self._trials(TrialState.COMPLETE) if each.params.keys() >= self._distributions.keys()]
-        return max(whole, key=merit, default=None)
+        return sorted(whole, key=merit, reverse=True)
 
 
 def _open(storage: str | Path) -> BaseStorage:

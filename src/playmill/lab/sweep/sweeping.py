@@ -10,7 +10,7 @@ import secrets
 import statistics
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,9 +39,10 @@ if TYPE_CHECKING:
 
 _STATE, _CONFIG = "sweep.json", "best.toml"
 _DEFAULT_MINUTES = 10.0
-_MOST_RESERVED = 0.5  # of the budget, for the re-test
+_MOST_RESERVED = 0.5  # of the budget, for the run-off and the re-test
 _HOPELESS = 20  # failures, if no trial has ever got further
 _SAVE_SECONDS = 1.0
+_MOST_FINALISTS, _TRIALS_PER_FINALIST, _RUN_OFF_SEEDS = 6, 3, 3
 
 _log = logging.getLogger("playmill")
 
@@ -98,6 +99,7 @@ class _State:
     owner: str
     seconds: float = 0.0
     trial_seconds: float = 0.0  # what a whole trial takes
+    finalists: list[int] = field(default_factory=list)  # as the run-off ranked them
 
 
 def run_sweep(bench: Bench, space: Space, budget: Budget, out: Path | None, storage: str | None) -> Sweep:
@@ -154,7 +156,8 @@ def _open_folder(folder: RunFolder, study: str) -> _State:
             "Repeat that one's command, or give another --out."
         )
     try:
-        return _State(study, str(stored["owner"]), float(stored["seconds"]), float(stored["trial_seconds"]))
+        times = float(stored["seconds"]), float(stored["trial_seconds"])
+        return _State(study, str(stored["owner"]), *times, list(map(int, stored["finalists"])))
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{folder.path / _STATE} is damaged. Give another --out.") from None
 
@@ -176,8 +179,9 @@ class _Sweeper:
             self.space.point_near(plain_values(self.start.config), StoredGame.of(self.start.loaded).settings)
         )
         self._search()
-        if (best := self.ledger.best()) is None or best.value is None or not math.isfinite(best.value):
+        if not (ranking := [each for each in self.ledger.ranking() if math.isfinite(each.value or 0)]):
             raise PlaymillError("No trial got a score, so there is no winner. Give it more time, or other ranges.")
+        best = self._run_off(ranking[: max(self._finalists(len(ranking)), 1)])
         point = self.ledger.point_of(best)
         training, game = self._settings(point)
         self._write_config((training, game))
@@ -201,15 +205,37 @@ class _Sweeper:
             self.folder.write_json(_STATE, asdict(self.state))
         return spent
 
-    def _time_is_up(self) -> bool:
-        waves = math.ceil(2 * self.budget.retest_seeds / self.budget.workers)
+    def _finalists(self, complete: int) -> int:
+        count = min(complete // _TRIALS_PER_FINALIST, _MOST_FINALISTS)
+        return count if count > 1 and self.budget.retest_seeds else 0
+
+    def _run_off(self, finalists: list[Any]) -> Any:
+        """One seed cannot tell a reliable setting from a lucky one, so the leaders train on a few more."""
+        by_number = {each.number: each for each in finalists}
+        if len(finalists) > 1 and sorted(self.state.finalists) != sorted(by_number):
+            _log.info(f"Training the best {len(finalists)} trials on {_RUN_OFF_SEEDS} more seeds each.")
+            jobs: dict[tuple[Any, int], Trial | Retest] = {
+                (each.number, seed): Trial(self._seeded(self._settings(self.ledger.point_of(each)), 2**31 + seed))
+                for each in finalists
+                for seed in range(_RUN_OFF_SEEDS)
+            }
+            losses, sign = dict.fromkeys(by_number, 0.0), 1 if self.bench.lower_is_better else -1
+            for (trial, _), failure, score in self._run_all(jobs):
+                losses[trial] += math.inf if failure else sign * score
+            self.state.finalists = sorted(losses, key=losses.__getitem__)
+            self.folder.write_json(_STATE, asdict(self.state))
+        return by_number[self.state.finalists[0]] if len(finalists) > 1 else finalists[0]
+
+    def _time_is_up(self, complete: int) -> bool:
+        runs = 2 * self.budget.retest_seeds + _RUN_OFF_SEEDS * self._finalists(complete)
+        waves = math.ceil(runs / self.budget.workers)
         reserved = min(1.5 * waves * self.state.trial_seconds, _MOST_RESERVED * self.budget.seconds)
         return self._tick() >= self.budget.seconds - reserved
 
     def _search(self) -> None:
         ledger, crew, counts, lengths = self.ledger, self.crew, self.ledger.counts(), list[float]()
         while True:
-            is_late = self._time_is_up()
+            is_late = self._time_is_up(counts["complete"])
             if is_late and counts["complete"]:  # until then, those under way may finish
                 for worker in crew.busy:
                     ledger.fail(worker.task)
@@ -245,7 +271,7 @@ class _Sweeper:
             if value is None
             else f"{self.bench.metric} {number(value)}"
         )
-        best = self.ledger.best()
+        best = next(iter(self.ledger.ranking()), None)
         if best and best.number == trial.number:
             fate += ", the best so far: " + " ".join(f"{k}={v}" for k, v in self.ledger.point_of(best).items())
         _log.info(f"{duration(self._tick())}  trial {trial.number}  {fate}")
@@ -268,7 +294,7 @@ class _Sweeper:
         _log.info(f"Training trial {winner} and the starting settings on {count} fresh seeds each.")
         sides: dict[str, tuple[Changes, str]] = {"start": (({}, {}), "start"), "tuned": (changes, f"trial-{winner}")}
         first, scores = self.start.config.seed, {name: dict[int, float]() for name in sides}
-        jobs = {
+        jobs: dict[tuple[Any, int], Any] = {
             (name, first + seed): Retest(self._seeded(side, seed), self.folder.path / place / f"seed-{first + seed}")
             for seed in range(count)
             for name, (side, place) in sides.items()
@@ -289,11 +315,14 @@ class _Sweeper:
             pairs = [replace(pair, winner=None, reason="Some of the tuned runs failed.") for pair in pairs]
         return Comparison(self.bench.metric, self.bench.lower_is_better, standings, pairs, notes=notes)
 
-    def _run_all(self, jobs: dict[tuple[str, int], Retest]) -> Iterator[tuple[tuple[str, int], str, float]]:
+    def _run_all(self, jobs: dict[tuple[Any, int], Trial | Retest]) -> Iterator[tuple[tuple[Any, int], str, float]]:
         waiting = list(jobs)
         while waiting or self.crew.busy:
             while waiting and self.crew.has_room:
                 self.crew.give(waiting[0], jobs[waiting.pop(0)])
-            for _, task, news in self.crew.listen(_SAVE_SECONDS):
+            for worker, task, news in self.crew.listen(_SAVE_SECONDS):
+                if news.kind == "check":
+                    worker.send(True)
+                    continue
                 yield (task, news.value, math.nan) if news.kind == "failed" else (task, "", news.value)
             self._tick()

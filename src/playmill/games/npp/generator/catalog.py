@@ -8,6 +8,7 @@ import functools
 import json
 import lzma
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +17,9 @@ from playmill.games.npp.generator.proving import HOLD, proved
 from playmill.games.npp.generator.stages import STAGES, draw
 from playmill.games.npp.level import Level
 
-TRAINING_LEVELS, TEST_LEVELS = 25_000, 112 * len(STAGES)
+TRAINING_LEVELS, TEST_LEVELS = 20_000, 112 * len(STAGES)
 
+_SERIES = ("training", "test")
 _PROOFS = Path(__file__).parents[1] / "data" / "proofs.json.xz"
 
 
@@ -30,7 +32,7 @@ def _proofs() -> dict[str, dict[str, list[tuple[int, str]]]]:
 
 def generated(stages: Sequence[str], for_testing: bool, most: int = TRAINING_LEVELS) -> list[tuple[str, Level]]:
     """With their stages. These take turns, so that any number from the front has each in its proportion."""
-    series = "test" if for_testing else "training"
+    series = _SERIES[for_testing]
     proofs = _proofs()[series]
     turns = sorted(
         (index / len(proofs[stage]), order, stage, *proof)
@@ -45,14 +47,18 @@ def generated(stages: Sequence[str], for_testing: bool, most: int = TRAINING_LEV
     return levels
 
 
-def prove_all(training_levels: int = TRAINING_LEVELS) -> None:
-    proofs: dict[str, dict[str, list[tuple[int, str]]]] = {"test": {}, "training": {}}
-    for name, stage in STAGES.items():
-        for series, count in (("test", TEST_LEVELS // len(STAGES)), ("training", training_levels * stage.share // 100)):
-            found = proved(name, series, series == "test", count)
-            proofs[series][name] = [(key, "".join(map(str, (level.inputs or b"")[::HOLD]))) for key, level in found]
+def _prove(series: str, stage: str) -> list[tuple[int, str]]:
+    count = TEST_LEVELS // len(STAGES) if series == "test" else TRAINING_LEVELS * STAGES[stage].share // 100
+    found = proved(stage, series, series == "test", count)
+    return [(number, "".join(map(str, (level.inputs or b"")[::HOLD]))) for number, level in found]
+
+
+def _prove_all() -> None:
+    with ProcessPoolExecutor() as pool:
+        jobs = {each: {stage: pool.submit(_prove, each, stage) for stage in reversed(STAGES)} for each in _SERIES}
+        proofs = {series: {stage: job.result() for stage, job in own.items()} for series, own in jobs.items()}
     write_atomically(_PROOFS, lzma.compress(json.dumps(proofs, separators=(",", ":")).encode()))
 
 
 if __name__ == "__main__":
-    prove_all()
+    _prove_all()

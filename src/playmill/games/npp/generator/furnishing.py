@@ -173,7 +173,7 @@ def drones(sketch: Sketch) -> None:
     is_micro, stretch, is_clockwise = kind == kinds.MICRO_DRONE, _stretch(sketch, _SIDES), dice.chance(50)
     orientation, mode = (_AWAY[stretch.side] + (6 if is_clockwise else 2)) % 8, dice.pick([is_clockwise] * 3 + [2, 3])
     spacing = dice.pick([2, 4, 12, 20]) if is_micro else dice.pick([4, 16, 24, 40])
-    for x, y in _along(_part(sketch, stretch, 6 if spacing <= UNITS else 42), spacing, is_micro):
+    for x, y in _along(_part(sketch, stretch, 6 if spacing <= UNITS and dice.chance(50) else 42), spacing, is_micro):
         sketch.put(kind, x | is_micro, y | is_micro, orientation, mode, clearance=10)
 
 

@@ -43,7 +43,7 @@ def proved(stage: str, series: str, for_testing: bool, count: int) -> Iterator[t
             shares = list(pool.map(functools.partial(_prove_share, game, searchers), range(threads)))
         for case, (key, level) in enumerate(drawn.items()):
             inputs, effort = shares[case % threads][case // threads]
-            if count > 0 and len(inputs) >= _SHORTEST and (effort >= STAGES[stage].effort or key % 4 == 0):
+            if count > 0 and len(inputs) >= _SHORTEST and (effort >= STAGES[stage].effort or key % 6 == 0):
                 yield key, replace(level, inputs=inputs)
                 count -= 1
 

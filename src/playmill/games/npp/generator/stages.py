@@ -12,7 +12,7 @@ Carving = Callable[[Sketch], object]
 
 _CLIFFS = functools.partial(terrain.terraces, tallest=8)
 _OPEN: list[Carving] = [terrain.terraces, _CLIFFS, terrain.tunnels, terrain.caves, terrain.hills]
-_OPEN += [terrain.chambers] * 3 + [terrain.islands] * 2
+_OPEN += [terrain.chambers] * 3 + [terrain.islands] * 3
 
 
 def _landscape(sketch: Sketch, carvings: list[Carving], aloft: int, bevelled: int = 60) -> None:
@@ -95,11 +95,11 @@ STAGES = {
     "jumps": Stage(_jumps, 3),
     "wall-jumps": Stage(_wall_jumps, 7),
     "slopes": Stage(_slopes, 6),
-    "mines": Stage(_mines, 24, effort=1200),
+    "mines": Stage(_mines, 24, effort=1600),
     "toggle-mines": Stage(_toggle_mines, 6, effort=600),
     "mazes": Stage(_mazes, 3),
     "doors": Stage(_doors, 4),
-    "mixed": Stage(_mixed, 46, effort=1200),
+    "mixed": Stage(_mixed, 46, effort=1600),
 }
 
 

@@ -10,6 +10,12 @@ from playmill.games.npp.physics.tiles import BOTTOM_LEFT, BOTTOM_RIGHT, EMPTY, F
 Box = tuple[int, int, int, int]  # left, top, width and height, in tiles
 
 _CORNER_SIDES = ((ABOVE, ON_LEFT), (ABOVE, ON_RIGHT), (BELOW, ON_RIGHT), (BELOW, ON_LEFT))
+_RAMPS: dict[int, list[list[int]]] = {  # for each column from the low end, its tiles from the top
+    EMPTY: [[]],
+    tiles.GENTLE_THIN: [[tiles.GENTLE_THIN], [tiles.GENTLE_THICK]],
+    tiles.STEEP_THIN: [[tiles.STEEP_THIN, tiles.STEEP_THICK]],
+    tiles.CONCAVE: [[tiles.CONCAVE], [tiles.CONVEX, FULL]],
+}
 
 
 def room(sketch: Sketch, widths: tuple[int, int], heights: tuple[int, int]) -> Box:
@@ -108,12 +114,7 @@ def hills(sketch: Sketch) -> None:
             [EMPTY, EMPTY, tiles.SLOPES, tiles.SLOPES, tiles.GENTLE_THIN, tiles.STEEP_THIN, tiles.CONCAVE]
         )
         for _ in range(1 if family == tiles.CONCAVE else dice.roll(1, 7)):
-            stacks = {  # for each column from the low end, its tiles from the top
-                EMPTY: [[]],
-                tiles.GENTLE_THIN: [[tiles.GENTLE_THIN], [tiles.GENTLE_THICK]],
-                tiles.STEEP_THIN: [[tiles.STEEP_THIN, tiles.STEEP_THICK]],
-                tiles.CONCAVE: [[tiles.CONCAVE], [tiles.CONVEX, FULL]],
-            }.get(family, [[family]])
+            stacks = _RAMPS.get(family, [[family]])
             rise = len(stacks[-1])
             low = floor if rises else floor + rise
             if column + len(stacks) > left + width or not top + 2 + rise <= low <= top + height:

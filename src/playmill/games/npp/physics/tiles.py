@@ -32,7 +32,7 @@ _PIECES = [(x, y, False) for x in (0, 12) for y in (0, 12, 24)] + [(x, y, True) 
 
 
 class Shape(kit.Record):
-    """A surface, from its cell's corner. A line runs from (x, y) along (wx, wy); an arc has that centre and quadrant."""
+    """A surface, from its cell's corner. A line runs from (x, y) along (wx, wy); an arc has that centre and quarter."""
 
     kind: kit.i64
     x: kit.f64

@@ -1,0 +1,169 @@
+"""N++'s files: real ones, our own, and damaged ones."""
+
+import gzip
+import json
+import struct
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from playmill import InputError
+from playmill.envs.compiled import CompiledBatch
+from playmill.games.npp import level as kinds
+from playmill.games.npp.building import build_tables
+from playmill.games.npp.files import read_levels
+from playmill.games.npp.formats import level_file, parse, replay_file
+from playmill.games.npp.level import Level
+from playmill.games.npp.playing import bare_game, replay_levels
+from support import command, command_json
+from support.ninjas import RIGHT, at, level_of
+
+DOOR = (kinds.LOCKED_DOOR, *at(3, 0, 2)), (kinds.LOCKED_SWITCH, *at(1, 0))
+LEVEL = level_of("n.$..s.e", *DOOR, title="one # two")
+INPUTS = RIGHT * 150
+
+
+def same(first, second):
+    return np.array_equal(first.tiles, second.tiles) and np.array_equal(first.records, second.records)
+
+
+def pack_line(title="one # two"):
+    groups = {0: [at(0, 0)], 2: [at(2, 0)], 3: [at(7, 0) + at(5, 0)], 6: [(*at(3, 0, 2), 0, *at(1, 0))]}
+    content = bytes(4) + LEVEL.tiles.tobytes()
+    for kind in (0, 1, 2, 3, 5, 6, 8, *range(10, 29)):
+        content += len(entries := groups.get(kind, [])).to_bytes(2) + b"".join(map(bytes, entries))
+    return f"${title}#{(content + bytes(4))[::-1].hex()[::-1]}#"
+
+
+def attract_file():
+    content = bytearray(level_file(LEVEL) + bytes([kinds.MINE, *at(4, 0), 0, 0]))  # a stray record
+    content[1150 + 2 * kinds.LOCKED_SWITCH] = 1
+    demo = struct.pack("<B6IB", 0, 30 + len(INPUTS), 1, len(INPUTS), 0, 0, 0, 1) + b"\xff" * 4 + INPUTS
+    return struct.pack("<2I", len(content) - 8, len(demo)) + content[8:] + demo
+
+
+def old_replay(content):
+    return struct.pack("<2I", len(content), len(INPUTS)) + content + INPUTS
+
+
+FILES = {
+    "level": level_file(LEVEL),
+    "bare level": bytes(184) + level_file(LEVEL)[184:],
+    "attract": attract_file(),
+    "replay": replay_file(LEVEL, INPUTS, wins=True),
+    "old replay": old_replay(level_file(LEVEL)),
+    "nine-byte doors": old_replay(level_file(LEVEL)[:-5] + bytes([4, *at(1, 0), 9])),
+    "pack": pack_line().encode(),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_each_format_is_known_by_its_content(kind):
+    (level,) = parse(FILES[kind], "file")
+    assert same(level, LEVEL)
+    assert level.inputs == (None if "level" in kind or kind == "pack" else INPUTS)
+    assert level.title == ("" if kind == "bare level" else LEVEL.title)
+
+
+@pytest.mark.parametrize("kind", sorted(FILES.keys() - {"bare level"}))
+def test_a_file_that_is_cut_anywhere_is_refused(kind):
+    for length in range(len(FILES[kind])):
+        with pytest.raises(InputError, match="my file"):
+            parse(FILES[kind][:length], "my file")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_pack_reads_alike_however_it_is_saved(encoding):
+    levels = parse(f"\r\n{pack_line('café')} \r\n\r\n{pack_line().upper()}\r\n".encode(encoding), "pack")
+    assert [(each.title, same(each, LEVEL)) for each in levels] == [("café", True), ("ONE # TWO", True)]
+
+
+@given(st.sampled_from(sorted(FILES)), st.lists(st.tuples(st.integers(-200, 12), st.integers(0, 255)), max_size=6))
+def test_a_damaged_file_is_refused_or_plays_within_bounds(kind, damage):
+    content = bytearray(FILES[kind])
+    for place, byte in damage:
+        content[place] = byte
+    try:
+        levels = parse(bytes(content), "file")
+    except InputError:
+        return
+    assert next(replay_levels([replace(levels[0], inputs=INPUTS)], check_bounds=True)).final_frame <= len(INPUTS)
+
+
+def test_nonsense_levels_play_within_bounds():
+    """Entities in walls, in heaps and outside the world, among tiles of any number."""
+    rng, levels = np.random.default_rng(0), []
+    for _ in range(256):
+        records = rng.integers([1, 0, 0, 0, 0], [29, 256, 256, 8, 4], (rng.integers(1, 300), 5))
+        records[:, 1:3] %= rng.choice([12, 40, 256])
+        records = records[~np.isin(records[:, 0], [kinds.LOCKED_SWITCH, kinds.TRAP_SWITCH])]
+        doors = records[np.isin(records[:, 0], [kinds.LOCKED_DOOR, kinds.TRAP_DOOR])]
+        switches = np.column_stack([doors[:, 0] + 1, rng.permutation(doors[:, 1:])])
+        records = np.vstack([[0, *rng.integers(rng.choice([30, 256]), size=4)], records, switches]).astype(np.uint8)
+        tiles = rng.integers(45, size=(23, 42)) * (rng.random((23, 42)) < rng.random() ** 2)
+        levels.append(Level(tiles.astype(np.uint8), records).check())
+    batch = CompiledBatch(bare_game(build_tables(levels), frame_skip=4, max_steps=600), 256, mode="checked")
+    batch.begin(np.arange(256, dtype=np.uint64), np.arange(256))
+    batch.play_randomly(300)
+    assert batch.take_totals().episodes >= 512
+
+
+@pytest.mark.parametrize(
+    ("records", "words"),
+    [
+        ([(29, 9, 9)], "type 29"),
+        ([(kinds.ONE_WAY, 9, 9, 8)], "orientation 8"),
+        ([(kinds.ZAP_DRONE, 9, 9, 0, 4)], "mode 4"),
+        ([(kinds.TRAP_DOOR, 9, 9)], "0 switches"),
+        ([(kinds.GOLD, 9, 9)] * 4096, "limit is 4,096"),
+        ([(kinds.THWUMP, 9, 9)] * 1025, "limit is 1,024"),
+    ],
+)
+def test_a_level_that_the_physics_cannot_hold_is_refused(records, words):
+    with pytest.raises(InputError, match=words):
+        level_of("n", *records)
+
+
+def test_an_enemy_that_is_not_modelled_is_refused_by_name(tmp_path):
+    (path := tmp_path / "x").write_bytes(replay_file(level_of("n.s.e", (18, 9, 9)), INPUTS, wins=True))
+    done = command("npp", "replay", path)
+    assert (done.returncode, "rocket launcher" in done.stderr) == (2, True)
+    assert command_json("npp", "replay", path, "--ignore-unmodelled")["outcome"] == "win"
+
+
+def test_a_folder_is_read_in_order_and_says_what_it_leaves_out(tmp_path, caplog):
+    for name in ("10", "9"):
+        (tmp_path / name).write_bytes(level_file(replace(LEVEL, title=name)))
+    (tmp_path / "notes.txt").write_text("my levels")
+    (tmp_path / ".DS_Store").write_bytes(bytes(50))
+    assert [each.title for each in read_levels(tmp_path)] == ["9", "10"]
+    assert "notes.txt" in caplog.text
+    (tmp_path / "9").write_bytes(level_file(LEVEL)[:-3])
+    with pytest.raises(InputError, match="cut short"):
+        read_levels(tmp_path)
+
+
+def test_real_replays_play_as_their_cases(oracles):
+    folder, cases = oracles / "npp", {}
+    for name in ("attract", "human"):
+        with gzip.open(folder / "cases" / f"{name}.jsonl.gz") as lines:
+            cases |= {case["id"]: case for case in map(json.loads, lines)}
+    files = sorted(each for each in (folder / "files").iterdir() if each.stem in cases)
+    done = command("npp", "replay", *files, "--ignore-unmodelled", "--json")
+    assert len(files) == 21
+    for file, told in zip(files, map(json.loads, done.stdout.splitlines()), strict=True):
+        for key in ("outcome", "cause", "final_frame", "gold", "trace"):
+            assert told[key] == cases[file.stem][key], file
+    with pytest.raises(InputError, match="cut short"):
+        read_levels(folder / "files" / "bad-short.replay")
+
+
+def test_the_real_pack_holds_the_real_levels(oracles):
+    levels = read_levels(oracles / "npp" / "levels")
+    packed = read_levels(oracles / "npp" / "files" / "intro.pack")
+    assert (len(levels), len(packed)) == (73, 57)
+    assert {each.digest for each in packed} == {each.digest for each in levels if "intro-" in each.source}
+    assert all(same(parse(level_file(each), "again")[0], each) for each in levels)
