@@ -33,6 +33,7 @@ bench: $(DEMO)/installed $(DEV)/installed $(RIVALS)/installed
 	$(DEV)/$(BIN)/python benchmarks/pixels.py
 	$(DEV)/$(BIN)/python benchmarks/ranks.py
 	$(DEV)/$(BIN)/python benchmarks/experiments.py
+	$(DEV)/$(BIN)/python benchmarks/ninja.py
 
 # $(call install,ENVIRONMENT,WHAT): make the environment if there is none, and install into it.
 define install

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -43,8 +43,6 @@ class Settings:
     """An episode's limit, at 60 frames a second."""
     patience: int | None = 400
     """Training cuts an episode off after this many frames without getting nearer to the exit."""
-    reward: Literal["progress", "potential"] = "progress"
-    """Beside finishing. progress: the fall in the route's cost. potential: the same, but taken back at the end."""
     objectives: int = 4
     """Rows in the observed set of the next subgoals."""
     local_picture: bool = False
@@ -85,12 +83,9 @@ def _game(settings: Settings, chosen: LevelSet, patience: int, **more: Any) -> k
     fields, scenery = observation.fields(settings.objectives), Scenery(tables, chosen.titles)
     if any(extras := (settings.local_picture, settings.level_picture, settings.graph)):
         fields, more = fields | pictures.fields(*extras), more | {"observe": pictures.observe}
-    is_strict = settings.reward == "potential"
     game: kit.Game = bare_game(
         tables,
         observation=fields,
-        rewards={"finish": 1.0, "progress": float(not is_strict)},
-        potential=rules.potential if is_strict else None,
         frame_skip=settings.frame_skip,
         max_steps=settings.max_frames,
         replays=functools.partial(_replays, chosen.levels),

@@ -245,10 +245,11 @@ def _see_entities(run: Run, levels: Levels, level: Map, hazards: kit.Array[float
             diamond = dy / (abs(dx) + abs(dy) + 1e-6)  # an angle, without the arc tangent
             sector = int((2 - diamond if dx < 0 else 4 + diamond) * (_SECTORS / 4) + 0.5) % _SECTORS
             hazards[sector] = max(hazards[sector], nearness)
-        if nearness > out[row := _ROW * group]:
+        row = _ROW * group
+        if nearness > out[row]:
             u, v = COSINES[entity.orientation], SINES[entity.orientation]
             if group == 0 or group == _UNARMED:
-                u, v = float(phase == PRIMED), 0.0
+                u, v = 1.0 * (phase == PRIMED), 0.0
             elif entity.body >= 0 and (entity.kind != THWUMP or phase):
                 body = run.bodies[entity.body]
                 u, v = min(max(body.vx, -3.0), 3.0), min(max(body.vy, -3.0), 3.0)

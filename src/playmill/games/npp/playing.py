@@ -22,11 +22,11 @@ _SHORTENING_STEPS = 400_000
 
 def bare_game(tables: Levels, **more: Any) -> kit.Game:
     parts: dict[str, Any] = {"observation": observation.fields(0), "observe": observation.observe}
-    parts |= {"rewards": {"finish": 1.0, "progress": 0.0}, "potential": rules.potential}
     return kit.Game(
         state=Run,
         tables=tables,
         action={"move": kit.Choice(rules.MOVES)},
+        rewards={"finish": 1.0},
         metrics=["frames", "death", "gold"],
         reset=rules.reset,
         step=rules.step,
@@ -34,7 +34,7 @@ def bare_game(tables: Levels, **more: Any) -> kit.Game:
         measure=rules.measure,
         cell=rules.cell,
         cases=len(tables.maps),
-        **parts | more,
+        **parts | {"potential": rules.potential} | more,
     )
 
 

@@ -14,7 +14,7 @@ INPUTS = bytes([0, LEFT, RIGHT, JUMP, JUMP | LEFT, JUMP | RIGHT])
 """Each move's byte in a replay."""
 MOVE_OF = bytes(3 * (byte & JUMP) + (1 if byte & LEFT else 2 if byte & RIGHT else 0) for byte in range(256))
 
-_POTENTIAL_PER_COST = 0.004  # finishing is then worth as much as 50 tiles of easy way
+_POTENTIAL_PER_COST = 0.001  # finishing is then worth as much as 200 tiles of easy way
 
 
 @kit.rule
@@ -47,10 +47,9 @@ def step(run: Run, levels: Levels, action: kit.Action, reward: kit.Channels) -> 
     play_frame(run, levels, level, -1 if sideways == 1 else sideways // 2, action.move >= 3)
     if run.switches != switches:
         choose_leg(run, levels, level)
-    cost, before = cost_at(levels.legs[level.first_leg + run.leg], ninja.x, ninja.y)[0], run.remaining
+    cost = cost_at(levels.legs[level.first_leg + run.leg], ninja.x, ninja.y)[0]
     if cost < FAR:
         run.remaining = run.later_legs + cost
-    reward.progress += _POTENTIAL_PER_COST * (before - run.remaining)
     run.stalled = 0 if run.remaining < run.least_remaining or run.switches != switches else run.stalled + 1
     run.least_remaining = run.remaining if run.stalled == 0 else run.least_remaining
     if ninja.mode == WON:
