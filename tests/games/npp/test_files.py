@@ -107,7 +107,10 @@ def test_nonsense_levels_play_within_bounds():
         levels.append(Level(tiles.astype(np.uint8), records).check())
     batch = CompiledBatch(bare_game(build_tables(levels), frame_skip=4, max_steps=600), 256, mode="checked")
     batch.begin(np.arange(256, dtype=np.uint64), np.arange(256))
-    batch.play_randomly(300)
+    for _ in range(300):
+        batch.choose_randomly()
+        batch.step()
+        assert np.abs(batch.board.observations).max() < 10
     assert batch.take_totals().episodes >= 512
 
 

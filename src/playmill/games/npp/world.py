@@ -162,6 +162,12 @@ class Levels(kit.Tables):
 
 
 @kit.rule
+def confined(coordinate: float) -> float:
+    """Outside the world, each push from a surface can double the distance, up to infinity. No fall gets this far."""
+    return min(max(coordinate, -1e8), 1e8)
+
+
+@kit.rule
 def cell_x(x: float) -> int:
     return min(max(int(x / CELL), 0), WIDTH - 1)
 

@@ -34,7 +34,7 @@ from playmill.games.npp.physics.objects import (
     touches,
 )
 from playmill.games.npp.physics.tiles import FIRM_BELOW, HALF, LOWER_DOOR, LOWER_EDGE, RIGHT_DOOR, RIGHT_EDGE
-from playmill.games.npp.world import HEIGHT, WIDTH, Body, Entity, Levels, Map, Run, cell_x, cell_y
+from playmill.games.npp.world import HEIGHT, WIDTH, Body, Entity, Levels, Map, Run, cell_x, cell_y, confined
 
 _TURNS = np.array([[1, 0, 3, 2], [3, 0, 1, 2], [0, 1, 3, 2], [0, 3, 1, 2]])  # a drone's preferences, by its mode
 _GUARD_SPEED = 3.428571428571428
@@ -193,7 +193,9 @@ def _rouse_guard(run: Run, levels: Levels, level: Map, body: Body, number: int) 
     if not body.y + 6 - 24 <= ninja.y <= body.y + 6 or ninja.x == body.x:
         return
     sign = 1 if ninja.x > body.x else -1
-    for index in range(_half(body.x), _half(ninja.x), sign):
+    first, last = _half(body.x), _half(ninja.x)
+    last = min(max(last, min(first, 0) - 2), max(first, 2 * WIDTH) + 2)  # beyond the world, all half-cells are alike
+    for index in range(first, last, sign):
         if _blocked(run, levels, level, True, index, sign, body.y, 0.0):
             return
     run.phases[number], body.vx = FLYING, sign * _GUARD_SPEED
@@ -262,7 +264,7 @@ def _chase(run: Run, levels: Levels, level: Map, slot: int, number: int) -> None
             break
         if distance == 0:
             return
-        ball.x, ball.y = ball.x + dx / distance * depth, ball.y + dy / distance * depth
+        ball.x, ball.y = confined(ball.x + dx / distance * depth), confined(ball.y + dy / distance * depth)
         nx, ny = nx + dx / distance, ny + dy / distance
     length = math.sqrt(nx * nx + ny * ny)
     if length > 0:

@@ -26,6 +26,7 @@ from playmill.games.npp.world import (
     Run,
     cell_x,
     cell_y,
+    confined,
 )
 
 DRAG, FALLING_GRAVITY, JUMPING_GRAVITY = 0.9933221725495059, 0.06666666666666665, 0.01111111111111111
@@ -126,7 +127,7 @@ def _meet_tiles(run: Run, levels: Levels, level: Map) -> None:
         if distance == 0 or depth < 1e-7:
             return
         nx, ny = dx / distance, dy / distance
-        ninja.x, ninja.y = ninja.x + nx * depth, ninja.y + ny * depth
+        ninja.x, ninja.y = confined(ninja.x + nx * depth), confined(ninja.y + ny * depth)
         contacts.squeeze_x, contacts.squeeze_y = contacts.squeeze_x + nx * depth, contacts.squeeze_y + ny * depth
         contacts.squeeze += depth
         if ninja.vx * dx + ninja.vy * dy < 0:
