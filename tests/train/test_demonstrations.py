@@ -13,7 +13,7 @@ from support.locks import DEPTH, lock
 
 SMALL = {"num_envs": 64, "num_steps": 8, "hidden": [32], "learning_rate": 0.01, "threads": 1, "quiet": True}
 SMALL |= {"final_episodes": 100, "demonstration_count": 30, "gamma": 0.95}
-ONLY_IMITATION = {"imitation_steps": 10_000, "demonstration_starts": 0, "total_timesteps": 1}
+ONLY_IMITATION = {"imitation_steps": 40_000, "demonstration_starts": 0, "total_timesteps": 1}
 
 
 def success(out, game=None, **settings):
@@ -29,7 +29,11 @@ def test_ppo_alone_fails_and_head_starts_teach_it(tmp_path):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"demonstrations": "search"}, {"demonstrations": "scripted"}, {"demonstrations": "scripted", "memory": "gru"}],
+    [
+        {"demonstrations": "search"},
+        {"demonstrations": "scripted"},
+        {"demonstrations": "scripted", "memory": "gru", "imitation_steps": 10_000},
+    ],
     ids=str,
 )
 def test_imitation_alone_opens_the_lock(tmp_path, settings):

@@ -17,7 +17,7 @@ from playmill.games.npp.generator.catalog import TEST_LEVELS, generated
 from playmill.games.npp.generator.proving import is_for_testing
 from playmill.games.npp.generator.stages import STAGES
 from playmill.games.npp.playing import bare_game, replay_levels, solve_levels
-from playmill.games.npp.rules import MOVE_OF
+from playmill.games.npp.rules import INPUTS
 from playmill.kit.solo import Solo
 from playmill.train.config import Config
 from playmill.train.demonstrations import gather
@@ -36,12 +36,12 @@ def write(folder, **pictures):
 
 def test_generated_levels_are_won_by_their_proofs_and_never_change():
     """Stored runs name these levels only by the game's version."""
-    tested, digest = build("npp"), hashlib.sha256()
+    tested, digest = build("npp", patience=None), hashlib.sha256()
     for game, count in ((tested, TEST_LEVELS), (tested.for_training, 1000)):
         shown = gather(game, Config(demonstrations="replays", demonstration_count=count), threads=1)
         assert shown.cases.tolist() == list(range(count))
         digest.update(np.asarray(game.tables.entities).tobytes() + game.tables.maps.cells.tile.tobytes())
-    assert (tested.version, digest.hexdigest()[:16]) == (1, "DIGEST")
+    assert (tested.version, digest.hexdigest()[:16]) == (1, "1b3a28148d2dee3b")
 
 
 def test_the_sets_are_disjoint_even_and_varied():
@@ -81,7 +81,7 @@ def test_the_mask_forbids_only_what_does_nothing():
         batch.board.actions[0] = move - 3 * forbidden
         masked.append(move - 3 * forbidden)
         batch.step()
-    inputs = [bytes(MOVE_OF.index(each) for each in some) for some in (moves, masked)]
+    inputs = [bytes(INPUTS[each] for each in some) for some in (moves, masked)]
     assert inputs[0] != inputs[1]
     assert play(level, inputs[0]).trace == play(level, inputs[1]).trace
 
