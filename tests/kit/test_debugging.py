@@ -54,6 +54,7 @@ def test_a_rule_that_does_not_compile_gets_its_line_and_a_hint(tmp_path, line, e
             "@kit.rule\ndef deep(state):\n    return state.nope\n",
             "    return state.nope\n",
         ),
+        (PAYING, "    if (row := abs(state.row)) > 1:\n        reward.score -= row\n", "", "cannot compile `:=`"),
         (PAYING, "    deep(2)\n", "@kit.rule\ndef deep(n):\n    return n and deep(n - 1)\n", "calls itself"),
         ("@kit.rule\ndef step", "def step", "", "def step(state: State, level: Level"),
         ("def step(state: State, level: Level, ", "def step(state, ", "", "step(state, tables, action, reward)"),

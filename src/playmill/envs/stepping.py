@@ -25,13 +25,14 @@ from playmill.kit.native.pool import DONE, STOPPED
 from playmill.kit.observations import ObservationLayout
 from playmill.kit.records import Array, dtype_of, records
 from playmill.kit.rng import Rng, below, next_word, normal, uniform
-from playmill.kit.tiles import TILE, Board
+from playmill.kit.tiles import TILE, Board, is_skipped
 
 # Columns of an episode's result. Its reward channels follow, and then its metrics.
 EPISODES, SUCCESSES, LENGTH, FIRST_CHANNEL = range(4)
 
 _RNG = dtype_of(Rng)
 _STRIDE = 16  # options that a search of a mask skips at once
+_STRETCH = 2048  # numbers of observations that are cleared, written and checked while in the nearest cache
 _LARGEST_FLOAT = np.finfo(np.float32).max
 
 
@@ -66,7 +67,8 @@ class Games(Bundle):
     faults: Integers  # (tiles, 3): the fault, the game and the slot
     streams: Integers  # byte offsets of the random streams in a state
     weights: Doubles  # by channel
-    id_columns: Integers  # (columns, 2): an observation column that holds an id, and its vocabulary
+    lows: Floats  # for each number in a stretch of observations
+    highs: Floats
     discount: float = 1.0  # for shaping
     survival: bool = False
     stage_offset: int = -1  # in bytes, of the stage in a state, if there is one
@@ -80,12 +82,12 @@ class Games(Bundle):
 def allocate_games(board: Board, observation: ObservationLayout) -> Games:
     count = len(board.lengths)
     result_shape = (count, FIRST_CHANNEL + board.channels.shape[1] + board.metrics.shape[1])
-    id_columns = [
-        (column, block.vocabulary)
-        for block, columns in observation
-        if block.vocabulary
-        for column in range(columns.start, columns.stop)
-    ]
+    highs = np.full(observation.size, _LARGEST_FLOAT)
+    lows = -highs
+    for block, columns in observation:
+        if block.vocabulary:
+            lows[columns], highs[columns] = 0, np.nextafter(np.float32(block.vocabulary), np.float32(0))
+    stretch = min(max(_STRETCH // observation.size, 1), TILE)
     return Games(
         board=board,
         count=count,
@@ -104,7 +106,8 @@ def allocate_games(board: Board, observation: ObservationLayout) -> Games:
         faults=np.zeros((len(board.playing), 3), np.int64),
         streams=np.zeros(0, np.int64),
         weights=np.ones(board.channels.shape[1]),
-        id_columns=np.array(id_columns, np.int64).reshape(-1, 2),
+        lows=np.tile(lows, stretch),
+        highs=np.tile(highs, stretch),
     )
 
 
@@ -143,18 +146,15 @@ def run_rule(games: Games, entry_point: int, first: int, last: int, slot: int) -
 @routine
 def observe(games: Games, first: int, last: int, check: bool) -> bool:
     width = games.board.observations.shape[1]
-    numbers = span(games.board.observations, first * width, (last - first) * width)
-    fill_bytes(numbers, 0)
-    if not run_rule(games, games.board.observe, first, last, 0):
-        return False
-    if not check:
-        return True
-    sound = True
-    for index in range(len(numbers)):
-        sound &= abs(numbers[index]) <= _LARGEST_FLOAT
-    for entry in range(len(games.id_columns)):
-        for index in range(games.id_columns[entry, 0], len(numbers), width):
-            sound &= 0 <= numbers[index] < games.id_columns[entry, 1]
+    sound, stretch, lows, highs = True, len(games.lows) // width, games.lows, games.highs
+    for start in range(first, last, stretch):
+        end = min(start + stretch, last)
+        numbers = span(games.board.observations, start * width, (end - start) * width)
+        fill_bytes(numbers, 0)
+        if not run_rule(games, games.board.observe, start, end, 0):
+            return False
+        for index in range(len(numbers) if check else 0):
+            sound &= (lows[index] <= numbers[index]) & (numbers[index] <= highs[index])
     return sound or _fail(games, Fault.OBSERVATION, first, 0)
 
 
@@ -279,15 +279,28 @@ def write_masks(games: Games, first: int, last: int, slot: int) -> bool:
     if board.legal == 0:
         return True
     start, width = board.slots[slot].start, board.slots[slot].width
-    for game in range(first, last):
-        fill_bytes(row_span(board.masks, game, start, width), 1)
     if not run_rule(games, board.legal, first, last, slot):
         return False
     if board.slots[slot].real_index < 0:
         for game in range(first, last):
-            if not _any_legal(row_span(board.masks, game, start, width)):
+            mask = row_span(board.masks, game, start, width)
+            if not (mask[0] or mask[width - 1] or _any_legal(mask)):
                 return _fail(games, Fault.EMPTY_MASK, game, slot)
     return True
+
+
+@routine
+def next_slot(board: Board, first: int, last: int, slot: int) -> int:
+    """After this one, past the choices that all these games skip."""
+    wanted = len(board.slots)
+    for game in range(first, last):
+        wanted = min(wanted, row_span(board.skips, game, 1, 1)[0])
+        if wanted <= slot + 1:
+            break
+    slot += 1
+    while slot < wanted and board.slots[slot].real_index < 0:
+        slot += 1
+    return slot
 
 
 @routine
@@ -309,7 +322,8 @@ def bound(sample: float, low: float, high: float) -> float:
 def _choose_randomly(games: Games, first: int, last: int) -> bool:
     board = games.board
     clear_actions(games, first, last)
-    for slot in range(len(board.slots)):
+    slot = 0
+    while slot < len(board.slots):
         if not write_masks(games, first, last, slot):
             return False
         start, width = board.slots[slot].start, board.slots[slot].width
@@ -325,8 +339,13 @@ def _choose_randomly(games: Games, first: int, last: int) -> bool:
                     board.reals[game, slot] = bound(normal(rng), low, high)
             elif not games.masked:
                 board.actions[game, slot] = below(rng, len(mask))
+            elif is_skipped(board, game, slot):
+                continue
+            elif width == 2:
+                board.actions[game, slot] = (below(rng, 2) | (not mask[0])) & mask[1]
             else:
                 board.actions[game, slot] = _nth_legal(mask, below(rng, _count_legal(mask)))
+        slot = next_slot(board, first, last, slot)
     return True
 
 

@@ -51,6 +51,7 @@ _KNOWN = [
     (r"lowering Row_\w+\.(\w+) =", "`{0}` is an array, and cannot be replaced.", "Fill it, as in out.{0}[0] = ..."),
     (r"lowering \w+\.(\w+) =", "The tables are read-only.", "Keep `{0}` in the state."),
     (r"Cannot unify .* for '(\w+)", "`{0}` holds different kinds of value.", "Give each kind a name of its own."),
+    (r"variable '\$\w+\.?\d*' cannot be determined", "Numba cannot compile `:=`.", "Assign on a line of its own."),
     (r"Can't unify return type", "It returns different kinds of value.", "Return one kind on every path."),
     (r"large global array", "It reads a large global array.", "Pass the array in the tables."),
     (
@@ -131,7 +132,7 @@ def _diagnose(report: str) -> tuple[str, str, str]:
 
 def _innermost_reason(report: str) -> str:
     """Numba wraps an error in one "No implementation" for each caller."""
-    calls = re.findall(r">>> (.*)", report)
+    calls = re.findall(r">>> (.*)", re.sub(r"Record\(.*;(?:True|False)\)", "record", report))
     if found := re.search(
         r"^\s*((?:Cannot|Invalid|Unsupported|Unknown|No conversion|Argument) .*)", report, re.MULTILINE
     ):
@@ -165,7 +166,7 @@ def _place_in_text(report: str) -> _Place | None:
         r'File "(.+?)", line (\d+)|(?: at|Raised from) ((?:(?! at ).)+?) \((\d+)\)$', report, re.MULTILINE
     ):
         file, line = found[1] or found[3], found[2] or found[4]
-        if _is_users(file):
+        if int(line) and _is_users(file):
             return _Place(str(Path(file).resolve()), int(line))
     return None
 

@@ -63,8 +63,11 @@ class Game:
     """Starts an episode, in a state that is all zeros but for its random streams."""
     step: Callable[[Any, Any, Action, Channels], Outcome]
     observe: Callable[[Any, Any, Observation], None]
-    legal: Callable[[Any, Any, Action, int, Mask], None] | None = None
-    """Strikes options of one slot from a mask that starts all true. The action holds the earlier slots."""
+    legal: Callable[[Any, Any, Action, int, Mask], int | None] | None = None
+    """Strikes options of one slot from a mask that starts all true. The action holds the earlier slots.
+
+    It may return a later slot, to say that the action uses none from this one up to that one.
+    """
     potential: Callable[[Any, Any], float] | None = None
     """How promising a state is. Training adds its discounted change to the reward."""
     measure: Callable[[Any, Any, Channels], None] | None = None
@@ -73,6 +76,8 @@ class Game:
     """A hand-written player, as a baseline."""
     cell: Callable[[Any, Any], int] | None = None
     """For search: a number that states share if they are much alike. By default, those with one observation are."""
+    resample_hidden: Callable[[Any, Any], None] | None = None
+    """For fair search: redraws what a player cannot see, from the state's random streams, which were just reseeded."""
     solve: Callable[[], Optimum] | None = None
     """Works out the optimum, in plain Python, or raises an `InputError` that says why it cannot."""
 
@@ -109,6 +114,8 @@ class Game:
     """For `playmill watch`."""
     arcade: Callable[[Agent, int], Arcade] | None = None
     """For `playmill play`: makes the game that a person plays, from a trained agent and a seed."""
+    console: Callable[[str | None], dict[str, float]] | None = None
+    """Or plays it with a person in the terminal, from the seed that they typed, and returns what they achieved."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.state, type) and issubclass(self.state, Record)):

@@ -6,6 +6,7 @@ So rules get proxies that hand out Python numbers. Whole numbers then match exac
 
 import ctypes
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -20,16 +21,18 @@ from playmill.kit.records import Tables, dtype_of
 from playmill.kit.tiles import RULES, TILE, Board, doubles_named
 
 _ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
+_NUMBERS = {"b": bool, "i": int, "u": int, "f": float}
 
 
-def _proxy(value: Any) -> Any:
+def proxy(value: Any) -> Any:
+    """A record, array or tables as plain rules get them."""
     if isinstance(value, np.void):
         return RecordProxy(value)
     if isinstance(value, np.ndarray):
         return value.view(ArrayProxy)
     if isinstance(value, Tables):
         names = [field.name for field in dataclasses.fields(value)]
-        return SimpleNamespace(**{name: _proxy(_read_only(getattr(value, name))) for name in names})
+        return SimpleNamespace(**{name: proxy(_read_only(getattr(value, name))) for name in names})
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -44,28 +47,42 @@ def _storable(value: Any, dtype: np.dtype[Any]) -> Any:
     """A whole number wraps around as in compiled code, where NumPy would raise."""
     if isinstance(value, RecordProxy):
         return value._record
+    if type(value) is int and 0 <= value < 128:
+        return value
     return np.asarray(value).astype(dtype.base) if dtype.base.kind in "iu" else value
 
 
+@functools.cache
+def _numbers_in(record: Any) -> dict[str, type]:
+    """The Python type of each field that holds one number."""
+    return {name: _NUMBERS[record[name].kind] for name in record.names if record[name].kind in _NUMBERS}
+
+
 class RecordProxy:
-    __slots__ = ("_record",)
     _record: Any
+    _numbers: dict[str, type]
 
     def __init__(self, record: np.void) -> None:
-        object.__setattr__(self, "_record", record)
+        vars(self).update(_record=record, _numbers=_numbers_in(record.dtype))
 
     def __getattr__(self, name: str) -> Any:
-        return _proxy(self._record[self._field(name)])
+        if name in self._numbers:
+            return self._numbers[name](self._record[name])
+        self._type_of(name)
+        vars(self)[name] = view = proxy(self._record[name])  # it stays true, so it is made once
+        return view
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._record[self._field(name)] = _storable(value, self._record.dtype[name])
+        self._record[name] = _storable(value, self._type_of(name))
 
     __getitem__, __setitem__ = __getattr__, __setattr__
 
-    def _field(self, name: str) -> str:
-        if name not in self._record.dtype.fields:
-            raise AttributeError(f"There is no field '{name}'. {suggest(name, dir(self))}")
-        return name
+    def _type_of(self, name: str) -> Any:
+        try:
+            return self._record.dtype[name]
+        except KeyError:
+            hint = "" if name.startswith("__") else suggest(name, dir(self))  # NumPy probes for such names often
+            raise AttributeError(f"There is no field '{name}'. {hint}") from None
 
     def __dir__(self) -> list[str]:
         return list(self._record.dtype.names)
@@ -79,7 +96,15 @@ class RecordProxy:
 
 class ArrayProxy(np.ndarray[Any, Any]):
     def __getitem__(self, index: Any) -> Any:
-        return _proxy(np.asarray(self)[index])
+        if type(index) is int and self.ndim == 1 and self.dtype.names is None:
+            return self.item(index)
+        if type(index) is int and index not in self._views:
+            self._views[index] = proxy(np.asarray(self)[index])
+        return self._views[index] if type(index) is int else proxy(np.asarray(self)[index])
+
+    @functools.cached_property
+    def _views(self) -> dict[int, Any]:
+        return {}
 
     def __setitem__(self, index: Any, value: Any) -> None:
         np.asarray(self)[index] = _storable(value, self.dtype)
@@ -99,7 +124,7 @@ class PlainRules:
 
     def __init__(self, game: Game, board: Board) -> None:
         self._game: Any = game
-        self._board, self._tables = board, _proxy(game.tables)
+        self._board, self._tables = board, proxy(game.tables)
         self._states = _records(board.states, dtype_of(game.state))
         self._actions = _records(board.actions, game.action_layout.dtype)
         self._rewards = _records(board.channels, doubles_named(game.rewards))
@@ -144,13 +169,21 @@ class PlainRules:
 
     def _observe(self, index: int, slot: int) -> None:
         row, layout = self._board.observations[index], self._game.observation_layout
-        fields = {block.name: _proxy(row[columns].reshape(block.shape)) for block, columns in layout}
+        fields = {block.name: proxy(row[columns].reshape(block.shape)) for block, columns in layout}
         self._game.observe(self._states[index], self._tables, SimpleNamespace(**fields))
 
     def _legal(self, index: int, slot: int) -> None:
-        start, width = self._board.slots[slot].start, self._board.slots[slot].width
-        mask = _proxy(self._board.masks[index, start : start + width])
-        self._game.legal(self._states[index], self._tables, self._actions[index], slot, mask)
+        board = self._board
+        if board.skips[index, 0] < slot < board.skips[index, 1]:
+            return
+        start, width = board.slots[slot].start, board.slots[slot].width
+        mask = board.masks[index, start : start + width]
+        mask[:] = True
+        wanted = self._game.legal(self._states[index], self._tables, self._actions[index], slot, proxy(mask)) or 0
+        board.skips[index] = slot, min(wanted, len(board.slots))
+        if wanted > slot:
+            end = board.slots[wanted].start if wanted < len(board.slots) else None
+            board.masks[index, start:end] = board.unused_masks[start:end]
 
     def _potential(self, index: int, slot: int) -> None:
         self._board.potentials[index] = self._game.potential(self._states[index], self._tables)
@@ -164,6 +197,9 @@ class PlainRules:
 
     def _cell(self, index: int, slot: int) -> None:
         self._board.cells[index] = self._game.cell(self._states[index], self._tables)
+
+    def _resample_hidden(self, index: int, slot: int) -> None:
+        self._game.resample_hidden(self._states[index], self._tables)
 
 
 def _records(rows: NDArray[Any], dtype: np.dtype[Any]) -> ArrayProxy:

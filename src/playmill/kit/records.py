@@ -1,5 +1,6 @@
 """Records: the fixed-size structures that hold a game's state and the rows of its tables."""
 
+import functools
 import typing
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Protocol, TypeVar, cast
@@ -60,6 +61,11 @@ def as_numpy(array: Array[Any]) -> NDArray[Any]:
 
 def dtype_of(kind: type[Record]) -> np.dtype[Any]:
     """The NumPy type with the record's fields, aligned as C would align them."""
+    return _dtype_of(cast(Any, kind))
+
+
+@functools.cache
+def _dtype_of(kind: Any) -> np.dtype[Any]:
     hints = typing.get_type_hints(kind, include_extras=True)
     if not hints:
         raise InputError(f"The record {kind.__name__} has no fields. Annotate at least one.")

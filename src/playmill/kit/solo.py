@@ -30,16 +30,25 @@ class Solo:
 
     def reset(self, seed: int = 0, case: int = -1) -> None:
         """Begin the episode that a batch would, in the last stage."""
-        seeder: Any = np.array([(seed,)], dtype_of(Rng)).view(np.recarray)[0]
         self.board.states[:], self.board.lengths[:] = 0, 0
-        next_word(seeder)  # the player's
-        for offset in self._streams:
-            self.board.states[0, offset : offset + 8].view(np.uint64)[0] = next_word(seeder)
+        self._seed_streams(seed)
         if self.game.stages:
             self.state[STAGE_FIELD] = len(self.game.stages) - 1
         if self.game.cases:
             self.state[CASE_FIELD] = case
         self._call("reset")
+
+    def resample_hidden(self, seed: int) -> None:
+        """Redraw the luck to come, and whatever else a player cannot see."""
+        self._seed_streams(seed)
+        if self.game.resample_hidden:
+            self._call("resample_hidden")
+
+    def _seed_streams(self, seed: int) -> None:
+        seeder: Any = np.array([(seed,)], dtype_of(Rng)).view(np.recarray)[0]
+        next_word(seeder)  # the player's
+        for offset in self._streams:
+            self.board.states[0, offset : offset + 8].view(np.uint64)[0] = next_word(seeder)
 
     def step(self, action: Any, hold: int = 0) -> int:
         """Play a row of the board's actions for `hold` calls of `step`, or else the frame skip. Returns the outcome."""

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numba import types
+from numba.core import cgutils
 from numpy.typing import NDArray
 
 from playmill.basics.aliases import Doubles, Flags, Floats, Integers
@@ -17,15 +18,15 @@ from playmill.kit.diagnosis import explained_failure
 from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.native import cache
 from playmill.kit.native.bundle import Bundle, location, numba_type, opener, shifted
-from playmill.kit.native.compiler import bounds_checks, rule
-from playmill.kit.native.memory import address, aligned_zeros, record_at, row_span, span
+from playmill.kit.native.compiler import bounds_checks, intrinsic, rule
+from playmill.kit.native.memory import WORD, address, aligned_zeros, copy_bytes, fill_bytes, record_at, row_span, span
 from playmill.kit.native.pool import DONE
 from playmill.kit.observations import ObservationLayout
-from playmill.kit.records import Array, dtype_of
+from playmill.kit.records import Array, as_numpy, dtype_of
 
 TILE = 64  # games; their states and a network's activations fit in the nearest caches
 
-RULES = ("reset", "step", "observe", "legal", "potential", "measure", "scripted", "cell")
+RULES = ("reset", "step", "observe", "legal", "potential", "measure", "scripted", "cell", "resample_hidden")
 
 Mode = Literal["compiled", "checked", "plain"]
 """How rules run: as machine code, as machine code that checks its indices, or as plain Python."""
@@ -38,6 +39,8 @@ class Board(Bundle):
     lengths: Integers  # calls of `step` in this episode
     observations: Floats
     masks: Flags
+    unused_masks: Flags  # one row: those of slots that an action does not use
+    skips: Integers  # (games, 2): the slot that `legal` was last asked for, and the slot that it skipped to
     actions: NDArray[np.int32]
     reals: Floats  # the memory of `actions`, as floats
     channels: Doubles
@@ -59,18 +62,21 @@ class Board(Bundle):
     measure: int = 0
     scripted: int = 0
     cell: int = 0
+    resample_hidden: int = 0
 
 
 def allocate_board(
     observation: ObservationLayout, action: ActionLayout, count: int, state: int = 0, rewards: int = 0, metrics: int = 0
 ) -> Board:
     """For `count` games, each with a state of `state` bytes and so many reward channels and metrics."""
-    actions = aligned_zeros((count, len(action.slots)), np.int32)
+    actions, slots = aligned_zeros((count, len(action.slots)), np.int32), as_numpy(action.slots)
     return Board(
         states=aligned_zeros((count, state), np.uint8),
         lengths=aligned_zeros((count,), np.int64),
         observations=aligned_zeros((count, observation.size), np.float32),
         masks=np.ones((count, action.width), np.bool_),
+        unused_masks=np.isin(np.arange(action.width), slots["start"][slots["real_index"] < 0]),
+        skips=aligned_zeros((count, 2), np.int64),
         actions=actions,
         reals=actions.view(np.float32),
         channels=aligned_zeros((count, rewards), np.float64),
@@ -124,7 +130,8 @@ def _entry_points(game: Game, fields: Bundle) -> dict[str, Callable[[Board, int,
     reward_type, metrics_type = doubles_named(game.rewards), doubles_named(game.metrics)
     open_tables, open_fields = opener(numba_type(game.tables)), opener(numba_type(fields))
     rules: list[Any] = [getattr(game, name) for name in RULES]
-    reset_rule, step_rule, observe_rule, legal_rule, potential_rule, measure_rule, scripted_rule, cell_rule = rules
+    reset_rule, step_rule, observe_rule, legal_rule, potential_rule, measure_rule = rules[:6]
+    scripted_rule, cell_rule, resample_hidden_rule = rules[6:]
 
     def reset(board: Board, first: int, last: int, slot: int) -> int:
         for index in range(first, last):
@@ -155,10 +162,21 @@ def _entry_points(game: Game, fields: Bundle) -> dict[str, Callable[[Board, int,
     def legal(board: Board, first: int, last: int, slot: int) -> int:
         start, width = board.slots[slot].start, board.slots[slot].width
         for index in range(first, last):
+            skip = row_span(board.skips, index, 0, 2)
+            if skip[0] < slot < skip[1]:
+                continue
             state = record_at(state_type, _enter(board, first, index))
             action = record_at(action_type, _row(board.actions, index))
             mask = row_span(board.masks, index, start, width)
-            legal_rule(state, open_tables(board.tables), action, slot, mask)
+            if width == 2:
+                mask[0] = mask[1] = True
+            else:
+                fill_bytes(mask, 1)
+            wanted = _or_zero(legal_rule(state, open_tables(board.tables), action, slot, mask))
+            skip[0], skip[1] = slot, min(wanted, len(board.slots))
+            if wanted > slot:
+                end = board.slots[wanted].start if wanted < len(board.slots) else len(board.unused_masks)
+                copy_bytes(address(mask, 0), address(board.unused_masks, start), end - start)
         return DONE
 
     def potential(board: Board, first: int, last: int, slot: int) -> int:
@@ -186,7 +204,32 @@ def _entry_points(game: Game, fields: Bundle) -> dict[str, Callable[[Board, int,
             )
         return DONE
 
-    return dict(zip(RULES, (reset, step, observe, legal, potential, measure, scripted, cell), strict=True))
+    def resample_hidden(board: Board, first: int, last: int, slot: int) -> int:
+        for index in range(first, last):
+            resample_hidden_rule(record_at(state_type, _enter(board, first, index)), open_tables(board.tables))
+        return DONE
+
+    entry_points = (reset, step, observe, legal, potential, measure, scripted, cell, resample_hidden)
+    return dict(zip(RULES, entry_points, strict=True))
+
+
+@intrinsic
+def _or_zero(typing: Any, result: Any) -> Any:
+    """For a rule that may return a whole number or nothing."""
+    maybe = types.Optional(types.int64)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = context.make_helper(builder, maybe, context.cast(builder, values[0], result, maybe))
+        return builder.select(cgutils.as_bool_bit(builder, given.valid), given.data, WORD(0))
+
+    return types.int64(result), emit
+
+
+@rule
+def is_skipped(board: Board, game: int, slot: int) -> bool:
+    """Whether `legal` has said that the action does not use this slot."""
+    skip = row_span(board.skips, game, 0, 2)
+    return bool(skip[0] <= slot < skip[1])
 
 
 @rule

@@ -127,7 +127,6 @@ def _choose(archive: Archive, is_first: bool) -> bool:
     for slot in range(len(board.slots)):
         shape = board.slots[slot]
         mask, keeps = row_span(board.masks, 0, shape.start, shape.width), kit.random(rng) < _REPEAT and not is_first
-        fill_bytes(mask, 1)
         if board.legal and call(board.legal, (board, 0, 1, slot)) != DONE:
             return False
         if shape.real_index >= 0:

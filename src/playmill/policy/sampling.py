@@ -9,12 +9,13 @@ import numpy as np
 
 from playmill.basics.aliases import Flags, Floats
 from playmill.envs.batch import Batch
-from playmill.envs.stepping import Games, bound, chosen_bounds, clear_actions, write_masks
+from playmill.envs.stepping import Games, bound, chosen_bounds, clear_actions, next_slot, write_masks
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import aligned_zeros, row_span, span
+from playmill.kit.native.memory import aligned_zeros, fill_bytes, row_span, span
 from playmill.kit.native.pool import DONE, STOPPED, Job
 from playmill.kit.rng import normal, random
+from playmill.kit.tiles import is_skipped
 from playmill.policy.distributions import gaussian_log_density, masked_softmax
 from playmill.policy.vectors import ZERO
 
@@ -76,7 +77,9 @@ def choose(sampling: Sampling, outputs: Floats, stride: int, first: int, last: i
     clear_actions(games, first, last)
     for game in range(first, last):
         sampling.log_probs[game] = 0.0
-    for slot in range(len(board.slots)):
+    slot, slots = 0, len(board.slots)
+    fill_bytes(span(sampling.samples, first * slots, (last - first) * slots), 0)
+    while slot < slots:
         if not write_masks(games, first, last, slot):
             return False
         start, width, real = board.slots[slot].start, board.slots[slot].width, board.slots[slot].real_index
@@ -94,6 +97,8 @@ def choose(sampling: Sampling, outputs: Floats, stride: int, first: int, last: i
                 sampling.samples[game, slot] = sample
                 board.reals[game, slot] = bound(sample, board.slots[slot].low, board.slots[slot].high)
                 continue
+            if is_skipped(board, game, slot):
+                continue
             if sampling.greedy:
                 option = _best(logits, mask)
             else:
@@ -101,6 +106,7 @@ def choose(sampling: Sampling, outputs: Floats, stride: int, first: int, last: i
                 option = _draw(odds, mask, random(games.players[game]) * total)
                 sampling.log_probs[game] += logits[option] - offset
             sampling.samples[game, slot] = board.actions[game, slot] = option
+        slot = next_slot(board, first, last, slot)
     return True
 
 

@@ -22,6 +22,7 @@ _SHORTENING_STEPS = 400_000
 
 def bare_game(tables: Levels, **more: Any) -> kit.Game:
     parts: dict[str, Any] = {"observation": observation.fields(0), "observe": observation.observe}
+    parts["potential"] = rules.potential
     return kit.Game(
         state=Run,
         tables=tables,
@@ -34,7 +35,7 @@ def bare_game(tables: Levels, **more: Any) -> kit.Game:
         measure=rules.measure,
         cell=rules.cell,
         cases=len(tables.maps),
-        **parts | {"potential": rules.potential} | more,
+        **parts | more,
     )
 
 

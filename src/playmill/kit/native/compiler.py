@@ -1,4 +1,4 @@
-"""Every use of Numba's compiler options and private parts, behind typed functions.
+"""Numba's compiler options and private parts, behind typed functions.
 
 All machine code is compiled as C functions without reference counting, kept as object code and
 called through ctypes, which releases the GIL.
@@ -17,6 +17,9 @@ import numba
 from numba import extending, types
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
+from numba.core.typing import templates
+
+from playmill.kit.native.linking import Deferring, optimised
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,8 +38,9 @@ _BOUNDS_CHECKS = _Switch()
 
 # `_nrt=False` turns reference counting off, which nearly doubles the speed of a small rule.
 # `fastmath` is always stated, because a function otherwise inherits its caller's.
-_EXACT = {"_nrt": False, "fastmath": False, "error_model": "python", "boundscheck": _BOUNDS_CHECKS}
-_VECTORISED = {"_nrt": False, "fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+_COMMON = {"_nrt": False, "pipeline_class": Deferring}
+_EXACT = {**_COMMON, "fastmath": False, "error_model": "python", "boundscheck": _BOUNDS_CHECKS}
+_VECTORISED = {**_COMMON, "fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
 
 _engines: list[Any] = []  # machine code lives as long as its engine
 
@@ -51,12 +55,12 @@ def rule(function: Function) -> Function:
 
     A rule allocates nothing, and its arithmetic is IEEE arithmetic in the order written.
     """
-    return cast(Function, extending.register_jitable(**_EXACT)(function))
+    return _register(function, function, _EXACT)
 
 
 def routine(function: Function) -> Function:
     """Like `rule`, for the learner's arithmetic: sums may be reordered so that loops use vectors."""
-    return cast(Function, extending.register_jitable(**_VECTORISED)(function))
+    return _register(function, function, _VECTORISED)
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -66,12 +70,22 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 
 def compiled_as(twin: Callable[..., Any]) -> Callable[[Function], Function]:
     """Make compiled code call `twin` in place of the decorated plain Python function."""
+    return lambda function: _register(function, twin, _EXACT)
 
-    def register(function: Function) -> Function:
-        extending.overload(function, jit_options=_EXACT, strict=False)(lambda *arguments: twin)
-        return function
 
-    return register
+def _register(function: Function, twin: Callable[..., Any], options: dict[str, Any]) -> Function:
+    """As `register_jitable` does, but all signed integers arrive in 64 bits, so that no width compiles it again."""
+    options = {**options, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "nopython": True}
+    usual = templates.make_overload_template(function, lambda *given, **named: twin, options, False, "never")
+
+    def generic(self: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
+        widened = (types.int64 if isinstance(each, types.Integer) and each.signed else each for each in given)
+        return usual.generic(self, tuple(widened), named)
+
+    template = type(usual)(usual.__name__, (usual,), {"generic": generic})
+    templates.infer(template)
+    templates.infer_global(function, types.Function(template))
+    return function
 
 
 @contextlib.contextmanager
@@ -87,11 +101,10 @@ def bounds_checks(on: bool) -> Iterator[None]:
 def compile_function(function: Callable[..., int], arguments: Sequence[Any], *, exact: bool) -> ObjectCode:
     """Compile `function` for these Numba types, as a C function that returns 0 if it raises."""
     compiled = numba.cfunc(types.int64(*arguments), **(_EXACT if exact else _VECTORISED))(function)
-    library = compiled._library
-    if library.has_dynamic_globals:
+    module = optimised(compiled._library, compiled.native_name)
+    if any(each.name.startswith("numba.dynamic.globals") for each in module.global_variables):
         raise numba.TypingError("it reads a large global array or a ctypes pointer; pass it in the tables")
-    module = llvm.parse_assembly(library.get_llvm_str())
-    return ObjectCode(compiled.native_name, library.codegen._tm.emit_object(module))
+    return ObjectCode(compiled.native_name, cpu_target.target_context.codegen()._tm.emit_object(module))
 
 
 def load_function(compiled: ObjectCode) -> int:

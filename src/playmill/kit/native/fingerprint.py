@@ -3,6 +3,7 @@
 import enum
 import functools
 import hashlib
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from playmill.kit.native.compiler import toolchain
 
 # The toolchain's versions stand for these.
 _FOREIGN = frozenset({"numba", "llvmlite", "numpy", *sys.stdlib_module_names})
+_ADDRESS = re.compile(r"(?<= object) at 0x\w+")  # it differs in each process, and compiled code reads no such object
 
 
 def fingerprint(function: object, signature: str) -> str:
@@ -58,7 +60,7 @@ def _pieces(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[b
     elif isinstance(value, frozenset):
         yield repr(sorted(map(repr, value))).encode()
     else:
-        yield repr((value, getattr(value, "_fields", None))).encode()
+        yield _ADDRESS.sub("", repr((value, getattr(value, "_fields", None)))).encode()
 
 
 def _function_pieces(function: FunctionType, seen: set[object]) -> Iterator[bytes]:
