@@ -246,11 +246,11 @@ def play(
     policy: PathLike | None = None,
     architecture: ArchitectureLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
-    seed: int | None = None,
+    seed: int | str | None = None,
 ) -> dict[str, float]:
     """Play a game yourself, against its shipped agent or `policy`. Returns your score and the like."""
     opponent = None if policy is None else find_player(policy, architecture)
-    return play_game(find_game(game), opponent, game_settings or {}, None if seed is None else _options(seed=seed).seed)
+    return play_game(find_game(game), opponent, game_settings or {}, seed)
 
 
 def bench(

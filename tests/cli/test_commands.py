@@ -55,7 +55,9 @@ def test_results_are_shown_with_intervals_and_what_was_used(run):
 def test_games_bench_and_odds(run, tmp_path):
     assert [json.loads(line)["name"] for line in run("games", "--json")[1].splitlines()] == [
         "asteroids",
+        "balatro",
         "cartpole",
+        "npp",
         "poe2",
         "probes",
     ]
@@ -123,7 +125,7 @@ def test_flags_beat_the_config_file_which_beats_the_preset(run, tmp_path):
 )
 def test_bad_input_gets_one_message_and_status_2(run, tmp_path, arguments, words):
     status, printed, log = run(*arguments.split())
-    assert (status, printed, log.count("\n")) == (2, "", 1)
+    assert (status, printed, re.sub("Compiling for this machine.*\n", "", log).count("\n")) == (2, "", 1)
     assert words in log
     assert not list(tmp_path.iterdir())
 

@@ -1,6 +1,8 @@
 """What every installed game must do."""
 
 import re
+import subprocess
+import sys
 import typing
 from pathlib import Path
 
@@ -56,6 +58,20 @@ def test_a_snapshot_replays_exactly(name, settings):
     for batch in (original, copy):
         batch.play_randomly(30)
     np.testing.assert_equal(snapshot(original), snapshot(copy))
+
+
+def test_another_process_finds_the_same_rules_in_the_cache():
+    program = """
+from playmill.envs.sources import find_game
+from playmill.games.registry import registered_names
+from playmill.kit.native.fingerprint import fingerprint
+from playmill.kit.tiles import RULES
+for name in registered_names():
+    game = find_game(name).build({}).game
+    print(name, [fingerprint(getattr(game, rule), "") for rule in RULES])
+"""
+    first, second = (subprocess.check_output([sys.executable, "-c", program]).splitlines() for _ in range(2))
+    assert (first, len(first)) == (second, len(registered_names()))
 
 
 @every_game

@@ -125,8 +125,8 @@ class WatchFlags(ModuleFlags):
 class PlayFlags(ModuleFlags):
     policy: str | None = None
     """A run folder or checkpoint to play against, in place of the agent that ships with the game."""
-    seed: int | None = None
-    """By default, each game is new."""
+    seed: str | None = None
+    """A number, or for a game in the terminal its own kind of seed. By default, each game is new."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from playmill.basics.settings import check_ranges
+from playmill.basics.settings import check_ranges, fill
 from playmill.envs.sources import GameLike, GameSource
 from playmill.errors import InputError
 from playmill.judge.evaluation import MOST_EPISODES
@@ -37,6 +37,11 @@ class WatchOptions:
         check_ranges(self, ["first_episode"], 1, MOST_EPISODES)
         check_ranges(self, ["speed"], 0.01, 1000)
         check_ranges(self, ["width"], 160, 3840)
+
+
+@dataclass(frozen=True)
+class _Seed:
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -110,9 +115,15 @@ def watch_player(
 
 
 def play_game(
-    source: GameSource, policy: NamedPlayer | None, settings: Mapping[str, Any], seed: int | None
+    source: GameSource, policy: NamedPlayer | None, settings: Mapping[str, Any], seed: int | str | None
 ) -> dict[str, float]:
     game = source.build(settings).game
+    if isinstance(game, Game) and game.console is not None:
+        if policy is not None:
+            raise InputError(f"{source.name} is played alone, so it takes no policy. To see an agent play, use watch.")
+        return game.console(None if seed is None else str(seed))
+    chosen = fill(_Seed, {"seed": secrets.randbits(32) if seed is None else seed})
+    check_ranges(chosen, ["seed"], 0)
     if not isinstance(game, Game) or game.arcade is None:
         raise InputError(f"{source.name} cannot be played from the keyboard. To see an agent play it, use watch.")
     if (opponent := policy or source.trained) is None or (checkpoint := find_player(opponent).checkpoint) is None:
@@ -123,7 +134,7 @@ def play_game(
 
     agent = Policy(checkpoint.model)
     act = functools.partial(agent.act, memory=agent.new_memory()) if checkpoint.model.memory_size else agent.act
-    arcade = game.arcade(act, secrets.randbits(32) if seed is None else seed)
+    arcade = game.arcade(act, chosen.seed)
     with opened_window("To see the agent without one, use: playmill watch POLICY --video FILE.mp4"):
         play_in_window(arcade, source.name)
     return arcade.summary()

@@ -1,0 +1,1 @@
+"""The run loop. It names no joker."""

@@ -1,0 +1,1 @@
+"""The game in words: traces, scored hands and the terminal."""

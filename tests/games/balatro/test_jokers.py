@@ -1,0 +1,226 @@
+"""Every joker, against figures worked out by hand."""
+
+import pytest
+
+from playmill.games.balatro import terms as t
+from playmill.games.balatro.book import KEYS
+from playmill.games.balatro.jokers import JOKERS
+from playmill.games.balatro.text.scores import score_case
+from playmill.games.balatro.text.sitting import Sitting
+from support.balatro import Table
+
+# With their chips and mult.
+HANDS = {
+    "pair": ("KS,KH", 30, 2),
+    "lows": ("2C,2D", 14, 2),
+    "aces": ("AS,AH", 32, 2),
+    "two pair": ("TS,TH,4C,4D", 48, 2),
+    "three": ("8S,8H,8C", 54, 3),
+    "four": ("3S,3H,3C,3D", 72, 7),
+    "straight": ("AS,2H,3C,4D,5S", 55, 4),
+    "flush": ("2H,4H,6H,8H,TH", 65, 4),
+    "straight flush": ("2H,3H,4H,5H,6H", 120, 8),
+    "gold": ("KS gold,KH", 30, 2),
+    "lucky": ("KS lucky,KH", 30, 2),
+    "stone": ("KS,KH,2C stone", 80, 2),
+}
+SURE = ",oops" * 4  # makes 1 in 16 certain
+
+# Jokers, the hand, what they add (chips, mult, times, money) and the rest of the case.
+SCORING = [
+    ("joker", "pair", {"mult": 4}),
+    ("greedy_joker,gluttenous_joker", "lows", {"mult": 6}),
+    ("lusty_joker,wrathful_joker", "pair", {"mult": 6}),
+    ("jolly,sly,zany,wily", "pair", {"chips": 50, "mult": 8}),
+    ("zany,wily,trio,family", "three", {"chips": 100, "mult": 12, "times": 3}),
+    ("mad,clever,duo", "two pair", {"chips": 80, "mult": 10, "times": 2}),
+    ("crazy,devious,order,tribe", "straight", {"chips": 100, "mult": 12, "times": 3}),
+    ("droll,crafty,tribe,order", "flush", {"chips": 80, "mult": 10, "times": 2}),
+    ("family,half,flower_pot,seeing_double", "four", {"times": 24}),
+    ("half,flower_pot,seeing_double", "three", {"mult": 20, "times": 2}),
+    ("banner,mystic_summit", "pair", {"chips": 90}),
+    ("banner,mystic_summit", "pair", {"mult": 15, "discards_left": 0}),
+    ("raised_fist,shoot_the_moon,baron", "pair", {"mult": 27, "times": 1.5, "held": ["QS", "7H", "KD"]}),
+    ("mime,shoot_the_moon", "pair", {"mult": 26, "held": ["QS"]}),
+    ("scary_face,smiley,abstract", "pair", {"chips": 60, "mult": 19}),
+    ("pareidolia,smiley", "lows", {"mult": 10}),
+    ("even_steven,odd_todd,scholar,fibonacci", "straight", {"chips": 113, "mult": 44}),
+    ("walkie_talkie,trousers v=2,square v=8", "two pair", {"chips": 52, "mult": 20}),
+    ("supernova,card_sharp", "pair", {"mult": 5, "times": 3, "times_played": 4, "times_played_this_round": 1}),
+    ("ride_the_bus v=3,green_joker v=3,wee v=8", "lows", {"chips": 24, "mult": 8}),
+    ("ride_the_bus v=3,runner v=15,ice_cream,popcorn", "pair", {"chips": 115, "mult": 20}),
+    ("runner v=15", "straight", {"chips": 30}),
+    ("blue_joker,erosion", "pair", {"chips": 80, "mult": 40, "draw_pile": 40}),
+    ("gros_michel,cavendish", "pair", {"mult": 15, "times": 3}),
+    ("fortune_teller,bull,bootstraps", "pair", {"chips": 22, "mult": 7, "tarots_used": 3, "money": 11}),
+    ("swashbuckler,egg sell=8,stuntman", "pair", {"chips": 250, "mult": 11}),
+    ("photograph,triboulet", "pair", {"times": 8}),
+    ("hanging_chad,sock_and_buskin,selzer,hack", "pair", {"chips": 60}),
+    ("hack,dusk,acrobat", "lows", {"chips": 8, "times": 3, "hands_left": 0}),
+    ("dusk,acrobat,loyalty_card v=4", "pair", {}),
+    ("loyalty_card v=5,stencil", "pair", {"times": 16}),
+    ("steel_joker,stone,blackboard", "stone", {"chips": 25, "times": 5.4, "held": ["2S steel"]}),
+    ("blackboard,drivers_license", "pair", {"held": ["2H"]}),
+    ("drivers_license", "pair", {"times": 3, "held": ["2H bonus"] * 16}),
+    ("vampire v=1.9", "gold", {"times": 2}),
+    ("ticket,business,reserved_parking" + SURE, "gold", {"pays": 9, "held": ["JS"]}),
+    ("midas_mask,ticket", "pair", {"pays": 8}),
+    ("lucky_cat" + SURE, "lucky", {"mult": 20, "times": 1.25, "pays": 20}),
+    ("rough_gem,onyx_agate", "lows", {"mult": 7, "pays": 1}),
+    ("arrowhead,bloodstone,oops", "aces", {"chips": 50, "times": 1.5}),
+    ("smeared,greedy_joker", "pair", {"mult": 3}),
+    ("idol,ancient", "aces", {"times": 3, "idol": "AS", "ancient_suit": "H"}),
+    ("todo_list v=Pair,todo_list v=Flush", "pair", {"pays": 4}),
+    ("space" + SURE, "pair", {"chips": 15, "mult": 1}),
+    ("hiker,selzer", "pair", {"chips": 30}),
+    ("baseball,mime,hack", "pair", {"times": 2.25}),
+    ("blueprint,blueprint,joker,brainstorm", "pair", {"mult": 16}),
+    ("brainstorm,joker,blueprint", "pair", {"mult": 4}),
+    ("obelisk v=2", "pair", {}),
+    ("matador", "pair", {"chips": -5, "mult": -1, "pays": 8, "blind": "The Flint"}),
+    ("joker foil,joker holo,joker polychrome,joker debuff", "pair", {"chips": 50, "mult": 22, "times": 1.5}),
+]
+
+
+def scored(jokers, played, **case):
+    sitting = Sitting()
+    hand, score, _ = score_case(sitting, {"played": played.split(","), "jokers": jokers.split(","), **case})
+    return hand, score, sitting.run
+
+
+@pytest.mark.parametrize(("jokers", "hand", "case"), SCORING, ids=[row[0] for row in SCORING])
+def test_scoring(jokers, hand, case):
+    (played, chips, mult), case = HANDS[hand], dict(case)
+    expected = (chips + case.pop("chips", 0)) * (mult + case.pop("mult", 0)) * case.pop("times", 1)
+    money = case.get("money", 4) + case.pop("pays", 0)
+    _, score, run = scored(jokers, played, **case)
+    assert (score, run.money) == (int(expected), money)
+
+
+FORMING = [
+    ("four_fingers", "2H,4H,6H,8H,KS", "Flush", 55 * 4),
+    ("four_fingers", "2H,3H,4H,5S,KH", "Straight Flush", 124 * 8),
+    ("shortcut", "2H,4S,6H,7C,9H", "Straight", 58 * 4),
+    ("smeared", "2H,4D,6H,8D,TH", "Flush", 65 * 4),
+    ("splash", "KS,2H", "High Card", 17),
+    ("egg", "QS,KH,AC,2D,3S", "High Card", 16),
+    ("egg", "2H,2H,2H,3H,3S wild", "Flush House", 152 * 14),
+    ("egg", "2H,2H,2H,2H,2H", "Flush Five", 170 * 16),
+    ("egg", "2H,2H,2H,2H,2S", "Five of a Kind", 130 * 12),
+    ("egg", "2H,2C,2D,3H,3S", "Full House", 52 * 4),
+    ("egg", "KS bonus foil red_seal +5,KH mult holo", "Pair", 210 * 16),
+    ("egg", "KS glass polychrome,KH debuff", "Pair", 20 * 6),
+]
+
+
+@pytest.mark.parametrize(("joker", "played", "hand", "score"), FORMING)
+def test_hand_types_and_cards(joker, played, hand, score):
+    assert scored(joker, played)[:2] == (hand, score)
+
+
+MAKING = [
+    ("8_ball" + SURE, "three", 2, t.TAROT),
+    ("superposition", "straight", 1, t.TAROT),
+    ("vagabond", "pair", 1, t.TAROT),
+    ("seance", "straight flush", 1, t.SPECTRAL),
+]
+
+
+@pytest.mark.parametrize(("jokers", "hand", "count", "kind"), MAKING)
+def test_hands_that_make_consumables(jokers, hand, count, kind):
+    run, entries = scored(jokers, HANDS[hand][0])[2], Sitting().book.entries
+    assert [entries[run.consumables[place].key].kind for place in range(run.consumable_count)] == [kind] * count
+    assert scored(jokers, "9S", money=5)[2].consumable_count == 0
+
+
+def test_misprint():
+    assert {scored("misprint", "5S", seed=seed)[1] / 10 for seed in range(1, 150)} == set(range(1, 25))
+
+
+WIN, SHOP = "play 1", "play 1; cash"  # at level 50, any hand wins
+
+# Jokers, the first cards of the hand, commands after the blind is chosen, and what is then so. A number under
+# `consumables` or `jokers` is their count. The run starts with $4, and a plain win pays $6.
+RUNS = [
+    ("juggler,troubadour,turtle_bean,stuntman,merry_andy,drunkard", "", "",
+     {"hand_size": 13, "hands": 3, "discards": 8}),
+    ("burglar", "", "", {"hands": 7, "discards": 0}),
+    ("marble,certificate,hologram", "", "", {"deck_size": 54, "v": 1.5}),
+    ("riff_raff,cartomancer", "", "", {"jokers": 4, "consumables": 1}),
+    ("ceremonial,stuntman", "", "", {"jokers": 1, "v": 6, "hand_size": 8}),
+    ("egg,madness", "", "", {"jokers": 1, "v": 1.5}),
+    ("golden,delayed_grat,cloud_9,rocket", "", WIN, {"payout": 6 + 4 + 8 + 4 + 1}),
+    ("faceless,to_the_moon", "KS,KH,QS", "discard 1 2 3; play 1", {"money": 9, "payout": 8}),
+    ("satellite,constellation", "", "use 1; use 1; play 1", {"payout": 7, "v": 1.2, "given": ["pluto"] * 2}),
+    ("egg,gift", "", WIN, {"jokers": ["j_egg sell=6", "j_gift sell=4"]}),
+    ("popcorn,turtle_bean,ice_cream,selzer", "", WIN, {"counters": [16, 4, 95, 9]}),
+    ("gros_michel,cavendish" + ",oops" * 10, "", WIN, {"jokers": 10}),
+    ("ramen,yorick,hit_the_road,green_joker", "JS,JH", "discard 1 2", {"counters": [1.98, 1, 2, 0]}),
+    ("trading,caino,glass", "KS glass", "discard 1", {"deck_size": 51, "money": 7, "counters": [2, 1.75]}),
+    ("burnt", "KS,KH", "discard 1 2; discard 1", {"levels": [50] * 10 + [51, 50]}),
+    ("sixth_sense", "6S", WIN, {"deck_size": 51, "consumables": 1}),
+    ("dna", "", WIN, {"deck_size": 53}),
+    ("chaos,flash", "", f"{SHOP}; reroll", {"money": 10, "reroll_cost": 5, "v": 2}),
+    ("credit_card", "", f"{SHOP}; reroll; reroll; reroll; reroll", {"money": -16}),
+    ("hallucination,oops,red_card", "", f"{SHOP}; open 1; skip", {"consumables": 1, "v": 3}),
+    ("perkeo", "", f"{SHOP}; next", {"consumables": ["c_sun sell=1", "c_sun negative sell=4"], "given": ["sun"]}),
+    ("diet_cola,campfire", "", "sell 1", {"tags": ["tag_double"], "v": 1.25}),
+    ("invisible,egg", "", f"{SHOP}; next; select; {WIN}; sell 1", {"jokers": ["j_egg sell=8"] * 2}),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("jokers", "cards", "commands", "expected"), RUNS, ids=[row[0] for row in RUNS])
+def test_in_a_run(jokers, cards, commands, expected):
+    expected = dict(expected)
+    table = Table(jokers=jokers.split(","), level=50, consumables=expected.pop("given", [])).do("select")
+    (table.hold(cards) if cards else table).do(commands)
+    counters = [float(word[2:]) for joker in table["jokers"] for word in joker.split() if word.startswith("v=")]
+    found = {"counters": counters, "v": counters and counters[-1]}
+    for name, value in expected.items():
+        ours = found[name] if name in found else table[name]
+        assert (len(ours) if isinstance(ours, list) and isinstance(value, int) else ours) == value, name
+
+
+def test_mail_and_castle_follow_their_targets():
+    table = Table(jokers=["mail", "castle"]).do("select")
+    _, rank, _, suit = table["targets"].split()
+    table.hold(rank + suit).do("discard 1")
+    assert (table["money"], table["jokers"][1]) == (9, "j_castle v=3 sell=3")
+
+
+def test_throwback_counts_skips():
+    table = Table(jokers=["throwback"])
+    table.run.skips = 2
+    assert table.do("select").hold("5S").do("play 1")["score"] == 15
+
+
+@pytest.mark.parametrize(("cards", "phase"), [("KS,KH", "cash_out"), ("2S,3H", "game_over")])
+def test_mr_bones_saves_a_quarter(cards, phase):
+    table = Table(jokers=["mr_bones"]).do("select")
+    for _ in range(4):
+        table.hold(cards).do("play 1 2")
+    assert (table["phase"], len(table["jokers"])) == (phase, phase == "game_over")
+
+
+@pytest.mark.parametrize(("joker", "commands"), [("chicot", ""), ("luchador", "sell 1")])
+def test_switching_a_boss_off(joker, commands):
+    table = Table(jokers=[joker])
+    table.run.stage, table.run.boss = t.BOSS, KEYS["bl_wall"]
+    assert table.do("select").do(commands)["goal"] == 600
+
+
+def test_astronomer_and_showman():
+    def offers(jokers):
+        table = Table(jokers=jokers, money=10**6, level=50, vouchers=["planet_tycoon"]).do(f"select; {SHOP}")
+        return [table.do("reroll")["shop"] for _ in range(40)]
+
+    assert not any(first[0] == second[0] or first[1] == 0 for first, second in offers([]))
+    shops = offers(["astronomer", "ring_master"])
+    assert [["c_", 0]] * 2 in [[[word[:2], price] for word, price in shop] for shop in shops if shop[0] == shop[1]]
+
+
+def test_no_joker_is_left_out():
+    named = {text.split()[0] for row in (*SCORING, *FORMING, *MAKING, *RUNS) for text in row[0].split(",")}
+    named |= {"misprint", "mail", "castle", "throwback", "mr_bones", "chicot", "luchador", "astronomer", "ring_master"}
+    assert {f"j_{name}" for name in named} == {joker.key for joker in JOKERS}
+    assert len(JOKERS) == 150
