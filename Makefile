@@ -34,6 +34,7 @@ bench: $(DEMO)/installed $(DEV)/installed $(RIVALS)/installed
 	$(DEV)/$(BIN)/python benchmarks/ranks.py
 	$(DEV)/$(BIN)/python benchmarks/experiments.py
 	$(DEV)/$(BIN)/python benchmarks/ninja.py
+	$(DEV)/$(BIN)/python benchmarks/jokers.py
 
 # $(call install,ENVIRONMENT,WHAT): make the environment if there is none, and install into it.
 define install

@@ -26,7 +26,11 @@ PACK = LEVELS.parent / "files" / "intro.pack"
 MINUTES = float(os.environ.get("MINUTES", 3))
 HEADS = {"dueling": True, "quantiles": 51, "auxiliary": ["death", "time_to_goal", "next_subgoal"]}
 HEADS |= {"time_gate": "time_left", "num_envs": 256, "num_minibatches": 32}
-ARCHITECTURES = {"mlp": {}, "resnet": HEADS, "attention": HEADS}
+ARCHITECTURES = {  # the preset's own is an mlp
+    "mlp": {},
+    "resnet": {"architecture": "resnet", **HEADS},
+    "attention": {"architecture": "attention", **HEADS},
+}
 
 
 def frames_a_second(level):
@@ -82,7 +86,7 @@ def architectures():
         with tempfile.TemporaryDirectory() as out:
             game = {"level_count": 3000, "max_frames": 4000, "objectives": 4 if name == "mlp" else 18}
             options = {"minutes": MINUTES, "seed": 21, "final_episodes": 0, "quiet": True, "game_settings": game}
-            result = playmill.train("npp", out=out, architecture=name, **settings | options)
+            result = playmill.train("npp", out=out, **settings | options)
             rates = f"generated {rate(out, 'all', 1008)}, intro {rate(out, str(PACK), 5 * 57, sample=True)}"
             print(f"{name}: {result.steps:,} steps, {rates}", flush=True)
 

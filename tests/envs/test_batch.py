@@ -116,3 +116,35 @@ def test_an_empty_mask_in_a_final_state_does_no_harm():
     batch = started(faulty(Breaks()))
     batch.play_randomly(20)
     assert batch.take_totals().successes == 4 * 64
+
+
+@kit.rule
+def skip_by_verb(state, tables, action, slot, mask):
+    if slot == 1 and action.verb:
+        return 3 if action.verb == 1 else 99
+    mask[0] = slot in (0, 3)
+    return None
+
+
+@kit.rule
+def pay_nothing(state, tables, action, reward):
+    return kit.ONGOING
+
+
+@pytest.mark.parametrize("mode", ["compiled", "plain"])
+def test_legal_can_skip_slots(mode):
+    parts = {"verb": kit.Choice(3), "cards": kit.Switches(2), "aim": kit.Real(2, 4), "last": kit.Choice(2)}
+    game = dataclasses.replace(probe("bandit"), action=parts, legal=skip_by_verb, step=pay_nothing, scripted=None)
+    batch = started(game, 65, mode=mode)  # the second tile's one game skips alone
+    for _ in range(8):
+        batch.choose_randomly()
+        for action, masks in zip(
+            batch.board.actions.view(game.action_layout.dtype)[:, 0], batch.board.masks, strict=True
+        ):
+            verb = action["verb"]
+            assert masks[3:].tolist() == [verb > 0, verb == 0] * 2 + [verb < 2, verb == 2, verb < 2]
+            assert (action["cards"].tolist(), action["last"], action["aim"] == 3) == (
+                [verb == 0] * 2,
+                verb < 2,
+                verb == 2,
+            )

@@ -42,6 +42,9 @@ _COMMON = {"_nrt": False, "pipeline_class": Deferring}
 _EXACT = {**_COMMON, "fastmath": False, "error_model": "python", "boundscheck": _BOUNDS_CHECKS}
 _VECTORISED = {**_COMMON, "fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
 
+# Numba spells out the types of a function's arguments at each of its passes, and a game's state can be long.
+types.Record.__repr__ = functools.cache(types.Record.__repr__)
+
 _engines: list[Any] = []  # machine code lives as long as its engine
 
 

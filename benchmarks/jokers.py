@@ -1,0 +1,81 @@
+"""Balatro: speed, start-up, a long search for broken invariants, and the classic preset. Name any to run only those."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from common import summary
+
+import playmill
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support import build, started
+from support.balatro import mixed_starts, watched_game
+
+GAMES, STEPS = 1000, 5000  # for each half of the fuzzing
+
+
+def snapshot_seconds(states):
+    copy, began = states.copy(), time.perf_counter()
+    for _ in range(1000):
+        copy[:] = states
+    return (time.perf_counter() - began) / 1000 / len(states)
+
+
+def speed():
+    states, rounds = started(build("balatro"), 8).board.states, []
+    for _ in range(7):
+        speeds = [
+            playmill.bench("balatro", game_settings={"layout": name}, threads=1) for name in ("compact", "classic")
+        ]
+        others = playmill.bench("poe2", threads=1).steps_per_second, snapshot_seconds(states) * 1e6
+        rounds.append([*(each.steps_per_second for each in speeds), *others])
+    compact, classic, crafting, snapshot = np.transpose(rounds)
+    print("One core, steps/s: compact", summary(compact, "{:,.0f}"), "and classic", summary(classic, "{:,.0f}"))
+    print("  poe2, as a yardstick:", summary(crafting, "{:,.0f}"))
+    print(f"  a snapshot of {states.shape[1]:,} bytes:", summary(snapshot, "{:.2f} µs"), flush=True)
+
+
+def starting():
+    with tempfile.TemporaryDirectory() as cache:
+        line, seconds = [sys.executable, "-m", "playmill", "bench", "balatro", "--seconds=0.001", "--num-envs=1"], []
+        for _ in range(6):
+            began = time.perf_counter()
+            subprocess.run(line, env=os.environ | {"PLAYMILL_CACHE_DIR": cache}, capture_output=True, check=True)
+            seconds.append(time.perf_counter() - began)
+    print(f"A whole short bench: {seconds[0]:.0f} s with an empty cache, then", summary(seconds[1:], "{:.2f} s"))
+
+
+def fuzzing():
+    for name, is_rich in (("plain", False), ("rich", True)):
+        deepest = inexact = episodes = 0
+        for seed in range(10):
+            batch = started(watched_game(mixed_starts(seed, is_rich, not is_rich)), GAMES, 2, seed, mode="checked")
+            batch.play_randomly(STEPS // 10)
+            totals, deepest = batch.take_totals(), max(deepest, batch.states.ante.max())
+            inexact, episodes = inexact + totals.metrics["inexact"], episodes + totals.episodes
+        print(f"{GAMES * STEPS:,} steps from {name} starts broke nothing, as far as ante {deepest}:", end=" ")
+        print(f"{episodes:,.0f} runs ended, and {inexact:,.0f} of them had reached a capacity", flush=True)
+
+
+def learning():
+    def ante(policy):
+        found = playmill.evaluate(policy, game_settings={"layout": "classic"}, episodes=5000).metrics
+        return ", ".join(f"{name} {found[name]}" for name in ("ante", "blinds"))
+
+    print("Random:", ante("balatro@random"))
+    for name in ("classic", "default"):
+        with tempfile.TemporaryDirectory() as out:
+            result = playmill.train("balatro", preset=name, seed=21, out=out, final_episodes=5000, quiet=True)
+        found = result.evaluation.metrics
+        print(f"Preset {name}, {result.seconds:.0f} s: ante {found['ante']}, blinds {found['blinds']}", flush=True)
+
+
+if __name__ == "__main__":
+    for part in (speed, starting, fuzzing, learning):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()
