@@ -15,6 +15,7 @@ import playmill
 from playmill.judge.seeds import ERROR_RATE, welch
 
 COMPARISONS, REAL_RUNS = 20_000, 200
+QUICK = {"hidden": [16], "num_envs": 2048, "num_steps": 32, "num_minibatches": 4, "update_epochs": 1}
 POOR = ["--learning-rate=1e-5", "--gamma=0.9", "--ent-coef=0.1", "--update-epochs=1", "--total-timesteps=500000"]
 
 
@@ -52,7 +53,7 @@ def sweep(folder):
 def report(folder, run=None):
     from playwright.sync_api import sync_playwright
 
-    run = run or playmill.train("asteroids", out=folder / "long", total_timesteps=10**9, quiet=True).run
+    run = run or playmill.train("cartpole", out=folder / "long", total_timesteps=10**9, quiet=True, **QUICK).run
     file, seconds, noises = playmill.report(run, out=folder / "report.html").file, [], []
     with sync_playwright() as playwright:
         for _ in range(7):
@@ -64,10 +65,13 @@ def report(folder, run=None):
             page.on("request", lambda sent: sent.url.startswith(("data:", "blob:", "file:")) or noises.append(sent))
             started = time.perf_counter()
             page.goto(file.as_uri())
+            page.wait_for_selector(".chart .main-svg")
+            first = time.perf_counter() - started
             page.wait_for_selector("body[data-drawn=all]")
-            seconds.append(time.perf_counter() - started)
+            seconds.append((first, time.perf_counter() - started))
             browser.close()
-    print(f"{file.stat().st_size / 1e6:.1f} MB, all drawn in {summary(seconds, '{:.2f} s')}, {len(noises)} complaints")
+    first, last = (summary(each, "{:.2f} s") for each in np.transpose(seconds))
+    print(f"{file.stat().st_size / 1e6:.1f} MB, open in {first}, all drawn in {last}, {len(noises)} complaints")
 
 
 if __name__ == "__main__":

@@ -148,3 +148,24 @@ def test_format_1_of_every_network_part_opens_whole(tmp_path):
         playmill.resume(run, on=everything(), total_timesteps=2 * expected["steps"], quiet=True).steps
         == 2 * expected["steps"]
     )
+
+
+def test_format_1_of_seeds_and_their_results_opens_whole(tmp_path):
+    seeds = shutil.copytree(SAMPLES / "format-1" / "seeds", tmp_path / "seeds")
+    stored = [json.loads(file.read_text())["eval"]["return"]["mean"] for file in sorted(seeds.glob("*/result.json"))]
+    assert (len(stored), playmill.compare(seeds).to_json()["groups"][0]["scores"]) == (2, stored)
+    assert len(playmill.resume(seeds, quiet=True)) == 3
+
+
+def test_format_1_of_a_sweep_goes_on(tmp_path):
+    out = shutil.copytree(SAMPLES / "format-1" / "sweep", tmp_path / "sweep")
+    assert playmill.train("cartpole", out=tmp_path / "run", config=out / "best.toml", quiet=True).steps
+    settings = {"ranges": ["gamma=0.9..1"], "retest_seeds": 0, "jobs": 1, "episodes": 10, "hidden": [5]}
+    assert sum(playmill.sweep("cartpole", out=out, trials=2, total_timesteps=5000, **settings).trials.values()) == 2
+    assert (out / "best.toml").read_text() == (SAMPLES / "format-1" / "sweep" / "best.toml").read_text()
+
+
+def test_format_1_of_a_run_on_levels_goes_on(tmp_path, caplog):
+    run = shutil.copytree(SAMPLES / "format-1" / "npp", tmp_path / "run")
+    assert playmill.resume(run, total_timesteps=512, quiet=True).steps == 512
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]

@@ -62,7 +62,7 @@ def test_a_drawing_gets_the_final_state_and_each_action():
     drawing = playmill.kit.Drawing(lambda canvas, moments: seen.extend(moments), 1, 1, 1, memory=10**4)
     game = build("poe2")
     scene = open_scene(dataclasses.replace(game, drawing=drawing))
-    scene.begin(np.uint64(1))
+    scene.begin(np.uint64(1), 0)
     scene.batch.choose_by_script()
     while not scene.step():
         scene.batch.choose_by_script()
@@ -77,7 +77,7 @@ def test_the_panel_shows_the_policys_own_chances_and_value():
     trainer = trainer_for(game, learning_rate=0.02)
     trainer.iterate()
     scene, policy = open_scene(game), Policy(trainer.current_model())
-    scene.begin(np.uint64(1))
+    scene.begin(np.uint64(1), 0)
     thinker = Thinker(scene.batch, trainer.model, sample=False)
     thinker.choose()
     thought, observation, mask = thinker.thought(), scene.batch.board.observations[0], scene.batch.board.masks[0]

@@ -5,10 +5,14 @@ import copy
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from playmill.envs.compiled import CompiledBatch
+
 
 def legal_action(env):
     """A random one for each of the env's games, by part name, drawn in a copy."""
-    batch = copy.deepcopy(env._games).batch
+    original = env._games.batch
+    batch = vars(env).get("twin") or vars(env).setdefault("twin", CompiledBatch(original.game, original.count))
+    batch.restore(original.live_arrays())
     batch.games.players.splitmix_word[:] = env.action_space.np_random.integers(2**63, size=batch.count)
     batch.choose_randomly()
     parts = batch.board.actions.view(batch.game.action_layout.dtype)[:, 0]

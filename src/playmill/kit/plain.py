@@ -81,7 +81,7 @@ class RecordProxy:
         try:
             return self._record.dtype[name]
         except KeyError:
-            hint = "" if name.startswith("__") else suggest(name, dir(self))  # NumPy probes for such names often
+            hint = "" if name.startswith("__") else suggest(name, dir(self))  # NumPy often asks for such names
             raise AttributeError(f"There is no field '{name}'. {hint}") from None
 
     def __dir__(self) -> list[str]:

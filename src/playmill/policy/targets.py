@@ -8,6 +8,7 @@ from playmill.basics.aliases import Flags, Floats
 from playmill.kit.game import CUTOFF, ONGOING
 from playmill.policy.fields import DEATH, Prediction
 from playmill.policy.learner import Rollout
+from playmill.policy.team import Team
 
 
 def sampled_returns(
@@ -55,10 +56,11 @@ def prediction_targets(rollout: Rollout, predictions: Sequence[Prediction]) -> F
     return targets
 
 
-def constant_loss(prediction: Prediction, targets: Floats) -> float:
-    """The mean loss of the best constant guess, over the known targets."""
+def constant_loss(prediction: Prediction, targets: Floats, team: Team) -> float:
+    """The mean loss of the best constant guess, over the known targets of all ranks."""
     known = targets[~np.isnan(targets)]
     if not prediction.classes:
-        return float(known.var()) if len(known) else 0.0
-    shares = np.unique(known, return_counts=True)[1] / len(known)
+        return float(team.pool(len(known), *((known.mean(), known.var()) if len(known) else (0.0, 0.0)))[2])
+    team.add_up(counts := np.bincount(known.astype(np.int64), minlength=prediction.classes).astype(np.float64))
+    shares = counts[counts > 0] / counts.sum()
     return float(-(shares * np.log(shares)).sum())

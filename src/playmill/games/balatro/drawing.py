@@ -166,7 +166,7 @@ def _offers(canvas: kit.Canvas, run: Run, book: Book) -> None:
 
 
 def _last_cards(canvas: kit.Canvas, before: Run, run: Run, action: Any) -> None:
-    switches = action["cards" if "cards" in action.dtype.names else "first"]
+    switches = action["cards" if "cards" in dir(action) else "first"]
     cards = [card for card, is_on in zip(hand_of(before), switches, strict=False) if is_on]
     if run.hands_played > before.hands_played:
         canvas.text(f"{HAND_NAMES[run.last_hand]}: {figure(run.last_score)}", (_LEFT, 232), 26, _GOLD)

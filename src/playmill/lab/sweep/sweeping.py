@@ -29,7 +29,7 @@ from playmill.lab.sweep.trials import Bench, Changes, Retest, Trial
 from playmill.lab.sweep.workers import Crew
 from playmill.runs.folder import MOST_SEEDS, RunFolder, check_unused, make_folder
 from playmill.runs.stored_game import StoredGame
-from playmill.train.config import RUNNING_SETTINGS, checked_config
+from playmill.train.config import RUNNING_SETTINGS, Config, checked_config
 from playmill.train.launch import Plan
 from playmill.train.layering import Layers, stored_layers
 from playmill.train.repeating import as_toml, departures, game_departures
@@ -136,7 +136,8 @@ def _check_space(bench: Bench, space: Space, start: Plan) -> None:
 def _study_name(bench: Bench, space: Space, start: Plan) -> str:
     """The same on every machine that runs the same search, and different for any other."""
     game, name = StoredGame.of(start.loaded), bench.source.name.rpartition(":")[2]
-    training = {k: v for k, v in plain_values(start.config).items() if k not in RUNNING_SETTINGS}
+    usual = plain_values(Config())  # left out, so that a new setting does not rename the sweeps that are stored
+    training = {k: v for k, v in plain_values(start.config).items() if k not in RUNNING_SETTINGS and v != usual[k]}
     training["architecture"] = start.config.architecture.rpartition(":")[2]
     searched = sorted(map(repr, space.ranges))
     question = [game.version, game.settings | game.literals | game.files, training, searched]

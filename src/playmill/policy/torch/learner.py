@@ -201,10 +201,11 @@ class TorchLearner:
 
     def metrics(self) -> dict[str, float]:
         metrics, sums = {}, self._prediction_sums.T.tolist()
-        for each, targets, (total, count) in zip(self._model.fields.predictions, self._predicted.T, sums, strict=True):
+        for each, targets, own in zip(self._model.fields.predictions, self._predicted.T, sums, strict=True):
+            total, count = self._team.sums(*own)
             if count:
                 metrics[f"auxiliary/{each.name}_loss"] = total / count
-                metrics[f"auxiliary/{each.name}_constant_loss"] = constant_loss(each, targets)
+                metrics[f"auxiliary/{each.name}_constant_loss"] = constant_loss(each, targets, self._team)
         return metrics
 
     def weights(self) -> Weights:
