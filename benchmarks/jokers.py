@@ -63,16 +63,20 @@ def fuzzing():
 
 
 def learning():
-    def ante(policy):
-        found = playmill.evaluate(policy, game_settings={"layout": "classic"}, episodes=5000).metrics
-        return ", ".join(f"{name} {found[name]}" for name in ("ante", "blinds"))
+    def reached(evaluation):
+        ante, blinds = (
+            "{mean:.3f} ({low:.3f} to {high:.3f})".format(**vars(evaluation.metrics[name]))
+            for name in ("ante", "blinds")
+        )
+        return f"ante {ante}, blinds {blinds}"
 
-    print("Random:", ante("balatro@random"))
-    for name in ("classic", "default"):
+    print("Random:", reached(playmill.evaluate("balatro@random", episodes=2000)))
+    for name, steps in (("classic", 100_000), ("default", 5_000_000)):
         with tempfile.TemporaryDirectory() as out:
-            result = playmill.train("balatro", preset=name, seed=21, out=out, final_episodes=5000, quiet=True)
-        found = result.evaluation.metrics
-        print(f"Preset {name}, {result.seconds:.0f} s: ante {found['ante']}, blinds {found['blinds']}", flush=True)
+            result = playmill.train(
+                "balatro", preset=name, total_timesteps=steps, seed=21, out=out, final_episodes=2000, quiet=True
+            )
+        print(f"Preset {name}, {result.seconds:.0f} s: {reached(result.evaluation)}", flush=True)
 
 
 if __name__ == "__main__":

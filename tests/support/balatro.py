@@ -99,7 +99,7 @@ def invariants(run, book):
     _check_cards(run)
     assert 0 <= run.phase <= t.GAME_OVER
     assert 0 <= run.stage <= t.BOSS
-    assert -1 <= run.ante <= 39
+    assert -2 <= run.ante <= 39  # a rich start may redeem Hieroglyph and be offered it again
     assert 0 <= run.tag_count <= MOST_TAGS
     assert 0 <= run.joker_count <= MOST_JOKERS
     assert 0 <= run.consumable_count <= MOST_CONSUMABLES

@@ -102,7 +102,7 @@ def _tile(canvas: kit.Canvas, run: Run, book: Book, item: Item, x: float, y: flo
     color = _DIM if item.is_debuffed else _KINDS.get(thing.kind, (170, 80, 130))
     canvas.rect((x, y), _TILE, kit.mix(color, _INK, 0.45), rounding=9)
     canvas.rect((x, y), _TILE, _EDITIONS[item.card.edition] if item.card.edition else color, width=3, rounding=9)
-    canvas.text(thing.name, (middle, y + 15), 14, _PAPER, "centre", _TILE[0] - 8)
+    canvas.text(thing.name, (middle, y + 15), min(14, 180 / len(thing.name)), _PAPER, "centre", _TILE[0] - 8)
     _emblem(canvas, thing.word, middle, y + 46)
     _words(canvas, text_of(run, book, item), (middle, y + 76), _TILE[0] - 8, 12, _PAPER, 5)
     canvas.text(" ".join(sticker_words(item)), (middle, y + 141), 11, _GOLD, "centre", _TILE[0] - 8)

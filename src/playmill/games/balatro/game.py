@@ -80,6 +80,7 @@ def game_of(starts: Any, settings: Settings, **more: Any) -> kit.Game:
         observation=observation.fields(is_classic, *rows),
         observe=observation.observe,
         rewards=episode.REWARDS[settings.reward],
+        objective="blinds",
         metrics=episode.METRICS,
         measure=episode.measure,
         resample_hidden=resample_hidden,
