@@ -23,7 +23,7 @@ from playmill.games.npp.playing import bare_game, replay_levels, solve_levels
 
 LEVELS = Path(os.environ.get("PLAYMILL_ORACLES", "oracles"), "npp", "levels")
 PACK = LEVELS.parent / "files" / "intro.pack"
-MINUTES = float(os.environ.get("MINUTES", 3))
+MINUTES = float(os.environ.get("MINUTES", 2))
 HEADS = {"dueling": True, "quantiles": 51, "auxiliary": ["death", "time_to_goal", "next_subgoal"]}
 HEADS |= {"time_gate": "time_left", "num_envs": 256, "num_minibatches": 32}
 ARCHITECTURES = {  # the preset's own is an mlp

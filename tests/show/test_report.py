@@ -68,6 +68,7 @@ def test_the_page_has_every_part_on_a_phone_and_text_stays_text(runs, tmp_path, 
     page = visit(tmp_path / "page.html", width=360)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.locator(".chart").count() == page.locator(".chart:has(.main-svg)").count() > 12
+    assert page.locator(".barlayer .point").count() > 0
     text = page.inner_text("main")
     for words in (HOSTILE, "Success against training time", "PPO's health", "The audit", "--learning-rate", "scripted"):
         assert words in text

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import numbers
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -33,6 +34,8 @@ MOST_GROUPS = len(charts.COLOURS)
 _VIDEO_SECONDS, _VIDEO_WIDTH = 12.0, 800
 _VIDEO_BYTES = 5_000_000  # in all
 _MOST_ROWS = 200
+# Plotly has lines built in, and then sets up a list of some 50 kinds, bars first. The rest take half of a page's start.
+_KINDS_AFTER_BARS = re.compile(r"(\.register\(\[[\w$]+\(\))(?:,[\w$]+\(\)){20,}")
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,7 @@ def _render(
     own = resources.files(__package__)
     scripts = [(resources.files("plotly") / "package_data" / "plotly.min.js"), own / "page.js"]
     code = [each.read_text(encoding="utf-8").replace("</script", r"<\/script") for each in scripts]
+    code[0] = _KINDS_AFTER_BARS.sub(r"\1", code[0])
     hashes = [f"'sha256-{base64.b64encode(hashlib.sha256(each.encode()).digest()).decode()}'" for each in code]
     sections = {
         "Learning": charts.learning_charts,
