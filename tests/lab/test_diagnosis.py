@@ -43,8 +43,8 @@ def test_a_healthy_run_has_no_warning(tmp_path, game):
 
 
 def test_a_gap_to_the_test_levels_is_named(tmp_path):
-    healthy = examine(tmp_path, "cartpole", total_timesteps=1_000_000)
-    assert "test-gap" not in [each.kind for each in healthy.diagnoses]
+    healthy = examine(tmp_path, "cartpole", total_timesteps=1_000_000, game_settings={"max_steps": 100})
+    assert healthy.diagnoses == []
     worse = replace(healthy.sampled, success=estimate_rate(40, 100))
     found = diagnose(Symptoms(healthy.shown.config, healthy.curves[0], 0, 0, healthy.greedy, sampled=worse))
-    assert "test-gap" in [each.kind for each in found]
+    assert [each.kind for each in found] == ["test-gap"]
