@@ -9,6 +9,7 @@ import torch as pytorch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from playmill import kit
 from playmill.policy.fused.learner import FusedLearner
 from playmill.policy.fused.matmul import TILE_SHAPES
 from playmill.policy.learner import Objective
@@ -77,6 +78,23 @@ def test_every_kind_of_action_part(name, shape):
 def test_a_projection_beside_other_kinds_of_field():
     fused, torch, rollout = twins(everything(), hidden=(13,), pca=2)
     assert_same_gradients(fused, torch, rollout, np.arange(335))
+
+
+@pytest.mark.parametrize("shape", TILE_SHAPES)
+@pytest.mark.parametrize("hidden", [(), (150, 9)])
+def test_skipping_the_zeros_of_wide_inputs_changes_nothing(shape, hidden):
+    game = everything()
+    game = dataclasses.replace(game, observation={**game.observation, "wide": kit.Vector(700, normalize=False)})
+    fused, torch, rollout = twins(game, TILE_SHAPES[shape], hidden=hidden)
+    rng, rows, sparse = np.random.default_rng(0), np.arange(335), fused._network.net.sparse
+    shares = np.repeat([0.02, 0.5, 0.0, 0.05, 0.01], 67)[:, None]  # so some tiles are dense
+    rollout.observations[:, -700:] = rng.normal(size=(335, 700)) * (rng.random((335, 700)) < shares)
+    assert_same_gradients(fused, torch, rollout, rows)
+    assert sparse.is_listed.all()
+    skipping, sparse.picked_sum = fused.gradients(), 0
+    fused.backward(rows, OBJECTIVE)
+    assert not sparse.is_listed.any()
+    np.testing.assert_equal(fused.gradients(), skipping)
 
 
 widths = st.lists(st.integers(1, 70), max_size=4).map(tuple)

@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import secrets
+import sys
 import zlib
 from pathlib import Path
 from typing import Any
@@ -34,8 +35,19 @@ def read_bytes(path: str | Path, what: str, most_megabytes: int) -> bytes:
             content = (gzip.GzipFile(fileobj=file) if packed else file).read(limit + 1)
     except (OSError, EOFError, ValueError, zlib.error) as error:
         raise InputError(f"Cannot read the {what} {path}: {getattr(error, 'strerror', None) or error}.") from None
-    if len(content) > limit:
-        raise InputError(f"The {what} {path} is larger than the limit of {most_megabytes} MB.")
+    return within_limit(content, f"{what} {path}", most_megabytes)
+
+
+def read_standard_input(what: str, most_megabytes: int) -> str:
+    if sys.stdin.isatty():
+        print(f"Paste the {what}, then press Enter and Ctrl+D (on Windows, Ctrl+Z and Enter).", file=sys.stderr)
+    what, content = f"{what} on standard input", sys.stdin.buffer.read(most_megabytes * 2**20 + 1)
+    return decode(within_limit(content, what, most_megabytes), what)
+
+
+def within_limit(content: bytes, what: str, most_megabytes: int) -> bytes:
+    if len(content) > most_megabytes * 2**20:
+        raise InputError(f"The {what} is larger than the limit of {most_megabytes} MB.")
     return content
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from playmill.basics.aliases import Doubles, Flags, Floats, Integers
 from playmill.basics.settings import check_ranges
-from playmill.envs import stepping
+from playmill.envs import choosing
 from playmill.envs.faults import explain
 from playmill.envs.stepping import Games
 from playmill.errors import InputError
@@ -181,12 +181,12 @@ class Batch(abc.ABC):
     def choose_randomly(self, rows: slice = slice(None)) -> None:
         """Put random legal actions on the board."""
         self.games.first, self.games.last, _ = rows.indices(self.count)
-        self._run_kernel(stepping.random_kernel)
+        self._run_kernel(choosing.random_kernel)
 
     def choose_by_script(self) -> None:
         """Put the actions of the game's scripted player on the board."""
-        self._run_kernel(stepping.scripted_kernel)
-        self._run_kernel(stepping.vetting_kernel)
+        self._run_kernel(choosing.scripted_kernel)
+        self._run_kernel(choosing.vetting_kernel)
 
     @abc.abstractmethod
     def play_randomly(self, steps: int) -> int:

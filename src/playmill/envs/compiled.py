@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.basics.aliases import Doubles, Flags, Integers
-from playmill.envs import stepping
+from playmill.envs import choosing, stepping
 from playmill.envs.batch import Act, Batch, Hook, Results
 from playmill.envs.faults import explain
 from playmill.envs.stepping import EPISODES, FIRST_CHANNEL, LENGTH, SUCCESSES, allocate_games
@@ -83,11 +83,11 @@ class CompiledBatch(Batch):
         actions = self.board.actions[: self.count]
         actions[:] = 0
         play(self.states, actions.view(self.game.action_layout.dtype)[:, 0].view(np.recarray))
-        self._run_kernel(stepping.vetting_kernel)
+        self._run_kernel(choosing.vetting_kernel)
 
     def play_randomly(self, steps: int) -> int:
         self.games.steps = steps
-        self._run_kernel(stepping.random_play_kernel)
+        self._run_kernel(choosing.random_play_kernel)
         return steps * self.count
 
     def play_out(self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None) -> tuple[Results, Flags]:

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.basics.aliases import Flags, Integers
+from playmill.envs.choosing import is_allowed, write_masks
 from playmill.envs.compiled import CompiledBatch
-from playmill.envs.stepping import Games, is_allowed, observe, restart, run_rule, tile_bounds, write_masks
+from playmill.envs.stepping import Games, observe, restart, run_rule, tile_bounds
 from playmill.kit.game import ONGOING
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine

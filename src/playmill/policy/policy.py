@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from playmill.basics.aliases import Flags, Floats
+from playmill.envs.choosing import bound
 from playmill.envs.python.layouts import Spaces
 from playmill.envs.python.ledger import MASK_KEY, mask_flags
 from playmill.envs.python.observing import ObservationWriter
 from playmill.envs.python.spaces import Misfit, row_of
-from playmill.envs.stepping import bound
 from playmill.errors import InputError
 from playmill.kit.observations import Target
 from playmill.policy.architecture import LOG_STD, POLICY, VALUE

@@ -9,7 +9,8 @@ import numpy as np
 
 from playmill.basics.aliases import Flags, Floats
 from playmill.envs.batch import Batch
-from playmill.envs.stepping import Games, bound, chosen_bounds, clear_actions, next_slot, write_masks
+from playmill.envs.choosing import bound, chosen_bounds, clear_actions, next_slot, write_masks
+from playmill.envs.stepping import Games
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
 from playmill.kit.native.memory import aligned_zeros, fill_bytes, row_span, span

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playmill import InputError, kit
+from playmill.envs.choosing import bound
 from playmill.envs.python.layouts import Spaces
 from playmill.envs.python.observing import ObservationWriter
 from playmill.envs.python.spaces import Misfit, assemble, leaves
-from playmill.envs.stepping import bound
 
 PLAIN = spaces.Discrete(2)
 shapes = st.lists(st.integers(1, 4), max_size=3).map(tuple)

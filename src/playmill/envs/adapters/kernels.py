@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.basics.aliases import Flags, Integers
-from playmill.envs.stepping import Games, advance, bound, clear_actions, is_allowed, tile_bounds, write_masks
+from playmill.envs.choosing import bound, clear_actions, is_allowed, write_masks
+from playmill.envs.stepping import Games, advance, tile_bounds
 from playmill.kit.game import ONGOING
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine

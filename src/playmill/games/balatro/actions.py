@@ -36,7 +36,7 @@ def _bits(switches: kit.Array[int], count: int) -> int:
 @kit.rule
 def _mask_verbs(run: Run, book: Book, mask: kit.Mask) -> None:
     for verb in range(_VERB_COUNT):
-        mask[verb] = legality.is_in_phase(run, verb) and legality.allows_verb(run, book, verb)
+        mask[verb] = legality.allows_verb(run, book, verb)
 
 
 @kit.rule

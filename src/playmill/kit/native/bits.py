@@ -4,7 +4,7 @@ from typing import Any
 
 from numba import types
 
-from playmill.kit.native.compiler import compiled_as, intrinsic
+from playmill.kit.native.compiler import compiled_as, intrinsic, rule
 
 
 @intrinsic
@@ -15,3 +15,9 @@ def _population(typing: Any, bits: Any) -> Any:
 @compiled_as(lambda bits: _population(bits))
 def count_bits(bits: int) -> int:
     return (int(bits) % 2**64).bit_count()
+
+
+@rule
+def lowest_bit(bits: int) -> int:
+    """Its place, from 0."""
+    return count_bits((bits & -bits) - 1)

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from playmill.envs import stepping
+from playmill.envs import choosing, stepping
 from playmill.envs.batch import Batch, Runtime
 from playmill.envs.compiled import CompiledBatch
 from playmill.envs.faults import first_fault
@@ -47,7 +47,7 @@ def _compile_all(game: Game) -> None:
     """Beforehand, so that compiling is not taken for a hang."""
     CompiledBatch(game, 1)
     games = CompiledBatch(game, 1, mode="checked").games
-    for kernel in stepping.KERNELS:
+    for kernel in stepping.KERNELS + choosing.KERNELS:
         Job(kernel, games, 1)
 
 

@@ -90,7 +90,7 @@ def _sizes(part: Part) -> tuple[int, int]:
 
 
 def _bounded(graph: Graph, means: str, part: Real) -> str:
-    """As `stepping.bound` does it."""
+    """As `choosing.bound` does it."""
     if math.isfinite(span := part.high - part.low):
         means = graph.node("Mul", graph.node("Tanh", means), np.float32(span / 2))
         means = graph.node("Add", means, np.float32(part.low + span / 2))

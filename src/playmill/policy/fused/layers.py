@@ -7,6 +7,7 @@ from playmill.kit.native.memory import address, call, row_span
 from playmill.kit.records import Array, Record
 from playmill.policy.encoding import Encoding, encode
 from playmill.policy.fused.activations import activate, pass_back
+from playmill.policy.fused.sparse import Sparse, list_by_input, list_by_sample, multiply
 
 
 class PackedLayer(Record):
@@ -31,6 +32,7 @@ class Perceptron(Bundle):
     encoding: Encoding
     activation: int
     matmul: int  # an address
+    sparse: Sparse
     parameters: Floats
     transposes: Floats  # of the matrices that pass errors back
     log_std: int  # where it starts in the parameters
@@ -51,13 +53,17 @@ def load_input(net: Perceptron, worker: int, row: int, observations: Floats, sou
 @routine
 def forward(net: Perceptron, worker: int, rows: int, heads: int) -> None:
     """Compute the wanted heads for the tile's first `rows` inputs."""
-    values = net.values[worker]
+    values, sparse = net.values[worker], net.sparse
+    list_by_sample(sparse, worker, values, rows, net.encoding.inputs)
     for layer in net.layers:
         if not layer.feeds & heads:
             continue
         out, bias = address(values, layer.target), address(net.parameters, layer.bias)
         inputs, matrix = address(values, layer.source), address(net.parameters, layer.matrix)
-        call(net.matmul, (out, bias, 0, inputs, layer.input_width, 1, matrix, rows, layer.inputs, layer.width))
+        if layer.source == 0 and sparse.is_listed[worker]:
+            multiply(sparse, sparse.by_sample, worker, out, bias, matrix, rows, layer.width)
+        else:
+            call(net.matmul, (out, bias, 0, inputs, layer.input_width, 1, matrix, rows, layer.inputs, layer.width))
         if layer.activated:
             size = rows * layer.width
             outputs = row_span(net.values, worker, layer.target, size)
@@ -67,7 +73,9 @@ def forward(net: Perceptron, worker: int, rows: int, heads: int) -> None:
 @routine
 def backward(net: Perceptron, worker: int, rows: int, gradient: Floats, accumulate: bool) -> None:
     """From the errors at the heads, write the gradient of every matrix and bias, or add to it."""
-    zeros, one = address(net.zeros, 0), address(net.one, 0)
+    zeros, one, sparse = address(net.zeros, 0), address(net.one, 0), net.sparse
+    if sparse.is_listed[worker]:
+        list_by_input(sparse, worker, rows)
     for index in range(len(net.layers) - 1, -1, -1):
         layer = net.layers[index]
         size, width = rows * layer.width, layer.width
@@ -79,7 +87,10 @@ def backward(net: Perceptron, worker: int, rows: int, gradient: Floats, accumula
 
         out = address(gradient, layer.matrix)  # inputsᵀ × errors
         start, stride = (out, width) if accumulate else (zeros, 0)
-        call(net.matmul, (out, start, stride, inputs, 1, layer.input_width, errors, layer.inputs, rows, width))
+        if layer.source == 0 and sparse.is_listed[worker]:
+            multiply(sparse, sparse.by_input, worker, out, start, errors, layer.inputs, width)
+        else:
+            call(net.matmul, (out, start, stride, inputs, 1, layer.input_width, errors, layer.inputs, rows, width))
 
         out = address(gradient, layer.bias)  # ones × errors
         call(net.matmul, (out, out if accumulate else zeros, 0, one, 0, 0, errors, 1, rows, width))

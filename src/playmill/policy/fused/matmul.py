@@ -58,11 +58,12 @@ class _Operands(NamedTuple):
     rows: Any
     depth: Any
     columns: Any
+    picks: Any = None  # 32-bit numbers: the row of `right` for each k, if that is not row k
 
 
 @functools.cache
 def matmul_address(shape: TileShape) -> int:
-    """The compiled product, which takes the fields of `_Operands` as its arguments."""
+    """The compiled product, which takes the fields of `_Operands` up to `columns` as its arguments."""
 
     @intrinsic
     def product(typing: Any, operands: Any) -> Any:
@@ -78,7 +79,27 @@ def matmul_address(shape: TileShape) -> int:
         product((out, start, start_stride, left, row_stride, depth_stride, right, rows, depth, columns))
         return DONE
 
-    return cache.address_of(matmul, [types.int64] * len(_Operands._fields))
+    return cache.address_of(matmul, [types.int64] * matmul.__code__.co_argcount)
+
+
+@functools.cache
+def picked_sum_address(lanes: int) -> int:
+    """The compiled product for one row, with `picks`."""
+
+    @intrinsic
+    def product(typing: Any, operands: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            out, start, left, picks, right, depth, columns = cgutils.unpack_tuple(builder, values[0])
+            row = _Operands(out, start, WORD(0), left, WORD(0), WORD(1), right, WORD(1), depth, columns, picks)
+            _emit_product(builder, row, TileShape(lanes, rows=1, vectors=8))
+
+        return types.void(operands), emit
+
+    def picked_sum(out: int, start: int, left: int, picks: int, right: int, depth: int, columns: int) -> int:
+        product((out, start, left, picks, right, depth, columns))
+        return DONE
+
+    return cache.address_of(picked_sum, [types.int64] * picked_sum.__code__.co_argcount)
 
 
 def _emit_product(builder: Any, operands: _Operands, shape: TileShape) -> None:
@@ -145,7 +166,11 @@ def _emit_block(builder: Any, operands: _Operands, row: Any, column: Any, block:
     ]
     lefts = row_pointers(matrix(operands.left, WORD(0)), operands.left_row_stride)
     with _steps(builder, cgutils.alloca_once_value(builder, WORD(0)), 1, operands.depth) as depth:
-        right_row = moved(matrix(operands.right, column), depth, operands.columns)
+        picked = depth
+        if operands.picks is not None:
+            picks = builder.inttoptr(operands.picks, ir.IntType(32).as_pointer())
+            picked = builder.sext(builder.load(builder.gep(picks, [depth])), WORD)
+        right_row = moved(matrix(operands.right, column), picked, operands.columns)
         rights = [builder.load(pointer, align=4) for pointer in vectors(right_row)]
         for pointer, row_sums in zip(lefts, sums, strict=True):
             left = broadcast(builder.load(moved(pointer, depth, operands.left_depth_stride)))

@@ -15,6 +15,7 @@ from playmill.policy.encoding import Encoding
 from playmill.policy.fused.activations import ACTIVATIONS
 from playmill.policy.fused.layers import PackedLayer, Perceptron, forward, load_input
 from playmill.policy.fused.matmul import TileShape, matmul_address, native_shape
+from playmill.policy.fused.sparse import allocate_sparse
 from playmill.policy.settings import Activation
 
 
@@ -92,6 +93,7 @@ def _pack(
         encoding=encoding,
         activation=ACTIVATIONS.index(activation),
         matmul=matmul_address(shape),
+        sparse=allocate_sparse(encoding.inputs, threads, shape),
         parameters=aligned_zeros((parameters + -(-reals // shape.lanes) * shape.lanes,), np.float32),
         transposes=aligned_zeros((transposes,), np.float32),
         log_std=parameters,

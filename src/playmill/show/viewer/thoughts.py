@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from playmill.envs.batch import Batch
+from playmill.envs.choosing import bound
 from playmill.envs.opening import option_name
-from playmill.envs.stepping import bound
 from playmill.judge.evaluation import actor
 from playmill.policy.architecture import BOTH, LOG_STD
 from playmill.policy.model import Model, predict_for

@@ -4,6 +4,8 @@ Agents are denied three things that people may do: moving a joker to its own pla
 and trying an edition on a face-down card, whose refusal would tell what the card is.
 """
 
+import numpy as np
+
 from playmill import kit
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules.consumables import plain_jokers
@@ -17,6 +19,12 @@ _ANY = -1
 _PHASES = (
     *(t.BLIND_SELECT,) * 3, t.PLAY, t.PLAY, t.CASH_OUT, *(_ANY,) * 4, *(t.SHOP,) * 5, t.PACK, t.PACK,
 )  # fmt: skip
+_VERBS_BY_PHASE = np.array(
+    [
+        sum(1 << verb for verb, own in enumerate(_PHASES) if own in (phase, _ANY) and phase != t.GAME_OVER)
+        for phase in range(t.BETWEEN + 1)
+    ]
+)
 
 
 @kit.rule
@@ -124,7 +132,7 @@ def allows_index(run: Run, book: Book, verb: int, index: int) -> bool:
 
 @kit.rule
 def is_in_phase(run: Run, verb: int) -> bool:
-    return _PHASES[verb] == run.phase or (_PHASES[verb] == _ANY and run.phase != t.GAME_OVER)
+    return bool(_VERBS_BY_PHASE[run.phase] >> verb & 1)
 
 
 @kit.rule

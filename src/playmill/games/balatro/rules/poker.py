@@ -5,7 +5,7 @@ from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules.cards import flush_suits, rank_of, sort_key
 from playmill.games.balatro.rules.streams import pick
 from playmill.games.balatro.state import Book, Chosen, Run
-from playmill.kit.native.bits import count_bits
+from playmill.kit.native.bits import count_bits, lowest_bit
 
 PICK_ORDER = (
     t.FLUSH_HOUSE, t.FULL_HOUSE, t.FLUSH, t.PAIR, t.HIGH_CARD, t.STRAIGHT_FLUSH, t.STRAIGHT, t.TWO_PAIR,
@@ -60,7 +60,7 @@ def classify(run: Run, chosen: Chosen) -> None:
     if flush:
         contains |= 1 << t.FLUSH | (straight > 0) << t.STRAIGHT_FLUSH | (most > 4) << t.FLUSH_FIVE
         contains |= (has_two_groups and most > 2) << t.FLUSH_HOUSE
-    hand = count_bits((contains & -contains) - 1)
+    hand = lowest_bit(contains)
     scoring = highest if hand == t.HIGH_CARD else grouped
     if hand == t.STRAIGHT_FLUSH or hand == t.FLUSH or hand == t.STRAIGHT:
         scoring = flush | straight

@@ -3,11 +3,10 @@
 import contextlib
 import json
 import re
-import sys
 from collections.abc import Iterator
 from typing import Any
 
-from playmill.basics.files import decode, read_text
+from playmill.basics.files import read_standard_input, read_text
 from playmill.errors import InputError
 
 MOST_MEGABYTES = 256
@@ -16,12 +15,7 @@ _BETWEEN = re.compile(r"[\s,]*")
 
 def read_objects(file: str, what: str) -> list[tuple[str, Any]]:
     """Each with the words for its place. `-` is standard input."""
-    if file != "-":
-        text = read_text(file, what, MOST_MEGABYTES)
-    elif len(content := sys.stdin.buffer.read(MOST_MEGABYTES * 2**20 + 1)) > MOST_MEGABYTES * 2**20:
-        raise InputError(f"The {what} is larger than the limit of {MOST_MEGABYTES} MB.")
-    else:
-        text = decode(content, what)
+    text = read_standard_input(what, MOST_MEGABYTES) if file == "-" else read_text(file, what, MOST_MEGABYTES)
     found, decoder, line, counted, end = [], json.JSONDecoder(), 1, 0, 0
     while (start := _BETWEEN.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line, counted = line + text.count("\n", counted, start), start

@@ -2,11 +2,10 @@
 
 import os
 import re
-import sys
 from collections.abc import Mapping
 from typing import Any
 
-from playmill.basics.files import decode, parse_json, read_text
+from playmill.basics.files import decode, parse_json, read_standard_input, read_text, within_limit
 from playmill.errors import InputError, quote
 from playmill.games.poe2.catalog import Catalog
 from playmill.games.poe2.items.item import Item
@@ -33,16 +32,10 @@ def load_item(item: ItemLike, catalog: Catalog, default_base: str) -> Item:
 
 def _text_of(item: str) -> tuple[str, str]:
     if "\n" in item or "\r" in item:
-        what, content = "item", item.encode(errors="replace")
-    elif item == "-":
-        if sys.stdin.isatty():
-            print("Paste the ring, then press Enter and Ctrl+D (on Windows, Ctrl+Z and Enter).", file=sys.stderr)
-        what, content = "item on standard input", sys.stdin.buffer.read(_MOST_MEGABYTES * 2**20 + 1)
-    else:
-        return f"item {item}", read_text(item, "item", _MOST_MEGABYTES)
-    if len(content) > _MOST_MEGABYTES * 2**20:
-        raise InputError(f"The {what} is larger than the limit of {_MOST_MEGABYTES} MB.")
-    return what, decode(content, what)
+        return "item", decode(within_limit(item.encode(errors="replace"), "item", _MOST_MEGABYTES), "item")
+    if item == "-":
+        return "item on standard input", read_standard_input("item", _MOST_MEGABYTES)
+    return f"item {item}", read_text(item, "item", _MOST_MEGABYTES)
 
 
 def check_understood(item: Item, catalog: Catalog) -> None:
