@@ -6,6 +6,8 @@ import shutil
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import playmill
 from playmill.games.npp import level as kinds
@@ -18,6 +20,7 @@ from playmill.games.npp.generator.proving import is_for_testing
 from playmill.games.npp.generator.stages import STAGES
 from playmill.games.npp.playing import bare_game, replay_levels, solve_levels
 from playmill.games.npp.rules import INPUTS
+from playmill.games.npp.world import cell_x, cell_y
 from playmill.kit.solo import Solo
 from playmill.train.config import Config
 from playmill.train.demonstrations import gather
@@ -84,6 +87,40 @@ def test_the_mask_forbids_only_what_does_nothing():
     inputs = [bytes(INPUTS[each] for each in some) for some in (moves, masked)]
     assert inputs[0] != inputs[1]
     assert play(level, inputs[0]).trace == play(level, inputs[1]).trace
+
+
+def test_rays_arcs_and_sectors_show_the_surroundings():
+    rows = ["......."] * 3 + ["*......", ".......", "..n.*..", "......."]
+    solo = Solo(bare_game(build_tables([level_of("|".join(rows), (kinds.MINE, *at(6, 5)))])), ["reset", "observe"])
+    solo.reset(case=0)
+    ninja = solo.state.ninja
+    ninja.x, ninja.vx, ninja.airborne = ninja.x + 1, 1.5, True
+    seen = solo.observe()
+    assert 80 / seen["rays"][:16:4] - 30 == pytest.approx([107, 36, 61, 132], abs=1e-3)  # right, down, left and up
+    assert np.flatnonzero(seen["hazards"]).tolist() == [0, 10]
+    nearness = 60 / (47 - 10 - 4 + 25) - 0.35  # of the nearer mine on the right
+    assert [seen["hazards"][0], *seen["entities"][:3]] == pytest.approx([nearness] * 3 + [0], abs=1e-5)
+    steps, _, danger, _ = seen["arcs"].reshape(6, 4).T
+    assert steps[0] * 16 == 5  # a fall of 30 px takes about 30 frames
+    assert danger[2] > danger[1]
+
+
+def test_an_arc_sees_where_a_drone_will_be():
+    def dangers(heading):
+        level = level_of("." * 9 + "|" + "n" + "." * 8, (kinds.ZAP_DRONE, *at(2, 1)))
+        solo = Solo(bare_game(build_tables([level])), ["reset", "observe"])
+        solo.reset(case=0)
+        solo.state.bodies[0].vx = heading * 8 / 7
+        return solo.observe()["arcs"][2::4]
+
+    assert dangers(0)[2] > 1  # running into it
+    assert dangers(0)[1] == dangers(10)[2] == 0  # running away, and being outrun
+
+
+@given(st.integers(-2, 46), st.sampled_from([-np.inf, 0, np.inf]), st.floats(-24, 24))
+def test_a_places_cell_is_that_of_a_division(cell, toward, shift):
+    for place in (np.nextafter(24.0 * cell, toward), 24 * cell + shift):
+        assert (cell_x(place), cell_y(place)) == tuple(min(max(int(place / 24), 0), last) for last in (43, 24))
 
 
 def test_pictures_and_the_graph_show_the_level(tmp_path):

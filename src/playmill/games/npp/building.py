@@ -26,9 +26,9 @@ from playmill.games.npp.level import (
 )
 from playmill.games.npp.physics import tiles
 from playmill.games.npp.physics.objects import COSINES, SINES
-from playmill.games.npp.route import ROCK
+from playmill.games.npp.route import BRINK, ROCK
 from playmill.games.npp.routing import MOST_DOORS, Routing, Scratch, routing_kernel
-from playmill.games.npp.world import HEIGHT, SPOT, Entity, Leg, Levels, Map, cell_x, cell_y
+from playmill.games.npp.world import HEIGHT, SPOT, SPOTS_DOWN, Entity, Leg, Levels, Map, cell_x, cell_y
 from playmill.kit.native.pool import Job, available_cores
 from playmill.kit.records import dtype_of
 
@@ -36,8 +36,7 @@ NEVER = 2**31 - 1  # as a number of frames
 
 _AT_ONCE = 512  # levels whose tiles are worked on together
 _SKIPPED = {NINJA, *SWITCH_OF.values(), *UNMODELLED}
-_LOWEST_BIT = np.array([(bits & -bits).bit_length() - 1 for bits in range(1 << tiles.PLACES)], np.int8)
-_ROCKS = tiles.PIXELS[:, SPOT // 2 :: SPOT, SPOT // 2 :: SPOT] * np.int8(ROCK)
+_ROCKS = tiles.PIXELS[:, SPOT // 2 :: SPOT, SPOT // 2 :: SPOT] != 0
 _KIND, _X, _Y, _ORIENTATION, _MODE, _BODY, _DOOR_X, _DOOR_Y, _NEXT_DOOR, _ACTOR = range(10)  # as in `Entity`
 
 
@@ -66,7 +65,6 @@ def build_tables(
         legs=legs,
         shapes=tiles.shapes(),
         pixels=tiles.PIXELS,
-        lowest_bit=_LOWEST_BIT,
         stage_of=np.array(stages or [0] * len(levels), np.int32),
         stages=max(stages, default=-1) + 1,
         max_frames=max_frames,
@@ -80,7 +78,11 @@ def _lay_tiles(maps: Any, levels: Sequence[Level]) -> None:
     maps["cells"]["tile"] = worlds.reshape(len(levels), -1)
     maps["cells"]["surfaces"] = tiles.surfaces(worlds).reshape(len(levels), -1)
     maps["barriers"] = tiles.barriers(worlds)
-    maps["spots"] = _ROCKS[worlds].swapaxes(2, 3).reshape(maps["spots"].shape)
+    rocks = _ROCKS[worlds].swapaxes(2, 3).reshape(len(levels), -1)
+    spots = np.zeros(rocks.shape, np.uint8)
+    for shift in (-SPOTS_DOWN, -1, 1, SPOTS_DOWN):
+        spots |= np.roll(rocks, shift, axis=1)
+    maps["spots"] = np.maximum(spots * np.uint8(BRINK), rocks * np.uint8(ROCK))
 
 
 def _entity_rows(records: list[list[int]]) -> Iterator[list[int]]:

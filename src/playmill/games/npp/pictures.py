@@ -23,7 +23,7 @@ from playmill.games.npp.level import (
 from playmill.games.npp.physics.collision import is_closed
 from playmill.games.npp.physics.objects import ARMED
 from playmill.games.npp.route import FAR, MINE_SIGHT, NEARNESS, STEPS, STEPS_X, STEPS_Y, is_solid, spot_at
-from playmill.games.npp.world import HEIGHT, NODE, NODES_DOWN, WIDTH, Levels, Map, Run
+from playmill.games.npp.world import HEIGHT, NODE, NODES_DOWN, SPOT, WIDTH, Levels, Map, Run
 from playmill.kit.observations import Field
 
 SOLIDS, HAZARDS, GOALS, OTHERS, NINJA = range(5)  # channels
@@ -122,7 +122,7 @@ def _link(run: Run, levels: Levels, level: Map, out: kit.Observation) -> None:
         features[3], features[4], features[5] = (
             has_floor,
             has_wall,
-            (spot_at(level, float(x), float(y)) & NEARNESS) / MINE_SIGHT,
+            (spot_at(level, x // SPOT, y // SPOT) & NEARNESS) / MINE_SIGHT,
         )
         for direction in range(0, 8, 2):
             if field[node + STEPS[direction]] >> 3 < FAR and field[node + 2 * STEPS[direction]] >> 3 < FAR:

@@ -27,7 +27,18 @@ from playmill.games.npp.level import (
     ZAP_DRONE,
 )
 from playmill.games.npp.physics.objects import COSINES, SINES
-from playmill.games.npp.route import FAR, MINE_SIGHT, NEARNESS, ROCK, SOLID, STEPS, STEPS_X, STEPS_Y, cost_at, is_solid
+from playmill.games.npp.route import (
+    FAR,
+    MINE_SIGHT,
+    NEARNESS,
+    SOLID,
+    STEPS,
+    STEPS_X,
+    STEPS_Y,
+    cost_at,
+    is_solid,
+    spot_at,
+)
 from playmill.games.npp.world import NODE, NODES_ACROSS, NODES_DOWN, SPOT, SPOTS_ACROSS, SPOTS_DOWN, Entity, Leg, Map
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.pool import DONE
@@ -113,8 +124,8 @@ def _mark(level: Map, scratch: Scratch, entity: Entity, number: int) -> None:
         for across in range(max(x // SPOT - spots, 0), min(x // SPOT + spots, SPOTS_ACROSS)):
             for down in range(max(y // SPOT - spots, 0), min(y // SPOT + spots, SPOTS_DOWN)):
                 distance = math.sqrt(((across + 0.5) * SPOT - x) ** 2 + ((down + 0.5) * SPOT - y) ** 2)
-                spot = level.spots[across, down]
-                level.spots[across, down] = spot & ROCK | max(spot & NEARNESS, int(MINE_SIGHT - distance))
+                spot = spot_at(level, across, down)
+                level.spots[across * SPOTS_DOWN + down] += max(int(MINE_SIGHT - distance) - (spot & NEARNESS), 0)
     for across in range(max(x // NODE - 2, 0), min(x // NODE + 4, NODES_ACROSS)):
         for down in range(max(y // NODE - 2, 0), min(y // NODE + 4, NODES_DOWN)):
             node, dx, dy = scratch.nodes[across * NODES_DOWN + down], across * NODE - x, down * NODE - y

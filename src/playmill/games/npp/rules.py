@@ -14,6 +14,7 @@ INPUTS = bytes([0, LEFT, RIGHT, JUMP, JUMP | LEFT, JUMP | RIGHT])
 """Each move's byte in a replay."""
 MOVE_OF = bytes(3 * (byte & JUMP) + (1 if byte & LEFT else 2 if byte & RIGHT else 0) for byte in range(256))
 
+_ROUTE_FRAMES = 4  # between looks at the cost that remains
 _POTENTIAL_PER_COST = 0.001  # finishing is then worth as much as 200 tiles of easy way
 
 
@@ -45,13 +46,15 @@ def legal(run: Run, levels: Levels, action: kit.Action, slot: int, mask: kit.Mas
 def step(run: Run, levels: Levels, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
     level, ninja, switches, sideways = levels.maps[run.level], run.ninja, run.switches, action.move % 3
     play_frame(run, levels, level, -1 if sideways == 1 else sideways // 2, action.move >= 3)
+    run.stalled += 1
     if run.switches != switches:
         choose_leg(run, levels, level)
-    cost = cost_at(levels.legs[level.first_leg + run.leg], ninja.x, ninja.y)[0]
-    if cost < FAR:
-        run.remaining = run.later_legs + cost
-    run.stalled = 0 if run.remaining < run.least_remaining or run.switches != switches else run.stalled + 1
-    run.least_remaining = run.remaining if run.stalled == 0 else run.least_remaining
+    if run.switches != switches or run.frame % _ROUTE_FRAMES == 0:
+        cost = cost_at(levels.legs[level.first_leg + run.leg], ninja.x, ninja.y)[0]
+        if cost < FAR:
+            run.remaining = run.later_legs + cost
+        if run.remaining < run.least_remaining or run.switches != switches:
+            run.stalled, run.least_remaining = 0, run.remaining
     if ninja.mode == WON:
         reward.finish += 1.0
         return kit.SUCCESS

@@ -18,6 +18,7 @@ NODES_DOWN: Final = HEIGHT * CELL // NODE + 1
 SPOT: Final = 6  # pixels; the side of a square in the coarse map that the agent sees
 SPOTS_ACROSS: Final = WIDTH * CELL // SPOT
 SPOTS_DOWN: Final = HEIGHT * CELL // SPOT
+SPOTS: Final = SPOTS_ACROSS * SPOTS_DOWN
 RADIUS: Final = 10.0  # the ninja's
 
 STANDING, RUNNING, SKIDDING, JUMPING, FALLING, WALL_SLIDING, DEAD = range(7)
@@ -137,7 +138,7 @@ class Map(kit.Record):
     has_toggles: bool
     cells: Annotated[kit.Array[Cell], CELLS]  # column by column
     barriers: Annotated[kit.Array[kit.i8], 2 * WIDTH, 2 * HEIGHT]
-    spots: Annotated[kit.Array[kit.i8], SPOTS_ACROSS, SPOTS_DOWN]  # see `route.py`
+    spots: Annotated[kit.Array[Annotated[int, np.uint8]], SPOTS]  # column by column; see `route.py`
 
 
 class Leg(kit.Record):
@@ -154,7 +155,6 @@ class Levels(kit.Tables):
     legs: kit.Array[Leg]
     shapes: kit.Array[Shape]
     pixels: NDArray[np.int8]
-    lowest_bit: NDArray[np.int8]
     stage_of: NDArray[np.int32]  # by level
     stages: int  # that have levels of their own
     max_frames: int
@@ -169,9 +169,9 @@ def confined(coordinate: float) -> float:
 
 @kit.rule
 def cell_x(x: float) -> int:
-    return min(max(int(x / CELL), 0), WIDTH - 1)
+    return min(max(int(x), 0), WIDTH * CELL - 1) * 2731 >> 16  # ÷ 24, as far as the world goes
 
 
 @kit.rule
 def cell_y(y: float) -> int:
-    return min(max(int(y / CELL), 0), HEIGHT - 1)
+    return min(max(int(y), 0), HEIGHT * CELL - 1) * 2731 >> 16

@@ -42,7 +42,7 @@ _GUARD_SPEED = 3.428571428571428
 
 @kit.rule
 def _half(coordinate: float) -> int:
-    return math.floor(coordinate / HALF)
+    return math.floor(coordinate) // HALF
 
 
 @kit.rule
@@ -80,7 +80,7 @@ def move_actors(run: Run, levels: Levels, level: Map) -> None:
             _move_guard(run, levels, level, body, number)
         elif entity.kind == THWUMP and run.phases[number] != IDLE:
             _move_thwump(run, levels, level, entity, body, number)
-        elif entity.kind == BOUNCE_BLOCK:
+        elif entity.kind == BOUNCE_BLOCK and (body.vx or body.vy or body.x != entity.x or body.y != entity.y):
             body.vx, body.vy = body.vx * 0.98, body.vy * 0.98
             body.x, body.y = body.x + body.vx, body.y + body.vy
             fx, fy = 0.02222222222222222 * (entity.x - body.x), 0.02222222222222222 * (entity.y - body.y)
@@ -98,13 +98,13 @@ def move_actors(run: Run, levels: Levels, level: Map) -> None:
 def _move_drone(run: Run, levels: Levels, level: Map, drone: Entity, body: Body, number: int) -> None:
     speed, stride = (8 / 7, 24) if drone.kind == ZAP_DRONE else (1.3, 12)
     gx, gy = body.goal_x - body.x, body.goal_y - body.y
-    x, y, gap = body.x + body.vx, body.y + body.vy, math.sqrt(gx * gx + gy * gy)
-    if gap >= 1e-6 and gx * (body.goal_x - x) + gy * (body.goal_y - y) >= 0:
+    x, y, square = body.x + body.vx, body.y + body.vy, gx * gx + gy * gy
+    if (square > 1e-11 or math.sqrt(square) >= 1e-6) and gx * (body.goal_x - x) + gy * (body.goal_y - y) >= 0:
         body.x, body.y = x, y
         refile(run, body, number)
         return
     body.x, body.y, body.vx, body.vy = body.goal_x, body.goal_y, 0.0, 0.0
-    radius = RADII[drone.kind]
+    radius, gap = RADII[drone.kind], math.sqrt(square)
     for choice in range(4):
         heading = (body.heading + _TURNS[drone.mode, choice]) % 4
         along_x, sign = heading % 2 == 0, 1 if heading < 2 else -1

@@ -4,8 +4,19 @@ import math
 
 from playmill import kit
 from playmill.games.npp.level import CELL, TRAP_DOOR
-from playmill.games.npp.physics.tiles import CONCAVE_ARC, CONVEX_ARC, FLAT_DOOR, LINE, PLACES, UPRIGHT_DOOR, Shape
+from playmill.games.npp.physics.tiles import (
+    CONCAVE_ARC,
+    CONVEX_ARC,
+    FLAT_DOOR,
+    FLAT_PLACES,
+    HALF,
+    LINE,
+    PLACES,
+    UPRIGHT_DOOR,
+    Shape,
+)
 from playmill.games.npp.world import HEIGHT, Entity, Levels, Map, Run, cell_x, cell_y
+from playmill.kit.native.bits import lowest_bit
 
 _PLACE_BITS = (1 << PLACES) - 1
 _WALL_REACH = 10.1
@@ -22,12 +33,29 @@ def _next_surface(
 ) -> tuple[int, float, float, int]:
     """A shape, or -1 for an open door; its origin; and the cursor, which holds the places left, and the next door."""
     if cursor & _PLACE_BITS:
-        shape = level.cells[column * HEIGHT + row].tile * PLACES + levels.lowest_bit[cursor & _PLACE_BITS]
+        shape = level.cells[column * HEIGHT + row].tile * PLACES + lowest_bit(cursor)
         return shape, float(column * CELL), float(row * CELL), cursor & (cursor - 1)
     number = cursor >> PLACES
     door = levels.entities[level.entity_base + number]
     shape = -1 if not is_closed(run, door, number) else FLAT_DOOR if door.orientation % 4 else UPRIGHT_DOOR
     return shape, float(door.door_x), float(door.door_y), door.next_door << PLACES
+
+
+@kit.rule
+def _surfaces_in(level: Map, left: int, right: int, top: int, bottom: int) -> int:
+    """The cursors of a box's corner cells, merged. Without loops, whose lengths a processor could not predict."""
+    merged = 0
+    for index in (left * HEIGHT + top, left * HEIGHT + bottom, right * HEIGHT + top, right * HEIGHT + bottom):
+        merged |= level.cells[index].surfaces | level.cells[index].first_door << PLACES
+    return merged
+
+
+@kit.rule
+def is_in_the_open(level: Map, x: float, y: float, to_x: float, to_y: float) -> bool:
+    """True only if a ninja that makes this move is out of reach of all surfaces."""
+    left, right = cell_x(min(x, to_x) - _WALL_REACH), cell_x(max(x, to_x) + _WALL_REACH)
+    top, bottom = cell_y(min(y, to_y) - _WALL_REACH), cell_y(max(y, to_y) + _WALL_REACH)
+    return (_surfaces_in(level, left, right, top, bottom) | (right - left | bottom - top) >> 1) == 0
 
 
 @kit.rule
@@ -69,11 +97,13 @@ def nearest(run: Run, levels: Levels, level: Map, x: float, y: float, reach: flo
 @kit.rule
 def wall_beside(run: Run, levels: Levels, level: Map, x: float, y: float) -> float:
     """The x of its normal, or 0."""
+    left, right = cell_x(x - _WALL_REACH), cell_x(x + _WALL_REACH)
     top, bottom = cell_y(y - _WALL_REACH), cell_y(y + _WALL_REACH)
-    for column in range(cell_x(x - _WALL_REACH), cell_x(x + _WALL_REACH) + 1):
+    wanted = -1 if int(y + 0.5) % HALF == 0 else ~FLAT_PLACES  # those lie only on the lines between half-cells
+    for column in range(left, right + 1 if _surfaces_in(level, left, right, top, bottom) & wanted else 0):
         for row in range(top, bottom + 1):
             cell = level.cells[column * HEIGHT + row]
-            cursor = cell.surfaces | cell.first_door << PLACES
+            cursor = cell.surfaces & wanted | cell.first_door << PLACES
             while cursor:
                 index, origin_x, origin_y, cursor = _next_surface(run, levels, level, column, row, cursor)
                 shape = levels.shapes[max(index, 0)]

@@ -6,7 +6,7 @@ from playmill import kit
 from playmill.games.npp.level import BOOST_PAD, EXIT, TOGGLE_MINE
 from playmill.games.npp.physics.actors import move_actors, think, toggle_mines
 from playmill.games.npp.physics.cells import append, unlink
-from playmill.games.npp.physics.collision import nearest, sweep, wall_beside
+from playmill.games.npp.physics.collision import is_in_the_open, nearest, sweep, wall_beside
 from playmill.games.npp.physics.control import control
 from playmill.games.npp.physics.objects import DORMANT, USED, kill, note_contact, push_out, trigger
 from playmill.games.npp.world import (
@@ -68,11 +68,18 @@ def play_frame(run: Run, levels: Levels, level: Map, steer: int, jump: bool) -> 
     contacts.floor_x = contacts.floor_y = contacts.other_x = contacts.other_y = 0.0
     contacts.squeeze_x = contacts.squeeze_y = contacts.squeeze = 0.0
     contacts.floors, contacts.others, contacts.pinned = 0, 0, False
+    free_x, free_y = math.nan, math.nan  # a place that no tile pushes it from
     for _ in range(4):
         x, y, met = ninja.x, ninja.y, contacts.floors + contacts.others
         if level.has_solids:
             _meet_neighbours(run, levels, level, True)
-        _meet_tiles(run, levels, level)
+        mx, my, time = ninja.x - ninja.last_x, ninja.y - ninja.last_y, 1.0
+        is_open = is_in_the_open(level, ninja.last_x, ninja.last_y, ninja.last_x + mx, ninja.last_y + my)
+        if not is_open:
+            time = sweep(run, levels, level, ninja.last_x, ninja.last_y, mx, my, 5.0)
+        ninja.x, ninja.y = ninja.last_x + time * mx, ninja.last_y + time * my
+        if not (is_open or (ninja.x == free_x and ninja.y == free_y)) and _leave_tiles(run, levels, level):
+            free_x, free_y = ninja.x, ninja.y
         if ninja.x == x and ninja.y == y and contacts.floors + contacts.others == met:
             break  # the other rounds would do nothing too
 
@@ -94,7 +101,10 @@ def play_frame(run: Run, levels: Levels, level: Map, steer: int, jump: bool) -> 
 def _meet_neighbours(run: Run, levels: Levels, level: Map, as_solids: bool) -> float:
     """The entities in the nine cells around the ninja act on it. Returns the first wall normal that one offers."""
     wall, x, y = 0.0, cell_x(run.ninja.x), cell_y(run.ninja.y)
-    for column in range(max(x - 1, 0), min(x + 2, WIDTH)):
+    middle, anyone = min(max(x, 1), WIDTH - 2) * HEIGHT + min(max(y, 1), HEIGHT - 2), 0
+    for index in range(9):  # most often there is none
+        anyone |= run.heads[middle + (index // 3 - 1) * HEIGHT + index % 3 - 1]
+    for column in range(max(x - 1, 0), min(x + 2, WIDTH) if anyone else 0):
         for cell in range(column * HEIGHT + max(y - 1, 0), column * HEIGHT + min(y + 2, HEIGHT)):
             following = run.heads[cell]
             while following:
@@ -109,15 +119,13 @@ def _meet_neighbours(run: Run, levels: Levels, level: Map, as_solids: bool) -> f
 
 
 @kit.rule
-def _meet_tiles(run: Run, levels: Levels, level: Map) -> None:
+def _leave_tiles(run: Run, levels: Levels, level: Map) -> bool:
+    """Push the ninja out of the surfaces that it overlaps. False if that came to no end."""
     ninja, contacts = run.ninja, run.contacts
-    mx, my = ninja.x - ninja.last_x, ninja.y - ninja.last_y
-    time = sweep(run, levels, level, ninja.last_x, ninja.last_y, mx, my, 5.0)
-    ninja.x, ninja.y = ninja.last_x + time * mx, ninja.last_y + time * my
     for _ in range(32):
         qx, qy, side = nearest(run, levels, level, ninja.x, ninja.y, RADIUS)
         if side == 0:
-            return
+            return True
         dx, dy = ninja.x - qx, ninja.y - qy
         if abs(dx) <= 1e-7:  # at three places the game tips the ninja off a corner
             dx = 2.0**-47 if ninja.x == 49.153536108584795 else 0.0
@@ -125,7 +133,7 @@ def _meet_tiles(run: Run, levels: Levels, level: Map) -> None:
         distance = math.sqrt(dx * dx + dy * dy)
         depth = RADIUS - distance * side
         if distance == 0 or depth < 1e-7:
-            return
+            return True
         nx, ny = dx / distance, dy / distance
         ninja.x, ninja.y = confined(ninja.x + nx * depth), confined(ninja.y + ny * depth)
         contacts.squeeze_x, contacts.squeeze_y = contacts.squeeze_x + nx * depth, contacts.squeeze_y + ny * depth
@@ -134,6 +142,7 @@ def _meet_tiles(run: Run, levels: Levels, level: Map) -> None:
             along = (ninja.vx * dy - ninja.vy * dx) / (distance * distance)
             ninja.vx, ninja.vy = along * dy, along * -dx
         note_contact(run, nx, ny, dy < -0.0001)
+    return False
 
 
 @kit.rule

@@ -29,6 +29,7 @@ _LINES = {  # from x, y to x, y for each corner; the open side is on the right h
 }
 # Each piece is 12 px long: its top left end, and whether it is upright. This is the order in which ties are broken.
 _PIECES = [(x, y, False) for x in (0, 12) for y in (0, 12, 24)] + [(x, y, True) for x in (0, 12, 24) for y in (0, 12)]
+FLAT_PLACES = sum(2 << place for place, (_, _, upright) in enumerate(_PIECES) if not upright)
 
 
 class Shape(kit.Record):
