@@ -14,6 +14,7 @@ from playmill.envs.sources import GameLike, find_game
 from playmill.errors import InputError
 from playmill.games.registry import registered_names
 from playmill.judge.evaluation import MOST_EPISODES, Evaluation, evaluate_beside_baselines
+from playmill.judge.searching import USUAL_DEPTH, USUAL_STEPS, Manner, lookahead_for
 from playmill.judge.traces import Recording
 from playmill.lab.audit.auditing import FEWEST_EPISODES, Audit, audit_cap, audit_player
 from playmill.lab.bench import Speed, measure_speed
@@ -132,6 +133,9 @@ def evaluate(
     episodes: int = 1000,
     seed: int = 1,
     sample: bool = False,
+    search: bool = False,
+    search_steps: int = USUAL_STEPS,
+    search_depth: int = USUAL_DEPTH,
     max_steps: int | None = None,
     num_envs: int | None = None,
     threads: int | None = None,
@@ -142,7 +146,7 @@ def evaluate(
     """Evaluate a run folder, a checkpoint file, or GAME@random, @scripted, @optimal or @trained.
 
     A stored policy plays greedily unless `sample`, in the game and settings that it was trained on unless `on` or
-    `game_settings` say otherwise.
+    `game_settings` say otherwise. With `search`, it tries actions in copies of the game before each step.
     """
     running = {"threads": threads, "workers": workers, "env_timeout": env_timeout, "debug": debug}
     options = _options(episodes=episodes, seed=seed, num_envs=num_envs, max_steps=max_steps, **running)
@@ -158,6 +162,7 @@ def evaluate(
         max_steps=options.max_steps,
         num_envs=options.num_envs,
         runtime=options.runtime(),
+        lookahead=lookahead_for(named, search, search_steps, search_depth),
     )
 
 
@@ -226,6 +231,9 @@ def watch(
     episodes: int | None = None,
     seed: int = 1,
     sample: bool = False,
+    search: bool = False,
+    search_steps: int = USUAL_STEPS,
+    search_depth: int = USUAL_DEPTH,
     speed: float = 1.0,
     width: int | None = None,
     first_episode: int = 1,
@@ -237,7 +245,9 @@ def watch(
     limits = {"seconds": seconds, "episodes": episodes, "first_episode": first_episode}
     options = fill(WatchOptions, {**limits, "seed": seed, "speed": speed, "width": width})
     path = None if video is None else Path(video).expanduser()
-    return watch_player(find_player(policy, architecture), on, game_settings or {}, path, sample, options)
+    named = find_player(policy, architecture)
+    lookahead = lookahead_for(named, search, search_steps, search_depth)
+    return watch_player(named, on, game_settings or {}, path, Manner(sample, lookahead), options)
 
 
 def play(

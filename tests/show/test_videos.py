@@ -11,6 +11,7 @@ import playmill
 import zoo
 from playmill import InputError
 from playmill.games.registry import registered_names
+from playmill.judge.searching import Manner
 from playmill.policy.policy import Policy
 from playmill.show.viewer.canvas import PygameCanvas
 from playmill.show.viewer.scenes import open_scene
@@ -78,7 +79,7 @@ def test_the_panel_shows_the_policys_own_chances_and_value():
     trainer.iterate()
     scene, policy = open_scene(game), Policy(trainer.current_model())
     scene.begin(np.uint64(1), 0)
-    thinker = Thinker(scene.batch, trainer.model, sample=False)
+    thinker = Thinker(scene.batch, trainer.model, Manner())
     thinker.choose()
     thought, observation, mask = thinker.thought(), scene.batch.board.observations[0], scene.batch.board.masks[0]
     assert thought.value == pytest.approx(policy.value(observation))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT
+from playmill.judge.searching import USUAL_DEPTH, USUAL_STEPS
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,17 @@ class ResumeFlags(DebugFlags, ModuleFlags):
 
 
 @dataclass(frozen=True)
-class EvalFlags(DebugFlags, EnvFlags, ModuleFlags):
+class SearchFlags:
+    search: bool = False
+    """Before each step, try the likeliest actions in copies of the game whose hidden state is redrawn."""
+    search_steps: int = USUAL_STEPS
+    """About how many steps those copies take for each decision."""
+    search_depth: int = USUAL_DEPTH
+    """How many steps each looks ahead, before the critic judges. Few suit only a well-trained policy."""
+
+
+@dataclass(frozen=True)
+class EvalFlags(SearchFlags, DebugFlags, EnvFlags, ModuleFlags):
     on: str | None = None
     """The game to play, if not the installed one that the policy was trained on."""
     episodes: int = 1000
@@ -100,7 +111,7 @@ class AuditFlags(EnvFlags, ModuleFlags):
 
 
 @dataclass(frozen=True)
-class WatchFlags(ModuleFlags):
+class WatchFlags(SearchFlags, ModuleFlags):
     on: str | None = None
     """The game to play, if not the installed one that the policy was trained on."""
     video: str | None = None

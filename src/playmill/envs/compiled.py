@@ -68,6 +68,11 @@ class CompiledBatch(Batch):
         self.memory[which] = 0
         self._run_kernel(stepping.restart_kernel)
 
+    def resample_hidden(self, seeds: NDArray[np.uint64]) -> None:
+        """Redraw each game's luck to come, and whatever else its player cannot see."""
+        as_numpy(self.games.seeders).view(np.uint64)[: self.count] = seeds
+        self._run_kernel(stepping.resample_kernel)
+
     def step(self) -> None:
         self._run_kernel(stepping.step_kernel)
         self._forget_ended(slice(self.count))
@@ -101,8 +106,8 @@ class CompiledBatch(Batch):
         self.begin(seeds[:started], playing)
         while (counting := playing >= 0).any():
             if counting.sum() <= 0.8 * self.count:  # the last long episodes should not pay for a whole batch
-                self._keep(np.flatnonzero(counting))
-                playing, counting = playing[counting], counting[counting]
+                playing = playing[self.keep(np.flatnonzero(counting))]
+                counting = playing >= 0
             act(playing)
             self.step()
             if after is not None:
@@ -147,11 +152,16 @@ class CompiledBatch(Batch):
             **({"memory": self.memory} if self.memory.size else {}),
         }
 
-    def _keep(self, which: Integers) -> None:
-        """Play on with only these games, renumbered from 0."""
-        for array in self.live_arrays().values():
-            array[: len(which)] = array[which]
+    def keep(self, which: Integers) -> Integers:
+        """Play on with only these games, of which the last fill the gaps. Returns the row that each had before."""
+        before, movers = np.arange(len(which)), which[which >= len(which)]
+        if len(movers):
+            gaps = np.setdiff1d(before, which, assume_unique=True)
+            before[gaps] = movers
+            for array in self.live_arrays().values():
+                array[gaps] = array[movers]
         self.games.count = len(which)
+        return before
 
     def _explain(self) -> BaseException:
         error = self._plain_rules and self._plain_rules.take_error()

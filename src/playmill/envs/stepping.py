@@ -150,13 +150,18 @@ def observe(games: Games, first: int, last: int, check: bool) -> bool:
 
 
 @routine
+def _seed_streams(games: Games, game: int) -> None:
+    games.players[game].splitmix_word = next_word(games.seeders[game])
+    for offset in games.streams:
+        record_at(_RNG, address(games.board.states[game], offset)).splitmix_word = next_word(games.seeders[game])
+
+
+@routine
 def restart(games: Games, game: int) -> bool:
     board = games.board
     state = board.states[game]
     fill_bytes(state, 0)
-    games.players[game].splitmix_word = next_word(games.seeders[game])
-    for offset in games.streams:
-        record_at(_RNG, address(state, offset)).splitmix_word = next_word(games.seeders[game])
+    _seed_streams(games, game)
     if games.stage_offset >= 0:
         copy_bytes(address(state, games.stage_offset), address(games.stages, game), games.stages.itemsize)
     if games.case_offset >= 0:
@@ -243,6 +248,13 @@ def restart_kernel(games: Games, tile: int, worker: int) -> int:
 def step_kernel(games: Games, tile: int, worker: int) -> int:
     first, last = tile_bounds(games.count, tile)
     return DONE if advance(games, first, last) else STOPPED
+
+
+def resample_kernel(games: Games, tile: int, worker: int) -> int:
+    first, last = tile_bounds(games.count, tile)
+    for game in range(first, last):
+        _seed_streams(games, game)
+    return DONE if run_rule(games, games.board.resample_hidden, first, last, 0) else STOPPED
 
 
 KERNELS = (restart_kernel, step_kernel)

@@ -7,7 +7,8 @@ from playmill.envs.batch import Runtime
 from playmill.envs.compiled import CompiledBatch
 from playmill.envs.opening import AnyGame, rows_for_episodes
 from playmill.errors import GameError
-from playmill.judge.evaluation import DEFAULT_CAP, actor, named_choices
+from playmill.judge.acting import actor
+from playmill.judge.evaluation import DEFAULT_CAP, named_choices
 from playmill.kit.analysis import Episodes, Table
 from playmill.kit.game import ONGOING, Game
 from playmill.kit.records import dtype_of

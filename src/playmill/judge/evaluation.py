@@ -3,9 +3,8 @@
 So short episodes are not favoured, and the result is the same for any number of games or threads.
 """
 
-import functools
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
@@ -13,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.basics.aliases import Flags, Integers
-from playmill.envs.batch import Batch, Runtime
-from playmill.envs.compiled import CompiledBatch
+from playmill.envs.batch import Runtime
 from playmill.envs.opening import AnyGame, open_batch, rows_for_episodes
 from playmill.errors import GameError, InputError
+from playmill.judge.acting import actor
+from playmill.judge.searching import Lookahead, Searcher
 from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate, estimate_ratio
 from playmill.kit.actions import ActionLayout, Choice
 from playmill.kit.optimum import Optimum
@@ -49,7 +49,7 @@ class Optimality:
 class Evaluation:
     episodes: int
     mode: str
-    """"greedy", "sampled", "random", "scripted" or "optimal"."""
+    """"greedy", "sampled", "random", "scripted", "optimal" or "search"."""
     capped: int
     """Episodes that the step cap stopped. They count as they stood, and not as successes."""
     max_steps: int
@@ -125,14 +125,19 @@ def evaluate_player(
     max_steps: int | None = None,
     num_envs: int | None = None,
     runtime: Runtime | None = None,
+    lookahead: Lookahead | None = None,
 ) -> Evaluation:
     cap = max_steps or game.max_steps or DEFAULT_CAP
     rows, steps = rows_for_episodes(game, episodes, num_envs), episodes * min(cap, game.max_steps or _GUESSED_LENGTH)
     with open_batch(game, rows, runtime or Runtime(), steps=steps) as batch:
         choose, uses = actor(batch, player, sample), _Uses(game.action_layout)
+        searcher = lookahead and Searcher(batch, player, sample, lookahead, batch.threads)
 
         def act(playing: Integers) -> None:
+            memory = batch.memory.copy() if searcher else batch.memory
             choose()
+            if searcher:
+                searcher.improve(np.flatnonzero(playing >= 0), memory)
             uses.count(batch.board.actions[: batch.count], playing >= 0)
 
         results, capped = batch.play_out(derive_seeds(seed, purpose, episodes), act, cap)
@@ -142,7 +147,7 @@ def evaluate_player(
         metrics[f"{name}_per_success"] = estimate_ratio(results.metrics[name], results.successes * ~capped)
     return Evaluation(
         episodes=episodes,
-        mode=player if isinstance(player, str) else "sampled" if sample else "greedy",
+        mode="search" if lookahead else player if isinstance(player, str) else "sampled" if sample else "greedy",
         capped=int(capped.sum()),
         max_steps=min(cap, game.max_steps or cap),
         objective=game.objective_channel,
@@ -158,6 +163,7 @@ def evaluate_beside_baselines(game: AnyGame, player: Player, episodes: int, seed
     """`evaluate_player`, with the scripted player and the optimum filled in."""
     evaluation = evaluate_player(game, player, episodes, seed, **options)
     if isinstance(player, Model) and game.scripted is not None:
+        options["lookahead"] = None
         evaluation = replace(evaluation, scripted=evaluate_player(game, "scripted", episodes, seed, **options))
     if (optimum := find_optimum(game)) is None:
         return evaluation
@@ -175,21 +181,6 @@ def find_optimum(game: AnyGame) -> Optimum | None:
     except InputError as error:
         _log.warning(f"There is no optimum to compare with. {error}")
         return None
-
-
-def actor(batch: Batch, player: Player, sample: bool) -> Callable[[], None]:
-    """A function that puts the player's actions on the board."""
-    if isinstance(player, Model):
-        return player.player(batch, greedy=not sample)
-    if player == "random":
-        return batch.choose_randomly
-    if player == "optimal":
-        if not isinstance(batch, CompiledBatch) or batch.game.solve is None:
-            raise InputError("This game has no solver, and so no optimal player. Try @scripted or @random.")
-        return functools.partial(batch.choose_by, batch.game.solve().play)
-    if batch.game.scripted is None:
-        raise InputError("This game has no scripted player for these settings. Try @random.")
-    return batch.choose_by_script
 
 
 def named_choices(layout: ActionLayout) -> dict[str, tuple[int, Sequence[str]]]:

@@ -11,7 +11,7 @@ from playmill.envs.batch import Batch, Results, Runtime
 from playmill.envs.compiled import CompiledBatch
 from playmill.envs.opening import AnyGame, open_batch, rows_for_episodes
 from playmill.envs.python.game import PythonGame
-from playmill.judge.evaluation import actor
+from playmill.judge.acting import actor
 from playmill.kit.game import CUTOFF
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.players import Player

@@ -13,6 +13,7 @@ from playmill.basics.settings import check_ranges, fill
 from playmill.envs.sources import GameLike, GameSource
 from playmill.errors import InputError
 from playmill.judge.evaluation import MOST_EPISODES
+from playmill.judge.searching import Manner
 from playmill.kit.game import Game
 from playmill.policy.policy import Policy
 from playmill.runs.players import NamedPlayer, find_player
@@ -70,7 +71,7 @@ def watch_player(
     on: GameLike | None,
     settings: Mapping[str, Any],
     video: Path | None,
-    sample: bool,
+    manner: Manner,
     options: WatchOptions,
 ) -> Viewing:
     _require_viewer(video is not None)
@@ -98,7 +99,7 @@ def watch_player(
         version(),
         lambda: version() if named.refresh() else None,
         options.seed,
-        sample,
+        manner,
         options.first_episode,
     )
     frames = None

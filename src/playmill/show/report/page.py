@@ -17,6 +17,7 @@ from playmill.basics.settings import flag, plain_values
 from playmill.basics.wording import count, duration, number
 from playmill.errors import InputError, PlaymillError
 from playmill.judge.evaluation import Evaluation
+from playmill.judge.searching import Manner
 from playmill.judge.statistics import estimate_rate
 from playmill.kit.analysis import Table
 from playmill.lab.collection import Collection
@@ -74,7 +75,9 @@ def _video(dossier: Dossier, retrial: Retrial, most_bytes: int, notes: list[str]
         try:
             for shrink in (1, 2, 4):
                 options = replace(options, seconds=_VIDEO_SECONDS / shrink, width=_VIDEO_WIDTH // shrink)
-                watch_player(dossier.player, retrial.on, retrial.game_settings, Path(folder, "a.mp4"), False, options)
+                watch_player(
+                    dossier.player, retrial.on, retrial.game_settings, Path(folder, "a.mp4"), Manner(), options
+                )
                 if len(content := Path(folder, "a.mp4").read_bytes()) <= most_bytes:
                     return base64.b64encode(content).decode()
             notes.append(f"The video of {dossier.group.name} is too large for the page. See it with playmill watch.")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from playmill.basics.wording import count, number
 from playmill.envs.opening import AnyGame
 from playmill.errors import InputError
+from playmill.judge.searching import Manner
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.players import Player
 from playmill.show.viewer import panel
@@ -45,10 +46,10 @@ class Playback:
         version: Version,
         newer: Callable[[], Version | None],
         seed: int,
-        sample: bool,
+        manner: Manner,
         first_episode: int = 1,
     ) -> None:
-        self._title, self._newer, self._seed, self._sample = title, newer, seed, sample
+        self._title, self._newer, self._seed, self._manner = title, newer, seed, manner
         self._skipped = first_episode - 1
         self.scene = open_scene(game)
         self.episodes = self.successes = self.steps = self._length = 0  # episodes that have ended
@@ -64,7 +65,7 @@ class Playback:
             raise
 
     def _adopt(self, version: Version) -> None:
-        self.version, self._thinker = version, Thinker(self.scene.batch, version.player, self._sample)
+        self.version, self._thinker = version, Thinker(self.scene.batch, version.player, self._manner)
 
     def _begin(self) -> None:
         batch = self.scene.batch

@@ -8,7 +8,9 @@ import numpy as np
 from playmill.envs.batch import Batch
 from playmill.envs.choosing import bound
 from playmill.envs.opening import option_name
-from playmill.judge.evaluation import actor
+from playmill.judge.acting import actor
+from playmill.judge.searching import Manner, Searcher
+from playmill.kit.native.pool import available_cores
 from playmill.policy.architecture import BOTH, LOG_STD
 from playmill.policy.model import Model, predict_for
 from playmill.policy.sampling import Chooser
@@ -38,7 +40,9 @@ class Thought(NamedTuple):
 
 
 class Thinker:
-    def __init__(self, batch: Batch, player: Player, sample: bool) -> None:
+    def __init__(self, batch: Batch, player: Player, manner: Manner) -> None:
+        sample, lookahead = manner
+        self._searcher = lookahead and Searcher(batch, player, sample, lookahead, available_cores())
         self._batch, self._model = batch, player if isinstance(player, Model) else None
         if self._model is None:
             self._act = actor(batch, player, sample)
@@ -48,6 +52,12 @@ class Thinker:
             self._chooser = Chooser(batch, self._model.weights[LOG_STD], greedy=not sample)
 
     def choose(self) -> None:
+        memory = self._batch.memory.copy()
+        self._choose_at_once()
+        if self._searcher:
+            self._searcher.improve(np.array([self._row]), memory)
+
+    def _choose_at_once(self) -> None:
         self._row = int(np.argmax(self._batch.live))
         if self._model is None:
             self._act()

@@ -1,0 +1,173 @@
+"""A player that looks ahead: it tries actions in copies of the game, with all that is hidden redrawn."""
+
+import queue
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playmill.basics.aliases import Doubles, Flags, Floats, Integers
+from playmill.basics.settings import check_ranges, fill
+from playmill.envs.batch import Batch
+from playmill.envs.compiled import CompiledBatch
+from playmill.errors import InputError
+from playmill.judge.acting import actor
+from playmill.kit.game import ONGOING, SUCCESS, Game
+from playmill.kit.records import as_numpy
+from playmill.kit.rng import next_word
+from playmill.plan.racing import Race, race
+from playmill.policy.architecture import LOG_STD, POLICY, VALUE
+from playmill.policy.model import Model
+from playmill.policy.sampling import Chooser
+from playmill.runs.players import NamedPlayer, Player
+
+USUAL_STEPS = 3000
+USUAL_DEPTH = 100  # a young critic judges the sampling policy of training, and misleads a search that leans on it
+
+_ROWS, _MOST_ACTIONS = 128, 6
+_STEPS_PER_ROW = 600  # of a budget for whole episodes: it then lasts for a few heats
+_TEMPERATURE = 2.0  # of proposals, so that what the policy doubts is tried too
+_RAREST = 0.03  # of the commonest proposal
+
+
+@dataclass(frozen=True)
+class Lookahead:
+    search_steps: int = USUAL_STEPS
+    """For each decision."""
+    search_depth: int = USUAL_DEPTH
+    """Steps of a rollout, after which the critic judges it, if the player has one."""
+    gamma: float = 1.0
+    weights: dict[str, float] = field(default_factory=dict)
+    """Of reward channels, in place of the game's own. These and `gamma` are those that the critic was trained with."""
+
+    def __post_init__(self) -> None:
+        check_ranges(self, ["search_steps", "search_depth"], 1, 10**9)
+
+
+class Manner(NamedTuple):
+    """How a player chooses."""
+
+    sample: bool = False
+    lookahead: Lookahead | None = None
+
+
+def lookahead_for(named: NamedPlayer, search: bool, steps: int, depth: int) -> Lookahead | None:
+    budget = fill(Lookahead, {"search_steps": steps, "search_depth": depth})
+    if not search and budget != Lookahead():
+        raise InputError("search-steps and search-depth have no effect without search. Add --search, or drop them.")
+    trained_with = (named.checkpoint and named.checkpoint.training.get("settings")) or {}
+    rewards = {"gamma": trained_with.get("gamma", 1.0), "weights": trained_with.get("reward_weights", {})}
+    return fill(Lookahead, vars(budget) | rewards) if search else None
+
+
+class Futures:
+    """Copies of one game, which the player plays on. One serves one thread."""
+
+    def __init__(self, game: Game, player: Player, sample: bool, lookahead: Lookahead, threads: int = 1) -> None:
+        self.batch = batch = CompiledBatch(game, _ROWS, threads, lookahead.gamma)
+        batch.games.weights[:] = [lookahead.weights.get(name, weight) for name, weight in game.rewards.items()]
+        self._lookahead, self._act = lookahead, actor(batch, player, sample)
+        self._model = model = player if isinstance(player, Model) else None
+        if model:
+            self._network, self._chooser = model.network(threads), Chooser(batch, model.weights[LOG_STD], greedy=False)
+
+    def _copy(self, origin: Batch, row: int, seeds: NDArray[np.uint64]) -> None:
+        self.batch.games.count, self.batch.board.max_steps = len(seeds), origin.board.max_steps
+        self.batch.games.stages[:], theirs = origin.games.stages[row], origin.live_arrays()
+        for name, array in self.batch.live_arrays().items():
+            array[: len(seeds)] = theirs[name][row]
+        self.batch.resample_hidden(seeds)
+
+    def _propose(self, origin: Batch, row: int, memory: Floats, rng: np.random.Generator) -> NDArray[np.int32]:
+        """The action on the origin's board, and then others. `memory` is the player's before it chose that."""
+        board = self.batch.board
+        self._copy(origin, row, rng.integers(2**63, size=_ROWS, dtype=np.uint64))
+        if self._model:
+            outputs = self._network.predict(board.observations[:1], POLICY, memory[None].copy())[0]
+            is_choice = np.repeat(as_numpy(board.slots)["real_index"] < 0, as_numpy(board.slots)["width"])
+            self._chooser.choose(np.tile(np.where(is_choice, outputs / _TEMPERATURE, outputs), (_ROWS, 1)))
+        else:
+            self.batch.choose_randomly()
+        own, (drawn, counts) = origin.board.actions[row], np.unique(board.actions, axis=0, return_counts=True)
+        likely = [at for at in np.argsort(-counts, kind="stable") if counts[at] >= _RAREST * counts.max()]
+        return np.array([own, *(drawn[at] for at in likely if (drawn[at] != own).any())][:_MOST_ACTIONS])
+
+    def _play(
+        self, origin: Batch, row: int, actions: NDArray[np.int32], seeds: NDArray[np.uint64]
+    ) -> tuple[Doubles, Doubles, int]:
+        """Each action's discounted reward in the future of its seed, how that ended if it did, and the steps in all."""
+        batch, gamma, depth = self.batch, self._lookahead.gamma, self._lookahead.search_depth
+        self._copy(origin, row, seeds)
+        batch.board.actions[: len(seeds)] = actions
+        returns, endings, playing, steps = np.zeros(len(seeds)), np.zeros(len(seeds)), np.arange(len(seeds)), 0
+        for step in range(depth):
+            if step:
+                self._act()
+            batch.step()
+            returns[playing] += gamma**step * batch.games.rewards[: len(playing)]
+            endings[playing], steps = batch.board.endings[: len(playing)], steps + len(playing)
+            going = np.flatnonzero(endings[playing] == ONGOING)
+            if not len(going):
+                return returns, endings, steps
+            playing = playing[batch.keep(going)]
+        if self._model:
+            seen, memory = batch.board.observations[: len(playing)], batch.memory[: len(playing)]
+            returns[playing] += gamma**depth * self._model.reward_scale * self._network.predict(seen, VALUE, memory)[1]
+        return returns, endings, steps
+
+    def chances(self, origin: Batch, actions: NDArray[np.int32], seed: int) -> tuple[list[Flags], Race]:
+        """For the origin's first game: whether each action succeeded, in each future that the race gave it."""
+        successes: list[list[bool]] = [[] for _ in actions]
+
+        def play(which: Integers, seeds: NDArray[np.uint64]) -> tuple[Doubles, int]:
+            parts = [slice(first, first + _ROWS) for first in range(0, len(which), _ROWS)]
+            returns, endings, steps = zip(
+                *(self._play(origin, 0, actions[which[part]], seeds[part]) for part in parts), strict=True
+            )
+            for action, ending in zip(which, np.concatenate(endings), strict=True):
+                successes[action].append(ending == SUCCESS)
+            return np.concatenate(returns), sum(steps)
+
+        budget = self._lookahead.search_steps
+        result = race(play, len(actions), budget // _STEPS_PER_ROW, budget, np.random.default_rng(seed))
+        return [np.array(each, np.bool_) for each in successes], result
+
+    def best_action(self, origin: Batch, row: int, memory: Floats, seed: int) -> NDArray[np.int32]:
+        rng = np.random.default_rng(seed)
+        actions = self._propose(origin, row, memory, rng)
+
+        def play(which: Integers, seeds: NDArray[np.uint64]) -> tuple[Doubles, int]:
+            returns, _, steps = self._play(origin, row, actions[which], seeds)
+            return returns, steps
+
+        winner = race(play, len(actions), _ROWS, self._lookahead.search_steps, rng).winner if len(actions) > 1 else 0
+        return np.array(actions[winner])
+
+
+class Searcher:
+    """Its luck comes from each game's player stream, so no result depends on the number of games or threads."""
+
+    def __init__(self, batch: Batch, player: Player, sample: bool, lookahead: Lookahead, threads: int) -> None:
+        if not isinstance(batch, CompiledBatch):
+            raise InputError("Search needs a compiled game, as a Python env cannot be copied. Drop --search.")
+        self._batch, self._workers = batch, min(threads, batch.count)
+        self._idle: queue.SimpleQueue[Futures] = queue.SimpleQueue()
+        for _ in range(self._workers):
+            self._idle.put(Futures(batch.game, player, sample, lookahead, threads // self._workers))
+
+    def improve(self, rows: Integers, memory: Floats) -> None:
+        """The actions of these games on the board. `memory` is the batch's from before they were chosen."""
+        batch = self._batch
+
+        def search(row: int) -> None:
+            futures = self._idle.get()
+            try:
+                seed = int(next_word(batch.games.players[row]))
+                batch.board.actions[row] = futures.best_action(batch, row, memory[row], seed)
+            finally:
+                self._idle.put(futures)
+
+        with ThreadPoolExecutor(self._workers) as pool:
+            list(pool.map(search, rows.tolist()))
