@@ -1,4 +1,4 @@
-"""Balatro: speed, start-up, a long search for broken invariants, and the classic preset. Name any to run only those."""
+"""Balatro: speed, start-up, a long search for broken invariants, and its players. Name any to run only those."""
 
 import os
 import subprocess
@@ -11,11 +11,13 @@ import numpy as np
 from common import summary
 
 import playmill
+from playmill.games.balatro.game import Settings, game_of
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import build, started
 from support.balatro import mixed_starts, watched_game
 
+MENU = {"layout": "menu"}
 GAMES, STEPS = 1000, 5000  # for each half of the fuzzing
 
 
@@ -71,15 +73,29 @@ def learning():
         return f"ante {ante}, blinds {blinds}"
 
     print("Random:", reached(playmill.evaluate("balatro@random", episodes=2000)))
-    for name, steps in (("classic", 100_000), ("default", 5_000_000)):
+    for name in ("classic", "default"):
         with tempfile.TemporaryDirectory() as out:
-            result = playmill.train(
-                "balatro", preset=name, total_timesteps=steps, seed=21, out=out, final_episodes=2000, quiet=True
-            )
+            result = playmill.train("balatro", preset=name, seed=21, out=out, final_episodes=2000, quiet=True)
         print(f"Preset {name}, {result.seconds:.0f} s: {reached(result.evaluation)}", flush=True)
 
 
+def scripted():
+    playmill.evaluate("balatro@scripted", game_settings=MENU, episodes=1)
+    began = time.process_time()
+    played = playmill.evaluate("balatro@scripted", game_settings=MENU, episodes=2000, seed=2026)
+    print("Scripted:", played.success, played.metrics, f"{(time.process_time() - began) / 2:.0f} ms of CPU a run")
+
+
+def menu_fuzzing():
+    batch = started(game_of(mixed_starts(5), Settings(endless=True, **MENU)), 256, 2, mode="checked")
+    for step in range(2000):
+        batch.choose_by_script() if step % 4 else batch.choose_randomly()
+        batch.step()
+        assert not batch.board.channels[:, -1].any(), "the menu held an illegal move"
+    print(f"{256 * 2000:,} steps of the menu stayed legal and in bounds, as far as ante {batch.states.run.ante.max()}")
+
+
 if __name__ == "__main__":
-    for part in (speed, starting, fuzzing, learning):
+    for part in (speed, starting, fuzzing, learning, scripted, menu_fuzzing):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -3,12 +3,22 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
+from playmill.basics.settings import check_ranges
 from playmill.basics.wording import columns, plural
+from playmill.games.balatro import terms as t
+from playmill.games.balatro.menu.desk import END, NO_MOVE
+from playmill.games.balatro.menu.playing import arrange_jokers
+from playmill.games.balatro.text import advice
 from playmill.games.balatro.text.lines import errors_at, read_objects
-from playmill.games.balatro.text.notation import as_json, figure
+from playmill.games.balatro.text.notation import as_json, figure, first
 from playmill.games.balatro.text.scores import score_case
-from playmill.games.balatro.text.sitting import Sitting
+from playmill.games.balatro.text.screens import screen
+from playmill.games.balatro.text.sitting import Move, Sitting
 from playmill.games.balatro.text.traces import read_traces, replay
+from playmill.kit.native.pool import available_cores
+from playmill.kit.plain import proxy
 
 Results = tuple[list[dict[str, Any]], str]
 
@@ -51,4 +61,65 @@ class ScoreCommand:
         return results, "\n\n".join(accounts)
 
 
-COMMANDS = {"replay": ReplayCommand, "score": ScoreCommand}
+@dataclass(frozen=True)
+class AdviseCommand:
+    """The best next moves, with their chances of winning. RUN is a seed, or a file with one run as replay takes it."""
+
+    argument: ClassVar[str] = "RUN"
+
+    moves: str = ""
+    """Those so far, as play takes them: "select; discard 2H 3C; play KS KH"."""
+    deck: str = "red"
+    """With a seed."""
+    stake: str = "1"
+    """With a seed."""
+    policy: str | None = None
+    """The player that finishes the runs: a run folder or checkpoint. By default, the scripted player."""
+    steps: int = 200_000
+    """About how many steps it may spend."""
+
+    def run(self, run: str) -> tuple[dict[str, Any], str]:
+        check_ranges(self, ["steps"], 1, 10**9)
+        sitting = advice.position(run, self.deck, self.stake, self.moves)
+        if is_paid := sitting.run.phase == t.CASH_OUT:  # that goes without saying, and the advice is for the shop
+            sitting.make(Move(t.TAKE_PAYOUT))
+        ranked = _rank(sitting, self.policy, self.steps)
+        rows = [["move", "", "chance of winning", "runs"]]
+        for each in ranked:
+            each["moves"] = "cash; " * is_paid + each["moves"]
+            chance = "{mean:.0%} ({low:.0%} to {high:.0%})".format(**each["chance"])
+            rows.append([each["moves"], ", ".join(each["items"]), chance, f"{each['runs']:,}"])
+        return {"ranked": ranked}, "\n".join([*screen(sitting.run, sitting.book), "", *columns(rows)])
+
+
+def _rank(sitting: Sitting, policy: str | None, steps: int) -> list[dict[str, Any]]:
+    # Only this command waits for these.
+    from playmill.envs.compiled import CompiledBatch
+    from playmill.judge.searching import Futures, Lookahead
+    from playmill.judge.statistics import estimate_rate
+    from playmill.runs.players import find_player
+
+    named = find_player(policy or "balatro@scripted")
+    game: Any = named.open_game("balatro", {"layout": "menu", "masks": True, "endless": False})
+    origin = CompiledBatch(game, 1)
+    origin.reset(np.zeros(1, np.uint64))
+    origin.states["run"][0], origin.states["menu"]["verb"] = sitting.record[0], NO_MOVE
+    origin.step()
+    futures = Futures(game, named.player, False, Lookahead(steps, game.max_steps), available_cores())
+    desk = proxy(np.asarray(origin.states).copy()[0])
+    by_move = {(each.verb, each.index, each.cards): row for row, each in reversed([*enumerate(first(desk.menu, END))])}
+    rows = sorted((row for move, row in by_move.items() if move[0] != NO_MOVE), key=lambda row: -desk.menu[row].merit)
+    successes, result = futures.chances(origin, np.array(rows, np.int32)[:, None], seed=0)
+
+    arrange_jokers(desk, proxy(game.tables))
+    serials, ranked = [joker.card.serial for joker in first(desk.run.jokers, desk.run.joker_count)], []
+    for at in sorted(
+        range(len(rows)), key=lambda at: (at != result.winner, -len(successes[at]), -successes[at].mean())
+    ):
+        option, chance = desk.menu[rows[at]], estimate_rate(float(successes[at].sum()), len(successes[at]))
+        told = advice.described(sitting.run, option, advice.moves_of(sitting.run, option, serials))
+        ranked.append(told | {"chance": chance.to_json(), "runs": len(successes[at])})
+    return ranked
+
+
+COMMANDS = {"advise": AdviseCommand, "replay": ReplayCommand, "score": ScoreCommand}

@@ -3,7 +3,7 @@
 import math
 import textwrap
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from playmill import kit
@@ -166,7 +166,7 @@ def _offers(canvas: kit.Canvas, run: Run, book: Book) -> None:
 
 
 def _last_cards(canvas: kit.Canvas, before: Run, run: Run, action: Any) -> None:
-    switches = action["cards" if "cards" in dir(action) else "first"]
+    switches = action.cards if "cards" in dir(action) else action.first
     cards = [card for card, is_on in zip(hand_of(before), switches, strict=False) if is_on]
     if run.hands_played > before.hands_played:
         canvas.text(f"{HAND_NAMES[run.last_hand]}: {figure(run.last_score)}", (_LEFT, 232), 26, _GOLD)
@@ -176,6 +176,10 @@ def _last_cards(canvas: kit.Canvas, before: Run, run: Run, action: Any) -> None:
         return
     for card, x in zip(cards, _spread(len(cards), _CARD[0]), strict=True):
         _card(canvas, card, x, 272, is_shown=run.hands_played > before.hands_played)
+
+
+def drawing_of(paint: Callable[[kit.Canvas, Sequence[kit.Moment]], None]) -> kit.Drawing:
+    return kit.Drawing(paint, *SIZE, steps_per_second=1.25, memory=2)
 
 
 def draw(book: Book, canvas: kit.Canvas, moments: Sequence[kit.Moment]) -> None:

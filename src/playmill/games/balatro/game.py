@@ -10,6 +10,7 @@ from playmill import kit
 from playmill.basics.settings import check_ranges
 from playmill.games.balatro import actions, catalog, drawing, episode, observation
 from playmill.games.balatro.book import make_book
+from playmill.games.balatro.menu.game import menu_game
 from playmill.games.balatro.rules.hiding import resample_hidden
 from playmill.games.balatro.state import MOST_CONSUMABLES, MOST_HELD, MOST_JOKERS
 from playmill.games.balatro.text import console, names
@@ -28,8 +29,8 @@ class Settings:
     """1 to 8, a colour, or all."""
     seed: str | None = None
     """The game's seed for every run. By default each has a new one."""
-    layout: Literal["default", "compact", "classic"] = "default"
-    """compact, the default, has ids and choices. classic has a flat observation and two sets of switches."""
+    layout: Literal["default", "menu", "compact", "classic"] = "default"
+    """compact, the default, has ids and choices. menu offers moves with figures. classic is flat, with switches."""
     reward: Literal["default", "classic"] = "default"
     """classic pays for score progress and blinds, and doubles the total on a win."""
     masks: bool = True
@@ -55,7 +56,7 @@ def balatro(settings: Settings) -> kit.Game:
     decks = range(len(catalog.DECKS)) if _is_all(settings.deck) else [names.read_deck(settings.deck)]
     stakes = range(1, len(catalog.STAKES) + 1) if _is_all(settings.stake) else [names.read_stake(settings.stake)]
     seed = "" if settings.seed is None else names.read_seed(settings.seed)
-    starts = np.concatenate([make_start(seed, deck, stake) for deck in decks for stake in stakes])
+    starts = np.concatenate([make_start(seed, deck, stake) for stake in stakes for deck in decks])
     return game_of(starts, settings, console=functools.partial(console.play, seed, decks, stakes))
 
 
@@ -73,18 +74,18 @@ def game_of(starts: Any, settings: Settings, **more: Any) -> kit.Game:
         is_endless=settings.endless,
         is_classic_reward=settings.reward == "classic",
     )
+    more |= {"rewards": episode.REWARDS[settings.reward], "objective": "blinds", "metrics": episode.METRICS}
+    more |= {"max_steps": _MOST_STEPS} | ({} if settings.masks else {"legal": None})
+    if settings.layout == "menu":
+        return menu_game(book, **more)
     if is_classic:
-        more |= {"action": actions.CLASSIC, "step": actions.classic_step, "legal": actions.classic_legal}
+        more = {"action": actions.CLASSIC, "step": actions.classic_step, "legal": actions.classic_legal} | more
     return bare_game(
         book,
         observation=observation.fields(is_classic, *rows),
         observe=observation.observe,
-        rewards=episode.REWARDS[settings.reward],
-        objective="blinds",
-        metrics=episode.METRICS,
         measure=episode.measure,
         resample_hidden=resample_hidden,
-        max_steps=_MOST_STEPS,
-        drawing=kit.Drawing(functools.partial(drawing.draw, book), *drawing.SIZE, steps_per_second=1.25, memory=2),
-        **more | ({} if settings.masks else {"legal": None}),
+        drawing=drawing.drawing_of(functools.partial(drawing.draw, book)),
+        **more,
     )

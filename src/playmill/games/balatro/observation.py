@@ -21,13 +21,14 @@ from playmill.kit.observations import Field
 _JOKERS, _CONSUMABLES = len(JOKERS), len(CONSUMABLES)
 _CARD, _ITEM, _TALLY = 4, 8, 52 + 8  # numbers for each
 _OFFERS = MOST_PACK_ITEMS
+STATUS = 19
 
 
 def fields(is_flat: bool, hand: int, jokers: int, consumables: int) -> dict[str, Field]:
     """With so many rows for each. The offers take the first rows among cards and items, and consumables the last."""
     cards, things = _OFFERS + hand, _OFFERS + jokers + consumables
     numbers = {
-        "status": 19,
+        "status": STATUS,
         "hand_types": 3 * t.HAND_TYPES,
         "deck": 2 * _TALLY,
         "tags": len(catalog.TAGS),
@@ -64,7 +65,7 @@ def fields(is_flat: bool, hand: int, jokers: int, consumables: int) -> dict[str,
 
 
 @kit.rule
-def _size(amount: float) -> float:
+def size_of(amount: float) -> float:
     """log2(1 + amount / 16), in straight lines between the whole values, as the bits of a double give it."""
     bits = int(np.float64(1 + min(abs(amount), 1e30) / 16).view(np.int64))
     return math.copysign(bits * 2.0**-52 - 1023, amount)
@@ -86,7 +87,7 @@ def _write_card(out: kit.Observation, row: int, card: Card) -> None:
         return
     out.cards[at], out.cards[at + 1] = card.is_down, card.is_forced
     if not card.is_down:
-        out.cards[at + 2], out.cards[at + 3] = card.is_debuffed, _size(card.chips)
+        out.cards[at + 2], out.cards[at + 3] = card.is_debuffed, size_of(card.chips)
         _put(out.ranks, rows, row, card.rank - 2)
         _put(out.suits, rows, row, card.suit)
         _put(out.enhancements, rows, row, card.enhancement - 1)
@@ -97,25 +98,25 @@ def _write_card(out: kit.Observation, row: int, card: Card) -> None:
 @kit.rule
 def _write_item(out: kit.Observation, row: int, item: Item, money: int) -> None:
     at, numbers = row * _ITEM, out.items
-    numbers[at], numbers[at + 1], numbers[at + 2] = _size(money), _size(item.counter), item.countdown / 23
+    numbers[at], numbers[at + 1], numbers[at + 2] = size_of(money), size_of(item.counter), item.countdown / 23
     numbers[at + 3], numbers[at + 4], numbers[at + 5] = item.is_eternal, item.is_perishable, item.rounds_left / 5
     numbers[at + 6], numbers[at + 7] = item.is_rental, item.is_debuffed
     _put(out.editions, len(numbers) // _ITEM, row, item.card.edition - 1)
 
 
 @kit.rule
-def _write_status(run: Run, book: Book, out: Any) -> None:
+def write_status(run: Run, book: Book, out: Any) -> None:
     is_playing, perks = run.phase == t.PLAY, run.perks
     goal = run.goal if is_playing else goal_of(run, book, blind_of(run, book, run.stage))
-    out[0], out[1], out[2], out[3] = run.ante / 8, run.stake / 8, _size(run.money), _size(goal) / 8
+    out[0], out[1], out[2], out[3] = run.ante / 8, run.stake / 8, size_of(run.money), size_of(goal) / 8
     if is_playing:
         out[4], out[5], out[6] = progress(run), run.pile_size / 52, run.is_boss_off
     out[7] = (run.hands if is_playing else perks[t.HANDS]) / 4
     out[8] = (run.discards if is_playing else perks[t.DISCARDS]) / 4
     out[9], out[10], out[11] = run.hand_size / 8, run.held / 8, run.deck_size / 52
     out[12], out[13] = (run.joker_slots - run.joker_count) / 5, (items.consumable_slots(run) - run.consumable_count) / 2
-    out[14], out[15] = _size(run.reroll_cost * (run.phase == t.SHOP)), run.picks / 2
-    out[16], out[17], out[18] = _size(run.skips), _size(run.tarots_used), run.moves_in_a_row / 4
+    out[14], out[15] = size_of(run.reroll_cost * (run.phase == t.SHOP)), run.picks / 2
+    out[16], out[17], out[18] = size_of(run.skips), size_of(run.tarots_used), run.moves_in_a_row / 4
 
 
 @kit.rule
@@ -203,19 +204,19 @@ def _write_offers(run: Run, book: Book, out: kit.Observation) -> None:
     for place in range(run.voucher_count):
         out.shop[book.entries[run.vouchers[place].key].number] = 1 / (1 + place)
     for place in range(run.pack_count):
-        out.shop[VOUCHERS + place] = _size(items.price(run, book, run.packs[place]))
+        out.shop[VOUCHERS + place] = size_of(items.price(run, book, run.packs[place]))
         _put(out.packs, 3, place, book.entries[run.packs[place].key].number)
     _put(out.packs, 3, 2, book.entries[run.pack].number if is_open else -1)
 
 
 @kit.rule
 def observe(run: Run, book: Book, out: kit.Observation) -> None:
-    _write_status(run, book, out.status)
+    write_status(run, book, out.status)
     _write_names(run, book, out)
     for hand in range(t.HAND_TYPES):
         if run.plays[hand] or run.levels[hand] > 1:
-            out.hand_types[3 * hand] = _size(run.levels[hand] - 1)
-            out.hand_types[3 * hand + 1] = _size(run.plays[hand])
+            out.hand_types[3 * hand] = size_of(run.levels[hand] - 1)
+            out.hand_types[3 * hand + 1] = size_of(run.plays[hand])
             out.hand_types[3 * hand + 2] = run.round_plays[hand] > 0 and run.phase == t.PLAY
     _write_cards(run, out)
     _write_owned(run, book, out)

@@ -99,6 +99,7 @@ class Run(kit.Record):
     money: int
     has_won: bool
     is_inexact: bool  # a capacity was reached, or the seed is a freak
+    is_imagined: bool  # it only scores hands, with chance as its mean, and draws from no stream
     moves_in_a_row: int
     earned: f64  # rewards, for the classic one's doubling
     serial: int

@@ -5,7 +5,7 @@ from typing import Any
 from playmill import kit
 from playmill.games.balatro.rules.cards import has_suit, is_face, rank_of
 from playmill.games.balatro.rules.items import gain_random, has_room
-from playmill.games.balatro.rules.streams import chance
+from playmill.games.balatro.rules.streams import luck
 from playmill.games.balatro.state import Book, Card, Effect, Item, Run
 from playmill.kit.native.compiler import compiled_as
 
@@ -43,13 +43,14 @@ def apply(run: Run, book: Book, effect: Effect, joker: Item, amount: float) -> i
     """Returns what it `gives`."""
     if amount == 0 or (effect.creates and not has_room(run)):
         return 0
-    if effect.odds and not chance(run, book, effect.stream, effect.odds):
+    share = luck(run, book, effect.stream, effect.odds) if effect.odds else 1.0
+    if share == 0:
         return 0
     turn = run.turn
     turn.chips, turn.mult, turn.has_acted = turn.chips + effect.chips * amount, turn.mult + effect.mult * amount, True
     if effect.times:
-        turn.mult *= effect.times * amount
-    run.money += int(effect.money * amount)
+        turn.mult *= effect.times * amount * share + (1 - share)
+    run.money += int(effect.money * amount * share)
     if effect.grow:
         joker.counter += effect.grow * amount
         joker.is_doomed = joker.counter <= effect.gone_at

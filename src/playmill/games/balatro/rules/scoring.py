@@ -10,7 +10,7 @@ from playmill.games.balatro.rules.items import FROM_PURPLE_SEAL, gain_random, ha
 from playmill.games.balatro.rules.piles import choose, destroy_doomed, nth_held
 from playmill.games.balatro.rules.poker import classify
 from playmill.games.balatro.rules.roster import settle
-from playmill.games.balatro.rules.streams import chance, floored, pick, streams
+from playmill.games.balatro.rules.streams import chance, floored, luck, pick, streams
 from playmill.games.balatro.state import Book, Card, Chosen, Run, Turn
 
 _LUCKY_MULT, _LUCKY_MONEY, _GLASS, _HOOK = streams("lucky_mult", "lucky_money", "glass", "hook")
@@ -56,15 +56,15 @@ def play(run: Run, book: Book, cards: int) -> float:
     run.plays[played.hand] += 1
     run.round_plays[played.hand] += 1
     run.last_hand, score = played.hand, 0.0
-    if _is_blocked(run):
+    if is_blocked(run):
         note(book, by.BY_BOSS, 0)
         fire(run, book, t.BLOCKED)
     else:
-        score = _score(run, book)
+        score = score_hand(run, book)
     for place in range(played.count):
         card = run.deck[played.cards[place]]
         card.was_played = not played.changed >> place & 1
-        if played.scoring >> place & 1 and not _is_blocked(run):
+        if played.scoring >> place & 1 and not is_blocked(run):
             fire_on(run, book, t.MAY_DESTROY, card)
             card.is_doomed |= card.enhancement == t.GLASS and not card.is_debuffed and chance(run, book, _GLASS, 4)
     _destroy_among(run, book, played)
@@ -74,7 +74,7 @@ def play(run: Run, book: Book, cards: int) -> float:
 
 
 @kit.rule
-def _is_blocked(run: Run) -> bool:
+def is_blocked(run: Run) -> bool:
     if run.curse == t.MOUTH and run.hands_used == 0:
         run.only_hand = run.played.hand
     return (
@@ -92,6 +92,14 @@ def base_of(book: Book, hand: int, level: int) -> tuple[int, int]:
 
 
 @kit.rule
+def tally_enhancements(run: Run, turn: Turn) -> None:
+    turn.enhanced[:] = 0
+    for number in range(run.deck_size):
+        turn.enhanced[run.deck[number].enhancement] += 1
+    turn.enhanced_cards = run.deck_size - turn.enhanced[t.PLAIN]
+
+
+@kit.rule
 def _open_hand(run: Run, book: Book) -> None:
     """All that comes before the first card."""
     turn, hand = run.turn, run.played.hand
@@ -100,10 +108,9 @@ def _open_hand(run: Run, book: Book) -> None:
         run.levels[hand], turn.is_set_off = run.levels[hand] - 1, True
     if run.curse == t.OX and hand == run.ox_hand:
         run.money, turn.is_set_off = 0, True
-    turn.enhanced[:] = 0
-    for number in range(run.deck_size):
-        turn.enhanced[run.deck[number].enhancement] += 1
-    turn.enhanced_cards, turn.opening_money = run.deck_size - turn.enhanced[t.PLAIN], run.money
+    if not run.is_imagined:
+        tally_enhancements(run, turn)
+    turn.opening_money = run.money
     fire(run, book, t.BEFORE)
     chips, mult = base_of(book, hand, run.levels[hand])
     turn.chips, turn.mult = chips, mult
@@ -114,7 +121,7 @@ def _open_hand(run: Run, book: Book) -> None:
 
 
 @kit.rule
-def _score(run: Run, book: Book) -> float:
+def score_hand(run: Run, book: Book) -> float:
     turn, played = run.turn, run.played
     _open_hand(run, book)
     for place in range(played.count):
@@ -172,8 +179,9 @@ def _add_edition(turn: Turn, edition: int) -> None:
 def _trigger(run: Run, book: Book, card: Card) -> None:
     turn, kind = run.turn, card.enhancement
     turn.chips += (50 if kind == t.STONE else chips_of(card.rank)) + 30 * (kind == t.BONUS) + card.chips
-    has_mult = kind == t.LUCKY and chance(run, book, _LUCKY_MULT, 5)
-    has_money = kind == t.LUCKY and chance(run, book, _LUCKY_MONEY, 15)
+    has_mult = luck(run, book, _LUCKY_MULT, 5) if kind == t.LUCKY else 0.0
+    has_money = luck(run, book, _LUCKY_MONEY, 15) if kind == t.LUCKY else 0.0
     turn.mult = (turn.mult + 4 * (kind == t.MULT) + 20 * has_mult) * (2 if kind == t.GLASS else 1)
-    run.money, turn.was_lucky = run.money + 3 * (card.seal == t.GOLD_SEAL) + 20 * has_money, has_mult or has_money
+    run.money += 3 * (card.seal == t.GOLD_SEAL) + int(20 * has_money)
+    turn.was_lucky = has_mult == 1 or has_money == 1
     _add_edition(turn, card.edition)

@@ -195,13 +195,20 @@ def uniform(run: Run, book: Book, stream: int) -> float:
 @kit.rule
 def pick(run: Run, book: Book, stream: int, count: int) -> int:
     """From 0."""
-    return int(uniform(run, book, stream) * count)
+    return count // 2 if run.is_imagined else int(uniform(run, book, stream) * count)
 
 
 @kit.rule
 def chance(run: Run, book: Book, stream: int, odds: int) -> bool:
     """1 in `odds`."""
-    return uniform(run, book, stream) < (1 << run.perks[LUCK]) / odds
+    return luck(run, book, stream, odds) == 1
+
+
+@kit.rule
+def luck(run: Run, book: Book, stream: int, odds: int) -> float:
+    """The same as 1 or 0, or in an imagined run as the probability."""
+    probability = (1 << run.perks[LUCK]) / odds
+    return min(probability, 1.0) if run.is_imagined else 1.0 * (uniform(run, book, stream) < probability)
 
 
 @kit.rule

@@ -92,6 +92,17 @@ def read_command(run: Run, book: Book, words: list[str]) -> Move | str:
     return meant[0] if meant[0] in _OTHERS else _read(run, by_word[meant[0]], words[1:])
 
 
+def command_for(run: Run, move: Move) -> str:
+    """The inverse of `read_command`."""
+    words = [_USAGES[move.verb].split()[0], *[str(move.place + 1)] * takes_index(move.verb)]
+    words += [str(move.option + 1)] if move.verb == t.MOVE_JOKER else ["use"] * move.option
+    hand = [t.RANKS[card.rank] + t.SUITS[card.suit] if not card.is_down else "" for card in hand_of(run)]
+    for place, face in enumerate(hand):
+        if move.cards >> place & 1:
+            words.append(face if face and hand.count(face) == 1 else str(place + 1))
+    return " ".join(words)
+
+
 def _obey(sitting: Sitting, words: list[str]) -> bool:
     """Whether to go on."""
     run, book = sitting.run, sitting.book

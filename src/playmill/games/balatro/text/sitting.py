@@ -53,12 +53,12 @@ class Sitting:
     def __init__(self, is_compiled: bool = False) -> None:
         self._tables = make_book(make_start("", 0, 1))
         self._solo = Solo(bare_game(self._tables), ("reset", "step")) if is_compiled else None
-        self._record: Any = self._solo.board.states.view(dtype_of(Run))[0] if self._solo else np.zeros(1, dtype_of(Run))
-        self.run: Run = proxy(self._record[0])
+        self.record: Any = self._solo.board.states.view(dtype_of(Run))[0] if self._solo else np.zeros(1, dtype_of(Run))
+        self.run: Run = proxy(self.record[0])
         self.book: Any = proxy(self._tables)
 
     def clear(self) -> None:
-        self._record.view(np.uint8)[:] = 0
+        self.record.view(np.uint8)[:] = 0
 
     def begin(self, start: Any) -> None:
         self._tables.starts[:] = start
