@@ -39,7 +39,7 @@ bench: $(DEMO)/installed $(DEV)/installed $(RIVALS)/installed
 # $(call install,ENVIRONMENT,WHAT): make the environment if there is none, and install into it.
 define install
 	test -d $(1)/$(BIN) || $(PYTHON) -m venv $(1)
-	$(1)/$(BIN)/python -m pip install --quiet --constraint constraints.txt $(2)
+	$(1)/$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt $(2)
 	touch $(1)/installed
 endef
 

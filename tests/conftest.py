@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from hypothesis import settings
 os.environ["PLAYMILL_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "compiled")
 # Test processes share the cores, and PyTorch's spinning threads would starve one another.
 os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+
+# PyTorch and Numba leave millions of objects for each full collection to go through.
+gc.set_threshold(100_000)
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

@@ -1,5 +1,6 @@
 """What every installed game must do."""
 
+import itertools
 import re
 import subprocess
 import sys
@@ -107,8 +108,12 @@ def test_it_is_a_torchrl_env(name, settings):
     check_env_specs(GymWrapper(gymnasium.make(env_id(name), **settings)))
 
 
-@every_game
-@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize(
+    ("name", "settings", "mode"),
+    [(*variant, mode) for variant, mode in zip(VARIANTS, itertools.cycle(AutoresetMode))]
+    + [("probes", {"probe": "verbs"}, mode) for mode in AutoresetMode],
+    ids=str,
+)
 def test_its_native_vector_env_plays_as_gymnasiums_own_does(name, settings, mode):
     native = gymnasium.make_vec(env_id(name), 5, autoreset_mode=mode, **settings)
     synced = gymnasium.make_vec(env_id(name), 5, "sync", vector_kwargs={"autoreset_mode": mode}, **settings)

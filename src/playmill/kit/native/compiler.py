@@ -6,6 +6,7 @@ called through ctypes, which releases the GIL.
 
 import contextlib
 import functools
+import gc
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -101,6 +102,18 @@ def bounds_checks(on: bool) -> Iterator[None]:
         _BOUNDS_CHECKS.on = before
 
 
+@contextlib.contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Numba makes millions of objects that stay, and the usual collections would go through them again and again."""
+    before = gc.get_threshold()
+    gc.set_threshold(max(before[0], 200_000) if before[0] else 0, *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_seldom_collecting()
 def compile_function(function: Callable[..., int], arguments: Sequence[Any], *, exact: bool) -> ObjectCode:
     """Compile `function` for these Numba types, as a C function that returns 0 if it raises."""
     compiled = numba.cfunc(types.int64(*arguments), **(_EXACT if exact else _VECTORISED))(function)
