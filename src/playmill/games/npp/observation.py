@@ -329,11 +329,11 @@ def _see_entities(
         if entity.body >= 0:
             dx, dy = int(run.bodies[entity.body].x) - x, int(run.bodies[entity.body].y) - y
         if dx * dx + dy * dy < _SIGHT * _SIGHT and _GROUP_OF[entity.kind, run.phases[number] & 3] >= 0:
-            group = _GROUP_OF[entity.kind, run.phases[number] & 3]
+            group = int(_GROUP_OF[entity.kind, run.phases[number] & 3])
             rank = (_SIGHT * _SIGHT - dx * dx - dy * dy >> 3) * MOST_ENTITIES + number - 1
             out[_ROW * group], groups = max(int(out[_ROW * group]), rank), groups | 1 << group
             if group <= _LAST_DEADLY:
-                sector = _SECTOR_OF[dx + _SIGHT >> 2, dy + _SIGHT >> 2]
+                sector = int(_SECTOR_OF[dx + _SIGHT >> 2, dy + _SIGHT >> 2])
                 hazards[sector], sectors = max(int(hazards[sector]), rank), sectors | 1 << sector
                 if entity.kind != MINE and entity.kind != THWUMP:
                     threats[sector], threatened = max(int(threats[sector]), rank), threatened | 1 << sector
