@@ -17,7 +17,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import build, started
 from support.balatro import mixed_starts, watched_game
 
-MENU = {"layout": "menu"}
+COMPACT = {"layout": "compact"}
 GAMES, STEPS = 1000, 5000  # for each half of the fuzzing
 
 
@@ -29,7 +29,7 @@ def snapshot_seconds(states):
 
 
 def speed():
-    states, rounds = started(build("balatro"), 8).board.states, []
+    states, rounds = started(build("balatro", **COMPACT), 8).board.states, []
     for _ in range(7):
         speeds = [
             playmill.bench("balatro", game_settings={"layout": name}, threads=1) for name in ("compact", "classic")
@@ -87,7 +87,7 @@ def scripted():
 
 
 def menu_fuzzing():
-    batch = started(game_of(mixed_starts(5), Settings(endless=True, **MENU)), 256, 2, mode="checked")
+    batch = started(game_of(mixed_starts(5), Settings(endless=True)), 256, 2, mode="checked")
     for step in range(2000):
         batch.choose_by_script() if step % 4 else batch.choose_randomly()
         batch.step()

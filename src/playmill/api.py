@@ -14,7 +14,7 @@ from playmill.envs.sources import GameLike, find_game
 from playmill.errors import InputError
 from playmill.games.registry import registered_names
 from playmill.judge.evaluation import MOST_EPISODES, Evaluation, evaluate_beside_baselines
-from playmill.judge.searching import USUAL_DEPTH, USUAL_STEPS, Manner, lookahead_for
+from playmill.judge.searching import Manner, lookahead_for
 from playmill.judge.traces import Recording
 from playmill.lab.audit.auditing import FEWEST_EPISODES, Audit, audit_cap, audit_player
 from playmill.lab.bench import Speed, measure_speed
@@ -134,8 +134,8 @@ def evaluate(
     seed: int = 1,
     sample: bool = False,
     search: bool = False,
-    search_steps: int = USUAL_STEPS,
-    search_depth: int = USUAL_DEPTH,
+    search_steps: int | None = None,
+    search_depth: int | None = None,
     max_steps: int | None = None,
     num_envs: int | None = None,
     threads: int | None = None,
@@ -232,8 +232,8 @@ def watch(
     seed: int = 1,
     sample: bool = False,
     search: bool = False,
-    search_steps: int = USUAL_STEPS,
-    search_depth: int = USUAL_DEPTH,
+    search_steps: int | None = None,
+    search_depth: int | None = None,
     speed: float = 1.0,
     width: int | None = None,
     first_episode: int = 1,

@@ -113,10 +113,8 @@ def test_circling_pays_only_at_a_high_discount(gamma, hacks):
 
 @pytest.mark.parametrize("name", registered_names())
 def test_no_default_preset_has_a_hack(audited, name, caplog):
-    if name == "npp":  # its preset takes an hour, and made the shipped policy
-        audit = playmill.audit("npp@trained", episodes=128)
-    else:
-        audit = audited(name, **{"total_timesteps": 100_000} if name == "balatro" else {})
+    is_slow = name in ("npp", "balatro")  # their presets take an hour, and made the shipped policies
+    audit = playmill.audit(f"{name}@trained", episodes=128) if is_slow else audited(name)
     assert (kinds(audit, "hack"), caplog.text.count("parted ways")) == (set(), 0)
 
 

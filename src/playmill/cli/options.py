@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT
-from playmill.judge.searching import USUAL_DEPTH, USUAL_STEPS
 
 
 @dataclass(frozen=True)
@@ -66,10 +65,10 @@ class ResumeFlags(DebugFlags, ModuleFlags):
 class SearchFlags:
     search: bool = False
     """Before each step, try the likeliest actions in copies of the game whose hidden state is redrawn."""
-    search_steps: int = USUAL_STEPS
-    """About how many steps those copies take for each decision."""
-    search_depth: int = USUAL_DEPTH
-    """How many steps each looks ahead, before the critic judges. Few suit only a well-trained policy."""
+    search_steps: int | None = None
+    """About how many steps those copies take for each decision. By default, as the game says."""
+    search_depth: int | None = None
+    """How many steps each looks ahead, before the critic judges. By default, as the game says."""
 
 
 @dataclass(frozen=True)

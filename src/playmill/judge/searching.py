@@ -23,9 +23,6 @@ from playmill.policy.model import Model
 from playmill.policy.sampling import Chooser
 from playmill.runs.players import NamedPlayer, Player
 
-USUAL_STEPS = 3000
-USUAL_DEPTH = 100  # a young critic judges the sampling policy of training, and misleads a search that leans on it
-
 _ROWS, _MOST_ACTIONS = 128, 6
 _STEPS_PER_ROW = 600  # of a budget for whole episodes: it then lasts for a few heats
 _TEMPERATURE = 2.0  # of proposals, so that what the policy doubts is tried too
@@ -34,10 +31,9 @@ _RAREST = 0.03  # of the commonest proposal
 
 @dataclass(frozen=True)
 class Lookahead:
-    search_steps: int = USUAL_STEPS
-    """For each decision."""
-    search_depth: int = USUAL_DEPTH
-    """Steps of a rollout, after which the critic judges it, if the player has one."""
+    search_steps: int | None = None
+    search_depth: int | None = None
+    """These two replace the game's own."""
     gamma: float = 1.0
     weights: dict[str, float] = field(default_factory=dict)
     """Of reward channels, in place of the game's own. These and `gamma` are those that the critic was trained with."""
@@ -53,7 +49,7 @@ class Manner(NamedTuple):
     lookahead: Lookahead | None = None
 
 
-def lookahead_for(named: NamedPlayer, search: bool, steps: int, depth: int) -> Lookahead | None:
+def lookahead_for(named: NamedPlayer, search: bool, steps: int | None, depth: int | None) -> Lookahead | None:
     budget = fill(Lookahead, {"search_steps": steps, "search_depth": depth})
     if not search and budget != Lookahead():
         raise InputError("search-steps and search-depth have no effect without search. Add --search, or drop them.")
@@ -68,7 +64,9 @@ class Futures:
     def __init__(self, game: Game, player: Player, sample: bool, lookahead: Lookahead, threads: int = 1) -> None:
         self.batch = batch = CompiledBatch(game, _ROWS, threads, lookahead.gamma)
         batch.games.weights[:] = [lookahead.weights.get(name, weight) for name, weight in game.rewards.items()]
-        self._lookahead, self._act = lookahead, actor(batch, player, sample)
+        self._gamma, self._act = lookahead.gamma, actor(batch, player, sample)
+        self._steps = lookahead.search_steps or game.search_steps
+        self._depth = lookahead.search_depth or game.search_depth
         self._model = model = player if isinstance(player, Model) else None
         if model:
             self._network, self._chooser = model.network(threads), Chooser(batch, model.weights[LOG_STD], greedy=False)
@@ -98,7 +96,7 @@ class Futures:
         self, origin: Batch, row: int, actions: NDArray[np.int32], seeds: NDArray[np.uint64]
     ) -> tuple[Doubles, Doubles, int]:
         """Each action's discounted reward in the future of its seed, how that ended if it did, and the steps in all."""
-        batch, gamma, depth = self.batch, self._lookahead.gamma, self._lookahead.search_depth
+        batch, gamma, depth = self.batch, self._gamma, self._depth
         self._copy(origin, row, seeds)
         batch.board.actions[: len(seeds)] = actions
         returns, endings, playing, steps = np.zeros(len(seeds)), np.zeros(len(seeds)), np.arange(len(seeds)), 0
@@ -130,8 +128,7 @@ class Futures:
                 successes[action].append(ending == SUCCESS)
             return np.concatenate(returns), sum(steps)
 
-        budget = self._lookahead.search_steps
-        result = race(play, len(actions), budget // _STEPS_PER_ROW, budget, np.random.default_rng(seed))
+        result = race(play, len(actions), self._steps // _STEPS_PER_ROW, self._steps, np.random.default_rng(seed))
         return [np.array(each, np.bool_) for each in successes], result
 
     def best_action(self, origin: Batch, row: int, memory: Floats, seed: int) -> NDArray[np.int32]:
@@ -142,7 +139,7 @@ class Futures:
             returns, _, steps = self._play(origin, row, actions[which], seeds)
             return returns, steps
 
-        winner = race(play, len(actions), _ROWS, self._lookahead.search_steps, rng).winner if len(actions) > 1 else 0
+        winner = race(play, len(actions), _ROWS, self._steps, rng).winner if len(actions) > 1 else 0
         return np.array(actions[winner])
 
 

@@ -95,6 +95,10 @@ class Game:
     """Whether lasting until the cut-off counts as a success."""
     frame_skip: int = 1
     """How many calls of `step` each action is held for."""
+    search_steps: int = 3000
+    """About how many steps `--search` takes for each decision, unless the user says otherwise."""
+    search_depth: int = 100
+    """And how far a rollout goes before the critic judges it. A young critic misleads a search that leans on it."""
     version: int = 1
     """Raise it when the game's behaviour changes, so that users of older checkpoints are told."""
     about: str = ""
@@ -142,6 +146,8 @@ class Game:
             raise InputError(f"`per_success` names '{name}', which is no metric. {suggest(name, self.metrics)}")
         if self.frame_skip < 1 or (self.max_steps is not None and self.max_steps < 1):
             raise InputError("A game's frame skip and step limit must be at least 1.")
+        if min(self.search_steps, self.search_depth) < 1:
+            raise InputError("A game's search_steps and search_depth must be at least 1.")
 
     @cached_property
     def observation_layout(self) -> ObservationLayout:

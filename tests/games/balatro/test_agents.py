@@ -19,6 +19,7 @@ from playmill.kit.solo import Solo
 from support import started
 from support.balatro import mixed_starts, watched_game
 
+COMPACT = Settings(layout="compact")
 LAYOUTS = pytest.mark.parametrize("layout", ["compact", "classic"])
 
 
@@ -30,7 +31,7 @@ def starts():
 @pytest.fixture(scope="module")
 def states(starts):
     """From all phases of rich runs."""
-    batch = started(game_of(starts, Settings(endless=True)), 512)
+    batch = started(game_of(starts, Settings(endless=True, layout="compact")), 512)
     batch.play_randomly(150)
     return batch.board.states.copy()
 
@@ -138,7 +139,7 @@ def hiding_states(solo, states):
 
 
 def test_hidden_state_shows_in_no_observation_or_mask(starts, states):
-    solo, changed = Solo(game_of(starts, Settings())), dict.fromkeys(["hand", "jokers", "pile"], 0)
+    solo, changed = Solo(game_of(starts, COMPACT)), dict.fromkeys(["hand", "jokers", "pile"], 0)
     run, book = proxy(solo.board.states.view(solo.state.dtype)[0, 0]), proxy(solo.game.tables)
 
     def truth():
@@ -164,7 +165,7 @@ def test_hidden_state_shows_in_no_observation_or_mask(starts, states):
 
 
 def test_resampling_redraws_the_streams(starts):
-    solo, hands = Solo(game_of(make_start("SAME", 0, 1), Settings())), set()
+    solo, hands = Solo(game_of(make_start("SAME", 0, 1), COMPACT)), set()
     for seed in (None, None, 1, 2):
         solo.reset()
         if seed:
@@ -215,7 +216,7 @@ def test_the_classic_layout_is_a_torchrl_env(masks):
 
 
 def test_an_agent_cannot_move_jokers_for_ever():
-    solo = Solo(game_of(make_start("A", 0, 1, {"jokers": ["egg", "joker"]}), Settings()))
+    solo = Solo(game_of(make_start("A", 0, 1, {"jokers": ["egg", "joker"]}), COMPACT))
     solo.reset()
     for _ in range(4):
         assert masked(solo, 0)[t.MOVE_JOKER]

@@ -29,13 +29,12 @@ from playmill.kit.rng import Purpose, derive_seeds
 from support import build, started, trainer_for
 from support.balatro import Table, mixed_starts
 
-MENU = {"layout": "menu"}
 CHANCY = [KEYS[f"j_{name}"] for name in ("misprint", "bloodstone", "space", "business", "reserved_parking", "dna")]
 
 
 @pytest.fixture(scope="module")
 def rich():
-    return game_of(mixed_starts(4), Settings(endless=True, **MENU))
+    return game_of(mixed_starts(4), Settings(endless=True))
 
 
 def test_every_row_of_the_menu_is_legal_and_gets_used(rich):
@@ -56,7 +55,7 @@ def test_it_plays_alike_as_plain_python(rich):
 
 
 def test_a_play_without_chance_scores_what_the_menu_says():
-    batch, checked = started(build("balatro", deck="all", **MENU), 64), 0
+    batch, checked = started(build("balatro", deck="all"), 64), 0
     for _ in range(150):
         batch.choose_by_script()
         before, rows = batch.states.copy(), batch.board.actions[:, 0].copy()
@@ -74,7 +73,7 @@ def test_a_play_without_chance_scores_what_the_menu_says():
 
 
 def first_hand(cards, **rich):
-    batch = started(game_of(make_start("A", 0, 1, rich), Settings(**MENU)), 1)
+    batch = started(game_of(make_start("A", 0, 1, rich), Settings()), 1)
     batch.states["run"][0], batch.states["menu"]["verb"] = Table(**rich).do("select").hold(cards).record[0], d.NO_MOVE
     batch.step()
     return batch.states[0].menu
@@ -102,7 +101,7 @@ def test_the_odds_are_hypergeometric():
 
 
 def test_hidden_state_changes_no_decision_of_a_policy_or_of_search():
-    game, bosses = build("balatro", **MENU), [KEYS[f"bl_{name}"] for name in ("house", "mark", "wheel", "final_acorn")]
+    game, bosses = build("balatro"), [KEYS[f"bl_{name}"] for name in ("house", "mark", "wheel", "final_acorn")]
     model, batch, hidden = trainer_for(game).model, started(game, 12), set()
     searcher = Searcher(batch, model, False, Lookahead(100, 2), threads=1)
     for step in range(30):
@@ -131,9 +130,9 @@ def test_hidden_state_changes_no_decision_of_a_policy_or_of_search():
 
 
 def test_the_scripted_player_passes_ante_5_and_is_accounted_for():
-    played = playmill.evaluate("balatro@scripted", game_settings=MENU, episodes=200, seed=7)
+    played = playmill.evaluate("balatro@scripted", episodes=200, seed=7)
     assert played.metrics["ante"].low > 5
-    tables = {each.title: each.rows for each in analyse_player(build("balatro", **MENU), "scripted", 200, 7, Runtime())}
+    tables = {each.title: each.rows for each in analyse_player(build("balatro"), "scripted", 200, 7, Runtime())}
     wins = round(200 * played.success.mean)
     assert tables["Wins by deck"] == [["red", (wins, 200)]]
     for title in ("The ante that ends a run", "The blind that ends a run"):
@@ -142,7 +141,7 @@ def test_the_scripted_player_passes_ante_5_and_is_accounted_for():
 
 
 def test_the_curriculum_goes_through_antes_and_then_stakes():
-    game = game_of(np.concatenate([make_start("", 0, stake, {"level": 10**4}) for stake in (1, 2)]), Settings(**MENU))
+    game = game_of(np.concatenate([make_start("", 0, stake, {"level": 10**4}) for stake in (1, 2)]), Settings())
     assert [stage.name for stage in game.stages] == ["ante 2", "ante 5", "white stake", "red stake"]
     batch = started(game)
     for stage, (blinds, stakes) in enumerate([(6, {1}), (15, {1}), (24, {1}), (24, {1, 2})]):
@@ -176,12 +175,12 @@ def test_advice_names_the_move_that_is_wrong(moves, message):
 
 
 def test_it_is_drawn(tmp_path):
-    viewing = playmill.watch("balatro@scripted", game_settings=MENU, video=tmp_path / "a.gif", seconds=0.5, speed=30)
+    viewing = playmill.watch("balatro@scripted", video=tmp_path / "a.gif", seconds=0.5, speed=30)
     assert viewing.steps > 10
 
 
 def test_a_run_from_the_menu_is_one_that_a_person_could_type():
-    batch = started(game := build("balatro", seed="TYPED", **MENU), 1)
+    batch = started(game := build("balatro", seed="TYPED"), 1)
     typed = Table("TYPED")
     while not batch.board.endings[0] and typed.run.ante < 5:
         batch.choose_by_script()

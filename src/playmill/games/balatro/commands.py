@@ -73,8 +73,8 @@ class AdviseCommand:
     """With a seed."""
     stake: str = "1"
     """With a seed."""
-    policy: str | None = None
-    """The player that finishes the runs: a run folder or checkpoint. By default, the scripted player."""
+    policy: str = "balatro@trained"
+    """The player that finishes the runs. It may be a run folder, a checkpoint or balatro@scripted."""
     steps: int = 200_000
     """About how many steps it may spend."""
 
@@ -92,14 +92,14 @@ class AdviseCommand:
         return {"ranked": ranked}, "\n".join([*screen(sitting.run, sitting.book), "", *columns(rows)])
 
 
-def _rank(sitting: Sitting, policy: str | None, steps: int) -> list[dict[str, Any]]:
+def _rank(sitting: Sitting, policy: str, steps: int) -> list[dict[str, Any]]:
     # Only this command waits for these.
     from playmill.envs.compiled import CompiledBatch
     from playmill.judge.searching import Futures, Lookahead
     from playmill.judge.statistics import estimate_rate
     from playmill.runs.players import find_player
 
-    named = find_player(policy or "balatro@scripted")
+    named = find_player(policy)
     game: Any = named.open_game("balatro", {"layout": "menu", "masks": True, "endless": False})
     origin = CompiledBatch(game, 1)
     origin.reset(np.zeros(1, np.uint64))

@@ -30,7 +30,7 @@ class Settings:
     seed: str | None = None
     """The game's seed for every run. By default each has a new one."""
     layout: Literal["default", "menu", "compact", "classic"] = "default"
-    """compact, the default, has ids and choices. menu offers moves with figures. classic is flat, with switches."""
+    """menu, the default, offers moves with figures. compact has ids and choices. classic is flat, with switches."""
     reward: Literal["default", "classic"] = "default"
     """classic pays for score progress and blinds, and doubles the total on a win."""
     masks: bool = True
@@ -76,8 +76,8 @@ def game_of(starts: Any, settings: Settings, **more: Any) -> kit.Game:
     )
     more |= {"rewards": episode.REWARDS[settings.reward], "objective": "blinds", "metrics": episode.METRICS}
     more |= {"max_steps": _MOST_STEPS} | ({} if settings.masks else {"legal": None})
-    if settings.layout == "menu":
-        return menu_game(book, **more)
+    if settings.layout in ("default", "menu"):
+        return menu_game(book, **more | {"objective": "win"})
     if is_classic:
         more = {"action": actions.CLASSIC, "step": actions.classic_step, "legal": actions.classic_legal} | more
     return bare_game(

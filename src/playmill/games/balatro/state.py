@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from numpy.typing import NDArray
 
 from playmill import kit
-from playmill.games.balatro.terms import HAND_TYPES, PERKS
+from playmill.games.balatro.terms import EVENTS, HAND_TYPES, PERKS
 from playmill.kit import Array, f64, i8, i16, i32
 
 MOST_CARDS, MOST_HELD, MOST_JOKERS, MOST_CONSUMABLES, MOST_TAGS, MOST_STREAMS = 256, 48, 32, 48, 64, 1024
@@ -177,7 +177,7 @@ class Run(kit.Record):
     levels: Annotated[Array[i32], HAND_TYPES]
     plays: Annotated[Array[i32], HAND_TYPES]
     round_plays: Annotated[Array[i32], HAND_TYPES]
-    listened: int  # a bit for each event that some joker acts on
+    listeners: Annotated[Array[int], EVENTS]  # the places, as bits, of the jokers that may act on each
     acts_as: Annotated[Array[i8], MOST_JOKERS]  # the joker's own place, the one that it copies, or -1
     hand: Annotated[Array[i16], MOST_HELD]
     pile: Annotated[Array[i16], MOST_CARDS]  # the top is last

@@ -86,7 +86,7 @@ def outlook(desk: Desk, guide: Guide) -> float:
             ahead = log_strength(desk, guide)
         else:
             desk.losses[place] = ahead - log_strength(desk, guide)
-    desk.are_jokers_weighed = True
+    desk.are_jokers_weighed, desk.growth = True, ahead - math.log(desk.strength)
     return ahead
 
 

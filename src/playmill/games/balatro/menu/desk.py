@@ -69,6 +69,7 @@ class Desk(kit.Record):
 
     strength: f64  # the score to expect of a round; 0 until it is first worked out
     typical: f64  # and of a hand
+    growth: f64  # of log strength, that the jokers' counters promise
     by_hand: Annotated[Array[f64], HAND_TYPES]  # of a hand that aims at each type
     plan: int  # the type that is the best to aim at
     suit: int  # and the best for a flush

@@ -19,6 +19,7 @@ from playmill.games.balatro.terms import LAST_ANTE
 
 _EARLY_ANTES = {2: 0.7, 5: 0.4}  # and the share of runs that must pass them
 _STAKE_THRESHOLD = 0.15
+_SEARCH_STEPS, _SEARCH_DEPTH = 1000, 4
 
 
 def menu_game(book: Book, **more: Any) -> kit.Game:
@@ -38,6 +39,8 @@ def menu_game(book: Book, **more: Any) -> kit.Game:
         observe=observation.observe,
         action={"move": kit.Choice(ROWS)},
         stages=stages,
+        search_steps=_SEARCH_STEPS,
+        search_depth=_SEARCH_DEPTH,
         analyse=analyse,
         drawing=drawing.drawing_of(functools.partial(_draw, book)),
         **rules | more,

@@ -22,7 +22,7 @@ def _count_unseen(desk: Desk, card: Card) -> None:
 @kit.rule
 def _is_worth_holding(desk: Desk, guide: Guide, card: Card) -> bool:
     dream, book = desk.dream, guide.book
-    for place in range(dream.joker_count if dream.listened >> t.HELD & 1 else 0):
+    for place in range(dream.joker_count if dream.listeners[t.HELD] else 0):
         source = source_of(dream, book, place, t.HELD, card)
         if source >= 0 and book.effects[book.entries[dream.jokers[source].key].number, t.HELD].ranks:
             return True

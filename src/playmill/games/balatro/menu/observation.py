@@ -16,10 +16,11 @@ from playmill.games.balatro.state import VOUCHERS
 from playmill.kit.observations import Field
 
 _JOKERS, _CONSUMABLES, _ROW = len(JOKERS), len(CONSUMABLES), d.FIGURES + 3
+_LOG_LAST_GOAL, _USUAL_GROWTH = math.log(100_000), 0.2  # the second is of log strength, in a round
 
 _SIZES = {
     "status": STATUS,
-    "outlook": 12,
+    "outlook": 16,
     "menu": d.END * _ROW,
     "hand_types": 3 * t.HAND_TYPES,
     "jokers": _JOKERS,
@@ -49,11 +50,14 @@ def _write_outlook(desk: Desk, guide: Guide, out: kit.Array[float]) -> None:
     out[2], out[3] = min(max(run.money, 0) // 5, run.perks[t.INTEREST_CAP]) / 5, max(run.money, 0) % 5 / 4
     if desk.strength:
         out[4], out[5] = margin(desk, guide, blind_of(run, book, run.stage)), margin(desk, guide, run.boss)
-        out[6] = min(math.log(desk.strength) - 9, 6.0) / 2
+        out[6], out[12] = min(math.log(desk.strength) - 9, 6.0) / 2, min(max(2 * desk.growth, -2.0), 2.0)
+        out[13] = math.tanh(math.log(desk.strength) + desk.growth - _LOG_LAST_GOAL + _USUAL_GROWTH * rounds_left(desk))
+        out[14] = math.tanh(out[5] - 0.5)
     if run.phase == t.PLAY:
         out[7] = min(max(math.log(desk.typical * run.hands / min(run.goal - run.score, 1e300)), -3.0), 3.0)
         out[8], out[9] = run.hands == 1, run.discards == 0
     out[10], out[11] = run.joker_count < run.joker_slots, size_of(run.tag_count * 8)
+    out[15] = run.joker_count - run.joker_slots == -1
 
 
 @kit.rule

@@ -62,7 +62,7 @@ def apply(run: Run, book: Book, effect: Effect, joker: Item, amount: float) -> i
 @kit.rule
 def announce(run: Run, book: Book, event: int, card: Card) -> None:
     """For an event that a joker's own rule can cause. Rules cannot recurse, so its effects have none."""
-    for place in range(run.joker_count if run.listened >> event & 1 else 0):
+    for place in range(run.joker_count if run.listeners[event] else 0):
         if not run.jokers[place].is_arriving and source_of(run, book, place, event, card) == place:
             joker = run.jokers[place]
             apply(run, book, book.effects[book.entries[joker.key].number, event], joker, 1.0)

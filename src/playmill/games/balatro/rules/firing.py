@@ -5,6 +5,7 @@ from playmill.games.balatro.jokers import JOKERS
 from playmill.games.balatro.jokers.declaring import ARGUMENTS
 from playmill.games.balatro.rules.effects import BY_ITEM, apply, note, source_of
 from playmill.games.balatro.state import Book, Card, Run
+from playmill.kit.native.bits import lowest_bit
 from playmill.kit.native.dispatch import rule_table
 
 JOKER_RULES = [effect.rule for joker in JOKERS for effect in joker.effects if effect.rule]
@@ -12,10 +13,11 @@ _run_rule = rule_table(JOKER_RULES, ARGUMENTS)
 
 
 @kit.rule
-def fire_some(run: Run, book: Book, event: int, card: Card, first: int, end: int) -> int:
-    """Returns the sum of what they give."""
+def _fire(run: Run, book: Book, event: int, card: Card, places: int) -> int:
+    """Returns the sum of what the jokers in these places, as bits, give."""
     total = 0
-    for place in range(first, end):
+    while places:
+        place, places = lowest_bit(places), places & places - 1
         source = source_of(run, book, place, event, card)
         if source >= 0:
             joker, run.turn.place = run.jokers[source], place
@@ -30,7 +32,13 @@ def fire_some(run: Run, book: Book, event: int, card: Card, first: int, end: int
 
 @kit.rule
 def fire_on(run: Run, book: Book, event: int, card: Card) -> int:
-    return fire_some(run, book, event, card, 0, run.joker_count) if run.listened >> event & 1 else 0
+    return _fire(run, book, event, card, run.listeners[event]) if run.listeners[event] else 0
+
+
+@kit.rule
+def fire_one(run: Run, book: Book, event: int, place: int) -> None:
+    if run.listeners[event] >> place & 1:
+        _fire(run, book, event, run.spare.card, 1 << place)
 
 
 @kit.rule

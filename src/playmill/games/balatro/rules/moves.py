@@ -4,7 +4,7 @@ from playmill import kit
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules import antes, shop
 from playmill.games.balatro.rules.consumables import use
-from playmill.games.balatro.rules.firing import fire, fire_some
+from playmill.games.balatro.rules.firing import fire, fire_one
 from playmill.games.balatro.rules.items import gain, price, release, sell_value
 from playmill.games.balatro.rules.legality import BOSS_REROLL_COST
 from playmill.games.balatro.rules.packs import close_pack, open_pack
@@ -37,7 +37,7 @@ def _take(run: Run, book: Book, is_used: bool, cards: int) -> None:
 def _sell(run: Run, book: Book, verb: int, index: int) -> None:
     if verb == t.SELL_JOKER:
         run.money += sell_value(run, book, run.jokers[index])
-        fire_some(run, book, t.SOLD, run.spare.card, index, index + 1)
+        fire_one(run, book, t.SOLD, index)
         run.jokers[index].is_doomed = True
         if run.curse == t.LEAF:
             switch_boss_off(run, book)

@@ -6,6 +6,7 @@ from playmill.games.balatro.rules.cards import refresh_debuff
 from playmill.games.balatro.rules.items import release
 from playmill.games.balatro.rules.piles import draw
 from playmill.games.balatro.state import Book, Run
+from playmill.kit.native.bits import lowest_bit
 
 
 @kit.rule
@@ -47,16 +48,26 @@ def _follow_copies(run: Run, book: Book, place: int) -> int:
 
 
 @kit.rule
+def _list_listeners(run: Run, book: Book) -> None:
+    run.listeners[:] = 0
+    for place in range(run.joker_count):
+        source = run.acts_as[place] = _follow_copies(run, book, place)
+        events = book.entries[run.jokers[place if source < 0 else source].key].events
+        while events:
+            run.listeners[lowest_bit(events)] |= 1 << place
+            events &= events - 1
+
+
+@kit.rule
 def _count_perks(run: Run, book: Book) -> None:
     for perk in range(t.PERKS):
         run.perks[perk] = run.lasting_perks[perk]
-    run.listened, run.joker_slots = 0, run.perks[t.JOKER_SLOTS]
+    run.joker_slots = run.perks[t.JOKER_SLOTS]
     for place in range(run.joker_count):
         joker = run.jokers[place]
         entry = book.entries[joker.key]
         joker.is_arriving = False
         joker.is_debuffed = joker.is_victim or (joker.is_perishable and joker.rounds_left == 0)
-        run.listened |= entry.events
         run.joker_slots += joker.card.edition == t.NEGATIVE
         times = 0 if joker.is_debuffed else int(joker.counter) if entry.perks_follow_counter else 1
         for perk in range(t.PERKS if entry.has_perks else 0):
@@ -76,8 +87,7 @@ def settle(run: Run, book: Book) -> None:
     if run.phase == t.PLAY and run.perks[t.NO_BOSS]:
         switch_boss_off(run, book)
         _count_perks(run, book)
-    for place in range(run.joker_count):
-        run.acts_as[place] = _follow_copies(run, book, place)
+    _list_listeners(run, book)
 
     run.discards = max(run.discards + run.perks[t.DISCARDS] - discards, 0)
     if run.perks[t.FREE_REROLLS] != free_rerolls:

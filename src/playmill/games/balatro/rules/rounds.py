@@ -2,7 +2,7 @@
 
 from playmill import kit
 from playmill.games.balatro import terms as t
-from playmill.games.balatro.rules.firing import fire, fire_some
+from playmill.games.balatro.rules.firing import fire, fire_one
 from playmill.games.balatro.rules.items import gain_named, has_room, order_by_serial, pick_joker, pick_key
 from playmill.games.balatro.rules.piles import draw, pick_held, shuffle_pile
 from playmill.games.balatro.rules.poker import PICK_ORDER
@@ -112,7 +112,7 @@ def end_round(run: Run, book: Book) -> None:
     run.phase = t.BETWEEN
     for place in range(run.joker_count):
         joker = run.jokers[place]
-        fire_some(run, book, t.ROUND_END, run.spare.card, place, place + 1)
+        fire_one(run, book, t.ROUND_END, place)
         run.money -= 3 * joker.is_rental
         joker.rounds_left = max(joker.rounds_left - 1, 0)
     settle(run, book)

@@ -5,7 +5,7 @@ from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules import effects as by
 from playmill.games.balatro.rules.cards import chips_of
 from playmill.games.balatro.rules.effects import note
-from playmill.games.balatro.rules.firing import fire, fire_on, fire_some
+from playmill.games.balatro.rules.firing import fire, fire_on, fire_one
 from playmill.games.balatro.rules.items import FROM_PURPLE_SEAL, gain_random, has_room
 from playmill.games.balatro.rules.piles import choose, destroy_doomed, nth_held
 from playmill.games.balatro.rules.poker import classify
@@ -150,7 +150,7 @@ def score_hand(run: Run, book: Book) -> float:
         )
         _add_edition(turn, edition if edition < t.POLYCHROME else 0)
         note(book, by.BY_EDITION, turn.other)
-        fire_some(run, book, t.MAIN, run.spare.card, place, place + 1)
+        fire_one(run, book, t.MAIN, place)
         fire(run, book, t.OTHER_JOKER)
         _add_edition(turn, edition if edition == t.POLYCHROME else 0)
         note(book, by.BY_EDITION, turn.other)
