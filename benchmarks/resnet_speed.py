@@ -6,8 +6,8 @@ import gymnasium
 import numpy as np
 from common import summary
 from gymnasium.vector import AutoresetMode
+from peers.batched import Batched
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import VecEnv
 
 from playmill.envs.sources import find_game
 from playmill.policy.settings import ARCHITECTURES
@@ -19,34 +19,6 @@ from playmill.train.setup import new_model
 ROUNDS = 25
 GAMES, STEPS, EPOCHS = 128, 32, 4
 MINIBATCHES = (512, 4096)  # samples in each
-
-
-class Batched(VecEnv):
-    """All games in one call, so that the rival loses no time to its own loop over envs."""
-
-    def __init__(self):
-        self.games = gymnasium.make_vec(
-            "playmill.envs:playmill/cartpole-v0", GAMES, autoreset_mode=AutoresetMode.SAME_STEP
-        )
-        super().__init__(GAMES, self.games.single_observation_space, self.games.single_action_space)
-
-    def reset(self):
-        return self.games.reset(seed=0)[0]
-
-    def step_async(self, actions):
-        self.actions = actions
-
-    def step_wait(self):
-        observations, rewards, terminated, truncated, info = self.games.step(self.actions)
-        infos = [{} for _ in range(GAMES)]
-        for game in np.flatnonzero(terminated | truncated):
-            infos[game] = {"terminal_observation": info["final_obs"][game], "TimeLimit.truncated": truncated[game]}
-        return observations, rewards, terminated | truncated, infos
-
-    def get_attr(self, name, indices=None):
-        return [getattr(self.games, name)] * GAMES
-
-    close = set_attr = env_method = env_is_wrapped = None
 
 
 def ours(minibatch, precision):
@@ -66,7 +38,7 @@ def ours(minibatch, precision):
 
 def theirs(minibatch):
     sizes = {"n_steps": STEPS, "batch_size": minibatch, "n_epochs": EPOCHS}
-    model = PPO(ResidualPolicy, Batched(), ent_coef=0.01, device="cpu", **sizes)
+    model = PPO(ResidualPolicy, Batched(gymnasium.make_vec("playmill.envs:playmill/cartpole-v0", GAMES, autoreset_mode=AutoresetMode.SAME_STEP)), ent_coef=0.01, device="cpu", **sizes)
     return lambda: model.learn(GAMES * STEPS, reset_num_timesteps=False)
 
 

@@ -2,6 +2,6 @@
 
 import sys
 
-from playmill.cli.main import main
+from playmill.cli.main import program
 
-sys.exit(main())
+sys.exit(program())

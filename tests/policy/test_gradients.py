@@ -20,9 +20,9 @@ from support.games import everything
 OBJECTIVE = Objective(clip_coef=0.2, clip_coef_vf=None, vf_coef=0.7, ent_coef=0.05)
 
 
-def twins(game, shape=None, drift=0.1, **settings):
+def twins(game, shape=None, drift=0.1, precision="float32", **settings):
     """Both learners on one rollout, with weights that have moved since, so that clipping comes into play."""
-    trainer = trainer_for(game, num_envs=67, num_steps=5, **settings)
+    trainer = trainer_for(game, num_envs=67, num_steps=5, precision=precision, **settings)
     trainer.iterate()
     rng, model = np.random.default_rng(0), trainer.current_model()
     for array in model.weights.values():
@@ -30,7 +30,7 @@ def twins(game, shape=None, drift=0.1, **settings):
     trainer.rollout.advantages[:] = rng.normal(size=67 * 5)
     parts = (model, trainer.batch, trainer.rollout)
     (reference := TorchLearner(*parts)).prepare(0.99, 0.95)
-    return FusedLearner(*parts, shape), reference, trainer.rollout
+    return FusedLearner(*parts, shape, precision=precision), reference, trainer.rollout
 
 
 def assert_close(ours, reference, tolerance=2e-4):

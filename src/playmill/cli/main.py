@@ -1,7 +1,9 @@
 """The `playmill` command: picks a subcommand, and turns errors into messages and exit statuses."""
 
+import atexit
 import contextlib
 import ctypes
+import gc
 import io
 import json
 import logging
@@ -13,6 +15,7 @@ from importlib.metadata import entry_points, version
 from playmill.errors import InputError, PlaymillError, quote, suggest
 
 _DONE, _FAULT, _BAD_INPUT, _INTERRUPTED = 0, 1, 2, 130
+_YOUNG_OBJECTS = 200_000  # between collections of garbage; importing makes as many, and none is garbage
 
 _COMMANDS = {
     "train": ("GAME", "Train an agent and evaluate it."),
@@ -31,6 +34,14 @@ _COMMANDS = {
     "games": ("", "List the installed games."),
 }
 _EXPERIMENTS = ("report", "compare", "sweep")  # kept apart, so that training does not wait for their imports
+
+
+def program() -> int:
+    """`main` as a process of its own, which can start and end sooner than Python usually does."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # its idle threads spin for 2 to this power of cycles
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # or the last collection goes through all of Numba
+    return main()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

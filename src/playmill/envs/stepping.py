@@ -53,6 +53,8 @@ class Games(Bundle):
     seeders: Array[Rng]  # each seeds its game's episodes
     players: Array[Rng]  # what a player draws from, seeded with each episode
     rewards: Floats  # of the last step: weighted and shaped
+    sums: Doubles  # scratch, as is the next
+    ended: Integers
     final_observations: Floats  # of the last episode that ended
     last_potentials: Doubles
     earned: Doubles  # by channel, in this episode so far
@@ -92,6 +94,8 @@ def allocate_games(board: Board, observation: ObservationLayout) -> Games:
         seeders=records(Rng, count),
         players=records(Rng, count),
         rewards=aligned_zeros((count,), np.float32),
+        sums=aligned_zeros((count,), np.float64),
+        ended=aligned_zeros((count,), np.int64),
         final_observations=aligned_zeros(board.observations.shape, np.float32),
         last_potentials=aligned_zeros((count,), np.float64),
         earned=aligned_zeros(board.channels.shape, np.float64),
@@ -209,30 +213,54 @@ def _end_episode(games: Games, game: int) -> bool:
 
 
 @routine
+def _pay(games: Games, first: int, last: int) -> bool:
+    """Weigh the channels and add the shaping. Each loop is over games, so that it can use vectors."""
+    board, channels, count = games.board, len(games.weights), last - first
+    paid, earned = span(board.channels, first * channels, count * channels), span(games.earned, first * channels, 0)
+    sums, rewards, endings = (
+        span(games.sums, first, count),
+        span(games.rewards, first, count),
+        span(board.endings, first, count),
+    )
+    for index in range(len(paid)):
+        earned[index] += paid[index]
+    fill_bytes(sums, 0)
+    for channel in range(channels):
+        weight = games.weights[channel]
+        for row in range(count):
+            sums[row] += weight * span(paid, row * channels + channel, 1)[0]
+    potentials, before = span(board.potentials, first, count), span(games.last_potentials, first, count)
+    for row in range(count if board.potential != 0 else 0):
+        goes_on = (endings[row] == ONGOING) | (endings[row] == CUTOFF)
+        sums[row] += (games.discount * potentials[row] if goes_on else 0.0) - before[row]
+        before[row] = potentials[row]
+    sound = True
+    for row in range(count):
+        rewards[row] = sums[row]
+        sound &= abs(sums[row]) <= _LARGEST_FLOAT
+    for row in range(0 if sound else count):
+        if not abs(sums[row]) <= _LARGEST_FLOAT:
+            return fail(games, Fault.REWARD, first + row, 0)
+    return True
+
+
+@routine
 def advance(games: Games, first: int, last: int) -> bool:
     """Play the actions on the board. A game that ends restarts, and shows its new episode."""
     board, channels = games.board, len(games.weights)
-    paid = span(board.channels, first * channels, (last - first) * channels)
-    fill_bytes(paid, 0)
+    fill_bytes(span(board.channels, first * channels, (last - first) * channels), 0)
     if not (run_rule(games, board.step, first, last, 0) and run_rule(games, board.potential, first, last, 0)):
         return False
-    earned, rewards = (span(games.earned, first * channels, len(paid)), span(games.rewards, first, last - first))
-    endings = span(board.endings, first, last - first)
-    for index in range(len(paid)):
-        earned[index] += paid[index]
-    for row in range(len(rewards)):
-        game = first + row
-        reward = 0.0
-        for channel in range(channels):
-            reward += games.weights[channel] * span(paid, row * channels, channels)[channel]
-        if board.potential != 0:
-            goes_on = endings[row] == ONGOING or endings[row] == CUTOFF
-            reward += (games.discount * board.potentials[game] if goes_on else 0.0) - games.last_potentials[game]
-            games.last_potentials[game] = board.potentials[game]
-        rewards[row] = reward
-        if not abs(reward) <= _LARGEST_FLOAT:
-            return fail(games, Fault.REWARD, game, 0)
-        if endings[row] != ONGOING and not _end_episode(games, game):
+    if not _pay(games, first, last):
+        return False
+    endings, ended, count = span(board.endings, first, last - first), span(games.ended, first, last - first), 0
+    for row in range(
+        len(endings)
+    ):  # the next overwrites one that goes on, which saves a branch that cannot be predicted
+        span(ended, count, 1)[0] = first + row
+        count += endings[row] != ONGOING
+    for index in range(count):
+        if not _end_episode(games, ended[index]):
             return False
     return observe(games, first, last, True)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _UPPER_TAIL = 0.975
+_MANY_SAMPLES = 250
 _NORMAL_QUANTILE = 1.959963984540054
 
 
@@ -30,6 +31,11 @@ class Estimate:
 
 
 def _student_quantile(samples: int) -> float:
+    if samples >= _MANY_SAMPLES:  # Abramowitz and Stegun's 26.7.5, here right to twelve digits
+        z, share = _NORMAL_QUANTILE, 1 / (samples - 1)
+        terms = [(z**2 + 1) / 4, (5 * z**4 + 16 * z**2 + 3) / 96, (3 * z**6 + 19 * z**4 + 17 * z**2 - 15) / 384]
+        terms += [(79 * z**8 + 776 * z**6 + 1482 * z**4 - 1920 * z**2 - 945) / 92160]
+        return z * (1 + sum(term * share**power for power, term in enumerate(terms, start=1)))
     from scipy.special import stdtrit  # slow to import, so only here
 
     return float(stdtrit(samples - 1, _UPPER_TAIL))

@@ -128,6 +128,7 @@ def _entry_points(game: Game, fields: Bundle) -> dict[str, Callable[[Board, int,
     """
     state_type, action_type = dtype_of(game.state), game.action_layout.dtype
     reward_type, metrics_type = doubles_named(game.rewards), doubles_named(game.metrics)
+    state_bytes, action_bytes, reward_bytes = state_type.itemsize, action_type.itemsize, reward_type.itemsize
     open_tables, open_fields = opener(numba_type(game.tables)), opener(numba_type(fields))
     rules: list[Any] = [getattr(game, name) for name in RULES]
     reset_rule, step_rule, observe_rule, legal_rule, potential_rule, measure_rule = rules[:6]
@@ -139,18 +140,22 @@ def _entry_points(game: Game, fields: Bundle) -> dict[str, Callable[[Board, int,
         return DONE
 
     def step(board: Board, first: int, last: int, slot: int) -> int:
-        for index in range(first, last):
-            state = record_at(state_type, _enter(board, first, index))
-            action = record_at(action_type, _row(board.actions, index))
-            reward = record_at(reward_type, _row(board.channels, index))
-            lengths, endings = span(board.lengths, index, 1), span(board.endings, index, 1)
-            for _ in range(slot or board.frame_skip):
-                endings[0] = step_rule(state, open_tables(board.tables), action, reward)
-                lengths[0] += 1
-                if endings[0] == ONGOING and lengths[0] >= board.max_steps:
-                    endings[0] = CUTOFF
-                if endings[0] != ONGOING:
+        states, actions, rewards = address(board.states, 0), address(board.actions, 0), address(board.channels, 0)
+        playing, hold, most = span(board.playing, first & -TILE, 1), slot or board.frame_skip, board.max_steps
+        lengths, endings, index = board.lengths, board.endings, first
+        while index < last:  # this is tighter than a loop over a range, which a small rule notices
+            state = record_at(state_type, states + index * state_bytes)
+            action = record_at(action_type, actions + index * action_bytes)
+            reward = record_at(reward_type, rewards + index * reward_bytes)
+            playing[0], length = index, span(lengths, index, 1)
+            until = min(length[0] + hold, most)
+            while True:
+                ending = step_rule(state, open_tables(board.tables), action, reward)
+                length[0] += 1
+                if ending != ONGOING or length[0] >= until:
                     break
+            span(endings, index, 1)[0] = CUTOFF if ending == ONGOING and length[0] >= most else ending
+            index += 1
         return DONE
 
     def observe(board: Board, first: int, last: int, slot: int) -> int:

@@ -6,34 +6,36 @@ import numpy as np
 
 from playmill.basics.aliases import Flags, Floats
 from playmill.kit.native.compiler import routine
-from playmill.policy.vectors import ZERO, exp, larger
+from playmill.kit.native.lanes import LANES, filled, lane_max, lane_sum, load_clipped, pick, store_clipped
+from playmill.policy.vectors import at_least, exp
 
 HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
-_LOWEST = np.finfo(np.float32).min
+_LOWEST = float(np.finfo(np.float32).min)
 # Options this far below the best count as exactly zero. Smaller ones would breed slow denormal numbers.
-_NEGLIGIBLE = np.float32(-50)
+_NEGLIGIBLE = -50.0
 
 
 @routine
 def masked_softmax(logits: Floats, mask: Flags, odds: Floats) -> tuple[float, float, float]:
-    """Write unnormalised probabilities into `odds`: exactly zero for illegal options.
+    """Write unnormalised probabilities into `odds`: exactly zero for illegal options, and one for the best.
 
-    Returns their total, the offset that turns a logit into a log-probability, and the entropy.
+    Returns the highest legal logit, the total of the odds, and the sum of odds × log odds.
     """
-    highest = _LOWEST
-    for option in range(len(logits)):
-        logit = logits[option]
-        odds[option] = logit = logit if mask[option] else _LOWEST
-        highest = larger(highest, logit)
-    total = weighted_gaps = ZERO
-    for option in range(len(odds)):
-        gap = larger(odds[option] - highest, _NEGLIGIBLE)
-        odds[option] = odd = exp(gap) * np.float32(gap > _NEGLIGIBLE)
-        total += odd
-        weighted_gaps += odd * gap
-    log_total = math.log(total)
-    return float(total), np.float64(highest) + log_total, log_total - float(weighted_gaps / total)
+    highs = filled(_LOWEST)
+    for start in range(0, len(logits), LANES):
+        highs = at_least(pick(load_clipped(mask, start), load_clipped(logits, start), _LOWEST), highs)
+    highest = lane_max(highs)
+    totals = weighted = filled(0)
+    for start in range(0, len(logits), LANES):
+        gaps = pick(
+            load_clipped(mask, start), at_least(load_clipped(logits, start) - highest, _NEGLIGIBLE), _NEGLIGIBLE
+        )
+        own = pick(gaps > _NEGLIGIBLE, exp(gaps), 0)
+        store_clipped(odds, start, own)
+        totals += own
+        weighted += own * gaps
+    return highest, lane_sum(totals), lane_sum(weighted)
 
 
 @routine

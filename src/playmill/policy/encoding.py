@@ -8,11 +8,13 @@ from playmill.basics.aliases import Doubles, Flags, Floats, Integers
 from playmill.errors import InputError
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
+from playmill.kit.native.lanes import LANES, Lanes, load_clipped, store, store_clipped
 from playmill.kit.native.memory import fill_bytes, span
 from playmill.kit.native.pool import DONE, Job
 from playmill.kit.observations import ObservationLayout, Vector
 from playmill.policy.fields import Rows
 from playmill.policy.team import ALONE, Team
+from playmill.policy.vectors import clamp
 
 MOST_PROJECTED = 4096
 
@@ -32,6 +34,7 @@ class Encoding(Bundle):
     limit: Floats
     vocabulary: Integers  # by column; 0 for a number
     projected: Flags  # by column
+    runs: Integers  # by column: how many from there on are each one input
     projection: Floats  # (projected columns, components)
     inputs: int
     is_plain: bool  # each column is one input
@@ -60,12 +63,14 @@ class Encoder:
                 f"pca needs an observation with from {components:,} to {MOST_PROJECTED:,} numbers in vector fields, "
                 f"and this one has {projected.sum():,}. Lower it, or drop it."
             )
+        columns, ends = np.arange(layout.size), np.flatnonzero(np.append((vocabulary > 0) | projected, True))
         self.encoding = Encoding(
             shift=np.zeros(layout.size, np.float32),
             gain=np.repeat([block.scale for block in layout.blocks], sizes).astype(np.float32),
             limit=np.where(self.normalized, _CLIP, np.inf).astype(np.float32),
             vocabulary=vocabulary,
             projected=projected,
+            runs=ends[np.searchsorted(ends, columns)] - columns,
             projection=np.zeros((projected.sum(), components or 0), np.float32),
             inputs=layout.one_hot_size - int(projected.sum()) + (components or 0),
             is_plain=not (vocabulary.any() or projected.any()),
@@ -78,21 +83,28 @@ class Encoder:
 
 
 @routine
+def _scaled(encoding: Encoding, observation: Floats, column: int) -> Lanes:
+    """Zeros past the observation's end."""
+    limit = load_clipped(encoding.limit, column)
+    shifted = load_clipped(observation, column) - load_clipped(encoding.shift, column)
+    return clamp(shifted * load_clipped(encoding.gain, column), 0 - limit, limit)
+
+
+@routine
 def encode(encoding: Encoding, observation: Floats, inputs: Floats) -> None:
-    shift, gain, limit = encoding.shift, encoding.gain, encoding.limit
+    """`inputs` is padded to whole lanes."""
     if encoding.is_plain:
-        for column in range(len(observation)):
-            scaled = (observation[column] - shift[column]) * gain[column]
-            inputs[column] = -limit[column] if scaled < -limit[column] else min(scaled, limit[column])
+        for column in range(0, len(observation), LANES):
+            store(inputs, column, _scaled(encoding, observation, column))
         return
     fill_bytes(inputs, 0)
     components = position = encoding.projection.shape[1]
-    loadings_start = 0
-    for column in range(len(observation)):
-        vocabulary = encoding.vocabulary[column]
-        scaled = (observation[column] - shift[column]) * gain[column]
-        scaled = -limit[column] if scaled < -limit[column] else min(scaled, limit[column])
+    loadings_start = column = 0
+    while column < len(observation):
+        vocabulary, run = encoding.vocabulary[column], max(encoding.runs[column], 1)
         if encoding.projected[column]:
+            scaled = (observation[column] - encoding.shift[column]) * encoding.gain[column]
+            scaled = min(max(scaled, -encoding.limit[column]), encoding.limit[column])
             loadings = span(encoding.projection, loadings_start, components)
             for component in range(components):
                 inputs[component] += scaled * loadings[component]
@@ -101,8 +113,10 @@ def encode(encoding: Encoding, observation: Floats, inputs: Floats) -> None:
             inputs[position + min(max(int(observation[column]), 0), vocabulary - 1)] = 1.0
             position += vocabulary
         else:
-            inputs[position] = scaled
-            position += 1
+            for done in range(0, run, LANES):
+                store_clipped(span(inputs, position, run), done, _scaled(encoding, observation, column + done))
+            position += run
+        column += run
 
 
 class _Sums(Bundle):

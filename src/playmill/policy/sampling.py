@@ -13,14 +13,13 @@ from playmill.envs.choosing import bound, chosen_bounds, clear_actions, next_slo
 from playmill.envs.stepping import Games
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
+from playmill.kit.native.lanes import LANES, filled, lane_sum, load, load_clipped, running_sums, store_clipped
 from playmill.kit.native.memory import aligned_zeros, fill_bytes, row_span, span
 from playmill.kit.native.pool import DONE, STOPPED, Job
 from playmill.kit.rng import normal, random
-from playmill.kit.tiles import is_skipped
+from playmill.kit.tiles import TILE, is_skipped
 from playmill.policy.distributions import gaussian_log_density, masked_softmax
-from playmill.policy.vectors import ZERO
-
-_STRIDE = 8  # options that a draw skips at once
+from playmill.policy.vectors import log
 
 
 class Sampling(Bundle):
@@ -30,10 +29,11 @@ class Sampling(Bundle):
     samples: Floats  # (games, slots): the option chosen, or the real number before it was bounded
     log_probs: Floats  # (games,); not computed when greedy
     odds: Floats  # (threads, mask width): scratch
+    notes: Floats  # (threads, 2 × TILE): the log odds of a tile's choices, and their totals
 
 
 def prepare_sampling(batch: Batch, log_std: Floats, greedy: bool) -> Sampling:
-    padded_width = batch.board.masks.shape[1] + 16  # keeps threads off each other's cache lines
+    padded_width = -(-batch.board.masks.shape[1] // LANES) * LANES
     return Sampling(
         games=batch.games,
         greedy=greedy,
@@ -41,6 +41,7 @@ def prepare_sampling(batch: Batch, log_std: Floats, greedy: bool) -> Sampling:
         samples=aligned_zeros(batch.board.actions.shape, np.float32),
         log_probs=aligned_zeros((batch.count,), np.float32),
         odds=aligned_zeros((batch.threads, padded_width), np.float32),
+        notes=aligned_zeros((batch.threads, 2 * TILE), np.float32),
     )
 
 
@@ -54,21 +55,37 @@ def _best(logits: Floats, mask: Flags) -> int:
 
 
 @routine
-def _draw(odds: Floats, mask: Flags, ticket: float) -> int:
-    """The option whose share of the total holds `ticket`. It is legal however the sums round."""
-    start = 0
-    for _ in range(len(odds) // _STRIDE):
-        stretch, passed = span(odds, start, _STRIDE), ZERO
-        for index in range(_STRIDE):
-            passed += stretch[index]
-        if passed > ticket:
-            break
-        start, ticket = start + _STRIDE, ticket - float(passed)
-    for option in range(start, len(odds)):
-        ticket -= odds[option]
-        if ticket < 0:
-            return option
-    return _best(odds, mask)
+def _draw(odds: Floats, ticket: float) -> int:
+    """The option whose share of the total holds `ticket`, if the sums round kindly. No branch depends on it."""
+    passed, left = filled(0), np.float32(ticket)
+    for start in range(0, len(odds), LANES):
+        own = load(odds, start)
+        passed += running_sums(own) < left
+        left -= lane_sum(own)
+    return int(lane_sum(passed))
+
+
+@routine
+def _sample_choices(
+    sampling: Sampling, outputs: Floats, stride: int, first: int, last: int, slot: int, worker: int
+) -> None:
+    board, players = sampling.games.board, sampling.games.players
+    start, width = board.slots[slot].start, board.slots[slot].width
+    odds, notes = sampling.odds[worker], sampling.notes[worker]
+    odds, log_probs = span(odds, 0, -(-width // LANES) * LANES), span(sampling.log_probs, first, last - first)
+    for row in range(last - first):
+        game, notes[row], notes[TILE + row] = first + row, 0, 1
+        if is_skipped(board, game, slot):
+            continue
+        logits, mask = span(outputs, row * stride + start, width), row_span(board.masks, game, start, width)
+        highest, total, _ = masked_softmax(logits, mask, odds)
+        option = _draw(odds, random(span(players, game, 1)[0]) * total)
+        if option >= width or not span(odds, option, 1)[0] > 0:
+            option = _best(logits, mask)
+        notes[row], notes[TILE + row] = span(logits, option, 1)[0] - highest, total
+        row_span(sampling.samples, game, slot, 1)[0] = row_span(board.actions, game, slot, 1)[0] = option
+    for row in range(0, last - first, LANES):
+        store_clipped(log_probs, row, load_clipped(log_probs, row) + (load(notes, row) - log(load(notes, TILE + row))))
 
 
 @routine
@@ -76,16 +93,16 @@ def choose(sampling: Sampling, outputs: Floats, stride: int, first: int, last: i
     """Put a tile's actions on the board. `outputs` holds the tile's rows, `stride` numbers apart."""
     games, board = sampling.games, sampling.games.board
     clear_actions(games, first, last)
-    for game in range(first, last):
-        sampling.log_probs[game] = 0.0
+    fill_bytes(span(sampling.log_probs, first, last - first), 0)
     slot, slots = 0, len(board.slots)
     fill_bytes(span(sampling.samples, first * slots, (last - first) * slots), 0)
     while slot < slots:
         if not write_masks(games, first, last, slot):
             return False
         start, width, real = board.slots[slot].start, board.slots[slot].width, board.slots[slot].real_index
-        odds = row_span(sampling.odds, worker, 0, width)
-        for game in range(first, last):
+        if real < 0 and not sampling.greedy:
+            _sample_choices(sampling, outputs, stride, first, last, slot, worker)
+        for game in range(first, last if real >= 0 or sampling.greedy else first):
             logits = span(outputs, (game - first) * stride + start, width)
             mask = row_span(board.masks, game, start, width)
             if real >= 0:
@@ -97,16 +114,8 @@ def choose(sampling: Sampling, outputs: Floats, stride: int, first: int, last: i
                     sampling.log_probs[game] += gaussian_log_density(sample, logits[0], log_std)
                 sampling.samples[game, slot] = sample
                 board.reals[game, slot] = bound(sample, board.slots[slot].low, board.slots[slot].high)
-                continue
-            if is_skipped(board, game, slot):
-                continue
-            if sampling.greedy:
-                option = _best(logits, mask)
-            else:
-                total, offset, _ = masked_softmax(logits, mask, odds)
-                option = _draw(odds, mask, random(games.players[game]) * total)
-                sampling.log_probs[game] += logits[option] - offset
-            sampling.samples[game, slot] = board.actions[game, slot] = option
+            elif not is_skipped(board, game, slot):
+                sampling.samples[game, slot] = board.actions[game, slot] = _best(logits, mask)
         slot = next_slot(board, first, last, slot)
     return True
 

@@ -114,11 +114,11 @@ class Config(NetworkSettings, _Learning):
     """The first standard deviation of real actions, before squashing."""
 
     learner: Literal["auto", "fused", "torch"] = "auto"
-    """auto is fused, unless the network, the device or the precision needs PyTorch."""
+    """auto is fused, unless the network or the device needs PyTorch."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N. The fused learner runs on the CPU."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of the torch learner's hidden layers. auto is bfloat16 for a large network, where the hardware has it."""
+    """Of the hidden layers' products in training. auto is bfloat16 where the hardware makes that faster."""
     threads: int | None = None
     """By default, one for each core."""
     workers: int | None = None
@@ -207,7 +207,6 @@ class Config(NetworkSettings, _Learning):
         others = {
             self.architecture: self.architecture not in ARCHITECTURES,
             self.device: self.device.startswith("cuda"),
-            "bfloat16": self.precision == "bfloat16",
         }
         return [*(name for name, is_set in others.items() if is_set), *self.beyond_perceptron]
 

@@ -8,6 +8,7 @@ GRAVITY = 9.8  # m/s²
 POLE_MASS = 0.1  # kg
 TOTAL_MASS = POLE_MASS + 1.0
 HALF_POLE = 0.5  # m
+LEVERAGE = POLE_MASS * HALF_POLE / TOTAL_MASS  # m
 PUSH = 10.0  # N
 TICK = 0.02  # s
 TRACK_END = 2.4  # m from the centre
@@ -34,13 +35,24 @@ def reset(state: State, tables: kit.Tables) -> None:
 
 
 @kit.rule
+def sine_and_cosine(angle: float) -> tuple[float, float]:
+    """While the pole stands, Taylor's series is right to thirteen digits, and far quicker than the library."""
+    if abs(angle) > FALLEN:
+        return math.sin(angle), math.cos(angle)
+    square = angle * angle
+    fourth = square * square
+    sine = angle + angle * square * ((-1 / 6 + square * (1 / 120)) + fourth * (-1 / 5040 + square * (1 / 362880)))
+    return sine, (1 - 0.5 * square) + fourth * ((1 / 24 - square * (1 / 720)) + fourth * (1 / 40320))
+
+
+@kit.rule
 def step(state: State, tables: kit.Tables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
-    force = PUSH if action.push == RIGHT else -PUSH
-    sine, cosine = math.sin(state.angle), math.cos(state.angle)
-    drive = (force + POLE_MASS * HALF_POLE * (state.spin * state.spin) * sine) / TOTAL_MASS
-    inertia = HALF_POLE * (4 / 3 - POLE_MASS * (cosine * cosine) / TOTAL_MASS)
+    sine, cosine = sine_and_cosine(state.angle)
+    side = 2 * action.push - 1  # a branch here could not be predicted
+    drive = side * (PUSH / TOTAL_MASS) + LEVERAGE * (state.spin * state.spin) * sine
+    inertia = 4 / 3 * HALF_POLE - LEVERAGE * cosine * cosine
     spin_change = (GRAVITY * sine - cosine * drive) / inertia
-    acceleration = drive - POLE_MASS * HALF_POLE * spin_change * cosine / TOTAL_MASS
+    acceleration = drive - LEVERAGE * cosine * spin_change
 
     state.position += TICK * state.velocity
     state.velocity += TICK * acceleration

@@ -141,13 +141,3 @@ def call(typing: Any, function: Any, arguments: Any) -> Any:
         return builder.call(builder.inttoptr(values[0], prototype.as_pointer()), unpacked)
 
     return types.int64(types.int64, arguments), emit
-
-
-@intrinsic
-def take_ticket(typing: Any, counter: Any) -> Any:
-    """Add one to the integer at an address, atomically, and return what it was."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.atomic_rmw("add", builder.inttoptr(values[0], WORD.as_pointer()), WORD(1), "monotonic")
-
-    return types.int64(types.int64), emit

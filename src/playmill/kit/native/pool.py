@@ -1,14 +1,8 @@
-"""Runs a compiled kernel's tasks on several threads.
+"""Runs a compiled kernel's tasks on several threads, of which the caller is one."""
 
-Threads sleep between jobs and take tasks from one atomic counter, and the caller works too. So a
-core that is busy elsewhere costs its share and no more, where spinning threads would collapse.
-"""
-
-import ctypes
+import collections
 import functools
 import os
-import queue
-import threading
 import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -17,20 +11,20 @@ from numba import types
 
 from playmill.kit.native import cache
 from playmill.kit.native.bundle import Bundle, location, numba_type
-from playmill.kit.native.memory import call, take_ticket
+from playmill.kit.native.crew import DONE as DONE
+from playmill.kit.native.crew import Crew
 
-DONE = 1  # what compiled functions return on success; one that raises returns 0
 STOPPED = 0
 MOST_THREADS = 1024
 
-_INLINE_SECONDS = 0.0003  # waking a thread costs more than it saves on shorter jobs
+_SHARED_SECONDS = 0.00003  # on shorter jobs, moving the data to another core costs more than it saves
+_WAKING_SECONDS = 0.00015  # and on these, waking a thread does
 
 Arguments = TypeVar("Arguments", bound=Bundle)
 
-_requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-_helpers: list[threading.Thread] = []
+_idle_crews: dict[int, list[Crew]] = collections.defaultdict(list)  # by their threads
 if hasattr(os, "register_at_fork"):  # threads do not survive a fork
-    os.register_at_fork(after_in_child=_helpers.clear)
+    os.register_at_fork(after_in_child=_idle_crews.clear)
 
 
 def available_cores() -> int:
@@ -50,72 +44,27 @@ class Job(Generic[Arguments]):
         self.arguments = arguments
         self._kernel = _kernel_address(kernel, numba_type(arguments))
         self._location = location(arguments)
-        self._drain = _drain_function()
         self._threads = threads
-        self._counter = ctypes.c_int64()
-        self._task_seconds = _INLINE_SECONDS
+        self._task_seconds = _WAKING_SECONDS
 
     def run(self, tasks: int) -> bool:
         """Run tasks 0 to `tasks` - 1, and say whether all of them returned DONE."""
-        self._counter.value = 0
-        results: list[int] = []
-
-        def work(worker: int) -> int:
-            finished: int = self._drain(self._kernel, self._location, ctypes.addressof(self._counter), tasks, worker)
-            results.append(finished)
-            return finished
-
-        worth_sharing = tasks * self._task_seconds >= _INLINE_SECONDS
-        claims = _ask_for_help(work, min(self._threads, tasks) - 1) if worth_sharing else []
+        seconds = tasks * self._task_seconds
+        threads = self._threads if seconds >= _SHARED_SECONDS and tasks > 1 else 1
+        idle = _idle_crews[threads]
         try:
-            started = time.perf_counter()
-            finished = work(0)
-            if finished > 0:
-                self._task_seconds = (time.perf_counter() - started) / finished
+            crew = idle.pop()
+        except IndexError:
+            crew = None
+        crew = crew or Crew(threads)
+        try:
+            started, wakes = time.perf_counter(), min(threads, tasks) - 1 if seconds >= _WAKING_SECONDS else 0
+            taken = crew.run(self._kernel, self._location, tasks, wakes)
         finally:
-            for claim in claims:  # waits for a helper at work, and turns away one that has not woken yet
-                claim.acquire()
-        return min(results) >= 0
-
-
-def _ask_for_help(work: Callable[[int], int], helpers: int) -> list[threading.Lock]:
-    def help_with(claim: threading.Lock, worker: int) -> None:
-        if claim.acquire(blocking=False):
-            try:
-                work(worker)
-            finally:
-                claim.release()
-
-    while len(_helpers) < helpers:
-        _helpers.append(threading.Thread(target=_serve, name="playmill", daemon=True))
-        _helpers[-1].start()
-    claims = [threading.Lock() for _ in range(helpers)]
-    for worker, claim in enumerate(claims, start=1):
-        _requests.put(functools.partial(help_with, claim, worker))
-    return claims
-
-
-def _serve() -> None:
-    while True:
-        _requests.get()()
-
-
-def _drain(kernel: int, arguments: int, counter: int, tasks: int, worker: int) -> int:
-    """Take tasks until none is left. Returns how many this thread did, or -1 if one of them failed."""
-    finished = 0
-    failed = False
-    task = take_ticket(counter)
-    while task < tasks:
-        failed |= call(kernel, (arguments, task, worker)) != DONE
-        finished += 1
-        task = take_ticket(counter)
-    return -1 if failed else finished
-
-
-@functools.cache
-def _drain_function() -> Any:
-    prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 5)
-    return prototype(cache.address_of(_drain, [types.int64] * 5))
+            idle.append(crew)
+        if taken > 0:
+            self._task_seconds = (time.perf_counter() - started) / taken
+        return taken >= 0
 
 
 @functools.cache

@@ -1,13 +1,12 @@
-"""Activations and their slopes over a flat span, in forms that LLVM turns into vector loops."""
+"""Activations and their slopes, over a flat span of whole lanes."""
 
 import typing
 
-import numpy as np
-
 from playmill.basics.aliases import Floats
 from playmill.kit.native.compiler import routine
+from playmill.kit.native.lanes import LANES, load, pick, store
 from playmill.policy.settings import Activation
-from playmill.policy.vectors import HALF, ONE, ZERO, larger, tanh
+from playmill.policy.vectors import at_least, tanh
 
 ACTIVATIONS: tuple[Activation, ...] = typing.get_args(Activation)
 _TANH, _RELU = ACTIVATIONS.index("tanh"), ACTIVATIONS.index("relu")
@@ -17,28 +16,29 @@ _TANH, _RELU = ACTIVATIONS.index("tanh"), ACTIVATIONS.index("relu")
 def activate(kind: int, values: Floats, slopes: Floats) -> None:
     """Activate `values` in place. SiLU's slope cannot be told from its output, so it goes into `slopes`."""
     if kind == _TANH:
-        for index in range(len(values)):
-            values[index] = tanh(values[index])
+        for start in range(0, len(values), LANES):
+            store(values, start, tanh(load(values, start)))
     elif kind == _RELU:
-        for index in range(len(values)):
-            values[index] = larger(values[index], ZERO)
+        for start in range(0, len(values), LANES):
+            store(values, start, at_least(load(values, start), 0))
     else:
-        for index in range(len(values)):
-            gate = HALF + HALF * tanh(HALF * values[index])
-            output = values[index] * gate
-            values[index] = output
-            slopes[index] = gate + output * (ONE - gate)
+        for start in range(0, len(values), LANES):
+            gate = 0.5 + 0.5 * tanh(0.5 * load(values, start))
+            output = load(values, start) * gate
+            store(values, start, output)
+            store(slopes, start, gate + output * (1 - gate))
 
 
 @routine
 def pass_back(kind: int, outputs: Floats, slopes: Floats, errors: Floats) -> None:
     """Turn the loss's gradient at the outputs into its gradient before the activation, in place."""
     if kind == _TANH:
-        for index in range(len(errors)):
-            errors[index] *= ONE - outputs[index] * outputs[index]
+        for start in range(0, len(errors), LANES):
+            output = load(outputs, start)
+            store(errors, start, load(errors, start) * (1 - output * output))
     elif kind == _RELU:
-        for index in range(len(errors)):
-            errors[index] *= np.float32(outputs[index] > ZERO)
+        for start in range(0, len(errors), LANES):
+            store(errors, start, pick(load(outputs, start) > 0, load(errors, start), 0))
     else:
-        for index in range(len(errors)):
-            errors[index] *= slopes[index]
+        for start in range(0, len(errors), LANES):
+            store(errors, start, load(errors, start) * load(slopes, start))

@@ -49,12 +49,6 @@ class Adam:
             self.state.decays[layer.matrix : layer.bias] = 1
         self._sum = Job(_sum_kernel, self.state, threads)
         self._step = Job(_step_kernel, self.state, threads)
-        self._transpose = Job(_transpose_kernel, net, threads)
-        self.refresh_transposes()
-
-    def refresh_transposes(self) -> None:
-        """The backward pass reads the matrices transposed."""
-        self._transpose.run(len(self.state.net.layers))
 
     def gather(self, chunks: int) -> float:
         """Sum the first `chunks` gradients in order, and return the norm."""
@@ -70,7 +64,6 @@ class Adam:
         self.state.square_correction = (1 - ADAM_BETAS[1] ** self.steps) ** -0.5
         self.state.decay = learning_rate * weight_decay
         self._step.run(self._blocks)
-        self.refresh_transposes()
 
 
 def _sum_kernel(state: _State, block: int, worker: int) -> int:
@@ -104,19 +97,4 @@ def _step_kernel(state: _State, block: int, worker: int) -> int:
         squares[index] = _ZERO if square < _TINY else square
         change = step_size * mean / (np.sqrt(square) * correction + _EPSILON)
         parameters[index] -= change + decay * decays[index] * parameters[index]
-    return DONE
-
-
-def _transpose_kernel(net: Perceptron, index: int, worker: int) -> int:
-    layer = net.layers[index]
-    if layer.source == 0:
-        return DONE
-    inputs, width, input_width = layer.inputs, layer.width, layer.input_width
-    for band in range(0, inputs, 16):  # sixteen rows at a time fill whole cache lines of the transpose
-        rows = min(16, inputs - band)
-        for output in range(layer.outputs):
-            target = span(net.transposes, layer.transposed + output * input_width + band, rows)
-            source = layer.matrix + band * width + output
-            for row in range(rows):
-                target[row] = span(net.parameters, source + row * width, 1)[0]
     return DONE

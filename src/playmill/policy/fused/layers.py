@@ -3,10 +3,12 @@
 from playmill.basics.aliases import Floats
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import address, call, row_span
+from playmill.kit.native.lanes import LANES, filled, lane_sum, load
+from playmill.kit.native.memory import address, call, row_span, span
 from playmill.kit.records import Array, Record
 from playmill.policy.encoding import Encoding, encode
 from playmill.policy.fused.activations import activate, pass_back
+from playmill.policy.fused.pairs import pair_columns, pair_rows
 from playmill.policy.fused.sparse import Sparse, list_by_input, list_by_sample, multiply
 
 
@@ -17,13 +19,18 @@ class PackedLayer(Record):
     input_width: int
     outputs: int
     width: int
-    matrix: int  # in the parameters, as (inputs, width)
+    matrix: int  # in the parameters, as (input_width, width); if narrow, as (outputs, input_width)
     bias: int
-    transposed: int  # in the transposes, as (outputs, input_width)
+    forward: int  # in the copies: the matrix, if paired
+    backward: int  # and its transpose, unless it is narrow or reads the network's input
+    stride: int  # of a copy with `width` columns
+    input_stride: int
     source: int  # in a thread's tile memory; 0 is the network's input
     target: int
     feeds: int
     activated: bool
+    is_narrow: bool  # a head with so few outputs that most of a vector would be padding
+    is_paired: bool  # its products are in bfloat16
     shares_source: bool  # with a later layer, whose error has thus reached the source first
 
 
@@ -32,71 +39,117 @@ class Perceptron(Bundle):
     encoding: Encoding
     activation: int
     matmul: int  # an address
+    paired_matmul: int
     sparse: Sparse
     parameters: Floats
-    transposes: Floats  # of the matrices that pass errors back
+    copies: Floats  # of the matrices, as the products read them
     log_std: int  # where it starts in the parameters
     values: Floats  # (threads, tile memory): each layer's outputs for a tile
     slopes: Floats  # the same shape
     errors: Floats  # the same shape: the loss's gradient at those outputs
+    lefts: Floats  # (threads, words): the operands of a product in bfloat16
+    rights: Floats
     zeros: Floats
     one: Floats
 
 
 @routine
 def load_input(net: Perceptron, worker: int, row: int, observations: Floats, source_row: int) -> None:
-    inputs = net.encoding.inputs
+    width = net.layers[0].input_width
     observation = row_span(observations, source_row, 0, observations.shape[1])
-    encode(net.encoding, observation, row_span(net.values, worker, row * inputs, inputs))
+    encode(net.encoding, observation, row_span(net.values, worker, row * width, width))
+
+
+@routine
+def _narrow_forward(net: Perceptron, layer: PackedLayer, values: Floats, rows: int) -> None:
+    width = layer.input_width
+    for output in range(layer.outputs):
+        weights, bias = span(net.parameters, layer.matrix + output * width, width), net.parameters[layer.bias + output]
+        for row in range(rows):
+            inputs, sums = span(values, layer.source + row * width, width), filled(0)
+            for column in range(0, width, LANES):
+                sums += load(inputs, column) * load(weights, column)
+            span(values, layer.target + row * layer.width + output, 1)[0] = lane_sum(sums) + bias
 
 
 @routine
 def forward(net: Perceptron, worker: int, rows: int, heads: int) -> None:
     """Compute the wanted heads for the tile's first `rows` inputs."""
-    values, sparse = net.values[worker], net.sparse
-    list_by_sample(sparse, worker, values, rows, net.encoding.inputs)
+    values, sparse, lefts = net.values[worker], net.sparse, net.lefts[worker]
+    list_by_sample(sparse, worker, values, rows, net.layers[0].input_width)
     for layer in net.layers:
         if not layer.feeds & heads:
             continue
-        out, bias = address(values, layer.target), address(net.parameters, layer.bias)
-        inputs, matrix = address(values, layer.source), address(net.parameters, layer.matrix)
-        if layer.source == 0 and sparse.is_listed[worker]:
-            multiply(sparse, sparse.by_sample, worker, out, bias, matrix, rows, layer.width)
+        out, bias, width = address(values, layer.target), address(net.parameters, layer.bias), layer.width
+        inputs, matrix = span(values, layer.source, rows * layer.input_width), address(net.parameters, layer.matrix)
+        if layer.is_narrow:
+            _narrow_forward(net, layer, values, rows)
+        elif layer.is_paired:
+            pair_columns(lefts, inputs)
+            depth, right = layer.input_width // 2, (address(net.copies, layer.forward), layer.stride)
+            call(net.paired_matmul, (out, bias, 0, address(lefts, 0), depth, 1, *right, rows, depth, width))
+        elif layer.source == 0 and sparse.is_listed[worker]:
+            multiply(sparse, sparse.by_sample, worker, out, bias, matrix, rows, width)
         else:
-            call(net.matmul, (out, bias, 0, inputs, layer.input_width, 1, matrix, rows, layer.inputs, layer.width))
+            left = (address(inputs, 0), layer.input_width, 1)
+            call(net.matmul, (out, bias, 0, *left, matrix, width, rows, layer.inputs, width))
         if layer.activated:
-            size = rows * layer.width
-            outputs = row_span(net.values, worker, layer.target, size)
-            activate(net.activation, outputs, row_span(net.slopes, worker, layer.target, size))
+            outputs = span(values, layer.target, rows * width)
+            activate(net.activation, outputs, row_span(net.slopes, worker, layer.target, len(outputs)))
 
 
 @routine
-def backward(net: Perceptron, worker: int, rows: int, gradient: Floats, accumulate: bool) -> None:
+def _matrix_gradient(net: Perceptron, layer: PackedLayer, worker: int, rows: int, out: int, adds: bool) -> None:
+    """inputsᵀ × errors"""
+    width, input_width, sparse = layer.width, layer.input_width, net.sparse
+    inputs, errors = row_span(net.values, worker, layer.source, 0), row_span(net.errors, worker, layer.target, 0)
+    start, left, right = out if adds else address(net.zeros, 0), address(inputs, 0), address(errors, 0)
+    if layer.is_narrow:
+        sizes = (layer.outputs, rows, input_width)
+        call(net.matmul, (out, start, input_width * adds, right, 1, width, left, input_width, *sizes))
+    elif layer.is_paired:
+        pair_rows(net.lefts[worker], layer.input_stride, inputs, input_width, rows)
+        pair_rows(net.rights[worker], layer.stride, errors, width, rows)
+        pairs = (address(net.lefts[worker], 0), 1, layer.input_stride, address(net.rights[worker], 0), layer.stride)
+        call(net.paired_matmul, (out, start, width * adds, *pairs, layer.inputs, (rows + 1) // 2, width))
+    elif layer.source == 0 and sparse.is_listed[worker]:
+        multiply(sparse, sparse.by_input, worker, out, start, right, layer.inputs, width)
+    else:
+        call(net.matmul, (out, start, width * adds, left, 1, input_width, right, width, layer.inputs, rows, width))
+
+
+@routine
+def _pass_errors(net: Perceptron, layer: PackedLayer, worker: int, rows: int) -> None:
+    """errors × matrixᵀ"""
+    errors, columns = row_span(net.errors, worker, layer.target, rows * layer.width), layer.input_width
+    out = address(net.errors[worker], layer.source)
+    target = (out, out if layer.shares_source else address(net.zeros, 0), columns * layer.shares_source)
+    right = (address(net.copies, layer.backward), layer.input_stride)
+    if layer.is_narrow:
+        right = (address(net.parameters, layer.matrix), columns)
+    if layer.is_paired:
+        pair_columns(net.lefts[worker], errors)
+        depth = layer.width // 2
+        call(net.paired_matmul, (*target, address(net.lefts[worker], 0), depth, 1, *right, rows, depth, columns))
+    else:
+        call(net.matmul, (*target, address(errors, 0), layer.width, 1, *right, rows, layer.outputs, columns))
+
+
+@routine
+def backward(net: Perceptron, worker: int, rows: int, gradient: Floats, adds: bool) -> None:
     """From the errors at the heads, write the gradient of every matrix and bias, or add to it."""
-    zeros, one, sparse = address(net.zeros, 0), address(net.one, 0), net.sparse
-    if sparse.is_listed[worker]:
-        list_by_input(sparse, worker, rows)
+    if net.sparse.is_listed[worker]:
+        list_by_input(net.sparse, worker, rows)
     for index in range(len(net.layers) - 1, -1, -1):
         layer = net.layers[index]
         size, width = rows * layer.width, layer.width
-        error_span = row_span(net.errors, worker, layer.target, size)
+        errors = row_span(net.errors, worker, layer.target, size)
         if layer.activated:
             outputs = row_span(net.values, worker, layer.target, size)
-            pass_back(net.activation, outputs, row_span(net.slopes, worker, layer.target, size), error_span)
-        errors, inputs = address(error_span, 0), address(net.values[worker], layer.source)
-
-        out = address(gradient, layer.matrix)  # inputsᵀ × errors
-        start, stride = (out, width) if accumulate else (zeros, 0)
-        if layer.source == 0 and sparse.is_listed[worker]:
-            multiply(sparse, sparse.by_input, worker, out, start, errors, layer.inputs, width)
-        else:
-            call(net.matmul, (out, start, stride, inputs, 1, layer.input_width, errors, layer.inputs, rows, width))
-
+            pass_back(net.activation, outputs, row_span(net.slopes, worker, layer.target, size), errors)
+        _matrix_gradient(net, layer, worker, rows, address(gradient, layer.matrix), adds)
         out = address(gradient, layer.bias)  # ones × errors
-        call(net.matmul, (out, out if accumulate else zeros, 0, one, 0, 0, errors, 1, rows, width))
-
+        start = out if adds else address(net.zeros, 0)
+        call(net.matmul, (out, start, 0, address(net.one, 0), 0, 0, address(errors, 0), width, 1, rows, width))
         if layer.source != 0:
-            out = address(net.errors[worker], layer.source)  # errors × matrixᵀ
-            start, stride = (out, layer.input_width) if layer.shares_source else (zeros, 0)
-            matrix = address(net.transposes, layer.transposed)
-            call(net.matmul, (out, start, stride, errors, width, 1, matrix, rows, layer.outputs, layer.input_width))
+            _pass_errors(net, layer, worker, rows)

@@ -14,9 +14,10 @@ from playmill.kit.native.pool import Job
 from playmill.policy.architecture import LOG_STD, VALUE, Weights
 from playmill.policy.fused.adam import Adam
 from playmill.policy.fused.collect import Collection, collect_kernel
-from playmill.policy.fused.loss import SUM_COLUMNS, Minibatch, gradient_kernel
-from playmill.policy.fused.matmul import TileShape
+from playmill.policy.fused.loss import NOTES, SLOT_NOTES, SUM_COLUMNS, Minibatch, gradient_kernel
+from playmill.policy.fused.matmul import TileShape, gains_from_bfloat16
 from playmill.policy.fused.network import Network
+from playmill.policy.fused.packing import pays_to_pair
 from playmill.policy.learner import AdamState, Losses, Objective, Rollout
 from playmill.policy.model import Model
 from playmill.policy.sampling import Chooser, prepare_sampling
@@ -34,15 +35,21 @@ def chunk_count(threads: int) -> int:
 class FusedLearner:
     """See `Learner` for what each method does."""
 
-    where = ""
-
     def __init__(
-        self, model: Model, batch: Batch, rollout: Rollout, shape: TileShape | None = None, team: Team = ALONE
+        self,
+        model: Model,
+        batch: Batch,
+        rollout: Rollout,
+        shape: TileShape | None = None,
+        team: Team = ALONE,
+        precision: str = "auto",
     ) -> None:
         threads, chunks = batch.threads, chunk_count(batch.threads)
-        self._network = Network(
-            model.layers, model.architecture.activation, model.encoder.encoding, model.weights, threads, shape
-        )
+        bfloat16 = precision == "bfloat16" or (precision == "auto" and gains_from_bfloat16())
+        bfloat16 &= any(map(pays_to_pair, model.layers))
+        self.where = "cpu, in bfloat16" if bfloat16 else ""
+        parts = (model.layers, model.architecture.activation, model.encoder.encoding, model.weights)
+        self._network = Network(*parts, threads, shape, bfloat16, learns=True)
         net = self._network.net
         log_std = self._network.views(net.parameters)[LOG_STD]
         self.collect: Callable[[], None]
@@ -65,7 +72,7 @@ class FusedLearner:
             rows=np.zeros(0, np.int64),
             gradients=aligned_zeros((chunks, len(net.parameters)), np.float32),
             sums=aligned_zeros((chunks, SUM_COLUMNS), np.float64),
-            softmaxes=aligned_zeros((threads, len(model.action.slots) + 8, 3), np.float64),
+            notes=aligned_zeros((threads, NOTES + len(model.action.slots) * SLOT_NOTES), np.float32),
         )
         self._backward = Job(gradient_kernel, self._minibatch, threads)
         self._adam = Adam(net, self._minibatch.gradients, threads)
@@ -110,13 +117,13 @@ class FusedLearner:
 
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
         self._adam.step(learning_rate, max_grad_norm, weight_decay)
+        self._network.refresh_copies()
 
     def weights(self) -> Weights:
         return self._network.read(self._network.net.parameters)
 
     def set_weights(self, weights: Weights) -> None:
-        self._network.write(weights, self._network.net.parameters)
-        self._adam.refresh_transposes()
+        self._network.set_weights(weights)
 
     def gradients(self) -> Weights:
         return self._network.read(self._minibatch.gradients[0])

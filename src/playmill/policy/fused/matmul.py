@@ -11,6 +11,7 @@ from numba.core import cgutils
 
 from playmill.kit.native import cache
 from playmill.kit.native.compiler import cpu_features, intrinsic
+from playmill.kit.native.lanes import broadcast, call_llvm
 from playmill.kit.native.memory import WORD
 from playmill.kit.native.pool import DONE
 
@@ -40,10 +41,15 @@ def native_shape() -> TileShape:
     return TILE_SHAPES["generic"]
 
 
+def gains_from_bfloat16() -> bool:
+    """AMD's instruction does twice the work of a float32 one in the same time. Intel's is slower than float32."""
+    return {"avx512bf16", "sse4a"} <= cpu_features()
+
+
 class _Operands(NamedTuple):
     """out[r, c] = start[r, c] + Σ over k of left[r, k] × right[k, c]
 
-    Matrices are addresses, and strides count floats. `right` and `out` have `columns` floats a row, a
+    Matrices are addresses, and strides count floats. `out` has `columns` floats a row, a
     multiple of the lanes. `start` is a bias if its stride is 0, and may be `out` itself, to accumulate.
     `left` is read one float at a time, so swapping its strides transposes it.
     """
@@ -55,6 +61,7 @@ class _Operands(NamedTuple):
     left_row_stride: Any
     left_depth_stride: Any
     right: Any
+    right_stride: Any
     rows: Any
     depth: Any
     columns: Any
@@ -62,21 +69,25 @@ class _Operands(NamedTuple):
 
 
 @functools.cache
-def matmul_address(shape: TileShape) -> int:
-    """The compiled product, which takes the fields of `_Operands` up to `columns` as its arguments."""
+def matmul_address(shape: TileShape, is_paired: bool = False) -> int:
+    """The compiled product, which takes the fields of `_Operands` up to `columns` as its arguments.
+
+    If paired, each number of `left` and `right` is two in bfloat16, and both products are added.
+    """
+    multiply_add = multiply_add_pairs if is_paired else multiply_add_floats
 
     @intrinsic
     def product(typing: Any, operands: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            _emit_product(builder, _Operands(*cgutils.unpack_tuple(builder, values[0])), shape)
+            _emit_product(builder, _Operands(*cgutils.unpack_tuple(builder, values[0])), shape, multiply_add)
 
         return types.void(operands), emit
 
     def matmul(
         out: int, start: int, start_stride: int, left: int, row_stride: int, depth_stride: int,
-        right: int, rows: int, depth: int, columns: int,
+        right: int, right_stride: int, rows: int, depth: int, columns: int,
     ) -> int:  # fmt: skip
-        product((out, start, start_stride, left, row_stride, depth_stride, right, rows, depth, columns))
+        product((out, start, start_stride, left, row_stride, depth_stride, right, right_stride, rows, depth, columns))
         return DONE
 
     return cache.address_of(matmul, [types.int64] * matmul.__code__.co_argcount)
@@ -90,8 +101,9 @@ def picked_sum_address(lanes: int) -> int:
     def product(typing: Any, operands: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
             out, start, left, picks, right, depth, columns = cgutils.unpack_tuple(builder, values[0])
-            row = _Operands(out, start, WORD(0), left, WORD(0), WORD(1), right, WORD(1), depth, columns, picks)
-            _emit_product(builder, row, TileShape(lanes, rows=1, vectors=8))
+            matrices = (out, start, WORD(0), left, WORD(0), WORD(1), right, columns)
+            row = _Operands(*matrices, WORD(1), depth, columns, picks)
+            _emit_product(builder, row, TileShape(lanes, rows=1, vectors=8), multiply_add_floats)
 
         return types.void(operands), emit
 
@@ -102,7 +114,34 @@ def picked_sum_address(lanes: int) -> int:
     return cache.address_of(picked_sum, [types.int64] * picked_sum.__code__.co_argcount)
 
 
-def _emit_product(builder: Any, operands: _Operands, shape: TileShape) -> None:
+def multiply_add_floats(builder: Any, left: Any, right: Any, total: Any) -> Any:
+    return call_llvm(builder, f"fmuladd.v{total.type.count}f32", total.type, left, right, total)
+
+
+class _Bfloat(ir.Type):  # type: ignore[misc]
+    def _to_string(self) -> str:
+        return "bfloat"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Bfloat)
+
+    def __hash__(self) -> int:
+        return hash(_Bfloat)
+
+
+def multiply_add_pairs(builder: Any, left: Any, right: Any, total: Any) -> Any:
+    lanes = total.type.count
+    if lanes == 16 and "avx512bf16" in cpu_features():
+        halves = (builder.bitcast(each, ir.VectorType(_Bfloat(), 32)) for each in (left, right))
+        return call_llvm(builder, "x86.avx512bf16.dpbf16ps.512", total.type, total, *halves)
+    words = ir.VectorType(ir.IntType(32), lanes)
+    for unpack, constant in ((builder.and_, -0x10000), (builder.shl, 16)):
+        halves = (unpack(builder.bitcast(each, words), words([constant] * lanes)) for each in (left, right))
+        total = multiply_add_floats(builder, *(builder.bitcast(each, total.type) for each in halves), total)  # type: ignore[call-arg]
+    return total
+
+
+def _emit_product(builder: Any, operands: _Operands, shape: TileShape, multiply_add: Any) -> None:
     """Cover the output with the largest blocks that fit, then smaller ones along its edges."""
     next_column, next_row = cgutils.alloca_once_value(builder, WORD(0)), cgutils.alloca_once(builder, WORD)
     for vectors in range(shape.vectors, 0, -1):
@@ -111,7 +150,7 @@ def _emit_product(builder: Any, operands: _Operands, shape: TileShape) -> None:
             tallest = min(shape.rows * shape.vectors // vectors, _MOST_ROWS)  # a narrow block can be taller
             for rows in sorted({tallest, shape.rows, 1}, reverse=True):
                 with _steps(builder, next_row, rows, operands.rows) as row:
-                    _emit_block(builder, operands, row, column, TileShape(shape.lanes, rows, vectors))
+                    _emit_block(builder, operands, row, column, TileShape(shape.lanes, rows, vectors), multiply_add)
 
 
 @contextlib.contextmanager
@@ -133,12 +172,9 @@ def _steps(builder: Any, cursor: Any, size: int, end: Any) -> Iterator[Any]:
     builder.position_at_end(after)
 
 
-def _emit_block(builder: Any, operands: _Operands, row: Any, column: Any, block: TileShape) -> None:
+def _emit_block(builder: Any, operands: _Operands, row: Any, column: Any, block: TileShape, multiply_add: Any) -> None:
     number = ir.FloatType()
     vector = ir.VectorType(number, block.lanes)
-    multiply_add = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{block.lanes}f32"
-    )
 
     def moved(pointer: Any, count: Any, stride: Any) -> Any:
         return builder.gep(pointer, [builder.mul(count, stride)])
@@ -156,10 +192,6 @@ def _emit_block(builder: Any, operands: _Operands, row: Any, column: Any, block:
         first = builder.bitcast(pointer, vector.as_pointer())
         return [builder.gep(first, [WORD(index)]) for index in range(block.vectors)]
 
-    def broadcast(value: Any) -> Any:
-        first_lane = builder.insert_element(vector(ir.Undefined), value, WORD(0))
-        return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), block.lanes)(None))
-
     sums = [  # LLVM promotes these to registers
         [cgutils.alloca_once_value(builder, builder.load(start, align=4)) for start in vectors(pointer)]
         for pointer in row_pointers(matrix(operands.start, column), operands.start_stride)
@@ -170,12 +202,12 @@ def _emit_block(builder: Any, operands: _Operands, row: Any, column: Any, block:
         if operands.picks is not None:
             picks = builder.inttoptr(operands.picks, ir.IntType(32).as_pointer())
             picked = builder.sext(builder.load(builder.gep(picks, [depth])), WORD)
-        right_row = moved(matrix(operands.right, column), picked, operands.columns)
+        right_row = moved(matrix(operands.right, column), picked, operands.right_stride)
         rights = [builder.load(pointer, align=4) for pointer in vectors(right_row)]
         for pointer, row_sums in zip(lefts, sums, strict=True):
-            left = broadcast(builder.load(moved(pointer, depth, operands.left_depth_stride)))
+            left = broadcast(builder, builder.load(moved(pointer, depth, operands.left_depth_stride)), block.lanes)
             for right, total in zip(rights, row_sums, strict=True):
-                builder.store(builder.call(multiply_add, [left, right, builder.load(total)]), total)
+                builder.store(multiply_add(builder, left, right, builder.load(total)), total)
     for pointer, row_sums in zip(row_pointers(matrix(operands.out, column), operands.columns), sums, strict=True):
         for out, total in zip(vectors(pointer), row_sums, strict=True):
             builder.store(builder.load(total), out, align=4)

@@ -6,16 +6,14 @@ from playmill.basics.aliases import Floats
 from playmill.envs.batch import Batch
 from playmill.envs.stepping import tile_bounds
 from playmill.kit.native.bundle import Bundle
-from playmill.kit.native.memory import address, aligned_zeros, copy_bytes
+from playmill.kit.native.memory import address, copy_bytes
 from playmill.kit.native.pool import DONE, Job
-from playmill.kit.records import records
-from playmill.kit.tiles import TILE
-from playmill.policy.architecture import BOTH, INPUT, LOG_STD, POLICY, POLICY_HEAD, VALUE, VALUE_HEAD, Layer, Weights
+from playmill.policy.architecture import BOTH, LOG_STD, POLICY, Layer, Weights
 from playmill.policy.encoding import Encoding
-from playmill.policy.fused.activations import ACTIVATIONS
-from playmill.policy.fused.layers import PackedLayer, Perceptron, forward, load_input
-from playmill.policy.fused.matmul import TileShape, matmul_address, native_shape
-from playmill.policy.fused.sparse import allocate_sparse
+from playmill.policy.fused.copies import copying_kernel
+from playmill.policy.fused.layers import Perceptron, forward, load_input
+from playmill.policy.fused.matmul import TileShape, native_shape
+from playmill.policy.fused.packing import pack
 from playmill.policy.settings import Activation
 
 
@@ -30,22 +28,33 @@ class Network:
         weights: Weights,
         threads: int,
         shape: TileShape | None = None,
+        bfloat16: bool = False,
+        learns: bool = False,
     ) -> None:
-        shape = shape or native_shape()
         self._names = [layer.name for layer in layers]
         self._reals, self._outputs = len(weights[LOG_STD]), layers[-2].outputs
-        self.net = _pack(layers, self._reals, activation, encoding, threads, shape)
-        self.write(weights, self.net.parameters)
+        self.net = pack(layers, self._reals, activation, encoding, threads, shape or native_shape(), bfloat16)
+        self._copying = Job(copying_kernel, self.net, threads) if learns or bfloat16 else None
+        self.set_weights(weights)
         nothing = np.zeros((0, 0), np.float32)
         prediction = _Prediction(net=self.net, observations=nothing, outputs=nothing, values=nothing.ravel())
         self._job = Job(_predict_kernel, prediction, threads)
+
+    def set_weights(self, weights: Weights) -> None:
+        self.write(weights, self.net.parameters)
+        self.refresh_copies()
+
+    def refresh_copies(self) -> None:
+        if self._copying:
+            self._copying.run(len(self._names))
 
     def views(self, flat: Floats) -> Weights:
         """Named views, without the padding, of an array that is laid out like the parameters."""
         views = {LOG_STD: flat[self.net.log_std :][: self._reals]}
         for name, layer in zip(self._names, self.net.layers, strict=True):
-            matrix = flat[layer.matrix : layer.bias].reshape(layer.inputs, layer.width)
-            views[f"{name}.weight"] = matrix[:, : layer.outputs].T
+            matrix = flat[layer.matrix : layer.bias]
+            matrix = matrix.reshape(layer.outputs, -1) if layer.is_narrow else matrix.reshape(-1, layer.width).T
+            views[f"{name}.weight"] = matrix[: layer.outputs, : layer.inputs]
             views[f"{name}.bias"] = flat[layer.bias :][: layer.outputs]
         return views
 
@@ -63,46 +72,6 @@ class Network:
         job.values = np.empty(len(observations), np.float32)
         self._job.run(Batch.tiles_for(len(observations)))
         return job.outputs, job.values
-
-
-def _pack(
-    layers: list[Layer], reals: int, activation: Activation, encoding: Encoding, threads: int, shape: TileShape
-) -> Perceptron:
-    feeds = {POLICY_HEAD: POLICY, VALUE_HEAD: VALUE}
-    for layer in reversed(layers):
-        feeds[layer.source] = feeds.get(layer.source, 0) | feeds[layer.name]
-
-    packed = records(PackedLayer, len(layers))
-    places = {INPUT: (0, encoding.inputs)}  # name: (start in the tile memory, width)
-    parameters, transposes, tile_memory = 0, 0, TILE * encoding.inputs
-    for index, (layer, row) in enumerate(zip(layers, packed, strict=True)):
-        width = -(-layer.outputs // shape.lanes) * shape.lanes
-        places[layer.name] = (tile_memory, width)
-        row.inputs, row.outputs = layer.inputs, layer.outputs
-        row.source, row.input_width = places[layer.source]
-        row.target, row.width = places[layer.name]
-        row.matrix, row.bias, row.transposed = parameters, parameters + layer.inputs * width, transposes
-        row.feeds, row.activated = feeds[layer.name], not layer.is_head
-        row.shares_source = any(later.source == layer.source for later in layers[index + 1 :])
-        parameters += (layer.inputs + 1) * width
-        transposes += 0 if layer.source == INPUT else layer.outputs * row.input_width
-        tile_memory += TILE * width
-
-    return Perceptron(
-        layers=packed,
-        encoding=encoding,
-        activation=ACTIVATIONS.index(activation),
-        matmul=matmul_address(shape),
-        sparse=allocate_sparse(encoding.inputs, threads, shape),
-        parameters=aligned_zeros((parameters + -(-reals // shape.lanes) * shape.lanes,), np.float32),
-        transposes=aligned_zeros((transposes,), np.float32),
-        log_std=parameters,
-        values=aligned_zeros((threads, tile_memory), np.float32),
-        slopes=aligned_zeros((threads, tile_memory), np.float32),
-        errors=aligned_zeros((threads, tile_memory), np.float32),
-        zeros=aligned_zeros((max(row.width for row in packed),), np.float32),
-        one=np.ones(1, np.float32),
-    )
 
 
 class _Prediction(Bundle):

@@ -10,7 +10,7 @@ from playmill.kit.native.memory import address, call, fill_bytes, row_span, span
 from playmill.kit.tiles import TILE
 from playmill.policy.fused.matmul import TileShape, picked_sum_address
 
-_FEWEST_INPUTS = 512
+FEWEST_INPUTS = 512
 _SLOWDOWN = 8  # of each multiplication, against the dense product, which uses a loaded weight several times
 
 
@@ -29,16 +29,17 @@ class Sparse(Bundle):
     picked_sum: int  # an address, or 0 for a network with few inputs
 
 
-def allocate_sparse(inputs: int, threads: int, shape: TileShape) -> Sparse:
-    is_wide = inputs >= _FEWEST_INPUTS
-    size = (threads, (TILE * inputs // _SLOWDOWN + 1) * is_wide)
+def allocate_sparse(inputs: int, width: int, threads: int, shape: TileShape) -> Sparse:
+    """`width` is `inputs` with its padding."""
+    is_wide = inputs >= FEWEST_INPUTS
+    size = (threads, (TILE * width // _SLOWDOWN + 1) * is_wide)
     by_sample, by_input = (
         Lists(
             bounds=np.zeros((threads, count + 2), np.int32),
             places=np.zeros(size, np.int32),
             values=np.zeros(size, np.float32),
         )
-        for count in (TILE, inputs)
+        for count in (TILE, width)
     )
     picked_sum = picked_sum_address(shape.lanes) if is_wide else 0
     return Sparse(by_sample=by_sample, by_input=by_input, is_listed=np.zeros(threads, np.bool_), picked_sum=picked_sum)

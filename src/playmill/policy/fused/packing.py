@@ -1,0 +1,88 @@
+"""Where a perceptron's numbers lie in memory, and which kind of product each layer takes."""
+
+import numpy as np
+
+from playmill.kit.native.lanes import LANES
+from playmill.kit.native.memory import aligned_zeros
+from playmill.kit.records import records
+from playmill.kit.tiles import TILE
+from playmill.policy.architecture import INPUT, POLICY, POLICY_HEAD, VALUE, VALUE_HEAD, Layer
+from playmill.policy.encoding import Encoding
+from playmill.policy.fused.activations import ACTIVATIONS
+from playmill.policy.fused.layers import PackedLayer, Perceptron
+from playmill.policy.fused.matmul import TileShape, matmul_address
+from playmill.policy.fused.pairs import BAND
+from playmill.policy.fused.sparse import FEWEST_INPUTS, allocate_sparse
+from playmill.policy.settings import Activation
+
+_FEWEST_PAIRED = 48  # inputs and outputs of a layer; with fewer, rounding them costs what bfloat16 saves
+
+
+def _padded(size: int, step: int) -> int:
+    return -(-size // step) * step
+
+
+def _stride(width: int) -> int:
+    """Rows that are a high power of two apart would compete for a few sets of the cache."""
+    return width + LANES * (width % 128 == 0)
+
+
+def pays_to_pair(layer: Layer) -> bool:
+    """A first layer that may skip zeros stays in float32, so that skipping changes no result."""
+    is_sparse = layer.source == INPUT and layer.inputs >= FEWEST_INPUTS
+    return min(layer.inputs, layer.outputs) >= _FEWEST_PAIRED and not (layer.is_head or is_sparse)
+
+
+def pack(
+    layers: list[Layer],
+    reals: int,
+    activation: Activation,
+    encoding: Encoding,
+    threads: int,
+    shape: TileShape,
+    bfloat16: bool,
+) -> Perceptron:
+    feeds = {POLICY_HEAD: POLICY, VALUE_HEAD: VALUE}
+    for layer in reversed(layers):
+        feeds[layer.source] = feeds.get(layer.source, 0) | feeds[layer.name]
+    paired = [layer for layer in layers if bfloat16 and pays_to_pair(layer)]
+    steps = dict.fromkeys((POLICY_HEAD, VALUE_HEAD), shape.lanes)
+    steps |= {name: BAND for layer in paired for name in (layer.name, layer.source)}
+
+    packed = records(PackedLayer, len(layers))
+    places = {INPUT: (0, _padded(encoding.inputs, steps.get(INPUT, LANES)))}  # name: (start in the tile memory, width)
+    parameters, copies, tile_memory = 0, 0, TILE * places[INPUT][1]
+    for index, (layer, row) in enumerate(zip(layers, packed, strict=True)):
+        places[layer.name] = (tile_memory, _padded(layer.outputs, steps.get(layer.name, LANES)))
+        row.inputs, row.outputs, row.feeds = layer.inputs, layer.outputs, feeds[layer.name]
+        (row.source, row.input_width), (row.target, row.width) = places[layer.source], places[layer.name]
+        row.stride, row.input_stride = _stride(row.width), _stride(row.input_width)
+        row.activated, row.is_paired = not layer.is_head, layer in paired
+        row.is_narrow = layer.is_head and layer.source != INPUT and 2 * layer.outputs < shape.lanes
+        row.shares_source = any(later.source == layer.source for later in layers[index + 1 :])
+        row.matrix = parameters
+        row.bias = parameters + row.input_width * (layer.outputs if row.is_narrow else row.width)
+        row.forward, row.backward = copies, copies + row.is_paired * row.input_width // 2 * row.stride
+        transposed_rows = 0 if layer.source == INPUT or row.is_narrow else row.width // (1 + row.is_paired)
+        parameters, copies = row.bias + _padded(row.width, LANES), row.backward + transposed_rows * row.input_stride
+        tile_memory += TILE * row.width
+
+    words = TILE // 2 * max((max(row.stride, row.input_stride) for row in packed if row.is_paired), default=0)
+    return Perceptron(
+        layers=packed,
+        encoding=encoding,
+        activation=ACTIVATIONS.index(activation),
+        matmul=matmul_address(shape),
+        paired_matmul=matmul_address(shape, is_paired=True) if paired else 0,
+        sparse=allocate_sparse(encoding.inputs, packed[0].input_width, threads, shape),
+        parameters=aligned_zeros((parameters + _padded(reals, LANES),), np.float32),
+        copies=aligned_zeros((copies,), np.float32),
+        log_std=parameters,
+        values=aligned_zeros((threads, tile_memory), np.float32),
+        slopes=aligned_zeros((threads, tile_memory), np.float32),
+        errors=aligned_zeros((threads, tile_memory), np.float32),
+        lefts=aligned_zeros((threads, words), np.float32),
+        rights=aligned_zeros((threads, words), np.float32),
+        zeros=aligned_zeros((max(max(row.width, row.input_width) for row in packed),), np.float32),
+        one=np.ones(1, np.float32),
+    )
