@@ -3,10 +3,9 @@ PYTHON ?= python3
 # The demo has an environment of its own, so that it never waits for PyTorch.
 DEMO := .venv-demo
 DEV := .venv
-RIVALS := .venv-rivals
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint speed bench
 
 demo: $(DEMO)/installed
 	$(DEMO)/$(BIN)/playmill train poe2
@@ -20,8 +19,10 @@ lint: $(DEV)/installed
 	$(DEV)/$(BIN)/mypy
 	$(DEV)/$(BIN)/lint-imports
 
-bench: $(DEMO)/installed $(DEV)/installed $(RIVALS)/installed
-	$(DEMO)/$(BIN)/python benchmarks/speed.py --rejax-python $(RIVALS)/$(BIN)/python
+speed: $(DEMO)/installed
+	$(DEMO)/$(BIN)/python benchmarks/speed.py --chart docs/speed.svg
+
+bench: $(DEMO)/installed $(DEV)/installed speed
 	$(DEMO)/$(BIN)/python benchmarks/crafting.py
 	$(DEMO)/$(BIN)/python benchmarks/crafting.py hard
 	$(DEMO)/$(BIN)/python benchmarks/solving.py
@@ -48,6 +49,3 @@ $(DEMO)/installed: pyproject.toml constraints.txt
 
 $(DEV)/installed: pyproject.toml constraints.txt
 	$(call install,$(DEV),--editable ".[dev]")
-
-$(RIVALS)/installed: benchmarks/rejax-requirements.txt
-	$(call install,$(RIVALS),--requirement $<)

@@ -38,7 +38,15 @@ def ours(minibatch, precision):
 
 def theirs(minibatch):
     sizes = {"n_steps": STEPS, "batch_size": minibatch, "n_epochs": EPOCHS}
-    model = PPO(ResidualPolicy, Batched(gymnasium.make_vec("playmill.envs:playmill/cartpole-v0", GAMES, autoreset_mode=AutoresetMode.SAME_STEP)), ent_coef=0.01, device="cpu", **sizes)
+    model = PPO(
+        ResidualPolicy,
+        Batched(
+            gymnasium.make_vec("playmill.envs:playmill/cartpole-v0", GAMES, autoreset_mode=AutoresetMode.SAME_STEP)
+        ),
+        ent_coef=0.01,
+        device="cpu",
+        **sizes,
+    )
     return lambda: model.learn(GAMES * STEPS, reset_num_timesteps=False)
 
 

@@ -59,7 +59,11 @@ def _build_pufferlib(folder, python):
 
     rules = game / "cartpole.h"
     rules.write_text(rules.read_text().replace("MAX_STEPS 200", "MAX_STEPS 500"))
-    headers = [raylib / "include", ask("numpy", "numpy.get_include()"), ask("sysconfig", "sysconfig.get_path('include')")]
+    headers = [
+        raylib / "include",
+        ask("numpy", "numpy.get_include()"),
+        ask("sysconfig", "sysconfig.get_path('include')"),
+    ]
     flags = ["-O3", "-march=native", "-flto", "-shared", "-fPIC", "-w", *(f"-I{each}" for each in headers)]
     linked = [raylib / "lib" / "libraylib.a", "-lm"]
     subprocess.run(["cc", *flags, game / "binding.c", *linked, "-o", game / "binding.so"], check=True)

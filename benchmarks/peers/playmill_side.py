@@ -14,7 +14,9 @@ from playmill.kit.rng import Purpose, derive_seeds
 
 def train(**setting):
     with tempfile.TemporaryDirectory() as out:
-        return playmill.train("cartpole", out=out, preset="none", final_episodes=0, quiet=True, **setting).steps_per_second
+        return playmill.train(
+            "cartpole", out=out, preset="none", final_episodes=0, quiet=True, **setting
+        ).steps_per_second
 
 
 def step(games, steps):

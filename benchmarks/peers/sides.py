@@ -16,18 +16,18 @@ class Side(contextlib.AbstractContextManager):
         self.name, self._folder = name, tempfile.TemporaryDirectory()  # PufferLib writes where it stands
         command = [sys.executable if name == "playmill" else python_of(name), HERE / f"{name}_side.py"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self._errors = Path(self._folder.name, "errors").open("w+")
-        self._process = subprocess.Popen(
-            command, cwd=self._folder.name, env=os.environ | variables, stderr=self._errors, **pipes
-        )
+        self._errors = Path(self._folder.name, "errors")
+        with self._errors.open("w") as errors:
+            self._process = subprocess.Popen(
+                command, cwd=self._folder.name, env=os.environ | variables, stderr=errors, **pipes
+            )
 
     def send(self, task, **arguments):
         print(json.dumps([task, arguments]), file=self._process.stdin, flush=True)
 
     def receive(self):
         if not (line := self._process.stdout.readline()):
-            self._errors.seek(0)
-            sys.exit(f"{self.name} failed:\n{self._errors.read()}")
+            sys.exit(f"{self.name} failed:\n{self._errors.read_text()}")
         return json.loads(line)
 
     def ask(self, task, **arguments):
@@ -37,5 +37,4 @@ class Side(contextlib.AbstractContextManager):
     def __exit__(self, *_):
         self._process.terminate()
         self._process.communicate()
-        self._errors.close()
         self._folder.cleanup()

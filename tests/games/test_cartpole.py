@@ -1,9 +1,14 @@
+import math
+
 import gymnasium
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import playmill
 from playmill import kit
+from playmill.games.cartpole.rules import sine_and_cosine
 from support import build, started
 
 
@@ -30,5 +35,11 @@ def test_it_equals_gymnasium_from_the_same_state(player):
     assert endings == {kit.ONGOING, kit.CUTOFF if player == "choose_by_script" else kit.FAILURE}
 
 
+@given(st.floats(-0.25, 0.25) | st.floats(-10, 10))
+def test_its_sine_and_cosine_are_right(angle):
+    assert sine_and_cosine(angle) == pytest.approx((math.sin(angle), math.cos(angle)), rel=1e-13)
+
+
 def test_the_preset_solves_it(tmp_path):
     assert playmill.train("cartpole", out=tmp_path, threads=2, quiet=True).evaluation.episode_return.low >= 475
+    assert playmill.evaluate(tmp_path, episodes=100, sample=True).episode_return.mean >= 475

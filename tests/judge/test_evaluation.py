@@ -28,7 +28,9 @@ def test_rates_get_wilson_intervals(trials, share):
 def test_means_get_student_intervals(count):
     values = np.random.default_rng(count).exponential(size=count)
     estimate = estimate_mean(values)
-    assert (estimate.low, estimate.high) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
+    assert (estimate.low, estimate.high) == pytest.approx(
+        tuple(stats.ttest_1samp(values, 0).confidence_interval()), rel=1e-11
+    )
 
 
 def test_one_episode_claims_no_interval():

@@ -1,9 +1,12 @@
 """The compiler's options, the thread pool, and the cache under real processes."""
 
 import dataclasses
+import math
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,7 +15,7 @@ from playmill import InputError, kit
 from playmill.kit.native import cache
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.pool import DONE, STOPPED, Job
-from support import build, probe, started
+from support import build, posix_only, probe, started
 
 
 class Work(Bundle):
@@ -43,6 +46,46 @@ def test_the_pool_runs_each_task_once_and_reports_failure(threads):
     assert (work.numbers == 20).all()
     work.failing = 123_456
     assert not job.run(len(work.numbers))
+
+
+def take_long(work, task, worker):
+    total = 1.0
+    for _ in range(30_000 * (task % 3) ** 4):  # some outlast the caller's watching, so that it sleeps
+        total = total * 0.5 + math.sin(total)
+    work.numbers[task] += total > 0
+    return DONE
+
+
+def test_sleeping_threads_wake_and_several_callers_share_no_job():
+    def call(_):
+        job = Job(take_long, Work(numbers=np.zeros(6)), 3)
+        for turn in range(20):
+            time.sleep(0.002 * (turn % 2))
+            assert job.run(6)
+            assert (job.arguments.numbers == turn + 1).all()
+
+    with ThreadPoolExecutor(3) as callers:
+        list(callers.map(call, range(3)))
+
+
+@posix_only
+def test_a_forked_process_has_threads_of_its_own():
+    script = """
+import os, threading
+from playmill.envs.compiled import CompiledBatch
+from playmill.envs.sources import find_game
+import numpy as np
+def play():
+    batch = CompiledBatch(find_game("cartpole").build({}).game, 4096, 2)
+    batch.reset(np.arange(4096, dtype=np.uint64))
+    batch.play_randomly(50)
+    print(threading.active_count(), batch.take_totals().episodes, flush=True)
+play()
+os.wait() if os.fork() else play()
+"""
+    parent, child = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=300).splitlines()
+    assert parent == child
+    assert child.startswith("2 ")
 
 
 def test_a_rule_does_not_inherit_reordered_arithmetic():

@@ -106,6 +106,22 @@ def test_any_depth_width_and_minibatch(hidden, value_hidden, count, shape, threa
     assert_same_gradients(*learners, np.random.default_rng(count).permutation(335)[:count])
 
 
+@pytest.mark.parametrize("shape", TILE_SHAPES)
+@pytest.mark.parametrize(("sharing", "rows"), [("none", 331), ("all", 64), ("all", 1)])
+def test_bfloat16_gradients_differ_by_rounding_alone(shape, sharing, rows):
+    settings = {"hidden": (130, 50, 17, 64, 97), "sharing": sharing, "threads": 2}
+    fused, torch, _ = twins(everything(), TILE_SHAPES[shape], precision="bfloat16", **settings)
+    objective = OBJECTIVE._replace(clip_coef=100.0)  # rounding could put a sample on the other side of the clip
+    for _ in range(2):  # the second time, with the copies that follow a step
+        for learner in (fused, torch):
+            learner.backward(np.arange(rows), objective)
+        assert_close(fused.gradients(), torch.gradients(), tolerance=0.05)
+        with pytest.raises(AssertionError):
+            assert_close(fused.gradients(), torch.gradients())
+        fused.step(3e-3, 0.5, weight_decay=0.0)
+        torch.set_weights(fused.weights())
+
+
 def test_the_optimisers_take_the_same_steps():
     fused, torch, _ = twins(everything(), hidden=(19, 7))
     start = fused.weights()

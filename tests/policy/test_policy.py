@@ -12,8 +12,10 @@ from scipy import special, stats
 import playmill
 from playmill import InputError, kit
 from playmill.judge.evaluation import evaluate_player
+from playmill.kit.native.bundle import Bundle
+from playmill.kit.native.pool import DONE, Job
 from playmill.kit.observations import ObservationLayout
-from playmill.policy.encoding import Encoder, StatisticsUpdater, encode
+from playmill.policy.encoding import Encoder, Encoding, StatisticsUpdater, encode
 from playmill.policy.policy import Policy
 from playmill.policy.sampling import Chooser
 from support import probe, started, trainer_for
@@ -71,13 +73,24 @@ def test_running_statistics_equal_those_of_all_the_data(sizes):
     np.testing.assert_allclose([encoder.mean, encoder.variance], [whole.mean(axis=0), whole.var(axis=0)], rtol=1e-7)
 
 
+class Encoded(Bundle):
+    encoding: Encoding
+    observation: np.ndarray
+    inputs: np.ndarray
+
+
+def encode_one(work, task, worker):
+    encode(work.encoding, work.observation, work.inputs)
+    return DONE
+
+
 def test_numbers_are_clipped_pixels_scaled_and_flags_left_alone():
     fields = {"x": kit.Vector(2), "flag": kit.Vector(1, normalize=False), "pixel": kit.Grid(1, 1, 1, high=255)}
     encoder = Encoder(ObservationLayout(fields), normalize=True)
     StatisticsUpdater(encoder, threads=1).add(np.float32([[1, 1, 5, 0], [3, 3, 7, 9]]))
-    inputs = np.zeros(4, np.float32)
-    encode(encoder.encoding, np.float32([4, -500, 77, 51]), inputs)
-    assert inputs == pytest.approx([2, -10, 77, 0.2])
+    work = Encoded(encoding=encoder.encoding, observation=np.float32([4, -500, 77, 51]), inputs=np.ones(16, np.float32))
+    Job(encode_one, work, 1).run(1)
+    assert work.inputs == pytest.approx([2, -10, 77, 0.2] + [0] * 12)
 
 
 def test_first_weights_are_orthogonal_with_the_usual_gains():

@@ -122,4 +122,6 @@ def invariants(run, book):
 
 
 def watched_game(starts, **settings):
-    return dataclasses.replace(game_of(starts, Settings(endless=True, layout="compact", **settings)), potential=invariants)
+    return dataclasses.replace(
+        game_of(starts, Settings(endless=True, layout="compact", **settings)), potential=invariants
+    )

@@ -1,6 +1,8 @@
 """Each test here fails if one known way of getting PPO wrong comes back."""
 
 import dataclasses
+from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from playmill.judge.evaluation import evaluate_player
 from playmill.policy.learner import Objective
 from playmill.policy.policy import Policy
 from playmill.train.advantages import RewardScale, estimate_advantages
+from playmill.train.minibatches import minibatches
 from support import build, finish, probe, started, trainer_for
 from support.games import everything
 
@@ -157,9 +160,9 @@ def watch_minibatches(trainer):
     return seen
 
 
-@both_learners
-def test_the_ratio_is_one_on_the_first_minibatch_of_every_update(learner):
-    trainer = trainer_for(everything(), learner=learner, learning_rate=0.01, threads=2, num_envs=150)
+@pytest.mark.parametrize("settings", [{}, {"learner": "torch"}, {"precision": "bfloat16", "hidden": (64, 64)}])
+def test_the_ratio_is_one_on_the_first_minibatch_of_every_update(settings):
+    trainer = trainer_for(everything(), learning_rate=0.01, threads=2, num_envs=150, **settings)
     seen = watch_minibatches(trainer)
     for _ in range(4):
         seen.clear()
@@ -178,6 +181,15 @@ def test_each_pass_reshuffles_and_visits_every_sample_once(recompute):
     assert not np.array_equal(*passes)
     assert np.array_equal(seen[0][2], seen[3][2]) != recompute
     assert (seen[3][2].mean(), seen[3][2].std()) == pytest.approx((0, 1), abs=1e-4)
+
+
+def test_every_way_to_deal_minibatches_is_as_likely():
+    rollout, rng = SimpleNamespace(live=np.array([1, 1, 0, 1, 1, 1], np.bool_)), np.random.default_rng(0)
+    deals = Counter(tuple(tuple(rows.tolist()) for rows in minibatches(rollout, 3, None, rng)) for _ in range(3000))
+    assert {tuple(map(len, deal)) for deal in deals} == {(2, 2, 1)}
+    assert all(sorted(sum(deal, ())) == [0, 1, 3, 4, 5] for deal in deals)
+    assert len(deals) == 30
+    assert stats.chisquare(list(deals.values())).pvalue > 1e-3
 
 
 def test_a_large_kl_ends_the_update_early():

@@ -140,6 +140,11 @@ def test_the_scripted_player_passes_ante_5_and_is_accounted_for():
     assert len(tables["Jokers"]) > 80
 
 
+def test_the_shipped_policy_beats_the_scripted_player():
+    trained, scripted = (playmill.evaluate(f"balatro@{name}", episodes=200, seed=8) for name in ("trained", "scripted"))
+    assert trained.success.low > max(scripted.success.high, 0.2)
+
+
 def test_the_curriculum_goes_through_antes_and_then_stakes():
     game = game_of(np.concatenate([make_start("", 0, stake, {"level": 10**4}) for stake in (1, 2)]), Settings())
     assert [stage.name for stage in game.stages] == ["ante 2", "ante 5", "white stake", "red stake"]
