@@ -11,19 +11,21 @@ from numba.core import cgutils
 from playmill.kit.native import cache
 from playmill.kit.native.compiler import intrinsic
 from playmill.kit.native.memory import aligned_zeros
-from playmill.policy.fused.matmul import multiply_add_floats, multiply_add_pairs, native_shape
+from playmill.policy.fused.arithmetic import MULTIPLY_ADD, sum_type
+from playmill.policy.fused.matmul import native_shape
 
 SHAPE = native_shape()
 SUMS, TURNS = SHAPE.rows * SHAPE.vectors, 20_000_000
 
 
-def peak_gflops(threads, is_paired=False):
-    multiply_add = multiply_add_pairs if is_paired else multiply_add_floats
+def peak_gflops(threads, arithmetic="float32"):
+    """Billions of operations a second, which in int16 are not of floating point."""
+    multiply_add = MULTIPLY_ADD[arithmetic]
 
     @intrinsic
     def spin(typing, address):
         def emit(context, builder, signature, values):
-            first = builder.inttoptr(values[0], ir.VectorType(ir.FloatType(), SHAPE.lanes).as_pointer())
+            first = builder.inttoptr(values[0], sum_type(arithmetic, SHAPE.lanes).as_pointer())
             factor, *places = (cgutils.gep_inbounds(builder, first, index) for index in range(SUMS + 1))
             factor, sums = builder.load(factor), [cgutils.alloca_once_value(builder, builder.load(at)) for at in places]
             with cgutils.for_range(builder, ir.IntType(64)(TURNS)):
@@ -43,7 +45,15 @@ def peak_gflops(threads, is_paired=False):
     def rate(_):
         numbers, started = aligned_zeros((SUMS + 1, SHAPE.lanes), "f4"), time.perf_counter()
         run(numbers.ctypes.data)
-        return 2 * (1 + is_paired) * SUMS * SHAPE.lanes * TURNS / (time.perf_counter() - started) / 1e9
+        return (
+            2
+            * (1 if arithmetic == "float32" else 2)
+            * SUMS
+            * SHAPE.lanes
+            * TURNS
+            / (time.perf_counter() - started)
+            / 1e9
+        )
 
     with ThreadPoolExecutor(threads) as pool:
         return sum(pool.map(rate, range(threads)))

@@ -24,7 +24,7 @@ from peers.sides import Side
 
 import playmill
 from playmill.kit.native.pool import available_cores
-from playmill.policy.fused.matmul import gains_from_bfloat16
+from playmill.policy.fused.arithmetic import fastest_arithmetic
 
 CORES = available_cores()
 PEERS = {"rejax": "rejax", "pufferlib": "PufferLib", "sb3": "Stable-Baselines3"}
@@ -71,13 +71,18 @@ def training(options):
             sides = {"playmill": Side("playmill"), **{title: Side(name) for name, title in PEERS.items()}}
             sides["playmill on AVX2"] = Side("playmill", **AVX2)
             measures = {name: trainer(stack.enter_context(side), hidden=hidden) for name, side in sides.items()}
-            speeds = in_turns({"peak": lambda: peak_gflops(CORES, gains_from_bfloat16()), **measures}, options.rounds)
+            speeds = in_turns({"peak": lambda: peak_gflops(CORES, fastest_arithmetic()), **measures}, options.rounds)
             sizes = {name: round(side.ask("megabytes")) for name, side in sides.items()}
         peak, fastest = speeds.pop("peak"), np.max([speeds[title] for title in PEERS.values()], axis=0)
         show(f"Training with hidden layers {hidden}, steps/s", speeds, "{:,.0f}")
         show("÷ the fastest peer", {name: speeds[name] / fastest for name in speeds if "playmill" in name}, "{:.2f}×")
         share = speeds["playmill"] * flops_per_step(hidden) / 1e9 / peak
-        print("Share of the peak of", summary(peak, "{:.0f}"), "GFLOPS:", summary(share, "{:.0%}"))
+        print(
+            "Share of the peak of",
+            summary(peak, "{:.0f}"),
+            f"GFLOPS in {fastest_arithmetic()}:",
+            summary(share, "{:.0%}"),
+        )
         print("Peak memory, MB:", sizes, flush=True)
         if options.chart and hidden == MATCHED["hidden"]:
             medians = {name: np.median(speeds[name]) for name in ("playmill", *PEERS.values())}

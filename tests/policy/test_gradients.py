@@ -20,9 +20,9 @@ from support.games import everything
 OBJECTIVE = Objective(clip_coef=0.2, clip_coef_vf=None, vf_coef=0.7, ent_coef=0.05)
 
 
-def twins(game, shape=None, drift=0.1, precision="float32", **settings):
+def twins(game, shape=None, drift=0.1, arithmetic="float32", **settings):
     """Both learners on one rollout, with weights that have moved since, so that clipping comes into play."""
-    trainer = trainer_for(game, num_envs=67, num_steps=5, precision=precision, **settings)
+    trainer = trainer_for(game, num_envs=67, num_steps=5, precision="float32", **settings)
     trainer.iterate()
     rng, model = np.random.default_rng(0), trainer.current_model()
     for array in model.weights.values():
@@ -30,7 +30,7 @@ def twins(game, shape=None, drift=0.1, precision="float32", **settings):
     trainer.rollout.advantages[:] = rng.normal(size=67 * 5)
     parts = (model, trainer.batch, trainer.rollout)
     (reference := TorchLearner(*parts)).prepare(0.99, 0.95)
-    return FusedLearner(*parts, shape, precision=precision), reference, trainer.rollout
+    return FusedLearner(*parts, shape, arithmetic=arithmetic), reference, trainer.rollout
 
 
 def assert_close(ours, reference, tolerance=2e-4):
@@ -108,18 +108,39 @@ def test_any_depth_width_and_minibatch(hidden, value_hidden, count, shape, threa
 
 @pytest.mark.parametrize("shape", TILE_SHAPES)
 @pytest.mark.parametrize(("sharing", "rows"), [("none", 331), ("all", 64), ("all", 1)])
-def test_bfloat16_gradients_differ_by_rounding_alone(shape, sharing, rows):
+@pytest.mark.parametrize(("arithmetic", "tolerance"), [("bfloat16", 0.05), ("int16", 0.005)])
+def test_gradients_in_16_bits_differ_by_rounding_alone(shape, sharing, rows, arithmetic, tolerance):
     settings = {"hidden": (130, 50, 17, 64, 97), "sharing": sharing, "threads": 2}
-    fused, torch, _ = twins(everything(), TILE_SHAPES[shape], precision="bfloat16", **settings)
+    fused, torch, _ = twins(everything(), TILE_SHAPES[shape], arithmetic=arithmetic, **settings)
     objective = OBJECTIVE._replace(clip_coef=100.0)  # rounding could put a sample on the other side of the clip
     for _ in range(2):  # the second time, with the copies that follow a step
         for learner in (fused, torch):
             learner.backward(np.arange(rows), objective)
-        assert_close(fused.gradients(), torch.gradients(), tolerance=0.05)
+        assert_close(fused.gradients(), torch.gradients(), tolerance)
         with pytest.raises(AssertionError):
-            assert_close(fused.gradients(), torch.gradients())
+            assert_close(fused.gradients(), torch.gradients(), tolerance=2e-5)
         fused.step(3e-3, 0.5, weight_decay=0.0)
         torch.set_weights(fused.weights())
+
+
+@pytest.mark.parametrize("shape", TILE_SHAPES)
+@pytest.mark.parametrize("size", [0, 1e-4, -1e-4])
+def test_the_largest_sums_of_int16_do_not_overflow(shape, size):
+    fused, torch, _ = twins(everything(), TILE_SHAPES[shape], arithmetic="int16", hidden=(512, 64))
+    weights = fused.weights()
+    weights["value.0.bias"][:], weights["value.1.weight"][:] = 1e6, size
+    for learner in (fused, torch):
+        learner.set_weights(weights)
+    np.testing.assert_allclose(fused.rollout_values(), torch.rollout_values(), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["policy.0.weight", "value.1.weight", "value.head.weight"])
+def test_int16_hides_no_divergence(name):
+    fused, _, _ = twins(everything(), arithmetic="int16", hidden=(64, 64))
+    weights = fused.weights()
+    weights[name][0, 0] = np.nan
+    fused.set_weights(weights)
+    assert np.isnan(fused.backward(np.arange(335), OBJECTIVE)[1])
 
 
 def test_the_optimisers_take_the_same_steps():

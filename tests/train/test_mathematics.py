@@ -160,7 +160,10 @@ def watch_minibatches(trainer):
     return seen
 
 
-@pytest.mark.parametrize("settings", [{}, {"learner": "torch"}, {"precision": "bfloat16", "hidden": (64, 64)}])
+@pytest.mark.parametrize(
+    "settings",
+    [{"learner": "torch"}, *({"precision": each, "hidden": (64, 64)} for each in ("float32", "bfloat16", "auto"))],
+)
 def test_the_ratio_is_one_on_the_first_minibatch_of_every_update(settings):
     trainer = trainer_for(everything(), learning_rate=0.01, threads=2, num_envs=150, **settings)
     seen = watch_minibatches(trainer)

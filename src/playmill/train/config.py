@@ -118,7 +118,7 @@ class Config(NetworkSettings, _Learning):
     device: str = "auto"
     """auto, cpu, cuda or cuda:N. The fused learner runs on the CPU."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of the hidden layers' products in training. auto is bfloat16 where the hardware makes that faster."""
+    """Of the hidden layers' products in training. auto is bfloat16 or int16, where the hardware makes that faster."""
     threads: int | None = None
     """By default, one for each core."""
     workers: int | None = None

@@ -13,8 +13,8 @@ from playmill.errors import InputError
 from playmill.kit.rng import Purpose, generator
 from playmill.policy.architecture import initial_weights, weight_shapes
 from playmill.policy.encoding import Encoder
+from playmill.policy.fused.arithmetic import fastest_arithmetic
 from playmill.policy.fused.learner import FusedLearner
-from playmill.policy.fused.matmul import gains_from_bfloat16
 from playmill.policy.learner import Learner, Rollout, TorchOptions
 from playmill.policy.model import Model, require_torch
 from playmill.policy.settings import CLOCK
@@ -58,7 +58,7 @@ def check_settings(game: AnyGame, config: Config) -> None:
         check_source(game, config.demonstrations)
     if config.focus and (isinstance(game, PythonGame) or not game.cases):
         raise InputError("focus needs a game with numbered cases, such as levels. Drop it.")
-    if config.precision == "bfloat16" and config.learner_name == "fused" and not gains_from_bfloat16():
+    if config.precision == "bfloat16" and config.learner_name == "fused" and fastest_arithmetic() != "bfloat16":
         _log.warning("On this CPU the fused learner is slower in bfloat16 than in float32.")
     if config.track:
         require("Tracking", "wandb")
@@ -94,7 +94,8 @@ def new_model(game: AnyGame, config: Config, module: type | None = None) -> Mode
 
 def make_learner(config: Config, model: Model, batch: Batch, rollout: Rollout, team: Team) -> Learner:
     if config.learner_name == "fused":
-        return FusedLearner(model, batch, rollout, team=team, precision=config.precision)
+        arithmetic = fastest_arithmetic() if config.precision == "auto" else config.precision
+        return FusedLearner(model, batch, rollout, team=team, arithmetic=arithmetic)
     from playmill.policy.torch.learner import TorchLearner  # PyTorch is optional, and slow to import
 
     return TorchLearner(model, batch, rollout, TorchOptions(config.device, config.precision, config.accumulation), team)

@@ -126,6 +126,11 @@ def running_sums(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def magnitude(typing: Any, lanes: Any) -> Any:
+    return _TYPE(lanes), _lowering(lambda builder, lanes: call_llvm(builder, "fabs.v16f32", _FLOATS, lanes))
+
+
+@intrinsic
 def nearest_whole(typing: Any, lanes: Any) -> Any:
     return _TYPE(lanes), _lowering(lambda builder, lanes: call_llvm(builder, "rint.v16f32", _FLOATS, lanes))
 
@@ -163,6 +168,22 @@ def paired(typing: Any, low: Any, high: Any) -> Any:
         return builder.bitcast(both, _FLOATS)
 
     return _TYPE(low, high), _lowering(instructions)
+
+
+@intrinsic
+def paired_whole(typing: Any, low: Any, high: Any, scale: Any) -> Any:
+    """Each lane holds both numbers times `scale`, rounded to int16."""
+
+    def instructions(builder: Any, low: Any, high: Any, scale: Any) -> Any:
+        offset = _FLOATS([1.5 * 2**_FRACTION_BITS] * LANES)  # after adding it, the last bits are the whole number
+        low, high = (
+            builder.bitcast(call_llvm(builder, "fmuladd.v16f32", _FLOATS, each, scale, offset), _INTEGERS)
+            for each in (low, high)
+        )
+        both = builder.or_(builder.and_(low, _integers(0xFFFF)), builder.shl(high, _integers(16)))
+        return builder.bitcast(both, _FLOATS)
+
+    return _TYPE(low, high, scale), _lowering(instructions)
 
 
 def _place(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:

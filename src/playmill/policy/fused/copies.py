@@ -6,7 +6,7 @@ from playmill.kit.native.lanes import LANES
 from playmill.kit.native.memory import span
 from playmill.kit.native.pool import DONE
 from playmill.policy.fused.layers import Perceptron
-from playmill.policy.fused.pairs import pair_bands, pair_columns
+from playmill.policy.fused.pairs import pair_bands, pair_columns, scale_for
 
 
 @routine
@@ -21,12 +21,13 @@ def _transpose_band(target: Floats, stride: int, band: Floats, columns: int) -> 
 def copying_kernel(net: Perceptron, index: int, worker: int) -> int:
     layer, pairs = net.layers[index], net.lefts[worker]
     width, matrix = layer.width, span(net.parameters, layer.matrix, layer.input_width * layer.width)
+    layer.weight_scale = scale = scale_for(matrix, layer.levels)
     if layer.is_paired:
-        pair_bands(span(net.copies, layer.forward, 0), layer.stride, matrix, width, layer.input_width)
+        pair_bands(span(net.copies, layer.forward, 0), layer.stride, matrix, width, layer.input_width, scale)
     for row in range(0, 0 if layer.source == 0 or layer.is_narrow else layer.input_width, LANES):
         band, columns = span(matrix, row * width, LANES * width), width
         if layer.is_paired:
-            pair_columns(pairs, band)
+            pair_columns(pairs, band, scale)
             band, columns = pairs, width // 2
         _transpose_band(span(net.copies, layer.backward + row, 0), layer.input_stride, band, columns)
     return DONE

@@ -8,7 +8,7 @@ from playmill.kit.native.memory import address, call, row_span, span
 from playmill.kit.records import Array, Record
 from playmill.policy.encoding import Encoding, encode
 from playmill.policy.fused.activations import activate, pass_back
-from playmill.policy.fused.pairs import pair_columns, pair_rows
+from playmill.policy.fused.pairs import pair_columns, pair_rows, scale_for
 from playmill.policy.fused.sparse import Sparse, list_by_input, list_by_sample, multiply
 
 
@@ -30,7 +30,9 @@ class PackedLayer(Record):
     feeds: int
     activated: bool
     is_narrow: bool  # a head with so few outputs that most of a vector would be padding
-    is_paired: bool  # its products are in bfloat16
+    is_paired: bool  # its products are in 16 bits
+    levels: int  # in int16, the whole number that an input of 1, the largest weight and the largest error become
+    weight_scale: float  # of the copies, as in `pairs`
     shares_source: bool  # with a later layer, whose error has thus reached the source first
 
 
@@ -47,8 +49,9 @@ class Perceptron(Bundle):
     values: Floats  # (threads, tile memory): each layer's outputs for a tile
     slopes: Floats  # the same shape
     errors: Floats  # the same shape: the loss's gradient at those outputs
-    lefts: Floats  # (threads, words): the operands of a product in bfloat16
+    lefts: Floats  # (threads, words): the operands of a product in 16 bits
     rights: Floats
+    units: Floats  # (threads, a cache line): what one stands for in its sums
     zeros: Floats
     one: Floats
 
@@ -58,6 +61,14 @@ def load_input(net: Perceptron, worker: int, row: int, observations: Floats, sou
     width = net.layers[0].input_width
     observation = row_span(observations, source_row, 0, observations.shape[1])
     encode(net.encoding, observation, row_span(net.values, worker, row * width, width))
+
+
+@routine
+def _unit(net: Perceptron, worker: int, scales: float) -> int:
+    """For a product of matrices whose scales multiply to `scales`."""
+    net.units[worker, 0] = 1 / scales if scales else 0.0
+    unit: int = address(net.units[worker], 0)
+    return unit
 
 
 @routine
@@ -85,41 +96,45 @@ def forward(net: Perceptron, worker: int, rows: int, heads: int) -> None:
         if layer.is_narrow:
             _narrow_forward(net, layer, values, rows)
         elif layer.is_paired:
-            pair_columns(lefts, inputs)
+            pair_columns(lefts, inputs, layer.levels)
             depth, right = layer.input_width // 2, (address(net.copies, layer.forward), layer.stride)
-            call(net.paired_matmul, (out, bias, 0, address(lefts, 0), depth, 1, *right, rows, depth, width))
+            unit = _unit(net, worker, layer.levels * layer.weight_scale)
+            call(net.paired_matmul, (out, bias, 0, address(lefts, 0), depth, 1, *right, rows, depth, width, unit))
         elif layer.source == 0 and sparse.is_listed[worker]:
             multiply(sparse, sparse.by_sample, worker, out, bias, matrix, rows, width)
         else:
             left = (address(inputs, 0), layer.input_width, 1)
-            call(net.matmul, (out, bias, 0, *left, matrix, width, rows, layer.inputs, width))
+            call(net.matmul, (out, bias, 0, *left, matrix, width, rows, layer.inputs, width, 0))
         if layer.activated:
             outputs = span(values, layer.target, rows * width)
             activate(net.activation, outputs, row_span(net.slopes, worker, layer.target, len(outputs)))
 
 
 @routine
-def _matrix_gradient(net: Perceptron, layer: PackedLayer, worker: int, rows: int, out: int, adds: bool) -> None:
-    """inputsᵀ × errors"""
+def _matrix_gradient(
+    net: Perceptron, layer: PackedLayer, worker: int, rows: int, out: int, adds: bool, scale: float
+) -> None:
+    """inputsᵀ × errors, whose scale in int16 is `scale`."""
     width, input_width, sparse = layer.width, layer.input_width, net.sparse
     inputs, errors = row_span(net.values, worker, layer.source, 0), row_span(net.errors, worker, layer.target, 0)
     start, left, right = out if adds else address(net.zeros, 0), address(inputs, 0), address(errors, 0)
     if layer.is_narrow:
         sizes = (layer.outputs, rows, input_width)
-        call(net.matmul, (out, start, input_width * adds, right, 1, width, left, input_width, *sizes))
+        call(net.matmul, (out, start, input_width * adds, right, 1, width, left, input_width, *sizes, 0))
     elif layer.is_paired:
-        pair_rows(net.lefts[worker], layer.input_stride, inputs, input_width, rows)
-        pair_rows(net.rights[worker], layer.stride, errors, width, rows)
+        pair_rows(net.lefts[worker], layer.input_stride, inputs, input_width, rows, layer.levels)
+        pair_rows(net.rights[worker], layer.stride, errors, width, rows, scale)
         pairs = (address(net.lefts[worker], 0), 1, layer.input_stride, address(net.rights[worker], 0), layer.stride)
-        call(net.paired_matmul, (out, start, width * adds, *pairs, layer.inputs, (rows + 1) // 2, width))
+        unit = _unit(net, worker, layer.levels * scale)
+        call(net.paired_matmul, (out, start, width * adds, *pairs, layer.inputs, (rows + 1) // 2, width, unit))
     elif layer.source == 0 and sparse.is_listed[worker]:
         multiply(sparse, sparse.by_input, worker, out, start, right, layer.inputs, width)
     else:
-        call(net.matmul, (out, start, width * adds, left, 1, input_width, right, width, layer.inputs, rows, width))
+        call(net.matmul, (out, start, width * adds, left, 1, input_width, right, width, layer.inputs, rows, width, 0))
 
 
 @routine
-def _pass_errors(net: Perceptron, layer: PackedLayer, worker: int, rows: int) -> None:
+def _pass_errors(net: Perceptron, layer: PackedLayer, worker: int, rows: int, scale: float) -> None:
     """errors × matrixᵀ"""
     errors, columns = row_span(net.errors, worker, layer.target, rows * layer.width), layer.input_width
     out = address(net.errors[worker], layer.source)
@@ -128,11 +143,11 @@ def _pass_errors(net: Perceptron, layer: PackedLayer, worker: int, rows: int) ->
     if layer.is_narrow:
         right = (address(net.parameters, layer.matrix), columns)
     if layer.is_paired:
-        pair_columns(net.lefts[worker], errors)
-        depth = layer.width // 2
-        call(net.paired_matmul, (*target, address(net.lefts[worker], 0), depth, 1, *right, rows, depth, columns))
+        pair_columns(net.lefts[worker], errors, scale)
+        depth, unit = layer.width // 2, _unit(net, worker, scale * layer.weight_scale)
+        call(net.paired_matmul, (*target, address(net.lefts[worker], 0), depth, 1, *right, rows, depth, columns, unit))
     else:
-        call(net.matmul, (*target, address(errors, 0), layer.width, 1, *right, rows, layer.outputs, columns))
+        call(net.matmul, (*target, address(errors, 0), layer.width, 1, *right, rows, layer.outputs, columns, 0))
 
 
 @routine
@@ -147,9 +162,10 @@ def backward(net: Perceptron, worker: int, rows: int, gradient: Floats, adds: bo
         if layer.activated:
             outputs = row_span(net.values, worker, layer.target, size)
             pass_back(net.activation, outputs, row_span(net.slopes, worker, layer.target, size), errors)
-        _matrix_gradient(net, layer, worker, rows, address(gradient, layer.matrix), adds)
+        scale = scale_for(errors, layer.levels)
+        _matrix_gradient(net, layer, worker, rows, address(gradient, layer.matrix), adds, scale)
         out = address(gradient, layer.bias)  # ones × errors
         start = out if adds else address(net.zeros, 0)
-        call(net.matmul, (out, start, 0, address(net.one, 0), 0, 0, address(errors, 0), width, 1, rows, width))
+        call(net.matmul, (out, start, 0, address(net.one, 0), 0, 0, address(errors, 0), width, 1, rows, width, 0))
         if layer.source != 0:
-            _pass_errors(net, layer, worker, rows)
+            _pass_errors(net, layer, worker, rows, scale)

@@ -13,11 +13,11 @@ from playmill.kit.native.memory import aligned_zeros
 from playmill.kit.native.pool import Job
 from playmill.policy.architecture import LOG_STD, VALUE, Weights
 from playmill.policy.fused.adam import Adam
+from playmill.policy.fused.arithmetic import Arithmetic
 from playmill.policy.fused.collect import Collection, collect_kernel
 from playmill.policy.fused.loss import NOTES, SLOT_NOTES, SUM_COLUMNS, Minibatch, gradient_kernel
-from playmill.policy.fused.matmul import TileShape, gains_from_bfloat16
+from playmill.policy.fused.matmul import TileShape
 from playmill.policy.fused.network import Network
-from playmill.policy.fused.packing import pays_to_pair
 from playmill.policy.learner import AdamState, Losses, Objective, Rollout
 from playmill.policy.model import Model
 from playmill.policy.sampling import Chooser, prepare_sampling
@@ -42,15 +42,13 @@ class FusedLearner:
         rollout: Rollout,
         shape: TileShape | None = None,
         team: Team = ALONE,
-        precision: str = "auto",
+        arithmetic: Arithmetic = "float32",
     ) -> None:
         threads, chunks = batch.threads, chunk_count(batch.threads)
-        bfloat16 = precision == "bfloat16" or (precision == "auto" and gains_from_bfloat16())
-        bfloat16 &= any(map(pays_to_pair, model.layers))
-        self.where = "cpu, in bfloat16" if bfloat16 else ""
         parts = (model.layers, model.architecture.activation, model.encoder.encoding, model.weights)
-        self._network = Network(*parts, threads, shape, bfloat16, learns=True)
+        self._network = Network(*parts, threads, shape, arithmetic, learns=True)
         net = self._network.net
+        self.where = f"cpu, in {arithmetic}" if net.paired_matmul else ""
         log_std = self._network.views(net.parameters)[LOG_STD]
         self.collect: Callable[[], None]
         if isinstance(batch, CompiledBatch):

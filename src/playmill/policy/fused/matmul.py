@@ -11,9 +11,10 @@ from numba.core import cgutils
 
 from playmill.kit.native import cache
 from playmill.kit.native.compiler import cpu_features, intrinsic
-from playmill.kit.native.lanes import broadcast, call_llvm
+from playmill.kit.native.lanes import broadcast
 from playmill.kit.native.memory import WORD
 from playmill.kit.native.pool import DONE
+from playmill.policy.fused.arithmetic import MULTIPLY_ADD, Arithmetic, sum_type
 
 
 class TileShape(NamedTuple):
@@ -41,11 +42,6 @@ def native_shape() -> TileShape:
     return TILE_SHAPES["generic"]
 
 
-def gains_from_bfloat16() -> bool:
-    """AMD's instruction does twice the work of a float32 one in the same time. Intel's is slower than float32."""
-    return {"avx512bf16", "sse4a"} <= cpu_features()
-
-
 class _Operands(NamedTuple):
     """out[r, c] = start[r, c] + Σ over k of left[r, k] × right[k, c]
 
@@ -65,29 +61,29 @@ class _Operands(NamedTuple):
     rows: Any
     depth: Any
     columns: Any
+    unit: Any = None  # in int16, the address of the float that the sum is multiplied by
     picks: Any = None  # 32-bit numbers: the row of `right` for each k, if that is not row k
 
 
 @functools.cache
-def matmul_address(shape: TileShape, is_paired: bool = False) -> int:
-    """The compiled product, which takes the fields of `_Operands` up to `columns` as its arguments.
-
-    If paired, each number of `left` and `right` is two in bfloat16, and both products are added.
-    """
-    multiply_add = multiply_add_pairs if is_paired else multiply_add_floats
+def matmul_address(shape: TileShape, arithmetic: Arithmetic = "float32") -> int:
+    """The compiled product, which takes the fields of `_Operands` up to `unit` as its arguments."""
+    if arithmetic == "int16" and shape.lanes < 16:  # it takes one more register, between multiplying and adding
+        shape = shape._replace(rows=shape.rows - 1)
 
     @intrinsic
     def product(typing: Any, operands: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            _emit_product(builder, _Operands(*cgutils.unpack_tuple(builder, values[0])), shape, multiply_add)
+            _emit_product(builder, _Operands(*cgutils.unpack_tuple(builder, values[0])), shape, arithmetic)
 
         return types.void(operands), emit
 
     def matmul(
         out: int, start: int, start_stride: int, left: int, row_stride: int, depth_stride: int,
-        right: int, right_stride: int, rows: int, depth: int, columns: int,
+        right: int, right_stride: int, rows: int, depth: int, columns: int, unit: int,
     ) -> int:  # fmt: skip
-        product((out, start, start_stride, left, row_stride, depth_stride, right, right_stride, rows, depth, columns))
+        matrices = (out, start, start_stride, left, row_stride, depth_stride, right, right_stride)
+        product((*matrices, rows, depth, columns, unit))
         return DONE
 
     return cache.address_of(matmul, [types.int64] * matmul.__code__.co_argcount)
@@ -102,8 +98,8 @@ def picked_sum_address(lanes: int) -> int:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
             out, start, left, picks, right, depth, columns = cgutils.unpack_tuple(builder, values[0])
             matrices = (out, start, WORD(0), left, WORD(0), WORD(1), right, columns)
-            row = _Operands(*matrices, WORD(1), depth, columns, picks)
-            _emit_product(builder, row, TileShape(lanes, rows=1, vectors=8), multiply_add_floats)
+            row = _Operands(*matrices, WORD(1), depth, columns, picks=picks)
+            _emit_product(builder, row, TileShape(lanes, rows=1, vectors=8), "float32")
 
         return types.void(operands), emit
 
@@ -114,34 +110,7 @@ def picked_sum_address(lanes: int) -> int:
     return cache.address_of(picked_sum, [types.int64] * picked_sum.__code__.co_argcount)
 
 
-def multiply_add_floats(builder: Any, left: Any, right: Any, total: Any) -> Any:
-    return call_llvm(builder, f"fmuladd.v{total.type.count}f32", total.type, left, right, total)
-
-
-class _Bfloat(ir.Type):  # type: ignore[misc]
-    def _to_string(self) -> str:
-        return "bfloat"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Bfloat)
-
-    def __hash__(self) -> int:
-        return hash(_Bfloat)
-
-
-def multiply_add_pairs(builder: Any, left: Any, right: Any, total: Any) -> Any:
-    lanes = total.type.count
-    if lanes == 16 and "avx512bf16" in cpu_features():
-        halves = (builder.bitcast(each, ir.VectorType(_Bfloat(), 32)) for each in (left, right))
-        return call_llvm(builder, "x86.avx512bf16.dpbf16ps.512", total.type, total, *halves)
-    words = ir.VectorType(ir.IntType(32), lanes)
-    for unpack, constant in ((builder.and_, -0x10000), (builder.shl, 16)):
-        halves = (unpack(builder.bitcast(each, words), words([constant] * lanes)) for each in (left, right))
-        total = multiply_add_floats(builder, *(builder.bitcast(each, total.type) for each in halves), total)  # type: ignore[call-arg]
-    return total
-
-
-def _emit_product(builder: Any, operands: _Operands, shape: TileShape, multiply_add: Any) -> None:
+def _emit_product(builder: Any, operands: _Operands, shape: TileShape, arithmetic: Arithmetic) -> None:
     """Cover the output with the largest blocks that fit, then smaller ones along its edges."""
     next_column, next_row = cgutils.alloca_once_value(builder, WORD(0)), cgutils.alloca_once(builder, WORD)
     for vectors in range(shape.vectors, 0, -1):
@@ -150,7 +119,7 @@ def _emit_product(builder: Any, operands: _Operands, shape: TileShape, multiply_
             tallest = min(shape.rows * shape.vectors // vectors, _MOST_ROWS)  # a narrow block can be taller
             for rows in sorted({tallest, shape.rows, 1}, reverse=True):
                 with _steps(builder, next_row, rows, operands.rows) as row:
-                    _emit_block(builder, operands, row, column, TileShape(shape.lanes, rows, vectors), multiply_add)
+                    _emit_block(builder, operands, row, column, TileShape(shape.lanes, rows, vectors), arithmetic)
 
 
 @contextlib.contextmanager
@@ -172,8 +141,10 @@ def _steps(builder: Any, cursor: Any, size: int, end: Any) -> Iterator[Any]:
     builder.position_at_end(after)
 
 
-def _emit_block(builder: Any, operands: _Operands, row: Any, column: Any, block: TileShape, multiply_add: Any) -> None:
-    number = ir.FloatType()
+def _emit_block(
+    builder: Any, operands: _Operands, row: Any, column: Any, block: TileShape, arithmetic: Arithmetic
+) -> None:
+    number, multiply_add, is_whole = ir.FloatType(), MULTIPLY_ADD[arithmetic], arithmetic == "int16"
     vector = ir.VectorType(number, block.lanes)
 
     def moved(pointer: Any, count: Any, stride: Any) -> Any:
@@ -192,9 +163,12 @@ def _emit_block(builder: Any, operands: _Operands, row: Any, column: Any, block:
         first = builder.bitcast(pointer, vector.as_pointer())
         return [builder.gep(first, [WORD(index)]) for index in range(block.vectors)]
 
+    def places(address: Any, stride: Any) -> list[Any]:
+        return [place for pointer in row_pointers(matrix(address, column), stride) for place in vectors(pointer)]
+
+    starts, zeros = places(operands.start, operands.start_stride), sum_type(arithmetic, block.lanes)(None)
     sums = [  # LLVM promotes these to registers
-        [cgutils.alloca_once_value(builder, builder.load(start, align=4)) for start in vectors(pointer)]
-        for pointer in row_pointers(matrix(operands.start, column), operands.start_stride)
+        cgutils.alloca_once_value(builder, zeros if is_whole else builder.load(start, align=4)) for start in starts
     ]
     lefts = row_pointers(matrix(operands.left, WORD(0)), operands.left_row_stride)
     with _steps(builder, cgutils.alloca_once_value(builder, WORD(0)), 1, operands.depth) as depth:
@@ -204,10 +178,16 @@ def _emit_block(builder: Any, operands: _Operands, row: Any, column: Any, block:
             picked = builder.sext(builder.load(builder.gep(picks, [depth])), WORD)
         right_row = moved(matrix(operands.right, column), picked, operands.right_stride)
         rights = [builder.load(pointer, align=4) for pointer in vectors(right_row)]
-        for pointer, row_sums in zip(lefts, sums, strict=True):
+        for index, pointer in enumerate(lefts):
             left = broadcast(builder, builder.load(moved(pointer, depth, operands.left_depth_stride)), block.lanes)
-            for right, total in zip(rights, row_sums, strict=True):
+            for right, total in zip(rights, sums[index * block.vectors :], strict=False):
                 builder.store(multiply_add(builder, left, right, builder.load(total)), total)
-    for pointer, row_sums in zip(row_pointers(matrix(operands.out, column), operands.columns), sums, strict=True):
-        for out, total in zip(vectors(pointer), row_sums, strict=True):
-            builder.store(builder.load(total), out, align=4)
+    results = [builder.load(total) for total in sums]
+    if is_whole:
+        unit = broadcast(builder, builder.load(matrix(operands.unit, WORD(0))), block.lanes)
+        results = [
+            MULTIPLY_ADD["float32"](builder, builder.sitofp(total, vector), unit, builder.load(start, align=4))
+            for total, start in zip(results, places(operands.start, operands.start_stride), strict=True)
+        ]
+    for out, result in zip(places(operands.out, operands.columns), results, strict=True):
+        builder.store(result, out, align=4)

@@ -10,6 +10,7 @@ from playmill.kit.native.memory import address, copy_bytes
 from playmill.kit.native.pool import DONE, Job
 from playmill.policy.architecture import BOTH, LOG_STD, POLICY, Layer, Weights
 from playmill.policy.encoding import Encoding
+from playmill.policy.fused.arithmetic import Arithmetic
 from playmill.policy.fused.copies import copying_kernel
 from playmill.policy.fused.layers import Perceptron, forward, load_input
 from playmill.policy.fused.matmul import TileShape, native_shape
@@ -28,13 +29,13 @@ class Network:
         weights: Weights,
         threads: int,
         shape: TileShape | None = None,
-        bfloat16: bool = False,
+        arithmetic: Arithmetic = "float32",
         learns: bool = False,
     ) -> None:
         self._names = [layer.name for layer in layers]
         self._reals, self._outputs = len(weights[LOG_STD]), layers[-2].outputs
-        self.net = pack(layers, self._reals, activation, encoding, threads, shape or native_shape(), bfloat16)
-        self._copying = Job(copying_kernel, self.net, threads) if learns or bfloat16 else None
+        self.net = pack(layers, self._reals, activation, encoding, threads, shape or native_shape(), arithmetic)
+        self._copying = Job(copying_kernel, self.net, threads) if learns or self.net.paired_matmul else None
         self.set_weights(weights)
         nothing = np.zeros((0, 0), np.float32)
         prediction = _Prediction(net=self.net, observations=nothing, outputs=nothing, values=nothing.ravel())

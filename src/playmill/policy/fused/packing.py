@@ -1,5 +1,7 @@
 """Where a perceptron's numbers lie in memory, and which kind of product each layer takes."""
 
+import math
+
 import numpy as np
 
 from playmill.kit.native.lanes import LANES
@@ -9,13 +11,15 @@ from playmill.kit.tiles import TILE
 from playmill.policy.architecture import INPUT, POLICY, POLICY_HEAD, VALUE, VALUE_HEAD, Layer
 from playmill.policy.encoding import Encoding
 from playmill.policy.fused.activations import ACTIVATIONS
+from playmill.policy.fused.arithmetic import Arithmetic
 from playmill.policy.fused.layers import PackedLayer, Perceptron
 from playmill.policy.fused.matmul import TileShape, matmul_address
 from playmill.policy.fused.pairs import BAND
 from playmill.policy.fused.sparse import FEWEST_INPUTS, allocate_sparse
 from playmill.policy.settings import Activation
 
-_FEWEST_PAIRED = 48  # inputs and outputs of a layer; with fewer, rounding them costs what bfloat16 saves
+_FEWEST_PAIRED = 48  # inputs and outputs of a layer; with fewer, rounding them costs what 16 bits save
+_MOST_WHOLE = 2048  # the same in int16: a longer sum would leave its terms under ten bits
 
 
 def _padded(size: int, step: int) -> int:
@@ -27,10 +31,12 @@ def _stride(width: int) -> int:
     return width + LANES * (width % 128 == 0)
 
 
-def pays_to_pair(layer: Layer) -> bool:
-    """A first layer that may skip zeros stays in float32, so that skipping changes no result."""
-    is_sparse = layer.source == INPUT and layer.inputs >= FEWEST_INPUTS
-    return min(layer.inputs, layer.outputs) >= _FEWEST_PAIRED and not (layer.is_head or is_sparse)
+def _is_paired(layer: Layer, activation: Activation, arithmetic: Arithmetic) -> bool:
+    if arithmetic == "float32" or layer.is_head or min(layer.inputs, layer.outputs) < _FEWEST_PAIRED:
+        return False
+    if arithmetic == "int16":  # with bounded inputs, how a sample is rounded does not depend on the others
+        return activation == "tanh" and layer.source != INPUT and max(layer.inputs, layer.outputs) <= _MOST_WHOLE
+    return layer.source != INPUT or layer.inputs < FEWEST_INPUTS  # so that skipping zeros changes no result
 
 
 def pack(
@@ -40,12 +46,12 @@ def pack(
     encoding: Encoding,
     threads: int,
     shape: TileShape,
-    bfloat16: bool,
+    arithmetic: Arithmetic,
 ) -> Perceptron:
     feeds = {POLICY_HEAD: POLICY, VALUE_HEAD: VALUE}
     for layer in reversed(layers):
         feeds[layer.source] = feeds.get(layer.source, 0) | feeds[layer.name]
-    paired = [layer for layer in layers if bfloat16 and pays_to_pair(layer)]
+    paired = [layer for layer in layers if _is_paired(layer, activation, arithmetic)]
     steps = dict.fromkeys((POLICY_HEAD, VALUE_HEAD), shape.lanes)
     steps |= {name: BAND for layer in paired for name in (layer.name, layer.source)}
 
@@ -58,6 +64,8 @@ def pack(
         (row.source, row.input_width), (row.target, row.width) = places[layer.source], places[layer.name]
         row.stride, row.input_stride = _stride(row.width), _stride(row.input_width)
         row.activated, row.is_paired = not layer.is_head, layer in paired
+        if row.is_paired and arithmetic == "int16":  # no sum can then overflow
+            row.levels = math.isqrt((2**31 - 1) // max(layer.inputs, layer.outputs, TILE))
         row.is_narrow = layer.is_head and layer.source != INPUT and 2 * layer.outputs < shape.lanes
         row.shares_source = any(later.source == layer.source for later in layers[index + 1 :])
         row.matrix = parameters
@@ -73,7 +81,7 @@ def pack(
         encoding=encoding,
         activation=ACTIVATIONS.index(activation),
         matmul=matmul_address(shape),
-        paired_matmul=matmul_address(shape, is_paired=True) if paired else 0,
+        paired_matmul=matmul_address(shape, arithmetic) if paired else 0,
         sparse=allocate_sparse(encoding.inputs, packed[0].input_width, threads, shape),
         parameters=aligned_zeros((parameters + _padded(reals, LANES),), np.float32),
         copies=aligned_zeros((copies,), np.float32),
@@ -83,6 +91,7 @@ def pack(
         errors=aligned_zeros((threads, tile_memory), np.float32),
         lefts=aligned_zeros((threads, words), np.float32),
         rights=aligned_zeros((threads, words), np.float32),
+        units=aligned_zeros((threads, LANES), np.float32),
         zeros=aligned_zeros((max(max(row.width, row.input_width) for row in packed),), np.float32),
         one=np.ones(1, np.float32),
     )

@@ -1,37 +1,60 @@
-"""Matrices in bfloat16. A word holds two numbers that a product adds up, so the product is half as deep."""
+"""Matrices in 16 bits. A word holds two numbers that a product adds up, so the product is half as deep.
+
+With a `scale` of 0 they are bfloat16. Otherwise they are multiplied by it, and rounded to int16.
+"""
 
 from playmill.basics.aliases import Floats
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.lanes import LANES, load, paired, store
+from playmill.kit.native.lanes import LANES, Lanes, filled, lane_max, load, magnitude, paired, paired_whole, store
 from playmill.kit.native.memory import span
+from playmill.policy.vectors import at_least
 
 BAND = 2 * LANES  # of columns: the first half of a band is paired with the second
 
+_TINY = 1e-30
+
 
 @routine
-def pair_columns(target: Floats, source: Floats) -> None:
+def scale_for(numbers: Floats, levels: int) -> float:
+    """It takes the largest of these whole bands to `levels`."""
+    if levels == 0:
+        return 0.0
+    first = second = filled(_TINY)
+    for start in range(0, len(numbers), BAND):
+        first = at_least(first, magnitude(load(numbers, start)))
+        second = at_least(second, magnitude(load(numbers, start + LANES)))
+    return levels / float(lane_max(at_least(first, second)))
+
+
+@routine
+def _pair(low: Lanes, high: Lanes, scale: float) -> Lanes:
+    return paired(low, high) if scale == 0 else paired_whole(low, high, scale)
+
+
+@routine
+def pair_columns(target: Floats, source: Floats, scale: float) -> None:
     """Of a matrix that is whole bands wide."""
     for start in range(0, len(source) // 2, LANES):
-        store(target, start, paired(load(source, 2 * start), load(source, 2 * start + LANES)))
+        store(target, start, _pair(load(source, 2 * start), load(source, 2 * start + LANES), scale))
 
 
 @routine
-def pair_rows(target: Floats, stride: int, source: Floats, width: int, rows: int) -> None:
+def pair_rows(target: Floats, stride: int, source: Floats, width: int, rows: int, scale: float) -> None:
     """Each row with the next, and an odd last one with zeros. The target's rows are `stride` apart."""
     for row in range(0, rows, 2):
         out, upper = span(target, row // 2 * stride, width), span(source, row * width, 2 * width)
         if row + 1 < rows:
             for column in range(0, width, LANES):
-                store(out, column, paired(load(upper, column), load(upper, width + column)))
+                store(out, column, _pair(load(upper, column), load(upper, width + column), scale))
         else:
             for column in range(0, width, LANES):
-                store(out, column, paired(load(upper, column), 0))
+                store(out, column, _pair(load(upper, column), filled(0), scale))
 
 
 @routine
-def pair_bands(target: Floats, stride: int, source: Floats, width: int, rows: int) -> None:
+def pair_bands(target: Floats, stride: int, source: Floats, width: int, rows: int, scale: float) -> None:
     """The rows as `pair_columns` pairs the columns of the matrix that multiplies this one."""
     for pair in range(rows // 2):
         out, upper = span(target, pair * stride, width), span(source, (pair + pair // LANES * LANES) * width, width)
         for column in range(0, width, LANES):
-            store(out, column, paired(load(upper, column), load(upper, LANES * width + column)))
+            store(out, column, _pair(load(upper, column), load(upper, LANES * width + column), scale))
