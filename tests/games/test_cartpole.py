@@ -37,7 +37,7 @@ def test_it_equals_gymnasium_from_the_same_state(player):
 
 @given(st.floats(-0.25, 0.25) | st.floats(-10, 10))
 def test_its_sine_and_cosine_are_right(angle):
-    assert sine_and_cosine(angle) == pytest.approx((math.sin(angle), math.cos(angle)), rel=1e-13)
+    assert sine_and_cosine(angle) == pytest.approx((math.sin(angle), math.cos(angle)), rel=1e-11)
 
 
 def test_the_preset_solves_it(tmp_path):

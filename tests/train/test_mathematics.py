@@ -195,6 +195,15 @@ def test_every_way_to_deal_minibatches_is_as_likely():
     assert stats.chisquare(list(deals.values())).pvalue > 1e-3
 
 
+@given(st.integers(1, 20_000), st.integers(1, 9))
+def test_large_rollouts_are_dealt_whole_and_alike_on_any_threads(size, count):
+    rollout = SimpleNamespace(live=np.ones(size, np.bool_))
+    alone, shared = (list(minibatches(rollout, count, None, np.random.default_rng(0), threads=each)) for each in (1, 3))
+    np.testing.assert_equal(alone, shared)
+    assert np.array_equal(np.sort(np.concatenate(alone)), np.arange(size))
+    assert np.ptp([len(rows) for rows in alone]) <= 1
+
+
 def test_a_large_kl_ends_the_update_early():
     counts = [
         trainer_for(everything(), learning_rate=0.03, target_kl=limit).iterate()["losses/minibatches"]

@@ -69,6 +69,7 @@ class Games(Bundle):
     weights: Doubles  # by channel
     lows: Floats  # for each number in a stretch of observations
     highs: Floats
+    stretch: int  # games
     discount: float = 1.0  # for shaping
     survival: bool = False
     stage_offset: int = -1  # in bytes, of the stage in a state, if there is one
@@ -110,6 +111,7 @@ def allocate_games(board: Board, observation: ObservationLayout) -> Games:
         weights=np.ones(board.channels.shape[1]),
         lows=np.tile(lows, stretch),
         highs=np.tile(highs, stretch),
+        stretch=stretch,
     )
 
 
@@ -141,9 +143,9 @@ def run_rule(games: Games, entry_point: int, first: int, last: int, slot: int) -
 @routine
 def observe(games: Games, first: int, last: int, check: bool) -> bool:
     width = games.board.observations.shape[1]
-    sound, stretch, lows, highs = True, len(games.lows) // width, games.lows, games.highs
-    for start in range(first, last, stretch):
-        end = min(start + stretch, last)
+    sound, lows, highs, end = True, games.lows, games.highs, first
+    while end < last:  # a range with a step would divide, which a small game notices
+        start, end = end, min(end + games.stretch, last)
         numbers = span(games.board.observations, start * width, (end - start) * width)
         fill_bytes(numbers, 0)
         if not run_rule(games, games.board.observe, start, end, 0):
@@ -254,9 +256,8 @@ def advance(games: Games, first: int, last: int) -> bool:
     if not _pay(games, first, last):
         return False
     endings, ended, count = span(board.endings, first, last - first), span(games.ended, first, last - first), 0
-    for row in range(
-        len(endings)
-    ):  # the next overwrites one that goes on, which saves a branch that cannot be predicted
+    # The next overwrites one that goes on, which saves a branch that cannot be predicted.
+    for row in range(len(endings)):
         span(ended, count, 1)[0] = first + row
         count += endings[row] != ONGOING
     for index in range(count):

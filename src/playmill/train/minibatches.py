@@ -4,6 +4,7 @@ import functools
 import itertools
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +13,17 @@ from playmill.basics.aliases import Integers
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.memory import span as flat_span
 from playmill.kit.native.pool import DONE, Job
-from playmill.kit.records import Array, records
+from playmill.kit.records import Array, dtype_of, records
 from playmill.kit.rng import Rng, below
 from playmill.policy.learner import Rollout
 from playmill.policy.team import ALONE, Team
 
+_ROUNDS = 1024  # in a pack, which is shuffled apart from the others and dealt evenly to all minibatches
+_RNG: Any = dtype_of(Rng)
+
 
 def minibatches(
-    rollout: Rollout, count: int, span: int | None, rng: np.random.Generator, team: Team = ALONE
+    rollout: Rollout, count: int, span: int | None, rng: np.random.Generator, team: Team = ALONE, threads: int = 1
 ) -> Iterator[Integers]:
     """Rows, or with a `span` tables whose columns are stretches of one game in time order, padded with -1."""
     if span is None:
@@ -31,44 +35,47 @@ def minibatches(
         stretches = np.hstack(list(rows))
         units = np.flatnonzero(((stretches >= 0) & rollout.live[stretches]).any(axis=0))
     fewest = int(team.each(len(units)).min())  # all ranks must take equally many steps
-    for picked in _deal(units, min(count, fewest), rng):
+    for picked in _deal(units, min(count, fewest), rng, threads):
         yield picked if span is None else stretches[:, picked]
 
 
 class _Dealing(Bundle):
     units: Integers
-    ends: Integers  # of each hand in `dealt`; it starts as their beginnings
+    ends: Integers  # (packs, hands): in `dealt`; they start as the beginnings
     hands: NDArray[np.int32]  # by unit
     dealt: Integers
-    rng: Array[Rng]
+    rngs: Array[Rng]  # by pack
 
 
-def _deal(units: Integers, count: int, rng: np.random.Generator) -> list[Integers]:
+def _deal(units: Integers, count: int, rng: np.random.Generator, threads: int) -> list[Integers]:
     """Random hands of equal size, give or take one. Each keeps the order of `units`, and so reads memory in order."""
-    job = _dealer(threading.get_ident())
+    job = _dealer(threading.get_ident(), threads)
     dealing, (size, extra), hands = job.arguments, divmod(len(units), count), np.arange(count)
+    starts, packs = hands * size + np.minimum(hands, extra), -(-len(units) // (count * _ROUNDS))
     dealing.units, dealing.dealt, dealing.hands = units, np.empty_like(units), np.empty(len(units), np.int32)
-    dealing.ends = hands * size + np.minimum(hands, extra)
-    dealing.rng[0].splitmix_word = rng.bit_generator.random_raw()
-    job.run(1)
-    return [dealing.dealt[start:end] for start, end in itertools.pairwise([0, *dealing.ends.tolist()])]
+    dealing.ends = starts + _ROUNDS * np.arange(packs)[:, None]
+    dealing.rngs = rng.bit_generator.random_raw(packs).view(_RNG)
+    job.run(packs)
+    return [dealing.dealt[start:end] for start, end in itertools.pairwise([*starts.tolist(), len(units)])]
 
 
 @functools.lru_cache(maxsize=16)
-def _dealer(thread: int) -> Job[_Dealing]:
-    nothing = np.zeros(0, np.int64)
-    dealing = _Dealing(units=nothing, ends=nothing, hands=np.zeros(0, np.int32), dealt=nothing, rng=records(Rng, 1))
-    return Job(_dealing_kernel, dealing, 1)
+def _dealer(caller: int, threads: int) -> Job[_Dealing]:
+    none = np.zeros(0, np.int64)
+    dealing = _Dealing(units=none, ends=none[None], hands=np.zeros(0, np.int32), dealt=none, rngs=records(Rng, 0))
+    return Job(_dealing_kernel, dealing, threads)
 
 
-def _dealing_kernel(job: _Dealing, task: int, worker: int) -> int:
-    hands, hand = job.hands, 0
+def _dealing_kernel(job: _Dealing, pack: int, worker: int) -> int:
+    ends, hand = job.ends[pack], 0
+    first = pack * len(ends) * _ROUNDS
+    hands = flat_span(job.hands, first, min(len(ends) * _ROUNDS, len(job.units) - first))
     for index in range(len(hands)):  # Fisher and Yates's shuffle of 0, 1, 2, 0, 1, 2, ...
-        other = flat_span(hands, below(job.rng[0], index + 1), 1)
+        other = flat_span(hands, below(job.rngs[pack], index + 1), 1)
         hands[index] = other[0]
-        other[0], hand = hand, 0 if hand + 1 == len(job.ends) else hand + 1
+        other[0], hand = hand, 0 if hand + 1 == len(ends) else hand + 1
     for index in range(len(hands)):
-        end = flat_span(job.ends, hands[index], 1)
-        flat_span(job.dealt, end[0], 1)[0] = job.units[index]
+        end = flat_span(ends, hands[index], 1)
+        flat_span(job.dealt, end[0], 1)[0] = job.units[first + index]
         end[0] += 1
     return DONE

@@ -262,7 +262,7 @@ class Trainer:
             if epoch > 0 and config.recompute_advantages:
                 rollout.values[:] = self.learner.rollout_values()
                 self._estimate_advantages()
-            for rows in minibatches(rollout, config.num_minibatches, span, shuffler, self.team):
+            for rows in minibatches(rollout, config.num_minibatches, span, shuffler, self.team, self.batch.threads):
                 losses, grad_norm = self.learner.backward(rows, objective)
                 measured.append((*losses, grad_norm))
                 too_far = config.target_kl is not None and float(losses.approx_kl) > config.target_kl

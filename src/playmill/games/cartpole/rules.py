@@ -36,13 +36,13 @@ def reset(state: State, tables: kit.Tables) -> None:
 
 @kit.rule
 def sine_and_cosine(angle: float) -> tuple[float, float]:
-    """While the pole stands, Taylor's series is right to thirteen digits, and far quicker than the library."""
+    """While the pole stands, Chebyshev fits are right to eleven digits, and far quicker than the library."""
     if abs(angle) > FALLEN:
         return math.sin(angle), math.cos(angle)
     square = angle * angle
     fourth = square * square
-    sine = angle + angle * square * ((-1 / 6 + square * (1 / 120)) + fourth * (-1 / 5040 + square * (1 / 362880)))
-    return sine, (1 - 0.5 * square) + fourth * ((1 / 24 - square * (1 / 720)) + fourth * (1 / 40320))
+    sine = angle + angle * square * ((-0.1666666666594 + square * 0.00833333035245) - fourth * 0.00019823145955)
+    return sine, (1 - square * 0.49999999993463) + fourth * (0.04166663984219 - square * 0.00138725790363)
 
 
 @kit.rule

@@ -47,6 +47,7 @@ class Bundle:
             members[name] = (size, kind)
             size += 1 + getattr(kind, "ndim", 0)
         self._words = np.zeros(size, np.int64)
+        self._doubles = self._words.view(np.float64)
         self._numba_type_: Any = BundleType(type(self).__name__, members)
         self._members = members
         for name in members:
@@ -85,8 +86,8 @@ class Bundle:
             self._words[word : word + 1 + kind.ndim] = (value.ctypes.data, *value.shape)
         elif isinstance(value, Bundle):
             self._words[word] = location(value)
-        elif kind == types.float64:
-            self._words.view(np.float64)[word] = value
+        elif kind is types.float64:
+            self._doubles[word] = value
         else:
             self._words[word] = value
 

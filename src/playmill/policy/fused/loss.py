@@ -174,11 +174,16 @@ def _value_errors(job: Minibatch, chunk: int, worker: int, rows: Integers) -> No
     job.sums[chunk, _VALUE_LOSS] += 0.5 * squares
 
 
+@routine
+def _chunk_start(job: Minibatch, chunk: int) -> int:
+    """Chunks get ever shorter, so that the threads finish together."""
+    tiles, left = -(-len(job.rows) // TILE), job.chunks - chunk
+    return min((tiles - left - (tiles - job.chunks) * left**2 // job.chunks**2) * TILE, len(job.rows))
+
+
 def gradient_kernel(job: Minibatch, chunk: int, worker: int) -> int:
     net, gradient = job.net, job.gradients[chunk]
-    tiles = -(-len(job.rows) // TILE)
-    begin = chunk * tiles // job.chunks * TILE
-    end = min((chunk + 1) * tiles // job.chunks * TILE, len(job.rows))
+    begin, end = _chunk_start(job, chunk), _chunk_start(job, chunk + 1)
     fill_bytes(job.sums[chunk], 0)
     fill_bytes(span(gradient, net.log_std, len(gradient) - net.log_std), 0)
 
