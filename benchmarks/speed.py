@@ -27,6 +27,7 @@ from playmill.kit.native.pool import available_cores
 from playmill.policy.fused.arithmetic import fastest_arithmetic
 
 CORES = available_cores()
+PLAYMILL = [sys.executable, "-m", "playmill"]
 PEERS = {"rejax": "rejax", "pufferlib": "PufferLib", "sb3": "Stable-Baselines3"}
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+avx,+fma,+bmi,+bmi2,+popcnt,+sse4.2"}
 BATCH, TURN_SECONDS = GAMES * MATCHED["num_steps"], 2
@@ -92,7 +93,7 @@ def training(options):
 def command(*arguments):
     """The seconds that it takes, and what it prints."""
     started = time.perf_counter()
-    printed = subprocess.run([sys.executable, "-m", "playmill", *map(str, arguments)], capture_output=True, check=True)
+    printed = subprocess.run([*PLAYMILL, *map(str, arguments)], capture_output=True, check=True)
     return time.perf_counter() - started, printed.stdout
 
 
@@ -172,15 +173,21 @@ def threads(options):
 
 
 def starting(options):
-    def one_round(game):
+    def first_round(game):
         with tempfile.TemporaryDirectory() as out:
-            return command("train", game, "--total-timesteps=1", "--final-episodes=0", "--out", out)[0]
+            started, log = time.perf_counter(), Path(out, "metrics.jsonl")
+            with subprocess.Popen([*PLAYMILL, "train", game, "--out", out], stderr=subprocess.DEVNULL) as process:
+                while not (log.exists() and log.stat().st_size):
+                    assert process.poll() is None, f"training {game} failed"
+                    time.sleep(0.005)
+                process.kill()
+                return time.perf_counter() - started
 
     measures = {"--help": lambda: command("--help")[0]}
     for game in ("cartpole", "poe2", "asteroids"):
-        measures[f"train {game}, for one round"] = functools.partial(one_round, game)
+        measures[f"train {game}, until a round is logged"] = functools.partial(first_round, game)
     show(
-        "Whole processes, s",
+        "Starting, s",
         {name: each[1:] for name, each in in_turns(measures, options.rounds + 1).items()},
         "{:.2f}",
     )

@@ -15,7 +15,7 @@ from playmill import InputError, kit
 from playmill.kit.native import cache
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.pool import DONE, STOPPED, Job
-from support import build, posix_only, probe, started
+from support import build, command, posix_only, probe, started
 
 
 class Work(Bundle):
@@ -103,6 +103,13 @@ def test_rules_compile_without_reference_counting():
     """That option is private to Numba. Without it, this rule would compile."""
     with pytest.raises(InputError, match="`reset` rule cannot be compiled"):
         started(dataclasses.replace(probe("bandit"), reset=allocate))
+
+
+def test_a_second_training_process_compiles_nothing(tmp_path):
+    for name in ("first", "second"):
+        done = command("train", "cartpole", "--preset=none", "--total-timesteps=1", "--out", tmp_path / name)
+    assert done.returncode == 0
+    assert "Compiling" not in done.stderr
 
 
 def test_other_settings_and_sizes_compile_nothing(monkeypatch):

@@ -53,6 +53,8 @@ def _pieces(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[b
         yield repr((len(value), getattr(value, "_fields", None))).encode()
         for item in value:
             yield from _pieces(item, names, seen)
+    elif isinstance(value, list | dict):  # their text would hold the addresses of any functions
+        yield from _pieces((type(value), *(value.items() if isinstance(value, dict) else value)), names, seen)
     elif isinstance(value, np.ndarray):
         yield repr((value.dtype, value.shape)).encode() + value.tobytes()
     elif isinstance(value, enum.EnumMeta):
