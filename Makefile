@@ -25,6 +25,7 @@ speed: $(DEMO)/installed
 bench: $(DEMO)/installed $(DEV)/installed speed
 	$(DEMO)/$(BIN)/python benchmarks/crafting.py
 	$(DEMO)/$(BIN)/python benchmarks/crafting.py hard
+	$(DEMO)/$(BIN)/python benchmarks/searching.py
 	$(DEMO)/$(BIN)/python benchmarks/solving.py
 	$(DEMO)/$(BIN)/python benchmarks/rewards.py
 	$(DEMO)/$(BIN)/python benchmarks/hunting.py

@@ -11,14 +11,19 @@ import numpy as np
 from common import summary
 
 import playmill
+from playmill.envs.batch import Runtime
 from playmill.games.balatro.game import Settings, game_of
+from playmill.judge.analysis import analyse_player
+from playmill.judge.statistics import estimate_rate
+from playmill.runs.players import find_player
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support import build, started
+from support import PLAYMILL, build, started
 from support.balatro import mixed_starts, watched_game
 
-COMPACT = {"layout": "compact"}
+LAYOUTS, COMPACT = ("compact", "classic", "menu"), {"layout": "compact"}
 GAMES, STEPS = 1000, 5000  # for each half of the fuzzing
+SEED, SHARE = 2026, "{mean:.1%} ({low:.1%} to {high:.1%})"  # nothing was trained or tuned on this seed
 
 
 def snapshot_seconds(states):
@@ -31,25 +36,29 @@ def snapshot_seconds(states):
 def speed():
     states, rounds = started(build("balatro", **COMPACT), 8).board.states, []
     for _ in range(7):
-        speeds = [
-            playmill.bench("balatro", game_settings={"layout": name}, threads=1) for name in ("compact", "classic")
-        ]
+        speeds = [playmill.bench("balatro", game_settings={"layout": name}, threads=1) for name in LAYOUTS]
         others = playmill.bench("poe2", threads=1).steps_per_second, snapshot_seconds(states) * 1e6
         rounds.append([*(each.steps_per_second for each in speeds), *others])
-    compact, classic, crafting, snapshot = np.transpose(rounds)
+    compact, classic, menu, crafting, snapshot = np.transpose(rounds)
     print("One core, steps/s: compact", summary(compact, "{:,.0f}"), "and classic", summary(classic, "{:,.0f}"))
+    print("  the menu:", summary(menu, "{:,.0f}"))
     print("  poe2, as a yardstick:", summary(crafting, "{:,.0f}"))
     print(f"  a snapshot of {states.shape[1]:,} bytes:", summary(snapshot, "{:.2f} µs"), flush=True)
 
 
 def starting():
-    with tempfile.TemporaryDirectory() as cache:
-        line, seconds = [sys.executable, "-m", "playmill", "bench", "balatro", "--seconds=0.001", "--num-envs=1"], []
-        for _ in range(6):
-            began = time.perf_counter()
-            subprocess.run(line, env=os.environ | {"PLAYMILL_CACHE_DIR": cache}, capture_output=True, check=True)
-            seconds.append(time.perf_counter() - began)
-    print(f"A whole short bench: {seconds[0]:.0f} s with an empty cache, then", summary(seconds[1:], "{:.2f} s"))
+    for layout in ("compact", "menu"):
+        line = [*PLAYMILL, "bench", "balatro", f"--game.layout={layout}", "--seconds=0.001", "--num-envs=1"]
+        with tempfile.TemporaryDirectory() as cache:
+            seconds = []
+            for _ in range(6):
+                began = time.perf_counter()
+                subprocess.run(line, env=os.environ | {"PLAYMILL_CACHE_DIR": cache}, capture_output=True, check=True)
+                seconds.append(time.perf_counter() - began)
+        print(
+            f"A whole short bench, {layout}: {seconds[0]:.0f} s with an empty cache, then",
+            summary(seconds[1:], "{:.2f} s"),
+        )
 
 
 def fuzzing():
@@ -64,26 +73,56 @@ def fuzzing():
         print(f"{episodes:,.0f} runs ended, and {inexact:,.0f} of them had reached a capacity", flush=True)
 
 
-def learning():
-    def reached(evaluation):
-        ante, blinds = (
-            "{mean:.3f} ({low:.3f} to {high:.3f})".format(**vars(evaluation.metrics[name]))
-            for name in ("ante", "blinds")
-        )
-        return f"ante {ante}, blinds {blinds}"
-
-    print("Random:", reached(playmill.evaluate("balatro@random", episodes=2000)))
-    for name in ("classic", "default"):
-        with tempfile.TemporaryDirectory() as out:
-            result = playmill.train("balatro", preset=name, seed=21, out=out, final_episodes=2000, quiet=True)
-        print(f"Preset {name}, {result.seconds:.0f} s: {reached(result.evaluation)}", flush=True)
+def reached(evaluation):
+    ante, won = evaluation.metrics["ante"], evaluation.success
+    return "ante {mean:.2f} ({low:.2f} to {high:.2f}), ".format(**vars(ante)) + SHARE.format(**vars(won)) + " won"
 
 
-def scripted():
-    playmill.evaluate("balatro@scripted", game_settings=MENU, episodes=1)
+def classic():
+    print("Random:", reached(playmill.evaluate("balatro@random", game_settings=COMPACT, episodes=2000)))
+    with tempfile.TemporaryDirectory() as out:
+        result = playmill.train("balatro", preset="classic", seed=21, out=out, final_episodes=2000, quiet=True)
+    print(f"The classic preset, {result.seconds:.0f} s: {reached(result.evaluation)}", flush=True)
+
+
+def play(player, episodes, **options):
+    playmill.evaluate(f"balatro@{player}", episodes=1)
     began = time.process_time()
-    played = playmill.evaluate("balatro@scripted", game_settings=MENU, episodes=2000, seed=2026)
-    print("Scripted:", played.success, played.metrics, f"{(time.process_time() - began) / 2:.0f} ms of CPU a run")
+    played = playmill.evaluate(f"balatro@{player}", episodes=episodes, seed=SEED, **options)
+    seconds = (time.process_time() - began) / episodes
+    print(f"{player}, {episodes} runs, {options}: {reached(played)}; {seconds:.3f} s of CPU a run", flush=True)
+
+
+def players():
+    for player in ("random", "scripted", "trained"):
+        play(player, 2000)
+
+
+def searching():
+    play("trained", 300)
+    play("trained", 300, search=True)
+
+
+def habits():
+    """The tables of `playmill report`: as it was trained, and then on other decks and stakes."""
+    named = find_player("balatro@trained")
+    for settings, episodes, shown in (
+        ({}, 2000, range(2, 6)),
+        ({"deck": "all"}, 3000, [0]),
+        ({"stake": "all"}, 1600, [1]),
+    ):
+        tables = analyse_player(named.open_game("balatro", settings), named.player, episodes, SEED, Runtime())
+        for table in (tables[index] for index in shown):
+            print(
+                table.title,
+                *(f"  {name}: {'; '.join(map(share, cells))}" for name, *cells in table.rows[:15]),
+                sep="\n",
+                flush=True,
+            )
+
+
+def share(cell):
+    return SHARE.format(**vars(estimate_rate(*map(int, cell))))
 
 
 def menu_fuzzing():
@@ -96,6 +135,6 @@ def menu_fuzzing():
 
 
 if __name__ == "__main__":
-    for part in (speed, starting, fuzzing, learning, scripted, menu_fuzzing):
+    for part in (speed, starting, fuzzing, menu_fuzzing, classic, players, searching, habits):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
