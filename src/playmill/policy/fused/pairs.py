@@ -3,9 +3,22 @@
 With a `scale` of 0 they are bfloat16. Otherwise they are multiplied by it, and rounded to int16.
 """
 
+import math
+
 from playmill.basics.aliases import Floats
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.lanes import LANES, Lanes, filled, lane_max, load, magnitude, paired, paired_whole, store
+from playmill.kit.native.lanes import (
+    LANES,
+    Lanes,
+    filled,
+    lane_max,
+    lane_sum,
+    load,
+    magnitude,
+    paired,
+    paired_whole,
+    store,
+)
 from playmill.kit.native.memory import span
 from playmill.policy.vectors import at_least
 
@@ -16,14 +29,15 @@ _TINY = 1e-30
 
 @routine
 def scale_for(numbers: Floats, levels: int) -> float:
-    """It takes the largest of these whole bands to `levels`."""
+    """It takes the largest of these whole bands to `levels`. It is NaN if one is, which rounding would hide."""
     if levels == 0:
         return 0.0
     first = second = filled(_TINY)
+    total = filled(0)
     for start in range(0, len(numbers), BAND):
-        first = at_least(first, magnitude(load(numbers, start)))
-        second = at_least(second, magnitude(load(numbers, start + LANES)))
-    return levels / float(lane_max(at_least(first, second)))
+        low, high = load(numbers, start), load(numbers, start + LANES)
+        first, second, total = at_least(first, magnitude(low)), at_least(second, magnitude(high)), total + low * high
+    return math.nan if math.isnan(lane_sum(total)) else levels / float(lane_max(at_least(first, second)))
 
 
 @routine
