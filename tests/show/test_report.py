@@ -17,7 +17,8 @@ from playmill.runs.folder import RunFolder
 from support import command_json, metric_rows
 from support.rings import price_everything
 
-SMALL = {"total_timesteps": 60_000, "num_envs": 64, "hidden": [16], "threads": 1, "final_episodes": 30, "quiet": True}
+SMALL = {"total_timesteps": 60_000, "num_envs": 64, "num_steps": 32, "hidden": [16]}
+SMALL |= {"threads": 1, "final_episodes": 30, "quiet": True}
 HOSTILE = '</script><img src=x onerror="window.ran=1"><a href="x">{{ 7*7 }} & é'
 
 
