@@ -16,6 +16,7 @@ from playmill.lab.collection import collect_runs
 from playmill.lab.comparing import Comparison, compare_runs
 from playmill.lab.retrial import Retrial
 from playmill.lab.sweep.ranges import Space
+from playmill.lab.sweep.state import starting_preset
 from playmill.lab.sweep.sweeping import Budget, Sweep, run_sweep
 from playmill.lab.sweep.trials import Bench
 from playmill.policy.own import ArchitectureLike
@@ -124,9 +125,11 @@ def sweep(
     budget, source = fill(Budget, limits), find_game(game)
     space = Space(source, *([texts] if isinstance(texts, str) else texts for texts in (ranges, hold)))
     settings |= {} if trial_minutes is None else {"minutes": trial_minutes}
-    layers, module = users_layers(source, preset, config, settings | {"track": False}, game_settings or {})
+    folder = None if out is None else _path(out)
+    kept = starting_preset(source, preset, folder)
+    layers, module = users_layers(source, kept.layer, config, settings | {"track": False}, game_settings or {})
     bench = Bench(source, layers, module, metric.removeprefix("metrics."), lower_is_better, episodes=1)
-    return run_sweep(bench, space, budget, None if out is None else _path(out), storage)
+    return run_sweep(bench, space, budget, kept, folder, storage)
 
 
 def _path(path: PathLike) -> Path:

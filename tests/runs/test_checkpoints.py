@@ -2,6 +2,7 @@ import dataclasses
 import json
 import pickle
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -162,7 +163,9 @@ def test_format_1_of_a_sweep_goes_on(tmp_path):
     assert playmill.train("cartpole", out=tmp_path / "run", config=out / "best.toml", quiet=True).steps
     settings = {"ranges": ["gamma=0.9..1"], "retest_seeds": 0, "jobs": 1, "episodes": 10, "hidden": [5]}
     assert sum(playmill.sweep("cartpole", out=out, trials=2, total_timesteps=5000, **settings).trials.values()) == 2
-    assert (out / "best.toml").read_text() == (SAMPLES / "format-1" / "sweep" / "best.toml").read_text()
+    stored, rewritten = (tomllib.loads((each / "best.toml").read_text()) for each in (SAMPLES / "format-1/sweep", out))
+    assert stored.items() <= rewritten.items()
+    assert rewritten["num-envs"] == 256  # of the preset that it began with
 
 
 def test_format_1_of_a_run_on_levels_goes_on(tmp_path, caplog):

@@ -19,6 +19,8 @@ from playmill.policy.settings import ARCHITECTURES, CUSTOM
 
 NO_PRESET = "none"
 
+Layer = tuple[dict[str, Any], dict[str, Any]]  # of training, and of the game
+
 _LIMITS = ("total_timesteps", "minutes")
 
 
@@ -45,21 +47,22 @@ class Layers:
         return self
 
 
-def stored_layers(source: GameSource, preset: str, config: str | os.PathLike[str] | None) -> Layers:
+def read_preset(source: GameSource, preset: str) -> Layer:
     presets = general_presets() | source.presets
     if preset not in (NO_PRESET, "default", *presets):
         known = [*presets, NO_PRESET]
         raise InputError(f"{source.name} has no preset {quote(preset)}. {suggest(str(preset), known)}")
-    layers = Layers()
-    for path, is_preset in ((presets.get(preset), True), (config, False)):
-        if path is not None:
-            layers.add(*_read_config(Path(path).expanduser(), source), is_preset=is_preset)
-    return layers
+    return _read_config(Path(presets[preset]).expanduser(), source) if preset in presets else ({}, {})
+
+
+def stored_layers(source: GameSource, preset: str | Layer, config: str | os.PathLike[str] | None) -> Layers:
+    layers = Layers().add(*(preset if isinstance(preset, tuple) else read_preset(source, preset)), is_preset=True)
+    return layers if config is None else layers.add(*_read_config(Path(config).expanduser(), source))
 
 
 def users_layers(
     source: GameSource,
-    preset: str,
+    preset: str | Layer,
     config: str | os.PathLike[str] | None,
     settings: Mapping[str, Any],
     game_settings: Mapping[str, Any],
@@ -80,7 +83,7 @@ def over_python_defaults(training: Mapping[str, Any]) -> dict[str, Any]:
     return Layers(defaults).add(training, {}).training
 
 
-def _read_config(path: Path, source: GameSource) -> tuple[dict[str, Any], dict[str, Any]]:
+def _read_config(path: Path, source: GameSource) -> Layer:
     try:
         training = _underscored(tomllib.loads(read_text(path, "config file", 1)))
     except tomllib.TOMLDecodeError as error:

@@ -6,11 +6,10 @@ import json
 import logging
 import math
 import re
-import secrets
 import statistics
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,15 +18,16 @@ from playmill.basics.files import write_atomically
 from playmill.basics.settings import check_ranges, flag, plain_values
 from playmill.basics.wording import duration, number
 from playmill.envs.python.game import PythonGame
-from playmill.errors import InputError, PlaymillError
+from playmill.errors import PlaymillError
 from playmill.judge.evaluation import MOST_EPISODES, evaluate_player
 from playmill.kit.native.pool import MOST_THREADS, available_cores
 from playmill.kit.rng import Purpose
 from playmill.lab.comparing import Comparison, Standing, judge_pairs
 from playmill.lab.sweep.ranges import Space
+from playmill.lab.sweep.state import Preset, State, open_state
 from playmill.lab.sweep.trials import Bench, Changes, Retest, Trial
 from playmill.lab.sweep.workers import Crew
-from playmill.runs.folder import MOST_SEEDS, RunFolder, check_unused, make_folder
+from playmill.runs.folder import MOST_SEEDS, RunFolder
 from playmill.runs.stored_game import StoredGame
 from playmill.train.config import RUNNING_SETTINGS, Config, checked_config
 from playmill.train.launch import Plan
@@ -37,7 +37,7 @@ from playmill.train.repeating import as_toml, departures, game_departures
 if TYPE_CHECKING:
     from playmill.lab.sweep.ledger import Ledger
 
-_STATE, _CONFIG = "sweep.json", "best.toml"
+_CONFIG = "best.toml"
 _DEFAULT_MINUTES = 10.0
 _MOST_RESERVED = 0.5  # of the budget, for the run-off and the re-test
 _HOPELESS = 20  # failures, if no trial has ever got further
@@ -91,18 +91,9 @@ class Sweep:
         return {**vars(self), **paths, "retest": self.retest and self.retest.to_json()}
 
 
-@dataclass
-class _State:
-    """What sweep.json holds."""
-
-    study: str
-    owner: str
-    seconds: float = 0.0
-    trial_seconds: float = 0.0  # what a whole trial takes
-    finalists: list[int] = field(default_factory=list)  # as the run-off ranked them
-
-
-def run_sweep(bench: Bench, space: Space, budget: Budget, out: Path | None, storage: str | None) -> Sweep:
+def run_sweep(
+    bench: Bench, space: Space, budget: Budget, preset: Preset, out: Path | None, storage: str | None
+) -> Sweep:
     require("A sweep", "optuna", "tomli_w")
     from playmill.lab.sweep.ledger import Ledger
 
@@ -111,9 +102,9 @@ def run_sweep(bench: Bench, space: Space, budget: Budget, out: Path | None, stor
     _check_space(bench, space, start)
     study = _study_name(bench, space, start)
     folder = RunFolder(out or Path("runs", f"sweep-{study}"))
-    state = _open_folder(folder, study)
+    state = open_state(folder, study, preset)
     with folder.locked(), contextlib.closing(Crew(bench, budget.workers)) as crew:
-        folder.write_json(_STATE, asdict(state))
+        state.save(folder)
         ledger = Ledger(storage or folder.path / "study.db", study, space.ranges, bench.lower_is_better, state.owner)
         _log.info(f"Searching {', '.join(f'{each.name}={each}' for each in space.ranges)}.")
         _log.info(f"The sweep is in {folder.path}. If it is stopped, the same command goes on with it.")
@@ -145,24 +136,6 @@ def _study_name(bench: Bench, space: Space, start: Plan) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_.]+', '-', name)[-60:]}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
 
-def _open_folder(folder: RunFolder, study: str) -> _State:
-    if not (stored := folder.read_json(_STATE)):
-        if not (folder.path.is_dir() and all(each.name.startswith(".") for each in folder.path.iterdir())):
-            check_unused(folder.path)
-        make_folder(folder.path)
-        return _State(study, secrets.token_hex(8))
-    if stored.get("study") != study:
-        raise InputError(
-            f"{folder.path} holds a sweep with another game, other ranges or other settings. "
-            "Repeat that one's command, or give another --out."
-        )
-    try:
-        times = float(stored["seconds"]), float(stored["trial_seconds"])
-        return _State(study, str(stored["owner"]), *times, list(map(int, stored["finalists"])))
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{folder.path / _STATE} is damaged. Give another --out.") from None
-
-
 @dataclass
 class _Sweeper:
     bench: Bench
@@ -170,7 +143,7 @@ class _Sweeper:
     budget: Budget
     start: Plan
     folder: RunFolder
-    state: _State
+    state: State
     ledger: "Ledger"
     crew: Crew
     origin: float  # when it would have begun, had it never stopped
@@ -203,7 +176,7 @@ class _Sweeper:
         """The seconds spent, over all restarts."""
         if (spent := time.monotonic() - self.origin) > self.state.seconds + _SAVE_SECONDS:
             self.state.seconds = spent
-            self.folder.write_json(_STATE, asdict(self.state))
+            self.state.save(self.folder)
         return spent
 
     def _finalists(self, complete: int) -> int:
@@ -224,7 +197,7 @@ class _Sweeper:
             for (trial, _), failure, score in self._run_all(jobs):
                 losses[trial] += math.inf if failure else sign * score
             self.state.finalists = sorted(losses, key=losses.__getitem__)
-            self.folder.write_json(_STATE, asdict(self.state))
+            self.state.save(self.folder)
         return by_number[self.state.finalists[0]] if len(finalists) > 1 else finalists[0]
 
     def _time_is_up(self, complete: int) -> bool:
