@@ -32,7 +32,7 @@ def test_ppo_alone_fails_and_head_starts_teach_it(tmp_path):
     [
         {"demonstrations": "search"},
         {"demonstrations": "scripted"},
-        {"demonstrations": "scripted", "memory": "gru", "imitation_steps": 10_000},
+        {"demonstrations": "scripted", "memory": "gru", "imitation_steps": 20_000, "learning_rate": 0.003},
     ],
     ids=str,
 )

@@ -103,7 +103,8 @@ def test_a_killed_rank_stops_the_others_and_the_run_resumes_with_any_number(tmp_
             assert "Traceback" not in errors
         return latest(run).training["steps"]
 
-    with launched(folders[:2], "train", "cartpole", "--out=run", "--total-timesteps", 10**10) as processes:
+    sizes = ["--num-envs=256", "--num-steps=32", f"--total-timesteps={10**10}"]
+    with launched(folders[:2], "train", "cartpole", "--out=run", *sizes) as processes:
         steps = train_until_killed(processes, victim=1, beyond=0)
     with launched(folders, "resume", "run") as processes:
         steps = train_until_killed(processes, victim=0, beyond=steps)
