@@ -2,6 +2,7 @@
 
 import functools
 import shlex
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -67,6 +68,18 @@ def test_drift_is_seen_when_a_short_run_has_its_whole_rise_in_three_rounds():
     ):
         watch.add(step, {"episode/count": count, "episode/reward": reward, "episode/return": success})
     assert watch.find().fell
+
+
+def test_drift_is_seen_in_a_long_run_whose_record_stays_small():
+    watch, rng = DriftWatch(build("probes")), np.random.default_rng(0)
+    tracemalloc.start()
+    for step in range(30_000):
+        reward, success = 1 + step / 1000 + rng.normal(), 1 - step / 30_000
+        watch.add(step, {"episode/count": 10, "episode/reward": reward, "episode/return": success})
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 300_000  # bytes; the rounds themselves hold 1.2 MB
+    assert watch.find().objectives == pytest.approx((1, 1 / 12), abs=0.01)
 
 
 def test_luck_is_found(audited):

@@ -1,6 +1,7 @@
 """Whether the training reward has risen while the objective has not, judged by a run's metrics."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +19,7 @@ _LEAST_ROUNDS, _LEAST_EPISODES = 2, 60  # in a stretch
 _SURE = 5.0  # standard errors; successive rounds are not independent, and the test is made again and again
 _LARGE = 0.25  # of the larger of two means
 _MASTERED = 0.9  # a success rate that leaves little room to rise
-_MOST_ROUNDS = 4096
+_MOST_ROWS = 2048
 _MEDIAN_CHI_SQUARE = 0.455  # with one degree of freedom
 _LEAST_CHANGES, _CRUDE_SPREAD = 5, 0.5  # with fewer, an episode's deviation is taken as this share of the mean
 
@@ -40,6 +41,24 @@ class Drift(NamedTuple):
         )
 
 
+class _Rounds:
+    """Sums over equal runs of rounds. The runs double in length, so that a long training takes no more memory."""
+
+    def __init__(self) -> None:
+        self.count, self._length = 0, 1
+        self._rows = np.zeros((_MOST_ROWS, 5))  # episodes; then steps, reward, objective and success, each × episodes
+
+    def add(self, sums: Doubles) -> None:
+        if self.count == _MOST_ROWS * self._length:
+            halved = self._rows[::2] + self._rows[1::2]
+            self._rows, self._length = np.vstack([halved, np.zeros_like(halved)]), 2 * self._length
+        self._rows[self.count // self._length] += sums
+        self.count += 1
+
+    def rows(self) -> Doubles:
+        return self._rows[: math.ceil(self.count / self._length)]
+
+
 class DriftWatch:
     """A Python env's return is its reward, so there the objective is `is_success`, if the env reports it."""
 
@@ -47,8 +66,8 @@ class DriftWatch:
         is_python = isinstance(game, PythonGame)
         self._metric = "episode/success" if is_python else "episode/return"
         self._objective = "success" if is_python else game.objective_channel
-        self._rounds: list[Doubles] = []  # episodes; then steps, reward, objective and success, each × episodes
-        self._by_stage = {0.0: self._rounds}
+        self._by_stage: dict[float, _Rounds] = defaultdict(_Rounds)
+        self._rounds = self._by_stage[0]
 
     def catch_up(self, run: Path, steps: int) -> None:
         """Add the rounds that a run's folder holds."""
@@ -56,21 +75,20 @@ class DriftWatch:
             self.add(int(metrics["steps"]), metrics)
 
     def add(self, steps: int, metrics: Mapping[str, float]) -> None:
-        self._rounds = self._by_stage.setdefault(metrics.get("curriculum/stage", 0.0), [])  # each is another task
+        self._rounds = self._by_stage[metrics.get("curriculum/stage", 0)]  # each is another task
         if "episode/reward" in metrics and self._metric in metrics:
             means = (1, steps, metrics["episode/reward"], metrics[self._metric], metrics.get("episode/success", 0))
-            self._rounds.append(metrics["episode/count"] * np.array(means, np.float64))
+            self._rounds.add(metrics["episode/count"] * np.array(means, np.float64))
 
     @property
     def has_enough(self) -> bool:
-        return len(self._rounds) >= _STRETCHES * _LEAST_ROUNDS
+        return self._rounds.count >= _STRETCHES * _LEAST_ROUNDS
 
     def find(self) -> Drift | None:
         """Compares the latest stretch with each earlier one, and prefers a fall to a standstill."""
         if not self.has_enough:
             return None
-        rounds = np.array(self._rounds)
-        rounds = np.add.reduceat(rounds, np.arange(0, len(rounds), math.ceil(len(rounds) / _MOST_ROUNDS)))
+        rounds = self._rounds.rows()
         stretches = np.array_split(rounds, _STRETCHES)
         # The start of a run may hold its whole rise, so the first stretch is also cut into ones that double in length.
         opening = max(_LEAST_ROUNDS, int(np.searchsorted(rounds[:, 0].cumsum(), _LEAST_EPISODES)) + 1)
