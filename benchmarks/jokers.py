@@ -85,6 +85,15 @@ def classic():
     print(f"The classic preset, {result.seconds:.0f} s: {reached(result.evaluation)}", flush=True)
 
 
+def learning():
+    """The compact preset, and the start of the default one."""
+    for settings in ({"preset": "compact"}, {"total_timesteps": 2_000_000}):
+        for seed in (21, 22, 23):
+            with tempfile.TemporaryDirectory() as out:
+                result = playmill.train("balatro", seed=seed, out=out, final_episodes=1000, quiet=True, **settings)
+            print(f"{settings}, seed {seed}, {result.seconds:.0f} s: {reached(result.evaluation)}", flush=True)
+
+
 def play(player, episodes, **options):
     playmill.evaluate(f"balatro@{player}", episodes=1)
     began = time.process_time()
@@ -135,6 +144,6 @@ def menu_fuzzing():
 
 
 if __name__ == "__main__":
-    for part in (speed, starting, fuzzing, menu_fuzzing, classic, players, searching, habits):
+    for part in (speed, starting, fuzzing, menu_fuzzing, classic, learning, players, searching, habits):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -24,6 +24,7 @@ from playmill.games.npp.playing import bare_game, replay_levels, solve_levels
 LEVELS = Path(os.environ.get("PLAYMILL_ORACLES", "oracles"), "npp", "levels")
 PACK = LEVELS.parent / "files" / "intro.pack"
 MINUTES = float(os.environ.get("MINUTES", 2))
+SHORT = {"level_count": 3000, "max_frames": 4000}
 HEADS = {"dueling": True, "quantiles": 51, "auxiliary": ["death", "time_to_goal", "next_subgoal"]}
 HEADS |= {"time_gate": "time_left", "num_envs": 256, "num_minibatches": 32}
 ARCHITECTURES = {  # the preset's own is an mlp
@@ -81,10 +82,19 @@ def policy(name="npp@trained"):
     print("Intro:", rate(name, str(PACK), 57), "greedy;", rate(name, str(PACK), 20 * 57, sample=True), "sampled")
 
 
+def learning():
+    """The preset on three seeds, with the levels and about the steps that `architectures` gives it."""
+    for seed in (21, 22, 23):
+        with tempfile.TemporaryDirectory() as out:
+            options = {"seed": seed, "final_episodes": 0, "quiet": True, "game_settings": SHORT}
+            result = playmill.train("npp", out=out, total_timesteps=7_270_000, **options)
+            print(f"Seed {seed}, {result.seconds:.0f} s: generated {rate(out, 'all', 1008)}", flush=True)
+
+
 def architectures():
     for name, settings in ARCHITECTURES.items():
         with tempfile.TemporaryDirectory() as out:
-            game = {"level_count": 3000, "max_frames": 4000, "objectives": 4 if name == "mlp" else 18}
+            game = SHORT | {"objectives": 4 if name == "mlp" else 18}
             options = {"minutes": MINUTES, "seed": 21, "final_episodes": 0, "quiet": True, "game_settings": game}
             result = playmill.train("npp", out=out, **settings | options)
             rates = f"generated {rate(out, 'all', 1008)}, intro {rate(out, str(PACK), 5 * 57, sample=True)}"
@@ -92,6 +102,6 @@ def architectures():
 
 
 if __name__ == "__main__":
-    for part in (speed, memory, solving, policy, architectures):
+    for part in (speed, memory, solving, policy, learning, architectures):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
