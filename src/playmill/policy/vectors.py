@@ -12,6 +12,10 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(7))
 _SATURATED = 8.5
 _P = (1.288647410e-1, 2.908687880e-3, 1.096857642e-5)
 _Q = (4.621968130e-1, 2.364292382e-2, 2.326662289e-4, 2.312263076e-7)
+# A shorter fit, with a relative error of 6e-5. Its P is monic, which trades a multiplication for an addition.
+_ROUGH_SATURATED = 5.0
+_ROUGH_P = (1475.1745, 151.55259)
+_ROUGH_Q = (1475.1745, 642.95093, 19.035215)
 
 
 @routine
@@ -52,3 +56,11 @@ def tanh(x: Lanes) -> Lanes:
     above = 1 + square * (_P[0] + square * (_P[1] + square * _P[2]))
     below = 1 + square * (_Q[0] + square * (_Q[1] + square * (_Q[2] + square * _Q[3])))
     return x * above / below
+
+
+@routine
+def rough_tanh(x: Lanes) -> Lanes:
+    x = clamp(x, -_ROUGH_SATURATED, _ROUGH_SATURATED)
+    square = x * x
+    above = _ROUGH_P[0] + square * (_ROUGH_P[1] + square)
+    return x * above / (_ROUGH_Q[0] + square * (_ROUGH_Q[1] + square * _ROUGH_Q[2]))

@@ -72,9 +72,11 @@ class RewardScale:
         """`live` picks the samples that count, from the flattened arrays."""
         returns = rewards.astype(np.float64)
         squares = np.square(returns.ravel()[live])
-        for step_returns, step_ended in zip(returns, ended, strict=True):
-            step_returns += min(gamma, _MOST_DISCOUNT) * self.running
-            self.running = np.where(step_ended, 0.0, step_returns)
+        carried = min(gamma, _MOST_DISCOUNT) * ~ended
+        returns[0] += min(gamma, _MOST_DISCOUNT) * self.running
+        for step in range(1, len(returns)):
+            returns[step] += carried[step - 1] * returns[step - 1]
+        self.running = np.where(ended[-1], 0.0, returns[-1])
         count, square, size = team.sums(len(squares), squares.sum(), np.abs(returns.ravel()[live]).sum())
         floor = math.sqrt(square / count)  # keeps a rare reward from becoming a huge one
         if floor > 0:  # a rollout without rewards says nothing about their size

@@ -19,6 +19,7 @@ from playmill.policy.learner import Rollout
 from playmill.policy.team import ALONE, Team
 
 _ROUNDS = 1024  # in a pack, which is shuffled apart from the others and dealt evenly to all minibatches
+_GAP = 16  # words between what two packs write, so that their threads share no cache line
 _RNG: Any = dtype_of(Rng)
 
 
@@ -41,22 +42,22 @@ def minibatches(
 
 class _Dealing(Bundle):
     units: Integers
-    ends: Integers  # (packs, hands): in `dealt`; they start as the beginnings
+    ends: Integers  # (packs, hands + _GAP): in `dealt`; they start as the beginnings
     hands: NDArray[np.int32]  # by unit
     dealt: Integers
-    rngs: Array[Rng]  # by pack
+    rngs: Array[Rng]  # at _GAP × pack
 
 
 def _deal(units: Integers, count: int, rng: np.random.Generator, threads: int) -> list[Integers]:
     """Random hands of equal size, give or take one. Each keeps the order of `units`, and so reads memory in order."""
     job = _dealer(threading.get_ident(), threads)
-    dealing, (size, extra), hands = job.arguments, divmod(len(units), count), np.arange(count)
+    dealing, (size, extra), hands = job.arguments, divmod(len(units), count), np.arange(count + _GAP)
     starts, packs = hands * size + np.minimum(hands, extra), -(-len(units) // (count * _ROUNDS))
     dealing.units, dealing.dealt, dealing.hands = units, np.empty_like(units), np.empty(len(units), np.int32)
     dealing.ends = starts + _ROUNDS * np.arange(packs)[:, None]
-    dealing.rngs = rng.bit_generator.random_raw(packs).view(_RNG)
+    dealing.rngs = rng.bit_generator.random_raw(packs).repeat(_GAP).view(_RNG)
     job.run(packs)
-    return [dealing.dealt[start:end] for start, end in itertools.pairwise([*starts.tolist(), len(units)])]
+    return [dealing.dealt[start:end] for start, end in itertools.pairwise(starts[: count + 1].tolist())]
 
 
 @functools.lru_cache(maxsize=16)
@@ -67,11 +68,11 @@ def _dealer(caller: int, threads: int) -> Job[_Dealing]:
 
 
 def _dealing_kernel(job: _Dealing, pack: int, worker: int) -> int:
-    ends, hand = job.ends[pack], 0
+    ends, rng, hand = job.ends[pack, :-_GAP], job.rngs[_GAP * pack], 0
     first = pack * len(ends) * _ROUNDS
     hands = flat_span(job.hands, first, min(len(ends) * _ROUNDS, len(job.units) - first))
     for index in range(len(hands)):  # Fisher and Yates's shuffle of 0, 1, 2, 0, 1, 2, ...
-        other = flat_span(hands, below(job.rngs[pack], index + 1), 1)
+        other = flat_span(hands, below(rng, index + 1), 1)
         hands[index] = other[0]
         other[0], hand = hand, 0 if hand + 1 == len(ends) else hand + 1
     for index in range(len(hands)):

@@ -6,16 +6,19 @@ from playmill.basics.aliases import Floats
 from playmill.kit.native.compiler import routine
 from playmill.kit.native.lanes import LANES, load, pick, store
 from playmill.policy.settings import Activation
-from playmill.policy.vectors import at_least, tanh
+from playmill.policy.vectors import at_least, rough_tanh, tanh
 
 ACTIVATIONS: tuple[Activation, ...] = typing.get_args(Activation)
 _TANH, _RELU = ACTIVATIONS.index("tanh"), ACTIVATIONS.index("relu")
 
 
 @routine
-def activate(kind: int, values: Floats, slopes: Floats) -> None:
+def activate(kind: int, values: Floats, slopes: Floats, is_rough: bool) -> None:
     """Activate `values` in place. SiLU's slope cannot be told from its output, so it goes into `slopes`."""
-    if kind == _TANH:
+    if kind == _TANH and is_rough:
+        for start in range(0, len(values), LANES):
+            store(values, start, rough_tanh(load(values, start)))
+    elif kind == _TANH:
         for start in range(0, len(values), LANES):
             store(values, start, tanh(load(values, start)))
     elif kind == _RELU:

@@ -107,7 +107,8 @@ def forward(net: Perceptron, worker: int, rows: int, heads: int) -> None:
             call(net.matmul, (out, bias, 0, *left, matrix, width, rows, layer.inputs, width, 0))
         if layer.activated:
             outputs = span(values, layer.target, rows * width)
-            activate(net.activation, outputs, row_span(net.slopes, worker, layer.target, len(outputs)))
+            slopes = row_span(net.slopes, worker, layer.target, len(outputs))
+            activate(net.activation, outputs, slopes, net.paired_matmul != 0)  # 16 bits round away more
 
 
 @routine
