@@ -168,7 +168,8 @@ def test_format_1_of_a_sweep_goes_on(tmp_path):
     assert rewritten["num-envs"] == 256  # of the preset that it began with
 
 
-def test_format_1_of_a_run_on_levels_goes_on(tmp_path, caplog):
-    run = shutil.copytree(SAMPLES / "format-1" / "npp", tmp_path / "run")
+@pytest.mark.parametrize("name", ["npp", "balatro"])
+def test_format_1_of_the_large_games_goes_on(tmp_path, name, caplog):
+    run = shutil.copytree(SAMPLES / "format-1" / name, tmp_path / "run")
     assert playmill.resume(run, total_timesteps=512, quiet=True).steps == 512
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
