@@ -77,7 +77,7 @@ for name in registered_names():
 
 @every_game
 def test_it_passes_its_check(name, settings):
-    assert playmill.check(name, game_settings=settings, seconds=0.3).passed
+    assert playmill.check(name, game_settings=settings, seconds=0).passed
 
 
 @every_game

@@ -1,9 +1,12 @@
 import json
+import time
 
 import pytest
 
 import playmill
 import zoo
+from playmill.lab.check import pace
+from playmill.lab.check.survey import Survey
 from support import command
 from support.games import faulty
 from support.mazes import PAYING, edited_maze
@@ -13,13 +16,14 @@ RESULT = 'return self.cell, reward, escaped, self.steps >= self.max_steps, {"is_
 
 
 def complaints(game, **options):
-    findings = playmill.check(game, **{"seconds": 0.3, **options}).findings
+    """With no time to spare, as on the busiest machine."""
+    findings = playmill.check(game, seconds=0, **options).findings
     return "\n".join(f"{each.severity}: {each.message}" for each in findings if each.severity != "note")
 
 
 @pytest.mark.parametrize("game", [zoo.Walk, zoo.walks, zoo.Leavers, zoo.Masked, zoo.Bright, "gym:LunarLander-v3"])
 def test_a_sound_env_passes(game):
-    checkup = playmill.check(game, seconds=0.3)
+    checkup = playmill.check(game, seconds=0)
     assert checkup.passed
     assert checkup.steps_per_second > 0 < checkup.steps
 
@@ -95,6 +99,27 @@ def test_a_rule_that_never_returns_is_reported_with_status_1(tmp_path):
     done = command("check", game, "--seconds", 0.1, "--env-timeout", 1, "--json")
     assert done.returncode == 1
     assert [finding["kind"] for finding in json.loads(done.stdout)["findings"]] == ["hang"]
+
+
+def test_a_slow_env_is_checked_in_part_and_the_user_is_told(monkeypatch):
+    def kinds():
+        return [each.kind for each in playmill.check(zoo.Walk, seconds=0).findings]
+
+    assert "slow" not in kinds()
+    monkeypatch.setattr(pace, "_PATIENCE", 0)
+    assert "slow" in kinds()
+
+
+def test_slow_rules_that_keep_stepping_are_no_hang(monkeypatch):
+    play, repeat = Survey.play, 4
+
+    def dawdle(rounds):
+        for number in rounds:
+            time.sleep(1 if number < repeat else 0)
+            yield number
+
+    monkeypatch.setattr(Survey, "play", lambda survey, rounds: play(survey, dawdle(rounds)))
+    assert playmill.check("cartpole", seconds=0, env_timeout=repeat - 0.5).passed
 
 
 def test_the_command_speaks_plainly():

@@ -132,7 +132,7 @@ def test_a_failing_worker_ends_the_run_with_its_fate_a_checkpoint_and_no_process
 )
 def test_a_fault_in_this_process_names_the_env_and_step_and_never_reaches_the_weights(tmp_path, how, words):
     """The fault comes in the very first rollout, which leaves the first weights."""
-    settings = {"workers": 0, "env_timeout": 0.5, "quiet": True}
+    settings = {"workers": 0, "env_timeout": 3, "quiet": True}
     with pytest.raises(GameError, match=f"Env 0, at step 3 of its episode: (?s:.*){re.escape(words)}"):
         playmill.train(zoo.Failing, out=tmp_path, game_settings={"how": how, "at": 8}, **settings)
     assert playmill.evaluate(tmp_path, on=zoo.Walk, episodes=3).length.mean == 5

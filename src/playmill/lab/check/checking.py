@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from playmill.envs import choosing, stepping
@@ -18,6 +18,7 @@ from playmill.kit.native.pool import Job
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.lab.bench import measure_speed
 from playmill.lab.check.findings import Checkup, Finding
+from playmill.lab.check.pace import Pace
 from playmill.lab.check.seeding import seeding_finding
 from playmill.lab.check.survey import Survey
 
@@ -25,14 +26,16 @@ Choose = Callable[[Batch], None]
 
 _COMPILED_GAMES, _PYTHON_GAMES = 256, 8
 _SCRIPTED_STEPS = 1000
-_SIDE_SHARE = 0.15  # of the time, for each recording of the seed's check, and for the speed
+_LONGEST_WAIT = 1e6  # seconds
+_SPEED_SHARE = 0.15  # of the time
 
 
 def check_game(game: AnyGame, seed: int, seconds: float, runtime: Runtime) -> Checkup:
-    examination = _Examination(game, seed, seconds, replace(runtime, threads=1))
-    if isinstance(game, Game) and runtime.mode != "plain":
+    if is_compiled := isinstance(game, Game) and runtime.mode != "plain":
         _compile_all(game)
-        if not _finishes(examination.run, None if runtime.env_timeout is None else 3 * seconds + runtime.env_timeout):
+    examination = _Examination(game, seed, pace := Pace(seconds), replace(runtime, threads=1))
+    if is_compiled:
+        if not _finishes(examination.run, pace, seconds + (runtime.env_timeout or _LONGEST_WAIT)):
             message = "A rule did not return, so it may loop for ever. Run with --debug, and press Ctrl-C to see where."
             examination.findings.append(Finding("hang", "error", message))
     else:
@@ -51,8 +54,8 @@ def _compile_all(game: Game) -> None:
         Job(kernel, games, 1)
 
 
-def _finishes(work: Callable[[], None], seconds: float | None) -> bool:
-    """Machine code cannot be interrupted, so it runs in a thread that can be left behind."""
+def _finishes(work: Callable[[], None], pace: Pace, seconds: float) -> bool:
+    """With no stall of `seconds`. Machine code cannot be interrupted, so it gets a thread that can be left behind."""
     errors: list[BaseException] = []
 
     def run() -> None:
@@ -63,28 +66,30 @@ def _finishes(work: Callable[[], None], seconds: float | None) -> bool:
 
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
-    thread.join(seconds)
+    while thread.is_alive() and (left := seconds - pace.stalled) > 0:
+        thread.join(left)
     if errors:
         raise errors[0]
     return not thread.is_alive()
 
 
 class _Examination:
-    def __init__(self, game: AnyGame, seed: int, seconds: float, runtime: Runtime) -> None:
-        self._game, self._seed, self._seconds, self._runtime = game, seed, seconds, runtime
+    def __init__(self, game: AnyGame, seed: int, pace: Pace, runtime: Runtime) -> None:
+        self._game, self._seed, self._pace, self._runtime = game, seed, pace, runtime
         self._checked = runtime if runtime.mode == "plain" else replace(runtime, mode="checked")
         self.findings: list[Finding] = []
         self.survey: Survey | None = None
         self.speed: float | None = None
 
     def run(self) -> None:
-        game, side_seconds = self._game, self._seconds * _SIDE_SHARE
+        game, pace = self._game, self._pace
         try:
             with _swallowed_errors() as self._swallowed:
                 self._play()
-                if finding := seeding_finding(game, self._seed, side_seconds, self._checked):
+                if finding := seeding_finding(game, self._seed, pace, self._checked):
                     self.findings.append(finding)
-                self.speed = measure_speed(game, None, self._runtime, side_seconds).steps_per_second
+                self.findings += pace.findings()
+                self.speed = measure_speed(game, None, self._runtime, pace.seconds * _SPEED_SHARE).steps_per_second
         except (GameError, InputError) as error:
             self.findings.append(Finding("fault", "error", str(error)))
         if self.survey is not None:
@@ -94,13 +99,14 @@ class _Examination:
         is_fast = isinstance(self._game, Game) and self._checked.mode != "plain"
         with open_batch(self._game, _COMPILED_GAMES if is_fast else _PYTHON_GAMES, self._checked, steps=0) as batch:
             self.survey = survey = Survey(batch)
-            self._trace(batch, lambda: survey.play(self._seconds), Batch.choose_randomly, lambda: survey.rounds)
+            rounds = self._pace.steps(fill_time=True)
+            self._trace(batch, lambda: survey.play(rounds), Batch.choose_randomly, lambda: survey.rounds)
             self.findings += survey.learning_findings()
             if batch.mask_source:
                 self.findings.append(Finding("masks", "note", f"Masks come from {batch.mask_source}."))
             if self._game.scripted is not None:
-                choose = Batch.choose_by_script
-                self._trace(batch, lambda: _repeat(batch, choose, _SCRIPTED_STEPS), choose, lambda: _SCRIPTED_STEPS)
+                choose, steps = Batch.choose_by_script, self._pace.steps(_SCRIPTED_STEPS)
+                self._trace(batch, lambda: _repeat(batch, choose, steps), choose, lambda: _SCRIPTED_STEPS)
 
     def _trace(self, batch: Batch, play: Callable[[], None], choose: Choose, steps: Callable[[], int]) -> None:
         """Reset and `play`. Compiled code has no traceback, so a game that raises is played again as plain Python."""
@@ -117,15 +123,15 @@ class _Examination:
         replay = CompiledBatch(batch.game, 1, mode="plain")
         try:
             replay.reset(seeds[index : index + 1])
-            _repeat(replay, choose, steps())
+            _repeat(replay, choose, self._pace.watched(range(steps())))
         except GameError as error:
             where = str(error)
         what = "An index is out of range." if isinstance(raised, IndexError) else f"A rule raised {raised!r}."
         raise GameError(f"{what} {where}")
 
 
-def _repeat(batch: Batch, choose: Choose, steps: int) -> None:
-    for _ in range(steps):
+def _repeat(batch: Batch, choose: Choose, steps: Iterable[int]) -> None:
+    for _ in steps:
         choose(batch)
         batch.step()
 

@@ -1,8 +1,7 @@
 """Plays a batch at random, and judges its observations, rewards and endings."""
 
 import math
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -38,10 +37,10 @@ class Survey:
         self._outside: str | None = None
         self._view_changes = False
 
-    def play(self, seconds: float) -> None:
-        batch, deadline = self._batch, time.perf_counter() + seconds
+    def play(self, rounds: Iterable[int]) -> None:
+        batch = self._batch
         first_view = batch.board.observations[batch.live][0].copy()
-        while self.rounds == 0 or time.perf_counter() < deadline:
+        for _ in rounds:
             live = batch.live.copy()
             views = batch.board.observations[live]
             self._outside = self._outside or self._bounds.find_problem(views)
