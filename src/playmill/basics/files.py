@@ -84,12 +84,12 @@ def parse_json(text: str, what: str) -> Any:
         raise InputError(f"The {what} is nested too deeply or holds an absurdly long number.") from None
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, *pieces: bytes | memoryview) -> None:
     """Replace `path` in one step: after a crash or a full disk, it holds the old content or the new."""
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
     try:
         with partial.open("xb") as file:
-            file.write(content)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

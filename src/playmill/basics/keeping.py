@@ -8,8 +8,9 @@ import contextlib
 import functools
 import hashlib
 import logging
+import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import platformdirs
@@ -32,7 +33,8 @@ def kept(key: str, suffix: str, most_files: int, work_out: Callable[[], bytes]) 
         content = path.read_bytes()
         if content[:_CHECKSUM_BYTES] == _checksum(path, body := content[_CHECKSUM_BYTES:]):
             return body
-    _write(path, body := work_out(), most_files)
+    body = work_out()
+    keep(path, [_checksum(path, body), body], most_files)
     return body
 
 
@@ -40,10 +42,11 @@ def _checksum(path: Path, body: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + body).digest()
 
 
-def _write(path: Path, body: bytes, most_files: int) -> None:
+def keep(path: Path, pieces: Sequence[bytes | memoryview], most_files: int, most_bytes: float = math.inf) -> None:
+    """Write a file, and delete the oldest with its suffix that are beyond the limits."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        write_atomically(path, _checksum(path, body) + body)
+        write_atomically(path, *pieces)
     except OSError as error:
         say_once(
             logging.WARNING,
@@ -53,8 +56,11 @@ def _write(path: Path, body: bytes, most_files: int) -> None:
         return
     with contextlib.suppress(OSError):  # another process may be tidying too
         files = path.parent.glob("[0-9a-f]" * len(path.stem) + path.suffix)
-        for old in sorted(files, key=lambda file: file.stat().st_mtime)[:-most_files]:
-            old.unlink()
+        size = 0
+        for newer, file in enumerate(sorted(files, key=lambda file: -file.stat().st_mtime)):
+            size += file.stat().st_size
+            if newer >= most_files or size > most_bytes:
+                file.unlink()
 
 
 @functools.cache

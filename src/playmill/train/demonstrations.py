@@ -94,6 +94,7 @@ def _searched(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstrat
 
 def _scripted(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
     """Its successes, or all its episodes in a game where it has none."""
+    _log.info(f"The scripted player plays {len(seeds):,} episodes.")
     batch, episodes, actions = CompiledBatch(game, rows_for_episodes(game, len(seeds), None), threads), [], []
 
     def act(playing: Integers) -> None:

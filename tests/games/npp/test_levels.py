@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 import playmill
 from playmill.games.npp import level as kinds
 from playmill.games.npp.arcade import NinjaArcade
-from playmill.games.npp.building import build_tables
+from playmill.games.npp.building import build_tables, lay_out
 from playmill.games.npp.files import read_levels
 from playmill.games.npp.formats import level_file
 from playmill.games.npp.generator.catalog import TEST_LEVELS, generated
 from playmill.games.npp.generator.proving import is_for_testing
 from playmill.games.npp.generator.stages import STAGES
+from playmill.games.npp.generator.stock import stocked
 from playmill.games.npp.playing import bare_game, replay_levels, solve_levels
 from playmill.games.npp.rules import INPUTS
 from playmill.games.npp.world import cell_x, cell_y
@@ -55,6 +56,15 @@ def test_the_sets_are_disjoint_even_and_varied():
     assert len({each.digest for each in tested}) == 1008
     assert {each.count(kinds.LOCKED_DOOR) for each in tested} == set(range(17))
     assert {kind for each in trained for kind in each.records[:, 0]} == set(range(29)) - kinds.UNMODELLED
+
+
+def test_levels_from_the_cache_are_those_that_the_generator_makes():
+    stages, made = zip(*generated(("doors", "mixed"), False, 9), strict=True)
+    for _ in range(2):
+        levels, names, laid_out = stocked(("doors", "mixed"), False, 9)
+        assert tuple(names) == stages
+        np.testing.assert_equal(list(map(vars, levels)), list(map(vars, made)))
+        assert [each.tobytes() for each in laid_out] == [each.tobytes() for each in lay_out(made)]
 
 
 def subgoals(level):

@@ -44,6 +44,30 @@ def build_tables(
     levels: Sequence[Level], stages: Sequence[int] = (), max_frames: int = NEVER, patience: int = NEVER
 ) -> Levels:
     """`stages` has each level's, if they are generated."""
+    return as_tables(lay_out(levels), stages, max_frames, patience)
+
+
+def as_tables(
+    laid_out: Sequence[Any], stages: Sequence[int] = (), max_frames: int = NEVER, patience: int = NEVER
+) -> Levels:
+    """From what `lay_out` gives, or its bytes."""
+    kinds = (Map, Entity, Leg)
+    maps, entities, legs = (each.view(dtype_of(kind), np.recarray) for each, kind in zip(laid_out, kinds, strict=True))
+    return Levels(
+        maps=maps,
+        entities=entities,
+        legs=legs,
+        shapes=tiles.shapes(),
+        pixels=tiles.PIXELS,
+        stage_of=np.array(stages or [0] * len(maps), np.int32),
+        stages=max(stages, default=-1) + 1,
+        max_frames=max_frames,
+        patience=patience,
+    )
+
+
+def lay_out(levels: Sequence[Level]) -> list[Any]:
+    """The maps, entities and legs."""
     maps: Any = np.zeros(len(levels), dtype_of(Map))
     for first in range(0, len(levels), _AT_ONCE):
         _lay_tiles(maps[first : first + _AT_ONCE], levels[first : first + _AT_ONCE])
@@ -59,17 +83,7 @@ def build_tables(
     )
     if not Job(routing_kernel, routing, threads).run(len(levels)):
         raise AssertionError("routing raised")
-    return Levels(
-        maps=maps.view(np.recarray),
-        entities=entities.view(np.recarray),
-        legs=legs,
-        shapes=tiles.shapes(),
-        pixels=tiles.PIXELS,
-        stage_of=np.array(stages or [0] * len(levels), np.int32),
-        stages=max(stages, default=-1) + 1,
-        max_frames=max_frames,
-        patience=patience,
-    )
+    return [maps, entities, legs]
 
 
 def _lay_tiles(maps: Any, levels: Sequence[Level]) -> None:

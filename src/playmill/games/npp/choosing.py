@@ -6,18 +6,17 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from playmill.errors import InputError, quote, suggest
-from playmill.games.npp.building import build_tables
+from playmill.games.npp.building import as_tables, lay_out
 from playmill.games.npp.files import read_levels
-from playmill.games.npp.generator.catalog import generated
 from playmill.games.npp.generator.stages import STAGES
+from playmill.games.npp.generator.stock import stocked
 from playmill.games.npp.level import EXIT, EXIT_SWITCH, Level
 from playmill.games.npp.world import Levels
 
 ALL = "all"
-
-_ANNOUNCED = 3000  # levels, from which making them takes some seconds
 
 _log = logging.getLogger("playmill")
 
@@ -27,19 +26,26 @@ class LevelSet:
     levels: Sequence[Level]
     stages: Sequence[str] = ()
     """Each one's, if they are generated."""
+    laid_out: Sequence[Any] = ()
+    """As by `lay_out`, if that is done."""
 
     @functools.cached_property
     def tables(self) -> Levels:
-        return build_tables(self.levels, [list(STAGES).index(stage) for stage in self.stages])
+        return as_tables(self.laid_out or lay_out(self.levels), [list(STAGES).index(stage) for stage in self.stages])
 
     @property
     def titles(self) -> list[str]:
         return [level.title or Path(level.source).name for level in self.levels]
 
-    def without(self, others: "LevelSet") -> "LevelSet":
+    def absent_from(self, tested: "LevelSet") -> Sequence[int]:
+        if self.stages and tested.stages:  # the generator keeps its two sets apart
+            return range(len(self.levels))
+        digests = {level.digest for level in tested.levels}
+        return [index for index, level in enumerate(self.levels) if level.digest not in digests]
+
+    def without(self, tested: "LevelSet") -> "LevelSet":
         """All of them, if none would be left."""
-        tested = {level.digest for level in others.levels}
-        kept = [index for index, level in enumerate(self.levels) if level.digest not in tested]
+        kept = self.absent_from(tested)
         if not kept:
             _log.warning("Every training level is also a test level, so evaluation says nothing of unseen ones.")
         if len(kept) in (0, len(self.levels)):
@@ -71,7 +77,4 @@ def choose_levels(name: str, for_testing: bool, most: int, ignore_unmodelled: bo
 
 @functools.lru_cache(maxsize=4)
 def _generated(stages: tuple[str, ...], for_testing: bool, most: int) -> LevelSet:
-    if most >= _ANNOUNCED and not for_testing:
-        _log.info(f"Making up to {most:,} levels and their routes.")
-    names, levels = zip(*generated(stages, for_testing, most), strict=True)
-    return LevelSet(levels, names)
+    return LevelSet(*stocked(stages, for_testing, most))

@@ -69,7 +69,7 @@ def npp(settings: Settings) -> kit.Game:
             own = choose_levels(settings.levels, False, settings.level_count, settings.ignore_unmodelled)
         about = f"{len(own.levels):,} levels to train on, and {len(tested.levels):,} unseen ones to test on"
         own = own.without(tested)
-        if {each.digest for each in own.levels} & {each.digest for each in tested.levels}:
+        if not own.absent_from(tested):
             about = f"{len(own.levels):,} levels, which are also tested on"
         return _game(settings, own, settings.patience or NEVER, stages=stages, about=about)
 
