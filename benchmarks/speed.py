@@ -183,7 +183,19 @@ def starting(options):
                 process.kill()
                 return time.perf_counter() - started
 
+    def first_step(game):
+        """Each of these messages comes just before the games are first stepped."""
+        with tempfile.TemporaryDirectory() as out:
+            started, line = time.perf_counter(), [*PLAYMILL, "train", game, "--out", out]
+            with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
+                assert any(each.startswith(("Training", "The scripted player")) for each in process.stderr)
+                seconds = time.perf_counter() - started
+                process.kill()
+                return seconds
+
     measures = {"--help": lambda: command("--help")[0]}
+    for game in ("cartpole", "npp", "balatro"):
+        measures[f"train {game}, until its first step"] = functools.partial(first_step, game)
     for game in ("cartpole", "poe2", "asteroids"):
         measures[f"train {game}, until a round is logged"] = functools.partial(first_round, game)
     show(

@@ -7,8 +7,10 @@ from hypothesis import settings
 
 # Set before playmill is imported, and inherited by the commands that tests start.
 os.environ["PLAYMILL_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "compiled")
-# Test processes share the cores, and PyTorch's spinning threads would starve one another.
-os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+# Test processes share the cores, so each takes its share unless a test asks for more threads.
+if sharers := int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 0)):
+    os.environ["PYTHON_CPU_COUNT"] = os.environ["OPENBLAS_NUM_THREADS"] = str(max(1, os.cpu_count() // sharers))
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # PyTorch's spinning threads would starve one another
 
 # PyTorch and Numba leave millions of objects for each full collection to go through.
 gc.set_threshold(100_000)

@@ -31,7 +31,8 @@ def run(capsys, tmp_path, monkeypatch):
 
 
 def test_train_eval_and_resume_print_the_documented_keys(tmp_path):
-    trained = command_json("train", "poe2", "--out", tmp_path, "--game.goal", "life", *QUICK)
+    steps = ["--total-timesteps", 600_000, "--final-episodes", 100]  # a policy that finishes is quick to evaluate
+    trained = command_json("train", "poe2", "--out", tmp_path, "--game.goal", "life", *steps)
     assert trained.keys() >= {"run", "steps", "seconds", "steps_per_second", "learner", "weights_sha256", "eval"}
     assert (trained["run"], trained["learner"]) == (str(tmp_path), "fused")
     assert trained["steps_per_second"] == pytest.approx(trained["steps"] / trained["seconds"])

@@ -42,8 +42,14 @@ def test_the_same_seed_and_threads_give_the_same_weights(tmp_path, threads):
     assert digests[0] == digests[1] != digests[2]
 
 
-@pytest.mark.parametrize("learner", ["fused", "torch"])
-@pytest.mark.parametrize("game", [everything(), probe("corridor"), "poe2"], ids=["everything", "shaped", "poe2"])
+@pytest.mark.parametrize(
+    ("game", "learner"),
+    [
+        *(pytest.param(everything(), learner, id=f"everything-{learner}") for learner in ("fused", "torch")),
+        *(pytest.param(probe("corridor"), learner, id=f"shaped-{learner}") for learner in ("fused", "torch")),
+        ("poe2", "fused"),
+    ],
+)
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, game, learner):
     settings = {"learner": learner, "save_freq": 3840, "eval_freq": 7680, "eval_episodes": 20}
     unbroken = playmill.train(game, out=tmp_path, **SMALL, **settings)

@@ -9,7 +9,7 @@ import pytest
 
 import playmill
 import zoo
-from playmill import InputError
+from playmill import InputError, kit
 from playmill.games.registry import registered_names
 from playmill.judge.searching import Manner
 from playmill.policy.policy import Policy
@@ -30,8 +30,8 @@ def decoded(path):
 
 def changes_in_the_scene(frames):
     """Pixels that differ clearly between the first frame and a later one. The panel's counters are left out."""
-    scenes = frames[:, :, : frames.shape[2] * 3 // 4].astype(int)
-    return (abs(scenes - scenes[0]).max(axis=3) > 40).sum(axis=(1, 2)).max()
+    scenes = frames[:, :, : frames.shape[2] * 3 // 4].astype(np.int16)
+    return max((abs(scene - scenes[0]) > 40).any(axis=2).sum() for scene in scenes[::-3])
 
 
 @pytest.mark.parametrize(("name", "size"), [("a b.mp4", (60, 720, 1280)), ("-a.GIF", (40, 360, 640))])
@@ -56,6 +56,15 @@ def test_the_episodes_are_those_of_an_evaluation_and_are_shown_to_their_end(tmp_
     evaluation = playmill.evaluate(policy, episodes=3, seed=5)
     assert (viewing.episodes, viewing.steps) == (3, round(3 * evaluation.length.mean))
     assert viewing.successes == (3 if evaluation.success else 0)
+
+
+def test_a_video_keeps_its_colours(tmp_path):
+    def draw(canvas, moments):
+        canvas.rect((0, 0), (100, 100), (220, 120, 20))
+
+    game = dataclasses.replace(build("cartpole"), drawing=kit.Drawing(draw, 100, 100, 30))
+    playmill.watch("any@random", on=game, video=tmp_path / "a.mp4", seconds=0.1, width=160)
+    assert decoded(tmp_path / "a.mp4")[0, 45, 60] == pytest.approx([220, 120, 20], abs=10)
 
 
 def test_a_drawing_gets_the_final_state_and_each_action():

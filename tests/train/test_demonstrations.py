@@ -14,6 +14,7 @@ from support.locks import DEPTH, lock
 SMALL = {"num_envs": 64, "num_steps": 8, "hidden": [32], "learning_rate": 0.01, "threads": 1, "quiet": True}
 SMALL |= {"final_episodes": 100, "demonstration_count": 30, "gamma": 0.95}
 ONLY_IMITATION = {"imitation_steps": 40_000, "demonstration_starts": 0, "total_timesteps": 1}
+REMEMBERING = {"memory": "gru", "memory_size": 8, "num_minibatches": 1}
 
 
 def success(out, game=None, **settings):
@@ -32,7 +33,7 @@ def test_ppo_alone_fails_and_head_starts_teach_it(tmp_path):
     [
         {"demonstrations": "search"},
         {"demonstrations": "scripted"},
-        {"demonstrations": "scripted", "memory": "gru", "imitation_steps": 20_000, "learning_rate": 0.003},
+        {"demonstrations": "scripted", "imitation_steps": 20_000, "learning_rate": 0.003} | REMEMBERING,
     ],
     ids=str,
 )

@@ -16,8 +16,8 @@ def success(tmp_path, name, **settings):
 @pytest.mark.parametrize("learner", ["fused", "torch"])
 @pytest.mark.parametrize("name", ["bandit", "offset", "haystack", "aim", "verbs", "corridor"])
 def test_a_probe_is_learned(tmp_path, name, learner):
-    steps = {"total_timesteps": 10_000} if name == "haystack" else {}
-    assert success(tmp_path, name, learner=learner, **steps) > 0.97
+    sizes = {"total_timesteps": 2000, "num_envs": 16} if name == "haystack" else {"total_timesteps": 40_000}
+    assert success(tmp_path, name, learner=learner, final_episodes=500, **sizes) > 0.97
 
 
 @pytest.mark.parametrize(("architecture", "activation"), [("shared", "silu"), ("mlp", "relu")])

@@ -1,7 +1,9 @@
 """The installed games, and where presets lie."""
 
+import functools
 import glob
-from importlib.metadata import entry_points
+import sys
+from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,17 @@ PYTHON_DEFAULTS = _PRESETS / "python-envs.toml"
 
 
 def registered_names() -> list[str]:
-    return sorted(entry_points(group="playmill.games").names)
+    return sorted(_installed(tuple(sys.path)).names)
 
 
 def load_registered(name: str) -> Any:
-    return entry_points(group="playmill.games")[name].load()
+    return _installed(tuple(sys.path))[name].load()
+
+
+@functools.lru_cache(maxsize=1)
+def _installed(search_path: tuple[str, ...]) -> EntryPoints:
+    """Finding them reads a file of every installed package."""
+    return entry_points(group="playmill.games")
 
 
 def presets_in(folder: Path, stem: str) -> dict[str, Path]:

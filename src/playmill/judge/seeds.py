@@ -1,5 +1,6 @@
 """Statistics over training seeds: one score for each run."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -28,13 +29,20 @@ def improvement(better: Doubles, worse: Doubles) -> Estimate:
     The bootstrap alone would call a clean sweep by three seeds certain, so its interval is widened to the score
     interval that the Hanley-McNeil variance gives.
     """
-    wins, rng = (np.sign(better[:, None] - worse) + 1) / 2, np.random.default_rng(0)
-    rows, columns = (rng.multinomial(size, np.full(size, 1 / size), _RESAMPLES) / size for size in wins.shape)
+    wins = (np.sign(better[:, None] - worse) + 1) / 2
+    rows, columns = _resampled_shares(wins.shape)
     found = _with_bounds(float(wins.mean()), ((rows @ wins) * columns).sum(axis=1).clip(0, 1), min(wins.shape))
     chances = np.linspace(0, 1, 10_001)
     overlap = (sum(wins.shape) / 2 - 1) * ((1 - chances) / (2 - chances) + chances / (1 + chances))
     plausible = chances[(chances - found.mean) ** 2 <= 1.96**2 * chances * (1 - chances) * (1 + overlap) / wins.size]
     return Estimate(found.mean, float(plausible.min(initial=found.low)), float(plausible.max(initial=found.high)))
+
+
+@functools.lru_cache(maxsize=4)
+def _resampled_shares(sizes: tuple[int, ...]) -> list[Doubles]:
+    """For each group, (resamples, seeds): how much of a resample each seed makes up."""
+    rng = np.random.default_rng(0)
+    return [rng.multinomial(size, np.full(size, 1 / size), _RESAMPLES) / size for size in sizes]
 
 
 def _with_bounds(value: float, resampled: Doubles, seeds: int) -> Estimate:

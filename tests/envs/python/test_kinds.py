@@ -194,7 +194,9 @@ def test_shipped_presets_name_real_envs_and_hold_valid_settings():
 
 
 def test_taxi_learns_and_obeys_its_mask(tmp_path):
-    result = playmill.train("gym:Taxi", out=tmp_path, threads=1, quiet=True)
+    result = playmill.train(
+        "gym:Taxi", out=tmp_path, total_timesteps=200_000, final_episodes=200, threads=1, quiet=True
+    )
     assert result.evaluation.episode_return.low > 6
     policy, env, rng = playmill.load(tmp_path), gymnasium.make("Taxi"), np.random.default_rng(0)
     for seed in range(50):

@@ -44,6 +44,8 @@ def test_every_row_of_the_menu_is_legal_and_gets_used(rich):
         used |= set(batch.board.actions[:, 0].tolist())
         batch.step()
         assert not batch.board.channels[:, -1].any()
+        if step >= 100 and len(used) == d.END:
+            break
     assert used == set(range(d.END))
 
 

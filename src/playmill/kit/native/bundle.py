@@ -6,6 +6,7 @@ changing them compiles nothing.
 """
 
 import dataclasses
+import functools
 import hashlib
 import typing
 from collections.abc import Callable, Sequence
@@ -23,6 +24,7 @@ from playmill.kit.native.compiler import intrinsic
 from playmill.kit.native.memory import BYTE_POINTER, WORD, make_array
 
 _NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean}
+_CONVERTERS = {types.int64: int, types.float64: float, types.boolean: int}
 
 Members = dict[str, tuple[int, Any]]  # name: (first word, Numba type)
 
@@ -47,16 +49,22 @@ class Bundle:
             members[name] = (size, kind)
             size += 1 + getattr(kind, "ndim", 0)
         self._words = np.zeros(size, np.int64)
-        self._doubles = self._words.view(np.float64)
+        cells = {int: self._words.data, float: self._words.view(np.float64).data}  # quicker to set than an array
+        converters = {name: _CONVERTERS[kind] for name, (_, kind) in members.items() if kind in _CONVERTERS}
+        self._numbers = {name: (cells[convert], members[name][0], convert) for name, convert in converters.items()}
         self._numba_type_: Any = BundleType(type(self).__name__, members)
         self._members = members
         for name in members:
-            self._pack(name)
+            setattr(self, name, getattr(self, name))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if name in vars(self).get("_members", ()):
-            self._pack(name)
+        own = self.__dict__
+        own[name] = value
+        if name in own.get("_numbers", ()):
+            cells, word, convert = own["_numbers"][name]
+            cells[word] = convert(value)
+        elif name in own.get("_members", ()):
+            self._pack(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy must pack the addresses of its own arrays."""
@@ -75,8 +83,7 @@ class Bundle:
             "fields annotated int, float or bool, NumPy arrays of numbers or records, and other tables."
         )
 
-    def _pack(self, name: str) -> None:
-        value = getattr(self, name)
+    def _pack(self, name: str, value: Any) -> None:
         word, kind = self._members[name]
         if isinstance(value, np.ndarray):
             if not value.flags.c_contiguous:
@@ -84,12 +91,8 @@ class Bundle:
                     raise ValueError(f"{name} must be contiguous")
                 value = vars(self)[name] = np.ascontiguousarray(value)
             self._words[word : word + 1 + kind.ndim] = (value.ctypes.data, *value.shape)
-        elif isinstance(value, Bundle):
-            self._words[word] = location(value)
-        elif kind is types.float64:
-            self._doubles[word] = value
         else:
-            self._words[word] = value
+            self._words[word] = location(value)
 
 
 def _rebuild(kind: type[Bundle], members: dict[str, Any]) -> Bundle:
@@ -105,6 +108,7 @@ def numba_type(bundle: Bundle) -> Any:
     return bundle._numba_type_
 
 
+@functools.lru_cache(maxsize=256)
 def _annotations(cls: type[Any]) -> dict[str, Any]:
     hints = typing.get_type_hints(cls)
     return {field.name: hints[field.name] for field in dataclasses.fields(cls)}

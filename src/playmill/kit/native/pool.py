@@ -30,8 +30,13 @@ if hasattr(os, "register_at_fork"):  # threads do not survive a fork
 def available_cores() -> int:
     """This process's share, where torchrun has started several on the machine."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    ranks = os.environ.get("LOCAL_WORLD_SIZE", "")
-    return max(1, cores // max(1, int(ranks))) if ranks.isdecimal() else cores
+    cores = min(_count_in("PYTHON_CPU_COUNT") or cores, MOST_THREADS)  # Python itself reads it only from 3.13
+    return max(1, cores // (_count_in("LOCAL_WORLD_SIZE") or 1))
+
+
+def _count_in(variable: str) -> int:
+    text = os.environ.get(variable, "")
+    return int(text) if text.isdecimal() else 0
 
 
 class Job(Generic[Arguments]):

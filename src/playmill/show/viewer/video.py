@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from playmill.show.viewer.playback import HEIGHT, WIDTH, Playback
 
 _GIF_COLOURS = ",split[a][b];[a]palettegen=stats_mode=diff:max_colors=128[p];[b][p]paletteuse=dither=none"
 _MP4_OPTIONS = ("-vcodec", "libx264", "-preset", "veryfast", "-pix_fmt", "yuv420p", "-movflags", "+faststart")
+# ffmpeg reads the surface's own memory, as converting it would take longer than drawing it.
+_PIXEL_MASKS, _PIXEL_FORMAT = (0xFF0000, 0xFF00, 0xFF, 0), "bgr0" if sys.byteorder == "little" else "0rgb"
 
 
 class _Format(NamedTuple):
@@ -41,14 +44,14 @@ def write_video(
     rate, usual_width, filters, options = _FORMATS[path.suffix.lower()]
     width = (width or usual_width) // 2 * 2  # video players need even sizes
     drawn = max(width, WIDTH)  # small text looks better shrunk than drawn small
-    surface = pygame.Surface((drawn, round(drawn * HEIGHT / WIDTH)), depth=32)
+    surface = pygame.Surface((drawn, round(drawn * HEIGHT / WIDTH)), 0, 32, _PIXEL_MASKS)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix=".video-", dir=path.parent)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     partial = Path(scratch.name, f"video{path.suffix.lower()}").absolute()
-    source = f"-f rawvideo -pix_fmt rgb24 -s {drawn}x{surface.get_height()} -r {rate} -i -".split()
+    source = f"-f rawvideo -pix_fmt {_PIXEL_FORMAT} -s {drawn}x{surface.get_height()} -r {rate} -i -".split()
     shaping = ["-filter_complex", f"scale={width}:-2:flags=area{filters}"]
     command = [imageio_ffmpeg.get_ffmpeg_exe(), "-loglevel", "error", *source, *shaping, *options, partial.name]
     frames = 0
@@ -57,7 +60,7 @@ def write_video(
         try:
             while frames == 0 or (frames < seconds * rate and playback.pass_time(speed / rate, episodes)):
                 playback.draw(PygameCanvas(surface, WIDTH, HEIGHT), [f"speed {speed:g}x"] * (speed != 1))
-                ffmpeg.stdin.write(pygame.image.tobytes(surface, "RGB"))
+                ffmpeg.stdin.write(surface.get_view("0").raw)
                 frames += 1
         except BrokenPipeError:  # it says why below
             pass
