@@ -14,7 +14,7 @@ import pytest
 from playmill import InputError, kit
 from playmill.kit.native import cache
 from playmill.kit.native.bundle import Bundle
-from playmill.kit.native.pool import DONE, STOPPED, Job
+from playmill.kit.native.pool import DONE, STOPPED, Job, available_cores
 from support import build, command, posix_only, probe, started
 
 
@@ -54,6 +54,13 @@ def take_long(work, task, worker):
         total = total * 0.5 + math.sin(total)
     work.numbers[task] += total > 0
     return DONE
+
+
+@pytest.mark.parametrize(("cores", "ranks", "share"), [("6", "", 6), ("6", "2", 3), ("1", "4", 1), ("6", "0", 6)])
+def test_the_cores_can_be_stated_and_are_shared_among_ranks(monkeypatch, cores, ranks, share):
+    monkeypatch.setenv("PYTHON_CPU_COUNT", cores)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", ranks)
+    assert available_cores() == share
 
 
 def test_sleeping_threads_wake_and_several_callers_share_no_job():

@@ -120,7 +120,7 @@ class Config(NetworkSettings, _Learning):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the hidden layers' products in training. auto is bfloat16 or int16, where the hardware makes that faster."""
     threads: int | None = None
-    """By default, one for each core."""
+    """By default, one for each core, or as many as PYTHON_CPU_COUNT says."""
     workers: int | None = None
     """Processes that step a Python env; 0 steps it in this one. By default, timing the env decides."""
     env_timeout: float | None = DEFAULT_ENV_TIMEOUT
