@@ -10,7 +10,7 @@ import functools
 import hashlib
 import typing
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, ClassVar, cast, dataclass_transform
 
 import numba
 import numpy as np
@@ -44,7 +44,7 @@ class Bundle:
     def __post_init__(self) -> None:
         members: Members = {}
         size = 0
-        for name, annotation in _annotations(type(self)).items():
+        for name, annotation in _annotations(cast(Any, type(self))).items():
             kind = self._member_type(name, annotation)
             members[name] = (size, kind)
             size += 1 + getattr(kind, "ndim", 0)
