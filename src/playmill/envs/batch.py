@@ -167,11 +167,14 @@ class Batch(abc.ABC):
                     self.begin_step(part)
 
     @abc.abstractmethod
-    def play_out(self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None) -> tuple[Results, Flags]:
+    def play_out(
+        self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None, cases: Integers | None = None
+    ) -> tuple[Results, Flags]:
         """Play one episode for each seed to its end, or for `cap` steps. Also says which were capped.
 
         `act` puts actions on the board. It is told each row's episode, or -1 where the row does not count.
         `after` is called while the board holds what came of a step.
+        `cases` gives each episode's case, in a game that has them. By default they come in turn.
         """
 
     @abc.abstractmethod

@@ -95,7 +95,10 @@ class CompiledBatch(Batch):
         self._run_kernel(choosing.random_play_kernel)
         return steps * self.count
 
-    def play_out(self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None) -> tuple[Results, Flags]:
+    def play_out(
+        self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None, cases: Integers | None = None
+    ) -> tuple[Results, Flags]:
+        cases = np.arange(len(seeds)) if cases is None else cases
         cap_binds = cap < self.board.max_steps
         self.board.max_steps = min(cap, self.board.max_steps)
         table = np.zeros((len(seeds), self.games.results.shape[1]))
@@ -103,7 +106,7 @@ class CompiledBatch(Batch):
 
         playing = np.arange(self.count)  # the episode in each game, or -1 once there is none left for it
         started = self.count
-        self.begin(seeds[:started], playing)
+        self.begin(seeds[:started], cases[playing])
         while (counting := playing >= 0).any():
             if counting.sum() <= 0.8 * self.count:  # the last long episodes should not pay for a whole batch
                 playing = playing[self.keep(np.flatnonzero(counting))]
@@ -119,7 +122,7 @@ class CompiledBatch(Batch):
             playing[ended] = -1
             if len(refilled := ended[: len(seeds) - started]):
                 playing[refilled] = np.arange(started, started + len(refilled))
-                self.begin(seeds[playing[refilled]], playing[refilled], refilled)
+                self.begin(seeds[playing[refilled]], cases[playing[refilled]], refilled)
                 started += len(refilled)
         results = self.name_results(table)
         return results, cut_off & (results.lengths >= cap) & cap_binds

@@ -78,6 +78,8 @@ class Game:
     """For search: a number that states share if they are much alike. By default, those with one observation are."""
     resample_hidden: Callable[[Any, Any], None] | None = None
     """For fair search: redraws what a player cannot see, from the state's random streams, which were just reseeded."""
+    perfect_information: bool = False
+    """Says that a player may know all of the state but its random streams. Search needs this or `resample_hidden`."""
     solve: Callable[[], Optimum] | None = None
     """Works out the optimum, in plain Python, or raises an `InputError` that says why it cannot."""
 
@@ -89,6 +91,10 @@ class Game:
     metrics: Sequence[str] = ()
     per_success: Sequence[str] = ()
     """Metrics that evaluation also reports as their total ÷ the successes, under NAME_per_success."""
+    lower_is_better: Sequence[str] = ()
+    """Metrics, or "length", of which less is better. `compare` and `sweep` rank runs by this."""
+    higher_is_better: Sequence[str] = ()
+    """Metrics, or "length", of which more is better."""
     max_steps: int | None = None
     """Episodes are cut off after this many calls of `step`."""
     survival: bool = False
@@ -99,6 +105,8 @@ class Game:
     """About how many steps `--search` takes for each decision, unless the user says otherwise."""
     search_depth: int = 100
     """And how far a rollout goes before the critic judges it. A young critic misleads a search that leans on it."""
+    check_indices: bool = True
+    """Whether an index out of range in a rule is an error. Without the checks, it reads or overwrites other memory."""
     version: int = 1
     """Raise it when the game's behaviour changes, so that users of older checkpoints are told."""
     about: str = ""
@@ -106,10 +114,12 @@ class Game:
     stages: Sequence[Stage] = ()
     """A curriculum. Before `reset`, the state's `stage: kit.i32` is set to one's index: outside training, the last."""
     cases: int = 0
-    """How many fixed starts there are, such as levels. Evaluation goes through them in turn, by setting the state's
+    """How many fixed starts there are, such as levels. Evaluation picks one by setting the state's
     `case: kit.i32` before `reset`. In training that is -1."""
     training: "Callable[[], Game] | None" = None
     """Makes the game that training plays, if that has other levels. This one is then the test."""
+    trains_on_cases: bool = False
+    """Says that the game which `training` makes plays these cases too, so that they are no test of new ones."""
     replays: Callable[[], Iterable[Replay]] | None = None
     """Known solutions of the cases, for `--demonstrations replays`."""
     analyse: Callable[[Episodes], Sequence[Table]] | None = None
@@ -144,6 +154,13 @@ class Game:
             raise InputError("A game needs both `metrics` and a `measure` rule that writes them, or neither.")
         for name in set(self.per_success) - set(self.metrics):
             raise InputError(f"`per_success` names '{name}', which is no metric. {suggest(name, self.metrics)}")
+        directed = [*self.lower_is_better, *self.higher_is_better]
+        known = [*self.metrics, "length"]
+        for name in directed:
+            if name not in known:
+                raise InputError(f"The game gives '{name}' a direction, but has no such metric. {suggest(name, known)}")
+            if directed.count(name) > 1:
+                raise InputError(f"`lower_is_better` and `higher_is_better` name '{name}' twice.")
         if self.frame_skip < 1 or (self.max_steps is not None and self.max_steps < 1):
             raise InputError("A game's frame skip and step limit must be at least 1.")
         if min(self.search_steps, self.search_depth) < 1:
@@ -166,6 +183,10 @@ class Game:
             if getattr(game, name, None) != getattr(self, name):
                 raise InputError(f"A game's `training` must make a kit.Game with the same {name}.")
         return game
+
+    @property
+    def evaluates_training_cases(self) -> bool:
+        return self.cases > 0 and (self.training is None or self.trains_on_cases)
 
     @property
     def objective_channel(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.basics.aliases import Flags
+from playmill.basics.aliases import Flags, Integers
 from playmill.envs.batch import Act, Batch, Hook, Results, Runtime
 from playmill.envs.python.crew import Report, Restart
 from playmill.envs.python.game import OBJECTIVE, PythonGame
@@ -96,7 +96,9 @@ class PythonBatch(Batch):
         self.step_overlapped(steps, choose)
         return transitions
 
-    def play_out(self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None) -> tuple[Results, Flags]:
+    def play_out(
+        self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None, cases: Integers | None = None
+    ) -> tuple[Results, Flags]:
         """Each env plays a round at a time: one episode, or one in each of its sub-envs."""
         rows, shared = self._recipe.rows, self.game.rows_per_episode
         rounds = iter(range(0, len(seeds), rows // shared))  # each by its first episode

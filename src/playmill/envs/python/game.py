@@ -40,11 +40,13 @@ class PythonGame:
     stages: tuple[Stage, ...] = ()
     frames_per_second: float | None = None  # of its rendering
     step_cost: StepCost | None = None  # once it has been measured
+    max_rows: int | None = None  # the run's num-envs: no batch is larger, as the env may allow no more copies
 
     version = frame_skip = 1
     scripted = solve = None
-    per_success = ()
-    survival = False
+    per_success = lower_is_better = higher_is_better = ()
+    survival = evaluates_training_cases = False
+    cases = 0
     rewards = MappingProxyType({OBJECTIVE: 1.0})
     objective_channel = OBJECTIVE
     about = ""

@@ -64,6 +64,8 @@ def asteroids(settings: Settings) -> kit.Game:
         action={"steer": kit.Real(-1.0, 1.0)},
         rewards=rewards.CLASSIC_WEIGHTS if is_classic else {"catch": 1.0},
         metrics=["frames"],
+        lower_is_better=["frames", "length"],
+        check_indices=False,
         reset=rules.reset,
         step=rewards.classic_step if is_classic else rules.step,
         observe=observation.observe,

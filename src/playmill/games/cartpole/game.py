@@ -30,6 +30,9 @@ def cartpole(settings: Settings) -> kit.Game:
         max_steps=settings.max_steps,
         frame_skip=settings.frame_skip,
         survival=True,
+        higher_is_better=["length"],
+        perfect_information=True,
+        check_indices=False,
         analyse=analyse,
         drawing=DRAWING,
     )
