@@ -34,6 +34,7 @@ class Bookmarks:
 
     metrics_bytes: int = 0
     best_rank: tuple[float, float] | None = None
+    longest_episode: int = 0  # in steps, of those that training saw end
 
 
 def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpoint:
@@ -72,8 +73,12 @@ def _trimmed(games: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     return games
 
 
-def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
-    """Continue a trainer that was made from the checkpoint's model and settings."""
+def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True) -> Bookmarks:
+    """Continue a trainer that was made from the checkpoint's model and settings.
+
+    Pass `same_game=False` if the game, its settings or its source differ from the stored ones. The unfinished
+    episodes then start afresh.
+    """
     values, tensors, game = checkpoint.training, checkpoint.training_tensors, trainer.batch.game
     try:
         trainer.iterations, trainer.steps = int(values["iterations"]), int(values["steps"])
@@ -91,7 +96,8 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
         if not same_stages:
             _log.warning("The game's stages have changed since the checkpoint, so the curriculum starts afresh.")
         trainer.deal_stages()
-        if same_stages and layout and (values["state_layout"], checkpoint.game.version) == (layout, game.version):
+        same_states = layout and (values["state_layout"], checkpoint.game.version) == (layout, game.version)
+        if same_game and same_stages and same_states:
             games = {name: rows[trainer.own] for name, rows in under("games", tensors).items()}
             if trainer.focus:
                 trainer.focus.record[:], trainer.focus.playing[:] = tensors["case_record"], tensors["cases_in_play"]
@@ -102,7 +108,11 @@ def restore(trainer: Trainer, checkpoint: Checkpoint) -> Bookmarks:
             running[:] = 0
             trainer.restart_games()
         best = values["best_rank"]
-        return Bookmarks(int(values["metrics_bytes"]), None if best is None else (float(best[0]), float(best[1])))
+        return Bookmarks(
+            metrics_bytes=int(values["metrics_bytes"]),
+            best_rank=None if best is None else (float(best[0]), float(best[1])),
+            longest_episode=int(values.get("longest_episode", 0)),  # format 1 has none
+        )
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"The checkpoint cannot be resumed: its training state is incomplete ({error!r}).") from None
 
