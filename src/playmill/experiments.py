@@ -21,8 +21,8 @@ from playmill.lab.sweep.sweeping import Budget, Sweep, run_sweep
 from playmill.lab.sweep.trials import Bench
 from playmill.policy.own import ArchitectureLike
 from playmill.policy.team import is_launched
-from playmill.show.comparison import write_csv
-from playmill.show.report.page import Report, write_report
+from playmill.show.comparison import CSV_SIGNATURE, write_csv
+from playmill.show.report.page import REPORT_SIGNATURE, Report, write_report
 from playmill.train.layering import users_layers
 
 PathLike = str | os.PathLike[str]
@@ -66,7 +66,7 @@ def compare(
     playing = {"episodes": episodes, "seed": seed, "threads": threads, "workers": workers, "env_timeout": env_timeout}
     retrial = fill(_Playing, playing).retrial(on, architecture, game_settings)
     if csv is not None:
-        check_output(_path(csv), ".csv")
+        check_output(_path(csv), ".csv", CSV_SIGNATURE)
     collection = collect_runs(list(map(_path, runs)), finished_only=True)
     collection.notes += retrial.caveats(collection)
     comparison = compare_runs(collection, retrial.evaluate, metric.removeprefix("metrics."), lower_is_better)
@@ -91,7 +91,7 @@ def report(
     """Write one HTML page that works offline: what the runs learned, what went wrong, and what to change."""
     playing = {"episodes": episodes, "seed": seed, "threads": threads, "workers": workers, "env_timeout": env_timeout}
     retrial = fill(_Playing, playing).retrial(on, architecture, game_settings)
-    check_output(_path(out), ".html")
+    check_output(_path(out), ".html", REPORT_SIGNATURE)
     return write_report(collect_runs(list(map(_path, runs)), finished_only=False), retrial, _path(out), video)
 
 

@@ -3,9 +3,12 @@
 import codecs
 import gzip
 import json
+import mmap
 import os
+import re
 import secrets
 import sys
+import time
 import zlib
 from pathlib import Path
 from typing import Any
@@ -20,6 +23,9 @@ _BYTE_ORDER_MARKS = (  # UTF-32 first: its little-endian mark begins with UTF-16
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 PARTIAL_SUFFIX = ".partial"
+
+_REPLACE_ATTEMPTS = 200
+_REPLACE_PAUSE = 0.05  # seconds
 
 
 def read_text(path: str | Path, what: str, most_megabytes: int) -> str:
@@ -92,21 +98,62 @@ def write_atomically(path: Path, *pieces: bytes | memoryview) -> None:
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        replace_file(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def check_output(path: Path, suffix: str) -> None:
-    """The suffix guards a run's own files, and whatever else a slip of the hand would overwrite."""
+def replace_file(source: Path, target: Path) -> None:
+    """Rename `source` over `target`. Windows refuses while a reader has the target open, so wait for the reader."""
+    for _ in range(_REPLACE_ATTEMPTS - 1):
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(_REPLACE_PAUSE)
+    source.replace(target)
+
+
+def check_output(path: Path, suffix: str, signature: bytes | None = None) -> None:
+    """Refuse an output file with the wrong suffix, or one that `check_replaceable` refuses. Call it before the work."""
     if path.suffix.lower() != suffix or os.path.isdir(path):
         raise InputError(f"Cannot write {path}: it must be a file whose name ends in {suffix}.")
+    check_replaceable(path, signature)
 
 
-def write_output(path: Path, content: bytes) -> None:
-    """A file that the user has asked for."""
+def check_replaceable(path: Path, signature: bytes | None) -> None:
+    """Refuse a path that holds anything but an empty file or one that playmill wrote.
+
+    `signature` is a regular expression that is found in playmill's files of this kind, and in nobody else's.
+    It is None for a format that has no room for one.
+    """
+    if not os.path.lexists(path):
+        return
     try:
+        is_replaceable = path.is_file() and (path.stat().st_size == 0 or _has_signature(path, signature))
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    if not is_replaceable:
+        raise InputError(
+            f"{path} already exists, and playmill replaces only files that it knows for its own. "
+            "Give another name, or move that file away."
+        )
+
+
+def _has_signature(path: Path, signature: bytes | None) -> bool:
+    if signature is None:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return re.search(signature, content) is not None
+
+
+def write_output(path: Path, content: bytes, signature: bytes | None = None) -> None:
+    """Write a file that the user has asked for, if `check_replaceable` allows it or the file holds just this."""
+    try:
+        if os.path.isfile(path) and path.stat().st_size == len(content) and path.read_bytes() == content:
+            return
+        check_replaceable(path, signature)
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, content)
+        write_atomically(path.resolve(), content)  # a link stays a link
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

@@ -16,6 +16,7 @@ _COLUMNS = (
     "kind,group,against,seed,run,seeds,metric,mean,mean_low,mean_high,iqm,iqm_low,iqm_high,"
     "difference,difference_low,difference_high,improvement,improvement_low,improvement_high,p_value,verdict"
 )
+CSV_SIGNATURE = rb'\A(\xef\xbb\xbf)?"kind","group","against","seed","run","seeds","metric",'
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # some spreadsheets also obey the full-width ones
 _MOST_DIFFERENCES = 12
 
@@ -95,7 +96,8 @@ def write_csv(comparison: Comparison, path: Path) -> None:
         {key: _as_text(cell) for key, cell in (row | {"metric": comparison.metric}).items()} for row in rows
     )
     # Excel takes a file for UTF-8 only if it is marked.
-    write_output(path, text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig", "replace"))
+    encoding = "ascii" if text.getvalue().isascii() else "utf-8-sig"
+    write_output(path, text.getvalue().encode(encoding, "replace"), CSV_SIGNATURE)
 
 
 def _as_text(cell: Any) -> Any:

@@ -31,6 +31,7 @@ from playmill.show.text import evaluation_rows, interval, optimum_words
 from playmill.show.watching import WatchOptions, watch_player
 
 MOST_GROUPS = len(charts.COLOURS)
+REPORT_SIGNATURE = rb"\A\s*<!doctype html>[\s\S]{0,1000}<title>[^<]*: a playmill report</title>"
 
 _VIDEO_SECONDS, _VIDEO_WIDTH = 12.0, 800
 _VIDEO_BYTES = 5_000_000  # in all
@@ -63,7 +64,8 @@ def write_report(collection: Collection, retrial: Retrial, path: Path, video: bo
     videos = [_video(each, retrial, _VIDEO_BYTES // len(dossiers), notes) if video else None for each in dossiers]
     comparison = _comparison(collection, dossiers, notes)
     notes = list(dict.fromkeys(notes))
-    write_output(path, content := _render(collection, dossiers, videos, comparison, notes).encode(errors="replace"))
+    content = _render(collection, dossiers, videos, comparison, notes).encode(errors="replace")
+    write_output(path, content, REPORT_SIGNATURE)
     return Report(path, len(content), [found for each in dossiers for found in each.diagnoses], notes)
 
 
