@@ -27,6 +27,7 @@ class Order(enum.IntEnum):
     ITERATE = 2
     CAPTURE = 3
     END = 4
+    RESTART = 5
 
 
 def assemble() -> Team:
