@@ -120,3 +120,15 @@ def test_a_perceptron_is_exported_without_pytorch_and_without_a_needless_mask(tm
     ]:
         with pytest.raises(InputError, match=message):
             playmill.export(policy, tmp_path / out)
+
+
+def test_only_an_earlier_export_is_replaced(tmp_path):
+    first, second = (playmill.train("cartpole", out=tmp_path / str(seed), seed=seed, **SMALL).run for seed in (1, 2))
+    earlier = playmill.export(first, tmp_path / "ours.onnx").file.read_bytes()
+    assert playmill.export(second, tmp_path / "ours.onnx").file.read_bytes() != earlier
+
+    foreign = earlier.replace(b"playmill", b"stranger")
+    (tmp_path / "theirs.onnx").write_bytes(foreign)
+    with pytest.raises(InputError, match="already exists"):
+        playmill.export(second, tmp_path / "theirs.onnx")
+    assert (tmp_path / "theirs.onnx").read_bytes() == foreign

@@ -51,6 +51,7 @@ class Model:
     spaces: Spaces | None = None  # if the game is a Python env
     masked: bool = True  # whether the game has masks
     module: type | None = None  # the user's own, once the user has named it
+    longest_episode: int = 0  # no episode that training saw end was longer; kept only for a game without a limit
 
     @property
     def layers(self) -> list[Layer]:

@@ -24,7 +24,8 @@ from playmill.policy.encoding import Encoder
 from playmill.policy.model import Model
 from playmill.runs.stored_game import StoredGame
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of a run's JSON files
+CHECKPOINT_FORMAT = 2
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -38,6 +39,8 @@ class Checkpoint:
     training: dict[str, Any]
     """Plain values that resuming needs. The training loop decides what they are."""
     training_tensors: Tensors
+    format: int = CHECKPOINT_FORMAT
+    """That of the file that it was read from. It is always written in the newest."""
 
 
 def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
@@ -59,10 +62,11 @@ def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
         "observations_seen": model.encoder.count,
         "masked": model.masked,
         "reward_scale": model.reward_scale,
+        "longest_episode": model.longest_episode,
         "training": checkpoint.training,
     }
     text = json.dumps(contents, default=np.generic.item)  # a game may give its sizes as NumPy numbers
-    metadata = {"playmill_format": str(FORMAT_VERSION), "contents": text, "sha256": _checksum(text, tensors)}
+    metadata = {"playmill_format": str(CHECKPOINT_FORMAT), "contents": text, "sha256": _checksum(text, tensors)}
     return safetensors.numpy.save(tensors, metadata)
 
 
@@ -71,7 +75,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
-            _check_version(path, metadata.get("playmill_format"))
+            version = _checked_version(path, metadata.get("playmill_format"))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
     except OSError as error:
         raise InputError(f"Cannot read the checkpoint {path}: {error.strerror or error}.") from None
@@ -82,8 +86,11 @@ def read_checkpoint(path: Path) -> Checkpoint:
         raise InputError(f"The checkpoint {path} is damaged: it does not match its checksum. {remedy}")
     try:
         contents = json.loads(text)
+        if version == 1:
+            contents = _from_format_1(contents)
         game = StoredGame(**contents["game"])
-        return Checkpoint(game, _model(contents, tensors), dict(contents["training"]), under("training", tensors))
+        model = _model(contents, tensors)
+        return Checkpoint(game, model, dict(contents["training"]), under("training", tensors), version)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise InputError(f"The checkpoint {path} has contents that make no sense ({error!r}). {remedy}") from None
 
@@ -96,14 +103,20 @@ def under(prefix: str, tensors: Tensors) -> Tensors:
     return {name.partition("/")[2]: array for name, array in tensors.items() if name.startswith(f"{prefix}/")}
 
 
-def _check_version(path: Path, version: str | None) -> None:
+def _checked_version(path: Path, version: str | None) -> int:
     if version is None:
         raise InputError(f"{path} is a safetensors file, but not a playmill checkpoint.")
-    if version != str(FORMAT_VERSION):
+    if version not in map(str, range(1, CHECKPOINT_FORMAT + 1)):
         raise InputError(
-            f"The checkpoint {path} has format {version[:20]!r}, and this playmill reads format {FORMAT_VERSION}. "
-            "Upgrade playmill."
+            f"The checkpoint {path} has format {version[:20]!r}, and this playmill reads formats 1 to "
+            f"{CHECKPOINT_FORMAT}. Upgrade playmill."
         )
+    return int(version)
+
+
+def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
+    """The contents in format 2, with the values that make the policy act as it always has."""
+    return {"masked": True, "spaces": None, **contents, "longest_episode": 0}
 
 
 def _checksum(text: str, tensors: Tensors) -> str:
@@ -132,8 +145,9 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
         encoder=Encoder(observation, contents["normalize_observations"], projection.shape[-1] or None),
         weights=under("weights", tensors),
         reward_scale=float(contents["reward_scale"]),
-        spaces=Spaces.from_json(contents["spaces"]) if contents.get("spaces") else None,
-        masked=bool(contents.get("masked", True)),
+        spaces=Spaces.from_json(contents["spaces"]) if contents["spaces"] else None,
+        masked=bool(contents["masked"]),
+        longest_episode=int(contents["longest_episode"]),
     )
     model.architecture.check_network()
     if model.spaces is not None:
@@ -145,7 +159,10 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
         fits = shapes == weight_shapes(model.layers, model.action.reals)
     if not fits or {mean.shape, variance.shape} != {(observation.size,)}:
         raise ValueError("its tensors do not fit its network")
-    if not all(np.isfinite(array).all() for array in (*model.weights.values(), mean, variance, projection)):
+    weights = list(model.weights.values())
+    if model.architecture.is_custom:  # its buffers may hold infinities, as an attention mask does
+        weights = [array[~np.isinf(array)] for array in weights]
+    if not all(np.isfinite(array).all() for array in (*weights, mean, variance, projection)):
         raise ValueError("its weights are not finite")
     model.encoder.encoding.projection[:] = projection.reshape(model.encoder.encoding.projection.shape)
     model.encoder.set_statistics(int(contents["observations_seen"]), mean, variance)

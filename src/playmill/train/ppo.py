@@ -57,6 +57,7 @@ class Trainer:
         self.curiosity = Curiosity(game.action_layout, team) if config.curiosity else None
         self._weights = channel_weights(game, config.reward_weights)
         self._live: Rows = slice(None)  # the rollout's rows that are transitions
+        self._episode_steps = np.zeros(games, np.int64)  # of each game's unfinished episode
         self.bytes = estimate_bytes(game, replace(config, num_envs=games), model)
         steps = (config.total_timesteps or _GUESSED_STEPS) / team.size
         self.batch = open_batch(for_training(game), games, self.runtime, steps=steps, discount=config.gamma)
@@ -88,6 +89,8 @@ class Trainer:
         self.deal_stages()
         if self.curriculum:
             self.curriculum.restarted()
+        self.reward_scale.running[:] = 0
+        self._episode_steps[:] = 0
         self.batch.reset(
             derive_seeds(self.config.seed, Purpose.TRAINING, self.config.num_envs, self.iterations)[self.own]
         )
@@ -159,7 +162,11 @@ class Trainer:
         started = time.perf_counter()
         if self.focus:
             self.batch.games.cases[:] = self.focus.deal(self.iterations)
+        if isinstance(self.batch, CompiledBatch):  # it keeps count itself, through head starts and checkpoints too
+            self._episode_steps[:] = self.batch.board.lengths
         samples = self._collect()
+        if self.game.max_steps is None:
+            self._note_longest_episode()
         collected = time.perf_counter()
 
         curiosity = self._add_curiosity()
@@ -216,6 +223,17 @@ class Trainer:
     def _ended(self) -> Flags:
         ended: Flags = (self.rollout.endings != ONGOING) | ~self.rollout.live
         return ended.reshape(self.config.num_steps, -1)
+
+    def _note_longest_episode(self) -> None:
+        """The length is rounded up by at most one rollout."""
+        live = self.rollout.live.reshape(self.config.num_steps, -1)
+        ended = self._ended() & live
+        has_ended = ended.any(axis=0)
+        self._episode_steps += live.sum(axis=0) * self.game.frame_skip
+        longest = self.team.each(self._episode_steps[has_ended].max(initial=0)).max()
+        self.model.longest_episode = max(self.model.longest_episode, int(longest))
+        steps_since_ending = ended[::-1].argmax(axis=0)
+        self._episode_steps[has_ended] = steps_since_ending[has_ended]
 
     def _add_curiosity(self) -> dict[str, float]:
         if self.curiosity is None:

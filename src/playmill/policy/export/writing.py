@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from playmill.basics.files import write_atomically
+from playmill.basics.files import check_replaceable, write_output
 from playmill.errors import InputError
 from playmill.policy.model import Model, require_torch
 
 _MOST_BYTES = 2**31 - 2**24  # a protocol buffer holds 2 GB
+_SIGNATURE = rb"\A\x08[\x00-\x7f]\x12\x08playmill"  # the first two fields of a model: its IR version and its producer
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Export:
 def export_policy(model: Model, path: Path) -> Export:
     if path.suffix.lower() != ".onnx" or not path.parent.is_dir() or path.is_dir():
         raise InputError(f"Cannot write {path}. Give a name that ends in .onnx, in a folder that exists.")
+    check_replaceable(path, _SIGNATURE)
     if 4 * model.parameters > _MOST_BYTES:
         raise InputError(f"An ONNX file holds 2 GB, and this policy has {model.parameters:,} parameters.")
     if any(
@@ -52,8 +54,5 @@ def export_policy(model: Model, path: Path) -> Export:
     add_actions(graph, model, outputs, mask)
     for value in carried:
         graph.output("next_memory", value, [model.memory_size], np.float32)
-    try:
-        write_atomically(path, graph.encoded())
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    write_output(path, graph.encoded(), _SIGNATURE)
     return Export(path, graph.inputs, graph.outputs)
