@@ -58,7 +58,13 @@ def plain_values(settings: Any) -> dict[str, Any]:
 
 
 def hints_of(kind: type[Any]) -> dict[str, Any]:
-    hints = typing.get_type_hints(kind)
+    try:
+        hints = typing.get_type_hints(kind)
+    except NameError as error:
+        raise InputError(
+            f"An annotation of the settings {kind.__name__} cannot be read: {error}. Settings are converted by their "
+            "types, so import that name outside `if TYPE_CHECKING`."
+        ) from None
     for field in dataclasses.fields(kind):
         if not _is_storable(hints[field.name]):
             raise InputError(

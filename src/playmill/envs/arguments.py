@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from playmill.basics.settings import flag, read_number
+from playmill.basics.signatures import signature_of
 from playmill.errors import InputError, suggest
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -19,7 +20,7 @@ class Parameters:
     def __init__(self, target: Callable[..., Any], given: Mapping[str, Any] | None = None) -> None:
         """`given` are arguments that have a value already."""
         try:
-            parameters = list(inspect.signature(target).parameters.values())
+            parameters = list(signature_of(target).parameters.values())
         except (TypeError, ValueError):  # written in C
             parameters = [inspect.Parameter("any", inspect.Parameter.VAR_KEYWORD)]
         named = [each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]

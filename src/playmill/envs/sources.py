@@ -18,6 +18,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from playmill.basics.settings import fill, hints_of
+from playmill.basics.signatures import first_parameter_type
 from playmill.envs.arguments import Parameters
 from playmill.envs.importing import import_named, import_place
 from playmill.envs.opening import AnyGame
@@ -54,6 +55,7 @@ class LoadedGame:
     name: str
     settings: Any  # a dataclass, or a dict of constructor arguments
     game: AnyGame
+    source: "GameSource"
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,8 @@ class GameSource:
         """`NoSettings` if there are none, or if they are `parameters`."""
         if inspect.isclass(self.maker) or not self._is_maker:
             return NoSettings
-        with contextlib.suppress(NameError, TypeError, ValueError):  # annotations need not resolve
-            first = next(iter(inspect.signature(self.maker).parameters), "")
-            kind = typing.get_type_hints(self.maker).get(first)
-            if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-                return kind
-        return NoSettings
+        kind = first_parameter_type(self.maker)
+        return kind if isinstance(kind, type) and dataclasses.is_dataclass(kind) else NoSettings
 
     @functools.cached_property
     def parameters(self) -> Parameters | None:
@@ -133,15 +131,16 @@ class GameSource:
         if self.parameters is None:
             settings = fill(self.settings_type, values, prefix="game.")
             if not self._is_maker:
-                return LoadedGame(self.name, settings, _from_object(self.maker))
-            return LoadedGame(self.name, settings, self._made(functools.partial(self.maker, settings), sized=False))
+                return LoadedGame(self.name, settings, _from_object(self.maker), self)
+            game = self._made(functools.partial(self.maker, settings), sized=False)
+            return LoadedGame(self.name, settings, game, self)
         # The number of sub-envs follows num-envs, unless the user has fixed it.
         sized = SIZE_ARGUMENT in self.parameters.defaults and SIZE_ARGUMENT not in values
         arguments = self.parameters.check({**values, SIZE_ARGUMENT: _TRIAL_SIZE} if sized else values)
         game = self._made(functools.partial(self.maker, **arguments), sized)
         if sized:
             del arguments[SIZE_ARGUMENT]
-        return LoadedGame(self.name, arguments, game)
+        return LoadedGame(self.name, arguments, game, self)
 
     def _made(self, make: Callable[..., Any], sized: bool) -> AnyGame:
         with _packages_named():

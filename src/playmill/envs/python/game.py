@@ -44,7 +44,7 @@ class PythonGame:
 
     version = frame_skip = 1
     scripted = solve = None
-    per_success = lower_is_better = higher_is_better = ()
+    per_success = lower_is_better = higher_is_better = notes = ()
     survival = evaluates_training_cases = False
     cases = 0
     rewards = MappingProxyType({OBJECTIVE: 1.0})

@@ -1,6 +1,5 @@
 """Ways to make another env: from a Gymnasium registration, or as a copy of an object."""
 
-import inspect
 import io
 import pickle
 from dataclasses import replace
@@ -11,6 +10,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
 
+from playmill.basics.signatures import signature_of
 from playmill.envs.python.drivers import Driver, ParallelDriver, SingleDriver
 from playmill.envs.python.vector_driver import VectorDriver
 from playmill.errors import InputError
@@ -40,7 +40,7 @@ def driver_for(env: Any) -> type[Driver] | None:
 
 def _takes_seed(reset: Any) -> bool:
     try:
-        inspect.signature(reset).bind_partial(seed=0)
+        signature_of(reset).bind_partial(seed=0)
     except TypeError:
         return False
     except ValueError:  # written in C
