@@ -6,7 +6,7 @@ import json
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ import numpy as np
 from playmill.basics.files import files_in
 from playmill.basics.settings import flag, named_files, plain_values
 from playmill.envs.arguments import read_literal
+from playmill.envs.opening import AnyGame
 from playmill.envs.sources import GameLike, GameSource, LoadedGame, find_game, is_installed
 from playmill.errors import InputError, quote
+from playmill.runs.source_digest import source_digest
 
 _log = logging.getLogger("playmill")
 
@@ -29,21 +31,40 @@ class StoredGame:
 
     literals: dict[str, str | None] = field(default_factory=dict)
     """Constructor arguments that JSON would change, as Python literals, and None for those that have none."""
+    source_sha256: str | None = None
+    """The digest of the game's source. None in format 1, which did not record it."""
+    lower_is_better: dict[str, bool] = field(default_factory=dict)
+    """For each metric to which the game gives a direction. Format 1 did not record them."""
 
     def __post_init__(self) -> None:
-        tables = (self.settings, self.files, self.literals)
-        if not (isinstance(self.name, str) and all(isinstance(table, dict) for table in tables)):
+        tables = (self.settings, self.files, self.literals, self.lower_is_better)
+        has_texts = isinstance(self.name, str) and isinstance(self.source_sha256, str | None)
+        if not (has_texts and all(isinstance(table, dict) for table in tables)):
             raise TypeError("not a description of a game")
 
     @classmethod
     def of(cls, loaded: LoadedGame) -> "StoredGame":
+        literals, files = {}, {}
         if isinstance(loaded.settings, dict):
             literals = {name: _literal(value) for name, value in loaded.settings.items() if not _is_json(value)}
             settings = {name: value for name, value in loaded.settings.items() if name not in literals}
-            return cls(loaded.name, loaded.game.version, settings, {}, literals)
-        files = named_files(loaded.settings)
-        settings = plain_values(loaded.settings) | {name: str(path.resolve()) for name, path in files.items()}
-        return cls(loaded.name, loaded.game.version, settings, {name: _digest(path) for name, path in files.items()})
+        else:
+            files = named_files(loaded.settings)
+            settings = plain_values(loaded.settings) | {name: str(path.resolve()) for name, path in files.items()}
+        return cls(
+            name=loaded.name,
+            version=loaded.game.version,
+            settings=settings,
+            files={name: _digest(path) for name, path in files.items()},
+            literals=literals,
+            source_sha256=source_digest(loaded.source),
+            lower_is_better=declared_directions(loaded.game),
+        )
+
+    def source_differs(self, other: "StoredGame") -> bool:
+        """Whether both record their source, and it is not the same."""
+        digests = {self.source_sha256, other.source_sha256}
+        return len(digests) == 2 and None not in digests
 
     def arguments(self) -> dict[str, Any]:
         """The settings, with those that are stored as literals."""
@@ -54,8 +75,10 @@ class StoredGame:
         return arguments
 
     def copy_of(self, setting: str, run: Path) -> Path:
-        """Where a run keeps the file that a setting names."""
-        return run / "inputs" / setting / Path(self.settings[setting]).name
+        """Where a run keeps the file that a setting names. The run may have been trained on another system."""
+        original = self.settings[setting]
+        name = PurePosixPath(original).name if original.startswith("/") else PureWindowsPath(original).name
+        return run / "inputs" / setting / name
 
     def source(self, on: GameLike | None) -> GameSource:
         """Only a registered game opens by itself: any other name is code, which the user must ask for."""
@@ -79,10 +102,25 @@ class StoredGame:
                 _log.warning(f"Training gave the env an argument '{name}' that could not be stored, so it is left out.")
         for name in self.files.keys() & settings.keys() - changes.keys():
             settings[name] = str(self._find_file(name, run))
+        # A game whose settings have changed their meaning says what those of an older version have become.
+        if hasattr(source.settings_type, "upgrade"):
+            unchanged = {name: value for name, value in settings.items() if name not in changes}
+            settings = source.settings_type.upgrade(unchanged, self.version)
         loaded = source.build(settings | changes)
-        if source.name == self.name and loaded.game.version != self.version:
-            _log.warning(f"The policy was trained on version {self.version} of the game, not {loaded.game.version}.")
+        self._warn_of_changes(loaded)
         return loaded
+
+    def _warn_of_changes(self, loaded: LoadedGame) -> None:
+        """A game of the same last name counts as this one, since its file may have moved."""
+        if loaded.name.rpartition(":")[2] != self.name.rpartition(":")[2]:
+            return
+        if loaded.game.version != self.version:
+            _log.warning(f"The policy was trained on version {self.version} of the game, not {loaded.game.version}.")
+        elif self.source_sha256 not in (None, source_digest(loaded.source)):
+            _log.warning(
+                "The game's source has changed since this policy was trained. It now plays the changed game, so its "
+                "figures may differ from those that training gave."
+            )
 
     def _find_file(self, setting: str, run: Path) -> Path:
         for path in (self.copy_of(setting, run), Path(self.settings[setting])):
@@ -92,6 +130,11 @@ class StoredGame:
             f"The file {self.settings[setting]} that this policy was trained with is gone or has changed, and so is "
             f"the run's copy. Put it back, or evaluate with --game.{flag(setting)} FILE."
         )
+
+
+def declared_directions(game: AnyGame) -> dict[str, bool]:
+    """Whether lower is better, for each metric of which the game says so."""
+    return dict.fromkeys(game.lower_is_better, True) | dict.fromkeys(game.higher_is_better, False)
 
 
 def _is_json(value: Any) -> bool:

@@ -9,7 +9,7 @@ import re
 import statistics
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -131,7 +131,10 @@ def _study_name(bench: Bench, space: Space, start: Plan) -> str:
     training = {k: v for k, v in plain_values(start.config).items() if k not in RUNNING_SETTINGS and v != usual[k]}
     training["architecture"] = start.config.architecture.rpartition(":")[2]
     searched = sorted(map(repr, space.ranges))
-    question = [game.version, game.settings | game.literals | game.files, training, searched]
+    # The game's version already tells the values of these settings apart.
+    versioned = {each.name for each in fields(bench.source.settings_type) if each.metadata.get("in_version")}
+    settings = {name: value for name, value in game.settings.items() if name not in versioned}
+    question = [game.version, settings | game.literals | game.files, training, searched]
     text = json.dumps([*question, bench.metric, bench.lower_is_better, bench.episodes], sort_keys=True)
     return f"{re.sub(r'[^A-Za-z0-9_.]+', '-', name)[-60:]}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
