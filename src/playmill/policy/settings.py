@@ -79,7 +79,7 @@ class NetworkSettings(PerceptronSettings):
         own = dataclasses.fields(NetworkSettings)[len(dataclasses.fields(PerceptronSettings)) :]
         return [flag(field.name) for field in own if getattr(self, field.name) != field.default]
 
-    def check_network(self) -> None:
+    def check_sizes(self) -> None:
         for widths in (self.hidden, self.value_hidden or (), self.convolution):
             if len(widths) > _MOST_LAYERS or min(widths, default=1) < 1:
                 raise InputError(f"A network takes up to {_MOST_LAYERS} widths of at least 1, not {quote(widths)}.")
@@ -90,6 +90,9 @@ class NetworkSettings(PerceptronSettings):
         check_ranges(self, ["embedding", "quantiles"], 0, _WIDEST)
         check_ranges(self, ["encoder_width", "attention_heads", "memory_size"], 1, _WIDEST)
         check_ranges(self, ["dropout"], 0, 0.9)
+
+    def check_network(self) -> None:
+        self.check_sizes()
         if self.encoder_width % self.attention_heads:
             raise InputError(f"attention-heads is {self.attention_heads}, which must divide encoder-width.")
         if self.sharing == "all" and self.value_hidden is not None:

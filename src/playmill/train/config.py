@@ -141,7 +141,8 @@ class Config(NetworkSettings, _Learning):
     wandb_entity: str | None = None
     """The team there, if not your default one."""
 
-    def check(self) -> None:
+    def check_values(self) -> None:
+        """Refuse a value that is wrong whatever the other settings are."""
         check_ranges(self, ["total_timesteps", "eval_freq", "save_freq"], 1, 10**18)
         check_ranges(self, ["num_envs", "num_steps", "num_minibatches", "update_epochs", "pca"], 1, 10**9)
         check_ranges(self, ["accumulation", "memory_span"], 1, 10**9)
@@ -150,15 +151,22 @@ class Config(NetworkSettings, _Learning):
         check_ranges(self, ["demonstration_count"], 1, 10**6)
         check_ranges(self, ["imitation_steps"], 0, 10**18)
         check_ranges(self, ["demonstration_starts", "focus"], 0, 0.99)
-        if self.unassisted_games < 1:
-            raise InputError("focus and demonstration-starts leave no ordinary games. Make their sum less than 1.")
         self.runtime()
         check_ranges(self, ["gamma", "gae_lambda", "earlier_share"], 0, 1)
         check_ranges(self, ["seed", "learning_rate", "ent_coef", "ent_decay", "vf_coef", "weight_decay"], 0)
         check_ranges(self, ["curiosity", "risk", "aux_coef"], 0, 10**12)
         positive = ["minutes", "clip_coef", "clip_coef_vf", "max_grad_norm", "target_kl", "initial_std"]
         check_ranges(self, positive, 0, above=True)
+        self.check_sizes()
+        if not re.fullmatch(r"auto|cpu|cuda(:\d{1,4})?", self.device):
+            raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {quote(self.device)}.")
+
+    def check(self) -> None:
+        """Refuse wrong values, and settings that contradict one another."""
+        self.check_values()
         self.check_network()
+        if self.unassisted_games < 1:
+            raise InputError("focus and demonstration-starts leave no ordinary games. Make their sum less than 1.")
         if self.architecture not in ARCHITECTURES and (self.pca or self.pointers):
             raise InputError(
                 "Your own architecture replaces the encoders, which pca and pointers are part of. Drop them."
@@ -172,8 +180,6 @@ class Config(NetworkSettings, _Learning):
             )
         if self.norm_adv and self.rollout_size == 1:
             raise InputError("One advantage cannot be normalised. Raise num-envs or num-steps, or use --no-norm-adv.")
-        if not re.fullmatch(r"auto|cpu|cuda(:\d{1,4})?", self.device):
-            raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {quote(self.device)}.")
         if self.learner == "fused" and (needs := self.torch_settings):
             raise InputError(
                 f"The fused learner runs perceptrons on the CPU. For {', '.join(needs)}, use --learner torch."

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from playmill.basics.files import read_text
-from playmill.basics.settings import file_settings
+from playmill.basics.settings import convert, file_settings, plain_values
 from playmill.envs.opening import AnyGame
 from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameSource
@@ -16,8 +16,11 @@ from playmill.errors import InputError, quote, suggest
 from playmill.games.registry import PYTHON_DEFAULTS, general_presets
 from playmill.policy.own import find_architecture
 from playmill.policy.settings import ARCHITECTURES, CUSTOM
+from playmill.train.config import Config
 
 NO_PRESET = "none"
+SWEEP_CONFIG = "best.toml"
+PRESET, ARCHITECTURE = "preset", "architecture"
 
 Layer = tuple[dict[str, Any], dict[str, Any]]  # of training, and of the game
 
@@ -26,25 +29,49 @@ _LIMITS = ("total_timesteps", "minutes")
 
 @dataclass
 class Layers:
-    """Plain values for `Config` and for the game's settings, not yet checked."""
+    """Plain values for `Config` and for the game's settings, not yet checked, and who set each."""
 
     training: dict[str, Any] = field(default_factory=dict)
     game: dict[str, Any] = field(default_factory=dict)
-    chosen: set[str] = field(default_factory=set)  # by the user, and not by a preset
+    chosen: set[str] = field(default_factory=set)
+    """Training settings from the caller or a config file. All others give way to these."""
+    requested: set[str] = field(default_factory=set)
+    """Those of `chosen` that the user wrote in order to change something, so that they must have an effect."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """For each training setting that was chosen for the user: PRESET or ARCHITECTURE."""
+    preset_game: dict[str, Any] = field(default_factory=dict)
+    """The game's settings that come from the preset."""
 
     def add(self, training: Mapping[str, Any], game: Mapping[str, Any], *, is_preset: bool = False) -> "Layers":
         training = _underscored(training)
+        game = _underscored(game)
         if any(training.get(limit) is not None for limit in _LIMITS):  # asking for minutes is not also for steps
             self.training |= dict.fromkeys(_LIMITS)
-        if (name := training.get("architecture")) is not None:  # what a preset says is of another network
-            own = ARCHITECTURES.get(str(name).strip().lower(), CUSTOM)
-            self.training |= {setting: value for setting, value in own.items() if setting not in self.chosen}
-        self.chosen |= set() if is_preset else training.keys()
+        if training.get("architecture") is not None:
+            self._add_architecture(str(training["architecture"]))
+        if is_preset:
+            self.origins |= dict.fromkeys(training, PRESET)
+            self.preset_game |= game
+        else:
+            self.chosen |= training.keys()
+            self.requested |= training.keys()
+            self.origins = {name: origin for name, origin in self.origins.items() if name not in training}
+            self.preset_game = {name: value for name, value in self.preset_game.items() if name not in game}
         if training.get("sharing") == "all" and "value_hidden" not in self.chosen:
             self.training["value_hidden"] = None
         self.training |= training
-        self.game |= _underscored(game)
+        self.game |= game
         return self
+
+    def _add_architecture(self, architecture: str) -> None:
+        """Its settings replace the preset's, which are meant for another network."""
+        for name, value in ARCHITECTURES.get(architecture.strip().lower(), CUSTOM).items():
+            if name in self.chosen:
+                continue
+            # Every architecture switches off the parts that it lacks, which is news only if they were on.
+            if name == "learning_rate" or value != self.training.get(name, getattr(Config, name)):
+                self.origins[name] = ARCHITECTURE
+            self.training[name] = value
 
 
 def read_preset(source: GameSource, preset: str) -> Layer:
@@ -57,7 +84,18 @@ def read_preset(source: GameSource, preset: str) -> Layer:
 
 def stored_layers(source: GameSource, preset: str | Layer, config: str | os.PathLike[str] | None) -> Layers:
     layers = Layers().add(*(preset if isinstance(preset, tuple) else read_preset(source, preset)), is_preset=True)
-    return layers if config is None else layers.add(*_read_config(Path(config).expanduser(), source))
+    if config is None:
+        return layers
+    path = Path(config).expanduser()
+    training, game = _read_config(path, source)
+    usual = plain_values(Config())
+    # A file may list settings in full, and a sweep's winner holds all that was searched, whether it mattered or not.
+    restated = {
+        name for name, value in convert(Config, training).items() if path.name == SWEEP_CONFIG or value == usual[name]
+    }
+    layers.add(training, game)
+    layers.requested -= restated
+    return layers
 
 
 def users_layers(
@@ -79,8 +117,11 @@ def training_values(layers: Layers, game: AnyGame) -> dict[str, Any]:
 
 
 def over_python_defaults(training: Mapping[str, Any]) -> dict[str, Any]:
-    defaults = _underscored(tomllib.loads(PYTHON_DEFAULTS.read_text(encoding="utf-8")))
-    return Layers(defaults).add(training, {}).training
+    return Layers(python_defaults()).add(training, {}).training
+
+
+def python_defaults() -> dict[str, Any]:
+    return _underscored(tomllib.loads(PYTHON_DEFAULTS.read_text(encoding="utf-8")))
 
 
 def _read_config(path: Path, source: GameSource) -> Layer:

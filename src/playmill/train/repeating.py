@@ -7,17 +7,28 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from playmill.basics.settings import fill, flag, plain_values
+from playmill.envs.opening import AnyGame
 from playmill.envs.sources import GameSource
 from playmill.train.config import Config
+from playmill.train.effects import unmet_requirements
 from playmill.train.layering import Layers, over_python_defaults
 
 
-def departures(config: Config, is_python: bool, *starts: Callable[[], Layers]) -> dict[str, Any]:
+def departures(
+    config: Config, is_python: bool, *starts: Callable[[], Layers], game: AnyGame | None = None
+) -> dict[str, Any]:
     """Few settings that make `config` when they are put over any of `starts`.
 
-    One setting can move others, as an architecture does, so they are gathered until nothing is missing.
+    One setting can move others, as an architecture does, so they are gathered until nothing is missing. Those without
+    effect are left out, as `train` would refuse them. With the `game`, that includes those for what it lacks.
     """
-    wanted, given = plain_values(config), dict[str, Any]()
+    if config.memory != "none" and config.memory_span != Config.memory_span:
+        config = dataclasses.replace(config, memory_span=min(config.memory_span, config.num_steps))
+    if config.demonstrations != "none" and config.focused_games.stop == config.num_envs:
+        config = dataclasses.replace(config, demonstration_starts=0.0)
+    without_effect = unmet_requirements(config, game)
+    wanted = {name: value for name, value in plain_values(config).items() if name not in without_effect}
+    given: dict[str, Any] = {}
     while True:
         missing: dict[str, Any] = {}
         for start in starts:

@@ -46,8 +46,6 @@ def fit_to_game(config: Config, game: AnyGame, given: Collection[str]) -> Config
 
 def check_settings(game: AnyGame, config: Config) -> None:
     """Refuse a run that needs a missing package, device or env."""
-    if config.eval_freq and isinstance(game, PythonGame) and not game.recipe.owned:
-        raise InputError("eval-freq needs a second env, and this one cannot be copied. Pass a function that makes it.")
     if (
         not any(channel_weights(game, config.reward_weights).values())
         and config.reward_weights
@@ -69,7 +67,7 @@ def check_settings(game: AnyGame, config: Config) -> None:
         pick_device(config.device)
 
 
-def new_model(game: AnyGame, config: Config, module: type | None = None) -> Model:
+def model_without_weights(game: AnyGame, config: Config, module: type | None = None) -> Model:
     """`module` is the user's own, if the architecture names one."""
     observation, action, architecture = game.observation_layout, game.action_layout, config.network
     if config.time_gate == CLOCK:
@@ -80,9 +78,14 @@ def new_model(game: AnyGame, config: Config, module: type | None = None) -> Mode
         architecture = replace(architecture, time_limit=math.ceil(game.max_steps / game.frame_skip))
     spaces = game.spaces if isinstance(game, PythonGame) else None
     encoder = Encoder(observation, config.norm_obs, config.pca)
-    model = Model(observation, action, architecture, encoder, {}, spaces=spaces, module=module)
+    return Model(observation, action, architecture, encoder, {}, spaces=spaces, module=module)
+
+
+def new_model(game: AnyGame, config: Config, module: type | None = None) -> Model:
+    model = model_without_weights(game, config, module)
+    action = model.action
     rng = generator(config.seed, Purpose.WEIGHTS)
-    if architecture.is_perceptron:
+    if model.architecture.is_perceptron:
         check_perceptron_fits(sum(map(math.prod, weight_shapes(model.layers, action.reals).values())))
         model.weights = initial_weights(model.layers, action.reals, config.initial_std, rng)
     else:

@@ -31,7 +31,7 @@ def _stride(width: int) -> int:
     return width + LANES * (width % 128 == 0)
 
 
-def _is_paired(layer: Layer, activation: Activation, arithmetic: Arithmetic) -> bool:
+def is_paired(layer: Layer, activation: Activation, arithmetic: Arithmetic) -> bool:
     if arithmetic == "float32" or layer.is_head or min(layer.inputs, layer.outputs) < _FEWEST_PAIRED:
         return False
     if arithmetic == "int16":  # with bounded inputs, how a sample is rounded does not depend on the others
@@ -51,7 +51,7 @@ def pack(
     feeds = {POLICY_HEAD: POLICY, VALUE_HEAD: VALUE}
     for layer in reversed(layers):
         feeds[layer.source] = feeds.get(layer.source, 0) | feeds[layer.name]
-    paired = [layer for layer in layers if _is_paired(layer, activation, arithmetic)]
+    paired = [layer for layer in layers if is_paired(layer, activation, arithmetic)]
     steps = dict.fromkeys((POLICY_HEAD, VALUE_HEAD), shape.lanes)
     steps |= {name: BAND for layer in paired for name in (layer.name, layer.source)}
 
