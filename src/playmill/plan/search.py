@@ -31,7 +31,7 @@ class Solution:
 
 
 class Searcher:
-    """Searches from the state that its `solo` is in. It sees a game's random streams, so it is fair only without any.
+    """Searches from the state that its `solo` is in. It sees all of it, so a solution may rest on luck or hidden state.
 
     With a budget of steps, the result depends on the seed alone. One searcher serves one thread.
     """

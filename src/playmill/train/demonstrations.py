@@ -18,6 +18,7 @@ from playmill.kit.game import CUTOFF, SUCCESS, Game
 from playmill.kit.rng import Purpose, derive_seeds, generator
 from playmill.plan.search import Searcher
 from playmill.train.config import Config
+from playmill.train.fairness import declares_hidden_state, fair_solutions
 
 _SEARCH_STEPS = 50_000  # for each episode
 
@@ -32,14 +33,40 @@ def check_source(game: AnyGame, source: str) -> None:
         raise InputError(f"This game has no {missing} for these settings. Try --demonstrations search.")
 
 
-def gather(game: Game, config: Config, threads: int) -> Demonstrations:
-    """The same settings give the same ones, so a checkpoint need not hold them."""
+def gather(game: Game, config: Config, threads: int, resumed: bool = False) -> Demonstrations:
+    """The same settings give the same ones, so a checkpoint need not hold them.
+
+    A run that is `resumed` has already learned from them, and is not refused for what they teach.
+    """
     seeds = derive_seeds(config.seed, Purpose.DEMONSTRATIONS, config.demonstration_count).tolist()
     source = {"replays": _replayed, "search": _searched, "scripted": _scripted}[config.demonstrations]
-    if not (found := list(source(game, seeds, threads))):
+    found = list(source(game, seeds, threads))
+    if not found:
         raise InputError(f"None of the demonstrations from {config.demonstrations} ends in success.")
+    if config.demonstrations == "search":
+        is_fair = fair_solutions(game, found, generator(config.seed, Purpose.DEMONSTRATIONS, 0), threads)
+        # Where most solutions fail, those that pass may only have been lucky again.
+        if is_fair.mean() > 0.5:
+            found = list(itertools.compress(found, is_fair))
+        elif not resumed:
+            raise InputError(_describe_unfair(game, int(is_fair.sum()), len(found)))
     _log.info(f"{len(found):,} demonstrations from {config.demonstrations}.")
     return Demonstrations.of(found)
+
+
+def _describe_unfair(game: Game, fair: int, solutions: int) -> str:
+    instead = "Use --demonstrations scripted instead." if game.scripted else "Drop it, or write a `scripted` rule."
+    if declares_hidden_state(game):
+        return (
+            f"Chance or hidden state decides this game: of search's {solutions:,} solutions, {fair:,} still win "
+            f"when those are redrawn, so --demonstrations search would teach lucky guesses. {instead}"
+        )
+    return (
+        f"Of search's {solutions:,} solutions, {fair:,} could be shown to win without luck or a look at hidden "
+        "state, so --demonstrations search might teach guesses. If the game hides nothing, give it "
+        "perfect_information=True, and otherwise a `resample_hidden` rule. If chance decides it, search cannot "
+        f"teach it. {instead}"
+    )
 
 
 def _case(game: Game, episode: int) -> int:
