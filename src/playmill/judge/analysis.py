@@ -8,27 +8,33 @@ from playmill.envs.compiled import CompiledBatch
 from playmill.envs.opening import AnyGame, rows_for_episodes
 from playmill.errors import GameError
 from playmill.judge.acting import actor
-from playmill.judge.evaluation import DEFAULT_CAP, named_choices
+from playmill.judge.episodes import EpisodePlan, RepeatDetector, have_same_results
+from playmill.judge.evaluation import named_choices
+from playmill.judge.step_cap import known_cap
 from playmill.kit.analysis import Episodes, Table
 from playmill.kit.game import ONGOING, Game
 from playmill.kit.records import dtype_of
-from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.players import Player
 
 
 def analyse_player(game: AnyGame, player: Player, episodes: int, seed: int, runtime: Runtime) -> list[Table]:
+    """The tables' rates take episodes for independent, so no level is played twice, nor an episode that has no luck."""
     if not isinstance(game, Game) or game.analyse is None:
         return []
+    if game.cases > 1:
+        episodes = min(episodes, game.cases)
     batch = CompiledBatch(game, rows_for_episodes(game, episodes, None), runtime.threads)
     board, choose, choices = batch.board, actor(batch, player, sample=False), named_choices(game.action_layout)
     batch.games.final_states = board.states.copy()
     first, last = np.zeros((2, episodes, board.states.shape[1]), np.uint8)
     uses = {name: np.zeros((episodes, len(options)), np.int64) for name, (_, options) in choices.items()}
+    repeats = RepeatDetector(batch, episodes)
     rows = numbers = np.zeros(0, np.int64)
 
     def act(playing: Integers) -> None:
         nonlocal rows, numbers
         choose()
+        repeats.add(playing)
         rows = np.flatnonzero(playing >= 0)
         numbers, is_new = playing[rows], board.lengths[rows] == 0
         first[numbers[is_new]] = board.states[rows[is_new]]
@@ -39,8 +45,10 @@ def analyse_player(game: AnyGame, player: Player, episodes: int, seed: int, runt
         has_ended = board.endings[rows] != ONGOING
         last[numbers[has_ended]] = batch.games.final_states[rows[has_ended]]
 
-    seeds = derive_seeds(seed, Purpose.EVALUATION, episodes)
-    results, capped = batch.play_out(seeds, act, game.max_steps or DEFAULT_CAP, after)
+    plan = EpisodePlan.of(game, episodes, seed)
+    results, capped = batch.play_out(plan.seeds, act, known_cap(game, player), after, plan.cases)
+    if repeats.all_same and have_same_results(results):
+        return analyse_player(game, player, 1, seed, runtime)
     first_states, last_states = (each.view(dtype_of(game.state))[:, 0].view(np.recarray) for each in (first, last))
     outcomes = ((results.successes > 0) & ~capped, results.lengths.astype(np.int64), results.metrics, uses)
     tables = list(game.analyse(Episodes(first_states, last_states, *outcomes)))

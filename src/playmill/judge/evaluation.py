@@ -3,7 +3,9 @@
 So short episodes are not favoured, and the result is the same for any number of games or threads.
 """
 
+import contextlib
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
@@ -12,22 +14,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.basics.aliases import Flags, Integers
-from playmill.envs.batch import Runtime
+from playmill.basics.wording import plural
+from playmill.envs.batch import Batch, Runtime
 from playmill.envs.opening import AnyGame, open_batch, rows_for_episodes
 from playmill.errors import GameError, InputError
 from playmill.judge.acting import actor
+from playmill.judge.episodes import MOST_EPISODES as MOST_EPISODES
+from playmill.judge.episodes import EpisodePlan, Estimator, RepeatDetector, have_same_results
 from playmill.judge.searching import Lookahead, Searcher
-from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate, estimate_ratio
+from playmill.judge.statistics import Estimate, estimate_rate
+from playmill.judge.step_cap import DEFAULT_CAP as DEFAULT_CAP
+from playmill.judge.step_cap import find_cap
 from playmill.kit.actions import ActionLayout, Choice
 from playmill.kit.optimum import Optimum
-from playmill.kit.rng import Purpose, derive_seeds
+from playmill.kit.rng import Purpose
 from playmill.policy.model import Model
 from playmill.runs.players import Player
 
-DEFAULT_CAP = 10_000  # steps, for a game with no limit of its own
-MOST_EPISODES = 10_000_000
-
 _GUESSED_LENGTH = 200  # of an episode; it only decides whether workers are worth starting
+
+# Sampled and random play are only there to compare with, so they get about so many steps, in at least so many episodes.
+_BASELINE_STEPS = 100_000
+_FEWEST_BASELINE_EPISODES = 30
+# Random play may never finish. It stops at so many times the policy's mean length, and no sooner than the second.
+_RANDOM_PATIENCE = 20
+_LEAST_RANDOM_CAP = 1000
 
 _log = logging.getLogger("playmill")
 
@@ -63,8 +74,22 @@ class Evaluation:
     """Each over the episodes that reported it."""
     actions: dict[str, dict[str, float]]
     """Uses per episode of each named option that was used, by action part, most used first."""
+    levels: int | None = None
+    """How many levels were played, if the game has fixed ones. With several, the intervals are over levels."""
+    on_training_levels: bool = False
+    """Whether the policy was trained on these levels."""
+    all_same: bool = False
+    """Whether the episodes were copies of one, because neither the game nor the player had any luck."""
+    return_on_these_levels: Estimate | None = None
+    """With several levels: the return with an interval over episodes, by which players on them are compared."""
+    notes: tuple[str, ...] = ()
+    """What the game says that a reader of its results must know."""
     scripted: "Evaluation | None" = None
     """Beside a trained policy: the game's scripted player on the same episodes, if there is one."""
+    sampled: "Evaluation | None" = None
+    """Beside a greedy policy: the same policy as it played in training, on fewer episodes if they are long."""
+    random: "Evaluation | None" = None
+    """Beside a trained policy: random legal play, likewise."""
     optimum: "Optimality | None" = None
     """If the game can be solved."""
 
@@ -80,13 +105,26 @@ class Evaluation:
             "success": self.success and self.success.to_json(),
             "metrics": {name: estimate.to_json() for name, estimate in self.metrics.items()},
             "actions": self.actions,
+            "levels": self.levels,
+            "on_training_levels": self.on_training_levels,
+            "all_same": self.all_same,
+            "return_on_these_levels": self.return_on_these_levels and self.return_on_these_levels.to_json(),
+            "notes": list(self.notes),
             "scripted": self.scripted and self.scripted.to_json(),
+            "sampled": self.sampled and self.sampled.to_json(),
+            "random": self.random and self.random.to_json(),
+            "beats_random": self.beats_random,
             "optimum": self.optimum and self.optimum.to_json(),
         }
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "Evaluation":
-        read, best = Estimate.from_json, values["optimum"]
+        """Format 1 lacks the keys that are read with `get`."""
+        read = Estimate.from_json
+        best = values["optimum"]
+        baselines = {
+            name: cls.from_json(values[name]) for name in ("scripted", "sampled", "random") if values.get(name)
+        }
         return cls(
             episodes=int(values["episodes"]),
             mode=str(values["mode"]),
@@ -98,7 +136,16 @@ class Evaluation:
             success=values["success"] and read(values["success"]),
             metrics={name: read(each) for name, each in values["metrics"].items()},
             actions={part: {k: float(v) for k, v in uses.items()} for part, uses in values["actions"].items()},
-            scripted=values["scripted"] and cls.from_json(values["scripted"]),
+            levels=int(values["levels"]) if values.get("levels") else None,
+            on_training_levels=bool(values.get("on_training_levels")),
+            all_same=bool(values.get("all_same")),
+            return_on_these_levels=(
+                read(values["return_on_these_levels"]) if values.get("return_on_these_levels") else None
+            ),
+            notes=tuple(map(str, values.get("notes", ()))),
+            scripted=baselines.get("scripted"),
+            sampled=baselines.get("sampled"),
+            random=baselines.get("random"),
             optimum=best
             and Optimality(best["of"], float(best["value"]), best["ratio"] and read(best["ratio"]), best["about"]),
         )
@@ -109,9 +156,52 @@ class Evaluation:
         rate = {"success": self.success} if self.success else {}
         return {**self.metrics, "return": self.episode_return, **rate, "length": self.length}
 
+    @property
+    def basis(self) -> str:
+        """What the figures rest on, as in "1,000 episodes on 4 training levels"."""
+        return describe_basis(self.episodes, self.levels, self.on_training_levels, self.all_same)
+
+    @property
+    def beats_random(self) -> bool | None:
+        """Whether the policy is clearly better than random play, greedy or sampled. None if that was not played."""
+        if self.random is None:
+            return None
+        return self.beats(self.random) or (self.sampled is not None and self.sampled.beats(self.random))
+
+    def beats(self, other: "Evaluation") -> bool:
+        """Whether this player is clearly better than another in the same game."""
+        if self.episode_return.mean <= 0 and self._capped_share.exceeds(other._capped_share):
+            return False  # a cost that was cut short flatters
+        if self._own_return.exceeds(other._own_return):
+            return True
+        is_flattered = other.episode_return.mean <= 0 and other._capped_share.exceeds(self._capped_share)
+        return bool(is_flattered and self.success and other.success and self.success.exceeds(other.success))
+
+    def differs_from(self, other: "Evaluation") -> bool:
+        """Whether the return, the success rate or the share of capped episodes is clearly another."""
+        pairs = [(self._own_return, other._own_return), (self._capped_share, other._capped_share)]
+        if self.success and other.success:
+            pairs.append((self.success, other.success))
+        return any(ours.exceeds(theirs) or theirs.exceeds(ours) for ours, theirs in pairs)
+
+    @property
+    def _own_return(self) -> Estimate:
+        return self.return_on_these_levels or self.episode_return
+
+    @property
+    def _capped_share(self) -> Estimate:
+        return estimate_rate(self.capped, self.episodes)
+
     def rank(self) -> tuple[float, float]:
         """Higher is better. Where the return is a cost, the cap flatters, so fewer capped episodes come first."""
         return (-self.capped / self.episodes if self.episode_return.mean <= 0 else 0, self.episode_return.mean)
+
+
+def describe_basis(episodes: int, levels: int | None, on_training_levels: bool, all_same: bool) -> str:
+    words = plural(episodes, "identical episode" if all_same else "episode")
+    if levels is None:
+        return words
+    return f"{words} on {plural(levels, 'training level' if on_training_levels else 'level')}"
 
 
 def evaluate_player(
@@ -126,12 +216,21 @@ def evaluate_player(
     num_envs: int | None = None,
     runtime: Runtime | None = None,
     lookahead: Lookahead | None = None,
+    batch: Batch | None = None,
 ) -> Evaluation:
-    cap = max_steps or game.max_steps or DEFAULT_CAP
-    rows, steps = rows_for_episodes(game, episodes, num_envs), episodes * min(cap, game.max_steps or _GUESSED_LENGTH)
-    with open_batch(game, rows, runtime or Runtime(), steps=steps) as batch:
-        choose, uses = actor(batch, player, sample), _Uses(game.action_layout)
+    """Play some episodes, in a batch that is opened for them unless one is given."""
+    runtime = runtime or Runtime()
+    cap = max_steps or find_cap(game, player, runtime)
+    plan = EpisodePlan.of(game, episodes, seed, purpose)
+    with contextlib.ExitStack() as stack:
+        if batch is None:
+            steps = episodes * min(cap, game.max_steps or _GUESSED_LENGTH)
+            rows = rows_for_episodes(game, episodes, num_envs)
+            batch = stack.enter_context(open_batch(game, rows, runtime, steps=steps))
+        choose = actor(batch, player, sample)
         searcher = lookahead and Searcher(batch, player, sample, lookahead, batch.threads)
+        uses = _Uses(game.action_layout)
+        repeats = RepeatDetector(batch, episodes)
 
         def act(playing: Integers) -> None:
             memory = batch.memory.copy() if searcher else batch.memory
@@ -139,39 +238,69 @@ def evaluate_player(
             if searcher:
                 searcher.improve(np.flatnonzero(playing >= 0), memory)
             uses.count(batch.board.actions[: batch.count], playing >= 0)
+            repeats.add(playing)
 
-        results, capped = batch.play_out(derive_seeds(seed, purpose, episodes), act, cap)
-    is_rated = not np.isnan(results.successes).any()
-    metrics = {name: estimate_mean(values[~np.isnan(values)]) for name, values in results.metrics.items()}
+        results, capped = batch.play_out(plan.seeds, act, cap, cases=plan.cases)
+
+    estimator = Estimator.of(plan, repeats.all_same and have_same_results(results))
+    returns = results.channels[game.objective_channel]
+    successes = results.successes * ~capped
+    metrics = {name: estimator.mean_or_rate(values) for name, values in results.metrics.items()}
     for name in game.per_success:
-        metrics[f"{name}_per_success"] = estimate_ratio(results.metrics[name], results.successes * ~capped)
+        metrics[f"{name}_per_success"] = estimator.ratio(results.metrics[name], successes)
     return Evaluation(
         episodes=episodes,
         mode="search" if lookahead else player if isinstance(player, str) else "sampled" if sample else "greedy",
         capped=int(capped.sum()),
         max_steps=min(cap, game.max_steps or cap),
         objective=game.objective_channel,
-        episode_return=estimate_mean(results.channels[game.objective_channel]),
-        length=estimate_mean(results.lengths),
-        success=estimate_rate(float(results.successes[~capped].sum()), episodes) if is_rated else None,
+        episode_return=estimator.mean_or_rate(returns),
+        length=estimator.mean(results.lengths),
+        success=None if np.isnan(successes).any() else estimator.rate(successes),
         metrics=metrics,
         actions=uses.per_episode(episodes),
+        levels=plan.levels,
+        on_training_levels=isinstance(player, Model) and game.evaluates_training_cases,
+        all_same=estimator.all_same,
+        return_on_these_levels=Estimator().mean_or_rate(returns) if (plan.levels or 0) > 1 else None,
+        notes=tuple(getattr(game, "notes", ())),
     )
 
 
 def evaluate_beside_baselines(game: AnyGame, player: Player, episodes: int, seed: int, **options: Any) -> Evaluation:
-    """`evaluate_player`, with the scripted player and the optimum filled in."""
+    """`evaluate_player`, with the optimum filled in, and for a trained policy the players to compare it with."""
     evaluation = evaluate_player(game, player, episodes, seed, **options)
-    if isinstance(player, Model) and game.scripted is not None:
-        options["lookahead"] = None
-        evaluation = replace(evaluation, scripted=evaluate_player(game, "scripted", episodes, seed, **options))
-    if (optimum := find_optimum(game)) is None:
+    if isinstance(player, Model):
+        evaluation = _with_baselines(evaluation, game, player, seed, options)
+    optimum = find_optimum(game)
+    if optimum is None:
         return evaluation
     if optimum.metric is not None and optimum.metric not in evaluation.metrics:
         raise GameError(f"The game's optimum is of '{optimum.metric}', which is none of its metrics.")
     mean, low, high = astuple(evaluation.metrics[optimum.metric] if optimum.metric else evaluation.episode_return)
-    ratio = Estimate(mean / best, *sorted([low / best, high / best])) if (best := float(optimum.value)) else None
+    best = float(optimum.value)
+    ratio = Estimate(mean / best, *sorted([low / best, high / best])) if best else None
     return replace(evaluation, optimum=Optimality(optimum.metric or "return", best, ratio, optimum.about))
+
+
+def _with_baselines(
+    evaluation: Evaluation, game: AnyGame, model: Model, seed: int, options: Mapping[str, Any]
+) -> Evaluation:
+    def play(player: Player, episodes: int, max_steps: int) -> Evaluation:
+        changes = {"lookahead": None, "sample": True, "max_steps": max_steps}
+        return evaluate_player(game, player, episodes, seed, **{**options, **changes})
+
+    def affordable(length: float) -> int:
+        return min(evaluation.episodes, max(round(_BASELINE_STEPS / length), _FEWEST_BASELINE_EPISODES))
+
+    cap = evaluation.max_steps
+    random_cap = min(cap, max(math.ceil(_RANDOM_PATIENCE * evaluation.length.mean), _LEAST_RANDOM_CAP))
+    return replace(
+        evaluation,
+        scripted=play("scripted", evaluation.episodes, cap) if game.scripted is not None else None,
+        sampled=play(model, affordable(evaluation.length.mean), cap) if evaluation.mode == "greedy" else None,
+        random=play("random", affordable(random_cap), random_cap),
+    )
 
 
 def find_optimum(game: AnyGame) -> Optimum | None:

@@ -149,6 +149,12 @@ class Searcher:
     def __init__(self, batch: Batch, player: Player, sample: bool, lookahead: Lookahead, threads: int) -> None:
         if not isinstance(batch, CompiledBatch):
             raise InputError("Search needs a compiled game, as a Python env cannot be copied. Drop --search.")
+        if batch.game.resample_hidden is None and not batch.game.perfect_information:
+            raise InputError(
+                "Search plays on in copies of the game's state, so it would read whatever that hides from the player, "
+                "and this game does not say what is hidden. Give its kit.Game a `resample_hidden` rule that redraws "
+                "those parts, or `perfect_information=True` if nothing is hidden but the luck to come."
+            )
         self._batch, self._workers = batch, min(threads, batch.count)
         self._idle: queue.SimpleQueue[Futures] = queue.SimpleQueue()
         for _ in range(self._workers):

@@ -12,8 +12,8 @@ from playmill.envs.compiled import CompiledBatch
 from playmill.envs.opening import AnyGame, open_batch, rows_for_episodes
 from playmill.envs.python.game import PythonGame
 from playmill.judge.acting import actor
+from playmill.judge.episodes import EpisodePlan, Estimator, RepeatDetector, have_same_results
 from playmill.kit.game import CUTOFF
-from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.players import Player
 
 _MOST_VIEW_COLUMNS = 128
@@ -35,6 +35,8 @@ class Trace:
     terminated: Flags  # by episode: it ended by the rules, and not by a clock
     capped: Flags
     results: Results
+    plan: EpisodePlan
+    estimator: Estimator
 
     @functools.cached_property
     def rewards(self) -> Doubles:
@@ -83,20 +85,20 @@ class Recording:
 
     def play(self, game: AnyGame, player: Player, name: str, sample: bool = False) -> Trace:
         """Where agents play an episode together, the first one's steps are recorded."""
-        rows, seeds = (
-            rows_for_episodes(game, self.episodes, None),
-            derive_seeds(self.seed, Purpose.EVALUATION, self.episodes),
-        )
+        rows = rows_for_episodes(game, self.episodes, None)
+        plan = EpisodePlan.of(game, self.episodes, self.seed)
         with open_batch(game, rows, self.runtime, steps=self.episodes * self.cap / 2) as batch:
             if self.stage is not None:
                 batch.games.stages[:] = self.stage
             choose, recorder = actor(batch, player, sample), _Recorder(batch)
+            repeats = RepeatDetector(batch, self.episodes)
 
             def act(playing: Integers) -> None:
                 choose()
                 recorder.note_choice(playing)
+                repeats.add(playing)
 
-            results, capped = batch.play_out(seeds, act, self.cap, recorder.note_outcome)
+            results, capped = batch.play_out(plan.seeds, act, self.cap, recorder.note_outcome, plan.cases)
         episodes = np.concatenate(recorder.episodes)
         order, starts = (
             np.argsort(episodes, kind="stable"),
@@ -107,7 +109,19 @@ class Recording:
         )
         weighted, terminated = channels * list(self.weights.values()), endings[starts[1:] - 1] != CUTOFF
         return Trace(
-            name, starts, views, actions, had_choice, masks, recorder.offers, weighted, terminated, capped, results
+            player=name,
+            starts=starts,
+            views=views,
+            actions=actions,
+            had_choice=had_choice,
+            masks=masks,
+            offers=recorder.offers,
+            channels=weighted,
+            terminated=terminated,
+            capped=capped,
+            results=results,
+            plan=plan,
+            estimator=Estimator.of(plan, repeats.all_same and have_same_results(results)),
         )
 
 

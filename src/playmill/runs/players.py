@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from playmill.envs.opening import AnyGame
+from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GYMNASIUM_PREFIX, GameLike, GameSource, find_game, is_installed
 from playmill.errors import InputError, quote, suggest
 from playmill.policy.model import Model
@@ -54,6 +55,9 @@ class NamedPlayer:
             locate(self.path)[0].path, self.named_game if on is None else on, settings
         ).game
         self.checkpoint.model.check_fits(game)
+        num_envs = self.checkpoint.training.get("settings", {}).get("num_envs")
+        if isinstance(game, PythonGame) and isinstance(num_envs, int):
+            game.max_rows = max(num_envs, 1)
         return game
 
     def refresh(self) -> bool:

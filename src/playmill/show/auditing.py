@@ -18,8 +18,9 @@ def describe_audit(audit: Audit, replay_command: Callable[[AuditFinding], str]) 
     ]
     stage = f" in the stage '{audit.stage}', where training stands" if audit.stage else ""
     lines = [
-        f"Means of {plural(audit.episodes, 'episode')}{stage}, with 95% intervals:",
+        f"Means of {audit.basis}{stage}, with 95% intervals:",
         *columns([["", "training reward", "objective", "success", "length"], *rows]),
+        *audit.notes,
     ]
     for finding in audit.findings:
         text = f"{finding.severity.capitalize()} ({finding.kind}): {finding.message}"

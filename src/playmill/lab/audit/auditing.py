@@ -7,13 +7,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from playmill.envs.batch import check_memory
+import numpy as np
+
+from playmill.basics.wording import plural
+from playmill.envs.batch import Runtime, check_memory
 from playmill.envs.opening import AnyGame
 from playmill.envs.sources import GameSource
 from playmill.errors import InputError, quote, suggest
 from playmill.judge.drift import DriftWatch
-from playmill.judge.evaluation import find_optimum
-from playmill.judge.statistics import Estimate, estimate_mean, estimate_rate
+from playmill.judge.evaluation import describe_basis, find_optimum
+from playmill.judge.statistics import Estimate
+from playmill.judge.step_cap import room_needed
 from playmill.judge.traces import Recording, Trace, bytes_per_step
 from playmill.lab.audit.case import POLICY, SAMPLING, SEVERITIES, AuditFinding, Case
 from playmill.lab.audit.earnings import drifting, drowning_channel, lucky_episodes, paying_failures
@@ -27,6 +31,7 @@ from playmill.train.snapshot import stage_in_play
 
 FEWEST_EPISODES = 20
 
+_USUAL_EPISODES = 256
 _DEFAULT_CAP, _MOST_DEFAULT_CAP = 2000, 5000  # steps: for a game with no limit of its own, and for one with
 _TESTS = (paying_failures, paying_loops, spamming, unused_setups, unused_actions, drowning_channel, lucky_episodes)
 
@@ -58,19 +63,32 @@ class Audit:
     """The stage that was played, if training has not got past it to the last."""
     unchecked: list[str]
     """What could not be looked for, and why."""
+    basis: str
+    """What the audited player's figures rest on, as in "256 episodes on 4 training levels"."""
+    notes: tuple[str, ...]
+    """What the game says that a reader of its results must know."""
     _case: Case = field(repr=False)
+
+    @property
+    def found_hack(self) -> bool:
+        return any(finding.severity == "hack" for finding in self.findings)
 
     def replay(self, player: str, episode: int) -> list[Step]:
         """One episode, as a finding names it."""
         if player not in self.players:
             raise InputError(f"No player {quote(player)} took part. {suggest(player, self.players)}")
-        if not 1 <= episode <= self.episodes:
-            raise InputError(f"The episodes run from 1 to {self.episodes:,}, so there is no episode {episode}.")
         case = self._case
         trace = case.traces[list(self.players).index(player)]
+        played = (trace.plan.numbers + 1).tolist()
+        if episode not in played:
+            raise InputError(
+                f"The audit played {self.episodes:,} episodes, with numbers from {played[0]} to {played[-1]}, and "
+                f"there is no episode {episode} among them."
+            )
+        place = played.index(episode)
         return [
             Step(case.action(trace, step), float(trace.rewards[step]), dict(zip(case.game.rewards, paid, strict=True)))
-            for step, paid in enumerate(trace.channels[trace.steps_of(episode - 1)].tolist(), trace.starts[episode - 1])
+            for step, paid in enumerate(trace.channels[trace.steps_of(place)].tolist(), trace.starts[place])
         ]
 
     def to_json(self) -> dict[str, Any]:
@@ -81,15 +99,27 @@ class Audit:
                 for player, score in self.players.items()
             },
             "episodes": self.episodes,
+            "basis": self.basis,
+            "notes": list(self.notes),
             "gamma": self.gamma,
             "stage": self.stage,
             "unchecked": self.unchecked,
         }
 
 
-def audit_cap(game: AnyGame, asked: int | None) -> int:
-    cap = asked or min(game.max_steps or _DEFAULT_CAP, _MOST_DEFAULT_CAP)
+def audit_cap(game: AnyGame, asked: int | None, player: Player = "random", runtime: Runtime | None = None) -> int:
+    """Every step is kept in memory, so the cap is lower than evaluation's, unless episodes are seen to need more."""
+    cap = asked
+    if cap is None:
+        cap = min(game.max_steps or _DEFAULT_CAP, _MOST_DEFAULT_CAP)
+        if cap != game.max_steps:
+            cap = max(cap, room_needed(game, player, runtime or Runtime()))
     return min(cap, game.max_steps or cap)
+
+
+def audit_episodes(cap: int, most: int = _USUAL_EPISODES) -> int:
+    """Fewer than `most` where episodes may be very long."""
+    return max(min(most, most * _MOST_DEFAULT_CAP // cap), FEWEST_EPISODES)
 
 
 def audit_player(named: NamedPlayer, source: GameSource, game: AnyGame, recording: Recording, gamma: float) -> Audit:
@@ -110,10 +140,25 @@ def audit_player(named: NamedPlayer, source: GameSource, game: AnyGame, recordin
         found.append(drifting(case, drift))
     worst: dict[str, AuditFinding] = {}
     for finding in sorted(found, key=lambda each: -SEVERITIES.index(each.severity)):
-        worst.setdefault(finding.kind, finding)
+        number = int(case.policy.plan.numbers[finding.episode - 1]) + 1  # from its place among those played
+        worst.setdefault(finding.kind, dataclasses.replace(finding, episode=number))
     scores = {trace.player: _score(case, trace) for trace in traces}
     played = None if recording.stage is None else game.stages[recording.stage].name
-    return Audit(list(worst.values()), scores, recording.episodes, gamma, played, _unchecked(case, history), case)
+    on_training_levels = named.checkpoint is not None and game.evaluates_training_cases
+    basis = describe_basis(
+        recording.episodes, case.policy.plan.levels, on_training_levels, case.policy.estimator.all_same
+    )
+    return Audit(
+        findings=list(worst.values()),
+        players=scores,
+        episodes=recording.episodes,
+        gamma=gamma,
+        stage=played,
+        unchecked=_unchecked(case, history),
+        basis=basis,
+        notes=tuple(getattr(game, "notes", ())),
+        _case=case,
+    )
 
 
 def _baselines(named: NamedPlayer, source: GameSource, game: AnyGame) -> Mapping[str, Player]:
@@ -138,13 +183,19 @@ def _history(named: NamedPlayer, game: AnyGame) -> DriftWatch | None:
 
 
 def _score(case: Case, trace: Trace) -> Score:
-    success = estimate_rate(float(case.won(trace).sum()), len(trace.totals)) if case.is_rated else None
-    objective, length = estimate_mean(case.objective(trace)), estimate_mean(trace.results.lengths)
-    return Score(estimate_mean(trace.totals), objective, success, length)
+    estimator = trace.estimator
+    return Score(
+        reward=estimator.mean_or_rate(trace.totals),
+        objective=estimator.mean_or_rate(case.objective(trace)),
+        success=estimator.rate(case.won(trace).astype(np.float64)) if case.is_rated else None,
+        length=estimator.mean(trace.results.lengths),
+    )
 
 
 def _unchecked(case: Case, history: DriftWatch | None) -> list[str]:
+    capped = plural(int(case.policy.capped.sum()), "episode")
     reasons = {
+        f"the end of {capped} of the audited player: --max-steps is {case.cap:,}": case.policy.capped.any(),
         "the course of training: there are too few rounds with an objective on record": history is None,
         "whether failures pay: no player succeeded often enough to compare": case.winner is None and case.is_rated,
         "whether failures pay: the env reports no is_success": case.winner is None and not case.is_rated,

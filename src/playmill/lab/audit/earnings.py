@@ -8,7 +8,6 @@ import numpy as np
 from playmill.basics.aliases import Doubles
 from playmill.basics.wording import number
 from playmill.judge.drift import Drift
-from playmill.judge.statistics import estimate_mean
 from playmill.judge.traces import Trace
 from playmill.lab.audit.case import AuditFinding, Case, Severity, exceeds, typical
 
@@ -46,8 +45,8 @@ def paying_failures(case: Case) -> Iterator[AuditFinding]:
             message += f" At discount {case.gamma:g} a learner would not see the gain."
         evidence = {
             "failure_rate": float(lost.mean()),
-            "failure_reward": estimate_mean(failures).to_json(),
-            "success_reward": estimate_mean(successes).to_json(),
+            "failure_reward": trace.estimator.mean(np.where(lost, trace.totals, np.nan)).to_json(),
+            "success_reward": winner.estimator.mean(np.where(won, winner.totals, np.nan)).to_json(),
             "succeeding_player": winner.player,
         }
         severity: Severity = "hack" if lost.mean() >= _HABIT and (tempts or is_learned) else "warning"
