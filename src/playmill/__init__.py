@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from playmill.lab.bench import Speed
     from playmill.lab.check.findings import Checkup, Finding
     from playmill.lab.comparing import Comparison
-    from playmill.lab.report.diagnosis import Diagnosis
     from playmill.lab.scaffold import NewGame
     from playmill.lab.sweep.sweeping import Sweep
     from playmill.policy.export.writing import Export
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from playmill.show.report.page import Report
     from playmill.show.watching import Viewing
     from playmill.train.curriculum import CurriculumResult
+    from playmill.train.diagnosis import Diagnosis
     from playmill.train.run import TrainingResult
 else:
     # Python names a package's attribute after each subpackage once, when it first imports it. Get that over
@@ -62,7 +62,7 @@ _HOMES = {
     **dict.fromkeys(["Checkup", "Finding"], "lab.check.findings"),
     **dict.fromkeys(["compare", "report", "sweep"], "experiments"),
     "Comparison": "lab.comparing",
-    "Diagnosis": "lab.report.diagnosis",
+    "Diagnosis": "train.diagnosis",
     "Report": "show.report.page",
     "Sweep": "lab.sweep.sweeping",
     "Audit": "lab.audit.auditing",

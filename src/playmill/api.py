@@ -9,14 +9,15 @@ from typing import Any, overload
 
 from playmill.basics.settings import check_ranges, fill, plain_values
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
-from playmill.envs.opening import bytes_per_game, channel_weights
+from playmill.envs.opening import AnyGame, bytes_per_game, channel_weights
+from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameLike, find_game
 from playmill.errors import InputError
 from playmill.games.registry import registered_names
 from playmill.judge.evaluation import MOST_EPISODES, Evaluation, evaluate_beside_baselines
 from playmill.judge.searching import Manner, lookahead_for
 from playmill.judge.traces import Recording
-from playmill.lab.audit.auditing import FEWEST_EPISODES, Audit, audit_cap, audit_player
+from playmill.lab.audit.auditing import FEWEST_EPISODES, Audit, audit_cap, audit_episodes, audit_player
 from playmill.lab.bench import Speed, measure_speed
 from playmill.lab.check.checking import check_game
 from playmill.lab.check.findings import Checkup
@@ -62,7 +63,7 @@ def train(
     """
     source, seeds = find_game(game), _options(seeds=seeds).seeds
     layers, module = users_layers(source, preset, config, settings, game_settings or {})
-    plan, path = Plan.of(source, layers, module), None if out is None else Path(out).expanduser()
+    plan, path = Plan.of(source, layers, module, strict=True), None if out is None else Path(out).expanduser()
     with assemble() as team:
         launcher = Launcher(_observer(quiet), debug, team)
         return launcher.start(plan, path) if seeds is None else launcher.start_seeds(plan, path, seeds)
@@ -79,19 +80,21 @@ def resume(
     track: bool | None = None,
     on: GameLike | None = None,
     architecture: ArchitectureLike | None = None,
+    game_settings: Mapping[str, Any] | None = None,
     debug: bool = False,
     quiet: bool = False,
 ) -> TrainingResult | list[TrainingResult]:
     """Continue a run from its latest checkpoint. A new limit counts from the run's very start.
 
     `on` names the game, and `architecture` the network, if it is your own: a checkpoint never runs code by itself.
+    With another game or other `game_settings`, the agent goes on learning there, and the run records that game.
     A folder that was trained with `seeds` gives a list.
     """
     changes = {"total_timesteps": total_timesteps, "minutes": minutes, "threads": threads}
     changes |= {"workers": workers, "env_timeout": env_timeout, "track": track}
     with assemble() as team:
         launcher = Launcher(_observer(quiet), debug, team)
-        return launcher.resume(Path(run).expanduser(), Reopening(changes, on, architecture))
+        return launcher.resume(Path(run).expanduser(), Reopening(changes, on, architecture, game_settings or {}))
 
 
 @dataclass(frozen=True)
@@ -152,6 +155,7 @@ def evaluate(
     options = _options(episodes=episodes, seed=seed, num_envs=num_envs, max_steps=max_steps, **running)
     named = find_player(policy, architecture)
     game = named.open_game(on, game_settings or {})
+    _limit_envs(game, options.num_envs)
     check_memory(min(options.num_envs or 0, options.episodes) * bytes_per_game(game), "Lower num-envs.")
     return evaluate_beside_baselines(
         game,
@@ -172,11 +176,12 @@ def audit(
     on: GameLike | None = None,
     architecture: ArchitectureLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
-    episodes: int = 256,
+    episodes: int | None = None,
     seed: int = 1,
     max_steps: int | None = None,
     gamma: float | None = None,
     reward_weights: Mapping[str, float] | None = None,
+    num_envs: int | None = None,
     threads: int | None = None,
     workers: int | None = None,
     env_timeout: float | None = DEFAULT_ENV_TIMEOUT,
@@ -185,12 +190,15 @@ def audit(
 
     `gamma` and `reward_weights` are by default those of the policy's training, or else of the game's preset.
     """
-    running = {"threads": threads, "workers": workers, "env_timeout": env_timeout}
-    options = _options(episodes=episodes, seed=seed, max_steps=max_steps, **running)
+    running = {"num_envs": num_envs, "threads": threads, "workers": workers, "env_timeout": env_timeout}
+    options = _options(
+        episodes=FEWEST_EPISODES if episodes is None else episodes, seed=seed, max_steps=max_steps, **running
+    )
     check_ranges(options, ["episodes"], FEWEST_EPISODES)
     named = find_player(policy, architecture)
     source = named.source(on)
     game = named.open_game(source, game_settings or {})
+    _limit_envs(game, options.num_envs)
     trained_with = named.checkpoint and named.checkpoint.training.get("settings")
     values = trained_with or training_values(stored_layers(source, "default", None), game)
     asked = {"gamma": gamma, "reward_weights": reward_weights}
@@ -198,9 +206,9 @@ def audit(
     config = checked_config({name: getattr(usual, name) if value is None else value for name, value in asked.items()})
     kept = {name: weight for name, weight in usual.reward_weights.items() if name in game.rewards}
     weights = channel_weights(game, kept if reward_weights is None else kept | config.reward_weights)
-    recording = Recording(
-        options.episodes, options.seed, audit_cap(game, options.max_steps), weights, options.runtime()
-    )
+    cap = audit_cap(game, options.max_steps, named.player, options.runtime())
+    count = audit_episodes(cap) if episodes is None else options.episodes
+    recording = Recording(count, options.seed, cap, weights, options.runtime())
     return audit_player(named, source, game, recording, config.gamma)
 
 
@@ -276,6 +284,7 @@ def bench(
     """Measure a game's steps a second under random legal play."""
     options = _options(num_envs=num_envs, threads=threads, workers=workers, env_timeout=env_timeout, seconds=seconds)
     built = find_game(game).build(game_settings or {}).game
+    _limit_envs(built, options.num_envs)
     return measure_speed(built, options.num_envs, options.runtime(), options.seconds)
 
 
@@ -285,12 +294,14 @@ def check(
     game_settings: Mapping[str, Any] | None = None,
     seed: int = 1,
     seconds: float = 3.0,
+    num_envs: int | None = None,
     env_timeout: float | None = DEFAULT_ENV_TIMEOUT,
     debug: bool = False,
 ) -> Checkup:
     """Play a game at random for about `seconds`, and report what is wrong with it."""
-    options = _options(seed=seed, seconds=seconds, env_timeout=env_timeout, debug=debug, workers=0)
+    options = _options(seed=seed, seconds=seconds, num_envs=num_envs, env_timeout=env_timeout, debug=debug, workers=0)
     built = find_game(game).build(game_settings or {}).game
+    _limit_envs(built, options.num_envs)
     return check_game(built, options.seed, options.seconds, options.runtime())
 
 
@@ -312,5 +323,11 @@ def list_games() -> list[dict[str, Any]]:
     ]
 
 
+def _limit_envs(game: AnyGame, num_envs: int | None) -> None:
+    """Nothing opens more copies of a Python env than the user has asked for, as it may allow no more."""
+    if num_envs is not None and isinstance(game, PythonGame):
+        game.max_rows = num_envs
+
+
 def _observer(quiet: bool) -> Observer:
-    return Observer() if quiet else make_dashboard(sys.stderr)
+    return Observer() if quiet or sys.stderr is None else make_dashboard(sys.stderr)

@@ -12,7 +12,7 @@ import pytest
 
 import playmill
 from playmill.cli.main import main
-from support import PLAYMILL, command, command_json, games
+from support import PLAYMILL, command, command_json, games, planted
 from support.rings import item, price_everything
 
 QUICK = ["--total-timesteps", "20000", "--final-episodes", "100"]
@@ -51,6 +51,13 @@ def test_results_are_shown_with_intervals_and_what_was_used(run):
     assert re.search(r"cost +1\d\d\.\d \(1\d\d\.\d to 1\d\d\.\d\)", printed)
     assert re.search(r"\d\.\d\d +Essence of the Body", printed)
     assert "Capped episodes count only as far" in run("eval", "poe2@scripted", "--max-steps", 3)[1]
+
+
+def test_an_audit_that_finds_a_hack_exits_with_1(run):
+    audit = ["audit", f"{planted.__file__}:Corridor@random", "--gamma", 0.99, "--workers", 0, "--json"]
+    status, printed, _ = run(*audit)
+    assert (status, json.loads(printed)["findings"][0]["severity"]) == (1, "hack")
+    assert run(*audit, "--game.back", 1.5)[0] == 0
 
 
 def test_games_bench_and_odds(run, tmp_path):

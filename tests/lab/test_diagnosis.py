@@ -8,9 +8,9 @@ import playmill
 from playmill.envs.batch import Runtime
 from playmill.judge.statistics import estimate_rate
 from playmill.lab.collection import collect_runs
-from playmill.lab.report.diagnosis import Symptoms, diagnose
 from playmill.lab.report.dossier import Dossier
 from playmill.lab.retrial import Retrial
+from playmill.train.diagnosis import Symptoms, diagnose
 from support.planted import Corridor, Lottery
 
 ENV = {"total_timesteps": 20_000, "num_envs": 32, "num_steps": 16, "workers": 0}
@@ -45,6 +45,6 @@ def test_a_healthy_run_has_no_warning(tmp_path, game):
 def test_a_gap_to_the_test_levels_is_named(tmp_path):
     healthy = examine(tmp_path, "cartpole", total_timesteps=1_000_000, game_settings={"max_steps": 100})
     assert healthy.diagnoses == []
-    worse = replace(healthy.sampled, success=estimate_rate(40, 100))
+    worse = replace(healthy.sampled, success=estimate_rate(40, 100), levels=100)
     found = diagnose(Symptoms(healthy.shown.config, healthy.curves[0], 0, 0, healthy.greedy, sampled=worse))
     assert [each.kind for each in found] == ["test-gap"]

@@ -5,6 +5,7 @@ import inspect
 import re
 import shlex
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from playmill import api
@@ -27,6 +28,7 @@ from playmill.cli.output import Output, help_for, output
 from playmill.envs.sources import GameSource, find_game
 from playmill.errors import InputError, quote
 from playmill.lab.audit.case import AuditFinding
+from playmill.runs.folder import SeedsFolder
 from playmill.runs.players import find_player
 from playmill.show import text
 from playmill.show.auditing import describe_audit, describe_replay
@@ -55,13 +57,27 @@ def train(argv: list[str]) -> Output:
 
 
 def resume(argv: list[str]) -> Output:
-    """Continue a run from its latest checkpoint, and end where an unbroken run would."""
+    """Continue a run from its latest checkpoint, and end where an unbroken run would. It takes --game.NAME."""
     arguments = split(argv, "resume RUN", ResumeFlags)
     if arguments.wants_help:
         return help_for(arguments, resume, ResumeFlags())
-    arguments.check_known()
-    result = api.resume(arguments.positional(), **arguments.values(ResumeFlags))
+    run = arguments.positional()
+    flags = arguments.values(ResumeFlags)
+    game_settings = {}
+    if any(name.startswith(GAME_PREFIX) for name in arguments.flags):
+        game_settings = game_flags(arguments, _game_of_run(run, flags.get("on")))
+    else:
+        arguments.check_known()
+    result = api.resume(run, game_settings=game_settings, **flags)
     return _trained(arguments, result)
+
+
+def _game_of_run(run: str, on: str | None) -> GameSource:
+    if on is not None:
+        return find_game(on)
+    folder = SeedsFolder(Path(run).expanduser())
+    seeds = folder.seeds()
+    return find_player(folder.run(seeds[0]).path if seeds else run).source(None)
 
 
 def _trained(arguments: Arguments, result: TrainingResult | list[TrainingResult]) -> Output:
@@ -83,7 +99,7 @@ def evaluate(argv: list[str]) -> Output:
 
 
 def audit(argv: list[str]) -> Output:
-    """Play a policy and the baselines, and report how the reward is or could be gamed."""
+    """Play a policy and the baselines, and report how the reward can be gamed. A hack makes the exit status 1."""
     arguments = split(argv, "audit POLICY", AuditFlags)
     if arguments.wants_help:
         return help_for(arguments, audit, AuditFlags())
@@ -100,7 +116,8 @@ def audit(argv: list[str]) -> Output:
         return shlex.join(["playmill", "audit", *argv, "--replay", f"{finding.player}:{finding.episode}"])
 
     findings = [{**finding.to_json(), "replay": command(finding)} for finding in result.findings]
-    return output(arguments, describe_audit(result, command), {**result.to_json(), "findings": findings})
+    shown = output(arguments, describe_audit(result, command), {**result.to_json(), "findings": findings})
+    return shown._replace(failed=result.found_hack)
 
 
 def watch(argv: list[str]) -> Output:

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from importlib.metadata import entry_points, version
 
+from playmill.basics.streams import survive_lost_readers
 from playmill.errors import InputError, PlaymillError, quote, suggest
 
 _DONE, _FAULT, _BAD_INPUT, _INTERRUPTED = 0, 1, 2, 130
@@ -41,6 +42,7 @@ def program() -> int:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # its idle threads spin for 2 to this power of cycles
     gc.set_threshold(_YOUNG_OBJECTS)
     atexit.register(gc.freeze)  # or the last collection goes through all of Numba
+    survive_lost_readers()
     return main()
 
 
@@ -59,9 +61,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _BAD_INPUT if isinstance(error, InputError) else _FAULT
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _FAULT
     finally:
         logger.removeHandler(handler)
     return status
@@ -103,13 +102,12 @@ def _printing_to_standard_error() -> Iterator[None]:
     """Whatever a user's game prints must not get into the JSON, be it from Python, from C or from a child process."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))
-        with contextlib.suppress(OSError):  # a stream is closed
-            output = os.dup(1)
-            stack.callback(os.close, output)
-            os.dup2(2, 1)
-            stack.callback(os.dup2, output, 1)
-            if os.name == "posix":
-                stack.callback(ctypes.CDLL(None).fflush, None)
+        output = os.dup(1)
+        stack.callback(os.close, output)
+        os.dup2(2, 1)
+        stack.callback(os.dup2, output, 1)
+        if os.name == "posix":
+            stack.callback(ctypes.CDLL(None).fflush, None)
         yield
 
 

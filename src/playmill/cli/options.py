@@ -58,7 +58,7 @@ class ResumeFlags(DebugFlags, ModuleFlags):
     track: bool = False
     """Start sending the metrics to Weights & Biases, or with --no-track stop. By default, as the run did."""
     on: str | None = None
-    """The game, if it is not an installed one: a checkpoint never runs code by itself."""
+    """The game, if it is not an installed one: a checkpoint never runs code by itself. It may be a changed one."""
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,9 @@ class EvalFlags(SearchFlags, DebugFlags, EnvFlags, ModuleFlags):
     sample: bool = False
     """Sample actions as in training, where the default is the greedy action."""
     max_steps: int | None = None
-    """Stop an episode here and report it as capped. By default, the game's own limit, or else 10,000."""
+    """Stop an episode here and report it as capped. By default, the game's own limit, or else at least 10,000."""
     num_envs: int | None = None
-    """Games played side by side. The result does not depend on it."""
+    """Games played side by side. The result does not depend on it. By default, no more Python envs than the run had."""
     threads: int | None = None
     """By default, one for each core. The result does not depend on it."""
 
@@ -93,16 +93,18 @@ class EvalFlags(SearchFlags, DebugFlags, EnvFlags, ModuleFlags):
 class AuditFlags(EnvFlags, ModuleFlags):
     on: str | None = None
     """The game to play, if not the installed one that the policy was trained on."""
-    episodes: int = 256
-    """How many episodes each player plays."""
+    episodes: int | None = None
+    """How many episodes each player plays. By default 256, or fewer if they are very long."""
     seed: int = 1
     """Picks the episodes. They are those that eval plays with this seed."""
     max_steps: int | None = None
-    """Stop an episode here. By default, the game's own limit up to 5,000, or else 2,000."""
+    """Stop an episode here. By default, the game's own limit up to 5,000, or else 2,000, or as long as training saw."""
     gamma: float | None = None
     """The discount to judge by. By default, that of the policy's training, or else of the game's preset."""
     reward_weights: dict[str, float] | None = None
     """Other weights for reward channels than those of training, as in --reward-weights time=0."""
+    num_envs: int | None = None
+    """The most copies of a Python env to open at once. By default, no more than the run had."""
     threads: int | None = None
     """By default, one for each core. The result does not depend on it."""
     replay: str | None = None
@@ -155,6 +157,8 @@ class CheckFlags(DebugFlags):
     """Picks the episodes."""
     seconds: float = 3.0
     """About how long to play. Longer finds rarer faults."""
+    num_envs: int | None = None
+    """The most copies of a Python env to open at once."""
     env_timeout: float | None = DEFAULT_ENV_TIMEOUT
     """Seconds that the game may take to answer before it counts as hung."""
 

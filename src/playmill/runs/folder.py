@@ -8,7 +8,9 @@ import logging
 import os
 import platform
 import re
+import shlex
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from importlib import metadata
@@ -18,16 +20,24 @@ from typing import Any
 import filelock
 
 from playmill.basics.files import PARTIAL_SUFFIX, files_in, parse_json, read_text, write_atomically
+from playmill.basics.wording import printable
+from playmill.envs.sources import is_installed
 from playmill.errors import InputError, PlaymillError, suggest
-from playmill.runs.checkpoint import FORMAT_VERSION, Checkpoint, encode_checkpoint
+from playmill.policy.settings import ARCHITECTURES
+from playmill.runs.checkpoint import Checkpoint, encode_checkpoint
 from playmill.runs.stored_game import StoredGame
 
 LATEST, BEST = "latest", "best"
 MOST_SEEDS = 1000
+FORMAT_VERSION = 1  # of the JSON files. A checkpoint has a format of its own.
 
 RESULT = "result.json"
 
-_CHECKPOINTS, _SEEDS = "checkpoints", "seeds.json"
+_CHECKPOINTS = "checkpoints"
+_INPUTS = "inputs"
+_DESCRIPTION = "run.json"
+_SEEDS = "seeds.json"
+_LOCK = ".lock"
 _PACKAGES = ("playmill", "numpy", "numba", "llvmlite", "torch")
 _LOCK_SECONDS = 0.2  # `is_training` may be holding the lock for a moment
 
@@ -45,45 +55,70 @@ class RunFolder:
 
     @property
     def is_training(self) -> bool:
-        if not os.path.isfile(self.path / ".lock"):
+        if not os.path.isfile(self.path / _LOCK):
             return False
         try:
-            with filelock.FileLock(self.path / ".lock", timeout=_LOCK_SECONDS):
+            with filelock.FileLock(self.path / _LOCK, timeout=_LOCK_SECONDS):
                 return False
         except OSError as error:
             return isinstance(error, filelock.Timeout)
 
-    def discard_unsaved(self) -> None:
-        """Empty the folder of a run that was killed before its first checkpoint, when it held only these."""
-        for name in (_CHECKPOINTS, "inputs"):
-            if not (self.is_training or any((self.path / _CHECKPOINTS).glob("*.safetensors"))):
-                shutil.rmtree(self.path / name, ignore_errors=True)
-        if not self.is_training:
-            (self.path / ".lock").unlink(missing_ok=True)
+    @property
+    def is_unused(self) -> bool:
+        """Whether the folder is new, empty, or all that a run left which was killed before its first checkpoint."""
+        if not os.path.exists(self.path):
+            return True
+        if not self.path.is_dir():
+            return False
+        names = _kept_names(self.path)
+        if _LOCK in names or "game" in self._description():  # these mark what lies beside them as a run's own
+            names -= {_LOCK, _INPUTS, _DESCRIPTION}
+        checkpoints = self.path / _CHECKPOINTS
+        if checkpoints.is_dir() and not _kept_names(checkpoints):
+            names.remove(_CHECKPOINTS)
+        return not names
 
-    def create(self, game: StoredGame) -> None:
-        """Claim the folder, which must be new or empty, and copy in the files that the game's settings name."""
+    @contextlib.contextmanager
+    def created(self, game: StoredGame) -> Iterator[None]:
+        """Claim and lock the folder, which must be unused, and copy in the files that the game's settings name."""
         check_unused(self.path)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            (self.path / _CHECKPOINTS).mkdir()  # of two runs that start at once, only one gets past this
         except OSError as error:
             raise InputError(f"Cannot make the run folder {self.path}: {error.strerror}. Give another --out.") from None
-        with self.writing():
-            for setting in game.files:
-                copy = game.copy_of(setting, self.path)
-                copy.parent.mkdir(parents=True)
-                if not (original := Path(game.settings[setting])).is_dir():
-                    write_atomically(copy, original.read_bytes())
+        with self.locked():
+            check_unused(self.path)  # another run may have come and gone since
+            with self.writing():
+                (self.path / _DESCRIPTION).unlink(missing_ok=True)
+                shutil.rmtree(self.path / _INPUTS, ignore_errors=True)
+                (self.path / _CHECKPOINTS).mkdir(exist_ok=True)
+            self.copy_inputs(game)
+            yield
+
+    def copy_inputs(self, game: StoredGame) -> None:
+        """Keep a copy of each file or folder that the game's settings name. Earlier checkpoints keep theirs."""
+        for setting in game.files:
+            copy = game.copy_of(setting, self.path)
+            original = Path(game.settings[setting])
+            if copy.exists():
+                if _contents(copy) == _contents(original):
                     continue
-                copy.mkdir()
-                for file in files_in(original):
-                    (copy / file.name).write_bytes(file.read_bytes())
+                raise InputError(f"The run already keeps another {copy}. Give {original} a name of its own.")
+            with self.writing():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                if original.is_dir():
+                    partial = Path(tempfile.mkdtemp(PARTIAL_SUFFIX, ".", copy.parent))
+                    for file in files_in(original):
+                        (partial / file.name).write_bytes(file.read_bytes())
+                    partial.chmod(copy.parent.stat().st_mode)
+                    partial.rename(copy)
+                else:
+                    write_atomically(copy, original.read_bytes())
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Be the only process that trains here. The system frees the lock of one that is killed."""
-        lock = filelock.FileLock(self.path / ".lock")
+        lock = filelock.FileLock(self.path / _LOCK)
         try:
             lock.acquire(timeout=_LOCK_SECONDS)
         except filelock.Timeout:
@@ -91,8 +126,11 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"Cannot write to the run folder {self.path}: {error.strerror}.") from None
         try:
-            for leftover in self.path.rglob(f".*{PARTIAL_SUFFIX}"):
-                leftover.unlink()
+            for leftover in list(self.path.rglob(f".*{PARTIAL_SUFFIX}")):
+                if leftover.is_dir():
+                    shutil.rmtree(leftover)
+                else:
+                    leftover.unlink()
             yield
         finally:
             lock.release()
@@ -105,7 +143,7 @@ class RunFolder:
         except OSError as error:
             message = f"Cannot write to {self.path}: {error.strerror or error}."
             if self.can_resume:
-                message += f" The last checkpoint is whole. Make room, then run: playmill resume {self.path}"
+                message += f" The last checkpoint is whole. Make room, then run: {self.command('resume')}"
             raise PlaymillError(message) from None
 
     def describe(self, game: StoredGame, settings: Mapping[str, Any]) -> None:
@@ -114,7 +152,47 @@ class RunFolder:
         for package in _PACKAGES:
             with contextlib.suppress(metadata.PackageNotFoundError):
                 versions[package] = metadata.version(package)
-        self.write_json("run.json", {"game": dataclasses.asdict(game), "settings": settings, "versions": versions})
+        contents = {"game": dataclasses.asdict(game), "earlier_games": self.earlier_games, "settings": settings}
+        self.write_json(_DESCRIPTION, contents | {"versions": versions})
+
+    @property
+    def earlier_games(self) -> list[Any]:
+        """Those that the run trained on before it was resumed on another, each with the steps at which it left."""
+        earlier = self._description().get("earlier_games")
+        return earlier if isinstance(earlier, list) else []
+
+    def leave_game(self, game: StoredGame, steps: int) -> None:
+        """Record that the run goes on in another game than this one, whose final result then no longer holds."""
+        entry = {"game": dataclasses.asdict(game), "until_steps": steps}
+        earlier = [each for each in self.earlier_games if each != entry]
+        self.write_json(_DESCRIPTION, self._description() | {"earlier_games": [*earlier, entry]})
+        with self.writing():
+            (self.path / RESULT).unlink(missing_ok=True)
+
+    def _description(self) -> dict[str, Any]:
+        try:
+            return self.read_json(_DESCRIPTION)
+        except InputError:
+            return {}
+
+    def command(self, verb: str, path: Path | None = None) -> str:
+        """What to type for `verb` on this run, or on the folder `path` that holds it. It names the run's own code."""
+        described = self._description()
+        code = {}
+        with contextlib.suppress(KeyError, TypeError):  # there is no description, or it is damaged
+            if not is_installed(str(described["game"]["name"])):
+                code["on"] = str(described["game"]["name"])
+            if described["settings"]["architecture"] not in ARCHITECTURES:
+                code["architecture"] = str(described["settings"]["architecture"])
+        folder = str(path or self.path)
+        if any(name.startswith("__main__:") for name in code.values()):  # only the user's script can reach these
+            names = {key: name.removeprefix("__main__:") for key, name in code.items()}
+            arguments = [f"{key}={name if name != code[key] else repr(name)}" for key, name in names.items()]
+            return printable(f"playmill.{verb}({folder!r}, {', '.join(arguments)})")
+        if folder.startswith(("-", "~")):
+            folder = f".{os.sep}{folder}"
+        flags = [word for key, name in code.items() for word in (f"--{key}", name)]
+        return printable(shlex.join(["playmill", verb, folder, *flags]))
 
     def write_json(self, name: str, contents: Mapping[str, Any]) -> None:
         with self.writing():
@@ -146,8 +224,19 @@ class SeedsFolder:
     def run(self, seed: int) -> RunFolder:
         return RunFolder(self.path / f"seed-{seed}")
 
+    @property
+    def is_unused(self) -> bool:
+        """Whether it holds only what `train --seeds` left when it was killed before its first checkpoint."""
+        runs = [self.run(seed) for seed in self.seeds()]
+        names = {_SEEDS, *(run.path.name for run in runs)}
+        return bool(runs) and _kept_names(self.path) <= names and all(run.is_unused for run in runs)
+
+    def command(self, verb: str) -> str:
+        return self.run(self.seeds()[0]).command(verb, self.path)
+
     def create(self, seeds: list[int]) -> None:
-        check_unused(self.path)
+        if not self.is_unused:
+            check_unused(self.path)
         make_folder(self.path)
         RunFolder(self.path).write_json(_SEEDS, {"seeds": seeds})
 
@@ -163,7 +252,7 @@ class SeedsFolder:
         try:
             yield
         except KeyboardInterrupt:
-            logging.getLogger("playmill").warning(f"To go on with all the seeds, run: playmill resume {self.path}")
+            logging.getLogger("playmill").warning(f"To go on with all the seeds, run: {self.command('resume')}")
             raise
         except InputError:
             with contextlib.suppress(OSError):  # settings that were refused leave the name free
@@ -179,11 +268,25 @@ def make_folder(path: Path) -> None:
         raise InputError(f"Cannot make the folder {path}: {error.strerror}. Give another --out.") from None
 
 
+def _contents(path: Path) -> bytes | dict[str, bytes]:
+    return {file.name: file.read_bytes() for file in files_in(path)} if path.is_dir() else path.read_bytes()
+
+
+def _kept_names(folder: Path) -> set[str]:
+    """Of what a folder holds, without the files that a killed process left half-written."""
+    names = (each.name for each in folder.iterdir())
+    return {name for name in names if not (name.startswith(".") and name.endswith(PARTIAL_SUFFIX))}
+
+
 def check_unused(path: Path) -> None:
-    if os.path.exists(path) and not (path.is_dir() and not any(path.iterdir())):
-        has_begun = RunFolder(path).can_resume or os.path.isfile(path / _SEEDS)
-        resume = f", or go on with: playmill resume {path}" if has_begun else "."
-        raise InputError(f"{path} already exists, and a run never overwrites anything. Give another --out{resume}")
+    run = RunFolder(path)
+    if run.is_unused:
+        return
+    remedy = "Give another --out."
+    if run.can_resume or SeedsFolder(path).seeds():
+        begun = run if run.can_resume else SeedsFolder(path)
+        remedy = f"Give another --out, or go on with: {begun.command('resume')}"
+    raise InputError(f"{path} already exists, and a run never overwrites anything. {remedy}")
 
 
 def fresh_path(name: str) -> Path:
@@ -201,6 +304,10 @@ def locate(policy: str | os.PathLike[str]) -> tuple[RunFolder, Path]:
         if seeds := SeedsFolder(path).seeds():
             raise InputError(
                 f"{path} holds a run for each seed. Name one, such as {SeedsFolder(path).run(seeds[0]).path}."
+            )
+        if not run.can_resume and run.is_unused and any(path.iterdir()):
+            raise InputError(
+                f"The run in {path} was stopped before its first checkpoint. Give its train command again."
             )
         if not run.can_resume:
             raise InputError(f"{path} is not a run folder: it has no {_CHECKPOINTS}/{LATEST}.safetensors.")

@@ -1,5 +1,6 @@
 """Training as it happens: a live panel on a terminal, and plain lines anywhere else."""
 
+import contextlib
 import math
 import time
 from collections import deque
@@ -59,6 +60,8 @@ class _Dashboard(Observer):
         if info.workers is not None:
             facts.append(f"envs in {plural(info.workers, 'worker') if info.workers else 'this process'}")
         self._say(f"Training {info.name} {masks}: {', '.join(facts)}.")
+        for line in info.choices:
+            self._say(line)
         if info.about:
             self._say(info.about)
 
@@ -80,7 +83,7 @@ class _Dashboard(Observer):
         success = f", success {evaluation.success.mean:.1%}" if evaluation.success else ""
         self._evaluation = (
             f"Greedy at {count(steps)} steps: return {interval(evaluation.episode_return)}"
-            f"{success}{capped}{', the best so far' * is_best}"
+            f"{success}{capped}{', on training levels' * evaluation.on_training_levels}{', the best so far' * is_best}"
         )
 
     def warned(self, message: str) -> None:
@@ -152,7 +155,8 @@ class _PlainLines(_Dashboard):
         self._say(self._evaluation)
 
     def _say(self, line: str) -> None:
-        print(line, file=self._stream, flush=True)
+        with contextlib.suppress(OSError):  # training does not depend on its reader
+            print(line, file=self._stream, flush=True)
 
     def _show(self) -> None:
         figures = {name: text for name, text in self._episode_figures().items() if ":" not in name}

@@ -13,6 +13,7 @@ from playmill.lab.check.findings import Checkup
 from playmill.lab.scaffold import NewGame
 from playmill.policy.export.writing import Export
 from playmill.show.watching import Viewing
+from playmill.train.diagnosis import Diagnosis
 from playmill.train.run import TrainingResult
 
 _MOST_OPTIONS_SHOWN = 12
@@ -34,11 +35,18 @@ def evaluation_rows(players: Sequence[Evaluation]) -> list[list[str]]:
     """A column for each player."""
 
     def cell(player: Evaluation, name: str) -> str:
-        return interval(player.figures[name], rate=name == "success") if name in player.figures else "not reported"
+        if name not in player.figures:
+            return "not reported"
+        unit = "levels" if (player.levels or 0) > 1 else "episodes"
+        return interval(player.figures[name], rate=name == "success", unit=unit)
+
+    def title(player: Evaluation) -> str:
+        has_as_many = player.episodes == players[0].episodes
+        return player.mode if has_as_many else f"{player.mode}, {plural(player.episodes, 'episode')}"
 
     names = dict.fromkeys([*players[0].metrics, "return", "success", "length"])
     return [
-        ["", *(player.mode for player in players)],
+        ["", *map(title, players)],
         *([name, *(cell(player, name) for player in players)] for name in names),
         ["capped", *(f"{player.capped:,} at {player.max_steps:,} steps" for player in players)],
     ]
@@ -50,13 +58,21 @@ def optimum_words(best: Optimality) -> str:
 
 
 def describe_evaluation(evaluation: Evaluation) -> str:
-    """The estimates, with the scripted player's beside them, and what was used."""
-    players = [evaluation, evaluation.scripted] if evaluation.scripted else [evaluation]
-    lines = [f"Means of {evaluation.episodes:,} episodes, with 95% intervals:", *columns(evaluation_rows(players))]
+    """The estimates beside those of the baselines, and what was used. Sampled play is shown if it differs."""
+    sampled = evaluation.sampled if evaluation.sampled and evaluation.sampled.differs_from(evaluation) else None
+    players = [each for each in (evaluation, sampled, evaluation.scripted, evaluation.random) if each]
+    over = " over levels" if (evaluation.levels or 0) > 1 else ""
+    lines = [f"Means of {evaluation.basis}, with 95% intervals{over}:", *columns(evaluation_rows(players))]
+    lines += evaluation.notes
+    if evaluation.all_same:
+        lines.append("Luck made no difference between these episodes, so they count as one.")
     if evaluation.optimum:
         lines.append(optimum_words(evaluation.optimum))
-    if any(player.capped for player in players):
-        lines.append("Capped episodes count only as far as they got, so these means are not those of whole episodes.")
+    if any(player.capped for player in players if player is not evaluation.random):
+        lines.append(
+            "Capped episodes count only as far as they got, so these means are not those of whole episodes. "
+            "eval --max-steps raises the cap."
+        )
     for part, uses in evaluation.actions.items():
         shown = [(name, use) for name, use in uses.items() if use >= _LEAST_USE_SHOWN][:_MOST_OPTIONS_SHOWN]
         if rest := list(uses.values())[len(shown) :]:
@@ -85,19 +101,51 @@ def describe_training(result: TrainingResult) -> str:
         else:
             parts.append(f"It passed all {total} stages in {curriculum.changes[-1].seconds:.1f} s.")
     if result.evaluation:
-        parts.append(describe_evaluation(result.evaluation))
+        parts += [describe_evaluation(result.evaluation), _verdict(result.evaluation, result.diagnosis)]
     return "\n\n".join(parts)
 
 
+def _verdict(evaluation: Evaluation, diagnosis: Diagnosis | None) -> str:
+    """Whether the agent learned, and what to change."""
+    where = " on the training levels" if evaluation.on_training_levels else ""
+    if not evaluation.beats_random:
+        lines = [f"The agent is not clearly better than random play{where}."]
+    elif evaluation.random and evaluation.beats(evaluation.random):
+        lines = [f"The agent beats random play{where}."]
+    else:
+        lines = [f"The agent beats random play{where}, but only when it samples its actions."]
+    if diagnosis is not None and diagnosis.kind == "no-learning":  # which the first line has just said
+        lines.append(diagnosis.remedy)
+    elif diagnosis is not None:
+        lines.append(_diagnosis_words(diagnosis))
+    return "\n".join(lines)
+
+
+def _diagnosis_words(diagnosis: Diagnosis) -> str:
+    return f"{diagnosis.severity.capitalize()} ({diagnosis.kind}): {diagnosis.message} {diagnosis.remedy}"
+
+
 def describe_seeds(results: list[TrainingResult]) -> str:
-    rows = [["seed", "steps", "seconds", "return", "success"]]
+    rows = [["seed", "steps", "seconds", "return", "sampled", "success", "beats random", "diagnosis"]]
     for each in results:
         final = each.evaluation
-        figures = [final and interval(final.episode_return), final and final.success and f"{final.success.mean:.1%}"]
+        figures = [
+            final and interval(final.episode_return),
+            final and final.sampled and number(final.sampled.episode_return.mean),
+            final and final.success and f"{final.success.mean:.1%}",
+            final and ("yes" if final.beats_random else "not clearly"),
+            each.diagnosis and each.diagnosis.kind,
+        ]
         rows.append([str(each.seed), f"{each.steps:,}", f"{each.seconds:.1f}", *(text or "-" for text in figures)])
     lines = [f"The runs are in {results[0].run.parent}", *columns(rows)]
-    if len(returns := [each.evaluation.episode_return.mean for each in results if each.evaluation]) > 1:
-        lines.append(f"Mean return over seeds, with its 95% interval: {interval(estimate_mean(np.array(returns)))}")
+    finals = [each.evaluation for each in results if each.evaluation]
+    if finals:
+        lines += [f"Each return is the greedy policy's, over {finals[0].basis}.", *finals[0].notes]
+    if len(finals) > 1:
+        mean = estimate_mean(np.array([each.episode_return.mean for each in finals]))
+        lines.append(f"Mean return over seeds, with its 95% interval: {interval(mean, unit='seeds')}")
+    first_of_each_kind = {each.diagnosis.kind: each.diagnosis for each in reversed(results) if each.diagnosis}
+    lines += map(_diagnosis_words, first_of_each_kind.values())
     return "\n".join(lines)
 
 

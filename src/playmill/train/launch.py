@@ -1,12 +1,14 @@
 """From settings to a finished run: a new one, one for each of several seeds, or one that is resumed."""
 
+import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from playmill.basics.settings import convert
 from playmill.envs.opening import rows_for
+from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameLike, GameSource, LoadedGame
 from playmill.errors import InputError
 from playmill.policy.own import ArchitectureLike, find_architecture, stored_module
@@ -15,13 +17,17 @@ from playmill.runs.checkpoint import Checkpoint
 from playmill.runs.folder import LATEST, RunFolder, SeedsFolder, check_unused, fresh_path, locate
 from playmill.runs.stored_game import StoredGame
 from playmill.train.config import Config, checked_config
-from playmill.train.layering import Layers, training_values
+from playmill.train.effects import check_effects
+from playmill.train.layering import Layers
 from playmill.train.observer import Observer
 from playmill.train.ppo import Trainer
+from playmill.train.resolve import resolve_config
 from playmill.train.run import Run, TrainingResult, follow
-from playmill.train.setup import check_settings, fit_to_game, new_model
+from playmill.train.setup import check_settings, new_model
 from playmill.train.sharing import check_agreement, leaders_checkpoint
 from playmill.train.snapshot import Bookmarks, restore
+
+_log = logging.getLogger("playmill")
 
 
 @dataclass(frozen=True)
@@ -31,17 +37,25 @@ class Plan:
     loaded: LoadedGame
     config: Config
     module: type | None  # the user's own network
+    has_new_settings: bool = False  # whether the user gave game settings on resuming
+    choices: tuple[str, ...] = ()  # sentences on what presets and the architecture chose for the user
+
+    def __post_init__(self) -> None:
+        if isinstance(self.loaded.game, PythonGame):
+            self.loaded.game.max_rows = self.config.num_envs
 
     @classmethod
-    def of(cls, source: GameSource, layers: Layers, module: type | None = None) -> "Plan":
-        """`module` is the class that the layers' architecture names, if the user passed it."""
+    def of(cls, source: GameSource, layers: Layers, module: type | None = None, *, strict: bool = False) -> "Plan":
+        """`module` is the class that the layers' architecture names, if the user passed it.
+
+        `strict` refuses a setting of the user's that would have no effect.
+        """
         name, module = find_architecture(module or layers.training.get("architecture", Config.architecture))
         layers.training |= {"architecture": name} if "architecture" in layers.training else {}
         convert(Config, layers.training)  # a mistyped setting need not wait for the game to be built
         loaded = source.build(layers.game)
-        config = fit_to_game(checked_config(training_values(layers, loaded.game)), loaded.game, layers.training)
-        check_settings(loaded.game, config)
-        return cls(loaded, config, module)
+        config, choices = resolve_config(layers, loaded.game, strict=strict)
+        return cls(loaded, config, module, choices=choices)
 
     def with_seed(self, seed: int) -> "Plan":
         return replace(self, config=replace(self.config, seed=seed))
@@ -62,16 +76,19 @@ class Reopening:
     changes: Mapping[str, Any]
     on: GameLike | None = None
     architecture: ArchitectureLike | None = None
+    game_settings: Mapping[str, Any] = field(default_factory=dict)
 
     def plan(self, checkpoint: Checkpoint, folder: RunFolder) -> Plan:
         layers = Layers(dict(checkpoint.training.get("settings", {})))
-        config = checked_config(layers.add({k: v for k, v in self.changes.items() if v is not None}, {}).training)
-        loaded = checkpoint.game.open(folder.path, self.on, {})
+        changes = {name: value for name, value in self.changes.items() if value is not None}
+        config = checked_config(layers.add(changes, {}).training)
+        loaded = checkpoint.game.open(folder.path, self.on, self.game_settings)
         checkpoint.model.check_fits(loaded.game)
         if rows_for(loaded.game, config.num_envs) != config.num_envs:
             raise InputError(f"The run has {config.num_envs} games side by side, which this env cannot fill exactly.")
         check_settings(loaded.game, config)
-        return Plan(loaded, config, stored_module(checkpoint.model, self.architecture))
+        check_effects(config, loaded.game, changes)
+        return Plan(loaded, config, stored_module(checkpoint.model, self.architecture), bool(self.game_settings))
 
 
 @dataclass(frozen=True)
@@ -84,15 +101,15 @@ class Launcher:
         team, stored = self.team, StoredGame.of(plan.loaded)
         if team.leads and out is not None:
             check_unused(out)
-        trainer = plan.trainer(self.debug, team)
+        model = new_model(plan.loaded.game, plan.config, plan.module)
+        check_agreement(team, stored, plan.config, model.parameters)  # before a learner's first collective
+        trainer = Trainer(plan.loaded.game, plan.config, model, self.debug, team)
         with trainer.batch:
-            check_agreement(team, stored, plan.config, trainer.model.parameters)
             folder = RunFolder(Path(team.tell(str(out or plan.fresh_path()))[0]))
             if not team.leads:
                 return follow(trainer, stored, folder.path)
-            folder.create(stored)
-            with folder.locked():
-                return Run(trainer, stored, folder, Bookmarks()).complete(self.observer)
+            with folder.created(stored):
+                return Run(trainer, stored, folder, Bookmarks()).complete(self.observer, plan.choices)
 
     def start_seeds(self, plan: Plan, out: Path | None, count: int) -> list[TrainingResult]:
         folder = SeedsFolder(Path(self.team.tell(str(out or plan.fresh_path()))[0]))
@@ -108,7 +125,9 @@ class Launcher:
         if not seeds:
             return self.resume_run(path, reopening)
         if not seeds[0][1]:
-            raise InputError(f"The first run in {path} has no checkpoint. Delete the folder, and train again.")
+            raise InputError(
+                f"The runs in {path} were stopped before the first checkpoint. Give their train command again."
+            )
         with leaders_checkpoint(self.team, folder.run(seeds[0][0])) as (first, checkpoint):
             plan = reopening.plan(checkpoint, first)
             with folder.advising():
@@ -117,8 +136,6 @@ class Launcher:
                     if has_begun:
                         results.append(self.resume_run(folder.run(seed).path, reopening))
                         continue
-                    if self.team.leads:
-                        folder.run(seed).discard_unsaved()
                     results.append(self.start(plan.with_seed(seed), folder.run(seed).path))
                 return results
 
@@ -133,11 +150,29 @@ class Launcher:
 
     def _go_on(self, plan: Plan, checkpoint: Checkpoint, folder: RunFolder) -> TrainingResult:
         checkpoint.model.module = plan.module
-        stored = replace(checkpoint.game, version=plan.loaded.game.version)
+        stored = StoredGame.of(plan.loaded)
+        is_same_game = _is_same_game(checkpoint.game, stored, plan.has_new_settings)
+        if is_same_game:  # its files were opened from the run's copies, and keep the paths that the user gave
+            stored = replace(stored, settings=checkpoint.game.settings, literals=checkpoint.game.literals)
+        check_agreement(self.team, stored, plan.config, checkpoint.model.parameters)
         trainer = Trainer(plan.loaded.game, plan.config, checkpoint.model, self.debug, self.team)
         with trainer.batch:
-            check_agreement(self.team, stored, plan.config, trainer.model.parameters)
-            bookmarks, path = restore(trainer, checkpoint), Path(self.team.tell(str(folder.path))[0])
+            bookmarks = restore(trainer, checkpoint, same_game=is_same_game)
+            path = Path(self.team.tell(str(folder.path))[0])
             if not self.team.leads:
                 return follow(trainer, stored, path)
+            if not is_same_game:
+                folder.copy_inputs(stored)
+                folder.leave_game(checkpoint.game, trainer.steps)
+                bookmarks.best_rank = None  # a score in the other game says nothing here
+                _log.warning(f"From {trainer.steps:,} steps on, this run plays a changed game, and records that one.")
             return Run(trainer, stored, folder, bookmarks).complete(self.observer)
+
+
+def _is_same_game(before: StoredGame, now: StoredGame, has_new_settings: bool) -> bool:
+    """A game's file may have moved, so its code goes by its last name and its source."""
+    if before.name.rpartition(":")[2] != now.name.rpartition(":")[2] or before.source_differs(now):
+        return False
+    if not has_new_settings:
+        return True
+    return before.settings | before.literals | before.files == now.settings | now.literals | now.files

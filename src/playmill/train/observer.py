@@ -22,6 +22,7 @@ class RunInfo(NamedTuple):
     bytes: int  # of memory, roughly
     where: str  # the device and precision, if the learner has a choice
     stages: Sequence[Stage]  # of its curriculum
+    choices: Sequence[str]  # sentences on what presets and the architecture chose for the user
 
 
 class Observer:

@@ -5,7 +5,7 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,17 @@ from playmill.basics.settings import plain_values
 from playmill.envs.python.game import PythonGame
 from playmill.errors import GameError, PlaymillError
 from playmill.judge.drift import DriftWatch
-from playmill.judge.evaluation import Evaluation, evaluate_beside_baselines, evaluate_player
-from playmill.kit.rng import Purpose
+from playmill.judge.evaluation import Evaluation
+from playmill.judge.step_cap import known_cap
 from playmill.policy.team import RankLostError
+from playmill.runs.curves import Curves
 from playmill.runs.folder import BEST, LATEST, RESULT, RunFolder, SeedsFolder
 from playmill.runs.metrics import MetricsLog
 from playmill.runs.stored_game import StoredGame
 from playmill.runs.tracking import Tracker
 from playmill.train.curriculum import CurriculumResult
+from playmill.train.diagnosis import Diagnosis, Symptoms, diagnose
+from playmill.train.evaluating import check_progress, evaluate_finally, evaluation_metrics, shares_envs
 from playmill.train.observer import Observer, RunInfo
 from playmill.train.ppo import Trainer
 from playmill.train.sharing import Order
@@ -29,8 +32,6 @@ from playmill.train.snapshot import Bookmarks, capture
 
 _LEAST_PAUSE, _MOST_PAUSE = 2, 30  # seconds between saves; someone may be watching the newest
 _PAUSE_FACTOR = 100  # so saving takes about 1% of the time
-_PILOT_EPISODES = 64
-_EPISODES_IF_STUCK = 256
 _DRIFT_CHECK_GAP = 0.05  # of the run
 _PATIENCE = 0.5  # of the run, with an objective that stands still: shaping often pays long before it moves
 
@@ -51,6 +52,8 @@ class TrainingResult:
     seed: int = 1
     rank: int = 0
     """Under torchrun, only rank 0 writes the run and evaluates it."""
+    diagnosis: Diagnosis | None = None
+    """The main thing that went wrong or could go better, if there is one. `report` gives them all."""
 
     @property
     def steps_per_second(self) -> float:
@@ -67,6 +70,7 @@ class TrainingResult:
             "weights_sha256": self.weights_sha256,
             "eval": self.evaluation and self.evaluation.to_json(),
             "curriculum": self.curriculum and self.curriculum.to_json(),
+            "diagnosis": self.diagnosis and self.diagnosis.to_json(),
         }
 
 
@@ -78,30 +82,36 @@ class Run:
         self._save_due, self._stop = 0.0, threading.Event()
         self._tracker: Tracker | None = None
         self._steps_before = trainer.steps  # the last round
-        self._drift: DriftWatch | None = DriftWatch(trainer.batch.game)  # until it has warned
+        self._drift = DriftWatch(trainer.batch.game)
+        self._has_warned_of_drift = False
         self._drift.catch_up(folder.path, trainer.steps)
         self._drift_due = _DRIFT_CHECK_GAP
+        self._owes_evaluation = False
+        self._restarted_at = trainer.steps
+        self._episodes_since_restart = 0
 
-    def complete(self, observer: Observer) -> TrainingResult:
+    def complete(self, observer: Observer, choices: Sequence[str] = ()) -> TrainingResult:
+        """`choices` are shown at the start."""
         trainer, folder, summary = self._trainer, self._folder, {}
         try:
             with trainer.batch, _stop_requests() as self._stop:  # envs and workers end before evaluation starts more
-                self._save([LATEST])
                 folder.describe(self._game, plain_values(trainer.config))
-                self._train(observer)
+                self._save([LATEST])
+                self._train(observer, choices)
                 _pass_order(trainer, Order.END, self._stop)
                 _conclude(trainer)
             if self._stop.is_set():
                 raise KeyboardInterrupt
-            result = _result(trainer, folder.path, self._final_evaluation())
+            evaluation = evaluate_finally(trainer)
+            result = _result(trainer, folder.path, evaluation, self._diagnose(evaluation))
             folder.write_json(RESULT, summary := result.to_json())
             return result
         except RankLostError as error:
-            error.add_note(f"To go on, with any number of ranks, run: playmill resume {folder.path}")
+            error.add_note(f"To go on, with any number of ranks, run: {folder.command('resume')}")
             raise
         except KeyboardInterrupt:
             if folder.can_resume:
-                _log.warning(f"Interrupted. To go on from the last checkpoint, run: playmill resume {folder.path}")
+                _log.warning(f"Interrupted. To go on from the last checkpoint, run: {folder.command('resume')}")
             raise
         finally:
             if self._tracker:
@@ -116,7 +126,7 @@ class Run:
         settings = plain_values(config) | {"game": {"name": self._game.name, **self._game.settings}}
         self._tracker = Tracker(path, offset, options | {"group": group, "config": settings})
 
-    def _train(self, observer: Observer) -> None:
+    def _train(self, observer: Observer, choices: Sequence[str]) -> None:
         trainer, folder = self._trainer, self._folder
         with folder.writing():
             log = MetricsLog(folder.path, self._bookmarks.metrics_bytes, trainer.steps)
@@ -137,6 +147,7 @@ class Run:
                 bytes=trainer.bytes,
                 where=trainer.learner.where,
                 stages=trainer.curriculum.stages if trainer.curriculum else (),
+                choices=choices,
             )
         )
         try:
@@ -167,16 +178,16 @@ class Run:
             log.close()
 
     def _watch_drift(self, metrics: dict[str, float], observer: Observer) -> None:
-        if self._drift is None:
-            return
         self._drift.add(self._trainer.steps, metrics)
+        if self._has_warned_of_drift:
+            return
         if (progress := self._trainer.progress) >= min(self._drift_due, 1):
             self._drift_due = progress + _DRIFT_CHECK_GAP
             if (drift := self._drift.find()) and (drift.fell or progress >= _PATIENCE):
-                self._drift = None
+                self._has_warned_of_drift = True
                 observer.warned(
                     f"Warning: reward and objective have parted ways. {drift} "
-                    f"To see why, run: playmill audit {self._folder.path}"
+                    f"To see why, run: {self._folder.command('audit')}"
                 )
 
     def _save_progress(self) -> None:
@@ -189,14 +200,15 @@ class Run:
         trainer, config, bookmarks = self._trainer, self._trainer.config, self._bookmarks
         is_last = trainer.progress >= 1
         names = [f"step-{trainer.steps:012d}"] if self._just_passed(config.save_freq) else []
-        evaluating = self._just_passed(config.eval_freq) or (is_last and config.eval_freq is not None)
+        self._episodes_since_restart += int(metrics["episode/count"])
+        evaluating = self._is_evaluation_due(is_last)
         if evaluating:
             evaluation = self._check_progress()
             if bookmarks.best_rank is None or evaluation.rank() >= bookmarks.best_rank:
                 bookmarks.best_rank = evaluation.rank()
                 names.append(BEST)
             observer.evaluated(trainer.steps, evaluation, BEST in names)
-            metrics = metrics | _evaluation_metrics(evaluation)
+            metrics = metrics | evaluation_metrics(evaluation)
         with self._folder.writing():
             log.write(trainer.steps, metrics, always_chart=evaluating or is_last)
         bookmarks.metrics_bytes = log.size
@@ -213,28 +225,47 @@ class Run:
         now = time.monotonic()
         self._save_due = now + min(max(_PAUSE_FACTOR * (now - started), _LEAST_PAUSE), _MOST_PAUSE)
 
-    def _affordable(self, episodes: int) -> int:
-        """A policy that gets stuck costs the whole step cap an episode, so a pilot on other seeds looks for that."""
-        game, model, seed = self._trainer.game, self._trainer.current_model(), self._trainer.config.seed
-        if episodes <= _EPISODES_IF_STUCK or game.max_steps is not None:
-            return episodes
-        pilot = evaluate_player(
-            game, model, _PILOT_EPISODES, seed, purpose=Purpose.CALIBRATION, runtime=self._trainer.runtime
-        )
-        return _EPISODES_IF_STUCK if pilot.capped > 1 else episodes
+    def _is_evaluation_due(self, is_last: bool) -> bool:
+        """On the training envs it ends the episodes under way, so it waits until they have had time to end."""
+        trainer = self._trainer
+        if trainer.config.eval_freq is None:
+            return False
+        self._owes_evaluation |= self._just_passed(trainer.config.eval_freq)
+        if is_last or not shares_envs(trainer):
+            return is_last or self._owes_evaluation
+        steps_each = (trainer.steps - self._restarted_at) / trainer.config.num_envs
+        has_had_time = self._episodes_since_restart >= trainer.config.num_envs
+        return self._owes_evaluation and (has_had_time or steps_each >= known_cap(trainer.game, trainer.model))
 
     def _check_progress(self) -> Evaluation:
-        trainer, episodes = self._trainer, self._affordable(self._trainer.config.eval_episodes)
-        model, game, seed = trainer.current_model(), trainer.game, trainer.config.seed
-        return evaluate_player(game, model, episodes, seed, purpose=Purpose.PROGRESS_CHECK, runtime=trainer.runtime)
+        trainer = self._trainer
+        evaluation = check_progress(trainer)
+        self._owes_evaluation = False
+        if shares_envs(trainer):
+            _pass_order(trainer, Order.RESTART, self._stop)
+            trainer.restart_games()
+            self._restarted_at = trainer.steps
+            self._episodes_since_restart = 0
+        return evaluation
 
-    def _final_evaluation(self) -> Evaluation | None:
-        trainer, config, game = self._trainer, self._trainer.config, self._trainer.game
-        if not (episodes := self._affordable(config.final_episodes)):
+    def _diagnose(self, evaluation: Evaluation | None) -> Diagnosis | None:
+        """The main one of those that a report would give, as far as they need no audit."""
+        if evaluation is None:
             return None
-        if episodes < config.final_episodes:
-            _log.warning(f"The greedy policy often fails to finish, so it plays only {episodes} episodes.")
-        return evaluate_beside_baselines(game, trainer.current_model(), episodes, config.seed, runtime=trainer.runtime)
+        trainer = self._trainer
+        drift = self._drift.find()
+        symptoms = Symptoms(
+            config=trainer.config,
+            curves=Curves.read(self._folder.path, trainer.steps),
+            reals=trainer.model.action.reals,
+            stages=len(trainer.curriculum.stages) if trainer.curriculum else 0,
+            greedy=evaluation,
+            random=evaluation.random,
+            sampled=evaluation.sampled,
+            baselines=evaluation,
+            hacks=[str(drift)] if drift and drift.fell else [],
+        )
+        return next(iter(diagnose(symptoms)), None)
 
 
 def follow(trainer: Trainer, game: StoredGame, run: Path) -> TrainingResult:
@@ -242,6 +273,7 @@ def follow(trainer: Trainer, game: StoredGame, run: Path) -> TrainingResult:
     duties: dict[Order, Callable[[], object]] = {
         Order.CALIBRATE: trainer.calibrate,
         Order.ITERATE: trainer.iterate,
+        Order.RESTART: trainer.restart_games,
         Order.CAPTURE: lambda: capture(trainer, game, Bookmarks()),
     }
     with _stop_requests() as stop:
@@ -250,7 +282,7 @@ def follow(trainer: Trainer, game: StoredGame, run: Path) -> TrainingResult:
         _conclude(trainer)
     if stop.is_set():
         raise KeyboardInterrupt
-    return _result(trainer, run, None)
+    return _result(trainer, run)
 
 
 def _pass_order(trainer: Trainer, order: Order | None, stop: threading.Event) -> Order:
@@ -269,23 +301,21 @@ def _conclude(trainer: Trainer) -> None:
         )
 
 
-def _result(trainer: Trainer, run: Path, evaluation: Evaluation | None) -> TrainingResult:
-    config, stages = trainer.config, trainer.curriculum.result() if trainer.curriculum else None
-    outcome = (config.learner_name, trainer.current_model().digest(), evaluation, stages)
-    return TrainingResult(run, trainer.steps, trainer.seconds, *outcome, config.seed, trainer.team.rank)
-
-
-def _evaluation_metrics(evaluation: Evaluation) -> dict[str, float]:
-    estimates = {"return": evaluation.episode_return, "success": evaluation.success, "length": evaluation.length}
-    metrics = {"eval/episodes": float(evaluation.episodes), "eval/capped": float(evaluation.capped)}
-    for name, estimate in estimates.items():
-        if estimate is not None:
-            metrics |= {
-                f"eval/{name}": estimate.mean,
-                f"eval/{name}_low": estimate.low,
-                f"eval/{name}_high": estimate.high,
-            }
-    return metrics
+def _result(
+    trainer: Trainer, run: Path, evaluation: Evaluation | None = None, diagnosis: Diagnosis | None = None
+) -> TrainingResult:
+    return TrainingResult(
+        run=run,
+        steps=trainer.steps,
+        seconds=trainer.seconds,
+        learner=trainer.config.learner_name,
+        weights_sha256=trainer.current_model().digest(),
+        evaluation=evaluation,
+        curriculum=trainer.curriculum.result() if trainer.curriculum else None,
+        seed=trainer.config.seed,
+        rank=trainer.team.rank,
+        diagnosis=diagnosis,
+    )
 
 
 @contextlib.contextmanager
