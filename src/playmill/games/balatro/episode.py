@@ -28,18 +28,31 @@ def progress(run: Run) -> float:
 
 
 @kit.rule
+def net_blinds(run: Run) -> int:
+    """The blinds passed, less three for each ante that the run has gone back."""
+    return 3 * (run.ante - 1) + run.stage - run.skips
+
+
+@kit.rule
 def attempt(run: Run, book: Book, verb: int, index: int, option: int, cards: int, reward: kit.Channels) -> kit.Outcome:
-    """An illegal move changes nothing."""
+    """Make a move and add its rewards. An illegal move changes nothing.
+
+    Going back an ante costs what an ante pays, so that playing its blinds again earns nothing in all.
+    """
     if not is_legal(run, book, verb, index, option, cards):
         reward.illegal += 1
         return kit.ONGOING
-    before, passed, stage, had_won = progress(run), run.blinds_passed, run.stage, run.has_won
+    before, blinds_before, stage, had_won = progress(run), net_blinds(run), run.stage, run.has_won
     perform(run, book, verb, index, option, cards)
-    is_win, passed = run.has_won and not had_won, run.blinds_passed - passed
+    is_win = run.has_won and not had_won
+    passed = net_blinds(run) - blinds_before
     reward.win += is_win
     if book.is_classic_reward:
         score = 10 * (math.log2(1 + progress(run)) - math.log2(1 + before)) if verb == t.PLAY_HAND else 0.0
         blinds = passed * (10 + 5 * stage)
+        if passed < 0:  # a passed blind has paid 10 for its score, and 15 on average for itself
+            score = 10.0 * passed
+            blinds = 15 * passed
         run.earned += score + blinds
         reward.score, reward.blinds = reward.score + score, reward.blinds + blinds
         reward.doubling += run.earned * is_win
@@ -53,4 +66,4 @@ def attempt(run: Run, book: Book, verb: int, index: int, option: int, cards: int
 
 @kit.rule
 def measure(run: Run, book: Book, out: kit.Channels) -> None:
-    out.ante, out.blinds, out.inexact = run.ante, run.blinds_passed, run.is_inexact
+    out.ante, out.blinds, out.inexact = run.ante, net_blinds(run), run.is_inexact

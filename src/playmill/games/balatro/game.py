@@ -75,6 +75,7 @@ def game_of(starts: Any, settings: Settings, **more: Any) -> kit.Game:
         is_classic_reward=settings.reward == "classic",
     )
     more |= {"rewards": episode.REWARDS[settings.reward], "objective": "blinds", "metrics": episode.METRICS}
+    more |= {"higher_is_better": ["ante", "blinds"], "lower_is_better": ["inexact"]}
     more |= {"max_steps": _MOST_STEPS} | ({} if settings.masks else {"legal": None})
     if settings.layout in ("default", "menu"):
         return menu_game(book, **more | {"objective": "win"})
@@ -86,6 +87,7 @@ def game_of(starts: Any, settings: Settings, **more: Any) -> kit.Game:
         observe=observation.observe,
         measure=episode.measure,
         resample_hidden=resample_hidden,
+        version=2,  # in version 1 the objective of these layouts grew by going back an ante
         drawing=drawing.drawing_of(functools.partial(drawing.draw, book)),
         **more,
     )
