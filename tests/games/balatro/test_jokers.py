@@ -76,7 +76,7 @@ SCORING = [
     ("baseball,mime,hack", "pair", {"times": 2.25}),
     ("blueprint,blueprint,joker,brainstorm", "pair", {"mult": 16}),
     ("brainstorm,joker,blueprint", "pair", {"mult": 4}),
-    ("obelisk v=2", "pair", {}),
+    ("obelisk v=2", "pair", {"most_played": "Pair"}),
     ("matador", "pair", {"chips": -5, "mult": -1, "pays": 8, "blind": "The Flint"}),
     ("joker foil,joker holo,joker polychrome,joker debuff", "pair", {"chips": 50, "mult": 22, "times": 1.5}),
 ]

@@ -69,10 +69,10 @@ class AdviseCommand:
 
     moves: str = ""
     """Those so far, as play takes them: "select; discard 2H 3C; play KS KH"."""
-    deck: str = "red"
-    """With a seed."""
-    stake: str = "1"
-    """With a seed."""
+    deck: str | None = None
+    """With a seed. By default, red."""
+    stake: str | None = None
+    """With a seed. By default, 1."""
     policy: str = "balatro@trained"
     """The player that finishes the runs. It may be a run folder, a checkpoint or balatro@scripted."""
     steps: int = 200_000

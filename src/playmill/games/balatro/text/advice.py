@@ -13,24 +13,30 @@ from playmill.games.balatro.state import Run
 from playmill.games.balatro.text import names
 from playmill.games.balatro.text.console import command_for, read_command
 from playmill.games.balatro.text.lines import errors_at
+from playmill.games.balatro.text.notation import describe
 from playmill.games.balatro.text.sitting import Move, Sitting
 from playmill.games.balatro.text.starts import make_start
-from playmill.games.balatro.text.traces import read_traces
+from playmill.games.balatro.text.traces import check_initial, read_traces
 
 
-def position(run: str, deck: str, stake: str, moves: str) -> Sitting:
+def position(run: str, deck: str | None, stake: str | None, moves: str) -> Sitting:
     """`run` is a seed, or a file with one run. `moves` come after that, as the terminal takes them."""
     sitting = Sitting()
     if run == "-" or os.path.isfile(run) or re.search(r"[./\\]", run):
+        if deck is not None or stake is not None:
+            raise InputError("A file names its own deck and stake. Give --deck and --stake only with a seed.")
         trace, *others = read_traces(run)
         if others:
             raise InputError(f"{run} holds {len(others) + 1:,} runs. Give one.")
         sitting.begin(trace.start)
+        check_initial(trace, describe(sitting.run, sitting.book))
         for number, move in enumerate(trace.moves):
             with errors_at(f"{trace.place}: step {number}"):
                 sitting.make(move)
     else:
-        sitting.begin(make_start(names.read_seed(run), names.read_deck(deck), names.read_stake(stake)))
+        deck_number = names.read_deck("red" if deck is None else deck)
+        stake_number = names.read_stake(1 if stake is None else stake)
+        sitting.begin(make_start(names.read_seed(run), deck_number, stake_number))
     for typed in filter(None, map(str.strip, re.split(r"[;\n]", moves))):
         with errors_at(f"The move {quote(typed)}"):
             made = read_command(sitting.run, sitting.book, re.findall(r"[^\s,]+", typed.lower()) or [typed])

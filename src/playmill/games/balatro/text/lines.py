@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from playmill.basics.files import read_standard_input, read_text
-from playmill.errors import InputError
+from playmill.errors import InputError, quote
 
 MOST_MEGABYTES = 256
 _BETWEEN = re.compile(r"[\s,]*")
@@ -16,11 +16,13 @@ _BETWEEN = re.compile(r"[\s,]*")
 def read_objects(file: str, what: str) -> list[tuple[str, Any]]:
     """Each with the words for its place. `-` is standard input."""
     text = read_standard_input(what, MOST_MEGABYTES) if file == "-" else read_text(file, what, MOST_MEGABYTES)
-    found, decoder, line, counted, end = [], json.JSONDecoder(), 1, 0, 0
+    found, decoder, line, counted, end = [], json.JSONDecoder(object_pairs_hook=_without_repeats), 1, 0, 0
     while (start := _BETWEEN.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line, counted = line + text.count("\n", counted, start), start
         try:
             value, end = decoder.raw_decode(text, start)
+        except InputError as error:
+            raise InputError(f"{file}, line {line}: {error}") from None
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{file} is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}."
@@ -34,6 +36,16 @@ def read_objects(file: str, what: str) -> list[tuple[str, Any]]:
     if not found:
         raise InputError(f"The {what} {file} is empty.")
     return found
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The `json` module would keep only the last value of a field."""
+    fields = {}
+    for name, value in pairs:
+        if name in fields:
+            raise InputError(f"The field {quote(name)} is given twice. Keep one.")
+        fields[name] = value
+    return fields
 
 
 @contextlib.contextmanager

@@ -172,9 +172,29 @@ def read_item(given: Any, kinds: Kinds, what: str) -> dict[str, Any]:
     return fields | {"is_perishable": "rounds_left" in fields}
 
 
+def read_hand_type(given: Any) -> int:
+    return look_up(given, {name: hand for hand, name in enumerate(HAND_NAMES)}, "hand type")
+
+
+def read_voucher(given: Any) -> int:
+    """Its key."""
+    item = read_item(given, (t.VOUCHER,), "voucher")
+    if item.pop("is_perishable") or len(item) > 1:
+        raise InputError(f"A voucher is only its name, unlike {quote(given)}.")
+    return int(item["key"])
+
+
+def read_consumable(given: Any) -> dict[str, Any]:
+    """As `read_item`."""
+    item = read_item(given, CONSUMABLE_KINDS, "consumable")
+    if item.keys() - {"key", "edition", "sell", "is_perishable"} or item.get("edition", t.NEGATIVE) != t.NEGATIVE:
+        raise InputError(f"A consumable may only be negative and have a sell value, unlike {quote(given)}.")
+    return item
+
+
 def _read_counter(text: str, names_hand: bool) -> float:
     if names_hand:
-        return look_up(text, {name: hand for hand, name in enumerate(HAND_NAMES)}, "hand type")
+        return read_hand_type(text)
     try:
         number = float(text)
     except ValueError:

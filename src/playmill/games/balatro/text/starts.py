@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from playmill.errors import InputError
+from playmill.errors import InputError, quote
 from playmill.games.balatro import catalog
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import KEYS, THINGS, perk_row
@@ -17,11 +17,8 @@ _EXTRAS = {
     "extra_joker_slots": (t.JOKER_SLOTS, MOST_JOKERS - 7),
     "extra_consumable_slots": (t.CONSUMABLE_SLOTS, MOST_CONSUMABLES - 3),
 }
-_LISTS: dict[str, tuple[names.Kinds, int]] = {
-    "vouchers": ((t.VOUCHER,), VOUCHERS),
-    "jokers": (names.JOKER_KINDS, MOST_JOKERS),
-    "consumables": (names.CONSUMABLE_KINDS, MOST_CONSUMABLES - 2),
-}
+_LISTS = {"vouchers": VOUCHERS, "jokers": MOST_JOKERS, "consumables": MOST_CONSUMABLES - 2}
+_CARD_FIELDS = ("enhancement", "edition", "seal", "chips")
 
 
 def make_start(seed: str, deck: int, stake: int, rich: Any = None) -> Any:
@@ -40,18 +37,37 @@ def make_start(seed: str, deck: int, stake: int, rich: Any = None) -> Any:
     start["level"] = names.whole(given.get("level", 1), "level", 1, 10**8)
 
     for pair in names.listed(given.get("cards", []), "cards", 1000):
-        if len(names.listed(pair, "Each of the cards", 2)) < 2:
-            raise InputError("Each of the cards must be a number and its modifiers.")
-        card = start["modifiers"][names.whole(pair[0], "A card's number", 0, 39 if start["has_no_faces"] else 51)]
-        for name, value in names.read_modifiers(pair[1]).items():
-            card[name] = value
-    for field, (kinds, most) in _LISTS.items():
+        _modify_card(start, pair)
+    for field, most in _LISTS.items():
         for text in names.listed(given.get(field, []), field, most):
-            item = names.read_item(text, kinds, field[:-1])
-            if item.pop("is_perishable") or set(item) - {"key", "edition"}:
-                raise InputError(f"In a start, {THINGS[item['key']].name} may have an edition and nothing else.")
-            if field == "vouchers" and item["key"] in start["extras"][:, 0]:
-                raise InputError(f"A start cannot redeem {THINGS[item['key']].name} twice.")
-            start["extras"][start["extra_count"]] = item["key"], item.get("edition", 0)
+            key, edition = _read_extra(field, text)
+            if field == "vouchers" and key in start["extras"][:, 0]:
+                raise InputError(f"A start cannot redeem {THINGS[key].name} twice.")
+            start["extras"][start["extra_count"]] = key, edition
             start["extra_count"] += 1
     return starts
+
+
+def _modify_card(start: Any, pair: Any) -> None:
+    if len(names.listed(pair, "Each of the cards", 2)) < 2:
+        raise InputError("Each of the cards must be a number and its modifiers.")
+    number = names.whole(pair[0], "A card's number", 0, 39 if start["has_no_faces"] else 51)
+    card = start["modifiers"][number]
+    for name, value in names.read_modifiers(pair[1]).items():
+        if name not in _CARD_FIELDS:
+            raise InputError(
+                f"In a start, a card cannot be {quote(pair[1])}: debuff, down and forced come from a round's boss."
+            )
+        if card[name] not in (0, value):
+            raise InputError(f"Card {number} of the start has more than one {name}.")
+        card[name] = value
+
+
+def _read_extra(field: str, text: Any) -> tuple[int, int]:
+    """The key and the edition of a voucher, joker or consumable."""
+    if field == "vouchers":
+        return names.read_voucher(text), 0
+    item = names.read_item(text, names.JOKER_KINDS, "joker") if field == "jokers" else names.read_consumable(text)
+    if item.pop("is_perishable") or set(item) - {"key", "edition"}:
+        raise InputError(f"In a start, {THINGS[item['key']].name} may have an edition and nothing else.")
+    return item["key"], item.get("edition", 0)

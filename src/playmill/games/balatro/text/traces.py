@@ -63,6 +63,18 @@ def read_traces(file: str) -> list[Trace]:
     return traces
 
 
+def check_initial(trace: Trace, initial: dict[str, Any]) -> None:
+    """Refuse a given `initial` that is not the run's first state. It is an output, and cannot set anything."""
+    with errors_at(trace.place):
+        given = trace.given.get("initial")
+        for name, value in names.fields_of({} if given is None else given, "initial", initial).items():
+            if value != initial[name]:
+                raise InputError(
+                    f"initial gives {name} as {quote(value)}, but this run begins with {quote(initial[name])}. "
+                    "Leave out initial, and use start to change how a run begins."
+                )
+
+
 def replay(traces: list[Trace]) -> Iterator[dict[str, Any]]:
     """Each as it was given, with its states."""
     sitting = Sitting(is_compiled=sum(len(trace.moves) + 5 for trace in traces) > _MOST_PLAIN_STEPS)
@@ -70,6 +82,7 @@ def replay(traces: list[Trace]) -> Iterator[dict[str, Any]]:
     for trace in traces:
         sitting.begin(trace.start)
         initial, steps = describe(run, sitting.book), []
+        check_initial(trace, initial)
         for number, (move, step) in enumerate(zip(trace.moves, trace.given.get("steps") or [], strict=True)):
             with errors_at(f"{trace.place}: step {number}"):
                 sitting.make(move)
@@ -78,4 +91,5 @@ def replay(traces: list[Trace]) -> Iterator[dict[str, Any]]:
                 steps[-1]["play"] = {"hand": names.HAND_NAMES[run.last_hand], "score": as_json(run.last_score)}
         end = "lost" if run.phase == t.GAME_OVER else "won" if run.has_won else "cut"
         doubt = {"inexact": True} if run.is_inexact else {}
-        yield trace.given | {"initial": initial, "steps": steps, "end": end} | doubt
+        given = {name: value for name, value in trace.given.items() if name != "inexact"}
+        yield given | {"initial": initial, "steps": steps, "end": end} | doubt

@@ -1,0 +1,240 @@
+"""Reading a score case into a run that is about to play the hand. Each field takes effect, or is refused by name."""
+
+from typing import Any
+
+from playmill.errors import InputError, quote
+from playmill.games.balatro import terms as t
+from playmill.games.balatro.book import KEYS, THINGS
+from playmill.games.balatro.rules.cards import refresh_debuff
+from playmill.games.balatro.rules.items import gain_named, generate, sell_value
+from playmill.games.balatro.rules.piles import choose
+from playmill.games.balatro.rules.poker import classify
+from playmill.games.balatro.rules.roster import settle
+from playmill.games.balatro.rules.shop import redeem
+from playmill.games.balatro.rules.streams import restart_streams
+from playmill.games.balatro.state import (
+    MOST_CARDS,
+    MOST_CHOSEN,
+    MOST_CONSUMABLES,
+    MOST_HELD,
+    MOST_JOKERS,
+    VOUCHERS,
+    Run,
+)
+from playmill.games.balatro.text import names
+from playmill.games.balatro.text.counters import read_joker
+from playmill.games.balatro.text.notation import card_words, first, hand_of
+from playmill.games.balatro.text.sitting import Sitting
+from playmill.games.balatro.text.starts import make_start
+
+Fields = dict[str, Any]
+Counts = dict[str, int]
+
+_MOST_UNSEEN = MOST_CARDS - MOST_HELD  # cards of the deck that are neither played nor held
+_RANGES = {
+    "money": (-(10**12), 10**12),
+    "hands_left": (0, 1000),
+    "discards_left": (0, 1000),
+    "joker_slots": (0, 1000),
+    "tarots_used": (0, 10**6),
+    "blinds_skipped": (0, 10**6),
+    "level": (1, 10**8),
+    "times_played": (0, 10**6),
+    "times_played_this_round": (0, 10**6),
+    "draw_pile": (0, _MOST_UNSEEN),
+    "missing_cards": (0, 51),
+    "stone_cards": (0, _MOST_UNSEEN),
+    "steel_cards": (0, _MOST_UNSEEN),
+    "enhanced_cards": (0, _MOST_UNSEEN),
+}
+_LISTS = ("played", "held", "jokers", "vouchers", "consumables")
+_WORDS = ("blind", "deck", "seed", "idol", "ancient_suit", "castle_suit", "mail_rank", "most_played", "only_hand")
+_LABELS = ("hand", "score", "id", "name", "note")  # the expected result, and the user's own remarks
+_FIELDS = (*_LISTS, *_WORDS, "is_first_hand", *_RANGES, *_LABELS)
+_SUITS = {name: suit for spellings in (t.SUITS, t.SUIT_NAMES) for suit, name in enumerate(spellings)}
+_RANKS = {t.RANKS[rank]: rank for rank in range(2, t.ACE + 1)} | {"10": 10}
+
+
+def set_up(sitting: Sitting, given: Any) -> int:
+    """Put a score case on the table, and return its played cards as bits."""
+    case = names.fields_of(given, "A hand", _FIELDS)
+    if not isinstance(case.get("hand", ""), str):
+        raise InputError("hand is the hand type that scoring gives. Give the cards as played and held.")
+    played = list(map(names.read_card, names.listed(case.get("played"), "played", MOST_CHOSEN)))
+    held = list(map(names.read_card, names.listed(case.get("held", []), "held", MOST_HELD - MOST_CHOSEN)))
+    if not played:
+        raise InputError("At least one card must be played.")
+    if any(card.get("is_forced") for card in held):
+        raise InputError("A forced card cannot be held back. Put it among the played ones.")
+    counts = {name: names.whole(case[name], name, *ends) for name, ends in _RANGES.items() if name in case}
+    jokers = [read_joker(text, counts) for text in names.listed(case.get("jokers", []), "jokers", MOST_JOKERS)]
+    for name, count in counts.items():
+        names.whole(count, f"{name}, which a joker's v gives,", *_RANGES[name])
+
+    run = sitting.run
+    _begin(sitting, case)
+    _set_items(sitting, case, jokers, counts)
+    _set_cards(run, played + held, counts)
+    _set_boss(sitting, case)
+    _set_counts(run, counts)
+    _set_targets(run, case)
+    bits = (1 << len(played)) - 1
+    choose(run, run.played, bits, False)
+    classify(run, run.played)
+    _set_history(run, case, counts)
+    run.phase = t.PLAY
+    return bits
+
+
+def _fill(record: Any, fields: Fields) -> None:
+    for name, value in fields.items():
+        record[name] = value
+
+
+def _owns(run: Run, word: str) -> list[Any]:
+    """The jokers with this key that are not debuffed."""
+    return [joker for joker in first(run.jokers, run.joker_count) if joker.key == KEYS[word] and not joker.is_debuffed]
+
+
+def _begin(sitting: Sitting, case: Fields) -> None:
+    """Clear the run, and give it the seed and what the deck changes."""
+    run, seed = sitting.run, names.read_seed(case.get("seed", "A"))
+    start = make_start(seed, names.read_deck(case.get("deck", "red")), 1)[0]
+    sitting.clear()
+    run.streams.seed[:] = start["seed"]
+    run.streams.seed_length = len(seed)
+    restart_streams(run)
+    run.lasting_perks[:] = start["perks"]
+    run.first_deck_size = 40 if start["has_no_faces"] else 52
+
+
+def _set_items(sitting: Sitting, case: Fields, jokers: list[Fields], counts: Counts) -> None:
+    run, book = sitting.run, sitting.book
+    for text in names.listed(case.get("vouchers", []), "vouchers", VOUCHERS):
+        key = names.read_voucher(text)
+        if run.marks[key]:
+            raise InputError(f"vouchers names {THINGS[key].name} twice, and a run can redeem it only once.")
+        redeem(run, book, key)
+    for text in names.listed(case.get("consumables", []), "consumables", MOST_CONSUMABLES):
+        consumable = names.read_consumable(text)
+        gain_named(run, book, consumable["key"], consumable.get("edition", 0))
+    settle(run, book)  # sell values follow the vouchers' discount
+    for place, given in enumerate(jokers):
+        joker, fields = run.jokers[place], dict(given)
+        generate(run, book, joker, fields["key"])
+        joker.card.edition = fields.pop("edition", 0)
+        sell = fields.pop("sell", None)
+        _fill(joker, fields | {"is_victim": fields.get("is_debuffed", False)})
+        joker.extra_value = 0 if sell is None else sell - sell_value(run, book, joker)
+    run.joker_count = len(jokers)
+    settle(run, book)
+    run.lasting_perks[t.JOKER_SLOTS] += counts.get("joker_slots", run.joker_slots) - run.joker_slots
+    settle(run, book)
+
+
+def _set_cards(run: Run, shown: list[Fields], counts: Counts) -> None:
+    """The deck is the `shown` cards, then the draw pile, then cards that the round has used."""
+    unseen = _unseen_enhancements(shown, counts)
+    missing = counts.get("missing_cards", 0)
+    usual_size = run.first_deck_size - missing
+    pile_size = counts.get("draw_pile", max(usual_size - len(shown), 0))
+    size = len(shown) + max(pile_size, len(unseen))
+    if missing and size > usual_size:
+        raise InputError(
+            f"The hand names {size} cards of the deck, but missing_cards, or Erosion's v, leaves it {usual_size}."
+        )
+    if size > MOST_CARDS - MOST_JOKERS:  # each joker may add a card
+        raise InputError(f"The hand names {size} cards of the deck, and the limit is {MOST_CARDS - MOST_JOKERS}.")
+    run.deck_size = max(size, usual_size) if "missing_cards" in counts else size
+    for place, fields in enumerate(shown + [{"enhancement": enhancement} for enhancement in unseen]):
+        _fill(run.deck[place], fields)
+    for place in range(run.deck_size):
+        run.serial += 1
+        run.deck[place].serial = run.serial
+    run.held = len(shown)
+    run.hand[: run.held] = range(run.held)
+    run.pile_size = pile_size
+    run.pile[:pile_size] = range(run.held, run.held + pile_size)
+
+
+def _unseen_enhancements(shown: list[Fields], counts: Counts) -> list[int]:
+    """Those that other cards of the deck need, so that it has as many of each as the case says."""
+    seen = [card["enhancement"] for card in shown if "enhancement" in card]
+    unseen: list[int] = []
+    tallies = (
+        ("stone_cards", "Stone Joker", t.STONE),
+        ("steel_cards", "Steel Joker", t.STEEL),
+        ("enhanced_cards", "Driver's License", t.BONUS),
+    )
+    for field, joker, enhancement in tallies:
+        known = len(seen) + len(unseen) if field == "enhanced_cards" else seen.count(enhancement)
+        count = counts.get(field, known)
+        if count < known:
+            raise InputError(f"{field}, or {joker}'s v, counts {count}, but the rest of the hand names {known}.")
+        unseen += [enhancement] * (count - known)
+    return unseen
+
+
+def _set_boss(sitting: Sitting, case: Fields) -> None:
+    """Debuff what the boss debuffs, besides what the case marks."""
+    run, book = sitting.run, sitting.book
+    marks = [card.is_debuffed for card in hand_of(run)]
+    run.blind = names.read_key(case.get("blind", "bl_small"), (t.BLIND,), "blind")
+    run.curse = t.NO_CURSE if run.perks[t.NO_BOSS] else book.entries[run.blind].rule
+    jokers = first(run.jokers, run.joker_count)
+    if run.curse == t.HEART and len(jokers) == 1:
+        jokers[0].is_victim = True
+        settle(run, book)
+    if run.curse == t.HEART and jokers and not any(joker.is_debuffed for joker in jokers):
+        raise InputError("Crimson Heart debuffs one joker in each hand. Add the word debuff to that one.")
+    for card, is_marked in zip(hand_of(run), marks, strict=True):
+        if is_marked and run.curse == t.HOOK:
+            raise InputError(f"The Hook debuffs no card, so there cannot be a {quote(card_words(card))}.")
+        refresh_debuff(run, card)
+        card.is_debuffed |= is_marked
+
+
+def _set_counts(run: Run, counts: Counts) -> None:
+    has_burglar = bool(_owns(run, "j_burglar"))
+    usual_hands = 0 if run.curse == t.NEEDLE and not has_burglar else 3
+    usual_discards = 0 if run.curse == t.WATER or has_burglar else 3
+    run.hands = counts.get("hands_left", usual_hands) + 1
+    run.discards = counts.get("discards_left", usual_discards)
+    run.money = counts.get("money", 4)
+    run.tarots_used = counts.get("tarots_used", 0)
+    run.skips = counts.get("blinds_skipped", 0)
+
+
+def _set_targets(run: Run, case: Fields) -> None:
+    run.idol_rank, run.idol_suit = names.read_face(str(case.get("idol", "AS")))
+    run.ancient_suit = names.look_up(case.get("ancient_suit", "S"), _SUITS, "suit")
+    run.castle_suit = names.look_up(case.get("castle_suit", "S"), _SUITS, "suit")
+    run.mail_rank = names.look_up(str(case.get("mail_rank", "A")), _RANKS, "rank")
+
+
+def _set_history(run: Run, case: Fields, counts: Counts) -> None:
+    """What the run and the round have played before this hand."""
+    hand = run.played.hand
+    this_round = counts.get("times_played_this_round", 0)
+    run.levels[hand] = counts.get("level", 1)
+    run.round_plays[hand] = this_round
+    run.plays[hand] = counts.get("times_played", this_round)
+
+    is_first = case.get("is_first_hand", False)
+    if not isinstance(is_first, bool):
+        raise InputError(f"is_first_hand must be true or false, not {quote(is_first)}.")
+    if is_first and (this_round or "only_hand" in case):
+        raise InputError("A round's first hand has no times_played_this_round and no only_hand. Drop is_first_hand.")
+    run.hands_used = 0 if is_first else 1
+    if "only_hand" in case and THINGS[run.blind].word != "bl_mouth":
+        raise InputError("only_hand is the hand type that The Mouth allows, so it needs that blind.")
+    run.only_hand = names.read_hand_type(case["only_hand"]) if "only_hand" in case else hand
+
+    if "most_played" in case:
+        run.ox_hand = names.read_hand_type(case["most_played"])
+        if run.ox_hand != hand:
+            run.plays[run.ox_hand] = run.plays[hand] + 1
+    elif "times_played" not in case and any(joker.counter > 1 for joker in _owns(run, "j_obelisk")):
+        raise InputError("Obelisk keeps its v only if another hand type is the most played. Give most_played.")
+    else:  # no other type has been played
+        run.ox_hand = hand if run.plays[hand] > this_round else t.HIGH_CARD
