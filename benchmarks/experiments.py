@@ -31,8 +31,8 @@ def verdicts(folder):
     }
 
     def share(draw, seeds, gap):
-        tests = (welch(*(draw((2, seeds)) + np.array([[gap], [0]]))) for _ in range(COMPARISONS))
-        return np.mean([p_value < ERROR_RATE and (not gap or found.mean > 0) for found, p_value in tests])
+        pairs = (draw((2, seeds)) + np.array([[gap], [0]]) for _ in range(COMPARISONS))
+        return np.mean([welch(a, b) < ERROR_RATE and (not gap or a.mean() > b.mean()) for a, b in pairs])
 
     for name, draw in shapes.items():  # each has a standard deviation of 1
         false = ", ".join(f"{share(draw, seeds, 0):.1%} with {seeds} seeds" for seeds in (3, 5, 10))

@@ -14,6 +14,7 @@ from playmill.errors import InputError
 from playmill.judge.evaluation import MOST_EPISODES
 from playmill.lab.collection import collect_runs
 from playmill.lab.comparing import Comparison, compare_runs
+from playmill.lab.metric import Metric, asked_direction, choose_metric, figure_of
 from playmill.lab.retrial import Retrial
 from playmill.lab.sweep.ranges import Space
 from playmill.lab.sweep.state import starting_preset
@@ -48,7 +49,8 @@ class _Playing:
 def compare(
     *runs: PathLike,
     metric: str = "return",
-    lower_is_better: bool = False,
+    lower_is_better: bool | None = None,
+    higher_is_better: bool | None = None,
     csv: PathLike | None = None,
     on: GameLike | None = None,
     architecture: ArchitectureLike | None = None,
@@ -62,14 +64,20 @@ def compare(
     """Group finished runs by their settings, and say which group is better, or that the seeds cannot tell.
 
     Each run counts by its own final evaluation, unless `on`, `game_settings`, `episodes` or `seed` asks for another.
+    Runs whose games differ in their source are all played again on one. A metric is ranked in the direction that the
+    game gives it, unless `lower_is_better` or `higher_is_better` says otherwise.
     """
     playing = {"episodes": episodes, "seed": seed, "threads": threads, "workers": workers, "env_timeout": env_timeout}
     retrial = fill(_Playing, playing).retrial(on, architecture, game_settings)
+    direction = asked_direction(lower_is_better, higher_is_better)
     if csv is not None:
         check_output(_path(csv), ".csv", CSV_SIGNATURE)
     collection = collect_runs(list(map(_path, runs)), finished_only=True)
-    collection.notes += retrial.caveats(collection)
-    comparison = compare_runs(collection, retrial.evaluate, metric.removeprefix("metrics."), lower_is_better)
+    retrial = retrial.on_one_source(collection)
+    name = metric.removeprefix("metrics.")
+    figure_of(retrial.evaluate(collection.runs[0]), name)  # a mistyped name is refused before its direction is asked
+    chosen = choose_metric(name, direction, lambda: retrial.directions(collection))
+    comparison = compare_runs(collection, retrial.evaluate, chosen, retrial.game_settings)
     if csv is not None:
         write_csv(comparison, _path(csv))
     return comparison
@@ -92,7 +100,8 @@ def report(
     playing = {"episodes": episodes, "seed": seed, "threads": threads, "workers": workers, "env_timeout": env_timeout}
     retrial = fill(_Playing, playing).retrial(on, architecture, game_settings)
     check_output(_path(out), ".html", REPORT_SIGNATURE)
-    return write_report(collect_runs(list(map(_path, runs)), finished_only=False), retrial, _path(out), video)
+    collection = collect_runs(list(map(_path, runs)), finished_only=False)
+    return write_report(collection, retrial.on_one_source(collection), _path(out), video)
 
 
 def sweep(
@@ -107,7 +116,8 @@ def sweep(
     jobs: int | None = None,
     storage: str | None = None,
     metric: str = "return",
-    lower_is_better: bool = False,
+    lower_is_better: bool | None = None,
+    higher_is_better: bool | None = None,
     episodes: int | None = None,
     retest_seeds: int = 5,
     preset: str = "default",
@@ -118,6 +128,7 @@ def sweep(
     """Search for good settings, starting from those that `train` would use. The same call goes on with a sweep.
 
     `ranges` are as in "gamma=0.9..1", "hidden=64 64,128 128" or "game.phase=1,2". Without any, the default ones serve.
+    A metric is ranked in the direction that the game gives it, unless `lower_is_better` or `higher_is_better` is given.
     """
     if is_launched() or settings.get("track"):
         raise InputError("A sweep takes neither torchrun nor --track. Machines share one through --storage.")
@@ -128,8 +139,8 @@ def sweep(
     folder = None if out is None else _path(out)
     kept = starting_preset(source, preset, folder)
     layers, module = users_layers(source, kept.layer, config, settings | {"track": False}, game_settings or {})
-    bench = Bench(source, layers, module, metric.removeprefix("metrics."), lower_is_better, episodes=1)
-    return run_sweep(bench, space, budget, kept, folder, storage)
+    bench = Bench(source, layers, module, Metric(metric.removeprefix("metrics.")), episodes=1)
+    return run_sweep(bench, asked_direction(lower_is_better, higher_is_better), space, budget, kept, folder, storage)
 
 
 def _path(path: PathLike) -> Path:

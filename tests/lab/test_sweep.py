@@ -114,6 +114,7 @@ def test_ranges_take_any_setting():
         ({"ranges": ["reward-weights.uprite=0..1"]}, "upright"),
         ({"hold": ["hidden"]}, "not searched"),
         ({"metric": "cost"}, "reports no"),
+        ({"ranges": ["memory-size=16..64"]}, "no effect"),
         ({"minutes": 0}, "minutes"),
     ],
 )

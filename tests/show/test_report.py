@@ -12,7 +12,7 @@ import playmill
 import zoo
 from playmill import InputError
 from playmill.lab.collection import StoredRun
-from playmill.lab.report.curves import POINTS, Curves
+from playmill.runs.curves import POINTS, Curves
 from playmill.runs.folder import RunFolder
 from support import command_json, metric_rows
 from support.rings import price_everything
@@ -80,7 +80,7 @@ def test_the_page_has_every_part_on_a_phone_and_text_stays_text(runs, tmp_path, 
     assert [each["y"][-1] for each in (low, mean, high)] == pytest.approx(
         [min(lasts), sum(lasts) / 3, max(lasts)], 1e-4
     )
-    assert high["fill"] == "tonexty"
+    assert (high["name"], high.get("fill")) == ("highest seed", None)
     video = page.locator("video").first
     assert video.evaluate("video => video.play().then(() => video.videoWidth)") == 800
     page.check("#logarithmic")
@@ -123,7 +123,7 @@ def test_a_running_run_with_torn_metrics_is_shown_as_far_as_it_goes(runs, tmp_pa
 
 def test_curves_stay_small_and_keep_every_episode(tmp_path):
     run = playmill.train("cartpole", out=tmp_path, **SMALL | {"num_envs": 8, "num_steps": 4, "num_minibatches": 1}).run
-    rows, curves = metric_rows(run), Curves.of(StoredRun.read(run))
+    rows, curves = metric_rows(run), Curves.read(run, StoredRun.read(run).steps)
     assert len(curves.values["steps"]) <= POINTS + 1 < len(rows) / 5
     returns = sum(row.get("episode/return", 0) * row["episode/count"] for row in rows)
     assert curves.mean("episode/return") == pytest.approx(returns / sum(row["episode/count"] for row in rows))

@@ -21,7 +21,9 @@ class _MetricFlags:
     metric: str = "return"
     """What to judge by: return (the objective), success, length, or one of the game's metrics."""
     lower_is_better: bool = False
-    """For a metric such as a cost."""
+    """Rank by the lowest, as for a cost. By default, the game says which way its metrics are better."""
+    higher_is_better: bool = False
+    """Rank by the highest. Return and success are ranked so by default."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class SweepFlags(_MetricFlags):
     trial_minutes: float | None = None
     """End each trial by the clock, and not at --total-timesteps. Faster settings then gain."""
     jobs: int | None = None
-    """Trials side by side. By default, one for each core."""
+    """Trials side by side. By default, one for each core, or only one for a Python env with --num-envs 1."""
     storage: str | None = None
     """To share the sweep between machines: a database URL for Optuna, or a file on a shared disk."""
     episodes: int | None = None

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,8 @@ MOST_RUNS = 2000
 _DEEPEST = 4  # folders below one that is named
 _MOST_FOLDERS = 50_000
 _LONGEST_NAME = 60
+_SOURCE = "game source"
+_PLAYERS_SETTINGS = ("frame_skip",)  # how often the policy acts is a part of the player, and not of the task
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,13 @@ class StoredRun:
     threads: int | None
     ranks: int
     reals: int  # among the action's slots
+    spaces: tuple[object, object]  # the observation's fields and the action's parts
     stages: list[str]
     passed_at: list[int]  # the step, for each stage that stands as passed
     is_training: bool
     evaluation: Evaluation | None  # the final one, if it is of the present weights
+    has_current_evaluation: bool  # and not one of version 0.1.0, which could play only some of the levels
+    earlier_games: list[str]  # that it was resumed away from
 
     @classmethod
     def read(cls, path: Path) -> "StoredRun":
@@ -59,9 +64,25 @@ class StoredRun:
             evaluation = Evaluation.from_json(result["eval"]) if is_current else None
         except (KeyError, TypeError, ValueError, AttributeError):  # it can be evaluated again
             evaluation = None
-        is_python = checkpoint.model.spaces is not None
-        layout = (threads, ranks, checkpoint.model.action.reals, stages, passed_at)
-        return cls(folder, checkpoint.game, config, is_python, steps, seconds, *layout, folder.is_training, evaluation)
+        model = checkpoint.model
+        return cls(
+            folder=folder,
+            game=checkpoint.game,
+            config=config,
+            is_python=model.spaces is not None,
+            steps=steps,
+            seconds=seconds,
+            threads=threads,
+            ranks=ranks,
+            reals=model.action.reals,
+            spaces=(model.observation.fields, model.action.parts),
+            stages=stages,
+            passed_at=passed_at,
+            is_training=folder.is_training,
+            evaluation=evaluation,
+            has_current_evaluation=evaluation is not None and "levels" in result["eval"],
+            earlier_games=_earlier_games(folder),
+        )
 
     @property
     def is_finished(self) -> bool:
@@ -78,10 +99,32 @@ class StoredRun:
     def conditions(self) -> dict[str, Any]:
         """All that decides what it learns, but for the seed. A file counts by its content."""
         training = {flag(k): v for k, v in plain_values(self.config).items() if k not in {*RUNNING_SETTINGS, "seed"}}
-        game = (
-            self.game.settings | self.game.literals | {name: f"file {sha[:8]}" for name, sha in self.game.files.items()}
-        )
-        return {**training, "game version": self.game.version, **{f"game.{flag(k)}": v for k, v in game.items()}}
+        source = (self.game.source_sha256 or "unknown")[:8]
+        earlier = {"trained before on": ", ".join(self.earlier_games)} if self.earlier_games else {}
+        return {**training, "game version": self.game.version, _SOURCE: source, **self.game_settings, **earlier}
+
+    @property
+    def game_settings(self) -> dict[str, Any]:
+        files = {name: f"file {sha[:8]}" for name, sha in self.game.files.items()}
+        return {f"game.{flag(k)}": v for k, v in (self.game.settings | self.game.literals | files).items()}
+
+    def game_differences(self, other: "StoredRun", fixed: Iterable[str]) -> list[str]:
+        """The settings that make the other run's game another task, but for those in `fixed`."""
+        ours, theirs = self.game_settings, other.game_settings
+        # All of a compiled game's settings are stored, so one that a run lacks was added to the game later.
+        names = ours.keys() | theirs.keys() if self.is_python else ours.keys() & theirs.keys()
+        names -= {f"game.{flag(name)}" for name in (*fixed, *_PLAYERS_SETTINGS)}
+        return sorted(name for name in names if ours.get(name) != theirs.get(name))
+
+
+def _earlier_games(folder: RunFolder) -> list[str]:
+    try:
+        return [
+            f"{each['game']['name'].rpartition(':')[2]} until {count(each['until_steps'])} steps"
+            for each in folder.earlier_games
+        ]
+    except (KeyError, TypeError, ValueError, AttributeError):  # run.json is for people too, who may edit it
+        return ["another game"]
 
 
 def _curriculum(stored: dict[str, Any]) -> tuple[list[str], list[int]]:
@@ -103,6 +146,10 @@ class Collection:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def runs(self) -> list[StoredRun]:
+        return [run for group in self.groups for run in group.runs]
+
+    @property
     def differences(self) -> dict[str, list[Any]]:
         """The settings in which the groups differ, with each group's value."""
         conditions = [group.runs[0].conditions for group in self.groups]
@@ -122,33 +169,28 @@ def collect_runs(paths: Sequence[Path], *, finished_only: bool) -> Collection:
             if (place := run.folder.path.resolve()) in seen:
                 continue
             seen.add(place)
-            owner = place.parent if SeedsFolder(place.parent).seeds() else None if run.folder.path == path else path
-            key = (owner, run.config.exp_name, json.dumps(run.conditions, sort_keys=True))
+            owner = None if run.folder.path == path else path
+            conditions = run.conditions
+            if SeedsFolder(place.parent).seeds():  # one group, even if the game was edited before its last seeds
+                owner = place.parent
+                del conditions[_SOURCE]
+            key = (owner, run.config.exp_name, json.dumps(conditions, sort_keys=True))
             if any(other.config.seed == run.config.seed for other in grouped.setdefault(key, [])):
                 notes.append(f"{run.folder.path} repeats the settings and the seed of another run, so it is left out.")
             else:
                 grouped[key].append(run)
+            if run.earlier_games:
+                notes.append(
+                    f"{run.folder.path} was resumed on a changed game, after {', '.join(run.earlier_games)}. "
+                    "Its early curves are of that game, and no one command repeats it."
+                )
         if len(seen) > MOST_RUNS:
             raise InputError(f"There are more than {MOST_RUNS:,} runs. Name fewer folders.")
-    firsts = [runs[0] for runs in grouped.values()]
-    for other in firsts:
-        if _game_name(other) != _game_name(firsts[0]):
-            raise InputError(
-                f"{firsts[0].folder.path} is a run of {firsts[0].game.name}, and {other.folder.path} one of "
-                f"{other.game.name}. Name the runs of one game."
-            )
     collection = Collection(
         [Group("", sorted(runs, key=lambda run: run.config.seed)) for runs in grouped.values()], notes
     )
     _name_groups(collection, [owner for owner, *_ in grouped])
     return collection
-
-
-def _game_name(run: StoredRun) -> str:
-    """A user's file may lie in another folder on another machine."""
-    return (
-        run.game.name.replace("\\", "/").rpartition(".py:")[0].rpartition("/")[2] + run.game.name.rpartition(".py:")[2]
-    )
 
 
 def _runs_in(path: Path, notes: list[str], finished_only: bool) -> list[StoredRun]:
@@ -161,7 +203,8 @@ def _runs_in(path: Path, notes: list[str], finished_only: bool) -> list[StoredRu
                 raise InputError(f"{folder} has no checkpoint: it is only starting, or is half-written.")
             run = StoredRun.read(folder)
             if finished_only and not run.is_finished:
-                remedy = "Wait for it." if run.is_training else f"To finish it, run: playmill resume {folder}"
+                command = run.folder.command("resume")
+                remedy = "Wait for it." if run.is_training else f"To finish it, run: {command}"
                 raise InputError(f"{folder} is {run.state}. {remedy}")
             runs.append(run)
         except InputError as error:

@@ -2,17 +2,29 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from playmill.errors import InputError, quote, suggest
+from playmill.errors import InputError
 from playmill.judge.evaluation import Evaluation
-from playmill.judge.seeds import ERROR_RATE, FEWEST_SEEDS, holm, improvement, interquartile_mean, welch
-from playmill.judge.statistics import Estimate, estimate_mean
+from playmill.judge.seeds import (
+    ERROR_RATE,
+    FEWEST_SEEDS,
+    UNLIMITED,
+    Limits,
+    difference,
+    holm,
+    improvement,
+    interquartile_mean,
+    mean_over_seeds,
+    welch,
+)
+from playmill.judge.statistics import Estimate
 from playmill.lab.collection import Collection, StoredRun
+from playmill.lab.metric import Metric, figure_of
 
 CANNOT_TELL = "cannot tell"
 MOST_GROUPS = 100
@@ -30,18 +42,50 @@ class Standing:
     mean: Estimate
     iqm: Estimate
     capped: float = 0.0
-    """The share of the episodes that the step cap stopped, where that flatters the score."""
+    """The share of the episodes that a step limit stopped, where that flatters the score."""
     runs: dict[int, str] = field(default_factory=dict)
+    basis: str = ""
+    """What each score rests on, as in "1,000 episodes on 4 training levels"."""
+    sampled: float | None = None
+    """The mean score when the policies sample their actions, if that was played for all runs."""
+    random: float | None = None
+    """And that of random play."""
 
     @classmethod
-    def of(cls, name: str, scores: Mapping[int, float], **more: Any) -> "Standing":
+    def of(cls, name: str, scores: Mapping[int, float], limits: Limits = UNLIMITED, **more: Any) -> "Standing":
         values = np.array(list(scores.values()), np.float64)
-        return cls(name, dict(scores), estimate_mean(values), interquartile_mean(values), **more)
+        return cls(name, dict(scores), mean_over_seeds(values, limits), interquartile_mean(values, limits), **more)
+
+    @classmethod
+    def of_evaluations(
+        cls, name: str, finals: Mapping[int, Evaluation], metric: Metric, runs: Mapping[int, str]
+    ) -> "Standing":
+        """`finals` and `runs` are by seed."""
+        return cls.of(
+            name,
+            {seed: figure_of(final, metric.name) for seed, final in finals.items()},
+            metric.limits,
+            capped=float(np.mean([metric.unfinished_share(final) for final in finals.values()])),
+            runs=dict(runs),
+            basis=" or ".join(dict.fromkeys(final.basis for final in finals.values())),
+            sampled=_mean_figure([final.sampled for final in finals.values()], metric),
+            random=_mean_figure([final.random for final in finals.values()], metric),
+        )
 
     def to_json(self) -> dict[str, Any]:
-        estimates = {"mean": self.mean.to_json(), "iqm": self.iqm.to_json(), "capped": self.capped}
+        estimates = {"mean": self.mean.to_json(), "iqm": self.iqm.to_json()}
         listed = {"seeds": list(self.scores), "scores": list(self.scores.values()), "runs": list(self.runs.values())}
-        return {"name": self.name, **listed, **estimates}
+        return {**vars(self), **listed, **estimates}
+
+
+def _mean_figure(evaluations: Sequence[Evaluation | None], metric: Metric) -> float | None:
+    """None unless each has the figure, and unfinished episodes flatter none."""
+    figures = []
+    for each in evaluations:
+        if each is None or metric.name not in each.figures or metric.unfinished_share(each) > _CAPPED_SHARE:
+            return None
+        figures.append(figure_of(each, metric.name))
+    return float(np.mean(figures)) if np.isfinite(figures).all() else None
 
 
 @dataclass(frozen=True)
@@ -96,50 +140,66 @@ class Comparison:
         return {**vars(self), **parts, "winner": self.winner, "verdict": self.verdict}
 
 
-def figure_of(evaluation: Evaluation, metric: str) -> float:
-    if metric not in evaluation.figures:
-        raise InputError(f"This game reports no {quote(metric)}. {suggest(metric, evaluation.figures)}")
-    return evaluation.figures[metric].mean
-
-
-def cap_flatters(evaluation: Evaluation, metric: str, lower_is_better: bool) -> bool:
-    """An episode that is stopped also stops running up its cost."""
-    value = figure_of(evaluation, metric)
-    return metric != "success" and (value >= 0 if lower_is_better else value <= 0)
+def evaluation_notes(name: str, finals: Sequence[Evaluation]) -> list[str]:
+    """What a reader of one group's scores must know."""
+    notes = [note for final in finals for note in final.notes]
+    if any(final.sampled and final.sampled.beats(final) for final in finals):
+        notes.append(
+            f"Runs of {name} play clearly better when they sample their actions, so the greedy scores understate "
+            "what they learned. Training with --ent-decay 1 narrows the gap."
+        )
+    return notes
 
 
 def compare_runs(
-    collection: Collection, evaluate: Callable[[StoredRun], Evaluation], metric: str, lower_is_better: bool
+    collection: Collection, evaluate: Callable[[StoredRun], Evaluation], metric: Metric, fixed: Iterable[str] = ()
 ) -> Comparison:
+    """`fixed` names the game's settings to which `evaluate` gives one value for all runs."""
     if len(collection.groups) > MOST_GROUPS:
         raise InputError(f"These runs have {len(collection.groups):,} different settings. Name up to {MOST_GROUPS}.")
-    standings, objectives = [], dict[str, str]()
+    standings = []
+    objectives = dict[str, str]()
+    notes = list(collection.notes)
     for group in collection.groups:
         finals = {run.config.seed: evaluate(run) for run in group.runs}
         objectives |= {each.objective: group.name for each in finals.values()}
-        scores = {seed: figure_of(each, metric) for seed, each in finals.items()}
+        notes += evaluation_notes(group.name, list(finals.values()))
         for run in group.runs:
-            if not math.isfinite(scores[run.config.seed]):
-                raise InputError(f"{run.folder.path} has no figure for {metric}. Compare by another --metric.")
-        capped = [each.capped / each.episodes * cap_flatters(each, metric, lower_is_better) for each in finals.values()]
+            if not math.isfinite(figure_of(finals[run.config.seed], metric.name)):
+                raise InputError(f"{run.folder.path} has no figure for {metric.name}. Compare by another --metric.")
         runs = {run.config.seed: str(run.folder.path) for run in group.runs}
-        standings.append(Standing.of(group.name, scores, capped=float(np.mean(capped)), runs=runs))
-    if metric == "return" and len(objectives) > 1:
+        standings.append(Standing.of_evaluations(group.name, finals, metric, runs))
+    if metric.name == "return" and len(objectives) > 1:
         raise InputError(
             f"The returns are of different things: {'; '.join(f'{k} in {v}' for k, v in objectives.items())}. "
             "Compare by another --metric, or give --game.NAME VALUE to play all in one game."
         )
-    pairs = judge_pairs(standings, lower_is_better)
-    return Comparison(metric, lower_is_better, standings, pairs, collection.differences, list(collection.notes))
+    pairs = []
+    run_pairs = itertools.combinations([group.runs[0] for group in collection.groups], 2)
+    for verdict, (first, second) in zip(judge_pairs(standings, metric.lower_is_better), run_pairs, strict=True):
+        differing = first.game_differences(second, fixed)
+        if differing and first.spaces == second.spaces:
+            flags = " ".join(f"--{name} VALUE" for name in differing)
+            reason = f"Each was judged in a game with its own settings. To judge both in the same one, give {flags}."
+            verdict = replace(verdict, winner=None, reason=reason)
+        elif differing:
+            notes.append(
+                f"{verdict.first} and {verdict.second} have different observations or actions, so each is judged in "
+                f"its own game. Those differ in {', '.join(differing)}."
+            )
+        pairs.append(verdict)
+    notes = list(dict.fromkeys(notes))
+    return Comparison(metric.name, metric.lower_is_better, standings, pairs, collection.differences, notes)
 
 
 def judge_pairs(standings: Sequence[Standing], lower_is_better: bool = False) -> list[Verdict]:
-    """The verdicts come from Welch's test: over a few seeds, bootstrap intervals are too narrow to decide by."""
-    pairs, sign = list(itertools.combinations(standings, 2)), -1 if lower_is_better else 1
+    pairs = list(itertools.combinations(standings, 2))
+    sign = -1 if lower_is_better else 1
     scores = [[np.array(list(each.scores.values()), np.float64) for each in pair] for pair in pairs]
-    tests = [welch(second, first) for first, second in scores]
+    p_values = holm([welch(second, first) for first, second in scores])
     verdicts = []
-    for pair, (first, second), (gap, _), p_value in zip(pairs, scores, tests, holm([p for _, p in tests]), strict=True):
+    for pair, (first, second), p_value in zip(pairs, scores, p_values, strict=True):
+        gap = difference(pair[1].mean, pair[0].mean)
         behind, ahead = pair if sign * gap.mean > 0 else pair[::-1]
         reason = ""
         if min(len(first), len(second)) < FEWEST_SEEDS:

@@ -2,34 +2,71 @@
 
 import csv
 import io
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from playmill.basics.files import write_output
-from playmill.basics.wording import columns, printable
+from playmill.basics.wording import columns, number, printable
+from playmill.judge.seeds import FEWEST_FOR_IQM, FEWEST_FOR_MEAN
 from playmill.judge.statistics import Estimate
-from playmill.lab.comparing import Comparison
+from playmill.lab.comparing import Comparison, Standing
 from playmill.show.text import interval
 
 _COLUMNS = (
     "kind,group,against,seed,run,seeds,metric,mean,mean_low,mean_high,iqm,iqm_low,iqm_high,"
-    "difference,difference_low,difference_high,improvement,improvement_low,improvement_high,p_value,verdict"
+    "difference,difference_low,difference_high,improvement,improvement_low,improvement_high,p_value,verdict,"
+    "basis,sampled,random"
 )
 CSV_SIGNATURE = rb'\A(\xef\xbb\xbf)?"kind","group","against","seed","run","seeds","metric",'
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # some spreadsheets also obey the full-width ones
 _MOST_DIFFERENCES = 12
+_LEAST_SHARE_SHOWN = 0.005
 
 
 def standings_table(comparison: Comparison) -> list[list[str]]:
-    rows = [
-        [each.name, str(len(each.scores)), over_seeds(each.iqm), over_seeds(each.mean)] for each in comparison.groups
-    ]
-    return [["", "seeds", "interquartile mean", "mean"], *rows]
+    """A row for each group. A column that no group has a figure for is left out."""
+    rows = [_standing_cells(group, rate=comparison.metric == "success") for group in comparison.groups]
+    titles = [title for title in rows[0] if any(row[title] for row in rows)]
+    return [titles, *([row[title] or "-" for title in titles] for row in rows)]
+
+
+def _standing_cells(group: Standing, rate: bool) -> dict[str, str]:
+    scores = group.scores.values()
+    return {
+        "": group.name,
+        "seeds": str(len(scores)),
+        "interquartile mean": over_seeds(group.iqm, rate=rate),
+        "mean": over_seeds(group.mean, rate=rate),
+        "lowest": _figure(min(scores), rate),
+        "highest": _figure(max(scores), rate),
+        "sampled": _figure(group.sampled, rate),
+        "random": _figure(group.random, rate),
+        "unfinished": f"{group.capped:.0%}" if group.capped >= _LEAST_SHARE_SHOWN else "",
+        "each seed played": group.basis,
+    }
+
+
+def _figure(value: float | None, rate: bool) -> str:
+    if value is None:
+        return ""
+    return f"{value:.2%}" if rate else number(value)
 
 
 def over_seeds(estimate: Estimate, *, rate: bool = False) -> str:
-    return interval(estimate, rate=rate, unit="seeds")
+    """With its interval, if it has one."""
+    return interval(estimate, rate=rate) if math.isfinite(estimate.low) else _figure(estimate.mean, rate)
+
+
+def interval_words(comparison: Comparison) -> str:
+    """What the brackets in a table of standings are, or why there are none."""
+    if all(math.isfinite(group.mean.low) for group in comparison.groups):
+        return "The brackets hold 95% intervals."
+    return (
+        f"A 95% interval takes {FEWEST_FOR_IQM} seeds for the interquartile mean and {FEWEST_FOR_MEAN} for the mean, "
+        "as fewer can all miss a rare failure."
+    )
 
 
 def verdict_lines(comparison: Comparison) -> list[tuple[str, str]]:
@@ -37,7 +74,7 @@ def verdict_lines(comparison: Comparison) -> list[tuple[str, str]]:
     return [
         (
             f"{pair.second} against {pair.first}: {pair.verdict} (Welch's test, p = {pair.p_value:.2g}). {pair.reason}",
-            f"The difference is {over_seeds(pair.difference)}. "
+            f"The difference is {over_seeds(pair.difference, rate=comparison.metric == 'success')}. "
             f"The probability of improvement is {over_seeds(pair.improvement, rate=True)}.",
         )
         for pair in comparison.pairs
@@ -47,8 +84,9 @@ def verdict_lines(comparison: Comparison) -> list[tuple[str, str]]:
 def describe_comparison(comparison: Comparison) -> str:
     way = "lower" if comparison.lower_is_better else "higher"
     lines = [
-        f"The {comparison.metric} over seeds, with 95% intervals; {way} is better:",
+        f"The greedy policy's {comparison.metric} over seeds; {way} is better:",
         *_table(standings_table(comparison)),
+        interval_words(comparison),
     ]
     if differences := list(comparison.differences.items()):
         rows = [[name, *map(str, values)] for name, values in differences[:_MOST_DIFFERENCES]]
@@ -77,6 +115,7 @@ def write_csv(comparison: Comparison, path: Path) -> None:
 
     rows: list[dict[str, Any]] = [
         {"kind": "group", "group": each.name, "seeds": len(each.scores), **spread(mean=each.mean, iqm=each.iqm)}
+        | {"basis": each.basis, "sampled": each.sampled, "random": each.random}
         for each in comparison.groups
     ]
     rows += [

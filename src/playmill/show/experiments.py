@@ -19,8 +19,11 @@ def describe_report(report: Report) -> str:
 
 def describe_sweep(sweep: Sweep, game: str) -> str:
     trials = ", ".join(f"{amount:,} {fate}" for fate, amount in sweep.trials.items())
+    way = "lower" if sweep.lower_is_better else "higher"
+    basis = f" over {sweep.basis}" if sweep.basis else ""
     lines = [
-        f"Trials in {duration(sweep.seconds)}: {trials}. The best was trial {sweep.trial}, at {number(sweep.score)}:",
+        f"Trials in {duration(sweep.seconds)}: {trials}.",
+        f"The best was trial {sweep.trial}, with {sweep.metric} {number(sweep.score)}{basis}; {way} is better:",
         *columns([[name, str(value)] for name, value in sweep.settings.items()]),
         "",
         "The best of many trials has had luck, so trust the re-test on fresh seeds."

@@ -1,26 +1,52 @@
 """Everything that a report shows of one group of runs."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from playmill.envs.opening import AnyGame, channel_weights
-from playmill.errors import InputError
+from playmill.errors import PlaymillError
 from playmill.judge.analysis import analyse_player
-from playmill.judge.evaluation import Evaluation, evaluate_beside_baselines, evaluate_player
+from playmill.judge.evaluation import Evaluation, evaluate_player
 from playmill.judge.traces import Recording
 from playmill.kit.analysis import Table
-from playmill.lab.audit.auditing import FEWEST_EPISODES, Audit, audit_cap, audit_player
+from playmill.lab.audit.auditing import Audit, audit_cap, audit_episodes, audit_player
 from playmill.lab.collection import Group, StoredRun
-from playmill.lab.report.curves import Curves
-from playmill.lab.report.diagnosis import Diagnosis, Symptoms, diagnose
 from playmill.lab.retrial import Retrial
+from playmill.runs.curves import Curves
 from playmill.runs.players import NamedPlayer
+from playmill.runs.source_digest import source_digest
+from playmill.train.diagnosis import Diagnosis, Symptoms, diagnose
 from playmill.train.layering import Layers
 from playmill.train.repeating import as_command, departures, game_departures
 
 _MOST_EPISODES, _MOST_RANDOM, _MOST_AUDITED = 2000, 200, 128
 
 _log = logging.getLogger("playmill")
+
+
+@contextlib.contextmanager
+def optional_part(what_is_missing: str, notes: list[str]) -> Iterator[None]:
+    """Turn a failure into a note, so that the rest of the report is still written."""
+    try:
+        yield
+    except Exception as error:  # the game's own code and its packages run here, and may raise anything
+        cause = str(error) if isinstance(error, PlaymillError) else f"{type(error).__name__}: {error}"
+        first, *rest = cause.strip().splitlines() or [""]
+        notes.append(" ".join([what_is_missing, first, *rest[-1:]]))
+
+
+def _final_evaluation(run: StoredRun, retrial: Retrial, notes: list[str]) -> Evaluation | None:
+    """The baselines play the game as it is now, so a run that may have known another source plays it again too."""
+    if not retrial.can_play(run):
+        return run.evaluation
+    if retrial.is_asked or retrial.sources_differ:
+        return retrial.play(run)
+    with optional_part(f"{run.folder.path} could not be played again.", notes):
+        if not run.has_current_evaluation or run.game.source_sha256 != source_digest(run.game.source(None)):
+            return retrial.play(run)
+    return run.evaluation
 
 
 @dataclass
@@ -35,6 +61,7 @@ class Dossier:
     command: str = ""
     about: str = ""
     player: NamedPlayer | None = None
+    game: AnyGame | None = None
     greedy: Evaluation | None = None
     sampled: Evaluation | None = None
     random: Evaluation | None = None
@@ -45,20 +72,34 @@ class Dossier:
 
     @classmethod
     def of(cls, group: Group, retrial: Retrial) -> "Dossier":
-        finals = [retrial.evaluate(run) if retrial.can_play(run) else run.evaluation for run in group.runs]
+        notes: list[str] = []
+        finals = [_final_evaluation(run, retrial, notes) for run in group.runs]
         order = sorted(range(len(finals)), key=lambda place: ((each := finals[place]) and each.rank()) or (-2, 0))
         middle = order[len(order) // 2]
-        dossier = cls(group, list(map(Curves.of, group.runs)), finals, group.runs[middle], greedy=finals[middle])
+        all_curves = [Curves.read(run.folder.path, run.steps) for run in group.runs]
+        dossier = cls(group, all_curves, finals, group.runs[middle], notes=notes)
+        dossier.greedy = finals[middle]
+        if dossier.greedy is not None:
+            dossier.sampled = dossier.greedy.sampled
+            dossier.random = dossier.greedy.random
+            notes += dossier.greedy.notes
         if retrial.can_play(dossier.shown):
-            dossier._play(retrial)
+            with optional_part(f"The game of {group.name} could not be opened.", notes):
+                dossier._play(retrial)
         else:
             dossier.notes.append(
                 f"{group.name} was trained with code of your own, which a checkpoint never runs by itself. For the "
-                "baselines, the audit and the video, name it with --on GAME or --architecture FILE.py:NAME."
+                "audit and the video, name it with --on GAME or --architecture FILE.py:NAME."
             )
-        dossier._write_command(retrial)
-        dossier._diagnose()
+        with optional_part(f"There is no command to repeat {group.name}.", notes):
+            dossier._write_command(retrial)
+        with optional_part(f"{group.name} was not diagnosed.", notes):
+            dossier._diagnose()
         for run, curves in zip(group.runs, dossier.curves, strict=True):
+            if run.evaluation and not run.has_current_evaluation and not retrial.can_play(run):
+                dossier.notes.append(
+                    f"The figures of {group.name} are from playmill 0.1.0, whose intervals could be too narrow."
+                )
             if not run.is_finished:
                 dossier.notes.append(f"{run.folder.path} is {run.state}.")
             if curves.last_step < run.steps:
@@ -72,30 +113,39 @@ class Dossier:
         _log.info(f"Playing {run.folder.path} and the baselines.")
         named, game = retrial.open(run)
         episodes, seed = min(retrial.episodes_for(run), retrial.episodes or _MOST_EPISODES), retrial.seed_for(run)
-        self.player, self.about = named, game.about
-        if not (self.greedy and self.greedy is run.evaluation):
-            self.greedy = evaluate_beside_baselines(game, named.player, episodes, seed, runtime=runtime)
-        self.sampled = evaluate_player(game, named.player, episodes, seed, sample=True, runtime=runtime)
-        self.random = evaluate_player(game, "random", min(episodes, _MOST_RANDOM), seed, runtime=runtime)
-        self.analysis = analyse_player(game, named.player, episodes, seed, runtime)
-        try:
-            self.audit = self._audit(retrial, named, game, max(min(episodes, _MOST_AUDITED), FEWEST_EPISODES))
-        except InputError as error:
-            self.notes.append(f"{self.group.name} was not audited. {error}")
+        self.player = named
+        self.game = game
+        self.about = game.about
+        name = self.group.name
+        if run.game.source_sha256 not in (None, source_digest(named.source(retrial.on))):
+            self.notes.append(
+                f"The game's source has changed since {name} was trained. The results are of the game as it is now, "
+                "and the charts of training are of the game as it was."
+            )
+        with optional_part(f"Some baselines of {name} are missing.", self.notes):
+            if self.sampled is None:
+                self.sampled = evaluate_player(game, named.player, episodes, seed, sample=True, runtime=runtime)
+            if self.random is None:
+                self.random = evaluate_player(game, "random", min(episodes, _MOST_RANDOM), seed, runtime=runtime)
+        with optional_part(f"The game's own tables of {name} are missing.", self.notes):
+            self.analysis = analyse_player(game, named.player, episodes, seed, runtime)
+        with optional_part(f"{name} was not audited.", self.notes):
+            self.audit = self._audit(retrial, named, game, min(episodes, _MOST_AUDITED))
 
-    def _audit(self, retrial: Retrial, named: NamedPlayer, game: AnyGame, episodes: int) -> Audit:
+    def _audit(self, retrial: Retrial, named: NamedPlayer, game: AnyGame, most_episodes: int) -> Audit:
         config = self.shown.config
         weights = channel_weights(game, {k: v for k, v in config.reward_weights.items() if k in game.rewards})
-        recording = Recording(episodes, retrial.seed_for(self.shown), audit_cap(game, None), weights, retrial.runtime)
+        cap = audit_cap(game, None, named.player, retrial.runtime)
+        episodes = audit_episodes(cap, most_episodes)
+        recording = Recording(episodes, retrial.seed_for(self.shown), cap, weights, retrial.runtime)
         return audit_player(named, named.source(retrial.on), game, recording, config.gamma)
 
     def _write_command(self, retrial: Retrial) -> None:
         """It names no preset, as presets change. The thread count decides how sums round."""
         run, seeds = self.group.runs[0], [run.config.seed for run in self.group.runs]
         source = self.player.source(retrial.on) if self.player else None
-        training = departures(
-            replace(run.config, threads=run.config.threads or run.threads, track=False), run.is_python, Layers
-        )
+        config = replace(run.config, threads=run.config.threads or run.threads, track=False)
+        training = departures(config, run.is_python, Layers, game=self.game)
         if len(seeds) > 1 and seeds == list(range(seeds[0], seeds[-1] + 1)):
             training["seeds"] = len(seeds)
         settings = game_departures(run.game.arguments(), source)
@@ -110,7 +160,7 @@ class Dossier:
         found: dict[str, Diagnosis] = {}
         hacks = [each.message for each in (self.audit.findings if self.audit else ()) if each.severity == "hack"]
         for run, curves, final in zip(self.group.runs, self.curves, self.finals, strict=True):
-            sampled = self.sampled if run is self.shown else None
+            sampled = self.sampled if run is self.shown else final.sampled if final else None
             players = (final, self.random, sampled, self.greedy)
             for each in diagnose(Symptoms(run.config, curves, run.reals, len(run.stages), *players, hacks)):
                 first = found.get(each.kind, each)

@@ -1,6 +1,9 @@
 """A sweep's trials, in Optuna's storage, which several machines may share."""
 
 import contextlib
+import functools
+import math
+import sqlite3
 import statistics
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,10 +17,14 @@ from optuna.storages import BaseStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
+from playmill.basics.files import check_replaceable
 from playmill.errors import InputError, PlaymillError
 from playmill.lab.sweep.ranges import Range
+from playmill.lab.sweep.trials import Score
 
 _CUT_SHORT = "cut short"
+_SOURCE = "source_sha256"
+_JOURNAL_SIGNATURE = rb'\A\{"op_code":'
 _UNMARKED = timedelta(days=2)  # more than the clocks of two time zones differ
 _DIGITS = 3  # of a real setting: more would be noise
 
@@ -29,6 +36,8 @@ class Ledger:
         self._owner, self._sign = owner, -1 if minimize else 1
         self._distributions = {each.name: _distribution(each) for each in ranges}
         optuna.logging.set_verbosity(optuna.logging.ERROR)
+        if isinstance(storage, str) and "://" not in storage:
+            check_replaceable(Path(storage).expanduser(), _JOURNAL_SIGNATURE)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
@@ -51,6 +60,18 @@ class Ledger:
     def _trials(self, *states: TrialState) -> list[FrozenTrial]:
         with _reaching():
             return self._study.get_trials(deepcopy=False, states=states or None)
+
+    def check_source(self, digest: str) -> None:
+        """Record the digest of the game's source, and refuse to add trials of another."""
+        with _reaching():
+            if _SOURCE not in self._study.user_attrs or not self._trials(TrialState.COMPLETE, TrialState.PRUNED):
+                self._study.set_user_attr(_SOURCE, digest)
+            recorded = self._study.user_attrs[_SOURCE]
+        if recorded != digest:
+            raise InputError(
+                "The game's source has changed since this sweep began, so new trials could not be compared with its "
+                "old ones. Undo the change, or begin anew with another --out, and another --storage if it has one."
+            )
 
     def begin_at(self, point: Mapping[str, Any]) -> None:
         """Make this the first trial. What it leaves out is drawn."""
@@ -80,9 +101,16 @@ class Ledger:
             trial.report(score, check)
             return not trial.should_prune()
 
-    def finish(self, trial: optuna.Trial, score: float | None) -> None:
+    def finish(self, trial: optuna.Trial, score: Score | None) -> None:
+        """Without a score, it was pruned."""
         with _reaching():
-            self._study.tell(trial, score, TrialState.PRUNED if score is None else TrialState.COMPLETE)
+            if score is None:
+                self._study.tell(trial, state=TrialState.PRUNED)
+                return
+            if math.isfinite(score.figure):
+                trial.set_user_attr("figure", score.figure)
+            trial.set_user_attr("basis", score.basis)
+            self._study.tell(trial, score.adjusted)
 
     def fail(self, trial: optuna.Trial, reason: str = _CUT_SHORT) -> None:
         with _reaching():
@@ -108,9 +136,12 @@ class Ledger:
 
 def _open(storage: str | Path) -> BaseStorage:
     if isinstance(storage, Path):
-        return RDBStorage(f"sqlite:///{storage.absolute().as_posix().replace('%', '%25').replace('?', '%3F')}")
+        # The path stays out of the URL, in which Optuna and SQLAlchemy give a meaning to braces, % and ?.
+        connect = functools.partial(sqlite3.connect, storage.absolute(), check_same_thread=False)
+        return RDBStorage(f"sqlite:///{storage.name}", engine_kwargs={"creator": connect})
     if "://" in storage:
-        return RDBStorage(storage, engine_kwargs={"pool_pre_ping": True})
+        url = storage.replace("{", "{{").replace("}", "}}")  # Optuna takes it for a format string
+        return RDBStorage(url, engine_kwargs={"pool_pre_ping": True})
     path = str(Path(storage).expanduser())
     return JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
 

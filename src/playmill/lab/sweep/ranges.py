@@ -78,6 +78,7 @@ class Space:
         if not ranges:
             raise InputError("Every range is held, so there is nothing to search.")
         self.ranges = list(ranges.values())
+        self.given = [each for each in own if each.name in ranges]  # by the user, and not by default
 
     def settings(
         self, point: Mapping[str, Any], training: Mapping[str, Any], game: Mapping[str, Any]

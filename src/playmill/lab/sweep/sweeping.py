@@ -14,30 +14,30 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from playmill.basics.extras import require
-from playmill.basics.files import write_atomically
 from playmill.basics.settings import check_ranges, flag, plain_values
 from playmill.basics.wording import duration, number
 from playmill.envs.python.game import PythonGame
-from playmill.errors import PlaymillError
-from playmill.judge.evaluation import MOST_EPISODES, evaluate_player
+from playmill.errors import InputError, PlaymillError
+from playmill.judge.evaluation import MOST_EPISODES, Evaluation
 from playmill.kit.native.pool import MOST_THREADS, available_cores
-from playmill.kit.rng import Purpose
-from playmill.lab.comparing import Comparison, Standing, judge_pairs
+from playmill.lab.comparing import Comparison, Standing, evaluation_notes, judge_pairs
+from playmill.lab.metric import choose_metric
+from playmill.lab.sweep.checks import check_effects, check_ranges_and_metric
 from playmill.lab.sweep.ranges import Space
-from playmill.lab.sweep.state import Preset, State, open_state
-from playmill.lab.sweep.trials import Bench, Changes, Retest, Trial
+from playmill.lab.sweep.state import Preset, State, open_state, stored_state
+from playmill.lab.sweep.trials import Bench, Changes, Retest, Score, Trial
 from playmill.lab.sweep.workers import Crew
 from playmill.runs.folder import MOST_SEEDS, RunFolder
-from playmill.runs.stored_game import StoredGame
-from playmill.train.config import RUNNING_SETTINGS, Config, checked_config
+from playmill.runs.source_digest import source_digest
+from playmill.runs.stored_game import StoredGame, declared_directions
+from playmill.train.config import RUNNING_SETTINGS, Config
 from playmill.train.launch import Plan
-from playmill.train.layering import Layers, stored_layers
+from playmill.train.layering import SWEEP_CONFIG, Layers, stored_layers
 from playmill.train.repeating import as_toml, departures, game_departures
 
 if TYPE_CHECKING:
     from playmill.lab.sweep.ledger import Ledger
 
-_CONFIG = "best.toml"
 _DEFAULT_MINUTES = 10.0
 _MOST_RESERVED = 0.5  # of the budget, for the run-off and the re-test
 _HOPELESS = 20  # failures, if no trial has ever got further
@@ -85,6 +85,10 @@ class Sweep:
     seconds: float
     retest: Comparison | None
     """The groups "start" and "tuned", on seeds that no trial used."""
+    metric: str
+    lower_is_better: bool
+    basis: str
+    """What the score rests on, as in "100 episodes on 4 training levels"."""
 
     def to_json(self) -> dict[str, Any]:
         paths = {"folder": str(self.folder), "config": str(self.config)}
@@ -92,36 +96,49 @@ class Sweep:
 
 
 def run_sweep(
-    bench: Bench, space: Space, budget: Budget, preset: Preset, out: Path | None, storage: str | None
+    bench: Bench,
+    lower_is_better: bool | None,
+    space: Space,
+    budget: Budget,
+    preset: Preset,
+    out: Path | None,
+    storage: str | None,
 ) -> Sweep:
+    """`lower_is_better` is what the user says of the bench's metric, if anything."""
     require("A sweep", "optuna", "tomli_w")
     from playmill.lab.sweep.ledger import Ledger
 
     started, start = time.monotonic(), bench.plan()
-    bench = replace(bench, episodes=budget.episodes or start.config.eval_episodes)
-    _check_space(bench, space, start)
+    check_ranges_and_metric(bench, space, start)
+    metric = choose_metric(bench.metric.name, lower_is_better, lambda: declared_directions(start.loaded.game))
+    bench = replace(bench, metric=metric, episodes=budget.episodes or start.config.eval_episodes)
+    if budget.jobs is None and isinstance(start.loaded.game, PythonGame) and start.config.num_envs == 1:
+        budget = replace(budget, jobs=1)  # the env may allow no second copy
     study = _study_name(bench, space, start)
     folder = RunFolder(out or Path("runs", f"sweep-{study}"))
+    stored = stored_state(folder)
+    if stored is None:
+        check_effects(bench, space, start)
+    else:
+        _check_direction(stored, bench, space, start)
     state = open_state(folder, study, preset)
     with folder.locked(), contextlib.closing(Crew(bench, budget.workers)) as crew:
         state.save(folder)
-        ledger = Ledger(storage or folder.path / "study.db", study, space.ranges, bench.lower_is_better, state.owner)
+        ledger = Ledger(storage or folder.path / "study.db", study, space.ranges, metric.lower_is_better, state.owner)
+        ledger.check_source(source_digest(bench.source))
         _log.info(f"Searching {', '.join(f'{each.name}={each}' for each in space.ranges)}.")
         _log.info(f"The sweep is in {folder.path}. If it is stopped, the same command goes on with it.")
         return _Sweeper(bench, space, budget, start, folder, state, ledger, crew, started - state.seconds).complete()
 
 
-def _check_space(bench: Bench, space: Space, start: Plan) -> None:
-    """Refuse now what would fail trial after trial. What fails only in company is left to the trials."""
-    for each in space.ranges:
-        for value in each.extremes:
-            training, _ = space.settings({each.name: value}, plain_values(start.config), bench.layers.game)
-            if not each.is_of_game and each.name not in ("num-minibatches", "num-steps", "num-envs"):
-                checked_config(Layers(plain_values(start.config)).add(training, {}).training)
-            if each.place[0] == "reward_weights":
-                bench.plan((training, {}))
-    if not isinstance(game := start.loaded.game, PythonGame):  # an env shows its metrics only as episodes end
-        bench.score(evaluate_player(game, "random", 2, 0, purpose=Purpose.CALIBRATION, max_steps=2))
+def _check_direction(stored: State, bench: Bench, space: Space, start: Plan) -> None:
+    opposite = replace(bench.metric, lower_is_better=not bench.metric.lower_is_better)
+    if stored.study == _study_name(replace(bench, metric=opposite), space, start):
+        way = "lower" if opposite.lower_is_better else "higher"
+        raise InputError(
+            f"The sweep in this folder has taken a {way} {opposite.name} for the better one, and chose its trials so. "
+            f"Begin a new one with another --out, or go on in that direction with --{way}-is-better."
+        )
 
 
 def _study_name(bench: Bench, space: Space, start: Plan) -> str:
@@ -131,12 +148,18 @@ def _study_name(bench: Bench, space: Space, start: Plan) -> str:
     training = {k: v for k, v in plain_values(start.config).items() if k not in RUNNING_SETTINGS and v != usual[k]}
     training["architecture"] = start.config.architecture.rpartition(":")[2]
     searched = sorted(map(repr, space.ranges))
-    # The game's version already tells the values of these settings apart.
-    versioned = {each.name for each in fields(bench.source.settings_type) if each.metadata.get("in_version")}
-    settings = {name: value for name, value in game.settings.items() if name not in versioned}
+    settings = _naming_settings(bench.source.settings_type, game)
     question = [game.version, settings | game.literals | game.files, training, searched]
-    text = json.dumps([*question, bench.metric, bench.lower_is_better, bench.episodes], sort_keys=True)
+    text = json.dumps([*question, bench.metric.name, bench.metric.lower_is_better, bench.episodes], sort_keys=True)
     return f"{re.sub(r'[^A-Za-z0-9_.]+', '-', name)[-60:]}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+
+
+def _naming_settings(kind: type[Any], game: StoredGame) -> dict[str, Any]:
+    """Leaves out settings that the game gained later, if a sweep stored without them played the same game."""
+    added = {each.name: each.default for each in fields(kind) if each.metadata.get("added_later")}
+    older = {name: value for name, value in game.settings.items() if name not in added}
+    meant = added | (kind.upgrade(older, game.version) if hasattr(kind, "upgrade") else older)
+    return older if meant == game.settings else game.settings
 
 
 @dataclass
@@ -164,8 +187,19 @@ class _Sweeper:
         self._write_config((training, game))
         retest = self._retest(best.number, (training, game))
         settings = {flag(k): v for k, v in training.items()} | {f"game.{flag(k)}": v for k, v in game.items()}
-        found = (settings, best.number, best.value, self.ledger.counts(), self._tick(), retest)
-        return Sweep(self.folder.path, self.folder.path / _CONFIG, *found)
+        return Sweep(
+            folder=self.folder.path,
+            config=self.folder.path / SWEEP_CONFIG,
+            settings=settings,
+            trial=best.number,
+            score=best.user_attrs.get("figure", best.value),
+            trials=self.ledger.counts(),
+            seconds=self._tick(),
+            retest=retest,
+            metric=self.bench.metric.name,
+            lower_is_better=self.bench.metric.lower_is_better,
+            basis=best.user_attrs.get("basis", ""),
+        )
 
     def _settings(self, point: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         return self.space.settings(point, plain_values(self.start.config), StoredGame.of(self.start.loaded).settings)
@@ -196,9 +230,10 @@ class _Sweeper:
                 for each in finalists
                 for seed in range(_RUN_OFF_SEEDS)
             }
-            losses, sign = dict.fromkeys(by_number, 0.0), 1 if self.bench.lower_is_better else -1
-            for (trial, _), failure, score in self._run_all(jobs):
-                losses[trial] += math.inf if failure else sign * score
+            losses = dict.fromkeys(by_number, 0.0)
+            sign = 1 if self.bench.metric.lower_is_better else -1
+            for (trial, _), outcome in self._run_all(jobs):
+                losses[trial] += sign * outcome.adjusted if isinstance(outcome, Score) else math.inf
             self.state.finalists = sorted(losses, key=losses.__getitem__)
             self.state.save(self.folder)
         return by_number[self.state.finalists[0]] if len(finalists) > 1 else finalists[0]
@@ -241,13 +276,13 @@ class _Sweeper:
                     raise PlaymillError(f"All {counts['failed']} trials have failed. The last one: {news.value}")
 
     def _say(self, trial: Any, kind: str, value: Any) -> None:
-        fate = (
-            f"failed: {value}"
-            if kind == "failed"
-            else "pruned"
-            if value is None
-            else f"{self.bench.metric} {number(value)}"
-        )
+        if kind == "failed":
+            fate = f"failed: {value}"
+        elif value is None:
+            fate = "pruned"
+        else:
+            fate = f"{self.bench.metric.name} {number(value.figure)}"
+            fate += f" ({value.unfinished:.0%} unfinished)" if round(value.unfinished, 2) else ""
         best = next(iter(self.ledger.ranking()), None)
         if best and best.number == trial.number:
             fate += ", the best so far: " + " ".join(f"{k}={v}" for k, v in self.ledger.point_of(best).items())
@@ -261,38 +296,45 @@ class _Sweeper:
         settings = StoredGame.of(plan.loaded).arguments()
         named = {*self.bench.layers.game, *changes[1], *starts[1]().game}
         game = game_departures(settings, source) | {name: settings[name] for name in settings if name in named}
-        with self.folder.writing():
-            kept = {name: value for name, value in training.items() if name not in RUNNING_SETTINGS}
-            write_atomically(self.folder.path / _CONFIG, as_toml(kept, game).encode())
+        kept = {name: value for name, value in training.items() if name not in RUNNING_SETTINGS}
+        self.state.write_config(self.folder, as_toml(kept, game).encode())
 
     def _retest(self, winner: int, changes: Changes) -> Comparison | None:
         if not (count := self.budget.retest_seeds):
             return None
         _log.info(f"Training trial {winner} and the starting settings on {count} fresh seeds each.")
         sides: dict[str, tuple[Changes, str]] = {"start": (({}, {}), "start"), "tuned": (changes, f"trial-{winner}")}
-        first, scores = self.start.config.seed, {name: dict[int, float]() for name in sides}
+        first = self.start.config.seed
+        finals = {name: dict[int, Evaluation]() for name in sides}
         jobs: dict[tuple[Any, int], Any] = {
             (name, first + seed): Retest(self._seeded(side, seed), self.folder.path / place / f"seed-{first + seed}")
             for seed in range(count)
             for name, (side, place) in sides.items()
         }
         notes = []
-        for (name, seed), failure, score in self._run_all(jobs):
-            if failure or not math.isfinite(score):
-                notes.append(f"Seed {seed} of {name} has no score: {failure or 'it finished no episode'}")
+        for (name, seed), outcome in self._run_all(jobs):
+            if isinstance(outcome, str):
+                notes.append(f"Seed {seed} of {name} has no score: {outcome}")
+            elif not math.isfinite(outcome.figure):
+                notes.append(f"Seed {seed} of {name} has no score: it finished no episode")
             else:
-                scores[name][seed] = score
-        standings = [
-            Standing.of(name, dict(sorted(own.items())), runs={seed: str(jobs[name, seed].out) for seed in sorted(own)})
-            for name, own in scores.items()
-            if own
-        ]
-        pairs = judge_pairs(standings, self.bench.lower_is_better)
-        if len(scores["tuned"]) < count:  # the seeds that are left would flatter it
-            pairs = [replace(pair, winner=None, reason="Some of the tuned runs failed.") for pair in pairs]
-        return Comparison(self.bench.metric, self.bench.lower_is_better, standings, pairs, notes=notes)
+                finals[name][seed] = outcome.evaluation
+        metric = self.bench.metric
+        standings = []
+        for name, own in finals.items():
+            runs = {seed: str(jobs[name, seed].out) for seed in sorted(own)}
+            notes += evaluation_notes(name, list(own.values()))
+            if own:
+                standings.append(Standing.of_evaluations(name, dict(sorted(own.items())), metric, runs))
+        pairs = judge_pairs(standings, metric.lower_is_better)
+        for name, own in finals.items():
+            if len(own) < count:  # the seeds that are left would flatter it
+                reason = f"Some runs of {name} failed."
+                pairs = [replace(pair, winner=None, reason=reason) if pair.winner == name else pair for pair in pairs]
+        return Comparison(metric.name, metric.lower_is_better, standings, pairs, notes=list(dict.fromkeys(notes)))
 
-    def _run_all(self, jobs: dict[tuple[Any, int], Trial | Retest]) -> Iterator[tuple[tuple[Any, int], str, float]]:
+    def _run_all(self, jobs: dict[tuple[Any, int], Trial | Retest]) -> Iterator[tuple[tuple[Any, int], Score | str]]:
+        """Each job's score as it ends, or why it failed."""
         waiting = list(jobs)
         while waiting or self.crew.busy:
             while waiting and self.crew.has_room:
@@ -301,5 +343,5 @@ class _Sweeper:
                 if news.kind == "check":
                     worker.send(True)
                     continue
-                yield (task, news.value, math.nan) if news.kind == "failed" else (task, "", news.value)
+                yield task, news.value
             self._tick()

@@ -15,6 +15,8 @@ from playmill.envs.python.processes import Parcel, fate_of, kill, settle_in, sta
 from playmill.errors import InputError, PlaymillError
 from playmill.lab.sweep.trials import Bench, Retest, Trial
 
+_MOST_HANDLES = 60  # Windows waits on up to 63 at once
+
 
 class News(NamedTuple):
     kind: Literal["check", "done", "failed"]
@@ -65,7 +67,11 @@ class Crew:
 
     def listen(self, seconds: float) -> Iterator[tuple[Worker, Any, News]]:
         """What has come within that time, with its task. After a check, send the worker whether to go on."""
-        ready = wait([each for worker in self.busy for each in (worker.pipe, worker.process.sentinel)], seconds)
+        handles: list[Any] = [each for worker in self.busy for each in (worker.pipe, worker.process.sentinel)]
+        groups = [handles[start : start + _MOST_HANDLES] for start in range(0, len(handles), _MOST_HANDLES)]
+        ready = []
+        for group in groups:
+            ready += wait(group, 0 if ready else seconds / len(groups))
         for worker in self.busy:
             if worker.pipe in ready or not worker.process.is_alive():
                 task = worker.task

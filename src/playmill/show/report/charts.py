@@ -106,7 +106,10 @@ def _family(dossiers: Sequence[Dossier], prefix: str) -> Iterator[tuple[Chart, s
 
 
 def _curve_chart(dossiers: Sequence[Dossier], name: str, title: str, against: str = "steps") -> Iterator[Chart]:
-    """The mean over each group's seeds, in a band from the lowest to the highest. Nothing, if no run has it."""
+    """The mean over each group's seeds, with the lowest and the highest. Nothing, if no run has it.
+
+    No band is drawn, as it would pass for an interval, which a few seeds cannot give.
+    """
     data = []
     for index, dossier in enumerate(dossiers):
         if not (curves := [points for each in dossier.curves if len((points := each.points(name, against))[0])]):
@@ -119,11 +122,9 @@ def _curve_chart(dossiers: Sequence[Dossier], name: str, title: str, against: st
             "mode": "lines" if len(places) > 2 else "lines+markers",
         }
         if len(curves) > 1:
-            edge = common | {"line": {"width": 0}, "hoverinfo": "skip", "showlegend": False, "mode": "lines"}
-            data.append(edge | {"y": _short(np.nanmin(table, axis=0))})
-            data.append(
-                edge | {"y": _short(np.nanmax(table, axis=0)), "fill": "tonexty", "fillcolor": f"{colour_of(index)}33"}
-            )
+            edge = common | {"line": {"color": f"{colour_of(index)}80", "width": 1}, "showlegend": False}
+            data.append(edge | {"name": "lowest seed", "y": _short(np.nanmin(table, axis=0))})
+            data.append(edge | {"name": "highest seed", "y": _short(np.nanmax(table, axis=0))})
         line = {"name": _plain(dossier.group.name), "line": {"color": colour_of(index), "width": 2}}
         data.append(common | line | {"y": _short(np.nanmean(table, axis=0)), "showlegend": False})
     if data:

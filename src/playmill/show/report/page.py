@@ -15,20 +15,21 @@ from playmill.basics.extras import require
 from playmill.basics.files import write_output
 from playmill.basics.settings import flag, plain_values
 from playmill.basics.wording import count, duration, number
-from playmill.errors import InputError, PlaymillError
+from playmill.errors import InputError
 from playmill.judge.evaluation import Evaluation
 from playmill.judge.searching import Manner
 from playmill.judge.statistics import estimate_rate
 from playmill.kit.analysis import Table
 from playmill.lab.collection import Collection
 from playmill.lab.comparing import Comparison, compare_runs
-from playmill.lab.report.diagnosis import Diagnosis
-from playmill.lab.report.dossier import Dossier
+from playmill.lab.metric import Metric
+from playmill.lab.report.dossier import Dossier, optional_part
 from playmill.lab.retrial import Retrial
-from playmill.show.comparison import standings_table, verdict_lines
+from playmill.show.comparison import interval_words, standings_table, verdict_lines
 from playmill.show.report import charts
 from playmill.show.text import evaluation_rows, interval, optimum_words
 from playmill.show.watching import WatchOptions, watch_player
+from playmill.train.diagnosis import Diagnosis
 
 MOST_GROUPS = len(charts.COLOURS)
 REPORT_SIGNATURE = rb"\A\s*<!doctype html>[\s\S]{0,1000}<title>[^<]*: a playmill report</title>"
@@ -60,11 +61,12 @@ def write_report(collection: Collection, retrial: Retrial, path: Path, video: bo
             "Name fewer, or use compare."
         )
     dossiers = [Dossier.of(group, retrial) for group in collection.groups]
-    notes = [*collection.notes, *retrial.caveats(collection), *(note for each in dossiers for note in each.notes)]
+    notes = [*collection.notes, *(note for each in dossiers for note in each.notes)]
     videos = [_video(each, retrial, _VIDEO_BYTES // len(dossiers), notes) if video else None for each in dossiers]
-    comparison = _comparison(collection, dossiers, notes)
+    comparison = _comparison(collection, dossiers, retrial, notes)
+    groups = [_group(each, index, videos[index], notes) for index, each in enumerate(dossiers)]
     notes = list(dict.fromkeys(notes))
-    content = _render(collection, dossiers, videos, comparison, notes).encode(errors="replace")
+    content = _render(collection, dossiers, groups, comparison, notes).encode(errors="replace")
     write_output(path, content, REPORT_SIGNATURE)
     return Report(path, len(content), [found for each in dossiers for found in each.diagnoses], notes)
 
@@ -73,22 +75,20 @@ def _video(dossier: Dossier, retrial: Retrial, most_bytes: int, notes: list[str]
     if dossier.player is None:
         return None
     options = WatchOptions(_VIDEO_SECONDS, None, retrial.seed_for(dossier.shown), 1.0, _VIDEO_WIDTH, 1)
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            for shrink in (1, 2, 4):
-                options = replace(options, seconds=_VIDEO_SECONDS / shrink, width=_VIDEO_WIDTH // shrink)
-                watch_player(
-                    dossier.player, retrial.on, retrial.game_settings, Path(folder, "a.mp4"), Manner(), options
-                )
-                if len(content := Path(folder, "a.mp4").read_bytes()) <= most_bytes:
-                    return base64.b64encode(content).decode()
-            notes.append(f"The video of {dossier.group.name} is too large for the page. See it with playmill watch.")
-        except PlaymillError as error:
-            notes.append(f"There is no video. {error}")
+    with optional_part("There is no video.", notes), tempfile.TemporaryDirectory() as folder:
+        for shrink in (1, 2, 4):
+            options = replace(options, seconds=_VIDEO_SECONDS / shrink, width=_VIDEO_WIDTH // shrink)
+            path = Path(folder, f"{shrink}.mp4")
+            watch_player(dossier.player, retrial.on, retrial.game_settings, path, Manner(), options)
+            if path.stat().st_size <= most_bytes:
+                return base64.b64encode(path.read_bytes()).decode()
+        notes.append(f"The video of {dossier.group.name} is too large for the page. See it with playmill watch.")
     return None
 
 
-def _comparison(collection: Collection, dossiers: Sequence[Dossier], notes: list[str]) -> Comparison | None:
+def _comparison(
+    collection: Collection, dossiers: Sequence[Dossier], retrial: Retrial, notes: list[str]
+) -> Comparison | None:
     """Of the finished runs: one that has had less training would lose for that reason."""
     finals = {
         run.folder: final
@@ -99,18 +99,18 @@ def _comparison(collection: Collection, dossiers: Sequence[Dossier], notes: list
     groups = [replace(group, runs=[run for run in group.runs if run.folder in finals]) for group in collection.groups]
     if len(finals) < 2:
         return None
-    try:
+    with optional_part("The runs are not compared.", notes):
         finished = Collection([group for group in groups if group.runs])
-        return compare_runs(finished, lambda run: finals[run.folder], "return", lower_is_better=False)
-    except InputError as error:
-        notes.append(f"The runs are not compared. {error}")
-        return None
+        comparison = compare_runs(finished, lambda run: finals[run.folder], Metric("return"), retrial.game_settings)
+        notes += comparison.notes
+        return comparison
+    return None
 
 
 def _render(
     collection: Collection,
     dossiers: Sequence[Dossier],
-    videos: Sequence[str | None],
+    groups: Sequence[dict[str, Any]],
     comparison: Comparison | None,
     notes: list[str],
 ) -> str:
@@ -142,8 +142,9 @@ def _render(
         game=dossiers[0].shown.game.name.rpartition(":")[2],
         version=metadata.version("playmill"),
         notes=notes,
-        groups=[_group(each, index, videos[index]) for index, each in enumerate(dossiers)],
+        groups=groups,
         standings=comparison and standings_table(comparison),
+        interval_words=comparison and interval_words(comparison),
         verdicts=verdict_lines(comparison) if comparison else [],
         differences=[["", *names], *([k, *map(_setting, v)] for k, v in collection.differences.items())],
         sections={title: found for title, draw in sections.items() if (found := list(draw(dossiers)))},
@@ -155,7 +156,7 @@ def _render(
     )
 
 
-def _group(dossier: Dossier, index: int, video: str | None) -> dict[str, Any]:
+def _group(dossier: Dossier, index: int, video: str | None, notes: list[str]) -> dict[str, Any]:
     shown, greedy = dossier.shown, dossier.greedy
     players = [each for each in (greedy, dossier.sampled, greedy and greedy.scripted, dossier.random) if each]
     settings = {flag(k): v for k, v in plain_values(shown.config).items()}
@@ -175,16 +176,19 @@ def _group(dossier: Dossier, index: int, video: str | None) -> dict[str, Any]:
         [name, *(count(run.passed_at[stage]) if stage < len(run.passed_at) else "-" for run in dossier.group.runs[:10])]
         for stage, name in enumerate(shown.stages)
     ]
+    analysis = {}
+    with optional_part(f"The game's own tables of {dossier.group.name} are missing.", notes):
+        analysis = {table.title: _cells(table) for table in dossier.analysis}
     return {
         "dossier": dossier,
         "name": dossier.group.name,
         "colour": charts.colour_of(index),
-        "runs": [["seed", "steps", "time", "return", "success", "state", "folder"], *runs],
-        "players": players and [*evaluation_rows(players), ["episodes", *(f"{each.episodes:,}" for each in players)]],
+        "runs": [["seed", "steps", "time", "return", "success", "played", "state", "folder"], *runs],
+        "players": players and [*evaluation_rows(players), ["played", *(each.basis for each in players)]],
         "optimum": greedy and greedy.optimum and optimum_words(greedy.optimum),
         "stages": stages and [["passed at", *(f"seed {run.config.seed}" for run in dossier.group.runs[:10])], *stages],
         "actions": list(charts.action_charts(dossier, index)),
-        "analysis": {table.title: _cells(table) for table in dossier.analysis},
+        "analysis": analysis,
         "video": video,
         "settings": [["setting", "value"], *([name, _setting(value)] for name, value in settings.items())],
     }
@@ -194,6 +198,7 @@ def _scores(final: Evaluation | None) -> list[str]:
     return [
         interval(final.episode_return) if final else "-",
         f"{final.success.mean:.1%}" if final and final.success else "-",
+        final.basis if final else "-",
     ]
 
 
