@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space
 from pettingzoo import ParallelEnv
+
+DICE = np.random.default_rng(0)
 
 
 class Offsets(gymnasium.Env):
@@ -255,3 +258,38 @@ class Staged(gymnasium.Env):
 
     def step(self, action):
         return self.door, action == self.door, True, False, {"is_success": action == self.door, "doors": self.doors}
+
+
+class Lottery(gymnasium.Env):
+    """Pays one random number, from a source that the seed of `reset` does not reach."""
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
+
+    def __init__(self, source):
+        np.random.seed(1)
+        random.seed(1)
+        self.source = source
+        legacy = np.random.RandomState(1)
+        legacy.normal()  # which leaves a spare draw
+        self.own = {
+            "generator": np.random.default_rng(1).random,
+            "legacy": legacy.normal,
+            "python": random.Random(1).random,
+            "space": lambda box=spaces.Box(0, 1, (), np.float64, seed=1): box.sample(),  # noqa: B008
+        }
+        self.state = 1
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        self.state = self.state * 48271 % 2147483647
+        draws = {
+            **self.own,
+            "global numpy": np.random.random,
+            "global python": random.random,
+            "module": lambda: DICE.random(),
+            "arithmetic": lambda: self.state / 2147483647,
+        }
+        return 0, float(draws[self.source]()), True, False, {}

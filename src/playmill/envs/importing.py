@@ -1,9 +1,14 @@
 """Imports a user's game from a file or a module."""
 
+import atexit
+import contextlib
+import functools
 import hashlib
 import importlib
 import importlib.util
+import shutil
 import sys
+import tempfile
 import traceback
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -53,7 +58,29 @@ def _import_file(path: Path) -> ModuleType:
         source = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    return import_source(path, source)
+    module = import_source(path, source)
+    _offer_to_children(module.__name__, path, source)
+    return module
+
+
+def _offer_to_children(name: str, path: Path, source: bytes) -> None:
+    """Let a spawned process, such as one of an `AsyncVectorEnv`, import the file by the name that it has here.
+
+    It inherits `sys.path`, but not `sys.modules`. Without a temporary folder, only such a process goes without.
+    """
+    with contextlib.suppress(OSError):
+        text = f"__file__ = {str(path)!a}\nexec(compile({source!r}, __file__, 'exec'))\n"
+        stub = _stub_folder() / f"{name}.py"
+        if not stub.exists():
+            stub.write_text(text, encoding="ascii")
+
+
+@functools.cache
+def _stub_folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="playmill-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    sys.path.append(folder)
+    return Path(folder)
 
 
 def _parse(path: Path, source: bytes) -> CodeType:

@@ -1,10 +1,12 @@
 """What differs between compiled games and Python envs, behind functions that take either."""
 
+import sys
 from collections.abc import Mapping
 
 from playmill.envs.batch import Batch, Runtime
 from playmill.envs.compiled import CompiledBatch
 from playmill.envs.python.game import PythonGame
+from playmill.envs.python.independence import independent_rows
 from playmill.envs.python.staffing import open_python_batch
 from playmill.errors import InputError, quote, suggest
 from playmill.kit.actions import Choice
@@ -17,10 +19,12 @@ _MOST_GAMES, _MOST_ENVS = 4096, 64
 _MOST_BATCH_BYTES = 2**26
 
 
-def open_batch(game: AnyGame, count: int, runtime: Runtime, *, steps: float, discount: float = 1.0) -> Batch:
-    """A batch of `rows_for(game, count)` rows. It is expected to make about `steps` transitions in all."""
+def open_batch(
+    game: AnyGame, count: int, runtime: Runtime, *, steps: float, discount: float = 1.0, exact: bool = False
+) -> Batch:
+    """A batch of `usable_rows`, or of `rows_for` if it must be `exact`. It will make about `steps` transitions."""
     if isinstance(game, PythonGame):
-        return open_python_batch(game, count, runtime, steps)
+        return open_python_batch(game, count, runtime, steps, exact)
     return CompiledBatch(game, count, runtime.threads, discount, runtime.mode)
 
 
@@ -40,10 +44,15 @@ def rows_for(game: AnyGame, count: int) -> int:
     return game.rows_for(count) if isinstance(game, PythonGame) else count
 
 
+def usable_rows(game: AnyGame, count: int, runtime: Runtime) -> int:
+    """As `rows_for`, but only those of one env if its copies prove not to be independent."""
+    return game.rows_for(independent_rows(game, count, runtime)) if isinstance(game, PythonGame) else count
+
+
 def rows_for_episodes(game: AnyGame, episodes: int, wanted: int | None) -> int:
     """How many rows to play some episodes in."""
     if isinstance(game, PythonGame):
-        return min(wanted or _MOST_ENVS, episodes * game.rows_per_episode)
+        return min(wanted or _MOST_ENVS, episodes * game.rows_per_episode, game.max_rows or sys.maxsize)
     return min(wanted or max(64, min(_MOST_GAMES, _MOST_BATCH_BYTES // bytes_per_game(game))), episodes)
 
 

@@ -25,6 +25,7 @@ from playmill.envs.opening import AnyGame
 from playmill.envs.python.crew import close_env
 from playmill.envs.python.game import SIZE_ARGUMENT, PythonGame
 from playmill.envs.python.making import Copies, driver_for, make_registered
+from playmill.envs.python.normalizers import normalized_signals
 from playmill.errors import InputError, quote, suggest
 from playmill.games.registry import gymnasium_presets, load_registered, presets_in, registered_names
 from playmill.kit.game import Game
@@ -40,7 +41,7 @@ GameLike = Union[str, Game, Env, Callable[..., Any], "GameSource"]
 
 GYMNASIUM_PREFIX = "gym:"
 
-_TRIAL_SIZE = 2  # of a vector env that is made only to be looked at
+_TRIAL_SIZE = 1  # of a vector env that is made only to be looked at; its sub-env may allow no second copy
 
 _log = logging.getLogger("playmill")
 
@@ -165,6 +166,8 @@ def _from_object(game: Any) -> AnyGame:
             f"The env cannot be copied ({error}), so it is the only one played. Pass a function that makes it."
         )
         return PythonGame.of(game, lambda: game, owned=False)
+    if normalized_signals(game):
+        game = copies()  # bypassing a normaliser changes the env, and the user's own is left alone
     return PythonGame.of(game, copies)
 
 

@@ -125,9 +125,9 @@ def test_an_object_that_cannot_be_copied_plays_alone_and_stays_open(tmp_path, ca
     assert playmill.train(env, out=tmp_path / "run", **TINY).evaluation.length.mean == 5
     assert json.loads((tmp_path / "run" / "run.json").read_text())["settings"]["num_envs"] == 1
     assert "cannot be copied" in caplog.text
-    for setting in ("workers", "eval_freq"):
-        with pytest.raises(InputError, match="cannot be copied"):
-            playmill.train(env, out=tmp_path / "other", **TINY, **{setting: 1})
+    assert playmill.train(env, out=tmp_path / "evaluated", eval_freq=100, **TINY).evaluation.length.mean == 5
+    with pytest.raises(InputError, match="cannot be copied"):
+        playmill.train(env, out=tmp_path / "other", workers=1, **TINY)
 
 
 def test_a_function_must_make_a_new_env_each_time():

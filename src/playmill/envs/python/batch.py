@@ -26,7 +26,8 @@ class PythonBatch(Batch):
 
     def __init__(self, game: PythonGame, count: int, runtime: Runtime) -> None:
         recipe, envs = game.arrange(count)
-        recipe = recipe._replace(thorough=runtime.mode == "checked")
+        is_checked = runtime.mode == "checked"  # a check must see what the env itself does with its seed
+        recipe = recipe._replace(thorough=is_checked, reseeds=not is_checked)
         self._recipe, self._envs = recipe, envs
         self.workers, timeout = min(runtime.workers or 0, envs), runtime.env_timeout
         middle = (envs + 1) // 2
@@ -54,14 +55,18 @@ class PythonBatch(Batch):
     def reset(self, seeds: NDArray[np.uint64]) -> None:
         self._restart(dict(enumerate(seeds.reshape(self._envs, -1))), None)
 
-    def _restart(self, seeds: dict[int, NDArray[np.uint64]], limit: int | None) -> None:
+    def reset_one(self, env: int, seeds: NDArray[np.uint64]) -> None:
+        """Start one env from a seed for each of its rows. The others stand still."""
+        self._restart({env: seeds}, None, stops_others=True)
+
+    def _restart(self, seeds: dict[int, NDArray[np.uint64]], limit: int | None, stops_others: bool = False) -> None:
         """Envs get seeds below 2³¹, which any generator takes: odd ones if they are judged, and else even."""
         rows, players = self._recipe.rows, as_numpy(self.games.players).view(np.uint64)
         for env, words in seeds.items():
             players[env * rows :][:rows], self.memory[env * rows :][:rows] = words, 0
         small = {env: (2 * (words >> np.uint64(34)) + (limit is not None)).tolist() for env, words in seeds.items()}
         for part in range(len(self._parts)):
-            self._pool.send(part, Restart(small, limit))
+            self._pool.send(part, Restart(small, limit, stops_others))
         for part in range(len(self._parts)):
             for report in self._pool.receive(part):
                 self.mask_source = self.mask_source or report.mask_source
@@ -106,15 +111,16 @@ class PythonBatch(Batch):
         numbers = np.zeros((self._envs, rows), np.int64)  # of each row's episode
         lives: list[list[Episode]] = [[] for _ in seeds]
 
-        def deal(envs: Iterable[int]) -> None:
+        def deal(envs: Iterable[int], stops_others: bool = False) -> None:
             dealt = dict(zip(envs, rounds, strict=False))
             playing.update(dealt)
             for env, first in dealt.items():
                 numbers[env] = first + np.arange(rows) // shared
             if dealt:
-                self._restart({env: _row_seeds(seeds[first:], rows, shared) for env, first in dealt.items()}, cap)
+                row_seeds = {env: _row_seeds(seeds[first:], rows, shared) for env, first in dealt.items()}
+                self._restart(row_seeds, cap, stops_others)
 
-        deal(range(self._envs))
+        deal(range(self._envs), stops_others=True)  # they may be in the middle of training's episodes
         while playing:
             act(np.where(self.live & (numbers.ravel() < len(seeds)), numbers.ravel(), -1))
             parts = range(len(self._parts))
@@ -132,7 +138,7 @@ class PythonBatch(Batch):
                 del playing[env]
             deal(resting)
         episodes = [mean_episode(each) for each in lives]
-        return self._tally.tabulate(episodes, OBJECTIVE), np.array([capped for *_, capped, _ in episodes])
+        return Tally().tabulate(episodes, OBJECTIVE), np.array([capped for *_, capped, _ in episodes])
 
     def begin_episode(self, seed: np.uint64, cap: int) -> None:
         """Play one episode in the first env, and then stand still with no row `live`."""

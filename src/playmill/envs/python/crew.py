@@ -12,13 +12,16 @@ from playmill.envs.python.alarm import Alarm, Hang
 from playmill.envs.python.buffers import BufferPlan, Buffers
 from playmill.envs.python.drivers import Driver
 from playmill.envs.python.ledger import Episode, Ledger, RowMisfit
+from playmill.envs.python.normalizers import Signal, bypass
 from playmill.envs.python.observing import ObservationCodec
+from playmill.envs.python.seeding import Generators
 from playmill.envs.python.shortcuts import quicken_action_check
 from playmill.envs.python.spaces import Misfit
 from playmill.envs.tracebacks import users_traceback
 from playmill.errors import GameError, InputError
 
 HANG_REMEDY = "If it is only slow, raise --env-timeout."
+ONE_ENV_REMEDY = "If only one can be open at a time, use --num-envs 1."
 
 Result = TypeVar("Result")
 
@@ -35,7 +38,10 @@ class Recipe(NamedTuple):
     action: ActionCodec
     owned: bool = True  # false for the user's own object, which is not ours to close
     staged: bool = False  # whether `reset` is told the stage
+    bypassed: tuple[Signal, ...] = ()  # those whose normalising wrappers are switched off
     thorough: bool = False  # keep the final observation of a termination too, though nothing learns from it
+    reseeds: bool = True  # whether a seed also goes to the generators that the env's `reset` may leave out
+    reseeds_each_step: bool = False  # so that the first env's draws do not depend on how many the others make
 
     def plan(self, envs: int) -> BufferPlan:
         return BufferPlan(self.observation, self.action, envs * self.rows)
@@ -44,6 +50,7 @@ class Recipe(NamedTuple):
 class Restart(NamedTuple):
     seeds: Mapping[int, Sequence[int]]  # by env: one for each of its rows
     limit: int | None
+    stops_others: bool = False  # the envs that get no seeds drop their episodes, and stand still
 
 
 class Report(NamedTuple):
@@ -67,10 +74,17 @@ class Crew:
         self._ledger = Ledger(recipe.observation, recipe.action, rows, numbers.start * recipe.rows, recipe.thorough)
         self._drivers: dict[int, Driver] = {}
         self._envs: dict[int, Any] = {}  # by identity
+        self._own_generators: dict[int, Generators] = {}
+        self._global_generators = Generators([])
+        self._seeds: dict[int, int] = {}  # the last of each env
+        self._steps = 0  # since the last restart, if they are counted
         self._alarm = Alarm(timeout, pulse)
 
     def make_envs(self) -> None:
-        self._guarded(self._make_envs)
+        try:
+            self._guarded(self._make_envs)
+        except GameError as error:  # one has been made before, to show its spaces
+            raise GameError(f"{error}\n{ONE_ENV_REMEDY}") from error.__cause__
 
     def obey(self, command: Restart | None) -> Report:
         """Restart some envs, or else step all that are playing."""
@@ -97,6 +111,12 @@ class Crew:
         finally:
             self._alarm.disarm()
             self._alarm.close()
+            for generators in (*self._own_generators.values(), self._global_generators):
+                generators.restore()
+            # An env without a `close` of its own gives back its port or lock only when nothing refers to it.
+            self._drivers = {}
+            self._own_generators = {}
+            self._global_generators = Generators([])
 
     def _make_envs(self) -> None:
         for index, number in enumerate(self._numbers):
@@ -106,15 +126,40 @@ class Crew:
             if identity in self._envs:
                 raise InputError("The function returned the same env twice. It must make a new one each time.")
             self._envs[identity] = env
+            rows = self._recipe.driver.count_rows(env)
+            if rows != self._recipe.rows:
+                raise InputError(
+                    f"The env was made with {rows} sub-envs or agents, where {self._recipe.rows} were expected. "
+                    "Their number may depend on an argument `num_envs`, which it must then equal, and on nothing else."
+                )
+            for signal in self._recipe.bypassed:
+                bypass(env, signal)
             if self._recipe.owned:
                 quicken_action_check(env)
             self._drivers[number] = self._recipe.driver(env, self._ledger, index * self._recipe.rows)
             self._drivers[number].staged = self._recipe.staged
+        if self._recipe.reseeds:
+            seen: dict[int, object] = {}
+            for number, driver in self._drivers.items():
+                self._own_generators[number] = Generators.of_env(driver.env, seen)
+            self._global_generators = Generators.of_process()
+
+    def _reseed(self, number: int) -> None:
+        """The first number keeps each stream apart from the others, and from the one that `reset` starts."""
+        if self._recipe.reseeds:
+            self._own_generators[number].seed(1, self._seeds[number], self._steps + 1)
+            self._global_generators.seed(2, self._seeds[number], self._steps + 1)
 
     def _restart(self, command: Restart) -> Report:
+        self._steps = 0
+        for number, driver in self._drivers.items() if command.stops_others else ():
+            if number not in command.seeds:
+                driver.stop()
         for number, seeds in command.seeds.items():
             if number in self._drivers:
                 self._pulse[0] = number
+                self._seeds[number] = seeds[0]
+                self._reseed(number)
                 self._drivers[number].reset(seeds, command.limit)
         self._ledger.check_views()
         return Report([], [], 0.0, self._drivers[self._numbers.start].mask_source())
@@ -122,6 +167,10 @@ class Crew:
     def _step(self) -> Report:
         ledger, pulse = self._ledger, self._pulse
         resting: list[int] = []
+        if self._recipe.reseeds_each_step:
+            self._steps += 1
+            for number in sorted(self._seeds, reverse=True):
+                self._reseed(number)
         ledger.open()
         actions = self._recipe.driver.actions_for(self._drivers.values(), ledger)
         started = time.perf_counter()

@@ -80,6 +80,12 @@ class Driver:
         self.playing, self.cap = True, limit or math.inf
         self.begin(seeds)
 
+    def stop(self) -> None:
+        """Drop the episodes under way, and stand still until the next `reset`."""
+        self.ledger.forget(self.rows)
+        self.ledger.buffers.live[self.rows] = False
+        self.playing = False
+
     def begin(self, seeds: Sequence[int] | None) -> None:
         raise NotImplementedError
 

@@ -13,7 +13,7 @@ from gymnasium.vector import VectorEnv
 from playmill.basics.signatures import signature_of
 from playmill.envs.python.drivers import Driver, ParallelDriver, SingleDriver
 from playmill.envs.python.vector_driver import VectorDriver
-from playmill.errors import InputError
+from playmill.errors import InputError, quote
 
 
 def driver_for(env: Any) -> type[Driver] | None:
@@ -52,7 +52,18 @@ def make_registered(spec: EnvSpec, /, **arguments: Any) -> Any:
     """Without the wrappers that only check the env and its caller, as the drivers do that."""
     if spec.entry_point is None:
         return gymnasium.make_vec(spec, **arguments)
-    return gymnasium.make(replace(spec, order_enforce=False, disable_env_checker=True), **arguments)
+    # As an argument of `make`, None would mean the registered limit.
+    limit = _checked_limit(arguments.pop("max_episode_steps", spec.max_episode_steps))
+    spec = replace(spec, max_episode_steps=limit, order_enforce=False, disable_env_checker=True)
+    return gymnasium.make(spec, **arguments)
+
+
+def _checked_limit(limit: Any) -> int | None:
+    if limit is None or limit == -1:  # Gymnasium's word for none
+        return None
+    if isinstance(limit, bool) or not isinstance(limit, int | float) or limit < 1 or limit % 1 != 0:
+        raise InputError(f"game.max-episode-steps must be a whole number from 1 up, or none, not {quote(limit)}.")
+    return int(limit)
 
 
 class Copies:

@@ -19,6 +19,7 @@ from playmill.envs.python.worker import PULSE_STRIDE, Orders, UnsendableError, s
 from playmill.errors import GameError, PlaymillError
 
 _POLL_SECONDS = 0.2
+_MOST_HANDLES = 60  # to sleep on at once; Windows allows 63
 _GRACE_SECONDS = 2.0  # for a worker to report its own hang, or to close its envs
 _START_SECONDS = 120.0  # for a worker's imports, on top of the time limit
 
@@ -163,12 +164,19 @@ class Workers:
 def _readable(pipes: Collection[Connection]) -> list[Any]:
     """Those that have an answer, or have been closed, within one poll. `wait` is several times slower."""
     if not hasattr(select, "poll"):
-        return wait(pipes, _POLL_SECONDS)
+        return [pipe for pipe in pipes if _has_answer(pipe)] or wait(list(pipes)[:_MOST_HANDLES], _POLL_SECONDS)
     poll = select.poll()
     for pipe in pipes:
         poll.register(pipe, select.POLLIN)
     ready = dict(poll.poll(1000 * _POLL_SECONDS))
     return [pipe for pipe in pipes if pipe.fileno() in ready]
+
+
+def _has_answer(pipe: Connection) -> bool:
+    try:
+        return pipe.poll()
+    except OSError:  # on Windows, its other end has been closed
+        return True
 
 
 def _deal(parts: list[range], workers: int) -> Iterator[list[range]]:

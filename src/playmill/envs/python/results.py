@@ -15,15 +15,24 @@ _log = logging.getLogger("playmill")
 
 
 def mean_episode(lives: list[Episode]) -> Episode:
-    """One episode from those of the agents that played it together. One that reports no success has had none."""
+    """The mean over the agents that played an episode together. One that reports no success has had none."""
     if len(lives) == 1:
         return lives[0]
-    rows, rewards, lengths, capped, infos = zip(*lives, strict=True)
+    rows, rewards, lengths, capped, infos = zip(*_by_agent(lives), strict=True)
     names = dict.fromkeys(name for info in infos for name in info)
     numbers = {name: statistics.fmean(info[name] for info in infos if name in info) for name in names}
     if SUCCESS_KEY in numbers:
         numbers[SUCCESS_KEY] = statistics.fmean(map(_success, infos))
     return rows[0], statistics.fmean(rewards), statistics.fmean(lengths), any(capped), numbers
+
+
+def _by_agent(lives: list[Episode]) -> list[Episode]:
+    """Joins the lives of an agent that left and came back: its rewards and steps add up, and its last info counts."""
+    agents: dict[int, Episode] = {}
+    for row, reward, length, capped, numbers in lives:
+        _, earlier_reward, earlier_length, _, earlier_numbers = agents.get(row, (row, 0.0, 0.0, False, {}))
+        agents[row] = (row, earlier_reward + reward, earlier_length + length, capped, earlier_numbers | numbers)
+    return list(agents.values())
 
 
 def _success(numbers: dict[str, float]) -> float:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from playmill.envs.batch import MOST_WORKERS, Runtime
 from playmill.envs.python.batch import PythonBatch
 from playmill.envs.python.game import PythonGame, StepCost
+from playmill.envs.python.independence import independent_rows
 from playmill.envs.python.worker import UnsendableError
 from playmill.errors import InputError
 from playmill.kit.rng import Purpose, derive_seeds
@@ -22,9 +23,11 @@ _MOST_WORKERS_A_CORE = 4  # for an env that mostly waits
 _log = logging.getLogger("playmill")
 
 
-def open_python_batch(game: PythonGame, count: int, runtime: Runtime, steps: float) -> PythonBatch:
+def open_python_batch(game: PythonGame, count: int, runtime: Runtime, steps: float, exact: bool) -> PythonBatch:
     if runtime.mode == "plain":  # a debugger needs the terminal, and all the time in the world
         return PythonBatch(game, count, replace(runtime, workers=0, env_timeout=None))
+    if not exact and runtime.mode != "checked":
+        count = independent_rows(game, count, runtime)
     workers = best_workers(game, count, runtime, steps) if runtime.workers is None else runtime.workers
     try:
         if workers and not game.recipe.owned:

@@ -14,7 +14,19 @@ from numpy.typing import NDArray
 from playmill.envs.python.drivers import MASK_METHOD, Driver, unpacked
 from playmill.envs.python.ledger import MASK_KEY, Ledger, mask_in, numbers_in
 from playmill.envs.python.spaces import Misfit, row_of
+from playmill.envs.python.wrappers import holds_envs
 from playmill.errors import InputError, quote
+
+_MODE_REMEDY = "Declare how it resets in metadata['autoreset_mode']"
+
+
+def may_keep_restarts(inner: Any) -> bool:
+    """Whether a reset may fail to cancel a pending autoreset, which then swallows the next step.
+
+    Gymnasium 1.4 has that fault in this one case. The driver lets such a row idle for a step and then resets it again,
+    which is right whether or not the step was swallowed.
+    """
+    return isinstance(inner, AsyncVectorEnv) and not inner.shared_memory
 
 
 class VectorDriver(Driver):
@@ -25,9 +37,11 @@ class VectorDriver(Driver):
         inner = env.unwrapped
         self._count = self.count_rows(env)
         self._mode = _autoreset_mode(env)
-        self._holds_envs = isinstance(inner, SyncVectorEnv | AsyncVectorEnv)
-        # This kind forgets to cancel an autoreset when it is reset, and so swallows the next step.
-        self._keeps_restarts = isinstance(inner, AsyncVectorEnv) and not inner.shared_memory
+        self._holds_envs = holds_envs(env)
+        self._declares_mode = self._holds_envs or "autoreset_mode" in env.metadata
+        self._gave_final = False  # whether the last step had info['final_obs'], as same-step envs do
+        self._may_keep_restarts = may_keep_restarts(inner)
+        self._postponed_seeds: list[int] | None = None  # while some rows have yet to be reset a second time
         self._restarting = np.zeros(self._count, np.bool_)
         self._counting = np.zeros(self._count, np.bool_)
         self._witnesses: list[_Witness] = []
@@ -56,10 +70,11 @@ class VectorDriver(Driver):
         assert seeds is not None
         # From one number Gymnasium would seed neighbours alike, but other vector envs may take no list.
         observations, infos = unpacked(self.env.reset(seed=list(seeds) if self._holds_envs else seeds[0]), "reset")
-        self._restarting &= self._keeps_restarts
+        self._restarting &= self._may_keep_restarts
+        self._postponed_seeds = list(seeds) if self._restarting.any() else None
         self._counting[:] = True
         self.ledger.show(self.rows, observations, (self._count,))
-        self._allow(observations, infos, ~self._restarting)
+        self._allow(observations, infos, None)
         self.ledger.buffers.live[self.rows] = ~self._restarting
 
     def step(self, actions: Any) -> bool:
@@ -67,8 +82,9 @@ class VectorDriver(Driver):
         observations, *signals, infos = unpacked(self.env.step(actions), "step")
         rewards, terminated, truncated = map(self._column, signals, (float, bool, bool))
         ended = terminated | truncated
-        if self._restarting.any() and not self._keeps_restarts:
-            self._check_idled(ended | (rewards != 0))
+        if self._restarting.any() and not self._holds_envs:
+            self._check_idled(ended, rewards)
+        self._gave_final = isinstance(infos, dict) and "final_obs" in infos
         buffers.rewards[self.rows] = np.where(live, rewards, 0)
         self.ledger.show(self.rows, observations, (self._count,))
 
@@ -87,6 +103,10 @@ class VectorDriver(Driver):
             buffers.observations[self.rows][ended] = 0  # a final state owes nobody a sound observation
             if self._mode == AutoresetMode.DISABLED:
                 self._reset_some(ended)
+        if self._postponed_seeds is not None:
+            self._reset_some(self._restarting, self._postponed_seeds)
+            self._postponed_seeds = None
+            ended &= ~self._restarting
         self._restarting = ended & (self._mode == AutoresetMode.NEXT_STEP)
         live[:] = self._counting & ~self._restarting
         return not self.playing
@@ -97,12 +117,13 @@ class VectorDriver(Driver):
             raise Misfit(f"`step` returned {quote(values)} where {self._count} rewards or flags belong")
         return column
 
-    def _check_idled(self, eventful: NDArray[np.bool_]) -> None:
+    def _check_idled(self, ended: NDArray[np.bool_], rewards: NDArray[np.float64]) -> None:
+        """A wrapper or a time penalty may shift the zero, so a reward alone does not refute a declared mode."""
+        is_doubtful = self._gave_final or not self._declares_mode
+        eventful = ended | (rewards != 0) if is_doubtful else ended
         if (eventful & self._restarting).any():
-            raise Misfit(
-                "the step after an ending gave a reward or another ending, where a next-step env only resets. "
-                "Declare how it resets in metadata['autoreset_mode']"
-            )
+            what = "another ending" if (ended & self._restarting).any() else "a reward"
+            raise Misfit(f"the step after an ending gave {what}, where a next-step env only resets. {_MODE_REMEDY}")
 
     def _end(self, index: int, terminated: bool, ended: bool, infos: Any) -> None:
         buffers, row, info = self.ledger.buffers, self.first + index, _info_of(infos, index)
@@ -120,8 +141,8 @@ class VectorDriver(Driver):
             numbers |= self._witnesses[index].last_numbers
         self.ledger.end(row, terminated, not ended, numbers)
 
-    def _reset_some(self, which: NDArray[np.bool_]) -> None:
-        observations, infos = unpacked(self.env.reset(options={"reset_mask": which.copy()}), "reset")
+    def _reset_some(self, which: NDArray[np.bool_], seeds: list[int] | None = None) -> None:
+        observations, infos = unpacked(self.env.reset(seed=seeds, options={"reset_mask": which.copy()}), "reset")
         shown = self.ledger.buffers.observations[self.rows]
         kept = shown[~which]
         self.ledger.show(self.rows, observations, (self._count,))
@@ -152,7 +173,7 @@ class VectorDriver(Driver):
 
 def _autoreset_mode(env: Any) -> AutoresetMode:
     # Gymnasium's own classes may share one metadata dict among envs of different modes.
-    own = isinstance(env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
+    own = holds_envs(env)
     mode = env.unwrapped.autoreset_mode if own else env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
     try:
         return AutoresetMode(mode)

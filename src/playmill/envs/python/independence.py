@@ -1,0 +1,156 @@
+"""Finds out whether the copies of an env are independent of one another, by playing two of them for a few steps."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from playmill.basics.aliases import Floats
+from playmill.envs.batch import Runtime
+from playmill.envs.python.batch import PythonBatch
+from playmill.envs.python.crew import ONE_ENV_REMEDY
+from playmill.envs.python.game import Copying, PythonGame
+from playmill.envs.python.worker import UnsendableError
+from playmill.errors import GameError, InputError
+from playmill.kit.game import ONGOING
+from playmill.kit.rng import Purpose, derive_seeds
+
+_FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 3, 24, 256  # of one play; more than usual only to see an episode end
+_PLAY_SECONDS = 0.1
+_MOST_NUMBERS = 2**22  # in one recording
+
+_PROBLEMS = {
+    Copying.SHARED: "The copies of this env share their state, such as a module's or a class's variable",
+    Copying.IDENTICAL: (
+        "The copies of this env all play the same episodes, as it does not take them from `self.np_random` after "
+        "`super().reset(seed=seed)`"
+    ),
+}
+
+_log = logging.getLogger("playmill")
+
+
+def independent_rows(game: PythonGame, count: int, runtime: Runtime) -> int:
+    """`count`, or else 1 if the env's copies would disturb or repeat one another."""
+    recipe, envs = game.arrange(count)
+    if game.holds_envs and recipe.rows > 1:
+        game.sub_env_copying = game.sub_env_copying or _examine(game, runtime, has_sub_envs=True)
+        if game.sub_env_copying == Copying.INDEPENDENT:
+            return count  # sub-envs that follow their seeds do so in any number of vector envs
+        if game.sub_env_copying in _PROBLEMS:
+            return 1
+    if envs == 1:
+        return count
+    game.copying = game.copying or _examine(game, runtime, has_sub_envs=False)
+    return 1 if game.copying in _PROBLEMS else count
+
+
+def _examine(game: PythonGame, runtime: Runtime, has_sub_envs: bool) -> Copying:
+    copying = _try_two(game, runtime, has_sub_envs)
+    if copying in _PROBLEMS:
+        if has_sub_envs and not game.resizable:
+            raise InputError(f"{_PROBLEMS[copying]}. Give playmill the single env, and not a vector env of it.")
+        _log.warning(f"{_PROBLEMS[copying]}. So only one copy is played.")
+    return copying
+
+
+def _try_two(game: PythonGame, runtime: Runtime, has_sub_envs: bool) -> Copying:
+    """A fault of the env is left for the real batch to report, unless it comes of opening a second copy."""
+    unit = 1 if has_sub_envs else game.recipe.rows
+    on_trial = replace(game, recipe=game.recipe._replace(reseeds_each_step=True))
+    # Whoever asks for workers may do so because the env can crash its process. One worker holds both copies.
+    workers = 1 if runtime.workers and game.recipe.owned else 0
+    try:
+        batch = PythonBatch(on_trial, 2 * unit, replace(runtime, workers=workers))
+    except UnsendableError:
+        return Copying.INDEPENDENT  # the real batch is refused for the same reason
+    except GameError as error:
+        raise _second_copy_refused(error) from None
+    with batch:
+        try:
+            return _Trial(batch, unit, has_sub_envs).verdict()
+        except GameError:
+            return Copying.INDEPENDENT
+
+
+def _second_copy_refused(error: GameError) -> InputError:
+    cause = error.__cause__
+    reason = f"{type(cause).__name__}: {cause}" if cause else str(error).replace(ONE_ENV_REMEDY, "").strip()
+    return InputError(f"A second copy of this env cannot be opened ({reason}). {ONE_ENV_REMEDY}")
+
+
+class _Trial:
+    """The first copy always gets the same seed and the same random actions. A copy has `unit` rows."""
+
+    def __init__(self, batch: PythonBatch, unit: int, has_sub_envs: bool) -> None:
+        self._batch = batch
+        self._has_sub_envs = has_sub_envs
+        self._first = slice(0, unit)
+        self._second = slice(unit, 2 * unit)
+        self._seeds = derive_seeds(0, Purpose.CALIBRATION, batch.count)
+        self._steps: int | None = None  # of each play, once the first has settled it
+
+    def verdict(self) -> Copying:
+        if not self._has_sub_envs:
+            self._reset_each()
+        together = self._play_alike()
+        again = self._play_alike()
+        if not np.array_equal(together, again):
+            # The seed does not decide the episodes. Copies with different seeds must then still differ.
+            are_twins = all(np.array_equal(each[:, self._first], each[:, self._second]) for each in (together, again))
+            return Copying.IDENTICAL if are_twins else Copying.UNREPEATABLE
+        apart = self._play_apart()
+        if np.array_equal(apart, together[:, self._first]):
+            return Copying.INDEPENDENT
+        # A difference that does not repeat came by chance, from a generator that cannot be seeded.
+        return Copying.SHARED if np.array_equal(apart, self._play_apart()) else Copying.UNREPEATABLE
+
+    def _reset_each(self) -> None:
+        """Some envs take their port or window only when they are reset."""
+        self._batch.reset_one(0, self._seeds[self._first])
+        try:
+            self._batch.reset_one(1, self._seeds[self._first])
+        except GameError as error:
+            raise _second_copy_refused(error) from None
+
+    def _play_alike(self) -> Floats:
+        """Both copies play, from different seeds, and take the same actions where they can."""
+        self._batch.reset(self._seeds)
+        return self._record(copies_actions=True)
+
+    def _play_apart(self) -> Floats:
+        """The first copy's part of a play in which the second stands still, or as a sub-env plays differently."""
+        if self._has_sub_envs:
+            seeds = derive_seeds(1, Purpose.CALIBRATION, self._batch.count)
+            seeds[self._first] = self._seeds[self._first]
+            self._batch.reset(seeds)
+        else:
+            self._batch.reset_one(0, self._seeds[self._first])
+        return self._record(copies_actions=False)[:, self._first]
+
+    def _record(self, copies_actions: bool) -> Floats:
+        """(steps, rows, numbers): each observation, and the reward and ending that followed."""
+        batch, board = self._batch, self._batch.board
+        recording: list[Floats] = []
+        has_ended = False
+        batch.env_seconds = 0.0
+        while self._goes_on(len(recording), has_ended):
+            observations = board.observations.copy()
+            batch.choose_randomly()
+            if copies_actions and np.array_equal(board.masks[self._first], board.masks[self._second]):
+                board.actions[self._second] = board.actions[self._first]
+            batch.step()
+            endings = board.endings[: batch.count]
+            has_ended = has_ended or bool((endings[self._first] != ONGOING).any())
+            recording.append(np.column_stack([observations, batch.games.rewards, endings.astype(np.float32)]))
+        self._steps = len(recording)
+        return np.array(recording)
+
+    def _goes_on(self, steps: int, has_ended: bool) -> bool:
+        if self._steps is not None:
+            return steps < self._steps
+        if steps < _FEWEST_STEPS:
+            return True
+        if self._batch.env_seconds > _PLAY_SECONDS or steps * self._batch.board.observations.size > _MOST_NUMBERS:
+            return False
+        return steps < (_USUAL_STEPS if has_ended else _MOST_STEPS)

@@ -1,0 +1,133 @@
+"""Seeds the random generators that an env would not seed in `reset`: its own, and the global ones.
+
+Otherwise copies that were made alike would all play the same episodes.
+"""
+
+import collections
+import gc
+import random
+import sys
+import types
+from collections.abc import Callable, Iterator, Sized
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MOST_OBJECTS = 5000  # that are looked at for each env, the nearest first
+MOST_ITEMS = 1024  # of a container that is looked into
+
+_LIBRARIES = sys.stdlib_module_names | {"gymnasium", "numba", "numpy", "pettingzoo", "playmill", "scipy", "torch"}
+_LEAVES = (str, bytes, int, float, complex, types.NoneType, types.CodeType, np.ndarray, np.generic)
+
+
+class Source(NamedTuple):
+    """One generator, whatever its library."""
+
+    seed: Callable[[int], object]
+    get_state: Callable[[], Any]
+    set_state: Callable[[Any], object]
+
+
+class Generators:
+    """Some generators, and the states that they were found in."""
+
+    def __init__(self, sources: list[Source]) -> None:
+        self._sources = sources
+        self._states = [source.get_state() for source in sources]
+
+    @classmethod
+    def of_process(cls) -> "Generators":
+        """Those behind the functions of `random` and `np.random`."""
+        python = Source(random.seed, random.getstate, random.setstate)
+        numpy = Source(np.random.seed, lambda: np.random.get_state(legacy=False), np.random.set_state)
+        return cls([python, numpy])
+
+    @classmethod
+    def of_env(cls, env: object, seen: dict[int, object]) -> "Generators":
+        """Those that the env holds, or that its code names. `seen` has what other envs led to, which is left out."""
+        sources = []
+        queue = collections.deque([env])
+        limit = len(seen) + MOST_OBJECTS
+        while queue and len(seen) < limit:
+            value = queue.popleft()
+            if issubclass(type(value), _LEAVES) or id(value) in seen:
+                continue
+            seen[id(value)] = value
+            source = _as_source(value)
+            if source is None:
+                queue.extend(_neighbours(value))
+            else:
+                sources.append(source)
+        return cls(sources)
+
+    def seed(self, *entropy: int) -> None:
+        """Each gets a stream of its own."""
+        if self._sources:
+            seeds = np.random.SeedSequence(entropy).generate_state(len(self._sources)).tolist()
+            for source, seed in zip(self._sources, seeds, strict=True):
+                source.seed(seed)
+
+    def restore(self) -> None:
+        """The user's program may draw from the same generators, and must not get the same numbers after every run."""
+        for source, state in zip(self._sources, self._states, strict=True):
+            source.set_state(state)
+
+
+def _as_source(value: Any) -> Source | None:
+    """By `type`, since `isinstance` would run the code of a proxy."""
+    kind = type(value)
+    if issubclass(kind, np.random.RandomState) and value.get_state(legacy=False)["bit_generator"] == "MT19937":
+        return Source(value.seed, value.get_state, value.set_state)  # it also keeps a spare normal draw
+    if issubclass(kind, np.random.BitGenerator):  # each Generator holds one
+
+        def set_state(state: Any) -> None:
+            value.state = state
+
+        return Source(lambda seed: set_state(kind(seed).state), lambda: value.state, set_state)
+    if issubclass(kind, random.Random) and not issubclass(kind, random.SystemRandom):
+        return Source(value.seed, value.getstate, value.setstate)
+    torch = sys.modules.get("torch")
+    if torch is not None and (value is torch or kind is torch.Generator):
+        generator = torch.default_generator if value is torch else value
+        return Source(generator.manual_seed, generator.get_state, generator.set_state)
+    return None
+
+
+def _neighbours(value: Any) -> Iterator[Any]:
+    """What a value holds, and for the user's functions also the globals that they name."""
+    kind = type(value)
+    if issubclass(kind, types.ModuleType):
+        return
+    if issubclass(kind, type):
+        if not _is_library(value.__module__):
+            yield from vars(value).values()
+            yield from value.__bases__
+    elif kind is types.FunctionType:
+        yield from (value.__closure__, value.__defaults__, value.__kwdefaults__)
+        if not _is_library(value.__module__):
+            yield from _globals_named(value.__globals__, list(_names_in(value.__code__)))
+    elif not issubclass(kind, list | tuple | dict | set | frozenset | collections.deque) or _is_small(value):
+        yield from gc.get_referents(value)
+
+
+def _globals_named(namespace: dict[str, Any], names: list[str]) -> Iterator[Any]:
+    """Also those of the user's other modules, as in `dice.RNG`."""
+    for value in (namespace[name] for name in names if name in namespace):
+        yield value
+        if type(value) is types.ModuleType and not _is_library(value.__name__):
+            yield from (vars(value)[name] for name in names if name in vars(value))
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):  # a comprehension or an inner function
+            yield from _names_in(constant)
+
+
+def _is_library(module: object) -> bool:
+    return str(module).partition(".")[0] in _LIBRARIES
+
+
+def _is_small(container: Sized) -> bool:
+    return len(container) <= MOST_ITEMS

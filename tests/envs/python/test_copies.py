@@ -1,0 +1,197 @@
+"""The copies of an env must be independent, and no more may be open than the run was given."""
+
+import random
+import sys
+import types
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from gymnasium.vector import SyncVectorEnv
+
+import playmill
+import zoo
+from playmill import InputError
+from playmill.envs.batch import Runtime
+from playmill.envs.opening import open_batch, rows_for_episodes, usable_rows
+from playmill.envs.python import pool
+from playmill.envs.python.staffing import best_workers
+from playmill.judge.evaluation import evaluate_player
+from playmill.kit.rng import Purpose, derive_seeds
+from support import build
+from zoo import DICE, Lottery
+
+HERE = Runtime(workers=0)
+
+
+def lotteries(source, num_envs=4):
+    return SyncVectorEnv([lambda: Lottery(source)] * num_envs)
+
+
+def returns_of(game, runtime=HERE, episodes=12):
+    with open_batch(game, episodes, runtime, steps=0) as batch:
+        seeds = derive_seeds(0, Purpose.EVALUATION, episodes)
+        results, _ = batch.play_out(seeds, lambda playing: batch.choose_randomly(), 10)
+    return results.channels["reward"].tolist()
+
+
+SEEDABLE = ["generator", "legacy", "python", "space", "global numpy", "global python", "module"]
+
+
+@pytest.mark.parametrize("source", [*SEEDABLE, "arithmetic"])
+@pytest.mark.parametrize("form", ["class", "object", "vector"])
+def test_no_episode_is_a_copy_of_another(source, form):
+    if form == "object":
+        game = build(gymnasium.Wrapper(Lottery(source)))
+    else:
+        game = build(Lottery if form == "class" else lotteries, source=source)
+    returns = returns_of(game)
+    assert len(set(returns)) == 12
+    assert returns_of(game) == returns
+    assert usable_rows(game, 12, HERE) == (12 if source in SEEDABLE else 1)
+
+
+def test_workers_do_not_repeat_one_anothers_global_draws():
+    assert len(set(returns_of(build(Lottery, source="global numpy"), Runtime(workers=2)))) == 12
+
+
+def test_copies_of_a_vector_env_do_not_repeat_one_another():
+    def make():
+        envs = lotteries("arithmetic", 2)
+        envs.envs[1].state = 2
+        return envs
+
+    assert len(set(returns_of(build(make)))) == 12
+
+
+def test_the_envs_of_training_differ_too():
+    with open_batch(build(Lottery, source="generator"), 8, HERE, steps=0, exact=True) as batch:
+        batch.reset(derive_seeds(0, Purpose.TRAINING, 8))
+        batch.play_randomly(1)
+        assert len(set(batch.games.rewards.tolist())) == 8
+
+
+def test_the_users_generators_are_left_as_they_were():
+    def draws():
+        return np.random.random(), random.random(), DICE.bit_generator.state
+
+    game = build(Lottery, source="module")
+    Lottery("module")
+    expected = draws()
+    returns_of(game)
+    assert draws() == expected
+
+
+class Ladder(gymnasium.Env):
+    """Six steps up win. All copies climb the same ladder."""
+
+    observation_space, action_space = spaces.Box(0, 6, (1,)), spaces.Discrete(2)
+    world = types.SimpleNamespace(rung=0)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.world.rung = 0
+        return np.zeros(1), {}
+
+    def step(self, action):
+        self.world.rung += action
+        return np.array([self.world.rung]), -1.0, self.world.rung >= 6, False, {}
+
+
+def ladders(num_envs=4):
+    return SyncVectorEnv([Ladder] * num_envs)
+
+
+@pytest.mark.parametrize("env", [Ladder, ladders])
+def test_copies_that_share_a_world_play_alone(env, caplog):
+    length = playmill.evaluate("any@random", on=env, episodes=60).length
+    assert length.low < 12 < length.high
+    assert "share their state" in caplog.text
+
+
+def test_a_vector_env_of_fixed_size_cannot_play_alone():
+    with pytest.raises(InputError, match=r"share their state.*the single env"):
+        playmill.evaluate("any@random", on=lambda: ladders(), episodes=4)
+
+
+@pytest.mark.parametrize("env", [zoo.Walk, zoo.Masked, zoo.Leavers, zoo.coins, zoo.walks, "gym:Taxi"])
+def test_sound_envs_keep_their_copies(env):
+    assert usable_rows(build(env), 12, HERE) == 12
+
+
+class Exclusive(zoo.Walk):
+    """Holds a device, which it takes when it is made or else when it is reset."""
+
+    holder = None
+
+    def __init__(self, when="made"):
+        super().__init__()
+        if when == "made":
+            self.take()
+
+    def take(self):
+        if Exclusive.holder not in (None, self):
+            raise OSError("the device is busy")
+        Exclusive.holder = self
+
+    def reset(self, **arguments):
+        self.take()
+        return super().reset(**arguments)
+
+    def close(self):
+        if Exclusive.holder is self:
+            Exclusive.holder = None
+
+
+def exclusives(num_envs=4):
+    return SyncVectorEnv([Exclusive] * num_envs)
+
+
+@pytest.mark.parametrize("when", ["made", "reset"])
+def test_an_env_that_allows_one_copy_is_told_how_to_run(when):
+    with pytest.raises(InputError, match=r"OSError: the device is busy.*--num-envs 1"):
+        playmill.evaluate("any@random", on=Exclusive, game_settings={"when": when}, episodes=4)
+
+
+@pytest.mark.parametrize("env", [Exclusive, exclusives])
+def test_nothing_opens_more_rows_than_the_run_was_given(env):
+    game = build(env)
+    game.max_rows = 1
+    assert rows_for_episodes(game, 100, None) == 1
+    assert best_workers(game, 32, Runtime(threads=4), 1e9) == 0
+    assert evaluate_player(game, "random", 5, 0).length.mean == 5
+    with open_batch(game, 8, HERE, steps=0) as batch:
+        assert batch.count == 1
+
+
+@pytest.mark.parametrize("env", [zoo.Walk, zoo.walks, zoo.Leavers])
+def test_playing_out_episodes_leaves_a_training_batch_as_it_was(env):
+    seeds = derive_seeds(0, Purpose.TRAINING, 12)
+    totals = []
+    for evaluates in (False, True):
+        with open_batch(build(env), 12, HERE, steps=0) as batch:
+            batch.reset(seeds)
+            batch.play_randomly(7)
+            if evaluates:
+                results, capped = batch.play_out(seeds[:2], lambda playing, batch=batch: batch.choose_randomly(), 4)
+                assert (len(results.lengths), capped.all()) == (2, True)
+            batch.reset(seeds)
+            batch.play_randomly(13)
+            totals.append(batch.take_totals())
+    np.testing.assert_equal(*totals)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="imitates Windows")
+def test_more_workers_than_windows_can_wait_for_are_all_heard(monkeypatch):
+    def wait(pipes, seconds):
+        assert len(pipes) <= 63
+        return []
+
+    monkeypatch.delattr(pool.select, "poll")
+    monkeypatch.setattr(pool, "wait", wait)
+    pipes = [pool.multiprocessing.Pipe() for _ in range(70)]
+    ours = [pair[0] for pair in pipes]
+    assert pool._readable(ours) == []
+    pipes[-1][1].send(None)
+    assert pool._readable(ours) == ours[-1:]
