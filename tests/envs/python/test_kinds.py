@@ -122,12 +122,13 @@ def test_an_object_is_copied_and_left_alone(tmp_path):
 def test_an_object_that_cannot_be_copied_plays_alone_and_stays_open(tmp_path, caplog):
     env = zoo.Walk()
     env.lock, env.close = threading.Lock(), pytest.fail
-    assert playmill.train(env, out=tmp_path / "run", **TINY).evaluation.length.mean == 5
+    settings = {name: value for name, value in TINY.items() if name != "num_envs"}
+    assert playmill.train(env, out=tmp_path / "run", **settings).evaluation.length.mean == 5
     assert json.loads((tmp_path / "run" / "run.json").read_text())["settings"]["num_envs"] == 1
     assert "cannot be copied" in caplog.text
-    assert playmill.train(env, out=tmp_path / "evaluated", eval_freq=100, **TINY).evaluation.length.mean == 5
+    assert playmill.train(env, out=tmp_path / "evaluated", eval_freq=100, **settings).evaluation.length.mean == 5
     with pytest.raises(InputError, match="cannot be copied"):
-        playmill.train(env, out=tmp_path / "other", workers=1, **TINY)
+        playmill.train(env, out=tmp_path / "other", workers=1, **settings)
 
 
 def test_a_function_must_make_a_new_env_each_time():
