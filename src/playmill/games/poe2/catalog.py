@@ -45,6 +45,7 @@ class Modifier:
 class Base:
     name: str
     rare_slots: tuple[int, int]  # prefixes, suffixes
+    implicits: tuple[str, ...] = ()  # lines such as "+(20-30)% to Fire Resistance"
 
     def slots(self, rarity: int) -> tuple[int, int]:
         return self.rare_slots if rarity == RARE else (rarity, rarity)
@@ -134,6 +135,11 @@ def built_in() -> Catalog:
         enchantments=tuple(sorted(row["group"] for row in special if row["pool"] == "corruption")),
         essences=essences,
         bases=tuple(
-            Base(row["base"], (int(row["rare_prefixes"]), int(row["rare_suffixes"]))) for row in rows("bases.csv")
+            Base(
+                name=row["base"],
+                rare_slots=(int(row["rare_prefixes"]), int(row["rare_suffixes"])),
+                implicits=tuple(filter(None, row["implicits"].split("|"))),
+            )
+            for row in rows("bases.csv")
         ),
     )

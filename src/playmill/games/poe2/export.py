@@ -124,11 +124,12 @@ def _essences(export: Any, ring: str, craftable: dict[str, list[Modifier]]) -> d
 
 def _base(item: Any) -> Base:
     slots = [3, 3]
-    for change, side in _SLOT_CHANGE.findall(" ".join(_embedded(item["implicits"]) or [])):
+    implicits = tuple(_embedded(item["implicits"]) or [])
+    for change, side in _SLOT_CHANGE.findall(" ".join(implicits)):
         slots[SIDE_NAMES.index(side.lower())] += int(change)
     if min(slots) < 1 or not 4 <= sum(slots) <= MOST_SLOTS:
         raise ValueError(f"{quote(item['name_bitem'])} has {slots[0]} prefix and {slots[1]} suffix slots")
-    return Base(_name(item["name_bitem"]), (slots[0], slots[1]))
+    return Base(_name(item["name_bitem"]), (slots[0], slots[1]), implicits)
 
 
 def _check(catalog: Catalog) -> None:

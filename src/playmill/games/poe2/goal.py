@@ -1,5 +1,6 @@
 """Goals: clauses that must all hold, read from a name, a short expression or JSON."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 from playmill.basics.files import parse_json, read_text
 from playmill.errors import InputError, quote, suggest
-from playmill.games.poe2.catalog import Catalog, Modifier, look_up, name_key
+from playmill.games.poe2.catalog import Base, Catalog, Modifier, look_up, name_key
 
 DEFAULT_GOAL = "life-and-two-resistances"
 NAMED_GOALS = {
@@ -21,6 +22,8 @@ MOST_CLAUSES = 12
 ANY_TIER = 99
 
 _MOST_CHARACTERS = 10_000
+_USUAL_SIDE_SLOTS = 3
+_MOST_SLOTS = 6  # of a ring; a larger number is no count
 _ELEMENTAL = ("FireResistance", "ColdResistance", "LightningResistance", "AllResistances")
 _ATTRIBUTES = ("Strength", "Dexterity", "Intelligence", "AllAttributes")
 RESISTANCES = (*_ELEMENTAL, "ChaosResistance")
@@ -31,7 +34,13 @@ _SHORT_NAMES = {
     "elemental-resistance": _ELEMENTAL,
     "attribute": _ATTRIBUTES,
 }
-_CLAUSE = re.compile(r"(?:(\d{1,4})x? )?(.+?)(?: t(?:ier)? ?(\d{1,4}))?", re.IGNORECASE)
+_CLAUSE = re.compile(
+    r"(?:(?P<count>\d{1,4})(?P<times>x)? )?(?:t(?:ier)? ?(?P<early_tier>\d{1,4}) )?"
+    r"(?P<names>.+?)(?: t(?:ier)? ?(?P<tier>\d{1,4}))?",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_VALUE_WORDS = re.compile(r"\b(to|max|maximum|total|at least|or more|of)\b|[\d.]", re.IGNORECASE)
 
 
 class Clause(NamedTuple):
@@ -74,8 +83,26 @@ def load_goal(goal: str | os.PathLike[str] | Sequence[Any], catalog: Catalog) ->
     if text.lower().endswith(".json") or os.path.isfile(Path(text).expanduser()):
         return _from_json(parse_json(read_text(text, "goal file", 1), f"goal file {text}"), catalog)
     expression = next((meaning for name, meaning in NAMED_GOALS.items() if name_key(name) == name_key(text)), text)
-    clauses = re.split(r",|\+| and ", " ".join(expression.split()))
-    return _checked([_parse_clause(clause.strip(), catalog) for clause in clauses if clause.strip()])
+    clauses = [clause for part in re.split(r",| and ", " ".join(expression.split())) for clause in _split_at_plus(part)]
+    return _checked([_parse_clause(clause, catalog) for clause in clauses])
+
+
+def check_room(goal: Goal, catalog: Catalog, base: Base) -> None:
+    """Refuses a bare count that neither this base nor a usual one has the slots for, as it may be a value or tier."""
+    for clause in goal:
+        sides = {each.side for each in (*catalog.modifiers, *catalog.desecrated) if each.group in clause.groups}
+        room = sum(base.rare_slots[side] for side in sides)
+        if clause.max_tier == ANY_TIER and clause.needed > max(room, _USUAL_SIDE_SLOTS):
+            limit = f"a {base.name} holds at most {room}"
+            raise _unclear_number(str(clause), clause.needed, clause.groups, catalog, limit)
+
+
+def _split_at_plus(text: str) -> list[str]:
+    """A plus joins two clauses, except where it belongs to a number, as in "life +70" and "70+ life"."""
+    clauses = [clause.strip() for clause in text.split("+") if clause.strip()]
+    if any(_NUMBER.fullmatch(clause.removesuffix("%")) for clause in clauses):
+        return [text.strip()]
+    return clauses
 
 
 def _group_names(catalog: Catalog) -> dict[str, tuple[str, ...]]:
@@ -86,18 +113,55 @@ def _group_names(catalog: Catalog) -> dict[str, tuple[str, ...]]:
 def _parse_clause(text: str, catalog: Catalog) -> Clause:
     match = _CLAUSE.fullmatch(text)
     assert match is not None  # any text on one line matches
-    count, names, tier = match.groups()
+    tier = match["tier"] or match["early_tier"]
     known = _group_names(catalog) | _SHORT_NAMES
     by_key = {name_key(name) + ending: groups for ending in ("s", "") for name, groups in known.items()}
     groups: list[str] = []
-    for name in re.split(r"/| or ", names):
+    for name in re.split(r"/| or ", match["names"]):
         if name_key(name) not in by_key:
+            number = _NUMBER.search(name) or (_NUMBER.match(text) if int(match["count"] or 0) > _MOST_SLOTS else None)
+            if number and not re.search(r"\bt\d", name, re.IGNORECASE):
+                meant = by_key.get(name_key(_VALUE_WORDS.sub("", name)), ())
+                raise _unclear_number(text, float(number[0]), meant, catalog)
             raise InputError(
                 f"The goal asks for {quote(name.strip())}, which is no goal or modifier group. "
                 f"{suggest(name.strip(), [*NAMED_GOALS, *known])} A goal reads like '{NAMED_GOALS[DEFAULT_GOAL]}'."
             )
         groups += by_key[name_key(name)]
-    return _clause(groups, int(tier or ANY_TIER), int(count or 1))
+    if match["tier"] and match["early_tier"]:
+        raise InputError(f"The goal's clause {quote(text)} gives two tiers. Keep one.")
+    clause = _clause(groups, int(tier or ANY_TIER), int(match["count"] or 1))
+    if clause.needed > len(clause.groups):
+        raise _unclear_number(text, clause.needed, clause.groups, catalog)
+    return clause
+
+
+def _unclear_number(text: str, number: float, groups: Sequence[str], catalog: Catalog, limit: str = "") -> InputError:
+    """Lists what the number could mean, and how to ask for each. `limit` says why it is no count."""
+    groups = tuple(sorted(groups))
+    tiers = [each for each in catalog.modifiers if each.group in groups]
+    is_whole = number >= 1 and number % 1 == 0
+    if groups and not limit and number > len(groups):
+        limit = f"a ring holds at most {len(groups)}"
+
+    value = f"As a value of at least {number:g}, it cannot be asked for: goals take tiers and counts"
+    sure = 0  # the worst tier that always rolls the value, as do all better ones
+    for tier in sorted({each.tier for each in tiers}):
+        if not all(len(each.ranges) == 1 and each.ranges[0][0] >= number for each in tiers if each.tier == tier):
+            break
+        sure = tier
+    readings = [f"{value}, but '{Clause(groups, sure, 1)}' always gives that much." if sure else f"{value}."]
+    if any(each.tier == number for each in tiers):
+        readings.append(f"As a tier, write '{Clause(groups, int(number), 1)}'.")
+    if limit:
+        readings.append(f"As a count of such modifiers it is unreachable, since {limit}.")
+    elif groups and is_whole:
+        readings.append(f"As a count, write '{Clause(groups, ANY_TIER, int(number))}'.")
+    if not groups:
+        readings.append("A tier is written as in 'FireResistance t3', and a count as in '2 resistances'.")
+    return InputError(
+        f"In the goal {quote(text)}, the number {number:g} could be a value, a tier or a count. {' '.join(readings)}"
+    )
 
 
 def _from_json(data: Any, catalog: Catalog) -> Goal:
@@ -117,7 +181,10 @@ def _from_json(data: Any, catalog: Catalog) -> Goal:
             raise InputError(f"A goal's clause needs 'groups', a list of modifier groups, not {quote(names)}.")
         groups = [look_up(name, known, "modifier group")[0] for name in set(names)]
         tier = whole_number(clause.get("max_tier", ANY_TIER), "A goal's max_tier")
-        clauses.append(_clause(groups, tier, whole_number(clause.get("count", 1), "A goal's count")))
+        count = whole_number(clause.get("count", 1), "A goal's count")
+        if count > len(set(groups)):
+            raise _unclear_number(json.dumps(clause, default=str), count, sorted(set(groups)), catalog)
+        clauses.append(_clause(groups, tier, count))
     return _checked(clauses)
 
 

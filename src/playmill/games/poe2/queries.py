@@ -10,9 +10,9 @@ from playmill.basics.settings import fill
 from playmill.errors import InputError
 from playmill.games.poe2.exact import Workbench
 from playmill.games.poe2.export import load_catalog
-from playmill.games.poe2.goal import DEFAULT_GOAL, describe, load_goal
+from playmill.games.poe2.goal import DEFAULT_GOAL, check_room, describe, load_goal
 from playmill.games.poe2.items.item import Item
-from playmill.games.poe2.items.loading import ItemLike, check_understood, load_item
+from playmill.games.poe2.items.loading import ItemLike, check_understood, is_settled, load_item
 from playmill.games.poe2.prices import load_prices
 from playmill.games.poe2.reach import check_reachable
 from playmill.games.poe2.task import DEFAULT_BASE, DEFAULT_ITEM_LEVEL, Task, TaskSettings, load_task
@@ -33,7 +33,7 @@ class Odds:
     use: tuple[str, ...]
     goal: str
     price: float | None
-    """Of the use, in exalted orbs; None if the price list lacks one of its items."""
+    """Of the use, in exalted orbs; None if one of its items is unavailable."""
 
 
 def read(item: ItemLike, *, mods: str | None = None) -> Item:
@@ -58,6 +58,7 @@ def odds(
     uses = all_uses(catalog)
     chosen = find_use([use] if isinstance(use, str) else use, uses)
     clauses = load_goal(goal, catalog)
+    check_room(clauses, catalog, found.base)
     price = chosen.price(load_prices(prices, item_names(uses)).by_name)
     workbench, possibilities = Workbench(catalog, clauses), found.possibilities()
     rings = [found.ring(reading, catalog) for reading in possibilities]
@@ -110,7 +111,9 @@ def advise(
 
     level = DEFAULT_ITEM_LEVEL if item_level is None else item_level
     usual = _task(goal, item_level=level, base=base or DEFAULT_BASE, prices=prices, base_price=base_price, mods=mods)
-    check_understood(found := load_item(item, usual.catalog, usual.base.name), usual.catalog)
+    found = load_item(item, usual.catalog, usual.base.name)
+    if not is_settled(found, usual.goal, usual.catalog):
+        check_understood(found, usual.catalog)
     own_base, own_level = usual.base if base else found.base, item_level or found.item_level
     tasks = [dataclasses.replace(usual, base=own_base, item_level=each) for each in (own_level, level)]
     if (task := next((task for task in tasks if not unreachable(task)), None)) is None:

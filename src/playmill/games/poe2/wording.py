@@ -38,6 +38,7 @@ def describe_item(item: Item) -> str:
         lines.append("An unrevealed or unknown modifier counts as taking a slot, and as nothing more.")
     if any(affix.modifier and "desecrated" in affix.marks and not affix.tier for affix in item.certain):
         lines.append("A desecrated modifier counts only for a goal that names its own group.")
+    lines += [f"Outside today's tiers, and counted as the nearest: {_printable(line)}" for line in item.out_of_range]
     if None not in (free := (item.open_slots(PREFIX), item.open_slots(SUFFIX))):
         lines.append(f"Free prefixes: {free[PREFIX]}. Free suffixes: {free[SUFFIX]}.")
     return "\n".join([*lines, *(f"Not understood: {_printable(line)}" for line in item.unread)])
@@ -58,13 +59,13 @@ def _bill(bill: "Bill") -> str:
 
 
 def _footer(about: str, left_out: str) -> list[str]:
-    return ["", about, f"Left out, though they may be cheaper: {left_out}."]
+    return ["", about, f"The costs leave out {left_out}. With those, a ring may cost less."]
 
 
 def describe_strategy(strategy: "Strategy") -> str:
     used = [[f"{times:,.2f}", label] for label, times in strategy.uses.items() if times >= _LEAST_USE_SHOWN]
     lines = [
-        f"Cost of the best strategy, in exalted orbs: {_bill(strategy.cost)}.",
+        f"Cost of the best strategy with the solver's methods, in exalted orbs: {_bill(strategy.cost)}.",
         f"Start with: {strategy.first_action}.",
         "",
         "Used for one finished ring, on average:",

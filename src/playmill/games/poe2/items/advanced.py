@@ -4,15 +4,14 @@ import re
 
 from playmill.games.poe2.catalog import SIDE_NAMES, Catalog, Modifier, name_key
 from playmill.games.poe2.items.item import Affix, Item
-from playmill.games.poe2.items.lines import Line, modifiers_by_pattern, ranges_by_line
+from playmill.games.poe2.items.lines import UNREVEALED, Line, legacy_ranges, modifiers_by_pattern, ranges_by_line
 from playmill.games.poe2.ring import MARKS
 
-_UNREVEALED = re.compile(r"(?:desecrated|unrevealed|veiled) (prefix|suffix)", re.IGNORECASE)
 _AFFIX_NAME = re.compile(r'["“„](.*)["”“]')
 
 
 def unrevealed(line: Line) -> Affix | None:
-    found = _UNREVEALED.fullmatch(line.text)
+    found = UNREVEALED.fullmatch(line.text)
     return Affix(SIDE_NAMES.index(found[1].lower()), None, marks=frozenset({"desecrated"})) if found else None
 
 
@@ -34,10 +33,12 @@ def read_affix(item: Item, header: str, lines: list[Line], catalog: Catalog) -> 
     def evidence(modifier: Modifier) -> tuple[bool, ...]:
         own = [by_pattern[pattern] for pattern in ranges_by_line(modifier)]
         values = [value for line in own for value in line.values]
+        stretched = [span for line in own for span in legacy_ranges(modifier, line.pattern, catalog)]
         return (
             name_key(modifier.affix_name) == name,
             tuple(span for line in own for span in line.ranges) == modifier.ranges,
             all(low <= value <= high for value, (low, high) in zip(values, modifier.ranges, strict=True)),
+            all(low <= value <= high for value, (low, high) in zip(values, stretched, strict=True)),
         )
 
     candidates = {
@@ -54,6 +55,8 @@ def read_affix(item: Item, header: str, lines: list[Line], catalog: Catalog) -> 
         ):  # a newer patch may have changed it
             item.puzzles += texts
         return [Affix(side, None, marks=marks - {"desecrated"})]
+    if not any(best[:-1]):
+        item.out_of_range += [line.text for line in lines]
     return [
         Affix(side, each, tuple(value for key in ranges_by_line(each) for value in by_pattern[key].values), marks)
         for each in candidates

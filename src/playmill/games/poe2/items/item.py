@@ -55,6 +55,9 @@ class Item:
     sealed: str | None = None
     """The line, such as "Mirrored", that rules crafting out though the ring is not corrupted."""
     fractured_item: bool = False
+    has_sockets: bool = False
+    out_of_range: list[str] = field(default_factory=list)
+    """Lines with a value just outside all of today's tiers, which count as the nearest one."""
     quality: Quality | None = None
     implicits: list[str] = field(default_factory=list)
     enchants: list[str] = field(default_factory=list)
@@ -135,6 +138,7 @@ class Item:
             "mods": [affix.to_json() for affix in self.certain],
             **({"one_of": choices} if len(choices) > 1 else {}),
             **({"fractured_mod_unknown": True} if self.hides_fracture else {}),
+            **({"out_of_range": self.out_of_range} if self.out_of_range else {}),
             "open_prefixes": self.open_slots(PREFIX),
             "open_suffixes": self.open_slots(SUFFIX),
             "craftable": self.craftable,

@@ -8,7 +8,9 @@ from typing import Any
 from playmill.basics.files import decode, parse_json, read_standard_input, read_text, within_limit
 from playmill.errors import InputError, quote
 from playmill.games.poe2.catalog import Catalog
+from playmill.games.poe2.goal import Goal, holds
 from playmill.games.poe2.items.item import Item
+from playmill.games.poe2.items.lines import modifiers_by_pattern, read_line
 from playmill.games.poe2.items.text import read_item_text
 from playmill.games.poe2.ring import read_ring
 
@@ -36,6 +38,17 @@ def _text_of(item: str) -> tuple[str, str]:
     if item == "-":
         return "item on standard input", read_standard_input("item", _MOST_MEGABYTES)
     return f"item {item}", read_text(item, "item", _MOST_MEGABYTES)
+
+
+def is_settled(item: Item, goal: Goal, catalog: Catalog) -> bool:
+    """Whether the ring is finished, or can never be, whatever the lines that were not understood may be."""
+    if all(holds(goal, [affix.modifier for affix in each if affix.modifier]) for each in item.readings):
+        return True
+    if item.craftable:
+        return False
+    wanted = {group for clause in goal for group in clause.groups}
+    candidates = [modifiers_by_pattern(catalog).get(read_line(text).pattern) for text in item.puzzles]
+    return all(some and wanted.isdisjoint(modifier.group for modifier in some) for some in candidates)
 
 
 def check_understood(item: Item, catalog: Catalog) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from playmill.errors import InputError
 from playmill.games.poe2.catalog import MAGIC, PREFIX, RARITY_NAMES, SUFFIX, Catalog, Modifier, Range, name_key
 from playmill.games.poe2.items.item import Affix, Item, Reading
-from playmill.games.poe2.items.lines import Line, modifiers_by_pattern, ranges_by_line
+from playmill.games.poe2.items.lines import Line, legacy_ranges, modifiers_by_pattern, ranges_by_line
 
 _MAGNITUDES = re.compile(r"(\d+)% increased explicit (\w+) modifier magnitudes", re.IGNORECASE)
 _MOST_MERGED = 2  # modifiers behind one line
@@ -20,19 +20,31 @@ class _Placed(NamedTuple):
     lines: tuple[int, ...]  # for each of its own
 
 
+class _Attempt(NamedTuple):
+    readings: list[Reading]
+    left: list[str]  # the fewest lines that must stay unread for there to be any reading
+
+
 def read_plain(item: Item, lines: list[Line], starts: list[Reading], catalog: Catalog) -> None:
     """Give the item its readings: each of `starts`, with each way to account for these lines."""
     quality = [(item.quality.type, item.quality.percent)] if item.quality and item.quality.type else []
     magnitudes = [(found[2], int(found[1])) for line in lines if (found := _MAGNITUDES.fullmatch(line.text))]
     # Whether a plain copy includes a modifier that raises others is not known, so both ways are read.
-    attempts = [
-        _extended(item, starts, lines, boosts, catalog)
-        for boosts in ([quality + magnitudes] * bool(magnitudes) + [quality])
-    ]
-    left = min((left for _, left in attempts), key=len)
-    readings = list(dict.fromkeys(reading for some, unread in attempts if unread == left for reading in some))
-    item.puzzles += left
-    item.unread += left
+    ways = [quality + magnitudes] * bool(magnitudes) + [quality]
+    attempt = _joined([_extended(item, starts, lines, boosts, catalog, []) for boosts in ways])
+    # Legacy values are a last resort: on the lines that today's tiers cannot explain, or on one that overfills a side.
+    suspects = [attempt.left] if attempt.left else []
+    if not attempt.readings:
+        suspects += [[*attempt.left, line.text] for line in lines]
+    for legacy in suspects:
+        retry = _joined([_extended(item, starts, lines, boosts, catalog, legacy) for boosts in ways])
+        if retry.readings and (not attempt.readings or len(retry.left) < len(attempt.left)):
+            item.out_of_range += [text for text in legacy if text not in retry.left]
+            attempt = retry
+            break
+    readings = attempt.readings
+    item.puzzles += attempt.left
+    item.unread += attempt.left
     if not readings:
         prefixes, suffixes = item.base.slots(item.rarity)
         raise InputError(
@@ -44,17 +56,31 @@ def read_plain(item: Item, lines: list[Line], starts: list[Reading], catalog: Ca
     item.readings = [tuple(sorted(reading, key=lambda affix: affix.side)) for reading in readings]
 
 
+def _joined(attempts: list[_Attempt]) -> _Attempt:
+    """The readings of those attempts that leave the fewest lines unread."""
+    left = min((attempt.left for attempt in attempts), key=len)
+    readings = [reading for attempt in attempts if attempt.left == left for reading in attempt.readings]
+    return _Attempt(list(dict.fromkeys(readings)), left)
+
+
 def _extended(
-    item: Item, starts: list[Reading], lines: list[Line], boosts: list[tuple[str, int]], catalog: Catalog
-) -> tuple[list[Reading], list[str]]:
-    """Also gives the fewest lines that must be left unread for there to be any reading."""
+    item: Item,
+    starts: list[Reading],
+    lines: list[Line],
+    boosts: list[tuple[str, int]],
+    catalog: Catalog,
+    legacy: list[str],
+) -> _Attempt:
+    """`legacy` has the lines whose values may lie outside today's tiers."""
     readings, left = [start for start in starts if _fits(item, start)], []
     for related in _related(lines, catalog):
         subsets = (kept for size in range(len(related), -1, -1) for kept in itertools.combinations(related, size))
-        kept, ways = next((kept, ways) for kept in subsets if (ways := list(_Search(kept, boosts, catalog).run())))
+        kept, ways = next(
+            (kept, ways) for kept in subsets if (ways := list(_Search(kept, boosts, catalog, legacy).run()))
+        )
         left += [line.text for line in related if not any(line is each for each in kept)]
         readings = [reading + way for reading in readings for way in ways if _fits(item, reading + way)]
-    return readings, left
+    return _Attempt(readings, left)
 
 
 def _related(lines: list[Line], catalog: Catalog) -> list[list[Line]]:
@@ -90,8 +116,12 @@ def _hints(item: Item, catalog: Catalog) -> Iterator[Callable[[Affix], bool]]:
 class _Search:
     """Every set of modifiers whose lines add up to exactly these."""
 
-    def __init__(self, lines: tuple[Line, ...], boosts: list[tuple[str, int]], catalog: Catalog) -> None:
+    def __init__(
+        self, lines: tuple[Line, ...], boosts: list[tuple[str, int]], catalog: Catalog, legacy: list[str]
+    ) -> None:
         self._lines, self._boosts = lines, boosts
+        self._catalog = catalog
+        self._legacy = legacy
         known = modifiers_by_pattern(catalog)
         self._candidates = [
             _Placed(modifier, places)
@@ -113,7 +143,14 @@ class _Search:
                 if len({placed.modifier.group for placed in more}) == len(more) and self._explains(more, place):
                     yield from self.run(more, place + 1)
 
-    def _percent(self, modifier: Modifier) -> int:
+    def _ranges(self, modifier: Modifier, line: Line) -> tuple[Range, ...]:
+        if line.text in self._legacy:
+            return legacy_ranges(modifier, line.pattern, self._catalog)
+        return ranges_by_line(modifier)[line.pattern]
+
+    def _percent(self, modifier: Modifier, line: Line) -> int:
+        if not line.includes_quality:
+            return 100
         tags = {tag.removesuffix("s") for tag in modifier.tags}
         return 100 + sum(percent for kind, percent in self._boosts if name_key(kind).removesuffix("s") in tags)
 
@@ -121,13 +158,13 @@ class _Search:
         line, behind = self._lines[place], [placed.modifier for placed in chosen if place in placed.lines]
         if len(behind) == 1:
             return None not in self._rolls(behind[0], line)
-        shown = [[_shown(each, self._percent(one)) for each in ranges_by_line(one)[line.pattern]] for one in behind]
+        shown = [[_shown(each, self._percent(one, line)) for each in self._ranges(one, line)] for one in behind]
         sums = [(sum(low for low, _ in ranges), sum(high for _, high in ranges)) for ranges in zip(*shown, strict=True)]
         can_merge = bool(behind) and bool(line.values) and not line.marks
         return can_merge and all(low <= value <= high for value, (low, high) in zip(line.values, sums, strict=True))
 
     def _rolls(self, modifier: Modifier, line: Line) -> list[float | None]:
-        ranges, percent = ranges_by_line(modifier)[line.pattern], self._percent(modifier)
+        ranges, percent = self._ranges(modifier, line), self._percent(modifier, line)
         parts = 100 if "leech" in line.text.casefold() else 10  # of 1, in which the game rolls a fraction
         return [_roll(value, span, percent, parts) for value, span in zip(line.values, ranges, strict=True)]
 
