@@ -46,11 +46,10 @@ def trial(case, seed):
     preset, settings = CASES[case]
     with tempfile.TemporaryDirectory() as folder:
         if settings.get("prices") == NO_ESSENCES:
-            lines = (DATA / "prices.csv").read_text().splitlines()
+            names = [line.partition(",")[0] for line in (DATA / "prices.csv").read_text().splitlines()]
             settings = {**settings, "prices": Path(folder, "prices.csv")}
-            settings["prices"].write_text(
-                "\n".join(line for line in lines if "Essence" not in line and "Alloy" not in line)
-            )
+            rows = [f"{name},none" for name in names if "Essence" in name or "Alloy" in name]
+            settings["prices"].write_text("\n".join(["name,exalted", *rows]))
         options = {"total_timesteps": STEPS, "final_episodes": EPISODES, "threads": 1, "quiet": True}
         run = playmill.train(
             "poe2", out=Path(folder, "run"), preset=preset, game_settings=settings, seed=seed, **options

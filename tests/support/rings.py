@@ -27,7 +27,9 @@ def item(rarity, *mods, **more):
 
 
 def write_prices(path, prices):
-    path.write_text("name,exalted\n" + "".join(f"{name},{price}\n" for name, price in prices.items()))
+    """A list under which only these items are available."""
+    rows = [*prices.items(), ("Everything else", "none")]
+    path.write_text("name,exalted\n" + "".join(f"{name},{price}\n" for name, price in rows))
     return str(path)
 
 

@@ -27,27 +27,28 @@ def read_prices(folder, text, encoding="utf-8"):
 @pytest.mark.parametrize(
     "text",
     [
-        "name,kind,exalted\nChaos Orb,currency,33.5\nPerfect Chaos Orb,currency,1672\nDivine Orb,currency,342\n",
-        "My prices;;\r\n;;\r\nName;Exalted;\r\nchaos orb ;33,5;\r\n;;\r\nPERFECT CHAOS ORB;1.672;\r\nVaal Orb;;\r\n",
-        'sep=,\n"Price","Item"\n"33.5 ex","Chaos Orb"\n"1,672","Perfect  Chaos Orb"',
-        "# no header\nChaos Orb\t33.5\nPerfect Chaos Orb\t1\u00a0672\nChaos Orb\t33.50\n",
-        "name,exalted\nChaos Orb,3.35E+01\nPerfect Chaos Orb,1672\nGreater Essence of the Body,9\nRegal Orb,n/a\n",
+        "name,kind,exalted\nChaos Orb,currency,33.5\nPerfect Chaos Orb,currency,1673\nDivine Orb,currency,342\n",
+        "My prices;;\r\n;;\r\nName;Exalted;\r\nchaos orb ;33,5;\r\n;;\r\nPERFECT CHAOS ORB;1.673;\r\nVaal Orb;;\r\n",
+        'sep=,\n"Price","Item"\n"33.5 ex","Chaos Orb"\n"1,673","Perfect  Chaos Orb"',
+        "# no header\nChaos Orb\t33.5\nPerfect Chaos Orb\t1\u00a0673\nChaos Orb\t33.50\n",
+        "name,exalted\nChaos Orb,3.35E+01\nPerfect Chaos Orb,1673\nGreater Essence of the Body,9\nRegal Orb,n/a\n",
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_price_lists_read_the_same_however_they_were_saved(tmp_path, text, encoding):
-    assert read_prices(tmp_path, text, encoding) == {"Chaos Orb": 33.5, "Perfect Chaos Orb": 1672}
+    prices = read_prices(tmp_path, text, encoding)
+    assert (prices["Chaos Orb"], prices["Perfect Chaos Orb"]) == (33.5, 1673)
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "needs a header row"),
-        ("name,divines\nChaos Orb,0.1", "needs a header row"),
+        ("name,gold\nChaos Orb,0.1", "needs a header row"),
         ("name,exalted,exalted\nChaos Orb,1,2", "two columns"),
         ("name,exalted\nChaos Orb,cheap", "line 2, the price 'cheap' of Chaos Orb is not a number"),
         ("name,exalted\nChaos Orb,nan", "not a number"),
-        ("name,exalted\nChaos Orb,2 div", "not a number"),
+        ("name,exalted\nChaos Orb,2 gold", "not a number"),
         ("name,exalted\nChaos Orb,-1", "must be from 0"),
         ("name,exalted\nChaos Orb,1e999", "must be from 0"),
         ("name,exalted\nChaos Orb,33,5", "line 2 has 3 cells"),
@@ -69,6 +70,34 @@ def test_ignored_rows_are_reported(tmp_path):
     assert "other rows ignored: 1, such as 'Divine Orb'" in load_prices(prices, item_names(USES)).source
 
 
+@pytest.mark.parametrize(
+    ("goal", "readings"),
+    [
+        ("85 life", "'life t2' always gives that much. As a count of such modifiers it is unreachable"),
+        ("+85 to maximum Life", "'life t2' always"),
+        ("mana t2, life +60", "'life t4' always"),
+        ("85+ life", "'life t2' always"),
+        ("31% ColdResistance", "'ColdResistance t3' always"),
+        ("life 4", "As a tier, write 'life t4'"),
+        ("4 life", "As a tier, write 'life t4'"),
+        ("resistances 3", "As a tier, write 'resistance t3'. As a count, write '3 resistances'"),
+        ("5 resistances", "a Ring holds at most 3"),
+        ("40 cold res", "A tier is written as"),
+        ([{"groups": ["IncreasedLife"], "count": 85}], "'life t2' always"),
+    ],
+)
+def test_a_number_that_is_no_plain_count_is_refused_with_its_readings(goal, readings):
+    with pytest.raises(InputError, match=f"could be a value, a tier or a count.*{readings}"):
+        odds(item("magic", "IncreasedLife 1"), "Regal Orb", goal)
+
+
+@pytest.mark.parametrize(
+    "goal", ["life t3 + 2 resistances t3", "1 life t3, +2 resistances t3", "t3 life, 2 t3 resistances"]
+)
+def test_plain_counts_and_tiers_keep_their_meaning(goal):
+    assert describe(load_goal(goal, built_in())) == "life t3, 2 resistances t3"
+
+
 def test_goals_mean_the_same_in_every_form(tmp_path):
     clauses = [
         {"groups": ["IncreasedLife"], "max_tier": 3, "count": 1},
@@ -81,9 +110,10 @@ def test_goals_mean_the_same_in_every_form(tmp_path):
 
 
 groups = st.sets(st.sampled_from(built_in().groups), min_size=1, max_size=5).map(sorted).map(tuple)
+clauses = groups.flatmap(lambda some: st.builds(Clause, st.just(some), st.integers(1, 99), st.integers(1, len(some))))
 
 
-@given(st.lists(st.builds(Clause, groups, st.integers(1, 99), st.integers(1, 6)), min_size=1, max_size=4).map(tuple))
+@given(st.lists(clauses, min_size=1, max_size=4).map(tuple))
 def test_a_described_goal_reads_back(goal):
     assert load_goal(describe(goal), built_in()) == goal
 

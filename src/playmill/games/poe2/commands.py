@@ -36,7 +36,7 @@ class OddsCommand(ReadCommand):
     base: str = DEFAULT_BASE
     """The ring base, if the item names none."""
     prices: str | None = None
-    """A CSV file with the columns name and exalted, in place of the built-in prices."""
+    """A CSV file of names and prices, which changes the built-in prices that it names."""
 
     def run(self, item: str) -> Result:
         result = queries.odds(item, **vars(self))

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from playmill import kit
 from playmill.basics.settings import check_ranges
@@ -17,7 +17,7 @@ from playmill.games.poe2.classic import state as classic_state
 from playmill.games.poe2.classic.constants import Constants, Reward, constants_of, is_untouched
 from playmill.games.poe2.classic.tables import Classic, action_names, build_classic
 from playmill.games.poe2.drawing import drawing_of
-from playmill.games.poe2.prices import MOST_PRICE
+from playmill.games.poe2.prices import ALL_FREE, MOST_PRICE
 from playmill.games.poe2.reach import check_reachable
 from playmill.games.poe2.tables import build_crafting
 from playmill.games.poe2.task import Task, TaskSettings, load_task
@@ -39,18 +39,28 @@ class _PlaySettings(TaskSettings):
     """The classic layout's step limit."""
     ends_when_blocked: bool = True
     """Whether a classic episode fails once a Rare ring's suffixes are full without the goal's resistances."""
+    prices_as_written: bool = dataclasses.field(default=False, metadata={"added_later": True})
+    """Read the price list as playmill 0.1.0 did, for its runs: it replaces all prices, and nothing is converted."""
 
 
 @dataclass(frozen=True)
 class Settings(Constants, _PlaySettings):
-    pass
+    @staticmethod
+    def upgrade(stored: dict[str, Any], version: int) -> dict[str, Any]:
+        """The settings that give a stored run the game that it was trained on."""
+        upgraded = dict(stored)
+        if "prices" not in stored:  # the user gives another list, which is read as any new one is
+            upgraded.pop("prices_as_written", None)
+        elif stored["prices"] not in (None, ALL_FREE):
+            upgraded.setdefault("prices_as_written", True)
+        return upgraded
 
 
 def poe2(settings: Settings) -> kit.Game:
     """Craft a Path of Exile 2 ring for the least currency, on real modifier weights and prices."""
     check_ranges(settings, ["max_steps"], 1, 10**9)
     check_ranges(settings, ["budget"], 0, MOST_PRICE)
-    task = load_task(settings)
+    task = load_task(settings, settings.prices_as_written)
     check_reachable(task)
     recipe_uses = recipe.recipe_uses(task)
     crafting = build_crafting(task, recipe_uses, stages.budgets_of(task, settings.budget))

@@ -24,7 +24,9 @@ def optimum(task: Task) -> kit.Optimum:
     def play(states: Any, actions: Any) -> None:
         actions.use = best_uses(states)
 
-    return kit.Optimum(plan.sure_cost(), play, "cost", f"It leaves out {left_out(plan.problem)}.")
+    return kit.Optimum(
+        plan.sure_cost(), play, "cost", f"It leaves out {left_out(plan.problem)}, which could only lower it."
+    )
 
 
 def classic_optimum(task: Task, tables: Classic) -> kit.Optimum:

@@ -41,7 +41,7 @@ def check_reachable(task: Task) -> None:
     if not _any_suffices(task, rolled, _hauls(task)):
         raise InputError(
             f"The goal '{describe(task.goal)}' is unreachable with the items that have a price. "
-            "Add the missing orbs or essences to the price list."
+            "Give more orbs or essences a price in the price list."
         )
     repairs = (use for use in task.uses if use.effect == ORB and use.removes and use.price(task.prices) is not None)
     if NEW_BASE not in task.prices and not any(repairs):

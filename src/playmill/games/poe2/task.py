@@ -26,7 +26,7 @@ class TaskSettings:
     base: str = DEFAULT_BASE
     """The ring base. Only Dusk, Gloam, Penumbra and Tenebrous Rings have other than 3 + 3 slots."""
     prices: FileName | None = None
-    """A CSV file with the columns name and exalted, in place of the built-in prices. "zero": all is free."""
+    """A CSV file of names and prices, which changes the built-in prices that it names. "zero": all is free."""
     base_price: float | Literal["listed"] | None = "listed"
     """What another base costs, in exalted orbs. "listed" takes it from the prices; "none" means one ring only."""
     mods: FileName | None = None
@@ -65,13 +65,13 @@ class Task:
         return use.price(self.prices) is not None and refusal(ring, use) is None
 
 
-def load_task(settings: TaskSettings) -> Task:
+def load_task(settings: TaskSettings, prices_as_written: bool = False) -> Task:
     catalog = load_catalog(settings.mods)
     base = catalog.base(settings.base)
     check_item_level(catalog, base, settings.item_level)
     goal = load_goal(settings.goal, catalog)
     uses = all_uses(catalog)
-    prices, price_source = load_prices(settings.prices, item_names(uses))
+    prices, price_source = load_prices(settings.prices, item_names(uses), prices_as_written)
     if settings.base_price is None:
         prices.pop(NEW_BASE, None)
     elif settings.base_price != "listed":

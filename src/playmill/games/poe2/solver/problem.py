@@ -9,7 +9,20 @@ from playmill.errors import InputError
 from playmill.games.poe2.catalog import NORMAL, RARE, Modifier, look_up
 from playmill.games.poe2.ring import Ring
 from playmill.games.poe2.task import Task
-from playmill.games.poe2.uses import CORRUPT, ESSENCE, FRACTURE, Use
+from playmill.games.poe2.uses import CORRUPT, ESSENCE, FRACTURE, START_OVER, Use, item_names
+
+_NEVER_PLANNED = (
+    "Whittling",
+    "Homogenising Exaltation",
+    "fracturing",
+    "Vaal Orbs",
+    # The game's rules lack these too.
+    "desecration",
+    "catalysts",
+    "recombination",
+    "trading in part-made rings",
+)
+_MOST_NAMED = 3
 
 
 class Held(NamedTuple):
@@ -61,15 +74,28 @@ def pose(task: Task, also: Sequence[str] = ()) -> Problem:
             use
             for use in task.uses
             if use.price(task.prices) is not None and use.level <= task.item_level
-            if use.effect not in (FRACTURE, CORRUPT) and not (use.whittles or use.homogenises)
+            if _can_plan(use)
             if not is_rare_essence(use) or use.names[0] in added or is_needed(use)
         ),
     )
 
 
 def left_out(problem: Problem) -> str:
-    """The methods that could only lower the cost."""
-    return (
-        f"{'other ' * problem.tracks_crafted}Perfect and corrupted essences, alloys, Whittling, "
-        "Homogenising Exaltation, fracturing, desecration, catalysts and Vaal Orbs"
-    )
+    """The crafting methods that the solver does not plan with. They could only lower the cost."""
+    task = problem.task
+    planned = {name for use in problem.uses for name in use.names}
+    unused = [use for use in task.uses if use.names[0] not in planned]
+    methods = []
+    if any(map(is_rare_essence, unused)):
+        methods.append(f"{'other ' * problem.tracks_crafted}Perfect and corrupted essences, alloys")
+    methods += _NEVER_PLANNED
+    plannable = [use for use in task.uses if _can_plan(use) and not is_rare_essence(use) and use.effect != START_OVER]
+    unpriced = [name for name in item_names(plannable) if name not in task.prices]
+    if unpriced:
+        more = f" and {len(unpriced) - _MOST_NAMED} more" if len(unpriced) > _MOST_NAMED else ""
+        methods.append(f"what has no price ({', '.join(unpriced[:_MOST_NAMED])}{more})")
+    return f"{', '.join(methods[:-1])}, and {methods[-1]}"
+
+
+def _can_plan(use: Use) -> bool:
+    return use.effect not in (FRACTURE, CORRUPT) and not (use.whittles or use.homogenises)

@@ -1,0 +1,109 @@
+"""Price lists in other currencies, lists that name only some prices, and the lists of stored runs."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from playmill import InputError
+from playmill.envs.sources import find_game
+from playmill.games.poe2 import solve
+from playmill.games.poe2.prices import load_prices
+from playmill.games.poe2.uses import NEW_BASE, item_names
+from playmill.runs.stored_game import StoredGame
+from support import build
+from support.rings import USES
+
+ITEMS = item_names(USES)
+BUILT_IN = load_prices(None, ITEMS).by_name
+
+
+def saved(folder, rows):
+    (folder / "prices.csv").write_text(rows.replace(" / ", "\n"))
+    return str(folder / "prices.csv")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "name,exalted / Chaos Orb,20 / Fracturing Orb,5 div / Divine Orb,400",
+        "name,price / Chaos Orb,20ex / Fracturing Orb,100c",
+        "name,price / Chaos Orb,div 0.05 / Fracturing Orb,5 Divine Orbs / Divine Orb,20 chaos / Exalted Orb,0.05 c",
+        "item,price,currency / Chaos Orb,20,exalted / Fracturing Orb,5,Divine Orb / Divine Orb,400,exalted / Sum,425,",
+        "item,price,currency / Chaos Orb,20, / Fracturing Orb,5,div / Divine Orb,400,",
+        "item,cost,paid with / Chaos Orb,20,ex / Fracturing Orb,5,divines / Divine Orb,400,ex",
+        "Chaos Orb,20,ex / Fracturing Orb,5,div / Divine Orb,400,ex",
+        "name;Price (div) / Chaos Orb;0,05 / Fracturing Orb;5 / Exalted Orb;0,0025",
+        "name,chaosValue / Fracturing Orb,100 / Chaos Orb,1 / Exalted Orb,0.05",
+        "Currency,Value / Chaos Orb,0.05 / Fracturing Orb,5 / Exalted Orb,0.0025 / Divine Orb,1",
+        "item,price / Chaos Orb,0.05 / Fracturing Orb,5 / Exalted Orb,0.0025",
+        "item,price / Chaos Orb,1 / Fracturing Orb,100 / Exalted Orb,0.05",
+        "Prices in divines / item,price / Chaos Orb,0.05 / Fracturing Orb,5 / Divine Orb,400 ex",
+        "name,divines,exalts / Chaos Orb,0.1,20 / Fracturing Orb,5, / Divine Orb,1,400",
+        "name,id,price / Chaos Orb,chaos,20 / Fracturing Orb,fracturing-orb,2000 / Divine Orb,divine,400",
+        "name,price / chaos,20 / Orb of Fracturing,2000",
+    ],
+)
+def test_prices_are_converted_at_the_lists_own_rate(tmp_path, rows):
+    prices = load_prices(saved(tmp_path, rows), ITEMS).by_name
+    assert prices == pytest.approx(BUILT_IN | {"Chaos Orb": 20, "Fracturing Orb": 2000})
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("name,price,unit / Vaal Orb,0.01,divine", "Give 'Divine Orb' a row"),
+        ("name,price,unit / Vaal Orb,0.01,divine / Divine Orb,1.2,divine", "Give 'Divine Orb' a row"),
+        ("name,price / Vaal Orb,0.01 / Divine Orb,1", "Give 'Divine Orb' a row"),
+        ("name,chaos / Vaal Orb,0.1", "Give 'Chaos Orb' a row"),
+        ("name,price,currency / Vaal Orb,500,gold", "'gold', which is no currency"),
+        ("name,price,currency / Vaal Orb,2 ex,div", "both in 'Divine Orb' and in 'Exalted Orb'"),
+        ("name,exalted,currency / Vaal Orb,2,div", "both in"),
+        ("name,price,currency / Regal Orb,1,ex / Divine Orb,400,ex / Chaos Orb,1,div / Vaal Orb,2,", "line 5 gives no"),
+        ("name,price / Vaal Orb,0.01 / Chaos Orb,0.1 / Fracturing Orb,9", "names no currency"),
+        ("name,price / Exalted Orb,0.5", "currency is unclear"),
+        ("name,exalted / Exalted Orb,0.003 / Divine Orb,1", "costs 0.003 exalted"),
+        ("name,price / Divine Orb,400 ex / Exalted Orb,0.01 div", "Correct one of them"),
+        ("name,div,ex / Divine Orb,,400 / Fracturing Orb,5,30", "two prices that disagree"),
+        ("name,per divine / Vaal Orb,140", "needs a header row"),
+        ("name,price / Everything else,1", "only have the price 'none'"),
+    ],
+)
+def test_a_list_whose_currency_or_rate_is_unclear_is_refused(tmp_path, rows, message):
+    with pytest.raises(InputError, match=message):
+        load_prices(saved(tmp_path, rows), ITEMS)
+
+
+def test_a_list_changes_the_prices_that_it_names_and_says_what_it_forbids(tmp_path):
+    prices = load_prices(saved(tmp_path, "name,price / white base,9 / Vaal Orb,none / Regal Orb,"), ITEMS)
+    kept = {name: price for name, price in BUILT_IN.items() if name not in ("Vaal Orb", "Regal Orb")}
+    assert prices.by_name == kept | {NEW_BASE: 9}
+    assert "unavailable: Vaal Orb, Regal Orb; built-in prices of 2026" in prices.source
+    essences = [name for name in BUILT_IN if "Essence" in name or "Alloy" in name]
+    path = saved(tmp_path, " / ".join(f"{name},none" for name in essences))
+    assert load_prices(path, ITEMS).by_name.keys() == BUILT_IN.keys() - set(essences)
+
+
+def test_the_solver_names_what_it_leaves_out(tmp_path):
+    path = saved(tmp_path, "name,price / Orb of Transmutation,2 / Normal ring base,3 / Everything else,none")
+    left_out = solve("life", prices=path).left_out
+    for method in ("alloys", "Whittling", "fracturing", "desecration", "no price (Greater Orb of Transmutation"):
+        assert method in left_out
+
+
+def test_a_run_of_the_first_release_keeps_its_list_as_written_but_not_a_new_one(tmp_path):
+    run = shutil.copytree(Path(__file__).parents[2] / "runs/samples/format-1/poe2", tmp_path / "run")
+    stored = StoredGame(**json.loads((run / "run.json").read_text())["game"])
+    game = stored.open(run, None, {}).game
+    assert "nothing else is available" in game.about
+    divines = saved(tmp_path, "item,price / Exalted Orb,0.0025 / Normal ring base,0.02 / Divine Orb,1")
+    assert "new bases at 8." in stored.open(run, None, {"prices": divines}).game.about
+    assert load_prices(divines, ITEMS, as_written=True).by_name == {"Exalted Orb": 0.0025, NEW_BASE: 0.02}
+
+
+def test_a_new_run_keeps_the_new_reading(tmp_path):
+    settings = {"prices": saved(tmp_path, "name,price / Normal ring base,9")}
+    stored = StoredGame.of(find_game("poe2").build(settings))
+    assert stored.open(tmp_path, None, {}).game.about == build("poe2", **settings).about
+    assert "built-in prices" in build("poe2", **settings).about
