@@ -1,0 +1,228 @@
+"""Finds the shell commands in the README and the docs, and runs them, shortened. Nothing here reaches another host."""
+
+import contextlib
+import io
+import os
+import re
+import shlex
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+from playmill.cli.main import main
+from support import doc_files
+
+SHELLS = ("sh", "bash", "shell", "console", "")
+OTHER_LANGUAGES = ("python", "json", "toml", "text", "csv")
+# Code in a sentence counts as a command if it starts with one of these. In a shell block, every line does.
+PROGRAMS = ("playmill", "python", "python3", "make", "pip", "torchrun", "tensorboard", "wandb", "pytest", "git", "uv")
+
+PLACEHOLDERS = {
+    "GAME": "cartpole",
+    "POLICY": "runs/NAME",
+    "RUN": "runs/NAME",
+    "RUN...": "runs/NAME",
+    "DIR": "out",
+    "FILE.onnx": "file.onnx",
+    "FILE.html": "file.html",
+    "FILE.mp4": "file.mp4",
+    "FILE.toml": "my.toml",
+}
+PROBE = ("--game.probe", "NAME")
+
+# Flags that make each of playmill's commands quick. They come last, and so replace those of the docs.
+ONE_ROLLOUT = "--total-timesteps 1 --num-envs 32 --num-steps 16 --final-episodes 4"
+SHORTENED = {
+    "train": ONE_ROLLOUT,
+    "resume": "--total-timesteps 1024",
+    "eval": "--episodes 2",
+    "audit": "--episodes 20 --max-steps 100",
+    "compare": "",
+    "report": "--episodes 20 --no-video",
+    "sweep": f"{ONE_ROLLOUT} --trials 2 --jobs 1 --retest-seeds 0 --episodes 4",
+    "watch": "--seconds 0.05",
+    "export": "",
+    "play": "",
+    "bench": "--seconds 0.01",
+    "new": "",
+    "check": "--seconds 0.05",
+    "games": "",
+    "balatro advise": "--steps 600",
+    "balatro replay": "",
+    "balatro score": "",
+    "npp generate": "--count 1",
+    "npp replay": "",
+    "npp solve": "--seconds 0.2",
+    "poe2 advise": "",
+    "poe2 odds": "",
+    "poe2 read": "",
+    "poe2 solve": "",
+}
+# More of them, for a command that has all these words.
+ALSO_SHORTENED = {
+    "train npp": "--game.level-count 9",
+    "train balatro": "--demonstration-count 1 --imitation-steps 1 --demonstrations scripted",
+    "train --demonstrations": "--demonstration-count 8 --imitation-steps 1",
+    "eval --search": "--search-steps 50 --max-steps 5",
+    "watch --search": "--search-steps 50",
+}
+TYPED = {"poe2": doc_files.RING, "play": "help\nquit\n"}  # on standard input, unless the command has a pipe
+
+OFFLINE = {
+    "WANDB_MODE": "offline",
+    "SDL_VIDEODRIVER": "dummy",
+    "SDL_AUDIODRIVER": "dummy",
+    "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
+}
+_CODE = re.compile(r"^ *```(?P<language>\w*)\n(?P<block>.*?)^ *```|`(?P<span>[^`\n]+)`", re.DOTALL | re.MULTILINE)
+
+
+def pages(root):
+    return ["README.md", *(f"docs/{path.name}" for path in sorted(root.glob("docs/*.md")))]
+
+
+def commands_in(text):
+    """In the order of the page."""
+    for code in _CODE.finditer(text):
+        if code["span"]:
+            words = [word for word in code["span"].split() if not re.match(r"[A-Z_]+=", word)]
+            if len(words) > 1 and words[0] in PROGRAMS:
+                yield code["span"].replace(r"\|", "|")
+        elif code["language"] in SHELLS:
+            lines = code["block"].replace("\\\n", " ").splitlines()
+            yield from (line for line in lines if shlex.split(line, comments=True))
+        else:
+            assert code["language"] in OTHER_LANGUAGES, f"Is a block of {code['language']} for a shell?"
+
+
+def blocks_in(text, language):
+    return [code["block"] for code in _CODE.finditer(text) if code["language"] == language]
+
+
+class Manual:
+    """The README and the docs under `root`. Commands run in the present folder."""
+
+    def __init__(self, root, shared):
+        self.root = root
+        self.files = doc_files.Files(self, shared)
+
+    def read(self, page):
+        return (self.root / page).read_text(encoding="utf-8")
+
+    def blocks(self, page, language="python"):
+        return blocks_in(self.read(page), language)
+
+    def save_programs(self, page):
+        """Those whose first line is a comment with their file's name."""
+        for block in self.blocks(page):
+            name = re.match(r"# (\w+\.py)\n", block)
+            if name:
+                Path(name[1]).write_text(block, encoding="utf-8")
+
+    def run(self, line, flags=None):
+        """Run one line, and give what it printed. `flags` go to playmill in place of those that shorten it."""
+        words = shlex.split(line, comments=True)
+        typed = None
+        if words[0] == "echo" and words[2:3] == ["|"]:
+            typed = words[1] + "\n"
+            words = words[3:]
+        variables = {}
+        while re.match(r"[A-Z_]+=", words[0]):
+            name, _, value = words.pop(0).partition("=")
+            variables[name] = value
+        assert not {"|", "||", "&&", ";", "&", ">", "<"} & set(words), f"This test cannot run: {line}"
+        words = [PLACEHOLDERS.get(word, word) for word in words]
+        words = ["bandit" if pair == PROBE else pair[1] for pair in zip(["", *words], words, strict=False)]
+        self.files.provide(words)
+        program, *arguments = words
+        with mock.patch.dict(os.environ, variables | OFFLINE):
+            if program == "playmill":
+                return run_playmill(shortened(arguments) if flags is None else arguments + flags, typed)
+            assert program in OTHER_PROGRAMS, f"This test does not know how to run: {line}"
+            command = OTHER_PROGRAMS[program](arguments, self.root)
+            folder = self.root if program in ("make", "pip") else None
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
+        assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+        assert "does not provide the extra" not in done.stderr, f"{line}\n{done.stderr}"
+        return done.stdout
+
+
+def shortened(arguments):
+    """A command's bare name, as a sentence mentions it, shows its help."""
+    if {"--help", "--version"} & set(arguments):
+        return arguments
+    name = next((name for name in SHORTENED if arguments[: len(name.split())] == name.split()), None)
+    is_group = any(name.split()[0] == " ".join(arguments) for name in SHORTENED)
+    if (is_group or name == " ".join(arguments)) and name not in ("games", "poe2 solve"):
+        return [*arguments, "--help"]
+    assert name, f"This test does not know how to shorten: playmill {shlex.join(arguments)}"
+    more = [flags for words, flags in ALSO_SHORTENED.items() if set(words.split()) <= set(arguments)]
+    return arguments + " ".join([SHORTENED[name], *more]).split()
+
+
+def run_playmill(arguments, typed=None):
+    """In this process, which spares each command its imports."""
+    stdin = io.TextIOWrapper(io.BytesIO((typed or TYPED.get(arguments[0], "")).encode()))
+    printed, errors = io.StringIO(), io.StringIO()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.object(sys, "stdin", stdin))
+        stack.enter_context(contextlib.redirect_stdout(printed))
+        stack.enter_context(contextlib.redirect_stderr(errors))
+        if arguments[0] == "play":
+            stack.enter_context(mock.patch("pygame.display.flip", _close_window))
+        status = main(arguments)
+    has_found_hack = arguments[0] == "audit" and status == 1 and printed.getvalue()
+    assert status == 0 or has_found_hack, f"playmill {shlex.join(arguments)}\n{printed.getvalue()}{errors.getvalue()}"
+    return printed.getvalue()
+
+
+def _close_window():
+    import pygame
+
+    pygame.event.post(pygame.event.Event(pygame.QUIT))
+
+
+def _python(arguments, root):
+    """A benchmark takes minutes, so it is only compiled."""
+    if arguments[0].startswith("benchmarks/"):
+        return [sys.executable, "-c", "import ast, sys; ast.parse(open(sys.argv[1], 'rb').read())", root / arguments[0]]
+    assert Path(arguments[0]).is_file(), f"This test does not know how to run: python {shlex.join(arguments)}"
+    return [sys.executable, *arguments]
+
+
+def _make(arguments, root):
+    """Its targets install packages, or run this very test."""
+    return ["make", "--dry-run", *arguments]
+
+
+def _pip(arguments, root):
+    """It resolves the requirements against what is installed."""
+    assert arguments[0] == "install", f"This test does not know how to run: pip {shlex.join(arguments)}"
+    offline = ["--dry-run", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
+    return [sys.executable, "-m", "pip", "--isolated", *arguments, *offline]
+
+
+def _tensorboard(arguments, root):
+    """It reads the logs, and starts no server."""
+    return [sys.executable, "-m", "tensorboard.main", "--inspect", *arguments]
+
+
+def _torchrun(arguments, root):
+    """One host on loopback, on the CPU. Each rank costs seconds, so more than two become one."""
+    from torch.distributed.run import parse_args
+
+    launch = parse_args(arguments)
+    assert (launch.module, launch.training_script) == (True, "playmill")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    ranks = 2 if launch.nproc_per_node == "2" else 1
+    host = [f"--nproc-per-node={ranks}", "--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={port}"]
+    words = ["cpu" if word == "cuda" else word for word in shortened(launch.training_script_args)]
+    if launch.nnodes not in ("1", "1:1"):  # it is an alternative to the command for one host, and not a further step
+        words += ["--out", "runs/of-several-hosts"]
+    return [sys.executable, "-m", "torch.distributed.run", *host, "-m", "playmill", *words]
+
+
+OTHER_PROGRAMS = {"python": _python, "make": _make, "pip": _pip, "tensorboard": _tensorboard, "torchrun": _torchrun}
