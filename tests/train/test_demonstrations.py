@@ -8,7 +8,8 @@ import zoo
 from playmill import GameError, InputError, kit
 from playmill.train.config import Config
 from playmill.train.demonstrations import gather
-from support import metric_rows, trainer_for
+from support import metric_rows, started, trainer_for
+from support.bridges import bridge, hide_plank
 from support.locks import DEPTH, lock
 
 SMALL = {"num_envs": 64, "num_steps": 8, "hidden": [32], "learning_rate": 0.01, "threads": 1, "quiet": True}
@@ -71,3 +72,38 @@ def test_sources_that_cannot_serve_are_refused(tmp_path):
         with pytest.raises(error, match=words):
             gather(game, Config(demonstrations="replays"), threads=1)
     assert not (tmp_path / "run").exists()
+
+
+def searched(game, **options):
+    return gather(game, Config(demonstrations="search", demonstration_count=100), threads=1, **options)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({}, "without luck or a look at hidden state"),
+        ({"resample_hidden": hide_plank}, "Chance or hidden state decides"),
+        ({"is_gusty": True}, "without luck or a look at hidden state"),
+        ({"is_gusty": True, "perfect_information": True}, "Chance or hidden state decides"),
+    ],
+    ids=["hidden", "hidden and declared", "luck", "luck and declared"],
+)
+def test_search_teaches_neither_luck_nor_hidden_state(settings, words):
+    with pytest.raises(InputError, match=words):
+        searched(bridge(1.0, **settings))
+    game = bridge(0.3, **settings)
+    shown = searched(game)
+    batch = started(game, len(shown.seeds))
+    batch.reset(shown.seeds)
+    assert 55 < len(shown.seeds) < 85
+    assert not batch.states.is_doubtful.any()
+
+
+def test_a_game_whose_starts_never_look_alike_must_say_what_is_hidden():
+    with pytest.raises(InputError, match="perfect_information=True"):
+        searched(bridge(0.0, most_wind=1.0))
+    assert len(searched(bridge(0.0, most_wind=1.0, perfect_information=True)).seeds) == 100
+
+
+def test_a_stored_run_that_learned_from_lucky_solutions_can_go_on():
+    assert len(searched(bridge(1.0), resumed=True).seeds) == 100
