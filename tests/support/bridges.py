@@ -39,15 +39,15 @@ def step(bridge, weather, action, reward):
 
 @kit.rule
 def observe(bridge, weather, out):
-    out.view[0] = bridge.is_doubtful
-    out.view[1] = bridge.wind
+    out.scene[0] = bridge.is_doubtful
+    out.scene[1] = bridge.wind
 
 
 def bridge(doubtful_share, is_gusty=False, most_wind=0.0, **more):
     return kit.Game(
         state=Bridge,
         tables=Weather(doubtful_share=doubtful_share, is_gusty=is_gusty, most_wind=most_wind),
-        observation={"view": kit.Vector(2)},
+        observation={"scene": kit.Vector(2)},
         action={"plank": kit.Choice(2)},
         reset=reset,
         step=step,

@@ -13,13 +13,14 @@ from support.bridges import bridge, hide_plank
 from support.locks import DEPTH, lock
 
 SMALL = {"num_envs": 64, "num_steps": 8, "hidden": [32], "learning_rate": 0.01, "threads": 1, "quiet": True}
-SMALL |= {"final_episodes": 100, "demonstration_count": 30, "gamma": 0.95}
+SMALL |= {"final_episodes": 100, "gamma": 0.95}
 ONLY_IMITATION = {"imitation_steps": 40_000, "demonstration_starts": 0, "total_timesteps": 1}
 REMEMBERING = {"memory": "gru", "memory_size": 8, "num_minibatches": 1}
 
 
 def success(out, game=None, **settings):
-    return playmill.train(game or lock(), out=out, **SMALL | settings).evaluation.success.mean
+    few = {"demonstration_count": 30} if "demonstrations" in settings else {}
+    return playmill.train(game or lock(), out=out, **SMALL | few | settings).evaluation.success.mean
 
 
 def test_ppo_alone_fails_and_head_starts_teach_it(tmp_path):
@@ -58,6 +59,7 @@ def test_a_head_start_is_a_state_of_the_demonstration():
 
 def test_a_run_with_demonstrations_resumes_exactly(tmp_path):
     settings = SMALL | {"demonstrations": "search", "imitation_steps": 600, "total_timesteps": 4096, "save_freq": 2048}
+    settings |= {"demonstration_count": 30}
     whole = playmill.train(lock(), out=tmp_path, **settings)
     min(tmp_path.glob("checkpoints/step-*")).replace(tmp_path / "checkpoints" / "latest.safetensors")
     assert playmill.resume(tmp_path, on=lock(), quiet=True).weights_sha256 == whole.weights_sha256
