@@ -18,7 +18,7 @@ from support.networks import Tiny
 from support.planted import Lottery
 
 QUICK = {"quiet": True, "threads": 1, "final_episodes": 500}
-NARROW = {"encoder_width": 16, "hidden": [32], "sharing": "all", "update_epochs": 2, "num_steps": 8}
+NARROW = {"hidden": [32], "sharing": "all", "update_epochs": 2, "num_steps": 8}
 
 
 @pytest.fixture
@@ -31,8 +31,8 @@ def train(tmp_path_factory):
     [
         ("recall", 50_000, {"memory": "gru", "memory_size": 16, "gae_lambda": 0.95}, 0.42, 0.97),
         ("recall", 50_000, {"memory": "lstm", "memory_size": 16, "gae_lambda": 0.95}, 0.42, 0.97),
-        ("largest", 15_000, {"set_layers": 1, "pointers": ["answer=things"]}, 0.7, 0.93),
-        ("neighbour", 20_000, {"graph_layers": 2}, 0.7, 0.97),
+        ("largest", 15_000, {"set_layers": 1, "encoder_width": 16, "pointers": ["answer=things"]}, 0.7, 0.93),
+        ("neighbour", 20_000, {"graph_layers": 2, "encoder_width": 16}, 0.7, 0.97),
         ("deadline", 30_000, {"time_gate": "clock"}, 12.1, 13.9),
     ],
     ids=str,
