@@ -188,7 +188,8 @@ def test_the_start_up_lines_show_what_was_chosen(tmp_path, capsys):
     flags = "--architecture baseline --gamma 0.9 --total-timesteps 1 --num-envs 1 --num-steps 4 --final-episodes 0"
     assert main(["train", "cartpole", "--out", str(tmp_path), *flags.split()]) == 0
     lines = dict(line.partition(": ")[::2] for line in capsys.readouterr().err.splitlines())
-    assert lines["From the architecture baseline"] == "learning-rate 0.0005, hidden 256 256 128, sharing all."
+    chosen = "learning-rate 0.0005, hidden 256 256 128, activation relu, sharing all."
+    assert lines["From the architecture baseline"] == chosen
     assert "clip-coef 0.4" in lines["From the preset"]
     assert "gamma" not in lines["From the preset"]
     assert lines["Changed to fit the game and your settings"] == "num-minibatches 1."

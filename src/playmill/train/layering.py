@@ -69,7 +69,8 @@ class Layers:
             if name in self.chosen:
                 continue
             # Every architecture switches off the parts that it lacks, which is news only if they were on.
-            if name == "learning_rate" or value != self.training.get(name, getattr(Config, name)):
+            default = getattr(Config, name)
+            if name == "learning_rate" or value != default or value != self.training.get(name, default):
                 self.origins[name] = ARCHITECTURE
             self.training[name] = value
 

@@ -1,13 +1,12 @@
-"""What a run needs before its first step: settings that fit its game, a model and a learner."""
+"""What a run needs before its first step: checks of its settings, a model and a learner."""
 
 import logging
 import math
-from collections.abc import Collection
 from dataclasses import replace
 
 from playmill.basics.extras import require
 from playmill.envs.batch import Batch
-from playmill.envs.opening import AnyGame, channel_weights, rows_for
+from playmill.envs.opening import AnyGame, channel_weights
 from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError
 from playmill.kit.rng import Purpose, generator
@@ -23,25 +22,7 @@ from playmill.train.config import Config
 from playmill.train.demonstrations import check_source
 from playmill.train.footprint import check_perceptron_fits
 
-_BATCHED_ENVS = 128  # a call of a vector env costs much the same for few sub-envs as for many
-_FEWEST_STEPS = 16
-
 _log = logging.getLogger("playmill")
-
-
-def fit_to_game(config: Config, game: AnyGame, given: Collection[str]) -> Config:
-    """An env with several agents or sub-envs decides which batch sizes there are. `given` settings are no defaults."""
-    is_free = isinstance(game, PythonGame) and game.resizable and "num_envs" not in given
-    rows = rows_for(game, _BATCHED_ENVS if is_free else config.num_envs)
-    if rows == config.num_envs:
-        return config
-    steps = config.num_steps
-    if "num_steps" not in given and "num_envs" not in given:  # keep the size of a rollout, as far as that is sound
-        steps = max(min(steps, _FEWEST_STEPS), round(config.rollout_size / rows))
-    _log.info(f"To fit this env, num-envs is {rows} and num-steps is {steps}.")
-    fitted = replace(config, num_envs=rows, num_steps=steps)
-    fitted.check()
-    return fitted
 
 
 def check_settings(game: AnyGame, config: Config) -> None:
