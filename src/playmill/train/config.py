@@ -10,7 +10,7 @@ from typing import Any, Literal
 from playmill.basics.settings import check_ranges, fill
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.errors import InputError, quote
-from playmill.judge.evaluation import MOST_EPISODES
+from playmill.judge.episodes import MOST_EPISODES
 from playmill.policy.architecture import Architecture
 from playmill.policy.settings import ARCHITECTURES, NetworkSettings
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.basics.aliases import Flags, Integers
-from playmill.judge.evaluation import DEFAULT_CAP
+from playmill.judge.step_cap import DEFAULT_CAP
 from playmill.kit.stages import Stage
 from playmill.train.evidence import Evidence
 

@@ -13,7 +13,7 @@ from playmill.envs.compiled import CompiledBatch
 from playmill.envs.following import Demonstration, Demonstrations, Follower
 from playmill.envs.opening import AnyGame, rows_for_episodes
 from playmill.errors import GameError, InputError
-from playmill.judge.evaluation import DEFAULT_CAP
+from playmill.judge.step_cap import DEFAULT_CAP
 from playmill.kit.game import CUTOFF, SUCCESS, Game
 from playmill.kit.rng import Purpose, derive_seeds, generator
 from playmill.plan.search import Searcher
