@@ -1,7 +1,6 @@
 """What the user did not give yields, what they gave has an effect or is refused, and what was chosen is shown."""
 
 import dataclasses
-import shlex
 
 import pytest
 
@@ -21,10 +20,14 @@ from support.locks import lock
 LEVELS = {"levels": "walk", "level_count": 4}
 
 
+def settings_of(flags):
+    return split(flags.split(), "train GAME", Config).values(Config)
+
+
 def resolved(game, flags="", preset="default", config=None, **game_settings):
     """`preset` is a name, or a preset's training settings."""
     source = find_game(game)
-    settings = split(shlex.split(flags), "train GAME", Config).values(Config)
+    settings = settings_of(flags)
     preset = (preset, {}) if isinstance(preset, dict) else preset
     layers, _ = users_layers(source, preset, config, settings, game_settings)
     return resolve_config(layers, source.build(layers.game).game, strict=True)
@@ -58,7 +61,7 @@ def resolved(game, flags="", preset="default", config=None, **game_settings):
 )
 def test_what_the_user_did_not_give_yields(preset, flags, expected):
     config, choices = resolved("cartpole", flags, preset)
-    given = split(shlex.split(flags), "train GAME", Config).values(Config)
+    given = settings_of(flags)
     assert {name: getattr(config, name) for name in expected | given} == expected | given
     assert choices[-1].startswith("Changed to fit")
 
@@ -117,19 +120,17 @@ def test_a_setting_without_effect_is_refused_with_the_remedy(flags, remedy):
 
 
 # Another value for each setting that decides what is learned. The game has ids and choices, and nothing more.
-OTHER_VALUES = {
-    **{"total_timesteps": 2048, "seed": 2, "num_envs": 32, "num_steps": 4, "num_minibatches": 3, "update_epochs": 3},
-    **{"accumulation": 2, "learning_rate": 0.02, "anneal_lr": False, "gamma": 0.5, "gae_lambda": 0.5},
-    **{"recompute_advantages": True, "clip_coef": 1e-3, "clip_coef_vf": 1e-3, "ent_coef": 0.5, "ent_decay": 1},
-    **{"vf_coef": 2, "aux_coef": 1, "max_grad_norm": 1e-3, "target_kl": 1e-9, "weight_decay": 0.5},
-    **{"norm_adv": False, "curiosity": 1, "risk": 5, "earlier_share": 0.5, "initial_std": 2},
-    **{"demonstrations": "scripted", "demonstration_count": 3, "imitation_steps": 5, "demonstration_starts": 0.5},
-    **{"architecture": "shared", "hidden": (8,), "value_hidden": (8,), "activation": "relu", "sharing": "encoders"},
-    **{"residual": True, "layer_norm": True, "dropout": 0.5, "embedding": 2, "convolution": (2,), "set_layers": 1},
-    **{"graph_layers": 1, "graph": "convolution", "fusion": "attention", "encoder_width": 8, "attention_heads": 2},
-    **{"frames": 2, "memory": "gru", "memory_size": 4, "memory_span": 2, "dueling": True, "quantiles": 3},
-    **{"auxiliary": ("death",), "time_gate": "clock"},
-}
+OTHER_VALUES = settings_of("""
+    --total-timesteps 2048 --seed 2 --num-envs 32 --num-steps 4 --num-minibatches 3 --update-epochs 3 --accumulation 2
+    --learning-rate 0.02 --no-anneal-lr --gamma 0.5 --gae-lambda 0.5 --recompute-advantages --clip-coef 1e-3
+    --clip-coef-vf 1e-3 --ent-coef 0.5 --ent-decay 1 --vf-coef 2 --aux-coef 1 --max-grad-norm 1e-3 --target-kl 1e-9
+    --weight-decay 0.5 --no-norm-adv --curiosity 1 --risk 5 --earlier-share 0.5 --initial-std 2
+    --demonstrations scripted --demonstration-count 3 --imitation-steps 5 --demonstration-starts 0.5
+    --architecture shared --hidden 8 --value-hidden 8 --activation relu --sharing encoders --residual --layer-norm
+    --dropout 0.5 --embedding 2 --convolution 2 --set-layers 1 --graph-layers 1 --graph convolution --fusion attention
+    --encoder-width 8 --attention-heads 2 --frames 2 --memory gru --memory-size 4 --memory-span 2 --dueling
+    --quantiles 3 --auxiliary death --time-gate clock
+""")
 # These always count, or need what this game lacks and are refused by the part that they configure.
 NOT_TRIED = {"minutes", "norm_obs", "norm_reward", "reward_weights", "curriculum", "pointers", "pca", "precision"}
 NOT_TRIED |= {"focus", "learner"}

@@ -1,25 +1,24 @@
 """From layers of settings to one `Config` that fits the game. What the user did not choose gives way to the rest."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from playmill.basics.settings import fill, flag
-from playmill.envs.opening import AnyGame, channel_weights, for_training, rows_for
+from playmill.basics.settings import fill
+from playmill.envs.opening import AnyGame, channel_weights, for_training, usable_rows
 from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError
 from playmill.policy.settings import ARCHITECTURES
+from playmill.train.choices import describe_choices
 from playmill.train.config import Config
 from playmill.train.demonstrations import check_source
 from playmill.train.effects import check_effects, unmet_requirements
-from playmill.train.layering import ARCHITECTURE, PRESET, Layers, python_defaults, training_values
+from playmill.train.layering import PRESET, Layers, training_values
 from playmill.train.setup import check_settings, model_without_weights
 
 _BATCHED_ENVS = 128  # a call of a vector env costs much the same for few sub-envs as for many
 _FEWEST_STEPS = 16
 _FIELD_SETTINGS = ("auxiliary", "time_gate", "pointers", "pca")  # they name or count parts of the observation
-_PYTHON_DEFAULTS, _ADJUSTED = "Python defaults", "adjusted"
 
 
 class Resolved(NamedTuple):
@@ -41,6 +40,7 @@ def resolve_config(layers: Layers, game: AnyGame, *, strict: bool = False) -> Re
     _fit_encoders(draft)
     _fit_learner(draft)
     _fit_game(draft)
+    _take_over_normalizing(draft)
     if strict:
         _make_requests_count(draft)
     _fit_rollout(draft)
@@ -50,7 +50,7 @@ def resolve_config(layers: Layers, game: AnyGame, *, strict: bool = False) -> Re
     if strict:
         _check_num_envs(draft)
         check_effects(draft.config, game, layers.requested)
-    return Resolved(draft.config, _describe_choices(draft))
+    return Resolved(draft.config, describe_choices(layers, game, draft.first, draft.config))
 
 
 class _Draft:
@@ -146,6 +146,16 @@ def _has_fields(game: AnyGame, config: Config) -> bool:
         return False
 
 
+def _take_over_normalizing(draft: _Draft) -> None:
+    """An env's own normalising wrappers are bypassed. Whoever turned ours off for them still wants it done once."""
+    if not isinstance(draft.game, PythonGame):
+        return
+    if draft.game.needs_norm_obs:
+        draft.config = replace(draft.config, norm_obs=True)
+    if draft.game.needs_norm_reward:
+        draft.config = replace(draft.config, norm_reward=True)
+
+
 def _make_requests_count(draft: _Draft) -> None:
     """Undo what a preset has switched off, if the user gave a setting that needs it."""
     config, layers = draft.config, draft.layers
@@ -163,9 +173,10 @@ def _fit_rollout(draft: _Draft) -> None:
     """An env with several agents or sub-envs decides which batch sizes there are, and a minibatch needs a sample."""
     game, config, stated = draft.game, draft.config, draft.layers.training
     is_resizable = isinstance(game, PythonGame) and game.resizable and "num_envs" not in stated
-    rows = rows_for(game, _BATCHED_ENVS if is_resizable else config.num_envs)
-    is_usual_size = "num_envs" not in stated and "num_steps" not in stated and config.num_steps == draft.first.num_steps
-    if rows != config.num_envs and is_usual_size:  # keep the size of a rollout, as far as that is sound
+    rows = usable_rows(game, _BATCHED_ENVS if is_resizable else config.num_envs, config.runtime())
+    has_usual_steps = "num_steps" not in stated and config.num_steps == draft.first.num_steps
+    is_resized = rows < config.num_envs or (rows > config.num_envs and "num_envs" not in stated)
+    if is_resized and has_usual_steps:  # keep the size of a rollout, as far as that is sound
         draft.adjust("num_steps", max(min(config.num_steps, _FEWEST_STEPS), round(config.rollout_size / rows)))
     draft.config = replace(draft.config, num_envs=rows)
 
@@ -176,7 +187,7 @@ def _fit_rollout(draft: _Draft) -> None:
     config = draft.config
     samples = max(config.num_minibatches, 2 if config.norm_adv else 1)
     if samples > config.rollout_size and not draft.adjust("num_steps", math.ceil(samples / rows)):
-        draft.adjust("num_envs", rows_for(game, math.ceil(samples / config.num_steps)))
+        draft.adjust("num_envs", usable_rows(game, math.ceil(samples / config.num_steps), config.runtime()))
 
 
 def _fit_shares(draft: _Draft) -> None:
@@ -195,40 +206,3 @@ def _check_num_envs(draft: _Draft) -> None:
             f"num-envs has no effect, as this env cannot be copied and gives {rows}. "
             "Pass a function that makes the env, or drop it."
         )
-
-
-def _describe_choices(draft: _Draft) -> tuple[str, ...]:
-    config, layers = draft.config, draft.layers
-    origins = dict(layers.origins)
-    if isinstance(draft.game, PythonGame):
-        origins |= {name: _PYTHON_DEFAULTS for name in python_defaults() if name not in layers.training}
-    without_effect = unmet_requirements(config, draft.game)
-    groups: dict[str, dict[str, Any]] = {_PYTHON_DEFAULTS: {}, PRESET: {}, ARCHITECTURE: {}, _ADJUSTED: {}}
-    for name, value in vars(config).items():
-        if value != getattr(draft.first, name):
-            groups[_ADJUSTED][flag(name)] = value
-        elif name in origins and name not in without_effect and value is not None:
-            groups[origins[name]][flag(name)] = value
-    groups[PRESET] |= {f"game.{flag(name)}": value for name, value in layers.preset_game.items()}
-    headings = {
-        _PYTHON_DEFAULTS: "From the defaults for Python envs",
-        PRESET: "From the preset",
-        ARCHITECTURE: f"From the architecture {draft.first.architecture}",
-        _ADJUSTED: "Changed to fit the game and your settings",
-    }
-    lines = []
-    for origin, values in groups.items():
-        if values:
-            listed = ", ".join(f"{name} {_describe_value(value)}" for name, value in values.items())
-            lines.append(f"{headings[origin]}: {listed}.")
-    return tuple(lines)
-
-
-def _describe_value(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return " ".join(f"{name}={each:g}" for name, each in value.items()) or "none"
-    if isinstance(value, tuple | list):
-        return " ".join(map(str, value)) or "none"
-    if isinstance(value, float):
-        return f"{value:g}"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -1,0 +1,54 @@
+"""The start-up lines that say which settings were chosen for the user, and by what."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from playmill.basics.settings import flag
+from playmill.envs.opening import AnyGame
+from playmill.envs.python.game import PythonGame
+from playmill.train.config import Config
+from playmill.train.effects import unmet_requirements
+from playmill.train.layering import ARCHITECTURE, PRESET, Layers, python_defaults
+
+_PYTHON_DEFAULTS, _ADJUSTED = "Python defaults", "adjusted"
+
+
+def describe_choices(layers: Layers, game: AnyGame, layered: Config, config: Config) -> tuple[str, ...]:
+    """A line for each origin. `layered` is what the layers said, before it was fitted into `config`."""
+    origins = dict(layers.origins)
+    if isinstance(game, PythonGame):
+        origins |= {name: _PYTHON_DEFAULTS for name in python_defaults() if name not in layers.training}
+    without_effect = unmet_requirements(config, game)
+    groups: dict[str, dict[str, Any]] = {_PYTHON_DEFAULTS: {}, PRESET: {}, ARCHITECTURE: {}, _ADJUSTED: {}}
+    for name, value in vars(config).items():
+        if value != getattr(layered, name):
+            groups[_ADJUSTED][flag(name)] = value
+        elif name in origins and name not in without_effect and value is not None:
+            groups[origins[name]][flag(name)] = value
+    groups[PRESET] |= {f"game.{flag(name)}": value for name, value in layers.preset_game.items()}
+    headings = {
+        _PYTHON_DEFAULTS: "From the defaults for Python envs",
+        PRESET: "From the preset",
+        ARCHITECTURE: f"From the architecture {layered.architecture}",
+        _ADJUSTED: "Changed to fit the game and your settings",
+    }
+    lines = []
+    for origin, values in groups.items():
+        if values:
+            listed = ", ".join(f"{name} {_describe_value(value)}" for name, value in values.items())
+            lines.append(f"{headings[origin]}: {listed}.")
+    if isinstance(game, PythonGame) and game.needs_norm_obs:
+        lines.append("NormalizeObservation is bypassed: the policy keeps the statistics, and takes raw observations.")
+    if isinstance(game, PythonGame) and game.needs_norm_reward:
+        lines.append("NormalizeReward is bypassed: training scales rewards itself, and returns are in the env's units.")
+    return tuple(lines)
+
+
+def _describe_value(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return " ".join(f"{name}={each:g}" for name, each in value.items()) or "none"
+    if isinstance(value, tuple | list):
+        return " ".join(map(str, value)) or "none"
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
