@@ -1,6 +1,7 @@
 import dataclasses
 import os
 import sys
+import types
 
 import imageio_ffmpeg
 import numpy as np
@@ -20,6 +21,15 @@ from support import build, command, command_json, trainer_for
 from support.games import everything
 
 NO_DISPLAY = {name: value for name, value in os.environ.items() if "DISPLAY" not in name and "SDL" not in name}
+
+
+@pytest.fixture
+def plain_pygame(monkeypatch):
+    """Leaves of `pygame.draw` what pygame 2.6 has. Its `aaline` takes no width, and it has no `aacircle`."""
+    names = ("aalines", "arc", "circle", "ellipse", "line", "lines", "polygon", "rect")
+    draw, aaline = types.SimpleNamespace(**{name: getattr(pygame.draw, name) for name in names}), pygame.draw.aaline
+    draw.aaline = lambda surface, color, start, end, blend=1: aaline(surface, color, start, end)
+    monkeypatch.setattr(pygame, "draw", draw)
 
 
 def decoded(path):
@@ -45,6 +55,7 @@ def test_a_video_needs_no_display_decodes_and_moves(tmp_path, name, size):
 
 
 @pytest.mark.parametrize("game", [*registered_names(), "gym:CartPole-v1", "gym:FrozenLake-v1", zoo.Leavers, zoo.walks])
+@pytest.mark.usefixtures("plain_pygame")
 def test_every_kind_of_game_can_be_watched(tmp_path, game):
     playmill.watch("any@random", on=game, video=tmp_path / "a.mp4", seconds=0.5, speed=4, width=480)
     assert changes_in_the_scene(decoded(tmp_path / "a.mp4")) > 10
@@ -56,6 +67,23 @@ def test_the_episodes_are_those_of_an_evaluation_and_are_shown_to_their_end(tmp_
     evaluation = playmill.evaluate(policy, episodes=3, seed=5)
     assert (viewing.episodes, viewing.steps) == (3, round(3 * evaluation.length.mean))
     assert viewing.successes == (3 if evaluation.success else 0)
+
+
+@pytest.mark.usefixtures("plain_pygame")
+@pytest.mark.parametrize(
+    ("shape", "arguments", "width", "area"),
+    [
+        ("circle", [(50, 50), 30], 0, np.pi * 30**2),
+        ("circle", [(50, 50), 30], 1, np.pi * (30**2 - 29**2)),
+        ("circle", [(50, 50), 30], 10, np.pi * (30**2 - 20**2)),
+        ("line", [[(20, 10), (68, 74)]], 8, 8 * 80),
+        ("polygon", [[(10, 10), (90, 10), (10, 70)]], 0, 80 * 60 / 2),
+    ],
+)
+def test_a_shape_covers_its_area_with_plain_pygame(shape, arguments, width, area):
+    surface = pygame.Surface((200, 200))
+    getattr(PygameCanvas(surface, 100, 100), shape)(*arguments, (255, 255, 255), width)
+    assert pygame.surfarray.array_red(surface).sum() / 255 / 2**2 == pytest.approx(area, rel=0.15)
 
 
 def test_a_video_keeps_its_colours(tmp_path):
@@ -71,7 +99,7 @@ def test_a_drawing_gets_the_final_state_and_each_action():
     seen = []
     drawing = playmill.kit.Drawing(lambda canvas, moments: seen.extend(moments), 1, 1, 1, memory=10**4)
     game = build("poe2")
-    scene = open_scene(dataclasses.replace(game, drawing=drawing))
+    scene = open_scene(dataclasses.replace(game, drawing=drawing), 10**4)
     scene.begin(np.uint64(1), 0)
     scene.batch.choose_by_script()
     while not scene.step():
@@ -86,7 +114,7 @@ def test_the_panel_shows_the_policys_own_chances_and_value():
     game = everything()
     trainer = trainer_for(game, learning_rate=0.02)
     trainer.iterate()
-    scene, policy = open_scene(game), Policy(trainer.current_model())
+    scene, policy = open_scene(game, 100), Policy(trainer.current_model())
     scene.begin(np.uint64(1), 0)
     thinker = Thinker(scene.batch, trainer.model, Manner())
     thinker.choose()
@@ -118,7 +146,30 @@ def test_bad_input_is_refused_and_a_failure_leaves_the_old_file(tmp_path):
     with pytest.raises(InputError, match="cannot be played from the keyboard"):
         playmill.play("probes")
 
-    (tmp_path / "a.gif").write_text("mine")
+    playmill.watch("cartpole@random", video=tmp_path / "a.gif", seconds=0.01, width=160)
+    old = (tmp_path / "a.gif").read_bytes()
     with pytest.raises(playmill.GameError, match="own words"):
         playmill.watch("any@random", on=zoo.Failing, game_settings={"how": "raises", "at": 3}, video=tmp_path / "a.gif")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.gif"])
+def test_a_video_replaces_only_one_of_playmills_own(tmp_path, name):
+    path = tmp_path / name
+    for seconds in (0.01, 0.1):
+        viewing = playmill.watch("cartpole@random", video=path, seconds=seconds, width=160)
+    assert len(decoded(path)) == viewing.frames > 1
+
+    holiday = path.read_bytes().replace(b"playmill", b"a camera")
+    path.write_bytes(holiday)
+    with pytest.raises(InputError, match="already exists"):
+        playmill.watch("cartpole@random", video=path)
+    assert path.read_bytes() == holiday
+
+
+def test_a_half_uninstalled_pygame_is_refused_with_the_remedy(tmp_path, monkeypatch):
+    (tmp_path / "pygame").mkdir()
+    monkeypatch.delitem(sys.modules, "pygame")
+    monkeypatch.setattr(sys, "path", [str(tmp_path)])
+    with pytest.raises(InputError, match="force-reinstall pygame-ce"):
+        playmill.watch("cartpole@random")

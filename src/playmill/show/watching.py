@@ -62,8 +62,14 @@ class Viewing:
 
 def _require_viewer(video: bool) -> None:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    if any(importlib.util.find_spec(module) is None for module in list(_PACKAGES)[: 1 + video]):
+    specs = [importlib.util.find_spec(module) for module in list(_PACKAGES)[: 1 + video]]
+    if None in specs:
         raise InputError(f"This needs the extra `view`. Install it with: pip install {' '.join(_PACKAGES.values())}")
+    if specs[0] is not None and specs[0].origin is None:
+        raise InputError(
+            "pygame is only partly there, as happens when one of pygame and pygame-ce is uninstalled beside the "
+            "other. Repair it with: pip install --force-reinstall pygame-ce"
+        )
 
 
 def watch_player(

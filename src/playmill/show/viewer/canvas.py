@@ -1,7 +1,12 @@
-"""`kit.Canvas` on a pygame surface."""
+"""`kit.Canvas` on a pygame surface.
+
+The extras of many envs install plain pygame over pygame-ce, so this uses only what both have. That leaves out
+`aacircle`, and the width of `aaline`.
+"""
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -32,10 +37,19 @@ class PygameCanvas:
         pygame.draw.rect(self._surface, color, self._area(corner, size), self._stroke(width), self._stroke(rounding))
 
     def circle(self, centre: Point, radius: float, color: Color, width: float = 0) -> None:
-        if self._is_near(centre, radius):
-            pygame.draw.aacircle(
-                self._surface, color, self._at(centre), max(1, radius * self._scale), self._stroke(width)
-            )
+        if not self._is_near(centre, radius):
+            return
+        # A smooth edge lies on the centres of the outermost pixels.
+        outer_radius = max(radius * self._scale, 1) - 0.5
+        inner_radius = outer_radius - (self._stroke(width) - 1)
+        outer = _circle_points(self._at(centre), outer_radius)
+        if not width or inner_radius <= 0:
+            _fill(self._surface, color, outer)
+        elif inner_radius == outer_radius:
+            pygame.draw.aalines(self._surface, color, True, outer)
+        else:
+            inner = _circle_points(self._at(centre), inner_radius)
+            _fill(self._surface, color, [*outer, outer[0], inner[0], *reversed(inner)])
 
     def polygon(self, points: Sequence[Point], color: Color, width: float = 0) -> None:
         if not width:
@@ -45,7 +59,16 @@ class PygameCanvas:
     def line(self, points: Sequence[Point], color: Color, width: float = 1) -> None:
         pixels, stroke = [self._at(point) for point in points], self._stroke(width)
         for start, end in itertools.pairwise(pixels):
-            pygame.draw.aaline(self._surface, color, start, end, stroke)
+            length = math.dist(start, end)
+            if stroke == 1 or not length:
+                pygame.draw.aaline(self._surface, color, start, end)
+                continue
+            # From the middle of the line to its edge, at a right angle.
+            dx = (start[1] - end[1]) / length * (stroke - 1) / 2
+            dy = (end[0] - start[0]) / length * (stroke - 1) / 2
+            one_side = [(x + dx, y + dy) for x, y in (start, end)]
+            other_side = [(x - dx, y - dy) for x, y in (end, start)]
+            _fill(self._surface, color, one_side + other_side)
 
     def glow(self, centre: Point, radius: float, color: Color) -> None:
         size = min(2 * round(radius * self._scale / 2), max(self._surface.get_size()))  # even, so that fewer are kept
@@ -92,6 +115,22 @@ class PygameCanvas:
     def _is_near(self, centre: Point, radius: float) -> bool:
         reach = 2 * radius * self._scale + 4
         return self._surface.get_rect().inflate(reach, reach).collidepoint(self._at(centre))
+
+
+def _fill(surface: pygame.Surface, color: Color, points: Sequence[Point]) -> None:
+    """A polygon with smooth edges. pygame rounds a filled one's corners down, hence the half pixel."""
+    pygame.draw.polygon(surface, color, [(x + 0.5, y + 0.5) for x, y in points])
+    pygame.draw.aalines(surface, color, True, points)
+
+
+def _circle_points(centre: Point, radius: float) -> list[Point]:
+    """The corners of a polygon that is within a fifth of a pixel of the circle."""
+    return [(centre[0] + radius * x, centre[1] + radius * y) for x, y in _directions(6 + int(5 * math.sqrt(radius)))]
+
+
+@functools.lru_cache(maxsize=256)
+def _directions(count: int) -> list[Point]:
+    return [(math.cos(math.tau * index / count), math.sin(math.tau * index / count)) for index in range(count)]
 
 
 @functools.lru_cache(maxsize=64)

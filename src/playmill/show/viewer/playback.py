@@ -10,6 +10,7 @@ from playmill.basics.wording import count, number
 from playmill.envs.opening import AnyGame
 from playmill.errors import InputError
 from playmill.judge.searching import Manner
+from playmill.judge.step_cap import known_cap
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.players import Player
 from playmill.show.viewer import panel
@@ -51,7 +52,7 @@ class Playback:
     ) -> None:
         self._title, self._newer, self._seed, self._manner = title, newer, seed, manner
         self._skipped = first_episode - 1
-        self.scene = open_scene(game)
+        self.scene = open_scene(game, known_cap(game, version.player))
         self.episodes = self.successes = self.steps = self._length = 0  # episodes that have ended
         self._due = self._hold = 0.0  # in steps
         self._ended = self._rated = False

@@ -11,7 +11,6 @@ from playmill.envs.opening import AnyGame
 from playmill.envs.python.batch import PythonBatch
 from playmill.envs.python.game import PythonGame
 from playmill.envs.stepping import SUCCESSES
-from playmill.judge.evaluation import DEFAULT_CAP
 from playmill.kit.drawing import Moment, Point
 from playmill.kit.game import ONGOING, Game
 from playmill.kit.plain import RecordProxy
@@ -37,12 +36,13 @@ class Scene(Protocol):
     def draw(self, canvas: PygameCanvas, size: Point) -> None: ...
 
 
-def open_scene(game: AnyGame) -> Scene:
-    return _EnvScene(game) if isinstance(game, PythonGame) else _GameScene(game)
+def open_scene(game: AnyGame, step_cap: int) -> Scene:
+    """An episode is stopped after `step_cap` steps."""
+    return _EnvScene(game, step_cap) if isinstance(game, PythonGame) else _GameScene(game, step_cap)
 
 
 class _GameScene:
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: Game, step_cap: int) -> None:
         self._game, self._batch = game, CompiledBatch(game, 1)
         self.batch: Batch = self._batch
         self.pace = game.drawing.steps_per_second / game.frame_skip if game.drawing else _USUAL_PACE
@@ -50,7 +50,7 @@ class _GameScene:
         self.success: bool | None = None
         self._moments: deque[Moment] = deque(maxlen=game.drawing.memory if game.drawing else 1)
         self._state_type = dtype_of(game.state)
-        self.batch.board.max_steps = game.max_steps or DEFAULT_CAP
+        self.batch.board.max_steps = step_cap
         self.batch.games.final_states = self.batch.board.states.copy()
 
     def begin(self, seed: np.uint64, episode: int) -> None:
@@ -82,7 +82,8 @@ class _GameScene:
 
 
 class _EnvScene:
-    def __init__(self, game: PythonGame) -> None:
+    def __init__(self, game: PythonGame, step_cap: int) -> None:
+        self._step_cap = step_cap
         self._game, self._batch = game, PythonBatch(game, 1, Runtime(workers=0))
         self.batch: Batch = self._batch
         self.pace = float(game.frames_per_second or _USUAL_PACE)
@@ -92,7 +93,7 @@ class _EnvScene:
         self._is_fresh = False
 
     def begin(self, seed: np.uint64, episode: int) -> None:
-        self._batch.begin_episode(seed, self._game.max_steps or DEFAULT_CAP)
+        self._batch.begin_episode(seed, self._step_cap)
         self._batch.take_totals()
         self.earned, self.success, self._is_fresh = 0.0, None, False
 

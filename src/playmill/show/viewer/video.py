@@ -1,6 +1,7 @@
 """Writes a playback to an MP4 or a GIF, with no display."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,12 +11,15 @@ from typing import NamedTuple
 import imageio_ffmpeg
 import pygame
 
+from playmill.basics.files import check_replaceable, replace_file
 from playmill.errors import InputError, PlaymillError, quote
 from playmill.show.viewer.canvas import PygameCanvas
 from playmill.show.viewer.playback import HEIGHT, WIDTH, Playback
 
 _GIF_COLOURS = ",split[a][b];[a]palettegen=stats_mode=diff:max_colors=128[p];[b][p]paletteuse=dither=none"
 _MP4_OPTIONS = ("-vcodec", "libx264", "-preset", "veryfast", "-pix_fmt", "yuv420p", "-movflags", "+faststart")
+_COMMENT = "Recorded by playmill."  # in each video, by which a later one knows that it may replace it
+_SIGNATURE = re.escape(_COMMENT.encode())
 # ffmpeg reads the surface's own memory, as converting it would take longer than drawing it.
 _PIXEL_MASKS, _PIXEL_FORMAT = (0xFF0000, 0xFF00, 0xFF, 0), "bgr0" if sys.byteorder == "little" else "0rgb"
 
@@ -27,7 +31,10 @@ class _Format(NamedTuple):
     options: tuple[str, ...] = ()
 
 
-_FORMATS = {".mp4": _Format(30, WIDTH, options=_MP4_OPTIONS), ".gif": _Format(20, WIDTH // 2, _GIF_COLOURS)}
+_FORMATS = {
+    ".mp4": _Format(30, WIDTH, options=(*_MP4_OPTIONS, "-metadata", f"comment={_COMMENT}")),
+    ".gif": _Format(20, WIDTH // 2, _GIF_COLOURS),
+}
 
 
 def check_video_path(path: Path) -> None:
@@ -35,6 +42,7 @@ def check_video_path(path: Path) -> None:
         raise InputError(f"A video's name must end in .mp4 or .gif, which {quote(path.name)} does not.")
     if os.path.isdir(path):
         raise InputError(f"{path} is a folder. Give --video a file's name.")
+    check_replaceable(path, _SIGNATURE)
 
 
 def write_video(
@@ -70,5 +78,16 @@ def write_video(
         complaint = ffmpeg.communicate()[1].decode(errors="replace").strip()
         if ffmpeg.returncode:
             raise PlaymillError(f"ffmpeg could not write {path}: {complaint[-500:]}")
-        partial.replace(path)
+        if partial.suffix == ".gif":
+            _add_gif_comment(partial)
+        check_video_path(path)  # again, as a file may have appeared meanwhile
+        replace_file(partial, path)
     return frames
+
+
+def _add_gif_comment(path: Path) -> None:
+    """ffmpeg writes no metadata into a GIF. This puts a comment extension before the trailer, its last byte."""
+    comment = _COMMENT.encode()
+    with path.open("r+b") as file:
+        file.seek(-1, os.SEEK_END)
+        file.write(b"\x21\xfe" + bytes([len(comment)]) + comment + b"\x00" + b"\x3b")
