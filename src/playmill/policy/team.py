@@ -29,6 +29,9 @@ class Team:
     def add_up(self, values: Any) -> None:
         """Replace a contiguous array or tensor by its sum over the ranks."""
 
+    def use_device(self, device: Any) -> None:
+        """Name the `torch.device` on which this rank learns, before any tensor on it is added up."""
+
     def __enter__(self) -> Self:
         return self
 

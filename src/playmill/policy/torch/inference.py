@@ -7,12 +7,14 @@ from playmill.basics.aliases import Floats
 from playmill.policy.architecture import BOTH, VALUE
 from playmill.policy.model import Model
 from playmill.policy.torch.network import Network, Outputs
+from playmill.policy.torch.threads import limit_spinning
 
 _MOST_NUMBERS = 2**22  # of observations at once
 
 
 class TorchPredictor:
     def __init__(self, model: Model, threads: int) -> None:
+        limit_spinning(threads)
         self._model, self._network, self._threads = model, Network.of(model), threads
         self._rows = max(1, min(1024, _MOST_NUMBERS // (model.observation.size * model.architecture.frames)))
 

@@ -7,8 +7,9 @@ import logging
 import os
 import platform
 import threading
+from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numba
 import torch
@@ -33,19 +34,24 @@ class Ranks(Team):
 
     def __init__(self) -> None:
         self._arrays, self._beats = _groups()
+        self._gradients: Any = None  # NCCL's group, if it is in use
         self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
         self._left, self._failed = threading.Event(), False
         self._heart = threading.Thread(target=self._beat, name="playmill heartbeat", daemon=True)
 
     def __enter__(self) -> Self:
         self._heart.start()
-        gpus = torch.cuda.device_count()
-        if gpus:
-            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % gpus)
-        gpu = torch.cuda.get_device_name() if gpus else None
-        machines = self.tell([platform.machine(), sorted(cpu_features()), numba.__version__, torch.__version__, gpu])
+        machines = self.tell([platform.machine(), sorted(cpu_features()), numba.__version__, torch.__version__])
         self.rounds_alike = all(each == machines[0] for each in machines)
         return self
+
+    def use_device(self, device: torch.device) -> None:
+        """All ranks choose the transport from the same facts, as a collective that only some join never ends."""
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        devices = [_Device(*each) for each in self.tell(_describe(device))]
+        self.rounds_alike = self.rounds_alike and len({each.name for each in devices}) == 1
+        self._gradients = _nccl_group() if _can_use_nccl(devices) else None
 
     def __exit__(self, kind: object = None, *_: object) -> None:
         self._failed = kind is not None and kind is not KeyboardInterrupt
@@ -54,9 +60,15 @@ class Ranks(Team):
 
     def add_up(self, values: Any) -> None:
         tensor = values if isinstance(values, torch.Tensor) else torch.from_numpy(values)
+        if not tensor.numel():
+            return
         try:
-            if tensor.numel():
-                distributed.all_reduce(tensor, group=_gpu_group() if tensor.is_cuda else self._arrays)
+            if tensor.is_cuda and self._gradients is not None:
+                distributed.all_reduce(tensor, group=self._gradients)
+            else:
+                on_host = tensor.cpu()  # the tensor itself, if it is there already
+                distributed.all_reduce(on_host, group=self._arrays)
+                tensor.copy_(on_host)
         except RuntimeError:
             raise RankLostError(self._farewell()) from None
 
@@ -94,13 +106,26 @@ def _groups() -> tuple[Any, Any]:
         raise PlaymillError(f"The ranks could not meet: {str(error).splitlines()[0]}") from None
 
 
+class _Device(NamedTuple):
+    name: str  # "cpu", or the GPU's model
+    uuid: str | None  # of a GPU that NCCL can reach
+
+
+def _describe(device: torch.device) -> _Device:
+    if device.type != "cuda":
+        return _Device("cpu", None)
+    properties = torch.cuda.get_device_properties(device)
+    return _Device(properties.name, str(properties.uuid) if distributed.is_nccl_available() else None)
+
+
+def _can_use_nccl(devices: Sequence[_Device]) -> bool:
+    """NCCL wants a GPU for each rank, and a different one."""
+    gpus = {each.uuid for each in devices if each.uuid is not None}
+    return len(gpus) == len(devices)
+
+
 @functools.cache
-def _gpu_group() -> Any:
-    """NCCL wants a GPU for each rank. Ranks that share one go through gloo."""
-    is_crowded = torch.tensor(int(int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > torch.cuda.device_count()))
-    distributed.all_reduce(is_crowded, group=_groups()[0])
-    if is_crowded or not distributed.is_nccl_available():
-        return _groups()[0]
+def _nccl_group() -> Any:
     return distributed.new_group(backend="nccl", timeout=_PATIENCE)
 
 
