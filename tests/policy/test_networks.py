@@ -263,7 +263,7 @@ def test_poe2_shows_its_modifiers_as_sorted_ids():
         ({"auxiliary": ["deaht"]}, "Did you mean 'death'"),
         ({"time_gate": "clock"}, "needs a step limit"),
         ({"pointers": ["answer=things"]}, "set-layers"),
-        ({"attention_heads": 5}, "must divide"),
+        ({"attention_heads": 5, "encoder_width": 64}, "must divide"),
         ({"preset": "h100", "device": "cuda:99"}, "no device 'cuda:99'"),
     ],
     ids=str,

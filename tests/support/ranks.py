@@ -4,11 +4,16 @@ import json
 import os
 import sys
 from pathlib import Path
+from unittest import mock
+
+import torch
 
 import playmill
 import zoo
+from playmill.policy.torch import ranks
 from support import probe
 from support.games import EVERY_PART, everything
+from support.networks import Tiny
 
 # With one minibatch, the ranks' shares of it add up to the batch that one process has. 67 games do not split evenly.
 WHOLE = {"num_envs": 67, "num_steps": 8, "num_minibatches": 1, "update_epochs": 2, "total_timesteps": 3 * 67 * 8}
@@ -22,6 +27,7 @@ EQUAL = {
 }
 OTHERS = {
     "shuffled": (everything, SHUFFLED | EVERY_PART),
+    "buffers": (everything, SHUFFLED | {"architecture": Tiny}),
     "clock": (lambda: probe("bandit"), {"total_timesteps": None, "minutes": 0.005}),
     "staged": (lambda: zoo.Staged, {"total_timesteps": 20_000, "workers": 0, "learning_rate": 0.01}),
     "agents": (lambda: zoo.Leavers, {"total_timesteps": 2000, "workers": 0}),
@@ -33,9 +39,25 @@ def train(name, out):
     return playmill.train(make(), out=out, preset="none", threads=1, final_episodes=10, quiet=True, **settings)
 
 
+class OnGpu(torch.Tensor):
+    is_cuda = True
+
+
+def add_up_with_a_gpu_on_rank_0():
+    with ranks.Ranks() as team, mock.patch.object(ranks, "_describe") as describe:
+        describe.return_value = ranks._Device("a GPU", "1") if team.leads else ranks._Device("cpu", None)
+        team.use_device(torch.device("cpu"))
+        gradient = torch.full((3,), team.rank + 1.0)
+        team.add_up(gradient.as_subclass(OnGpu) if team.leads else gradient)
+        return {"sum": gradient.tolist(), "rounds_alike": team.rounds_alike}
+
+
 def main(folder):
     rank = int(os.environ["RANK"])
+    torch.cuda.device_count = lambda: 1  # as with a driver that is too old
+    torch.cuda.is_available = lambda: False
     told = {name: train(name, folder / name).to_json() for name in EQUAL | OTHERS}
+    told["mixed"] = add_up_with_a_gpu_on_rank_0()
     try:
         playmill.train("cartpole", out=folder / "odd", gamma=(0.9, 0.8)[rank], quiet=True)
     except playmill.InputError as error:

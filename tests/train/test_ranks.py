@@ -68,6 +68,10 @@ def test_ranks_pass_stages_together(trained):
     assert metric_rows(trained[0] / "staged")[-1]["curriculum/passed"] == 2
 
 
+def test_ranks_on_different_kinds_of_device_make_the_same_collectives(trained):
+    assert [told["mixed"] for told in trained[1:]] == [{"sum": [3, 3, 3], "rounds_alike": False}] * 2
+
+
 def test_ranks_with_different_settings_are_refused(trained):
     folder, *told = trained
     assert all("disagree on gamma: rank 0 has 0.9, and rank 1 has 0.8" in each["odd"] for each in told)

@@ -121,6 +121,9 @@ class Learner(Protocol):
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
         """Clip the last gradient and take one step of Adam. Decay is decoupled, and only of matrices."""
 
+    def finish_update(self, updates_before: int) -> None:
+        """After the last step on a rollout, move what had to stand still, such as batch normalisation's statistics."""
+
     def weights(self) -> Weights: ...
 
     def set_weights(self, weights: Weights) -> None: ...

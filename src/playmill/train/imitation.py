@@ -81,7 +81,7 @@ def imitate(model: Model, inner: CompiledBatch, shown: Demonstrations, config: C
     statistics = StatisticsUpdater(model.encoder, inner.threads, model.fields.pooled, team)
     objective = Objective(config.clip_coef, None, vf_coef=0.0, ent_coef=0.0, imitates=True)
     span, losses = config.memory_span if config.memory != "none" else None, list[list[Any]]()
-    for _ in range(-(-config.imitation_steps // config.rollout_size)):
+    for update in range(-(-config.imitation_steps // config.rollout_size)):
         learner.collect()
         noted, recital.notes = recital.notes[:-1], recital.notes[-1:]
         rollout.samples[:], rollout.masks[:], rollout.advantages[:] = map(np.concatenate, zip(*noted, strict=True))
@@ -91,6 +91,7 @@ def imitate(model: Model, inner: CompiledBatch, shown: Demonstrations, config: C
             for rows in minibatches(rollout, config.num_minibatches, span, rng, team):
                 losses[-1].append(learner.backward(rows, objective)[0].policy_loss)
                 learner.step(config.learning_rate, config.max_grad_norm, config.weight_decay)
+        learner.finish_update(update)
         statistics.add(rollout.observations)
     model.weights = learner.weights() | {LOG_STD: log_std}
     first, last = (np.mean([float(each) for each in passed]) for passed in (losses[0], losses[-1]))

@@ -117,6 +117,9 @@ class FusedLearner:
         self._adam.step(learning_rate, max_grad_norm, weight_decay)
         self._network.refresh_copies()
 
+    def finish_update(self, updates_before: int) -> None:
+        """A perceptron has only its weights."""
+
     def weights(self) -> Weights:
         return self._network.read(self._network.net.parameters)
 

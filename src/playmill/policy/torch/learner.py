@@ -13,7 +13,6 @@ from playmill.policy.architecture import LOG_STD, VALUE, Weights
 from playmill.policy.learner import (
     ADAM_BETAS,
     ADAM_EPSILON,
-    NORM_EPSILON,
     AdamState,
     Losses,
     Objective,
@@ -25,11 +24,13 @@ from playmill.policy.sampling import Chooser
 from playmill.policy.stepwise import collect_stepwise
 from playmill.policy.targets import constant_loss, prediction_targets, sampled_returns
 from playmill.policy.team import ALONE, Team
-from playmill.policy.torch.devices import Ferry, pick_device, uses_bfloat16
+from playmill.policy.torch.devices import Ferry, deterministic_kernels, pick_device, uses_bfloat16
 from playmill.policy.torch.layers import TICKETS
 from playmill.policy.torch.loss import Samples, judge_actions, ppo_losses, prediction_losses
+from playmill.policy.torch.module_checks import find_training_behaviour
 from playmill.policy.torch.network import Inputs, Network
 from playmill.policy.torch.store import Store
+from playmill.policy.torch.threads import limit_spinning
 
 _LEAST_ROWS_AT_ONCE = 256
 
@@ -40,11 +41,20 @@ class TorchLearner:
     def __init__(
         self, model: Model, batch: Batch, rollout: Rollout, options: TorchOptions | None = None, team: Team = ALONE
     ) -> None:
+        limit_spinning(batch.threads)
         torch.set_num_threads(batch.threads)
         self._model, self._batch, self._rollout, self._team = model, batch, rollout, team
         self._options = options = options or TorchOptions()
-        self._ferry = Ferry(device := pick_device(options.device))
+        device = pick_device(options.device)
+        team.use_device(device)
+        self._ferry = Ferry(device)
         self._network, self._store = Network.of(model).to(device), Store(model, rollout, self._ferry)
+        if model.architecture.is_custom:
+            with deterministic_kernels():
+                behaviour = find_training_behaviour(model, self._network)
+            for own_module in self._network.own_modules:
+                own_module.allow_training(behaviour)
+        self._rows_at_once = 0  # in the last forward pass of an update
         self._chooser = Chooser(batch, model.weights[LOG_STD].copy(), greedy=False)
         # Sorted, because the order decides how the gradient's norm rounds, and a resumed run must round alike.
         self._tensors = {name: each for name, each in sorted(self._network.named_parameters()) if each.requires_grad}
@@ -74,6 +84,7 @@ class TorchLearner:
         self._draws = rng.integers(self._model.architecture.quantiles or 1, size=shape)[own].ravel()
         self._coins = rng.random(shape)[own].ravel()
 
+    @deterministic_kernels()
     def collect(self) -> None:
         self._deal()
         self._network.scale.refresh()
@@ -118,6 +129,7 @@ class TorchLearner:
         )
         return self._mean(quantiles, rows, self._last_wobbles)
 
+    @deterministic_kernels()
     def _quantiles(self, rows: Integers, inputs_of: Callable[[slice], Inputs]) -> Floats:
         """A network that sees the clock knows that nothing follows the limit."""
         self._network.scale.refresh()
@@ -141,6 +153,7 @@ class TorchLearner:
         self._prediction_sums = torch.zeros(2, len(predictions), device=self._ferry.device)  # of losses, and samples
         self._samples_seen = 0
 
+    @deterministic_kernels()
     def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, Tensor]:
         counts = (rows >= 0) & self._rollout.live[rows]
         total, *known = self._team.sums(counts.sum(), *(~np.isnan(self._predicted[rows[counts]])).sum(axis=0))
@@ -173,6 +186,7 @@ class TorchLearner:
         with self._precision():
             outputs = network(store.inputs(rows := rows.clamp(min=0)))
         flat = rows.flatten()
+        self._rows_at_once = len(flat)
         batch, counts = Samples(*(each[flat] for each in store.samples)), store.live[flat] & ~is_padding
         judged = judge_actions(
             model.action, outputs.policy, network.log_std, outputs.advantages, batch.masks, batch.samples
@@ -194,10 +208,31 @@ class TorchLearner:
         matrices, vectors = self._adam.param_groups
         matrices.update(lr=learning_rate, weight_decay=weight_decay)
         vectors.update(lr=learning_rate)
-        # The fused step divides the gradient by this as it reads it, which saves clipping a pass of its own.
-        vars(self._adam)["grad_scale"] = ((self._norm + NORM_EPSILON) / max_grad_norm).clamp(min=1)
+        torch.nn.utils.clip_grads_with_norm_(self._tensors.values(), max_grad_norm, self._norm)
         self._adam.step()
         self._steps += 1
+
+    @deterministic_kernels()
+    def finish_update(self, updates_before: int) -> None:
+        """Shows a user's stateful layers the rollout once, in minibatches. All ranks then take rank 0's buffers."""
+        network = self._network
+        if not any(each.stateful_layers for each in network.own_modules):
+            return
+        rows = np.random.default_rng([self._steps, 1]).permutation(np.flatnonzero(self._rollout.live))
+        size = max(min(self._rows_at_once, len(rows)), 2)  # one sample has no variance
+        batches = len(rows) // size
+        with torch.no_grad():
+            for index in range(batches):
+                inputs = self._store.inputs(self._ferry.carry(rows[index * size : (index + 1) * size]))
+                assert inputs.tickets is not None
+                batches_before = updates_before * batches + index
+                for own_module in network.own_modules:
+                    own_module.update_buffers(inputs.frames, network.scale, inputs.tickets, batches_before)
+        if self._team.size > 1:
+            weights = self.weights()
+            for array in weights.values():
+                self._team.copy_leaders(array)
+            self.set_weights(weights)
 
     def metrics(self) -> dict[str, float]:
         metrics, sums = {}, self._prediction_sums.T.tolist()

@@ -10,7 +10,8 @@ from playmill.policy.architecture import BOTH, POLICY, VALUE, Weights
 from playmill.policy.model import Model
 from playmill.policy.torch.layers import Dice, TimeGate, Trunk, linear
 from playmill.policy.torch.memory import Memory
-from playmill.policy.torch.perception import OwnPerception, Perceived, Perception, Scaler
+from playmill.policy.torch.own_module import OwnPerception
+from playmill.policy.torch.perception import Perceived, Perception, Scaler
 
 _NEAR_UNIFORM = 0.01  # the gain of a policy's last layer
 _ABSENT = -30.0  # the score of a row that is not there, should the game's mask allow it
@@ -49,7 +50,7 @@ class _RowScores(nn.Module):
 
 
 class Network(nn.Module):
-    """It always stays in evaluation mode: dropout goes by tickets, and nothing else may differ between two passes."""
+    """Its inputs' tickets decide what is dropped, and not `train` and `eval`: nothing may differ between two passes."""
 
     def __init__(self, model: Model, initial_log_std: float = 0.0) -> None:
         super().__init__()
@@ -80,7 +81,10 @@ class Network(nn.Module):
             _RowScores(self.policy.width, settings.encoder_width, each.per_row) for each in fields.pointers
         )
         self.log_std = nn.Parameter(torch.full((model.action.reals,), initial_log_std))
-        self.eval()
+
+    @property
+    def own_modules(self) -> list[OwnPerception]:
+        return [each for each in self.perceptions if isinstance(each, OwnPerception)]
 
     @classmethod
     def of(cls, model: Model) -> "Network":
