@@ -1,7 +1,6 @@
 """The one interface over batches of games, whether they are compiled or Python envs."""
 
 import abc
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.basics.aliases import Doubles, Flags, Floats, Integers
+from playmill.basics.resources import memory_limit
 from playmill.basics.settings import check_ranges
 from playmill.envs import choosing
 from playmill.envs.faults import explain
@@ -30,11 +30,12 @@ MOST_WORKERS = 256
 
 
 def check_memory(needed_bytes: int, remedy: str) -> None:
-    """Refuse what cannot fit in this machine's memory, where the system says how much there is."""
-    if hasattr(os, "sysconf") and needed_bytes > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
+    """Refuse what cannot fit in the memory that this process may use, where the system says how much that is."""
+    limit = memory_limit()
+    if limit is not None and needed_bytes > limit.free:
         raise InputError(
-            f"These settings need about {needed_bytes / 1e9:,.1f} GB of memory, and this machine has "
-            f"{memory / 1e9:,.1f} GB. {remedy}"
+            f"These settings need about {needed_bytes / 1e9:,.2f} GB of memory, and {limit.setter} leaves "
+            f"{limit.free / 1e9:,.2f} GB. {remedy}"
         )
 
 

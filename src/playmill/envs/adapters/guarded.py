@@ -11,7 +11,9 @@ import numpy as np
 from playmill.basics.aliases import Doubles, Flags
 from playmill.envs.adapters.kernels import Guard, guarded_step_kernel, union_kernel
 from playmill.envs.adapters.spaces import Actions, Observations
+from playmill.envs.batch import check_memory
 from playmill.envs.compiled import CompiledBatch
+from playmill.envs.opening import bytes_per_game
 from playmill.envs.python.ledger import SUCCESS_KEY
 from playmill.envs.sources import GameLike, find_game
 from playmill.errors import InputError, quote
@@ -24,7 +26,7 @@ ILLEGAL_KEY = "illegal_action"
 
 
 class GuardedBatch:
-    """Rules have no bounds checks, so an action reaches them only once it has passed its masks and bounds."""
+    """Rules trust their action, so it reaches them only once it has passed its masks and bounds."""
 
     def __init__(self, game: GameLike, count: int, shaping_gamma: float | None, settings: Mapping[str, Any]) -> None:
         self._arguments = (game, count, shaping_gamma, settings)
@@ -33,6 +35,7 @@ class GuardedBatch:
             raise InputError(f"{source.name} is a Python env already. Only a compiled game needs an adapter.")
         if not (shaping_gamma is None or 0 <= shaping_gamma <= 1):
             raise InputError(f"shaping_gamma must be None or from 0 to 1, not {quote(shaping_gamma)}.")
+        check_memory(count * bytes_per_game(built), "Lower num_envs.")
         self.batch = batch = CompiledBatch(built.for_training, count, discount=shaping_gamma or 0.0)
         if shaping_gamma is None:
             batch.board.potential = 0

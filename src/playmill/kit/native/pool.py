@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from numba import types
 
+from playmill.basics.resources import count_in, local_ranks, usable_cores
 from playmill.kit.native import cache
 from playmill.kit.native.bundle import Bundle, location, numba_type
 from playmill.kit.native.crew import DONE as DONE
@@ -29,14 +30,8 @@ if hasattr(os, "register_at_fork"):  # threads do not survive a fork
 
 def available_cores() -> int:
     """This process's share, where torchrun has started several on the machine."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    cores = min(_count_in("PYTHON_CPU_COUNT") or cores, MOST_THREADS)  # Python itself reads it only from 3.13
-    return max(1, cores // (_count_in("LOCAL_WORLD_SIZE") or 1))
-
-
-def _count_in(variable: str) -> int:
-    text = os.environ.get(variable, "")
-    return int(text) if text.isdecimal() else 0
+    cores = count_in("PYTHON_CPU_COUNT") or usable_cores()  # Python itself reads it only from 3.13
+    return max(1, min(cores, MOST_THREADS) // local_ranks())
 
 
 class Job(Generic[Arguments]):
