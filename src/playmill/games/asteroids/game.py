@@ -71,6 +71,7 @@ def asteroids(settings: Settings) -> kit.Game:
         observe=observation.observe,
         potential=None if is_classic else rewards.potential,
         measure=rules.measure,
+        resample_hidden=rules.resample_hidden,
         scripted=interceptor.scripted,
         max_steps=settings.frame_limits[settings.phase - 1] if settings.phase else max(settings.frame_limits),
         stages=() if settings.phase else STAGES,

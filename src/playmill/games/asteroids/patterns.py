@@ -19,6 +19,7 @@ BOUNCE_X, BOUNCE_Y, BOUNCE_MARGIN = 100.0, 80.0, 50.0
 _SPIRAL_FRAMES = round((SPIRAL_LARGEST - SPIRAL_SMALLEST) / SPIRAL_GROWTH * FRAME_RATE)
 _CIRCLE_TURN = (math.cos(CIRCLE_RATE * TICK), math.sin(CIRCLE_RATE * TICK))
 _CURVE_TURN = (math.cos(TICK), math.sin(TICK))  # one radian a second
+_WAYPOINT_TRIES = 1000
 _LATEST_START = 100 * ROTATION_FRAMES  # so that a curve may begin at any angle
 
 
@@ -61,6 +62,34 @@ def move_player(hunt: Hunt) -> None:
             _seek_waypoint(hunt)
         else:
             _bounce(hunt)
+
+
+@kit.rule
+def redraw_plans(hunt: Hunt) -> None:
+    """Redraw what a roaming player's place and velocity do not give away: when and where it will turn next."""
+    if hunt.stage != ROAMING:
+        return
+    current = pattern(hunt)
+    if current != SPIRAL:  # whose radius tells the time
+        hunt.clock = current * PATTERN_FRAMES + kit.below(hunt.rng, PATTERN_FRAMES)
+    if current in (WAYPOINTS, BOUNCE):  # the angle at which the next curve begins
+        angle = kit.uniform(hunt.rng, -math.pi, math.pi)
+        hunt.cosine, hunt.sine = math.cos(angle), math.sin(angle)
+    _pick_waypoint(hunt)
+    if current == WAYPOINTS:
+        _pick_waypoint_ahead(hunt)
+
+
+@kit.rule
+def _pick_waypoint_ahead(hunt: Hunt) -> None:
+    """On the player's present course. If that is about to leave the waypoints' area, nothing changes."""
+    player = hunt.player
+    for _ in range(_WAYPOINT_TRIES):
+        seconds = WIDTH / WAYPOINT_SPEED * math.sqrt(kit.random(hunt.rng))  # a wedge's area grows as the square
+        x, y = player.x + player.speed_x * seconds, player.y + player.speed_y * seconds
+        if WAYPOINT_MARGIN <= x <= WIDTH - WAYPOINT_MARGIN and WAYPOINT_MARGIN <= y <= HEIGHT - WAYPOINT_MARGIN:
+            hunt.waypoint_x, hunt.waypoint_y = x, y
+            return
 
 
 @kit.rule

@@ -14,7 +14,7 @@ from playmill.games.asteroids.arena import (
     Hunt,
     Rules,
 )
-from playmill.games.asteroids.patterns import move_player, place_player
+from playmill.games.asteroids.patterns import move_player, place_player, redraw_plans
 
 FULL_STEER = math.pi / 2  # how far the wanted heading is from the present one, at an action of 1
 START_DISTANCES = ((100.0, 200.0), (150.0, 300.0), (200.0, 400.0))  # by phase
@@ -69,6 +69,11 @@ def step(hunt: Hunt, rules: Rules, action: kit.Action, reward: kit.Channels) -> 
     if hunt.distance > rules.lost_distance:
         return kit.FAILURE
     return kit.CUTOFF if hunt.frames >= rules.frame_limits[hunt.stage] else kit.ONGOING  # the hunter sees no clock
+
+
+@kit.rule
+def resample_hidden(hunt: Hunt, rules: Rules) -> None:
+    redraw_plans(hunt)
 
 
 @kit.rule

@@ -42,7 +42,12 @@ def _pay(reward: kit.Channels, won: bool) -> kit.Outcome:
 
 
 _cued_game = functools.partial(
-    kit.Game, state=Cued, reset=deal, observation={"cue": kit.Ids(1, CUES), "target": kit.Vector(1)}, observe=show_cue
+    kit.Game,
+    state=Cued,
+    reset=deal,
+    observation={"cue": kit.Ids(1, CUES), "target": kit.Vector(1)},
+    observe=show_cue,
+    perfect_information=True,
 )
 
 

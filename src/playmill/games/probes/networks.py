@@ -1,5 +1,6 @@
 """Probes of the parts of a network. A perceptron cannot learn them, or not nearly as soon."""
 
+import functools
 from typing import Annotated
 
 from playmill import kit
@@ -19,6 +20,10 @@ class Puzzle(kit.Record):
     order: Annotated[kit.Array[kit.i32], ROWS]
     sizes: Annotated[kit.Array[kit.f32], ROWS]
     rng: kit.Rng
+
+
+# A player that remembers and counts what it was shown knows all of a puzzle.
+_puzzle_game = functools.partial(kit.Game, state=Puzzle, perfect_information=True)
 
 
 @kit.rule
@@ -55,8 +60,7 @@ def wait_or_answer(state: Puzzle, tables: kit.Tables, action: kit.Action, reward
 
 def recall() -> kit.Game:
     """Repeat a cue after six steps in which the legal moves change. It needs memory."""
-    return kit.Game(
-        state=Puzzle,
+    return _puzzle_game(
         observation={"cue": kit.Ids(1, ANSWERS + 1), "asked": kit.Vector(1, False), "answer": kit.Target(ANSWERS)},
         action={"answer": kit.Choice(ANSWERS)},
         reset=pick_cue,
@@ -89,8 +93,7 @@ def allow_rows(state: Puzzle, tables: kit.Tables, action: kit.Action, slot: int,
 def largest() -> kit.Game:
     """Point at the largest of 1 to 16 things. It is quick with a score for each row: --pointers answer=things."""
     observation, action = {"things": kit.Set(ROWS, 1)}, {"answer": kit.Choice(ROWS)}
-    return kit.Game(
-        state=Puzzle,
+    return _puzzle_game(
         observation=observation,
         action=action,
         reset=scatter,
@@ -123,9 +126,7 @@ def show_ring(state: Puzzle, tables: kit.Tables, out: kit.Observation) -> None:
 def neighbour() -> kit.Game:
     """Follow the edge from the marked node, and name the type of the edge after it. It needs a graph encoder."""
     observation, action = {"ring": kit.Graph(NODES, 1, NODES, edge_types=2)}, {"answer": kit.Choice(2)}
-    return kit.Game(
-        state=Puzzle, observation=observation, action=action, reset=string_nodes, observe=show_ring, step=judge
-    )
+    return _puzzle_game(observation=observation, action=action, reset=string_nodes, observe=show_ring, step=judge)
 
 
 @kit.rule
@@ -144,8 +145,7 @@ def toil(state: Puzzle, tables: kit.Tables, action: kit.Action, reward: kit.Chan
 def deadline() -> kit.Game:
     """In 8 steps, with no clock to see, do jobs that pay 1, or 6 for three steps. 14 needs --time-gate clock."""
     observation, action = {"work": kit.Ids(1, SLOW_STEPS)}, {"job": kit.Choice(["quick", "slow"])}
-    return kit.Game(
-        state=Puzzle,
+    return _puzzle_game(
         observation=observation,
         action=action,
         reset=idle,

@@ -39,6 +39,7 @@ _walker_game = functools.partial(
     reset=toss,
     observation={"place": kit.Vector(1, normalize=False)},
     action={"move": kit.Choice(["back", "forward"])},
+    perfect_information=True,
 )
 
 
@@ -62,9 +63,16 @@ def await_fate(state: Walker, tables: kit.Tables, action: kit.Action, reward: ki
     return kit.SUCCESS if state.heads else kit.FAILURE
 
 
+@kit.rule
+def toss_again(state: Walker, tables: kit.Tables) -> None:
+    """The coin is unseen until the episode outlasts the quick loss."""
+    if state.position < QUICK_LOSS:
+        toss(state, tables)
+
+
 def coin() -> kit.Game:
     """A coin picks a 2-step loss or a 200-step win. An evaluation that favours short episodes is far from 50%."""
-    return _walker_game(observe=show_nothing, step=await_fate)
+    return _walker_game(observe=show_nothing, step=await_fate, resample_hidden=toss_again, perfect_information=False)
 
 
 @kit.rule

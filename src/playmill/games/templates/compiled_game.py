@@ -82,4 +82,6 @@ def my_game() -> kit.Game:
         step=step,
         observe=observe,
         max_steps=100,
+        # The state holds nothing secret. If yours does, such as a pile of cards, give a `resample_hidden` rule instead.
+        perfect_information=True,
     )
