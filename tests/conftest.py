@@ -7,6 +7,8 @@ from hypothesis import settings
 
 # Set before playmill is imported, and inherited by the commands that tests start.
 os.environ["PLAYMILL_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "compiled")
+# Games that opt out of index checks are tested with them, and so are compiled only once.
+os.environ["PLAYMILL_CHECK_INDICES"] = "1"
 # Test processes share the cores, so each takes its share unless a test asks for more threads.
 if sharers := int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 0)):
     os.environ["PYTHON_CPU_COUNT"] = os.environ["OPENBLAS_NUM_THREADS"] = str(max(1, os.cpu_count() // sharers))

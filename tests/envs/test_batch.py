@@ -94,10 +94,9 @@ def test_random_play_is_uniform_over_what_is_legal():
         ("mask", 3, "the mask of 'move' is empty"),
         ("ending", 3, "`step` returned 7"),
         ("script", 3, "chose 9 for 'move'"),
-        ("raises", 2, "a rule raised"),
+        ("raises", 2, "the `step` rule raised"),
     ],
 )
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_fault_names_the_game_step_and_field(fault, step, words):
     batch = started(faulty(Breaks(fault)), 300, threads=2, seed=3)
     culprit = int(np.argmax(batch.states.doomed))

@@ -81,7 +81,8 @@ def test_the_command_prints_only_that(tmp_path):
 def test_pdb_stops_in_a_rule(tmp_path, gymnasium, old, asked):
     indent = old[: -len(old.lstrip())]
     game, _ = edited_maze(tmp_path, old, f"{indent}breakpoint()\n{old}", gymnasium=gymnasium)
-    done = command("train", game, "--debug", "--workers", 2, cwd=tmp_path, input=f"p 'answer', 0 < {asked}\nq\n")
+    workers = ["--workers", 2] if gymnasium else []
+    done = command("train", game, "--debug", *workers, cwd=tmp_path, input=f"p 'answer', 0 < {asked}\nq\n")
     assert "('answer', True)" in done.stderr
     assert done.returncode == 130
     assert "Traceback" not in done.stderr

@@ -84,12 +84,15 @@ def test_what_stops_training_stops_the_check(fault):
     assert complaints(faulty, game_settings={"fault": fault}).startswith("error: ")
 
 
-def test_an_index_out_of_range_is_traced_to_its_line_in_a_rule_that_was_compiled_unchecked_before(tmp_path):
+def test_an_index_out_of_range_is_traced_to_its_line_in_a_game_that_opts_out_of_checks(tmp_path, monkeypatch):
     deeper = "@kit.rule\ndef deep(state, level):\n    return level.walls[state.row + 2 * (state.column == 7), 0]\n"
     deeper += "@kit.rule\ndef peek(state, level):\n    return deep(state, level)\n"
     game, _ = edited_maze(tmp_path, PAYING, "    reward.score -= peek(state, level)\n", deeper)
+    maze = tmp_path / "maze.py"
+    maze.write_text(maze.read_text().replace("max_steps=100,", "max_steps=100, check_indices=False,"))
+    monkeypatch.delenv("PLAYMILL_CHECK_INDICES")
     report = complaints(game)  # this compiles it without checks first
-    assert "error: An index is out of range" in report
+    assert "the `step` rule raised IndexError" in report
     assert f'maze.py", line {(tmp_path / "maze.py").read_text().count(chr(10)) - 3}, in deep' in report
     assert "playmill" not in report.replace(str(tmp_path), "")
 

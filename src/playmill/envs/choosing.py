@@ -161,7 +161,7 @@ def scripted_kernel(games: Games, tile: int, worker: int) -> int:
 
 
 def vetting_kernel(games: Games, tile: int, worker: int) -> int:
-    """Checks the actions of a game's own player, because rules trust their action and have no bounds checks."""
+    """Checks the actions of a game's own player, because rules trust their action to be legal."""
     first, last = tile_bounds(games.count, tile)
     board = games.board
     for slot in range(len(board.slots)):

@@ -2,7 +2,7 @@
 
 import bdb
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,12 @@ from playmill.envs.stepping import EPISODES, FIRST_CHANNEL, LENGTH, SUCCESSES, a
 from playmill.envs.tracebacks import users_traceback
 from playmill.errors import GameError
 from playmill.kit.game import CASE_FIELD, CUTOFF, ONGOING, Game
+from playmill.kit.native.pool import Job
 from playmill.kit.plain import PlainRules
 from playmill.kit.records import as_numpy, dtype_of
 from playmill.kit.rng import stream_offsets
 from playmill.kit.stages import STAGE_FIELD
-from playmill.kit.tiles import Mode, board_for, compile_rules
+from playmill.kit.tiles import RULES, Mode, board_for, compile_rules, refuse_overwritten_views
 
 _log = logging.getLogger("playmill")
 
@@ -35,6 +36,9 @@ class CompiledBatch(Batch):
         self._plain_rules = PlainRules(game, board) if mode == "plain" else None
         if self._plain_rules is None:
             compile_rules(game, board, check_bounds=mode == "checked")
+        else:
+            refuse_overwritten_views(game)
+        self._usual_entry_points: dict[str, int] = {}  # while checked ones stand in for them
         games = allocate_games(board, game.observation_layout)
         games.streams = np.array(list(stream_offsets(state)), np.int64)
         games.weights = np.array(list(game.rewards.values()), np.float64)
@@ -155,13 +159,42 @@ class CompiledBatch(Batch):
             **({"memory": self.memory} if self.memory.size else {}),
         }
 
+    def restore_from_file(self, stored: Mapping[str, NDArray[Any]]) -> None:
+        """`restore`, from arrays that anybody may have written. Raises ValueError if they cannot be this batch's.
+
+        Only the rules can tell whether a state is sound. So even in a game that opts out of index checks, they run
+        with the checks until the last of these episodes has ended. That changes no result.
+        """
+        for name, array in self.live_arrays().items():
+            if (stored[name].dtype, stored[name].shape) != (array.dtype, array.shape):
+                raise ValueError(f"the games' {name} have the wrong type or shape")
+            if array.dtype.kind == "f" and not np.isfinite(stored[name]).all():
+                raise ValueError(f"the games' {name} are not all finite")
+        if ((stored["lengths"] < 0) | (stored["lengths"] >= min(self.board.max_steps, 2**62))).any():
+            raise ValueError("an episode's length is negative, or beyond the step limit")
+        if problem := self.game.observation_layout.find_problem(stored["observations"]):  # networks index by ids
+            raise ValueError(problem[1])
+
+        if self._plain_rules is None and not self.game.check_indices and not self._usual_entry_points:
+            self._usual_entry_points = {name: getattr(self.board, name) for name in RULES}
+            compile_rules(self.game, self.board, check_bounds=True)
+        self.games.from_file[:] = True
+        self.restore(stored)
+
+    def run(self, job: Job[Any]) -> None:
+        super().run(job)
+        if self._usual_entry_points and not self.games.from_file.any():
+            for name, entry_point in self._usual_entry_points.items():
+                setattr(self.board, name, entry_point)
+            self._usual_entry_points = {}
+
     def keep(self, which: Integers) -> Integers:
         """Play on with only these games, of which the last fill the gaps. Returns the row that each had before."""
         before, movers = np.arange(len(which)), which[which >= len(which)]
         if len(movers):
             gaps = np.setdiff1d(before, which, assume_unique=True)
             before[gaps] = movers
-            for array in self.live_arrays().values():
+            for array in (*self.live_arrays().values(), self.games.from_file):
                 array[gaps] = array[movers]
         self.games.count = len(which)
         return before
@@ -175,6 +208,6 @@ class CompiledBatch(Batch):
         if isinstance(error, KeyboardInterrupt):  # it may have been pressed to see where a rule is stuck
             _log.warning(f"Interrupted in a rule:\n{users_traceback(error, last_line=False)}")
             return error
-        explained = GameError(f"{explain(self.game, self.games, compiled=False)}\n{users_traceback(error)}")
+        explained = GameError(f"{explain(self.game, self.games)}\n{users_traceback(error)}")
         explained.__cause__ = error
         return explained

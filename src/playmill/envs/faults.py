@@ -5,6 +5,7 @@ import numpy as np
 from playmill.envs.stepping import Fault, Games
 from playmill.errors import GameError
 from playmill.kit.game import Game
+from playmill.kit.tiles import TILE, explain_raised
 
 
 def first_fault(games: Games) -> tuple[int, int, int] | None:
@@ -12,7 +13,7 @@ def first_fault(games: Games) -> tuple[int, int, int] | None:
     return next((tuple(record) for record in games.faults.tolist() if record[0]), None)
 
 
-def explain(game: Game, games: Games, compiled: bool = True) -> GameError:
+def explain(game: Game, games: Games) -> GameError:
     """The loop stops at once, so the board still holds what was wrong."""
     board = games.board
     code, index, slot = first_fault(games) or (Fault.RAISED, 0, 0)
@@ -36,8 +37,12 @@ def explain(game: Game, games: Games, compiled: bool = True) -> GameError:
                 f"the scripted or optimal player chose {values[index, slot]} for '{slot_name}', which is not legal"
             )
         case _:
-            problem = "a rule raised an error" + ". Run with --debug to see its line" * compiled
-    return GameError(f"Game {index}, at step {board.lengths[index]} of its episode: {problem}.")
+            problem = explain_raised(game, board, index // TILE) or "a rule raised an error"
+    clause, _, source = problem.partition("\n")
+    lines = [f"Game {index}, at step {board.lengths[index]} of its episode: {clause.rstrip('.')}.", source]
+    if games.from_file[index]:
+        lines.append("This episode began before the run was resumed, so the checkpoint may be damaged.")
+    return GameError("\n".join(filter(None, lines)))
 
 
 def _bad_reward(game: Game, games: Games, index: int) -> str:

@@ -13,7 +13,6 @@ from playmill.kit.native.compiler import routine
 from playmill.kit.native.memory import (
     address,
     aligned_zeros,
-    call,
     copy_bytes,
     copy_rows,
     fill_bytes,
@@ -24,7 +23,7 @@ from playmill.kit.native.pool import DONE, STOPPED
 from playmill.kit.observations import ObservationLayout
 from playmill.kit.records import Array, dtype_of, records
 from playmill.kit.rng import Rng, next_word
-from playmill.kit.tiles import TILE, Board
+from playmill.kit.tiles import GAME, TILE, Board, call_rule
 
 # Columns of an episode's result. Its reward channels follow, and then its metrics.
 EPISODES, SUCCESSES, LENGTH, FIRST_CHANNEL = range(4)
@@ -61,6 +60,7 @@ class Games(Bundle):
     results: Doubles  # of the last episode that ended
     totals: Doubles  # the sum of the results since they were last read
     restarting: Flags
+    from_file: Flags  # whether the episode under way was read from a checkpoint
     stages: NDArray[np.int32]  # for each game's next episode
     cases: NDArray[np.int32]  # the same, and then -1 again
     final_states: NDArray[np.uint8]  # of the last episode that ended; without rows, unless someone is watching
@@ -103,6 +103,7 @@ def allocate_games(board: Board, observation: ObservationLayout) -> Games:
         results=aligned_zeros(result_shape, np.float64),
         totals=aligned_zeros(result_shape, np.float64),
         restarting=np.zeros(count, np.bool_),
+        from_file=np.zeros(count, np.bool_),
         stages=np.zeros(count, np.int32),
         cases=np.full(count, -1, np.int32),
         final_states=board.states[:0].copy(),
@@ -135,9 +136,9 @@ def fail(games: Games, fault: Fault, game: int, slot: int) -> bool:
 
 @routine
 def run_rule(games: Games, entry_point: int, first: int, last: int, slot: int) -> bool:
-    if entry_point == 0 or call(entry_point, (games.board, first, last, slot)) == DONE:
+    if entry_point == 0 or call_rule(games.board, entry_point, first, last, slot):
         return True
-    return fail(games, Fault.RAISED, games.board.playing[first // TILE, 0], slot)
+    return fail(games, Fault.RAISED, games.board.playing[first // TILE, GAME], slot)
 
 
 @routine
@@ -174,6 +175,7 @@ def restart(games: Games, game: int) -> bool:
         copy_bytes(address(state, games.case_offset), address(games.cases, game), games.cases.itemsize)
         games.cases[game] = -1
     board.lengths[game] = 0
+    games.from_file[game] = False
     fill_bytes(games.earned[game], 0)
     if not (run_rule(games, board.reset, game, game + 1, 0) and run_rule(games, board.potential, game, game + 1, 0)):
         return False

@@ -1,7 +1,7 @@
 """Rearranging a record's arrays without allocating.
 
-Use these for arrays of records: there `a[i], a[j] = a[j], a[i]` silently duplicates one item, because
-a record is a view and not a value.
+Use these for arrays of records. A record is a view and not a value, so `a[i], a[j] = a[j], a[i]` does not compile.
+They raise nothing but IndexError.
 """
 
 from typing import Any
@@ -11,6 +11,7 @@ from numba import types
 from numba.core import cgutils
 
 from playmill.kit.native.compiler import compiled_as, intrinsic, rule
+from playmill.kit.native.views import declare_copier
 from playmill.kit.records import AnyRecord, Array, Item
 from playmill.kit.rng import Rng, below
 
@@ -62,9 +63,21 @@ def copy(target: AnyRecord, source: AnyRecord) -> None:
         into[name] = fields[name]
 
 
+declare_copier(copy)
+
+
+@rule
+def _check_count(items: Array[Item], count: int) -> None:
+    if not 0 <= count <= len(items):
+        raise IndexError("the count is not from 0 to the length of the array")
+
+
 @rule
 def remove(items: Array[Item], index: int, count: int) -> int:
     """Take one of the first `count` items out and close the gap. Returns the new count."""
+    _check_count(items, count)
+    if not 0 <= index < count:
+        raise IndexError("the index is not among the first `count` items")
     for later in range(index + 1, count):
         items[later - 1] = items[later]
     return count - 1
@@ -76,6 +89,8 @@ def sort(items: Array[Item], keys: Array[Any], count: int) -> None:
 
     This is insertion sort, for hands and decks. To sort numbers, pass them as their own keys.
     """
+    _check_count(items, count)
+    _check_count(keys, count)
     for end in range(1, count):
         index = end
         while index > 0 and keys[index - 1] > keys[index]:
@@ -88,5 +103,6 @@ def sort(items: Array[Item], keys: Array[Any], count: int) -> None:
 @rule
 def shuffle(rng: Rng, items: Array[Item], count: int) -> None:
     """Put the first `count` items in random order."""
+    _check_count(items, count)
     for index in range(count - 1, 0, -1):
         swap(items, index, below(rng, index + 1))

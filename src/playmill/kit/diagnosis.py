@@ -1,9 +1,8 @@
-"""Turns Numba's failure to compile a rule into the user's file and line, the reason, and a hint."""
+"""Turns a rule's failure, to compile or to run, into the user's file and line, the reason, and a hint."""
 
 import contextlib
 import dataclasses
 import dis
-import inspect
 import linecache
 import re
 import traceback
@@ -15,8 +14,12 @@ from typing import Any, NamedTuple
 import numba
 from numba import types
 
+from playmill.basics.signatures import signature_of
 from playmill.errors import InputError, suggest
 from playmill.kit.game import Game
+from playmill.kit.native.fingerprint import functions_behind
+from playmill.kit.native.raising import exception_at
+from playmill.kit.native.refusals import UnsafeRuleError
 
 _NOT_THE_USERS = (Path(__file__).parent, Path(numba.__file__).parent)
 _MOST_REASON_CHARACTERS = 200
@@ -79,12 +82,15 @@ def explained_failure(game: Game, name: str) -> Iterator[None]:
     rule = getattr(game, name)
     expected = ("state", "tables", *_FURTHER_ARGUMENTS.get(name, ()))
     try:
-        inspect.signature(rule).bind(*expected)
+        signature_of(rule).bind(*expected)
     except TypeError:
         hint = f"It is called as {name}({', '.join(expected)})."
         raise InputError(_message(name, _definition(rule), "It takes the wrong arguments.", hint)) from None
     try:
         yield
+    except UnsafeRuleError as error:
+        place = _Place(*error.line) if _is_users(error.line.file) else _definition(rule)
+        raise InputError(_message(name, place, error.reason, error.hint)) from error
     except Exception as error:  # Numba lets out KeyError and others too
         report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
         word, reason, hint = _unknown_name(game, rule, error, report) or _diagnose(report)
@@ -92,12 +98,27 @@ def explained_failure(game: Game, name: str) -> Iterator[None]:
         raise InputError(_message(name, place, reason, hint)) from error
 
 
+def explain_exception(game: Game, name: str, address: int) -> str:
+    """A clause on what one of a game's compiled rules has raised, and then its file and line if they are known."""
+    error, origin = exception_at(address)
+    lines = [f"the `{name}` rule raised {traceback.format_exception_only(error)[-1].strip().rstrip('.')}."]
+    for function in functions_behind(getattr(game, name)):
+        if origin and (function.__module__, function.__qualname__) == (origin.module, origin.function):
+            where, source = _quoted(_Place(function.__code__.co_filename, origin.line))
+            lines += [f"{where}, in {function.__name__}", source]
+            break
+    return "\n".join(lines)
+
+
 def _message(name: str, place: _Place | None, reason: str, hint: str) -> str:
-    lines = [f"The game's `{name}` rule cannot be compiled."]
-    if place is not None:
-        linecache.checkcache(place.file)
-        lines += [f'  File "{place.file}", line {place.line}', f"    {linecache.getline(*place).strip()}"]
-    return "\n".join([*lines, reason, f"Hint: {hint}"])
+    quoted = _quoted(place) if place else ()
+    return "\n".join([f"The game's `{name}` rule cannot be compiled.", *quoted, reason, f"Hint: {hint}"])
+
+
+def _quoted(place: _Place) -> tuple[str, str]:
+    """The two lines of a traceback."""
+    linecache.checkcache(place.file)
+    return f'  File "{place.file}", line {place.line}', f"    {linecache.getline(*place).strip()}"
 
 
 def _unknown_name(game: Game, rule: Any, error: Exception, report: str) -> tuple[str, str, str] | None:

@@ -111,6 +111,8 @@ class Game:
     """Raise it when the game's behaviour changes, so that users of older checkpoints are told."""
     about: str = ""
     """A line on the data or settings in use, shown when a run starts."""
+    notes: Sequence[str] = ()
+    """Sentences that every evaluation is shown with, such as which levels were skipped."""
     stages: Sequence[Stage] = ()
     """A curriculum. Before `reset`, the state's `stage: kit.i32` is set to one's index: outside training, the last."""
     cases: int = 0
@@ -120,6 +122,12 @@ class Game:
     """Makes the game that training plays, if that has other levels. This one is then the test."""
     trains_on_cases: bool = False
     """Says that the game which `training` makes plays these cases too, so that they are no test of new ones."""
+    for_policy: "Callable[[Mapping[str, Any], int], Game] | None" = None
+    """Makes the game that judges a trained policy, where that depends on which cases the policy has trained on.
+
+    It is given the settings in which that training differed from this game, with the values that they had then, and
+    the game's `version` then. A new run gives no settings. Baselines and people play this game as it is.
+    """
     replays: Callable[[], Iterable[Replay]] | None = None
     """Known solutions of the cases, for `--demonstrations replays`."""
     analyse: Callable[[Episodes], Sequence[Table]] | None = None

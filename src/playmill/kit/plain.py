@@ -18,7 +18,7 @@ from playmill.errors import suggest
 from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.native.pool import DONE, STOPPED
 from playmill.kit.records import Tables, dtype_of
-from playmill.kit.tiles import RULES, TILE, Board, doubles_named
+from playmill.kit.tiles import GAME, RULES, TILE, Board, doubles_named
 
 _ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
 _NUMBERS = {"b": bool, "i": int, "u": int, "f": float}
@@ -144,7 +144,7 @@ class PlainRules:
                 return STOPPED
             try:
                 for index in range(first, last):
-                    self._board.playing[first // TILE, 0] = index
+                    self._board.playing[first // TILE, GAME] = index
                     play(index, slot)
             except BaseException as error:  # it cannot pass through the compiled loop
                 self._error = error

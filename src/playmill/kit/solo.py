@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from playmill.errors import GameError
+from playmill.kit.diagnosis import explain_exception
 from playmill.kit.game import CASE_FIELD, Game
 from playmill.kit.native.bundle import location
 from playmill.kit.native.pool import DONE
@@ -67,5 +68,7 @@ class Solo:
         return float(self.board.potentials[0])
 
     def _call(self, name: str, slot: int = 0) -> None:
-        if self._entry_points[name](location(self.board), 0, 1, slot) != DONE:
-            raise GameError(f"The game's rule `{name}` raised an exception. To see it, run playmill check.")
+        result = self._entry_points[name](location(self.board), 0, 1, slot)
+        if result != DONE:
+            problem = explain_exception(self.game, name, result)
+            raise GameError(f"At step {self.board.lengths[0]} of the episode, {problem}")

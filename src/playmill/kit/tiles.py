@@ -4,6 +4,7 @@ They are all that is compiled for a game. The loops that serve every game call t
 a new loop never compiles the rules again, and rules never inherit a loop's compiler flags.
 """
 
+import os
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
@@ -13,14 +14,26 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from playmill.basics.aliases import Doubles, Flags, Floats, Integers
+from playmill.errors import InputError
 from playmill.kit.actions import ActionLayout, Slot
-from playmill.kit.diagnosis import explained_failure
+from playmill.kit.diagnosis import explain_exception, explained_failure
 from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.native import cache
 from playmill.kit.native.bundle import Bundle, location, numba_type, opener, shifted
-from playmill.kit.native.compiler import bounds_checks, intrinsic, rule
-from playmill.kit.native.memory import WORD, address, aligned_zeros, copy_bytes, fill_bytes, record_at, row_span, span
+from playmill.kit.native.compiler import bounds_checks, intrinsic, routine, rule
+from playmill.kit.native.memory import (
+    WORD,
+    address,
+    aligned_zeros,
+    call,
+    copy_bytes,
+    fill_bytes,
+    record_at,
+    row_span,
+    span,
+)
 from playmill.kit.native.pool import DONE
+from playmill.kit.native.refusals import OverwrittenViewError
 from playmill.kit.observations import ObservationLayout
 from playmill.kit.records import Array, as_numpy, dtype_of
 
@@ -29,7 +42,10 @@ TILE = 64  # games; their states and a network's activations fit in the nearest 
 RULES = ("reset", "step", "observe", "legal", "potential", "measure", "scripted", "cell", "resample_hidden")
 
 Mode = Literal["compiled", "checked", "plain"]
-"""How rules run: as machine code, as machine code that checks its indices, or as plain Python."""
+"""How rules run: as machine code, as machine code that checks its indices even if the game opts out, or as Python."""
+
+# Columns of `Board.playing`: the game being played, and once a rule has raised, its entry point and its exception.
+GAME, ENTRY_POINT, EXCEPTION = range(3)
 
 
 class Board(Bundle):
@@ -48,7 +64,7 @@ class Board(Bundle):
     potentials: Doubles
     metrics: Doubles
     cells: Integers
-    playing: Integers  # (tiles, TILE): first in each row is the game being played, should a rule raise
+    playing: Integers  # (tiles, TILE): a row is this long so that tiles share no cache line
     slots: Array[Slot]
     max_steps: int
     frame_skip: int = 1
@@ -99,7 +115,11 @@ def board_for(game: Game, count: int) -> Board:
 
 
 def compile_rules(game: Game, board: Board, *, check_bounds: bool = False, names: Iterable[str] = RULES) -> None:
-    """Give the board the game's entry points, or some of them."""
+    """Give the board the game's entry points, or some of them.
+
+    Indices are checked unless the game opts out. `check_bounds` overrules that, as does PLAYMILL_CHECK_INDICES=1.
+    """
+    check_bounds = check_bounds or game.check_indices or os.environ.get("PLAYMILL_CHECK_INDICES") == "1"
     fields = _first_observation(game, board.observations[0])
     board.tables, board.fields = location(game.tables), location(fields)
     vars(board)["_owned"] = (game.tables, fields)  # those addresses must stay valid
@@ -108,6 +128,41 @@ def compile_rules(game: Game, board: Board, *, check_bounds: bool = False, names
         if getattr(game, name) is not None:
             with explained_failure(game, name), bounds_checks(check_bounds):
                 setattr(board, name, cache.address_of(entry_points[name], arguments, exact=True))
+
+
+def refuse_overwritten_views(game: Game) -> None:
+    """For rules that will run as plain Python, where records are views too. Only the compiler can find this fault.
+
+    A rule that does not compile for another reason, such as a breakpoint, is let through.
+    """
+    board = board_for(game, 1)
+    for name in ("reset", "step", "resample_hidden"):  # no other may change the state
+        try:
+            compile_rules(game, board, names=[name])
+        except InputError as error:
+            if isinstance(error.__cause__, OverwrittenViewError):
+                raise
+
+
+@routine
+def call_rule(board: Board, entry_point: int, first: int, last: int, slot: int) -> bool:
+    """Run one of the board's entry points. If the rule raises, return False and leave a note for `explain_raised`."""
+    result = call(entry_point, (board, first, last, slot))
+    if result == DONE:
+        return True
+    note = span(board.playing, first & -TILE, TILE)
+    note[ENTRY_POINT] = entry_point
+    note[EXCEPTION] = result
+    return False
+
+
+def explain_raised(game: Game, board: Board, tile: int = 0) -> str | None:
+    """A clause on what a compiled rule has raised in `call_rule`, with its line. None if none has."""
+    note = board.playing[tile]
+    for name in RULES:
+        if note[EXCEPTION] and getattr(board, name) == note[ENTRY_POINT]:
+            return explain_exception(game, name, int(note[EXCEPTION]))
+    return None
 
 
 def _first_observation(game: Game, row: Floats) -> Bundle:

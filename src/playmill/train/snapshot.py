@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.basics.settings import plain_values
+from playmill.envs.compiled import CompiledBatch
 from playmill.envs.opening import AnyGame
 from playmill.errors import InputError
 from playmill.kit.game import Game
 from playmill.kit.records import dtype_of
 from playmill.policy.learner import AdamState
-from playmill.runs.checkpoint import Checkpoint, under, with_prefix
+from playmill.runs.checkpoint import Checkpoint, Tensors, under, with_prefix
 from playmill.runs.stored_game import StoredGame
 from playmill.train.advantages import RewardScale
 from playmill.train.ppo import Trainer
@@ -34,7 +35,6 @@ class Bookmarks:
 
     metrics_bytes: int = 0
     best_rank: tuple[float, float] | None = None
-    longest_episode: int = 0  # in steps, of those that training saw end
 
 
 def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpoint:
@@ -77,44 +77,77 @@ def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True)
     """Continue a trainer that was made from the checkpoint's model and settings.
 
     Pass `same_game=False` if the game, its settings or its source differ from the stored ones. The unfinished
-    episodes then start afresh.
+    episodes then start afresh. Anybody may have written the checkpoint, so its arrays are checked before use.
     """
-    values, tensors, game = checkpoint.training, checkpoint.training_tensors, trainer.batch.game
+    values, tensors, batch = checkpoint.training, checkpoint.training_tensors, trainer.batch
     try:
         trainer.iterations, trainer.steps = int(values["iterations"]), int(values["steps"])
         trainer.seconds = float(values["seconds"])
-        adam = AdamState(int(values["adam_steps"]), under("adam_means", tensors), under("adam_squares", tensors))
-        trainer.learner.restore_adam(adam)
-        running = tensors["running_returns"].reshape(trainer.config.num_envs)[trainer.own]
+        _restore_adam(trainer, int(values["adam_steps"]), tensors)
+        running = _array(tensors, "running_returns", like=np.zeros(trainer.config.num_envs))[trainer.own]
         trainer.reward_scale = RewardScale(running, float(values["return_log_size"]), float(values["return_weight"]))
         if trainer.curiosity:
-            trainer.curiosity.visits[:] = tensors["action_visits"]
-        layout, stored = _state_layout(game), values.get("curriculum")
-        same_stages = not trainer.curriculum or (
-            stored and trainer.curriculum.restore(stored, under("curriculum", tensors))
-        )
-        if not same_stages:
-            _log.warning("The game's stages have changed since the checkpoint, so the curriculum starts afresh.")
+            trainer.curiosity.visits[:] = _array(tensors, "action_visits", like=trainer.curiosity.visits, low=0)
+        same_stages = _restore_curriculum(trainer, values.get("curriculum"), under("curriculum", tensors))
         trainer.deal_stages()
-        same_states = layout and (values["state_layout"], checkpoint.game.version) == (layout, game.version)
-        if same_game and same_stages and same_states:
-            games = {name: rows[trainer.own] for name, rows in under("games", tensors).items()}
-            if trainer.focus:
-                trainer.focus.record[:], trainer.focus.playing[:] = tensors["case_record"], tensors["cases_in_play"]
-            missing = trainer.batch.board.states.shape[1] - games["states"].shape[1]
-            trainer.batch.restore(games | {"states": np.pad(games["states"], ((0, 0), (0, missing)))})
+        layout = _state_layout(batch.game)
+        same_states = (values["state_layout"], checkpoint.game.version) == (layout, batch.game.version)
+        if isinstance(batch, CompiledBatch) and same_game and same_stages and same_states:
+            _restore_episodes(trainer, batch, tensors)
         else:
             _log.warning(_GAME_CHANGED if layout else _ENVS_NOT_STORED)
             running[:] = 0
             trainer.restart_games()
         best = values["best_rank"]
-        return Bookmarks(
-            metrics_bytes=int(values["metrics_bytes"]),
-            best_rank=None if best is None else (float(best[0]), float(best[1])),
-            longest_episode=int(values.get("longest_episode", 0)),  # format 1 has none
-        )
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise InputError(f"The checkpoint cannot be resumed: its training state is incomplete ({error!r}).") from None
+        return Bookmarks(int(values["metrics_bytes"]), None if best is None else (float(best[0]), float(best[1])))
+    except (KeyError, IndexError, TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"The checkpoint cannot be resumed: its training state is incomplete or damaged ({error!r})."
+        ) from None
+
+
+def _array(tensors: Tensors, name: str, like: NDArray[Any], low: float = -np.inf, high: float = np.inf) -> NDArray[Any]:
+    """A stored array that has the type and shape of `like`, and finite values from `low` to `high`."""
+    array = tensors[name]
+    if (array.dtype, array.shape) != (like.dtype, like.shape):
+        raise ValueError(f"{name} has the wrong type or shape")
+    if not (np.isfinite(array) & (low <= array) & (array <= high)).all():
+        raise ValueError(f"{name} holds a value out of range")
+    return array
+
+
+def _restore_adam(trainer: Trainer, steps: int, tensors: Tensors) -> None:
+    """The optimisers' kernels take each moment to be as large as its weight."""
+    means, squares = under("adam_means", tensors), under("adam_squares", tensors)
+    for name in means.keys() | squares.keys():
+        _array(means, name, like=trainer.model.weights[name])
+        _array(squares, name, like=trainer.model.weights[name], low=0)
+    trainer.learner.restore_adam(AdamState(steps, means, squares))
+
+
+def _restore_curriculum(trainer: Trainer, stored: Any, arrays: Tensors) -> bool:
+    """Returns whether the run's stages, if it has any, are still those that were stored."""
+    curriculum = trainer.curriculum
+    if curriculum is None:
+        return True
+    fresh = curriculum.arrays()
+    if not (stored and curriculum.restore(stored, arrays)):
+        _log.warning("The game's stages have changed since the checkpoint, so the curriculum starts afresh.")
+        return False
+    _array(arrays, "clock", like=fresh["clock"], low=0)
+    _array(arrays, "tickets", like=fresh["tickets"], low=0)
+    _array(arrays, "stages", like=fresh["stages"], low=-1, high=len(curriculum.stages) - 1)
+    return True
+
+
+def _restore_episodes(trainer: Trainer, batch: CompiledBatch, tensors: Tensors) -> None:
+    focus = trainer.focus
+    if focus:
+        focus.record[:] = _array(tensors, "case_record", like=focus.record, low=0)
+        focus.playing[:] = _array(tensors, "cases_in_play", like=focus.playing, low=-1, high=batch.game.cases - 1)
+    games = {name: rows[trainer.own] for name, rows in under("games", tensors).items()}
+    missing = batch.board.states.shape[1] - games["states"].shape[1]
+    batch.restore_from_file(games | {"states": np.pad(games["states"], ((0, 0), (0, missing)))})
 
 
 def stage_in_play(checkpoint: Checkpoint) -> int | None:

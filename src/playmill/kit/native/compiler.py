@@ -20,7 +20,9 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing import templates
 
+from playmill.kit.native.checks import RulePipeline, marked
 from playmill.kit.native.linking import Deferring, optimised
+from playmill.kit.native.views import share_effects
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,9 +41,19 @@ _BOUNDS_CHECKS = _Switch()
 
 # `_nrt=False` turns reference counting off, which nearly doubles the speed of a small rule.
 # `fastmath` is always stated, because a function otherwise inherits its caller's.
-_COMMON = {"_nrt": False, "pipeline_class": Deferring}
-_EXACT = {**_COMMON, "fastmath": False, "error_model": "python", "boundscheck": _BOUNDS_CHECKS}
-_VECTORISED = {**_COMMON, "fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+_EXACT = {
+    "_nrt": False,
+    "pipeline_class": RulePipeline,
+    "fastmath": False,
+    "error_model": "python",
+    "boundscheck": _BOUNDS_CHECKS,
+}
+_VECTORISED = {
+    "_nrt": False,
+    "pipeline_class": Deferring,
+    "fastmath": {"contract", "reassoc", "nsz"},
+    "error_model": "numpy",
+}
 
 # Numba spells out the types of a function's arguments at each of its passes, and a game's state can be long.
 types.Record.__repr__ = functools.cache(types.Record.__repr__)
@@ -88,6 +100,8 @@ def _register(function: Function, twin: Callable[..., Any], options: dict[str, A
 
     template = type(usual)(usual.__name__, (usual,), {"generic": generic})
     templates.infer(template)
+    marked.add(function)
+    share_effects(function, twin)
     templates.infer_global(function, types.Function(template))
     return function
 
@@ -115,7 +129,10 @@ def _seldom_collecting() -> Iterator[None]:
 
 @_seldom_collecting()
 def compile_function(function: Callable[..., int], arguments: Sequence[Any], *, exact: bool) -> ObjectCode:
-    """Compile `function` for these Numba types, as a C function that returns 0 if it raises."""
+    """Compile `function` for these Numba types, as a C function.
+
+    If it raises, it returns 0. An `exact` one returns the address of the exception, for `raising.exception_at`.
+    """
     compiled = numba.cfunc(types.int64(*arguments), **(_EXACT if exact else _VECTORISED))(function)
     module = optimised(compiled._library, compiled.native_name)
     if any(each.name.startswith("numba.dynamic.globals") for each in module.global_variables):
@@ -142,8 +159,18 @@ def _provide_helper_symbols() -> None:
 @functools.cache
 def cpu_features() -> frozenset[str]:
     """The instruction sets compiled for, such as "avx2". NUMBA_CPU_FEATURES can restrict them."""
-    features = cpu_target.target_context.codegen().magic_tuple()[2]
-    return frozenset(feature[1:] for feature in features.split(",") if feature.startswith("+"))
+    triple, _, listed = cpu_target.target_context.codegen().magic_tuple()
+    return features_of(triple, listed)
+
+
+def features_of(triple: str, listed: str) -> frozenset[str]:
+    """From LLVM's target triple and its list such as "+avx2,-avx512f"."""
+    entries = listed.split(",")
+    features = {entry[1:] for entry in entries if entry.startswith("+")}
+    # Every 64-bit ARM processor has NEON, but on macOS LLVM lists nothing.
+    if triple.startswith(("aarch64", "arm64")) and "-neon" not in entries:
+        features.add("neon")
+    return frozenset(features)
 
 
 def toolchain() -> str:

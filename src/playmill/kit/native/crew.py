@@ -22,7 +22,7 @@ from playmill.kit.native.compiler import intrinsic, routine
 from playmill.kit.native.lanes import call_llvm
 from playmill.kit.native.memory import WORD, address, aligned_zeros, call
 
-DONE = 1  # what compiled functions return on success; one that raises returns 0
+DONE = 1  # what compiled functions return on success; one that raises returns another number
 
 _UNTAKEN, _UNFINISHED, _FAILED, _KERNEL, _ARGUMENTS, _TASKS, _WORDS = range(7)
 _CALLER_SLEEPS = 1 << 40  # added to the unfinished tasks

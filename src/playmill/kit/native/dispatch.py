@@ -1,12 +1,12 @@
 """A table of rules, of which a number picks one."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from numba import types
 from numba.core import cgutils
 
+from playmill.basics.signatures import signature_of
 from playmill.kit.native.compiler import compiled_as, intrinsic, rule
 
 
@@ -16,7 +16,7 @@ def rule_table(functions: Sequence[Callable[..., Any]], names: Sequence[str]) ->
     Each function takes the values that its parameters name. It returns a number, or nothing for 0.
     """
     rules = tuple(map(rule, functions))
-    taken = tuple(tuple(names.index(name) for name in inspect.signature(each).parameters) for each in rules)
+    taken = tuple(tuple(names.index(name) for name in signature_of(each).parameters) for each in rules)
 
     @intrinsic
     def switch(typing: Any, index: Any, given: Any) -> Any:

@@ -30,6 +30,14 @@ def fingerprint(function: object, signature: str) -> str:
     return digest.hexdigest()
 
 
+def functions_behind(function: object) -> list[FunctionType]:
+    """`function` and all that it may call, besides those of libraries."""
+    seen: set[object] = set()
+    for _ in _pieces(function, (), seen):
+        pass
+    return [each for each in seen if isinstance(each, FunctionType)]
+
+
 def _pieces(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[bytes]:
     """What identifies `value` to code that mentions the attributes in `names`."""
     if type(value).__module__.startswith("numba."):
@@ -47,7 +55,8 @@ def _pieces(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[b
                 if name in vars(value):
                     yield from _pieces(vars(value)[name], names, seen)
     elif isinstance(value, CodeType):
-        yield value.co_code + repr(value.co_names).encode()
+        yield value.co_code + repr((value.co_names, value.co_firstlineno)).encode()
+        yield value.co_linetable  # exceptions hold their lines
         yield from _pieces(value.co_consts, names, seen)
     elif isinstance(value, tuple):
         yield repr((len(value), getattr(value, "_fields", None))).encode()

@@ -1,17 +1,13 @@
 """Runs the checks on a game, and survives what it does wrong."""
 
-import contextlib
-import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 from playmill.envs import choosing, stepping
-from playmill.envs.batch import Batch, Runtime
+from playmill.envs.batch import Runtime
 from playmill.envs.compiled import CompiledBatch
-from playmill.envs.faults import first_fault
 from playmill.envs.opening import AnyGame, open_batch
-from playmill.envs.stepping import Fault
 from playmill.errors import GameError, InputError
 from playmill.kit.game import Game
 from playmill.kit.native.pool import Job
@@ -21,8 +17,6 @@ from playmill.lab.check.findings import Checkup, Finding
 from playmill.lab.check.pace import Pace
 from playmill.lab.check.seeding import seeding_finding
 from playmill.lab.check.survey import Survey
-
-Choose = Callable[[Batch], None]
 
 _COMPILED_GAMES, _PYTHON_GAMES = 256, 8
 _SCRIPTED_STEPS = 1000
@@ -84,12 +78,11 @@ class _Examination:
     def run(self) -> None:
         game, pace = self._game, self._pace
         try:
-            with _swallowed_errors() as self._swallowed:
-                self._play()
-                if finding := seeding_finding(game, self._seed, pace, self._checked):
-                    self.findings.append(finding)
-                self.findings += pace.findings()
-                self.speed = measure_speed(game, None, self._runtime, pace.seconds * _SPEED_SHARE).steps_per_second
+            self._play()
+            if finding := seeding_finding(game, self._seed, pace, self._checked):
+                self.findings.append(finding)
+            self.findings += pace.findings()
+            self.speed = measure_speed(game, None, self._runtime, pace.seconds * _SPEED_SHARE).steps_per_second
         except (GameError, InputError) as error:
             self.findings.append(Finding("fault", "error", str(error)))
         if self.survey is not None:
@@ -99,57 +92,14 @@ class _Examination:
         is_fast = isinstance(self._game, Game) and self._checked.mode != "plain"
         with open_batch(self._game, _COMPILED_GAMES if is_fast else _PYTHON_GAMES, self._checked, steps=0) as batch:
             self.survey = survey = Survey(batch)
-            rounds = self._pace.steps(fill_time=True)
-            self._trace(batch, lambda: survey.play(rounds), Batch.choose_randomly, lambda: survey.rounds)
+            seeds = derive_seeds(self._seed, Purpose.CALIBRATION, batch.count)
+            batch.reset(seeds)
+            survey.play(self._pace.steps(fill_time=True))
             self.findings += survey.learning_findings()
             if batch.mask_source:
                 self.findings.append(Finding("masks", "note", f"Masks come from {batch.mask_source}."))
             if self._game.scripted is not None:
-                choose, steps = Batch.choose_by_script, self._pace.steps(_SCRIPTED_STEPS)
-                self._trace(batch, lambda: _repeat(batch, choose, steps), choose, lambda: _SCRIPTED_STEPS)
-
-    def _trace(self, batch: Batch, play: Callable[[], None], choose: Choose, steps: Callable[[], int]) -> None:
-        """Reset and `play`. Compiled code has no traceback, so a game that raises is played again as plain Python."""
-        seeds = derive_seeds(self._seed, Purpose.CALIBRATION, batch.count)
-        try:
-            batch.reset(seeds)
-            play()
-            return
-        except GameError as error:
-            code, index, _ = first_fault(batch.games) or (Fault.NONE, 0, 0)
-            if code != Fault.RAISED or not self._swallowed:
-                raise
-            raised, where = self._swallowed[0], str(error)
-        replay = CompiledBatch(batch.game, 1, mode="plain")
-        try:
-            replay.reset(seeds[index : index + 1])
-            _repeat(replay, choose, self._pace.watched(range(steps())))
-        except GameError as error:
-            where = str(error)
-        what = "An index is out of range." if isinstance(raised, IndexError) else f"A rule raised {raised!r}."
-        raise GameError(f"{what} {where}")
-
-
-def _repeat(batch: Batch, choose: Choose, steps: Iterable[int]) -> None:
-    for _ in steps:
-        choose(batch)
-        batch.step()
-
-
-@contextlib.contextmanager
-def _swallowed_errors() -> Iterator[list[BaseException | None]]:
-    """Collects what compiled rules raise, which Python would otherwise print and forget."""
-    errors: list[BaseException | None] = []
-    before = sys.unraisablehook
-
-    def collect(unraisable: "sys.UnraisableHookArgs") -> None:
-        if "numba" in repr(unraisable.object):
-            errors.append(unraisable.exc_value)
-        else:
-            before(unraisable)
-
-    sys.unraisablehook = collect
-    try:
-        yield errors
-    finally:
-        sys.unraisablehook = before
+                batch.reset(seeds)
+                for _ in self._pace.steps(_SCRIPTED_STEPS):
+                    batch.choose_by_script()
+                    batch.step()

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from playmill.lab.check.findings import Finding
 
@@ -19,7 +19,8 @@ class Pace:
     def steps(self, least: int = STEPS, *, fill_time: bool = False) -> Iterator[int]:
         """`least` of them, unless the game is very slow. With `fill_time`, more while the check's time lasts."""
         deadline = time.perf_counter() + self.seconds
-        for step in self.watched(itertools.count()):
+        for step in itertools.count():
+            self._last_step = time.perf_counter()
             yield step
             now = time.perf_counter()
             if step + 1 >= least and (now >= deadline or not fill_time):
@@ -27,12 +28,6 @@ class Pace:
             if now >= deadline + _PATIENCE:
                 self._fewest = min(self._fewest, step + 1)
                 return
-
-    def watched(self, steps: Iterable[int]) -> Iterator[int]:
-        """All of them, however long they take."""
-        for step in steps:
-            self._last_step = time.perf_counter()
-            yield step
 
     @property
     def stalled(self) -> float:

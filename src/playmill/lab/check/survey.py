@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from playmill.envs.batch import Batch
-from playmill.judge.evaluation import DEFAULT_CAP
+from playmill.judge.step_cap import DEFAULT_CAP
 from playmill.kit.game import ONGOING
 from playmill.lab.check.bounds import Bounds
 from playmill.lab.check.findings import Finding
@@ -30,7 +30,7 @@ class Survey:
 
     def __init__(self, batch: Batch) -> None:
         self._batch, self._bounds = batch, Bounds(batch.game)
-        self.rounds = self.steps = self.episodes = 0
+        self.steps = self.episodes = 0
         self._lengths, self._earned = np.zeros(batch.count, np.int64), np.zeros(batch.count)
         self._longest = 0
         self._rewards, self._returns = _Range(), _Range()
@@ -45,7 +45,6 @@ class Survey:
             views = batch.board.observations[live]
             self._outside = self._outside or self._bounds.find_problem(views)
             self._view_changes = self._view_changes or bool((views != first_view).any())
-            self.rounds += 1
             batch.choose_randomly()
             batch.step()
 
@@ -74,8 +73,9 @@ class Survey:
             yield Finding(
                 "endless",
                 "warning",
-                f"{which} in {self._longest:,} steps of random play, so episodes may never end. Evaluation stops them "
-                f"at {DEFAULT_CAP:,}. Give the game a step limit: `max_steps` in a kit.Game, `truncated` in an env.",
+                f"{which} in {self._longest:,} steps of random play, so episodes may never end. Evaluation stops "
+                "those that seem endless. Give the game a step limit: `max_steps` in a kit.Game, `truncated` in "
+                "an env.",
             )
         constant = f"The reward is constant: every step pays {self._rewards.low:g}."
         nothing_to_learn = (

@@ -1,0 +1,70 @@
+"""What index checks cost each built-in game, on one thread: `python benchmarks/index_checks.py [GAME...]`.
+
+A game plays at random, and trains with its default preset. The two builds take turns at the same work, and the
+figure is the extra CPU time with checks, as the median and quartiles over the turns.
+"""
+
+import dataclasses
+import functools
+import statistics
+import sys
+import time
+
+from playmill.envs.compiled import CompiledBatch
+from playmill.envs.sources import find_game
+from playmill.kit.rng import Purpose, derive_seeds
+from playmill.train.launch import Plan
+from playmill.train.layering import stored_layers
+from playmill.train.ppo import Trainer
+from playmill.train.setup import new_model
+
+NAMES = ("cartpole", "asteroids", "poe2", "npp", "balatro")
+GAMES = 256
+TURN_SECONDS, TOTAL_SECONDS, FEWEST_TURNS = 0.02, 10, 15
+
+
+def cpu_seconds(work):
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def random_play(game, steps):
+    batch = CompiledBatch(game, GAMES)
+    batch.reset(derive_seeds(0, Purpose.TRAINING, GAMES))
+    batch.play_randomly(1)  # compiles
+    return functools.partial(batch.play_randomly, steps)
+
+
+def training(game, config):
+    trainer = Trainer(game, config, new_model(game, config, None))
+    trainer.calibrate()
+    trainer.iterate()
+    return trainer.iterate
+
+
+def extra_time(unchecked, checked):
+    extras, deadline = [], time.process_time() + TOTAL_SECONDS
+    while len(extras) < FEWEST_TURNS or time.process_time() < deadline:
+        order = (unchecked, checked) if len(extras) % 2 else (checked, unchecked)
+        seconds = {work: cpu_seconds(work) for work in order}
+        extras.append(seconds[checked] / seconds[unchecked] - 1)
+    low, middle, high = statistics.quantiles(extras)
+    return f"{middle:+.1%} ({low:+.1%} to {high:+.1%}, {len(extras)} turns)"
+
+
+def main():
+    for name in sys.argv[1:] or NAMES:
+        source = find_game(name)
+        plan = Plan.of(source, stored_layers(source, "default", None))
+        config = dataclasses.replace(plan.config, threads=1, demonstrations="none", total_timesteps=10**12)
+        game = plan.loaded.game.for_training
+        builds = [dataclasses.replace(game, check_indices=checks) for checks in (False, True)]
+
+        steps = max(1, round(10 * TURN_SECONDS / cpu_seconds(random_play(builds[0], 10))))
+        print(f"{name}, random play: {extra_time(*(random_play(build, steps) for build in builds))}", flush=True)
+        print(f"{name}, training: {extra_time(*(training(build, config) for build in builds))}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
