@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from playmill.basics.settings import flag
-from playmill.envs.opening import AnyGame, for_training
+from playmill.envs.opening import AnyGame
 from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError
 from playmill.policy.fused.packing import is_paired
@@ -108,7 +108,7 @@ def _of_ppo(config: Config) -> Iterator[Requirement]:
     )
     has_starts = config.focused_games.stop < config.num_envs
     yield Requirement(
-        ("demonstration_starts",), has_starts, "as it is less than one env's share. Raise it or --num-envs", "num_envs"
+        ("demonstration_starts",), has_starts, "as it is less than one env's share. Raise it or --num-envs"
     )
     yield Requirement(
         ("demonstrations", "demonstration_count"),
@@ -164,16 +164,9 @@ def _of_game(config: Config, game: AnyGame) -> Iterator[Requirement]:
         ("curriculum", "earlier_share"), len(game.stages) > 1, "in a game without stages. Give the game some"
     )
     yield Requirement(("earlier_share",), config.curriculum, "without the curriculum. Add --curriculum", "curriculum")
-    if config.focus:
-        yield Requirement(
-            ("focus",), for_training(game).cases > 1, "without numbered cases, such as levels. Give the game several"
-        )
-        yield Requirement(
-            ("focus",),
-            config.focused_games.start < config.focused_games.stop,
-            "as it is less than one env's share. Raise it or --num-envs",
-            "num_envs",
-        )
+    yield Requirement(("focus",), game.cases > 0, "without numbered cases, such as levels. Give the game some")
+    has_focus = config.focused_games.start < config.focused_games.stop
+    yield Requirement(("focus",), has_focus, "as it is less than one env's share. Raise it or --num-envs")
 
 
 def _of_observation(config: Config, game: AnyGame) -> Iterator[Requirement]:

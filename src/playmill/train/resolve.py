@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from playmill.basics.settings import fill
-from playmill.envs.opening import AnyGame, channel_weights, for_training, usable_rows
+from playmill.envs.opening import AnyGame, channel_weights, usable_rows
 from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError
 from playmill.policy.settings import ARCHITECTURES
@@ -120,7 +120,7 @@ def _fit_game(draft: _Draft) -> None:
     game, config = draft.game, draft.config
     weights = {name: weight for name, weight in config.reward_weights.items() if name in game.rewards}
     draft.adjust("reward_weights", weights if any(channel_weights(game, weights).values()) else {})
-    if config.focus and not for_training(game).cases:
+    if config.focus and not game.cases:
         draft.reset("focus")
     if config.demonstrations != "none" and not _has_source(game, config.demonstrations):
         draft.reset("demonstrations")
