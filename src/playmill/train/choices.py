@@ -6,6 +6,7 @@ from typing import Any
 from playmill.basics.settings import flag
 from playmill.envs.opening import AnyGame
 from playmill.envs.python.game import PythonGame
+from playmill.policy.fused.arithmetic import fastest_arithmetic
 from playmill.train.config import Config
 from playmill.train.effects import unmet_requirements
 from playmill.train.layering import ARCHITECTURE, PRESET, Layers, python_defaults
@@ -41,6 +42,8 @@ def describe_choices(layers: Layers, game: AnyGame, layered: Config, config: Con
         lines.append("NormalizeObservation is bypassed: the policy keeps the statistics, and takes raw observations.")
     if isinstance(game, PythonGame) and game.needs_norm_reward:
         lines.append("NormalizeReward is bypassed: training scales rewards itself, and returns are in the env's units.")
+    if config.precision == "bfloat16" and config.learner_name == "fused" and fastest_arithmetic() != "bfloat16":
+        lines.append("On this CPU the fused learner is slower in bfloat16 than with --precision auto.")
     return tuple(lines)
 
 

@@ -1,6 +1,5 @@
 """What a run needs before its first step: checks of its settings, a model and a learner."""
 
-import logging
 import math
 from dataclasses import replace
 
@@ -22,8 +21,6 @@ from playmill.train.config import Config
 from playmill.train.demonstrations import check_source
 from playmill.train.footprint import check_perceptron_fits
 
-_log = logging.getLogger("playmill")
-
 
 def check_settings(game: AnyGame, config: Config) -> None:
     """Refuse a run that needs a missing package, device or env."""
@@ -37,8 +34,6 @@ def check_settings(game: AnyGame, config: Config) -> None:
         check_source(game, config.demonstrations)
     if config.focus and (isinstance(game, PythonGame) or not game.cases):
         raise InputError("focus needs a game with numbered cases, such as levels. Drop it.")
-    if config.precision == "bfloat16" and config.learner_name == "fused" and fastest_arithmetic() != "bfloat16":
-        _log.warning("On this CPU the fused learner is slower in bfloat16 than in float32.")
     if config.track:
         require("Tracking", "wandb")
     if config.learner_name == "torch":
