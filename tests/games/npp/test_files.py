@@ -145,8 +145,16 @@ def test_a_folder_is_read_in_order_and_says_what_it_leaves_out(tmp_path, caplog)
     assert [each.title for each in read_levels(tmp_path)] == ["9", "10"]
     assert "notes.txt" in caplog.text
     (tmp_path / "9").write_bytes(level_file(LEVEL)[:-3])
-    with pytest.raises(InputError, match="cut short"):
+    assert [each.title for each in read_levels(tmp_path)] == ["10"]
+    (tmp_path / "10").write_bytes(level_file(LEVEL)[:-3])
+    with pytest.raises(InputError, match=r"None of the 2 levels.*cut short"):
         read_levels(tmp_path)
+
+
+def test_a_bad_line_of_a_pack_keeps_its_place():
+    first, second, third = parse(f"{pack_line()}\n{pack_line()[:-9]}\n{pack_line()}".encode(), "pack")
+    assert (same(first, LEVEL), same(third, LEVEL)) == (True, True)
+    assert "Level 2 of pack is cut short" in second.reason
 
 
 def test_real_replays_play_as_their_cases(oracles):

@@ -146,13 +146,12 @@ def test_pictures_and_the_graph_show_the_level(tmp_path):
     assert (seen["objectives_present"].tolist(), seen["next_subgoal"][0]) == ([1, 1, 0, 0], 1)
 
 
-def test_evaluation_plays_each_test_level_equally_often_and_training_none(tmp_path, caplog):
+def test_evaluation_plays_each_test_level_equally_often_and_training_none(tmp_path):
     tests = write(tmp_path / "tests", near="nse", walled="n#se", far="n.s.e")
     levels = write(tmp_path / "levels", far="n.s.e", other="e.s.n")
     settings = {"levels": levels, "test_levels": tests, "max_frames": 2000}
     assert playmill.evaluate("npp@trained", game_settings=settings, episodes=30).success.mean == 2 / 3
     run = playmill.train("npp", out=tmp_path / "run", game_settings=settings, **TINY).run
-    assert "1 levels are left out of training" in caplog.text
     assert build("npp", **settings).for_training.cases == 1
 
     before = playmill.evaluate(run, episodes=3)

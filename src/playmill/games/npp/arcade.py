@@ -1,13 +1,13 @@
 """`playmill play npp`."""
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from playmill import kit
 from playmill.games.npp.drawing import FRAME_RATE, SIZE, Scenery
-from playmill.games.npp.level import JUMP, LEFT, RIGHT
+from playmill.games.npp.level import JUMP, LEFT, RIGHT, Level
 from playmill.games.npp.rules import MOVE_OF, MOVES, legal
 from playmill.kit.drawing import Point
 from playmill.kit.solo import Solo
@@ -15,12 +15,16 @@ from playmill.kit.solo import Solo
 _KEYS = {"left": LEFT, "a": LEFT, "right": RIGHT, "d": RIGHT} | dict.fromkeys(["space", "up", "w", "z"], JUMP)
 _HINT = "arrows: run    space: jump    R: again    N: next level    T: let the agent play    P: pause"
 _PAUSE = 45  # frames after an ending
+_EASED = "finished_ignoring_enemies"
 
 
 class NinjaArcade:
     width, height, ticks_per_second = float(SIZE[0]), float(SIZE[1]), float(FRAME_RATE)
 
-    def __init__(self, game: kit.Game, scenery: Scenery, agent: kit.Agent, first_level: int) -> None:
+    def __init__(
+        self, game: kit.Game, scenery: Scenery, agent: kit.Agent, first_level: int, levels: Sequence[Level]
+    ) -> None:
+        self._levels = levels
         self._solo, self._scenery, self._agent = Solo(game, ("reset", "step", "observe")), scenery, agent
         self._held: Collection[str] = ()
         self._trail: deque[Point] = deque(maxlen=30)
@@ -52,6 +56,8 @@ class NinjaArcade:
             self._totals["deaths"] += self._ending == kit.FAILURE
             self._totals["finished"] += self._ending == kit.SUCCESS
             self._totals["gold"] += int(run.gold) * (self._ending == kit.SUCCESS)
+            if self._ending == kit.SUCCESS and self._levels[run.level].unmodelled:
+                self._totals[_EASED] = self._totals.get(_EASED, 0.0) + 1
 
     def _agents_move(self) -> int:
         mask = np.ones(len(MOVES), np.bool_)

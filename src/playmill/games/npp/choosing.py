@@ -1,4 +1,4 @@
-"""Which levels a setting names, and keeping training and test apart."""
+"""Which levels a setting names."""
 
 import functools
 import logging
@@ -8,15 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from playmill.basics.wording import plural
 from playmill.errors import InputError, quote, suggest
 from playmill.games.npp.building import as_tables, lay_out
-from playmill.games.npp.files import read_levels
+from playmill.games.npp.files import read_entries
+from playmill.games.npp.formats import some_playable
 from playmill.games.npp.generator.stages import STAGES
 from playmill.games.npp.generator.stock import stocked
-from playmill.games.npp.level import EXIT, EXIT_SWITCH, Level
+from playmill.games.npp.level import EXIT, EXIT_SWITCH, Level, Skipped, in_words
 from playmill.games.npp.world import Levels
 
 ALL = "all"
+
+_MOST_NAMED = 3  # skipped levels, beside a result
+_MOST_LOGGED = 20  # and with their reasons, when they are read
 
 _log = logging.getLogger("playmill")
 
@@ -28,6 +33,8 @@ class LevelSet:
     """Each one's, if they are generated."""
     laid_out: Sequence[Any] = ()
     """As by `lay_out`, if that is done."""
+    skipped: Sequence[Skipped] = ()
+    """Those of the same files that cannot be played."""
 
     @functools.cached_property
     def tables(self) -> Levels:
@@ -35,23 +42,52 @@ class LevelSet:
 
     @property
     def titles(self) -> list[str]:
-        return [level.title or Path(level.source).name for level in self.levels]
+        return [_title(level) for level in self.levels]
 
-    def absent_from(self, tested: "LevelSet") -> Sequence[int]:
-        if self.stages and tested.stages:  # the generator keeps its two sets apart
-            return range(len(self.levels))
-        digests = {level.digest for level in tested.levels}
-        return [index for index, level in enumerate(self.levels) if level.digest not in digests]
-
-    def without(self, tested: "LevelSet") -> "LevelSet":
-        """All of them, if none would be left."""
-        kept = self.absent_from(tested)
-        if not kept:
-            _log.warning("Every training level is also a test level, so evaluation says nothing of unseen ones.")
-        if len(kept) in (0, len(self.levels)):
+    def only(self, indices: Sequence[int]) -> "LevelSet":
+        """The levels at these rising indices."""
+        if len(indices) == len(self.levels):
             return self
-        _log.warning(f"{len(self.levels) - len(kept):,} levels are left out of training, as they are test levels.")
-        return LevelSet([self.levels[index] for index in kept], [self.stages[at] for at in kept if self.stages])
+        stages = [self.stages[index] for index in indices] if self.stages else ()
+        return LevelSet([self.levels[index] for index in indices], stages, skipped=self.skipped)
+
+    def distinct(self) -> "LevelSet":
+        """The first copy of each level. Ten replays of one level are one test, and not ten."""
+        if self.stages:
+            return self
+        firsts: dict[bytes, int] = {}
+        for index, level in enumerate(self.levels):
+            firsts.setdefault(level.identity, index)
+        return self.only(list(firsts.values()))
+
+    def notes(self) -> list[str]:
+        """What a reader of results on these levels must know of them."""
+        if self.stages:
+            return []
+        notes = []
+        count = plural(len(self.levels), "level")
+        if altered := [level for level in self.levels if level.unmodelled]:
+            enemies = in_words(sorted({kind for level in altered for kind in level.unmodelled}))
+            notes.append(f"Enemies that are not modelled are ignored in {len(altered):,} of {count}: {enemies}.")
+        if endless := [level for level in self.levels if not (level.count(EXIT) and level.count(EXIT_SWITCH))]:
+            lack = f"for lack of an exit with a switch, such as {endless[0].source}"
+            notes.append(f"Nobody can finish {len(endless):,} of {count}, {lack}.")
+        if self.skipped:
+            sources = ", ".join(entry.source for entry in self.skipped[:_MOST_NAMED])
+            more = f" and {len(self.skipped) - _MOST_NAMED:,} more" if len(self.skipped) > _MOST_NAMED else ""
+            notes.append(f"Skipped {plural(len(self.skipped), 'level')} that cannot be played: {sources}{more}.")
+        return notes
+
+    def log_skipped(self) -> None:
+        for entry in self.skipped[:_MOST_LOGGED]:
+            _log.warning(f"Skipped: {entry.reason}")
+        if len(self.skipped) > _MOST_LOGGED:
+            _log.warning(f"Skipped {len(self.skipped) - _MOST_LOGGED:,} more. `playmill npp solve` lists them all.")
+
+
+def _title(level: Level) -> str:
+    title = level.title or Path(level.source).name
+    return f"{title} (without its {in_words(level.unmodelled)})" if level.unmodelled else title
 
 
 def stages_named(name: str) -> tuple[str, ...]:
@@ -68,11 +104,9 @@ def choose_levels(name: str, for_testing: bool, most: int, ignore_unmodelled: bo
     """`most` limits only generated ones."""
     if stages := stages_named(name):
         return _generated(stages, for_testing, most)
-    levels = read_levels(name, ignore_unmodelled=ignore_unmodelled)
-    if endless := [level for level in levels if not (level.count(EXIT) and level.count(EXIT_SWITCH))]:
-        more = f" and {len(endless) - 1:,} more" * (len(endless) > 1)
-        _log.warning(f"Nobody can finish {endless[0].source}{more}, for lack of an exit with a switch.")
-    return LevelSet(levels)
+    entries = some_playable(read_entries(name, ignore_unmodelled=ignore_unmodelled))
+    levels = [entry for entry in entries if isinstance(entry, Level)]
+    return LevelSet(levels, skipped=[entry for entry in entries if isinstance(entry, Skipped)])
 
 
 @functools.lru_cache(maxsize=4)

@@ -1,19 +1,19 @@
 """The commands under `playmill npp`."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from playmill.basics.files import write_output
 from playmill.basics.settings import check_ranges
 from playmill.errors import InputError, quote, suggest
-from playmill.games.npp.files import MOST_LEVELS, check_modelled, read_levels
-from playmill.games.npp.formats import level_file, replay_file
+from playmill.games.npp.files import MOST_LEVELS, read_entries
+from playmill.games.npp.formats import level_file, replay_file, some_playable
 from playmill.games.npp.generator.proving import proved
 from playmill.games.npp.generator.stages import STAGES
-from playmill.games.npp.level import Level
-from playmill.games.npp.playing import replay_levels, solve_levels
+from playmill.games.npp.level import Level, Skipped, in_words
+from playmill.games.npp.playing import Attempt, replay_levels, solve_levels
 
 Results = tuple[list[dict[str, Any]], str]
 
@@ -21,7 +21,7 @@ Results = tuple[list[dict[str, Any]], str]
 @dataclass(frozen=True)
 class _Reading:
     ignore_unmodelled: bool = False
-    """Play a level with enemies that are not modelled, as if they were absent."""
+    """Play a level with enemies that are not modelled as if they were absent, and mark its result."""
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,48 @@ class ReplayCommand(_Reading):
     argument: ClassVar[str] = "FILE..."
 
     def run(self, *files: str) -> Results:
-        levels = [level for file in files for level in read_levels(file, ignore_unmodelled=self.ignore_unmodelled)]
-        for level in levels:
-            if level.inputs is None:
-                raise InputError(f"{level.source} is a level without inputs. Give an attract file or a replay.")
+        entries = some_playable([_if_attempted(entry) for file in files for entry in self._read(file)])
+        attempts = replay_levels([entry for entry in entries if isinstance(entry, Level)])
         results, lines = [], []
-        for level, attempt in zip(levels, replay_levels(levels), strict=True):
-            results.append({"file": level.source, "title": level.title, **vars(attempt)})
+        for entry in entries:
+            result = {"file": entry.source, "title": entry.title, **_marks(entry)}
+            if isinstance(entry, Skipped):
+                results.append(result | dict.fromkeys(field.name for field in fields(Attempt)))
+                lines.append(f"Skipped: {entry.reason}")
+                continue
+            attempt = next(attempts)
+            results.append(result | vars(attempt))
             ending = attempt.outcome + (f" by {attempt.cause.replace('_', ' ')}" if attempt.cause else "")
-            lines.append(f"{level.source}: {ending} in frame {attempt.final_frame:,}, with {attempt.gold} gold")
+            details = f"in frame {attempt.final_frame:,}, with {attempt.gold} gold{_ignoring(entry)}"
+            lines.append(f"{entry.source}: {ending} {details}")
         return results, "\n".join(lines)
+
+    def _read(self, file: str) -> list[Level | Skipped]:
+        """One bad file among those of a shell's pattern does not stop the others, but a mistyped name does."""
+        try:
+            return read_entries(file, ignore_unmodelled=self.ignore_unmodelled)
+        except InputError as error:
+            if not os.path.exists(os.path.expanduser(file)):  # noqa: PTH111 (unlike Path's, it never raises)
+                raise
+            return [Skipped(file, str(error))]
+
+
+def _if_attempted(entry: Level | Skipped) -> Level | Skipped:
+    if isinstance(entry, Skipped) or entry.inputs is not None:
+        return entry
+    reason = f"{entry.source} is a level without inputs. Give an attract file or a replay."
+    return Skipped(entry.source, reason, entry.title)
+
+
+def _marks(entry: Level | Skipped) -> dict[str, Any]:
+    """The JSON keys that say why a level was not played, or which of its enemies were left out."""
+    if isinstance(entry, Skipped):
+        return {"skipped": entry.reason, "ignored": []}
+    return {"skipped": None, "ignored": entry.unmodelled}
+
+
+def _ignoring(level: Level) -> str:
+    return f", ignoring its {in_words(level.unmodelled)}" if level.unmodelled else ""
 
 
 @dataclass(frozen=True)
@@ -61,24 +93,40 @@ class SolveCommand(_Reading):
     def run(self, file: str) -> Results:
         check_ranges(self, ["seconds"], 0, 10**6, above=True)
         check_ranges(self, ["seed"], 0)
-        numbered = dict(enumerate(read_levels(file, ignore_unmodelled=True), start=1))
+        entries = dict(enumerate(read_entries(file, ignore_unmodelled=self.ignore_unmodelled), start=1))
         if self.index is not None:
-            check_ranges(self, ["index"], 1, len(numbered))
-            numbered = {self.index: numbered[self.index]}
-        levels = check_modelled(list(numbered.values()), self.ignore_unmodelled)
-        paths = _new_files(self.out, list(numbered), ".replay") if self.out is not None else {}
-        results, lines = list[dict[str, Any]](), []
-        for (index, level), (inputs, seconds) in zip(
-            numbered.items(), solve_levels(levels, self.seconds, self.seed), strict=True
-        ):
+            check_ranges(self, ["index"], 1, len(entries))
+            entries = {self.index: entries[self.index]}
+        some_playable(list(entries.values()))
+        paths = _new_files(self.out, list(entries), ".replay") if self.out is not None else {}
+        levels = [entry for entry in entries.values() if isinstance(entry, Level)]
+        solutions = solve_levels(levels, self.seconds, self.seed)
+        results, lines = [], []
+        for index, entry in entries.items():
+            inputs, seconds = next(solutions) if isinstance(entry, Level) else (None, 0.0)
             digits = inputs and "".join(map(str, inputs))
             found = {"solved": bool(inputs), "inputs": digits, "frames": inputs and len(inputs), "seconds": seconds}
-            results.append({"index": index, "title": level.title, **found})
+            results.append({"index": index, "title": entry.title, **found, **_marks(entry)})
+            if isinstance(entry, Skipped):
+                lines.append(f"{index:>4}  Skipped: {entry.reason}")
+                continue
             verdict = f"won in {len(inputs):,} frames" if inputs else "not solved"
-            lines.append(f"{index:>4}  {level.title or level.source}: {verdict}, after {seconds:.1f} s")
-            if inputs and paths:
-                write_output(paths[index], replay_file(level, inputs, wins=True))
-        return results, "\n".join([*lines, f"Solved {sum(each['solved'] for each in results)} of {len(results)}."])
+            lines.append(
+                f"{index:>4}  {entry.title or entry.source}: {verdict}{_ignoring(entry)}, after {seconds:.1f} s"
+            )
+            if inputs and paths:  # the file's flag claims a win in the real game
+                write_output(paths[index], replay_file(entry, inputs, wins=not entry.unmodelled))
+        return results, "\n".join([*lines, _tally(results)])
+
+
+def _tally(results: list[dict[str, Any]]) -> str:
+    solved = [result for result in results if result["solved"]]
+    ignoring = sum(bool(result["ignored"]) for result in solved)
+    skipped = sum(result["skipped"] is not None for result in results)
+    words = f"Solved {len(solved):,} of {len(results) - skipped:,}"
+    if ignoring:
+        words += f", {ignoring:,} of them by ignoring enemies"
+    return f"{words}. Skipped {skipped:,}." if skipped else f"{words}."
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,12 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from playmill.basics.files import files_in, read_bytes
 from playmill.errors import InputError
-from playmill.games.npp.formats import NotALevelError, parse
-from playmill.games.npp.level import Level
+from playmill.games.npp.formats import NotALevelError, parse, some_playable
+from playmill.games.npp.level import Level, Skipped, in_words
 
 MOST_LEVELS = 100_000
 
@@ -19,41 +18,58 @@ _log = logging.getLogger("playmill")
 
 
 def read_levels(path: str | os.PathLike[str], *, ignore_unmodelled: bool = False) -> list[Level]:
-    """Those in a level, pack, attract file or replay, or in all the files directly in a folder."""
-    return check_modelled(_read(Path(path).expanduser()), ignore_unmodelled)
+    """The playable levels of `read_entries`. It is an error if there are none."""
+    entries = some_playable(read_entries(path, ignore_unmodelled=ignore_unmodelled))
+    return [entry for entry in entries if isinstance(entry, Level)]
 
 
-def check_modelled(levels: Sequence[Level], ignore: bool) -> list[Level]:
-    for level in levels:
-        if (names := level.unmodelled) and not ignore:
-            raise InputError(
-                f"{level.source} has enemies that are not modelled: {', '.join(names).replace('_', ' ')}. "
-                "To play as if they were absent, set ignore-unmodelled."
-            )
-    return list(levels)
+def read_entries(path: str | os.PathLike[str], *, ignore_unmodelled: bool = False) -> list[Level | Skipped]:
+    """The levels in a level file, pack, attract file or replay, or in all the files directly in a folder.
+
+    One that is damaged, is too large or has enemies that are not modelled keeps its place, as a `Skipped`.
+    """
+    path = Path(path).expanduser()
+    entries = _read_folder(path) if os.path.isdir(path) else _read_file(path)
+    return entries if ignore_unmodelled else [_if_modelled(entry) for entry in entries]
 
 
-def _read(path: Path) -> list[Level]:
-    if not os.path.isdir(path):
-        return _at_most(parse(read_bytes(path, "file", _MOST_MEGABYTES), str(path)), path)
-    levels, others = list[Level](), []
+def _if_modelled(entry: Level | Skipped) -> Level | Skipped:
+    if isinstance(entry, Skipped) or not entry.unmodelled:
+        return entry
+    reason = (
+        f"{entry.source} has enemies that are not modelled: {in_words(entry.unmodelled)}. "
+        "To play as if they were absent, set ignore-unmodelled."
+    )
+    return Skipped(entry.source, reason, entry.title)
+
+
+def _read_file(path: Path) -> list[Level | Skipped]:
+    entries = parse(read_bytes(path, "file", _MOST_MEGABYTES), str(path))
+    _check_count(len(entries), path)
+    return entries
+
+
+def _read_folder(path: Path) -> list[Level | Skipped]:
+    entries: list[Level | Skipped] = []
+    others = []
     for file in sorted(files_in(path), key=_by_number):
         try:
-            levels += _read(file)
+            entries += _read_file(file)
         except NotALevelError:
             others.append(file.name)
-        _at_most(levels, path)
-    if not levels:
+        except InputError as error:
+            entries.append(Skipped(str(file), str(error)))
+        _check_count(len(entries), path)
+    if not entries:
         raise InputError(f"The folder {path} holds no N++ levels. Its subfolders are not searched.")
     if others:
         _log.warning(f"{len(others):,} of the files in {path} are not N++'s and are left out, such as {others[0]}.")
-    return levels
+    return entries
 
 
-def _at_most(levels: list[Level], path: Path) -> list[Level]:
-    if len(levels) > MOST_LEVELS:
+def _check_count(count: int, path: Path) -> None:
+    if count > MOST_LEVELS:
         raise InputError(f"{path} holds more than the limit of {MOST_LEVELS:,} levels.")
-    return levels
 
 
 def _by_number(file: Path) -> str:

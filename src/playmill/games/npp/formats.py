@@ -21,6 +21,7 @@ from playmill.games.npp.level import (
     TRAP_DOOR,
     TRAP_SWITCH,
     Level,
+    Skipped,
 )
 
 MOST_FRAMES = 1_000_000  # of a replay: over four hours
@@ -38,8 +39,8 @@ class NotALevelError(InputError):
     """The file has no sign of being N++'s."""
 
 
-def parse(content: bytes, source: str) -> list[Level]:
-    """The levels in a file. Those of replays have their inputs."""
+def parse(content: bytes, source: str) -> list[Level | Skipped]:
+    """The levels in a file. Those of replays have their inputs. A pack keeps a place for each of its bad lines."""
     first, second, third = struct.unpack("<3I", content[:12].ljust(12, b"\0"))
     size = len(content)
     if _is_size(first + 8) and 8 + first + second == size:
@@ -65,7 +66,16 @@ def parse(content: bytes, source: str) -> list[Level]:
         text = ""
     if not re.search(r"(?m)^\s*\$.*#", text):
         raise NotALevelError(f"{source} is not an N++ level, level pack, attract file or replay.")
-    return list(_pack(text, source))
+    return some_playable(list(_pack(text, source)))
+
+
+def some_playable(entries: list[Level | Skipped]) -> list[Level | Skipped]:
+    """Return the entries, or raise an `InputError` with the first reason if all of them are skipped."""
+    skipped = [entry for entry in entries if isinstance(entry, Skipped)]
+    if len(skipped) < len(entries):
+        return entries
+    summary = f"None of the {len(skipped):,} levels can be played. " if len(skipped) > 1 else ""
+    raise InputError(summary + skipped[0].reason)
 
 
 def _is_size(size: int) -> bool:
@@ -123,19 +133,26 @@ def _with_inputs(level: Level, inputs: bytes) -> Level:
     return replace(level, inputs=inputs)
 
 
-def _pack(text: str, source: str) -> Iterator[Level]:
+def _pack(text: str, source: str) -> Iterator[Level | Skipped]:
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     for number, line in enumerate(lines, start=1):
         where = f"Level {number} of {source}"
-        title, _, digits = line.removesuffix("#").rpartition("#")
-        if not (line.endswith("#") and title.startswith("$") and re.fullmatch(r"[0-9a-fA-F]*", digits)):
-            raise InputError(f"{where} is cut short or damaged: a pack's line is $title#hex digits#.")
-        if len(digits) % 2 or len(digits) < 2 * (4 + ROWS * COLUMNS):
-            raise InputError(f"{where} is cut short: it has only {len(digits):,} digits.")
-        content = bytes.fromhex(digits[::-1])[::-1]  # the low digit comes first
-        tiles = np.frombuffer(content, np.uint8, ROWS * COLUMNS, 4).reshape(ROWS, COLUMNS)
-        records = np.array(list(_pack_records(content[4 + ROWS * COLUMNS :], where)), np.uint8).reshape(-1, _RECORD)
-        yield Level(tiles, records, _printable(title[1:]), where).check()
+        try:
+            yield _pack_level(line, where)
+        except InputError as error:
+            yield Skipped(where, str(error))
+
+
+def _pack_level(line: str, where: str) -> Level:
+    title, _, digits = line.removesuffix("#").rpartition("#")
+    if not (line.endswith("#") and title.startswith("$") and re.fullmatch(r"[0-9a-fA-F]*", digits)):
+        raise InputError(f"{where} is cut short or damaged: a pack's line is $title#hex digits#.")
+    if len(digits) % 2 or len(digits) < 2 * (4 + ROWS * COLUMNS):
+        raise InputError(f"{where} is cut short: it has only {len(digits):,} digits.")
+    content = bytes.fromhex(digits[::-1])[::-1]  # the low digit comes first
+    tiles = np.frombuffer(content, np.uint8, ROWS * COLUMNS, 4).reshape(ROWS, COLUMNS)
+    records = np.array(list(_pack_records(content[4 + ROWS * COLUMNS :], where)), np.uint8).reshape(-1, _RECORD)
+    return Level(tiles, records, _printable(title[1:]), where).check()
 
 
 def _pack_records(content: bytes, where: str) -> Iterator[list[int]]:

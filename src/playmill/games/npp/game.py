@@ -2,15 +2,16 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from playmill import kit
-from playmill.basics.settings import check_ranges
-from playmill.games.npp import observation, pictures, rules
+from playmill.basics.settings import check_ranges, fill
+from playmill.basics.wording import plural
+from playmill.games.npp import observation, pictures, rules, split
 from playmill.games.npp.analysis import analyse
 from playmill.games.npp.arcade import NinjaArcade
 from playmill.games.npp.building import NEVER
@@ -32,7 +33,7 @@ class Settings:
     levels: kit.FileName = ALL
     """What training plays: a level, pack, replay or folder; a stage of the generator; or all, as a curriculum."""
     test_levels: kit.FileName | None = None
-    """The same for evaluation. By default, unseen levels of the same stages, or the same files."""
+    """The same for evaluation. By default, unseen levels of the same stages, or a fifth of one's own, set aside."""
     level_count: int = 1000
     """How many generated levels training has, at most."""
     ignore_unmodelled: bool = False
@@ -59,22 +60,83 @@ def npp(settings: Settings) -> kit.Game:
     check_ranges(settings, ["max_frames", "patience"], 1, MOST_FRAMES)
     check_ranges(settings, ["level_count"], 1, TRAINING_LEVELS)
     check_ranges(settings, ["objectives"], 1, MOST_DOORS + 2)
-    stages = _CURRICULUM if len(stages_named(settings.levels)) > 1 else ()
-    name = settings.levels if settings.test_levels is None else settings.test_levels
-    tested = choose_levels(name, True, TEST_LEVELS, settings.ignore_unmodelled)
+    offered = choose_levels(_test_name(settings), True, TEST_LEVELS, settings.ignore_unmodelled)
+    offered.log_skipped()
+    is_generated = offered.stages and stages_named(settings.levels)
+    return _Games(settings, offered).for_anyone(split.FIRST_VERSION if is_generated else split.VERSION)
 
-    def training() -> kit.Game:
-        own = tested
-        if settings.test_levels is not None or tested.stages:
-            own = choose_levels(settings.levels, False, settings.level_count, settings.ignore_unmodelled)
-        about = f"{len(own.levels):,} levels to train on, and {len(tested.levels):,} unseen ones to test on"
-        own = own.without(tested)
-        if not own.absent_from(tested):
-            about = f"{len(own.levels):,} levels, which are also tested on"
-        return _game(settings, own, settings.patience or NEVER, stages=stages, about=about)
 
-    about = f"{len(tested.levels):,} {'generated test ' * bool(tested.stages)}levels"
-    return _game(settings, tested, NEVER, stages=stages, training=training, about=about)
+class _Games:
+    """Makes the games of one set of settings, which differ in who has trained on which of the levels."""
+
+    def __init__(self, settings: Settings, offered: LevelSet) -> None:
+        self._settings = settings
+        self._offered = offered  # those that `test_levels` names, or else `levels`
+        self._distinct = offered.distinct()
+        self._stages = _CURRICULUM if len(stages_named(settings.levels)) > 1 else ()
+
+    def for_anyone(self, version: int) -> kit.Game:
+        """All the levels, for players that have trained on none of them: people, baselines and search."""
+
+        def training() -> kit.Game:
+            has_no_test = self._settings.test_levels is None and not self._offered.stages
+            levels = self._offered if has_no_test else self._trained_on(self._settings, version)
+            return self._training_game(levels, plural(len(levels.levels), "level"))
+
+        return self._test_game(self._distinct, training=training, version=version)
+
+    def for_policy(self, differences: Mapping[str, Any], version: int) -> kit.Game:
+        """The levels that a policy has not trained on. All of them, if there are no such or the user names the test."""
+        settings = fill(Settings, vars(self._settings) | dict(differences))
+        trained = None if stages_named(settings.levels) else self._trained_on(settings, version)
+        unseen = self._distinct.only(split.absent_from(self._distinct, trained)) if trained else self._distinct
+        tested = unseen if unseen.levels and self._settings.test_levels is None else self._distinct
+        seen_count = len(tested.levels) - len(unseen.levels)
+
+        def training() -> kit.Game:
+            levels = trained or self._trained_on(settings, version)
+            about = f"{plural(len(levels.levels), 'level')} to train on, and {len(tested.levels):,} "
+            about += (
+                f"to test on, of which {seen_count:,} are training levels" if seen_count else "unseen ones to test on"
+            )
+            return self._training_game(levels, about)
+
+        notes = [self._overlap_note(seen_count, len(tested.levels))] if seen_count else []
+        version = min(version, split.VERSION)
+        return self._test_game(tested, notes, training=training, trains_on_cases=seen_count > 0, version=version)
+
+    def _trained_on(self, settings: Settings, version: int) -> LevelSet:
+        """The levels that a run with these settings trains on."""
+
+        def read(name: str, for_testing: bool) -> LevelSet:
+            if settings == self._settings and not self._offered.stages and name == _test_name(settings):
+                return self._offered
+            most = TEST_LEVELS if for_testing else settings.level_count
+            return choose_levels(name, for_testing, most, settings.ignore_unmodelled)
+
+        tested = None if settings.test_levels is None else read(settings.test_levels, True)
+        return split.training_levels(read(settings.levels, False), tested, version)
+
+    def _overlap_note(self, seen_count: int, count: int) -> str:
+        note = f"The policy has trained on {seen_count:,} of the {plural(count, 'level')} that it is judged on."
+        if self._settings.test_levels is None and count < split.FEWEST_TO_SPLIT:
+            note += f" To test on unseen ones, train on at least {split.FEWEST_TO_SPLIT}, or give --game.test-levels."
+        return note
+
+    def _test_game(self, tested: LevelSet, notes: Sequence[str] = (), **more: Any) -> kit.Game:
+        about = plural(len(tested.levels), "generated test level" if tested.stages else "level")
+        more |= {"about": about, "notes": [*notes, *tested.notes()], "for_policy": self.for_policy}
+        return _game(self._settings, tested, NEVER, stages=self._stages, **more)
+
+    def _training_game(self, levels: LevelSet, about: str) -> kit.Game:
+        if self._settings.levels != _test_name(self._settings):
+            levels.log_skipped()
+        about = " ".join([f"{about}.", *levels.notes()])
+        return _game(self._settings, levels, self._settings.patience or NEVER, stages=self._stages, about=about)
+
+
+def _test_name(settings: Settings) -> str:
+    return settings.levels if settings.test_levels is None else settings.test_levels
 
 
 def _game(settings: Settings, chosen: LevelSet, patience: int, **more: Any) -> kit.Game:
@@ -91,7 +153,7 @@ def _game(settings: Settings, chosen: LevelSet, patience: int, **more: Any) -> k
         replays=functools.partial(_replays, chosen.levels),
         analyse=functools.partial(analyse, chosen.stages or chosen.titles),
         drawing=kit.Drawing(scenery.draw, *SIZE, FRAME_RATE, memory=12),
-        arcade=lambda agent, seed: NinjaArcade(game, scenery, agent, seed if chosen.stages else 0),
+        arcade=lambda agent, seed: NinjaArcade(game, scenery, agent, seed if chosen.stages else 0, chosen.levels),
         **more,
     )
     return game

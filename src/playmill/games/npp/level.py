@@ -1,6 +1,8 @@
 """A level as its file holds it: tiles, and records of entities."""
 
+import functools
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
@@ -65,6 +67,16 @@ class Level:
     def digest(self) -> bytes:
         return hashlib.sha256(self.tiles.tobytes() + self.records.tobytes()).digest()
 
+    @functools.cached_property
+    def identity(self) -> bytes:
+        """A hash that all copies of a level share, whatever their file format, title, inputs and order of entities."""
+        entities = [
+            (kind, x, y, orientation if kind in _ORIENTED else 0, mode if kind in _DRONES else 0)
+            for kind, x, y, orientation, mode in self.records.tolist()
+            if kind not in UNMODELLED
+        ]
+        return hashlib.sha256(self.tiles.tobytes() + np.array(sorted(entities), np.uint8).tobytes()).digest()
+
     def count(self, *kinds: int) -> int:
         return sum(map(self.records[:, 0].tobytes().count, kinds))
 
@@ -95,4 +107,20 @@ class Level:
 
     @property
     def unmodelled(self) -> list[str]:
+        """The kinds of its enemies that the physics leaves out."""
         return [NAMES[kind] for kind in sorted(UNMODELLED.intersection(self.records[:, 0].tolist()))]
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Stands in a pack or a folder for a level that cannot be played."""
+
+    source: str
+    reason: str
+    """Full sentences, which name the source."""
+    title: str = ""
+
+
+def in_words(kinds: Iterable[str]) -> str:
+    """Such as "rocket launchers, gauss turrets"."""
+    return ", ".join(f"{kind.replace('_', ' ')}s" for kind in kinds)
