@@ -5,7 +5,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
@@ -15,6 +15,7 @@ from playmill.basics.files import files_in
 from playmill.basics.settings import flag, named_files, plain_values
 from playmill.envs.arguments import read_literal
 from playmill.envs.opening import AnyGame
+from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameLike, GameSource, LoadedGame, find_game, is_installed
 from playmill.errors import InputError, quote
 from playmill.runs.source_digest import source_digest
@@ -107,13 +108,14 @@ class StoredGame:
             unchanged = {name: value for name, value in settings.items() if name not in changes}
             settings = source.settings_type.upgrade(unchanged, self.version)
         loaded = source.build(settings | changes)
+        if loaded.name.rpartition(":")[2] != self.name.rpartition(":")[2]:  # only the last name, as a file may move
+            return loaded
+        if isinstance(loaded.game, PythonGame):
+            loaded = replace(loaded, game=loaded.game.for_version(self.version))
         self._warn_of_changes(loaded)
         return loaded
 
     def _warn_of_changes(self, loaded: LoadedGame) -> None:
-        """A game of the same last name counts as this one, since its file may have moved."""
-        if loaded.name.rpartition(":")[2] != self.name.rpartition(":")[2]:
-            return
         if loaded.game.version != self.version:
             _log.warning(f"The policy was trained on version {self.version} of the game, not {loaded.game.version}.")
         elif self.source_sha256 not in (None, source_digest(loaded.source)):

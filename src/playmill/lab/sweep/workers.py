@@ -69,7 +69,7 @@ class Crew:
         """What has come within that time, with its task. After a check, send the worker whether to go on."""
         handles: list[Any] = [each for worker in self.busy for each in (worker.pipe, worker.process.sentinel)]
         groups = [handles[start : start + _MOST_HANDLES] for start in range(0, len(handles), _MOST_HANDLES)]
-        ready = []
+        ready: list[Any] = []
         for group in groups:
             ready += wait(group, 0 if ready else seconds / len(groups))
         for worker in self.busy:
