@@ -10,7 +10,7 @@ import shutil
 import sys
 import tempfile
 import traceback
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -68,11 +68,11 @@ def _offer_to_children(name: str, path: Path, source: bytes) -> None:
 
     It inherits `sys.path`, but not `sys.modules`. Without a temporary folder, only such a process goes without.
     """
+    if PathFinder.find_spec(name) is not None:
+        return
     with contextlib.suppress(OSError):
         text = f"__file__ = {str(path)!a}\nexec(compile({source!r}, __file__, 'exec'))\n"
-        stub = _stub_folder() / f"{name}.py"
-        if not stub.exists():
-            stub.write_text(text, encoding="ascii")
+        (_stub_folder() / f"{name}.py").write_text(text, encoding="ascii")
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """The copies of an env must be independent, and no more may be open than the run was given."""
 
+import json
 import random
 import sys
 import types
@@ -72,6 +73,17 @@ def test_the_envs_of_training_differ_too():
         assert len(set(batch.games.rewards.tolist())) == 8
 
 
+def test_a_default_seed_does_not_repeat_episodes():
+    class Defaulting(zoo.Walk):
+        def reset(self, *, seed=7, options=None):
+            return super().reset(seed=seed)
+
+    with open_batch(build(Defaulting), 8, HERE, steps=0) as batch:
+        batch.reset(derive_seeds(0, Purpose.TRAINING, 8))
+        batch.play_randomly(5)
+        assert len(set(batch.board.observations[:, 1].tolist())) == 8
+
+
 def test_the_users_generators_are_left_as_they_were():
     def draws():
         return np.random.random(), random.random(), DICE.bit_generator.state
@@ -108,6 +120,12 @@ def test_copies_that_share_a_world_play_alone(env, caplog):
     length = playmill.evaluate("any@random", on=env, episodes=60).length
     assert length.low < 12 < length.high
     assert "share their state" in caplog.text
+
+
+def test_training_takes_one_copy_of_a_shared_world(tmp_path):
+    settings = {"total_timesteps": 500, "num_steps": 100, "learning_rate": 0.01, "final_episodes": 4, "quiet": True}
+    assert playmill.train(Ladder, out=tmp_path, **settings).evaluation.length.mean == 6
+    assert json.loads((tmp_path / "run.json").read_text())["settings"]["num_envs"] == 1
 
 
 def test_a_vector_env_of_fixed_size_cannot_play_alone():

@@ -90,7 +90,8 @@ def test_normalisers_and_their_clipping_are_bypassed(env, plain):
 
 def test_a_policy_behind_normalisers_is_whole_and_reports_in_the_envs_units(tmp_path):
     settings = {"total_timesteps": 4000, "num_steps": 8, "learning_rate": 0.01, "workers": 0, "quiet": True}
-    assert playmill.train(normalized, out=tmp_path, **settings).evaluation.episode_return.mean == 50
+    result = playmill.train(normalized, out=tmp_path, norm_obs=False, **settings)  # as the env does that
+    assert result.evaluation.episode_return.mean == 50
     assert playmill.load(tmp_path).act(np.array([[497.0], [503.0]])).tolist() == [0, 1]
 
 
@@ -238,4 +239,4 @@ def test_deferred_annotations_need_not_resolve():
         def reset(self, *, seed=None, options: Decimal | None = None):
             return super().reset(seed=seed)
 
-    assert evaluate_player(build(Priced, price=2), "random", 1, 0).length.mean == 5
+    assert evaluate_player(build(Priced, price=2), "random", 1, 0, runtime=Runtime(workers=1)).length.mean == 5

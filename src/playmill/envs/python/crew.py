@@ -139,9 +139,8 @@ class Crew:
             self._drivers[number] = self._recipe.driver(env, self._ledger, index * self._recipe.rows)
             self._drivers[number].staged = self._recipe.staged
         if self._recipe.reseeds:
-            seen: dict[int, object] = {}
-            for number, driver in self._drivers.items():
-                self._own_generators[number] = Generators.of_env(driver.env, seen)
+            found = Generators.of_envs(list(self._envs.values()))
+            self._own_generators = dict(zip(self._numbers, found, strict=True))
             self._global_generators = Generators.of_process()
 
     def _reseed(self, number: int) -> None:

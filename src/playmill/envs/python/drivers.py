@@ -114,7 +114,7 @@ class SingleDriver(Driver):
 
     def begin(self, seeds: Sequence[int] | None) -> None:
         self._steps, self._last_step = 0, min(self._time_limit, self.cap)
-        arguments: dict[str, Any] = {} if seeds is None else {"seed": seeds[0]}
+        arguments: dict[str, Any] = {"seed": _seed_in(seeds)}
         if self.staged:
             arguments["options"] = {STAGE_OPTION: int(self.ledger.buffers.stages[self.first])}
         self._show(*unpacked(self.env.reset(**arguments), "reset"))
@@ -187,7 +187,7 @@ class ParallelDriver(Driver):
 
     def begin(self, seeds: Sequence[int] | None) -> None:
         self._done, self._steps = set(), 0
-        self._show(*unpacked(self.env.reset() if seeds is None else self.env.reset(seed=seeds[0]), "reset"))
+        self._show(*unpacked(self.env.reset(seed=_seed_in(seeds)), "reset"))
         if not self._acting:
             raise Misfit("`agents` is empty after `reset`")
 
@@ -225,6 +225,11 @@ class ParallelDriver(Driver):
             ledger.show(row, observation)
             info = (infos or {}).get(agent)
             ledger.allow(row, masks.get(agent) if masks else mask_in(observation, info, self.mask_is_observed))
+
+
+def _seed_in(seeds: Sequence[int] | None) -> int | None:
+    """None is passed too: a `reset` whose seed defaults to a number would start every episode alike."""
+    return None if seeds is None else seeds[0]
 
 
 def _observation_of(agent: Any, observations: Any) -> Any:

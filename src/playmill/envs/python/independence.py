@@ -16,7 +16,7 @@ from playmill.kit.game import ONGOING
 from playmill.kit.rng import Purpose, derive_seeds
 
 _FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 3, 24, 256  # of one play; more than usual only to see an episode end
-_PLAY_SECONDS = 0.1
+_USUAL_SECONDS, _EXTRA_SECONDS = 0.1, 0.01  # in the envs, after which a play takes no more usual or extra steps
 _MOST_NUMBERS = 2**22  # in one recording
 
 _PROBLEMS = {
@@ -151,6 +151,8 @@ class _Trial:
             return steps < self._steps
         if steps < _FEWEST_STEPS:
             return True
-        if self._batch.env_seconds > _PLAY_SECONDS or steps * self._batch.board.observations.size > _MOST_NUMBERS:
+        if steps * self._batch.board.observations.size > _MOST_NUMBERS:
             return False
-        return steps < (_USUAL_STEPS if has_ended else _MOST_STEPS)
+        if steps < _USUAL_STEPS:
+            return self._batch.env_seconds < _USUAL_SECONDS
+        return not has_ended and steps < _MOST_STEPS and self._batch.env_seconds < _EXTRA_SECONDS

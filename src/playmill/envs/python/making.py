@@ -5,13 +5,13 @@ import pickle
 from dataclasses import replace
 from typing import Any
 
-import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
 
 from playmill.basics.signatures import signature_of
 from playmill.envs.python.drivers import Driver, ParallelDriver, SingleDriver
+from playmill.envs.python.pickling import Pickler
 from playmill.envs.python.vector_driver import VectorDriver
 from playmill.errors import InputError, quote
 
@@ -83,7 +83,7 @@ class Copies:
         return _ClassFinder(io.BytesIO(self._state), self._classes).load()
 
 
-class _ClassKeeper(cloudpickle.Pickler):  # type: ignore[misc]
+class _ClassKeeper(Pickler):
     def __init__(self, file: io.BytesIO, classes: list[type]) -> None:
         super().__init__(file)
         self._classes = classes

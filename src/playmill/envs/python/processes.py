@@ -13,9 +13,8 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cloudpickle
-
 from playmill.envs.importing import import_source, imported_files, module_name
+from playmill.envs.python.pickling import dumps
 
 _EXIT_SECONDS = 2.0
 
@@ -28,7 +27,7 @@ class Parcel(NamedTuple):
 
     @classmethod
     def of(cls, value: Any) -> "Parcel":
-        content = cloudpickle.dumps(value)
+        content = dumps(value)
         return cls(
             {path: text for path, text in imported_files.items() if module_name(path, text).encode() in content},
             content,

@@ -8,10 +8,13 @@ import gc
 import random
 import sys
 import types
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.vector import SyncVectorEnv
+
+from playmill.envs.python.wrappers import layers_of
 
 MOST_OBJECTS = 5000  # that are looked at for each env, the nearest first
 MOST_ITEMS = 1024  # of a container that is looked into
@@ -43,22 +46,9 @@ class Generators:
         return cls([python, numpy])
 
     @classmethod
-    def of_env(cls, env: object, seen: dict[int, object]) -> "Generators":
-        """Those that the env holds, or that its code names. `seen` has what other envs led to, which is left out."""
-        sources = []
-        queue = collections.deque([env])
-        limit = len(seen) + MOST_OBJECTS
-        while queue and len(seen) < limit:
-            value = queue.popleft()
-            if issubclass(type(value), _LEAVES) or id(value) in seen:
-                continue
-            seen[id(value)] = value
-            source = _as_source(value)
-            if source is None:
-                queue.extend(_neighbours(value))
-            else:
-                sources.append(source)
-        return cls(sources)
+    def of_envs(cls, envs: Sequence[Any]) -> list["Generators"]:
+        """For each env, those that it holds or that its code names. One that is shared goes to the first."""
+        return [cls(sources) for sources in _search_copies(envs, {})]
 
     def seed(self, *entropy: int) -> None:
         """Each gets a stream of its own."""
@@ -71,6 +61,33 @@ class Generators:
         """The user's program may draw from the same generators, and must not get the same numbers after every run."""
         for source, state in zip(self._sources, self._states, strict=True):
             source.set_state(state)
+
+
+def _search_copies(envs: Sequence[Any], seen: dict[int, object]) -> list[list[Source]]:
+    """If the first has no generator, the others are taken to have none, as an env may hold large tables."""
+    first = _search(envs[0], seen)
+    return [first] + [_search(env, seen) if first else [] for env in envs[1:]]
+
+
+def _search(env: Any, seen: dict[int, object]) -> list[Source]:
+    """Breadth first. `seen` holds all that has been looked at, by identity."""
+    sources = []
+    inner = layers_of(env)[-1]
+    if isinstance(inner, SyncVectorEnv):
+        sources = [source for found in _search_copies(inner.envs, seen) for source in found]
+    queue = collections.deque([env])
+    limit = len(seen) + MOST_OBJECTS
+    while queue and len(seen) < limit:
+        value = queue.popleft()
+        if issubclass(type(value), _LEAVES) or id(value) in seen:
+            continue
+        seen[id(value)] = value
+        source = _as_source(value)
+        if source is None:
+            queue.extend(_neighbours(value))
+        else:
+            sources.append(source)
+    return sources
 
 
 def _as_source(value: Any) -> Source | None:
