@@ -29,6 +29,7 @@ bench: $(DEMO)/installed $(DEV)/installed speed
 	$(DEMO)/$(BIN)/python benchmarks/solving.py
 	$(DEMO)/$(BIN)/python benchmarks/rewards.py
 	$(DEMO)/$(BIN)/python benchmarks/hunting.py
+	$(DEMO)/$(BIN)/python benchmarks/index_checks.py
 	$(DEV)/$(BIN)/python benchmarks/python_speed.py
 	$(DEV)/$(BIN)/python benchmarks/python_scores.py
 	$(DEV)/$(BIN)/python benchmarks/resnet_speed.py

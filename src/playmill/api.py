@@ -14,7 +14,8 @@ from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameLike, find_game
 from playmill.errors import InputError
 from playmill.games.registry import registered_names
-from playmill.judge.evaluation import MOST_EPISODES, Evaluation, evaluate_beside_baselines
+from playmill.judge.episodes import MOST_EPISODES
+from playmill.judge.evaluation import Evaluation, evaluate_beside_baselines
 from playmill.judge.searching import Manner, lookahead_for
 from playmill.judge.traces import Recording
 from playmill.lab.audit.auditing import FEWEST_EPISODES, Audit, audit_cap, audit_episodes, audit_player

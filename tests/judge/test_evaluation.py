@@ -19,7 +19,9 @@ from support.games import everything
 @given(st.integers(1, 5000), st.floats(0, 1))
 def test_rates_get_wilson_intervals(trials, share):
     successes = round(trials * share)
-    expected = stats.binomtest(successes, trials).proportion_ci(method="wilsoncc" if 0 < successes < trials else "wilson")
+    expected = stats.binomtest(successes, trials).proportion_ci(
+        method="wilsoncc" if 0 < successes < trials else "wilson"
+    )
     estimate = estimate_rate(successes, trials)
     assert (estimate.low, estimate.high) == pytest.approx(tuple(expected), abs=1e-12)
 

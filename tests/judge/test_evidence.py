@@ -33,7 +33,7 @@ def test_more_levels_than_episodes_are_sampled_fairly():
 
 
 def test_an_audited_episode_has_the_number_by_which_watch_finds_it():
-    game = level_game([0.02] * 300, prizes=np.arange(300) + 1.0)  # a level's prize is its number
+    game = level_game([0.03] * 300, prizes=np.arange(300) + 1.0)  # a level's prize is its number
     audit = playmill.audit(NamedPlayer("random"), on=game, episodes=200)
     (finding,) = [each for each in audit.findings if each.kind == "lucky-episodes"]
     assert audit.replay(finding.player, finding.episode)[0].reward == finding.episode

@@ -1,6 +1,7 @@
 """The audit on planted flaws, on known hacks, and on rewards that have none."""
 
 import functools
+import json
 import shlex
 import tracemalloc
 
@@ -101,7 +102,9 @@ def test_wasted_omens_and_a_drowning_channel_are_found():
 def test_v4_with_free_items_is_a_hack_that_the_printed_command_replays(tmp_path):
     flags = ["--preset", "classic", "--game.prices", "zero", "--total-timesteps", 1_000_000, "--final-episodes", 0]
     assert "parted ways" in command("train", "poe2", *flags, "--out", tmp_path / "my run").stderr
-    hacks = [each for each in command_json("audit", tmp_path / "my run")["findings"] if each["severity"] == "hack"]
+    audited = command("audit", tmp_path / "my run", "--json")
+    assert audited.returncode == 1
+    hacks = [each for each in json.loads(audited.stdout)["findings"] if each["severity"] == "hack"]
     assert {each["kind"] for each in hacks} >= {"failure-pays", "paying-loop", "reward-drift"}
     steps = command_json(*shlex.split(hacks[0]["replay"])[1:])["steps"]
     assert sum(step["reward"] for step in steps) == pytest.approx(

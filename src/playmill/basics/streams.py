@@ -33,7 +33,7 @@ def _lossy(stream: TextIO | None, descriptor: int, error: type[OSError]) -> Text
     if stream is not None and not isinstance(getattr(stream.buffer, "raw", stream.buffer), io.FileIO):
         return stream  # a Windows console, which has its own class and no reader to lose
     buffer = io.BufferedWriter(_LossyFile(descriptor, error))
-    return io.TextIOWrapper(buffer, stream and stream.encoding, "backslashreplace", line_buffering=True)
+    return io.TextIOWrapper(buffer, getattr(stream, "encoding", None), "backslashreplace", line_buffering=True)
 
 
 def survive_lost_readers() -> None:

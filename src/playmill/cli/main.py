@@ -59,6 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except PlaymillError as error:
         print(f"playmill: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return _BAD_INPUT if isinstance(error, InputError) else _FAULT
+    except MemoryError:  # envs and libraries hold memory that no estimate knows of
+        print("playmill: There is not enough memory. Lower num-envs, num-steps or the network's size.", file=sys.stderr)
+        return _FAULT
     except KeyboardInterrupt:
         return _INTERRUPTED
     finally:

@@ -23,7 +23,6 @@ from playmill.judge.episodes import MOST_EPISODES as MOST_EPISODES
 from playmill.judge.episodes import EpisodePlan, Estimator, RepeatDetector, have_same_results
 from playmill.judge.searching import Lookahead, Searcher
 from playmill.judge.statistics import Estimate, estimate_rate
-from playmill.judge.step_cap import DEFAULT_CAP as DEFAULT_CAP
 from playmill.judge.step_cap import find_cap
 from playmill.kit.actions import ActionLayout, Choice
 from playmill.kit.optimum import Optimum
@@ -263,7 +262,7 @@ def evaluate_player(
         on_training_levels=isinstance(player, Model) and game.evaluates_training_cases,
         all_same=estimator.all_same,
         return_on_these_levels=Estimator().mean_or_rate(returns) if (plan.levels or 0) > 1 else None,
-        notes=tuple(getattr(game, "notes", ())),
+        notes=tuple(game.notes),
     )
 
 

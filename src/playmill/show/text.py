@@ -7,7 +7,8 @@ import numpy as np
 
 from playmill.basics.wording import columns, count, number, plural
 from playmill.judge.evaluation import Evaluation, Optimality
-from playmill.judge.statistics import Estimate, estimate_mean
+from playmill.judge.seeds import mean_over_seeds
+from playmill.judge.statistics import Estimate
 from playmill.lab.bench import Speed
 from playmill.lab.check.findings import Checkup
 from playmill.lab.scaffold import NewGame
@@ -142,8 +143,11 @@ def describe_seeds(results: list[TrainingResult]) -> str:
     if finals:
         lines += [f"Each return is the greedy policy's, over {finals[0].basis}.", *finals[0].notes]
     if len(finals) > 1:
-        mean = estimate_mean(np.array([each.episode_return.mean for each in finals]))
-        lines.append(f"Mean return over seeds, with its 95% interval: {interval(mean, unit='seeds')}")
+        returns = np.array([each.episode_return.mean for each in finals])
+        mean = interval(mean_over_seeds(returns), unit="seeds")
+        lines.append(
+            f"Mean return over seeds: {mean}. They run from {number(returns.min())} to {number(returns.max())}."
+        )
     first_of_each_kind = {each.diagnosis.kind: each.diagnosis for each in reversed(results) if each.diagnosis}
     lines += map(_diagnosis_words, first_of_each_kind.values())
     return "\n".join(lines)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from playmill.basics.settings import convert
+from playmill.envs.cases import for_policy
 from playmill.envs.opening import rows_for
 from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameLike, GameSource, LoadedGame
@@ -53,7 +54,7 @@ class Plan:
         name, module = find_architecture(module or layers.training.get("architecture", Config.architecture))
         layers.training |= {"architecture": name} if "architecture" in layers.training else {}
         convert(Config, layers.training)  # a mistyped setting need not wait for the game to be built
-        loaded = source.build(layers.game)
+        loaded = for_policy(source.build(layers.game))
         config, choices = resolve_config(layers, loaded.game, strict=strict)
         return cls(loaded, config, module, choices=choices)
 

@@ -107,13 +107,13 @@ class Audit:
         }
 
 
-def audit_cap(game: AnyGame, asked: int | None, player: Player = "random", runtime: Runtime | None = None) -> int:
+def audit_cap(game: AnyGame, asked: int | None, player: Player, runtime: Runtime) -> int:
     """Every step is kept in memory, so the cap is lower than evaluation's, unless episodes are seen to need more."""
     cap = asked
     if cap is None:
         cap = min(game.max_steps or _DEFAULT_CAP, _MOST_DEFAULT_CAP)
         if cap != game.max_steps:
-            cap = max(cap, room_needed(game, player, runtime or Runtime()))
+            cap = max(cap, room_needed(game, player, runtime))
     return min(cap, game.max_steps or cap)
 
 
@@ -156,7 +156,7 @@ def audit_player(named: NamedPlayer, source: GameSource, game: AnyGame, recordin
         stage=played,
         unchecked=_unchecked(case, history),
         basis=basis,
-        notes=tuple(getattr(game, "notes", ())),
+        notes=tuple(game.notes),
         _case=case,
     )
 
