@@ -14,6 +14,7 @@ import numpy as np
 from playmill.basics.files import files_in
 from playmill.basics.settings import flag, named_files, plain_values
 from playmill.envs.arguments import read_literal
+from playmill.envs.cases import for_policy
 from playmill.envs.opening import AnyGame
 from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameLike, GameSource, LoadedGame, find_game, is_installed
@@ -107,13 +108,24 @@ class StoredGame:
         if hasattr(source.settings_type, "upgrade"):
             unchanged = {name: value for name, value in settings.items() if name not in changes}
             settings = source.settings_type.upgrade(unchanged, self.version)
-        loaded = source.build(settings | changes)
+        loaded = self._for_policy(source.build(settings | changes), run, changes)
         if loaded.name.rpartition(":")[2] != self.name.rpartition(":")[2]:  # only the last name, as a file may move
             return loaded
         if isinstance(loaded.game, PythonGame):
             loaded = replace(loaded, game=loaded.game.for_version(self.version))
         self._warn_of_changes(loaded)
         return loaded
+
+    def _for_policy(self, loaded: LoadedGame, run: Path, changes: Mapping[str, Any]) -> LoadedGame:
+        """Tell the game how training differed. If that is no longer known, the policy counts as new to its cases."""
+        if not changes.keys() <= self.settings.keys():
+            return loaded
+        differences = {name: self.settings[name] for name in changes}
+        try:
+            differences |= {name: str(self._find_file(name, run)) for name in self.files.keys() & changes.keys()}
+        except InputError:
+            return loaded
+        return for_policy(loaded, differences, self.version)
 
     def _warn_of_changes(self, loaded: LoadedGame) -> None:
         if loaded.game.version != self.version:
