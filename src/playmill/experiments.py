@@ -11,7 +11,7 @@ from playmill.basics.settings import check_ranges, fill
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.envs.sources import GameLike, find_game
 from playmill.errors import InputError
-from playmill.judge.evaluation import MOST_EPISODES
+from playmill.judge.episodes import MOST_EPISODES
 from playmill.lab.collection import collect_runs
 from playmill.lab.comparing import Comparison, compare_runs
 from playmill.lab.metric import Metric, asked_direction, choose_metric, figure_of

@@ -18,7 +18,8 @@ from playmill.basics.settings import check_ranges, flag, plain_values
 from playmill.basics.wording import duration, number
 from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError, PlaymillError
-from playmill.judge.evaluation import MOST_EPISODES, Evaluation
+from playmill.judge.episodes import MOST_EPISODES
+from playmill.judge.evaluation import Evaluation
 from playmill.kit.native.pool import MOST_THREADS, available_cores
 from playmill.lab.comparing import Comparison, Standing, evaluation_notes, judge_pairs
 from playmill.lab.metric import choose_metric
