@@ -36,7 +36,7 @@ def main() -> None:
     if not (id_file := metrics.parent / "wandb" / "run-id").is_file():
         id_file.write_text(secrets.token_hex(8))
         offset = 0
-    orders |= {"id": id_file.read_text(), "dir": metrics.parent, "resume": "allow", "allow_val_change": True}
+    orders |= {"id": id_file.read_text(), "dir": str(metrics.parent), "resume": "allow", "allow_val_change": True}
     settings: dict[str, Any] = {"init_timeout": _CONNECTING_SECONDS, "console": "off", "disable_git": True}
     try:
         run = wandb.init(**orders, settings=wandb.Settings(**settings))
