@@ -87,6 +87,7 @@ def collected(trainer):
 
 RANDOM_LAYERS = {
     "F.dropout": lambda: Apply(lambda layer, values: functional.dropout(values, 0.5, layer.training)),
+    "Dropout": nn.Dropout,
     "Dropout1d": nn.Dropout1d,
     "AlphaDropout": nn.AlphaDropout,
     "drop path": in_training(drop_path),
@@ -96,7 +97,8 @@ RANDOM_LAYERS = {
         lambda layer, values: layer.inner(values, values, values)[0],
         inner=nn.MultiheadAttention(4, 2, dropout=0.5, batch_first=True),
     ),
-    "transformer": lambda: samples_second(nn.TransformerEncoderLayer(4, 2, 8)),
+    "transformer": lambda: nn.TransformerEncoderLayer(4, 2, 8, batch_first=True),
+    "transformer, samples second": lambda: samples_second(nn.TransformerEncoderLayer(4, 2, 8)),
     "GRU": lambda: Apply(
         lambda layer, values: layer.inner(values)[0], inner=nn.GRU(4, 4, 2, dropout=0.5, batch_first=True)
     ),

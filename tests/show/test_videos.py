@@ -86,12 +86,13 @@ def test_a_shape_covers_its_area_with_plain_pygame(shape, arguments, width, area
     assert pygame.surfarray.array_red(surface).sum() / 255 / 2**2 == pytest.approx(area, rel=0.15)
 
 
-def test_a_video_keeps_its_colours(tmp_path):
+def test_a_video_keeps_its_colours_and_the_games_notes(tmp_path):
     def draw(canvas, moments):
         canvas.rect((0, 0), (100, 100), (220, 120, 20))
 
-    game = dataclasses.replace(build("cartpole"), drawing=kit.Drawing(draw, 100, 100, 30))
-    playmill.watch("any@random", on=game, video=tmp_path / "a.mp4", seconds=0.1, width=160)
+    game = dataclasses.replace(build("cartpole"), drawing=kit.Drawing(draw, 100, 100, 30), notes=["No wind."])
+    viewing = playmill.watch("any@random", on=game, video=tmp_path / "a.mp4", seconds=0.1, width=160)
+    assert viewing.to_json()["notes"] == ["No wind."]
     assert decoded(tmp_path / "a.mp4")[0, 45, 60] == pytest.approx([220, 120, 20], abs=10)
 
 

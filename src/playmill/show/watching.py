@@ -12,7 +12,7 @@ from typing import Any
 from playmill.basics.settings import check_ranges, fill
 from playmill.envs.sources import GameLike, GameSource
 from playmill.errors import InputError
-from playmill.judge.evaluation import MOST_EPISODES
+from playmill.judge.episodes import MOST_EPISODES
 from playmill.judge.searching import Manner
 from playmill.kit.game import Game
 from playmill.policy.policy import Policy
@@ -55,9 +55,11 @@ class Viewing:
     """Of the checkpoint that was shown last."""
     video: Path | None
     frames: int | None
+    notes: tuple[str, ...] = ()
+    """What the game says of its own limits, such as rules that it leaves out."""
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"video": self.video and str(self.video)}
+        return asdict(self) | {"video": self.video and str(self.video), "notes": list(self.notes)}
 
 
 def _require_viewer(video: bool) -> None:
@@ -118,7 +120,15 @@ def watch_player(
         else:
             seconds = options.seconds or (_MOST_VIDEO_SECONDS if options.episodes else _VIDEO_SECONDS)
             frames = write_video(playback, video, options.width, options.speed, options.episodes, seconds)
-    return Viewing(playback.episodes, playback.successes, playback.steps, playback.version.steps, video, frames)
+    return Viewing(
+        episodes=playback.episodes,
+        successes=playback.successes,
+        steps=playback.steps,
+        trained_steps=playback.version.steps,
+        video=video,
+        frames=frames,
+        notes=tuple(game.notes),
+    )
 
 
 def play_game(

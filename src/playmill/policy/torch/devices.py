@@ -1,7 +1,6 @@
 """Where the torch learner runs, in what precision, and how arrays get there."""
 
 import contextlib
-import logging
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -14,8 +13,6 @@ from torch import Tensor
 from playmill.errors import InputError
 
 _LEAST_PARAMETERS = 200_000  # below this, casting costs about what bfloat16 saves
-
-_log = logging.getLogger("playmill")
 
 
 def pick_device(name: str) -> torch.device:
@@ -82,8 +79,6 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def uses_bfloat16(precision: str, device: torch.device, parameters: int) -> bool:
-    if precision == "bfloat16" and not has_bfloat16(device):
-        _log.warning(f"This {'GPU' if device.type == 'cuda' else 'CPU'} has no bfloat16, so training is in float32.")
     is_wanted = precision == "bfloat16" or (precision == "auto" and parameters >= _LEAST_PARAMETERS)
     return is_wanted and has_bfloat16(device)
 

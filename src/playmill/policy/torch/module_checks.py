@@ -113,11 +113,11 @@ class _Trial:
         )
         smaller_shapes = itertools.chain((draw.shape for draw in fewer_draws), itertools.repeat(torch.Size()))
         axes = [self._sample_axis(draw, shape) for draw, shape in zip(draws, smaller_shapes, strict=False)]
-        return TrainingBehaviour(stateful, tuple(axes))
+        return TrainingBehaviour(stateful, tuple((draw.layer, axis) for draw, axis in zip(draws, axes, strict=True)))
 
     def check_training(self, behaviour: TrainingBehaviour) -> None:
         playing = self._perception.trainable_layers - behaviour.stateful_layers
-        noise = TicketNoise(behaviour.sample_axes, 1)
+        noise = TicketNoise([axis for _, axis in behaviour.draws], 1)
         first = self._run(playing, noise=noise)
         check_features(first.features, _SAMPLES)
         self._check_equal(first, self._run(playing, noise=noise), _UNREPEATABLE.format(when=" in training mode"))

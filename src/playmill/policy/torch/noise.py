@@ -52,22 +52,23 @@ _QUANTILE_FUNCTIONS: dict[Any, Callable[..., Tensor]] = {
 
 
 class ReplacedDraws(TorchDispatchMode):
-    """Inside `with`, PyTorch's random operators make their results from `uniform(shape)`, and not from a generator."""
+    """Inside `with`, PyTorch's random operators make their results from `uniform(shape)`, unless given a generator."""
 
     def __init__(self, uniform: Callable[[torch.Size], Tensor]) -> None:
         super().__init__()
         self._uniform = uniform
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
         operator = func.overloadpacket
         if operator is _aten.native_dropout and args[2] is not False:  # dropout on a GPU
             values, rate, _ = args
             kept = self._uniform(values.shape) < 1 - rate
             return values * kept / (1 - rate), kept
-        if operator not in _QUANTILE_FUNCTIONS:
-            return func(*args, **kwargs or {})
+        if operator not in _QUANTILE_FUNCTIONS or kwargs.get("generator") is not None:
+            return func(*args, **kwargs)
         is_in_place = operator.__name__.endswith("_")
-        result = args[0] if is_in_place else func(*args, **kwargs or {})  # for its shape, type and device
+        result = args[0] if is_in_place else func(*args, **kwargs)  # for its shape, type and device
         return result.copy_(_QUANTILE_FUNCTIONS[operator](self._uniform(result.shape), *args))
 
 

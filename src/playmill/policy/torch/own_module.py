@@ -1,5 +1,6 @@
 """A user's module in the place of the encoders, and the modes in which its layers run."""
 
+import collections
 import contextlib
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from playmill.basics.signatures import signature_of
 from playmill.errors import InputError, quote
 from playmill.policy.fields import Fields
 from playmill.policy.settings import NetworkSettings
-from playmill.policy.torch.layers import Dice
+from playmill.policy.torch.layers import Dice, Dropout
 from playmill.policy.torch.noise import TicketNoise
 from playmill.policy.torch.perception import Perceived, Scaler, _ids
 
@@ -26,7 +27,7 @@ class TrainingBehaviour(NamedTuple):
     """What a module does in training mode, as `module_checks` finds it."""
 
     stateful_layers: frozenset[str]  # the names of those that change buffers, as batch normalisation does
-    sample_axes: tuple[int, ...]  # for each random draw of a forward pass
+    draws: tuple[tuple[str, int], ...]  # for each random draw of a pass: its layer, and the axis of the samples
 
 
 class OwnPerception(nn.Module):
@@ -69,8 +70,17 @@ class OwnPerception(nn.Module):
     def allow_training(self, behaviour: TrainingBehaviour) -> None:
         self.stateful_layers = behaviour.stateful_layers
         self._playing_layers = self.trainable_layers - behaviour.stateful_layers
-        self._noise = TicketNoise(behaviour.sample_axes, self._dice.layers + 1)
-        self._dice.layers += len(behaviour.sample_axes)
+        counts = collections.Counter(name for name, _ in behaviour.draws)
+        sample_axes = []
+        for name, axis in behaviour.draws:
+            layer = self.module.get_submodule(name)
+            if type(layer) is nn.Dropout and axis == 0 and counts[name] == 1:
+                # The usual case. It does without `TicketNoise`, which slows every operation of the module.
+                layer.forward = Dropout(layer.p, self._dice).forward  # type: ignore[assignment]
+            else:
+                sample_axes.append(axis)
+        self._noise = TicketNoise(sample_axes, self._dice.layers + 1)
+        self._dice.layers += len(sample_axes)
 
     def forward(self, frames: Tensor, scale: Scaler) -> Perceived:
         tickets = self._dice.tickets
@@ -88,7 +98,9 @@ class OwnPerception(nn.Module):
             layer: Any = self.module.get_submodule(name)
             if getattr(layer, "track_running_stats", False):
                 layer.momentum = 1 / (1 + max(batches_before, int(layer.num_batches_tracked)))
+        self._dice.tickets = tickets
         self.run(self.arrays(frames, scale), self.trainable_layers, self._draws(tickets))
+        self._dice.tickets = None
         self._set_modes(())
 
     def arrays(self, frames: Tensor, scale: Scaler) -> dict[str, Tensor]:

@@ -35,8 +35,13 @@ def traced_policy(model: Model, opset: int) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
-                step, examples, dynamo=True, dynamic_shapes=shapes, opset_version=opset, verbose=False
+                step, examples, dynamo=True, dynamic_shapes=shapes, opset_version=opset, optimize=True, verbose=False
             )
+    except ImportError as error:  # each PyTorch needs a part of onnxscript that was written for it, and does not say so
+        raise InputError(
+            f"This PyTorch cannot export with the onnxscript that is installed ({error}). "
+            "Upgrade it with: pip install --upgrade onnxscript"
+        ) from None
     except torch.onnx.errors.OnnxExporterError as error:
         if not model.architecture.is_custom:
             raise
