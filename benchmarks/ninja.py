@@ -79,7 +79,18 @@ def rate(policy, levels, episodes, sample=False):
 def policy(name="npp@trained"):
     print("Generated:", rate(name, "all", 1008), "greedy;", rate(name, "all", 1008, sample=True), "sampled")
     print("  " + "; ".join(f"{stage} {rate(name, stage, 112)}" for stage in STAGES))
-    print("Intro:", rate(name, str(PACK), 57), "greedy;", rate(name, str(PACK), 20 * 57, sample=True), "sampled")
+
+
+def intro(name="npp@trained"):
+    """57 of the Intro tab's 125 levels, with intervals over levels. Every other one guided the agent's design."""
+    lines = PACK.read_text(encoding="utf-8").splitlines()
+    for what, chosen in {"in all": lines, "that guided the design": lines[::2], "that did not": lines[1::2]}.items():
+        with tempfile.TemporaryDirectory() as folder:
+            pack = Path(folder, "intro.pack")
+            pack.write_text("\n".join(chosen), encoding="utf-8")
+            greedy = rate(name, str(pack), len(chosen))
+            sampled = rate(name, str(pack), 20 * len(chosen), sample=True)
+        print(f"Intro, the {len(chosen)} {what}: {greedy} greedy; {sampled} sampled", flush=True)
 
 
 def learning():
@@ -102,6 +113,6 @@ def architectures():
 
 
 if __name__ == "__main__":
-    for part in (speed, memory, solving, policy, learning, architectures):
+    for part in (speed, memory, solving, policy, intro, learning, architectures):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
