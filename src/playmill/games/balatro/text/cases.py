@@ -152,9 +152,11 @@ def _set_cards(run: Run, shown: list[Fields], counts: Counts) -> None:
         run.serial += 1
         run.deck[place].serial = run.serial
     run.held = len(shown)
-    run.hand[: run.held] = range(run.held)
+    for place in range(run.held):
+        run.hand[place] = place
     run.pile_size = pile_size
-    run.pile[:pile_size] = range(run.held, run.held + pile_size)
+    for place in range(pile_size):
+        run.pile[place] = run.held + place
 
 
 def _unseen_enhancements(shown: list[Fields], counts: Counts) -> list[int]:
