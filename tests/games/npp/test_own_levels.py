@@ -70,7 +70,7 @@ def test_a_test_on_training_levels_says_so(tmp_path, levels, test_levels, traine
     assert game.evaluates_training_cases == is_seen
 
 
-def test_a_policy_is_judged_on_the_levels_that_it_has_not_trained_on(tmp_path):
+def test_a_policy_is_judged_on_the_levels_that_it_has_not_trained_on(tmp_path, caplog):
     own, more = write(tmp_path / "own", range(10)), write(tmp_path / "more", range(13))
     run = playmill.train("npp", out=tmp_path / "run", game_settings={"levels": own, "max_frames": 40}, **TINY).run
 
@@ -84,6 +84,11 @@ def test_a_policy_is_judged_on_the_levels_that_it_has_not_trained_on(tmp_path):
     assert judged(run, test_levels=own) == (list(range(10)), True)
     for stranger in ("npp@trained", "npp@random"):
         assert judged(stranger, levels=own) == (list(range(10)), False)
+
+    playmill.resume(run, total_timesteps=2000, quiet=True)
+    assert (judged(run), caplog.text) == ((aside, False), "")
+    with pytest.raises(InputError, match="must keep its levels"):
+        playmill.resume(run, total_timesteps=3000, game_settings={"levels": more}, quiet=True)
 
 
 def test_a_run_of_the_first_version_has_trained_on_all_of_its_levels(tmp_path):

@@ -55,9 +55,9 @@ class LevelSet:
         """The first copy of each level. Ten replays of one level are one test, and not ten."""
         if self.stages:
             return self
-        firsts: dict[bytes, int] = {}
+        firsts: dict[tuple[bytes, tuple[str, ...]], int] = {}
         for index, level in enumerate(self.levels):
-            firsts.setdefault(level.identity, index)
+            firsts.setdefault((level.identity, tuple(level.unmodelled)), index)
         return self.only(list(firsts.values()))
 
     def notes(self) -> list[str]:

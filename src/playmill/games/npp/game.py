@@ -11,6 +11,7 @@ import numpy as np
 from playmill import kit
 from playmill.basics.settings import check_ranges, fill
 from playmill.basics.wording import plural
+from playmill.errors import InputError
 from playmill.games.npp import observation, pictures, rules, split
 from playmill.games.npp.analysis import analyse
 from playmill.games.npp.arcade import NinjaArcade
@@ -26,6 +27,7 @@ from playmill.games.npp.routing import MOST_DOORS
 
 _THRESHOLDS = {"walk": 0.7, "jumps": 0.7, "wall-jumps": 0.5, "slopes": 0.5, "mazes": 0.5, "doors": 0.5, ALL: 0.7}
 _CURRICULUM = tuple(kit.Stage(name, _THRESHOLDS.get(name, 0.3), patience=1000) for name in (*STAGES, ALL))
+_SPLIT_SETTINGS = ("levels", "test_levels", "ignore_unmodelled")
 
 
 @dataclass(frozen=True)
@@ -81,12 +83,13 @@ class _Games:
         def training() -> kit.Game:
             has_no_test = self._settings.test_levels is None and not self._offered.stages
             levels = self._offered if has_no_test else self._trained_on(self._settings, version)
-            return self._training_game(levels, plural(len(levels.levels), "level"))
+            return self._training_game(levels, plural(len(levels.levels), "level"), version)
 
         return self._test_game(self._distinct, training=training, version=version)
 
     def for_policy(self, differences: Mapping[str, Any], version: int) -> kit.Game:
         """The levels that a policy has not trained on. All of them, if there are no such or the user names the test."""
+        version = min(version, split.VERSION)
         settings = fill(Settings, vars(self._settings) | dict(differences))
         trained = None if stages_named(settings.levels) else self._trained_on(settings, version)
         unseen = self._distinct.only(split.absent_from(self._distinct, trained)) if trained else self._distinct
@@ -94,15 +97,15 @@ class _Games:
         seen_count = len(tested.levels) - len(unseen.levels)
 
         def training() -> kit.Game:
-            levels = trained or self._trained_on(settings, version)
-            about = f"{plural(len(levels.levels), 'level')} to train on, and {len(tested.levels):,} "
-            about += (
-                f"to test on, of which {seen_count:,} are training levels" if seen_count else "unseen ones to test on"
-            )
-            return self._training_game(levels, about)
+            _check_same_split(settings, self._settings)
+            levels = trained or self._trained_on(self._settings, version)
+            test = plural(len(tested.levels), "level" if seen_count else "unseen level")
+            about = f"{plural(len(levels.levels), 'level')} to train on, and {test} to test on"
+            if seen_count:
+                about += f", with {plural(seen_count, 'training level')} among them"
+            return self._training_game(levels, about, version)
 
         notes = [self._overlap_note(seen_count, len(tested.levels))] if seen_count else []
-        version = min(version, split.VERSION)
         return self._test_game(tested, notes, training=training, trains_on_cases=seen_count > 0, version=version)
 
     def _trained_on(self, settings: Settings, version: int) -> LevelSet:
@@ -118,7 +121,8 @@ class _Games:
         return split.training_levels(read(settings.levels, False), tested, version)
 
     def _overlap_note(self, seen_count: int, count: int) -> str:
-        note = f"The policy has trained on {seen_count:,} of the {plural(count, 'level')} that it is judged on."
+        share = "every level" if seen_count == count else f"{seen_count:,} of the {count:,} levels"
+        note = f"The policy has trained on {share} that it is judged on."
         if self._settings.test_levels is None and count < split.FEWEST_TO_SPLIT:
             note += f" To test on unseen ones, train on at least {split.FEWEST_TO_SPLIT}, or give --game.test-levels."
         return note
@@ -128,11 +132,23 @@ class _Games:
         more |= {"about": about, "notes": [*notes, *tested.notes()], "for_policy": self.for_policy}
         return _game(self._settings, tested, NEVER, stages=self._stages, **more)
 
-    def _training_game(self, levels: LevelSet, about: str) -> kit.Game:
+    def _training_game(self, levels: LevelSet, about: str, version: int) -> kit.Game:
         if self._settings.levels != _test_name(self._settings):
             levels.log_skipped()
         about = " ".join([f"{about}.", *levels.notes()])
-        return _game(self._settings, levels, self._settings.patience or NEVER, stages=self._stages, about=about)
+        patience = self._settings.patience or NEVER
+        return _game(self._settings, levels, patience, stages=self._stages, about=about, version=version)
+
+
+def _check_same_split(before: Settings, now: Settings) -> None:
+    """A run records one set of files. Had it trained on two, nobody could tell which levels it has not seen."""
+    is_same = all(getattr(before, name) == getattr(now, name) for name in _SPLIT_SETTINGS)
+    names = (before.levels, _test_name(before), now.levels, _test_name(now))
+    if not is_same and not all(map(stages_named, names)):
+        raise InputError(
+            "With levels of your own, a run must keep its levels, test-levels and ignore-unmodelled, or else its test "
+            "could hold levels that it has trained on. Resume without changing them, or train a new run."
+        )
 
 
 def _test_name(settings: Settings) -> str:
