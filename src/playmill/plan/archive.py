@@ -14,9 +14,9 @@ from playmill import kit
 from playmill.basics.aliases import Integers
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import address, call, copy_bytes, fill_bytes, row_span, span
+from playmill.kit.native.memory import address, copy_bytes, fill_bytes, row_span, span
 from playmill.kit.native.pool import DONE, STOPPED
-from playmill.kit.tiles import Board
+from playmill.kit.tiles import Board, call_rule
 
 BLOCK = 128  # bytes
 LONGEST_WALK = 24  # actions from one restored state
@@ -113,7 +113,7 @@ def _restore(archive: Archive, index: int) -> bool:
     for later in range(count - 1, -1, -1):
         for slot in range(len(board.slots)):
             board.actions[0, slot] = archive.actions[archive.path[later], slot]
-        if call(board.step, (board, 0, 1, 0)) != DONE:
+        if not call_rule(board, board.step, 0, 1, 0):
             return False
     if count:
         _save(archive, trail)
@@ -127,7 +127,7 @@ def _choose(archive: Archive, is_first: bool) -> bool:
     for slot in range(len(board.slots)):
         shape = board.slots[slot]
         mask, keeps = row_span(board.masks, 0, shape.start, shape.width), kit.random(rng) < _REPEAT and not is_first
-        if board.legal and call(board.legal, (board, 0, 1, slot)) != DONE:
+        if board.legal and not call_rule(board, board.legal, 0, 1, slot):
             return False
         if shape.real_index >= 0:
             if not keeps:
@@ -153,7 +153,7 @@ def _find_cell(archive: Archive) -> int:
     board, progress = archive.board, archive.progress[0]
     if not board.cell:
         fill_bytes(board.observations, 0)
-    if call(board.cell or board.observe, (board, 0, 1, 0)) != DONE:
+    if not call_rule(board, board.cell or board.observe, 0, 1, 0):
         return -1
     key = board.cells[0]
     for column in range(0 if board.cell else board.observations.shape[1]):
@@ -219,13 +219,13 @@ def _walk(archive: Archive, index: int) -> bool:
     board, progress, trails = archive.board, archive.progress[0], archive.trails
     kept, stale = progress.trails, 0
     for count in range(LONGEST_WALK):
-        if not (_choose(archive, count == 0) and call(board.step, (board, 0, 1, 0)) == DONE):
+        if not (_choose(archive, count == 0) and call_rule(board, board.step, 0, 1, 0)):
             return False
         progress.steps += 1
         wins = board.endings[0] == kit.SUCCESS or (archive.survival and board.endings[0] == kit.CUTOFF)
         if board.lengths[0] >= archive.bound or (board.endings[0] != kit.ONGOING and not wins):
             break
-        if board.potential and call(board.potential, (board, 0, 1, 0)) != DONE:
+        if board.potential and not call_rule(board, board.potential, 0, 1, 0):
             return False
         parent, trail, index = index, trails[progress.trails], progress.trails
         trail.parent, trail.length, trail.depth = parent, board.lengths[0], trails[parent].depth + 1
@@ -255,7 +255,7 @@ def explore_kernel(archive: Archive, task: int, worker: int) -> int:
     """Explore until the step `until`, a new success, or a full archive."""
     progress, board = archive.progress[0], archive.board
     if progress.cells == 0:
-        if _find_cell(archive) < 0 or (board.potential and call(board.potential, (board, 0, 1, 0)) != DONE):
+        if _find_cell(archive) < 0 or (board.potential and not call_rule(board, board.potential, 0, 1, 0)):
             return STOPPED
         archive.cells[0].trail, archive.trails[0].potential = 0, board.potentials[0]
         _offer(archive, 0)

@@ -12,6 +12,7 @@ from playmill import kit
 from playmill.errors import GameError
 from playmill.kit.native.pool import Job
 from playmill.kit.solo import Solo
+from playmill.kit.tiles import explain_raised
 from playmill.plan.archive import BLOCK, LONGEST_WALK, Archive, Candidate, Cell, Progress, Trail, explore_kernel
 
 _MOST_TRAILS = 2**21  # with the snapshots, a full archive takes about 400 MB
@@ -75,9 +76,8 @@ class Searcher:
                 archive.pace = gain * board.frame_skip / best.length if best else 0.0
                 archive.until = (before := int(progress.steps)) + int(min(_STEPS_AT_ONCE, steps - self.steps))
                 if not self._job.run(1):
-                    raise GameError(
-                        "During search, a rule raised or left nothing legal. To see why, run playmill check."
-                    )
+                    problem = explain_raised(self.solo.game, board) or "the `legal` rule left nothing legal."
+                    raise GameError(f"During search, {problem}")
                 self.steps += max(int(progress.steps) - before, 1)
                 if progress.winner != winner:
                     best = self._solution(winner := int(progress.winner), start_length)
