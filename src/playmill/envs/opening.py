@@ -29,7 +29,8 @@ def open_batch(
 
 
 def for_training(game: AnyGame) -> AnyGame:
-    return game.for_training if isinstance(game, Game) else game
+    # A game that cached itself would wait for the cycle collector, with all its tables.
+    return game.for_training if isinstance(game, Game) and game.training is not None else game
 
 
 def channel_weights(game: AnyGame, changes: Mapping[str, float]) -> dict[str, float]:
