@@ -55,7 +55,7 @@ class ReplacedDraws(TorchDispatchMode):
     """Inside `with`, PyTorch's random operators make their results from `uniform(shape)`, unless given a generator."""
 
     def __init__(self, uniform: Callable[[torch.Size], Tensor]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._uniform = uniform
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
