@@ -72,6 +72,7 @@ def training(options):
             sides = {"playmill": Side("playmill"), **{title: Side(name) for name, title in PEERS.items()}}
             sides["playmill on AVX2"] = Side("playmill", **AVX2)
             measures = {name: trainer(stack.enter_context(side), hidden=hidden) for name, side in sides.items()}
+            measures["playmill in float32"] = trainer(sides["playmill"], hidden=hidden, precision="float32")
             speeds = in_turns({"peak": lambda: peak_gflops(CORES, fastest_arithmetic()), **measures}, options.rounds)
             sizes = {name: round(side.ask("megabytes")) for name, side in sides.items()}
         peak, fastest = speeds.pop("peak"), np.max([speeds[title] for title in PEERS.values()], axis=0)
