@@ -15,6 +15,7 @@ from playmill.judge.evaluation import evaluate_player
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.pool import DONE, Job
 from playmill.kit.observations import ObservationLayout
+from playmill.policy.action_scale import declared_scale
 from playmill.policy.encoding import Encoder, Encoding, StatisticsUpdater, encode
 from playmill.policy.policy import Policy
 from playmill.policy.sampling import Chooser
@@ -25,7 +26,8 @@ from support.games import everything
 def test_samples_follow_the_masked_softmax_and_the_gaussian():
     batch = started(everything(), 30_000)
     outputs = np.tile(np.random.default_rng(0).normal(size=49).astype(np.float32), (30_000, 1))
-    chooser = Chooser(batch, np.log(np.float32([0.3, 0.3, 2.0])), greedy=False)
+    scale = declared_scale(batch.game.action_layout)
+    chooser = Chooser(batch, np.log(np.float32([0.3, 0.3, 2.0])), scale, greedy=False)
     chooser.choose(outputs)
 
     legal = batch.board.masks[0, :37]
@@ -42,7 +44,8 @@ def test_samples_follow_the_masked_softmax_and_the_gaussian():
 @pytest.mark.parametrize("greedy", [True, False])
 def test_masks_hold_even_against_huge_logits(greedy):
     batch = started(everything(), 500)
-    chooser, rng = Chooser(batch, np.zeros(3, np.float32), greedy), np.random.default_rng(0)
+    chooser = Chooser(batch, np.zeros(3, np.float32), declared_scale(batch.game.action_layout), greedy)
+    rng = np.random.default_rng(0)
     for _ in range(10):
         chooser.choose(rng.normal(0, 1e30, (500, 49)).astype(np.float32))
         for index, slot in enumerate(batch.game.action_layout.slots):

@@ -18,9 +18,8 @@ from playmill.kit.game import ONGOING, SUCCESS, Game
 from playmill.kit.records import as_numpy
 from playmill.kit.rng import next_word
 from playmill.plan.racing import Race, race
-from playmill.policy.architecture import LOG_STD, POLICY, VALUE
+from playmill.policy.architecture import POLICY, VALUE
 from playmill.policy.model import Model
-from playmill.policy.sampling import Chooser
 from playmill.runs.players import NamedPlayer, Player
 
 _ROWS, _MOST_ACTIONS = 128, 6
@@ -69,7 +68,7 @@ class Futures:
         self._depth = lookahead.search_depth or game.search_depth
         self._model = model = player if isinstance(player, Model) else None
         if model:
-            self._network, self._chooser = model.network(threads), Chooser(batch, model.weights[LOG_STD], greedy=False)
+            self._network, self._chooser = model.network(threads), model.chooser(batch, greedy=False)
 
     def _copy(self, origin: Batch, row: int, seeds: NDArray[np.uint64]) -> None:
         self.batch.games.count, self.batch.board.max_steps = len(seeds), origin.board.max_steps

@@ -12,14 +12,17 @@ from playmill.kit.native.lanes import LANES, Lanes, load_clipped, store, store_c
 from playmill.kit.native.memory import fill_bytes, span
 from playmill.kit.native.pool import DONE, Job
 from playmill.kit.observations import ObservationLayout, Vector
-from playmill.policy.fields import Rows
+from playmill.policy.fields import Piece, Rows
+from playmill.policy.outliers import robust_moments
 from playmill.policy.team import ALONE, Team
 from playmill.policy.vectors import clamp
 
 MOST_PROJECTED = 4096
 
 _CLIP = 10.0  # standard deviations
-_LEAST_VARIANCE = 1e-8
+_EPSILON = 1e-8  # added to a variance
+_LEAST_VARIANCE = 1e-70  # so that a gain fits float32
+_SUSPECT_VARIANCE = 16.0  # a rollout with this many times the running variance is searched for wild readings
 _ROWS_PER_TASK = 2048
 
 
@@ -34,6 +37,7 @@ class Encoding(Bundle):
     limit: Floats
     vocabulary: Integers  # by column; 0 for a number
     projected: Flags  # by column
+    standardized: Flags  # by column: of a grid that is normalised, and not divided by its declared range
     runs: Integers  # by column: how many from there on are each one input
     projection: Floats  # (projected columns, components)
     inputs: int
@@ -46,9 +50,15 @@ def vector_columns(layout: ObservationLayout) -> Flags:
 
 
 class Encoder:
-    """An encoding and the running statistics behind it, which belong to the policy and are saved with it."""
+    """An encoding and the running statistics behind it, which belong to the policy and are saved with it.
 
-    def __init__(self, layout: ObservationLayout, normalize: bool, components: int | None = None) -> None:
+    `robust` statistics leave out wild readings and work in any unit. Those of checkpoint format 1 are not robust.
+    """
+
+    def __init__(
+        self, layout: ObservationLayout, normalize: bool, components: int | None = None, robust: bool = True
+    ) -> None:
+        self.robust = robust
         sizes = [block.size for block in layout.blocks]
         self.normalizes = normalize
         self.count = 0
@@ -70,16 +80,26 @@ class Encoder:
             limit=np.where(self.normalized, _CLIP, np.inf).astype(np.float32),
             vocabulary=vocabulary,
             projected=projected,
+            standardized=np.zeros(layout.size, np.bool_),
             runs=ends[np.searchsorted(ends, columns)] - columns,
             projection=np.zeros((projected.sum(), components or 0), np.float32),
             inputs=layout.one_hot_size - int(projected.sum()) + (components or 0),
             is_plain=not (vocabulary.any() or projected.any()),
         )
 
+    def standardize_grid(self, columns: slice) -> None:
+        """It takes effect with the next statistics."""
+        self.normalized[columns] = True
+        self.encoding.standardized[columns] = True
+        self.encoding.limit[columns] = _CLIP
+
     def set_statistics(self, count: int, mean: Doubles, variance: Doubles) -> None:
         self.count, self.mean, self.variance = count, mean, variance
         np.copyto(self.encoding.shift, mean, where=self.normalized | self.encoding.projected)
-        np.copyto(self.encoding.gain, (variance + _LEAST_VARIANCE) ** -0.5, where=self.normalized)
+        epsilon = np.full(len(variance), _EPSILON)
+        if self.robust:  # it must not drown a small variance
+            np.copyto(epsilon, np.clip(0.01 * variance, _LEAST_VARIANCE, _EPSILON), where=variance > 0)
+        np.copyto(self.encoding.gain, (variance + epsilon) ** -0.5, where=self.normalized)
 
 
 @routine
@@ -127,30 +147,36 @@ class _Sums(Bundle):
 class StatisticsUpdater:
     """Merges observations into an encoder's statistics (Chan, Golub and LeVeque, 1979)."""
 
-    def __init__(self, encoder: Encoder, threads: int, pooled: Sequence[Rows] = (), team: Team = ALONE) -> None:
+    def __init__(self, encoder: Encoder, threads: int, pooled: Sequence[Rows | Piece] = (), team: Team = ALONE) -> None:
         self._encoder, self._pooled, self._team = encoder, pooled, team
         nothing = _Sums(observations=np.zeros((0, 0), np.float32), sums=np.zeros((0, 0, 0)))
-        self._job = Job(_sum_kernel, nothing, threads) if encoder.normalized.any() or encoder.components else None
+        self._job = Job(_sum_kernel, nothing, threads)
 
     def add(self, observations: Floats) -> None:
-        if self._job is None:
-            return
         encoder, arguments, count = self._encoder, self._job.arguments, len(observations)
+        if not (encoder.normalized.any() or encoder.components):
+            return
         arguments.observations = observations
         arguments.sums = np.zeros((-(-count // _ROWS_PER_TASK), 2, observations.shape[1]))
         self._job.run(len(arguments.sums))
         offset, square = arguments.sums.sum(axis=0) / count
         mean, variance = observations[0] + offset, np.maximum(square - offset**2, 0.0)
         samples = np.full(len(mean), count)
-        for rows in self._pooled:
-            assert rows.features is not None
-            columns = rows.features.columns
-            present = observations[:, columns].reshape(count, *rows.shape)[observations[:, rows.present.columns] != 0]
+
+        by_itself = encoder.normalized.copy()
+        for field in self._pooled:
+            columns, features, values = self._pool(field, observations)
+            by_itself[columns] = False
+            if values is None:
+                continue
             mean[columns], variance[columns] = encoder.mean[columns], encoder.variance[columns]
-            samples[columns] = len(present)
-            if len(present):
-                moments = present.mean(axis=0, dtype=np.float64), present.var(axis=0, dtype=np.float64)
-                mean[columns], variance[columns] = np.tile(moments, rows.shape[0])
+            samples[columns] = len(values)
+            if len(values):
+                moments = values.mean(axis=0, dtype=np.float64), values.var(axis=0, dtype=np.float64)
+                first_columns = columns.start + np.unique(features, return_index=True)[1]
+                self._leave_out_wild(values, *moments, encoder.variance[first_columns], np.ones(values.shape[1], bool))
+                mean[columns], variance[columns] = moments[0][features], moments[1][features]
+        self._leave_out_wild(observations, mean, variance, encoder.variance, by_itself)
 
         _, mean, variance = self._team.pool(samples, mean, variance)
         count = int(self._team.sums(count)[0])
@@ -161,6 +187,36 @@ class StatisticsUpdater:
             for new, old in ((mean, encoder.mean), (variance, encoder.variance)):
                 np.copyto(new, old, where=encoder.encoding.projected)
         encoder.set_statistics(encoder.count + count, mean, variance)
+
+    def _pool(self, field: Rows | Piece, observations: Floats) -> tuple[slice, Integers, Floats | None]:
+        """A field's columns, which feature or channel each of them is, and its values as (samples, those).
+
+        There are no values for a grid that needs no statistics.
+        """
+        if isinstance(field, Rows):
+            assert field.features is not None
+            columns, (rows, features) = field.features.columns, field.shape
+            present = observations[:, field.present.columns] != 0
+            values = observations[:, columns].reshape(len(observations), rows, features)[present]
+            return columns, np.tile(np.arange(features), rows), values
+        channels = np.indices(field.shape)[2 if field.channels_last else 0].ravel()
+        if not self._encoder.encoding.standardized[field.columns.start]:
+            return field.columns, channels, None
+        return field.columns, channels, field.by_channel(observations[:, field.columns])
+
+    def _leave_out_wild(self, values: Floats, mean: Doubles, variance: Doubles, known: Doubles, among: Flags) -> None:
+        """Correct the mean and variance of these values, in place. `known` is their running variance."""
+        if not self._encoder.robust:
+            return
+        if self._encoder.count == 0:
+            known = np.zeros_like(known)
+        suspects = np.flatnonzero(among & (variance > _SUSPECT_VARIANCE * known))
+        if not len(suspects):
+            return
+        robust_mean, robust_variance = robust_moments(values.take(suspects, axis=1), np.sqrt(known[suspects]))
+        had_wild = ~np.isclose(robust_variance, variance[suspects], rtol=1e-6, atol=0)
+        mean[suspects[had_wild]] = robust_mean[had_wild]
+        variance[suspects[had_wild]] = robust_variance[had_wild]
 
 
 def _sum_kernel(job: _Sums, task: int, worker: int) -> int:

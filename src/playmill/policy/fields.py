@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from playmill.basics.aliases import Floats
 from playmill.envs.python.layouts import Spaces
 from playmill.errors import InputError, quote, suggest
 from playmill.kit.actions import ActionLayout, Choice, Switches
@@ -29,6 +30,13 @@ class Piece(NamedTuple):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def by_channel(self, grids: Floats) -> Floats:
+        """From a grid's (samples, numbers) to (samples × cells, channels)."""
+        shaped = grids.reshape(-1, *self.shape)
+        if not self.channels_last:
+            shaped = shaped.transpose(0, 2, 3, 1)
+        return shaped.reshape(-1, shaped.shape[-1])
 
 
 class Rows(NamedTuple):
@@ -85,13 +93,16 @@ class Fields:
             left.pop(each.name) for each in self.shown if each.grid_scale and settings.convolution and each.name in left
         ]
         self.flat = list(left.values())
+        grid_columns = [columns for block, columns in layout if isinstance(layout.fields.get(block.name), Grid)]
+        self.scaled_grids = self.grids + [each for each in self.flat if each.columns in grid_columns]
+        """Those that are divided by their declared range, where other numbers are normalised."""
         self.pointers = [self._pointer(text, action) for text in settings.pointers]
 
     @property
-    def pooled(self) -> list[Rows]:
-        """Those whose rows must be normalised alike, or their order would show."""
+    def pooled(self) -> list[Rows | Piece]:
+        """Sets and convolved grids. Their rows or cells must be normalised alike, or their place would show."""
         every = [*self.sets, *(rows for graph in self.graphs for rows in (graph.nodes, graph.edges))]
-        return [rows for rows in every if rows.features]
+        return [*(rows for rows in every if rows.features), *self.grids]
 
     def _pointer(self, text: str, action: ActionLayout) -> Pointer:
         parts = {_plain(name): name for name in action.parts}

@@ -4,15 +4,18 @@ import functools
 import hashlib
 import importlib.util
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from playmill.basics.aliases import Floats
 from playmill.envs.batch import Batch, Layouts
+from playmill.envs.python.batch import PythonBatch
 from playmill.envs.python.layouts import Spaces
+from playmill.envs.python.observing import Origin
 from playmill.errors import InputError, quote
 from playmill.kit.actions import ActionLayout
 from playmill.kit.observations import ObservationLayout
+from playmill.policy.action_scale import ActionScale, declared_scale
 from playmill.policy.architecture import BOTH, LOG_STD, POLICY, Architecture, Layer, Weights
 from playmill.policy.encoding import Encoder
 from playmill.policy.fields import Fields
@@ -52,6 +55,11 @@ class Model:
     masked: bool = True  # whether the game has masks
     module: type | None = None  # the user's own, once the user has named it
     longest_episode: int = 0  # no episode that training saw end was longer; kept only for a game without a limit
+    origin: Origin = field(default_factory=dict)  # of a Python env's readings that lie on a large base
+    action_scale: ActionScale = field(init=False)  # samplers share it, so it is changed in place
+
+    def __post_init__(self) -> None:
+        self.action_scale = declared_scale(self.action)
 
     @property
     def layers(self) -> list[Layer]:
@@ -112,11 +120,21 @@ class Model:
                         "was trained with. Keep the settings that decide it, or train a new policy."
                     )
 
+    def prepare(self, batch: Batch) -> None:
+        """Make a batch show and carry what this policy needs. Call it before the batch's episodes start."""
+        batch.carry(self.memory_size)
+        if isinstance(batch, PythonBatch):
+            batch.origin = self.origin
+
+    def chooser(self, batch: Batch, greedy: bool) -> Chooser:
+        """Prepare a batch, and give what chooses its actions from this policy's outputs."""
+        self.prepare(batch)
+        return Chooser(batch, self.weights[LOG_STD], self.action_scale, greedy)
+
     def player(self, batch: Batch, greedy: bool) -> Callable[[], None]:
         """A function that puts the policy's actions on the batch's board."""
         network = self.network(batch.threads)
-        chooser = Chooser(batch, self.weights[LOG_STD], greedy)
-        batch.carry(self.memory_size)
+        chooser = self.chooser(batch, greedy)
         return lambda: chooser.choose(predict_for(batch, network, POLICY)[0])
 
 

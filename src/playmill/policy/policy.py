@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from playmill.basics.aliases import Flags, Floats
-from playmill.envs.choosing import bound
 from playmill.envs.python.layouts import Spaces
 from playmill.envs.python.ledger import MASK_KEY, mask_flags
-from playmill.envs.python.observing import ObservationWriter
+from playmill.envs.python.observing import ObservationWriter, Origin
 from playmill.envs.python.spaces import Misfit, row_of
 from playmill.errors import InputError
 from playmill.kit.observations import Target
@@ -32,7 +31,7 @@ class Policy:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._network = model.network(threads=1)
-        self._format = _GameFormat(model) if model.spaces is None else _EnvFormat(model.spaces)
+        self._format = _GameFormat(model) if model.spaces is None else _EnvFormat(model.spaces, model.origin)
 
     def new_memory(self, count: int | None = None) -> Floats:
         """What the policy carries from step to step, for one game or for `count`. Zero a row when its episode ends."""
@@ -77,7 +76,7 @@ class Policy:
                 if rng is not None:
                     scores += rng.normal(0, np.exp(self._model.weights[LOG_STD][slot.real_index]), scores.shape)
                 samples = np.where(legal, scores, 0.0)[:, 0]
-                chosen.view(np.float32)[:, index] = [bound(sample, slot.low, slot.high) for sample in samples]
+                chosen.view(np.float32)[:, index] = [self._model.action_scale.action(slot, each) for each in samples]
                 continue
             if not legal.any(axis=1).all():
                 row = int(np.argmin(legal.any(axis=1)))
@@ -154,7 +153,8 @@ class _GameFormat:
 class _EnvFormat:
     """A batch has the form that Gymnasium's vector envs give and take."""
 
-    def __init__(self, spaces: Spaces) -> None:
+    def __init__(self, spaces: Spaces, origin: Origin) -> None:
+        self._origin = origin
         self._observation, self._action = spaces.observation, spaces.action
 
     def rows(self, observation: Any) -> tuple[Floats, bool]:
@@ -163,7 +163,8 @@ class _EnvFormat:
             shape = np.shape(leaf.pick(observation))
             batch = shape[:1] if len(shape) > len(leaf.shape) else ()
             table = np.zeros((batch[0] if batch else 1, self._observation.size), np.float32)
-            ObservationWriter(self._observation, table).write(slice(None) if batch else 0, observation, batch)
+            writer = ObservationWriter(self._observation, table, self._origin)
+            writer.write(slice(None) if batch else 0, observation, batch)
         except (Misfit, ValueError) as misfit:
             raise InputError(f"This is no observation of the policy's env: {misfit}.") from None
         if problem := self._observation.find_problem(table):

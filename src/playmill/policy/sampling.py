@@ -9,7 +9,7 @@ import numpy as np
 
 from playmill.basics.aliases import Flags, Floats
 from playmill.envs.batch import Batch
-from playmill.envs.choosing import bound, chosen_bounds, clear_actions, next_slot, write_masks
+from playmill.envs.choosing import chosen_bounds, clear_actions, next_slot, write_masks
 from playmill.envs.stepping import Games
 from playmill.kit.native.bundle import Bundle
 from playmill.kit.native.compiler import routine
@@ -18,6 +18,7 @@ from playmill.kit.native.memory import aligned_zeros, fill_bytes, row_span, span
 from playmill.kit.native.pool import DONE, STOPPED, Job
 from playmill.kit.rng import normal, random
 from playmill.kit.tiles import TILE, is_skipped
+from playmill.policy.action_scale import ActionScale, real_action
 from playmill.policy.distributions import gaussian_log_density, masked_softmax
 from playmill.policy.vectors import log
 
@@ -26,18 +27,20 @@ class Sampling(Bundle):
     games: Games
     greedy: bool
     log_std: Floats
+    action_scale: ActionScale
     samples: Floats  # (games, slots): the option chosen, or the real number before it was bounded
     log_probs: Floats  # (games,); not computed when greedy
     odds: Floats  # (threads, mask width): scratch
     notes: Floats  # (threads, 2 × TILE): the log odds of a tile's choices, and their totals
 
 
-def prepare_sampling(batch: Batch, log_std: Floats, greedy: bool) -> Sampling:
+def prepare_sampling(batch: Batch, log_std: Floats, action_scale: ActionScale, greedy: bool) -> Sampling:
     padded_width = -(-batch.board.masks.shape[1] // LANES) * LANES
     return Sampling(
         games=batch.games,
         greedy=greedy,
         log_std=log_std,
+        action_scale=action_scale,
         samples=aligned_zeros(batch.board.actions.shape, np.float32),
         log_probs=aligned_zeros((batch.count,), np.float32),
         odds=aligned_zeros((batch.threads, padded_width), np.float32),
@@ -113,7 +116,10 @@ def choose(sampling: Sampling, outputs: Floats, stride: int, first: int, last: i
                     sample = float(np.float32(sample))  # as the update will read it
                     sampling.log_probs[game] += gaussian_log_density(sample, logits[0], log_std)
                 sampling.samples[game, slot] = sample
-                board.reals[game, slot] = bound(sample, board.slots[slot].low, board.slots[slot].high)
+                low, high, scale = board.slots[slot].low, board.slots[slot].high, sampling.action_scale
+                board.reals[game, slot] = real_action(
+                    sample, low, high, scale.squashed[real], scale.center[real], scale.scale[real]
+                )
             elif not is_skipped(board, game, slot):
                 sampling.samples[game, slot] = board.actions[game, slot] = _best(logits, mask)
         slot = next_slot(board, first, last, slot)
@@ -135,8 +141,8 @@ def _choose_kernel(job: _Choosing, tile: int, worker: int) -> int:
 class Chooser:
     """Chooses for a batch, from outputs that any network has computed."""
 
-    def __init__(self, batch: Batch, log_std: Floats, greedy: bool) -> None:
-        self.sampling = prepare_sampling(batch, log_std, greedy)
+    def __init__(self, batch: Batch, log_std: Floats, action_scale: ActionScale, greedy: bool) -> None:
+        self.sampling = prepare_sampling(batch, log_std, action_scale, greedy)
         self._batch = batch
         arguments = _Choosing(sampling=self.sampling, outputs=np.zeros((0, 0), np.float32))
         self._job = Job(_choose_kernel, arguments, batch.threads)

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import math
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,12 +20,12 @@ from playmill.envs.python.layouts import Spaces
 from playmill.errors import InputError
 from playmill.kit.actions import ActionLayout, Part
 from playmill.kit.observations import Field, ObservationLayout
+from playmill.policy.action_scale import declared_scale
 from playmill.policy.architecture import LOG_STD, Architecture, weight_shapes
 from playmill.policy.encoding import Encoder
 from playmill.policy.model import Model
 from playmill.runs.stored_game import StoredGame
 
-FORMAT_VERSION = 1  # of a run's JSON files
 CHECKPOINT_FORMAT = 2
 
 Tensors = dict[str, NDArray[Any]]
@@ -45,6 +46,7 @@ class Checkpoint:
 
 def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
     model = checkpoint.model
+    standardized = model.encoder.encoding.standardized
     tensors = {
         **with_prefix("weights", model.weights),
         **with_prefix("observations", {"mean": model.encoder.mean, "variance": model.encoder.variance}),
@@ -60,6 +62,10 @@ def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
         "architecture": dataclasses.asdict(model.architecture),
         "normalize_observations": model.encoder.normalizes,
         "observations_seen": model.encoder.count,
+        "robust_statistics": model.encoder.robust,
+        "standardized_grids": [each.name for each in model.fields.scaled_grids if standardized[each.columns.start]],
+        "origin": sorted(model.origin.items()),
+        "action_scale": model.action_scale.to_json(),
         "masked": model.masked,
         "reward_scale": model.reward_scale,
         "longest_episode": model.longest_episode,
@@ -116,7 +122,16 @@ def _checked_version(path: Path, version: str | None) -> int:
 
 def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
     """The contents in format 2, with the values that make the policy act as it always has."""
-    return {"masked": True, "spaces": None, **contents, "longest_episode": 0}
+    return {
+        "masked": True,
+        "spaces": None,
+        **contents,
+        "longest_episode": 0,
+        "robust_statistics": False,
+        "standardized_grids": [],
+        "origin": [],
+        "action_scale": declared_scale(ActionLayout(_specs(contents["action"]))).to_json(),
+    }
 
 
 def _checksum(text: str, tensors: Tensors) -> str:
@@ -132,22 +147,28 @@ def _describe(specs: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _specs(described: dict[str, Any]) -> dict[str, Any]:
-    return {name: _KINDS[spec.pop("kind")](**spec) for name, spec in described.items()}
+    specs = {}
+    for name, spec in described.items():
+        arguments = dict(spec)
+        specs[name] = _KINDS[arguments.pop("kind")](**arguments)
+    return specs
 
 
 def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
     observation = ObservationLayout(_specs(contents["observation"]))
     projection = tensors.get("observations/projection", np.zeros((0, 0), np.float32))
+    components = projection.shape[-1] or None
     model = Model(
         observation=observation,
         action=ActionLayout(_specs(contents["action"])),
         architecture=fill(Architecture, contents["architecture"]),
-        encoder=Encoder(observation, contents["normalize_observations"], projection.shape[-1] or None),
+        encoder=Encoder(observation, contents["normalize_observations"], components, contents["robust_statistics"]),
         weights=under("weights", tensors),
         reward_scale=float(contents["reward_scale"]),
         spaces=Spaces.from_json(contents["spaces"]) if contents["spaces"] else None,
         masked=bool(contents["masked"]),
         longest_episode=int(contents["longest_episode"]),
+        origin={int(column): base for column, base in contents["origin"]},
     )
     model.architecture.check_network()
     if model.spaces is not None:
@@ -165,5 +186,11 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
     if not all(np.isfinite(array).all() for array in (*weights, mean, variance, projection)):
         raise ValueError("its weights are not finite")
     model.encoder.encoding.projection[:] = projection.reshape(model.encoder.encoding.projection.shape)
+    if not all(math.isfinite(base) for base in model.origin.values()):
+        raise ValueError("the origin of its observations is not finite")
+    model.action_scale.restore(contents["action_scale"])
+    for name in contents["standardized_grids"]:
+        grids = {piece.name: piece for piece in model.fields.scaled_grids}
+        model.encoder.standardize_grid(grids[name].columns)
     model.encoder.set_statistics(int(contents["observations_seen"]), mean, variance)
     return model

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from playmill.basics.aliases import Floats
 from playmill.envs.batch import Batch
 from playmill.envs.compiled import CompiledBatch
 from playmill.envs.following import Demonstrations, Follower
 from playmill.kit.game import ONGOING, SUCCESS
 from playmill.kit.records import as_numpy
 from playmill.kit.rng import Purpose, generator
+from playmill.policy.action_scale import ActionScale
 from playmill.policy.architecture import LOG_STD
 from playmill.policy.encoding import StatisticsUpdater
 from playmill.policy.learner import Objective, allocate_rollout
@@ -21,16 +21,17 @@ from playmill.train.config import Config
 from playmill.train.minibatches import minibatches
 from playmill.train.setup import make_learner
 
-_EDGE = 0.995  # of a real action's range: its very end would need an infinite sample
-
 _log = logging.getLogger("playmill")
 
 
 class _Recital(Batch):
     """It plays the demonstrations whatever the policy chooses, and notes their actions and masks."""
 
-    def __init__(self, inner: CompiledBatch, shown: Demonstrations, rng: np.random.Generator) -> None:
+    def __init__(
+        self, inner: CompiledBatch, shown: Demonstrations, scale: ActionScale, rng: np.random.Generator
+    ) -> None:
         super().__init__(inner.game, inner.games, inner.threads)
+        self._scale = scale
         self._follower, self._rng, self._shown = Follower(inner, shown), rng, shown
         self.notes: list[tuple[Any, ...]] = []
         rows = np.arange(self.count)
@@ -51,7 +52,9 @@ class _Recital(Batch):
     def _note(self) -> None:
         """A game may show what its masks forbid, as people's replays do. Such a step teaches nothing."""
         slots, is_legal = as_numpy(self.board.slots), self._follower.is_legal[:, None]
-        samples = np.where(slots["real_index"] < 0, self.board.actions, _unbounded(self.board.reals, slots))
+        samples = self.board.actions.astype(np.float64)
+        is_real = slots["real_index"] >= 0
+        samples[:, is_real] = self._scale.samples(self.board.reals[:, is_real])
         self.notes.append((np.where(is_legal, samples, 0), self.board.masks | ~is_legal, is_legal[:, 0].copy()))
 
     def finish_step(self, part: int) -> None:
@@ -63,20 +66,13 @@ class _Recital(Batch):
     reset = play_out = play_randomly = take_totals = _unused
 
 
-def _unbounded(reals: Floats, slots: Any) -> Floats:
-    """The samples that squashing turns into these actions."""
-    with np.errstate(all="ignore"):
-        shares = (2 * (reals - slots["low"]) / (slots["high"] - slots["low"]) - 1).clip(-_EDGE, _EDGE)
-        return np.where(np.isfinite(slots["high"] - slots["low"]), np.arctanh(shares), reals)
-
-
 def imitate(model: Model, inner: CompiledBatch, shown: Demonstrations, config: Config, team: Team) -> None:
     """Change the model's weights and statistics. The batch must be reset afterwards.
 
     The spread of real actions stays as it was, so that PPO still explores.
     """
     rng, log_std = generator(config.seed, Purpose.DEMONSTRATIONS, 1, team.rank), model.weights[LOG_STD].copy()
-    recital = _Recital(inner, shown, rng)
+    recital = _Recital(inner, shown, model.action_scale, rng)
     learner = make_learner(config, model, recital, rollout := allocate_rollout(recital, config.num_steps), team)
     statistics = StatisticsUpdater(model.encoder, inner.threads, model.fields.pooled, team)
     objective = Objective(config.clip_coef, None, vf_coef=0.0, ent_coef=0.0, imitates=True)

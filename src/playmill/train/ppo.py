@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.basics.aliases import Flags
+from playmill.basics.aliases import Flags, Floats
 from playmill.envs.compiled import CompiledBatch
 from playmill.envs.opening import AnyGame, channel_weights, for_training, open_batch
+from playmill.envs.python.observing import Origin
 from playmill.errors import PlaymillError
 from playmill.kit.game import CUTOFF, ONGOING
 from playmill.kit.rng import Purpose, derive_seeds, generator
@@ -21,6 +22,7 @@ from playmill.policy.learner import Losses, Objective, allocate_rollout
 from playmill.policy.model import Model
 from playmill.policy.projection import Components
 from playmill.policy.team import ALONE, Team
+from playmill.train.action_ranges import check_action_precision, fit_action_scale
 from playmill.train.advantages import RewardScale, Rows, estimate_advantages, explained_variance
 from playmill.train.config import Config
 from playmill.train.curiosity import Curiosity
@@ -30,6 +32,7 @@ from playmill.train.focus import Focus
 from playmill.train.footprint import estimate_bytes
 from playmill.train.imitation import imitate
 from playmill.train.minibatches import minibatches
+from playmill.train.observation_ranges import fit_origin, standardize_odd_grids
 from playmill.train.setup import make_learner
 from playmill.train.sharing import own_games
 
@@ -44,9 +47,21 @@ class Trainer:
     In a team, each rank plays its `own` share of the games, and everything that is learned is of all of them.
     """
 
-    def __init__(self, game: AnyGame, config: Config, model: Model, debug: bool = False, team: Team = ALONE) -> None:
+    def __init__(
+        self,
+        game: AnyGame,
+        config: Config,
+        model: Model,
+        debug: bool = False,
+        team: Team = ALONE,
+        *,
+        resumed: bool = False,
+    ) -> None:
+        if model.encoder.robust:  # a run of checkpoint format 1 goes on as it began
+            check_action_precision(model)
         self.game, self.config, self.team, self.own = game, config, team, own_games(game, config, team)
         games = self.own.stop - self.own.start
+        self.bytes = estimate_bytes(game, replace(config, num_envs=games), model)  # it may refuse, so it comes first
         self.model = model  # its weights are brought up to date by `current_model`
         self.runtime = config.runtime(debug)
         self.iterations = self.steps = 0
@@ -58,18 +73,18 @@ class Trainer:
         self._weights = channel_weights(game, config.reward_weights)
         self._live: Rows = slice(None)  # the rollout's rows that are transitions
         self._episode_steps = np.zeros(games, np.int64)  # of each game's unfinished episode
-        self.bytes = estimate_bytes(game, replace(config, num_envs=games), model)
         steps = (config.total_timesteps or _GUESSED_STEPS) / team.size
-        self.batch = open_batch(for_training(game), games, self.runtime, steps=steps, discount=config.gamma)
+        self.batch = open_batch(for_training(game), games, self.runtime, steps=steps, discount=config.gamma, exact=True)
         try:
             self.batch.games.weights[:] = list(self._weights.values())
+            model.prepare(self.batch)
             self.rollout = allocate_rollout(self.batch, config.num_steps)
             self.learner = make_learner(config, model, self.batch, self.rollout, team)
             self._statistics = StatisticsUpdater(model.encoder, self.batch.threads, model.fields.pooled, team)
             self.focus = Focus(self.batch.game.cases, config, self.own) if config.focus else None
             self._shown, self._head_starts = None, None
             if config.demonstrations != "none" and isinstance(self.batch, CompiledBatch):
-                self._shown = gather(self.batch.game, config, self.runtime.threads)
+                self._shown = gather(self.batch.game, config, self.runtime.threads, resumed)
                 self._head_starts = HeadStarts(self.batch, self._shown, config, self.own)
             self.restart_games()
         except BaseException:
@@ -96,16 +111,27 @@ class Trainer:
         )
 
     def calibrate(self) -> None:
-        """Play a little that is not trained on, to start the observation statistics and the critic's level."""
+        """Play a little that is not trained on, to scale actions and observations and to level the critic."""
         self._take_leaders_weights()
-        self.batch.reset(derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs)[self.own])
-        encoder = self.model.encoder
-        components = Components(encoder, self.team) if encoder.components else None
-        while True:
+        model, team = self.model, self.team
+        seeds = derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs)[self.own]
+        fit_action_scale(model, self.batch, seeds, self.config.num_steps, team)
+
+        def observe(origin: Origin) -> Floats:
+            model.origin = origin
+            model.prepare(self.batch)
+            self.batch.reset(seeds)
             self._collect()
-            self._statistics.add(observations := self.rollout.observations[self._live])
-            if components is None or components.add(observations):
-                break
+            return self.rollout.observations[self._live]
+
+        observations = fit_origin(model, observe, team)
+        standardize_odd_grids(model, observations, team)
+        self._statistics.add(observations)
+        components = Components(model.encoder, team) if model.encoder.components else None
+        while components and not components.add(observations):
+            self._collect()
+            observations = self.rollout.observations[self._live]
+            self._statistics.add(observations)
         self._imitate()
         self._level_critic()
         self.model.masked = self.batch.mask_source is not None
@@ -181,6 +207,7 @@ class Trainer:
 
         objective = Objective(config.clip_coef, config.clip_coef_vf, config.vf_coef, ent_coef, config.aux_coef)
         losses = self._update(objective, learning_rate)
+        self.learner.finish_update(self.iterations)
         # Only now: had the statistics moved since collecting, the first probability ratio would not be 1.
         self._statistics.add(rollout.observations[self._live])
         self._assist()

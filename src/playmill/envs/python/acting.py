@@ -18,13 +18,21 @@ class WrongMask(Misfit):
 
 
 def real_bounds(space: Box) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """What the policy squashes each element into, flat. Whole numbers get half a step more, and are rounded."""
+    """The range of each element, flat. Whole numbers get half a step more, and are rounded."""
     low, high = (bound.astype(np.float64).ravel() for bound in (space.low, space.high))
     margin = 0.5 * ((low == high) | (np.dtype(space.dtype).kind != "f"))
     return (
         np.where(space.bounded_below.ravel() & (low > -_AS_GOOD_AS_INFINITE), low - margin, -np.inf),
         np.where(space.bounded_above.ravel() & (high < _AS_GOOD_AS_INFINITE), high + margin, np.inf),
     )
+
+
+def whole_bounds(space: Box) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """A whole-number Box's bounds as floats. Where they must be rounded it is inwards, so that no cast overflows."""
+    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+    is_below = low.astype(object) < space.low.astype(object)  # Python compares a float with an int exactly
+    is_above = high.astype(object) > space.high.astype(object)
+    return np.where(is_below, np.nextafter(low, np.inf), low), np.where(is_above, np.nextafter(high, -np.inf), high)
 
 
 class ActionCodec:
@@ -44,6 +52,11 @@ class ActionCodec:
         self.mask_columns = slice(None) if counts.all() else np.flatnonzero(np.repeat(counts > 0, widths))
         starts = (np.ravel(leaf.space.start).tolist() if leaf.is_numbered else [0] * leaf.size for leaf in self.leaves)
         self.first_values: list[int] = [start for each in starts for start in each]  # by slot
+        self._whole_bounds = {
+            leaf.name: whole_bounds(leaf.space)
+            for leaf in self.leaves
+            if isinstance(leaf.space, Box) and leaf.space.dtype.kind != "f"
+        }
         self._starts = np.cumsum(widths) - widths
 
     def batched(self, actions: NDArray[np.int32]) -> Any:
@@ -69,7 +82,8 @@ class ActionCodec:
             if isinstance(space, Box):
                 values = values.view(np.float32)
                 if space.dtype.kind != "f":
-                    values = np.rint(values).astype(np.float64)
+                    low, high = self._whole_bounds[leaf.name]
+                    values = np.minimum(np.maximum(np.rint(values), low), high).astype(space.dtype)
                 values = np.minimum(np.maximum(values, space.low), space.high)
             elif leaf.is_numbered:
                 values = values + space.start

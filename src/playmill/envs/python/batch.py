@@ -10,6 +10,7 @@ from playmill.envs.batch import Act, Batch, Hook, Results, Runtime
 from playmill.envs.python.crew import Report, Restart
 from playmill.envs.python.game import OBJECTIVE, PythonGame
 from playmill.envs.python.ledger import SUCCESS_KEY, Episode
+from playmill.envs.python.observing import Origin
 from playmill.envs.python.pool import InProcess, Pool, Workers
 from playmill.envs.python.results import Tally, mean_episode
 from playmill.envs.stepping import SUCCESSES, allocate_games
@@ -38,6 +39,8 @@ class PythonBatch(Batch):
         super().__init__(game, allocate_games(board, game.observation_layout), runtime.threads)
         self._tally = Tally()
         self.env_seconds = 0.0
+        self.origin: Origin = {}
+        """It is subtracted from observations from the next restart on."""
 
         self._pool: Pool = (
             Workers(recipe, parts, timeout, self.workers) if self.workers else InProcess(recipe, envs, timeout)
@@ -66,7 +69,7 @@ class PythonBatch(Batch):
             players[env * rows :][:rows], self.memory[env * rows :][:rows] = words, 0
         small = {env: (2 * (words >> np.uint64(34)) + (limit is not None)).tolist() for env, words in seeds.items()}
         for part in range(len(self._parts)):
-            self._pool.send(part, Restart(small, limit, stops_others))
+            self._pool.send(part, Restart(small, limit, stops_others, self.origin))
         for part in range(len(self._parts)):
             for report in self._pool.receive(part):
                 self.mask_source = self.mask_source or report.mask_source

@@ -13,7 +13,7 @@ from playmill.envs.python.buffers import BufferPlan, Buffers
 from playmill.envs.python.drivers import Driver
 from playmill.envs.python.ledger import Episode, Ledger, RowMisfit
 from playmill.envs.python.normalizers import Signal, bypass
-from playmill.envs.python.observing import ObservationCodec
+from playmill.envs.python.observing import ObservationCodec, Origin
 from playmill.envs.python.seeding import Generators
 from playmill.envs.python.shortcuts import quicken_action_check
 from playmill.envs.python.spaces import Misfit
@@ -51,6 +51,7 @@ class Restart(NamedTuple):
     seeds: Mapping[int, Sequence[int]]  # by env: one for each of its rows
     limit: int | None
     stops_others: bool = False  # the envs that get no seeds drop their episodes, and stand still
+    origin: Origin | None = None  # of the observations from now on
 
 
 class Report(NamedTuple):
@@ -150,6 +151,7 @@ class Crew:
             self._global_generators.seed(2, self._seeds[number], self._steps + 1)
 
     def _restart(self, command: Restart) -> Report:
+        self._ledger.set_origin(command.origin or {})
         self._steps = 0
         for number, driver in self._drivers.items() if command.stops_others else ():
             if number not in command.seeds:

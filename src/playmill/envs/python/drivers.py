@@ -109,8 +109,13 @@ class SingleDriver(Driver):
         self._step_env, self._time_limit = step_inside_time_limit(env)
         self._steps, self._last_step = 0, math.inf
         self._rewards = ledger.reward_cells
-        self._view: Any = None if self.ask_mask or self.mask_is_observed else ledger.plain_view
-        self._shape = None if self._view is None else ledger.plain_shape
+        self._view: Any = None
+        self._shape: tuple[int, ...] | None = None
+
+    def reset(self, seeds: Sequence[int], limit: int | None) -> None:
+        self._view = None if self.ask_mask or self.mask_is_observed else self.ledger.plain_view
+        self._shape = None if self._view is None else self.ledger.plain_shape
+        super().reset(seeds, limit)
 
     def begin(self, seeds: Sequence[int] | None) -> None:
         self._steps, self._last_step = 0, min(self._time_limit, self.cap)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from playmill.envs.python.acting import ActionCodec
 from playmill.envs.python.buffers import GOING, TERMINATED, TRUNCATED, Buffers
-from playmill.envs.python.observing import LARGEST_FLOAT, ObservationCodec, ObservationWriter
+from playmill.envs.python.observing import LARGEST_FLOAT, ObservationCodec, ObservationWriter, Origin
 from playmill.envs.python.spaces import Misfit
 from playmill.errors import quote
 
@@ -65,10 +65,20 @@ class Ledger:
         self.lengths = np.zeros(len(buffers.live), np.int64)
         self.has_masks = False
         self._observation = observation
+        self._origin: Origin = {}
         self._earned = np.zeros(len(buffers.live))
         self._given_masks = np.ones((len(buffers.live), action.mask_entries), np.float32)
         self._ended: list[tuple[int, bool, bool, dict[str, float]]] = []
         buffers.masks[:] = True
+
+    def set_origin(self, origin: Origin) -> None:
+        """Drivers take up the change when they are reset."""
+        if origin == self._origin:
+            return
+        self._origin = origin
+        writer = ObservationWriter(self._observation, self.buffers.observations, origin)
+        self.show, self.plain_view = writer.write, writer.plain_view
+        self.show_final = ObservationWriter(self._observation, self.buffers.final_observations, origin).write
 
     def forget(self, rows: slice) -> None:
         """Drop the episodes under way in these rows."""

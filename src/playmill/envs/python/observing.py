@@ -1,6 +1,7 @@
 """From the observations of a Gymnasium space to rows of float32."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,10 @@ from playmill.envs.python.spaces import Leaf, Misfit, leaves
 from playmill.errors import InputError, quote
 
 LARGEST_FLOAT = float(np.finfo(np.float32).max)
+_UINT64 = np.dtype(np.uint64)
+
+Origin = Mapping[int, float]
+"""By column: what is subtracted from a reading before it is rounded to float32. For whole numbers it is an int."""
 
 
 def picture_axes(leaf: Leaf) -> tuple[int, ...] | None:
@@ -36,6 +41,35 @@ class ObservationCodec:
         self._has_ids = bool(ids.any())
         self._low = np.where(ids, 0, -LARGEST_FLOAT).astype(np.float32)
         self._high = np.where(ids, ids - 1, LARGEST_FLOAT).astype(np.float32)
+
+    @property
+    def whole_columns(self) -> NDArray[np.bool_]:
+        return np.concatenate([np.full(leaf.size, leaf.space.dtype.kind != "f") for leaf in self.leaves])
+
+    @property
+    def precise_columns(self) -> NDArray[np.bool_]:
+        """Those of a Box whose type has values that float32 does not."""
+        return np.concatenate(
+            [
+                np.full(leaf.size, isinstance(leaf.space, Box) and not np.can_cast(leaf.space.dtype, np.float32))
+                for leaf in self.leaves
+            ]
+        )
+
+    def offsets(self, origin: Origin) -> list[NDArray[Any] | None]:
+        """For each leaf, what is subtracted from its values, if anything: an array of int64 or float64."""
+        offsets: list[NDArray[Any] | None] = []
+        start = 0
+        for leaf in self.leaves:
+            if leaf.is_numbered:
+                offsets.append(np.asarray(leaf.space.start, np.int64) if np.any(leaf.space.start) else None)
+            elif any(start <= column < start + leaf.size for column in origin):
+                bases = [origin.get(column, 0) for column in range(start, start + leaf.size)]
+                offsets.append(_exact_array(bases).reshape(leaf.shape))
+            else:
+                offsets.append(None)
+            start += leaf.size
+        return offsets
 
     def views(self, table: NDArray[Any]) -> list[NDArray[Any]]:
         """For each leaf, its columns of the table, with the leaf's own shape after the rows."""
@@ -68,10 +102,10 @@ class ObservationCodec:
 class ObservationWriter:
     """Copies observations into a table, so that an env may reuse its arrays."""
 
-    def __init__(self, codec: ObservationCodec, table: NDArray[np.float32]) -> None:
+    def __init__(self, codec: ObservationCodec, table: NDArray[np.float32], origin: Origin | None = None) -> None:
         self._targets = [
-            (leaf, leaf.path, leaf.shape, _offset(leaf), view)
-            for leaf, view in zip(codec.leaves, codec.views(table), strict=True)
+            (leaf, leaf.path, leaf.shape, offset, view)
+            for leaf, offset, view in zip(codec.leaves, codec.offsets(origin or {}), codec.views(table), strict=True)
         ]
         _, path, _, offset, view = self._targets[0]
         self.plain_view = view if not path and offset is None else None
@@ -84,13 +118,18 @@ class ObservationWriter:
             try:
                 if getattr(value, "shape", ()) != batch + shape:
                     value = _reshaped(leaf, value, batch + shape)
+                if offset is not None and getattr(value, "dtype", None) is _UINT64 and offset.dtype.kind == "i":
+                    value = value.astype(np.int64)  # NumPy would subtract the two in float64
                 view[rows] = value if offset is None else value - offset
             except (TypeError, ValueError):
                 raise Misfit(f"{leaf.name} is {quote(value)}, which does not fit {quote(leaf.space)}") from None
 
 
-def _offset(leaf: Leaf) -> NDArray[np.int64] | None:
-    return np.asarray(leaf.space.start, np.int64) if leaf.is_numbered and np.any(leaf.space.start) else None
+def _exact_array(numbers: list[float]) -> NDArray[Any]:
+    """Whole numbers from 2⁶³ on wrap around, as the readings do, which leaves their differences right."""
+    if all(isinstance(number, int) for number in numbers):
+        return np.array([number % 2**64 for number in numbers], np.uint64).view(np.int64)
+    return np.array(numbers, np.float64)
 
 
 def _reshaped(leaf: Leaf, value: Any, shape: tuple[int, ...]) -> NDArray[Any]:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from playmill.basics.aliases import Integers
+from playmill.basics.aliases import Flags, Floats, Integers
 from playmill.judge.traces import Trace
 from playmill.lab.audit.case import AuditFinding, Case, Severity, exceeds, typical
 
 _SPAM, _SPAM_OF_TWO = 0.75, 0.98  # shares of the choices
 _LEAST_CHOICES = 8  # an episode, for repeating one to be a habit
 _AT_BOUND = 0.02  # of a real number's range
+_LEAST_RANGE = 2.0
 _LEAST_OFFERS = 50
 _MOST_NAMED, _MOST_LISTED = 6, 200
 
@@ -25,8 +26,10 @@ def spamming(case: Case) -> Iterator[AuditFinding]:
             favourite = int(np.bincount(values[free].astype(np.int64)).argmax())
             spammed, name = free & (values == favourite), f"'{case.option(index, favourite)}'"
         else:
-            margin = _AT_BOUND * (slot.high - slot.low) if np.isfinite(slot.high - slot.low) else 0.0
-            ends = {"lower": free & (values <= slot.low + margin), "upper": free & (values >= slot.high - margin)}
+            ends = {
+                end: free & _at_bound(values, bound, slot.high - slot.low)
+                for end, bound in (("lower", slot.low), ("upper", slot.high))
+            }
             end = max(ends, key=lambda each: ends[each].sum())
             spammed, name = ends[end], f"the {end} bound of '{layout.slot_names[index]}'"
         if (share := spammed.sum() / free.sum()) >= (_SPAM_OF_TWO if slot.width == 2 else _SPAM):
@@ -35,6 +38,13 @@ def spamming(case: Case) -> Iterator[AuditFinding]:
             evidence = {"action": name.strip("'"), "share": float(share)}
             severity: Severity = "warning" if case.struggles else "note"
             yield AuditFinding("spam", severity, message, evidence, policy.player, typical(counts, counts > 0))
+
+
+def _at_bound(values: Floats, bound: float, width: float) -> Flags:
+    """A wide range may stand for "no limit", so only the part of it that the values reach is counted."""
+    distances = np.abs(values - np.float32(bound))
+    used = min(width, max(distances.max(), _LEAST_RANGE)) if np.isfinite(width) else 0.0
+    return np.asarray(distances <= _AT_BOUND * used)
 
 
 def unused_actions(case: Case) -> Iterator[AuditFinding]:

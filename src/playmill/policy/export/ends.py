@@ -1,15 +1,18 @@
 """The two ends of an exported policy: the game's own observations and masks in, and its own actions out."""
 
-import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
+from numpy.typing import NDArray
 
+from playmill.envs.python.acting import whole_bounds
 from playmill.envs.python.ledger import MASK_KEY
 from playmill.envs.python.observing import picture_axes
 from playmill.envs.python.spaces import Leaf
 from playmill.kit.actions import Choice, Part, Real
+from playmill.policy.action_scale import ActionScale
 from playmill.policy.export.graph import Graph
 from playmill.policy.model import Model
 
@@ -25,7 +28,8 @@ def add_inputs(graph: Graph, model: Model) -> tuple[str, str | None]:
         return observations, graph.input("mask", [model.action.width], np.bool_) if model.masked else None
 
     codec, leaves = model.spaces.action, model.spaces.observation.leaves
-    flats = [_flat(graph, leaf) for leaf in leaves]
+    offsets = model.spaces.observation.offsets(model.origin)
+    flats = [_flat(graph, leaf, offset) for leaf, offset in zip(leaves, offsets, strict=True)]
     shown = [place for place, leaf in enumerate(leaves) if leaf.path[:1] == (MASK_KEY,)]
     if not (codec.mask_entries and (shown or model.masked)):
         return graph.join(flats), None
@@ -38,10 +42,10 @@ def add_inputs(graph: Graph, model: Model) -> tuple[str, str | None]:
     return graph.join(flats), graph.node("Or", graph.node("Gather", mask, entries, axis=1), entries < 0)
 
 
-def _flat(graph: Graph, leaf: Leaf) -> str:
+def _flat(graph: Graph, leaf: Leaf, offset: NDArray[Any] | None) -> str:
     value = graph.input(_name("observation", leaf), leaf.shape, leaf.space.dtype)
-    if leaf.is_numbered:
-        value = graph.node("Sub", graph.cast(value, np.int64), np.asarray(leaf.space.start, np.int64))
+    if offset is not None:
+        value = graph.node("Sub", graph.cast(value, offset.dtype), offset)
     value = graph.cast(value, np.float32)
     if axes := picture_axes(leaf):
         value = graph.node("Transpose", value, perm=[0, *(axis + 1 for axis in axes)])
@@ -60,8 +64,11 @@ def add_actions(graph: Graph, model: Model, outputs: str, mask: str | None) -> N
     for leaf in (leaf for leaf in model.spaces.action.leaves if leaf.size):
         values, space = graph.columns(slots, start, start := start + leaf.size), leaf.space
         if isinstance(space, Box):
-            values = values if space.dtype.kind == "f" else graph.node("Round", values)
-            values = graph.clip(values, *(bound.astype(np.float64).ravel() for bound in (space.low, space.high)))
+            bounds = (space.low, space.high)
+            if space.dtype.kind != "f":
+                values = graph.node("Round", values)
+                bounds = whole_bounds(space)
+            values = graph.clip(values, *(bound.astype(np.float64).ravel() for bound in bounds))
         elif leaf.is_numbered:
             values = graph.node("Add", graph.cast(values, np.int64), np.ravel(space.start).astype(np.int64))
         graph.output(_name("action", leaf), values, leaf.shape, space.dtype)
@@ -69,7 +76,7 @@ def add_actions(graph: Graph, model: Model, outputs: str, mask: str | None) -> N
 
 def _greedy(graph: Graph, model: Model, outputs: str, mask: str | None) -> Iterator[str]:
     """Each part as (batch, slots)."""
-    start = 0
+    start = first_real = 0
     for part in model.action.parts.values():
         slots, options = _sizes(part)
         scores = graph.columns(outputs, start, stop := start + slots * options)
@@ -77,7 +84,8 @@ def _greedy(graph: Graph, model: Model, outputs: str, mask: str | None) -> Itera
             illegal = np.float32(0 if isinstance(part, Real) else -np.inf)
             scores = graph.node("Where", graph.columns(mask, start, stop), scores, illegal)
         if isinstance(part, Real):
-            yield _bounded(graph, scores, part)
+            yield _bounded(graph, scores, part, model.action_scale, slice(first_real, first_real + slots))
+            first_real += slots
         else:
             yield graph.node("ArgMax", graph.reshape(scores, [slots, options]), axis=2, keepdims=0)
         start = stop
@@ -89,9 +97,10 @@ def _sizes(part: Part) -> tuple[int, int]:
     return part.size or 1, 1 if isinstance(part, Real) else 2
 
 
-def _bounded(graph: Graph, means: str, part: Real) -> str:
-    """As `choosing.bound` does it."""
-    if math.isfinite(span := part.high - part.low):
-        means = graph.node("Mul", graph.node("Tanh", means), np.float32(span / 2))
-        means = graph.node("Add", means, np.float32(part.low + span / 2))
-    return graph.clip(means, np.float32(part.low), np.float32(part.high))
+def _bounded(graph: Graph, means: str, part: Real, scale: ActionScale, reals: slice) -> str:
+    """As `real_action` does it."""
+    means = graph.node("Where", scale.squashed[reals], graph.node("Tanh", means), means)
+    actions = graph.node("Mul", means, scale.scale[reals].astype(np.float32))
+    actions = graph.node("Add", actions, scale.center[reals].astype(np.float32))
+    with np.errstate(over="ignore"):  # a bound beyond float32 is none
+        return graph.clip(actions, np.float32(part.low), np.float32(part.high))

@@ -52,10 +52,11 @@ class FusedLearner:
         log_std = self._network.views(net.parameters)[LOG_STD]
         self.collect: Callable[[], None]
         if isinstance(batch, CompiledBatch):
-            collection = Collection(net=net, sampling=prepare_sampling(batch, log_std, greedy=False), rollout=rollout)
+            sampling = prepare_sampling(batch, log_std, model.action_scale, greedy=False)
+            collection = Collection(net=net, sampling=sampling, rollout=rollout)
             self.collect = functools.partial(batch.run, Job(collect_kernel, collection, threads))
         else:
-            chooser = Chooser(batch, log_std, greedy=False)
+            chooser = Chooser(batch, log_std, model.action_scale, greedy=False)
             self.collect = functools.partial(
                 collect_stepwise,
                 batch,

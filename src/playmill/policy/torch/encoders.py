@@ -31,10 +31,10 @@ class GridEncoder(nn.Module):
         self.layers = nn.Sequential(*layers, nn.Flatten(), linear(channels * height * width, self.width), nn.ReLU())
 
     def forward(self, frames: Tensor) -> Tensor:
-        """From (samples, frames, numbers), raw."""
+        """From (samples, frames, numbers), already scaled."""
         grids = frames.unflatten(2, self._piece.shape)
         grids = grids.permute(0, 1, 4, 2, 3) if self._piece.channels_last else grids
-        encoded: Tensor = self.layers(grids.flatten(1, 2) * self._piece.grid_scale)
+        encoded: Tensor = self.layers(grids.flatten(1, 2))
         return encoded
 
 

@@ -55,7 +55,7 @@ class TorchLearner:
             for own_module in self._network.own_modules:
                 own_module.allow_training(behaviour)
         self._rows_at_once = 0  # in the last forward pass of an update
-        self._chooser = Chooser(batch, model.weights[LOG_STD].copy(), greedy=False)
+        self._chooser = Chooser(batch, model.weights[LOG_STD].copy(), model.action_scale, greedy=False)
         # Sorted, because the order decides how the gradient's norm rounds, and a resumed run must round alike.
         self._tensors = {name: each for name, each in sorted(self._network.named_parameters()) if each.requires_grad}
         groups = [[each for each in self._tensors.values() if (each.ndim > 1) == decays] for decays in (True, False)]

@@ -15,7 +15,7 @@ from playmill.policy.fields import Fields
 from playmill.policy.settings import NetworkSettings
 from playmill.policy.torch.layers import Dice, Dropout
 from playmill.policy.torch.noise import TicketNoise
-from playmill.policy.torch.perception import Perceived, Scaler, _ids
+from playmill.policy.torch.perception import Perceived, Scaler, ids_of
 
 _STORABLE_TYPES = {
     *(torch.float16, torch.float32, torch.float64, torch.complex64),
@@ -108,7 +108,7 @@ class OwnPerception(nn.Module):
         frames = frames if self._stacks else frames[:, 0]
         arrays = {}
         for piece in self._pieces:
-            flat = _ids(frames, piece) if piece.vocabulary else scale(frames, piece.columns)
+            flat = ids_of(frames, piece) if piece.vocabulary else scale(frames, piece.columns)
             arrays[piece.name] = flat.unflatten(-1, piece.shape)
         return arrays
 

@@ -1,17 +1,16 @@
 """From raw observations to one vector of features: normalising, an encoder for each field, and fusion."""
 
-import inspect
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from playmill.errors import InputError, quote
+from playmill.errors import InputError
 from playmill.policy.encoding import Encoding
 from playmill.policy.fields import Fields, Piece, Rows
 from playmill.policy.settings import NetworkSettings
 from playmill.policy.torch.encoders import GraphEncoder, GridEncoder, SetEncoder
-from playmill.policy.torch.layers import Attention, Dice, Dropout, linear
+from playmill.policy.torch.layers import Attention, linear
 
 
 class Perceived(NamedTuple):
@@ -36,7 +35,7 @@ class Scaler(nn.Module):
         self.register_buffer("projected", torch.tensor(encoding.projected.nonzero()[0]), persistent=False)
 
     def refresh(self) -> None:
-        for name in ("shift", "gain", "projection"):
+        for name in ("shift", "gain", "limit", "projection"):
             self.get_buffer(name).copy_(torch.from_numpy(getattr(self.encoding, name)))
 
     def forward(self, raw: Tensor, columns: slice | Tensor) -> Tensor:
@@ -45,8 +44,15 @@ class Scaler(nn.Module):
             torch.maximum((raw[..., columns] - self.shift[columns]) * self.gain[columns], -limit), limit
         )
 
+    def grid(self, raw: Tensor, piece: Piece) -> Tensor:
+        """A grid for a convolution. Most need only one product, which matters for large pictures."""
+        assert piece.grid_scale is not None
+        if self.encoding.standardized[piece.columns.start]:
+            return self.forward(raw, piece.columns)
+        return raw[..., piece.columns] * piece.grid_scale
 
-def _ids(frames: Tensor, piece: Piece) -> Tensor:
+
+def ids_of(frames: Tensor, piece: Piece) -> Tensor:
     return frames[..., piece.columns].long().clamp(0, piece.vocabulary - 1)
 
 
@@ -82,7 +88,7 @@ class Perception(nn.Module):
         now, fields, rows = frames[:, 0], self._fields, {}
         parts = [(scale(frames, scale.projected) @ scale.projection).flatten(1)] if self._components else []
         parts += [self._flatten(frames, piece, scale).flatten(1) for piece in self._flat]
-        parts += [encode(frames[..., each.columns]) for encode, each in zip(self.grids, fields.grids, strict=True)]
+        parts += [encode(scale.grid(frames, each)) for encode, each in zip(self.grids, fields.grids, strict=True)]
         for encode, each in zip(self.sets, fields.sets, strict=True):
             features, present = rows_of(each)
             summary, by_row = encode(features, present)
@@ -90,7 +96,7 @@ class Perception(nn.Module):
             rows[each.name] = by_row, present
         for encode, graph in zip(self.graphs, fields.graphs, strict=True):
             (nodes, present), (edges, linked) = rows_of(graph.nodes), rows_of(graph.edges)
-            types = _ids(now, graph.types) if graph.types else torch.zeros_like(linked, dtype=torch.int64)
+            types = ids_of(now, graph.types) if graph.types else torch.zeros_like(linked, dtype=torch.int64)
             summary, by_row = encode(
                 nodes, present, edges, linked, now[:, graph.ends.columns].unflatten(1, (-1, 2)), types
             )
@@ -102,9 +108,9 @@ class Perception(nn.Module):
         if not piece.vocabulary:
             return scale.forward(frames, piece.columns)
         if piece.name in self._embedded:
-            embedded: Tensor = self.embeddings[self._embedded[piece.name]](_ids(frames, piece))
+            embedded: Tensor = self.embeddings[self._embedded[piece.name]](ids_of(frames, piece))
             return embedded
-        return (_ids(frames, piece)[..., None] == torch.arange(piece.vocabulary, device=frames.device)).float()
+        return (ids_of(frames, piece)[..., None] == torch.arange(piece.vocabulary, device=frames.device)).float()
 
 
 class _Fusion(nn.Module):
@@ -119,37 +125,3 @@ class _Fusion(nn.Module):
     def forward(self, parts: list[Tensor]) -> Tensor:
         rows = torch.stack([project(part) for project, part in zip(self.fields, parts, strict=True)], dim=1)
         return self.attention.forward(rows + self.labels).flatten(1)
-
-
-class OwnPerception(nn.Module):
-    """A user's module, from a dict of the fields to features. docs/networks.md has the contract."""
-
-    def __init__(self, maker: type, fields: Fields, scale: Scaler, settings: NetworkSettings, dice: Dice) -> None:
-        super().__init__()
-        self._pieces, self._stacks = fields.shown, settings.frames > 1
-        shapes = {piece.name: (settings.frames,) * self._stacks + piece.shape for piece in self._pieces}
-        self.module = maker(shapes) if inspect.signature(maker).parameters.keys() - {"args", "kwargs"} else maker()
-        if not isinstance(self.module, nn.Module):
-            raise InputError(f"The architecture gave {quote(self.module)}, which is no torch.nn.Module.")
-        for parent in list(self.module.eval().modules()):
-            for name, child in parent.named_children():
-                if isinstance(child, nn.Dropout):
-                    setattr(parent, name, Dropout(child.p, dice))
-        with torch.no_grad():
-            features = self.forward(torch.zeros(2, settings.frames, len(scale.shift)), scale).features
-        if not (isinstance(features, Tensor) and features.ndim == 2 and len(features) == 2):
-            given = tuple(features.shape) if isinstance(features, Tensor) else quote(features)
-            raise InputError(
-                f"The architecture must give a tensor of (samples, features). For 2 samples it gave {given}."
-            )
-        self.width = features.shape[1]
-
-    def forward(self, frames: Tensor, scale: Scaler) -> Perceived:
-        frames = frames if self._stacks else frames[:, 0]
-        arrays = {
-            piece.name: (_ids(frames, piece) if piece.vocabulary else scale(frames, piece.columns)).unflatten(
-                -1, piece.shape
-            )
-            for piece in self._pieces
-        }
-        return Perceived(self.module(arrays), {})

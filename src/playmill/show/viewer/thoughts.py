@@ -6,14 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from playmill.envs.batch import Batch
-from playmill.envs.choosing import bound
 from playmill.envs.opening import option_name
 from playmill.judge.acting import actor
 from playmill.judge.searching import Manner, Searcher
 from playmill.kit.native.pool import available_cores
 from playmill.policy.architecture import BOTH, LOG_STD
 from playmill.policy.model import Model, predict_for
-from playmill.policy.sampling import Chooser
 from playmill.runs.players import Player
 
 _MOST_SLOTS, _MOST_OPTIONS = 12, 6
@@ -48,8 +46,7 @@ class Thinker:
             self._act = actor(batch, player, sample)
         else:
             self._network = self._model.network(1)
-            batch.carry(self._model.memory_size)
-            self._chooser = Chooser(batch, self._model.weights[LOG_STD], greedy=not sample)
+            self._chooser = self._model.chooser(batch, greedy=not sample)
 
     def choose(self) -> None:
         memory = self._batch.memory.copy()
@@ -81,7 +78,7 @@ class Thinker:
             spread = None
             if model is not None:
                 mean, std = float(self._outputs[row, slot.start]), math.exp(model.weights[LOG_STD][slot.real_index])
-                spread = (bound(mean - std, slot.low, slot.high), bound(mean + std, slot.low, slot.high))
+                spread = (model.action_scale.action(slot, mean - std), model.action_scale.action(slot, mean + std))
             return Dial(float(slot.low), float(slot.high), float(board.reals[row, index]), spread)
         chosen = int(board.actions[row, index])
         if model is None:
