@@ -57,12 +57,13 @@ class FusedLearner:
             self.collect = functools.partial(batch.run, Job(collect_kernel, collection, threads))
         else:
             chooser = Chooser(batch, log_std, model.action_scale, greedy=False)
+            network = self._network  # through `self`, a cycle would keep the rollout in memory after the run
             self.collect = functools.partial(
                 collect_stepwise,
                 batch,
                 rollout,
                 chooser,
-                lambda own, _: self._network.predict(batch.board.observations[own]),
+                lambda own, _: network.predict(batch.board.observations[own]),
             )
         self._minibatch = Minibatch(
             net=net,
