@@ -12,7 +12,6 @@ from playmill.envs.python.spaces import Leaf, Misfit, leaves
 from playmill.errors import InputError, quote
 
 LARGEST_FLOAT = float(np.finfo(np.float32).max)
-_UINT64 = np.dtype(np.uint64)
 
 Origin = Mapping[int, float]
 """By column: what is subtracted from a reading before it is rounded to float32. For whole numbers it is an int."""
@@ -118,7 +117,7 @@ class ObservationWriter:
             try:
                 if getattr(value, "shape", ()) != batch + shape:
                     value = _reshaped(leaf, value, batch + shape)
-                if offset is not None and getattr(value, "dtype", None) is _UINT64 and offset.dtype.kind == "i":
+                if offset is not None and getattr(value, "dtype", None) == np.uint64 and offset.dtype.kind == "i":
                     value = value.astype(np.int64)  # NumPy would subtract the two in float64
                 view[rows] = value if offset is None else value - offset
             except (TypeError, ValueError):
