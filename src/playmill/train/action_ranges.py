@@ -66,7 +66,7 @@ def fit_action_scale(model: Model, batch: Batch, seeds: NDArray[np.uint64], step
     if not len(wide):
         return
     declared = scale.to_json()
-    for real in wide:
+    for real in wide.tolist():
         scale.set_linear(real, anchors[real], 1.0)
 
     trials = _Trials(model, batch, seeds, steps, team)
@@ -76,7 +76,7 @@ def fit_action_scale(model: Model, batch: Batch, seeds: NDArray[np.uint64], step
         scale.scale[group] = np.minimum(found[group], reaches[group])
 
     scale.restore(declared)
-    for real in wide[found[wide] * _SLACK <= reaches[wide]]:
+    for real in wide[found[wide] * _SLACK <= reaches[wide]].tolist():
         size = found[real]
         center = np.clip(0.0, low[real] + size / 2, high[real] - size / 2)  # on a bound, half of all samples would clip
         scale.set_linear(real, center, size)
@@ -113,7 +113,8 @@ class _Trials:
         while self._steps < _MOST_STEPS:
             rewards, ended, live = self._play()
             rewards_vary = live.any() and np.ptp(rewards[live]) > 0
-            if team.sums(rewards_vary or ended.any(axis=0).mean() >= 0.5)[0]:
+            most_have_ended = ended.any(axis=0).mean() >= 0.5
+            if team.sums(bool(rewards_vary or most_have_ended))[0]:
                 break
             self._steps = min(4 * self._steps, _MOST_STEPS)
 
@@ -157,7 +158,7 @@ def _useful_scale(trials: _Trials, reals: Integers, reach: float) -> float:
     best_rate = 0.0
     while scale <= largest:
         returns = played[scale] = trials.returns(reals, scale)
-        wins, count = trials.team.sums(np.sum(returns > still), np.isfinite(returns - still).sum())
+        wins, count = trials.team.sums(int(np.sum(returns > still)), int(np.isfinite(returns - still).sum()))
         rate = wins / max(count, 1)
         best_rate = max(best_rate, rate)
         if is_unbounded and best_rate == 0:  # nothing invites larger actions, and they may break the game

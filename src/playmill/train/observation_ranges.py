@@ -62,7 +62,7 @@ def _precise_columns(model: Model) -> Integers:
 def _medians(values: Floats) -> Doubles:
     """Of each column. Each is one of its values."""
     middle = len(values) // 2
-    return np.partition(values, middle, axis=0)[middle].astype(np.float64)
+    return np.asarray(np.partition(values, middle, axis=0)[middle], np.float64)
 
 
 def standardize_odd_grids(model: Model, observations: Floats, team: Team) -> None:
