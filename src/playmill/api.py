@@ -157,6 +157,8 @@ def evaluate(
     named = find_player(policy, architecture)
     game = named.open_game(on, game_settings or {})
     _limit_envs(game, options.num_envs)
+    bytes_per_episode = 8 * (16 + len(game.rewards))  # its seed, its results, and what the statistics copy
+    check_memory(options.episodes * bytes_per_episode, "Lower episodes.")
     check_memory(min(options.num_envs or 0, options.episodes) * bytes_per_game(game), "Lower num-envs.")
     return evaluate_beside_baselines(
         game,

@@ -101,7 +101,10 @@ class StoredGame:
             try:
                 settings[name] = read_literal(self.literals[name] or "")
             except ValueError:
-                _log.warning(f"Training gave the env an argument '{name}' that could not be stored, so it is left out.")
+                raise InputError(
+                    f"Training gave the env an argument '{name}' that could not be stored, and without it this would "
+                    f"be another env. Give it again, in `game_settings` or as --game.{flag(name)}."
+                ) from None
         for name in self.files.keys() & settings.keys() - changes.keys():
             settings[name] = str(self._find_file(name, run))
         # A game whose settings have changed their meaning says what those of an older version have become.

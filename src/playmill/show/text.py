@@ -169,7 +169,8 @@ def describe_new_game(game: NewGame) -> str:
 
 def describe_viewing(viewing: Viewing) -> str:
     shown = f"{plural(viewing.steps, 'step')} and {plural(viewing.episodes, 'whole episode')}"
-    return f"Wrote {viewing.video}, with {shown}." if viewing.video else f"Showed {shown}."
+    first_line = f"Wrote {viewing.video}, with {shown}." if viewing.video else f"Showed {shown}."
+    return "\n".join([first_line, *viewing.notes])
 
 
 def describe_export(export: Export) -> str:

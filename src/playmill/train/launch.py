@@ -156,7 +156,7 @@ class Launcher:
         if is_same_game:  # its files were opened from the run's copies, and keep the paths that the user gave
             stored = replace(stored, settings=checkpoint.game.settings, literals=checkpoint.game.literals)
         check_agreement(self.team, stored, plan.config, checkpoint.model.parameters)
-        trainer = Trainer(plan.loaded.game, plan.config, checkpoint.model, self.debug, self.team)
+        trainer = Trainer(plan.loaded.game, plan.config, checkpoint.model, self.debug, self.team, resumed=True)
         with trainer.batch:
             bookmarks = restore(trainer, checkpoint, same_game=is_same_game)
             path = Path(self.team.tell(str(folder.path))[0])

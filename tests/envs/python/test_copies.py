@@ -57,6 +57,20 @@ def test_workers_do_not_repeat_one_anothers_global_draws():
     assert len(set(returns_of(build(Lottery, source="global numpy"), Runtime(workers=2)))) == 12
 
 
+class Drifting(zoo.Walk):
+    def step(self, action):
+        observation, _, terminated, truncated, info = super().step(action)
+        return observation, np.random.normal() + random.gauss(0, 1), terminated, truncated, info
+
+
+def test_an_evaluation_on_the_global_generators_does_not_depend_on_the_number_of_envs():
+    game = build(Drifting)
+    bit_generator = np.random.get_bit_generator()
+    alone, together = (evaluate_player(game, "random", 12, 1, num_envs=count, runtime=HERE) for count in (1, 5))
+    assert alone == together
+    assert np.random.get_bit_generator() is bit_generator
+
+
 def test_copies_of_a_vector_env_do_not_repeat_one_another():
     def make():
         envs = lotteries("arithmetic", 2)

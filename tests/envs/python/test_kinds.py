@@ -92,7 +92,7 @@ def test_flags_are_read_as_a_constructor_would_want_them():
     }
 
 
-def test_arguments_come_back_as_they_were_given_or_with_a_warning(tmp_path, caplog):
+def test_arguments_come_back_as_they_were_given_or_are_asked_for(tmp_path):
     seen = []
 
     def make(**arguments):
@@ -101,9 +101,10 @@ def test_arguments_come_back_as_they_were_given_or_with_a_warning(tmp_path, capl
 
     storable = {"goal": (1, 2), "prices": {3: {4.5}}, "reach": float("inf"), "plain": [1, "a"]}
     playmill.train(make, out=tmp_path, game_settings=storable | {"array": np.ones(2)}, workers=0, **TINY)
-    playmill.evaluate(tmp_path, on=make, episodes=1)
-    assert seen[-1] == storable
-    assert "argument 'array' that could not be stored" in caplog.text
+    with pytest.raises(InputError, match="argument 'array' that could not be stored"):
+        playmill.evaluate(tmp_path, on=make, episodes=1)
+    playmill.evaluate(tmp_path, on=make, episodes=1, game_settings={"array": None})
+    assert seen[-1] == storable | {"array": None}
 
 
 def test_an_id_that_names_a_module_does_not_open_by_itself(tmp_path):

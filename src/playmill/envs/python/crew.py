@@ -14,7 +14,7 @@ from playmill.envs.python.drivers import Driver
 from playmill.envs.python.ledger import Episode, Ledger, RowMisfit
 from playmill.envs.python.normalizers import Signal, bypass
 from playmill.envs.python.observing import ObservationCodec, Origin
-from playmill.envs.python.seeding import Generators
+from playmill.envs.python.seeding import Generators, GlobalsByEnv
 from playmill.envs.python.shortcuts import quicken_action_check
 from playmill.envs.python.spaces import Misfit
 from playmill.envs.tracebacks import users_traceback
@@ -77,6 +77,7 @@ class Crew:
         self._envs: dict[int, Any] = {}  # by identity
         self._own_generators: dict[int, Generators] = {}
         self._global_generators = Generators([])
+        self._globals_by_env: GlobalsByEnv | None = None  # while episodes are played out; training cannot afford it
         self._seeds: dict[int, int] = {}  # the last of each env
         self._steps = 0  # since the last restart, if they are counted
         self._alarm = Alarm(timeout, pulse)
@@ -112,6 +113,7 @@ class Crew:
         finally:
             self._alarm.disarm()
             self._alarm.close()
+            self._share_globals()
             for generators in (*self._own_generators.values(), self._global_generators):
                 generators.restore()
             # An env without a `close` of its own gives back its port or lock only when nothing refers to it.
@@ -150,9 +152,18 @@ class Crew:
             self._own_generators[number].seed(1, self._seeds[number], self._steps + 1)
             self._global_generators.seed(2, self._seeds[number], self._steps + 1)
 
+    def _share_globals(self) -> None:
+        if self._globals_by_env is not None:
+            self._globals_by_env.close()
+            self._globals_by_env = None
+
     def _restart(self, command: Restart) -> Report:
         self._ledger.set_origin(command.origin or {})
         self._steps = 0
+        if command.limit is None or self._recipe.reseeds_each_step or not self._recipe.reseeds:
+            self._share_globals()
+        elif self._globals_by_env is None:
+            self._globals_by_env = GlobalsByEnv(self._drivers[self._numbers.start].env)
         for number, driver in self._drivers.items() if command.stops_others else ():
             if number not in command.seeds:
                 driver.stop()
@@ -160,6 +171,8 @@ class Crew:
             if number in self._drivers:
                 self._pulse[0] = number
                 self._seeds[number] = seeds[0]
+                if self._globals_by_env is not None:
+                    self._globals_by_env.switch_to(number)
                 self._reseed(number)
                 self._drivers[number].reset(seeds, command.limit)
         self._ledger.check_views()
@@ -174,8 +187,11 @@ class Crew:
                 self._reseed(number)
         ledger.open()
         actions = self._recipe.driver.actions_for(self._drivers.values(), ledger)
+        globals_by_env = self._globals_by_env
         started = time.perf_counter()
         for (pulse[0], driver), action in zip(self._drivers.items(), actions, strict=True):
+            if globals_by_env is not None:
+                globals_by_env.switch_to(pulse[0])
             if driver.playing and driver.step(action):
                 resting.append(pulse[0])
         return Report(seconds=time.perf_counter() - started, episodes=ledger.close(), resting=resting)

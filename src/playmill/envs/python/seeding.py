@@ -63,6 +63,33 @@ class Generators:
             source.set_state(state)
 
 
+class GlobalsByEnv:
+    """Gives each env a state of its own for `np.random` and `random`, so that no episode depends on its neighbours."""
+
+    def __init__(self, env: Any) -> None:
+        """`env` is one of the copies."""
+        self._first_bit_generator = np.random.get_bit_generator()
+        self._bit_generators: dict[int, np.random.MT19937] = collections.defaultdict(np.random.MT19937)
+        # Swapping the state of `random` costs more than a cheap env's step, so it is done only for code that names it.
+        seen: dict[int, object] = {}
+        _search_copies([env], seen)
+        self._swaps_python = id(random) in seen or id(random.seed.__self__) in seen  # type: ignore[attr-defined]
+        self._python_states: dict[int, Any] = {}
+        self._current: int | None = None
+
+    def switch_to(self, number: int) -> None:
+        np.random.set_bit_generator(self._bit_generators[number])
+        if self._swaps_python and number != self._current:
+            if self._current is not None:
+                self._python_states[self._current] = random.getstate()
+            if number in self._python_states:
+                random.setstate(self._python_states[number])
+        self._current = number
+
+    def close(self) -> None:
+        np.random.set_bit_generator(self._first_bit_generator)
+
+
 def _search_copies(envs: Sequence[Any], seen: dict[int, object]) -> list[list[Source]]:
     """If the first has no generator, the others are taken to have none, as an env may hold large tables."""
     first = _search(envs[0], seen)
