@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import playmill
@@ -10,6 +11,8 @@ from playmill.judge.statistics import estimate_rate
 from playmill.lab.collection import collect_runs
 from playmill.lab.report.dossier import Dossier
 from playmill.lab.retrial import Retrial
+from playmill.runs.curves import Curves
+from playmill.train.config import Config
 from playmill.train.diagnosis import Symptoms, diagnose
 from support.planted import Corridor, Lottery
 
@@ -48,3 +51,14 @@ def test_a_gap_to_the_test_levels_is_named(tmp_path):
     worse = replace(healthy.sampled, success=estimate_rate(40, 100), levels=100)
     found = diagnose(Symptoms(healthy.shown.config, healthy.curves[0], 0, 0, healthy.greedy, sampled=worse))
     assert [each.kind for each in found] == ["test-gap"]
+
+
+def test_noise_is_not_called_unlearning_and_a_fall_is():
+    def kinds(returns):
+        values = {"steps": np.arange(1.0, 101), "episode/return": returns, "episode/reward": returns}
+        curves = Curves(values, dict.fromkeys(values, np.full(100, 100.0)), 100)
+        return [each.kind for each in diagnose(Symptoms(Config(), curves, 0, 0, None))]
+
+    noises = np.random.default_rng(0).normal(size=(100, 100))
+    assert sum(bool(kinds(noise)) for noise in noises) <= 2
+    assert kinds(noises[0] + 10 * np.sin(np.linspace(0, 3, 100))) == ["unlearned"]

@@ -18,6 +18,7 @@ _COLLAPSED, _NATS_A_REAL, _EARLY = 0.05, 2.5, 1 / 3
 _HIGH_KL, _LOW_KL, _LOW_RATE = 0.1, 1e-5, 1e-4
 _LEAST_EXPLAINED = 0.1
 _NOTABLE = 0.15  # of the way from a poor figure to a good one
+_SURE = 4.0  # standard errors
 _FEWEST_ROUNDS, _FEWEST_EPISODES = 10, 30
 _END = 0.95  # from this share on, training plays as the final policy does
 
@@ -180,12 +181,23 @@ def _course(run: Symptoms) -> Iterator[Diagnosis]:
     ):
         # The first tenth is left out as a peak: there only short episodes have ended, and they may cost less.
         peak, gain = returns[1:].max(), returns[1:].max() - returns[0]
-        if gain > _NOTABLE * abs(peak) and peak - returns[-1] > 2 * _NOTABLE * max(gain, abs(peak)):
+        noise = _SURE * _noise_between_tenths(run)
+        if gain > _NOTABLE * abs(peak) and peak - returns[-1] > max(2 * _NOTABLE * max(gain, abs(peak)), noise):
             message = f"It unlearned: the return in training fell from {number(peak)} to {number(returns[-1])}."
             yield Diagnosis("unlearned", "warning", message, f"Keep the best with --eval-freq, and {_lower_rate(run)}.")
-        elif not run.has_mastered and returns[-1] - returns[-4] > _NOTABLE * max(gain, abs(peak)):
+        elif not run.has_mastered and returns[-1] - returns[-4] > max(_NOTABLE * max(gain, abs(peak)), noise):
             message = "The return was still rising when training ended."
             yield Diagnosis("still-rising", "note", message, "Raise --total-timesteps.")
+
+
+def _noise_between_tenths(run: Symptoms) -> float:
+    """The standard error of the difference between the mean returns of two tenths of the run."""
+    returns = run.curves.points("episode/return")[1]
+    episodes = run.curves.weights["episode/return"]
+    episodes = episodes[episodes > 0]
+    # From the changes between neighbouring points, as their spread would take a trend for noise.
+    variance = np.mean(np.diff(returns) ** 2 / (1 / episodes[1:] + 1 / episodes[:-1]))
+    return math.sqrt(2 * variance / run.curves.weight("episode/return", 0.9))
 
 
 def _no_learning(run: Symptoms) -> Iterator[Diagnosis]:
