@@ -10,6 +10,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 _PROCESS = Path("/proc/self")
+# Bytes of address space that a run maps later, and hardly touches: libraries, threads' stacks and malloc's arenas.
+_RESERVED_ADDRESSES = 2**28
 
 
 class MemoryLimit(NamedTuple):
@@ -51,7 +53,8 @@ def memory_limit() -> MemoryLimit | None:
     for kind, held, setter in ((resource.RLIMIT_AS, "VmSize", "-v"), (resource.RLIMIT_DATA, "VmData", "-d")):
         size, _ = resource.getrlimit(kind)
         if size != resource.RLIM_INFINITY:
-            limits.append(MemoryLimit(size - _bytes_held(held), f"`ulimit {setter}`"))
+            unmapped = size - _bytes_held(held)
+            limits.append(MemoryLimit(unmapped - min(_RESERVED_ADDRESSES, unmapped // 2), f"`ulimit {setter}`"))
     tightest = min(limits)
     return tightest._replace(free=max(tightest.free, 0))
 
