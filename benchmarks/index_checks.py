@@ -1,7 +1,7 @@
-"""What index checks cost each built-in game, on one thread: `python benchmarks/index_checks.py [GAME...]`.
+"""What index checks cost each built-in game, on one thread. Name any of the `VARIANTS` to run only those.
 
-A game plays at random, and trains with its default preset. The two builds take turns at the same work, and the
-figure is the extra CPU time with checks, as the median and quartiles over the turns.
+A game plays at random, with and without observations, and trains with its preset. The two builds take turns at the
+same work. A figure is the extra CPU time with checks, as the median and quartiles over the turns.
 """
 
 import dataclasses
@@ -18,7 +18,10 @@ from playmill.train.layering import stored_layers
 from playmill.train.ppo import Trainer
 from playmill.train.setup import new_model
 
-NAMES = ("cartpole", "asteroids", "poe2", "npp", "balatro")
+VARIANTS = {  # the game and its preset
+    **{name: (name, "default") for name in ("cartpole", "asteroids", "poe2", "npp", "balatro")},
+    "balatro-compact": ("balatro", "compact"),
+}
 GAMES = 256
 TURN_SECONDS, TOTAL_SECONDS, FEWEST_TURNS = 0.02, 10, 15
 
@@ -29,9 +32,11 @@ def cpu_seconds(work):
     return time.process_time() - started
 
 
-def random_play(game, steps):
+def random_play(game, steps, observes):
     batch = CompiledBatch(game, GAMES)
     batch.reset(derive_seeds(0, Purpose.TRAINING, GAMES))
+    if not observes:
+        batch.board.observe = 0
     batch.play_randomly(1)  # compiles
     return functools.partial(batch.play_randomly, steps)
 
@@ -53,18 +58,19 @@ def extra_time(unchecked, checked):
     return f"{middle:+.1%} ({low:+.1%} to {high:+.1%}, {len(extras)} turns)"
 
 
-def main():
-    for name in sys.argv[1:] or NAMES:
-        source = find_game(name)
-        plan = Plan.of(source, stored_layers(source, "default", None))
-        config = dataclasses.replace(plan.config, threads=1, demonstrations="none", total_timesteps=10**12)
-        game = plan.loaded.game.for_training
-        builds = [dataclasses.replace(game, check_indices=checks) for checks in (False, True)]
+def measurements(name, preset):
+    source = find_game(name)
+    plan = Plan.of(source, stored_layers(source, preset, None))
+    builds = [dataclasses.replace(plan.loaded.game.for_training, check_indices=checks) for checks in (False, True)]
+    for title, observes in (("random play", True), ("without observations", False)):
+        steps = max(1, round(10 * TURN_SECONDS / cpu_seconds(random_play(builds[0], 10, observes))))
+        yield title, extra_time(*(random_play(build, steps, observes) for build in builds))
 
-        steps = max(1, round(10 * TURN_SECONDS / cpu_seconds(random_play(builds[0], 10))))
-        print(f"{name}, random play: {extra_time(*(random_play(build, steps) for build in builds))}", flush=True)
-        print(f"{name}, training: {extra_time(*(training(build, config) for build in builds))}", flush=True)
+    config = dataclasses.replace(plan.config, threads=1, demonstrations="none", total_timesteps=10**12)
+    yield "training", extra_time(*(training(build, config) for build in builds))
 
 
 if __name__ == "__main__":
-    main()
+    for variant in sys.argv[1:] or VARIANTS:
+        for title, figure in measurements(*VARIANTS[variant]):
+            print(f"{variant}, {title}: {figure}", flush=True)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from playmill import GameError, InputError, kit
 from playmill.envs import GameVectorEnv
 from playmill.kit.solo import Solo
+from playmill.plan.search import Searcher
 from support import started
 
 EDGE = 4  # the length of the arrays below
@@ -177,3 +178,10 @@ WIDE = np.arange(EDGE, dtype=np.int64)
 def test_what_cannot_be_checked_does_not_compile(rule, words):
     with pytest.raises(InputError, match=words):
         started(replace(purse(), reset=rule))
+
+
+def test_search_names_the_line_too():
+    searcher = Searcher(purse(), 100)
+    searcher.solo.reset()
+    with pytest.raises(GameError, match=f"(?s)During search, the `step` rule raised IndexError.*{place_of(0)}"):
+        searcher.find(steps=100)

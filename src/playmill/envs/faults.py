@@ -7,6 +7,9 @@ from playmill.errors import GameError
 from playmill.kit.game import Game
 from playmill.kit.tiles import TILE, explain_raised
 
+# What Numba raises in the loop around `step`, if a path through that rule has no `return`.
+_NO_OUTCOME = "the `step` rule raised TypeError: expected int64, got None."
+
 
 def first_fault(games: Games) -> tuple[int, int, int] | None:
     """The fault, game and slot that the lowest tile recorded, if any did."""
@@ -38,6 +41,8 @@ def explain(game: Game, games: Games) -> GameError:
             )
         case _:
             problem = explain_raised(game, board, index // TILE) or "a rule raised an error"
+            if problem == _NO_OUTCOME:
+                problem = "`step` returned None, not kit.ONGOING, SUCCESS, FAILURE or CUTOFF"
     clause, _, source = problem.partition("\n")
     lines = [f"Game {index}, at step {board.lengths[index]} of its episode: {clause.rstrip('.')}.", source]
     if games.from_file[index]:

@@ -65,7 +65,6 @@ def asteroids(settings: Settings) -> kit.Game:
         rewards=rewards.CLASSIC_WEIGHTS if is_classic else {"catch": 1.0},
         metrics=["frames"],
         lower_is_better=["frames", "length"],
-        check_indices=False,
         reset=rules.reset,
         step=rewards.classic_step if is_classic else rules.step,
         observe=observation.observe,

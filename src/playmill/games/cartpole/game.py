@@ -32,7 +32,6 @@ def cartpole(settings: Settings) -> kit.Game:
         survival=True,
         higher_is_better=["length"],
         perfect_information=True,
-        check_indices=False,
         analyse=analyse,
         drawing=DRAWING,
     )
