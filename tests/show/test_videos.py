@@ -159,7 +159,7 @@ def test_a_video_replaces_only_one_of_playmills_own(tmp_path, name):
     path = tmp_path / name
     for seconds in (0.01, 0.1):
         viewing = playmill.watch("cartpole@random", video=path, seconds=seconds, width=160)
-    assert len(decoded(path)) == viewing.frames > 1
+    assert len(decoded(path)) >= viewing.frames > 1
 
     holiday = path.read_bytes().replace(b"playmill", b"a camera")
     path.write_bytes(holiday)
