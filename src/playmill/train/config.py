@@ -111,7 +111,7 @@ class Config(NetworkSettings, _Learning):
     pca: int | None = None
     """Project the vector fields of an observation onto this many principal components, found before training."""
     initial_std: float = 0.5
-    """The first standard deviation of real actions, before squashing."""
+    """The first standard deviation of real actions, in units of their scale."""
 
     learner: Literal["auto", "fused", "torch"] = "auto"
     """auto is fused, unless the network or the device needs PyTorch."""
