@@ -81,7 +81,7 @@ class Level:
         return sum(map(self.records[:, 0].tobytes().count, kinds))
 
     def check(self) -> "Level":
-        """The physics has no bounds checks, so all that it indexes by is checked here."""
+        """All that the physics indexes by is checked here, so that a bad file is refused and not a crash."""
         if problem := self._problem():
             raise InputError(f"{self.source or 'The level'} is no playable N++ level: {problem}.")
         return self

@@ -32,7 +32,6 @@ def bare_game(tables: Levels, **more: Any) -> kit.Game:
         lower_is_better=["frames", "death"],
         higher_is_better=["gold"],
         perfect_information=True,
-        check_indices=False,
         reset=rules.reset,
         step=rules.step,
         legal=rules.legal,

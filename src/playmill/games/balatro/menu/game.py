@@ -41,7 +41,6 @@ def menu_game(book: Book, **more: Any) -> kit.Game:
         stages=stages,
         search_steps=_SEARCH_STEPS,
         search_depth=_SEARCH_DEPTH,
-        check_indices=False,
         analyse=analyse,
         drawing=drawing.drawing_of(functools.partial(_draw, book)),
         **rules | more,

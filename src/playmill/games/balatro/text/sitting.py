@@ -44,7 +44,7 @@ def bare_game(book: Book, **more: Any) -> kit.Game:
     """In the compact layout, unless `more` says otherwise."""
     parts: dict[str, Any] = {"action": actions.COMPACT, "step": actions.compact_step, "legal": actions.compact_legal}
     parts |= {"rewards": episode.REWARDS["default"], "observation": {"nothing": kit.Vector(1)}, "observe": None}
-    return kit.Game(state=Run, tables=book, reset=episode.reset, check_indices=False, **parts | more)
+    return kit.Game(state=Run, tables=book, reset=episode.reset, **parts | more)
 
 
 class Sitting:
