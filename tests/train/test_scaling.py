@@ -179,7 +179,7 @@ def test_calibration_finds_every_awkward_field_and_part():
     model = trainer.model
     assert list(model.origin.values()) == pytest.approx([3e9, 2**62, 2**63], rel=1e-9)
     assert model.action_scale.squashed.tolist() == [False, False, False, True]
-    assert model.action_scale.scale.tolist() == [2.8, 1, 1, 1]
+    assert model.action_scale.scale.tolist() == [2, 1, 1, 1]
 
 
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64])

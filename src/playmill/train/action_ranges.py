@@ -21,7 +21,6 @@ from playmill.policy.model import Model
 from playmill.policy.sampling import Chooser
 from playmill.policy.team import Team
 
-_WHOLE_STRETCH = 1.4  # of a whole number's half-range, so that its ends are tried from the start
 _WIDE = 8.0  # bounds that reach no farther than this from zero, or from the bound nearest to it, are a true range
 _SLACK = 8.0  # so are those within this factor of the scale that is found
 _NO_LIMIT = 1e9  # bounds from here on are no range unless the game shows that they are
@@ -57,8 +56,8 @@ def fit_action_scale(model: Model, batch: Batch, seeds: NDArray[np.uint64], step
     scale = model.action_scale
     names = [name for name, *_ in _real_numbers(model)]
     for real, (_, dtype, _) in enumerate(_real_numbers(model)):
-        if dtype.kind != "f" and scale.squashed[real]:  # tanh would crowd the outer values, and hide the ends
-            scale.set_linear(real, scale.center[real], _WHOLE_STRETCH * scale.scale[real])
+        if dtype.kind != "f":  # tanh would crowd the outer values together, and put the ends out of reach
+            scale.squashed[real] = False
 
     low, high = real_bounds(model.action)
     anchors = np.clip(0.0, low, high)
