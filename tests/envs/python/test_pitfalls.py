@@ -84,7 +84,8 @@ def test_a_batched_numpy_env_is_sized_by_num_envs(tmp_path, mode):
     result = playmill.train(zoo.BatchedWalk, out=tmp_path, game_settings={"mode": mode}, **QUICK | settings)
     rows = metric_rows(tmp_path)
     assert {(row["episode/length"], row["episode/return"], row["metrics/share"]) for row in rows} == {(5, 15, 0.5)}
-    assert result.steps == rows[-1]["steps"] == (2000 if mode == "NextStep" else 2400)
+    # In next-step mode, the steps that only reset are not counted, and the restart after evaluating saves one of them.
+    assert result.steps == rows[-1]["steps"] == (2050 if mode == "NextStep" else 2400)
     assert (result.evaluation.episodes, result.evaluation.length.mean) == (120, 5)
     trainer, _ = collected(zoo.BatchedWalk, mode=mode)
     assert (transitions(trainer)["finals"] == 5).all()
