@@ -31,6 +31,11 @@ def test_one_episode_claims_no_interval():
     assert playmill.evaluate("cartpole@random", episodes=1).to_json()["return"]["low"] is None
 
 
+def test_the_interval_of_a_length_holds_only_possible_lengths():
+    length = playmill.evaluate("cartpole@random", episodes=2).length
+    assert 1 == length.low < length.mean < length.high <= 500
+
+
 def test_short_episodes_are_not_favoured():
     results = [evaluate_player(probe("coin"), "random", 600, 0, num_envs=count) for count in (1, 100, 4096)]
     assert results[0] == results[1] == results[2]

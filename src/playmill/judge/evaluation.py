@@ -241,6 +241,7 @@ def evaluate_player(
 
         results, capped = batch.play_out(plan.seeds, act, cap, cases=plan.cases)
 
+    max_steps = min(cap, game.max_steps or cap)
     estimator = Estimator.of(plan, repeats.all_same and have_same_results(results))
     returns = results.channels[game.objective_channel]
     successes = results.successes * ~capped
@@ -251,10 +252,10 @@ def evaluate_player(
         episodes=episodes,
         mode="search" if lookahead else player if isinstance(player, str) else "sampled" if sample else "greedy",
         capped=int(capped.sum()),
-        max_steps=min(cap, game.max_steps or cap),
+        max_steps=max_steps,
         objective=game.objective_channel,
         episode_return=estimator.mean_or_rate(returns),
-        length=estimator.mean(results.lengths),
+        length=estimator.mean(results.lengths).within(1.0, float(max_steps)),
         success=None if np.isnan(successes).any() else estimator.rate(successes),
         metrics=metrics,
         actions=uses.per_episode(episodes),

@@ -31,6 +31,12 @@ class Estimate:
         """Whether this interval lies wholly above the other."""
         return self.low > other.high
 
+    def within(self, lowest: float, highest: float) -> "Estimate":
+        """With the interval cut to the values that are possible. A missing interval stays so."""
+        if not math.isfinite(self.low):
+            return self
+        return Estimate(self.mean, min(max(self.low, lowest), self.mean), max(min(self.high, highest), self.mean))
+
     def to_json(self) -> dict[str, float | None]:
         return {name: value if math.isfinite(value) else None for name, value in vars(self).items()}
 

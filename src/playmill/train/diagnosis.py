@@ -124,7 +124,11 @@ def _no_reward(run: Symptoms) -> Iterator[Diagnosis]:
     if not len(rewards):
         message = "No episode ended in training, so no return was ever seen."
         yield Diagnosis("no-reward", "warning", message, f"Raise --total-timesteps, or lower --num-envs. {remedy}")
-    elif np.ptp(rewards) <= 1e-9 * abs(rewards[0]) and run.curves.weight("episode/reward") >= _FEWEST_EPISODES:
+    elif (
+        len(rewards) > 1
+        and np.ptp(rewards) <= 1e-9 * abs(rewards[0])
+        and run.curves.weight("episode/reward") >= _FEWEST_EPISODES
+    ):
         seen = f"All episodes earned the same, {number(rewards[0])}," if rewards[0] else "No reward was ever seen,"
         yield Diagnosis("no-reward", "warning", f"{seen} so there was nothing to learn from.", remedy)
 

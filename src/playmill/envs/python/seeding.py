@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.vector import SyncVectorEnv
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from playmill.envs.python.wrappers import layers_of
 
@@ -68,7 +69,7 @@ class GlobalsByEnv:
 
     def __init__(self, env: Any) -> None:
         """`env` is one of the copies."""
-        self._first_bit_generator = np.random.get_bit_generator()
+        self._first_bit_generator = get_bit_generator()
         self._bit_generators: dict[int, np.random.MT19937] = collections.defaultdict(np.random.MT19937)
         # Swapping the state of `random` costs more than a cheap env's step, so it is done only for code that names it.
         seen: dict[int, object] = {}
@@ -78,7 +79,7 @@ class GlobalsByEnv:
         self._current: int | None = None
 
     def switch_to(self, number: int) -> None:
-        np.random.set_bit_generator(self._bit_generators[number])
+        set_bit_generator(self._bit_generators[number])
         if self._swaps_python and number != self._current:
             if self._current is not None:
                 self._python_states[self._current] = random.getstate()
@@ -87,7 +88,7 @@ class GlobalsByEnv:
         self._current = number
 
     def close(self) -> None:
-        np.random.set_bit_generator(self._first_bit_generator)
+        set_bit_generator(self._first_bit_generator)
 
 
 def _search_copies(envs: Sequence[Any], seen: dict[int, object]) -> list[list[Source]]:
