@@ -53,7 +53,7 @@ class Files:
     def provide(self, words):
         for before, word in zip(["", *words], words, strict=False):
             name = re.sub(r"(?<=\.py):\w+$|/$", "", word)
-            if name in self._makers and before != "--out" and not Path(name).exists():
+            if name in self._makers and before not in ("--out", "generate") and not Path(name).exists():
                 self._copy(name)
 
     def _copy(self, name):

@@ -52,7 +52,7 @@ SHORTENED = {
     "balatro advise": "--steps 600",
     "balatro replay": "",
     "balatro score": "",
-    "npp generate": "--count 1",
+    "npp generate": "--count 3",
     "npp replay": "",
     "npp solve": "--seconds 0.2",
     "poe2 advise": "",
