@@ -143,7 +143,7 @@ class Manual:
                 return run_playmill(shortened(arguments) if flags is None else arguments + flags, typed)
             assert program in OTHER_PROGRAMS, f"This test does not know how to run: {line}"
             command = OTHER_PROGRAMS[program](arguments, self.root)
-            folder = self.root if program in ("make", "pip") else None
+            folder = self.root if program in ("make", "pip", "pytest") else None
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
         assert "does not provide the extra" not in done.stderr, f"{line}\n{done.stderr}"
@@ -205,6 +205,11 @@ def _pip(arguments, root):
     return [sys.executable, "-m", "pip", "--isolated", *arguments, *offline]
 
 
+def _pytest(arguments, root):
+    """The suite runs those tests anyway, so they are only collected."""
+    return [sys.executable, "-m", "pytest", "--collect-only", "--quiet", *arguments]
+
+
 def _tensorboard(arguments, root):
     """It reads the logs, and starts no server."""
     return [sys.executable, "-m", "tensorboard.main", "--inspect", *arguments]
@@ -226,4 +231,11 @@ def _torchrun(arguments, root):
     return [sys.executable, "-m", "torch.distributed.run", *host, "-m", "playmill", *words]
 
 
-OTHER_PROGRAMS = {"python": _python, "make": _make, "pip": _pip, "tensorboard": _tensorboard, "torchrun": _torchrun}
+OTHER_PROGRAMS = {
+    "python": _python,
+    "make": _make,
+    "pip": _pip,
+    "pytest": _pytest,
+    "tensorboard": _tensorboard,
+    "torchrun": _torchrun,
+}
