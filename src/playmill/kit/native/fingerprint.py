@@ -91,7 +91,8 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def _is_foreign(module: str | None) -> bool:
-    return (module or "").partition(".")[0] in _FOREIGN
+    # The compiler's own functions read registries that differ in each process. The kit's digest stands for them.
+    return (module or "").partition(".")[0] in _FOREIGN or module == toolchain.__module__
 
 
 @functools.cache
