@@ -111,20 +111,25 @@ class CompiledBatch(Batch):
         playing = np.arange(self.count)  # the episode in each game, or -1 once there is none left for it
         started = self.count
         self.begin(seeds[:started], cases[playing])
-        while (counting := playing >= 0).any():
-            if counting.sum() <= 0.8 * self.count:  # the last long episodes should not pay for a whole batch
-                playing = playing[self.keep(np.flatnonzero(counting))]
-                counting = playing >= 0
+        in_play = self.count
+        while in_play:
+            if in_play <= 0.8 * self.count:  # the last long episodes should not pay for a whole batch
+                playing = playing[self.keep(np.flatnonzero(playing >= 0))]
             act(playing)
             self.step()
             if after is not None:
                 after()
 
-            ended = np.flatnonzero((self.board.endings[: self.count] != ONGOING) & counting)
+            (ended,) = (self.board.endings[: self.count] != ONGOING).nonzero()
+            if not len(ended):
+                continue
+            ended = ended[playing[ended] >= 0]
             table[playing[ended]] = self.games.results[ended]
             cut_off[playing[ended]] = self.board.endings[ended] == CUTOFF
             playing[ended] = -1
-            if len(refilled := ended[: len(seeds) - started]):
+            refilled = ended[: len(seeds) - started]
+            in_play -= len(ended) - len(refilled)
+            if len(refilled):
                 playing[refilled] = np.arange(started, started + len(refilled))
                 self.begin(seeds[playing[refilled]], cases[playing[refilled]], refilled)
                 started += len(refilled)

@@ -295,10 +295,13 @@ def _with_baselines(
 
     cap = evaluation.max_steps
     random_cap = min(cap, max(math.ceil(_RANDOM_PATIENCE * evaluation.length.mean), _LEAST_RANDOM_CAP))
+    # Where success is lasting until the cut-off, and every episode did, sampling has nothing to improve on.
+    is_perfect = game.survival and evaluation.success is not None and evaluation.success.mean == 1
+    needs_sampled = evaluation.mode == "greedy" and not is_perfect
     return replace(
         evaluation,
         scripted=play("scripted", evaluation.episodes, cap) if game.scripted is not None else None,
-        sampled=play(model, affordable(evaluation.length.mean), cap) if evaluation.mode == "greedy" else None,
+        sampled=play(model, affordable(evaluation.length.mean), cap) if needs_sampled else None,
         random=play("random", affordable(random_cap), random_cap),
     )
 

@@ -153,8 +153,9 @@ def test_workers_end_with_their_trainer(tmp_path, number, how):
     run, pids = tmp_path / "run", tmp_path / "pids"
     pids.mkdir()
     arguments = ["train", FAILING, "--game.how", how, "--game.folder", pids, *SMALL, "--workers", 2, "--out", run]
+    arguments += ["--game.at", 200]  # after the trial of two copies, which has a worker of its own
     process = subprocess.Popen([*PLAYMILL, *map(str, arguments)], stderr=subprocess.PIPE, text=True)
-    wait_until(lambda: len(list(pids.iterdir())) >= 4, process)  # both workers, and a child of each
+    wait_until(lambda: len(list(pids.iterdir())) >= 5, process)  # the three workers, and two children
     process.send_signal(number)
     log = process.communicate(timeout=300)[1]
     assert process.returncode == (130 if number == signal.SIGINT else -signal.SIGKILL)
