@@ -64,7 +64,10 @@ def train(
     """
     source, seeds = find_game(game), _options(seeds=seeds).seeds
     layers, module = users_layers(source, preset, config, settings, game_settings or {})
-    plan, path = Plan.of(source, layers, module, strict=True), None if out is None else Path(out).expanduser()
+    plan, path = (
+        Plan.of(source, layers, module, strict=True, debug=debug),
+        None if out is None else Path(out).expanduser(),
+    )
     with assemble() as team:
         launcher = Launcher(_observer(quiet), debug, team)
         return launcher.start(plan, path) if seeds is None else launcher.start_seeds(plan, path, seeds)

@@ -46,7 +46,15 @@ class Plan:
             self.loaded.game.max_rows = self.config.num_envs
 
     @classmethod
-    def of(cls, source: GameSource, layers: Layers, module: type | None = None, *, strict: bool = False) -> "Plan":
+    def of(
+        cls,
+        source: GameSource,
+        layers: Layers,
+        module: type | None = None,
+        *,
+        strict: bool = False,
+        debug: bool = False,
+    ) -> "Plan":
         """`module` is the class that the layers' architecture names, if the user passed it.
 
         `strict` refuses a setting of the user's that would have no effect.
@@ -55,7 +63,7 @@ class Plan:
         layers.training |= {"architecture": name} if "architecture" in layers.training else {}
         convert(Config, layers.training)  # a mistyped setting need not wait for the game to be built
         loaded = for_policy(source.build(layers.game))
-        config, choices = resolve_config(layers, loaded.game, strict=strict)
+        config, choices = resolve_config(layers, loaded.game, strict=strict, debug=debug)
         return cls(loaded, config, module, choices=choices)
 
     def with_seed(self, seed: int) -> "Plan":

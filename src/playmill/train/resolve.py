@@ -27,7 +27,7 @@ class Resolved(NamedTuple):
     """Lines for the start of a run: all that was chosen for the user, by where it comes from."""
 
 
-def resolve_config(layers: Layers, game: AnyGame, *, strict: bool = False) -> Resolved:
+def resolve_config(layers: Layers, game: AnyGame, *, strict: bool = False, debug: bool = False) -> Resolved:
     """Checked settings for a new run.
 
     With `strict`, each setting that the user requested must have an effect. A sweep's trials are not held to that, as
@@ -43,7 +43,7 @@ def resolve_config(layers: Layers, game: AnyGame, *, strict: bool = False) -> Re
     _take_over_normalizing(draft)
     if strict:
         _make_requests_count(draft)
-    _fit_rollout(draft)
+    _fit_rollout(draft, debug)
     _fit_shares(draft)
     draft.config.check()
     check_settings(game, draft.config)
@@ -169,11 +169,11 @@ def _make_requests_count(draft: _Draft) -> None:
         draft.reset("curriculum")
 
 
-def _fit_rollout(draft: _Draft) -> None:
+def _fit_rollout(draft: _Draft, debug: bool) -> None:
     """An env with several agents or sub-envs decides which batch sizes there are, and a minibatch needs a sample."""
     game, config, stated = draft.game, draft.config, draft.layers.training
     is_resizable = isinstance(game, PythonGame) and game.resizable and "num_envs" not in stated
-    rows = usable_rows(game, _BATCHED_ENVS if is_resizable else config.num_envs, config.runtime())
+    rows = usable_rows(game, _BATCHED_ENVS if is_resizable else config.num_envs, config.runtime(debug))
     has_usual_steps = "num_steps" not in stated and config.num_steps == draft.first.num_steps
     is_resized = rows < config.num_envs or (rows > config.num_envs and "num_envs" not in stated)
     if is_resized and has_usual_steps:  # keep the size of a rollout, as far as that is sound
@@ -187,7 +187,7 @@ def _fit_rollout(draft: _Draft) -> None:
     config = draft.config
     samples = max(config.num_minibatches, 2 if config.norm_adv else 1)
     if samples > config.rollout_size and not draft.adjust("num_steps", math.ceil(samples / rows)):
-        draft.adjust("num_envs", usable_rows(game, math.ceil(samples / config.num_steps), config.runtime()))
+        draft.adjust("num_envs", usable_rows(game, math.ceil(samples / config.num_steps), config.runtime(debug)))
 
 
 def _fit_shares(draft: _Draft) -> None:

@@ -95,8 +95,8 @@ class Run:
         trainer, folder, summary = self._trainer, self._folder, {}
         try:
             with trainer.batch, _stop_requests() as self._stop:  # envs and workers end before evaluation starts more
-                folder.describe(self._game, plain_values(trainer.config))
                 self._save([LATEST])
+                folder.describe(self._game, plain_values(trainer.config))
                 self._train(observer, choices)
                 _pass_order(trainer, Order.END, self._stop)
                 _conclude(trainer)

@@ -1,6 +1,7 @@
 """A batch of Python envs, stepped in this process or in workers."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,8 @@ class PythonBatch(Batch):
     game: PythonGame
 
     def __init__(self, game: PythonGame, count: int, runtime: Runtime) -> None:
+        if runtime.mode == "plain":  # a debugger needs the terminal, and all the time in the world
+            runtime = replace(runtime, workers=0, env_timeout=None)
         recipe, envs = game.arrange(count)
         is_checked = runtime.mode == "checked"  # a check must see what the env itself does with its seed
         recipe = recipe._replace(thorough=is_checked, reseeds=not is_checked)

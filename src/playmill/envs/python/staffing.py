@@ -24,10 +24,10 @@ _log = logging.getLogger("playmill")
 
 
 def open_python_batch(game: PythonGame, count: int, runtime: Runtime, steps: float, exact: bool) -> PythonBatch:
-    if runtime.mode == "plain":  # a debugger needs the terminal, and all the time in the world
-        return PythonBatch(game, count, replace(runtime, workers=0, env_timeout=None))
     if not exact and runtime.mode != "checked":
         count = independent_rows(game, count, runtime)
+    if runtime.mode == "plain":
+        return PythonBatch(game, count, runtime)
     workers = best_workers(game, count, runtime, steps) if runtime.workers is None else runtime.workers
     try:
         if workers and not game.recipe.owned:

@@ -92,7 +92,7 @@ class OwnPerception(nn.Module):
         """One forward pass with the stateful layers in training mode too, after about `batches_before` in this run.
 
         Running statistics become the mean over all batches, like those of the observations. With the usual momentum
-        they would follow the states that the policy visits, and so undo it: CartPole is then not learned.
+        they would follow the states that the policy visits, and so undo it, until even easy games are not learned.
         """
         for name in self.stateful_layers:
             layer: Any = self.module.get_submodule(name)
