@@ -78,6 +78,8 @@ def resume(
     *,
     total_timesteps: int | None = None,
     minutes: float | None = None,
+    learning_rate: float | None = None,
+    ent_coef: float | None = None,
     threads: int | None = None,
     workers: int | None = None,
     env_timeout: float | None = None,
@@ -95,6 +97,7 @@ def resume(
     A folder that was trained with `seeds` gives a list.
     """
     changes = {"total_timesteps": total_timesteps, "minutes": minutes, "threads": threads}
+    changes |= {"learning_rate": learning_rate, "ent_coef": ent_coef}
     changes |= {"workers": workers, "env_timeout": env_timeout, "track": track}
     with assemble() as team:
         launcher = Launcher(_observer(quiet), debug, team)

@@ -13,7 +13,7 @@ from playmill.cli.main import main
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import RunFolder
 from playmill.train.run import Run
-from support import PLAYMILL, planted, posix_only
+from support import PLAYMILL, metric_rows, planted, posix_only
 from support.rings import price_everything
 
 TINY = {"total_timesteps": 1024, "num_envs": 32, "num_steps": 16, "final_episodes": 40, "threads": 1, "quiet": True}
@@ -39,7 +39,10 @@ def test_a_run_resumed_with_other_settings_records_them(tmp_path, capsys):
     playmill.train("cartpole", out=tmp_path, **TINY)
     assert main(["resume", str(tmp_path), "--game.max-steps", "500"]) == 0
     assert described(tmp_path)["earlier_games"] == []
-    assert main(["resume", str(tmp_path), "--game.max-steps", "7", "--total-timesteps", "2048"]) == 0
+    assert (
+        main(["resume", str(tmp_path), "--game.max-steps", "7", "--total-timesteps", "2048", "--ent-coef", "0.1"]) == 0
+    )
+    assert metric_rows(tmp_path)[-1]["schedule/ent_coef"] == 0.1
     assert playmill.evaluate(tmp_path, episodes=5).max_steps == 7
     assert len(described(tmp_path)["earlier_games"]) == 1
 

@@ -1,5 +1,7 @@
 """How `train` ends: the baselines, the verdict and the diagnosis. And the envs that its evaluations may open."""
 
+import threading
+
 import gymnasium
 import pytest
 from gymnasium import spaces
@@ -94,3 +96,10 @@ def test_frequent_evaluation_on_the_training_envs_lets_their_episodes_end(tmp_pa
     settings = ENV | {"num_envs": 2, "num_steps": 4, "total_timesteps": 200, "eval_episodes": 2, "final_episodes": 0}
     playmill.train("gym:MountainCar-v0", game_settings={"max_episode_steps": 20}, out=tmp_path, eval_freq=8, **settings)
     assert sum(row["episode/count"] for row in metric_rows(tmp_path)) == 10
+
+
+def test_a_short_run_of_an_env_that_cannot_be_copied_gets_many_updates(tmp_path):
+    env = Corridor(back=1.0)
+    env.lock = threading.Lock()
+    playmill.train(env, out=tmp_path, total_timesteps=2000, final_episodes=0, threads=1, quiet=True)
+    assert len(metric_rows(tmp_path)) >= 30

@@ -49,6 +49,10 @@ class ResumeFlags(DebugFlags, ModuleFlags):
     """A new limit, counted from the run's very start. Schedules stretch to it."""
     minutes: float | None = None
     """A new limit on the training time, counted likewise."""
+    learning_rate: float | None = None
+    """Another step size than the run's, as at its very start."""
+    ent_coef: float | None = None
+    """Another entropy bonus than the run's. In a changed game, a higher one makes a settled policy explore again."""
     threads: int | None = None
     """Another thread count than the run's. It changes how sums round, and so the weights."""
     workers: int | None = None

@@ -18,6 +18,7 @@ from playmill.train.setup import check_settings, model_without_weights
 
 _BATCHED_ENVS = 128  # a call of a vector env costs much the same for few sub-envs as for many
 _FEWEST_STEPS = 16
+_FEWEST_UPDATES = 64
 _FIELD_SETTINGS = ("auxiliary", "time_gate", "pointers", "pca")  # they name or count parts of the observation
 
 
@@ -177,7 +178,10 @@ def _fit_rollout(draft: _Draft, debug: bool) -> None:
     has_usual_steps = "num_steps" not in stated and config.num_steps == draft.first.num_steps
     is_resized = rows < config.num_envs or (rows > config.num_envs and "num_envs" not in stated)
     if is_resized and has_usual_steps:  # keep the size of a rollout, as far as that is sound
-        draft.adjust("num_steps", max(min(config.num_steps, _FEWEST_STEPS), round(config.rollout_size / rows)))
+        steps = config.rollout_size / rows
+        if rows < config.num_envs and config.total_timesteps:  # a short run needs its updates more than long rollouts
+            steps = min(steps, max(config.total_timesteps / (_FEWEST_UPDATES * rows), config.num_steps))
+        draft.adjust("num_steps", max(min(config.num_steps, _FEWEST_STEPS), round(steps)))
     draft.config = replace(draft.config, num_envs=rows)
 
     if draft.config.num_minibatches > draft.config.rollout_size:
