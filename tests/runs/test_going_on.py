@@ -86,6 +86,16 @@ def test_a_users_folder_that_looks_like_a_killed_run_is_left_alone(tmp_path):
     assert sorted(each.name for each in tmp_path.rglob("*")) == ["checkpoints", "data.csv", "inputs"]
 
 
+@pytest.mark.parametrize(("name", "text"), [(".lock", ""), ("run.json", '{"format": 1, "game": {}}')])
+def test_inputs_beside_a_stray_file_of_a_run_are_left_alone(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    (tmp_path / "inputs").mkdir()
+    (tmp_path / "inputs" / "data.csv").write_text("mine")
+    with pytest.raises(InputError, match="already exists"):
+        playmill.train("cartpole", out=tmp_path, **TINY)
+    assert (tmp_path / "inputs" / "data.csv").read_text() == "mine"
+
+
 @pytest.mark.parametrize("seeds", [None, 2])
 def test_the_printed_resume_command_works_for_a_game_in_a_file(tmp_path, monkeypatch, caplog, seeds):
     folder = tmp_path / "it's my game"

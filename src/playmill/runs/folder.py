@@ -71,12 +71,12 @@ class RunFolder:
         if not self.path.is_dir():
             return False
         names = _kept_names(self.path)
-        if _LOCK in names or "game" in self._description():  # these mark what lies beside them as a run's own
-            names -= {_LOCK, _INPUTS, _DESCRIPTION}
         checkpoints = self.path / _CHECKPOINTS
         if checkpoints.is_dir() and not _kept_names(checkpoints):
             names.remove(_CHECKPOINTS)
-        return not names
+            if _LOCK in names:  # a run makes both before it copies its inputs, so only then are those its own
+                names.discard(_INPUTS)
+        return names <= {_LOCK}
 
     @contextlib.contextmanager
     def created(self, game: StoredGame) -> Iterator[None]:
@@ -89,7 +89,6 @@ class RunFolder:
         with self.locked():
             check_unused(self.path)  # another run may have come and gone since
             with self.writing():
-                (self.path / _DESCRIPTION).unlink(missing_ok=True)
                 shutil.rmtree(self.path / _INPUTS, ignore_errors=True)
                 (self.path / _CHECKPOINTS).mkdir(exist_ok=True)
             self.copy_inputs(game)
