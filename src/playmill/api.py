@@ -9,8 +9,7 @@ from typing import Any, overload
 
 from playmill.basics.settings import check_ranges, fill, plain_values
 from playmill.envs.batch import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
-from playmill.envs.opening import AnyGame, bytes_per_game, channel_weights
-from playmill.envs.python.game import PythonGame
+from playmill.envs.opening import bytes_per_game, channel_weights, limit_envs
 from playmill.envs.sources import GameLike, find_game
 from playmill.errors import InputError
 from playmill.games.registry import registered_names
@@ -64,10 +63,8 @@ def train(
     """
     source, seeds = find_game(game), _options(seeds=seeds).seeds
     layers, module = users_layers(source, preset, config, settings, game_settings or {})
-    plan, path = (
-        Plan.of(source, layers, module, strict=True, debug=debug),
-        None if out is None else Path(out).expanduser(),
-    )
+    plan = Plan.of(source, layers, module, strict=True, debug=debug)
+    path = None if out is None else Path(out).expanduser()
     with assemble() as team:
         launcher = Launcher(_observer(quiet), debug, team)
         return launcher.start(plan, path) if seeds is None else launcher.start_seeds(plan, path, seeds)
@@ -162,7 +159,7 @@ def evaluate(
     options = _options(episodes=episodes, seed=seed, num_envs=num_envs, max_steps=max_steps, **running)
     named = find_player(policy, architecture)
     game = named.open_game(on, game_settings or {})
-    _limit_envs(game, options.num_envs)
+    limit_envs(game, options.num_envs)
     bytes_per_episode = 8 * (16 + len(game.rewards))  # its seed, its results, and what the statistics copy
     check_memory(options.episodes * bytes_per_episode, "Lower episodes.")
     check_memory(min(options.num_envs or 0, options.episodes) * bytes_per_game(game), "Lower num-envs.")
@@ -207,7 +204,7 @@ def audit(
     named = find_player(policy, architecture)
     source = named.source(on)
     game = named.open_game(source, game_settings or {})
-    _limit_envs(game, options.num_envs)
+    limit_envs(game, options.num_envs)
     trained_with = named.checkpoint and named.checkpoint.training.get("settings")
     values = trained_with or training_values(stored_layers(source, "default", None), game)
     asked = {"gamma": gamma, "reward_weights": reward_weights}
@@ -293,7 +290,7 @@ def bench(
     """Measure a game's steps a second under random legal play."""
     options = _options(num_envs=num_envs, threads=threads, workers=workers, env_timeout=env_timeout, seconds=seconds)
     built = find_game(game).build(game_settings or {}).game
-    _limit_envs(built, options.num_envs)
+    limit_envs(built, options.num_envs)
     return measure_speed(built, options.num_envs, options.runtime(), options.seconds)
 
 
@@ -310,7 +307,7 @@ def check(
     """Play a game at random for about `seconds`, and report what is wrong with it."""
     options = _options(seed=seed, seconds=seconds, num_envs=num_envs, env_timeout=env_timeout, debug=debug, workers=0)
     built = find_game(game).build(game_settings or {}).game
-    _limit_envs(built, options.num_envs)
+    limit_envs(built, options.num_envs)
     return check_game(built, options.seed, options.seconds, options.runtime())
 
 
@@ -330,12 +327,6 @@ def list_games() -> list[dict[str, Any]]:
         }
         for source in map(find_game, registered_names())
     ]
-
-
-def _limit_envs(game: AnyGame, num_envs: int | None) -> None:
-    """Nothing opens more copies of a Python env than the user has asked for, as it may allow no more."""
-    if num_envs is not None and isinstance(game, PythonGame):
-        game.max_rows = num_envs
 
 
 def _observer(quiet: bool) -> Observer:

@@ -40,6 +40,12 @@ def channel_weights(game: AnyGame, changes: Mapping[str, float]) -> dict[str, fl
     return {**game.rewards, **changes}
 
 
+def limit_envs(game: AnyGame, num_envs: int | None) -> None:
+    """Let no later batch open more copies of a Python env than this, as the env may allow no more."""
+    if num_envs is not None and isinstance(game, PythonGame):
+        game.max_rows = num_envs
+
+
 def rows_for(game: AnyGame, count: int) -> int:
     """An env with several agents or sub-envs fills several rows, so a batch cannot have every size."""
     return game.rows_for(count) if isinstance(game, PythonGame) else count

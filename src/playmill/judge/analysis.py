@@ -8,7 +8,7 @@ from playmill.envs.compiled import CompiledBatch
 from playmill.envs.opening import AnyGame, rows_for_episodes
 from playmill.errors import GameError
 from playmill.judge.acting import actor
-from playmill.judge.episodes import EpisodePlan, RepeatDetector, have_same_results
+from playmill.judge.episodes import EpisodePlan, RepeatDetector
 from playmill.judge.evaluation import named_choices
 from playmill.judge.step_cap import known_cap
 from playmill.kit.analysis import Episodes, Table
@@ -47,7 +47,7 @@ def analyse_player(game: AnyGame, player: Player, episodes: int, seed: int, runt
 
     plan = EpisodePlan.of(game, episodes, seed)
     results, capped = batch.play_out(plan.seeds, act, known_cap(game, player), after, plan.cases)
-    if repeats.all_same and have_same_results(results):
+    if repeats.all_same(results):
         return analyse_player(game, player, 1, seed, runtime)
     first_states, last_states = (each.view(dtype_of(game.state))[:, 0].view(np.recarray) for each in (first, last))
     outcomes = ((results.successes > 0) & ~capped, results.lengths.astype(np.int64), results.metrics, uses)

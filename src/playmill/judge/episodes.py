@@ -1,5 +1,6 @@
 """Which episodes an evaluation plays, and which of them are independent evidence."""
 
+import functools
 from dataclasses import dataclass
 from typing import Self
 
@@ -36,7 +37,7 @@ class EpisodePlan:
         seeds = derive_seeds(seed, purpose, min(int(numbers[-1]) + 1, MOST_EPISODES))
         return cls(numbers, seeds[numbers % len(seeds)], numbers % game.cases)
 
-    @property
+    @functools.cached_property
     def levels(self) -> int | None:
         return None if self.cases is None else len(np.unique(self.cases))
 
@@ -49,11 +50,11 @@ class RepeatDetector:
         self._agents = batch.game.rows_per_episode if isinstance(batch.game, PythonGame) else 1
         self._steps = np.zeros(episodes, np.int64)  # made so far, by episode
         self._hashes: dict[int, int] = {}  # of what was seen and done, by step and agent
-        self.all_same = episodes > 1
+        self._has_same_steps = episodes > 1
 
     def add(self, playing: Integers) -> None:
         """Note the board once its actions are chosen. `playing` has each row's episode, or -1."""
-        if not self.all_same:
+        if not self._has_same_steps:
             return
         board = self._batch.board
         rows = np.flatnonzero(playing >= 0)
@@ -67,8 +68,12 @@ class RepeatDetector:
             digest = hash(observations[0].tobytes() + actions[0].tobytes())
             is_as_before = self._hashes.setdefault(moment, digest) == digest
             if not is_as_before or (observations != observations[0]).any() or (actions != actions[0]).any():
-                self.all_same = False
+                self._has_same_steps = False
                 return
+
+    def all_same(self, results: Results) -> bool:
+        """Whether the episodes, which have ended with these results, were identical."""
+        return self._has_same_steps and _have_same_results(results)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +127,7 @@ def _exact(value: float) -> Estimate:
     return Estimate(float(value), float(value), float(value))
 
 
-def have_same_results(results: Results) -> bool:
+def _have_same_results(results: Results) -> bool:
     """Whether all episodes ended alike. Luck may show in nothing but the last reward."""
     columns = [results.successes, results.lengths, *results.channels.values()]
     has_equal_columns = all(np.array_equal(each, np.full_like(each, each[0]), equal_nan=True) for each in columns)

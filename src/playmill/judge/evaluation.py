@@ -19,8 +19,7 @@ from playmill.envs.batch import Batch, Runtime
 from playmill.envs.opening import AnyGame, open_batch, rows_for_episodes
 from playmill.errors import GameError, InputError
 from playmill.judge.acting import actor
-from playmill.judge.episodes import MOST_EPISODES as MOST_EPISODES
-from playmill.judge.episodes import EpisodePlan, Estimator, RepeatDetector, have_same_results
+from playmill.judge.episodes import EpisodePlan, Estimator, RepeatDetector
 from playmill.judge.searching import Lookahead, Searcher
 from playmill.judge.statistics import Estimate, estimate_rate
 from playmill.judge.step_cap import find_cap
@@ -32,12 +31,12 @@ from playmill.runs.players import Player
 
 _GUESSED_LENGTH = 200  # of an episode; it only decides whether workers are worth starting
 
-# Sampled and random play are only there to compare with, so they get about so many steps, in at least so many episodes.
+# Sampled and random play are only there to compare with, so each gets a budget of steps and a minimum of episodes.
 _BASELINE_STEPS = 100_000
 _FEWEST_BASELINE_EPISODES = 30
-# Random play may never finish. It stops at so many times the policy's mean length, and no sooner than the second.
-_RANDOM_PATIENCE = 20
-_LEAST_RANDOM_CAP = 1000
+# Random play may never finish, so it has a step cap of its own.
+_RANDOM_CAP_FACTOR = 20  # times the policy's mean length
+_LEAST_RANDOM_CAP = 1000  # steps
 
 _log = logging.getLogger("playmill")
 
@@ -242,7 +241,7 @@ def evaluate_player(
         results, capped = batch.play_out(plan.seeds, act, cap, cases=plan.cases)
 
     max_steps = min(cap, game.max_steps or cap)
-    estimator = Estimator.of(plan, repeats.all_same and have_same_results(results))
+    estimator = Estimator.of(plan, repeats.all_same(results))
     returns = results.channels[game.objective_channel]
     successes = results.successes * ~capped
     metrics = {name: estimator.mean_or_rate(values) for name, values in results.metrics.items()}
@@ -294,7 +293,7 @@ def _with_baselines(
         return min(evaluation.episodes, max(round(_BASELINE_STEPS / length), _FEWEST_BASELINE_EPISODES))
 
     cap = evaluation.max_steps
-    random_cap = min(cap, max(math.ceil(_RANDOM_PATIENCE * evaluation.length.mean), _LEAST_RANDOM_CAP))
+    random_cap = min(cap, max(math.ceil(_RANDOM_CAP_FACTOR * evaluation.length.mean), _LEAST_RANDOM_CAP))
     # Where success is lasting until the cut-off, and every episode did, sampling has nothing to improve on.
     is_perfect = game.survival and evaluation.success is not None and evaluation.success.mean == 1
     needs_sampled = evaluation.mode == "greedy" and not is_perfect

@@ -48,6 +48,11 @@ class Manner(NamedTuple):
     lookahead: Lookahead | None = None
 
 
+def declares_hidden_state(game: Game) -> bool:
+    """Whether the game says what it hides from its player, or that it hides nothing."""
+    return game.perfect_information or game.resample_hidden is not None
+
+
 def lookahead_for(named: NamedPlayer, search: bool, steps: int | None, depth: int | None) -> Lookahead | None:
     budget = fill(Lookahead, {"search_steps": steps, "search_depth": depth})
     if not search and budget != Lookahead():
@@ -148,7 +153,7 @@ class Searcher:
     def __init__(self, batch: Batch, player: Player, sample: bool, lookahead: Lookahead, threads: int) -> None:
         if not isinstance(batch, CompiledBatch):
             raise InputError("Search needs a compiled game, as a Python env cannot be copied. Drop --search.")
-        if batch.game.resample_hidden is None and not batch.game.perfect_information:
+        if not declares_hidden_state(batch.game):
             raise InputError(
                 "Search plays on in copies of the game's state, so it would read whatever that hides from the player, "
                 "and this game does not say what is hidden. Give its kit.Game a `resample_hidden` rule that redraws "

@@ -20,10 +20,10 @@ def known_cap(game: AnyGame, player: Player) -> int:
 
 def find_cap(game: AnyGame, player: Player, runtime: Runtime) -> int:
     """`known_cap`, and if no episode has been seen to end, trial episodes tell a long game from an endless one."""
-    return game.max_steps or max(DEFAULT_CAP, room_needed(game, player, runtime))
+    return game.max_steps or max(DEFAULT_CAP, steps_needed(game, player, runtime))
 
 
-def room_needed(game: AnyGame, player: Player, runtime: Runtime) -> int:
+def steps_needed(game: AnyGame, player: Player, runtime: Runtime) -> int:
     """Steps enough for the episodes that end, going by training or else by a trial. 0 if none is seen to end."""
     length = _longest_seen(player) or _trial_length(game, player, game.max_steps or DEFAULT_CAP, runtime)
     if not length:  # at random, as a policy that is stuck would stay so

@@ -12,7 +12,7 @@ from playmill.envs.compiled import CompiledBatch
 from playmill.envs.opening import AnyGame, open_batch, rows_for_episodes
 from playmill.envs.python.game import PythonGame
 from playmill.judge.acting import actor
-from playmill.judge.episodes import EpisodePlan, Estimator, RepeatDetector, have_same_results
+from playmill.judge.episodes import EpisodePlan, Estimator, RepeatDetector
 from playmill.kit.game import CUTOFF
 from playmill.runs.players import Player
 
@@ -121,7 +121,7 @@ class Recording:
             capped=capped,
             results=results,
             plan=plan,
-            estimator=Estimator.of(plan, repeats.all_same and have_same_results(results)),
+            estimator=Estimator.of(plan, repeats.all_same(results)),
         )
 
 

@@ -100,7 +100,7 @@ class RunFolder:
             copy = game.copy_of(setting, self.path)
             original = Path(game.settings[setting])
             if copy.exists():
-                if _contents(copy) == _contents(original):
+                if game.has_same_contents(setting, copy):
                     continue
                 raise InputError(f"The run already keeps another {copy}. Give {original} a name of its own.")
             with self.writing():
@@ -265,10 +265,6 @@ def make_folder(path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {path}: {error.strerror}. Give another --out.") from None
-
-
-def _contents(path: Path) -> bytes | dict[str, bytes]:
-    return {file.name: file.read_bytes() for file in files_in(path)} if path.is_dir() else path.read_bytes()
 
 
 def _kept_names(folder: Path) -> set[str]:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from playmill.envs.opening import AnyGame
-from playmill.envs.python.game import PythonGame
+from playmill.envs.opening import AnyGame, limit_envs
 from playmill.envs.sources import GYMNASIUM_PREFIX, GameLike, GameSource, find_game, is_installed
 from playmill.errors import InputError, quote, suggest
 from playmill.policy.model import Model
@@ -56,8 +55,8 @@ class NamedPlayer:
         ).game
         self.checkpoint.model.check_fits(game)
         num_envs = self.checkpoint.training.get("settings", {}).get("num_envs")
-        if isinstance(game, PythonGame) and isinstance(num_envs, int):
-            game.max_rows = max(num_envs, 1)
+        if isinstance(num_envs, int):
+            limit_envs(game, max(num_envs, 1))
         return game
 
     def refresh(self) -> bool:

@@ -82,6 +82,10 @@ class StoredGame:
         name = PurePosixPath(original).name if original.startswith("/") else PureWindowsPath(original).name
         return run / "inputs" / setting / name
 
+    def has_same_contents(self, setting: str, path: Path) -> bool:
+        """Whether `path` holds what the setting's file or folder held."""
+        return (path.is_file() or path.is_dir()) and _digest(path) == self.files[setting]
+
     def source(self, on: GameLike | None) -> GameSource:
         """Only a registered game opens by itself: any other name is code, which the user must ask for."""
         if on is None and not is_installed(self.name):
@@ -141,7 +145,7 @@ class StoredGame:
 
     def _find_file(self, setting: str, run: Path) -> Path:
         for path in (self.copy_of(setting, run), Path(self.settings[setting])):
-            if (path.is_file() or path.is_dir()) and _digest(path) == self.files[setting]:
+            if self.has_same_contents(setting, path):
                 return path
         raise InputError(
             f"The file {self.settings[setting]} that this policy was trained with is gone or has changed, and so is "

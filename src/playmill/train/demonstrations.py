@@ -13,12 +13,13 @@ from playmill.envs.compiled import CompiledBatch
 from playmill.envs.following import Demonstration, Demonstrations, Follower
 from playmill.envs.opening import AnyGame, rows_for_episodes
 from playmill.errors import GameError, InputError
+from playmill.judge.searching import declares_hidden_state
 from playmill.judge.step_cap import DEFAULT_CAP
 from playmill.kit.game import CUTOFF, SUCCESS, Game
 from playmill.kit.rng import Purpose, derive_seeds, generator
 from playmill.plan.search import Searcher
 from playmill.train.config import Config
-from playmill.train.fairness import declares_hidden_state, fair_solutions
+from playmill.train.fairness import fair_solutions
 
 _SEARCH_STEPS = 50_000  # for each episode
 

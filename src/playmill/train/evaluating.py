@@ -38,7 +38,7 @@ def check_progress(trainer: Trainer) -> Evaluation:
     )
 
 
-def evaluate_finally(trainer: Trainer) -> Evaluation | None:
+def final_evaluation(trainer: Trainer) -> Evaluation | None:
     """Evaluate the final policy beside its baselines. The training envs must be closed."""
     config = trainer.config
     if not config.final_episodes:

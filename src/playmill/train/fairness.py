@@ -11,16 +11,13 @@ from playmill.basics.aliases import Flags, Integers
 from playmill.envs.compiled import CompiledBatch
 from playmill.envs.following import Demonstration, Demonstrations, Follower
 from playmill.envs.opening import rows_for_episodes
+from playmill.judge.searching import declares_hidden_state
 from playmill.kit.game import CUTOFF, ONGOING, SUCCESS, Game
 
 _REDRAWS = 64  # a solution that wins nine times in ten passes them all with a chance of 0.1%
 
 _FEWEST_LOOKALIKES = 8  # with fewer, a guess at what is hidden would too often pass
 _MOST_STARTS = 2**16  # that are searched for lookalikes
-
-
-def declares_hidden_state(game: Game) -> bool:
-    return game.perfect_information or game.resample_hidden is not None
 
 
 def fair_solutions(game: Game, solutions: list[Demonstration], rng: np.random.Generator, threads: int) -> Flags:

@@ -8,8 +8,7 @@ from typing import Any
 
 from playmill.basics.settings import convert
 from playmill.envs.cases import for_policy
-from playmill.envs.opening import rows_for
-from playmill.envs.python.game import PythonGame
+from playmill.envs.opening import limit_envs, rows_for
 from playmill.envs.sources import GameLike, GameSource, LoadedGame
 from playmill.errors import InputError
 from playmill.policy.own import ArchitectureLike, find_architecture, stored_module
@@ -42,8 +41,7 @@ class Plan:
     choices: tuple[str, ...] = ()  # sentences on what presets and the architecture chose for the user
 
     def __post_init__(self) -> None:
-        if isinstance(self.loaded.game, PythonGame):
-            self.loaded.game.max_rows = self.config.num_envs
+        limit_envs(self.loaded.game, self.config.num_envs)
 
     @classmethod
     def of(
@@ -69,10 +67,8 @@ class Plan:
     def with_seed(self, seed: int) -> "Plan":
         return replace(self, config=replace(self.config, seed=seed))
 
-    def trainer(self, debug: bool = False, team: Team = ALONE) -> Trainer:
-        return Trainer(
-            self.loaded.game, self.config, new_model(self.loaded.game, self.config, self.module), debug, team
-        )
+    def trainer(self) -> Trainer:
+        return Trainer(self.loaded.game, self.config, new_model(self.loaded.game, self.config, self.module))
 
     def fresh_path(self) -> Path:
         return fresh_path(self.config.exp_name or self.loaded.name.rpartition(":")[2])

@@ -24,7 +24,7 @@ from playmill.runs.stored_game import StoredGame
 from playmill.runs.tracking import Tracker
 from playmill.train.curriculum import CurriculumResult
 from playmill.train.diagnosis import Diagnosis, Symptoms, diagnose
-from playmill.train.evaluating import check_progress, evaluate_finally, evaluation_metrics, shares_envs
+from playmill.train.evaluating import check_progress, evaluation_metrics, final_evaluation, shares_envs
 from playmill.train.observer import Observer, RunInfo
 from playmill.train.ppo import Trainer
 from playmill.train.sharing import Order
@@ -102,7 +102,7 @@ class Run:
                 _conclude(trainer)
             if self._stop.is_set():
                 raise KeyboardInterrupt
-            evaluation = evaluate_finally(trainer)
+            evaluation = final_evaluation(trainer)
             result = _result(trainer, folder.path, evaluation, self._diagnose(evaluation))
             folder.write_json(RESULT, summary := result.to_json())
             return result

@@ -17,7 +17,7 @@ from playmill.errors import InputError, quote, suggest
 from playmill.judge.drift import DriftWatch
 from playmill.judge.evaluation import describe_basis, find_optimum
 from playmill.judge.statistics import Estimate
-from playmill.judge.step_cap import room_needed
+from playmill.judge.step_cap import steps_needed
 from playmill.judge.traces import Recording, Trace, bytes_per_step
 from playmill.lab.audit.case import POLICY, SAMPLING, SEVERITIES, AuditFinding, Case
 from playmill.lab.audit.earnings import drifting, drowning_channel, lucky_episodes, paying_failures
@@ -113,7 +113,7 @@ def audit_cap(game: AnyGame, asked: int | None, player: Player, runtime: Runtime
     if cap is None:
         cap = min(game.max_steps or _DEFAULT_CAP, _MOST_DEFAULT_CAP)
         if cap != game.max_steps:
-            cap = max(cap, room_needed(game, player, runtime))
+            cap = max(cap, steps_needed(game, player, runtime))
     return min(cap, game.max_steps or cap)
 
 

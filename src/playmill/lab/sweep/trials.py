@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from playmill.envs.opening import AnyGame
-from playmill.envs.python.game import PythonGame
+from playmill.envs.opening import AnyGame, limit_envs
 from playmill.envs.sources import GameSource
 from playmill.errors import InputError
 from playmill.judge.evaluation import Evaluation, evaluate_beside_baselines, evaluate_player
@@ -89,8 +88,7 @@ class Bench:
             game = plan.loaded.game
         if self.metric.name == "return" and game.objective_channel != self._starting_game.objective_channel:
             raise InputError("These settings change what the return is of. Sweep with another --metric.")
-        if isinstance(game, PythonGame):
-            game.max_rows = plan.config.num_envs
+        limit_envs(game, plan.config.num_envs)
         evaluate = evaluate_beside_baselines if purpose == Purpose.EVALUATION else evaluate_player
         evaluation = evaluate(game, model, episodes, plan.config.seed, purpose=purpose, runtime=plan.config.runtime())
         return Score.of(evaluation, self.metric)
