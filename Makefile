@@ -5,13 +5,16 @@ DEMO := .venv-demo
 DEV := .venv
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint speed bench
+.PHONY: demo test test-quick lint speed bench
 
 demo: $(DEMO)/installed
 	$(DEMO)/$(BIN)/playmill train poe2
 
 test: $(DEV)/installed
 	$(DEV)/$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+test-quick: $(DEV)/installed
+	$(DEV)/$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile -m "not slow"
 
 lint: $(DEV)/installed
 	$(DEV)/$(BIN)/ruff check .

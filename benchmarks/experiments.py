@@ -12,7 +12,7 @@ import numpy as np
 from common import summary
 
 import playmill
-from playmill.judge.seeds import ERROR_RATE, welch
+from playmill.evaluation.seed_statistics import ERROR_RATE, welch
 
 COMPARISONS, REAL_RUNS = 20_000, 200
 QUICK = {"hidden": [16], "num_envs": 2048, "num_steps": 32, "num_minibatches": 4, "update_epochs": 1}

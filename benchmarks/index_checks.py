@@ -10,20 +10,20 @@ import statistics
 import sys
 import time
 
-from playmill.envs.compiled import CompiledBatch
+from playmill.algorithms.ppo import Trainer
+from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.sources import find_game
 from playmill.kit.rng import Purpose, derive_seeds
-from playmill.train.launch import Plan
-from playmill.train.layering import stored_layers
-from playmill.train.ppo import Trainer
-from playmill.train.setup import new_model
+from playmill.training.launch import Plan
+from playmill.training.load_config import stored_layers
+from playmill.training.setup import new_model
 
 VARIANTS = {  # the game and its preset
     **{name: (name, "default") for name in ("cartpole", "asteroids", "poe2", "npp", "balatro")},
     "balatro-compact": ("balatro", "compact"),
 }
 GAMES = 256
-TURN_SECONDS, TOTAL_SECONDS, FEWEST_TURNS = 0.02, 10, 15
+TURN_SECONDS, TOTAL_SECONDS, MIN_TURNS = 0.02, 10, 15
 
 
 def cpu_seconds(work):
@@ -33,12 +33,12 @@ def cpu_seconds(work):
 
 
 def random_play(game, steps, observes):
-    batch = CompiledBatch(game, GAMES)
-    batch.reset(derive_seeds(0, Purpose.TRAINING, GAMES))
+    envs = CompiledVecEnv(game, GAMES)
+    envs.reset(derive_seeds(0, Purpose.TRAINING, GAMES))
     if not observes:
-        batch.board.observe = 0
-    batch.play_randomly(1)  # compiles
-    return functools.partial(batch.play_randomly, steps)
+        envs.board.observe = 0
+    envs.play_randomly(1)  # compiles
+    return functools.partial(envs.play_randomly, steps)
 
 
 def training(game, config):
@@ -50,7 +50,7 @@ def training(game, config):
 
 def extra_time(unchecked, checked):
     extras, deadline = [], time.process_time() + TOTAL_SECONDS
-    while len(extras) < FEWEST_TURNS or time.process_time() < deadline:
+    while len(extras) < MIN_TURNS or time.process_time() < deadline:
         order = (unchecked, checked) if len(extras) % 2 else (checked, unchecked)
         seconds = {work: cpu_seconds(work) for work in order}
         extras.append(seconds[checked] / seconds[unchecked] - 1)

@@ -11,11 +11,11 @@ import numpy as np
 from common import summary
 
 import playmill
-from playmill.envs.batch import Runtime
+from playmill.envs.vec_env import Runtime
+from playmill.evaluation.analysis import analyse_player
+from playmill.evaluation.statistics import estimate_rate
 from playmill.games.balatro.game import Settings, game_of
-from playmill.judge.analysis import analyse_player
-from playmill.judge.statistics import estimate_rate
-from playmill.runs.players import find_player
+from playmill.runs.policy_source import find_player
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import PLAYMILL, build, started
@@ -65,9 +65,9 @@ def fuzzing():
     for name, is_rich in (("plain", False), ("rich", True)):
         deepest = inexact = episodes = 0
         for seed in range(10):
-            batch = started(watched_game(mixed_starts(seed, is_rich, not is_rich)), GAMES, 2, seed, mode="checked")
-            batch.play_randomly(STEPS // 10)
-            totals, deepest = batch.take_totals(), max(deepest, batch.states.ante.max())
+            envs = started(watched_game(mixed_starts(seed, is_rich, not is_rich)), GAMES, 2, seed, mode="checked")
+            envs.play_randomly(STEPS // 10)
+            totals, deepest = envs.take_totals(), max(deepest, envs.states.ante.max())
             inexact, episodes = inexact + totals.metrics["inexact"], episodes + totals.episodes
         print(f"{GAMES * STEPS:,} steps from {name} starts broke nothing, as far as ante {deepest}:", end=" ")
         print(f"{episodes:,.0f} runs ended, and {inexact:,.0f} of them had reached a capacity", flush=True)
@@ -135,12 +135,12 @@ def share(cell):
 
 
 def menu_fuzzing():
-    batch = started(game_of(mixed_starts(5), Settings(endless=True)), 256, 2, mode="checked")
+    envs = started(game_of(mixed_starts(5), Settings(endless=True)), 256, 2, mode="checked")
     for step in range(2000):
-        batch.choose_by_script() if step % 4 else batch.choose_randomly()
-        batch.step()
-        assert not batch.board.channels[:, -1].any(), "the menu held an illegal move"
-    print(f"{256 * 2000:,} steps of the menu stayed legal and in bounds, as far as ante {batch.states.run.ante.max()}")
+        envs.choose_by_script() if step % 4 else envs.choose_randomly()
+        envs.step()
+        assert not envs.board.channels[:, -1].any(), "the menu held an illegal move"
+    print(f"{256 * 2000:,} steps of the menu stayed legal and in bounds, as far as ante {envs.states.run.ante.max()}")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import numpy as np
 from common import summary
 
 import playmill
-from playmill.envs.compiled import CompiledBatch
+from playmill.envs.compiled import CompiledVecEnv
 from playmill.games.npp.building import build_tables
 from playmill.games.npp.files import read_levels
 from playmill.games.npp.generator.stages import STAGES
@@ -36,11 +36,11 @@ ARCHITECTURES = {  # the preset's own is an mlp
 
 def frames_a_second(level):
     """Random moves, each held for 8 frames, with restarts and without observations."""
-    batch = CompiledBatch(bare_game(build_tables([level]), frame_skip=8, max_steps=2000, potential=None), 64)
-    batch.reset(np.arange(64, dtype=np.uint64))
-    batch.board.observe, started = 0, time.perf_counter()
-    batch.play_randomly(300)
-    return (batch.take_totals().lengths + batch.board.lengths.sum()) / (time.perf_counter() - started)
+    envs = CompiledVecEnv(bare_game(build_tables([level]), frame_skip=8, max_steps=2000, potential=None), 64)
+    envs.reset(np.arange(64, dtype=np.uint64))
+    envs.board.observe, started = 0, time.perf_counter()
+    envs.play_randomly(300)
+    return (envs.take_totals().lengths + envs.board.lengths.sum()) / (time.perf_counter() - started)
 
 
 def speed():

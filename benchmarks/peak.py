@@ -8,11 +8,11 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from playmill.kit.native import cache
-from playmill.kit.native.compiler import intrinsic
-from playmill.kit.native.memory import aligned_zeros
-from playmill.policy.fused.arithmetic import MULTIPLY_ADD, sum_type
-from playmill.policy.fused.matmul import native_shape
+from playmill.backends.fused.arithmetic import MULTIPLY_ADD, sum_type
+from playmill.backends.fused.matmul import native_shape
+from playmill.jit import cache
+from playmill.jit.compiler import intrinsic
+from playmill.jit.memory import aligned_zeros
 
 SHAPE = native_shape()
 SUMS, TURNS = SHAPE.rows * SHAPE.vectors, 20_000_000

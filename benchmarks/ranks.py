@@ -18,7 +18,7 @@ TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2",
 
 def train(case, ranks):
     """Prints the speed, and what a rank exchanges in a round of PPO."""
-    from playmill.policy.torch.ranks import Ranks
+    from playmill.backends.torch.distributed import Ranks
 
     (settings, rounds), sizes, add_up = CASES[case], [], Ranks.add_up
 

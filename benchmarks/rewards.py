@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import playmill
+from playmill.evaluation.statistics import estimate_mean, estimate_ratio
 from playmill.games.poe2.catalog import DATA
 from playmill.games.poe2.classic.constants import Constants, constants_of
-from playmill.judge.statistics import estimate_mean, estimate_ratio
 
 SEEDS = (31, 32, 33, 34, 35)
 STEPS, EPISODES, BASE_PRICE = 5_000_000, 20_000, 5.0

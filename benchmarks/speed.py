@@ -23,8 +23,8 @@ from peers.serving import EPISODES, SOLVED
 from peers.sides import Side
 
 import playmill
-from playmill.kit.native.pool import available_cores
-from playmill.policy.fused.arithmetic import fastest_arithmetic
+from playmill.backends.fused.arithmetic import fastest_arithmetic
+from playmill.jit.jobs import available_cores
 
 CORES = available_cores()
 PLAYMILL = [sys.executable, "-m", "playmill"]

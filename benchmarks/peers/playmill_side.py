@@ -7,7 +7,7 @@ import numpy as np
 from serving import megabytes, serve, stepping_speed
 
 import playmill
-from playmill.envs.compiled import CompiledBatch
+from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.sources import find_game
 from playmill.kit.rng import Purpose, derive_seeds
 
@@ -20,13 +20,13 @@ def train(**setting):
 
 
 def step(games, steps):
-    batch = CompiledBatch(find_game("cartpole").build({}).game, games, threads=1)
-    batch.reset(derive_seeds(0, Purpose.TRAINING, games))
-    pushes = batch.board.actions[:, 0]
+    envs = CompiledVecEnv(find_game("cartpole").build({}).game, games, threads=1)
+    envs.reset(derive_seeds(0, Purpose.TRAINING, games))
+    pushes = envs.board.actions[:, 0]
 
     def play(actions):
         pushes[:] = actions
-        batch.step()
+        envs.step()
 
     return stepping_speed(play, np.random.default_rng(0).integers(2, size=(steps, games), dtype=np.int32))
 

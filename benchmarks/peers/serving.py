@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 EPISODES, LONGEST, SOLVED = 100, 500, 475
-MOST_SECONDS = 60
+MAX_SECONDS = 60
 
 
 def serve(*tasks):
@@ -46,7 +46,7 @@ def stepping_speed(step, actions):
 def until_solved(train, mean_return):
     """Train in short stretches. The checks between them are timed apart, so that they cost a peer nothing."""
     training, checking, returns = 0.0, 0.0, [0.0]
-    while returns[-1] < SOLVED and training < MOST_SECONDS:
+    while returns[-1] < SOLVED and training < MAX_SECONDS:
         training += timed(train)
         checking += timed(lambda: returns.append(mean_return()))
     return {"training": training, "checking": checking, "solved": bool(returns[-1] >= SOLVED)}

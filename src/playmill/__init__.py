@@ -10,29 +10,38 @@ from typing import TYPE_CHECKING, Any
 from playmill.errors import GameError, InputError, PlaymillError
 
 if TYPE_CHECKING:
-    from playmill.api import audit, bench, check, evaluate, export, list_games, load, new, play, resume, train, watch
-    from playmill.experiments import compare, report, sweep
-    from playmill.judge.evaluation import Evaluation
-    from playmill.judge.statistics import Estimate
-    from playmill.lab.audit.auditing import Audit
-    from playmill.lab.audit.case import AuditFinding
-    from playmill.lab.bench import Speed
-    from playmill.lab.check.findings import Checkup, Finding
-    from playmill.lab.comparing import Comparison
-    from playmill.lab.scaffold import NewGame
-    from playmill.lab.sweep.sweeping import Sweep
-    from playmill.policy.export.writing import Export
-    from playmill.policy.policy import Policy
-    from playmill.show.report.page import Report
-    from playmill.show.watching import Viewing
-    from playmill.train.curriculum import CurriculumResult
-    from playmill.train.diagnosis import Diagnosis
-    from playmill.train.run import TrainingResult
+    from playmill.agents.export.onnx_file import Export
+    from playmill.agents.policy import Policy
+    from playmill.algorithms.start_states.curriculum import CurriculumResult
+    from playmill.api.experiments import compare, report, sweep
+    from playmill.api.functions import (
+        audit,
+        bench,
+        check,
+        evaluate,
+        export,
+        list_games,
+        load,
+        new,
+        play,
+        resume,
+        train,
+        watch,
+    )
+    from playmill.diagnostics.audit.audit import Audit
+    from playmill.diagnostics.audit.case import AuditFinding
+    from playmill.diagnostics.bench import Speed
+    from playmill.diagnostics.check.findings import Checkup, Finding
+    from playmill.diagnostics.scaffold import NewGame
+    from playmill.evaluation.evaluate import Evaluation
+    from playmill.evaluation.statistics import Estimate
+    from playmill.experiments.compare import Comparison
+    from playmill.experiments.sweep.sweep import Sweep
+    from playmill.training.diagnosis import Diagnosis
+    from playmill.training.run import TrainingResult
+    from playmill.ui.report.page import Report
+    from playmill.ui.watch import Viewing
 else:
-    # Python names a package's attribute after each subpackage once, when it first imports it. Get that over
-    # with, so that the `train/` folder never takes the place of the `train` function.
-    importlib.import_module("playmill.train")
-    del globals()["train"]
 
     def __getattr__(name: str) -> Any:
         """Imports on first use, so that `playmill --help` does not wait for Numba."""
@@ -42,40 +51,38 @@ else:
 
 
 _HOMES = {
-    **dict.fromkeys(
-        [
-            "audit",
-            "bench",
-            "check",
-            "evaluate",
-            "export",
-            "list_games",
-            "load",
-            "new",
-            "play",
-            "resume",
-            "train",
-            "watch",
-        ],
-        "api",
-    ),
-    **dict.fromkeys(["Checkup", "Finding"], "lab.check.findings"),
-    **dict.fromkeys(["compare", "report", "sweep"], "experiments"),
-    "Comparison": "lab.comparing",
-    "Diagnosis": "train.diagnosis",
-    "Report": "show.report.page",
-    "Sweep": "lab.sweep.sweeping",
-    "Audit": "lab.audit.auditing",
-    "AuditFinding": "lab.audit.case",
-    "NewGame": "lab.scaffold",
-    "Estimate": "judge.statistics",
-    "Evaluation": "judge.evaluation",
-    "Export": "policy.export.writing",
-    "Policy": "policy.policy",
-    "Speed": "lab.bench",
-    "TrainingResult": "train.run",
-    "Viewing": "show.watching",
-    "CurriculumResult": "train.curriculum",
+    "Audit": "diagnostics.audit.audit",
+    "AuditFinding": "diagnostics.audit.case",
+    "Checkup": "diagnostics.check.findings",
+    "Comparison": "experiments.compare",
+    "CurriculumResult": "algorithms.start_states.curriculum",
+    "Diagnosis": "training.diagnosis",
+    "Estimate": "evaluation.statistics",
+    "Evaluation": "evaluation.evaluate",
+    "Export": "agents.export.onnx_file",
+    "Finding": "diagnostics.check.findings",
+    "NewGame": "diagnostics.scaffold",
+    "Policy": "agents.policy",
+    "Report": "ui.report.page",
+    "Speed": "diagnostics.bench",
+    "Sweep": "experiments.sweep.sweep",
+    "TrainingResult": "training.run",
+    "Viewing": "ui.watch",
+    "audit": "api.functions",
+    "bench": "api.functions",
+    "check": "api.functions",
+    "compare": "api.experiments",
+    "evaluate": "api.functions",
+    "export": "api.functions",
+    "list_games": "api.functions",
+    "load": "api.functions",
+    "new": "api.functions",
+    "play": "api.functions",
+    "report": "api.experiments",
+    "resume": "api.functions",
+    "sweep": "api.experiments",
+    "train": "api.functions",
+    "watch": "api.functions",
 }
 
 __all__ = [

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 
 class PlaymillError(Exception):
@@ -29,8 +29,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
     options = list(by_spelling.values())
     if not options:
         return "There are none."
-    more = ", ..." if len(options) > _MOST_LISTED else "."
-    return f"Choose from {', '.join(options[:_MOST_LISTED])}{more}"
+    more = ", ..." if len(options) > _MAX_LISTED else "."
+    return f"Choose from {', '.join(options[:_MAX_LISTED])}{more}"
 
 
 def quote(value: object) -> str:

@@ -1,5 +1,5 @@
 """For Stable-Baselines3: `PPO(ResidualPolicy, env)`, and likewise `MaskablePPO`."""
 
-from playmill.policy.torch.sb3 import ResidualPolicy
+from playmill.backends.torch.sb3 import ResidualPolicy
 
 __all__ = ["ResidualPolicy"]

@@ -204,9 +204,7 @@ def test_training_works_without_torch_and_says_how_to_get_it(tmp_path):
     assert "\x1b" not in fused.stderr
 
 
-def test_the_train_function_survives_imports_of_its_namesake_folder():
-    script = "import playmill.train.config, playmill; from playmill.train import ppo; print(playmill.train.__module__)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "playmill.api\n"
+def test_every_public_name_can_be_imported():
     assert all(getattr(playmill, name) for name in playmill.__all__)
 
 

@@ -134,15 +134,15 @@ def test_a_real_number_out_of_bounds_is_illegal_unless_it_is_unused():
 
 
 def test_shaping_is_added_only_when_asked_for():
-    batch = started(probe("corridor"), 1, discount=0.9)
-    batch.choose_by_script()
-    batch.step()
+    envs = started(probe("corridor"), 1, discount=0.9)
+    envs.choose_by_script()
+    envs.step()
     rewards = []
     for gamma in (None, 0.9):
         env = GameEnv(probe("corridor"), shaping_gamma=gamma)
         env.reset(seed=0)
-        rewards.append(env.step(batch.board.actions[0, 0])[1])
-    assert rewards == [0, batch.games.rewards[0]]
+        rewards.append(env.step(envs.board.actions[0, 0])[1])
+    assert rewards == [0, envs.games.rewards[0]]
     assert rewards[1] != 0
 
 

@@ -14,24 +14,24 @@ from support import build, started
 
 @pytest.mark.parametrize("player", ["choose_randomly", "choose_by_script"])
 def test_it_equals_gymnasium_from_the_same_state(player):
-    batch, env = started(build("cartpole"), 1), gymnasium.make("CartPole-v1")
+    envs, env = started(build("cartpole"), 1), gymnasium.make("CartPole-v1")
     endings, ended = set(), True
     for _ in range(1500):
-        state = batch.states[0]
+        state = envs.states[0]
         if ended:
             env.reset(seed=0)
-            assert np.abs(batch.board.observations).max() <= 0.05
+            assert np.abs(envs.board.observations).max() <= 0.05
         # Set afresh at each step: the pole is unstable, so one last digit of a sine would grow without end.
         env.unwrapped.state = np.array([state.position, state.velocity, state.angle, state.spin])
-        getattr(batch, player)()
-        observation, reward, terminated, truncated, _ = env.step(int(batch.board.actions[0, 0]))
-        batch.step()
+        getattr(envs, player)()
+        observation, reward, terminated, truncated, _ = env.step(int(envs.board.actions[0, 0]))
+        envs.step()
 
-        ending, ended = batch.board.endings[0], terminated or truncated
+        ending, ended = envs.board.endings[0], terminated or truncated
         endings.add(ending)
-        ours = batch.games.final_observations if ended else batch.board.observations
+        ours = envs.games.final_observations if ended else envs.board.observations
         np.testing.assert_array_max_ulp(ours[0], observation, maxulp=1)
-        assert (batch.games.rewards[0], ending == kit.FAILURE, ending == kit.CUTOFF) == (reward, terminated, truncated)
+        assert (envs.games.rewards[0], ending == kit.FAILURE, ending == kit.CUTOFF) == (reward, terminated, truncated)
     assert endings == {kit.ONGOING, kit.CUTOFF if player == "choose_by_script" else kit.FAILURE}
 
 

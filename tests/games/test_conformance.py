@@ -14,13 +14,13 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 
 import playmill
-from playmill.basics.settings import fill
 from playmill.envs import GameVectorEnv
+from playmill.envs.registry import registered_names
 from playmill.envs.sources import find_game
 from playmill.games.probes.game import Settings
-from playmill.games.registry import registered_names
-from playmill.train.config import Config
-from playmill.train.layering import stored_layers
+from playmill.training.config import Config
+from playmill.training.load_config import stored_layers
+from playmill.utils.settings import fill
 from support import build, started
 from support.adapters import assert_guarded, assert_same_play
 
@@ -35,17 +35,17 @@ VARIANTS = [
 every_game = pytest.mark.parametrize(("name", "settings"), VARIANTS, ids=str)
 
 
-def snapshot(batch, count=None):
-    return {name: array[:count].copy() for name, array in batch.live_arrays().items()}
+def snapshot(envs, count=None):
+    return {name: array[:count].copy() for name, array in envs.live_arrays().items()}
 
 
 @every_game
 def test_a_games_course_depends_on_its_seed_alone(name, settings):
     game = build(name, **settings)
     batches = [started(game, 70), started(game, 1000, threads=3), started(game, 70, seed=1)]
-    for batch in batches:
-        batch.play_randomly(60)
-    few, many, other = (snapshot(batch, 70) for batch in batches)
+    for envs in batches:
+        envs.play_randomly(60)
+    few, many, other = (snapshot(envs, 70) for envs in batches)
     np.testing.assert_equal(few, many)
     assert not np.array_equal(few["states"], other["states"])
 
@@ -56,17 +56,17 @@ def test_a_snapshot_replays_exactly(name, settings):
     original, copy = started(game), started(game, seed=9)
     original.play_randomly(7)
     copy.restore(snapshot(original))
-    for batch in (original, copy):
-        batch.play_randomly(30)
+    for envs in (original, copy):
+        envs.play_randomly(30)
     np.testing.assert_equal(snapshot(original), snapshot(copy))
 
 
 def test_another_process_finds_the_same_rules_in_the_cache():
     program = """
 from playmill.envs.sources import find_game
-from playmill.games.registry import registered_names
-from playmill.kit.native.fingerprint import fingerprint
-from playmill.kit.tiles import RULES
+from playmill.envs.registry import registered_names
+from playmill.jit.fingerprint import fingerprint
+from playmill.kit.entry_points import RULES
 for name in registered_names():
     game = find_game(name).build({}).game
     print(name, [fingerprint(getattr(game, rule), "") for rule in RULES])
@@ -84,8 +84,8 @@ def test_it_passes_its_check(name, settings):
 def test_it_plays_alike_as_plain_python(name, settings):
     game = build(name, **settings)
     compiled, plain = started(game, 3), started(game, 3, mode="plain")
-    for batch in (compiled, plain):
-        batch.play_randomly(40)
+    for envs in (compiled, plain):
+        envs.play_randomly(40)
     np.testing.assert_allclose(plain.board.observations, compiled.board.observations, atol=1e-4)
     np.testing.assert_allclose(plain.games.totals, compiled.games.totals, rtol=1e-5)
     assert np.array_equal(plain.board.lengths, compiled.board.lengths)

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 import playmill
 from playmill import InputError
+from playmill.algorithms.ppo import Trainer
 from playmill.runs.checkpoint import encode_checkpoint, read_checkpoint
-from playmill.train.config import Config
-from playmill.train.ppo import Trainer
-from playmill.train.snapshot import restore
+from playmill.training.config import Config
+from playmill.training.snapshot import restore
 from support.games import everything
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -12,7 +12,7 @@ from playmill import InputError
 from playmill.cli.main import main
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import RunFolder
-from playmill.train.run import Run
+from playmill.training.run import Run
 from support import PLAYMILL, metric_rows, planted, posix_only
 from support.rings import price_everything
 

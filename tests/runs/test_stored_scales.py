@@ -10,11 +10,11 @@ import pytest
 
 import playmill
 from playmill.envs.sources import find_game
-from playmill.judge.searching import Manner
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.checkpoint import encode_checkpoint, read_checkpoint
-from playmill.show.viewer.scenes import open_scene
-from playmill.show.viewer.thoughts import Thinker
+from playmill.search.lookahead import Manner
+from playmill.ui.viewer.scenes import open_scene
+from playmill.ui.viewer.thoughts import Thinker
 from support.scales import Awkward, first_observations, flat_action
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -52,8 +52,8 @@ def test_it_acts_as_it_did_when_loaded_rewritten_evaluated_and_watched(tmp_path,
     assert evaluation.episode_return.mean == pytest.approx(expected["return"], rel=1e-4)
 
     scene, returns = open_scene(find_game(Awkward).build({}).game, 100), []
-    with scene.batch:
-        thinker = Thinker(scene.batch, checkpoint.model, Manner(False, None))
+    with scene.envs:
+        thinker = Thinker(scene.envs, checkpoint.model, Manner(False, None))
         for episode, seed in enumerate(derive_seeds(3, Purpose.EVALUATION, 8)):
             scene.begin(seed, episode)
             for _ in range(4):

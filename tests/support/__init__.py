@@ -7,12 +7,12 @@ import time
 
 import pytest
 
-from playmill.envs.compiled import CompiledBatch
+from playmill.algorithms.ppo import Trainer
+from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.sources import find_game
 from playmill.kit.rng import Purpose, derive_seeds
-from playmill.train.config import Config
-from playmill.train.ppo import Trainer
-from playmill.train.setup import new_model
+from playmill.training.config import Config
+from playmill.training.setup import new_model
 
 PLAYMILL = [sys.executable, "-m", "playmill"]
 
@@ -28,9 +28,9 @@ def probe(name):
 
 
 def started(game, count=64, threads=1, seed=0, **options):
-    batch = CompiledBatch(game, count, threads, **options)
-    batch.reset(derive_seeds(seed, Purpose.TRAINING, count))
-    return batch
+    envs = CompiledVecEnv(game, count, threads, **options)
+    envs.reset(derive_seeds(seed, Purpose.TRAINING, count))
+    return envs
 
 
 def trainer_for(game, module=None, **settings):

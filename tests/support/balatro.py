@@ -10,7 +10,7 @@ from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import THINGS
 from playmill.games.balatro.game import Settings, game_of
 from playmill.games.balatro.rules.items import is_joker
-from playmill.games.balatro.state import MOST_CARDS, MOST_CONSUMABLES, MOST_HELD, MOST_JOKERS, MOST_TAGS
+from playmill.games.balatro.state import MAX_CARDS, MAX_CONSUMABLES, MAX_HELD, MAX_JOKERS, MAX_TAGS
 from playmill.games.balatro.text import names
 from playmill.games.balatro.text.console import read_command
 from playmill.games.balatro.text.notation import describe, hand_of
@@ -59,8 +59,8 @@ def rich_start(rng):
         "extra_consumable_slots": int(rng.choice([0, 5, 45])),
         "cards": [[int(number), " ".join(map(rng.choice, card))] for number in rng.choice(40, 20, replace=False)],
         "vouchers": some([t.VOUCHER], 12, []),
-        "jokers": some(names.JOKER_KINDS, rng.choice([8, MOST_JOKERS]), t.EDITIONS),
-        "consumables": some(names.CONSUMABLE_KINDS, rng.choice([6, MOST_CONSUMABLES - 2]), ["negative"]),
+        "jokers": some(names.JOKER_KINDS, rng.choice([8, MAX_JOKERS]), t.EDITIONS),
+        "consumables": some(names.CONSUMABLE_KINDS, rng.choice([6, MAX_CONSUMABLES - 2]), ["negative"]),
     }
 
 
@@ -73,9 +73,9 @@ def mixed_starts(seed, rich=True, plain=True):
 
 @kit.rule
 def _check_cards(run):
-    assert 0 <= run.held <= MOST_HELD
+    assert 0 <= run.held <= MAX_HELD
     assert run.pile_size >= 0
-    assert run.held + run.pile_size <= run.deck_size <= MOST_CARDS
+    assert run.held + run.pile_size <= run.deck_size <= MAX_CARDS
     assert run.held > 0 if run.phase == t.PLAY else run.held == 0 or run.phase >= t.PACK
     assert run.held + run.pile_size == run.deck_size or run.phase not in (t.BLIND_SELECT, t.SHOP, t.PACK)
     for number in range(run.deck_size):
@@ -100,9 +100,9 @@ def invariants(run, book):
     assert 0 <= run.phase <= t.GAME_OVER
     assert 0 <= run.stage <= t.BOSS
     assert -2 <= run.ante <= 39  # a rich start may redeem Hieroglyph and be offered it again
-    assert 0 <= run.tag_count <= MOST_TAGS
-    assert 0 <= run.joker_count <= MOST_JOKERS
-    assert 0 <= run.consumable_count <= MOST_CONSUMABLES
+    assert 0 <= run.tag_count <= MAX_TAGS
+    assert 0 <= run.joker_count <= MAX_JOKERS
+    assert 0 <= run.consumable_count <= MAX_CONSUMABLES
     assert min(run.score, run.discards, run.hand_size, run.reroll_cost) >= 0
     assert run.phase != t.PLAY or (run.hands > 0 and not run.score - run.goal >= 0)
     assert run.phase != t.PACK or 0 < run.picks <= run.pack_item_count

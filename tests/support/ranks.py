@@ -10,7 +10,7 @@ import torch
 
 import playmill
 import zoo
-from playmill.policy.torch import ranks
+from playmill.backends.torch import distributed
 from support import probe
 from support.games import EVERY_PART, everything
 from support.networks import Tiny
@@ -44,8 +44,8 @@ class OnGpu(torch.Tensor):
 
 
 def add_up_with_a_gpu_on_rank_0():
-    with ranks.Ranks() as team, mock.patch.object(ranks, "_describe") as describe:
-        describe.return_value = ranks._Device("a GPU", "1") if team.leads else ranks._Device("cpu", None)
+    with distributed.Ranks() as team, mock.patch.object(distributed, "_describe") as describe:
+        describe.return_value = distributed._Device("a GPU", "1") if team.leads else distributed._Device("cpu", None)
         team.use_device(torch.device("cpu"))
         gradient = torch.full((3,), team.rank + 1.0)
         team.add_up(gradient.as_subclass(OnGpu) if team.leads else gradient)

@@ -44,14 +44,14 @@ class Crafter:
         self.task = load_task(
             TaskSettings(**{name: settings[name] for name in settings if hasattr(TaskSettings, name)})
         )
-        self.batch = started(build("poe2", **settings), count)
+        self.envs = started(build("poe2", **settings), count)
         self.modifiers = ordered_modifiers(self.task.catalog)
 
     def bit(self, modifier):
         return 1 << self.task.catalog.groups.index(modifier.group) if modifier else 0
 
     def hold(self, described):
-        ring, states = read_ring(described, self.task.catalog, self.task.base.name), self.batch.states
+        ring, states = read_ring(described, self.task.catalog, self.task.base.name), self.envs.states
         states.rarity, states.count, states.corrupted = ring.rarity, len(ring.modifiers), ring.corrupted
         states.modifiers[:, : len(ring.modifiers)] = sorted(map(self.modifiers.index, ring.modifiers))
         states.held, states.groups = ring.outline.held, sum(map(self.bit, ring.modifiers))
@@ -63,7 +63,7 @@ class Crafter:
         return [sum(map(clause.accepts, ring.modifiers)) for clause in self.task.goal]
 
     def ring(self, index):
-        state = self.batch.states[index]
+        state = self.envs.states[index]
         held = [self.modifiers[number] for number in state.modifiers[: state.count]]
         by_bit = {self.bit(modifier): modifier for modifier in held}
         assert state.groups == sum(by_bit)
@@ -73,15 +73,15 @@ class Crafter:
         )
 
     def use(self, names):
-        options = self.batch.game.action["use"].options
+        options = self.envs.game.action["use"].options
         number = options.index(names if names in options else find_use(names, self.task.uses).label)
-        self.batch.choose_randomly()
-        assert self.batch.board.masks[:, number].all()
-        self.batch.board.actions[:] = number
-        self.batch.step()
+        self.envs.choose_randomly()
+        assert self.envs.board.masks[:, number].all()
+        self.envs.board.actions[:] = number
+        self.envs.step()
 
     def share_having(self, goal):
-        states = self.batch.states
+        states = self.envs.states
         present = np.arange(states.modifiers.shape[1]) < states.count[:, None]
         counts = [
             (np.array(list(map(each.accepts, self.modifiers)))[states.modifiers] & present).sum(axis=1) for each in goal

@@ -8,9 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from playmill import api
-from playmill.basics.settings import fill, flag
-from playmill.basics.wording import columns, number
+from playmill.api import functions
 from playmill.cli.flags import GAME_PREFIX, Arguments, split
 from playmill.cli.options import (
     AuditFlags,
@@ -25,16 +23,18 @@ from playmill.cli.options import (
     WatchFlags,
 )
 from playmill.cli.output import Output, help_for, output
+from playmill.diagnostics.audit.case import AuditFinding
 from playmill.envs.sources import GameSource, find_game
 from playmill.errors import InputError, quote
-from playmill.lab.audit.case import AuditFinding
 from playmill.runs.folder import SeedsFolder
-from playmill.runs.players import find_player
-from playmill.show import text
-from playmill.show.auditing import describe_audit, describe_replay
-from playmill.train.config import Config
-from playmill.train.layering import stored_layers, training_values
-from playmill.train.run import TrainingResult
+from playmill.runs.policy_source import find_player
+from playmill.training.config import Config
+from playmill.training.load_config import stored_layers, training_values
+from playmill.training.run import TrainingResult
+from playmill.ui import text
+from playmill.ui.audit import describe_audit, describe_replay
+from playmill.utils.formatting import columns, number
+from playmill.utils.settings import fill, flag
 
 
 def train(argv: list[str]) -> Output:
@@ -52,7 +52,7 @@ def train(argv: list[str]) -> Output:
         usual = help_for(arguments, train, TrainFlags(), fill(Config, values), game=game)
         return Output("\n".join([usual.text, *_argument_lines(source)]))
     game_settings = game_flags(arguments, source)
-    result = api.train(source, **flags, game_settings=game_settings, **arguments.values(Config))
+    result = functions.train(source, **flags, game_settings=game_settings, **arguments.values(Config))
     return _trained(arguments, result)
 
 
@@ -68,7 +68,7 @@ def resume(argv: list[str]) -> Output:
         game_settings = game_flags(arguments, _game_of_run(run, flags.get("on")))
     else:
         arguments.check_known()
-    result = api.resume(run, game_settings=game_settings, **flags)
+    result = functions.resume(run, game_settings=game_settings, **flags)
     return _trained(arguments, result)
 
 
@@ -94,7 +94,7 @@ def evaluate(argv: list[str]) -> Output:
     if arguments.wants_help:
         return help_for(arguments, evaluate, EvalFlags())
     named, flags = find_player(arguments.positional()), arguments.values(EvalFlags)
-    result = api.evaluate(named, game_settings=game_flags(arguments, named.source(flags.get("on"))), **flags)
+    result = functions.evaluate(named, game_settings=game_flags(arguments, named.source(flags.get("on"))), **flags)
     return output(arguments, text.describe_evaluation(result), result.to_json())
 
 
@@ -107,7 +107,7 @@ def audit(argv: list[str]) -> Output:
     replay = flags.pop("replay", None)
     if replay is not None and not re.fullmatch(r"\w+:[0-9]{1,9}", replay):
         raise InputError(f"--replay takes a player and an episode, as in policy:12, not {quote(replay)}.")
-    result = api.audit(named, game_settings=game_flags(arguments, named.source(flags.get("on"))), **flags)
+    result = functions.audit(named, game_settings=game_flags(arguments, named.source(flags.get("on"))), **flags)
     if replay is not None:
         steps = result.replay(replay.partition(":")[0], int(replay.partition(":")[2]))
         return output(arguments, describe_replay(steps), {"steps": [step._asdict() for step in steps]})
@@ -126,7 +126,7 @@ def watch(argv: list[str]) -> Output:
     if arguments.wants_help:
         return help_for(arguments, watch, WatchFlags())
     named, flags = find_player(arguments.positional()), arguments.values(WatchFlags)
-    viewing = api.watch(named, game_settings=game_flags(arguments, named.source(flags.get("on"))), **flags)
+    viewing = functions.watch(named, game_settings=game_flags(arguments, named.source(flags.get("on"))), **flags)
     return output(arguments, text.describe_viewing(viewing), viewing.to_json())
 
 
@@ -139,7 +139,7 @@ def export(argv: list[str]) -> Output:
     policy, flags = arguments.positional(), arguments.values(ExportFlags)
     if flags.get("out") is None:
         raise InputError("Say where to write it, as in --out policy.onnx.")
-    written = api.export(policy, **flags)
+    written = functions.export(policy, **flags)
     return output(arguments, text.describe_export(written), written.to_json())
 
 
@@ -149,7 +149,7 @@ def play(argv: list[str]) -> Output:
     if arguments.wants_help:
         return help_for(arguments, play, PlayFlags())
     source = find_game(arguments.positional())
-    summary = api.play(source, game_settings=game_flags(arguments, source), **arguments.values(PlayFlags))
+    summary = functions.play(source, game_settings=game_flags(arguments, source), **arguments.values(PlayFlags))
     rows = [[name.replace("_", " "), number(value)] for name, value in summary.items()]
     return output(arguments, "\n".join(columns(rows)), summary)
 
@@ -160,7 +160,7 @@ def bench(argv: list[str]) -> Output:
     if arguments.wants_help:
         return help_for(arguments, bench, BenchFlags())
     source = find_game(arguments.positional())
-    speed = api.bench(source, game_settings=game_flags(arguments, source), **arguments.values(BenchFlags))
+    speed = functions.bench(source, game_settings=game_flags(arguments, source), **arguments.values(BenchFlags))
     return output(arguments, text.describe_speed(speed), speed.to_json())
 
 
@@ -170,7 +170,7 @@ def check(argv: list[str]) -> Output:
     if arguments.wants_help:
         return help_for(arguments, check, CheckFlags())
     source = find_game(arguments.positional())
-    checkup = api.check(source, game_settings=game_flags(arguments, source), **arguments.values(CheckFlags))
+    checkup = functions.check(source, game_settings=game_flags(arguments, source), **arguments.values(CheckFlags))
     return output(arguments, text.describe_checkup(checkup), checkup.to_json())._replace(failed=not checkup.passed)
 
 
@@ -180,7 +180,7 @@ def new(argv: list[str]) -> Output:
     if arguments.wants_help:
         return help_for(arguments, new, NewFlags())
     arguments.check_known()
-    game = api.new(arguments.positional(), **arguments.values(NewFlags))
+    game = functions.new(arguments.positional(), **arguments.values(NewFlags))
     return output(arguments, text.describe_new_game(game), game.to_json())
 
 
@@ -191,7 +191,7 @@ def games(argv: list[str]) -> Output:
         return help_for(arguments, games)
     arguments.check_known()
     arguments.check_loose(0)
-    listed = api.list_games()
+    listed = functions.list_games()
     return output(arguments, "\n".join(columns([[game["name"], game["summary"]] for game in listed])), *listed)
 
 

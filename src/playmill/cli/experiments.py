@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from playmill import experiments
+from playmill.api import experiments
 from playmill.cli.commands import game_flags
 from playmill.cli.flags import GAME_PREFIX, Arguments, split
 from playmill.cli.options import EnvFlags, ModuleFlags
 from playmill.cli.output import Output, help_for, output
 from playmill.envs.sources import find_game
-from playmill.lab.collection import collect_runs
-from playmill.show.comparison import describe_comparison
-from playmill.show.experiments import describe_report, describe_sweep
-from playmill.train.config import Config
+from playmill.experiments.collection import collect_runs
+from playmill.training.config import Config
+from playmill.ui.comparison import describe_comparison
+from playmill.ui.experiments import describe_report, describe_sweep
 
 
 @dataclass(frozen=True)

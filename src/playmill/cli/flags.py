@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from playmill.basics.settings import convert, flag, hints_of, read_number, takes_list
 from playmill.errors import InputError, quote, suggest
+from playmill.utils.settings import convert, flag, hints_of, read_number, takes_list
 
 GAME_PREFIX = "game."
 

@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from playmill.basics.wording import columns
 from playmill.cli.flags import split
 from playmill.cli.output import Output, help_for, output
 from playmill.errors import InputError, quote, suggest
+from playmill.utils.formatting import columns
 
 
 def run_game_command(game: str, commands: Mapping[str, Any], argv: list[str]) -> Output:

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from importlib.metadata import entry_points, version
 
-from playmill.basics.streams import survive_lost_readers
 from playmill.errors import InputError, PlaymillError, quote, suggest
+from playmill.utils.streams import survive_lost_readers
 
 _DONE, _FAULT, _BAD_INPUT, _INTERRUPTED = 0, 1, 2, 130
 _YOUNG_OBJECTS = 200_000  # between collections of garbage; importing makes as many, and none is garbage

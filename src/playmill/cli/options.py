@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from playmill.envs.batch import DEFAULT_ENV_TIMEOUT
+from playmill.envs.vec_env import DEFAULT_ENV_TIMEOUT
 
 
 @dataclass(frozen=True)

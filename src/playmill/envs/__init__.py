@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from playmill.games.registry import registered_names
+from playmill.envs.registry import registered_names
 
 if TYPE_CHECKING:
     from playmill.envs.adapters.single import GameEnv

@@ -6,12 +6,12 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from playmill.basics.settings import flag, read_number
-from playmill.basics.signatures import signature_of
 from playmill.errors import InputError, suggest
+from playmill.utils.settings import flag, read_number
+from playmill.utils.signatures import signature_of
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
-_MOST_LITERAL_CHARACTERS = 1_000_000
+_MAX_LITERAL_CHARACTERS = 1_000_000
 
 
 class Parameters:
@@ -81,7 +81,7 @@ def _read(text: str) -> Any:
 def read_literal(text: str) -> Any:
     """A Python literal, or JSON. It runs no code, and raises `ValueError` on anything else."""
     try:
-        if len(text) > _MOST_LITERAL_CHARACTERS:
+        if len(text) > _MAX_LITERAL_CHARACTERS:
             raise ValueError("it is too long")
         return ast.literal_eval(_JsonWords().visit(ast.parse(text.strip(), mode="eval")))
     except (SyntaxError, TypeError, RecursionError, MemoryError) as error:

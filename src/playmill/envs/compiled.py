@@ -8,25 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.basics.aliases import Doubles, Flags, Integers
-from playmill.envs import choosing, stepping
-from playmill.envs.batch import Act, Batch, Hook, Results
+from playmill.envs import action_kernels, step_kernels
 from playmill.envs.faults import explain
-from playmill.envs.stepping import EPISODES, FIRST_CHANNEL, LENGTH, SUCCESSES, allocate_games
+from playmill.envs.step_kernels import EPISODES, FIRST_CHANNEL, LENGTH, SUCCESSES, allocate_games
 from playmill.envs.tracebacks import users_traceback
+from playmill.envs.vec_env import Act, Hook, Results, VecEnv
 from playmill.errors import GameError
+from playmill.jit.jobs import Job
+from playmill.kit.entry_points import RULES, Mode, board_for, compile_rules, refuse_overwritten_views
 from playmill.kit.game import CASE_FIELD, CUTOFF, ONGOING, Game
-from playmill.kit.native.pool import Job
-from playmill.kit.plain import PlainRules
+from playmill.kit.interpreted import PlainRules
 from playmill.kit.records import as_numpy, dtype_of
 from playmill.kit.rng import stream_offsets
 from playmill.kit.stages import STAGE_FIELD
-from playmill.kit.tiles import RULES, Mode, board_for, compile_rules, refuse_overwritten_views
+from playmill.utils.array_types import Doubles, Flags, Integers
 
 _log = logging.getLogger("playmill")
 
 
-class CompiledBatch(Batch):
+class CompiledVecEnv(VecEnv):
     game: Game
 
     def __init__(
@@ -70,15 +70,15 @@ class CompiledBatch(Batch):
         self.games.restarting[:] = False
         self.games.restarting[which] = True
         self.memory[which] = 0
-        self._run_kernel(stepping.restart_kernel)
+        self._run_kernel(step_kernels.restart_kernel)
 
     def resample_hidden(self, seeds: NDArray[np.uint64]) -> None:
         """Redraw each game's luck to come, and whatever else its player cannot see."""
         as_numpy(self.games.seeders).view(np.uint64)[: self.count] = seeds
-        self._run_kernel(stepping.resample_kernel)
+        self._run_kernel(step_kernels.resample_kernel)
 
     def step(self) -> None:
-        self._run_kernel(stepping.step_kernel)
+        self._run_kernel(step_kernels.step_kernel)
         self._forget_ended(slice(self.count))
 
     def begin_step(self, part: int) -> None:
@@ -92,11 +92,11 @@ class CompiledBatch(Batch):
         actions = self.board.actions[: self.count]
         actions[:] = 0
         play(self.states, actions.view(self.game.action_layout.dtype)[:, 0].view(np.recarray))
-        self._run_kernel(choosing.vetting_kernel)
+        self._run_kernel(action_kernels.vetting_kernel)
 
     def play_randomly(self, steps: int) -> int:
         self.games.steps = steps
-        self._run_kernel(choosing.random_play_kernel)
+        self._run_kernel(action_kernels.random_play_kernel)
         return steps * self.count
 
     def play_out(

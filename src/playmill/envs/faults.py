@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from playmill.envs.stepping import Fault, Games
+from playmill.envs.step_kernels import Fault, Games
 from playmill.errors import GameError
+from playmill.kit.entry_points import TILE, explain_raised
 from playmill.kit.game import Game
-from playmill.kit.tiles import TILE, explain_raised
 
 # What Numba raises in the loop around `step`, if a path through that rule has no `return`.
 _NO_OUTCOME = "the `step` rule raised TypeError: expected int64, got None."

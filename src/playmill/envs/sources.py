@@ -17,18 +17,18 @@ from typing import Any, Protocol, Union
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from playmill.basics.settings import fill, hints_of
-from playmill.basics.signatures import first_parameter_type
 from playmill.envs.arguments import Parameters
-from playmill.envs.importing import import_named, import_place
-from playmill.envs.opening import AnyGame
-from playmill.envs.python.crew import close_env
+from playmill.envs.make_env import AnyGame
+from playmill.envs.python.env_group import close_env
+from playmill.envs.python.factories import Copies, driver_for, make_registered
 from playmill.envs.python.game import SIZE_ARGUMENT, PythonGame
-from playmill.envs.python.making import Copies, driver_for, make_registered
 from playmill.envs.python.normalizers import normalized_signals
+from playmill.envs.registry import gymnasium_presets, load_registered, presets_in, registered_names
+from playmill.envs.user_modules import import_named, import_place
 from playmill.errors import InputError, quote, suggest
-from playmill.games.registry import gymnasium_presets, load_registered, presets_in, registered_names
 from playmill.kit.game import Game
+from playmill.utils.settings import fill, hints_of
+from playmill.utils.signatures import first_parameter_type
 
 
 class Env(Protocol):

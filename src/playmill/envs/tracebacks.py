@@ -3,7 +3,7 @@
 import traceback
 from pathlib import Path
 
-_ENVS, _KIT = (Path(__file__).parents[1] / name for name in ("envs", "kit"))
+_OUR_FOLDERS = [Path(__file__).parents[1] / name for name in ("envs", "kit", "jit")]
 
 
 def users_frames(error: BaseException) -> list[traceback.FrameSummary]:
@@ -12,7 +12,7 @@ def users_frames(error: BaseException) -> list[traceback.FrameSummary]:
 
 
 def _is_ours(path: Path) -> bool:
-    return path.is_relative_to(_ENVS) or path.is_relative_to(_KIT) or path.name == "contextlib.py"
+    return any(path.is_relative_to(folder) for folder in _OUR_FOLDERS) or path.name == "contextlib.py"
 
 
 def users_traceback(error: BaseException, last_line: bool = True) -> str:

@@ -13,8 +13,8 @@ import numpy as np
 from playmill.errors import InputError
 from playmill.kit.records import Record, as_numpy, i64, records
 
-MOST_OPTIONS = 2**20  # in one choice
-MOST_SLOTS = 2**12  # in one part
+MAX_OPTIONS = 2**20  # in one choice
+MAX_SLOTS = 2**12  # in one part
 
 
 class Action:
@@ -113,7 +113,7 @@ def _check(name: str, part: Part) -> None:
     if not isinstance(part, Part):
         raise InputError(f"The action part '{name}' must be a kit.Choice, Switches or Real.")
     count = part.count if isinstance(part, Choice) else part.size
-    most = MOST_OPTIONS if isinstance(part, Choice) else MOST_SLOTS
+    most = MAX_OPTIONS if isinstance(part, Choice) else MAX_SLOTS
     if count is not None and not 1 <= count <= most:
         raise InputError(f"The action part '{name}' has the size {count}, where 1 to {most:,} are supported.")
     if isinstance(part, Real) and (math.isnan(part.high - part.low) or part.low >= part.high):

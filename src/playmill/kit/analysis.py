@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from playmill.basics.aliases import Doubles, Flags, Integers
+from playmill.utils.array_types import Doubles, Flags, Integers
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 
-from playmill.kit.native.compiler import compiled_as, intrinsic, rule
-from playmill.kit.native.views import declare_copier
+from playmill.jit.compiler import compiled_as, intrinsic, rule
+from playmill.jit.view_checks import declare_copier
 from playmill.kit.records import AnyRecord, Array, Item
 from playmill.kit.rng import Rng, below
 

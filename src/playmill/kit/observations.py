@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from playmill.errors import InputError
 
-MOST_NUMBERS = 2**24
+MAX_NUMBERS = 2**24
 
 
 class Observation:
@@ -139,8 +139,8 @@ class ObservationLayout:
         self.one_hot_size = sum(block.size * max(block.vocabulary, 1) for block in self.blocks)
         if self.size < 1 or any(length < 0 for block in self.blocks for length in block.shape):
             raise InputError("An observation needs at least one number, and no field of negative size.")
-        if self.one_hot_size > MOST_NUMBERS:
-            raise InputError(f"An observation may have {MOST_NUMBERS:,} numbers, an id counting as its vocabulary.")
+        if self.one_hot_size > MAX_NUMBERS:
+            raise InputError(f"An observation may have {MAX_NUMBERS:,} numbers, an id counting as its vocabulary.")
 
     def __iter__(self) -> Iterator[tuple[Block, slice]]:
         """Each block with its columns."""

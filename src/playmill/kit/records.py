@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.errors import InputError
-from playmill.kit.native.bundle import Bundle
+from playmill.jit.bundle import Bundle
 
 # Counts are signed on purpose: compiled code and NumPy wrap unsigned numbers differently.
 i8 = Annotated[int, np.int8]

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.kit.native.compiler import compiled_as, rule
+from playmill.jit.compiler import compiled_as, rule
 from playmill.kit.records import Record, dtype_of
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)

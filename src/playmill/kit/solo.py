@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from playmill.errors import GameError
-from playmill.kit.diagnosis import explain_exception
+from playmill.jit.bundle import location
+from playmill.jit.jobs import DONE
+from playmill.kit.entry_points import RULES, board_for, compile_rules
+from playmill.kit.error_messages import explain_exception
 from playmill.kit.game import CASE_FIELD, Game
-from playmill.kit.native.bundle import location
-from playmill.kit.native.pool import DONE
 from playmill.kit.records import dtype_of
 from playmill.kit.rng import Rng, next_word, stream_offsets
 from playmill.kit.stages import STAGE_FIELD
-from playmill.kit.tiles import RULES, board_for, compile_rules
 
 _ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
 

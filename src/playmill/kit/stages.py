@@ -7,7 +7,7 @@ from typing import Any
 from playmill.errors import InputError, quote
 
 STAGE_FIELD = "stage"
-MOST_STAGES = 1000
+MAX_STAGES = 1000
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Stage:
 
 def as_stages(declared: Any) -> tuple[Stage, ...]:
     """A name alone stands for a stage with the usual threshold."""
-    is_list = isinstance(declared, Sequence) and not isinstance(declared, str) and len(declared) <= MOST_STAGES
+    is_list = isinstance(declared, Sequence) and not isinstance(declared, str) and len(declared) <= MAX_STAGES
     if not (is_list and all(isinstance(each, str | Stage) for each in declared)):
-        raise InputError(f"Stages are a list of up to {MOST_STAGES:,} names or kit.Stages, not {quote(declared)}.")
+        raise InputError(f"Stages are a list of up to {MAX_STAGES:,} names or kit.Stages, not {quote(declared)}.")
     return tuple(each if isinstance(each, Stage) else Stage(each) for each in declared)

@@ -15,16 +15,16 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from playmill.basics.settings import fill
 from playmill.envs.python.layouts import Spaces
 from playmill.errors import InputError
 from playmill.kit.actions import ActionLayout, Part
 from playmill.kit.observations import Field, ObservationLayout
-from playmill.policy.action_scale import declared_scale
-from playmill.policy.architecture import LOG_STD, Architecture, weight_shapes
-from playmill.policy.encoding import Encoder
-from playmill.policy.model import Model
+from playmill.nn.action_scale import declared_scale
+from playmill.nn.architecture import LOG_STD, Architecture, weight_shapes
+from playmill.nn.encoder import Encoder
+from playmill.nn.model import Model
 from playmill.runs.stored_game import StoredGame
+from playmill.utils.settings import fill
 
 CHECKPOINT_FORMAT = 2
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from playmill.basics.aliases import Doubles
 from playmill.runs.metrics import read_metrics
+from playmill.utils.array_types import Doubles
 
 POINTS = 300
 
-_MOST_NAMES = 500
+_MAX_NAMES = 500
 _BY_EPISODE = ("episode/", "reward/", "metrics/")
 
 
@@ -33,7 +33,7 @@ class Curves:
             steps = metrics["steps"]
             point = int(POINTS * math.sqrt(steps / most_steps)) if steps > 0 else 0
             for name, value in metrics.items():
-                if math.isfinite(value) and (name in sums or len(sums) < _MOST_NAMES):
+                if math.isfinite(value) and (name in sums or len(sums) < _MAX_NAMES):
                     weight = metrics["episode/count"] if name.startswith(_BY_EPISODE) else 1
                     sums[name][point] += weight * value
                     weights[name][point] += weight

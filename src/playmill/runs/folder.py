@@ -19,16 +19,16 @@ from typing import Any
 
 import filelock
 
-from playmill.basics.files import PARTIAL_SUFFIX, files_in, parse_json, read_text, write_atomically
-from playmill.basics.wording import printable
 from playmill.envs.sources import is_installed
 from playmill.errors import InputError, PlaymillError, suggest
-from playmill.policy.settings import ARCHITECTURES
+from playmill.nn.settings import ARCHITECTURES
 from playmill.runs.checkpoint import Checkpoint, encode_checkpoint
 from playmill.runs.stored_game import StoredGame
+from playmill.utils.files import PARTIAL_SUFFIX, files_in, parse_json, read_text, write_atomically
+from playmill.utils.formatting import printable
 
 LATEST, BEST = "latest", "best"
-MOST_SEEDS = 1000
+MAX_SEEDS = 1000
 FORMAT_VERSION = 1  # of the JSON files. A checkpoint has a format of its own.
 
 RESULT = "result.json"

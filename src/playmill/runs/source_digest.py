@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from playmill.envs.importing import imported_files, names_a_file
 from playmill.envs.sources import GYMNASIUM_PREFIX, GameSource
+from playmill.envs.user_modules import imported_files, names_a_file
 from playmill.kit.game import Game
 from playmill.runs.syntax_digest import digest_file
 

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from playmill.basics.files import files_in
-from playmill.basics.settings import flag, named_files, plain_values
 from playmill.envs.arguments import read_literal
 from playmill.envs.cases import for_policy
-from playmill.envs.opening import AnyGame
+from playmill.envs.make_env import AnyGame
 from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameLike, GameSource, LoadedGame, find_game, is_installed
 from playmill.errors import InputError, quote
 from playmill.runs.source_digest import source_digest
+from playmill.utils.files import files_in
+from playmill.utils.settings import flag, named_files, plain_values
 
 _log = logging.getLogger("playmill")
 

@@ -14,11 +14,11 @@ from gymnasium.vector import SyncVectorEnv
 import playmill
 import zoo
 from playmill import InputError
-from playmill.envs.batch import Runtime
-from playmill.envs.opening import open_batch, rows_for_episodes, usable_rows
+from playmill.envs.make_env import make_vec_env, rows_for_episodes, usable_rows
 from playmill.envs.python import pool
-from playmill.envs.python.staffing import best_workers
-from playmill.judge.evaluation import evaluate_player
+from playmill.envs.python.autotune import best_workers
+from playmill.envs.vec_env import Runtime
+from playmill.evaluation.evaluate import evaluate_player
 from playmill.kit.rng import Purpose, derive_seeds
 from support import build
 from zoo import DICE, Lottery
@@ -31,9 +31,9 @@ def lotteries(source, num_envs=4):
 
 
 def returns_of(game, runtime=HERE, episodes=12):
-    with open_batch(game, episodes, runtime, steps=0) as batch:
+    with make_vec_env(game, episodes, runtime, steps=0) as vec_env:
         seeds = derive_seeds(0, Purpose.EVALUATION, episodes)
-        results, _ = batch.play_out(seeds, lambda playing: batch.choose_randomly(), 10)
+        results, _ = vec_env.play_out(seeds, lambda playing: vec_env.choose_randomly(), 10)
     return results.channels["reward"].tolist()
 
 
@@ -81,10 +81,10 @@ def test_copies_of_a_vector_env_do_not_repeat_one_another():
 
 
 def test_the_envs_of_training_differ_too():
-    with open_batch(build(Lottery, source="generator"), 8, HERE, steps=0, exact=True) as batch:
-        batch.reset(derive_seeds(0, Purpose.TRAINING, 8))
-        batch.play_randomly(1)
-        assert len(set(batch.games.rewards.tolist())) == 8
+    with make_vec_env(build(Lottery, source="generator"), 8, HERE, steps=0, exact=True) as vec_env:
+        vec_env.reset(derive_seeds(0, Purpose.TRAINING, 8))
+        vec_env.play_randomly(1)
+        assert len(set(vec_env.games.rewards.tolist())) == 8
 
 
 def test_a_default_seed_does_not_repeat_episodes():
@@ -92,10 +92,10 @@ def test_a_default_seed_does_not_repeat_episodes():
         def reset(self, *, seed=7, options=None):
             return super().reset(seed=seed)
 
-    with open_batch(build(Defaulting), 8, HERE, steps=0) as batch:
-        batch.reset(derive_seeds(0, Purpose.TRAINING, 8))
-        batch.play_randomly(5)
-        assert len(set(batch.board.observations[:, 1].tolist())) == 8
+    with make_vec_env(build(Defaulting), 8, HERE, steps=0) as vec_env:
+        vec_env.reset(derive_seeds(0, Purpose.TRAINING, 8))
+        vec_env.play_randomly(5)
+        assert len(set(vec_env.board.observations[:, 1].tolist())) == 8
 
 
 def test_the_users_generators_are_left_as_they_were():
@@ -193,8 +193,8 @@ def test_nothing_opens_more_rows_than_the_run_was_given(env):
     assert rows_for_episodes(game, 100, None) == 1
     assert best_workers(game, 32, Runtime(threads=4), 1e9) == 0
     assert evaluate_player(game, "random", 5, 0).length.mean == 5
-    with open_batch(game, 8, HERE, steps=0) as batch:
-        assert batch.count == 1
+    with make_vec_env(game, 8, HERE, steps=0) as vec_env:
+        assert vec_env.count == 1
 
 
 @pytest.mark.parametrize("env", [zoo.Walk, zoo.walks, zoo.Leavers])
@@ -202,15 +202,17 @@ def test_playing_out_episodes_leaves_a_training_batch_as_it_was(env):
     seeds = derive_seeds(0, Purpose.TRAINING, 12)
     totals = []
     for evaluates in (False, True):
-        with open_batch(build(env), 12, HERE, steps=0) as batch:
-            batch.reset(seeds)
-            batch.play_randomly(7)
+        with make_vec_env(build(env), 12, HERE, steps=0) as vec_env:
+            vec_env.reset(seeds)
+            vec_env.play_randomly(7)
             if evaluates:
-                results, capped = batch.play_out(seeds[:2], lambda playing, batch=batch: batch.choose_randomly(), 4)
+                results, capped = vec_env.play_out(
+                    seeds[:2], lambda playing, vec_env=vec_env: vec_env.choose_randomly(), 4
+                )
                 assert (len(results.lengths), capped.all()) == (2, True)
-            batch.reset(seeds)
-            batch.play_randomly(13)
-            totals.append(batch.take_totals())
+            vec_env.reset(seeds)
+            vec_env.play_randomly(13)
+            totals.append(vec_env.take_totals())
     np.testing.assert_equal(*totals)
 
 

@@ -16,15 +16,15 @@ from hypothesis import strategies as st
 import playmill
 import zoo
 from playmill import InputError, kit
-from playmill.basics.settings import fill
+from playmill.envs import registry
 from playmill.envs.arguments import Parameters
-from playmill.envs.batch import Runtime
-from playmill.envs.opening import open_batch
+from playmill.envs.make_env import make_vec_env
 from playmill.envs.python.shortcuts import quicken_action_check
 from playmill.envs.sources import find_game
-from playmill.games import registry
-from playmill.train.config import Config
-from playmill.train.layering import stored_layers
+from playmill.envs.vec_env import Runtime
+from playmill.training.config import Config
+from playmill.training.load_config import stored_layers
+from playmill.utils.settings import fill
 from support import build, command, command_json, metric_rows
 
 TINY = {"total_timesteps": 200, "num_envs": 4, "num_steps": 8, "final_episodes": 10, "quiet": True}
@@ -216,16 +216,16 @@ def test_a_large_vector_env_gets_shorter_rollouts(tmp_path, env, count):
 def test_a_registered_env_plays_as_it_does_under_gymnasium():
     """The drivers count its time limit themselves, and answer its check of the action."""
     env = gymnasium.make("CartPole-v1", max_episode_steps=12)
-    with open_batch(build("gym:CartPole-v1", max_episode_steps=12), 1, Runtime(workers=0), steps=0) as batch:
-        batch.reset(np.array([5 << 34], np.uint64))
+    with make_vec_env(build("gym:CartPole-v1", max_episode_steps=12), 1, Runtime(workers=0), steps=0) as envs:
+        envs.reset(np.array([5 << 34], np.uint64))
         observation, endings = env.reset(seed=10)[0], set()
         for _ in range(300):
-            assert np.array_equal(batch.board.observations[0], observation)
-            batch.choose_randomly()
-            batch.step()
-            observation, _, terminated, truncated, _ = env.step(batch.board.actions[0, 0])
-            endings.add(batch.board.endings[0])
-            assert batch.board.endings[0] == (kit.FAILURE if terminated else kit.CUTOFF * truncated)
+            assert np.array_equal(envs.board.observations[0], observation)
+            envs.choose_randomly()
+            envs.step()
+            observation, _, terminated, truncated, _ = env.step(envs.board.actions[0, 0])
+            endings.add(envs.board.endings[0])
+            assert envs.board.endings[0] == (kit.FAILURE if terminated else kit.CUTOFF * truncated)
             observation = env.reset()[0] if terminated or truncated else observation
     assert len(endings) == 3
 

@@ -14,7 +14,7 @@ from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics
 import playmill
 import zoo
 from playmill import GameError, InputError, kit
-from playmill.policy.policy import Policy
+from playmill.agents.policy import Policy
 from support import build, command, finish, metric_rows, trainer_for
 
 MODES = ["NextStep", "SameStep", "Disabled"]
@@ -23,7 +23,7 @@ QUICK = {"learning_rate": 0.01, "num_steps": 16, "update_epochs": 4, "hidden": [
 
 def collected(env, num_envs=4, **arguments):
     trainer = trainer_for(build(env, **arguments), num_envs=num_envs, num_steps=18, workers=0)
-    with trainer.batch:
+    with trainer.envs:
         return trainer, trainer.iterate()
 
 

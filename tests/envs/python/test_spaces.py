@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playmill import InputError, kit
-from playmill.envs.choosing import bound
+from playmill.envs.action_kernels import bound
 from playmill.envs.python.layouts import Spaces
-from playmill.envs.python.observing import ObservationWriter
+from playmill.envs.python.observation_codec import ObservationWriter
 from playmill.envs.python.spaces import Misfit, assemble, leaves
 
 PLAIN = spaces.Discrete(2)

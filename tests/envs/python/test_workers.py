@@ -12,11 +12,11 @@ import pytest
 import playmill
 import zoo
 from playmill import GameError
-from playmill.envs.batch import Runtime
-from playmill.envs.opening import open_batch
+from playmill.envs.make_env import make_vec_env
+from playmill.envs.python.autotune import best_workers, step_cost
 from playmill.envs.python.game import StepCost
-from playmill.envs.python.staffing import best_workers, step_cost
-from playmill.judge.evaluation import evaluate_player
+from playmill.envs.vec_env import Runtime
+from playmill.evaluation.evaluate import evaluate_player
 from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.checkpoint import read_checkpoint
 from support import PLAYMILL, build, command, metric_rows, trainer_for, wait_until
@@ -43,7 +43,7 @@ def test_the_number_of_workers_changes_no_result(tmp_path, game, learner):
 
 
 def test_workers_are_spawned_hold_several_envs_and_sleep_while_they_wait():
-    with open_batch(build(zoo.Walk), 8, Runtime(workers=2), steps=0):
+    with make_vec_env(build(zoo.Walk), 8, Runtime(workers=2), steps=0):
         workers = [psutil.Process(child.pid) for child in multiprocessing.active_children()]
         assert len(workers) == 2
         for worker in workers:
@@ -142,9 +142,9 @@ def test_a_fault_in_this_process_names_the_env_and_step_and_never_reaches_the_we
 @posix_only
 @pytest.mark.parametrize("workers", [0, 1])
 def test_the_time_limit_is_for_each_env_and_not_for_all_together(workers):
-    with open_batch(build(zoo.Walk, pause=0.05), 60, Runtime(workers=workers, env_timeout=1), steps=0) as batch:
-        batch.reset(derive_seeds(0, Purpose.TRAINING, 60))
-        assert batch.play_randomly(1) == 60
+    with make_vec_env(build(zoo.Walk, pause=0.05), 60, Runtime(workers=workers, env_timeout=1), steps=0) as envs:
+        envs.reset(derive_seeds(0, Purpose.TRAINING, 60))
+        assert envs.play_randomly(1) == 60
 
 
 @posix_only
@@ -166,11 +166,11 @@ def test_workers_end_with_their_trainer(tmp_path, number, how):
 def test_the_policy_chooses_for_one_half_while_the_other_steps():
     trainer = trainer_for(build(zoo.Walk), num_envs=4, num_steps=2, workers=2)
     events = []
-    with trainer.batch as batch:
+    with trainer.envs as envs:
         for name in ("begin_step", "finish_step"):
-            method = getattr(batch, name)
+            method = getattr(envs, name)
             setattr(
-                batch, name, lambda part, name=name, method=method: (events.append(f"{name[0]}{part}"), method(part))
+                envs, name, lambda part, name=name, method=method: (events.append(f"{name[0]}{part}"), method(part))
             )
         trainer.learner.collect()
     assert " ".join(events) == "b0 b1 f0 b0 f1 b1 f0 f1"

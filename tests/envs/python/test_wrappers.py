@@ -13,11 +13,11 @@ from gymnasium.wrappers import vector
 import playmill
 import zoo
 from playmill import GameError, InputError
-from playmill.envs.batch import Runtime
-from playmill.envs.opening import open_batch
+from playmill.envs.make_env import make_vec_env
 from playmill.envs.python import vector_driver
 from playmill.envs.sources import find_game
-from playmill.judge.evaluation import evaluate_player
+from playmill.envs.vec_env import Runtime
+from playmill.evaluation.evaluate import evaluate_player
 from playmill.kit.rng import Purpose, derive_seeds
 from support import build
 
@@ -65,12 +65,12 @@ def normalized_sub_envs(num_envs=4):
 
 
 def played(game, steps=6):
-    with open_batch(game, 4, Runtime(workers=0), steps=0) as batch:
-        batch.reset(derive_seeds(0, Purpose.TRAINING, 4))
+    with make_vec_env(game, 4, Runtime(workers=0), steps=0) as vec_env:
+        vec_env.reset(derive_seeds(0, Purpose.TRAINING, 4))
         seen = []
         for _ in range(steps):
-            batch.play_randomly(1)
-            seen.append(np.column_stack([batch.board.observations, batch.games.rewards]))
+            vec_env.play_randomly(1)
+            seen.append(np.column_stack([vec_env.board.observations, vec_env.games.rewards]))
     return np.array(seen)
 
 
@@ -161,10 +161,10 @@ class Declared(zoo.BatchedWalk):
 @pytest.mark.parametrize("inner", [zoo.walks, Declared])
 def test_a_reward_on_the_step_that_only_resets_is_ignored(inner):
     game = build(lambda: vector.TransformReward(inner(num_envs=4), lambda rewards: rewards - 1))
-    with open_batch(game, 4, Runtime(workers=0), steps=0) as batch:
-        batch.reset(derive_seeds(0, Purpose.TRAINING, 4))
-        batch.play_randomly(12)
-        totals = batch.take_totals()
+    with make_vec_env(game, 4, Runtime(workers=0), steps=0) as vec_env:
+        vec_env.reset(derive_seeds(0, Purpose.TRAINING, 4))
+        vec_env.play_randomly(12)
+        totals = vec_env.take_totals()
     assert (totals.episodes, totals.channels["reward"]) == (8, 8 * 10)
 
 

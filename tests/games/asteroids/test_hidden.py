@@ -8,10 +8,10 @@ from support import build, started
 
 
 def test_the_players_plans_are_redrawn_and_its_motion_is_kept():
-    batch = started(build("asteroids", phase=3), 400)
-    before = batch.states.copy()
-    batch.resample_hidden(derive_seeds(1, Purpose.EVALUATION, batch.count))
-    after = batch.states
+    envs = started(build("asteroids", phase=3), 400)
+    before = envs.states.copy()
+    envs.resample_hidden(derive_seeds(1, Purpose.EVALUATION, envs.count))
+    after = envs.states
 
     pattern = before.clock % patterns.ROTATION_FRAMES // patterns.PATTERN_FRAMES
     assert np.array_equal(after.clock % patterns.ROTATION_FRAMES // patterns.PATTERN_FRAMES, pattern)

@@ -25,33 +25,33 @@ def rate(player, phase, episodes=2000, **settings):
 @pytest.mark.parametrize(("phase", "nearest", "farthest"), [(1, 100, 200), (2, 150, 300), (3, 200, 400)])
 def test_a_hunt_starts_at_the_phases_distance_with_a_random_heading(phase, nearest, farthest):
     for faces_player in (False, True):
-        batch = started(build("asteroids", phase=phase, faces_player=faces_player), 2000)
-        hunter = places(batch.states["hunter"])
-        distances = abs(places(batch.states["player"]) - hunter)
+        envs = started(build("asteroids", phase=phase, faces_player=faces_player), 2000)
+        hunter = places(envs.states["hunter"])
+        distances = abs(places(envs.states["player"]) - hunter)
         assert (distances.min(), distances.max()) == pytest.approx((nearest, farthest), abs=2)
         assert abs(hunter.real - 800).max() <= 750
         assert abs(hunter.imag - 450).max() <= 400
-        assert batch.board.observations[:, 0].mean() == pytest.approx(float(faces_player), abs=0.06)
+        assert envs.board.observations[:, 0].mean() == pytest.approx(float(faces_player), abs=0.06)
 
 
 @pytest.mark.parametrize(("steer", "turn"), [(0.0, 0.0), (0.02, 0.02 * math.pi / 2), (1.0, 0.05), (-0.5, -0.05)])
 def test_the_hunter_flies_a_pixel_a_frame_and_turns_at_most_3_radians_a_second(steer, turn):
-    batch = started(build("asteroids", phase=1), 1)
-    before = batch.states["hunter"].copy()
-    batch.board.reals[:] = steer
-    batch.step()
-    after = batch.states["hunter"]
+    envs = started(build("asteroids", phase=1), 1)
+    before = envs.states["hunter"].copy()
+    envs.board.reals[:] = steer
+    envs.step()
+    after = envs.states["hunter"]
     assert velocities(after) == pytest.approx(velocities(before) * np.exp(1j * turn))
     assert places(after) - places(before) == pytest.approx(velocities(after) / 60)
 
 
 def players_paths(phase, frames=300):
     """Clock, place and velocity, each (frames, games), of hunts whose hunter is kept out of the way."""
-    batch, rows = started(build("asteroids", phase=phase, lost_distance=1e6), 64), []
+    envs, rows = started(build("asteroids", phase=phase, lost_distance=1e6), 64), []
     for _ in range(frames):
-        batch.states["hunter"]["x"] = batch.states["hunter"]["y"] = -50
-        batch.step()
-        rows.append((batch.states["clock"].copy(), places(batch.states["player"]), velocities(batch.states["player"])))
+        envs.states["hunter"]["x"] = envs.states["hunter"]["y"] = -50
+        envs.step()
+        rows.append((envs.states["clock"].copy(), places(envs.states["player"]), velocities(envs.states["player"])))
     return map(np.array, zip(*rows, strict=True))
 
 
@@ -79,12 +79,12 @@ def test_the_player_follows_its_patterns():
 
 def hunt_from(offset, heading, steer=0.0, **settings):
     """One step in phase 1, from a hunter at `offset` from the player."""
-    batch = started(build("asteroids", phase=1, **settings), 1)
-    hunter = batch.states["hunter"]
+    envs = started(build("asteroids", phase=1, **settings), 1)
+    hunter = envs.states["hunter"]
     hunter["x"], hunter["y"], hunter["speed_x"], hunter["speed_y"] = 800 + offset, 450, 60 * heading, 0
-    batch.states["distance"], batch.board.reals[:] = abs(offset), steer
-    batch.step()
-    return batch
+    envs.states["distance"], envs.board.reals[:] = abs(offset), steer
+    envs.step()
+    return envs
 
 
 def test_a_hunt_ends_in_a_catch_a_loss_or_the_frame_limit():

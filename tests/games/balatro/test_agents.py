@@ -14,7 +14,7 @@ from playmill.games.balatro.rules import legality
 from playmill.games.balatro.text.notation import card_words, describe, first
 from playmill.games.balatro.text.sitting import Move
 from playmill.games.balatro.text.starts import make_start
-from playmill.kit.plain import proxy
+from playmill.kit.interpreted import proxy
 from playmill.kit.solo import Solo
 from support import started
 from support.balatro import mixed_starts, watched_game
@@ -31,16 +31,16 @@ def starts():
 @pytest.fixture(scope="module")
 def states(starts):
     """From all phases of rich runs."""
-    batch = started(game_of(starts, Settings(endless=True, layout="compact")), 512)
-    batch.play_randomly(150)
-    return batch.board.states.copy()
+    envs = started(game_of(starts, Settings(endless=True, layout="compact")), 512)
+    envs.play_randomly(150)
+    return envs.board.states.copy()
 
 
 def test_random_play_breaks_no_invariant():
-    batch = started(watched_game(mixed_starts(2)), 256, mode="checked")
-    batch.play_randomly(1000)
-    assert (batch.states.ante > t.LAST_ANTE).any()
-    assert set(batch.states.phase) == set(range(t.GAME_OVER))
+    envs = started(watched_game(mixed_starts(2)), 256, mode="checked")
+    envs.play_randomly(1000)
+    assert (envs.states.ante > t.LAST_ANTE).any()
+    assert set(envs.states.phase) == set(range(t.GAME_OVER))
 
 
 def masked(solo, slot):

@@ -9,7 +9,9 @@ import pytest
 
 import playmill
 from playmill import InputError
-from playmill.envs.batch import Runtime
+from playmill.agents.agent import actor
+from playmill.envs.vec_env import Runtime
+from playmill.evaluation.analysis import analyse_player
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import KEYS
 from playmill.games.balatro.commands import AdviseCommand
@@ -20,12 +22,10 @@ from playmill.games.balatro.menu.playing import arrange_jokers
 from playmill.games.balatro.text.advice import described, moves_of
 from playmill.games.balatro.text.notation import describe, first
 from playmill.games.balatro.text.starts import make_start
-from playmill.judge.acting import actor
-from playmill.judge.analysis import analyse_player
-from playmill.judge.searching import Lookahead, Searcher
 from playmill.kit import records
-from playmill.kit.plain import proxy
+from playmill.kit.interpreted import proxy
 from playmill.kit.rng import Purpose, derive_seeds
+from playmill.search.lookahead import Lookahead, Searcher
 from support import build, started, trainer_for
 from support.balatro import Table, mixed_starts
 
@@ -38,12 +38,12 @@ def rich():
 
 
 def test_every_row_of_the_menu_is_legal_and_gets_used(rich):
-    batch, used = started(rich, 128), set()
+    envs, used = started(rich, 128), set()
     for step in range(300):
-        batch.choose_by_script() if step % 3 else batch.choose_randomly()
-        used |= set(batch.board.actions[:, 0].tolist())
-        batch.step()
-        assert not batch.board.channels[:, -1].any()
+        envs.choose_by_script() if step % 3 else envs.choose_randomly()
+        used |= set(envs.board.actions[:, 0].tolist())
+        envs.step()
+        assert not envs.board.channels[:, -1].any()
         if step >= 100 and len(used) == d.END:
             break
     assert used == set(range(d.END))
@@ -51,18 +51,18 @@ def test_every_row_of_the_menu_is_legal_and_gets_used(rich):
 
 def test_it_plays_alike_as_plain_python(rich):
     compiled, plain = started(rich, 3), started(rich, 3, mode="plain")
-    for batch in (compiled, plain):
-        batch.play_randomly(12)
+    for envs in (compiled, plain):
+        envs.play_randomly(12)
     np.testing.assert_allclose(plain.board.observations, compiled.board.observations, atol=1e-4)
 
 
 def test_a_play_without_chance_scores_what_the_menu_says():
-    batch, checked = started(build("balatro", deck="all"), 64), 0
+    envs, checked = started(build("balatro", deck="all"), 64), 0
     for _ in range(150):
-        batch.choose_by_script()
-        before, rows = batch.states.copy(), batch.board.actions[:, 0].copy()
-        batch.step()
-        for desk, row, after, ending in zip(before, rows, batch.states.run, batch.board.endings, strict=True):
+        envs.choose_by_script()
+        before, rows = envs.states.copy(), envs.board.actions[:, 0].copy()
+        envs.step()
+        for desk, row, after, ending in zip(before, rows, envs.states.run, envs.board.endings, strict=True):
             run, option = desk["run"], desk["menu"][row]
             hand = run["deck"][run["hand"][: run["held"]]]
             is_sure = not (hand["is_down"].any() or (hand["enhancement"] == t.LUCKY).any() or ending)
@@ -75,10 +75,10 @@ def test_a_play_without_chance_scores_what_the_menu_says():
 
 
 def first_hand(cards, **rich):
-    batch = started(game_of(make_start("A", 0, 1, rich), Settings()), 1)
-    batch.states["run"][0], batch.states["menu"]["verb"] = Table(**rich).do("select").hold(cards).record[0], d.NO_MOVE
-    batch.step()
-    return batch.states[0].menu
+    envs = started(game_of(make_start("A", 0, 1, rich), Settings()), 1)
+    envs.states["run"][0], envs.states["menu"]["verb"] = Table(**rich).do("select").hold(cards).record[0], d.NO_MOVE
+    envs.step()
+    return envs.states[0].menu
 
 
 def test_chance_enters_as_its_mean():
@@ -104,27 +104,27 @@ def test_the_odds_are_hypergeometric():
 
 def test_hidden_state_changes_no_decision_of_a_policy_or_of_search():
     game, bosses = build("balatro"), [KEYS[f"bl_{name}"] for name in ("house", "mark", "wheel", "final_acorn")]
-    model, batch, hidden = trainer_for(game).model, started(game, 12), set()
-    searcher = Searcher(batch, model, False, Lookahead(100, 2), threads=1)
+    model, envs, hidden = trainer_for(game).model, started(game, 12), set()
+    searcher = Searcher(envs, model, False, Lookahead(100, 2), threads=1)
     for step in range(30):
-        batch.states.run.boss[:] = np.resize(bosses, 12)
-        batch.choose_by_script()
-        batch.step()
-        runs, decisions = batch.states.run, []
+        envs.states.run.boss[:] = np.resize(bosses, 12)
+        envs.choose_by_script()
+        envs.step()
+        runs, decisions = envs.states.run, []
         if step % 3 < 2:
             continue
         hidden |= set(runs.curse.tolist())
-        players, piles = batch.live_arrays()["players"].copy(), runs.pile.copy()
+        players, piles = envs.live_arrays()["players"].copy(), runs.pile.copy()
         for seed in (None, 1):
             if seed:
-                batch.resample_hidden(derive_seeds(step, Purpose.CALIBRATION, 12))
-            batch.states.menu.verb[:], batch.live_arrays()["players"][:] = d.NO_MOVE, players
-            batch.step()  # makes the menu afresh
-            decisions.append([batch.board.observations.copy(), batch.states.suggestion.copy()])
-            actor(batch, model, sample=False)()
-            decisions[-1].append(batch.board.actions.copy())
-            searcher.improve(np.arange(12), batch.memory)
-            decisions[-1].append(batch.board.actions.copy())
+                envs.resample_hidden(derive_seeds(step, Purpose.CALIBRATION, 12))
+            envs.states.menu.verb[:], envs.live_arrays()["players"][:] = d.NO_MOVE, players
+            envs.step()  # makes the menu afresh
+            decisions.append([envs.board.observations.copy(), envs.states.suggestion.copy()])
+            actor(envs, model, sample=False)()
+            decisions[-1].append(envs.board.actions.copy())
+            searcher.improve(np.arange(12), envs.memory)
+            decisions[-1].append(envs.board.actions.copy())
         assert (runs.pile != piles).any(axis=1).all()
         np.testing.assert_equal(*decisions)
     assert hidden >= {t.HOUSE, t.MARK, t.WHEEL, t.ACORN}
@@ -150,12 +150,12 @@ def test_the_shipped_policy_beats_the_scripted_player():
 def test_the_curriculum_goes_through_antes_and_then_stakes():
     game = game_of(np.concatenate([make_start("", 0, stake, {"level": 10**4}) for stake in (1, 2)]), Settings())
     assert [stage.name for stage in game.stages] == ["ante 2", "ante 5", "white stake", "red stake"]
-    batch = started(game)
+    envs = started(game)
     for stage, (blinds, stakes) in enumerate([(6, {1}), (15, {1}), (24, {1}), (24, {1, 2})]):
-        batch.games.stages[:], batch.games.count = stage, 64
-        batch.restart(slice(None))
-        assert set(batch.states.run.stake) == stakes
-        results, _ = batch.play_out(derive_seeds(0, Purpose.TRAINING, 64), lambda _: batch.choose_by_script(), 999)
+        envs.games.stages[:], envs.games.count = stage, 64
+        envs.restart(slice(None))
+        assert set(envs.states.run.stake) == stakes
+        results, _ = envs.play_out(derive_seeds(0, Purpose.TRAINING, 64), lambda _: envs.choose_by_script(), 999)
         assert np.median(results.metrics["blinds"][results.successes > 0]) == blinds
 
 
@@ -187,17 +187,17 @@ def test_it_is_drawn(tmp_path):
 
 
 def test_a_run_from_the_menu_is_one_that_a_person_could_type():
-    batch = started(game := build("balatro", seed="TYPED"), 1)
+    envs = started(game := build("balatro", seed="TYPED"), 1)
     typed = Table("TYPED")
-    while not batch.board.endings[0] and typed.run.ante < 5:
-        batch.choose_by_script()
-        desk = proxy(np.asarray(batch.states).copy()[0])
-        option = desk.menu[batch.board.actions[0, 0]]
+    while not envs.board.endings[0] and typed.run.ante < 5:
+        envs.choose_by_script()
+        desk = proxy(np.asarray(envs.states).copy()[0])
+        option = desk.menu[envs.board.actions[0, 0]]
         if option.verb == t.SELECT_BLIND:
             arrange_jokers(desk, proxy(game.tables))
         serials = [joker.card.serial for joker in first(desk.run.jokers, desk.run.joker_count)]
         typed.do(described(typed.run, option, moves_of(typed.run, option, serials))["moves"])
         typed.do("cash" * (typed.run.phase == t.CASH_OUT))
-        batch.step()
+        envs.step()
     assert typed.run.ante == 5
-    assert describe(typed.run, typed.book) == describe(proxy(np.asarray(batch.states)[0]).run, typed.book)
+    assert describe(typed.run, typed.book) == describe(proxy(np.asarray(envs.states)[0]).run, typed.book)

@@ -10,7 +10,7 @@ from playmill import InputError
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import KEYS
 from playmill.games.balatro.rules import streams, tags
-from playmill.games.balatro.state import MOST_CARDS, MOST_HELD, MOST_JOKERS, MOST_OFFERS, MOST_STREAMS, MOST_TAGS
+from playmill.games.balatro.state import MAX_CARDS, MAX_HELD, MAX_JOKERS, MAX_OFFERS, MAX_STREAMS, MAX_TAGS
 from support.balatro import Table, words_of
 
 SHOP = "select; play 1; cash"  # at level 50
@@ -250,17 +250,17 @@ def test_rounding_to_13_decimals(number):
 
 def test_capacities_are_reached_safely():
     cards = Table(consumables=["cryptid"] * 46, jokers=["marble"] * 32, level=50).do("select;" + "use 1 1;" * 46)
-    assert (cards.run.held, cards["deck_size"], cards.run.is_inexact) == (MOST_HELD, 52 + 32 + 92, True)
-    assert cards.do("play 1; cash; next; select;" * 3)["deck_size"] == MOST_CARDS
-    jokers = Table(jokers=["egg negative"] * MOST_JOKERS, consumables=["judgement"]).do("use 1")
-    assert (len(jokers["jokers"]), jokers.run.is_inexact) == (MOST_JOKERS, True)
+    assert (cards.run.held, cards["deck_size"], cards.run.is_inexact) == (MAX_HELD, 52 + 32 + 92, True)
+    assert cards.do("play 1; cash; next; select;" * 3)["deck_size"] == MAX_CARDS
+    jokers = Table(jokers=["egg negative"] * MAX_JOKERS, consumables=["judgement"]).do("use 1")
+    assert (len(jokers["jokers"]), jokers.run.is_inexact) == (MAX_JOKERS, True)
     shop = Table(deck="zodiac", vouchers=["overstock_norm", "overstock_plus"], level=50, money=99).do(SHOP)
     shop.run.vouchers[0].key = KEYS["v_overstock_plus"]
-    assert (len(shop.do("redeem 1")["shop"]), shop.run.is_inexact) == (MOST_OFFERS, True)
+    assert (len(shop.do("redeem 1")["shop"]), shop.run.is_inexact) == (MAX_OFFERS, True)
     doubles = tagged(*["double"] * 70, "investment")
-    assert (doubles["tags"], doubles.run.is_inexact) == (["tag_investment"] * MOST_TAGS, True)
+    assert (doubles["tags"], doubles.run.is_inexact) == (["tag_investment"] * MAX_TAGS, True)
     table = Table()
-    for attempt in range(MOST_STREAMS):
+    for attempt in range(MAX_STREAMS):
         assert 0 <= streams.uniform(table.run, table.book, attempt * streams.ATTEMPT) < 1
     assert table.run.is_inexact
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playmill import InputError
-from playmill.envs.compiled import CompiledBatch
+from playmill.envs.compiled import CompiledVecEnv
 from playmill.games.npp import level as kinds
 from playmill.games.npp.building import build_tables
 from playmill.games.npp.files import read_levels
@@ -105,13 +105,13 @@ def test_nonsense_levels_play_within_bounds():
         records = np.vstack([[0, *rng.integers(rng.choice([30, 256]), size=4)], records, switches]).astype(np.uint8)
         tiles = rng.integers(45, size=(23, 42)) * (rng.random((23, 42)) < rng.random() ** 2)
         levels.append(Level(tiles.astype(np.uint8), records).check())
-    batch = CompiledBatch(bare_game(build_tables(levels), frame_skip=4, max_steps=600), 256, mode="checked")
-    batch.begin(np.arange(256, dtype=np.uint64), np.arange(256))
+    envs = CompiledVecEnv(bare_game(build_tables(levels), frame_skip=4, max_steps=600), 256, mode="checked")
+    envs.begin(np.arange(256, dtype=np.uint64), np.arange(256))
     for _ in range(300):
-        batch.choose_randomly()
-        batch.step()
-        assert np.abs(batch.board.observations).max() < 10
-    assert batch.take_totals().episodes >= 512
+        envs.choose_randomly()
+        envs.step()
+        assert np.abs(envs.board.observations).max() < 10
+    assert envs.take_totals().episodes >= 512
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import playmill
+from playmill.algorithms.demonstrations import gather
 from playmill.games.npp import level as kinds
 from playmill.games.npp.arcade import NinjaArcade
 from playmill.games.npp.building import build_tables, lay_out
@@ -23,8 +24,7 @@ from playmill.games.npp.playing import bare_game, replay_levels, solve_levels
 from playmill.games.npp.rules import INPUTS
 from playmill.games.npp.world import cell_x, cell_y
 from playmill.kit.solo import Solo
-from playmill.train.config import Config
-from playmill.train.demonstrations import gather
+from playmill.training.config import Config
 from support import build, command, command_json, started
 from support.ninjas import at, level_of, play
 
@@ -87,13 +87,13 @@ def test_the_route_fetches_only_the_keys_that_it_needs():
 def test_the_mask_forbids_only_what_does_nothing():
     rng, level = np.random.default_rng(0), level_of("|".join(["....."] * 6 + ["n.../"]))
     moves, masked, forbidden = rng.integers(6, size=1500).repeat(rng.integers(1, 12, 1500)), [], False
-    batch = started(bare_game(build_tables([level])), 1)
+    envs = started(bare_game(build_tables([level])), 1)
     for move in moves:
-        batch.choose_randomly()
-        forbidden = move >= 3 and (forbidden or not batch.board.masks[0, move])  # until the button is let go
-        batch.board.actions[0] = move - 3 * forbidden
+        envs.choose_randomly()
+        forbidden = move >= 3 and (forbidden or not envs.board.masks[0, move])  # until the button is let go
+        envs.board.actions[0] = move - 3 * forbidden
         masked.append(move - 3 * forbidden)
-        batch.step()
+        envs.step()
     inputs = [bytes(INPUTS[each] for each in some) for some in (moves, masked)]
     assert inputs[0] != inputs[1]
     assert play(level, inputs[0]).trace == play(level, inputs[1]).trace

@@ -12,7 +12,7 @@ from playmill.envs.sources import find_game
 from playmill.games.npp import level as kinds
 from playmill.games.npp.commands import ReplayCommand, SolveCommand
 from playmill.games.npp.formats import level_file, replay_file
-from playmill.runs.players import find_player
+from playmill.runs.policy_source import find_player
 from support.ninjas import RIGHT, at, level_of
 
 TINY = {"total_timesteps": 1000, "num_envs": 16, "hidden": [8], "final_episodes": 6, "threads": 1, "quiet": True}

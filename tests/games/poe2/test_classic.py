@@ -29,7 +29,7 @@ def paid(ring, *names):
     """By channel, for the last of these actions."""
     for name in names:
         ring.use(name)
-    return dict(zip(ring.batch.game.rewards, ring.batch.board.channels[0].tolist(), strict=True))
+    return dict(zip(ring.envs.game.rewards, ring.envs.board.channels[0].tolist(), strict=True))
 
 
 def test_it_has_the_classic_sizes():
@@ -48,15 +48,15 @@ def test_it_has_the_classic_sizes():
 
 def test_a_currency_is_legal_just_when_it_is_with_its_active_omens():
     rings = crafter(8, prices="zero", goal=UNREACHED, ends_when_blocked=False)
-    names, workbench = rings.batch.game.action["use"].options, Workbench(rings.task.catalog, rings.task.goal)
+    names, workbench = rings.envs.game.action["use"].options, Workbench(rings.task.catalog, rings.task.goal)
     for _ in range(25):
-        rings.batch.choose_randomly()
-        for index, mask in enumerate(rings.batch.board.masks):
-            active = {omen for place, omen in enumerate(OMENS) if rings.batch.states.omens[index] >> place & 1}
+        rings.envs.choose_randomly()
+        for index, mask in enumerate(rings.envs.board.masks):
+            active = {omen for place, omen in enumerate(OMENS) if rings.envs.states.omens[index] >> place & 1}
             for name, is_legal in zip(names[:47], mask, strict=False):
                 acting = active & {omen for use in USES if use.names[0] == name for omen in use.names}
                 assert is_legal == (workbench.refusal(rings.ring(index), find_use([name, *acting], USES)) is None)
-        rings.batch.step()
+        rings.envs.step()
 
 
 @pytest.mark.parametrize(
@@ -122,13 +122,13 @@ def test_each_constant_pays_for_its_event(constants, actions, total):
 def test_prices_ramp_and_success_pays():
     ring = crafter(reward="v4", goal=UNREACHED)
     assert paid(ring, TRANSMUTE, *[ANNUL, AUGMENT] * 5, ANNUL)["cost"] == pytest.approx(-0.005 * 154.8 * 1.06)
-    assert ring.batch.states.spent[0] == pytest.approx(0.1816 + 6 * 154.8 + 5 * 0.3451)
+    assert ring.envs.states.spent[0] == pytest.approx(0.1816 + 6 * 154.8 + 5 * 0.3451)
     ring = crafter(reward="v1", goal="FireResistance t3", prices="zero")
     channels = paid(ring, *RARE)
-    assert (channels["general"], channels["success"], ring.batch.board.endings[0]) == (20, 1, kit.SUCCESS)
+    assert (channels["general"], channels["success"], ring.envs.board.endings[0]) == (20, 1, kit.SUCCESS)
     ring = crafter(goal=UNREACHED)
     paid(ring, *RARE, DEXTRAL, "Omen of Greater Exaltation", EXALT)
-    assert ring.batch.board.endings[0] == kit.FAILURE
+    assert ring.envs.board.endings[0] == kit.FAILURE
 
 
 @pytest.mark.parametrize(("prices", "earned"), [("zero", 30), (None, -150)])
@@ -136,7 +136,7 @@ def test_augmenting_and_annulling_earns_what_the_original_program_paid(prices, e
     rings = crafter(500, prices=prices)
     for name in [TRANSMUTE, *[AUGMENT, ANNUL] * 99, AUGMENT]:
         rings.use(name)
-    totals = rings.batch.take_totals()
+    totals = rings.envs.take_totals()
     assert (totals.episodes, totals.successes) == (500, 0)
     assert sum(totals.channels.values()) / 500 == pytest.approx(earned, rel=0.25)
 
@@ -145,7 +145,7 @@ def test_the_observation_shows_the_ring():
     ring = crafter()
     paid(ring, *RARE, DEXTRAL)
     view = {
-        block.name: ring.batch.board.observations[0, columns] for block, columns in ring.batch.game.observation_layout
+        block.name: ring.envs.board.observations[0, columns] for block, columns in ring.envs.game.observation_layout
     }
     assert view["ring"] == pytest.approx([0, 0, 1, 0, 1, 1 / 3, 1, 0, 0, 0.82, 0, 1 / 11])
     assert view["groups"].reshape(14, 4)[6] == pytest.approx([1, 0.8, 33 / 43, 1])

@@ -96,7 +96,7 @@ def assert_sampled(described, use, goal, probability, prices, count=40_000):
     )
     crafter.hold(described)
     crafter.use(use)
-    going = crafter.batch.board.endings == kit.ONGOING
+    going = crafter.envs.board.endings == kit.ONGOING
     assert going.all()
     hits = round(crafter.share_having(load_goal(goal, built_in())) * count)
     assert stats.binomtest(hits, count, probability).pvalue > 1e-4, (use, hits / count, probability)
@@ -151,33 +151,33 @@ def test_fracturing_and_corruption_leave_their_marks():
     crafter = Crafter(20_000, goal=NEVER)
     crafter.hold(FIVE)
     crafter.use(["Fracturing Orb"])
-    locked = crafter.batch.states.fractured.copy()
+    locked = crafter.envs.states.fractured.copy()
     assert stats.chisquare(np.unique(locked, return_counts=True)[1], [4000] * 5).pvalue > 1e-3
     crafter.use(["Vaal Orb"])
-    states = crafter.batch.states
+    states = crafter.envs.states
     assert (states.groups & locked).all()
     assert stats.binomtest(np.count_nonzero(states.enchantment), 20_000, 0.25).pvalue > 1e-3
-    crafter.batch.choose_randomly()
-    assert [USES[number].label for number in np.flatnonzero(crafter.batch.board.masks.any(axis=0))] == [NEW_BASE]
+    crafter.envs.choose_randomly()
+    assert [USES[number].label for number in np.flatnonzero(crafter.envs.board.masks.any(axis=0))] == [NEW_BASE]
 
 
 @pytest.mark.parametrize(("base", "item_level"), [("Ring", 82), ("Tenebrous Ring", 45), ("Dusk Ring", 70)])
 def test_in_random_play_masks_and_moves_are_those_of_the_exact_model(base, item_level, prices):
     crafter = Crafter(48, prices=prices, base=base, item_level=item_level, goal="life t4, 2 attributes t4")
-    workbench, batch = Workbench(built_in(), crafter.task.goal), crafter.batch
+    workbench, envs = Workbench(built_in(), crafter.task.goal), crafter.envs
     offered = np.zeros(len(USES), bool)
     for _ in range(60):
-        batch.choose_randomly()
-        offered |= batch.board.masks.any(axis=0)
-        for index in range(batch.count):
+        envs.choose_randomly()
+        offered |= envs.board.masks.any(axis=0)
+        for index in range(envs.count):
             ring = crafter.ring(index)
-            assert crafter.found(ring) == batch.states.found[index, :2].tolist()
-            assert ring.outline.held == tuple(batch.states.held[index])
+            assert crafter.found(ring) == envs.states.found[index, :2].tolist()
+            assert ring.outline.held == tuple(envs.states.held[index])
             assert all(np.less_equal(ring.outline.held, ring.base.slots(ring.rarity)))
             expected = [workbench.refusal(ring, use) is None for use in USES]
             expected[-1] = ring.rarity > 0 or ring.corrupted  # an untouched base is not swapped for its like
-            assert batch.board.masks[index].tolist() == expected
-        batch.step()
+            assert envs.board.masks[index].tolist() == expected
+        envs.step()
     if min(crafter.task.base.rare_slots) > 1:  # with one slot a side, some pairs of omens never fit
         assert offered.tolist() == [use.level <= item_level for use in USES]
 
@@ -193,8 +193,8 @@ def test_the_reward_is_minus_the_summed_prices_and_unpriced_items_are_unavailabl
     crafter = Crafter(1, prices=write_prices(tmp_path / "prices.csv", listed), goal=NEVER)
     crafter.hold(item("rare", "Strength 1"))
     crafter.use([EXALT, "Omen of Dextral Exaltation"])
-    assert crafter.batch.games.rewards[0] == -10
-    assert {name for number in np.flatnonzero(crafter.batch.board.masks) for name in USES[number].names} == set(
+    assert crafter.envs.games.rewards[0] == -10
+    assert {name for number in np.flatnonzero(crafter.envs.board.masks) for name in USES[number].names} == set(
         listed
     ) - {"Orb of Alchemy"}
 
@@ -202,10 +202,10 @@ def test_the_reward_is_minus_the_summed_prices_and_unpriced_items_are_unavailabl
 def test_with_one_ring_the_bill_cannot_be_ended_without_the_goal():
     crafter = Crafter(256, base_price=None, goal="life")
     for _ in range(100):
-        crafter.batch.choose_randomly()
-        assert not crafter.batch.board.masks[:, [use.effect >= CORRUPT for use in USES]].any()
-        crafter.batch.step()
-    totals = crafter.batch.take_totals()
+        crafter.envs.choose_randomly()
+        assert not crafter.envs.board.masks[:, [use.effect >= CORRUPT for use in USES]].any()
+        crafter.envs.step()
+    totals = crafter.envs.take_totals()
     assert totals.successes == totals.episodes > 0
 
 
@@ -219,8 +219,8 @@ def test_the_observation_shows_the_ring():
     crafter = Crafter(1)
     crafter.hold(item("rare", "IncreasedLife 5", "IncreasedMana 1", "FireDamage 1", "ColdResistance 3"))
     crafter.use(["Fracturing Orb"])
-    row = crafter.batch.board.observations[0]
-    seen = {block.name: np.flatnonzero(row[part]).tolist() for block, part in crafter.batch.game.observation_layout}
+    row = crafter.envs.board.observations[0]
+    seen = {block.name: np.flatnonzero(row[part]).tolist() for block, part in crafter.envs.game.observation_layout}
     assert seen.pop("marks") in ([2], [2, 3])
     assert seen == {"rarity": [2], "prefixes": [3], "suffixes": [1], "wanted": [0, 7], "progress": [0, 3]}
 

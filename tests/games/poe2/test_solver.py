@@ -9,7 +9,7 @@ from hypothesis import given, settings
 
 import playmill
 from playmill import InputError
-from playmill.envs.compiled import CompiledBatch
+from playmill.envs.compiled import CompiledVecEnv
 from playmill.games.poe2 import advise, solve
 from playmill.games.poe2.catalog import RARITY_NAMES, SIDE_NAMES, built_in
 from playmill.games.poe2.exact import Workbench
@@ -119,14 +119,14 @@ def test_the_optimal_player_pays_the_optimum_in_the_compiled_game(changes):
 
 
 def bills_of(play, episodes=4000):
-    batch = CompiledBatch(build("poe2"), episodes)
-    results, capped = batch.play_out(derive_seeds(3, Purpose.EVALUATION, episodes), lambda _: play(batch), 5000)
+    envs = CompiledVecEnv(build("poe2"), episodes)
+    results, capped = envs.play_out(derive_seeds(3, Purpose.EVALUATION, episodes), lambda _: play(envs), 5000)
     assert not capped.any()
     return results.metrics["cost"]
 
 
 def test_the_quantiles_are_those_of_real_play():
-    bills = bills_of(lambda batch: batch.choose_by(batch.game.solve().play), 40_000)
+    bills = bills_of(lambda envs: envs.choose_by(envs.game.solve().play), 40_000)
     assert solve().cost[1:] == pytest.approx(np.quantile(bills, [0.5, 0.9]), rel=0.04)
 
 
@@ -148,13 +148,13 @@ def test_a_player_who_reads_the_recipe_pays_what_it_says():
             found = (np.array(counts)[states.modifiers] & present).sum(axis=1)
         return (found >= int((count or "a").replace("a", "1"))) != bool(lacks)
 
-    def follow(batch):
-        batch.choose_randomly()
-        states, decided = batch.states, np.zeros(batch.count, np.bool_)
+    def follow(envs):
+        envs.choose_randomly()
+        states, decided = envs.states, np.zeros(envs.count, np.bool_)
         for rarity, conditions, use in strategy.recipe:
-            fits = (states.rarity == RARITY_NAMES.index(rarity)) & batch.board.masks[: batch.count, labels.index(use)]
+            fits = (states.rarity == RARITY_NAMES.index(rarity)) & envs.board.masks[: envs.count, labels.index(use)]
             fits &= np.all([~decided, *(has(words, states) for words in conditions)], axis=0)
-            batch.board.actions[: batch.count, 0][fits], decided = labels.index(use), decided | fits
+            envs.board.actions[: envs.count, 0][fits], decided = labels.index(use), decided | fits
         assert decided.all()
 
     bills = bills_of(follow)

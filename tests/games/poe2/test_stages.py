@@ -11,11 +11,11 @@ from support import build, started
 
 @pytest.mark.parametrize("stage", range(4))
 def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
-    task, batch = load_task(TaskSettings()), started(build("poe2", stages=True, budget=150), 200)
-    budgets = batch.game.tables.budgets
+    task, envs = load_task(TaskSettings()), started(build("poe2", stages=True, budget=150), 200)
+    budgets = envs.game.tables.budgets
     assert budgets == pytest.approx([150 / 36, 150 / 9, 600 / 9, 150])
-    batch.games.stages[:], batch.games.final_states = stage, batch.board.states.copy()
-    batch.restart(slice(None))
+    envs.games.stages[:], envs.games.final_states = stage, envs.board.states.copy()
+    envs.restart(slice(None))
     modifiers, endings = ordered_modifiers(task.catalog), set()
 
     def is_reached(ring):
@@ -24,14 +24,14 @@ def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
         return wanted >= stage if stage else any(modifier.group in RESISTANCES for modifier in held)
 
     for _ in range(40):
-        batch.choose_by_script()
-        batch.step()
-        assert not any(map(is_reached, batch.states))
-        for game in np.flatnonzero(batch.board.endings):
-            ring = batch.games.final_states.view(batch.states.dtype)[game, 0]
+        envs.choose_by_script()
+        envs.step()
+        assert not any(map(is_reached, envs.states))
+        for game in np.flatnonzero(envs.board.endings):
+            ring = envs.games.final_states.view(envs.states.dtype)[game, 0]
             assert is_reached(ring)
-            assert batch.board.endings[game] == (kit.SUCCESS if ring["spent"] <= budgets[stage] else kit.FAILURE)
-            endings.add(batch.board.endings[game])
+            assert envs.board.endings[game] == (kit.SUCCESS if ring["spent"] <= budgets[stage] else kit.FAILURE)
+            endings.add(envs.board.endings[game])
     assert endings == {kit.SUCCESS, kit.FAILURE}
 
 

@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from playmill.basics.aliases import Doubles, Flags
 from playmill.envs.adapters.kernels import Guard, guarded_step_kernel, union_kernel
 from playmill.envs.adapters.spaces import Actions, Observations
-from playmill.envs.batch import check_memory
-from playmill.envs.compiled import CompiledBatch
-from playmill.envs.opening import bytes_per_game
-from playmill.envs.python.ledger import SUCCESS_KEY
+from playmill.envs.compiled import CompiledVecEnv
+from playmill.envs.make_env import bytes_per_game
+from playmill.envs.python.step_buffer import SUCCESS_KEY
 from playmill.envs.sources import GameLike, find_game
+from playmill.envs.vec_env import check_memory
 from playmill.errors import InputError, quote
+from playmill.jit.jobs import Job
 from playmill.kit.game import CUTOFF, ONGOING, Game
-from playmill.kit.native.pool import Job
 from playmill.kit.records import as_numpy
 from playmill.kit.rng import Purpose, derive_seeds
+from playmill.utils.array_types import Doubles, Flags
 
 ILLEGAL_KEY = "illegal_action"
 
 
-class GuardedBatch:
+class GuardedVecEnv:
     """Rules trust their action, so it reaches them only once it has passed its masks and bounds."""
 
     def __init__(self, game: GameLike, count: int, shaping_gamma: float | None, settings: Mapping[str, Any]) -> None:
@@ -36,19 +36,19 @@ class GuardedBatch:
         if not (shaping_gamma is None or 0 <= shaping_gamma <= 1):
             raise InputError(f"shaping_gamma must be None or from 0 to 1, not {quote(shaping_gamma)}.")
         check_memory(count * bytes_per_game(built), "Lower num_envs.")
-        self.batch = batch = CompiledBatch(built.for_training, count, discount=shaping_gamma or 0.0)
+        self.envs = envs = CompiledVecEnv(built.for_training, count, discount=shaping_gamma or 0.0)
         if shaping_gamma is None:
-            batch.board.potential = 0
+            envs.board.potential = 0
         self.observations, self.actions = Observations(built.observation_layout), Actions(built.action_layout)
         self.started = False
         self.guard = Guard(
-            games=batch.games,
-            proposed=np.zeros_like(batch.board.actions),
+            games=envs.games,
+            proposed=np.zeros_like(envs.board.actions),
             held=np.zeros(count, np.bool_),
             illegal=np.zeros(count, np.bool_),
-            unions=np.ones_like(batch.board.masks),
-            tried=np.zeros(batch.board.actions.shape, np.int64),
-            visits=np.zeros(batch.board.actions.shape, np.int64),
+            unions=np.ones_like(envs.board.masks),
+            tried=np.zeros(envs.board.actions.shape, np.int64),
+            visits=np.zeros(envs.board.actions.shape, np.int64),
             last_choice=int(np.flatnonzero(~self.actions.is_real).max(initial=-1)),
             dependent=built.legal is not None and _reads_action(built.legal),
         )
@@ -57,16 +57,16 @@ class GuardedBatch:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is built afresh, as compiled code holds addresses, and then given the same games."""
-        return type(self), self._arguments, (self.started, self.guard.held, self.batch.live_arrays())
+        return type(self), self._arguments, (self.started, self.guard.held, self.envs.live_arrays())
 
     def __setstate__(self, state: tuple[bool, Flags, dict[str, Any]]) -> None:
         self.started, self.guard.held[:], snapshot = state
-        self.batch.restore(snapshot)
+        self.envs.restore(snapshot)
 
     def reset(self, seeds: int | Sequence[int | None] | None, which: Flags) -> None:
         """Start episodes in some games. A game that is `held` has started its next already."""
-        batch, count = self.batch, self.batch.count
-        words, fresh = as_numpy(batch.games.seeders).view(np.uint64), self.guard.held.copy()
+        envs, count = self.envs, self.envs.count
+        words, fresh = as_numpy(envs.games.seeders).view(np.uint64), self.guard.held.copy()
         if not self.started:
             words[:], which = _words(secrets.randbits(64), count), np.ones(count, np.bool_)
         if isinstance(seeds, int | np.integer):
@@ -77,30 +77,30 @@ class GuardedBatch:
             for index, seed in enumerate(seeds):
                 if seed is not None and which[index]:
                     words[index], fresh[index] = _words(seed, 1)[0], False
-        batch.restart(which & ~fresh)
+        envs.restart(which & ~fresh)
         self.guard.held[which], self.started = False, True
 
     def step(self, action: Any) -> tuple[Doubles, Flags, Flags]:
         """Returns the rewards, and which games terminated and were truncated."""
         guard, is_real = self.guard, self.actions.is_real
-        table = self.actions.table_of(action, self.batch.count)
+        table = self.actions.table_of(action, self.envs.count)
         is_option = (table >= 0) & (table < self.actions.widths) & (table == np.floor(table))
         guard.illegal[:] = ~(is_option | is_real).all(axis=1) & ~guard.held
         guard.proposed[:] = np.where(is_option, table, 0)
-        if self.batch.game.action_layout.reals:
+        if self.envs.game.action_layout.reals:
             with np.errstate(over="ignore"):  # infinity is refused as it is
                 guard.proposed.view(np.float32)[:, is_real] = table[:, is_real]
-        self.batch.run(self._step)
-        endings = self.batch.board.endings
+        self.envs.run(self._step)
+        endings = self.envs.board.endings
         return (
-            self.batch.games.rewards.astype(np.float64),
+            self.envs.games.rewards.astype(np.float64),
             (endings != ONGOING) & (endings != CUTOFF),
             endings == CUTOFF,
         )
 
     def last_numbers(self) -> dict[str, Any]:
         """For each game, what its last episode to end came to."""
-        game, results = self.batch.game, self.batch.name_results(self.batch.games.results.copy())
+        game, results = self.envs.game, self.envs.name_results(self.envs.games.results.copy())
         return {
             **results.metrics,
             "objective": results.channels[game.objective_channel],
@@ -109,8 +109,8 @@ class GuardedBatch:
 
     def masks(self) -> Flags:
         """For each game, the options that are legal after some legal beginning. Real numbers have no entry."""
-        if self.batch.game.legal is not None and self.guard.last_choice >= 0:
-            self.batch.run(self._unite)
+        if self.envs.game.legal is not None and self.guard.last_choice >= 0:
+            self.envs.run(self._unite)
         masks: Flags = self.guard.unions[:, self._mask_columns] | self.guard.held[:, None]
         return masks
 

@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.basics.aliases import Flags, Integers
-from playmill.envs.choosing import bound, clear_actions, is_allowed, write_masks
-from playmill.envs.stepping import Games, advance, tile_bounds
+from playmill.envs.action_kernels import bound, clear_actions, is_allowed, write_masks
+from playmill.envs.step_kernels import Games, advance, tile_bounds
+from playmill.jit.bundle import Bundle
+from playmill.jit.compiler import routine
+from playmill.jit.jobs import DONE, STOPPED
+from playmill.jit.memory import fill_bytes, row_span
 from playmill.kit.game import ONGOING
-from playmill.kit.native.bundle import Bundle
-from playmill.kit.native.compiler import routine
-from playmill.kit.native.memory import fill_bytes, row_span
-from playmill.kit.native.pool import DONE, STOPPED
+from playmill.utils.array_types import Flags, Integers
 
-MOST_BEGINNINGS = 4096  # of an action, that are tried for the mask of one slot
+MAX_BEGINNINGS = 4096  # of an action, that are tried for the mask of one slot
 
 _REAL_SAMPLES = (0.0, -20.0, 20.0)  # squashed, these are a real number's middle and its two ends
 
@@ -93,7 +93,7 @@ def _unite(guard: Guard, game: int) -> bool:
     while slot >= 0:
         if arriving:
             guard.visits[game, slot] += 1
-            if guard.visits[game, slot] > MOST_BEGINNINGS:
+            if guard.visits[game, slot] > MAX_BEGINNINGS:
                 depth = slot
             elif not write_masks(games, game, game + 1, slot):
                 return False

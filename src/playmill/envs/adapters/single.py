@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.envs.adapters.guarded import ILLEGAL_KEY, GuardedBatch
+from playmill.envs.adapters.guarded import ILLEGAL_KEY, GuardedVecEnv
 from playmill.envs.sources import GameLike
 from playmill.errors import InputError, quote
 
@@ -27,23 +27,23 @@ class GameEnv(gymnasium.Env[Any, Any]):
         self, game: GameLike, *, shaping_gamma: float | None = None, render_mode: None = None, **settings: Any
     ) -> None:
         refuse_rendering(render_mode)
-        self._games = GuardedBatch(game, 1, shaping_gamma, settings)
+        self._games = GuardedVecEnv(game, 1, shaping_gamma, settings)
         self.observation_space, self.action_space = self._games.observations.space, self._games.actions.space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         games = self._games
         games.reset(seed, np.ones(1, np.bool_))
-        return games.observations.copy_of(games.batch.board.observations[0]), {ILLEGAL_KEY: False}
+        return games.observations.copy_of(games.envs.board.observations[0]), {ILLEGAL_KEY: False}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         games = self._games
         if not games.started or games.guard.held[0]:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call `reset` before `step`.")
         reward, terminated, truncated = (column.item() for column in games.step(action))
-        info, shown = {ILLEGAL_KEY: games.guard.illegal.item()}, games.batch.board.observations
+        info, shown = {ILLEGAL_KEY: games.guard.illegal.item()}, games.envs.board.observations
         if terminated or truncated:
-            games.guard.held[0], shown = True, games.batch.games.final_observations
+            games.guard.held[0], shown = True, games.envs.games.final_observations
             info |= {name: column.item() for name, column in games.last_numbers().items()}
         return games.observations.copy_of(shown[0]), reward, bool(terminated), bool(truncated), info
 

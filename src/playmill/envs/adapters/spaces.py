@@ -7,12 +7,12 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space
 from numpy.typing import NDArray
 
-from playmill.basics.aliases import Doubles, Floats
-from playmill.envs.python.observing import LARGEST_FLOAT
+from playmill.envs.python.observation_codec import LARGEST_FLOAT
 from playmill.errors import InputError, quote
 from playmill.kit.actions import ActionLayout, Choice, Part, Switches
 from playmill.kit.observations import Block, Grid, ObservationLayout, Vector
 from playmill.kit.records import as_numpy
+from playmill.utils.array_types import Doubles, Floats
 
 
 class Observations:

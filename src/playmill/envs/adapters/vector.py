@@ -9,11 +9,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from playmill.basics.aliases import Flags
-from playmill.envs.adapters.guarded import ILLEGAL_KEY, GuardedBatch
+from playmill.envs.adapters.guarded import ILLEGAL_KEY, GuardedVecEnv
 from playmill.envs.adapters.single import refuse_rendering
 from playmill.envs.sources import GameLike
 from playmill.errors import InputError, quote
+from playmill.utils.array_types import Flags
 
 
 class GameVectorEnv(VectorEnv[Any, Any, Any]):
@@ -35,7 +35,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         self.num_envs = int(num_envs)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
-        self._games = games = GuardedBatch(game, self.num_envs, shaping_gamma, settings)
+        self._games = games = GuardedVecEnv(game, self.num_envs, shaping_gamma, settings)
         self.single_observation_space, self.single_action_space = games.observations.space, games.actions.space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -72,16 +72,16 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _observations(self) -> Any:
         """A game that has ended restarts at once, but shows its final observation for as long as it is held."""
-        batch, held = self._games.batch, self._games.guard.held
-        rows = batch.board.observations
+        envs, held = self._games.envs, self._games.guard.held
+        rows = envs.board.observations
         return self._games.observations.copy_of(
-            np.where(held[:, None], batch.games.final_observations, rows) if held.any() else rows
+            np.where(held[:, None], envs.games.final_observations, rows) if held.any() else rows
         )
 
     def _endings(self, last_infos: dict[str, Any], ended: Flags) -> dict[str, Any]:
         finals = np.full(self.num_envs, None, object)
         for index in np.flatnonzero(ended):
-            finals[index] = self._games.observations.copy_of(self._games.batch.games.final_observations[index])
+            finals[index] = self._games.observations.copy_of(self._games.envs.games.final_observations[index])
         return {"final_obs": finals, "_final_obs": ended.copy(), "final_info": last_infos, "_final_info": ended.copy()}
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.envs.python.acting import ActionCodec
-from playmill.envs.python.observing import ObservationCodec
+from playmill.envs.python.action_codec import ActionCodec
+from playmill.envs.python.observation_codec import ObservationCodec
 
 GOING, TERMINATED, TRUNCATED = range(3)
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Dict, Space
 
-from playmill.envs.python.ledger import MASK_KEY, Ledger, mask_in, numbers_in
 from playmill.envs.python.shortcuts import step_inside_time_limit
 from playmill.envs.python.spaces import Misfit
+from playmill.envs.python.step_buffer import MASK_KEY, Ledger, mask_in, numbers_in
 from playmill.errors import InputError, quote
 
 MASK_METHOD = "action_masks"

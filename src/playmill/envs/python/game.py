@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import NamedTuple
 
-from playmill.envs.python.crew import Recipe
 from playmill.envs.python.drivers import ParallelDriver, SingleDriver
+from playmill.envs.python.env_group import Recipe
+from playmill.envs.python.factories import driver_for
 from playmill.envs.python.layouts import Spaces
-from playmill.envs.python.making import driver_for
 from playmill.envs.python.normalizers import OBSERVATIONS, REWARDS, bypass, normalized_signals
 from playmill.envs.python.vector_driver import VectorDriver
 from playmill.envs.python.wrappers import holds_envs, step_limit

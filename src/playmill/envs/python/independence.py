@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from playmill.basics.aliases import Floats
-from playmill.envs.batch import Runtime
-from playmill.envs.python.batch import PythonBatch
-from playmill.envs.python.crew import ONE_ENV_REMEDY
+from playmill.envs.python.env_group import ONE_ENV_REMEDY
 from playmill.envs.python.game import Copying, PythonGame
+from playmill.envs.python.vec_env import PythonVecEnv
 from playmill.envs.python.worker import UnsendableError
+from playmill.envs.vec_env import Runtime
 from playmill.errors import GameError, InputError
 from playmill.kit.game import ONGOING
 from playmill.kit.rng import Purpose, derive_seeds
+from playmill.utils.array_types import Floats
 
-_FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 3, 24, 256  # of one play; more than usual only to see an episode end
+_MIN_STEPS, _USUAL_STEPS, _MAX_STEPS = 3, 24, 256  # of one play; more than usual only to see an episode end
 _USUAL_SECONDS, _EXTRA_SECONDS = 0.1, 0.01  # in the envs, after which a play takes no more usual or extra steps
-_MOST_NUMBERS = 2**22  # in one recording
+_MAX_NUMBERS = 2**22  # in one recording
 
 _PROBLEMS = {
     Copying.SHARED: "The copies of this env share their state, such as a module's or a class's variable",
@@ -61,14 +61,14 @@ def _try_two(game: PythonGame, runtime: Runtime, has_sub_envs: bool) -> Copying:
     # Whoever asks for workers may do so because the env can crash its process. One worker holds both copies.
     workers = 1 if runtime.workers and game.recipe.owned else 0
     try:
-        batch = PythonBatch(on_trial, 2 * unit, replace(runtime, workers=workers))
+        vec_env = PythonVecEnv(on_trial, 2 * unit, replace(runtime, workers=workers))
     except UnsendableError:
         return Copying.INDEPENDENT  # the real batch is refused for the same reason
     except GameError as error:
         raise _second_copy_refused(error) from None
-    with batch:
+    with vec_env:
         try:
-            return _Trial(batch, unit, has_sub_envs).verdict()
+            return _Trial(vec_env, unit, has_sub_envs).verdict()
         except GameError:
             return Copying.INDEPENDENT
 
@@ -82,12 +82,12 @@ def _second_copy_refused(error: GameError) -> InputError:
 class _Trial:
     """The first copy always gets the same seed and the same random actions. A copy has `unit` rows."""
 
-    def __init__(self, batch: PythonBatch, unit: int, has_sub_envs: bool) -> None:
-        self._batch = batch
+    def __init__(self, vec_env: PythonVecEnv, unit: int, has_sub_envs: bool) -> None:
+        self._envs = vec_env
         self._has_sub_envs = has_sub_envs
         self._first = slice(0, unit)
         self._second = slice(unit, 2 * unit)
-        self._seeds = derive_seeds(0, Purpose.CALIBRATION, batch.count)
+        self._seeds = derive_seeds(0, Purpose.CALIBRATION, vec_env.count)
         self._steps: int | None = None  # of each play, once the first has settled it
 
     def verdict(self) -> Copying:
@@ -107,52 +107,52 @@ class _Trial:
 
     def _reset_each(self) -> None:
         """Some envs take their port or window only when they are reset."""
-        self._batch.reset_one(0, self._seeds[self._first])
+        self._envs.reset_one(0, self._seeds[self._first])
         try:
-            self._batch.reset_one(1, self._seeds[self._first])
+            self._envs.reset_one(1, self._seeds[self._first])
         except GameError as error:
             raise _second_copy_refused(error) from None
 
     def _play_alike(self) -> Floats:
         """Both copies play, from different seeds, and take the same actions where they can."""
-        self._batch.reset(self._seeds)
+        self._envs.reset(self._seeds)
         return self._record(copies_actions=True)
 
     def _play_apart(self) -> Floats:
         """The first copy's part of a play in which the second stands still, or as a sub-env plays differently."""
         if self._has_sub_envs:
-            seeds = derive_seeds(1, Purpose.CALIBRATION, self._batch.count)
+            seeds = derive_seeds(1, Purpose.CALIBRATION, self._envs.count)
             seeds[self._first] = self._seeds[self._first]
-            self._batch.reset(seeds)
+            self._envs.reset(seeds)
         else:
-            self._batch.reset_one(0, self._seeds[self._first])
+            self._envs.reset_one(0, self._seeds[self._first])
         return self._record(copies_actions=False)[:, self._first]
 
     def _record(self, copies_actions: bool) -> Floats:
         """(steps, rows, numbers): each observation, and the reward and ending that followed."""
-        batch, board = self._batch, self._batch.board
+        vec_env, board = self._envs, self._envs.board
         recording: list[Floats] = []
         has_ended = False
-        batch.env_seconds = 0.0
+        vec_env.env_seconds = 0.0
         while self._goes_on(len(recording), has_ended):
             observations = board.observations.copy()
-            batch.choose_randomly()
+            vec_env.choose_randomly()
             if copies_actions and np.array_equal(board.masks[self._first], board.masks[self._second]):
                 board.actions[self._second] = board.actions[self._first]
-            batch.step()
-            endings = board.endings[: batch.count]
+            vec_env.step()
+            endings = board.endings[: vec_env.count]
             has_ended = has_ended or bool((endings[self._first] != ONGOING).any())
-            recording.append(np.column_stack([observations, batch.games.rewards, endings.astype(np.float32)]))
+            recording.append(np.column_stack([observations, vec_env.games.rewards, endings.astype(np.float32)]))
         self._steps = len(recording)
         return np.array(recording)
 
     def _goes_on(self, steps: int, has_ended: bool) -> bool:
         if self._steps is not None:
             return steps < self._steps
-        if steps < _FEWEST_STEPS:
+        if steps < _MIN_STEPS:
             return True
-        if steps * self._batch.board.observations.size > _MOST_NUMBERS:
+        if steps * self._envs.board.observations.size > _MAX_NUMBERS:
             return False
         if steps < _USUAL_STEPS:
-            return self._batch.env_seconds < _USUAL_SECONDS
-        return not has_ended and steps < _MOST_STEPS and self._batch.env_seconds < _EXTRA_SECONDS
+            return self._envs.env_seconds < _USUAL_SECONDS
+        return not has_ended and steps < _MAX_STEPS and self._envs.env_seconds < _EXTRA_SECONDS

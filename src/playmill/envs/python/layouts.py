@@ -7,11 +7,11 @@ from typing import Any, Self
 
 from gymnasium.spaces import Box, MultiBinary, Space
 
-from playmill.envs.python.acting import ActionCodec, real_bounds
-from playmill.envs.python.observing import ObservationCodec, picture_axes
+from playmill.envs.python.action_codec import ActionCodec, real_bounds
+from playmill.envs.python.observation_codec import ObservationCodec, picture_axes
 from playmill.envs.python.spaces import Leaf, describe_space, restore_space
 from playmill.errors import InputError
-from playmill.kit.actions import MOST_SLOTS, ActionLayout, Choice, Part, Real, Switches
+from playmill.kit.actions import MAX_SLOTS, ActionLayout, Choice, Part, Real, Switches
 from playmill.kit.observations import Field, Grid, Ids, ObservationLayout, Vector
 
 
@@ -53,8 +53,8 @@ def _fields(leaf: Leaf) -> Iterator[tuple[str, Field]]:
 
 
 def _parts(leaf: Leaf) -> Iterator[tuple[str, Part]]:
-    if leaf.size > MOST_SLOTS:
-        raise InputError(f"{leaf.name} has {leaf.size:,} elements, where up to {MOST_SLOTS:,} are supported.")
+    if leaf.size > MAX_SLOTS:
+        raise InputError(f"{leaf.name} has {leaf.size:,} elements, where up to {MAX_SLOTS:,} are supported.")
     if isinstance(leaf.space, Box):
         low, high = (bound.tolist() for bound in real_bounds(leaf.space))
         for name, size, bounds in _runs(leaf, zip(low, high, strict=True)):

@@ -11,15 +11,15 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, Protocol
 
-from playmill.envs.python.alarm import TICKS
 from playmill.envs.python.buffers import Buffers
-from playmill.envs.python.crew import HANG_REMEDY, Crew, Recipe, Report, Restart
+from playmill.envs.python.env_group import HANG_REMEDY, Crew, Recipe, Report, Restart
 from playmill.envs.python.processes import Parcel, fate_of, kill, start_process
+from playmill.envs.python.timeout import TICKS
 from playmill.envs.python.worker import PULSE_STRIDE, Orders, UnsendableError, serve
 from playmill.errors import GameError, PlaymillError
 
 _POLL_SECONDS = 0.2
-_MOST_HANDLES = 60  # to sleep on at once; Windows allows 63
+_MAX_HANDLES = 60  # to sleep on at once; Windows allows 63
 _GRACE_SECONDS = 2.0  # for a worker to report its own hang, or to close its envs
 _START_SECONDS = 120.0  # for a worker's imports, on top of the time limit
 
@@ -164,7 +164,7 @@ class Workers:
 def _readable(pipes: Collection[Connection]) -> list[Any]:
     """Those that have an answer, or have been closed, within one poll. `wait` is several times slower."""
     if not hasattr(select, "poll"):
-        return [pipe for pipe in pipes if _has_answer(pipe)] or wait(list(pipes)[:_MOST_HANDLES], _POLL_SECONDS)
+        return [pipe for pipe in pipes if _has_answer(pipe)] or wait(list(pipes)[:_MAX_HANDLES], _POLL_SECONDS)
     poll = select.poll()
     for pipe in pipes:
         poll.register(pipe, select.POLLIN)

@@ -13,8 +13,8 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playmill.envs.importing import import_source, imported_files, module_name
 from playmill.envs.python.pickling import dumps
+from playmill.envs.user_modules import import_source, imported_files, module_name
 
 _EXIT_SECONDS = 2.0
 

@@ -6,10 +6,10 @@ import statistics
 
 import numpy as np
 
-from playmill.envs.batch import Results
-from playmill.envs.python.ledger import SUCCESS_KEY, Episode
+from playmill.envs.python.step_buffer import SUCCESS_KEY, Episode
+from playmill.envs.vec_env import Results
 
-MOST_METRICS = 256
+MAX_METRICS = 256
 
 _log = logging.getLogger("playmill")
 
@@ -77,9 +77,9 @@ class Tally:
         )
 
     def _admits(self, name: str) -> bool:
-        if len(self._names) < MOST_METRICS:
+        if len(self._names) < MAX_METRICS:
             self._names[name] = None
         elif name not in self._names and not self._warned:
             self._warned = True
-            _log.warning(f"Only the first {MOST_METRICS} numbers in the env's last infos become metrics.")
+            _log.warning(f"Only the first {MAX_METRICS} numbers in the env's last infos become metrics.")
         return name in self._names

@@ -17,8 +17,8 @@ from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from playmill.envs.python.wrappers import layers_of
 
-MOST_OBJECTS = 5000  # that are looked at for each env, the nearest first
-MOST_ITEMS = 1024  # of a container that is looked into
+MAX_OBJECTS = 5000  # that are looked at for each env, the nearest first
+MAX_ITEMS = 1024  # of a container that is looked into
 
 _LIBRARIES = sys.stdlib_module_names | {"gymnasium", "numba", "numpy", "pettingzoo", "playmill", "scipy", "torch"}
 _LEAVES = (str, bytes, int, float, complex, types.NoneType, types.CodeType, np.ndarray, np.generic)
@@ -104,7 +104,7 @@ def _search(env: Any, seen: dict[int, object]) -> list[Source]:
     if isinstance(inner, SyncVectorEnv):
         sources = [source for found in _search_copies(inner.envs, seen) for source in found]
     queue = collections.deque([env])
-    limit = len(seen) + MOST_OBJECTS
+    limit = len(seen) + MAX_OBJECTS
     while queue and len(seen) < limit:
         value = queue.popleft()
         if issubclass(type(value), _LEAVES) or id(value) in seen:
@@ -175,4 +175,4 @@ def _is_library(module: object) -> bool:
 
 
 def _is_small(container: Sized) -> bool:
-    return len(container) <= MOST_ITEMS
+    return len(container) <= MAX_ITEMS

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from playmill.errors import InputError, quote
 
-MOST_DEPTH = 100
-MOST_LEAF_NUMBERS = 2**24
+MAX_DEPTH = 100
+MAX_LEAF_NUMBERS = 2**24
 
 
 class Misfit(Exception):  # noqa: N818 (it becomes a GameError or an InputError, depending on who gave the value)
@@ -66,8 +66,8 @@ def children(space: Space[Any]) -> list[tuple[Any, Space[Any]]] | None:
 
 def leaves(space: Any, name: str, path: tuple[Any, ...] = ()) -> Iterator[Leaf]:
     """Depth first. Refuses a space that no network here could take in or give out."""
-    if len(path) > MOST_DEPTH:
-        raise InputError(f"{name[:60]}... is nested more than {MOST_DEPTH} levels deep.")
+    if len(path) > MAX_DEPTH:
+        raise InputError(f"{name[:60]}... is nested more than {MAX_DEPTH} levels deep.")
     if (inner := children(space)) is not None:
         for key, child in inner:
             if not isinstance(key, str | int):
@@ -75,9 +75,9 @@ def leaves(space: Any, name: str, path: tuple[Any, ...] = ()) -> Iterator[Leaf]:
             yield from leaves(child, f"{name}[{_plain_key(key)!r}]", (*path, key))
     elif isinstance(space, Box | Discrete | MultiDiscrete | MultiBinary):
         leaf = Leaf(name, path, space)
-        if leaf.size > MOST_LEAF_NUMBERS or leaf.counts.sum(dtype=np.float64) > MOST_LEAF_NUMBERS:
+        if leaf.size > MAX_LEAF_NUMBERS or leaf.counts.sum(dtype=np.float64) > MAX_LEAF_NUMBERS:
             raise InputError(
-                f"{name} is too large: a field may have {MOST_LEAF_NUMBERS:,} numbers, a Discrete one counting as its "
+                f"{name} is too large: a field may have {MAX_LEAF_NUMBERS:,} numbers, a Discrete one counting as its "
                 "number of values. Declare a count or an amount as a Box."
             )
         yield leaf
@@ -140,7 +140,7 @@ def restore_space(described: dict[str, Any]) -> Space[Any]:
     if kind == "Tuple":
         return Tuple(restore_space(child) for _, child in described["spaces"])
     shape, dtype = tuple(described["shape"]), np.dtype(described["dtype"])
-    if math.prod(shape) > MOST_LEAF_NUMBERS:
+    if math.prod(shape) > MAX_LEAF_NUMBERS:
         raise ValueError("a space is too large")
 
     def full(name: str) -> Any:

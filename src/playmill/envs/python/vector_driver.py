@@ -12,8 +12,8 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from numpy.typing import NDArray
 
 from playmill.envs.python.drivers import MASK_METHOD, Driver, unpacked
-from playmill.envs.python.ledger import MASK_KEY, Ledger, mask_in, numbers_in
 from playmill.envs.python.spaces import Misfit, row_of
+from playmill.envs.python.step_buffer import MASK_KEY, Ledger, mask_in, numbers_in
 from playmill.envs.python.wrappers import holds_envs
 from playmill.errors import InputError, quote
 

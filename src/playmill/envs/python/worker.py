@@ -7,7 +7,7 @@ import traceback
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from playmill.envs.python.crew import Crew, Recipe
+from playmill.envs.python.env_group import Crew, Recipe
 from playmill.envs.python.processes import Parcel, settle_in
 from playmill.errors import InputError, PlaymillError
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from playmill import kit
-from playmill.basics.aliases import Doubles
+from playmill.utils.array_types import Doubles
 
 _BANDS = 4
 

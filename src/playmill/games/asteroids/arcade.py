@@ -33,7 +33,7 @@ SMALLEST_ASTEROID, ASTEROID_SPEEDS, SPLIT_TURNS, SPLIT_GAIN = 20.0, (100.0, 150.
 FOLLOWER_RADIUS, FOLLOWER_SPEEDS, CHASE_SPEED, CHASE_RANGE, CHASE_EASE = 15.0, (40.0, 60.0), 100.0, 600.0, 2.0
 SHOOTER_RADIUS, SHOOTER_SPEEDS, FIRE_RANGE, FIRE_FRAMES = 18.0, (64.0, 96.0), 400.0, 2 * FRAME_RATE
 BOLT_RADIUS, BOLT_SPEED = 4.0, 200.0
-ARRIVAL_FRAMES, MOST_ENEMIES, ENTRY_SPREAD = 3 * FRAME_RATE, 2, math.radians(30)
+ARRIVAL_FRAMES, MAX_ENEMIES, ENTRY_SPREAD = 3 * FRAME_RATE, 2, math.radians(30)
 ASTEROID_SCORE, SMALLEST_SCORE, ENEMY_SCORE = 1, 2, 5
 SPARK_FRAMES = 40
 
@@ -110,7 +110,7 @@ class World:
         draw = self._random
         if self.frames % ARRIVAL_FRAMES == 0:
             self._enter("asteroid", SMALLEST_ASTEROID * draw.randint(1, 3), draw.uniform(*ASTEROID_SPEEDS))
-            if sum(thing.kind in ("follower", "shooter") for thing in self.things) < MOST_ENEMIES:
+            if sum(thing.kind in ("follower", "shooter") for thing in self.things) < MAX_ENEMIES:
                 if draw.random() < 0.5:
                     self._enter("follower", FOLLOWER_RADIUS, draw.uniform(*FOLLOWER_SPEEDS))
                 else:

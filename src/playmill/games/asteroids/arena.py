@@ -13,7 +13,7 @@ TICK = 1 / FRAME_RATE
 HUNTER_RADIUS, PLAYER_HIT_RADIUS = 15.0, 14.0
 CATCH_DISTANCE = HUNTER_RADIUS + PLAYER_HIT_RADIUS
 HUNTER_SPEED = 60.0
-MOST_TURN = 3.0 * TICK  # radians a frame
+MAX_TURN = 3.0 * TICK  # radians a frame
 
 STILL, CIRCLING, ROAMING = range(3)  # the phases, counted from 0
 LEAD, STRAIGHT, NEVER, CIRCLE = range(4)  # how the scripted hunter steers

@@ -8,18 +8,18 @@ from typing import Literal
 import numpy as np
 
 from playmill import kit
-from playmill.basics.settings import check_ranges
 from playmill.errors import InputError
 from playmill.games.asteroids import interceptor, observation, rewards, rules
 from playmill.games.asteroids.analysis import analyse
 from playmill.games.asteroids.arcade_view import AsteroidsArcade
 from playmill.games.asteroids.arena import CATCH_DISTANCE, Hunt, Rules
 from playmill.games.asteroids.drawing import DRAWING
+from playmill.utils.settings import check_ranges
 
 Script = Literal["lead", "straight", "never", "circle"]
 
 STAGES = (kit.Stage("still target"), kit.Stage("circling target"), kit.Stage("roaming target"))
-_MOST_FRAMES = 10**8
+_MAX_FRAMES = 10**8
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,8 @@ def asteroids(settings: Settings) -> kit.Game:
     """Steer an enemy of the arcade game to catch a faster player."""
     check_ranges(settings, ["phase"], 1, len(STAGES))
     check_ranges(settings, ["lost_distance"], CATCH_DISTANCE, above=True)
-    if len(settings.frame_limits) != len(STAGES) or not all(
-        1 <= each <= _MOST_FRAMES for each in settings.frame_limits
-    ):
-        raise InputError(f"frame-limits needs a number from 1 to {_MOST_FRAMES:,} for each of the 3 phases.")
+    if len(settings.frame_limits) != len(STAGES) or not all(1 <= each <= _MAX_FRAMES for each in settings.frame_limits):
+        raise InputError(f"frame-limits needs a number from 1 to {_MAX_FRAMES:,} for each of the 3 phases.")
     is_classic = settings.reward == "classic"
     tables = Rules(
         phase=(settings.phase or 0) - 1,

@@ -7,7 +7,7 @@ from playmill.games.asteroids.arena import (
     CATCH_DISTANCE,
     HEIGHT,
     HUNTER_SPEED,
-    MOST_TURN,
+    MAX_TURN,
     TICK,
     WIDTH,
     Body,
@@ -40,7 +40,7 @@ def reset(hunt: Hunt, rules: Rules) -> None:
 @kit.rule
 def fly(hunter: Body, steer: float) -> None:
     """Turn toward the wanted heading as fast as the hunter can, and move on."""
-    turn = min(max(steer * FULL_STEER, -MOST_TURN), MOST_TURN)
+    turn = min(max(steer * FULL_STEER, -MAX_TURN), MAX_TURN)
     square = turn * turn  # so small that these series are exact to 1e-12
     cosine, sine = 1 - square * (1 / 2 - square * (1 / 24 - square / 720)), turn * (1 - square * (1 / 6 - square / 120))
     hunter.speed_x, hunter.speed_y = (

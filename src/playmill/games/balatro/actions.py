@@ -4,19 +4,19 @@ from playmill import kit
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.episode import attempt
 from playmill.games.balatro.rules import legality
-from playmill.games.balatro.state import MOST_CONSUMABLES, MOST_HELD, MOST_JOKERS, Book, Run
+from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_HELD, MAX_JOKERS, Book, Run
+from playmill.jit.bits import count_bits
 from playmill.kit.actions import Part
-from playmill.kit.native.bits import count_bits
 
-_SWITCHES = max(MOST_HELD, MOST_CONSUMABLES, MOST_JOKERS)
+_SWITCHES = max(MAX_HELD, MAX_CONSUMABLES, MAX_JOKERS)
 _VERB_COUNT = len(t.VERBS)
 _CARDS, _END = 3, 1 + 2 * _SWITCHES  # slots: the compact layout's first switch, and one past all of either
 
 COMPACT: dict[str, Part] = {
     "type": kit.Choice(t.VERBS),
-    "index": kit.Choice(MOST_CONSUMABLES),
-    "option": kit.Choice(MOST_JOKERS),
-    "cards": kit.Switches(MOST_HELD),
+    "index": kit.Choice(MAX_CONSUMABLES),
+    "option": kit.Choice(MAX_JOKERS),
+    "cards": kit.Switches(MAX_HELD),
 }
 CLASSIC: dict[str, Part] = {
     "type": kit.Choice(t.VERBS),

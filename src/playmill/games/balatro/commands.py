@@ -5,8 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from playmill.basics.settings import check_ranges
-from playmill.basics.wording import columns, plural
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.menu.desk import END, NO_MOVE
 from playmill.games.balatro.menu.playing import arrange_jokers
@@ -17,8 +15,10 @@ from playmill.games.balatro.text.scores import score_case
 from playmill.games.balatro.text.screens import screen
 from playmill.games.balatro.text.sitting import Move, Sitting
 from playmill.games.balatro.text.traces import read_traces, replay
-from playmill.kit.native.pool import available_cores
-from playmill.kit.plain import proxy
+from playmill.jit.jobs import available_cores
+from playmill.kit.interpreted import proxy
+from playmill.utils.formatting import columns, plural
+from playmill.utils.settings import check_ranges
 
 Results = tuple[list[dict[str, Any]], str]
 
@@ -94,14 +94,14 @@ class AdviseCommand:
 
 def _rank(sitting: Sitting, policy: str, steps: int) -> list[dict[str, Any]]:
     # Only this command waits for these.
-    from playmill.envs.compiled import CompiledBatch
-    from playmill.judge.searching import Futures, Lookahead
-    from playmill.judge.statistics import estimate_rate
-    from playmill.runs.players import find_player
+    from playmill.envs.compiled import CompiledVecEnv
+    from playmill.evaluation.statistics import estimate_rate
+    from playmill.runs.policy_source import find_player
+    from playmill.search.lookahead import Futures, Lookahead
 
     named = find_player(policy)
     game: Any = named.open_game("balatro", {"layout": "menu", "masks": True, "endless": False})
-    origin = CompiledBatch(game, 1)
+    origin = CompiledVecEnv(game, 1)
     origin.reset(np.zeros(1, np.uint64))
     origin.states["run"][0], origin.states["menu"]["verb"] = sitting.record[0], NO_MOVE
     origin.step()

@@ -17,7 +17,7 @@ from playmill.games.balatro.text.names import HAND_NAMES
 from playmill.games.balatro.text.notation import figure, first, hand_of, sticker_words
 from playmill.games.balatro.text.wording import blind_text, tag_text, text_of
 from playmill.kit.drawing import Color, Point
-from playmill.kit.plain import proxy
+from playmill.kit.interpreted import proxy
 
 SIZE = (960, 600)
 

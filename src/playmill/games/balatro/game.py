@@ -7,18 +7,18 @@ from typing import Any, Literal
 import numpy as np
 
 from playmill import kit
-from playmill.basics.settings import check_ranges
 from playmill.games.balatro import actions, catalog, drawing, episode, observation
 from playmill.games.balatro.book import make_book
 from playmill.games.balatro.menu.game import menu_game
 from playmill.games.balatro.rules.hiding import resample_hidden
-from playmill.games.balatro.state import MOST_CONSUMABLES, MOST_HELD, MOST_JOKERS
+from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_HELD, MAX_JOKERS
 from playmill.games.balatro.text import console, names
 from playmill.games.balatro.text.sitting import bare_game
 from playmill.games.balatro.text.starts import make_start
+from playmill.utils.settings import check_ranges
 
 _ALL = "all"
-_MOST_STEPS = 5000
+_MAX_STEPS = 5000
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,9 @@ class Settings:
 def balatro(settings: Settings) -> kit.Game:
     """Play poker hands, and buy jokers, to beat the eight antes of Balatro."""
     check_ranges(settings, ["most_moves"], 0, 1000)
-    check_ranges(settings, ["hand_rows"], 1, MOST_HELD)
-    check_ranges(settings, ["joker_rows"], 1, MOST_JOKERS)
-    check_ranges(settings, ["consumable_rows"], 1, MOST_CONSUMABLES)
+    check_ranges(settings, ["hand_rows"], 1, MAX_HELD)
+    check_ranges(settings, ["joker_rows"], 1, MAX_JOKERS)
+    check_ranges(settings, ["consumable_rows"], 1, MAX_CONSUMABLES)
     decks = range(len(catalog.DECKS)) if _is_all(settings.deck) else [names.read_deck(settings.deck)]
     stakes = range(1, len(catalog.STAKES) + 1) if _is_all(settings.stake) else [names.read_stake(settings.stake)]
     seed = "" if settings.seed is None else names.read_seed(settings.seed)
@@ -76,7 +76,7 @@ def game_of(starts: Any, settings: Settings, **more: Any) -> kit.Game:
     )
     more |= {"rewards": episode.REWARDS[settings.reward], "objective": "blinds", "metrics": episode.METRICS}
     more |= {"higher_is_better": ["ante", "blinds"], "lower_is_better": ["inexact"]}
-    more |= {"max_steps": _MOST_STEPS} | ({} if settings.masks else {"legal": None})
+    more |= {"max_steps": _MAX_STEPS} | ({} if settings.masks else {"legal": None})
     if settings.layout in ("default", "menu"):
         return menu_game(book, **more | {"objective": "win"})
     if is_classic:

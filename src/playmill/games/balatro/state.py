@@ -8,9 +8,9 @@ from playmill import kit
 from playmill.games.balatro.terms import EVENTS, HAND_TYPES, PERKS
 from playmill.kit import Array, f64, i8, i16, i32
 
-MOST_CARDS, MOST_HELD, MOST_JOKERS, MOST_CONSUMABLES, MOST_TAGS, MOST_STREAMS = 256, 48, 32, 48, 64, 1024
-MOST_CHOSEN, MOST_OFFERS, MOST_PACK_ITEMS, MOST_VOUCHERS, VOUCHERS = 5, 5, 5, 17, 32
-MOST_KEYS, SEED_LENGTH, _NAME_LENGTH = 512, 8, 48
+MAX_CARDS, MAX_HELD, MAX_JOKERS, MAX_CONSUMABLES, MAX_TAGS, MAX_STREAMS = 256, 48, 32, 48, 64, 1024
+MAX_CHOSEN, MAX_OFFERS, MAX_PACK_ITEMS, MAX_VOUCHERS, VOUCHERS = 5, 5, 5, 17, 32
+MAX_KEYS, SEED_LENGTH, _NAME_LENGTH = 512, 8, 48
 ANTES_KEPT = 4  # two vouchers lower the ante, so a run returns to no more than this many
 
 
@@ -52,7 +52,7 @@ class Item(kit.Record):
 class Chosen(kit.Record):
     """Cards from the hand, left to right, and the poker hand that they form."""
 
-    cards: Annotated[Array[i16], MOST_CHOSEN]
+    cards: Annotated[Array[i16], MAX_CHOSEN]
     count: i16
     hand: i16
     contains: i16  # a bit for each hand type
@@ -83,8 +83,8 @@ class Streams(kit.Record):
     seed_hash: f64
     text: Annotated[Array[i8], _NAME_LENGTH]  # scratch
     seed_parts: Annotated[Array[f64], _NAME_LENGTH]  # of hashes, by a name's length
-    keys: Annotated[Array[i32], MOST_STREAMS]
-    states: Annotated[Array[f64], MOST_STREAMS]
+    keys: Annotated[Array[i32], MAX_STREAMS]
+    states: Annotated[Array[f64], MAX_STREAMS]
 
 
 class Run(kit.Record):
@@ -178,22 +178,22 @@ class Run(kit.Record):
     plays: Annotated[Array[i32], HAND_TYPES]
     round_plays: Annotated[Array[i32], HAND_TYPES]
     listeners: Annotated[Array[int], EVENTS]  # the places, as bits, of the jokers that may act on each
-    acts_as: Annotated[Array[i8], MOST_JOKERS]  # the joker's own place, the one that it copies, or -1
-    hand: Annotated[Array[i16], MOST_HELD]
-    pile: Annotated[Array[i16], MOST_CARDS]  # the top is last
-    order: Annotated[Array[i32], MOST_CARDS]  # scratch
-    tags: Annotated[Array[i16], MOST_TAGS]
+    acts_as: Annotated[Array[i8], MAX_JOKERS]  # the joker's own place, the one that it copies, or -1
+    hand: Annotated[Array[i16], MAX_HELD]
+    pile: Annotated[Array[i16], MAX_CARDS]  # the top is last
+    order: Annotated[Array[i32], MAX_CARDS]  # scratch
+    tags: Annotated[Array[i16], MAX_TAGS]
     redeemed: Annotated[Array[i16], VOUCHERS]
-    marks: Annotated[Array[i8], MOST_KEYS]  # 1 while in the game or once redeemed; for a boss, how often it was picked
+    marks: Annotated[Array[i8], MAX_KEYS]  # 1 while in the game or once redeemed; for a boss, how often it was picked
     spare: Item  # scratch
     in_use: Item
-    offers: Annotated[Array[Item], MOST_OFFERS]
+    offers: Annotated[Array[Item], MAX_OFFERS]
     packs: Annotated[Array[Item], 2]
-    pack_items: Annotated[Array[Item], MOST_PACK_ITEMS]
-    vouchers: Annotated[Array[Item], MOST_VOUCHERS]
-    jokers: Annotated[Array[Item], MOST_JOKERS]
-    consumables: Annotated[Array[Item], MOST_CONSUMABLES]
-    deck: Annotated[Array[Card], MOST_CARDS]
+    pack_items: Annotated[Array[Item], MAX_PACK_ITEMS]
+    vouchers: Annotated[Array[Item], MAX_VOUCHERS]
+    jokers: Annotated[Array[Item], MAX_JOKERS]
+    consumables: Annotated[Array[Item], MAX_CONSUMABLES]
+    deck: Annotated[Array[Card], MAX_CARDS]
     streams: Streams
 
 
@@ -279,7 +279,7 @@ class Start(kit.Record):
     level: int
     modifiers: Annotated[Array[Card], 52]  # from here on, what a rich start adds after the first draws
     extra_count: int
-    extras: Annotated[Array[i16], VOUCHERS + MOST_JOKERS + MOST_CONSUMABLES, 2]  # key and edition
+    extras: Annotated[Array[i16], VOUCHERS + MAX_JOKERS + MAX_CONSUMABLES, 2]  # key and edition
 
 
 class Book(kit.Tables):

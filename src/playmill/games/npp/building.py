@@ -27,9 +27,9 @@ from playmill.games.npp.level import (
 from playmill.games.npp.physics import tiles
 from playmill.games.npp.physics.objects import COSINES, SINES
 from playmill.games.npp.route import BRINK, ROCK
-from playmill.games.npp.routing import MOST_DOORS, Routing, Scratch, routing_kernel
+from playmill.games.npp.routing import MAX_DOORS, Routing, Scratch, routing_kernel
 from playmill.games.npp.world import HEIGHT, SPOT, SPOTS_DOWN, Entity, Leg, Levels, Map, cell_x, cell_y
-from playmill.kit.native.pool import Job, available_cores
+from playmill.jit.jobs import Job, available_cores
 from playmill.kit.records import dtype_of
 
 NEVER = 2**31 - 1  # as a number of frames
@@ -72,7 +72,7 @@ def lay_out(levels: Sequence[Level]) -> list[Any]:
     for first in range(0, len(levels), _AT_ONCE):
         _lay_tiles(maps[first : first + _AT_ONCE], levels[first : first + _AT_ONCE])
     rows = [_furnish(each, level) for each, level in zip(maps, levels, strict=True)]
-    most_legs = [2 + min(level.count(LOCKED_DOOR), MOST_DOORS) for level in levels]
+    most_legs = [2 + min(level.count(LOCKED_DOOR), MAX_DOORS) for level in levels]
     maps["entity_base"], maps["first_leg"] = (
         np.cumsum([0, *sizes[:-1]]) for sizes in (list(map(len, rows)), most_legs)
     )

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from playmill.basics.wording import plural
 from playmill.errors import InputError, quote, suggest
 from playmill.games.npp.building import as_tables, lay_out
 from playmill.games.npp.files import read_entries
@@ -17,11 +16,12 @@ from playmill.games.npp.generator.stages import STAGES
 from playmill.games.npp.generator.stock import stocked
 from playmill.games.npp.level import EXIT, EXIT_SWITCH, Level, Skipped, in_words
 from playmill.games.npp.world import Levels
+from playmill.utils.formatting import plural
 
 ALL = "all"
 
-_MOST_NAMED = 3  # skipped levels, beside a result
-_MOST_LOGGED = 20  # and with their reasons, when they are read
+_MAX_NAMED = 3  # skipped levels, beside a result
+_MAX_LOGGED = 20  # and with their reasons, when they are read
 
 _log = logging.getLogger("playmill")
 
@@ -73,16 +73,16 @@ class LevelSet:
             lack = f"for lack of an exit with a switch, such as {endless[0].source}"
             notes.append(f"Nobody can finish {len(endless):,} of {count}, {lack}.")
         if self.skipped:
-            sources = ", ".join(entry.source for entry in self.skipped[:_MOST_NAMED])
-            more = f" and {len(self.skipped) - _MOST_NAMED:,} more" if len(self.skipped) > _MOST_NAMED else ""
+            sources = ", ".join(entry.source for entry in self.skipped[:_MAX_NAMED])
+            more = f" and {len(self.skipped) - _MAX_NAMED:,} more" if len(self.skipped) > _MAX_NAMED else ""
             notes.append(f"Skipped {plural(len(self.skipped), 'level')} that cannot be played: {sources}{more}.")
         return notes
 
     def log_skipped(self) -> None:
-        for entry in self.skipped[:_MOST_LOGGED]:
+        for entry in self.skipped[:_MAX_LOGGED]:
             _log.warning(f"Skipped: {entry.reason}")
-        if len(self.skipped) > _MOST_LOGGED:
-            _log.warning(f"Skipped {len(self.skipped) - _MOST_LOGGED:,} more. `playmill npp solve` lists them all.")
+        if len(self.skipped) > _MAX_LOGGED:
+            _log.warning(f"Skipped {len(self.skipped) - _MAX_LOGGED:,} more. `playmill npp solve` lists them all.")
 
 
 def _title(level: Level) -> str:

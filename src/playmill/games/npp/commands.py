@@ -5,15 +5,15 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from playmill.basics.files import write_output
-from playmill.basics.settings import check_ranges
 from playmill.errors import InputError, quote, suggest
-from playmill.games.npp.files import MOST_LEVELS, read_entries
+from playmill.games.npp.files import MAX_LEVELS, read_entries
 from playmill.games.npp.formats import level_file, replay_file, some_playable
 from playmill.games.npp.generator.proving import proved
 from playmill.games.npp.generator.stages import STAGES
 from playmill.games.npp.level import Level, Skipped, in_words
 from playmill.games.npp.playing import Attempt, replay_levels, solve_levels
+from playmill.utils.files import write_output
+from playmill.utils.settings import check_ranges
 
 Results = tuple[list[dict[str, Any]], str]
 
@@ -145,7 +145,7 @@ class GenerateCommand:
     """Write replays, which hold the proof too, in place of the editor's level files."""
 
     def run(self, folder: str) -> Results:
-        check_ranges(self, ["count"], 1, MOST_LEVELS)
+        check_ranges(self, ["count"], 1, MAX_LEVELS)
         if self.stage not in STAGES:
             raise InputError(f"There is no stage {quote(self.stage)}. {suggest(self.stage, STAGES)}")
         paths = _new_files(folder, list(range(1, self.count + 1)), ".replay" if self.replays else ".level")

@@ -5,14 +5,14 @@ import os
 import re
 from pathlib import Path
 
-from playmill.basics.files import files_in, read_bytes
 from playmill.errors import InputError
 from playmill.games.npp.formats import NotALevelError, parse, some_playable
 from playmill.games.npp.level import Level, Skipped, in_words
+from playmill.utils.files import files_in, read_bytes
 
-MOST_LEVELS = 100_000
+MAX_LEVELS = 100_000
 
-_MOST_MEGABYTES = 256
+_MAX_MEGABYTES = 256
 
 _log = logging.getLogger("playmill")
 
@@ -44,7 +44,7 @@ def _if_modelled(entry: Level | Skipped) -> Level | Skipped:
 
 
 def _read_file(path: Path) -> list[Level | Skipped]:
-    entries = parse(read_bytes(path, "file", _MOST_MEGABYTES), str(path))
+    entries = parse(read_bytes(path, "file", _MAX_MEGABYTES), str(path))
     _check_count(len(entries), path)
     return entries
 
@@ -68,8 +68,8 @@ def _read_folder(path: Path) -> list[Level | Skipped]:
 
 
 def _check_count(count: int, path: Path) -> None:
-    if count > MOST_LEVELS:
-        raise InputError(f"{path} holds more than the limit of {MOST_LEVELS:,} levels.")
+    if count > MAX_LEVELS:
+        raise InputError(f"{path} holds more than the limit of {MAX_LEVELS:,} levels.")
 
 
 def _by_number(file: Path) -> str:

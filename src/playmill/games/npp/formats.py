@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from playmill.basics.files import decode
 from playmill.errors import InputError
 from playmill.games.npp.level import (
     COLUMNS,
@@ -23,14 +22,15 @@ from playmill.games.npp.level import (
     Level,
     Skipped,
 )
+from playmill.utils.files import decode
 
-MOST_FRAMES = 1_000_000  # of a replay: over four hours
+MAX_FRAMES = 1_000_000  # of a replay: over four hours
 
 _TITLE, _AUTHOR, _TILES, _COUNTS, _RECORDS = 38, 166, 184, 1150, 1230  # offsets in a level file
 _RECORD, _TYPES = 5, 40
 _DEMO_HEADER = 30
 _LAST_VERSION_NUMBER = 100  # a replay that starts with a higher number is of the old layout
-_MOST_INPUT = 15
+_MAX_INPUT = 15
 _PACK_GROUPS = (0, 1, 2, 3, 5, 6, 8, *range(10, 29))
 _PACK_WIDTHS = {3: 4, 6: 5, 8: 5} | dict.fromkeys((5, 10, 11, 20), 3) | dict.fromkeys((12, 13, 14, 15, 23, 26), 4)
 
@@ -52,7 +52,7 @@ def parse(content: bytes, source: str) -> list[Level | Skipped]:
         if 13 + second + third != size:
             raise _wrong_length(source, size, 13 + second + third)
         return [_with_inputs(_level(content[13 : 13 + second], source, nine_byte_doors=True), content[13 + second :])]
-    if _is_size(first + 8) and second <= MOST_FRAMES + _DEMO_HEADER and second:
+    if _is_size(first + 8) and second <= MAX_FRAMES + _DEMO_HEADER and second:
         raise _wrong_length(source, size, 8 + first + second)
     if first <= _LAST_VERSION_NUMBER and (_is_size(second) or (second == 0 and any(content[_TILES:]))):
         if second not in (0, size):
@@ -126,9 +126,9 @@ def _attract_level(content: bytes, source: str) -> Level:
 
 
 def _with_inputs(level: Level, inputs: bytes) -> Level:
-    if len(inputs) > MOST_FRAMES:
-        raise InputError(f"{level.source} has {len(inputs):,} frames, and the limit is {MOST_FRAMES:,}.")
-    if (highest := max(inputs, default=0)) > _MOST_INPUT:
+    if len(inputs) > MAX_FRAMES:
+        raise InputError(f"{level.source} has {len(inputs):,} frames, and the limit is {MAX_FRAMES:,}.")
+    if (highest := max(inputs, default=0)) > _MAX_INPUT:
         raise InputError(f"{level.source} is damaged: frame {inputs.index(highest) + 1} has the input {highest}.")
     return replace(level, inputs=inputs)
 

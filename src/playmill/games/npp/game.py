@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from playmill import kit
-from playmill.basics.settings import check_ranges, fill
-from playmill.basics.wording import plural
 from playmill.errors import InputError
 from playmill.games.npp import observation, pictures, rules, split
 from playmill.games.npp.analysis import analyse
@@ -18,12 +16,14 @@ from playmill.games.npp.arcade import NinjaArcade
 from playmill.games.npp.building import NEVER
 from playmill.games.npp.choosing import ALL, LevelSet, choose_levels, stages_named
 from playmill.games.npp.drawing import FRAME_RATE, SIZE, Scenery
-from playmill.games.npp.formats import MOST_FRAMES
+from playmill.games.npp.formats import MAX_FRAMES
 from playmill.games.npp.generator.catalog import TEST_LEVELS, TRAINING_LEVELS
 from playmill.games.npp.generator.stages import STAGES
 from playmill.games.npp.level import Level
 from playmill.games.npp.playing import bare_game
-from playmill.games.npp.routing import MOST_DOORS
+from playmill.games.npp.routing import MAX_DOORS
+from playmill.utils.formatting import plural
+from playmill.utils.settings import check_ranges, fill
 
 _THRESHOLDS = {"walk": 0.7, "jumps": 0.7, "wall-jumps": 0.5, "slopes": 0.5, "mazes": 0.5, "doors": 0.5, ALL: 0.7}
 _CURRICULUM = tuple(kit.Stage(name, _THRESHOLDS.get(name, 0.3), patience=1000) for name in (*STAGES, ALL))
@@ -59,9 +59,9 @@ class Settings:
 def npp(settings: Settings) -> kit.Game:
     """Run and jump through a level of N++, to its switch and then its exit."""
     check_ranges(settings, ["frame_skip"], 1, FRAME_RATE)
-    check_ranges(settings, ["max_frames", "patience"], 1, MOST_FRAMES)
+    check_ranges(settings, ["max_frames", "patience"], 1, MAX_FRAMES)
     check_ranges(settings, ["level_count"], 1, TRAINING_LEVELS)
-    check_ranges(settings, ["objectives"], 1, MOST_DOORS + 2)
+    check_ranges(settings, ["objectives"], 1, MAX_DOORS + 2)
     offered = choose_levels(_test_name(settings), True, TEST_LEVELS, settings.ignore_unmodelled)
     offered.log_skipped()
     is_generated = offered.stages and stages_named(settings.levels)
@@ -123,8 +123,8 @@ class _Games:
     def _overlap_note(self, seen_count: int, count: int) -> str:
         share = "every level" if seen_count == count else f"{seen_count:,} of the {count:,} levels"
         note = f"The policy has trained on {share} that it is judged on."
-        if self._settings.test_levels is None and count < split.FEWEST_TO_SPLIT:
-            note += f" To test on unseen ones, train on at least {split.FEWEST_TO_SPLIT}, or give --game.test-levels."
+        if self._settings.test_levels is None and count < split.MIN_TO_SPLIT:
+            note += f" To test on unseen ones, train on at least {split.MIN_TO_SPLIT}, or give --game.test-levels."
         return note
 
     def _test_game(self, tested: LevelSet, notes: Sequence[str] = (), **more: Any) -> kit.Game:

@@ -14,7 +14,7 @@ from playmill.errors import InputError
 ROWS, COLUMNS = 23, 42  # of tiles, without the border
 CELL: Final = 24  # pixels
 UNIT: Final = 6  # pixels in a step of a record's coordinates
-MOST_ENTITIES, MOST_ACTORS = 4096, 1024
+MAX_ENTITIES, MAX_ACTORS = 4096, 1024
 
 NINJA, MINE, GOLD, EXIT, EXIT_SWITCH, REGULAR_DOOR, LOCKED_DOOR, LOCKED_SWITCH, TRAP_DOOR, TRAP_SWITCH = range(10)
 LAUNCH_PAD, ONE_WAY, ZAP_DRONE, FLOOR_GUARD, BOUNCE_BLOCK, THWUMP, TOGGLE_MINE = 10, 11, 14, 16, 17, 20, 21
@@ -89,8 +89,8 @@ class Level:
     def _problem(self) -> str:
         if self.tiles.shape != (ROWS, COLUMNS) or self.records.shape[1:] != (len(Placed._fields),):
             return f"it needs {ROWS} × {COLUMNS} tiles, and five bytes for each entity"
-        if len(self.records) > MOST_ENTITIES:
-            return f"it has {len(self.records):,} entities, and the limit is {MOST_ENTITIES:,}"
+        if len(self.records) > MAX_ENTITIES:
+            return f"it has {len(self.records):,} entities, and the limit is {MAX_ENTITIES:,}"
         for number, (kind, _, _, orientation, mode) in enumerate(self.records.tolist(), start=1):
             if kind >= len(NAMES):
                 return f"entity {number} is of type {kind}, and the types end at {len(NAMES) - 1}"
@@ -101,8 +101,8 @@ class Level:
         for door in (LOCKED_DOOR, TRAP_DOOR):
             if (doors := self.count(door)) != (switches := self.count(SWITCH_OF[door])):
                 return f"it has {doors} of {NAMES[door]}, but {switches} switches for them"
-        if (actors := self.count(*ACTORS)) > MOST_ACTORS:
-            return f"it has {actors:,} moving entities, regular doors and boost pads, and the limit is {MOST_ACTORS:,}"
+        if (actors := self.count(*ACTORS)) > MAX_ACTORS:
+            return f"it has {actors:,} moving entities, regular doors and boost pads, and the limit is {MAX_ACTORS:,}"
         return ""
 
     @property

@@ -15,9 +15,9 @@ from playmill.games.npp.level import (
     FLOOR_GUARD,
     LAUNCH_PAD,
     LOCKED_DOOR,
+    MAX_ENTITIES,
     MICRO_DRONE,
     MINE,
-    MOST_ENTITIES,
     NAMES,
     ONE_WAY,
     SHOVE_THWUMP,
@@ -62,7 +62,7 @@ from playmill.games.npp.world import (
     Ninja,
     Run,
 )
-from playmill.kit.native.bits import lowest_bit
+from playmill.jit.bits import lowest_bit
 from playmill.kit.observations import Field
 
 _RAYS, _SECTORS = 16, 16
@@ -225,7 +225,7 @@ def _list_threats(
     count = 0
     while sectors:
         sector, sectors = lowest_bit(sectors), sectors & sectors - 1
-        entity, ranks[sector] = levels.entities[level.entity_base + int(ranks[sector]) % MOST_ENTITIES + 1], 0
+        entity, ranks[sector] = levels.entities[level.entity_base + int(ranks[sector]) % MAX_ENTITIES + 1], 0
         if count < len(out) // 4:
             out[4 * count], out[4 * count + 1] = _place(run, entity)
             if entity.body >= 0:
@@ -330,7 +330,7 @@ def _see_entities(
             dx, dy = int(run.bodies[entity.body].x) - x, int(run.bodies[entity.body].y) - y
         if dx * dx + dy * dy < _SIGHT * _SIGHT and _GROUP_OF[entity.kind, run.phases[number] & 3] >= 0:
             group = int(_GROUP_OF[entity.kind, run.phases[number] & 3])
-            rank = (_SIGHT * _SIGHT - dx * dx - dy * dy >> 3) * MOST_ENTITIES + number - 1
+            rank = (_SIGHT * _SIGHT - dx * dx - dy * dy >> 3) * MAX_ENTITIES + number - 1
             out[_ROW * group], groups = max(int(out[_ROW * group]), rank), groups | 1 << group
             if group <= _LAST_DEADLY:
                 sector = int(_SECTOR_OF[dx + _SIGHT >> 2, dy + _SIGHT >> 2])
@@ -339,12 +339,12 @@ def _see_entities(
                     threats[sector], threatened = max(int(threats[sector]), rank), threatened | 1 << sector
     while sectors:
         sector, sectors = lowest_bit(sectors), sectors & sectors - 1
-        number = int(hazards[sector]) % MOST_ENTITIES + 1
+        number = int(hazards[sector]) % MAX_ENTITIES + 1
         hazards[sector] = _sighting(run, levels.entities[level.entity_base + number])[0]
     while groups:
         group, groups = lowest_bit(groups), groups & groups - 1
         row = _ROW * group
-        number = int(out[row]) % MOST_ENTITIES + 1
+        number = int(out[row]) % MAX_ENTITIES + 1
         entity, phase = levels.entities[level.entity_base + number], run.phases[number]
         u, v = COSINES[entity.orientation], SINES[entity.orientation]
         if group == 0 or group == _UNARMED:

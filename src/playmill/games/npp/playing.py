@@ -11,7 +11,7 @@ from playmill.games.npp.building import build_tables
 from playmill.games.npp.level import NAMES, SUICIDE, Level
 from playmill.games.npp.world import CRUSH, IMPACT, Levels, Run
 from playmill.kit.solo import Solo
-from playmill.plan.search import Searcher, Solution
+from playmill.search.go_explore import Searcher, Solution
 
 CAUSES = dict(enumerate(NAMES)) | {IMPACT: "impact", CRUSH: "crush"}
 

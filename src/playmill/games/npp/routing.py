@@ -16,9 +16,9 @@ from playmill.games.npp.level import (
     EXIT_SWITCH,
     LAUNCH_PAD,
     LOCKED_DOOR,
+    MAX_ENTITIES,
     MICRO_DRONE,
     MINE,
-    MOST_ENTITIES,
     ONE_WAY,
     SHOVE_THWUMP,
     THWUMP,
@@ -40,13 +40,13 @@ from playmill.games.npp.route import (
     spot_at,
 )
 from playmill.games.npp.world import NODE, NODES_ACROSS, NODES_DOWN, SPOT, SPOTS_ACROSS, SPOTS_DOWN, Entity, Leg, Map
-from playmill.kit.native.bundle import Bundle
-from playmill.kit.native.pool import DONE
+from playmill.jit.bundle import Bundle
+from playmill.jit.jobs import DONE
 
-MOST_DOORS = 64  # on one route; it leads straight at any further ones
+MAX_DOORS = 64  # on one route; it leads straight at any further ones
 
 _NODES = NODES_ACROSS * NODES_DOWN
-_MOST_EXITS = 16  # that are weighed against each other
+_MAX_EXITS = 16  # that are weighed against each other
 _UNIT = 4  # of the costs here, in one of a field's
 _UNREACHED, _CLOSED_TOLL, _HOPELESS_TOLL = 2**40, 3000, 30_000
 _FLOOR_LIFT, _WALL_LIFT, _PAD_LIFT, _NO_LIFT = 6.5, 5.0, 19.0, -6.0  # how many nodes a jump may still rise
@@ -70,8 +70,8 @@ class Node(kit.Record):
 class Scratch(kit.Record):
     nodes: Annotated[kit.Array[Node], _NODES]
     heap: Annotated[kit.Array[kit.i64], 8 * _NODES]  # cost × 8192 + node
-    doors: Annotated[kit.Array[kit.i8], MOST_ENTITIES + 1]
-    wanted: Annotated[kit.Array[kit.i32], MOST_DOORS + 2]  # a stack of subgoals
+    doors: Annotated[kit.Array[kit.i8], MAX_ENTITIES + 1]
+    wanted: Annotated[kit.Array[kit.i32], MAX_DOORS + 2]  # a stack of subgoals
 
 
 class Routing(Bundle):
@@ -264,7 +264,7 @@ def _nearest_exit(job: Routing, level: Map, scratch: Scratch) -> int:
     weighed = 0
     for number in range(1, level.entities + 1):
         switch, cost = job.entities[level.entity_base + number], 0.0
-        if switch.kind == EXIT_SWITCH and weighed < _MOST_EXITS:
+        if switch.kind == EXIT_SWITCH and weighed < _MAX_EXITS:
             for later in range(2 if exits > 1 else 0):
                 _fill(scratch, leg, job.entities[level.entity_base + number + later])
                 x, y = (switch.x, switch.y) if later else (level.spawn_x, level.spawn_y)
@@ -287,7 +287,7 @@ def _plan(job: Routing, level: Map, scratch: Scratch) -> None:
         _fill(scratch, leg, target)
         cost, start = cost_at(leg, x, y)
         door = _door_in_the_way(scratch, start)
-        if door and scratch.doors[door] == _CLOSED and doors < MOST_DOORS:
+        if door and scratch.doors[door] == _CLOSED and doors < MAX_DOORS:
             scratch.doors[door], scratch.wanted[depth], depth, doors = _WANTED, door, depth + 1, doors + 1
         elif target.kind == LOCKED_DOOR and (cost >= FAR or (door and scratch.doors[door] == _WANTED)):
             scratch.doors[number], depth = _HOPELESS, depth - 1

@@ -10,9 +10,9 @@ from playmill.games.npp.choosing import LevelSet
 FIRST_VERSION = 1  # it set nothing aside, and took only files with the same records for copies of a level
 VERSION = 2
 
-FEWEST_TO_SPLIT = 10  # different levels
+MIN_TO_SPLIT = 10  # different levels
 _ONE_IN = 5
-_MOST_SET_ASIDE = 1000
+_MAX_SET_ASIDE = 1000
 
 
 def training_levels(levels: LevelSet, tested: LevelSet | None, version: int) -> LevelSet:
@@ -35,5 +35,5 @@ def absent_from(levels: LevelSet, others: LevelSet, version: int = VERSION) -> l
 def _set_aside(levels: LevelSet) -> LevelSet:
     """The fifth with the lowest hashes, so that neither the names of the files nor their order matters."""
     distinct = sorted(levels.distinct().levels, key=attrgetter("identity"))
-    count = min(len(distinct) // _ONE_IN, _MOST_SET_ASIDE) if len(distinct) >= FEWEST_TO_SPLIT else 0
+    count = min(len(distinct) // _ONE_IN, _MAX_SET_ASIDE) if len(distinct) >= MIN_TO_SPLIT else 0
     return LevelSet(distinct[:count])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill import kit
-from playmill.games.npp.level import CELL, COLUMNS, MOST_ACTORS, MOST_ENTITIES, ROWS
+from playmill.games.npp.level import CELL, COLUMNS, MAX_ACTORS, MAX_ENTITIES, ROWS
 from playmill.games.npp.physics.tiles import Shape
 
 WIDTH: Final = COLUMNS + 2  # in cells, with the border
@@ -100,9 +100,9 @@ class Run(kit.Record):
     switches: kit.i64  # a hash of those that have been pressed
     toggles: bool  # whether any mine may be unarmed
     heads: Annotated[kit.Array[kit.i16], CELLS + 1]  # each cell's list; the last is of exits that open in this frame
-    phases: Annotated[kit.Array[kit.i8], MOST_ENTITIES + 1]  # 0 is as it starts
-    links: Annotated[kit.Array[kit.i16], MOST_ENTITIES + 1]
-    bodies: Annotated[kit.Array[Body], MOST_ACTORS]
+    phases: Annotated[kit.Array[kit.i8], MAX_ENTITIES + 1]  # 0 is as it starts
+    links: Annotated[kit.Array[kit.i16], MAX_ENTITIES + 1]
+    bodies: Annotated[kit.Array[Body], MAX_ACTORS]
 
 
 class Entity(kit.Record):

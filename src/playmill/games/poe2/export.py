@@ -6,18 +6,18 @@ import re
 from pathlib import Path
 from typing import Any
 
-from playmill.basics.files import parse_json, read_text
 from playmill.errors import InputError, quote
 from playmill.games.poe2.catalog import SIDE_NAMES, Base, Catalog, Modifier, built_in, split_tags
+from playmill.utils.files import parse_json, read_text
 
-MOST_GROUPS = 63  # a ring's groups are the bits of one integer
-MOST_SLOTS = 12
+MAX_GROUPS = 63  # a ring's groups are the bits of one integer
+MAX_SLOTS = 12
 
-_MOST_MEGABYTES = 64
-_MOST_MODIFIERS = 4096
-_MOST_ESSENCES = 512
-_MOST_WEIGHT = 10**9
-_MOST_LEVEL = 1000
+_MAX_MEGABYTES = 64
+_MAX_MODIFIERS = 4096
+_MAX_ESSENCES = 512
+_MAX_WEIGHT = 10**9
+_MAX_LEVEL = 1000
 _ROLLED, _DESECRATED = "1", "10"  # values of id_mgroup
 _SLOT_CHANGE = re.compile(r"([+-]\d+) (Prefix|Suffix) Modifiers? allowed")
 
@@ -27,7 +27,7 @@ def load_catalog(path: str | None) -> Catalog:
     if path is None:
         return built_in()
     what = f"Craft of Exile export {path}"
-    text = read_text(path, "Craft of Exile export", _MOST_MEGABYTES)
+    text = read_text(path, "Craft of Exile export", _MAX_MEGABYTES)
     export = parse_json(re.sub(r"\A\s*(var\s+)?poecd\s*=", "", text).rstrip().removesuffix(";"), what)
     try:
         return _catalog(export, Path(path).name)
@@ -127,24 +127,24 @@ def _base(item: Any) -> Base:
     implicits = tuple(_embedded(item["implicits"]) or [])
     for change, side in _SLOT_CHANGE.findall(" ".join(implicits)):
         slots[SIDE_NAMES.index(side.lower())] += int(change)
-    if min(slots) < 1 or not 4 <= sum(slots) <= MOST_SLOTS:
+    if min(slots) < 1 or not 4 <= sum(slots) <= MAX_SLOTS:
         raise ValueError(f"{quote(item['name_bitem'])} has {slots[0]} prefix and {slots[1]} suffix slots")
     return Base(_name(item["name_bitem"]), (slots[0], slots[1]), implicits)
 
 
 def _check(catalog: Catalog) -> None:
     for what, count, most in (
-        ("modifier groups", len(catalog.groups), MOST_GROUPS),
-        ("modifier tiers", len(catalog.modifiers), _MOST_MODIFIERS),
-        ("ring bases", len(catalog.bases), _MOST_MODIFIERS),
+        ("modifier groups", len(catalog.groups), MAX_GROUPS),
+        ("modifier tiers", len(catalog.modifiers), _MAX_MODIFIERS),
+        ("ring bases", len(catalog.bases), _MAX_MODIFIERS),
     ):
         if not 1 <= count <= most:
             raise ValueError(f"it has {count} {what} for rings, where 1 to {most} are supported")
-    if len(catalog.essences) > _MOST_ESSENCES:
-        raise ValueError(f"it has more than {_MOST_ESSENCES} essences for rings")
+    if len(catalog.essences) > _MAX_ESSENCES:
+        raise ValueError(f"it has more than {_MAX_ESSENCES} essences for rings")
     rolled: dict[str, Modifier] = {}
     for modifier in catalog.modifiers:
-        if not (0 <= modifier.weight <= _MOST_WEIGHT and 0 <= modifier.level <= _MOST_LEVEL):
+        if not (0 <= modifier.weight <= _MAX_WEIGHT and 0 <= modifier.level <= _MAX_LEVEL):
             raise ValueError(f"{quote(modifier.group)} has the weight {modifier.weight} at level {modifier.level}")
         if not modifier.group or "|" in modifier.group:
             raise ValueError(f"a craftable modifier has the groups {quote(modifier.group)}, not exactly one")

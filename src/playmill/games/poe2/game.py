@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from playmill import kit
-from playmill.basics.settings import check_ranges
 from playmill.errors import InputError
 from playmill.games.poe2 import observation, recipe, rules, stages
 from playmill.games.poe2.analysis import analyse
@@ -17,10 +16,11 @@ from playmill.games.poe2.classic import state as classic_state
 from playmill.games.poe2.classic.constants import Constants, Reward, constants_of, is_untouched
 from playmill.games.poe2.classic.tables import Classic, action_names, build_classic
 from playmill.games.poe2.drawing import drawing_of
-from playmill.games.poe2.prices import ALL_FREE, MOST_PRICE
+from playmill.games.poe2.prices import ALL_FREE, MAX_PRICE
 from playmill.games.poe2.reach import check_reachable
 from playmill.games.poe2.tables import build_crafting
 from playmill.games.poe2.task import Task, TaskSettings, load_task
+from playmill.utils.settings import check_ranges
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Settings(Constants, _PlaySettings):
 def poe2(settings: Settings) -> kit.Game:
     """Craft a Path of Exile 2 ring for the least currency, on real modifier weights and prices."""
     check_ranges(settings, ["max_steps"], 1, 10**9)
-    check_ranges(settings, ["budget"], 0, MOST_PRICE)
+    check_ranges(settings, ["budget"], 0, MAX_PRICE)
     task = load_task(settings, settings.prices_as_written)
     check_reachable(task)
     recipe_uses = recipe.recipe_uses(task)

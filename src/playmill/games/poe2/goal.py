@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playmill.basics.files import parse_json, read_text
 from playmill.errors import InputError, quote, suggest
 from playmill.games.poe2.catalog import Base, Catalog, Modifier, look_up, name_key
+from playmill.utils.files import parse_json, read_text
 
 DEFAULT_GOAL = "life-and-two-resistances"
 NAMED_GOALS = {
@@ -18,12 +18,12 @@ NAMED_GOALS = {
     "life-and-resistance": "life t3, resistance t3",
     "two-resistances": "2 resistances t3",
 }
-MOST_CLAUSES = 12
+MAX_CLAUSES = 12
 ANY_TIER = 99
 
-_MOST_CHARACTERS = 10_000
+_MAX_CHARACTERS = 10_000
 _USUAL_SIDE_SLOTS = 3
-_MOST_SLOTS = 6  # of a ring; a larger number is no count
+_MAX_SLOTS = 6  # of a ring; a larger number is no count
 _ELEMENTAL = ("FireResistance", "ColdResistance", "LightningResistance", "AllResistances")
 _ATTRIBUTES = ("Strength", "Dexterity", "Intelligence", "AllAttributes")
 RESISTANCES = (*_ELEMENTAL, "ChaosResistance")
@@ -76,8 +76,8 @@ def load_goal(goal: str | os.PathLike[str] | Sequence[Any], catalog: Catalog) ->
     if not isinstance(goal, str | os.PathLike):
         return _from_json(list(goal), catalog)
     text = os.fspath(goal).strip()
-    if len(text) > _MOST_CHARACTERS:
-        raise InputError(f"A goal may be at most {_MOST_CHARACTERS:,} characters long.")
+    if len(text) > _MAX_CHARACTERS:
+        raise InputError(f"A goal may be at most {_MAX_CHARACTERS:,} characters long.")
     if text.startswith(("[", "{")):
         return _from_json(parse_json(text, "goal"), catalog)
     if text.lower().endswith(".json") or os.path.isfile(Path(text).expanduser()):
@@ -119,7 +119,7 @@ def _parse_clause(text: str, catalog: Catalog) -> Clause:
     groups: list[str] = []
     for name in re.split(r"/| or ", match["names"]):
         if name_key(name) not in by_key:
-            number = _NUMBER.search(name) or (_NUMBER.match(text) if int(match["count"] or 0) > _MOST_SLOTS else None)
+            number = _NUMBER.search(name) or (_NUMBER.match(text) if int(match["count"] or 0) > _MAX_SLOTS else None)
             if number and not re.search(r"\bt\d", name, re.IGNORECASE):
                 meant = by_key.get(name_key(_VALUE_WORDS.sub("", name)), ())
                 raise _unclear_number(text, float(number[0]), meant, catalog)
@@ -173,7 +173,7 @@ def _from_json(data: Any, catalog: Catalog) -> Goal:
         )
     keys, known = ("groups", "max_tier", "count"), _group_names(catalog)
     clauses = []
-    for clause in data[: MOST_CLAUSES + 1]:
+    for clause in data[: MAX_CLAUSES + 1]:
         if unknown := [key for key in clause if key not in keys]:
             raise InputError(f"A goal's clause has no key {quote(unknown[0])}. {suggest(str(unknown[0]), keys)}")
         names = clause.get("groups")
@@ -202,6 +202,6 @@ def _clause(groups: Iterable[str], max_tier: int, needed: int) -> Clause:
 
 
 def _checked(clauses: list[Clause]) -> Goal:
-    if not 1 <= len(clauses) <= MOST_CLAUSES:
-        raise InputError(f"A goal needs from 1 to {MOST_CLAUSES} clauses, as in '{NAMED_GOALS[DEFAULT_GOAL]}'.")
+    if not 1 <= len(clauses) <= MAX_CLAUSES:
+        raise InputError(f"A goal needs from 1 to {MAX_CLAUSES} clauses, as in '{NAMED_GOALS[DEFAULT_GOAL]}'.")
     return tuple(clauses)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from playmill import kit
-from playmill.basics.aliases import Integers
 from playmill.games.poe2.classic.tables import OMEN_COUNT, Classic
 from playmill.games.poe2.solver.model import Layer
 from playmill.games.poe2.solver.plan import Plan
@@ -15,6 +14,7 @@ from playmill.games.poe2.solver.problem import Held, left_out, pose
 from playmill.games.poe2.tables import ordered_modifiers
 from playmill.games.poe2.task import Task
 from playmill.games.poe2.uses import NEW_BASE
+from playmill.utils.array_types import Integers
 
 
 def optimum(task: Task) -> kit.Optimum:

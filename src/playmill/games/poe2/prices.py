@@ -6,21 +6,21 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from playmill.basics.files import read_text
-from playmill.basics.numbers import NumberError, read_numbers
 from playmill.errors import InputError, quote
 from playmill.games.poe2.catalog import DATA, name_key
 from playmill.games.poe2.currencies import CURRENCIES, loose_key
 from playmill.games.poe2.exchange import Price, convert
 from playmill.games.poe2.price_table import Row, read_table
 from playmill.games.poe2.uses import NEW_BASE
+from playmill.utils.files import read_text
+from playmill.utils.numbers import NumberError, read_numbers
 
-MOST_PRICE = 1e12
+MAX_PRICE = 1e12
 ALL_FREE = "zero"
 EVERYTHING_ELSE = "Everything else"
 
-_MOST_MEGABYTES = 4
-_MOST_NAMED = 3  # items in the line that describes a list
+_MAX_MEGABYTES = 4
+_MAX_NAMED = 3  # items in the line that describes a list
 _TYPO_LIKENESS = 0.9  # real items that rings do not use, such as other essences, stay below this
 _BASE_NAMES = ("base", "ring base", "new base", "normal base", "white base", "normal ring", "white ring", "base price")
 
@@ -67,12 +67,12 @@ def load_prices(path: str | None, items: Sequence[str], as_written: bool = False
 
 
 def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    return ", ".join(names[:_MAX_NAMED]) + more
 
 
 def _read_list(path: str, items: Sequence[str], usual: dict[str, float], as_written: bool) -> _PriceList:
-    text = read_text(path, "price list", _MOST_MEGABYTES)
+    text = read_text(path, "price list", _MAX_MEGABYTES)
     try:
         return _parse_list(text, items, usual, as_written)
     except (InputError, csv.Error) as error:
@@ -143,5 +143,5 @@ def _read_amounts(named: list[tuple[str, Row]], delimiter: str) -> list[Price]:
 
 
 def _check_range(price: Price, value: float) -> None:
-    if not 0 <= value <= MOST_PRICE:
-        raise InputError(f"on line {price.line}, the price of {price.item} must be from 0 to {MOST_PRICE:g}")
+    if not 0 <= value <= MAX_PRICE:
+        raise InputError(f"on line {price.line}, the price of {price.item} must be from 0 to {MAX_PRICE:g}")

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from playmill.basics.settings import fill
 from playmill.errors import InputError
 from playmill.games.poe2.exact import Workbench
 from playmill.games.poe2.export import load_catalog
@@ -17,6 +16,7 @@ from playmill.games.poe2.prices import load_prices
 from playmill.games.poe2.reach import check_reachable
 from playmill.games.poe2.task import DEFAULT_BASE, DEFAULT_ITEM_LEVEL, Task, TaskSettings, load_task
 from playmill.games.poe2.uses import all_uses, find_use, item_names
+from playmill.utils.settings import fill
 
 if TYPE_CHECKING:  # they bring in SciPy, which is slow to import
     from playmill.games.poe2.advice import Advice

@@ -19,7 +19,7 @@ from playmill.games.poe2.catalog import (
 from playmill.games.poe2.goal import whole_number
 from playmill.games.poe2.legality import Outline
 
-MOST_ITEM_LEVEL = 100
+MAX_ITEM_LEVEL = 100
 MARKS = ("fractured", "crafted", "desecrated")
 
 _ITEM_KEYS = ("rarity", "item_level", "mods", "base", "corrupted", "name")
@@ -66,8 +66,8 @@ class Ring(NamedTuple):
 
 def check_item_level(catalog: Catalog, base: Base, item_level: int) -> None:
     """Rules assume that a free slot can always be filled, which every real table allows."""
-    if not 1 <= item_level <= MOST_ITEM_LEVEL:
-        raise InputError(f"The item level must be from 1 to {MOST_ITEM_LEVEL}, not {item_level}.")
+    if not 1 <= item_level <= MAX_ITEM_LEVEL:
+        raise InputError(f"The item level must be from 1 to {MAX_ITEM_LEVEL}, not {item_level}.")
     for side in (PREFIX, SUFFIX):
         groups = sum(tiers[0].side == side for tiers in catalog.pool(item_level).values())
         if groups < base.rare_slots[side]:

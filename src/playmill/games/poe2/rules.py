@@ -4,8 +4,8 @@ from typing import Annotated
 
 from playmill import kit
 from playmill.games.poe2.catalog import EITHER, NORMAL, PREFIX, SUFFIX
-from playmill.games.poe2.export import MOST_SLOTS
-from playmill.games.poe2.goal import MOST_CLAUSES
+from playmill.games.poe2.export import MAX_SLOTS
+from playmill.games.poe2.goal import MAX_CLAUSES
 from playmill.games.poe2.legality import essence_removal_side
 from playmill.games.poe2.tables import Crafting, ModifierRow, UseRow
 from playmill.games.poe2.uses import (
@@ -30,16 +30,16 @@ class State(kit.Record):
 
     rarity: kit.i32
     count: kit.i32
-    modifiers: Annotated[kit.Array[kit.i32], MOST_SLOTS]
+    modifiers: Annotated[kit.Array[kit.i32], MAX_SLOTS]
     held: Annotated[kit.Array[kit.i32], 2]  # prefixes, suffixes
-    found: Annotated[kit.Array[kit.i8], MOST_CLAUSES]  # modifiers that serve each clause
+    found: Annotated[kit.Array[kit.i8], MAX_CLAUSES]  # modifiers that serve each clause
     groups: kit.i64
     fractured: kit.i64  # the group's bit, or 0
     crafted: kit.i64
     corrupted: bool
     enchantment: kit.i32  # counted from 1
     spent: kit.f64
-    candidates: Annotated[kit.Array[kit.i8], MOST_SLOTS]  # scratch: the slots that a removal picks from
+    candidates: Annotated[kit.Array[kit.i8], MAX_SLOTS]  # scratch: the slots that a removal picks from
     rng: kit.Rng
 
 
@@ -78,7 +78,7 @@ def _tally(ring: State, modifier: ModifierRow, change: int) -> None:
     """Keep the ring's summaries true as a modifier comes or goes."""
     ring.held[modifier.side] += change
     ring.groups ^= modifier.group
-    for clause in range(MOST_CLAUSES):
+    for clause in range(MAX_CLAUSES):
         ring.found[clause] += change * modifier.serves[clause]
 
 

@@ -14,7 +14,7 @@ from playmill.games.poe2.solver.plan import FRESH, Plan
 from playmill.games.poe2.solver.problem import left_out
 from playmill.games.poe2.solver.spread import Bill, sample_bills, summarise
 
-_LEAST_USE = 1e-6  # per ring; less is rounding
+_MIN_USE = 1e-6  # per ring; less is rounding
 
 
 class RecipeLine(NamedTuple):
@@ -69,5 +69,5 @@ def _study(plan: Plan, mean: float) -> tuple[Bill, dict[str, float], list[Recipe
         for rarity, lines in (instructions.lines if instructions else {}).items()
         for line in lines
     ]
-    used = {label: float(times) for label, times in uses.most_common() if times > _LEAST_USE}
+    used = {label: float(times) for label, times in uses.most_common() if times > _MIN_USE}
     return summarise(mean, sample_bills(plan, FRESH)), used, recipe, instructions and max(instructions.cost, mean)

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill import kit
-from playmill.basics.aliases import Integers
 from playmill.games.poe2.catalog import EITHER, MAGIC, NORMAL, PREFIX, RARE, SUFFIX, Catalog, Modifier
-from playmill.games.poe2.goal import MOST_CLAUSES, RESISTANCES
+from playmill.games.poe2.goal import MAX_CLAUSES, RESISTANCES
 from playmill.games.poe2.legality import Outline, essence_fits
 from playmill.games.poe2.task import Task
 from playmill.games.poe2.uses import NEW_BASE, PLAIN_CHAOS
+from playmill.utils.array_types import Integers
 
 
 class ModifierRow(kit.Record):
@@ -21,8 +21,8 @@ class ModifierRow(kit.Record):
     kin: kit.i64  # the groups that share a tag with it
     side: kit.i32
     level: kit.i32
-    serves: Annotated[kit.Array[bool], MOST_CLAUSES]
-    wanted_as: Annotated[kit.Array[kit.i16], MOST_CLAUSES]  # its group's place among all clauses' groups, or -1
+    serves: Annotated[kit.Array[bool], MAX_CLAUSES]
+    wanted_as: Annotated[kit.Array[kit.i16], MAX_CLAUSES]  # its group's place among all clauses' groups, or -1
 
 
 class UseRow(kit.Record):

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from playmill.basics.settings import FileName
 from playmill.errors import InputError
 from playmill.games.poe2.catalog import NORMAL, Base, Catalog
 from playmill.games.poe2.export import load_catalog
 from playmill.games.poe2.goal import DEFAULT_GOAL, Goal, describe, load_goal
 from playmill.games.poe2.legality import Outline, refusal
-from playmill.games.poe2.prices import MOST_PRICE, load_prices
+from playmill.games.poe2.prices import MAX_PRICE, load_prices
 from playmill.games.poe2.ring import check_item_level
 from playmill.games.poe2.uses import CORRUPT, NEW_BASE, START_OVER, Use, all_uses, item_names
+from playmill.utils.settings import FileName
 
 DEFAULT_BASE = "Ring"
 DEFAULT_ITEM_LEVEL = 82
@@ -75,7 +75,7 @@ def load_task(settings: TaskSettings, prices_as_written: bool = False) -> Task:
     if settings.base_price is None:
         prices.pop(NEW_BASE, None)
     elif settings.base_price != "listed":
-        if not 0 <= settings.base_price <= MOST_PRICE:
-            raise InputError(f"The base price must be from 0 to {MOST_PRICE:g}, or none, not {settings.base_price:g}.")
+        if not 0 <= settings.base_price <= MAX_PRICE:
+            raise InputError(f"The base price must be from 0 to {MAX_PRICE:g}, or none, not {settings.base_price:g}.")
         prices[NEW_BASE] = settings.base_price
     return Task(catalog, goal, base, settings.item_level, uses, prices, price_source)

@@ -3,18 +3,18 @@
 import itertools
 from typing import TYPE_CHECKING
 
-from playmill.basics.wording import columns, number
 from playmill.games.poe2.catalog import PREFIX, RARITY_NAMES, SUFFIX
 from playmill.games.poe2.items.item import Affix, Item
 from playmill.games.poe2.uses import NEW_BASE
+from playmill.utils.formatting import columns, number
 
 if TYPE_CHECKING:
     from playmill.games.poe2.advice import Advice
     from playmill.games.poe2.solver.spread import Bill
     from playmill.games.poe2.strategy import Strategy
 
-_MOST_OPTIONS, _MOST_USES = 5, 10
-_LEAST_USE_SHOWN = 0.005
+_MAX_OPTIONS, _MAX_USES = 5, 10
+_MIN_USE_SHOWN = 0.005
 
 
 def describe_item(item: Item) -> str:
@@ -63,13 +63,13 @@ def _footer(about: str, left_out: str) -> list[str]:
 
 
 def describe_strategy(strategy: "Strategy") -> str:
-    used = [[f"{times:,.2f}", label] for label, times in strategy.uses.items() if times >= _LEAST_USE_SHOWN]
+    used = [[f"{times:,.2f}", label] for label, times in strategy.uses.items() if times >= _MIN_USE_SHOWN]
     lines = [
         f"Cost of the best strategy with the solver's methods, in exalted orbs: {_bill(strategy.cost)}.",
         f"Start with: {strategy.first_action}.",
         "",
         "Used for one finished ring, on average:",
-        *columns([[times.rjust(len(used[0][0])), label] for times, label in used[:_MOST_USES]]),
+        *columns([[times.rjust(len(used[0][0])), label] for times, label in used[:_MAX_USES]]),
         "",
     ]
     if strategy.recipe_cost is None:
@@ -98,7 +98,7 @@ def describe_advice(advice: "Advice") -> str:
         lines += [f"Cost to finish, in exalted orbs: {_bill(advice.cost)}.", ""]
         rows = [
             [" + ".join(use), number(price), number(cost), *(f"{chance:.1%}" for chance in chances)]
-            for use, price, cost, *chances in advice.ranked[:_MOST_OPTIONS]
+            for use, price, cost, *chances in advice.ranked[:_MAX_OPTIONS]
         ]
         lines += columns([["use", "price", "to finish", "finishes", "gains", "loses", "then start over"], *rows])
         lines.append(

@@ -17,7 +17,7 @@ from playmill.games.balatro.state import Item
 
 _DOLLAR, _SPARE_DOLLAR, _INTEREST_ROUNDS = 0.014, 0.006, 3.0
 _REROLL = 0.07
-_MOST_ROUNDS_AHEAD = 6.0
+_MAX_ROUNDS_AHEAD = 6.0
 
 
 @kit.rule
@@ -71,7 +71,7 @@ def _describe(desk: Desk, guide: Guide, option: Option, item: Item, gain: float)
 
 @kit.rule
 def _horizon(desk: Desk) -> float:
-    return min(rounds_left(desk) / 2, _MOST_ROUNDS_AHEAD)
+    return min(rounds_left(desk) / 2, _MAX_ROUNDS_AHEAD)
 
 
 @kit.rule

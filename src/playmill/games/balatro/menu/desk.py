@@ -5,7 +5,7 @@ from typing import Annotated, Any, Final
 from numpy.typing import NDArray
 
 from playmill import kit
-from playmill.games.balatro.state import MOST_HELD, MOST_JOKERS, MOST_KEYS, Book, Card, Run
+from playmill.games.balatro.state import MAX_HELD, MAX_JOKERS, MAX_KEYS, Book, Card, Run
 from playmill.games.balatro.terms import HAND_TYPES
 from playmill.kit import Array, f32, f64, i8, i16, i32
 
@@ -65,7 +65,7 @@ class Desk(kit.Record):
     menu: Annotated[Array[Option], END]
     draft: Option
     suggestion: int
-    bought: Annotated[Array[i8], MOST_KEYS]  # 1 for each joker that the run has owned
+    bought: Annotated[Array[i8], MAX_KEYS]  # 1 for each joker that the run has owned
 
     strength: f64  # the score to expect of a round; 0 until it is first worked out
     typical: f64  # and of a hand
@@ -74,14 +74,14 @@ class Desk(kit.Record):
     plan: int  # the type that is the best to aim at
     suit: int  # and the best for a flush
     are_jokers_weighed: bool
-    losses: Annotated[Array[f64], MOST_JOKERS]  # of log strength, without each
+    losses: Annotated[Array[f64], MAX_JOKERS]  # of log strength, without each
 
     # Nothing from here on outlasts the making of a menu.
     forecast: Forecast
     held: int
-    cards: Annotated[Array[Card], MOST_HELD]  # the hand, as it is seen or imagined
-    worths: Annotated[Array[f64], MOST_HELD]
-    order: Annotated[Array[i8], MOST_HELD]  # places in the hand, by falling worth
+    cards: Annotated[Array[Card], MAX_HELD]  # the hand, as it is seen or imagined
+    worths: Annotated[Array[f64], MAX_HELD]
+    order: Annotated[Array[i8], MAX_HELD]  # places in the hand, by falling worth
     by_rank: Annotated[Array[int], 15]  # places in the hand, as bits
     by_suit: Annotated[Array[int], 4]
     rank_outs: Annotated[Array[i16], 15]  # unseen cards
@@ -89,7 +89,7 @@ class Desk(kit.Record):
     unseen: int
     keeps: Annotated[Array[int], AIMS]
     faces: Annotated[Array[i16], 4, 15]  # by suit and rank: a card of the deck, from 1
-    counters: Annotated[Array[f64], MOST_JOKERS]
+    counters: Annotated[Array[f64], MAX_JOKERS]
     estimates: Annotated[Array[f64], HAND_TYPES]
     best_suit: int
     dream: Run  # it is given only what a player sees, and the rules score imagined plays in it

@@ -14,7 +14,7 @@ from playmill.games.balatro.menu import observation, playing
 from playmill.games.balatro.menu.analysis import analyse
 from playmill.games.balatro.menu.desk import ROWS, Desk
 from playmill.games.balatro.menu.lore import make_guide
-from playmill.games.balatro.state import MOST_HELD, Book
+from playmill.games.balatro.state import MAX_HELD, Book
 from playmill.games.balatro.terms import LAST_ANTE
 
 _EARLY_ANTES = {2: 0.7, 5: 0.4}  # and the share of runs that must pass them
@@ -49,5 +49,5 @@ def menu_game(book: Book, **more: Any) -> kit.Game:
 
 def _draw(book: Book, canvas: kit.Canvas, moments: Sequence[kit.Moment]) -> None:
     cards = moments[-2].state.menu[moments[-1].action.move].cards if len(moments) > 1 else 0
-    action = SimpleNamespace(cards=[cards >> place & 1 for place in range(MOST_HELD)])
+    action = SimpleNamespace(cards=[cards >> place & 1 for place in range(MAX_HELD)])
     drawing.draw(book, canvas, [kit.Moment(each.state.run, action, each.outcome) for each in moments])

@@ -8,7 +8,7 @@ from playmill.games.balatro.rules.piles import choose
 from playmill.games.balatro.rules.poker import classify
 from playmill.games.balatro.rules.roster import settle
 from playmill.games.balatro.rules.scoring import is_blocked, score_hand, tally_enhancements
-from playmill.games.balatro.state import MOST_JOKERS, Item
+from playmill.games.balatro.state import MAX_JOKERS, Item
 
 
 @kit.rule
@@ -33,7 +33,7 @@ def begin_dream(desk: Desk) -> None:
 def seat(desk: Desk, guide: Guide, joker: Item, rounds: float) -> None:
     """Add it to the dream, as it may be after so many rounds. The jokers must be settled afterwards."""
     dream = desk.dream
-    if dream.joker_count < MOST_JOKERS:
+    if dream.joker_count < MAX_JOKERS:
         seated = dream.jokers[dream.joker_count]
         kit.copy(seated, joker)
         growth = guide.lore[joker.key].growth

@@ -9,8 +9,8 @@ from playmill.games.balatro.menu.desk import Desk, Guide, Option, draft, offer
 from playmill.games.balatro.menu.holding import best_group, best_of, best_straight, odds_of, read_hand, worst_of
 from playmill.games.balatro.menu.imagining import dream_of_round, imagine, see_card, suppose
 from playmill.games.balatro.rules.rounds import forced_place
-from playmill.games.balatro.state import MOST_CHOSEN
-from playmill.kit.native.bits import count_bits, lowest_bit
+from playmill.games.balatro.state import MAX_CHOSEN
+from playmill.jit.bits import count_bits, lowest_bit
 
 _ALONE = d.DIGS - 1  # the row of the best hand without other cards
 _STRUCTURES = 13
@@ -31,7 +31,7 @@ def _surplus(desk: Desk, score: float) -> float:
 @kit.rule
 def _with_forced(desk: Desk, cards: int) -> int:
     forced = 1 << forced_place(desk.run) + 1 >> 1
-    return forced | best_of(desk, cards & ~forced, MOST_CHOSEN - count_bits(forced))
+    return forced | best_of(desk, cards & ~forced, MAX_CHOSEN - count_bits(forced))
 
 
 @kit.rule
@@ -77,7 +77,7 @@ def _offer_plays(desk: Desk, guide: Guide, needed: int, holders: int) -> int:
     for number in range(_STRUCTURES):
         own = _structure(desk, number, needed)
         if own:
-            cards, room = _with_forced(desk, own), MOST_CHOSEN - count_bits(_with_forced(desk, own))
+            cards, room = _with_forced(desk, own), MAX_CHOSEN - count_bits(_with_forced(desk, own))
             draw = desk.keeps[d.FOR_STRAIGHT if desk.plan == t.STRAIGHT else d.FOR_FLUSH]
             dear = holders | (draw if t.FLUSH <= desk.plan <= t.STRAIGHT else desk.keeps[d.FOR_GROUPS])
             padded = cards | _junk(desk, everything & ~cards, dear, room)
@@ -160,8 +160,8 @@ def _score_with(desk: Desk, guide: Guide, kept: int, thrown: int, ranks: int, su
         place, thrown = lowest_bit(thrown), thrown & thrown - 1
         suppose(desk, place, ranks & 15 if ranks & 15 > 1 else t.ACE, suit if suit >= 0 else place % 4)
         places, ranks = places | 1 << place, ranks >> 4
-    cards = places | best_of(desk, kept, MOST_CHOSEN - count_bits(places))
-    padding = worst_of(desk, thrown, MOST_CHOSEN - count_bits(cards)) if desk.run.curse == t.PSYCHIC else 0
+    cards = places | best_of(desk, kept, MAX_CHOSEN - count_bits(places))
+    padding = worst_of(desk, thrown, MAX_CHOSEN - count_bits(cards)) if desk.run.curse == t.PSYCHIC else 0
     score = imagine(desk, guide, cards | padding)
     while places:
         see_card(desk, lowest_bit(places))
@@ -207,9 +207,9 @@ def _offer_draw(desk: Desk, guide: Guide, aim: int, target: int, needed: int, ho
     """By a discard, and by playing the same cards."""
     run, kept = desk.run, desk.keeps[aim]
     free, need = (1 << desk.held) - 1 & ~kept, run.goal - run.score
-    thrown = worst_of(desk, free & ~holders or free, MOST_CHOSEN)
+    thrown = worst_of(desk, free & ~holders or free, MAX_CHOSEN)
     forced = 1 << forced_place(run) + 1 >> 1
-    thrown = forced | worst_of(desk, thrown & ~forced, MOST_CHOSEN - count_bits(forced))
+    thrown = forced | worst_of(desk, thrown & ~forced, MAX_CHOSEN - count_bits(forced))
     if not kept or not thrown or thrown & kept:
         return
     score, odds, later, rest = _prospect(desk, guide, aim, target, thrown, needed)

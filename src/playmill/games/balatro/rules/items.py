@@ -4,8 +4,8 @@ from playmill import kit
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules.cards import count_enhanced
 from playmill.games.balatro.rules.poker import pick_hand_type
-from playmill.games.balatro.rules.streams import ATTEMPT, MOST_ATTEMPTS, pick, sources, streams, uniform
-from playmill.games.balatro.state import MOST_CONSUMABLES, MOST_JOKERS, Book, Item, Run
+from playmill.games.balatro.rules.streams import ATTEMPT, MAX_ATTEMPTS, pick, sources, streams, uniform
+from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_JOKERS, Book, Item, Run
 
 TO_DO, _RARITY, _EDITION = streams("to_do", "rarity@#", "edi#@")
 _POOL_STREAMS = tuple(streams("Joker1#@", "Joker2#@", "Joker3#@", "Joker4", "Tarot#@", "Planet#@", "Spectral#@"))
@@ -46,7 +46,7 @@ def _is_available(run: Run, book: Book, key: int) -> bool:
 @kit.rule
 def pick_key(run: Run, book: Book, kind: int, stream: int) -> int:
     size = book.pool_sizes[kind]
-    for attempt in range(MOST_ATTEMPTS):
+    for attempt in range(MAX_ATTEMPTS):
         key: int = book.pools[kind, pick(run, book, stream + attempt * ATTEMPT, size)]
         if _is_available(run, book, key):
             return key
@@ -138,11 +138,11 @@ def has_joker_room(run: Run) -> bool:
 @kit.rule
 def gain(run: Run, book: Book, item: Item) -> None:
     """A joker or consumable goes to the right end, whatever the slots. Past the capacity it is lost."""
-    if is_joker(book, item.key) and run.joker_count < MOST_JOKERS:
+    if is_joker(book, item.key) and run.joker_count < MAX_JOKERS:
         item.is_arriving, item.is_free = True, False
         kit.copy(run.jokers[run.joker_count], item)
         run.joker_count += 1
-    elif not is_joker(book, item.key) and run.consumable_count < MOST_CONSUMABLES:
+    elif not is_joker(book, item.key) and run.consumable_count < MAX_CONSUMABLES:
         item.is_free = False
         kit.copy(run.consumables[run.consumable_count], item)
         run.consumable_count += 1

@@ -11,8 +11,8 @@ from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules.consumables import plain_jokers
 from playmill.games.balatro.rules.items import has_joker_room, has_room, is_joker, price
 from playmill.games.balatro.rules.rounds import forced_place
-from playmill.games.balatro.state import MOST_CHOSEN, Book, Item, Run
-from playmill.kit.native.bits import count_bits
+from playmill.games.balatro.state import MAX_CHOSEN, Book, Item, Run
+from playmill.jit.bits import count_bits
 
 BOSS_REROLL_COST = 10
 _ANY = -1
@@ -76,7 +76,7 @@ def _eligible_cards(run: Run, book: Book, needs: int) -> int:
 @kit.rule
 def card_limits(run: Run, book: Book, verb: int, index: int) -> tuple[int, int, int, int]:
     """The least and most cards of a move, and as bits those that it may and must have."""
-    least, most, needs = 1, MOST_CHOSEN, 0
+    least, most, needs = 1, MAX_CHOSEN, 0
     if verb == t.USE_CONSUMABLE or verb == t.CHOOSE_ITEM:
         entry = book.entries[run.consumables[index].key if verb == t.USE_CONSUMABLE else run.pack_items[index].key]
         least, most, needs = entry.least_targets, entry.most_targets, entry.needs

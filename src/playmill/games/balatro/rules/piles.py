@@ -5,7 +5,7 @@ from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules.cards import refresh_debuff, shows_face, sort_key
 from playmill.games.balatro.rules.effects import announce
 from playmill.games.balatro.rules.streams import chance, pick, shuffle, streams
-from playmill.games.balatro.state import MOST_CARDS, MOST_HELD, Book, Card, Chosen, Run
+from playmill.games.balatro.state import MAX_CARDS, MAX_HELD, Book, Card, Chosen, Run
 
 (_WHEEL,) = streams("wheel")
 
@@ -22,19 +22,19 @@ def shuffle_pile(run: Run, book: Book, stream: int) -> None:
 @kit.rule
 def sort_hand(run: Run) -> None:
     for place in range(run.held):
-        key, at = sort_key(run.deck[run.hand[place]]) * MOST_CARDS + run.hand[place], place
+        key, at = sort_key(run.deck[run.hand[place]]) * MAX_CARDS + run.hand[place], place
         while at and run.order[at - 1] > key:
             run.order[at], at = run.order[at - 1], at - 1
         run.order[at] = key
     for place in range(run.held):
-        run.hand[place] = run.order[place] % MOST_CARDS
+        run.hand[place] = run.order[place] % MAX_CARDS
 
 
 @kit.rule
 def draw(run: Run, book: Book, count: int, is_after_play: bool) -> None:
     count = min(count, run.pile_size)
-    if count > MOST_HELD - run.held:
-        count, run.is_inexact = MOST_HELD - run.held, True
+    if count > MAX_HELD - run.held:
+        count, run.is_inexact = MAX_HELD - run.held, True
     for _ in range(count):
         run.hand[run.held] = run.pile[run.pile_size - 1]
         card = run.deck[run.hand[run.held]]
@@ -118,8 +118,8 @@ def new_card(run: Run, book: Book) -> Card:
 @kit.rule
 def add_card(run: Run, book: Book, card: Card, to_hand: bool) -> None:
     """At the right end of the hand, or else under the draw pile. Past the deck's capacity it is lost."""
-    run.is_inexact |= run.deck_size == MOST_CARDS or (to_hand and run.held == MOST_HELD)
-    if run.deck_size == MOST_CARDS:
+    run.is_inexact |= run.deck_size == MAX_CARDS or (to_hand and run.held == MAX_HELD)
+    if run.deck_size == MAX_CARDS:
         return
     number = run.deck_size
     while number and run.deck[number - 1].serial > card.serial:
@@ -128,7 +128,7 @@ def add_card(run: Run, book: Book, card: Card, to_hand: bool) -> None:
     _renumber_all(run, number, 1)
     refresh_debuff(run, card)
     kit.copy(run.deck[number], card)
-    if to_hand and run.held < MOST_HELD:
+    if to_hand and run.held < MAX_HELD:
         run.hand[run.held] = number
         run.held += 1
     else:

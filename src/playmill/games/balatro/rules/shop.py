@@ -8,7 +8,7 @@ from playmill.games.balatro.rules.items import ANY_RARITY, draw_item, generate, 
 from playmill.games.balatro.rules.roster import price_reroll
 from playmill.games.balatro.rules.streams import pick, sources, streams, uniform
 from playmill.games.balatro.rules.tags import spend_tag
-from playmill.games.balatro.state import MOST_OFFERS, MOST_VOUCHERS, VOUCHERS, Book, Item, Run
+from playmill.games.balatro.state import MAX_OFFERS, MAX_VOUCHERS, VOUCHERS, Book, Item, Run
 
 _KIND, _ILLUSION, _PACK, _TAGS_VOUCHER = streams("cdt@", "illusion", "shop_pack@", "Voucher_fromtag")
 _LIFE, _RENT, _ENHANCEMENT, _FACE = streams("etperpoll@", "ssjr@", "Enhanced#@", "front#@")
@@ -70,8 +70,8 @@ def _fill(run: Run, book: Book, item: Item) -> None:
 
 @kit.rule
 def _fill_slots(run: Run, book: Book) -> None:
-    run.is_inexact |= run.perks[t.SHOP_SLOTS] > MOST_OFFERS  # only a rich start can redeem a voucher twice
-    while run.offer_count < min(run.perks[t.SHOP_SLOTS], MOST_OFFERS):
+    run.is_inexact |= run.perks[t.SHOP_SLOTS] > MAX_OFFERS  # only a rich start can redeem a voucher twice
+    while run.offer_count < min(run.perks[t.SHOP_SLOTS], MAX_OFFERS):
         _fill(run, book, run.offers[run.offer_count])
         run.offer_count += 1
 
@@ -96,8 +96,8 @@ def _roll_pack(run: Run, book: Book) -> int:
 
 @kit.rule
 def _offer_voucher(run: Run, book: Book, key: int) -> None:
-    run.is_inexact |= run.voucher_count == MOST_VOUCHERS
-    if key and run.voucher_count < MOST_VOUCHERS:
+    run.is_inexact |= run.voucher_count == MAX_VOUCHERS
+    if key and run.voucher_count < MAX_VOUCHERS:
         generate(run, book, run.vouchers[run.voucher_count], key)
         run.voucher_count += 1
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from playmill import kit
-from playmill.games.balatro.state import ANTES_KEPT, MOST_STREAMS, Book, Run
+from playmill.games.balatro.state import ANTES_KEPT, MAX_STREAMS, Book, Run
 from playmill.games.balatro.terms import LUCK
 
 # @ stands for the ante, and # for the source.
@@ -29,7 +29,7 @@ SOURCES = (
     "car", "hal", "vag", "sup", "sea", "sixth", "8ba",
 )  # fmt: skip
 
-_SOURCE, _ANTE, ATTEMPT, MOST_ATTEMPTS = 1 << 7, 1 << 12, 1 << 19, 4000
+_SOURCE, _ANTE, ATTEMPT, MAX_ATTEMPTS = 1 << 7, 1 << 12, 1 << 19, 4000
 _ANTE_SHIFT = 8  # keeps a negative ante's key above 0, which marks a stream without one
 _AT, _SHARP, _MINUS, _ZERO = b"@#-0"
 _RESAMPLE = tuple(b"_resample")
@@ -114,9 +114,9 @@ def _spell(run: Run, book: Book, stream: int) -> int:
 def _find(run: Run, book: Book, stream: int) -> int:
     """Its place in the hash table. A new one may take that of an ante to which the run cannot return."""
     key = stream + 1 + (_ANTE * ((run.ante + _ANTE_SHIFT) % 128) if book.stream_antes[stream % _SOURCE] else 0)
-    keys, home, free = run.streams.keys, (key * 2654435761 >> 16) % MOST_STREAMS, -1
-    for probe in range(MOST_STREAMS):
-        place = (home + probe) % MOST_STREAMS
+    keys, home, free = run.streams.keys, (key * 2654435761 >> 16) % MAX_STREAMS, -1
+    for probe in range(MAX_STREAMS):
+        place = (home + probe) % MAX_STREAMS
         if keys[place] == key:
             return place
         ante = keys[place] % ATTEMPT // _ANTE

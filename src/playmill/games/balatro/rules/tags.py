@@ -2,7 +2,7 @@
 
 from playmill import kit
 from playmill.games.balatro import terms as t
-from playmill.games.balatro.state import MOST_TAGS, Book, Run
+from playmill.games.balatro.state import MAX_TAGS, Book, Run
 
 
 @kit.rule
@@ -27,7 +27,7 @@ def gain_tag(run: Run, book: Book, key: int) -> None:
     count = 1
     while key != book.double_tag and spend_tag(run, book, t.DOUBLES):
         count += 1
-    run.is_inexact |= run.tag_count + count > MOST_TAGS
-    for _ in range(min(count, MOST_TAGS - run.tag_count)):
+    run.is_inexact |= run.tag_count + count > MAX_TAGS
+    for _ in range(min(count, MAX_TAGS - run.tag_count)):
         run.tags[run.tag_count] = key
         run.tag_count += 1

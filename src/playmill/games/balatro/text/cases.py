@@ -13,11 +13,11 @@ from playmill.games.balatro.rules.roster import settle
 from playmill.games.balatro.rules.shop import redeem
 from playmill.games.balatro.rules.streams import restart_streams
 from playmill.games.balatro.state import (
-    MOST_CARDS,
-    MOST_CHOSEN,
-    MOST_CONSUMABLES,
-    MOST_HELD,
-    MOST_JOKERS,
+    MAX_CARDS,
+    MAX_CHOSEN,
+    MAX_CONSUMABLES,
+    MAX_HELD,
+    MAX_JOKERS,
     VOUCHERS,
     Run,
 )
@@ -30,7 +30,7 @@ from playmill.games.balatro.text.starts import make_start
 Fields = dict[str, Any]
 Counts = dict[str, int]
 
-_MOST_UNSEEN = MOST_CARDS - MOST_HELD  # cards of the deck that are neither played nor held
+_MAX_UNSEEN = MAX_CARDS - MAX_HELD  # cards of the deck that are neither played nor held
 _RANGES = {
     "money": (-(10**12), 10**12),
     "hands_left": (0, 1000),
@@ -41,11 +41,11 @@ _RANGES = {
     "level": (1, 10**8),
     "times_played": (0, 10**6),
     "times_played_this_round": (0, 10**6),
-    "draw_pile": (0, _MOST_UNSEEN),
+    "draw_pile": (0, _MAX_UNSEEN),
     "missing_cards": (0, 51),
-    "stone_cards": (0, _MOST_UNSEEN),
-    "steel_cards": (0, _MOST_UNSEEN),
-    "enhanced_cards": (0, _MOST_UNSEEN),
+    "stone_cards": (0, _MAX_UNSEEN),
+    "steel_cards": (0, _MAX_UNSEEN),
+    "enhanced_cards": (0, _MAX_UNSEEN),
 }
 _LISTS = ("played", "held", "jokers", "vouchers", "consumables")
 _WORDS = ("blind", "deck", "seed", "idol", "ancient_suit", "castle_suit", "mail_rank", "most_played", "only_hand")
@@ -60,14 +60,14 @@ def set_up(sitting: Sitting, given: Any) -> int:
     case = names.fields_of(given, "A hand", _FIELDS)
     if not isinstance(case.get("hand", ""), str):
         raise InputError("hand is the hand type that scoring gives. Give the cards as played and held.")
-    played = list(map(names.read_card, names.listed(case.get("played"), "played", MOST_CHOSEN)))
-    held = list(map(names.read_card, names.listed(case.get("held", []), "held", MOST_HELD - MOST_CHOSEN)))
+    played = list(map(names.read_card, names.listed(case.get("played"), "played", MAX_CHOSEN)))
+    held = list(map(names.read_card, names.listed(case.get("held", []), "held", MAX_HELD - MAX_CHOSEN)))
     if not played:
         raise InputError("At least one card must be played.")
     if any(card.get("is_forced") for card in held):
         raise InputError("A forced card cannot be held back. Put it among the played ones.")
     counts = {name: names.whole(case[name], name, *ends) for name, ends in _RANGES.items() if name in case}
-    jokers = [read_joker(text, counts) for text in names.listed(case.get("jokers", []), "jokers", MOST_JOKERS)]
+    jokers = [read_joker(text, counts) for text in names.listed(case.get("jokers", []), "jokers", MAX_JOKERS)]
     for name, count in counts.items():
         names.whole(count, f"{name}, which a joker's v gives,", *_RANGES[name])
 
@@ -115,7 +115,7 @@ def _set_items(sitting: Sitting, case: Fields, jokers: list[Fields], counts: Cou
         if run.marks[key]:
             raise InputError(f"vouchers names {THINGS[key].name} twice, and a run can redeem it only once.")
         redeem(run, book, key)
-    for text in names.listed(case.get("consumables", []), "consumables", MOST_CONSUMABLES):
+    for text in names.listed(case.get("consumables", []), "consumables", MAX_CONSUMABLES):
         consumable = names.read_consumable(text)
         gain_named(run, book, consumable["key"], consumable.get("edition", 0))
     settle(run, book)  # sell values follow the vouchers' discount
@@ -143,8 +143,8 @@ def _set_cards(run: Run, shown: list[Fields], counts: Counts) -> None:
         raise InputError(
             f"The hand names {size} cards of the deck, but missing_cards, or Erosion's v, leaves it {usual_size}."
         )
-    if size > MOST_CARDS - MOST_JOKERS:  # each joker may add a card
-        raise InputError(f"The hand names {size} cards of the deck, and the limit is {MOST_CARDS - MOST_JOKERS}.")
+    if size > MAX_CARDS - MAX_JOKERS:  # each joker may add a card
+        raise InputError(f"The hand names {size} cards of the deck, and the limit is {MAX_CARDS - MAX_JOKERS}.")
     run.deck_size = max(size, usual_size) if "missing_cards" in counts else size
     for place, fields in enumerate(shown + [{"enhancement": enhancement} for enhancement in unseen]):
         _fill(run.deck[place], fields)

@@ -6,17 +6,17 @@ import string
 import sys
 from collections.abc import Sequence
 
-from playmill.basics.wording import columns
 from playmill.errors import InputError, quote, suggest
 from playmill.games.balatro import catalog
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules.legality import allows_verb, takes_cards, takes_index
-from playmill.games.balatro.state import MOST_HELD, SEED_LENGTH, Book, Run
+from playmill.games.balatro.state import MAX_HELD, SEED_LENGTH, Book, Run
 from playmill.games.balatro.text import names, screens
 from playmill.games.balatro.text.notation import figure, hand_of
 from playmill.games.balatro.text.scores import Account
 from playmill.games.balatro.text.sitting import Move, Sitting
 from playmill.games.balatro.text.starts import make_start
+from playmill.utils.formatting import columns
 
 _USAGES = {
     t.SELECT_BLIND: "select",
@@ -53,7 +53,7 @@ def _cards(run: Run, words: list[str]) -> int:
     bits = 0
     for word in words:
         if word.isdigit():
-            places = [names.whole(word, "A card's number", 1, MOST_HELD) - 1]
+            places = [names.whole(word, "A card's number", 1, MAX_HELD) - 1]
         else:
             face = names.read_face(word)
             places = [at for at, card in enumerate(hand_of(run)) if (card.rank, card.suit) == face and not card.is_down]

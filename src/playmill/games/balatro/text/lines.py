@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from playmill.basics.files import read_standard_input, read_text
 from playmill.errors import InputError, quote
+from playmill.utils.files import read_standard_input, read_text
 
-MOST_MEGABYTES = 256
+MAX_MEGABYTES = 256
 _BETWEEN = re.compile(r"[\s,]*")
 
 
 def read_objects(file: str, what: str) -> list[tuple[str, Any]]:
     """Each with the words for its place. `-` is standard input."""
-    text = read_standard_input(what, MOST_MEGABYTES) if file == "-" else read_text(file, what, MOST_MEGABYTES)
+    text = read_standard_input(what, MAX_MEGABYTES) if file == "-" else read_text(file, what, MAX_MEGABYTES)
     found, decoder, line, counted, end = [], json.JSONDecoder(object_pairs_hook=_without_repeats), 1, 0, 0
     while (start := _BETWEEN.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line, counted = line + text.count("\n", counted, start), start

@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any
 
-from playmill.basics.wording import columns, plural
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import THINGS
 from playmill.games.balatro.rules import items
@@ -14,6 +13,7 @@ from playmill.games.balatro.state import Book, Card, Item, Run
 from playmill.games.balatro.text.names import HAND_NAMES
 from playmill.games.balatro.text.notation import card_words, figure, first, hand_of, sticker_words
 from playmill.games.balatro.text.wording import blind_text, name_of, tag_text, text_of
+from playmill.utils.formatting import columns, plural
 
 
 def _listing(run: Run, book: Book, title: str, things: list[Item], money: Any) -> list[str]:

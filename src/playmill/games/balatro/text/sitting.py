@@ -12,9 +12,9 @@ from playmill.games.balatro.book import THINGS, make_book
 from playmill.games.balatro.rules import legality
 from playmill.games.balatro.rules.antes import begin
 from playmill.games.balatro.rules.moves import perform
-from playmill.games.balatro.state import MOST_HELD, Book, Run
+from playmill.games.balatro.state import MAX_HELD, Book, Run
 from playmill.games.balatro.text.starts import make_start
-from playmill.kit.plain import proxy
+from playmill.kit.interpreted import proxy
 from playmill.kit.records import dtype_of
 from playmill.kit.solo import Solo
 
@@ -72,7 +72,7 @@ class Sitting:
         if reason := self._objection(move):
             raise InputError(reason)
         if self._solo:
-            self._solo.step([*move[:3], *(move.cards >> place & 1 for place in range(MOST_HELD))])
+            self._solo.step([*move[:3], *(move.cards >> place & 1 for place in range(MAX_HELD))])
         else:
             perform(self.run, self.book, *move)
 

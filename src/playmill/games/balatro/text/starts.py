@@ -8,16 +8,16 @@ from playmill.errors import InputError, quote
 from playmill.games.balatro import catalog
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import KEYS, THINGS, perk_row
-from playmill.games.balatro.state import MOST_CONSUMABLES, MOST_JOKERS, VOUCHERS, Start
+from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_JOKERS, VOUCHERS, Start
 from playmill.games.balatro.text import names
 from playmill.kit.records import dtype_of
 
 _EXTRAS = {
     "extra_hands": (t.HANDS, 1000),
-    "extra_joker_slots": (t.JOKER_SLOTS, MOST_JOKERS - 7),
-    "extra_consumable_slots": (t.CONSUMABLE_SLOTS, MOST_CONSUMABLES - 3),
+    "extra_joker_slots": (t.JOKER_SLOTS, MAX_JOKERS - 7),
+    "extra_consumable_slots": (t.CONSUMABLE_SLOTS, MAX_CONSUMABLES - 3),
 }
-_LISTS = {"vouchers": VOUCHERS, "jokers": MOST_JOKERS, "consumables": MOST_CONSUMABLES - 2}
+_LISTS = {"vouchers": VOUCHERS, "jokers": MAX_JOKERS, "consumables": MAX_CONSUMABLES - 2}
 _CARD_FIELDS = ("enhancement", "edition", "seal", "chips")
 
 

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 from playmill.errors import InputError, quote
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules.legality import takes_cards, takes_index
-from playmill.games.balatro.state import MOST_HELD
+from playmill.games.balatro.state import MAX_HELD
 from playmill.games.balatro.text import names
 from playmill.games.balatro.text.lines import errors_at, read_objects
 from playmill.games.balatro.text.notation import as_json, describe
 from playmill.games.balatro.text.sitting import Move, Sitting
 from playmill.games.balatro.text.starts import make_start
 
-_MOST_STEPS = 1_000_000
-_MOST_PLAIN_STEPS = 3000
+_MAX_STEPS = 1_000_000
+_MAX_PLAIN_STEPS = 3000
 _VERBS = {name: verb for verb, name in enumerate(t.VERBS)}
 _FIELDS = ("seed", "deck", "stake", "start", "steps", "initial", "end", "inexact", "id", "name", "note")
 
@@ -42,7 +42,7 @@ def read_move(given: Any) -> Move:
     if action.get("use", False) not in (False, True):
         raise InputError(f"use must be true or false, not {quote(action['use'])}.")
     cards = [
-        names.whole(each, "A card", 0, MOST_HELD - 1) for each in names.listed(action.get("cards", []), "cards", 99)
+        names.whole(each, "A card", 0, MAX_HELD - 1) for each in names.listed(action.get("cards", []), "cards", 99)
     ]
     if len(set(cards)) < len(cards):
         raise InputError(f"The cards {cards} name one twice.")
@@ -56,7 +56,7 @@ def read_traces(file: str) -> list[Trace]:
             given, moves = names.fields_of(value, "A run", _FIELDS), []
             deck, stake = names.read_deck(given.get("deck", "red")), names.read_stake(given.get("stake", 1))
             start = make_start(names.read_seed(given.get("seed")), deck, stake, given.get("start"))
-            for number, step in enumerate(names.listed(given.get("steps", []), "steps", _MOST_STEPS)):
+            for number, step in enumerate(names.listed(given.get("steps", []), "steps", _MAX_STEPS)):
                 with errors_at(f"step {number}"):
                     moves.append(read_move(names.fields_of(step, "A step", ("action", "state", "play")).get("action")))
         traces.append(Trace(place, value, start, moves))
@@ -77,7 +77,7 @@ def check_initial(trace: Trace, initial: dict[str, Any]) -> None:
 
 def replay(traces: list[Trace]) -> Iterator[dict[str, Any]]:
     """Each as it was given, with its states."""
-    sitting = Sitting(is_compiled=sum(len(trace.moves) + 5 for trace in traces) > _MOST_PLAIN_STEPS)
+    sitting = Sitting(is_compiled=sum(len(trace.moves) + 5 for trace in traces) > _MAX_PLAIN_STEPS)
     run = sitting.run
     for trace in traces:
         sitting.begin(trace.start)

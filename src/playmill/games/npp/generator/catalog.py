@@ -12,10 +12,10 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from playmill.basics.files import write_atomically
 from playmill.games.npp.generator.proving import HOLD, proved
 from playmill.games.npp.generator.stages import STAGES, draw
 from playmill.games.npp.level import Level
+from playmill.utils.files import write_atomically
 
 TRAINING_LEVELS, TEST_LEVELS = 20_000, 112 * len(STAGES)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from playmill.games.npp.generator.sketch import UNITS, Sketch, Spot, UnfitError, centre
 from playmill.games.npp.level import COLUMNS, EXIT, EXIT_SWITCH, LOCKED_DOOR, LOCKED_SWITCH, NINJA, ROWS, Placed
 
-MOST_DOORS = 16
+MAX_DOORS = 16
 
 
 class Maze(NamedTuple):
@@ -62,7 +62,7 @@ def maze(sketch: Sketch, fewest_rooms: int = 4, narrow: bool = False) -> Maze:
 def locked_maze(sketch: Sketch) -> None:
     """Every door lies on the way to the exit, and its switch in a room not far before it."""
     dice = sketch.dice
-    count = dice.roll(1, MOST_DOORS)
+    count = dice.roll(1, MAX_DOORS)
     floors, parents, gaps = maze(sketch, count + count // 2 + 3, narrow=True)
 
     def way_to(room: Spot) -> list[Spot]:

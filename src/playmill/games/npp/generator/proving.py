@@ -12,8 +12,8 @@ from playmill.games.npp.generator.stages import STAGES, draw
 from playmill.games.npp.level import Level
 from playmill.games.npp.playing import bare_game, inputs_of
 from playmill.games.npp.route import FAR, cost_at
-from playmill.kit.native.pool import available_cores
-from playmill.plan.search import Searcher
+from playmill.jit.jobs import available_cores
+from playmill.search.go_explore import Searcher
 
 HOLD = 4  # frames that each action of a proof lasts
 

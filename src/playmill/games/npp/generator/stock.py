@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from playmill.basics.mapping import mapped
 from playmill.games.npp.building import lay_out
 from playmill.games.npp.generator.catalog import generated
 from playmill.games.npp.level import COLUMNS, ROWS, Level, Placed
 from playmill.games.npp.routing import routing_kernel
-from playmill.kit.native.fingerprint import fingerprint
+from playmill.jit.fingerprint import fingerprint
+from playmill.utils.mapped_arrays import mapped
 
 _ANNOUNCED = 3000  # levels, from which making them takes some seconds
 

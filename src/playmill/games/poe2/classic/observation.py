@@ -4,7 +4,7 @@ from playmill import kit
 from playmill.games.poe2.catalog import PREFIX, SUFFIX
 from playmill.games.poe2.classic.state import ClassicState, goal_share
 from playmill.games.poe2.classic.tables import FIRST_RESISTANCE, OMEN_COUNT, TAG_COUNT, WATCHED_GROUPS, Classic
-from playmill.games.poe2.ring import MOST_ITEM_LEVEL
+from playmill.games.poe2.ring import MAX_ITEM_LEVEL
 
 _SIZES = {"ring": 12, "groups": 4 * WATCHED_GROUPS, "totals": 7, "tags": 2 * TAG_COUNT, "goal": 8}
 FIELDS = {name: kit.Vector(size, normalize=False) for name, size in _SIZES.items()}
@@ -27,7 +27,7 @@ def observe(ring: ClassicState, tables: Classic, out: kit.Observation) -> None:
         head[3 + 2 * side] = ring.held[side] / _SIDE
         head[4 + 2 * side] = tables.slots[ring.rarity, side] / _SIDE
     head[7], head[8] = ring.corrupted, ring.fractured != 0
-    head[9] = tables.item_level / MOST_ITEM_LEVEL  # quality follows, and no action here raises it from 0
+    head[9] = tables.item_level / MAX_ITEM_LEVEL  # quality follows, and no action here raises it from 0
     head[11] = ring.omens_waiting / OMEN_COUNT
 
     for slot in range(ring.count):

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill import kit
-from playmill.basics.aliases import Integers
 from playmill.games.poe2.catalog import Modifier
 from playmill.games.poe2.goal import RESISTANCES
 from playmill.games.poe2.tables import Crafting, ordered_modifiers
 from playmill.games.poe2.task import Task
 from playmill.games.poe2.uses import ESSENCE, ORB, START_OVER, Use
-from playmill.kit.tiles import doubles_named
+from playmill.kit.entry_points import doubles_named
+from playmill.utils.array_types import Integers
 
 STOP = "Stop"
 OMENS = tuple(

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from playmill.basics.files import decode, parse_json, read_standard_input, read_text, within_limit
 from playmill.errors import InputError, quote
 from playmill.games.poe2.catalog import Catalog
 from playmill.games.poe2.goal import Goal, holds
@@ -13,10 +12,11 @@ from playmill.games.poe2.items.item import Item
 from playmill.games.poe2.items.lines import modifiers_by_pattern, read_line
 from playmill.games.poe2.items.text import read_item_text
 from playmill.games.poe2.ring import read_ring
+from playmill.utils.files import decode, parse_json, read_standard_input, read_text, within_limit
 
 ItemLike = str | os.PathLike[str] | Mapping[str, Any]
 
-_MOST_MEGABYTES = 1
+_MAX_MEGABYTES = 1
 
 
 def load_item(item: ItemLike, catalog: Catalog, default_base: str) -> Item:
@@ -34,10 +34,10 @@ def load_item(item: ItemLike, catalog: Catalog, default_base: str) -> Item:
 
 def _text_of(item: str) -> tuple[str, str]:
     if "\n" in item or "\r" in item:
-        return "item", decode(within_limit(item.encode(errors="replace"), "item", _MOST_MEGABYTES), "item")
+        return "item", decode(within_limit(item.encode(errors="replace"), "item", _MAX_MEGABYTES), "item")
     if item == "-":
-        return "item on standard input", read_standard_input("item", _MOST_MEGABYTES)
-    return f"item {item}", read_text(item, "item", _MOST_MEGABYTES)
+        return "item on standard input", read_standard_input("item", _MAX_MEGABYTES)
+    return f"item {item}", read_text(item, "item", _MAX_MEGABYTES)
 
 
 def is_settled(item: Item, goal: Goal, catalog: Catalog) -> bool:

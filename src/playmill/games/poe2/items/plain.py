@@ -12,7 +12,7 @@ from playmill.games.poe2.items.item import Affix, Item, Reading
 from playmill.games.poe2.items.lines import Line, legacy_ranges, modifiers_by_pattern, ranges_by_line
 
 _MAGNITUDES = re.compile(r"(\d+)% increased explicit (\w+) modifier magnitudes", re.IGNORECASE)
-_MOST_MERGED = 2  # modifiers behind one line
+_MAX_MERGED = 2  # modifiers behind one line
 
 
 class _Placed(NamedTuple):
@@ -137,7 +137,7 @@ class _Search:
             yield tuple(self._affix(placed, chosen) for placed in chosen)
             return
         starting = [placed for placed in self._candidates if min(placed.lines) == place]
-        for count in range(_MOST_MERGED + 1):
+        for count in range(_MAX_MERGED + 1):
             for added in itertools.combinations(starting, count):
                 more = (*chosen, *added)
                 if len({placed.modifier.group for placed in more}) == len(more) and self._explains(more, place):

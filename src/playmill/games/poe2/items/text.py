@@ -12,11 +12,11 @@ from playmill.games.poe2.items.lines import Line, read_line
 from playmill.games.poe2.items.path_of_building import catalyst_quality, with_game_markers
 from playmill.games.poe2.items.plain import read_plain
 from playmill.games.poe2.items.unmarked import ENCHANT, EXPLICIT, IMPLICIT, RUNE, Entry, kinds_of
-from playmill.games.poe2.ring import MOST_ITEM_LEVEL
+from playmill.games.poe2.ring import MAX_ITEM_LEVEL
 
-MOST_LINES, MOST_LINE_LENGTH = 200, 1000
+MAX_LINES, MAX_LINE_LENGTH = 200, 1000
 
-_MOST_EXPLICIT_LINES = 24
+_MAX_EXPLICIT_LINES = 24
 _USUAL_SLOTS = (3, 3)
 _SEPARATOR = re.compile(r"[-–—]{2,}|`{3}\w*")  # a chat's code fence parts the item from what is around it
 _LINK = re.compile(r"\[(?:[^\[\]|]*\|)?([^\[\]|]*)\]|<<set:\w+>>")  # the game's own markup, as in [Evasion|Evasion]
@@ -41,8 +41,8 @@ _HEADED = read_line("")  # stands for a modifier under a header, among the lines
 def read_item_text(text: str, catalog: Catalog) -> Item:
     """Raises an `InputError` whose message finishes the sentence "Cannot read the item: ..."."""
     lines = [line for raw in unicodedata.normalize("NFC", text).split("\n") if (line := " ".join(raw.split()))]
-    if len(lines) > MOST_LINES or any(len(line) > MOST_LINE_LENGTH for line in lines):
-        raise InputError(f"it has more than {MOST_LINES} lines, or one of more than {MOST_LINE_LENGTH:,} characters")
+    if len(lines) > MAX_LINES or any(len(line) > MAX_LINE_LENGTH for line in lines):
+        raise InputError(f"it has more than {MAX_LINES} lines, or one of more than {MAX_LINE_LENGTH:,} characters")
     lines = [_LINK.sub(lambda found: found[1] or "", line) for line in lines]
     fields = _fields(lines)
     start = next(
@@ -95,8 +95,8 @@ def _titled(fields: dict[str, str], title: list[str], catalog: Catalog) -> Item:
     )
     if rarity < 0:
         raise InputError(f"its rarity is {quote(fields['rarity'])}, and only Normal, Magic and Rare rings are crafted")
-    if not re.fullmatch(r"[0-9]{1,3}", level := fields["item level"]) or not 1 <= int(level) <= MOST_ITEM_LEVEL:
-        raise InputError(f"its item level must be from 1 to {MOST_ITEM_LEVEL}, not {quote(level)}")
+    if not re.fullmatch(r"[0-9]{1,3}", level := fields["item level"]) or not 1 <= int(level) <= MAX_ITEM_LEVEL:
+        raise InputError(f"its item level must be from 1 to {MAX_ITEM_LEVEL}, not {quote(level)}")
     if not title or re.search(r"[\d:{]", title[-1]):
         raise InputError("its name must follow its rarity. Paste it as the game copied it")
 
@@ -163,8 +163,8 @@ def _read_body(item: Item, blocks: list[list[str]], catalog: Catalog) -> None:
             bare.append(entry.line._replace(marks=entry.line.marks - {EXPLICIT}))
         else:
             item.unread.append(entry.line.text)
-    if len(bare) + len(headed) > _MOST_EXPLICIT_LINES:
-        raise InputError(f"it has more than {_MOST_EXPLICIT_LINES} lines of explicit modifiers")
+    if len(bare) + len(headed) > _MAX_EXPLICIT_LINES:
+        raise InputError(f"it has more than {_MAX_EXPLICIT_LINES} lines of explicit modifiers")
 
     hidden = tuple(affix for line in bare if (affix := unrevealed(line)))
     starts = [(*picks, *hidden) for picks in itertools.islice(itertools.product(*headed), 64)]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from playmill.basics.aliases import Doubles, Integers
 from playmill.games.poe2.solver.model import Model, Move
+from playmill.utils.array_types import Doubles, Integers
 
 NO_MOVE = -1  # where the goal holds, or cannot be made sure of
 

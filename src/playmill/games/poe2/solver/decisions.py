@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.basics.aliases import Doubles, Flags
+from playmill.utils.array_types import Doubles, Flags
 
 RULE_COST = 0.001  # a rule must save this much to be worth reading, and a tenth more for each test
 
-_MOST_RULES, _MOST_TESTS = 14, 5
+_MAX_RULES, _MAX_TESTS = 14, 5
 
 
 class Rule(NamedTuple):
@@ -34,7 +34,7 @@ class DecisionList:
         return rules
 
     def _grown(self, rules: list[Rule]) -> list[Rule]:
-        while len(rules) < _MOST_RULES:
+        while len(rules) < _MAX_RULES:
             drafts = [[*rules[:at], self._best_rule(rules, at), *rules[at:]] for at in range(len(rules), -1, -1)]
             if self._score(best := min(drafts, key=self._score)) >= self._score(rules):
                 break
@@ -64,7 +64,7 @@ class DecisionList:
         if not len(facts):
             return best
         holds_there, tests = facts[savings.argmax(axis=0)].T > 0, []
-        for _ in range(_MOST_TESTS):
+        for _ in range(_MAX_TESTS):
             totals = np.where(holds_there, facts.T @ savings, -np.inf)
             tests.append(totals.argmax(axis=0))
             savings *= facts[:, tests[-1]]

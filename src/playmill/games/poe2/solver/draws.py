@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from playmill.basics.aliases import Doubles, Integers
+from playmill.utils.array_types import Doubles, Integers
 
 
 class Branch(NamedTuple):

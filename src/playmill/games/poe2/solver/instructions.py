@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.basics.aliases import Doubles, Flags, Integers
 from playmill.games.poe2.catalog import PREFIX, RARE, SIDE_NAMES, SUFFIX
 from playmill.games.poe2.goal import ANY_TIER, Clause
 from playmill.games.poe2.solver.chain import NO_MOVE, Chain, SingularError
 from playmill.games.poe2.solver.decisions import RULE_COST, DecisionList
 from playmill.games.poe2.solver.model import Model
 from playmill.games.poe2.solver.plan import FRESH, Plan
+from playmill.utils.array_types import Doubles, Flags, Integers
 
 _GOOD_ENOUGH = 1.01
-_MOST_RINGS = 20_000  # the most visited, to fit the lines on
+_MAX_RINGS = 20_000  # the most visited, to fit the lines on
 _ROUNDS = 4
 _LOST = 1e-5  # the share of rings that impatience drops, so that lines that go in a circle still have finite visits
 
@@ -96,7 +96,7 @@ def _strategy(
 def _fit(plan: Plan, rarity: int, conditions: dict[str, Flags], weights: Doubles) -> list[Line]:
     model, span = plan.model, plan.model.layers[rarity].span
     weights = weights[span] * (plan.strategy[span] != NO_MOVE)
-    rings = np.argsort(-weights, kind="stable")[: min(_MOST_RINGS, np.count_nonzero(weights > 1e-6))]
+    rings = np.argsort(-weights, kind="stable")[: min(_MAX_RINGS, np.count_nonzero(weights > 1e-6))]
     numbers = [number for number, move in enumerate(model.moves) if move.source == span]
     if not len(rings):
         return []

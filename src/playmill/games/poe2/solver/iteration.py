@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.basics.aliases import Doubles, Integers
 from playmill.errors import InputError
 from playmill.games.poe2.goal import describe
 from playmill.games.poe2.solver.chain import NO_MOVE, Chain, SingularError
 from playmill.games.poe2.solver.model import Model
 from playmill.games.poe2.solver.problem import Held, Problem
 from playmill.games.poe2.uses import START_OVER
+from playmill.utils.array_types import Doubles, Integers
 
 _SLACK = 1e-5  # a move replaces another if it saves this share of its price, so costs are optimal within it
-_LEAST_PRICE = 1e-5  # as a share of the cheapest: were a use quite free, a loop of such uses would tie with progress
+_MIN_PRICE = 1e-5  # as a share of the cheapest: were a use quite free, a loop of such uses would tie with progress
 _HURRY = 0.99
 _SCOUTING_ROUNDS = 30
-_MOST_ROUNDS = 200
+_MAX_ROUNDS = 200
 
 
 class Solution(NamedTuple):
@@ -28,7 +28,7 @@ class Solution(NamedTuple):
 def solve(model: Model) -> Solution:
     rough = Model(model.problem, rough=True)
     prices = model.prices
-    charges = np.maximum(prices, _LEAST_PRICE * min(prices[prices > 0], default=1.0))
+    charges = np.maximum(prices, _MIN_PRICE * min(prices[prices > 0], default=1.0))
     try:
         first = _improve(rough, charges, _any_way(rough))
         places = model.places_in(rough)
@@ -53,7 +53,7 @@ def _evaluate(model: Model, prices: Doubles, guess: Solution) -> Doubles:
 
 def _improve(model: Model, prices: Doubles, solution: Solution) -> Solution:
     """The strategy must finish for sure wherever its costs are finite. Each improved one then does too."""
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         costs = _evaluate(model, prices, solution)
         dearest = costs[np.isfinite(costs)].max(initial=0)
         best, strategy = costs - 1e-12 * dearest, solution.strategy.copy()

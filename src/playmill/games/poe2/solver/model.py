@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from playmill.basics.aliases import Doubles, Integers
 from playmill.games.poe2.catalog import EITHER, NORMAL, PREFIX, RARE, SUFFIX, Modifier
 from playmill.games.poe2.goal import Clause
 from playmill.games.poe2.solver.draws import Branch, Draw
 from playmill.games.poe2.solver.problem import Held, Problem
 from playmill.games.poe2.solver.sides import Side, too_large
 from playmill.games.poe2.uses import ESSENCE, START_OVER, UNCHANGED, Use
+from playmill.utils.array_types import Doubles, Integers
 
-MOST_STATES = 1_000_000
+MAX_STATES = 1_000_000
 
 
 class Layer(NamedTuple):
@@ -49,8 +49,8 @@ class Model:
             prefixes, suffixes = (Side(problem, rarity, side, rough) for side in (PREFIX, SUFFIX))
             span = slice(self.size, self.size + len(prefixes) * len(suffixes))
             self.layers[rarity], self.size = Layer((prefixes, suffixes), span), span.stop
-        if self.size > MOST_STATES:
-            raise too_large(problem, f"it has {self.size:,} states, and the limit is {MOST_STATES:,}")
+        if self.size > MAX_STATES:
+            raise too_large(problem, f"it has {self.size:,} states, and the limit is {MAX_STATES:,}")
         self._draws: dict[object, Draw] = {}
         self.moves = [
             self._move(use, rarity) for use in problem.uses for rarity in use.works_on if self._offers(use, rarity)

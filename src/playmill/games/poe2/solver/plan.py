@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.basics.aliases import Doubles, Integers
-from playmill.basics.keeping import kept
 from playmill.errors import InputError
 from playmill.games.poe2.goal import describe
 from playmill.games.poe2.solver.chain import NO_MOVE, Chain, matrices_of
@@ -18,10 +16,12 @@ from playmill.games.poe2.solver.iteration import solve
 from playmill.games.poe2.solver.model import Model, Move
 from playmill.games.poe2.solver.problem import Problem, left_out
 from playmill.games.poe2.uses import NEW_BASE, START_OVER
+from playmill.utils.array_types import Doubles, Integers
+from playmill.utils.disk_cache import kept
 
 FRESH = 0  # the Normal ring, in a problem without oddities
 
-_MOST_FILES = 64  # of up to 10 MB
+_MAX_FILES = 64  # of up to 10 MB
 
 _log = logging.getLogger("playmill")
 
@@ -71,7 +71,7 @@ class Plan:
         return float(self.costs[FRESH])
 
     def keep(self, suffix: str, work_out: Callable[[], bytes]) -> bytes:
-        return kept(_key(self.problem), suffix, _MOST_FILES, work_out)
+        return kept(_key(self.problem), suffix, _MAX_FILES, work_out)
 
     @functools.cached_property
     def chain(self) -> Chain:

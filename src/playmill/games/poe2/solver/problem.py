@@ -22,7 +22,7 @@ _NEVER_PLANNED = (
     "recombination",
     "trading in part-made rings",
 )
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 class Held(NamedTuple):
@@ -92,8 +92,8 @@ def left_out(problem: Problem) -> str:
     plannable = [use for use in task.uses if _can_plan(use) and not is_rare_essence(use) and use.effect != START_OVER]
     unpriced = [name for name in item_names(plannable) if name not in task.prices]
     if unpriced:
-        more = f" and {len(unpriced) - _MOST_NAMED} more" if len(unpriced) > _MOST_NAMED else ""
-        methods.append(f"what has no price ({', '.join(unpriced[:_MOST_NAMED])}{more})")
+        more = f" and {len(unpriced) - _MAX_NAMED} more" if len(unpriced) > _MAX_NAMED else ""
+        methods.append(f"what has no price ({', '.join(unpriced[:_MAX_NAMED])}{more})")
     return f"{', '.join(methods[:-1])}, and {methods[-1]}"
 
 

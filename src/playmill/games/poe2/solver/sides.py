@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from playmill.basics.aliases import Doubles, Integers
 from playmill.errors import InputError
 from playmill.games.poe2.catalog import MAGIC, RARE, Modifier
 from playmill.games.poe2.goal import describe
 from playmill.games.poe2.solver.problem import Held, Problem, is_rare_essence
+from playmill.utils.array_types import Doubles, Integers
 
-MOST_SIDE_STATES = 50_000
+MAX_SIDE_STATES = 50_000
 
 State = tuple[int, ...]  # kinds, sorted
 
@@ -132,8 +132,8 @@ class Side:
                 if after not in seen:
                     seen.add(after)
                     states.append(after)
-            if len(states) > MOST_SIDE_STATES:
-                raise too_large(self._problem, f"one side of the ring has more than {MOST_SIDE_STATES:,} states")
+            if len(states) > MAX_SIDE_STATES:
+                raise too_large(self._problem, f"one side of the ring has more than {MAX_SIDE_STATES:,} states")
         return states
 
     @functools.cached_property

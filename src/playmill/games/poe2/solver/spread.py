@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.basics.aliases import Doubles, Integers
 from playmill.games.poe2.solver.plan import FRESH, Plan
+from playmill.utils.array_types import Doubles, Integers
 
 SAMPLED_RINGS = 20_000
 
-_MOST_DRAWS = 2_500_000
+_MAX_DRAWS = 2_500_000
 
 
 class Bill(NamedTuple):
@@ -44,7 +44,7 @@ def sample_bills(plan: Plan, ring: int, fresh: Plan | None = None) -> Doubles:
     playing, draws = np.arange(SAMPLED_RINGS), 0
     while len(playing):
         here = nodes[playing]
-        if draws > _MOST_DRAWS:
+        if draws > _MAX_DRAWS:
             waiting = (here < plan.model.size) & (paths.rows[here] >= 0)
             bills[playing[waiting]] += rng.exponential(plan.costs[here[waiting]])
             playing, here = playing[~waiting], here[~waiting]

@@ -1,0 +1,38 @@
+"""Some games keep to the cases that the policy still loses, after prioritised level replay (Jiang and others, 2021)."""
+
+import numpy as np
+
+from playmill.kit.rng import Purpose, generator
+from playmill.training.config import Config
+from playmill.utils.array_types import Flags, Integers
+
+_MEMORY = 0.95  # of a case's record, with each new episode
+
+
+class Focus:
+    """A case is drawn by (1 − p) × √p, for its recent success rate p. So one that is never won counts, but less.
+
+    Its arrays are of the games of all ranks. Only a game's first new episode in a rollout has a case dealt.
+    """
+
+    def __init__(self, cases: int, config: Config, own: slice) -> None:
+        self._config, self._own = config, own
+        self.record = np.zeros((2, cases))  # losses and wins
+        self.playing, self._dealt = np.full((2, config.num_envs), -1)
+
+    def deal(self, iteration: int) -> Integers:
+        """For this rank's games, with -1 where the game chooses."""
+        rates, rows = (self.record[1] + 0.5) / (self.record.sum(axis=0) + 1), self._config.focused_games
+        weights, rng = (1 - rates) * np.sqrt(rates), generator(self._config.seed, Purpose.FOCUS, iteration)
+        self._dealt[rows] = rng.choice(len(weights), len(self._dealt[rows]), p=weights / weights.sum())
+        dealt: Integers = self._dealt[self._own]
+        return dealt
+
+    def weigh(self, ended: Flags, succeeded: Flags) -> None:
+        """From a rollout of all games, shaped (steps, games)."""
+        number, news = np.cumsum(ended, axis=0), np.zeros_like(self.record)
+        for count, cases in enumerate((self.playing, self._dealt), start=1):
+            steps, games = np.nonzero(ended & (number == count) & (cases >= 0))
+            np.add.at(news, (succeeded[steps, games].astype(np.int64), cases[games]), 1)
+        self.record[:] = self.record * _MEMORY ** news.sum(axis=0) + news
+        self.playing[:] = np.select([number[-1] == 0, number[-1] == 1], [self.playing, self._dealt], -1)

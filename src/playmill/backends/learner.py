@@ -1,0 +1,136 @@
+"""What the training loop asks of a learner, and the data that they share."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, SupportsFloat
+
+import numpy as np
+
+from playmill.envs.vec_env import VecEnv
+from playmill.jit.bundle import Bundle
+from playmill.jit.memory import aligned_zeros
+from playmill.nn.architecture import Weights
+from playmill.utils.array_types import Flags, Floats, Integers
+
+ADAM_BETAS = (0.9, 0.999)
+ADAM_EPSILON = 1e-5
+NORM_EPSILON = 1e-6  # added to the gradient's norm when clipping
+
+
+class Rollout(Bundle):
+    """One row for each sample: row `step * games + game`. Values and returns are in scaled units."""
+
+    games: int
+    steps: int
+    live: Flags  # false where the row idled, and the rest of it means nothing
+    observations: Floats
+    masks: Flags  # as they were when sampling
+    samples: Floats  # the option chosen, or the real number before it was bounded
+    log_probs: Floats
+    values: Floats
+    rewards: Floats  # in the game's units
+    endings: Integers
+    successes: Flags  # where an episode ended
+    final_observations: Floats  # written only where an episode was cut off
+    advantages: Floats
+    returns: Floats
+
+
+def allocate_rollout(envs: VecEnv, steps: int) -> Rollout:
+    board, rows = envs.board, steps * envs.count
+    return Rollout(
+        games=envs.count,
+        steps=steps,
+        live=np.ones(rows, np.bool_),
+        observations=aligned_zeros((rows, board.observations.shape[1]), np.float32),
+        masks=aligned_zeros((rows, board.masks.shape[1]), np.bool_),
+        samples=aligned_zeros((rows, board.actions.shape[1]), np.float32),
+        log_probs=aligned_zeros((rows,), np.float32),
+        values=aligned_zeros((rows,), np.float32),
+        rewards=aligned_zeros((rows,), np.float32),
+        endings=aligned_zeros((rows,), np.int64),
+        successes=aligned_zeros((rows,), np.bool_),
+        final_observations=aligned_zeros((rows, board.observations.shape[1]), np.float32),
+        advantages=aligned_zeros((rows,), np.float32),
+        returns=aligned_zeros((rows,), np.float32),
+    )
+
+
+class Objective(NamedTuple):
+    """loss = clipped policy loss + vf_coef × value loss − ent_coef × entropy + aux_coef × each prediction's loss"""
+
+    clip_coef: float
+    clip_coef_vf: float | None
+    vf_coef: float
+    ent_coef: float
+    aux_coef: float = 0.0
+    imitates: bool = False
+    """The policy loss is then −advantage × log-probability."""
+
+
+class TorchOptions(NamedTuple):
+    device: str = "cpu"
+    precision: str = "float32"
+    accumulation: int = 1
+
+
+class Losses(NamedTuple):
+    """Means over a minibatch. They may still be on a GPU: `float` waits for it."""
+
+    policy_loss: SupportsFloat
+    value_loss: SupportsFloat
+    entropy: SupportsFloat
+    approx_kl: SupportsFloat  # the mean of ratio − 1 − log ratio
+    clip_fraction: SupportsFloat
+
+
+@dataclass
+class AdamState:
+    steps: int
+    means: Weights
+    squares: Weights
+
+
+class Learner(Protocol):
+    """Owns the weights and the optimiser. It is made for one batch and one rollout."""
+
+    where: str
+    """The device and the precision, if there is a choice."""
+
+    def collect(self) -> None:
+        """Play the batch, sampling from the policy, until the rollout is full."""
+
+    def rollout_values(self) -> Floats:
+        """The critic's present estimate for each row, in scaled units."""
+
+    def following_values(self, observations: Floats, rows: Integers) -> Floats:
+        """The same for the observations that came of these rows."""
+
+    def prepare(self, gamma: float, gae_lambda: float) -> None:
+        """Take up the rollout's advantages and returns, which were estimated with these."""
+
+    def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, SupportsFloat]:
+        """Find the gradient of the loss over some rows of the rollout. Also returns the gradient's norm.
+
+        In a team, all three are those of every rank's rows together.
+        For a network with memory, `rows` is a table whose columns are stretches of one game, padded with -1.
+        """
+
+    def metrics(self) -> dict[str, float]:
+        """Any of its own, since `prepare`."""
+
+    def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
+        """Clip the last gradient and take one step of Adam. Decay is decoupled, and only of matrices."""
+
+    def finish_update(self, updates_before: int) -> None:
+        """After the last step on a rollout, move what had to stand still, such as batch normalisation's statistics."""
+
+    def weights(self) -> Weights: ...
+
+    def set_weights(self, weights: Weights) -> None: ...
+
+    def gradients(self) -> Weights:
+        """The last gradient, before `step` clips it."""
+
+    def adam_state(self) -> AdamState: ...
+
+    def restore_adam(self, state: AdamState) -> None: ...

@@ -1,0 +1,158 @@
+"""Episodes recorded step by step. They are those that evaluation plays with the same seed."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from playmill.agents.agent import actor
+from playmill.envs.compiled import CompiledVecEnv
+from playmill.envs.make_env import AnyGame, make_vec_env, rows_for_episodes
+from playmill.envs.python.game import PythonGame
+from playmill.envs.vec_env import Results, Runtime, VecEnv
+from playmill.evaluation.episodes import EpisodePlan, Estimator, RepeatDetector
+from playmill.kit.game import CUTOFF
+from playmill.runs.policy_source import Player
+from playmill.utils.array_types import Doubles, Flags, Floats, Integers
+
+_MAX_VIEW_COLUMNS = 128
+_MAX_MASK_COLUMNS = 512
+
+
+@dataclass(eq=False)
+class Trace:
+    """The arrays with a row for each step hold one episode after another."""
+
+    player: str
+    starts: Integers  # (episodes + 1,): each episode's first step
+    views: Floats  # observations; a large one is summed down to fewer columns
+    actions: Floats  # (steps, slots): the option, or the real number
+    had_choice: Flags  # (steps, slots)
+    masks: Flags  # without columns, if they are too many
+    offers: Integers  # by mask column: how often it was one of several legal options
+    channels: Doubles  # (steps, channels), weighted
+    terminated: Flags  # by episode: it ended by the rules, and not by a clock
+    capped: Flags
+    results: Results
+    plan: EpisodePlan
+    estimator: Estimator
+
+    @functools.cached_property
+    def rewards(self) -> Doubles:
+        rewards: Doubles = self.channels.sum(axis=1)
+        return rewards
+
+    @functools.cached_property
+    def lengths(self) -> Integers:
+        return np.diff(self.starts)
+
+    @functools.cached_property
+    def episode_of(self) -> Integers:
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    @functools.cached_property
+    def is_last(self) -> Flags:
+        flags: Flags = np.diff(self.episode_of, append=-1) != 0
+        return flags
+
+    @functools.cached_property
+    def totals(self) -> Doubles:
+        return self.by_episode(self.rewards)
+
+    def by_episode(self, amounts: Doubles | Flags) -> Doubles:
+        return np.bincount(self.episode_of, amounts, len(self.lengths)).astype(np.float64)
+
+    def steps_of(self, episode: int) -> slice:
+        return slice(int(self.starts[episode]), int(self.starts[episode + 1]))
+
+
+def bytes_per_step(game: AnyGame) -> int:
+    views, action = min(game.observation_layout.size, _MAX_VIEW_COLUMNS), game.action_layout
+    return 4 * views + 5 * len(action.slots) + min(action.width, _MAX_MASK_COLUMNS) + 8 * len(game.rewards) + 32
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Which episodes to play, and how."""
+
+    episodes: int
+    seed: int
+    cap: int
+    weights: Mapping[str, float]
+    runtime: Runtime
+    stage: int | None = None  # of a curriculum, if not the last
+
+    def play(self, game: AnyGame, player: Player, name: str, sample: bool = False) -> Trace:
+        """Where agents play an episode together, the first one's steps are recorded."""
+        rows = rows_for_episodes(game, self.episodes, None)
+        plan = EpisodePlan.of(game, self.episodes, self.seed)
+        with make_vec_env(game, rows, self.runtime, steps=self.episodes * self.cap / 2) as envs:
+            if self.stage is not None:
+                envs.games.stages[:] = self.stage
+            choose, recorder = actor(envs, player, sample), _Recorder(envs)
+            repeats = RepeatDetector(envs, self.episodes)
+
+            def act(playing: Integers) -> None:
+                choose()
+                recorder.note_choice(playing)
+                repeats.add(playing)
+
+            results, capped = envs.play_out(plan.seeds, act, self.cap, recorder.note_outcome, plan.cases)
+        episodes = np.concatenate(recorder.episodes)
+        order, starts = (
+            np.argsort(episodes, kind="stable"),
+            np.bincount(episodes + 1, minlength=self.episodes + 1).cumsum(),
+        )
+        views, actions, had_choice, masks, channels, endings = (
+            np.concatenate(each)[order] for each in recorder.columns
+        )
+        weighted, terminated = channels * list(self.weights.values()), endings[starts[1:] - 1] != CUTOFF
+        return Trace(
+            player=name,
+            starts=starts,
+            views=views,
+            actions=actions,
+            had_choice=had_choice,
+            masks=masks,
+            offers=recorder.offers,
+            channels=weighted,
+            terminated=terminated,
+            capped=capped,
+            results=results,
+            plan=plan,
+            estimator=Estimator.of(plan, repeats.all_same(results)),
+        )
+
+
+class _Recorder:
+    def __init__(self, envs: VecEnv) -> None:
+        self._envs, layout, size = envs, envs.game.action_layout, envs.game.observation_layout.size
+        self._shared = envs.game.rows_per_episode if isinstance(envs.game, PythonGame) else 1
+        self._slot_starts, self._widths = (np.asarray(layout.slots)[name] for name in ("start", "width"))
+        self._is_real = np.asarray(layout.slots)["real_index"] >= 0
+        self._pools = np.unique(np.linspace(0, size, _MAX_VIEW_COLUMNS, endpoint=False, dtype=np.int64))
+        self._blend = np.random.default_rng(0).uniform(0.5, 1.5, size).astype(np.float32)  # so that a shift shows
+        self.episodes: list[Integers] = []
+        self.columns: list[list[np.ndarray]] = [[] for _ in range(6)]
+        self.offers = np.zeros(layout.width, np.int64)
+
+    def note_choice(self, playing: Integers) -> None:
+        board = self._envs.board
+        self._rows = rows = self._shared * np.flatnonzero(playing[:: self._shared] >= 0)
+        views, masks = board.observations[rows], board.masks[rows]
+        if views.shape[1] > _MAX_VIEW_COLUMNS:
+            views = np.add.reduceat(views * self._blend, self._pools, axis=1)
+        had_choice = np.add.reduceat(masks, self._slot_starts, axis=1, dtype=np.int32) > ~self._is_real
+        self.offers += (masks & np.repeat(had_choice, self._widths, axis=1)).sum(axis=0)
+        actions = np.where(self._is_real, board.reals[rows], board.actions[rows].astype(np.float32))
+        self.episodes.append(playing[rows])
+        kept_masks = masks if masks.shape[1] <= _MAX_MASK_COLUMNS else masks[:, :0].copy()
+        for column, values in zip(self.columns, (views, actions, had_choice, kept_masks), strict=False):
+            column.append(values)
+
+    def note_outcome(self) -> None:
+        envs = self._envs
+        paid = envs.board.channels if isinstance(envs, CompiledVecEnv) else envs.games.rewards[:, None]
+        self.columns[-2].append(paid[self._rows].astype(np.float64))
+        self.columns[-1].append(envs.board.endings[self._rows].astype(np.int8))

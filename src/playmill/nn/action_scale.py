@@ -1,0 +1,74 @@
+"""How the Gaussian's samples, which are of order one, become real actions in the game's units."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from playmill.envs.action_kernels import bound
+from playmill.jit.bundle import Bundle
+from playmill.jit.compiler import routine
+from playmill.kit.actions import ActionLayout, Slot
+from playmill.kit.records import as_numpy
+from playmill.utils.array_types import Doubles, Flags, Floats
+
+_EDGE = 0.995  # of a squashed range: its very end would need an infinite sample
+
+
+class ActionScale(Bundle):
+    """action = clip(center + scale × f(sample), low, high), where f is tanh if `squashed`, and else the identity.
+
+    Each array has an entry for each real number of the action. A squashed one spans its bounds exactly.
+    """
+
+    squashed: Flags
+    center: Doubles
+    scale: Doubles
+
+    def set_linear(self, real: int, center: float, scale: float) -> None:
+        self.squashed[real] = False
+        self.center[real] = center
+        self.scale[real] = scale
+
+    def action(self, slot: Slot, sample: float) -> float:
+        real = slot.real_index
+        return real_action(sample, slot.low, slot.high, self.squashed[real], self.center[real], self.scale[real])
+
+    def samples(self, actions: Floats) -> Doubles:
+        """The samples that give these actions. Both are (rows, real numbers)."""
+        standard = (actions - self.center) / self.scale
+        return np.where(self.squashed, np.arctanh(standard.clip(-_EDGE, _EDGE)), standard)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"squashed": self.squashed.tolist(), "center": self.center.tolist(), "scale": self.scale.tolist()}
+
+    def restore(self, stored: Mapping[str, Any]) -> None:
+        self.squashed[:] = stored["squashed"]
+        self.center[:] = stored["center"]
+        self.scale[:] = stored["scale"]
+        if not (np.isfinite(self.center).all() and np.isfinite(self.scale).all()):
+            raise ValueError("the scale of its actions is not finite")
+
+
+def real_bounds(layout: ActionLayout) -> tuple[Doubles, Doubles]:
+    """The lower and the upper bound of each real number."""
+    slots = as_numpy(layout.slots)
+    reals = slots[slots["real_index"] >= 0]
+    return reals["low"].astype(np.float64), reals["high"].astype(np.float64)
+
+
+def declared_scale(layout: ActionLayout) -> ActionScale:
+    """Squashed between two finite bounds, and otherwise the sample as it is."""
+    low, high = real_bounds(layout)
+    with np.errstate(over="ignore", invalid="ignore"):
+        half_width = (high - low) / 2
+        squashed = np.isfinite(half_width)
+        center = np.where(squashed, low + half_width, 0.0)
+    return ActionScale(squashed=squashed, center=center, scale=np.where(squashed, half_width, 1.0))
+
+
+@routine
+def real_action(sample: float, low: float, high: float, squashed: bool, center: float, scale: float) -> float:
+    if squashed:
+        return bound(sample, low, high)
+    return min(max(center + scale * sample, low), high)

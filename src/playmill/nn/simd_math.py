@@ -1,0 +1,66 @@
+"""Functions of sixteen floats at once. NaN stays NaN."""
+
+import math
+
+from playmill.jit.compiler import routine
+from playmill.jit.simd import Lanes, exponent, nearest_whole, pick, power_of_two
+
+_LN_2, _ROOT_2 = math.log(2), math.sqrt(2)
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(7))
+
+# tanh(x) ≈ x P(x²) / Q(x²): a minimax fit up to _SATURATED, with a relative error of 2.6e-7.
+_SATURATED = 8.5
+_P = (1.288647410e-1, 2.908687880e-3, 1.096857642e-5)
+_Q = (4.621968130e-1, 2.364292382e-2, 2.326662289e-4, 2.312263076e-7)
+# A shorter fit, with a relative error of 6e-5. Its P is monic, which trades a multiplication for an addition.
+_ROUGH_SATURATED = 5.0
+_ROUGH_P = (1475.1745, 151.55259)
+_ROUGH_Q = (1475.1745, 642.95093, 19.035215)
+
+
+@routine
+def at_least(x: Lanes, low: Lanes) -> Lanes:
+    return pick(x < low, low, x)
+
+
+@routine
+def clamp(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    x = pick(x < low, low, x)
+    return pick(x > high, high, x)
+
+
+@routine
+def exp(x: Lanes) -> Lanes:
+    """For x from −87 to 87, as 2^doublings × exp(rest)."""
+    doublings = nearest_whole(x * (1 / _LN_2))
+    rest = x - doublings * _LN_2
+    series = _TAYLOR[3] + rest * (_TAYLOR[4] + rest * (_TAYLOR[5] + rest * _TAYLOR[6]))
+    series = _TAYLOR[0] + rest * (_TAYLOR[1] + rest * (_TAYLOR[2] + rest * series))
+    return series * power_of_two(doublings)
+
+
+@routine
+def log(x: Lanes) -> Lanes:
+    """For x from 1 on, as doublings × log 2 + 2 artanh((rest − 1) / (rest + 1))."""
+    doublings = exponent(x * _ROOT_2)
+    rest = x * power_of_two(0 - doublings)
+    ratio = (rest - 1) / (rest + 1)
+    square = ratio * ratio
+    return doublings * _LN_2 + ratio * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))
+
+
+@routine
+def tanh(x: Lanes) -> Lanes:
+    x = clamp(x, -_SATURATED, _SATURATED)
+    square = x * x
+    above = 1 + square * (_P[0] + square * (_P[1] + square * _P[2]))
+    below = 1 + square * (_Q[0] + square * (_Q[1] + square * (_Q[2] + square * _Q[3])))
+    return x * above / below
+
+
+@routine
+def rough_tanh(x: Lanes) -> Lanes:
+    x = clamp(x, -_ROUGH_SATURATED, _ROUGH_SATURATED)
+    square = x * x
+    above = _ROUGH_P[0] + square * (_ROUGH_P[1] + square)
+    return x * above / (_ROUGH_Q[0] + square * (_ROUGH_Q[1] + square * _ROUGH_Q[2]))

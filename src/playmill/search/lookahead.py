@@ -1,0 +1,180 @@
+"""A player that looks ahead: it tries actions in copies of the game, with all that is hidden redrawn."""
+
+import queue
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playmill.agents.agent import actor
+from playmill.envs.compiled import CompiledVecEnv
+from playmill.envs.vec_env import VecEnv
+from playmill.errors import InputError
+from playmill.kit.game import ONGOING, SUCCESS, Game
+from playmill.kit.records import as_numpy
+from playmill.kit.rng import next_word
+from playmill.nn.architecture import POLICY, VALUE
+from playmill.nn.model import Model
+from playmill.runs.policy_source import NamedPlayer, Player
+from playmill.search.race import Race, race
+from playmill.utils.array_types import Doubles, Flags, Floats, Integers
+from playmill.utils.settings import check_ranges, fill
+
+_ROWS, _MAX_ACTIONS = 128, 6
+_STEPS_PER_ROW = 600  # of a budget for whole episodes: it then lasts for a few heats
+_TEMPERATURE = 2.0  # of proposals, so that what the policy doubts is tried too
+_RAREST = 0.03  # of the commonest proposal
+
+
+@dataclass(frozen=True)
+class Lookahead:
+    search_steps: int | None = None
+    search_depth: int | None = None
+    """These two replace the game's own."""
+    gamma: float = 1.0
+    weights: dict[str, float] = field(default_factory=dict)
+    """Of reward channels, in place of the game's own. These and `gamma` are those that the critic was trained with."""
+
+    def __post_init__(self) -> None:
+        check_ranges(self, ["search_steps", "search_depth"], 1, 10**9)
+
+
+class Manner(NamedTuple):
+    """How a player chooses."""
+
+    sample: bool = False
+    lookahead: Lookahead | None = None
+
+
+def declares_hidden_state(game: Game) -> bool:
+    """Whether the game says what it hides from its player, or that it hides nothing."""
+    return game.perfect_information or game.resample_hidden is not None
+
+
+def lookahead_for(named: NamedPlayer, search: bool, steps: int | None, depth: int | None) -> Lookahead | None:
+    budget = fill(Lookahead, {"search_steps": steps, "search_depth": depth})
+    if not search and budget != Lookahead():
+        raise InputError("search-steps and search-depth have no effect without search. Add --search, or drop them.")
+    trained_with = (named.checkpoint and named.checkpoint.training.get("settings")) or {}
+    rewards = {"gamma": trained_with.get("gamma", 1.0), "weights": trained_with.get("reward_weights", {})}
+    return fill(Lookahead, vars(budget) | rewards) if search else None
+
+
+class Futures:
+    """Copies of one game, which the player plays on. One serves one thread."""
+
+    def __init__(self, game: Game, player: Player, sample: bool, lookahead: Lookahead, threads: int = 1) -> None:
+        self.envs = envs = CompiledVecEnv(game, _ROWS, threads, lookahead.gamma)
+        envs.games.weights[:] = [lookahead.weights.get(name, weight) for name, weight in game.rewards.items()]
+        self._gamma, self._act = lookahead.gamma, actor(envs, player, sample)
+        self._steps = lookahead.search_steps or game.search_steps
+        self._depth = lookahead.search_depth or game.search_depth
+        self._model = model = player if isinstance(player, Model) else None
+        if model:
+            self._network, self._chooser = model.network(threads), model.chooser(envs, greedy=False)
+
+    def _copy(self, origin: VecEnv, row: int, seeds: NDArray[np.uint64]) -> None:
+        self.envs.games.count, self.envs.board.max_steps = len(seeds), origin.board.max_steps
+        self.envs.games.stages[:], theirs = origin.games.stages[row], origin.live_arrays()
+        for name, array in self.envs.live_arrays().items():
+            array[: len(seeds)] = theirs[name][row]
+        self.envs.resample_hidden(seeds)
+
+    def _propose(self, origin: VecEnv, row: int, memory: Floats, rng: np.random.Generator) -> NDArray[np.int32]:
+        """The action on the origin's board, and then others. `memory` is the player's before it chose that."""
+        board = self.envs.board
+        self._copy(origin, row, rng.integers(2**63, size=_ROWS, dtype=np.uint64))
+        if self._model:
+            outputs = self._network.predict(board.observations[:1], POLICY, memory[None].copy())[0]
+            is_choice = np.repeat(as_numpy(board.slots)["real_index"] < 0, as_numpy(board.slots)["width"])
+            self._chooser.choose(np.tile(np.where(is_choice, outputs / _TEMPERATURE, outputs), (_ROWS, 1)))
+        else:
+            self.envs.choose_randomly()
+        own, (drawn, counts) = origin.board.actions[row], np.unique(board.actions, axis=0, return_counts=True)
+        likely = [at for at in np.argsort(-counts, kind="stable") if counts[at] >= _RAREST * counts.max()]
+        return np.array([own, *(drawn[at] for at in likely if (drawn[at] != own).any())][:_MAX_ACTIONS])
+
+    def _play(
+        self, origin: VecEnv, row: int, actions: NDArray[np.int32], seeds: NDArray[np.uint64]
+    ) -> tuple[Doubles, Doubles, int]:
+        """Each action's discounted reward in the future of its seed, how that ended if it did, and the steps in all."""
+        envs, gamma, depth = self.envs, self._gamma, self._depth
+        self._copy(origin, row, seeds)
+        envs.board.actions[: len(seeds)] = actions
+        returns, endings, playing, steps = np.zeros(len(seeds)), np.zeros(len(seeds)), np.arange(len(seeds)), 0
+        for step in range(depth):
+            if step:
+                self._act()
+            envs.step()
+            returns[playing] += gamma**step * envs.games.rewards[: len(playing)]
+            endings[playing], steps = envs.board.endings[: len(playing)], steps + len(playing)
+            going = np.flatnonzero(endings[playing] == ONGOING)
+            if not len(going):
+                return returns, endings, steps
+            playing = playing[envs.keep(going)]
+        if self._model:
+            seen, memory = envs.board.observations[: len(playing)], envs.memory[: len(playing)]
+            returns[playing] += gamma**depth * self._model.reward_scale * self._network.predict(seen, VALUE, memory)[1]
+        return returns, endings, steps
+
+    def chances(self, origin: VecEnv, actions: NDArray[np.int32], seed: int) -> tuple[list[Flags], Race]:
+        """For the origin's first game: whether each action succeeded, in each future that the race gave it."""
+        successes: list[list[bool]] = [[] for _ in actions]
+
+        def play(which: Integers, seeds: NDArray[np.uint64]) -> tuple[Doubles, int]:
+            parts = [slice(first, first + _ROWS) for first in range(0, len(which), _ROWS)]
+            returns, endings, steps = zip(
+                *(self._play(origin, 0, actions[which[part]], seeds[part]) for part in parts), strict=True
+            )
+            for action, ending in zip(which, np.concatenate(endings), strict=True):
+                successes[action].append(ending == SUCCESS)
+            return np.concatenate(returns), sum(steps)
+
+        result = race(play, len(actions), self._steps // _STEPS_PER_ROW, self._steps, np.random.default_rng(seed))
+        return [np.array(each, np.bool_) for each in successes], result
+
+    def best_action(self, origin: VecEnv, row: int, memory: Floats, seed: int) -> NDArray[np.int32]:
+        rng = np.random.default_rng(seed)
+        actions = self._propose(origin, row, memory, rng)
+
+        def play(which: Integers, seeds: NDArray[np.uint64]) -> tuple[Doubles, int]:
+            returns, _, steps = self._play(origin, row, actions[which], seeds)
+            return returns, steps
+
+        winner = race(play, len(actions), _ROWS, self._steps, rng).winner if len(actions) > 1 else 0
+        return np.array(actions[winner])
+
+
+class Searcher:
+    """Its luck comes from each game's player stream, so no result depends on the number of games or threads."""
+
+    def __init__(self, envs: VecEnv, player: Player, sample: bool, lookahead: Lookahead, threads: int) -> None:
+        if not isinstance(envs, CompiledVecEnv):
+            raise InputError("Search needs a compiled game, as a Python env cannot be copied. Drop --search.")
+        if not declares_hidden_state(envs.game):
+            raise InputError(
+                "Search plays on in copies of the game's state, so it would read whatever that hides from the player, "
+                "and this game does not say what is hidden. Give its kit.Game a `resample_hidden` rule that redraws "
+                "those parts, or `perfect_information=True` if nothing is hidden but the luck to come."
+            )
+        self._envs, self._workers = envs, min(threads, envs.count)
+        self._idle: queue.SimpleQueue[Futures] = queue.SimpleQueue()
+        for _ in range(self._workers):
+            self._idle.put(Futures(envs.game, player, sample, lookahead, threads // self._workers))
+
+    def improve(self, rows: Integers, memory: Floats) -> None:
+        """The actions of these games on the board. `memory` is the batch's from before they were chosen."""
+        envs = self._envs
+
+        def search(row: int) -> None:
+            futures = self._idle.get()
+            try:
+                seed = int(next_word(envs.games.players[row]))
+                envs.board.actions[row] = futures.best_action(envs, row, memory[row], seed)
+            finally:
+                self._idle.put(futures)
+
+        with ThreadPoolExecutor(self._workers) as pool:
+            list(pool.map(search, rows.tolist()))

@@ -1,0 +1,95 @@
+"""How the ranks of a team share a run: its games, its settings, its checkpoint, and the leader's orders."""
+
+import contextlib
+import enum
+import itertools
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from playmill.envs.make_env import AnyGame, rows_for
+from playmill.errors import InputError, quote
+from playmill.nn.model import require_torch
+from playmill.runs.checkpoint import Checkpoint, read_checkpoint
+from playmill.runs.folder import LATEST, RunFolder
+from playmill.runs.stored_game import StoredGame
+from playmill.training.config import RUNNING_SETTINGS, Config
+from playmill.utils.distributed import ALONE, Team, is_launched
+from playmill.utils.files import files_in
+from playmill.utils.settings import flag, plain_values
+
+
+class Order(enum.IntEnum):
+    """What the leader is about to do, and the others must join in."""
+
+    CALIBRATE = 1
+    ITERATE = 2
+    CAPTURE = 3
+    END = 4
+    RESTART = 5
+
+
+def assemble() -> Team:
+    if not is_launched():
+        return ALONE
+    require_torch("Training in several processes")
+    from playmill.backends.torch.distributed import Ranks  # PyTorch is optional, and slow to import
+
+    return Ranks()
+
+
+def own_games(game: AnyGame, config: Config, team: Team) -> slice:
+    """`num_envs` counts the games of all ranks, so a run means the same whatever their number."""
+    unit = rows_for(game, 1)
+    bounds = [unit * (config.num_envs // unit * rank // team.size) for rank in range(team.size)] + [config.num_envs]
+    if team.size > 1 and not all(0 < b - a == rows_for(game, b - a) for a, b in itertools.pairwise(bounds)):
+        raise InputError(
+            f"{config.num_envs} games side by side cannot be dealt to {team.size} ranks. "
+            "Raise num-envs, or start fewer ranks."
+        )
+    return slice(bounds[team.rank], bounds[team.rank + 1])
+
+
+def check_agreement(team: Team, game: StoredGame, config: Config, parameters: int) -> None:
+    if team.size > 1 and ":" in config.device:
+        raise InputError("Each rank takes the GPU of its local rank. Use --device cuda.")
+    ours = {flag(name): value for name, value in plain_values(config).items() if name not in RUNNING_SETTINGS}
+    # Paths differ between machines, so code goes by its last name and a file by its checksum.
+    ours |= {"architecture": config.architecture.rpartition(":")[2], "learner": config.learner_name}
+    ours |= {"game": [game.name.rpartition(":")[2], game.version], "number of parameters": parameters}
+    ours |= {f"game.{flag(name)}": value for name, value in (game.settings | game.literals | game.files).items()}
+    told: list[dict[str, Any]] = team.tell(ours)
+    for rank, theirs in enumerate(told):
+        for name in sorted(theirs.keys() | told[0].keys()):
+            if theirs.get(name) != told[0].get(name):
+                raise InputError(
+                    f"The ranks disagree on {name}: rank 0 has {quote(told[0].get(name))}, and rank {rank} has "
+                    f"{quote(theirs.get(name))}. Give all the same command and files."
+                )
+
+
+@contextlib.contextmanager
+def leaders_checkpoint(team: Team, folder: RunFolder) -> Iterator[tuple[RunFolder, Checkpoint]]:
+    """Only the leader needs the run's folder. The others get a passing copy of what resuming reads."""
+
+    def hand_out(path: Path) -> None:
+        content = team.exchange(path.read_bytes() if team.leads and path.is_file() else b"")[0]
+        if content and not team.leads:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+
+    with contextlib.ExitStack() as stack:
+        if team.leads:
+            stack.enter_context(folder.locked())
+            checkpoint = read_checkpoint(folder.checkpoint_path(LATEST))
+        else:
+            folder = RunFolder(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        if team.size > 1:
+            hand_out(folder.checkpoint_path(LATEST))
+            checkpoint = read_checkpoint(folder.checkpoint_path(LATEST))
+            for setting in filter(str.isidentifier, checkpoint.game.files):
+                hand_out(copy := checkpoint.game.copy_of(setting, folder.path))
+                for name in team.tell([each.name for each in files_in(copy)] if copy.is_dir() else [])[0]:
+                    hand_out(copy / Path(name).name)
+        yield folder, checkpoint

@@ -1,0 +1,156 @@
+"""Promotion on evidence."""
+
+import dataclasses
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import playmill
+import zoo
+from playmill import InputError, kit
+from playmill.algorithms.start_states.curriculum import Curriculum, StartOrder
+from playmill.algorithms.start_states.sequential_test import Evidence
+from support import build, command, metric_rows, probe, started
+
+
+def promotions(runs, *phases):
+    """In what share of the runs the last of the (episodes, rate) phases brings a promotion past 70%."""
+    rng, promoted = np.random.default_rng(0), 0
+    for _ in range(runs):
+        evidence = Evidence(0.7)
+        promoted += [evidence.add(rng.random(episodes) < rate) for episodes, rate in phases][-1]
+    return promoted / runs
+
+
+@pytest.mark.parametrize("rate", [0.69, 0.7])
+def test_a_rate_that_is_not_above_the_threshold_is_seldom_promoted(rate):
+    assert promotions(400, (100_000, rate)) <= 0.05
+
+
+@pytest.mark.parametrize("before", [0, 50_000])
+def test_a_true_80_percent_is_promoted_within_1000_episodes(before):
+    assert promotions(1000, (before, 0.2), (1000, 0.8)) >= 0.95
+
+
+@given(st.integers(0, 99), st.integers(1, 50))
+def test_how_often_it_is_read_changes_nothing(seed, pieces):
+    hits = np.random.default_rng(seed).random(400) < 0.78
+    whole, pieced = Evidence(0.7), Evidence(0.7)
+    proved = whole.add(hits)
+    assert any(pieced.add(piece) for piece in np.array_split(hits, pieces)) == proved
+    assert proved or pieced.log_wealth == pytest.approx(whole.log_wealth)
+
+
+def rollouts(rate, lengths, games, rng, steps=10):
+    """Endless (ended, succeeded) of games whose failures and successes last `lengths` steps."""
+    wins = rng.random(games) < rate()
+    left = np.where(wins, lengths[1], lengths[0])
+    while True:
+        ended, succeeded = np.zeros((2, steps, games), bool)
+        for step in range(steps):
+            left -= 1
+            ended[step], succeeded[step] = left == 0, wins
+            wins = np.where(left == 0, rng.random(games) < rate(), wins)
+            left = np.where(left == 0, np.where(wins, lengths[1], lengths[0]), left)
+        yield ended, succeeded
+
+
+def test_successes_ten_times_shorter_than_failures_bring_no_bias():
+    rng, fair, naive, rates = np.random.default_rng(0), 0, 0, []
+    for _ in range(40):
+        curriculum, by_end = Curriculum([kit.Stage("only")], 1024, 0), Evidence(0.7)
+        curriculum.restarted()
+        fooled, counted = False, []
+        for _, (ended, succeeded) in zip(range(30), rollouts(lambda: 0.65, (50, 5), 1024, rng), strict=False):
+            metrics = curriculum.update(ended, succeeded, 0, 0)
+            counted += [(metrics["curriculum/success"], metrics["curriculum/episodes"])] if len(metrics) > 3 else []
+            fooled |= by_end.add(succeeded[ended])
+        fair, naive = fair + curriculum.passed, naive + fooled
+        rates.append(np.average([rate for rate, _ in counted], weights=[count for _, count in counted]))
+    assert (fair, naive) == (0, 40)
+    assert np.mean(rates) == pytest.approx(0.65, abs=0.003)
+
+
+@given(st.integers(0, 999), st.integers(1, 9), st.integers(1, 30))
+def test_results_come_in_the_order_of_their_starts_and_an_overdue_episode_fails(seed, steps, patience):
+    rng = np.random.default_rng(seed)
+    ended, succeeded = rng.random((2, steps * 20, 4)) < np.array([0.15, 0.5])[:, None, None]
+    ended[-1] = True
+    expected = []
+    for game in range(4):
+        ends = np.flatnonzero(ended[:, game]) + 1
+        for start, end in zip([0, *ends], ends, strict=False):
+            expected.append((start, game, succeeded[end - 1, game] and end - start <= patience))
+    order, stages, taken = StartOrder(4), np.zeros(4, int), []
+    order.restart(stages)
+    for first in range(0, len(ended), steps):
+        order.add(ended[first : first + steps], succeeded[first : first + steps], stages, np.array([patience]))
+        taken += order.take(0).tolist()
+    assert taken == [success for *_, success in sorted(expected)]
+
+
+def test_earlier_stages_stay_in_the_mix_and_only_a_collapse_there_demotes():
+    curriculum, skill = Curriculum([kit.Stage(name) for name in "abc"], 100, 0.2), np.array([0.9, 0.9, 0.05])
+    curriculum.restarted()
+    played = rollouts(lambda: skill[curriculum.dealt()], (3, 3), 100, np.random.default_rng(0))
+
+    def play():
+        for _ in range(40):
+            curriculum.update(*next(played), 0, 0)
+        return [change.passed for change in curriculum.changes]
+
+    assert play() == [1, 2]
+    assert np.bincount(curriculum.dealt()).tolist() == [10, 10, 80]
+    skill[1] = 0.1
+    assert play() == [1, 2, 1]
+    skill[:] = 0.9
+    assert play() == [1, 2, 1, 2, 3]
+
+
+def test_a_gymnasium_env_declares_stages_and_the_dashboard_shows_them(tmp_path):
+    flags = ["--total-timesteps", 20_000, "--num-steps", 16, "--ent-coef", 0.1, "--workers", 1]
+    done = command("train", f"{zoo.__file__}:Staged", *flags, "--out", tmp_path)
+    for words in ("stage 1/2 two doors", "evidence", "Passed 'two doors'", "It passed all 2 stages"):
+        assert words in done.stderr + done.stdout
+    rows = metric_rows(tmp_path)
+    assert (rows[0]["metrics/doors"], rows[-1]["metrics/doors"]) == (2, 0.25 * 2 + 0.75 * 6)
+    assert playmill.evaluate(tmp_path, on=zoo.Staged, episodes=20).metrics["doors"].mean == 6
+
+
+def test_a_resumed_run_keeps_its_stage_and_its_evidence(tmp_path, caplog):
+    settings = {"total_timesteps": 40 * 32768, "num_envs": 256, "num_steps": 128, "save_freq": 32768, "threads": 1}
+    unbroken = playmill.train("asteroids", out=tmp_path, final_episodes=0, quiet=True, **settings)
+    logged = [{name: row[name] for name in row if name.startswith("curriculum/")} for row in metric_rows(tmp_path)]
+    middle = next(
+        row["steps"] for row in metric_rows(tmp_path) if row["curriculum/passed"] and 0 < row["curriculum/evidence"] < 1
+    )
+    checkpoints = tmp_path / "checkpoints"
+    shutil.copy(checkpoints / f"step-{middle:012d}.safetensors", checkpoints / "latest.safetensors")
+    resumed = playmill.resume(tmp_path, quiet=True)
+    assert resumed.weights_sha256 == unbroken.weights_sha256
+    assert [
+        {name: row[name] for name in row if name.startswith("curriculum/")} for row in metric_rows(tmp_path)
+    ] == logged
+    assert not caplog.text.count("afresh")
+
+    renamed = dataclasses.replace(build("asteroids"), stages=["x", "y", "z"])
+    assert playmill.resume(tmp_path, on=renamed, total_timesteps=41 * 32768, quiet=True).curriculum.passed == 0
+    assert "curriculum starts afresh" in caplog.text
+
+
+def test_without_a_curriculum_a_game_plays_its_last_stage(tmp_path):
+    assert (started(build("asteroids")).states.stage == 2).all()
+    result = playmill.train(zoo.Staged, out=tmp_path, curriculum=False, total_timesteps=1, quiet=True)
+    assert (result.curriculum, metric_rows(tmp_path)[0]["metrics/doors"]) == (None, 6)
+
+
+def test_stages_that_make_no_sense_are_refused():
+    with pytest.raises(InputError, match="needs the field `stage"):
+        dataclasses.replace(probe("bandit"), stages=["one"])
+    with pytest.raises(InputError, match="between 0 and 1"):
+        kit.Stage("sure", threshold=70)
+    with pytest.raises(InputError, match="list of up to"):
+        dataclasses.replace(build("asteroids"), stages=3)

@@ -1,0 +1,44 @@
+"""A run's and an evaluation's large arrays are freed as they end, without help from the cycle collector."""
+
+import gc
+import weakref
+
+import pytest
+
+import playmill
+from playmill.backends.learner import Rollout
+from playmill.envs.vec_env import VecEnv
+from playmill.nn.model import Model
+from support.games import everything
+from support.scales import Awkward
+
+
+@pytest.fixture
+def survivors(monkeypatch):
+    """A function that lists the batches, rollouts and models that were made and are still in memory."""
+    made = []
+    for kind in (VecEnv, Rollout, Model):
+
+        def noting(self, *arguments, original=kind.__init__, **options):
+            made.append(weakref.ref(self))
+            original(self, *arguments, **options)
+
+        monkeypatch.setattr(kind, "__init__", noting)
+
+    def alive():
+        assert made
+        return [type(each()).__name__ for each in made if each() is not None]
+
+    gc.disable()
+    yield alive
+    gc.enable()
+
+
+@pytest.mark.parametrize("learner", ["fused", "torch"])
+@pytest.mark.parametrize("game", [Awkward, everything])
+def test_nothing_outlives_training_or_evaluation(tmp_path, survivors, game, learner):
+    settings = {"num_envs": 8, "num_steps": 64, "total_timesteps": 512, "update_epochs": 1, "final_episodes": 4}
+    result = playmill.train(game, out=tmp_path, learner=learner, workers=0, threads=1, **settings)
+    assert survivors() == []
+    evaluation = playmill.evaluate(result.run, on=game, episodes=4, workers=0)
+    assert (survivors(), evaluation.episodes) == ([], 4)
