@@ -85,8 +85,11 @@ EVALUATIONS = {
 
 
 def hash_evaluation(evaluation):
+    """Hash the means, which depend on every episode. The ends of intervals may differ in their last digits."""
     summary = evaluation.to_json()
-    figures = {name: summary[name] for name in ("episodes", "capped", "return", "length", "success", "metrics")}
+    estimates = {name: summary[name] for name in ("return", "length", "success")} | summary["metrics"]
+    means = {name: estimate and estimate["mean"] for name, estimate in estimates.items()}
+    figures = [summary["episodes"], summary["capped"], means]
     return hashlib.sha256(json.dumps(figures, sort_keys=True).encode()).hexdigest()[:16]
 
 
