@@ -13,10 +13,10 @@ import time
 from playmill.algorithms.ppo import Trainer
 from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.sources import find_game
-from playmill.kit.rng import Purpose, derive_seeds
 from playmill.training.launch import Plan
 from playmill.training.load_config import stored_layers
 from playmill.training.setup import new_model
+from playmill.utils.seeding import Purpose, derive_seeds
 
 VARIANTS = {  # the game and its preset
     **{name: (name, "default") for name in ("cartpole", "asteroids", "poe2", "npp", "balatro")},
@@ -36,7 +36,7 @@ def random_play(game, steps, observes):
     envs = CompiledVecEnv(game, GAMES)
     envs.reset(derive_seeds(0, Purpose.TRAINING, GAMES))
     if not observes:
-        envs.board.observe = 0
+        envs.buffers.observe = 0
     envs.play_randomly(1)  # compiles
     return functools.partial(envs.play_randomly, steps)
 

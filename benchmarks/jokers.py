@@ -34,7 +34,7 @@ def snapshot_seconds(states):
 
 
 def speed():
-    states, rounds = started(build("balatro", **COMPACT), 8).board.states, []
+    states, rounds = started(build("balatro", **COMPACT), 8).buffers.states, []
     for _ in range(7):
         speeds = [playmill.bench("balatro", game_settings={"layout": name}, threads=1) for name in LAYOUTS]
         others = playmill.bench("poe2", threads=1).steps_per_second, snapshot_seconds(states) * 1e6
@@ -139,7 +139,7 @@ def menu_fuzzing():
     for step in range(2000):
         envs.choose_by_script() if step % 4 else envs.choose_randomly()
         envs.step()
-        assert not envs.board.channels[:, -1].any(), "the menu held an illegal move"
+        assert not envs.buffers.channels[:, -1].any(), "the menu held an illegal move"
     print(f"{256 * 2000:,} steps of the menu stayed legal and in bounds, as far as ante {envs.states.run.ante.max()}")
 
 

@@ -9,7 +9,7 @@ from serving import megabytes, serve, stepping_speed
 import playmill
 from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.sources import find_game
-from playmill.kit.rng import Purpose, derive_seeds
+from playmill.utils.seeding import Purpose, derive_seeds
 
 
 def train(**setting):
@@ -22,7 +22,7 @@ def train(**setting):
 def step(games, steps):
     envs = CompiledVecEnv(find_game("cartpole").build({}).game, games, threads=1)
     envs.reset(derive_seeds(0, Purpose.TRAINING, games))
-    pushes = envs.board.actions[:, 0]
+    pushes = envs.buffers.actions[:, 0]
 
     def play(actions):
         pushes[:] = actions

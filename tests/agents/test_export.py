@@ -42,7 +42,7 @@ def test_a_perceptron_plays_alike_singly_and_in_batches(tmp_path, settings):
     envs.play_randomly(3)
     envs.choose_randomly()
     for rows in (slice(1), slice(None)):
-        observations, masks = envs.board.observations[rows], envs.board.masks[rows]
+        observations, masks = envs.buffers.observations[rows], envs.buffers.masks[rows]
         actions = play(observation=observations, mask=masks)
         for part, expected in policy.act(observations, masks).items():
             np.testing.assert_allclose(actions[f"action_{part}"], expected, atol=1e-4)

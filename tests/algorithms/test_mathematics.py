@@ -106,11 +106,11 @@ def test_a_cut_off_bootstraps_from_the_true_final_observation():
     trainer = trainer_for(build("cartpole", max_steps=3), gamma=0.5, norm_reward=False, num_steps=3, learning_rate=0.0)
     trainer.learner.collect()
     trainer._estimate_advantages()
-    assert (trainer.rollout.endings[-64:] == kit.CUTOFF).all()
+    assert (trainer.rollout.outcomes[-64:] == kit.CUTOFF).all()
     final_values = trainer.learner.following_values(trainer.envs.games.final_observations, last := np.arange(448, 512))
     np.testing.assert_allclose(trainer.rollout.returns[-64:], 1 + 0.5 * final_values, atol=1e-5)
     assert not np.allclose(
-        final_values, trainer.learner.following_values(trainer.envs.board.observations, last), atol=1e-2
+        final_values, trainer.learner.following_values(trainer.envs.buffers.observations, last), atol=1e-2
     )
 
 
@@ -119,11 +119,11 @@ def test_evaluation_has_no_exploration_noise(name):
     game = probe(name)
     model = trainer_for(game, initial_std=1.0).model
     envs = started(game, 200)
-    envs.board.observations[:] = envs.board.observations[0]
+    envs.buffers.observations[:] = envs.buffers.observations[0]
     model.player(envs, greedy=True)()
-    assert len(np.unique(envs.board.actions)) == 1
+    assert len(np.unique(envs.buffers.actions)) == 1
     model.player(envs, greedy=False)()
-    assert len(np.unique(envs.board.actions)) > 1
+    assert len(np.unique(envs.buffers.actions)) > 1
 
     before = evaluate_player(game, model, 500, seed=0)
     model.weights["log_std"] += 2

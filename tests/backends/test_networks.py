@@ -175,11 +175,11 @@ def test_memory_is_that_of_playing_each_episode_from_its_start():
             np.testing.assert_allclose(
                 network.predict(rollout.observations[rows], memory=memory)[1], rollout.values[rows], atol=1e-5
             )
-            if (cut := rollout.endings[rows] == kit.CUTOFF).any():
+            if (cut := rollout.outcomes[rows] == kit.CUTOFF).any():
                 finals, cut_offs = rollout.final_observations[rows[cut]], cut_offs + 1
                 expected = network.predict(finals, memory=memory[cut])[1]
                 np.testing.assert_allclose(trainer.learner.following_values(finals, rows[cut]), expected, atol=1e-5)
-            memory[rollout.endings[rows] != kit.ONGOING] = 0
+            memory[rollout.outcomes[rows] != kit.ONGOING] = 0
     assert cut_offs
 
 
@@ -246,7 +246,7 @@ def test_bfloat16_gives_nearly_the_same_gradient(monkeypatch):
 def test_poe2_shows_its_modifiers_as_sorted_ids():
     envs = started(build("poe2", modifier_ids=True, goal="life t1, mana t1, ChaosResistance t1"))
     envs.play_randomly(30)
-    for ids, ring in zip(envs.board.observations[:, -6:].astype(int), envs.states, strict=True):
+    for ids, ring in zip(envs.buffers.observations[:, -6:].astype(int), envs.states, strict=True):
         assert sorted(ids[ids > 0]) == sorted(ring.modifiers[: ring["count"]] + 1)
         assert [np.count_nonzero(ids[:3]), np.count_nonzero(ids[3:])] == ring.held.tolist()
     assert trainer_for(envs.game, embedding=4).model.weights["perceptions.0.embeddings.0.weight"].shape == (211, 4)

@@ -141,7 +141,7 @@ def test_shaping_is_added_only_when_asked_for():
     for gamma in (None, 0.9):
         env = GameEnv(probe("corridor"), shaping_gamma=gamma)
         env.reset(seed=0)
-        rewards.append(env.step(envs.board.actions[0, 0])[1])
+        rewards.append(env.step(envs.buffers.actions[0, 0])[1])
     assert rewards == [0, envs.games.rewards[0]]
     assert rewards[1] != 0
 

@@ -15,9 +15,9 @@ def test_a_final_observation_is_kept_apart_from_the_next_first_one():
     for _ in range(24):
         envs.choose_by_script()
         envs.step()
-    assert (envs.board.endings == kit.SUCCESS).all()
+    assert (envs.buffers.outcomes == kit.SUCCESS).all()
     assert (envs.games.final_observations == 1).all()
-    assert (envs.board.observations == 0).all()
+    assert (envs.buffers.observations == 0).all()
     totals = envs.take_totals()
     assert (totals.episodes, totals.successes, totals.lengths) == (64, 64, 64 * 24)
 
@@ -28,7 +28,7 @@ def test_an_ending_beats_the_step_limit():
         for _ in range(limit):
             envs.choose_by_script()
             envs.step()
-        assert (envs.board.endings == ending).all()
+        assert (envs.buffers.outcomes == ending).all()
 
 
 @pytest.mark.parametrize(("limit", "reward", "last_potential"), [(28, 0.9**23, 0.0), (10, 0.0, 10 / 24 - 1)])
@@ -46,7 +46,7 @@ def test_shaping_telescopes_and_stays_out_of_the_return(limit, reward, last_pote
 def test_channels_are_weighted_for_training_and_raw_in_results():
     envs = started(everything())
     envs.play_randomly(1)
-    assert envs.games.rewards == pytest.approx(envs.board.channels[:, 0] + 0.25)
+    assert envs.games.rewards == pytest.approx(envs.buffers.channels[:, 0] + 0.25)
     envs.play_randomly(30)
     totals = envs.take_totals()
     assert totals.channels["extra"] == totals.lengths > 0
@@ -57,7 +57,7 @@ def test_frame_skip_holds_an_action_and_stops_at_the_end():
     for _ in range(3):
         plain.step()
     skipping.step()
-    assert np.array_equal(plain.board.observations, skipping.board.observations)
+    assert np.array_equal(plain.buffers.observations, skipping.buffers.observations)
     assert (skipping.games.rewards == 3).all()
     skipping.step()
     assert (skipping.games.rewards == 1).all()
@@ -65,7 +65,7 @@ def test_frame_skip_holds_an_action_and_stops_at_the_end():
 
 def test_fields_land_in_their_columns():
     envs = started(everything())
-    fields = {block.name: envs.board.observations[:, columns] for block, columns in envs.game.observation_layout}
+    fields = {block.name: envs.buffers.observations[:, columns] for block, columns in envs.game.observation_layout}
     assert (fields["picture"] == [0] * 8 + [255] + [0] * 3).all()
     assert (fields["web_ends"] == [0, 1]).all()
     assert np.array_equal(fields["things"][:, 1::2] > 0, fields["things_present"] == 1)
@@ -74,13 +74,13 @@ def test_fields_land_in_their_columns():
 def test_random_play_is_uniform_over_what_is_legal():
     envs = started(everything(), 20_000)
     envs.choose_randomly()
-    counts, legal = np.bincount(envs.board.actions[:, 0], minlength=37), envs.board.masks[0, :37]
+    counts, legal = np.bincount(envs.buffers.actions[:, 0], minlength=37), envs.buffers.masks[0, :37]
     assert not counts[~legal].any()
     assert stats.chisquare(counts[legal]).pvalue > 1e-3
-    stick, used = envs.board.reals[:, 4], envs.board.masks[:, 43]
+    stick, used = envs.buffers.real_actions[:, 4], envs.buffers.masks[:, 43]
     assert stats.kstest(stick[used], stats.uniform(-1, 4).cdf).pvalue > 1e-3
     assert (stick[~used] == 1).all()
-    assert stats.kstest(envs.board.reals[envs.board.masks[:, 48], 7], "norm").pvalue > 1e-3
+    assert stats.kstest(envs.buffers.real_actions[envs.buffers.masks[:, 48], 7], "norm").pvalue > 1e-3
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_legal_can_skip_slots(mode):
     for _ in range(8):
         envs.choose_randomly()
         for action, masks in zip(
-            envs.board.actions.view(game.action_layout.dtype)[:, 0], envs.board.masks, strict=True
+            envs.buffers.actions.view(game.action_layout.dtype)[:, 0], envs.buffers.masks, strict=True
         ):
             verb = action["verb"]
             assert masks[3:].tolist() == [verb > 0, verb == 0] * 2 + [verb < 2, verb == 2, verb < 2]

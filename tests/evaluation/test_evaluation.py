@@ -11,7 +11,7 @@ import playmill
 from playmill.envs.vec_env import Runtime
 from playmill.evaluation.evaluate import evaluate_player
 from playmill.evaluation.statistics import Estimate, estimate_mean, estimate_rate, estimate_ratio
-from playmill.kit.rng import Purpose, derive_seeds
+from playmill.utils.seeding import Purpose, derive_seeds
 from support import probe, trainer_for
 from support.games import everything
 

@@ -86,9 +86,9 @@ def test_it_plays_alike_as_plain_python(name, settings):
     compiled, plain = started(game, 3), started(game, 3, mode="plain")
     for envs in (compiled, plain):
         envs.play_randomly(40)
-    np.testing.assert_allclose(plain.board.observations, compiled.board.observations, atol=1e-4)
+    np.testing.assert_allclose(plain.buffers.observations, compiled.buffers.observations, atol=1e-4)
     np.testing.assert_allclose(plain.games.totals, compiled.games.totals, rtol=1e-5)
-    assert np.array_equal(plain.board.lengths, compiled.board.lengths)
+    assert np.array_equal(plain.buffers.lengths, compiled.buffers.lengths)
 
 
 def env_id(name):

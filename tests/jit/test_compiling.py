@@ -14,7 +14,7 @@ import pytest
 from playmill import InputError, kit
 from playmill.jit import cache
 from playmill.jit.bundle import Bundle
-from playmill.jit.jobs import DONE, STOPPED, Job, available_cores
+from playmill.jit.jobs import STATUS_ERROR, STATUS_OK, Job, available_cores
 from support import build, command, posix_only, probe, started
 
 
@@ -30,12 +30,12 @@ def cancel(large, small):
 
 def count_visits(work, task, worker):
     work.numbers[task] += 1
-    return STOPPED if task == work.failing else DONE
+    return STATUS_ERROR if task == work.failing else STATUS_OK
 
 
 def call_a_rule(work, task, worker):
     work.numbers[2] = cancel(work.numbers[0], work.numbers[1])
-    return DONE
+    return STATUS_OK
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
@@ -53,7 +53,7 @@ def take_long(work, task, worker):
     for _ in range(30_000 * (task % 3) ** 4):  # some outlast the caller's watching, so that it sleeps
         total = total * 0.5 + math.sin(total)
     work.numbers[task] += total > 0
-    return DONE
+    return STATUS_OK
 
 
 @pytest.mark.parametrize(("cores", "ranks", "share"), [("6", "", 6), ("6", "2", 3), ("1", "4", 1), ("6", "0", 6)])

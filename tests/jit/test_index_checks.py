@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from playmill import GameError, InputError, kit
 from playmill.envs import GameVectorEnv
-from playmill.kit.solo import Solo
+from playmill.kit.single_env import SingleEnv
 from playmill.search.go_explore import Searcher
 from support import started
 
@@ -127,7 +127,7 @@ def test_plain_python_stops_at_the_same_line(which):
 
 
 def test_a_game_that_is_played_alone_or_through_an_adapter_is_checked():
-    solo = Solo(purse())
+    solo = SingleEnv(purse())
     solo.reset()
     with pytest.raises(GameError, match=f"(?s)`step` rule raised IndexError.*{place_of(0)}"):
         solo.step(0)

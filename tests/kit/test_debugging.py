@@ -149,6 +149,6 @@ def test_plain_python_computes_as_compiled_code_does(game):
     compiled, plain = started(game(), 70), started(game(), 70, threads=2, mode="plain")
     for envs in (compiled, plain):
         envs.play_randomly(9)
-    assert np.array_equal(plain.board.states, compiled.board.states)
+    assert np.array_equal(plain.buffers.states, compiled.buffers.states)
     np.testing.assert_allclose(plain.games.earned, compiled.games.earned, rtol=1e-6)
-    np.testing.assert_allclose(plain.board.observations, compiled.board.observations, rtol=1e-6)
+    np.testing.assert_allclose(plain.buffers.observations, compiled.buffers.observations, rtol=1e-6)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playmill.jit.bundle import Bundle
-from playmill.jit.jobs import DONE, Job
-from playmill.jit.simd import LANES, load_clipped, store_clipped
+from playmill.jit.jobs import STATUS_OK, Job
+from playmill.jit.simd import SIMD_WIDTH, masked_load, masked_store
 from playmill.nn.simd_math import exp, log, rough_tanh, tanh
 
 FUNCTIONS = {
@@ -25,16 +25,16 @@ class Work(Bundle):
 
 
 def apply(work, task, worker):
-    for start in range(0, len(work.numbers), LANES):
-        x = load_clipped(work.numbers, start)
+    for start in range(0, len(work.numbers), SIMD_WIDTH):
+        x = masked_load(work.numbers, start)
         exact = exp(x) if work.function == 0 else log(x) if work.function == 1 else tanh(x)
-        store_clipped(work.out, start, rough_tanh(x) if work.is_rough else exact)
-    return DONE
+        masked_store(work.out, start, rough_tanh(x) if work.is_rough else exact)
+    return STATUS_OK
 
 
 def ours(function, numbers, is_rough=False):
     """With the memory after the result, which must stay as it was."""
-    room = np.full(len(numbers) + LANES, 7, np.float32)
+    room = np.full(len(numbers) + SIMD_WIDTH, 7, np.float32)
     work = Work(numbers=numbers, out=room[: len(numbers)], function=list(FUNCTIONS).index(function), is_rough=is_rough)
     Job(apply, work, 1).run(1)
     return np.split(room, [len(numbers)])
@@ -53,7 +53,7 @@ def test_the_rough_tanh_is_right_to_four_digits_and_stays_within_one():
     assert np.nanmax(abs(result)) <= 1
 
 
-@given(st.integers(0, 3 * LANES))
+@given(st.integers(0, 3 * SIMD_WIDTH))
 def test_nothing_past_the_end_is_written(size):
     result, after = ours(np.exp, np.zeros(size, np.float32))
     assert (result == 1).all()

@@ -10,11 +10,11 @@ import pytest
 
 import playmill
 from playmill.envs.sources import find_game
-from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.checkpoint import encode_checkpoint, read_checkpoint
 from playmill.search.lookahead import Manner
 from playmill.ui.viewer.scenes import open_scene
 from playmill.ui.viewer.thoughts import Thinker
+from playmill.utils.seeding import Purpose, derive_seeds
 from support.scales import Awkward, first_observations, flat_action
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -13,9 +13,9 @@ def ending_of(game, solution, seed):
     envs = started(game, 1)
     envs.reset([seed])
     for action in solution.actions:
-        envs.board.actions[0] = action
+        envs.buffers.actions[0] = action
         envs.step()
-    return envs.board.endings[0]
+    return envs.buffers.outcomes[0]
 
 
 def found_in(game, seed=3, **budget):
@@ -35,7 +35,7 @@ def test_it_opens_a_lock_that_random_play_never_would_and_then_takes_no_detour()
 @pytest.mark.parametrize("make", [lambda: build("asteroids", phase=1), lambda: probe("verbs"), lambda: build("poe2")])
 def test_it_obeys_masks_and_bounds(make):
     searcher, solution = found_in(game := make(), steps=50_000)
-    assert searcher.solo.board.lengths[0] == 0
+    assert searcher.solo.buffers.lengths[0] == 0
     assert ending_of(game, solution, 3) == kit.SUCCESS
 
 

@@ -10,9 +10,9 @@ import pytest
 from playmill.algorithms.ppo import Trainer
 from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.sources import find_game
-from playmill.kit.rng import Purpose, derive_seeds
 from playmill.training.config import Config
 from playmill.training.setup import new_model
+from playmill.utils.seeding import Purpose, derive_seeds
 
 PLAYMILL = [sys.executable, "-m", "playmill"]
 

@@ -15,8 +15,8 @@ def legal_action(env):
     vec_env.restore(original.live_arrays())
     vec_env.games.players.splitmix_word[:] = env.action_space.np_random.integers(2**63, size=vec_env.count)
     vec_env.choose_randomly()
-    parts = vec_env.board.actions.view(vec_env.game.action_layout.dtype)[:, 0]
-    return {name: parts[name].copy() for name in parts.dtype.names}, vec_env.board.masks
+    parts = vec_env.buffers.actions.view(vec_env.game.action_layout.dtype)[:, 0]
+    return {name: parts[name].copy() for name in parts.dtype.names}, vec_env.buffers.masks
 
 
 def in_space_form(action, space):

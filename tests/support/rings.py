@@ -76,8 +76,8 @@ class Crafter:
         options = self.envs.game.action["use"].options
         number = options.index(names if names in options else find_use(names, self.task.uses).label)
         self.envs.choose_randomly()
-        assert self.envs.board.masks[:, number].all()
-        self.envs.board.actions[:] = number
+        assert self.envs.buffers.masks[:, number].all()
+        self.envs.buffers.actions[:] = number
         self.envs.step()
 
     def share_having(self, goal):

@@ -77,7 +77,7 @@ def test_a_reading_is_learned_in_any_unit(tmp_path, name):
     assert score(tmp_path, READINGS[name], 12_000) > 0.95
 
 
-def board(dtype, high, code, ground=0, marker=None):
+def buffers(dtype, high, code, ground=0, marker=None):
     def show(levels, rng):
         boards = np.full((len(levels), 3, 4, 2), ground, dtype)
         boards[np.arange(len(levels)), 1, levels, 0] = code
@@ -94,18 +94,18 @@ CONVOLVED = {"convolution": [4], "encoder_width": 4}
 @pytest.mark.parametrize(
     ("game", "settings"),
     [
-        (board(np.uint8, 255, 1), {}),
-        (board(np.uint8, 255, 101, ground=100), {"learner": "torch"}),
-        (board(np.uint8, 255, 1, marker=255), {}),
-        (board(np.uint8, 255, 1), CONVOLVED),
-        (board(np.float32, 1e5, 1), CONVOLVED),
+        (buffers(np.uint8, 255, 1), {}),
+        (buffers(np.uint8, 255, 101, ground=100), {"learner": "torch"}),
+        (buffers(np.uint8, 255, 1, marker=255), {}),
+        (buffers(np.uint8, 255, 1), CONVOLVED),
+        (buffers(np.float32, 1e5, 1), CONVOLVED),
     ],
 )
 def test_small_codes_on_a_board_are_learned(tmp_path, game, settings):
     assert score(tmp_path, game, 6000, learning_rate=0.003, **settings) > 0.95
 
 
-@pytest.mark.parametrize("game", [board(np.uint8, 255, 255), board(np.uint8, 255, 200, ground=40)])
+@pytest.mark.parametrize("game", [buffers(np.uint8, 255, 255), buffers(np.uint8, 255, 200, ground=40)])
 def test_a_real_picture_is_only_divided(game):
     trainer = trainer_for(find_game(game).build({}).game, num_envs=128, workers=0)
     trainer.envs.close()

@@ -88,10 +88,10 @@ def test_the_checks_end_with_the_stored_episodes_and_change_nothing():
     original, checkpoint = stored_after_a_round()
     resumed = type(original)(CROSSING, original.config, copy.deepcopy(checkpoint.model))
     restore(resumed, checkpoint)
-    assert resumed.envs.board.step != original.envs.board.step
+    assert resumed.envs.buffers.step != original.envs.buffers.step
     for each in (original, resumed, original, resumed):
         each.iterate()
-    assert resumed.envs.board.step == original.envs.board.step
+    assert resumed.envs.buffers.step == original.envs.buffers.step
     assert resumed.current_model().digest() == original.current_model().digest()
 
 

@@ -119,7 +119,7 @@ def test_the_panel_shows_the_policys_own_chances_and_value():
     scene.begin(np.uint64(1), 0)
     thinker = Thinker(scene.envs, trainer.model, Manner())
     thinker.choose()
-    thought, observation, mask = thinker.thought(), scene.envs.board.observations[0], scene.envs.board.masks[0]
+    thought, observation, mask = thinker.thought(), scene.envs.buffers.observations[0], scene.envs.buffers.masks[0]
     assert thought.value == pytest.approx(policy.value(observation))
     draws = policy.act(np.tile(observation, (20_000, 1)), mask, rng=np.random.default_rng(0))
     for option in thought.slots["small"]:

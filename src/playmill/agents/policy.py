@@ -15,7 +15,7 @@ from playmill.errors import InputError
 from playmill.kit.observations import Target
 from playmill.nn.architecture import LOG_STD, POLICY, VALUE
 from playmill.nn.model import Model
-from playmill.utils.array_types import Flags, Floats
+from playmill.utils.array_types import BoolArray, Float32Array
 
 
 class Policy:
@@ -33,11 +33,11 @@ class Policy:
         self._network = model.network(threads=1)
         self._format = _GameFormat(model) if model.spaces is None else _EnvFormat(model.spaces, model.origin)
 
-    def new_memory(self, count: int | None = None) -> Floats:
+    def new_memory(self, count: int | None = None) -> Float32Array:
         """What the policy carries from step to step, for one game or for `count`. Zero a row when its episode ends."""
         return np.zeros((*(() if count is None else (count,)), self._model.memory_size), np.float32)
 
-    def _memory_for(self, rows: Floats, memory: Floats | None) -> Floats | None:
+    def _memory_for(self, rows: Float32Array, memory: Float32Array | None) -> Float32Array | None:
         shape = (len(rows), self._model.memory_size)
         if memory is None and not shape[1]:
             return None
@@ -55,7 +55,7 @@ class Policy:
         mask: Any | Callable[[Any], Any] = None,
         *,
         rng: np.random.Generator | None = None,
-        memory: Floats | None = None,
+        memory: Float32Array | None = None,
     ) -> Any:
         """The greedy action, or a sampled one if `rng` is given.
 
@@ -86,14 +86,14 @@ class Policy:
             chosen[:, index] = np.where(legal, scores, -np.inf).argmax(axis=1)
         return self._format.action(chosen, single)
 
-    def value(self, observation: Any, *, memory: Floats | None = None) -> float | NDArray[np.float32]:
+    def value(self, observation: Any, *, memory: Float32Array | None = None) -> float | NDArray[np.float32]:
         """The discounted training reward that the critic expects from here, in the game's units. `memory` stays."""
         rows, single = self._format.rows(observation)
         values = self._network.predict(rows, VALUE, copy.copy(self._memory_for(rows, memory)))[1]
         values = values * np.float32(self._model.reward_scale)
         return float(values[0]) if single else values
 
-    def estimates(self, observation: Any, *, memory: Floats | None = None) -> dict[str, Floats]:
+    def estimates(self, observation: Any, *, memory: Float32Array | None = None) -> dict[str, Float32Array]:
         """What the further heads say, by name: `quantiles`, `advantages`, and each prediction. `memory` stays."""
         if self._model.architecture.is_perceptron:
             return {}
@@ -110,7 +110,7 @@ class _GameFormat:
         self._observation, self._action = model.observation, model.action
         self._targets = {name for name, field in model.observation.fields.items() if isinstance(field, Target)}
 
-    def rows(self, observation: Any) -> tuple[Floats, bool]:
+    def rows(self, observation: Any) -> tuple[Float32Array, bool]:
         """A table of observations, and whether only one was given."""
         layout = self._observation
         if isinstance(observation, Mapping):
@@ -123,7 +123,7 @@ class _GameFormat:
             raise InputError(f"In row {problem[0]}, {problem[1]}.")
         return table, rows.ndim == 1
 
-    def _flatten(self, fields: Mapping[str, ArrayLike]) -> Floats:
+    def _flatten(self, fields: Mapping[str, ArrayLike]) -> Float32Array:
         shapes = {block.name: block.shape for block in self._observation.blocks}
         try:
             arrays = {name: np.asarray(fields[name], np.float32) for name in shapes if name not in self._targets}
@@ -138,7 +138,7 @@ class _GameFormat:
         except (KeyError, ValueError, StopIteration):
             raise InputError(f"An observation needs these fields and shapes: {shapes}.") from None
 
-    def masks(self, mask: ArrayLike | None, observation: Any, rows: int, single: bool) -> Flags:
+    def masks(self, mask: ArrayLike | None, observation: Any, rows: int, single: bool) -> BoolArray:
         width = self._action.width
         legal = np.ones(width, np.bool_) if mask is None else np.asarray(mask, np.bool_)
         if legal.shape not in ((width,), (rows, width)):
@@ -157,7 +157,7 @@ class _EnvFormat:
         self._origin = origin
         self._observation, self._action = spaces.observation, spaces.action
 
-    def rows(self, observation: Any) -> tuple[Floats, bool]:
+    def rows(self, observation: Any) -> tuple[Float32Array, bool]:
         leaf = self._observation.leaves[0]
         try:
             shape = np.shape(leaf.pick(observation))
@@ -171,7 +171,7 @@ class _EnvFormat:
             raise InputError(f"In row {problem[0]}, {problem[1]}.")
         return table, not envs
 
-    def masks(self, mask: Any, observation: Any, rows: int, single: bool) -> Flags:
+    def masks(self, mask: Any, observation: Any, rows: int, single: bool) -> BoolArray:
         if mask is None and any(leaf.path[:1] == (MASK_KEY,) for leaf in self._observation.leaves):
             mask = observation[MASK_KEY]
         legal = np.ones((rows, self._action.width), np.bool_)

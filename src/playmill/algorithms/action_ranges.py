@@ -18,7 +18,7 @@ from playmill.errors import InputError
 from playmill.kit.game import ONGOING
 from playmill.nn.action_scale import real_bounds
 from playmill.nn.model import Model
-from playmill.utils.array_types import Doubles, Flags, Integers
+from playmill.utils.array_types import BoolArray, Float64Array, Int64Array
 from playmill.utils.distributed import Team
 
 _WIDE = 8.0  # bounds that reach no farther than this from zero, or from the bound nearest to it, are a true range
@@ -105,7 +105,7 @@ class _Trials:
         self.team = team
         self.samples = 0  # in all trials and ranks
         self._scale, self._envs, self._seeds = model.action_scale, envs, seeds
-        log_std = np.full(model.action.reals, math.log(_TRIAL_STD), np.float32)
+        log_std = np.full(model.action.num_reals, math.log(_TRIAL_STD), np.float32)
         self._chooser = Chooser(envs, log_std, model.action_scale, greedy=False)
         self._outputs = np.zeros((envs.count, model.action.width), np.float32)
 
@@ -118,7 +118,7 @@ class _Trials:
                 break
             self._steps = min(4 * self._steps, _MAX_STEPS)
 
-    def returns(self, reals: Integers, scale: float) -> Doubles:
+    def returns(self, reals: Int64Array, scale: float) -> Float64Array:
         """The discounted return from each step on, with these real numbers at this scale. NaN where a row idled."""
         self._scale.scale[reals] = scale
         returns, ended, live = self._play()
@@ -126,10 +126,10 @@ class _Trials:
             returns[step] += _DISCOUNT * returns[step + 1] * ~ended[step]
         return np.where(live, returns, np.nan)
 
-    def distance(self, first: Doubles, second: Doubles) -> float:
+    def distance(self, first: Float64Array, second: Float64Array) -> float:
         return self.team.sums(np.nansum(np.abs(first - second)))[0]
 
-    def _play(self) -> tuple[Doubles, Flags, Flags]:
+    def _play(self) -> tuple[Float64Array, BoolArray, BoolArray]:
         """The rewards, where episodes ended, and where rows were live, each (steps, rows)."""
         envs = self._envs
         rewards = np.zeros((self._steps, envs.count))
@@ -140,12 +140,12 @@ class _Trials:
             self._chooser.choose(self._outputs)
             envs.step()
             rewards[step] = np.where(live[step], envs.games.rewards, 0)
-            ended[step] = envs.board.endings != ONGOING
+            ended[step] = envs.buffers.outcomes != ONGOING
         self.samples += int(self.team.sums(live.sum())[0])
         return rewards, ended, live
 
 
-def _useful_scale(trials: _Trials, reals: Integers, reach: float) -> float:
+def _useful_scale(trials: _Trials, reals: Int64Array, reach: float) -> float:
     """The largest scale at which random actions beat standing still at least half as often as at the best scale.
 
     Actions that are too small win or lose by a hair, about equally often. Those that are too large only lose.
@@ -153,7 +153,7 @@ def _useful_scale(trials: _Trials, reals: Integers, reach: float) -> float:
     is_unbounded = reach >= _LARGEST_SCALE
     largest = _LARGEST_UNBOUNDED_SCALE if is_unbounded else reach
     still = trials.returns(reals, 0.0)
-    played: dict[float, Doubles] = {}  # returns, by scale
+    played: dict[float, Float64Array] = {}  # returns, by scale
     useful = scale = 1.0
     best_rate = 0.0
     while scale <= largest:

@@ -4,7 +4,7 @@ import numpy as np
 
 from playmill.backends.learner import Rollout
 from playmill.kit.actions import ActionLayout
-from playmill.utils.array_types import Floats, Integers
+from playmill.utils.array_types import Float32Array, Int64Array
 from playmill.utils.distributed import ALONE, Team
 
 _REAL_BINS = 16
@@ -20,9 +20,9 @@ class Curiosity:
     def __init__(self, layout: ActionLayout, team: Team = ALONE) -> None:
         self._slots, self._team = layout.slots, team
         self._sizes = [_REAL_BINS if slot.real_index >= 0 else int(slot.width) for slot in layout.slots]
-        self.visits: Integers = np.zeros(sum(self._sizes), np.int64)
+        self.visits: Int64Array = np.zeros(sum(self._sizes), np.int64)
 
-    def bonuses(self, rollout: Rollout) -> Floats:
+    def bonuses(self, rollout: Rollout) -> Float32Array:
         sums, slots = np.zeros((2, len(rollout.live)), np.float32)
         counts = np.split(self.visits, np.cumsum(self._sizes)[:-1])
         for slot, samples, visits in zip(self._slots, rollout.samples.T, counts, strict=True):

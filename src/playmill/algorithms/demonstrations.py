@@ -15,11 +15,11 @@ from playmill.envs.make_env import AnyGame, rows_for_episodes
 from playmill.errors import GameError, InputError
 from playmill.evaluation.step_cap import DEFAULT_CAP
 from playmill.kit.game import CUTOFF, SUCCESS, Game
-from playmill.kit.rng import Purpose, derive_seeds, generator
 from playmill.search.go_explore import Searcher
 from playmill.search.lookahead import declares_hidden_state
 from playmill.training.config import Config
-from playmill.utils.array_types import Flags, Integers
+from playmill.utils.array_types import BoolArray, Int64Array
+from playmill.utils.seeding import Purpose, derive_seeds, generator
 
 _SEARCH_STEPS = 50_000  # for each episode
 
@@ -95,7 +95,7 @@ def _replayed(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstrat
         follower, rows = Follower(envs, Demonstrations.of(given)), np.arange(len(given))
         follower.begin(rows, rows)
         follower.go_to(rows, follower.shown.lengths)
-        for each, played, ending in zip(given, follower.played, envs.board.endings, strict=False):
+        for each, played, ending in zip(given, follower.played, envs.buffers.outcomes, strict=False):
             if ending == SUCCESS or (ending == CUTOFF and game.survival):
                 yield each._replace(actions=each.actions[:played])
                 wanted -= 1
@@ -125,10 +125,10 @@ def _scripted(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstrat
     _log.info(f"The scripted player plays {len(seeds):,} episodes.")
     envs, episodes, actions = CompiledVecEnv(game, rows_for_episodes(game, len(seeds), None), threads), [], []
 
-    def act(playing: Integers) -> None:
+    def act(playing: Int64Array) -> None:
         envs.choose_by_script()
         episodes.append(playing[playing >= 0])
-        actions.append(envs.board.actions[: envs.count][playing >= 0])
+        actions.append(envs.buffers.actions[: envs.count][playing >= 0])
 
     results, capped = envs.play_out(np.array(seeds, np.uint64), act, game.max_steps or DEFAULT_CAP)
     numbers, won = np.concatenate(episodes), (results.successes > 0) & ~capped
@@ -147,7 +147,7 @@ class HeadStarts:
         self._envs, self._follower, self._config, self._own = envs, Follower(envs, shown, True), config, own
         self._rows = np.arange(own.start, own.stop) >= config.focused_games.stop
 
-    def deal(self, has_ended: Flags, iteration: int) -> None:
+    def deal(self, has_ended: BoolArray, iteration: int) -> None:
         rng, lengths = generator(self._config.seed, Purpose.DEMONSTRATIONS, iteration + 2), self._follower.shown.lengths
         rows = np.flatnonzero(self._rows & has_ended)
         chosen = rng.integers(len(lengths), size=self._config.num_envs)

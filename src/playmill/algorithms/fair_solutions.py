@@ -12,7 +12,7 @@ from playmill.envs.demonstrations import Demonstration, Demonstrations, Follower
 from playmill.envs.make_env import rows_for_episodes
 from playmill.kit.game import CUTOFF, ONGOING, SUCCESS, Game
 from playmill.search.lookahead import declares_hidden_state
-from playmill.utils.array_types import Flags, Integers
+from playmill.utils.array_types import BoolArray, Int64Array
 
 _REDRAWS = 64  # a solution that wins nine times in ten passes them all with a chance of 0.1%
 
@@ -20,7 +20,7 @@ _MIN_LOOKALIKES = 8  # with fewer, a guess at what is hidden would too often pas
 _MAX_STARTS = 2**16  # that are searched for lookalikes
 
 
-def fair_solutions(game: Game, solutions: list[Demonstration], rng: np.random.Generator, threads: int) -> Flags:
+def fair_solutions(game: Game, solutions: list[Demonstration], rng: np.random.Generator, threads: int) -> BoolArray:
     """Whether each solution wins however luck and hidden state are redrawn.
 
     Where the game does not say what is hidden, the other episodes are those whose first observation is the same. A
@@ -31,7 +31,7 @@ def fair_solutions(game: Game, solutions: list[Demonstration], rng: np.random.Ge
     return np.concatenate([_always_wins(game, Demonstrations.of(part), rng, threads) for part in parts])
 
 
-def _always_wins(game: Game, shown: Demonstrations, rng: np.random.Generator, threads: int) -> Flags:
+def _always_wins(game: Game, shown: Demonstrations, rng: np.random.Generator, threads: int) -> BoolArray:
     count = len(shown.lengths)
     envs = CompiledVecEnv(game, count, threads)
     follower = Follower(envs, shown)
@@ -40,7 +40,7 @@ def _always_wins(game: Game, shown: Demonstrations, rng: np.random.Generator, th
     cases = np.tile(shown.cases, (_REDRAWS, 1))
     if not declares_hidden_state(game):
         _begin(follower, np.arange(count))
-        lookalikes = _find_lookalikes(game, envs.board.observations, rng, threads)
+        lookalikes = _find_lookalikes(game, envs.buffers.observations, rng, threads)
         for solution, starts in enumerate(lookalikes):
             is_fair[solution] = len(starts) >= _MIN_LOOKALIKES
             if starts:
@@ -57,22 +57,22 @@ def _always_wins(game: Game, shown: Demonstrations, rng: np.random.Generator, th
     return is_fair
 
 
-def _begin(follower: Follower, rows: Integers) -> None:
+def _begin(follower: Follower, rows: Int64Array) -> None:
     follower.begin(rows, rows)
     follower.go_to(rows, np.zeros_like(rows))
 
 
-def _wins(envs: CompiledVecEnv, follower: Follower, rows: Integers) -> Flags:
+def _wins(envs: CompiledVecEnv, follower: Follower, rows: Int64Array) -> BoolArray:
     """Play these rows' solutions to their end. An action that the masks now forbid is not played, and loses."""
-    endings = envs.board.endings
+    outcomes = envs.buffers.outcomes
     playing = rows
     played = 0
     while len(playing):
         follower.go_to(playing, np.full_like(playing, played))
-        goes_on = (endings[playing] == ONGOING) & (played < follower.shown.lengths[playing])
+        goes_on = (outcomes[playing] == ONGOING) & (played < follower.shown.lengths[playing])
         playing = playing[goes_on & follower.is_legal[playing]]
         played += 1
-    wins: Flags = (endings[rows] == SUCCESS) | ((endings[rows] == CUTOFF) & envs.game.survival)
+    wins: BoolArray = (outcomes[rows] == SUCCESS) | ((outcomes[rows] == CUTOFF) & envs.game.survival)
     return wins
 
 
@@ -87,7 +87,7 @@ def _find_lookalikes(
         cases = rng.integers(max(game.cases, 1), size=envs.count)
         envs.games.cases[:] = cases
         envs.reset(seeds)
-        for seed, case, row in zip(seeds.tolist(), cases.tolist(), envs.board.observations, strict=True):
+        for seed, case, row in zip(seeds.tolist(), cases.tolist(), envs.buffers.observations, strict=True):
             same = starts.get(row.tobytes())
             if same is not None and len(same) < _REDRAWS:
                 same.append((seed, case))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playmill.utils.array_types import Doubles, Flags, Floats, Integers
+from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 from playmill.utils.distributed import ALONE, Team
 
-Rows = slice | Integers
+Rows = slice | Int64Array
 
 _MEMORY_STEPS = 24_000  # over which the reward scale forgets by a factor of e
 # Undiscounted, an unfinished episode would keep its early costs for ever. They would hold the scale so high
@@ -18,14 +18,14 @@ _MIN_SLOPE = 0.1
 
 
 def estimate_advantages(
-    rewards: Floats,
-    values: Floats,
-    next_values: Floats,
-    ended: Flags,
+    rewards: Float32Array,
+    values: Float32Array,
+    next_values: Float32Array,
+    ended: BoolArray,
     gamma: float,
     gae_lambda: float,
     risk: float = 0.0,
-) -> Floats:
+) -> Float32Array:
     """Generalised advantage estimation (Schulman and others, 2016).
 
     `next_values[t]` is the value of where step t led: zero after a success or failure, and that of the true
@@ -40,7 +40,7 @@ def estimate_advantages(
     return advantages
 
 
-def risk_averse(surprises: Floats, risk: float) -> Floats:
+def risk_averse(surprises: Float32Array, risk: float) -> Float32Array:
     """Each temporal-difference error less `risk` times its square (Shen and others, 2014).
 
     The variance of a return is the sum of its errors' squares, so this charges for it at the step where luck strikes.
@@ -49,7 +49,7 @@ def risk_averse(surprises: Floats, risk: float) -> Floats:
     """
     reach = min((1 - _MIN_SLOPE) / (2 * risk), float(np.finfo(np.float32).max))
     bent = np.clip(surprises, -reach, reach)
-    averse: Floats = surprises - risk * bent * (2 * surprises - bent)
+    averse: Float32Array = surprises - risk * bent * (2 * surprises - bent)
     return averse
 
 
@@ -62,12 +62,12 @@ class RewardScale:
     mean, so that a steady reward does not shrink it to nothing.
     """
 
-    running: Doubles  # (games,)
+    running: Float64Array  # (games,)
     log_size: float = 0.0
     weight: float = 0.0  # of the rollouts in `log_size`: below 1 only at the start
 
     def update(
-        self, rewards: Floats, ended: Flags, gamma: float, live: Rows = slice(None), team: Team = ALONE
+        self, rewards: Float32Array, ended: BoolArray, gamma: float, live: Rows = slice(None), team: Team = ALONE
     ) -> float:
         """`live` picks the samples that count, from the flattened arrays."""
         returns = rewards.astype(np.float64)
@@ -86,7 +86,7 @@ class RewardScale:
         return max(math.exp(self.log_size), floor)
 
 
-def explained_variance(values: Floats, returns: Floats, team: Team = ALONE) -> float:
+def explained_variance(values: Float32Array, returns: Float32Array, team: Team = ALONE) -> float:
     """1 if the critic predicts the returns exactly, and 0 if no better than their mean."""
     errors = returns - values
     variance, unexplained = team.pool(len(values), [returns.mean(), errors.mean()], [returns.var(), errors.var()])[2]

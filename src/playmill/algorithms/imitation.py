@@ -12,7 +12,6 @@ from playmill.envs.demonstrations import Demonstrations, Follower
 from playmill.envs.vec_env import VecEnv
 from playmill.kit.game import ONGOING, SUCCESS
 from playmill.kit.records import as_numpy
-from playmill.kit.rng import Purpose, generator
 from playmill.nn.action_scale import ActionScale
 from playmill.nn.architecture import LOG_STD
 from playmill.nn.encoder import StatisticsUpdater
@@ -20,6 +19,7 @@ from playmill.nn.model import Model
 from playmill.training.config import Config
 from playmill.training.setup import make_learner
 from playmill.utils.distributed import Team
+from playmill.utils.seeding import Purpose, generator
 
 _log = logging.getLogger("playmill")
 
@@ -44,18 +44,18 @@ class _Recital(VecEnv):
         wanted = follower.played + np.maximum(self.game.frame_skip // shown.holds[follower.chosen], 1)
         ended = wanted >= shown.lengths[follower.chosen]
         follower.begin(np.flatnonzero(ended), self._rng.integers(len(shown.lengths), size=ended.sum()))
-        self.board.endings[:] = ONGOING
+        self.buffers.outcomes[:] = ONGOING
         follower.go_to(slice(None), wanted * ~ended)
-        self.board.endings[ended], self.memory[ended] = SUCCESS, 0
+        self.buffers.outcomes[ended], self.memory[ended] = SUCCESS, 0
         self._note()
 
     def _note(self) -> None:
         """A game may show what its masks forbid, as people's replays do. Such a step teaches nothing."""
-        slots, is_legal = as_numpy(self.board.slots), self._follower.is_legal[:, None]
-        samples = self.board.actions.astype(np.float64)
+        slots, is_legal = as_numpy(self.buffers.slots), self._follower.is_legal[:, None]
+        samples = self.buffers.actions.astype(np.float64)
         is_real = slots["real_index"] >= 0
-        samples[:, is_real] = self._scale.samples(self.board.reals[:, is_real])
-        self.notes.append((np.where(is_legal, samples, 0), self.board.masks | ~is_legal, is_legal[:, 0].copy()))
+        samples[:, is_real] = self._scale.samples(self.buffers.real_actions[:, is_real])
+        self.notes.append((np.where(is_legal, samples, 0), self.buffers.masks | ~is_legal, is_legal[:, 0].copy()))
 
     def finish_step(self, part: int) -> None:
         """There is nothing to wait for."""

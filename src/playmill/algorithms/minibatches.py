@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from playmill.backends.learner import Rollout
 from playmill.jit.bundle import Bundle
-from playmill.jit.jobs import DONE, Job
-from playmill.jit.memory import span as flat_span
+from playmill.jit.jobs import STATUS_OK, Job
+from playmill.jit.memory import flat_slice
 from playmill.kit.records import Array, dtype_of, records
 from playmill.kit.rng import Rng, below
-from playmill.utils.array_types import Integers
+from playmill.utils.array_types import Int64Array
 from playmill.utils.distributed import ALONE, Team
 
 _ROUNDS = 1024  # in a pack, which is shuffled apart from the others and dealt evenly to all minibatches
@@ -25,7 +25,7 @@ _RNG: Any = dtype_of(Rng)
 
 def minibatches(
     rollout: Rollout, count: int, span: int | None, rng: np.random.Generator, team: Team = ALONE, threads: int = 1
-) -> Iterator[Integers]:
+) -> Iterator[Int64Array]:
     """Rows, or with a `span` tables whose columns are stretches of one game in time order, padded with -1."""
     if span is None:
         units = np.flatnonzero(rollout.live)
@@ -41,14 +41,14 @@ def minibatches(
 
 
 class _Dealing(Bundle):
-    units: Integers
-    ends: Integers  # (packs, hands + _GAP): in `dealt`; they start as the beginnings
+    units: Int64Array
+    ends: Int64Array  # (packs, hands + _GAP): in `dealt`; they start as the beginnings
     hands: NDArray[np.int32]  # by unit
-    dealt: Integers
+    dealt: Int64Array
     rngs: Array[Rng]  # at _GAP × pack
 
 
-def _deal(units: Integers, count: int, rng: np.random.Generator, threads: int) -> list[Integers]:
+def _deal(units: Int64Array, count: int, rng: np.random.Generator, threads: int) -> list[Int64Array]:
     """Random hands of equal size, give or take one. Each keeps the order of `units`, and so reads memory in order."""
     job = _dealer(threading.get_ident(), threads)
     dealing, (size, extra), hands = job.arguments, divmod(len(units), count), np.arange(count + _GAP)
@@ -70,13 +70,13 @@ def _dealer(caller: int, threads: int) -> Job[_Dealing]:
 def _dealing_kernel(job: _Dealing, pack: int, worker: int) -> int:
     ends, rng, hand = job.ends[pack, :-_GAP], job.rngs[_GAP * pack], 0
     first = pack * len(ends) * _ROUNDS
-    hands = flat_span(job.hands, first, min(len(ends) * _ROUNDS, len(job.units) - first))
+    hands = flat_slice(job.hands, first, min(len(ends) * _ROUNDS, len(job.units) - first))
     for index in range(len(hands)):  # Fisher and Yates's shuffle of 0, 1, 2, 0, 1, 2, ...
-        other = flat_span(hands, below(rng, index + 1), 1)
+        other = flat_slice(hands, below(rng, index + 1), 1)
         hands[index] = other[0]
         other[0], hand = hand, 0 if hand + 1 == len(ends) else hand + 1
     for index in range(len(hands)):
-        end = flat_span(ends, hands[index], 1)
-        flat_span(job.dealt, end[0], 1)[0] = job.units[first + index]
+        end = flat_slice(ends, hands[index], 1)
+        flat_slice(job.dealt, end[0], 1)[0] = job.units[first + index]
         end[0] += 1
-    return DONE
+    return STATUS_OK

@@ -7,7 +7,7 @@ import numpy as np
 from playmill.envs.python.observation_codec import Origin
 from playmill.nn.fields import Piece
 from playmill.nn.model import Model
-from playmill.utils.array_types import Doubles, Floats, Integers
+from playmill.utils.array_types import Float32Array, Float64Array, Int64Array
 from playmill.utils.distributed import Team
 
 _NARROW = 1e-4  # changes of less than this share of a value keep only three digits in float32
@@ -17,7 +17,7 @@ _GLARING = 16.0  # times that range
 _MAX_CELLS = 2**22  # of a grid that are looked at
 
 
-def fit_origin(model: Model, observe: Callable[[Origin], Floats], team: Team) -> Floats:
+def fit_origin(model: Model, observe: Callable[[Origin], Float32Array], team: Team) -> Float32Array:
     """Find the base of each column whose changes would be lost in float32, such as a clock's.
 
     `observe` gives the model an origin, and returns the observations of early play. The last of these are returned.
@@ -50,7 +50,7 @@ def fit_origin(model: Model, observe: Callable[[Origin], Floats], team: Team) ->
     return observe(dict(team.tell(origin)[0]))
 
 
-def _precise_columns(model: Model) -> Integers:
+def _precise_columns(model: Model) -> Int64Array:
     """Those with more digits than float32 has, and that a network reads only through the normaliser."""
     assert model.spaces is not None
     is_flat = np.zeros(model.observation.size, np.bool_)
@@ -59,13 +59,13 @@ def _precise_columns(model: Model) -> Integers:
     return np.flatnonzero(is_flat & model.encoder.normalized & model.spaces.observation.precise_columns)
 
 
-def _medians(values: Floats) -> Doubles:
+def _medians(values: Float32Array) -> Float64Array:
     """Of each column. Each is one of its values."""
     middle = len(values) // 2
     return np.asarray(np.partition(values, middle, axis=0)[middle], np.float64)
 
 
-def standardize_odd_grids(model: Model, observations: Floats, team: Team) -> None:
+def standardize_odd_grids(model: Model, observations: Float32Array, team: Team) -> None:
     """Let running statistics scale each grid that its declared range does not bring to order one."""
     if not model.encoder.normalizes:
         return
@@ -74,7 +74,7 @@ def standardize_odd_grids(model: Model, observations: Floats, team: Team) -> Non
             model.encoder.standardize_grid(piece.columns)
 
 
-def _is_odd(piece: Piece, observations: Floats) -> bool:
+def _is_odd(piece: Piece, observations: Float32Array) -> bool:
     """Whether it is blank, or has a channel that is faint or that far exceeds its range."""
     assert piece.grid_scale is not None
     stride = -(-len(observations) * piece.size // _MAX_CELLS) | 1  # odd, so as not to keep to a few envs

@@ -24,7 +24,6 @@ from playmill.envs.make_env import AnyGame, channel_weights, for_training, make_
 from playmill.envs.python.observation_codec import Origin
 from playmill.errors import PlaymillError
 from playmill.kit.game import CUTOFF, ONGOING
-from playmill.kit.rng import Purpose, derive_seeds, generator
 from playmill.nn.architecture import VALUE_HEAD
 from playmill.nn.encoder import StatisticsUpdater
 from playmill.nn.model import Model
@@ -33,8 +32,9 @@ from playmill.training.config import Config
 from playmill.training.memory_estimate import estimate_bytes
 from playmill.training.ranks import own_games
 from playmill.training.setup import make_learner
-from playmill.utils.array_types import Flags, Floats
+from playmill.utils.array_types import BoolArray, Float32Array
 from playmill.utils.distributed import ALONE, Team
+from playmill.utils.seeding import Purpose, derive_seeds, generator
 
 _GUESSED_STEPS = 10**7  # of a run that ends by the clock; it only decides whether workers are worth starting
 # The share of a run over which risk comes in. A learner that is wary from the start shuns its first lucky successes.
@@ -119,7 +119,7 @@ class Trainer:
         seeds = derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs)[self.own]
         fit_action_scale(model, self.envs, seeds, self.config.num_steps, team)
 
-        def observe(origin: Origin) -> Floats:
+        def observe(origin: Origin) -> Float32Array:
             model.origin = origin
             model.prepare(self.envs)
             self.envs.reset(seeds)
@@ -191,7 +191,7 @@ class Trainer:
         if self.focus:
             self.envs.games.cases[:] = self.focus.deal(self.iterations)
         if isinstance(self.envs, CompiledVecEnv):  # it keeps count itself, through head starts and checkpoints too
-            self._episode_steps[:] = self.envs.board.lengths
+            self._episode_steps[:] = self.envs.buffers.lengths
         samples = self._collect()
         if self.game.max_steps is None:
             self._note_longest_episode()
@@ -249,8 +249,8 @@ class Trainer:
         self._live = slice(None) if live.all() else np.flatnonzero(live)
         return int(live.sum())
 
-    def _ended(self) -> Flags:
-        ended: Flags = (self.rollout.endings != ONGOING) | ~self.rollout.live
+    def _ended(self) -> BoolArray:
+        ended: BoolArray = (self.rollout.outcomes != ONGOING) | ~self.rollout.live
         return ended.reshape(self.config.num_steps, -1)
 
     def _note_longest_episode(self) -> None:
@@ -275,10 +275,10 @@ class Trainer:
         """Fill in the rollout's advantages and returns from its values."""
         config, rollout, ended = self.config, self.rollout, self._ended()
         last_rows = np.arange(len(rollout.live) - rollout.games, len(rollout.live))
-        last_values = self.learner.following_values(self.envs.board.observations, last_rows)
+        last_values = self.learner.following_values(self.envs.buffers.observations, last_rows)
         next_values = np.concatenate([rollout.values[rollout.games :], last_values])
         next_values[ended.ravel()] = 0
-        cut_off = np.flatnonzero(rollout.endings == CUTOFF)
+        cut_off = np.flatnonzero(rollout.outcomes == CUTOFF)
         if len(cut_off):
             next_values[cut_off] = self.learner.following_values(rollout.final_observations[cut_off], cut_off)
 
@@ -326,7 +326,7 @@ class Trainer:
             )
         return dict(zip((*Losses._fields, "grad_norm"), means, strict=True)) | {"minibatches": len(measured)}
 
-    def _outcomes(self) -> list[Flags]:
+    def _outcomes(self) -> list[BoolArray]:
         """Where episodes ended and where they succeeded, shaped (steps, games of all ranks)."""
         ended = self._ended()
         return [self.of_all_games(each.reshape(ended.shape).T).T for each in (ended, self.rollout.successes)]

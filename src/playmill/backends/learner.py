@@ -9,7 +9,7 @@ from playmill.envs.vec_env import VecEnv
 from playmill.jit.bundle import Bundle
 from playmill.jit.memory import aligned_zeros
 from playmill.nn.architecture import Weights
-from playmill.utils.array_types import Flags, Floats, Integers
+from playmill.utils.array_types import BoolArray, Float32Array, Int64Array
 
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-5
@@ -21,35 +21,35 @@ class Rollout(Bundle):
 
     games: int
     steps: int
-    live: Flags  # false where the row idled, and the rest of it means nothing
-    observations: Floats
-    masks: Flags  # as they were when sampling
-    samples: Floats  # the option chosen, or the real number before it was bounded
-    log_probs: Floats
-    values: Floats
-    rewards: Floats  # in the game's units
-    endings: Integers
-    successes: Flags  # where an episode ended
-    final_observations: Floats  # written only where an episode was cut off
-    advantages: Floats
-    returns: Floats
+    live: BoolArray  # false where the row idled, and the rest of it means nothing
+    observations: Float32Array
+    masks: BoolArray  # as they were when sampling
+    samples: Float32Array  # the option chosen, or the real number before it was bounded
+    log_probs: Float32Array
+    values: Float32Array
+    rewards: Float32Array  # in the game's units
+    outcomes: Int64Array
+    successes: BoolArray  # where an episode ended
+    final_observations: Float32Array  # written only where an episode was cut off
+    advantages: Float32Array
+    returns: Float32Array
 
 
 def allocate_rollout(envs: VecEnv, steps: int) -> Rollout:
-    board, rows = envs.board, steps * envs.count
+    buffers, rows = envs.buffers, steps * envs.count
     return Rollout(
         games=envs.count,
         steps=steps,
         live=np.ones(rows, np.bool_),
-        observations=aligned_zeros((rows, board.observations.shape[1]), np.float32),
-        masks=aligned_zeros((rows, board.masks.shape[1]), np.bool_),
-        samples=aligned_zeros((rows, board.actions.shape[1]), np.float32),
+        observations=aligned_zeros((rows, buffers.observations.shape[1]), np.float32),
+        masks=aligned_zeros((rows, buffers.masks.shape[1]), np.bool_),
+        samples=aligned_zeros((rows, buffers.actions.shape[1]), np.float32),
         log_probs=aligned_zeros((rows,), np.float32),
         values=aligned_zeros((rows,), np.float32),
         rewards=aligned_zeros((rows,), np.float32),
-        endings=aligned_zeros((rows,), np.int64),
+        outcomes=aligned_zeros((rows,), np.int64),
         successes=aligned_zeros((rows,), np.bool_),
-        final_observations=aligned_zeros((rows, board.observations.shape[1]), np.float32),
+        final_observations=aligned_zeros((rows, buffers.observations.shape[1]), np.float32),
         advantages=aligned_zeros((rows,), np.float32),
         returns=aligned_zeros((rows,), np.float32),
     )
@@ -99,16 +99,16 @@ class Learner(Protocol):
     def collect(self) -> None:
         """Play the batch, sampling from the policy, until the rollout is full."""
 
-    def rollout_values(self) -> Floats:
+    def rollout_values(self) -> Float32Array:
         """The critic's present estimate for each row, in scaled units."""
 
-    def following_values(self, observations: Floats, rows: Integers) -> Floats:
+    def following_values(self, observations: Float32Array, rows: Int64Array) -> Float32Array:
         """The same for the observations that came of these rows."""
 
     def prepare(self, gamma: float, gae_lambda: float) -> None:
         """Take up the rollout's advantages and returns, which were estimated with these."""
 
-    def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, SupportsFloat]:
+    def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, SupportsFloat]:
         """Find the gradient of the loss over some rows of the rollout. Also returns the gradient's norm.
 
         In a team, all three are those of every rank's rows together.

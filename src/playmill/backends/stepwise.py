@@ -7,32 +7,32 @@ from playmill.backends.sampling import Chooser
 from playmill.envs.step_kernels import SUCCESSES
 from playmill.envs.vec_env import VecEnv
 from playmill.kit.game import CUTOFF
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
 
-Predict = Callable[[slice, slice], tuple[Floats, Floats]]
+Predict = Callable[[slice, slice], tuple[Float32Array, Float32Array]]
 """From rows of the batch, and their rows in the rollout, to the policy's outputs and the values."""
 
 
 def collect_stepwise(envs: VecEnv, rollout: Rollout, chooser: Chooser, predict: Predict) -> None:
     """While one part of the batch steps in its workers, the network chooses for the other."""
-    board, games, sampling = envs.board, envs.games, chooser.sampling
+    buffers, games, sampling = envs.buffers, envs.games, chooser.sampling
 
     def choose(step: int, own: slice) -> None:
         rows = rows_of(own, step)
-        rollout.observations[rows] = board.observations[own]
+        rollout.observations[rows] = buffers.observations[own]
         rollout.live[rows] = envs.live[own]
         outputs, rollout.values[rows] = predict(own, rows)
         chooser.choose(outputs, own.start)
-        rollout.masks[rows] = board.masks[own]
+        rollout.masks[rows] = buffers.masks[own]
         rollout.samples[rows] = sampling.samples[own]
         rollout.log_probs[rows] = sampling.log_probs[own]
 
     def record(step: int, own: slice) -> None:
         rows = rows_of(own, step)
         rollout.rewards[rows] = games.rewards[own]
-        rollout.endings[rows] = board.endings[own]
+        rollout.outcomes[rows] = buffers.outcomes[own]
         rollout.successes[rows] = games.results[own, SUCCESSES]
-        if (cut_off := board.endings[own] == CUTOFF).any():
+        if (cut_off := buffers.outcomes[own] == CUTOFF).any():
             rollout.final_observations[rows][cut_off] = games.final_observations[own][cut_off]
 
     def rows_of(own: slice, step: int) -> slice:

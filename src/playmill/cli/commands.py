@@ -33,7 +33,7 @@ from playmill.training.load_config import stored_layers, training_values
 from playmill.training.run import TrainingResult
 from playmill.ui import text
 from playmill.ui.audit import describe_audit, describe_replay
-from playmill.utils.formatting import columns, number
+from playmill.utils.formatting import format_columns, format_number
 from playmill.utils.settings import fill, flag
 
 
@@ -150,8 +150,8 @@ def play(argv: list[str]) -> Output:
         return help_for(arguments, play, PlayFlags())
     source = find_game(arguments.positional())
     summary = functions.play(source, game_settings=game_flags(arguments, source), **arguments.values(PlayFlags))
-    rows = [[name.replace("_", " "), number(value)] for name, value in summary.items()]
-    return output(arguments, "\n".join(columns(rows)), summary)
+    rows = [[name.replace("_", " "), format_number(value)] for name, value in summary.items()]
+    return output(arguments, "\n".join(format_columns(rows)), summary)
 
 
 def bench(argv: list[str]) -> Output:
@@ -192,7 +192,7 @@ def games(argv: list[str]) -> Output:
     arguments.check_known()
     arguments.check_loose(0)
     listed = functions.list_games()
-    return output(arguments, "\n".join(columns([[game["name"], game["summary"]] for game in listed])), *listed)
+    return output(arguments, "\n".join(format_columns([[game["name"], game["summary"]] for game in listed])), *listed)
 
 
 BY_NAME: dict[str, Callable[[list[str]], Output]] = {
@@ -225,4 +225,4 @@ def _argument_lines(source: GameSource) -> list[str]:
         [f"--{GAME_PREFIX}{flag(name)}", "required" if default is inspect.Parameter.empty else quote(default)]
         for name, default in (source.parameters.defaults if source.parameters else {}).items()
     ]
-    return ["The game's own settings, and their defaults:", *columns(rows)] if rows else []
+    return ["The game's own settings, and their defaults:", *format_columns(rows)] if rows else []

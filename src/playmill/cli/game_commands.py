@@ -7,7 +7,7 @@ from typing import Any
 from playmill.cli.flags import split
 from playmill.cli.output import Output, help_for, output
 from playmill.errors import InputError, quote, suggest
-from playmill.utils.formatting import columns
+from playmill.utils.formatting import format_columns
 
 
 def run_game_command(game: str, commands: Mapping[str, Any], argv: list[str]) -> Output:
@@ -18,7 +18,7 @@ def run_game_command(game: str, commands: Mapping[str, Any], argv: list[str]) ->
     name, *rest = argv or ["--help"]
     if name in ("-h", "--help"):
         rows = [[f"playmill {usages[name]}", inspect.getdoc(kind) or ""] for name, kind in commands.items()]
-        return Output("\n".join(columns(rows)))
+        return Output("\n".join(format_columns(rows)))
     if name not in commands:
         raise InputError(f"{game} has no command {quote(name)}. {suggest(name, commands)}")
     kind = commands[name]

@@ -9,7 +9,7 @@ from playmill.envs.make_env import AnyGame, bytes_per_game, make_vec_env
 from playmill.envs.python.autotune import step_cost
 from playmill.envs.python.game import PythonGame
 from playmill.envs.vec_env import Runtime, check_memory
-from playmill.kit.rng import Purpose, derive_seeds
+from playmill.utils.seeding import Purpose, derive_seeds
 
 _GAMES, _MIN_ENVS = 1024, 16
 _BATCH_SECONDS = 0.025  # for one step of all Python envs, unless their number is given

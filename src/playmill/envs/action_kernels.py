@@ -5,93 +5,93 @@ import math
 import numpy as np
 
 from playmill.envs.step_kernels import Fault, Games, advance, fail, is_finite, run_rule, tile_bounds
-from playmill.jit.compiler import routine
-from playmill.jit.jobs import DONE, STOPPED
-from playmill.jit.memory import fill_bytes, row_span, span
-from playmill.kit.entry_points import TILE, Board, is_skipped
+from playmill.jit.compiler import fastmath
+from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
+from playmill.jit.memory import fill_bytes, flat_slice, row_slice
+from playmill.kit.entry_points import TILE_SIZE, EnvBuffers, is_skipped
 from playmill.kit.rng import below, normal, uniform
-from playmill.utils.array_types import Flags
+from playmill.utils.array_types import BoolArray
 
 _STRIDE = 16  # options that a search of a mask skips at once
 
 
-@routine
+@fastmath
 def chosen_bounds(games: Games, tile: int) -> tuple[int, int]:
     """Those of a tile's rows that actions are being chosen for. There may be none."""
-    first = max(tile * TILE, games.first)
-    return first, max(first, min(tile * TILE + TILE, games.last))
+    first = max(tile * TILE_SIZE, games.first)
+    return first, max(first, min(tile * TILE_SIZE + TILE_SIZE, games.last))
 
 
-@routine
-def _count_legal(mask: Flags) -> int:
+@fastmath
+def _count_legal(mask: BoolArray) -> int:
     count = np.int32(0)
     for option in range(len(mask)):
         count = np.int32(count + mask[option])  # narrow, so that more fit in a vector
     return int(count)
 
 
-@routine
-def _any_legal(mask: Flags) -> bool:
+@fastmath
+def _any_legal(mask: BoolArray) -> bool:
     found = False
     for option in range(len(mask)):
         found |= mask[option]
     return found
 
 
-@routine
-def _nth_legal(mask: Flags, to_pass: int) -> int:
+@fastmath
+def _nth_legal(mask: BoolArray, to_pass: int) -> int:
     option = 0
     for _ in range(len(mask) // _STRIDE):
-        passed = _count_legal(span(mask, option, _STRIDE))
+        passed = _count_legal(flat_slice(mask, option, _STRIDE))
         if passed > to_pass:
             break
         option, to_pass = option + _STRIDE, to_pass - passed
-    rest = span(mask, option, min(_STRIDE, len(mask) - option))
+    rest = flat_slice(mask, option, min(_STRIDE, len(mask) - option))
     for index in range(len(rest)):  # no early exit: its place could not be predicted
         to_pass -= rest[index]
         option += to_pass >= 0
     return option
 
 
-@routine
+@fastmath
 def write_masks(games: Games, first: int, last: int, slot: int) -> bool:
     """Ask the game what is legal in one slot, given the earlier slots on the board."""
-    board = games.board
-    if board.legal == 0:
+    buffers = games.buffers
+    if buffers.legal == 0:
         return True
-    start, width = board.slots[slot].start, board.slots[slot].width
-    if not run_rule(games, board.legal, first, last, slot):
+    start, width = buffers.slots[slot].start, buffers.slots[slot].width
+    if not run_rule(games, buffers.legal, first, last, slot):
         return False
-    if board.slots[slot].real_index < 0:
+    if buffers.slots[slot].real_index < 0:
         for game in range(first, last):
-            mask = row_span(board.masks, game, start, width)
+            mask = row_slice(buffers.masks, game, start, width)
             if not (mask[0] or mask[width - 1] or _any_legal(mask)):
                 return fail(games, Fault.EMPTY_MASK, game, slot)
     return True
 
 
-@routine
-def next_slot(board: Board, first: int, last: int, slot: int) -> int:
+@fastmath
+def next_slot(buffers: EnvBuffers, first: int, last: int, slot: int) -> int:
     """After this one, past the choices that all these games skip."""
-    wanted = len(board.slots)
+    wanted = len(buffers.slots)
     for game in range(first, last):
-        wanted = min(wanted, row_span(board.skips, game, 1, 1)[0])
+        wanted = min(wanted, row_slice(buffers.skips, game, 1, 1)[0])
         if wanted <= slot + 1:
             break
     slot += 1
-    while slot < wanted and board.slots[slot].real_index < 0:
+    while slot < wanted and buffers.slots[slot].real_index < 0:
         slot += 1
     return slot
 
 
-@routine
+@fastmath
 def clear_actions(games: Games, first: int, last: int) -> None:
     """Slots not yet chosen read as zero, so that no mask depends on what a row held before."""
-    slots = games.board.actions.shape[1]
-    fill_bytes(span(games.board.actions, first * slots, (last - first) * slots), 0)
+    slots = games.buffers.actions.shape[1]
+    fill_bytes(flat_slice(games.buffers.actions, first * slots, (last - first) * slots), 0)
 
 
-@routine
+@fastmath
 def bound(sample: float, low: float, high: float) -> float:
     """A real action from an unbounded sample: squashed by tanh if both bounds are finite."""
     if is_finite(high - low):
@@ -99,79 +99,81 @@ def bound(sample: float, low: float, high: float) -> float:
     return min(max(sample, low), high)
 
 
-@routine
+@fastmath
 def _choose_randomly(games: Games, first: int, last: int) -> bool:
-    board = games.board
+    buffers = games.buffers
     clear_actions(games, first, last)
     slot = 0
-    while slot < len(board.slots):
+    while slot < len(buffers.slots):
         if not write_masks(games, first, last, slot):
             return False
-        start, width = board.slots[slot].start, board.slots[slot].width
-        low, high = board.slots[slot].low, board.slots[slot].high
+        start, width = buffers.slots[slot].start, buffers.slots[slot].width
+        low, high = buffers.slots[slot].low, buffers.slots[slot].high
         for game in range(first, last):
-            mask, rng = row_span(board.masks, game, start, width), games.players[game]
-            if board.slots[slot].real_index >= 0:
+            mask, rng = row_slice(buffers.masks, game, start, width), games.players[game]
+            if buffers.slots[slot].real_index >= 0:
                 if not mask[0]:
-                    board.reals[game, slot] = bound(0.0, low, high)
+                    buffers.real_actions[game, slot] = bound(0.0, low, high)
                 elif is_finite(high - low):
-                    board.reals[game, slot] = uniform(rng, low, high)
+                    buffers.real_actions[game, slot] = uniform(rng, low, high)
                 else:
-                    board.reals[game, slot] = bound(normal(rng), low, high)
+                    buffers.real_actions[game, slot] = bound(normal(rng), low, high)
             elif not games.masked:
-                board.actions[game, slot] = below(rng, len(mask))
-            elif is_skipped(board, game, slot):
+                buffers.actions[game, slot] = below(rng, len(mask))
+            elif is_skipped(buffers, game, slot):
                 continue
             elif width == 2:
-                board.actions[game, slot] = (below(rng, 2) | (not mask[0])) & mask[1]
+                buffers.actions[game, slot] = (below(rng, 2) | (not mask[0])) & mask[1]
             else:
-                board.actions[game, slot] = _nth_legal(mask, below(rng, _count_legal(mask)))
-        slot = next_slot(board, first, last, slot)
+                buffers.actions[game, slot] = _nth_legal(mask, below(rng, _count_legal(mask)))
+        slot = next_slot(buffers, first, last, slot)
     return True
 
 
-@routine
-def is_allowed(board: Board, game: int, slot: int) -> bool:
+@fastmath
+def is_allowed(buffers: EnvBuffers, game: int, slot: int) -> bool:
     """Whether one slot of the action on the board obeys its mask and its bounds."""
-    mask = row_span(board.masks, game, board.slots[slot].start, board.slots[slot].width)
-    if board.slots[slot].real_index < 0:
-        option = board.actions[game, slot]
+    mask = row_slice(buffers.masks, game, buffers.slots[slot].start, buffers.slots[slot].width)
+    if buffers.slots[slot].real_index < 0:
+        option = buffers.actions[game, slot]
         return bool(0 <= option < len(mask) and mask[option])
-    low, high = np.float32(board.slots[slot].low), np.float32(board.slots[slot].high)
-    return bool(not mask[0] or (low <= board.reals[game, slot] <= high and is_finite(board.reals[game, slot])))
+    low, high = np.float32(buffers.slots[slot].low), np.float32(buffers.slots[slot].high)
+    return bool(
+        not mask[0] or (low <= buffers.real_actions[game, slot] <= high and is_finite(buffers.real_actions[game, slot]))
+    )
 
 
 def random_kernel(games: Games, tile: int, worker: int) -> int:
     first, last = chosen_bounds(games, tile)
-    return DONE if _choose_randomly(games, first, last) else STOPPED
+    return STATUS_OK if _choose_randomly(games, first, last) else STATUS_ERROR
 
 
 def random_play_kernel(games: Games, tile: int, worker: int) -> int:
     first, last = tile_bounds(games.count, tile)
     for _ in range(games.steps):
         if not (_choose_randomly(games, first, last) and advance(games, first, last)):
-            return STOPPED
-    return DONE
+            return STATUS_ERROR
+    return STATUS_OK
 
 
 def scripted_kernel(games: Games, tile: int, worker: int) -> int:
     first, last = tile_bounds(games.count, tile)
     clear_actions(games, first, last)
-    return DONE if run_rule(games, games.board.scripted, first, last, 0) else STOPPED
+    return STATUS_OK if run_rule(games, games.buffers.scripted, first, last, 0) else STATUS_ERROR
 
 
 def vetting_kernel(games: Games, tile: int, worker: int) -> int:
     """Checks the actions of a game's own player, because rules trust their action to be legal."""
     first, last = tile_bounds(games.count, tile)
-    board = games.board
-    for slot in range(len(board.slots)):
+    buffers = games.buffers
+    for slot in range(len(buffers.slots)):
         if not write_masks(games, first, last, slot):
-            return STOPPED
+            return STATUS_ERROR
         for game in range(first, last):
-            if not is_allowed(board, game, slot):
+            if not is_allowed(buffers, game, slot):
                 fail(games, Fault.ILLEGAL_ACTION, game, slot)
-                return STOPPED
-    return DONE
+                return STATUS_ERROR
+    return STATUS_OK
 
 
 KERNELS = (random_kernel, random_play_kernel, scripted_kernel, vetting_kernel)

@@ -15,13 +15,13 @@ from playmill.envs.tracebacks import users_traceback
 from playmill.envs.vec_env import Act, Hook, Results, VecEnv
 from playmill.errors import GameError
 from playmill.jit.jobs import Job
-from playmill.kit.entry_points import RULES, Mode, board_for, compile_rules, refuse_overwritten_views
+from playmill.kit.entry_points import RULES, RuleMode, buffers_for, compile_rules, refuse_overwritten_views
 from playmill.kit.game import CASE_FIELD, CUTOFF, ONGOING, Game
-from playmill.kit.interpreted import PlainRules
+from playmill.kit.interpreted import InterpretedRules
 from playmill.kit.records import as_numpy, dtype_of
 from playmill.kit.rng import stream_offsets
 from playmill.kit.stages import STAGE_FIELD
-from playmill.utils.array_types import Doubles, Flags, Integers
+from playmill.utils.array_types import BoolArray, Float64Array, Int64Array
 
 _log = logging.getLogger("playmill")
 
@@ -30,16 +30,16 @@ class CompiledVecEnv(VecEnv):
     game: Game
 
     def __init__(
-        self, game: Game, count: int, threads: int = 1, discount: float = 1.0, mode: Mode = "compiled"
+        self, game: Game, count: int, threads: int = 1, discount: float = 1.0, mode: RuleMode = "compiled"
     ) -> None:
-        state, board = dtype_of(game.state), board_for(game, count)
-        self._plain_rules = PlainRules(game, board) if mode == "plain" else None
+        state, buffers = dtype_of(game.state), buffers_for(game, count)
+        self._plain_rules = InterpretedRules(game, buffers) if mode == "plain" else None
         if self._plain_rules is None:
-            compile_rules(game, board, check_bounds=mode == "checked")
+            compile_rules(game, buffers, check_bounds=mode == "checked")
         else:
             refuse_overwritten_views(game)
         self._usual_entry_points: dict[str, int] = {}  # while checked ones stand in for them
-        games = allocate_games(board, game.observation_layout)
+        games = allocate_games(buffers, game.observation_layout)
         games.streams = np.array(list(stream_offsets(state)), np.int64)
         games.weights = np.array(list(game.rewards.values()), np.float64)
         games.discount, games.survival, games.masked = discount, game.survival, game.legal is not None
@@ -53,19 +53,19 @@ class CompiledVecEnv(VecEnv):
     @property
     def states(self) -> np.recarray[Any, Any]:
         """The games' records, to read or change in place."""
-        return self.board.states.view(dtype_of(self.game.state))[: self.count, 0].view(np.recarray)
+        return self.buffers.states.view(dtype_of(self.game.state))[: self.count, 0].view(np.recarray)
 
-    def reset(self, seeds: NDArray[np.uint64], which: Integers | slice = slice(None)) -> None:
+    def reset(self, seeds: NDArray[np.uint64], which: Int64Array | slice = slice(None)) -> None:
         """Start new episodes in some games, or in all, from one seed for each."""
         as_numpy(self.games.seeders).view(np.uint64)[which] = seeds
         self.restart(which)
 
-    def begin(self, seeds: NDArray[np.uint64], episodes: Integers, which: Integers | slice = slice(None)) -> None:
+    def begin(self, seeds: NDArray[np.uint64], episodes: Int64Array, which: Int64Array | slice = slice(None)) -> None:
         """`reset`, for these episodes of an evaluation, which go through the game's cases in turn."""
         self.games.cases[which] = episodes % max(self.game.cases, 1)
         self.reset(seeds, which)
 
-    def restart(self, which: Integers | Flags | slice) -> None:
+    def restart(self, which: Int64Array | BoolArray | slice) -> None:
         """Drop the episodes under way in some games, and start the next ones that their seeds give."""
         self.games.restarting[:] = False
         self.games.restarting[which] = True
@@ -89,7 +89,7 @@ class CompiledVecEnv(VecEnv):
 
     def choose_by(self, play: Callable[[Any, Any], None]) -> None:
         """Put on the board the actions that a plain function fills in, given the states."""
-        actions = self.board.actions[: self.count]
+        actions = self.buffers.actions[: self.count]
         actions[:] = 0
         play(self.states, actions.view(self.game.action_layout.dtype)[:, 0].view(np.recarray))
         self._run_kernel(action_kernels.vetting_kernel)
@@ -100,11 +100,11 @@ class CompiledVecEnv(VecEnv):
         return steps * self.count
 
     def play_out(
-        self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None, cases: Integers | None = None
-    ) -> tuple[Results, Flags]:
+        self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None, cases: Int64Array | None = None
+    ) -> tuple[Results, BoolArray]:
         cases = np.arange(len(seeds)) if cases is None else cases
-        cap_binds = cap < self.board.max_steps
-        self.board.max_steps = min(cap, self.board.max_steps)
+        cap_binds = cap < self.buffers.max_steps
+        self.buffers.max_steps = min(cap, self.buffers.max_steps)
         table = np.zeros((len(seeds), self.games.results.shape[1]))
         cut_off = np.zeros(len(seeds), np.bool_)
 
@@ -120,12 +120,12 @@ class CompiledVecEnv(VecEnv):
             if after is not None:
                 after()
 
-            (ended,) = (self.board.endings[: self.count] != ONGOING).nonzero()
+            (ended,) = (self.buffers.outcomes[: self.count] != ONGOING).nonzero()
             if not len(ended):
                 continue
             ended = ended[playing[ended] >= 0]
             table[playing[ended]] = self.games.results[ended]
-            cut_off[playing[ended]] = self.board.endings[ended] == CUTOFF
+            cut_off[playing[ended]] = self.buffers.outcomes[ended] == CUTOFF
             playing[ended] = -1
             refilled = ended[: len(seeds) - started]
             in_play -= len(ended) - len(refilled)
@@ -136,7 +136,7 @@ class CompiledVecEnv(VecEnv):
         results = self.name_results(table)
         return results, cut_off & (results.lengths >= cap) & cap_binds
 
-    def name_results(self, results: Doubles) -> Results:
+    def name_results(self, results: Float64Array) -> Results:
         """Name the columns of rows taken from `games.results`."""
         columns = iter(results.T[FIRST_CHANNEL:])
         return Results(
@@ -154,9 +154,9 @@ class CompiledVecEnv(VecEnv):
 
     def live_arrays(self) -> dict[str, NDArray[Any]]:
         return {
-            "states": self.board.states,
-            "lengths": self.board.lengths,
-            "observations": self.board.observations,
+            "states": self.buffers.states,
+            "lengths": self.buffers.lengths,
+            "observations": self.buffers.observations,
             "seeders": as_numpy(self.games.seeders).view(np.uint64, np.ndarray),
             "players": as_numpy(self.games.players).view(np.uint64, np.ndarray),
             "potentials": self.games.last_potentials,
@@ -175,14 +175,14 @@ class CompiledVecEnv(VecEnv):
                 raise ValueError(f"the games' {name} have the wrong type or shape")
             if array.dtype.kind == "f" and not np.isfinite(stored[name]).all():
                 raise ValueError(f"the games' {name} are not all finite")
-        if ((stored["lengths"] < 0) | (stored["lengths"] >= min(self.board.max_steps, 2**62))).any():
+        if ((stored["lengths"] < 0) | (stored["lengths"] >= min(self.buffers.max_steps, 2**62))).any():
             raise ValueError("an episode's length is negative, or beyond the step limit")
         if problem := self.game.observation_layout.find_problem(stored["observations"]):  # networks index by ids
             raise ValueError(problem[1])
 
         if self._plain_rules is None and not self.game.check_indices and not self._usual_entry_points:
-            self._usual_entry_points = {name: getattr(self.board, name) for name in RULES}
-            compile_rules(self.game, self.board, check_bounds=True)
+            self._usual_entry_points = {name: getattr(self.buffers, name) for name in RULES}
+            compile_rules(self.game, self.buffers, check_bounds=True)
         self.games.from_file[:] = True
         self.restore(stored)
 
@@ -190,10 +190,10 @@ class CompiledVecEnv(VecEnv):
         super().run(job)
         if self._usual_entry_points and not self.games.from_file.any():
             for name, entry_point in self._usual_entry_points.items():
-                setattr(self.board, name, entry_point)
+                setattr(self.buffers, name, entry_point)
             self._usual_entry_points = {}
 
-    def keep(self, which: Integers) -> Integers:
+    def keep(self, which: Int64Array) -> Int64Array:
         """Play on with only these games, of which the last fill the gaps. Returns the row that each had before."""
         before, movers = np.arange(len(which)), which[which >= len(which)]
         if len(movers):

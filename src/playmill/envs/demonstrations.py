@@ -10,13 +10,13 @@ from playmill.envs.action_kernels import is_allowed, write_masks
 from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.step_kernels import Games, observe, restart, run_rule, tile_bounds
 from playmill.jit.bundle import Bundle
-from playmill.jit.compiler import routine
-from playmill.jit.jobs import DONE, STOPPED, Job
+from playmill.jit.compiler import fastmath
+from playmill.jit.jobs import STATUS_ERROR, STATUS_OK, Job
 from playmill.jit.memory import address, copy_rows, record_at
 from playmill.kit.game import ONGOING
 from playmill.kit.records import dtype_of
 from playmill.kit.rng import Rng, next_word
-from playmill.utils.array_types import Flags, Integers
+from playmill.utils.array_types import BoolArray, Int64Array
 
 _RNG = dtype_of(Rng)
 
@@ -30,10 +30,10 @@ class Demonstration(NamedTuple):
 
 class Demonstrations(Bundle):
     seeds: NDArray[np.uint64]
-    cases: Integers
-    holds: Integers
-    lengths: Integers
-    firsts: Integers  # among the actions
+    cases: Int64Array
+    holds: Int64Array
+    lengths: Int64Array
+    firsts: Int64Array  # among the actions
     actions: NDArray[np.int32]
 
     @classmethod
@@ -48,10 +48,10 @@ class Demonstrations(Bundle):
 class _Following(Bundle):
     games: Games
     shown: Demonstrations
-    chosen: Integers  # by game: its demonstration
-    played: Integers  # how many of those actions; -1 to begin
-    wanted: Integers  # -1 leaves the game alone
-    is_legal: Flags  # whether the next action, which is left on the board, obeys the masks
+    chosen: Int64Array  # by game: its demonstration
+    played: Int64Array  # how many of those actions; -1 to begin
+    wanted: Int64Array  # -1 leaves the game alone
+    is_legal: BoolArray  # whether the next action, which is left on the board, obeys the masks
     last_stage: int
     fresh_luck: bool
 
@@ -66,53 +66,53 @@ class Follower:
         rows |= {"is_legal": self.is_legal, "last_stage": len(envs.game.stages) - 1, "fresh_luck": fresh_luck}
         self._job = Job(_follow_kernel, _Following(games=envs.games, shown=shown, **rows), envs.threads)
 
-    def begin(self, rows: Integers, chosen: Integers) -> None:
+    def begin(self, rows: Int64Array, chosen: Int64Array) -> None:
         """It takes effect with the next `go_to`."""
         self.chosen[rows], self.played[rows] = chosen, -1
 
-    def go_to(self, rows: Integers | slice, played: Integers) -> None:
+    def go_to(self, rows: Int64Array | slice, played: Int64Array) -> None:
         """Play on until so many actions are played, or the episode ends. Nothing restarts by itself."""
         self._wanted[:] = -1
         self._wanted[rows] = played
         self._envs.run(self._job)
 
 
-@routine
+@fastmath
 def _begin(job: _Following, game: int) -> bool:
     """The game's own seeds and stage are kept for its later episodes."""
     games, index = job.games, job.chosen[game]
     word, stage = games.seeders[game].splitmix_word, games.stages[game]
     games.seeders[game].splitmix_word, games.stages[game] = job.shown.seeds[index], job.last_stage
-    games.cases[game], games.board.endings[game], job.played[game] = job.shown.cases[index], ONGOING, 0
+    games.cases[game], games.buffers.outcomes[game], job.played[game] = job.shown.cases[index], ONGOING, 0
     has_begun = restart(games, game)
     games.seeders[game].splitmix_word, games.stages[game] = word, stage
     return has_begun
 
 
-@routine
+@fastmath
 def _follow(job: _Following, game: int) -> bool:
-    games, board, shown, index = job.games, job.games.board, job.shown, job.chosen[game]
+    games, buffers, shown, index = job.games, job.games.buffers, job.shown, job.chosen[game]
     if job.played[game] < 0 and not _begin(job, game):
         return False
-    while job.played[game] < job.wanted[game] and board.endings[game] == ONGOING:
-        copy_rows(board.actions, game, shown.actions, shown.firsts[index] + job.played[game], 1)
-        if not run_rule(games, board.step, game, game + 1, shown.holds[index]):
+    while job.played[game] < job.wanted[game] and buffers.outcomes[game] == ONGOING:
+        copy_rows(buffers.actions, game, shown.actions, shown.firsts[index] + job.played[game], 1)
+        if not run_rule(games, buffers.step, game, game + 1, shown.holds[index]):
             return False
         job.played[game] += 1
-    if board.endings[game] != ONGOING or job.played[game] == shown.lengths[index]:
+    if buffers.outcomes[game] != ONGOING or job.played[game] == shown.lengths[index]:
         return True
     if job.fresh_luck:
         games.players[game].splitmix_word = next_word(games.seeders[game])
         for offset in games.streams:
-            record_at(_RNG, address(board.states[game], offset)).splitmix_word = next_word(games.seeders[game])
-    if not (run_rule(games, board.potential, game, game + 1, 0) and observe(games, game, game + 1, True)):
+            record_at(_RNG, address(buffers.states[game], offset)).splitmix_word = next_word(games.seeders[game])
+    if not (run_rule(games, buffers.potential, game, game + 1, 0) and observe(games, game, game + 1, True)):
         return False
-    games.last_potentials[game], job.is_legal[game] = board.potentials[game], True
-    copy_rows(board.actions, game, shown.actions, shown.firsts[index] + job.played[game], 1)
-    for slot in range(len(board.slots)):
+    games.last_potentials[game], job.is_legal[game] = buffers.potentials[game], True
+    copy_rows(buffers.actions, game, shown.actions, shown.firsts[index] + job.played[game], 1)
+    for slot in range(len(buffers.slots)):
         if job.is_legal[game] and not write_masks(games, game, game + 1, slot):
             return False
-        job.is_legal[game] &= is_allowed(board, game, slot)
+        job.is_legal[game] &= is_allowed(buffers, game, slot)
     return True
 
 
@@ -120,5 +120,5 @@ def _follow_kernel(job: _Following, tile: int, worker: int) -> int:
     first, last = tile_bounds(job.games.count, tile)
     for game in range(first, last):
         if job.wanted[game] >= 0 and not _follow(job, game):
-            return STOPPED
-    return DONE
+            return STATUS_ERROR
+    return STATUS_OK

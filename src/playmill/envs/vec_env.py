@@ -14,15 +14,15 @@ from playmill.envs.step_kernels import Games
 from playmill.errors import InputError
 from playmill.jit.jobs import MAX_THREADS, Job, available_cores
 from playmill.kit.actions import ActionLayout
-from playmill.kit.entry_points import TILE, Mode
+from playmill.kit.entry_points import TILE_SIZE, RuleMode
 from playmill.kit.game import ONGOING
 from playmill.kit.observations import ObservationLayout
-from playmill.utils.array_types import Doubles, Flags, Floats, Integers
+from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 from playmill.utils.resources import memory_limit
 from playmill.utils.settings import check_ranges
 
 Kernel = Callable[[Games, int, int], int]
-Act = Callable[[Integers], None]
+Act = Callable[[Int64Array], None]
 Hook = Callable[[], None] | None
 
 DEFAULT_ENV_TIMEOUT = 60.0
@@ -46,7 +46,7 @@ class Runtime:
     threads: int = 1
     workers: int | None = None  # for Python envs; None decides by measuring
     env_timeout: float | None = DEFAULT_ENV_TIMEOUT
-    mode: Mode = "compiled"
+    mode: RuleMode = "compiled"
 
     def __post_init__(self) -> None:
         check_ranges(self, ["threads"], 1, MAX_THREADS)
@@ -67,11 +67,11 @@ class Results(NamedTuple):
     An episode that did not report a metric, or its success, has NaN there.
     """
 
-    episodes: Doubles
-    successes: Doubles
-    lengths: Doubles
-    channels: dict[str, Doubles]
-    metrics: dict[str, Doubles]
+    episodes: Float64Array
+    successes: Float64Array
+    lengths: Float64Array
+    channels: dict[str, Float64Array]
+    metrics: dict[str, Float64Array]
 
 
 class Layouts(Protocol):
@@ -86,7 +86,7 @@ class Layouts(Protocol):
 class VecEnv(abc.ABC):
     """Games that restart by themselves. A game's course depends on its seed and its actions alone.
 
-    Write actions into `board.actions`, call `step`, and read `board.observations`, `board.endings` and
+    Write actions into `buffers.actions`, call `step`, and read `buffers.observations`, `buffers.endings` and
     `games.rewards`. Actions are trusted: they must obey the masks. Close a batch when it is done with.
     """
 
@@ -100,16 +100,16 @@ class VecEnv(abc.ABC):
 
     def __init__(self, game: Layouts, games: Games, threads: int) -> None:
         self.game: Any = game
-        self.games, self.board, self.threads = games, games.board, threads
-        self.live: Flags = np.ones(games.count, np.bool_)
+        self.games, self.buffers, self.threads = games, games.buffers, threads
+        self.live: BoolArray = np.ones(games.count, np.bool_)
         """Which rows' next step is a transition. The others idle, and what they show or earn means nothing."""
-        self.memory: Floats = np.zeros((games.count, 0), np.float32)
+        self.memory: Float32Array = np.zeros((games.count, 0), np.float32)
         """What each row's player carries from step to step. It is zeroed when an episode starts."""
         self._jobs: dict[Kernel, Job[Games]] = {}
 
     @staticmethod
     def tiles_for(count: int) -> int:
-        return -(-count // TILE)
+        return -(-count // TILE_SIZE)
 
     @property
     def count(self) -> int:
@@ -125,14 +125,14 @@ class VecEnv(abc.ABC):
         if self.memory.shape[1] != size:
             self.memory = np.zeros((len(self.memory), size), np.float32)
 
-    def remember(self, rows: slice, memory: Floats) -> None:
+    def remember(self, rows: slice, memory: Float32Array) -> None:
         """What an idle row shows means nothing, so it remembers nothing."""
         self.memory[rows] = memory
         self.memory[rows][~self.live[rows]] = 0
 
     def _forget_ended(self, rows: slice) -> None:
         if self.memory.size:
-            self.memory[rows][self.board.endings[rows] != ONGOING] = 0
+            self.memory[rows][self.buffers.outcomes[rows] != ONGOING] = 0
 
     @abc.abstractmethod
     def reset(self, seeds: NDArray[np.uint64]) -> None:
@@ -169,8 +169,8 @@ class VecEnv(abc.ABC):
 
     @abc.abstractmethod
     def play_out(
-        self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None, cases: Integers | None = None
-    ) -> tuple[Results, Flags]:
+        self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None, cases: Int64Array | None = None
+    ) -> tuple[Results, BoolArray]:
         """Play one episode for each seed to its end, or for `cap` steps. Also says which were capped.
 
         `act` puts actions on the board. It is told each row's episode, or -1 where the row does not count.

@@ -14,7 +14,7 @@ from playmill.kit.analysis import Episodes, Table
 from playmill.kit.game import ONGOING, Game
 from playmill.kit.records import dtype_of
 from playmill.runs.policy_source import Player
-from playmill.utils.array_types import Integers
+from playmill.utils.array_types import Int64Array
 
 
 def analyse_player(game: AnyGame, player: Player, episodes: int, seed: int, runtime: Runtime) -> list[Table]:
@@ -24,25 +24,25 @@ def analyse_player(game: AnyGame, player: Player, episodes: int, seed: int, runt
     if game.cases > 1:
         episodes = min(episodes, game.cases)
     envs = CompiledVecEnv(game, rows_for_episodes(game, episodes, None), runtime.threads)
-    board, choose, choices = envs.board, actor(envs, player, sample=False), named_choices(game.action_layout)
-    envs.games.final_states = board.states.copy()
-    first, last = np.zeros((2, episodes, board.states.shape[1]), np.uint8)
+    buffers, choose, choices = envs.buffers, actor(envs, player, sample=False), named_choices(game.action_layout)
+    envs.games.final_states = buffers.states.copy()
+    first, last = np.zeros((2, episodes, buffers.states.shape[1]), np.uint8)
     uses = {name: np.zeros((episodes, len(options)), np.int64) for name, (_, options) in choices.items()}
     repeats = RepeatDetector(envs, episodes)
     rows = numbers = np.zeros(0, np.int64)
 
-    def act(playing: Integers) -> None:
+    def act(playing: Int64Array) -> None:
         nonlocal rows, numbers
         choose()
         repeats.add(playing)
         rows = np.flatnonzero(playing >= 0)
-        numbers, is_new = playing[rows], board.lengths[rows] == 0
-        first[numbers[is_new]] = board.states[rows[is_new]]
+        numbers, is_new = playing[rows], buffers.lengths[rows] == 0
+        first[numbers[is_new]] = buffers.states[rows[is_new]]
         for name, (slot, _) in choices.items():
-            uses[name][numbers, board.actions[rows, slot]] += 1
+            uses[name][numbers, buffers.actions[rows, slot]] += 1
 
     def after() -> None:
-        has_ended = board.endings[rows] != ONGOING
+        has_ended = buffers.outcomes[rows] != ONGOING
         last[numbers[has_ended]] = envs.games.final_states[rows[has_ended]]
 
     plan = EpisodePlan.of(game, episodes, seed)

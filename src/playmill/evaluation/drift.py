@@ -11,8 +11,8 @@ import numpy as np
 from playmill.envs.make_env import AnyGame
 from playmill.envs.python.game import PythonGame
 from playmill.runs.metrics import read_metrics
-from playmill.utils.array_types import Doubles
-from playmill.utils.formatting import count, number
+from playmill.utils.array_types import Float64Array
+from playmill.utils.formatting import format_count, format_number
 
 _STRETCHES = 6  # into which the rounds so far are cut
 _MIN_ROUNDS, _MIN_EPISODES = 2, 60  # in a stretch
@@ -32,8 +32,8 @@ class Drift(NamedTuple):
     objectives: tuple[float, float]
 
     def __str__(self) -> str:
-        (first, last), (low, high) = map(count, self.steps), map(number, self.rewards)
-        before, after = map(number, self.objectives)
+        (first, last), (low, high) = map(format_count, self.steps), map(format_number, self.rewards)
+        before, after = map(format_number, self.objectives)
         course = f"fell from {before} to {after}" if self.fell else f"did not rise ({before}, then {after})"
         return (
             f"From about {first} to {last} steps, the reward of an episode rose from {low} to {high}, "
@@ -48,14 +48,14 @@ class _Rounds:
         self.count, self._length = 0, 1
         self._rows = np.zeros((_MAX_ROWS, 5))  # episodes; then steps, reward, objective and success, each × episodes
 
-    def add(self, sums: Doubles) -> None:
+    def add(self, sums: Float64Array) -> None:
         if self.count == _MAX_ROWS * self._length:
             halved = self._rows[::2] + self._rows[1::2]
             self._rows, self._length = np.vstack([halved, np.zeros_like(halved)]), 2 * self._length
         self._rows[self.count // self._length] += sums
         self.count += 1
 
-    def rows(self) -> Doubles:
+    def rows(self) -> Float64Array:
         return self._rows[: math.ceil(self.count / self._length)]
 
 
@@ -98,7 +98,7 @@ class DriftWatch:
         falls = [drift for drift in drifts if drift and drift.fell]
         return max(falls, key=lambda drift: drift.objectives[0]) if falls else drifts[0] or drifts[len(early) - 1]
 
-    def _compare(self, early: Doubles, late: Doubles) -> Drift | None:
+    def _compare(self, early: Float64Array, late: Float64Array) -> Drift | None:
         if min(early[:, 0].sum(), late[:, 0].sum()) < _MIN_EPISODES:
             return None
         (before, before_noise), (after, after_noise) = _means(early), _means(late)
@@ -112,7 +112,7 @@ class DriftWatch:
         return Drift(fell, (round(steps[0]), round(steps[1])), rewards, self._objective, objectives)
 
 
-def _means(rounds: Doubles) -> tuple[Doubles, Doubles]:
+def _means(rounds: Float64Array) -> tuple[Float64Array, Float64Array]:
     """Over episodes, with their standard errors.
 
     The noise is taken from the median change between neighbouring rounds: their spread would take a trend for noise.

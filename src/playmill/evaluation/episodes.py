@@ -11,8 +11,8 @@ from playmill.envs.make_env import AnyGame
 from playmill.envs.python.game import PythonGame
 from playmill.envs.vec_env import Results, VecEnv
 from playmill.evaluation.statistics import Estimate, estimate_mean, estimate_rate, estimate_ratio
-from playmill.kit.rng import Purpose, derive_seeds, generator
-from playmill.utils.array_types import Doubles, Integers
+from playmill.utils.array_types import Float64Array, Int64Array
+from playmill.utils.seeding import Purpose, derive_seeds, generator
 
 MAX_EPISODES = 10_000_000
 
@@ -21,9 +21,9 @@ MAX_EPISODES = 10_000_000
 class EpisodePlan:
     """The episodes to play. An episode's number decides its seed, and its level if the game has any."""
 
-    numbers: Integers  # rising, from 0
+    numbers: Int64Array  # rising, from 0
     seeds: NDArray[np.uint64]
-    cases: Integers | None
+    cases: Int64Array | None
 
     @classmethod
     def of(cls, game: AnyGame, episodes: int, seed: int, purpose: Purpose = Purpose.EVALUATION) -> Self:
@@ -52,19 +52,19 @@ class RepeatDetector:
         self._hashes: dict[int, int] = {}  # of what was seen and done, by step and agent
         self._has_same_steps = episodes > 1
 
-    def add(self, playing: Integers) -> None:
+    def add(self, playing: Int64Array) -> None:
         """Note the board once its actions are chosen. `playing` has each row's episode, or -1."""
         if not self._has_same_steps:
             return
-        board = self._envs.board
+        buffers = self._envs.buffers
         rows = np.flatnonzero(playing >= 0)
         episodes = playing[rows]
         moments = self._steps[episodes] * self._agents + rows % self._agents
         self._steps[episodes] += 1
         for moment in set(moments.tolist()):
             alike = rows[moments == moment]
-            observations = board.observations[alike]
-            actions = board.actions[alike]
+            observations = buffers.observations[alike]
+            actions = buffers.actions[alike]
             digest = hash(observations[0].tobytes() + actions[0].tobytes())
             is_as_before = self._hashes.setdefault(moment, digest) == digest
             if not is_as_before or (observations != observations[0]).any() or (actions != actions[0]).any():
@@ -84,7 +84,7 @@ class Estimator:
     as one.
     """
 
-    units: Integers | None = None  # by episode: its level. None if the episodes are independent.
+    units: Int64Array | None = None  # by episode: its level. None if the episodes are independent.
     all_same: bool = False
 
     @classmethod
@@ -93,33 +93,33 @@ class Estimator:
             return cls(plan.cases)
         return cls(np.zeros(len(plan.seeds), np.int64), all_same=True) if all_same else cls()
 
-    def mean(self, values: Doubles) -> Estimate:
+    def mean(self, values: Float64Array) -> Estimate:
         means = self._unit_means(values)
         return _exact(means[0]) if self.all_same else estimate_mean(means)
 
-    def rate(self, values: Doubles) -> Estimate:
+    def rate(self, values: Float64Array) -> Estimate:
         """Of values from 0 to 1."""
         means = self._unit_means(values)
         return estimate_rate(float(means.sum()), len(means))
 
-    def mean_or_rate(self, values: Doubles) -> Estimate:
+    def mean_or_rate(self, values: Float64Array) -> Estimate:
         """Values that are all 0 or 1 are a rate, whose interval stays wide where few of them differ."""
         is_binary = ((values == 0) | (values == 1) | np.isnan(values)).all()
         return self.rate(values) if is_binary else self.mean(values)
 
-    def ratio(self, amounts: Doubles, counts: Doubles) -> Estimate:
+    def ratio(self, amounts: Float64Array, counts: Float64Array) -> Estimate:
         if self.all_same and counts[0]:
             return _exact(amounts[0] / counts[0])
         return estimate_ratio(self._unit_means(amounts), self._unit_means(counts))
 
-    def _unit_means(self, values: Doubles) -> Doubles:
+    def _unit_means(self, values: Float64Array) -> Float64Array:
         is_known = ~np.isnan(values)
-        known: Doubles = values[is_known]
+        known: Float64Array = values[is_known]
         if self.units is None:
             return known
         _, firsts, places = np.unique(self.units[is_known], return_index=True, return_inverse=True)
         origins = known[firsts]  # so that equal values keep their mean to the last bit
-        means: Doubles = origins + np.bincount(places, known - origins[places]) / np.bincount(places)
+        means: Float64Array = origins + np.bincount(places, known - origins[places]) / np.bincount(places)
         return means
 
 

@@ -22,12 +22,12 @@ from playmill.evaluation.statistics import Estimate, estimate_rate
 from playmill.evaluation.step_cap import find_cap
 from playmill.kit.actions import ActionLayout, Choice
 from playmill.kit.optimum import Optimum
-from playmill.kit.rng import Purpose
 from playmill.nn.model import Model
 from playmill.runs.policy_source import Player
 from playmill.search.lookahead import Lookahead, Searcher
-from playmill.utils.array_types import Flags, Integers
+from playmill.utils.array_types import BoolArray, Int64Array
 from playmill.utils.formatting import plural
+from playmill.utils.seeding import Purpose
 
 _GUESSED_LENGTH = 200  # of an episode; it only decides whether workers are worth starting
 
@@ -230,12 +230,12 @@ def evaluate_player(
         uses = _Uses(game.action_layout)
         repeats = RepeatDetector(envs, episodes)
 
-        def act(playing: Integers) -> None:
+        def act(playing: Int64Array) -> None:
             memory = envs.memory.copy() if searcher else envs.memory
             choose()
             if searcher:
                 searcher.improve(np.flatnonzero(playing >= 0), memory)
-            uses.count(envs.board.actions[: envs.count], playing >= 0)
+            uses.count(envs.buffers.actions[: envs.count], playing >= 0)
             repeats.add(playing)
 
         results, capped = envs.play_out(plan.seeds, act, cap, cases=plan.cases)
@@ -332,7 +332,7 @@ class _Uses:
             for name, (slot, options) in named_choices(layout).items()
         }
 
-    def count(self, actions: NDArray[np.int32], counting: Flags) -> None:
+    def count(self, actions: NDArray[np.int32], counting: BoolArray) -> None:
         for slot, _, counts in self._choices.values():
             counts += np.bincount(actions[:, slot][counting], minlength=len(counts))
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from playmill.evaluation.statistics import Estimate, estimate_mean
-from playmill.utils.array_types import Doubles
+from playmill.utils.array_types import Float64Array
 
 ERROR_RATE = 0.05
 MIN_SEEDS = 3  # with two a side, runs that either learn or do not would name a false winner one time in eight
@@ -26,14 +26,14 @@ UNLIMITED: Limits = (-math.inf, math.inf)
 _RESAMPLES = 2000
 
 
-def mean_over_seeds(scores: Doubles, limits: Limits = UNLIMITED) -> Estimate:
+def mean_over_seeds(scores: Float64Array, limits: Limits = UNLIMITED) -> Estimate:
     mean = float(scores.mean())
     if limits != UNLIMITED:
         return Estimate(mean, *_trimmed_mean_bounds(scores, limits, trim=0.0))
     return estimate_mean(scores) if len(scores) >= MIN_FOR_MEAN else Estimate(mean, *UNLIMITED)
 
 
-def interquartile_mean(scores: Doubles, limits: Limits = UNLIMITED) -> Estimate:
+def interquartile_mean(scores: Float64Array, limits: Limits = UNLIMITED) -> Estimate:
     """The mean of the middle half (Agarwal and others, 2021)."""
     cut = len(scores) // 4
     value = float(np.sort(scores)[cut : len(scores) - cut].mean())
@@ -46,7 +46,7 @@ def interquartile_mean(scores: Doubles, limits: Limits = UNLIMITED) -> Estimate:
     return Estimate(value, min(low, value), max(high, value))
 
 
-def _trimmed_mean_bounds(scores: Doubles, limits: Limits, trim: float) -> Limits:
+def _trimmed_mean_bounds(scores: Float64Array, limits: Limits, trim: float) -> Limits:
     """A Bayesian bootstrap with one more score, at the lower limit for the low bound and the upper for the high one.
 
     That score stands for the runs that no seed has shown. For scores of 0 or 1 this is Clopper and Pearson's interval.
@@ -59,12 +59,12 @@ def _trimmed_mean_bounds(scores: Doubles, limits: Limits, trim: float) -> Limits
     return float(np.sort(lows)[tail]), float(np.sort(highs)[-1 - tail])
 
 
-def _weighted_limit(weights: Doubles, limit: float) -> Doubles:
+def _weighted_limit(weights: Float64Array, limit: float) -> Float64Array:
     return weights * np.where(weights > 0, limit, 0.0)  # an infinite limit without weight adds nothing
 
 
 @functools.lru_cache(maxsize=4)
-def _bootstrap_weights(count: int, trim: float) -> Doubles:
+def _bootstrap_weights(count: int, trim: float) -> Float64Array:
     """(resamples, count): the weight of each of the sorted scores, once the share `trim` is cut from either end."""
     shares = np.random.default_rng(0).dirichlet(np.ones(count), _RESAMPLES)
     edges = shares.cumsum(axis=1).clip(trim, 1 - trim)
@@ -79,7 +79,7 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
     return Estimate(gap, gap - below, gap + above)
 
 
-def improvement(better: Doubles, worse: Doubles) -> Estimate:
+def improvement(better: Float64Array, worse: Float64Array) -> Estimate:
     """The chance that a run of the first kind beats one of the second, a tie counting half.
 
     It varies most when one kind always scores the same and the other either learns or fails. Each seed is then one
@@ -95,7 +95,7 @@ def improvement(better: Doubles, worse: Doubles) -> Estimate:
     return Estimate(chance, low, high)
 
 
-def welch(first: Doubles, second: Doubles) -> float:
+def welch(first: Float64Array, second: Float64Array) -> float:
     """The two-sided p-value of the difference of the means, by Welch's test (1947)."""
     from scipy.special import stdtr  # slow to import, so only here
 

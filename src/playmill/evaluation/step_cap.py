@@ -3,9 +3,9 @@
 from playmill.agents.agent import actor
 from playmill.envs.make_env import AnyGame, make_vec_env, rows_for_episodes
 from playmill.envs.vec_env import Runtime
-from playmill.kit.rng import Purpose, derive_seeds
 from playmill.nn.model import Model
 from playmill.runs.policy_source import Player
+from playmill.utils.seeding import Purpose, derive_seeds
 
 DEFAULT_CAP = 10_000  # steps
 

@@ -14,7 +14,7 @@ from playmill.envs.vec_env import Results, Runtime, VecEnv
 from playmill.evaluation.episodes import EpisodePlan, Estimator, RepeatDetector
 from playmill.kit.game import CUTOFF
 from playmill.runs.policy_source import Player
-from playmill.utils.array_types import Doubles, Flags, Floats, Integers
+from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 
 _MAX_VIEW_COLUMNS = 128
 _MAX_MASK_COLUMNS = 512
@@ -25,42 +25,42 @@ class Trace:
     """The arrays with a row for each step hold one episode after another."""
 
     player: str
-    starts: Integers  # (episodes + 1,): each episode's first step
-    views: Floats  # observations; a large one is summed down to fewer columns
-    actions: Floats  # (steps, slots): the option, or the real number
-    had_choice: Flags  # (steps, slots)
-    masks: Flags  # without columns, if they are too many
-    offers: Integers  # by mask column: how often it was one of several legal options
-    channels: Doubles  # (steps, channels), weighted
-    terminated: Flags  # by episode: it ended by the rules, and not by a clock
-    capped: Flags
+    starts: Int64Array  # (episodes + 1,): each episode's first step
+    views: Float32Array  # observations; a large one is summed down to fewer columns
+    actions: Float32Array  # (steps, slots): the option, or the real number
+    had_choice: BoolArray  # (steps, slots)
+    masks: BoolArray  # without columns, if they are too many
+    offers: Int64Array  # by mask column: how often it was one of several legal options
+    channels: Float64Array  # (steps, channels), weighted
+    terminated: BoolArray  # by episode: it ended by the rules, and not by a clock
+    capped: BoolArray
     results: Results
     plan: EpisodePlan
     estimator: Estimator
 
     @functools.cached_property
-    def rewards(self) -> Doubles:
-        rewards: Doubles = self.channels.sum(axis=1)
+    def rewards(self) -> Float64Array:
+        rewards: Float64Array = self.channels.sum(axis=1)
         return rewards
 
     @functools.cached_property
-    def lengths(self) -> Integers:
+    def lengths(self) -> Int64Array:
         return np.diff(self.starts)
 
     @functools.cached_property
-    def episode_of(self) -> Integers:
+    def episode_of(self) -> Int64Array:
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
     @functools.cached_property
-    def is_last(self) -> Flags:
-        flags: Flags = np.diff(self.episode_of, append=-1) != 0
+    def is_last(self) -> BoolArray:
+        flags: BoolArray = np.diff(self.episode_of, append=-1) != 0
         return flags
 
     @functools.cached_property
-    def totals(self) -> Doubles:
+    def totals(self) -> Float64Array:
         return self.by_episode(self.rewards)
 
-    def by_episode(self, amounts: Doubles | Flags) -> Doubles:
+    def by_episode(self, amounts: Float64Array | BoolArray) -> Float64Array:
         return np.bincount(self.episode_of, amounts, len(self.lengths)).astype(np.float64)
 
     def steps_of(self, episode: int) -> slice:
@@ -93,7 +93,7 @@ class Recording:
             choose, recorder = actor(envs, player, sample), _Recorder(envs)
             repeats = RepeatDetector(envs, self.episodes)
 
-            def act(playing: Integers) -> None:
+            def act(playing: Int64Array) -> None:
                 choose()
                 recorder.note_choice(playing)
                 repeats.add(playing)
@@ -104,10 +104,10 @@ class Recording:
             np.argsort(episodes, kind="stable"),
             np.bincount(episodes + 1, minlength=self.episodes + 1).cumsum(),
         )
-        views, actions, had_choice, masks, channels, endings = (
+        views, actions, had_choice, masks, channels, outcomes = (
             np.concatenate(each)[order] for each in recorder.columns
         )
-        weighted, terminated = channels * list(self.weights.values()), endings[starts[1:] - 1] != CUTOFF
+        weighted, terminated = channels * list(self.weights.values()), outcomes[starts[1:] - 1] != CUTOFF
         return Trace(
             player=name,
             starts=starts,
@@ -133,19 +133,19 @@ class _Recorder:
         self._is_real = np.asarray(layout.slots)["real_index"] >= 0
         self._pools = np.unique(np.linspace(0, size, _MAX_VIEW_COLUMNS, endpoint=False, dtype=np.int64))
         self._blend = np.random.default_rng(0).uniform(0.5, 1.5, size).astype(np.float32)  # so that a shift shows
-        self.episodes: list[Integers] = []
+        self.episodes: list[Int64Array] = []
         self.columns: list[list[np.ndarray]] = [[] for _ in range(6)]
         self.offers = np.zeros(layout.width, np.int64)
 
-    def note_choice(self, playing: Integers) -> None:
-        board = self._envs.board
+    def note_choice(self, playing: Int64Array) -> None:
+        buffers = self._envs.buffers
         self._rows = rows = self._shared * np.flatnonzero(playing[:: self._shared] >= 0)
-        views, masks = board.observations[rows], board.masks[rows]
+        views, masks = buffers.observations[rows], buffers.masks[rows]
         if views.shape[1] > _MAX_VIEW_COLUMNS:
             views = np.add.reduceat(views * self._blend, self._pools, axis=1)
         had_choice = np.add.reduceat(masks, self._slot_starts, axis=1, dtype=np.int32) > ~self._is_real
         self.offers += (masks & np.repeat(had_choice, self._widths, axis=1)).sum(axis=0)
-        actions = np.where(self._is_real, board.reals[rows], board.actions[rows].astype(np.float32))
+        actions = np.where(self._is_real, buffers.real_actions[rows], buffers.actions[rows].astype(np.float32))
         self.episodes.append(playing[rows])
         kept_masks = masks if masks.shape[1] <= _MAX_MASK_COLUMNS else masks[:, :0].copy()
         for column, values in zip(self.columns, (views, actions, had_choice, kept_masks), strict=False):
@@ -153,6 +153,6 @@ class _Recorder:
 
     def note_outcome(self) -> None:
         envs = self._envs
-        paid = envs.board.channels if isinstance(envs, CompiledVecEnv) else envs.games.rewards[:, None]
+        paid = envs.buffers.channels if isinstance(envs, CompiledVecEnv) else envs.games.rewards[:, None]
         self.columns[-2].append(paid[self._rows].astype(np.float64))
-        self.columns[-1].append(envs.board.endings[self._rows].astype(np.int8))
+        self.columns[-1].append(envs.buffers.outcomes[self._rows].astype(np.int8))

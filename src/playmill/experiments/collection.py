@@ -14,7 +14,7 @@ from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import LATEST, RESULT, RunFolder, SeedsFolder, locate
 from playmill.runs.stored_game import StoredGame
 from playmill.training.config import RUNNING_SETTINGS, Config
-from playmill.utils.formatting import count
+from playmill.utils.formatting import format_count
 from playmill.utils.settings import fill, flag, plain_values
 
 MAX_RUNS = 2000
@@ -74,7 +74,7 @@ class StoredRun:
             seconds=seconds,
             threads=threads,
             ranks=ranks,
-            reals=model.action.reals,
+            reals=model.action.num_reals,
             spaces=(model.observation.fields, model.action.parts),
             stages=stages,
             passed_at=passed_at,
@@ -92,7 +92,9 @@ class StoredRun:
     def state(self) -> str:
         if self.is_finished:
             return "finished"
-        where = f"at {count(self.steps)} steps, {self.config.progress(self.steps, self.seconds):.0%} of its length"
+        where = (
+            f"at {format_count(self.steps)} steps, {self.config.progress(self.steps, self.seconds):.0%} of its length"
+        )
         return f"still training, {where}" if self.is_training else f"stopped {where}"
 
     @property
@@ -120,7 +122,7 @@ class StoredRun:
 def _earlier_games(folder: RunFolder) -> list[str]:
     try:
         return [
-            f"{each['game']['name'].rpartition(':')[2]} until {count(each['until_steps'])} steps"
+            f"{each['game']['name'].rpartition(':')[2]} until {format_count(each['until_steps'])} steps"
             for each in folder.earlier_games
         ]
     except (KeyError, TypeError, ValueError, AttributeError):  # run.json is for people too, who may edit it

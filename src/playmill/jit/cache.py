@@ -6,7 +6,7 @@ from typing import Any
 
 from playmill.jit.compiler import ObjectCode, compile_function, load_function
 from playmill.jit.fingerprint import fingerprint
-from playmill.utils.disk_cache import kept, say_once
+from playmill.utils.disk_cache import cached_bytes, say_once
 
 _MAX_FILES = 2000
 
@@ -23,6 +23,6 @@ def address_of(function: Callable[..., int], arguments: Sequence[Any], *, exact:
 
     key = fingerprint(function, repr(([str(kind) for kind in arguments], exact)))
     if key not in _addresses:
-        symbol, _, code = kept(key, ".o", _MAX_FILES, compile_now).partition(b"\0")
+        symbol, _, code = cached_bytes(key, ".o", _MAX_FILES, compile_now).partition(b"\0")
         _addresses[key] = load_function(ObjectCode(symbol.decode(), code))
     return _addresses[key]

@@ -74,7 +74,7 @@ def rule(function: Function) -> Function:
     return _register(function, function, _EXACT)
 
 
-def routine(function: Function) -> Function:
+def fastmath(function: Function) -> Function:
     """Like `rule`, for the learner's arithmetic: sums may be reordered so that loops use vectors."""
     return _register(function, function, _VECTORISED)
 

@@ -11,11 +11,11 @@ from numba import types
 
 from playmill.jit import cache
 from playmill.jit.bundle import Bundle, location, numba_type
-from playmill.jit.thread_pool import DONE as DONE
-from playmill.jit.thread_pool import Crew
+from playmill.jit.thread_pool import STATUS_OK as STATUS_OK
+from playmill.jit.thread_pool import ThreadPool
 from playmill.utils.resources import count_in, local_ranks, usable_cores
 
-STOPPED = 0
+STATUS_ERROR = 0
 MAX_THREADS = 1024
 
 _SHARED_SECONDS = 0.00003  # on shorter jobs, moving the data to another core costs more than it saves
@@ -23,7 +23,7 @@ _WAKING_SECONDS = 0.00015  # and on these, waking a thread does
 
 Arguments = TypeVar("Arguments", bound=Bundle)
 
-_idle_crews: dict[int, list[Crew]] = collections.defaultdict(list)  # by their threads
+_idle_crews: dict[int, list[ThreadPool]] = collections.defaultdict(list)  # by their threads
 if hasattr(os, "register_at_fork"):  # threads do not survive a fork
     os.register_at_fork(after_in_child=_idle_crews.clear)
 
@@ -56,7 +56,7 @@ class Job(Generic[Arguments]):
             crew = idle.pop()
         except IndexError:
             crew = None
-        crew = crew or Crew(threads)
+        crew = crew or ThreadPool(threads)
         try:
             started, wakes = time.perf_counter(), min(threads, tasks) - 1 if seconds >= _WAKING_SECONDS else 0
             taken = crew.run(self._kernel, self._location, tasks, wakes)

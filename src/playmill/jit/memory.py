@@ -50,7 +50,7 @@ def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
 
 
 @intrinsic
-def span(typing: Any, array: Any, start: Any, length: Any) -> Any:
+def flat_slice(typing: Any, array: Any, start: Any, length: Any) -> Any:
     """`array.ravel()[start : start + length]`, without the clamping that keeps loops from using vectors."""
     flat = array.copy(ndim=1)
 
@@ -62,8 +62,8 @@ def span(typing: Any, array: Any, start: Any, length: Any) -> Any:
 
 
 @intrinsic
-def row_span(typing: Any, table: Any, row: Any, start: Any, length: Any) -> Any:
-    """`table[row, start : start + length]`, in the manner of `span`."""
+def row_slice(typing: Any, table: Any, row: Any, start: Any, length: Any) -> Any:
+    """`table[row, start : start + length]`, in the manner of `flat_slice`."""
     flat = table.copy(ndim=1)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -16,11 +16,11 @@ from numba.core.typing import templates
 from playmill.jit.compiler import intrinsic
 from playmill.jit.memory import WORD
 
-LANES = 16
-Lanes: TypeAlias = Any
+SIMD_WIDTH = 16
+SimdVector: TypeAlias = Any
 
 _INTEGER = ir.IntType(32)
-_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INTEGER, LANES)
+_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), SIMD_WIDTH), ir.VectorType(_INTEGER, SIMD_WIDTH)
 _FRACTION_BITS, _EXPONENT_BIAS = 23, 127
 
 
@@ -32,7 +32,7 @@ _TYPE = _LanesType("Lanes")
 extending.register_model(_LanesType)(lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _FLOATS))
 
 
-def broadcast(builder: Any, value: Any, lanes: int = LANES) -> Any:
+def broadcast(builder: Any, value: Any, lanes: int = SIMD_WIDTH) -> Any:
     """In LLVM instructions."""
     first = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, WORD(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INTEGER, lanes)(None))
@@ -81,16 +81,16 @@ for _operation, _instructions in {
 
 
 def _integers(number: int) -> Any:
-    return _INTEGERS([number] * LANES)
+    return _INTEGERS([number] * SIMD_WIDTH)
 
 
 @intrinsic
-def filled(typing: Any, number: Any) -> Any:
+def splat(typing: Any, number: Any) -> Any:
     return _TYPE(number), _lowering(lambda builder, lanes: lanes)
 
 
 @intrinsic
-def pick(typing: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+def where(typing: Any, condition: Any, then: Any, otherwise: Any) -> Any:
     def instructions(builder: Any, condition: Any, *choices: Any) -> Any:
         return builder.select(builder.fcmp_ordered("!=", condition, _FLOATS(None)), *choices)
 
@@ -98,7 +98,7 @@ def pick(typing: Any, condition: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def lane_sum(typing: Any, lanes: Any) -> Any:
+def reduce_sum(typing: Any, lanes: Any) -> Any:
     def instructions(builder: Any, lanes: Any) -> Any:
         number = ir.FloatType()
         return call_llvm(builder, "vector.reduce.fadd.v16f32", number, number(-0.0), lanes, fastmath=("reassoc",))
@@ -107,7 +107,7 @@ def lane_sum(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def lane_max(typing: Any, lanes: Any) -> Any:
+def reduce_max(typing: Any, lanes: Any) -> Any:
     def instructions(builder: Any, lanes: Any) -> Any:
         return call_llvm(builder, "vector.reduce.fmax.v16f32", ir.FloatType(), lanes, fastmath=("nnan", "nsz"))
 
@@ -115,10 +115,10 @@ def lane_max(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def running_sums(typing: Any, lanes: Any) -> Any:
+def cumsum(typing: Any, lanes: Any) -> Any:
     def instructions(builder: Any, lanes: Any) -> Any:
         for distance in (1, 2, 4, 8):
-            moved = _INTEGERS([LANES + lane - distance for lane in range(LANES)])
+            moved = _INTEGERS([SIMD_WIDTH + lane - distance for lane in range(SIMD_WIDTH)])
             lanes = builder.fadd(lanes, builder.shuffle_vector(_FLOATS(None), lanes, moved))
         return lanes
 
@@ -126,12 +126,12 @@ def running_sums(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def magnitude(typing: Any, lanes: Any) -> Any:
+def absolute(typing: Any, lanes: Any) -> Any:
     return _TYPE(lanes), _lowering(lambda builder, lanes: call_llvm(builder, "fabs.v16f32", _FLOATS, lanes))
 
 
 @intrinsic
-def nearest_whole(typing: Any, lanes: Any) -> Any:
+def rint(typing: Any, lanes: Any) -> Any:
     return _TYPE(lanes), _lowering(lambda builder, lanes: call_llvm(builder, "rint.v16f32", _FLOATS, lanes))
 
 
@@ -148,7 +148,7 @@ def power_of_two(typing: Any, whole: Any) -> Any:
 
 
 @intrinsic
-def exponent(typing: Any, lanes: Any) -> Any:
+def floor_log2(typing: Any, lanes: Any) -> Any:
     """log₂ of positive numbers, rounded down."""
 
     def instructions(builder: Any, lanes: Any) -> Any:
@@ -159,7 +159,7 @@ def exponent(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def paired(typing: Any, low: Any, high: Any) -> Any:
+def pack_bfloat16(typing: Any, low: Any, high: Any) -> Any:
     """Each lane holds both numbers, rounded to bfloat16, which is the upper half of a float32."""
 
     def instructions(builder: Any, *pair: Any) -> Any:
@@ -171,11 +171,11 @@ def paired(typing: Any, low: Any, high: Any) -> Any:
 
 
 @intrinsic
-def paired_whole(typing: Any, low: Any, high: Any, scale: Any) -> Any:
+def pack_int16(typing: Any, low: Any, high: Any, scale: Any) -> Any:
     """Each lane holds both numbers times `scale`, rounded to int16."""
 
     def instructions(builder: Any, low: Any, high: Any, scale: Any) -> Any:
-        offset = _FLOATS([1.5 * 2**_FRACTION_BITS] * LANES)  # after adding it, the last bits are the whole number
+        offset = _FLOATS([1.5 * 2**_FRACTION_BITS] * SIMD_WIDTH)  # after adding it, the last bits are the whole number
         low, high = (
             builder.bitcast(call_llvm(builder, "fmuladd.v16f32", _FLOATS, each, scale, offset), _INTEGERS)
             for each in (low, high)
@@ -189,14 +189,16 @@ def paired_whole(typing: Any, low: Any, high: Any, scale: Any) -> Any:
 def _place(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
     """Where the lanes from an index of a flat array lie, and how many numbers are left from there."""
     array = context.make_array(signature.args[0])(context, builder, values[0])
-    kind = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
+    kind = ir.VectorType(context.get_data_type(signature.args[0].dtype), SIMD_WIDTH)
     return builder.bitcast(builder.gep(array.data, [values[1]]), kind.as_pointer()), builder.sub(
         array.nitems, values[1]
     )
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", _INTEGERS(list(range(LANES))), broadcast(builder, builder.trunc(count, _INTEGER)))
+    return builder.icmp_signed(
+        "<", _INTEGERS(list(range(SIMD_WIDTH))), broadcast(builder, builder.trunc(count, _INTEGER))
+    )
 
 
 @intrinsic
@@ -218,14 +220,14 @@ def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def load_clipped(typing: Any, array: Any, start: Any) -> Any:
+def masked_load(typing: Any, array: Any, start: Any) -> Any:
     """Like `load`, with zeros past the array's end. It also takes flags."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer, left = _place(context, builder, signature, values)
         kind, is_flags = pointer.type.pointee, array.dtype == types.boolean
         loaded = cgutils.alloca_once(builder, kind)
-        with builder.if_else(builder.icmp_signed(">=", left, WORD(LANES))) as (whole, partial):
+        with builder.if_else(builder.icmp_signed(">=", left, WORD(SIMD_WIDTH))) as (whole, partial):
             with whole:
                 builder.store(builder.load(pointer, align=1), loaded)
             with partial:
@@ -238,12 +240,12 @@ def load_clipped(typing: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic
-def store_clipped(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+def masked_store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     """Like `store`, as far as the array goes."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointer, left = _place(context, builder, signature, values)
-        with builder.if_else(builder.icmp_signed(">=", left, WORD(LANES))) as (whole, partial):
+        with builder.if_else(builder.icmp_signed(">=", left, WORD(SIMD_WIDTH))) as (whole, partial):
             with whole:
                 builder.store(values[2], pointer, align=4)
             with partial:

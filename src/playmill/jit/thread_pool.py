@@ -17,12 +17,12 @@ from numba import types
 
 from playmill.jit import cache
 from playmill.jit.bundle import Bundle, location, numba_type
-from playmill.jit.compiler import intrinsic, routine
+from playmill.jit.compiler import fastmath, intrinsic
 from playmill.jit.memory import WORD, address, aligned_zeros, call
 from playmill.jit.simd import call_llvm
-from playmill.utils.array_types import Integers
+from playmill.utils.array_types import Int64Array
 
-DONE = 1  # what compiled functions return on success; one that raises returns another number
+STATUS_OK = 1  # what compiled functions return on success; one that raises returns another number
 
 _UNTAKEN, _UNFINISHED, _FAILED, _KERNEL, _ARGUMENTS, _TASKS, _WORDS = range(7)
 _CALLER_SLEEPS = 1 << 40  # added to the unfinished tasks
@@ -56,21 +56,21 @@ def _glance(typing: Any, word: Any) -> Any:
 
 
 class _Shared(Bundle):
-    job: Integers
-    asleep: Integers  # by worker, of which the caller is the first
-    locks: Integers  # that each sleeps on: Python's, which compiled code can use without the GIL
+    job: Int64Array
+    asleep: Int64Array  # by worker, of which the caller is the first
+    locks: Int64Array  # that each sleeps on: Python's, which compiled code can use without the GIL
     acquire: int  # addresses
     release: int
 
 
-@routine
+@fastmath
 def _take_tasks(shared: _Shared, worker: int) -> int:
     job, taken = shared.job, 0
     while True:
         left = _add(address(job, _UNTAKEN), -1)  # with a task in hand, the job cannot change
         if left <= 0:
             return taken
-        if call(job[_KERNEL], (job[_ARGUMENTS], job[_TASKS] - left, worker)) != DONE:
+        if call(job[_KERNEL], (job[_ARGUMENTS], job[_TASKS] - left, worker)) != STATUS_OK:
             _exchange(address(job, _FAILED), 1)
         if _add(address(job, _UNFINISHED), -1) == _CALLER_SLEEPS + 1:
             call(shared.release, (shared.locks[0],))
@@ -87,7 +87,7 @@ def _help(shared: _Shared, worker: int) -> int:
             _exchange(address(shared.asleep, worker), 1)
             call(shared.acquire, (shared.locks[worker], 1))
             glances = 0
-    return DONE
+    return STATUS_OK
 
 
 def _lead(shared: _Shared, kernel: int, arguments: int, tasks: int, wakes: int) -> int:
@@ -113,7 +113,7 @@ def _compiled(function: Callable[..., int], shared: Any) -> Any:
     return prototype(cache.address_of(function, [shared, *[types.int64] * (count - 1)]))
 
 
-class Crew:
+class ThreadPool:
     """It serves one caller at a time, and lasts as long as the process."""
 
     def __init__(self, threads: int) -> None:

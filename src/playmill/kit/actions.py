@@ -85,7 +85,7 @@ class ActionLayout:
         self.parts = dict(parts)
         self.slot_names: list[str] = []
         self.width = 0
-        self.reals = 0
+        self.num_reals = 0
         fields = []
         rows = []
         for name, part in parts.items():
@@ -101,8 +101,8 @@ class ActionLayout:
 
     def _next_slot(self, part: Part) -> tuple[int, int, int, float, float]:
         if isinstance(part, Real):
-            slot = (self.width, 1, self.reals, part.low, part.high)
-            self.reals += 1
+            slot = (self.width, 1, self.num_reals, part.low, part.high)
+            self.num_reals += 1
         else:
             slot = (self.width, part.count if isinstance(part, Choice) else 2, -1, 0.0, 0.0)
         self.width += slot[1]

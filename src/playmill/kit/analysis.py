@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from playmill.utils.array_types import Doubles, Flags, Integers
+from playmill.utils.array_types import BoolArray, Float64Array, Int64Array
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,10 @@ class Episodes:
     """A NumPy record array, as after `reset`."""
     last_states: Any
     """The same, as the last step left them."""
-    successes: Flags
-    lengths: Integers
-    metrics: Mapping[str, Doubles]
-    uses: Mapping[str, Integers]
+    successes: BoolArray
+    lengths: Int64Array
+    metrics: Mapping[str, Float64Array]
+    uses: Mapping[str, Int64Array]
     """For each `Choice` with named options, how often each was chosen."""
 
 

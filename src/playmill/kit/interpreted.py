@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.errors import suggest
-from playmill.jit.jobs import DONE, STOPPED
-from playmill.kit.entry_points import GAME, RULES, TILE, Board, doubles_named
+from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
+from playmill.kit.entry_points import CURRENT_ENV, RULES, TILE_SIZE, EnvBuffers, float64_record
 from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.records import Tables, dtype_of
 
@@ -119,37 +119,37 @@ class ArrayProxy(np.ndarray[Any, Any]):
         return repr(list(self))
 
 
-class PlainRules:
+class InterpretedRules:
     """Gives a board entry points that call back into Python. It must outlive the board's use."""
 
-    def __init__(self, game: Game, board: Board) -> None:
+    def __init__(self, game: Game, buffers: EnvBuffers) -> None:
         self._game: Any = game
-        self._board, self._tables = board, proxy(game.tables)
-        self._states = _records(board.states, dtype_of(game.state))
-        self._actions = _records(board.actions, game.action_layout.dtype)
-        self._rewards = _records(board.channels, doubles_named(game.rewards))
-        self._metrics = _records(board.metrics, doubles_named(game.metrics)) if game.metrics else None
+        self._board, self._tables = buffers, proxy(game.tables)
+        self._states = _records(buffers.states, dtype_of(game.state))
+        self._actions = _records(buffers.actions, game.action_layout.dtype)
+        self._rewards = _records(buffers.channels, float64_record(game.rewards))
+        self._metrics = _records(buffers.metrics, float64_record(game.metrics)) if game.metrics else None
         self._error: BaseException | None = None
         self._callbacks = {name: self._entry_point(getattr(self, f"_{name}")) for name in RULES if getattr(game, name)}
         for name, callback in self._callbacks.items():
-            setattr(board, name, ctypes.cast(callback, ctypes.c_void_p).value)
+            setattr(buffers, name, ctypes.cast(callback, ctypes.c_void_p).value)
 
     def take_error(self) -> BaseException | None:
         error, self._error = self._error, None
         return error
 
     def _entry_point(self, play: Callable[[int, int], None]) -> Any:
-        def entry_point(board: int, first: int, last: int, slot: int) -> int:
+        def entry_point(buffers: int, first: int, last: int, slot: int) -> int:
             if self._error is not None:  # the other tiles would only raise again, or stop in the debugger again
-                return STOPPED
+                return STATUS_ERROR
             try:
                 for index in range(first, last):
-                    self._board.playing[first // TILE, GAME] = index
+                    self._board.playing[first // TILE_SIZE, CURRENT_ENV] = index
                     play(index, slot)
             except BaseException as error:  # it cannot pass through the compiled loop
                 self._error = error
-                return STOPPED
-            return DONE
+                return STATUS_ERROR
+            return STATUS_OK
 
         return _ENTRY_POINT(entry_point)
 
@@ -157,14 +157,16 @@ class PlainRules:
         self._game.reset(self._states[index], self._tables)
 
     def _step(self, index: int, slot: int) -> None:
-        board = self._board
-        for _ in range(slot or board.frame_skip):
+        buffers = self._board
+        for _ in range(slot or buffers.frame_skip):
             ending = self._game.step(self._states[index], self._tables, self._actions[index], self._rewards[index])
             if ending is None:
                 raise TypeError("`step` returned None, not kit.ONGOING, SUCCESS, FAILURE or CUTOFF")
-            board.lengths[index] += 1
-            board.endings[index] = CUTOFF if ending == ONGOING and board.lengths[index] >= board.max_steps else ending
-            if board.endings[index] != ONGOING:
+            buffers.lengths[index] += 1
+            buffers.outcomes[index] = (
+                CUTOFF if ending == ONGOING and buffers.lengths[index] >= buffers.max_steps else ending
+            )
+            if buffers.outcomes[index] != ONGOING:
                 break
 
     def _observe(self, index: int, slot: int) -> None:
@@ -173,17 +175,17 @@ class PlainRules:
         self._game.observe(self._states[index], self._tables, SimpleNamespace(**fields))
 
     def _legal(self, index: int, slot: int) -> None:
-        board = self._board
-        if board.skips[index, 0] < slot < board.skips[index, 1]:
+        buffers = self._board
+        if buffers.skips[index, 0] < slot < buffers.skips[index, 1]:
             return
-        start, width = board.slots[slot].start, board.slots[slot].width
-        mask = board.masks[index, start : start + width]
+        start, width = buffers.slots[slot].start, buffers.slots[slot].width
+        mask = buffers.masks[index, start : start + width]
         mask[:] = True
         wanted = self._game.legal(self._states[index], self._tables, self._actions[index], slot, proxy(mask)) or 0
-        board.skips[index] = slot, min(wanted, len(board.slots))
+        buffers.skips[index] = slot, min(wanted, len(buffers.slots))
         if wanted > slot:
-            end = board.slots[wanted].start if wanted < len(board.slots) else None
-            board.masks[index, start:end] = board.unused_masks[start:end]
+            end = buffers.slots[wanted].start if wanted < len(buffers.slots) else None
+            buffers.masks[index, start:end] = buffers.unused_masks[start:end]
 
     def _potential(self, index: int, slot: int) -> None:
         self._board.potentials[index] = self._game.potential(self._states[index], self._tables)

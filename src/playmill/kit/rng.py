@@ -1,12 +1,10 @@
 """Random streams. Each is one 64-bit word, advanced by SplitMix64 (Steele, Lea and Flood, 2014)."""
 
-import enum
 import math
 from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playmill.jit.compiler import compiled_as, rule
 from playmill.kit.records import Record, dtype_of
@@ -20,31 +18,6 @@ class Rng(Record):
     """A random stream. Every one in a game's state is seeded afresh before each episode."""
 
     splitmix_word: Annotated[int, np.uint64]
-
-
-class Purpose(enum.IntEnum):
-    """What a seed is used for. Purposes share no random numbers. Stored runs rely on these values."""
-
-    TRAINING = 0
-    EVALUATION = 1
-    PROGRESS_CHECK = 2
-    CALIBRATION = 3
-    WEIGHTS = 4
-    SHUFFLING = 5
-    OTHER_TRAINERS = 6
-    DEMONSTRATIONS = 7
-    FOCUS = 8
-
-
-def generator(seed: int, purpose: Purpose, index: int = 0, rank: int = 0) -> np.random.Generator:
-    key = (purpose, index, rank) if rank else (purpose, index)
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
-
-
-def derive_seeds(seed: int, purpose: Purpose, count: int, index: int = 0) -> NDArray[np.uint64]:
-    """One seed for each game or episode. The n-th is the same whatever `count` is."""
-    seeds: NDArray[np.uint64] = generator(seed, purpose, index).bit_generator.random_raw(count)
-    return seeds
 
 
 def stream_offsets(dtype: np.dtype[Any], start: int = 0) -> Iterator[int]:

@@ -7,10 +7,10 @@ import numpy as np
 
 from playmill.envs.action_kernels import bound
 from playmill.jit.bundle import Bundle
-from playmill.jit.compiler import routine
+from playmill.jit.compiler import fastmath
 from playmill.kit.actions import ActionLayout, Slot
 from playmill.kit.records import as_numpy
-from playmill.utils.array_types import Doubles, Flags, Floats
+from playmill.utils.array_types import BoolArray, Float32Array, Float64Array
 
 _EDGE = 0.995  # of a squashed range: its very end would need an infinite sample
 
@@ -21,9 +21,9 @@ class ActionScale(Bundle):
     Each array has an entry for each real number of the action. A squashed one spans its bounds exactly.
     """
 
-    squashed: Flags
-    center: Doubles
-    scale: Doubles
+    squashed: BoolArray
+    center: Float64Array
+    scale: Float64Array
 
     def set_linear(self, real: int, center: float, scale: float) -> None:
         self.squashed[real] = False
@@ -34,7 +34,7 @@ class ActionScale(Bundle):
         real = slot.real_index
         return real_action(sample, slot.low, slot.high, self.squashed[real], self.center[real], self.scale[real])
 
-    def samples(self, actions: Floats) -> Doubles:
+    def samples(self, actions: Float32Array) -> Float64Array:
         """The samples that give these actions. Both are (rows, real numbers)."""
         standard = (actions - self.center) / self.scale
         return np.where(self.squashed, np.arctanh(standard.clip(-_EDGE, _EDGE)), standard)
@@ -50,7 +50,7 @@ class ActionScale(Bundle):
             raise ValueError("the scale of its actions is not finite")
 
 
-def real_bounds(layout: ActionLayout) -> tuple[Doubles, Doubles]:
+def real_bounds(layout: ActionLayout) -> tuple[Float64Array, Float64Array]:
     """The lower and the upper bound of each real number."""
     slots = as_numpy(layout.slots)
     reals = slots[slots["real_index"] >= 0]
@@ -67,7 +67,7 @@ def declared_scale(layout: ActionLayout) -> ActionScale:
     return ActionScale(squashed=squashed, center=center, scale=np.where(squashed, half_width, 1.0))
 
 
-@routine
+@fastmath
 def real_action(sample: float, low: float, high: float, squashed: bool, center: float, scale: float) -> float:
     if squashed:
         return bound(sample, low, high)

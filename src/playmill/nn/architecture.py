@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from playmill.nn.settings import ARCHITECTURES, NetworkSettings
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
 
-Weights = dict[str, Floats]
+Weights = dict[str, Float32Array]
 """`LAYER.weight` of shape (outputs, inputs), `LAYER.bias`, and `log_std` with one entry for each real number."""
 
 POLICY, VALUE = 1, 2  # bits that say which heads are meant
@@ -97,8 +97,8 @@ def initial_weights(layers: list[Layer], reals: int, spread: float, rng: np.rand
     return weights
 
 
-def _orthogonal(rows: int, columns: int, rng: np.random.Generator) -> Floats:
+def _orthogonal(rows: int, columns: int, rng: np.random.Generator) -> Float32Array:
     basis, triangle = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
     basis *= np.sign(np.diag(triangle))  # without this, QR favours some orientations
-    matrix: Floats = (basis if rows >= columns else basis.T).astype(np.float32)
+    matrix: Float32Array = (basis if rows >= columns else basis.T).astype(np.float32)
     return matrix

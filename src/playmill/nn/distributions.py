@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from playmill.jit.compiler import routine
-from playmill.jit.simd import LANES, filled, lane_max, lane_sum, load_clipped, pick, store_clipped
-from playmill.nn.simd_math import at_least, exp
-from playmill.utils.array_types import Flags, Floats
+from playmill.jit.compiler import fastmath
+from playmill.jit.simd import SIMD_WIDTH, masked_load, masked_store, reduce_max, reduce_sum, splat, where
+from playmill.nn.simd_math import exp, maximum
+from playmill.utils.array_types import BoolArray, Float32Array
 
 HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
@@ -16,29 +16,27 @@ _LOWEST = float(np.finfo(np.float32).min)
 _NEGLIGIBLE = -50.0
 
 
-@routine
-def masked_softmax(logits: Floats, mask: Flags, odds: Floats) -> tuple[float, float, float]:
+@fastmath
+def masked_softmax(logits: Float32Array, mask: BoolArray, odds: Float32Array) -> tuple[float, float, float]:
     """Write unnormalised probabilities into `odds`: exactly zero for illegal options, and one for the best.
 
     Returns the highest legal logit, the total of the odds, and the sum of odds × log odds.
     """
-    highs = filled(_LOWEST)
-    for start in range(0, len(logits), LANES):
-        highs = at_least(pick(load_clipped(mask, start), load_clipped(logits, start), _LOWEST), highs)
-    highest = lane_max(highs)
-    totals = weighted = filled(0)
-    for start in range(0, len(logits), LANES):
-        gaps = pick(
-            load_clipped(mask, start), at_least(load_clipped(logits, start) - highest, _NEGLIGIBLE), _NEGLIGIBLE
-        )
-        own = pick(gaps > _NEGLIGIBLE, exp(gaps), 0)
-        store_clipped(odds, start, own)
+    highs = splat(_LOWEST)
+    for start in range(0, len(logits), SIMD_WIDTH):
+        highs = maximum(where(masked_load(mask, start), masked_load(logits, start), _LOWEST), highs)
+    highest = reduce_max(highs)
+    totals = weighted = splat(0)
+    for start in range(0, len(logits), SIMD_WIDTH):
+        gaps = where(masked_load(mask, start), maximum(masked_load(logits, start) - highest, _NEGLIGIBLE), _NEGLIGIBLE)
+        own = where(gaps > _NEGLIGIBLE, exp(gaps), 0)
+        masked_store(odds, start, own)
         totals += own
         weighted += own * gaps
-    return highest, lane_sum(totals), lane_sum(weighted)
+    return highest, reduce_sum(totals), reduce_sum(weighted)
 
 
-@routine
+@fastmath
 def gaussian_log_density(sample: float, mean: float, log_std: float) -> float:
     deviations = (sample - mean) * math.exp(-log_std)
     return -0.5 * deviations * deviations - log_std - HALF_LOG_TAU

@@ -6,15 +6,15 @@ import numpy as np
 
 from playmill.errors import InputError
 from playmill.jit.bundle import Bundle
-from playmill.jit.compiler import routine
-from playmill.jit.jobs import DONE, Job
-from playmill.jit.memory import fill_bytes, span
-from playmill.jit.simd import LANES, Lanes, load_clipped, store, store_clipped
+from playmill.jit.compiler import fastmath
+from playmill.jit.jobs import STATUS_OK, Job
+from playmill.jit.memory import fill_bytes, flat_slice
+from playmill.jit.simd import SIMD_WIDTH, SimdVector, masked_load, masked_store, store
 from playmill.kit.observations import ObservationLayout, Vector
 from playmill.nn.fields import Piece, Rows
 from playmill.nn.outliers import robust_moments
 from playmill.nn.simd_math import clamp
-from playmill.utils.array_types import Doubles, Flags, Floats, Integers
+from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 from playmill.utils.distributed import ALONE, Team
 
 MAX_PROJECTED = 4096
@@ -32,19 +32,19 @@ class Encoding(Bundle):
     With a projection, the projected columns make the first inputs together, and the others follow.
     """
 
-    shift: Floats
-    gain: Floats
-    limit: Floats
-    vocabulary: Integers  # by column; 0 for a number
-    projected: Flags  # by column
-    standardized: Flags  # by column: of a grid that is normalised, and not divided by its declared range
-    runs: Integers  # by column: how many from there on are each one input
-    projection: Floats  # (projected columns, components)
+    shift: Float32Array
+    gain: Float32Array
+    limit: Float32Array
+    vocabulary: Int64Array  # by column; 0 for a number
+    projected: BoolArray  # by column
+    standardized: BoolArray  # by column: of a grid that is normalised, and not divided by its declared range
+    runs: Int64Array  # by column: how many from there on are each one input
+    projection: Float32Array  # (projected columns, components)
     inputs: int
     is_plain: bool  # each column is one input
 
 
-def vector_columns(layout: ObservationLayout) -> Flags:
+def vector_columns(layout: ObservationLayout) -> BoolArray:
     vectors = [isinstance(layout.fields.get(block.name), Vector) for block in layout.blocks]
     return np.repeat(vectors, [block.size for block in layout.blocks])
 
@@ -93,7 +93,7 @@ class Encoder:
         self.encoding.standardized[columns] = True
         self.encoding.limit[columns] = _CLIP
 
-    def set_statistics(self, count: int, mean: Doubles, variance: Doubles) -> None:
+    def set_statistics(self, count: int, mean: Float64Array, variance: Float64Array) -> None:
         self.count, self.mean, self.variance = count, mean, variance
         np.copyto(self.encoding.shift, mean, where=self.normalized | self.encoding.projected)
         epsilon = np.full(len(variance), _EPSILON)
@@ -102,19 +102,19 @@ class Encoder:
         np.copyto(self.encoding.gain, (variance + epsilon) ** -0.5, where=self.normalized)
 
 
-@routine
-def _scaled(encoding: Encoding, observation: Floats, column: int) -> Lanes:
+@fastmath
+def _scaled(encoding: Encoding, observation: Float32Array, column: int) -> SimdVector:
     """Zeros past the observation's end."""
-    limit = load_clipped(encoding.limit, column)
-    shifted = load_clipped(observation, column) - load_clipped(encoding.shift, column)
-    return clamp(shifted * load_clipped(encoding.gain, column), 0 - limit, limit)
+    limit = masked_load(encoding.limit, column)
+    shifted = masked_load(observation, column) - masked_load(encoding.shift, column)
+    return clamp(shifted * masked_load(encoding.gain, column), 0 - limit, limit)
 
 
-@routine
-def encode(encoding: Encoding, observation: Floats, inputs: Floats) -> None:
+@fastmath
+def encode(encoding: Encoding, observation: Float32Array, inputs: Float32Array) -> None:
     """`inputs` is padded to whole lanes."""
     if encoding.is_plain:
-        for column in range(0, len(observation), LANES):
+        for column in range(0, len(observation), SIMD_WIDTH):
             store(inputs, column, _scaled(encoding, observation, column))
         return
     fill_bytes(inputs, 0)
@@ -125,7 +125,7 @@ def encode(encoding: Encoding, observation: Floats, inputs: Floats) -> None:
         if encoding.projected[column]:
             scaled = (observation[column] - encoding.shift[column]) * encoding.gain[column]
             scaled = min(max(scaled, -encoding.limit[column]), encoding.limit[column])
-            loadings = span(encoding.projection, loadings_start, components)
+            loadings = flat_slice(encoding.projection, loadings_start, components)
             for component in range(components):
                 inputs[component] += scaled * loadings[component]
             loadings_start += components
@@ -133,15 +133,15 @@ def encode(encoding: Encoding, observation: Floats, inputs: Floats) -> None:
             inputs[position + min(max(int(observation[column]), 0), vocabulary - 1)] = 1.0
             position += vocabulary
         else:
-            for done in range(0, run, LANES):
-                store_clipped(span(inputs, position, run), done, _scaled(encoding, observation, column + done))
+            for done in range(0, run, SIMD_WIDTH):
+                masked_store(flat_slice(inputs, position, run), done, _scaled(encoding, observation, column + done))
             position += run
         column += run
 
 
 class _Sums(Bundle):
-    observations: Floats
-    sums: Doubles  # (tasks, 2, columns): of deviations from the first row, and of their squares
+    observations: Float32Array
+    sums: Float64Array  # (tasks, 2, columns): of deviations from the first row, and of their squares
 
 
 class StatisticsUpdater:
@@ -152,7 +152,7 @@ class StatisticsUpdater:
         nothing = _Sums(observations=np.zeros((0, 0), np.float32), sums=np.zeros((0, 0, 0)))
         self._job = Job(_sum_kernel, nothing, threads)
 
-    def add(self, observations: Floats) -> None:
+    def add(self, observations: Float32Array) -> None:
         encoder, arguments, count = self._encoder, self._job.arguments, len(observations)
         if not (encoder.normalized.any() or encoder.components):
             return
@@ -188,7 +188,7 @@ class StatisticsUpdater:
                 np.copyto(new, old, where=encoder.encoding.projected)
         encoder.set_statistics(encoder.count + count, mean, variance)
 
-    def _pool(self, field: Rows | Piece, observations: Floats) -> tuple[slice, Integers, Floats | None]:
+    def _pool(self, field: Rows | Piece, observations: Float32Array) -> tuple[slice, Int64Array, Float32Array | None]:
         """A field's columns, which feature or channel each of them is, and its values as (samples, those).
 
         There are no values for a grid that needs no statistics.
@@ -204,7 +204,9 @@ class StatisticsUpdater:
             return field.columns, channels, None
         return field.columns, channels, field.by_channel(observations[:, field.columns])
 
-    def _leave_out_wild(self, values: Floats, mean: Doubles, variance: Doubles, known: Doubles, among: Flags) -> None:
+    def _leave_out_wild(
+        self, values: Float32Array, mean: Float64Array, variance: Float64Array, known: Float64Array, among: BoolArray
+    ) -> None:
         """Correct the mean and variance of these values, in place. `known` is their running variance."""
         if not self._encoder.robust:
             return
@@ -223,9 +225,9 @@ def _sum_kernel(job: _Sums, task: int, worker: int) -> int:
     rows, columns = job.observations.shape
     origin, sums, squares = job.observations[0], job.sums[task, 0], job.sums[task, 1]
     for row in range(task * _ROWS_PER_TASK, min((task + 1) * _ROWS_PER_TASK, rows)):
-        observation = span(job.observations, row * columns, columns)
+        observation = flat_slice(job.observations, row * columns, columns)
         for column in range(columns):
             deviation = np.float64(observation[column]) - origin[column]
             sums[column] += deviation
             squares[column] += deviation * deviation
-    return DONE
+    return STATUS_OK

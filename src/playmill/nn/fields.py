@@ -10,7 +10,7 @@ from playmill.errors import InputError, quote, suggest
 from playmill.kit.actions import ActionLayout, Choice, Switches
 from playmill.kit.observations import Grid, ObservationLayout, Target
 from playmill.nn.settings import CLOCK, NetworkSettings
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
 
 DEATH, TIME_TO_GOAL = "death", "time_to_goal"
 
@@ -31,7 +31,7 @@ class Piece(NamedTuple):
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def by_channel(self, grids: Floats) -> Floats:
+    def by_channel(self, grids: Float32Array) -> Float32Array:
         """From a grid's (samples, numbers) to (samples × cells, channels)."""
         shaped = grids.reshape(-1, *self.shape)
         if not self.channels_last:

@@ -20,11 +20,13 @@ from playmill.nn.action_scale import ActionScale, declared_scale
 from playmill.nn.architecture import BOTH, LOG_STD, POLICY, Architecture, Layer, Weights
 from playmill.nn.encoder import Encoder
 from playmill.nn.fields import Fields
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
 
 
 class Predictor(Protocol):
-    def predict(self, observations: Floats, heads: int = BOTH, memory: Floats | None = None) -> tuple[Floats, Floats]:
+    def predict(
+        self, observations: Float32Array, heads: int = BOTH, memory: Float32Array | None = None
+    ) -> tuple[Float32Array, Float32Array]:
         """The policy's outputs and the values, as far as they are asked for. `memory` moves on by a step, in place."""
 
 
@@ -138,10 +140,10 @@ class Model:
         return lambda: chooser.choose(predict_for(envs, network, POLICY)[0])
 
 
-def predict_for(envs: VecEnv, network: Predictor, heads: int) -> tuple[Floats, Floats]:
+def predict_for(envs: VecEnv, network: Predictor, heads: int) -> tuple[Float32Array, Float32Array]:
     """For the games in play, whose memory moves on."""
     memory = envs.memory[: envs.count]
-    outputs = network.predict(envs.board.observations[: envs.count], heads, memory)
+    outputs = network.predict(envs.buffers.observations[: envs.count], heads, memory)
     if memory.size:
         envs.remember(slice(envs.count), memory)
     return outputs

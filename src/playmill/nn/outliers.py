@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from playmill.utils.array_types import Doubles, Floats
+from playmill.utils.array_types import Float32Array, Float64Array
 
 _ORDINARY_SHARE = 0.98
 _WILD_DISTANCE = 30.0  # in usual distances from the median
@@ -11,7 +11,7 @@ _WILD_DEVIATIONS = 1e4
 _BLOCK_NUMBERS = 2**20  # sorted at once
 
 
-def robust_moments(values: Floats, known_std: Doubles) -> tuple[Doubles, Doubles]:
+def robust_moments(values: Float32Array, known_std: Float64Array) -> tuple[Float64Array, Float64Array]:
     """The mean and variance of each column of (samples, columns), with its median in the place of wild readings.
 
     `known_std` is each column's standard deviation so far, or 0. Nothing within 30 of those is wild.
@@ -30,7 +30,7 @@ def robust_moments(values: Floats, known_std: Doubles) -> tuple[Doubles, Doubles
     return mean, variance
 
 
-def _limits(distances: Doubles, known_std: Doubles) -> Doubles:
+def _limits(distances: Float64Array, known_std: Float64Array) -> Float64Array:
     """For each row of distances from a median, the one beyond which a reading is wild.
 
     The usual distance is the 98th percentile of all but the farthest value. So rare readings can be wild, and so can

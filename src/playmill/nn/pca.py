@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from playmill.nn.encoder import Encoder
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
 from playmill.utils.distributed import Team
 
 _SAMPLES = 16_384
@@ -18,9 +18,9 @@ class Components:
 
     def __init__(self, encoder: Encoder, team: Team) -> None:
         self._encoder, self._team = encoder, team
-        self._seen: list[Floats] = []
+        self._seen: list[Float32Array] = []
 
-    def add(self, observations: Floats) -> bool:
+    def add(self, observations: Float32Array) -> bool:
         """Once there are enough, give the encoder its projection and say so. Its statistics must be of the same."""
         encoding = self._encoder.encoding
         self._seen.append(observations[:, encoding.projected])

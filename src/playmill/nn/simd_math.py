@@ -2,8 +2,8 @@
 
 import math
 
-from playmill.jit.compiler import routine
-from playmill.jit.simd import Lanes, exponent, nearest_whole, pick, power_of_two
+from playmill.jit.compiler import fastmath
+from playmill.jit.simd import SimdVector, floor_log2, power_of_two, rint, where
 
 _LN_2, _ROOT_2 = math.log(2), math.sqrt(2)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(7))
@@ -18,39 +18,39 @@ _ROUGH_P = (1475.1745, 151.55259)
 _ROUGH_Q = (1475.1745, 642.95093, 19.035215)
 
 
-@routine
-def at_least(x: Lanes, low: Lanes) -> Lanes:
-    return pick(x < low, low, x)
+@fastmath
+def maximum(x: SimdVector, low: SimdVector) -> SimdVector:
+    return where(x < low, low, x)
 
 
-@routine
-def clamp(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
-    x = pick(x < low, low, x)
-    return pick(x > high, high, x)
+@fastmath
+def clamp(x: SimdVector, low: SimdVector, high: SimdVector) -> SimdVector:
+    x = where(x < low, low, x)
+    return where(x > high, high, x)
 
 
-@routine
-def exp(x: Lanes) -> Lanes:
+@fastmath
+def exp(x: SimdVector) -> SimdVector:
     """For x from −87 to 87, as 2^doublings × exp(rest)."""
-    doublings = nearest_whole(x * (1 / _LN_2))
+    doublings = rint(x * (1 / _LN_2))
     rest = x - doublings * _LN_2
     series = _TAYLOR[3] + rest * (_TAYLOR[4] + rest * (_TAYLOR[5] + rest * _TAYLOR[6]))
     series = _TAYLOR[0] + rest * (_TAYLOR[1] + rest * (_TAYLOR[2] + rest * series))
     return series * power_of_two(doublings)
 
 
-@routine
-def log(x: Lanes) -> Lanes:
+@fastmath
+def log(x: SimdVector) -> SimdVector:
     """For x from 1 on, as doublings × log 2 + 2 artanh((rest − 1) / (rest + 1))."""
-    doublings = exponent(x * _ROOT_2)
+    doublings = floor_log2(x * _ROOT_2)
     rest = x * power_of_two(0 - doublings)
     ratio = (rest - 1) / (rest + 1)
     square = ratio * ratio
     return doublings * _LN_2 + ratio * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))
 
 
-@routine
-def tanh(x: Lanes) -> Lanes:
+@fastmath
+def tanh(x: SimdVector) -> SimdVector:
     x = clamp(x, -_SATURATED, _SATURATED)
     square = x * x
     above = 1 + square * (_P[0] + square * (_P[1] + square * _P[2]))
@@ -58,8 +58,8 @@ def tanh(x: Lanes) -> Lanes:
     return x * above / below
 
 
-@routine
-def rough_tanh(x: Lanes) -> Lanes:
+@fastmath
+def rough_tanh(x: SimdVector) -> SimdVector:
     x = clamp(x, -_ROUGH_SATURATED, _ROUGH_SATURATED)
     square = x * x
     above = _ROUGH_P[0] + square * (_ROUGH_P[1] + square)

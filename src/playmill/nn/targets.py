@@ -7,45 +7,50 @@ import numpy as np
 from playmill.backends.learner import Rollout
 from playmill.kit.game import CUTOFF, ONGOING
 from playmill.nn.fields import DEATH, Prediction
-from playmill.utils.array_types import Flags, Floats
+from playmill.utils.array_types import BoolArray, Float32Array
 from playmill.utils.distributed import Team
 
 
 def sampled_returns(
-    rollout: Rollout, wobbles: Floats, last_wobbles: Floats, follows: Flags, gamma: float, gae_lambda: float
-) -> Floats:
+    rollout: Rollout,
+    wobbles: Float32Array,
+    last_wobbles: Float32Array,
+    follows: BoolArray,
+    gamma: float,
+    gae_lambda: float,
+) -> Float32Array:
     """A draw of each return whose mean is the λ-return (Nam and others, 2021). That mean itself has too little spread.
 
     Where `follows`, a return goes on with the next step's draw, and otherwise with one of the critic's quantiles there.
     A wobble is such a quantile less the value: of each row, or of what follows a row at a cut-off or the rollout's end.
     """
     shape = (rollout.steps, rollout.games)
-    returns, values, endings = (
+    returns, values, outcomes = (
         rollout.returns.reshape(shape),
         rollout.values.reshape(shape),
-        rollout.endings.reshape(shape),
+        rollout.outcomes.reshape(shape),
     )
     wobbles, last_wobbles, follows = wobbles.reshape(shape), last_wobbles.reshape(shape), follows.reshape(shape)
-    draws = returns + np.float32(gamma) * last_wobbles * ((endings == CUTOFF) | (endings == ONGOING))
+    draws = returns + np.float32(gamma) * last_wobbles * ((outcomes == CUTOFF) | (outcomes == ONGOING))
     for step in reversed(range(rollout.steps - 1)):
         drawn = np.where(follows[step], draws[step + 1], values[step + 1] + wobbles[step + 1])
         mean = gae_lambda * returns[step + 1] + (1 - gae_lambda) * values[step + 1]
-        np.copyto(draws[step], returns[step] + gamma * (drawn - mean), where=endings[step] == ONGOING)
+        np.copyto(draws[step], returns[step] + gamma * (drawn - mean), where=outcomes[step] == ONGOING)
     return np.where(rollout.live, draws.ravel(), np.float32(0))
 
 
-def prediction_targets(rollout: Rollout, predictions: Sequence[Prediction]) -> Floats:
+def prediction_targets(rollout: Rollout, predictions: Sequence[Prediction]) -> Float32Array:
     """(rows, predictions), with NaN where it is not known: above all, in episodes that outlast the rollout.
 
     A number is learned as its signed logarithm, so that its size does not matter.
     """
-    endings, successes, live = (
-        each.reshape(rollout.steps, -1) for each in (rollout.endings, rollout.successes, rollout.live)
+    outcomes, successes, live = (
+        each.reshape(rollout.steps, -1) for each in (rollout.outcomes, rollout.successes, rollout.live)
     )
     died, waits = np.full((2, rollout.steps + 1, rollout.games), np.nan, np.float32)
     for step in reversed(range(rollout.steps)):
-        ended = (endings[step] != ONGOING) | ~live[step]
-        died[step] = np.where(ended, (endings[step] != CUTOFF) & ~successes[step], died[step + 1])
+        ended = (outcomes[step] != ONGOING) | ~live[step]
+        died[step] = np.where(ended, (outcomes[step] != CUTOFF) & ~successes[step], died[step + 1])
         waits[step] = np.where(ended, np.where(successes[step], 1, np.nan), waits[step + 1] + 1)
 
     targets = np.empty((len(rollout.live), len(predictions)), np.float32)
@@ -56,7 +61,7 @@ def prediction_targets(rollout: Rollout, predictions: Sequence[Prediction]) -> F
     return targets
 
 
-def constant_loss(prediction: Prediction, targets: Floats, team: Team) -> float:
+def constant_loss(prediction: Prediction, targets: Float32Array, team: Team) -> float:
     """The mean loss of the best constant guess, over the known targets of all ranks."""
     known = targets[~np.isnan(targets)]
     if not prediction.classes:

@@ -175,9 +175,9 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
         model.check_fits(model.spaces)
     mean, variance = tensors["observations/mean"], tensors["observations/variance"]
     shapes = {name: array.shape for name, array in model.weights.items()}
-    fits = shapes.get(LOG_STD) == (model.action.reals,)  # the other networks check theirs when they are built
+    fits = shapes.get(LOG_STD) == (model.action.num_reals,)  # the other networks check theirs when they are built
     if model.architecture.is_perceptron:
-        fits = shapes == weight_shapes(model.layers, model.action.reals)
+        fits = shapes == weight_shapes(model.layers, model.action.num_reals)
     if not fits or {mean.shape, variance.shape} != {(observation.size,)}:
         raise ValueError("its tensors do not fit its network")
     weights = list(model.weights.values())

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from playmill.runs.metrics import read_metrics
-from playmill.utils.array_types import Doubles
+from playmill.utils.array_types import Float64Array
 
 POINTS = 300
 
@@ -20,8 +20,8 @@ _BY_EPISODE = ("episode/", "reward/", "metrics/")
 class Curves:
     """Each array has an entry for each point. A value is NaN, and its weight 0, where no round reported it."""
 
-    values: dict[str, Doubles]
-    weights: dict[str, Doubles]  # rounds, or episodes
+    values: dict[str, Float64Array]
+    weights: dict[str, Float64Array]  # rounds, or episodes
     last_step: int
 
     @classmethod
@@ -42,7 +42,7 @@ class Curves:
         means = {name: np.array(sums[name])[kept] / np.where(each > 0, each, np.nan) for name, each in counts.items()}
         return cls(means, counts, int(steps) if steps > 0 else 0)
 
-    def points(self, name: str, against: str = "steps") -> tuple[Doubles, Doubles]:
+    def points(self, name: str, against: str = "steps") -> tuple[Float64Array, Float64Array]:
         if name not in self.values or against not in self.values:
             return np.zeros(0), np.zeros(0)
         known = np.isfinite(self.values[name] + self.values[against])
@@ -56,10 +56,10 @@ class Curves:
         values, weights = self._within(name, start, end)
         return float(np.average(values, weights=weights)) if len(values) else math.nan
 
-    def tenths(self, name: str) -> Doubles:
+    def tenths(self, name: str) -> Float64Array:
         return np.array([self.mean(name, tenth / 10, (tenth + 1) / 10) for tenth in range(10)])
 
-    def _within(self, name: str, start: float, end: float) -> tuple[Doubles, Doubles]:
+    def _within(self, name: str, start: float, end: float) -> tuple[Float64Array, Float64Array]:
         if name not in self.values or not self.last_step:
             return np.zeros(0), np.zeros(0)
         shares = self.values["steps"] / self.last_step

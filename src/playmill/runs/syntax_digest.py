@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from playmill.utils.disk_cache import kept
+from playmill.utils.disk_cache import cached_bytes
 
 _COMMANDS = frozenset(
     {"audit", "bench", "check", "compare", "evaluate", "export", "play", "report", "resume", "sweep", "train", "watch"}
@@ -27,7 +27,7 @@ _MAX_CACHED = 2000
 def digest_file(source: bytes, name: str | None) -> tuple[str, list[str]]:
     """The digest of the code that `name` needs, or of all definitions, and its imports, as in "a.b" and "..c"."""
     key = hashlib.sha256(_own_digest() + repr(name).encode() + source).hexdigest()
-    digest, imports = json.loads(kept(key, ".syntax", _MAX_CACHED, lambda: _digest_as_json(source, name)))
+    digest, imports = json.loads(cached_bytes(key, ".syntax", _MAX_CACHED, lambda: _digest_as_json(source, name)))
     return digest, imports
 
 

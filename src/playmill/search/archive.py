@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from playmill import kit
 from playmill.jit.bundle import Bundle
-from playmill.jit.compiler import routine
-from playmill.jit.jobs import DONE, STOPPED
-from playmill.jit.memory import address, copy_bytes, fill_bytes, row_span, span
-from playmill.kit.entry_points import Board, call_rule
-from playmill.utils.array_types import Integers
+from playmill.jit.compiler import fastmath
+from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
+from playmill.jit.memory import address, copy_bytes, fill_bytes, flat_slice, row_slice
+from playmill.kit.entry_points import EnvBuffers, call_rule
+from playmill.utils.array_types import Int64Array
 
 BLOCK = 128  # bytes
 LONGEST_WALK = 24  # actions from one restored state
@@ -63,7 +63,7 @@ class Progress(kit.Record):
 
 
 class Archive(Bundle):
-    board: Board  # of one game
+    buffers: EnvBuffers  # of one game
     start: NDArray[np.uint8]
     progress: kit.Array[Progress]  # one
     trails: kit.Array[Trail]
@@ -73,20 +73,20 @@ class Archive(Bundle):
     heap: kit.Array[Candidate]
     blocks: NDArray[np.uint8]
     block_places: NDArray[np.int32]
-    path: Integers  # scratch
+    path: Int64Array  # scratch
     until: int = 0  # steps
     bound: int = 0  # only shorter successes count
     pace: float = 0.0  # the potential that an action is expected to gain
     survival: bool = False
 
 
-@routine
+@fastmath
 def _save(archive: Archive, trail: Trail) -> None:
-    state, progress = archive.board.states[0], archive.progress[0]
+    state, progress = archive.buffers.states[0], archive.progress[0]
     trail.first_block = progress.blocks
     for place in range(0, len(state), BLOCK):
         size, differs = min(BLOCK, len(state) - place), False
-        now, then = span(state, place, size), span(archive.start, place, size)
+        now, then = flat_slice(state, place, size), flat_slice(archive.start, place, size)
         if size == BLOCK:
             for index in range(BLOCK):  # a fixed length, for vectors
                 differs |= now[index] != then[index]
@@ -97,9 +97,9 @@ def _save(archive: Archive, trail: Trail) -> None:
     trail.blocks = progress.blocks - trail.first_block
 
 
-@routine
+@fastmath
 def _restore(archive: Archive, index: int) -> bool:
-    board, state, count, trail = archive.board, archive.board.states[0], 0, archive.trails[index]
+    buffers, state, count, trail = archive.buffers, archive.buffers.states[0], 0, archive.trails[index]
     while archive.trails[index].blocks < 0:
         archive.path[count], index, count = index, archive.trails[index].parent, count + 1
     saved = archive.trails[index]
@@ -107,34 +107,34 @@ def _restore(archive: Archive, index: int) -> bool:
     for block in range(saved.first_block, saved.first_block + saved.blocks):
         place = archive.block_places[block]
         copy_bytes(address(state, place), address(archive.blocks, block * BLOCK), min(BLOCK, len(state) - place))
-    board.lengths[0] = saved.length
-    for slot in range(len(board.slots)):
-        board.actions[0, slot] = archive.actions[index, slot]
+    buffers.lengths[0] = saved.length
+    for slot in range(len(buffers.slots)):
+        buffers.actions[0, slot] = archive.actions[index, slot]
     for later in range(count - 1, -1, -1):
-        for slot in range(len(board.slots)):
-            board.actions[0, slot] = archive.actions[archive.path[later], slot]
-        if not call_rule(board, board.step, 0, 1, 0):
+        for slot in range(len(buffers.slots)):
+            buffers.actions[0, slot] = archive.actions[archive.path[later], slot]
+        if not call_rule(buffers, buffers.step, 0, 1, 0):
             return False
     if count:
         _save(archive, trail)
     return True
 
 
-@routine
+@fastmath
 def _choose(archive: Archive, is_first: bool) -> bool:
     """A random legal action, which tends to repeat the last."""
-    board, rng = archive.board, archive.progress[0].rng
-    for slot in range(len(board.slots)):
-        shape = board.slots[slot]
-        mask, keeps = row_span(board.masks, 0, shape.start, shape.width), kit.random(rng) < _REPEAT and not is_first
-        if board.legal and not call_rule(board, board.legal, 0, 1, slot):
+    buffers, rng = archive.buffers, archive.progress[0].rng
+    for slot in range(len(buffers.slots)):
+        shape = buffers.slots[slot]
+        mask, keeps = row_slice(buffers.masks, 0, shape.start, shape.width), kit.random(rng) < _REPEAT and not is_first
+        if buffers.legal and not call_rule(buffers, buffers.legal, 0, 1, slot):
             return False
         if shape.real_index >= 0:
             if not keeps:
                 is_bounded = abs(shape.high - shape.low) < math.inf
                 draw = kit.uniform(rng, shape.low, shape.high) if is_bounded else kit.normal(rng)
-                board.reals[0, slot] = min(max(draw, shape.low), shape.high)
-        elif not (keeps and mask[board.actions[0, slot]]):
+                buffers.real_actions[0, slot] = min(max(draw, shape.low), shape.high)
+        elif not (keeps and mask[buffers.actions[0, slot]]):
             options = 0
             for option in range(len(mask)):
                 options += mask[option]
@@ -143,21 +143,21 @@ def _choose(archive: Archive, is_first: bool) -> bool:
             chosen, option = kit.below(rng, options), 0
             while chosen >= mask[option]:
                 chosen, option = chosen - mask[option], option + 1
-            board.actions[0, slot] = option
+            buffers.actions[0, slot] = option
     return True
 
 
-@routine
+@fastmath
 def _find_cell(archive: Archive) -> int:
     """The cell of the state on the board, which is made if it is new. -1 if a rule raised."""
-    board, progress = archive.board, archive.progress[0]
-    if not board.cell:
-        fill_bytes(board.observations, 0)
-    if not call_rule(board, board.cell or board.observe, 0, 1, 0):
+    buffers, progress = archive.buffers, archive.progress[0]
+    if not buffers.cell:
+        fill_bytes(buffers.observations, 0)
+    if not call_rule(buffers, buffers.cell or buffers.observe, 0, 1, 0):
         return -1
-    key = board.cells[0]
-    for column in range(0 if board.cell else board.observations.shape[1]):
-        key = (key ^ key >> 29) * 0x2545F4914F6CDD1D + np.float32(board.observations[0, column]).view(np.int32)
+    key = buffers.cells[0]
+    for column in range(0 if buffers.cell else buffers.observations.shape[1]):
+        key = (key ^ key >> 29) * 0x2545F4914F6CDD1D + np.float32(buffers.observations[0, column]).view(np.int32)
     place = (key ^ key >> 31) * 0x2545F4914F6CDD1D >> 32 & len(archive.table) - 1
     while archive.table[place] and archive.cells[archive.table[place] - 1].key != key:
         place = place + 1 & len(archive.table) - 1
@@ -168,7 +168,7 @@ def _find_cell(archive: Archive) -> int:
     return int(archive.table[place]) - 1
 
 
-@routine
+@fastmath
 def _offer(archive: Archive, index: int) -> None:
     progress, heap, trail = archive.progress[0], archive.heap, archive.trails[index]
     visits, typical = archive.cells[trail.cell].visits, progress.swing / (progress.steps + 1) or 1.0
@@ -181,7 +181,7 @@ def _offer(archive: Archive, index: int) -> None:
     progress.candidates += 1
 
 
-@routine
+@fastmath
 def _take_best(archive: Archive) -> int:
     heap, place = archive.heap, 0
     size = archive.progress[0].candidates = archive.progress[0].candidates - 1
@@ -195,7 +195,7 @@ def _take_best(archive: Archive) -> int:
     return int(best)
 
 
-@routine
+@fastmath
 def _pick(archive: Archive) -> int:
     """The trail to explore from next."""
     progress, cells = archive.progress[0], archive.cells
@@ -214,24 +214,24 @@ def _pick(archive: Archive) -> int:
     return int(cell.trail)
 
 
-@routine
+@fastmath
 def _walk(archive: Archive, index: int) -> bool:
-    board, progress, trails = archive.board, archive.progress[0], archive.trails
+    buffers, progress, trails = archive.buffers, archive.progress[0], archive.trails
     kept, stale = progress.trails, 0
     for count in range(LONGEST_WALK):
-        if not (_choose(archive, count == 0) and call_rule(board, board.step, 0, 1, 0)):
+        if not (_choose(archive, count == 0) and call_rule(buffers, buffers.step, 0, 1, 0)):
             return False
         progress.steps += 1
-        wins = board.endings[0] == kit.SUCCESS or (archive.survival and board.endings[0] == kit.CUTOFF)
-        if board.lengths[0] >= archive.bound or (board.endings[0] != kit.ONGOING and not wins):
+        wins = buffers.outcomes[0] == kit.SUCCESS or (archive.survival and buffers.outcomes[0] == kit.CUTOFF)
+        if buffers.lengths[0] >= archive.bound or (buffers.outcomes[0] != kit.ONGOING and not wins):
             break
-        if board.potential and not call_rule(board, board.potential, 0, 1, 0):
+        if buffers.potential and not call_rule(buffers, buffers.potential, 0, 1, 0):
             return False
         parent, trail, index = index, trails[progress.trails], progress.trails
-        trail.parent, trail.length, trail.depth = parent, board.lengths[0], trails[parent].depth + 1
-        trail.blocks, trail.potential = -1, board.potentials[0]
-        for slot in range(len(board.slots)):
-            archive.actions[index, slot] = board.actions[0, slot]
+        trail.parent, trail.length, trail.depth = parent, buffers.lengths[0], trails[parent].depth + 1
+        trail.blocks, trail.potential = -1, buffers.potentials[0]
+        for slot in range(len(buffers.slots)):
+            archive.actions[index, slot] = buffers.actions[0, slot]
         progress.trails += 1
         progress.swing += abs(trail.potential - trails[parent].potential)
         if wins:
@@ -253,11 +253,11 @@ def _walk(archive: Archive, index: int) -> bool:
 
 def explore_kernel(archive: Archive, task: int, worker: int) -> int:
     """Explore until the step `until`, a new success, or a full archive."""
-    progress, board = archive.progress[0], archive.board
+    progress, buffers = archive.progress[0], archive.buffers
     if progress.cells == 0:
-        if _find_cell(archive) < 0 or (board.potential and not call_rule(board, board.potential, 0, 1, 0)):
-            return STOPPED
-        archive.cells[0].trail, archive.trails[0].potential = 0, board.potentials[0]
+        if _find_cell(archive) < 0 or (buffers.potential and not call_rule(buffers, buffers.potential, 0, 1, 0)):
+            return STATUS_ERROR
+        archive.cells[0].trail, archive.trails[0].potential = 0, buffers.potentials[0]
         _offer(archive, 0)
     winner, most_blocks = progress.winner, len(archive.start) // BLOCK + 1
     while progress.steps < archive.until and progress.winner == winner:
@@ -267,5 +267,5 @@ def explore_kernel(archive: Archive, task: int, worker: int) -> int:
             break
         index = _pick(archive)
         if not (_restore(archive, index) and _walk(archive, index)):
-            return STOPPED
-    return DONE
+            return STATUS_ERROR
+    return STATUS_OK

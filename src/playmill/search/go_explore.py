@@ -12,7 +12,7 @@ from playmill import kit
 from playmill.errors import GameError
 from playmill.jit.jobs import Job
 from playmill.kit.entry_points import explain_raised
-from playmill.kit.solo import Solo
+from playmill.kit.single_env import SingleEnv
 from playmill.search.archive import BLOCK, LONGEST_WALK, Archive, Candidate, Cell, Progress, Trail, explore_kernel
 
 _MAX_TRAILS = 2**21  # with the snapshots, a full archive takes about 400 MB
@@ -39,15 +39,15 @@ class Searcher:
 
     def __init__(self, game: kit.Game, most_steps: int = _MAX_TRAILS) -> None:
         """`most_steps` only saves memory, where no budget will be larger."""
-        self.solo = Solo(game, ("reset", "step", "legal", "potential", "cell" if game.cell else "observe"))
-        board, size = self.solo.board, min(most_steps + 4 * LONGEST_WALK, _MAX_TRAILS)
-        blocks = max(min(size * (board.states.size // BLOCK + 1), _MAX_BLOCKS), 4 * board.states.size // BLOCK)
+        self.solo = SingleEnv(game, ("reset", "step", "legal", "potential", "cell" if game.cell else "observe"))
+        buffers, size = self.solo.buffers, min(most_steps + 4 * LONGEST_WALK, _MAX_TRAILS)
+        blocks = max(min(size * (buffers.states.size // BLOCK + 1), _MAX_BLOCKS), 4 * buffers.states.size // BLOCK)
         self._archive = Archive(
-            board=board,
-            start=board.states[0].copy(),
+            buffers=buffers,
+            start=buffers.states[0].copy(),
             progress=kit.records(Progress, 1),
             trails=kit.records(Trail, size),
-            actions=np.zeros((size, board.actions.shape[1]), np.int32),
+            actions=np.zeros((size, buffers.actions.shape[1]), np.int32),
             cells=kit.records(Cell, size),
             table=np.zeros(2 << (size - 1).bit_length(), np.int32),
             heap=kit.records(Candidate, size + 1),
@@ -64,8 +64,12 @@ class Searcher:
         self, seed: int = 0, *, steps: float = math.inf, seconds: float = math.inf, rival: Solution | None = None
     ) -> Solution | None:
         """A success, or None. Given a `rival`, it uses the whole budget and gives the shortest, perhaps that one."""
-        archive, progress, board, best = self._archive, self._progress, self.solo.board, rival
-        archive.start[:], start_length, deadline = board.states[0], int(board.lengths[0]), time.monotonic() + seconds
+        archive, progress, buffers, best = self._archive, self._progress, self.solo.buffers, rival
+        archive.start[:], start_length, deadline = (
+            buffers.states[0],
+            int(buffers.lengths[0]),
+            time.monotonic() + seconds,
+        )
         self.steps, rng, winner, gain = 0, np.random.default_rng(seed), 0, self._gain(rival)
         try:
             while self.steps < steps and time.monotonic() < deadline and (rival or not best):
@@ -73,32 +77,32 @@ class Searcher:
                     self._clear(int(rng.integers(2**63)), start_length)
                     winner = 0
                 archive.bound = start_length + best.length if best else _NO_BOUND
-                archive.pace = gain * board.frame_skip / best.length if best else 0.0
+                archive.pace = gain * buffers.frame_skip / best.length if best else 0.0
                 archive.until = (before := int(progress.steps)) + int(min(_STEPS_AT_ONCE, steps - self.steps))
                 if not self._job.run(1):
-                    problem = explain_raised(self.solo.game, board) or "the `legal` rule left nothing legal."
+                    problem = explain_raised(self.solo.game, buffers) or "the `legal` rule left nothing legal."
                     raise GameError(f"During search, {problem}")
                 self.steps += max(int(progress.steps) - before, 1)
                 if progress.winner != winner:
                     best = self._solution(winner := int(progress.winner), start_length)
         finally:
-            board.states[0], board.lengths[0] = archive.start, start_length
+            buffers.states[0], buffers.lengths[0] = archive.start, start_length
         return best
 
     def _gain(self, solution: Solution | None) -> float:
         """The potential's rise over a solution."""
-        solo, board = self.solo, self.solo.board
-        if solution is None or not board.potential:
+        solo, buffers = self.solo, self.solo.buffers
+        if solution is None or not buffers.potential:
             return 0.0
-        before, length = solo.potential(), int(board.lengths[0])
+        before, length = solo.potential(), int(buffers.lengths[0])
         for action in solution.actions:
             solo.step(action, solution.hold)
-        gain, board.states[0], board.lengths[0] = solo.potential() - before, self._archive.start, length
+        gain, buffers.states[0], buffers.lengths[0] = solo.potential() - before, self._archive.start, length
         return max(gain, 0.0)
 
     def _clear(self, seed: int, length: int) -> None:
         archive: Any = self._archive
-        archive.table[:], archive.board.cells[:], archive.board.states[0] = 0, 0, archive.start
+        archive.table[:], archive.buffers.cells[:], archive.buffers.states[0] = 0, 0, archive.start
         archive.progress[0], archive.trails[0] = ((seed,), 0, 0.0, 1, 0, 0, 0, 0, False), (0, length, 0, 0, 0, 0, 0)
 
     def _solution(self, index: int, start_length: int) -> Solution:
@@ -107,4 +111,4 @@ class Searcher:
         while index:
             path.append(index)
             index = parents[index]
-        return Solution(self._archive.actions[path[::-1]], self.solo.board.frame_skip, length)
+        return Solution(self._archive.actions[path[::-1]], self.solo.buffers.frame_skip, length)

@@ -19,7 +19,7 @@ from playmill.nn.architecture import POLICY, VALUE
 from playmill.nn.model import Model
 from playmill.runs.policy_source import NamedPlayer, Player
 from playmill.search.race import Race, race
-from playmill.utils.array_types import Doubles, Flags, Floats, Integers
+from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 from playmill.utils.settings import check_ranges, fill
 
 _ROWS, _MAX_ACTIONS = 128, 6
@@ -76,70 +76,70 @@ class Futures:
             self._network, self._chooser = model.network(threads), model.chooser(envs, greedy=False)
 
     def _copy(self, origin: VecEnv, row: int, seeds: NDArray[np.uint64]) -> None:
-        self.envs.games.count, self.envs.board.max_steps = len(seeds), origin.board.max_steps
+        self.envs.games.count, self.envs.buffers.max_steps = len(seeds), origin.buffers.max_steps
         self.envs.games.stages[:], theirs = origin.games.stages[row], origin.live_arrays()
         for name, array in self.envs.live_arrays().items():
             array[: len(seeds)] = theirs[name][row]
         self.envs.resample_hidden(seeds)
 
-    def _propose(self, origin: VecEnv, row: int, memory: Floats, rng: np.random.Generator) -> NDArray[np.int32]:
+    def _propose(self, origin: VecEnv, row: int, memory: Float32Array, rng: np.random.Generator) -> NDArray[np.int32]:
         """The action on the origin's board, and then others. `memory` is the player's before it chose that."""
-        board = self.envs.board
+        buffers = self.envs.buffers
         self._copy(origin, row, rng.integers(2**63, size=_ROWS, dtype=np.uint64))
         if self._model:
-            outputs = self._network.predict(board.observations[:1], POLICY, memory[None].copy())[0]
-            is_choice = np.repeat(as_numpy(board.slots)["real_index"] < 0, as_numpy(board.slots)["width"])
+            outputs = self._network.predict(buffers.observations[:1], POLICY, memory[None].copy())[0]
+            is_choice = np.repeat(as_numpy(buffers.slots)["real_index"] < 0, as_numpy(buffers.slots)["width"])
             self._chooser.choose(np.tile(np.where(is_choice, outputs / _TEMPERATURE, outputs), (_ROWS, 1)))
         else:
             self.envs.choose_randomly()
-        own, (drawn, counts) = origin.board.actions[row], np.unique(board.actions, axis=0, return_counts=True)
+        own, (drawn, counts) = origin.buffers.actions[row], np.unique(buffers.actions, axis=0, return_counts=True)
         likely = [at for at in np.argsort(-counts, kind="stable") if counts[at] >= _RAREST * counts.max()]
         return np.array([own, *(drawn[at] for at in likely if (drawn[at] != own).any())][:_MAX_ACTIONS])
 
     def _play(
         self, origin: VecEnv, row: int, actions: NDArray[np.int32], seeds: NDArray[np.uint64]
-    ) -> tuple[Doubles, Doubles, int]:
+    ) -> tuple[Float64Array, Float64Array, int]:
         """Each action's discounted reward in the future of its seed, how that ended if it did, and the steps in all."""
         envs, gamma, depth = self.envs, self._gamma, self._depth
         self._copy(origin, row, seeds)
-        envs.board.actions[: len(seeds)] = actions
-        returns, endings, playing, steps = np.zeros(len(seeds)), np.zeros(len(seeds)), np.arange(len(seeds)), 0
+        envs.buffers.actions[: len(seeds)] = actions
+        returns, outcomes, playing, steps = np.zeros(len(seeds)), np.zeros(len(seeds)), np.arange(len(seeds)), 0
         for step in range(depth):
             if step:
                 self._act()
             envs.step()
             returns[playing] += gamma**step * envs.games.rewards[: len(playing)]
-            endings[playing], steps = envs.board.endings[: len(playing)], steps + len(playing)
-            going = np.flatnonzero(endings[playing] == ONGOING)
+            outcomes[playing], steps = envs.buffers.outcomes[: len(playing)], steps + len(playing)
+            going = np.flatnonzero(outcomes[playing] == ONGOING)
             if not len(going):
-                return returns, endings, steps
+                return returns, outcomes, steps
             playing = playing[envs.keep(going)]
         if self._model:
-            seen, memory = envs.board.observations[: len(playing)], envs.memory[: len(playing)]
+            seen, memory = envs.buffers.observations[: len(playing)], envs.memory[: len(playing)]
             returns[playing] += gamma**depth * self._model.reward_scale * self._network.predict(seen, VALUE, memory)[1]
-        return returns, endings, steps
+        return returns, outcomes, steps
 
-    def chances(self, origin: VecEnv, actions: NDArray[np.int32], seed: int) -> tuple[list[Flags], Race]:
+    def chances(self, origin: VecEnv, actions: NDArray[np.int32], seed: int) -> tuple[list[BoolArray], Race]:
         """For the origin's first game: whether each action succeeded, in each future that the race gave it."""
         successes: list[list[bool]] = [[] for _ in actions]
 
-        def play(which: Integers, seeds: NDArray[np.uint64]) -> tuple[Doubles, int]:
+        def play(which: Int64Array, seeds: NDArray[np.uint64]) -> tuple[Float64Array, int]:
             parts = [slice(first, first + _ROWS) for first in range(0, len(which), _ROWS)]
-            returns, endings, steps = zip(
+            returns, outcomes, steps = zip(
                 *(self._play(origin, 0, actions[which[part]], seeds[part]) for part in parts), strict=True
             )
-            for action, ending in zip(which, np.concatenate(endings), strict=True):
+            for action, ending in zip(which, np.concatenate(outcomes), strict=True):
                 successes[action].append(ending == SUCCESS)
             return np.concatenate(returns), sum(steps)
 
         result = race(play, len(actions), self._steps // _STEPS_PER_ROW, self._steps, np.random.default_rng(seed))
         return [np.array(each, np.bool_) for each in successes], result
 
-    def best_action(self, origin: VecEnv, row: int, memory: Floats, seed: int) -> NDArray[np.int32]:
+    def best_action(self, origin: VecEnv, row: int, memory: Float32Array, seed: int) -> NDArray[np.int32]:
         rng = np.random.default_rng(seed)
         actions = self._propose(origin, row, memory, rng)
 
-        def play(which: Integers, seeds: NDArray[np.uint64]) -> tuple[Doubles, int]:
+        def play(which: Int64Array, seeds: NDArray[np.uint64]) -> tuple[Float64Array, int]:
             returns, _, steps = self._play(origin, row, actions[which], seeds)
             return returns, steps
 
@@ -164,7 +164,7 @@ class Searcher:
         for _ in range(self._workers):
             self._idle.put(Futures(envs.game, player, sample, lookahead, threads // self._workers))
 
-    def improve(self, rows: Integers, memory: Floats) -> None:
+    def improve(self, rows: Int64Array, memory: Float32Array) -> None:
         """The actions of these games on the board. `memory` is the batch's from before they were chosen."""
         envs = self._envs
 
@@ -172,7 +172,7 @@ class Searcher:
             futures = self._idle.get()
             try:
                 seed = int(next_word(envs.games.players[row]))
-                envs.board.actions[row] = futures.best_action(envs, row, memory[row], seed)
+                envs.buffers.actions[row] = futures.best_action(envs, row, memory[row], seed)
             finally:
                 self._idle.put(futures)
 

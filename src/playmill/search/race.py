@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.utils.array_types import Doubles, Integers
+from playmill.utils.array_types import Float64Array, Int64Array
 
-Play = Callable[[Integers, NDArray[np.uint64]], tuple[Doubles, int]]
+Play = Callable[[Int64Array, NDArray[np.uint64]], tuple[Float64Array, int]]
 """Plays each of these actions in the future of its seed. Returns what each came to, and the steps taken in all."""
 
 _DROP_AT = 1.5  # standard errors behind the leader
@@ -16,12 +16,12 @@ _DROP_AT = 1.5  # standard errors behind the leader
 
 @dataclass(frozen=True)
 class Race:
-    returns: list[Doubles]
+    returns: list[Float64Array]
     """For each action, in each future that it met. All meet them in the same order."""
     winner: int
 
 
-def _lead(returns: Doubles, others: Doubles) -> tuple[float, float]:
+def _lead(returns: Float64Array, others: Float64Array) -> tuple[float, float]:
     """The mean difference over the futures that both met, and its standard error, widened where those are few."""
     count = min(len(returns), len(others))
     gaps = returns[:count] - others[:count]

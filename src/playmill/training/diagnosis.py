@@ -11,7 +11,7 @@ from playmill.evaluation.evaluate import Evaluation
 from playmill.evaluation.statistics import Estimate
 from playmill.runs.curves import Curves
 from playmill.training.config import Config
-from playmill.utils.formatting import count, number
+from playmill.utils.formatting import format_count, format_number
 
 _MASTERED, _NEAR_OPTIMUM = 0.9, 0.1
 _COLLAPSED, _NATS_A_REAL, _EARLY = 0.05, 2.5, 1 / 3
@@ -82,7 +82,7 @@ def _entropy_collapse(run: Symptoms) -> Iterator[Diagnosis]:
     gone = steps[entropy < floor]
     if len(gone) and gone[0] <= _EARLY * steps[-1] and run.curves.mean("losses/entropy", _EARLY) < floor:
         message = (
-            f"Entropy collapsed from {number(start)} to under {number(floor)} within {count(gone[0])} steps, "
+            f"Entropy collapsed from {format_number(start)} to under {format_number(floor)} within {format_count(gone[0])} steps, "
             "so exploration ended early."
         )
         bonus = max(3 * run.config.ent_coef, 0.01)
@@ -129,7 +129,9 @@ def _no_reward(run: Symptoms) -> Iterator[Diagnosis]:
         and np.ptp(rewards) <= 1e-9 * abs(rewards[0])
         and run.curves.weight("episode/reward") >= _MIN_EPISODES
     ):
-        seen = f"All episodes earned the same, {number(rewards[0])}," if rewards[0] else "No reward was ever seen,"
+        seen = (
+            f"All episodes earned the same, {format_number(rewards[0])}," if rewards[0] else "No reward was ever seen,"
+        )
         yield Diagnosis("no-reward", "warning", f"{seen} so there was nothing to learn from.", remedy)
 
 
@@ -147,8 +149,8 @@ def _test_gap(run: Symptoms) -> Iterator[Diagnosis]:
         trained = run.curves.mean("curriculum/success", _END)
     if _falls_short(tested, trained, 1.0 if name == "success" else None):
         message = (
-            f"It does worse on test levels than on training levels: {name} is {number(tested.mean)}, "
-            f"and was {number(trained)} at the end of training."
+            f"It does worse on test levels than on training levels: {name} is {format_number(tested.mean)}, "
+            f"and was {format_number(trained)} at the end of training."
         )
         remedy = "Train on more varied levels, by the game's own settings, or try --weight-decay 0.05 or --dropout 0.1."
         yield Diagnosis("test-gap", "warning", message, remedy)
@@ -170,7 +172,7 @@ def _greedy_gap(run: Symptoms) -> Iterator[Diagnosis]:
 
 def _return_words(evaluation: Evaluation) -> str:
     capped = f" with {evaluation.capped / evaluation.episodes:.0%} of its episodes capped"
-    return number(evaluation.episode_return.mean) + (capped if evaluation.capped else "")
+    return format_number(evaluation.episode_return.mean) + (capped if evaluation.capped else "")
 
 
 def _course(run: Symptoms) -> Iterator[Diagnosis]:
@@ -185,7 +187,9 @@ def _course(run: Symptoms) -> Iterator[Diagnosis]:
         peak, gain = returns[1:].max(), returns[1:].max() - returns[0]
         noise = _SURE * _noise_between_tenths(run)
         if gain > _NOTABLE * abs(peak) and peak - returns[-1] > max(2 * _NOTABLE * max(gain, abs(peak)), noise):
-            message = f"It unlearned: the return in training fell from {number(peak)} to {number(returns[-1])}."
+            message = (
+                f"It unlearned: the return in training fell from {format_number(peak)} to {format_number(returns[-1])}."
+            )
             yield Diagnosis("unlearned", "warning", message, f"Keep the best with --eval-freq, and {_lower_rate(run)}.")
         elif not run.has_mastered and returns[-1] - returns[-4] > max(_NOTABLE * max(gain, abs(peak)), noise):
             message = "The return was still rising when training ended."

@@ -158,7 +158,7 @@ def _of_game(config: Config, game: AnyGame) -> Iterator[Requirement]:
     yield Requirement(("workers",), is_python, "in a compiled game, which runs in threads. Use --threads")
     yield Requirement(("env_timeout",), is_python, "in a compiled game. Use it with a Python env")
     yield Requirement(
-        ("initial_std",), game.action_layout.reals > 0, "without real actions. To explore more, raise --ent-coef"
+        ("initial_std",), game.action_layout.num_reals > 0, "without real actions. To explore more, raise --ent-coef"
     )
     yield Requirement(
         ("curriculum", "earlier_share"), len(game.stages) > 1, "in a game without stages. Give the game some"

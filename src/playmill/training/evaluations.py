@@ -6,7 +6,7 @@ from playmill.algorithms.ppo import Trainer
 from playmill.envs.python.game import PythonGame
 from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines, evaluate_player
 from playmill.evaluation.step_cap import find_cap, known_cap
-from playmill.kit.rng import Purpose
+from playmill.utils.seeding import Purpose
 
 _PILOT_EPISODES = 64
 _EPISODES_IF_STUCK = 256

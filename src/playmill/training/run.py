@@ -257,7 +257,7 @@ class Run:
         symptoms = Symptoms(
             config=trainer.config,
             curves=Curves.read(self._folder.path, trainer.steps),
-            reals=trainer.model.action.reals,
+            reals=trainer.model.action.num_reals,
             stages=len(trainer.curriculum.stages) if trainer.curriculum else 0,
             greedy=evaluation,
             random=evaluation.random,

@@ -11,7 +11,6 @@ from playmill.envs.make_env import AnyGame, channel_weights
 from playmill.envs.python.game import PythonGame
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError
-from playmill.kit.rng import Purpose, generator
 from playmill.nn.architecture import initial_weights, weight_shapes
 from playmill.nn.encoder import Encoder
 from playmill.nn.model import Model, require_torch
@@ -20,6 +19,7 @@ from playmill.training.config import Config
 from playmill.training.memory_estimate import check_perceptron_fits
 from playmill.utils.distributed import Team
 from playmill.utils.extras import require
+from playmill.utils.seeding import Purpose, generator
 
 
 def check_settings(game: AnyGame, config: Config) -> None:
@@ -62,8 +62,8 @@ def new_model(game: AnyGame, config: Config, module: type | None = None) -> Mode
     action = model.action
     rng = generator(config.seed, Purpose.WEIGHTS)
     if model.architecture.is_perceptron:
-        check_perceptron_fits(sum(map(math.prod, weight_shapes(model.layers, action.reals).values())))
-        model.weights = initial_weights(model.layers, action.reals, config.initial_std, rng)
+        check_perceptron_fits(sum(map(math.prod, weight_shapes(model.layers, action.num_reals).values())))
+        model.weights = initial_weights(model.layers, action.num_reals, config.initial_std, rng)
     else:
         from playmill.backends.torch import sizing
 

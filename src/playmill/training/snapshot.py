@@ -146,7 +146,7 @@ def _restore_episodes(trainer: Trainer, envs: CompiledVecEnv, tensors: Tensors) 
         focus.record[:] = _array(tensors, "case_record", like=focus.record, low=0)
         focus.playing[:] = _array(tensors, "cases_in_play", like=focus.playing, low=-1, high=envs.game.cases - 1)
     games = {name: rows[trainer.own] for name, rows in under("games", tensors).items()}
-    missing = envs.board.states.shape[1] - games["states"].shape[1]
+    missing = envs.buffers.states.shape[1] - games["states"].shape[1]
     envs.restore_from_file(games | {"states": np.pad(games["states"], ((0, 0), (0, missing)))})
 
 

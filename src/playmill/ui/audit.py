@@ -6,20 +6,26 @@ from collections.abc import Callable
 from playmill.diagnostics.audit.audit import Audit, Step
 from playmill.diagnostics.audit.case import SEVERITIES, AuditFinding
 from playmill.ui.text import interval
-from playmill.utils.formatting import columns, number, plural
+from playmill.utils.formatting import format_columns, format_number, plural
 
 _WIDTH = 116
 
 
 def describe_audit(audit: Audit, replay_command: Callable[[AuditFinding], str]) -> str:
     rows = [
-        [name, interval(reward), interval(objective), f"{success.mean:.1%}" if success else "-", number(length.mean)]
+        [
+            name,
+            interval(reward),
+            interval(objective),
+            f"{success.mean:.1%}" if success else "-",
+            format_number(length.mean),
+        ]
         for name, (reward, objective, success, length) in audit.players.items()
     ]
     stage = f" in the stage '{audit.stage}', where training stands" if audit.stage else ""
     lines = [
         f"Means of {audit.basis}{stage}, with 95% intervals:",
-        *columns([["", "training reward", "objective", "success", "length"], *rows]),
+        *format_columns([["", "training reward", "objective", "success", "length"], *rows]),
         *audit.notes,
     ]
     for finding in audit.findings:
@@ -34,6 +40,8 @@ def describe_replay(steps: list[Step]) -> str:
     rows, total = [["step", "action", "reward", "so far", ""]], 0.0
     for place, (action, reward, channels) in enumerate(steps, start=1):
         total += reward
-        parts = ", ".join(f"{name} {number(paid)}" for name, paid in channels.items() if paid and len(channels) > 1)
-        rows.append([str(place), action, number(reward), number(total), parts])
-    return "\n".join(columns(rows))
+        parts = ", ".join(
+            f"{name} {format_number(paid)}" for name, paid in channels.items() if paid and len(channels) > 1
+        )
+        rows.append([str(place), action, format_number(reward), format_number(total), parts])
+    return "\n".join(format_columns(rows))

@@ -12,7 +12,7 @@ from playmill.evaluation.statistics import Estimate
 from playmill.experiments.compare import Comparison, Standing
 from playmill.ui.text import interval
 from playmill.utils.files import write_output
-from playmill.utils.formatting import columns, number, printable
+from playmill.utils.formatting import format_columns, format_number, printable
 
 _COLUMNS = (
     "kind,group,against,seed,run,seeds,metric,mean,mean_low,mean_high,iqm,iqm_low,iqm_high,"
@@ -51,7 +51,7 @@ def _standing_cells(group: Standing, rate: bool) -> dict[str, str]:
 def _figure(value: float | None, rate: bool) -> str:
     if value is None:
         return ""
-    return f"{value:.2%}" if rate else number(value)
+    return f"{value:.2%}" if rate else format_number(value)
 
 
 def over_seeds(estimate: Estimate, *, rate: bool = False) -> str:
@@ -100,7 +100,7 @@ def describe_comparison(comparison: Comparison) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    return columns([list(map(printable, row)) for row in rows])
+    return format_columns([list(map(printable, row)) for row in rows])
 
 
 def write_csv(comparison: Comparison, path: Path) -> None:

@@ -18,7 +18,7 @@ from rich.text import Text
 from playmill.evaluation.evaluate import Evaluation
 from playmill.training.observer import Observer, RunInfo
 from playmill.ui.text import interval
-from playmill.utils.formatting import count, duration, number, plural
+from playmill.utils.formatting import format_count, format_duration, format_number, plural
 
 _LEARNING = {
     "policy loss": "losses/policy_loss",
@@ -82,7 +82,7 @@ class _Dashboard(Observer):
         capped = f", {evaluation.capped:,} of {evaluation.episodes:,} capped" if evaluation.capped else ""
         success = f", success {evaluation.success.mean:.1%}" if evaluation.success else ""
         self._evaluation = (
-            f"Greedy at {count(steps)} steps: return {interval(evaluation.episode_return)}"
+            f"Greedy at {format_count(steps)} steps: return {interval(evaluation.episode_return)}"
             f"{success}{capped}{', on training levels' * evaluation.on_training_levels}{', the best so far' * is_best}"
         )
 
@@ -92,9 +92,9 @@ class _Dashboard(Observer):
     def stage_changed(self, steps: int, passed: int, promoted: bool) -> None:
         stage = self._info.stages[passed - promoted]
         if promoted:
-            self._say(f"Passed '{stage.name}' at {count(steps)} steps: success is above {stage.threshold:.0%}.")
+            self._say(f"Passed '{stage.name}' at {format_count(steps)} steps: success is above {stage.threshold:.0%}.")
         else:
-            self._say(f"Back to '{stage.name}' at {count(steps)} steps: success there has collapsed.")
+            self._say(f"Back to '{stage.name}' at {format_count(steps)} steps: success there has collapsed.")
         self._verdicts.clear()
 
     def _stage_figures(self) -> dict[str, str]:
@@ -125,23 +125,23 @@ class _Dashboard(Observer):
         if not self._episodes:
             return {"episodes ended": "0"}
         names = dict.fromkeys(name for metrics in self._episodes for name in metrics)
-        figures = {"return": number(mean("episode/return"))}
+        figures = {"return": format_number(mean("episode/return"))}
         if mean("episode/reward") != mean("episode/return"):
-            figures["reward"] = number(mean("episode/reward"))
+            figures["reward"] = format_number(mean("episode/reward"))
         if "episode/success" in names:
             figures["success"] = f"{mean('episode/success'):.1%}"
-        figures["length"] = number(mean("episode/length"))
+        figures["length"] = format_number(mean("episode/length"))
         for prefix, label in (("reward/", "reward"), ("metrics/", "metric")):
             shown = [name for name in names if name.startswith(prefix)][:_MAX_SHOWN]
-            figures |= {f"{label}: {name.removeprefix(prefix)}": number(mean(name)) for name in shown}
+            figures |= {f"{label}: {name.removeprefix(prefix)}": format_number(mean(name)) for name in shown}
         return figures
 
     def _headline(self) -> str:
         assert self._first is not None
         elapsed, gained = time.monotonic() - self._first[0], self._progress - self._first[1]
-        left = f"{duration(elapsed * (1 - self._progress) / gained)} left" if gained > 0 else "starting"
-        speed = count(self._recent("time/steps_per_second"))
-        return f"{self._progress:4.0%}  {count(self._steps)} steps  {speed} steps/s  {left}"
+        left = f"{format_duration(elapsed * (1 - self._progress) / gained)} left" if gained > 0 else "starting"
+        speed = format_count(self._recent("time/steps_per_second"))
+        return f"{self._progress:4.0%}  {format_count(self._steps)} steps  {speed} steps/s  {left}"
 
 
 class _PlainLines(_Dashboard):
@@ -187,8 +187,8 @@ class _LivePanel(_Dashboard):
         timing = {label: f"{spent / sum(seconds.values()):.0%}" for label, spent in seconds.items()}
         tables = [
             _table("Episodes", self._episode_figures()),
-            _table("Learning", {label: number(self._recent(name)) for label, name in _LEARNING.items()}),
-            _table("Time", {"trained": duration(self._rounds[-1]["seconds"]), **timing}),
+            _table("Learning", {label: format_number(self._recent(name)) for label, name in _LEARNING.items()}),
+            _table("Time", {"trained": format_duration(self._rounds[-1]["seconds"]), **timing}),
         ]
         parts: list[RenderableType] = [Text(self._headline()), Columns([ProgressBar(1, self._progress)], expand=True)]
         if self._info.stages:

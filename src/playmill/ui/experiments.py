@@ -6,7 +6,7 @@ import textwrap
 from playmill.experiments.sweep.sweep import Sweep
 from playmill.ui.comparison import describe_comparison
 from playmill.ui.report.page import Report
-from playmill.utils.formatting import columns, duration, number, printable
+from playmill.utils.formatting import format_columns, format_duration, format_number, printable
 
 _WIDTH = 116
 
@@ -22,9 +22,9 @@ def describe_sweep(sweep: Sweep, game: str) -> str:
     way = "lower" if sweep.lower_is_better else "higher"
     basis = f" over {sweep.basis}" if sweep.basis else ""
     lines = [
-        f"Trials in {duration(sweep.seconds)}: {trials}.",
-        f"The best was trial {sweep.trial}, with {sweep.metric} {number(sweep.score)}{basis}; {way} is better:",
-        *columns([[name, str(value)] for name, value in sweep.settings.items()]),
+        f"Trials in {format_duration(sweep.seconds)}: {trials}.",
+        f"The best was trial {sweep.trial}, with {sweep.metric} {format_number(sweep.score)}{basis}; {way} is better:",
+        *format_columns([[name, str(value)] for name, value in sweep.settings.items()]),
         "",
         "The best of many trials has had luck, so trust the re-test on fresh seeds."
         if sweep.retest

@@ -15,7 +15,7 @@ from playmill.evaluation.statistics import Estimate
 from playmill.training.diagnosis import Diagnosis
 from playmill.training.run import TrainingResult
 from playmill.ui.watch import Viewing
-from playmill.utils.formatting import columns, count, number, plural
+from playmill.utils.formatting import format_columns, format_count, format_number, plural
 
 _MAX_OPTIONS_SHOWN = 12
 _MIN_USE_SHOWN = 0.005  # per episode
@@ -23,7 +23,7 @@ _MIN_USE_SHOWN = 0.005  # per episode
 
 def interval(estimate: Estimate, *, rate: bool = False, unit: str = "episodes") -> str:
     if not math.isfinite(estimate.low):
-        mean = f"{estimate.mean:.2%}" if rate else number(estimate.mean)
+        mean = f"{estimate.mean:.2%}" if rate else format_number(estimate.mean)
         return "none" if math.isnan(estimate.mean) else f"{mean} (too few {unit} for an interval)"
     if rate:
         return f"{estimate.mean:.2%} ({estimate.low:.2%} to {estimate.high:.2%})"
@@ -55,7 +55,7 @@ def evaluation_rows(players: Sequence[Evaluation]) -> list[list[str]]:
 
 def optimum_words(best: Optimality) -> str:
     ratio = best.ratio and math.isfinite(best.ratio.mean) and f" The ratio to it is {interval(best.ratio)}."
-    return f"The optimum of {best.of} is {number(best.value)}.{ratio or ''} {best.about}".rstrip()
+    return f"The optimum of {best.of} is {format_number(best.value)}.{ratio or ''} {best.about}".rstrip()
 
 
 def describe_evaluation(evaluation: Evaluation) -> str:
@@ -63,7 +63,7 @@ def describe_evaluation(evaluation: Evaluation) -> str:
     sampled = evaluation.sampled if evaluation.sampled and evaluation.sampled.differs_from(evaluation) else None
     players = [each for each in (evaluation, sampled, evaluation.scripted, evaluation.random) if each]
     over = " over levels" if (evaluation.levels or 0) > 1 else ""
-    lines = [f"Means of {evaluation.basis}, with 95% intervals{over}:", *columns(evaluation_rows(players))]
+    lines = [f"Means of {evaluation.basis}, with 95% intervals{over}:", *format_columns(evaluation_rows(players))]
     lines += evaluation.notes
     if evaluation.all_same:
         lines.append("Luck made no difference between these episodes, so they count as one.")
@@ -79,19 +79,19 @@ def describe_evaluation(evaluation: Evaluation) -> str:
         if rest := list(uses.values())[len(shown) :]:
             shown.append((f"{len(rest)} more, together", sum(rest)))
         lines += ["", f"Used per episode ({part}):" if len(evaluation.actions) > 1 else "Used per episode:"]
-        lines += columns([[f"{use:8,.2f}", name] for name, use in shown])
+        lines += format_columns([[f"{use:8,.2f}", name] for name, use in shown])
     return "\n".join(lines)
 
 
 def describe_speed(speed: Speed) -> str:
     return (
-        f"{count(speed.steps_per_second)} steps/s of random legal play, with observations and masks "
+        f"{format_count(speed.steps_per_second)} steps/s of random legal play, with observations and masks "
         f"(games: {speed.num_envs:,}, threads: {speed.threads}{f', workers: {speed.workers}' * bool(speed.workers)})"
     )
 
 
 def describe_training(result: TrainingResult) -> str:
-    speed = f"{count(result.steps_per_second)} steps/s, {result.learner} learner"
+    speed = f"{format_count(result.steps_per_second)} steps/s, {result.learner} learner"
     parts = [f"Trained for {result.steps:,} steps in {result.seconds:.1f} s ({speed}).\nThe run is in {result.run}"]
     if curriculum := result.curriculum:
         total, left = len(curriculum.stages), curriculum.stages[curriculum.passed :]
@@ -132,13 +132,13 @@ def describe_seeds(results: list[TrainingResult]) -> str:
         final = each.evaluation
         figures = [
             final and interval(final.episode_return),
-            final and final.sampled and number(final.sampled.episode_return.mean),
+            final and final.sampled and format_number(final.sampled.episode_return.mean),
             final and final.success and f"{final.success.mean:.1%}",
             final and ("yes" if final.beats_random else "not clearly"),
             each.diagnosis and each.diagnosis.kind,
         ]
         rows.append([str(each.seed), f"{each.steps:,}", f"{each.seconds:.1f}", *(text or "-" for text in figures)])
-    lines = [f"The runs are in {results[0].run.parent}", *columns(rows)]
+    lines = [f"The runs are in {results[0].run.parent}", *format_columns(rows)]
     finals = [each.evaluation for each in results if each.evaluation]
     if finals:
         lines += [f"Each return is the greedy policy's, over {finals[0].basis}.", *finals[0].notes]
@@ -146,7 +146,7 @@ def describe_seeds(results: list[TrainingResult]) -> str:
         returns = np.array([each.episode_return.mean for each in finals])
         mean = interval(mean_over_seeds(returns), unit="seeds")
         lines.append(
-            f"Mean return over seeds: {mean}. They run from {number(returns.min())} to {number(returns.max())}."
+            f"Mean return over seeds: {mean}. They run from {format_number(returns.min())} to {format_number(returns.max())}."
         )
     first_of_each_kind = {each.diagnosis.kind: each.diagnosis for each in reversed(results) if each.diagnosis}
     lines += map(_diagnosis_words, first_of_each_kind.values())
@@ -156,7 +156,7 @@ def describe_seeds(results: list[TrainingResult]) -> str:
 def describe_checkup(checkup: Checkup) -> str:
     lines = [f"Played {plural(checkup.steps, 'step')} at random, in which {plural(checkup.episodes, 'episode')} ended."]
     if checkup.steps_per_second is not None:
-        lines.append(f"Speed: {count(checkup.steps_per_second)} steps/s on one core.")
+        lines.append(f"Speed: {format_count(checkup.steps_per_second)} steps/s on one core.")
     lines += [f"\n{finding.severity.capitalize()}: {finding.message}" for finding in checkup.findings]
     errors, warnings = (sum(each.severity == level for each in checkup.findings) for level in ("error", "warning"))
     found = f"{plural(errors, 'error')} and {plural(warnings, 'warning')}" if errors or warnings else "nothing wrong"
@@ -179,4 +179,4 @@ def describe_export(export: Export) -> str:
         for way, ports in (("in", export.inputs), ("out", export.outputs))
         for name, port in ports.items()
     ]
-    return "\n".join([f"Wrote {export.file}:", *columns(rows)])
+    return "\n".join([f"Wrote {export.file}:", *format_columns(rows)])

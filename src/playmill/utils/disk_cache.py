@@ -26,7 +26,7 @@ def folder() -> Path:
     return Path(os.environ.get("PLAYMILL_CACHE_DIR") or platformdirs.user_cache_dir("playmill"))
 
 
-def kept(key: str, suffix: str, most_files: int, work_out: Callable[[], bytes]) -> bytes:
+def cached_bytes(key: str, suffix: str, most_files: int, work_out: Callable[[], bytes]) -> bytes:
     """What `work_out` gives. `key` is a SHA-256 of all that it depends on. The newest files of a suffix stay."""
     path = folder() / f"{key}{suffix}"
     with contextlib.suppress(OSError):

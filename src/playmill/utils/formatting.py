@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 
-def count(value: float) -> str:
+def format_count(value: float) -> str:
     """As in 950, 12.3k or 1.20M."""
     for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if value >= 0.9995 * size:
@@ -12,7 +12,7 @@ def count(value: float) -> str:
     return f"{value:.0f}"
 
 
-def number(value: float) -> str:
+def format_number(value: float) -> str:
     """About four significant digits, without an exponent for everyday sizes."""
     if not math.isfinite(value):
         return "-"
@@ -23,12 +23,12 @@ def plural(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'s' * (amount != 1)}"
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}" if minutes >= 60 else f"{minutes}:{rest:02d}"
 
 
-def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+def format_columns(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 

@@ -19,7 +19,7 @@ from playmill.envs.python import pool
 from playmill.envs.python.autotune import best_workers
 from playmill.envs.vec_env import Runtime
 from playmill.evaluation.evaluate import evaluate_player
-from playmill.kit.rng import Purpose, derive_seeds
+from playmill.utils.seeding import Purpose, derive_seeds
 from support import build
 from zoo import DICE, Lottery
 
@@ -95,7 +95,7 @@ def test_a_default_seed_does_not_repeat_episodes():
     with make_vec_env(build(Defaulting), 8, HERE, steps=0) as vec_env:
         vec_env.reset(derive_seeds(0, Purpose.TRAINING, 8))
         vec_env.play_randomly(5)
-        assert len(set(vec_env.board.observations[:, 1].tolist())) == 8
+        assert len(set(vec_env.buffers.observations[:, 1].tolist())) == 8
 
 
 def test_the_users_generators_are_left_as_they_were():

@@ -218,16 +218,16 @@ def test_a_registered_env_plays_as_it_does_under_gymnasium():
     env = gymnasium.make("CartPole-v1", max_episode_steps=12)
     with make_vec_env(build("gym:CartPole-v1", max_episode_steps=12), 1, Runtime(workers=0), steps=0) as envs:
         envs.reset(np.array([5 << 34], np.uint64))
-        observation, endings = env.reset(seed=10)[0], set()
+        observation, outcomes = env.reset(seed=10)[0], set()
         for _ in range(300):
-            assert np.array_equal(envs.board.observations[0], observation)
+            assert np.array_equal(envs.buffers.observations[0], observation)
             envs.choose_randomly()
             envs.step()
-            observation, _, terminated, truncated, _ = env.step(envs.board.actions[0, 0])
-            endings.add(envs.board.endings[0])
-            assert envs.board.endings[0] == (kit.FAILURE if terminated else kit.CUTOFF * truncated)
+            observation, _, terminated, truncated, _ = env.step(envs.buffers.actions[0, 0])
+            outcomes.add(envs.buffers.outcomes[0])
+            assert envs.buffers.outcomes[0] == (kit.FAILURE if terminated else kit.CUTOFF * truncated)
             observation = env.reset()[0] if terminated or truncated else observation
-    assert len(endings) == 3
+    assert len(outcomes) == 3
 
 
 @given(st.integers(1, 5), st.integers(-3, 3), st.integers(-5, 9), st.sampled_from([np.int64, np.int8, int, float, str]))

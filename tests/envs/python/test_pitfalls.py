@@ -32,8 +32,8 @@ def transitions(trainer, steps=15):
     rollout = trainer.rollout
     rows = np.array([np.flatnonzero(live)[:steps] for live in rollout.live.reshape(rollout.steps, -1).T])
     rows = rows * rollout.games + np.arange(rollout.games)[:, None]
-    fields = {name: getattr(rollout, name)[rows] for name in ("observations", "masks", "rewards", "endings")}
-    return fields | {"finals": rollout.final_observations[rows[fields["endings"] == kit.CUTOFF]]}
+    fields = {name: getattr(rollout, name)[rows] for name in ("observations", "masks", "rewards", "outcomes")}
+    return fields | {"finals": rollout.final_observations[rows[fields["outcomes"] == kit.CUTOFF]]}
 
 
 def test_offsets_hold_in_training_and_in_a_fresh_process(tmp_path):

@@ -17,8 +17,8 @@ from playmill.envs.python.autotune import best_workers, step_cost
 from playmill.envs.python.game import StepCost
 from playmill.envs.vec_env import Runtime
 from playmill.evaluation.evaluate import evaluate_player
-from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.checkpoint import read_checkpoint
+from playmill.utils.seeding import Purpose, derive_seeds
 from support import PLAYMILL, build, command, metric_rows, trainer_for, wait_until
 from support.mazes import edited_maze
 

@@ -18,7 +18,7 @@ from playmill.envs.python import vector_driver
 from playmill.envs.sources import find_game
 from playmill.envs.vec_env import Runtime
 from playmill.evaluation.evaluate import evaluate_player
-from playmill.kit.rng import Purpose, derive_seeds
+from playmill.utils.seeding import Purpose, derive_seeds
 from support import build
 
 if typing.TYPE_CHECKING:
@@ -70,7 +70,7 @@ def played(game, steps=6):
         seen = []
         for _ in range(steps):
             vec_env.play_randomly(1)
-            seen.append(np.column_stack([vec_env.board.observations, vec_env.games.rewards]))
+            seen.append(np.column_stack([vec_env.buffers.observations, vec_env.games.rewards]))
     return np.array(seen)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from playmill.games.asteroids import patterns
-from playmill.kit.rng import Purpose, derive_seeds
+from playmill.utils.seeding import Purpose, derive_seeds
 from support import build, started
 
 

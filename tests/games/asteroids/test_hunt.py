@@ -31,14 +31,14 @@ def test_a_hunt_starts_at_the_phases_distance_with_a_random_heading(phase, neare
         assert (distances.min(), distances.max()) == pytest.approx((nearest, farthest), abs=2)
         assert abs(hunter.real - 800).max() <= 750
         assert abs(hunter.imag - 450).max() <= 400
-        assert envs.board.observations[:, 0].mean() == pytest.approx(float(faces_player), abs=0.06)
+        assert envs.buffers.observations[:, 0].mean() == pytest.approx(float(faces_player), abs=0.06)
 
 
 @pytest.mark.parametrize(("steer", "turn"), [(0.0, 0.0), (0.02, 0.02 * math.pi / 2), (1.0, 0.05), (-0.5, -0.05)])
 def test_the_hunter_flies_a_pixel_a_frame_and_turns_at_most_3_radians_a_second(steer, turn):
     envs = started(build("asteroids", phase=1), 1)
     before = envs.states["hunter"].copy()
-    envs.board.reals[:] = steer
+    envs.buffers.real_actions[:] = steer
     envs.step()
     after = envs.states["hunter"]
     assert velocities(after) == pytest.approx(velocities(before) * np.exp(1j * turn))
@@ -82,16 +82,16 @@ def hunt_from(offset, heading, steer=0.0, **settings):
     envs = started(build("asteroids", phase=1, **settings), 1)
     hunter = envs.states["hunter"]
     hunter["x"], hunter["y"], hunter["speed_x"], hunter["speed_y"] = 800 + offset, 450, 60 * heading, 0
-    envs.states["distance"], envs.board.reals[:] = abs(offset), steer
+    envs.states["distance"], envs.buffers.real_actions[:] = abs(offset), steer
     envs.step()
     return envs
 
 
 def test_a_hunt_ends_in_a_catch_a_loss_or_the_frame_limit():
-    assert hunt_from(-30.1, 1).board.endings[0] == kit.ONGOING
-    assert hunt_from(-29.9, 1).board.endings[0] == kit.SUCCESS
-    assert hunt_from(600, 1, lost_distance=600).board.endings[0] == kit.FAILURE
-    assert hunt_from(600, 1, frame_limits=[1, 9, 9]).board.endings[0] == kit.CUTOFF
+    assert hunt_from(-30.1, 1).buffers.outcomes[0] == kit.ONGOING
+    assert hunt_from(-29.9, 1).buffers.outcomes[0] == kit.SUCCESS
+    assert hunt_from(600, 1, lost_distance=600).buffers.outcomes[0] == kit.FAILURE
+    assert hunt_from(600, 1, frame_limits=[1, 9, 9]).buffers.outcomes[0] == kit.CUTOFF
 
 
 @pytest.mark.parametrize(

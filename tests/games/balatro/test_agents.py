@@ -15,7 +15,7 @@ from playmill.games.balatro.text.notation import card_words, describe, first
 from playmill.games.balatro.text.sitting import Move
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit.interpreted import proxy
-from playmill.kit.solo import Solo
+from playmill.kit.single_env import SingleEnv
 from support import started
 from support.balatro import mixed_starts, watched_game
 
@@ -33,7 +33,7 @@ def states(starts):
     """From all phases of rich runs."""
     envs = started(game_of(starts, Settings(endless=True, layout="compact")), 512)
     envs.play_randomly(150)
-    return envs.board.states.copy()
+    return envs.buffers.states.copy()
 
 
 def test_random_play_breaks_no_invariant():
@@ -45,21 +45,21 @@ def test_random_play_breaks_no_invariant():
 
 def masked(solo, slot):
     solo._call("legal", slot)
-    start, width = solo.board.slots[slot].start, solo.board.slots[slot].width
-    return solo.board.masks[0, start : start + width].copy()
+    start, width = solo.buffers.slots[slot].start, solo.buffers.slots[slot].width
+    return solo.buffers.masks[0, start : start + width].copy()
 
 
 def allowed_actions(solo, slot=0):
-    if slot == len(solo.board.slots):
-        yield solo.board.actions.view(solo.game.action_layout.dtype)[0, 0]
+    if slot == len(solo.buffers.slots):
+        yield solo.buffers.actions.view(solo.game.action_layout.dtype)[0, 0]
         return
     options = np.flatnonzero(masked(solo, slot))
     assert len(options)
-    is_done = solo.board.skips[0, 1] == len(solo.board.slots)
+    is_done = solo.buffers.skips[0, 1] == len(solo.buffers.slots)
     for option in options:
-        solo.board.actions[0, slot] = option
-        yield from allowed_actions(solo, len(solo.board.slots) if is_done else slot + 1)
-    solo.board.actions[0, slot] = 0
+        solo.buffers.actions[0, slot] = option
+        yield from allowed_actions(solo, len(solo.buffers.slots) if is_done else slot + 1)
+    solo.buffers.actions[0, slot] = 0
 
 
 def move_of(action):
@@ -87,38 +87,38 @@ def legal_moves(run, book):
 
 @LAYOUTS
 def test_masks_allow_each_legal_move_once_and_nothing_else(starts, states, layout):
-    solo, verbs = Solo(game_of(starts, Settings(layout=layout)), ["legal"]), set()
+    solo, verbs = SingleEnv(game_of(starts, Settings(layout=layout)), ["legal"]), set()
     runs = states.view(solo.state.dtype)[:, 0]
     small = (runs["held"] <= 7) & (runs["consumable_count"] <= 3) & (runs["joker_count"] <= 6)
     picked = [np.flatnonzero(small & (runs["phase"] == phase))[:5] for phase in range(t.GAME_OVER)]
     for number in np.concatenate(picked):
-        solo.board.states[0] = states[number]
+        solo.buffers.states[0] = states[number]
         if number % 2 and solo.state.phase == t.PLAY:
             solo.state.curse, solo.state.deck[solo.state.hand[number % solo.state.held]].is_forced = t.BELL, True
         moves = sorted(map(move_of, allowed_actions(solo)))
-        assert moves == sorted(legal_moves(proxy(solo.board.states.view(runs.dtype)[0, 0]), proxy(solo.game.tables)))
+        assert moves == sorted(legal_moves(proxy(solo.buffers.states.view(runs.dtype)[0, 0]), proxy(solo.game.tables)))
         verbs |= {move.verb for move in moves}
     assert len(verbs) >= 16
 
 
 @LAYOUTS
 def test_a_masked_action_is_refused_and_changes_nothing(starts, states, layout):
-    solo, rng = Solo(game_of(starts, Settings(layout=layout))), np.random.default_rng(3)
+    solo, rng = SingleEnv(game_of(starts, Settings(layout=layout))), np.random.default_rng(3)
     for state in states:
-        solo.board.states[0], solo.board.actions[:], solo.board.channels[:] = state, 0, 0
+        solo.buffers.states[0], solo.buffers.actions[:], solo.buffers.channels[:] = state, 0, 0
         wrongs = []
-        for slot in range(len(solo.board.slots)):
+        for slot in range(len(solo.buffers.slots)):
             mask = masked(solo, slot)
-            solo.board.actions[0, slot] = rng.choice(np.flatnonzero(mask))
-            if solo.board.skips[0, 1] <= slot and len(mask) > 2:
+            solo.buffers.actions[0, slot] = rng.choice(np.flatnonzero(mask))
+            if solo.buffers.skips[0, 1] <= slot and len(mask) > 2:
                 wrongs += [(slot, option) for option in np.flatnonzero(~mask)]
         slot, option = wrongs[rng.integers(len(wrongs))]
-        solo.board.actions[0, slot] = option
-        if solo.board.actions[0, 0] in (t.PLAY_HAND, t.DISCARD_HAND) and rng.random() < 0.5:
-            solo.board.actions[0, 1:] = 0  # no card
-        solo.step(solo.board.actions[0])
-        assert solo.board.channels[0].tolist() == [0, 0, 0, 0, 1]
-        assert np.array_equal(solo.board.states[0], state)
+        solo.buffers.actions[0, slot] = option
+        if solo.buffers.actions[0, 0] in (t.PLAY_HAND, t.DISCARD_HAND) and rng.random() < 0.5:
+            solo.buffers.actions[0, 1:] = 0  # no card
+        solo.step(solo.buffers.actions[0])
+        assert solo.buffers.channels[0].tolist() == [0, 0, 0, 0, 1]
+        assert np.array_equal(solo.buffers.states[0], state)
 
 
 def seen(solo):
@@ -128,7 +128,7 @@ def seen(solo):
 def hiding_states(solo, states):
     """Those given, and rounds against each boss that hides something."""
     for state in states[:150]:
-        solo.board.states[0] = state
+        solo.buffers.states[0] = state
         yield
     for seed, boss in enumerate(["house", "mark", "wheel", "fish", "final_acorn", "final_bell"] * 10):
         solo.reset(seed)
@@ -139,8 +139,8 @@ def hiding_states(solo, states):
 
 
 def test_hidden_state_shows_in_no_observation_or_mask(starts, states):
-    solo, changed = Solo(game_of(starts, COMPACT)), dict.fromkeys(["hand", "jokers", "pile"], 0)
-    run, book = proxy(solo.board.states.view(solo.state.dtype)[0, 0]), proxy(solo.game.tables)
+    solo, changed = SingleEnv(game_of(starts, COMPACT)), dict.fromkeys(["hand", "jokers", "pile"], 0)
+    run, book = proxy(solo.buffers.states.view(solo.state.dtype)[0, 0]), proxy(solo.game.tables)
 
     def truth():
         told = describe(run, book) | {"pile": first(run.pile, run.pile_size)}
@@ -149,8 +149,8 @@ def test_hidden_state_shows_in_no_observation_or_mask(starts, states):
         )
 
     for _ in hiding_states(solo, states):
-        solo.board.actions[0] = 0
-        solo.board.actions[0, 0] = (t.SELL_JOKER, t.USE_CONSUMABLE, t.PLAY_HAND)[run.serial % 3]
+        solo.buffers.actions[0] = 0
+        solo.buffers.actions[0, 0] = (t.SELL_JOKER, t.USE_CONSUMABLE, t.PLAY_HAND)[run.serial % 3]
         before, (parts, deck) = seen(solo), truth()
         solo.resample_hidden(1)
         np.testing.assert_array_equal(seen(solo), before)
@@ -165,7 +165,7 @@ def test_hidden_state_shows_in_no_observation_or_mask(starts, states):
 
 
 def test_resampling_redraws_the_streams(starts):
-    solo, hands = Solo(game_of(make_start("SAME", 0, 1), COMPACT)), set()
+    solo, hands = SingleEnv(game_of(make_start("SAME", 0, 1), COMPACT)), set()
     for seed in (None, None, 1, 2):
         solo.reset()
         if seed:
@@ -176,9 +176,11 @@ def test_resampling_redraws_the_streams(starts):
 
 
 def test_the_classic_observation_spells_out_the_compact_one(starts, states):
-    compact, classic = (Solo(game_of(starts, Settings(layout=name)), ["observe"]) for name in ("compact", "classic"))
+    compact, classic = (
+        SingleEnv(game_of(starts, Settings(layout=name)), ["observe"]) for name in ("compact", "classic")
+    )
     for state in states[:100]:
-        compact.board.states[0] = classic.board.states[0] = state
+        compact.buffers.states[0] = classic.buffers.states[0] = state
         flat = classic.observe()
         for block, values in zip(compact.game.observation_layout.blocks, compact.observe().values(), strict=True):
             spelled = np.eye(block.vocabulary)[values.astype(int), 1:] if block.vocabulary else values
@@ -187,12 +189,12 @@ def test_the_classic_observation_spells_out_the_compact_one(starts, states):
 
 def test_the_classic_reward():
     game = game_of(make_start("A", 0, 1, {"level": 10**4}), Settings(layout="classic", reward="classic"))
-    solo, weights, paid = Solo(game), np.array(list(game.rewards.values())), []
+    solo, weights, paid = SingleEnv(game), np.array(list(game.rewards.values())), []
 
     def step(verb, cards=0):
-        solo.board.channels[:] = 0
+        solo.buffers.channels[:] = 0
         outcome = solo.step([verb, *[1] * cards, *[0] * (96 - cards)])
-        paid.append(solo.board.channels[0] @ weights)
+        paid.append(solo.buffers.channels[0] @ weights)
         return outcome
 
     solo.reset()
@@ -216,7 +218,7 @@ def test_the_classic_layout_is_a_torchrl_env(masks):
 
 
 def test_an_agent_cannot_move_jokers_for_ever():
-    solo = Solo(game_of(make_start("A", 0, 1, {"jokers": ["egg", "joker"]}), COMPACT))
+    solo = SingleEnv(game_of(make_start("A", 0, 1, {"jokers": ["egg", "joker"]}), COMPACT))
     solo.reset()
     for _ in range(4):
         assert masked(solo, 0)[t.MOVE_JOKER]

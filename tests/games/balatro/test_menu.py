@@ -24,8 +24,8 @@ from playmill.games.balatro.text.notation import describe, first
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit import records
 from playmill.kit.interpreted import proxy
-from playmill.kit.rng import Purpose, derive_seeds
 from playmill.search.lookahead import Lookahead, Searcher
+from playmill.utils.seeding import Purpose, derive_seeds
 from support import build, started, trainer_for
 from support.balatro import Table, mixed_starts
 
@@ -41,9 +41,9 @@ def test_every_row_of_the_menu_is_legal_and_gets_used(rich):
     envs, used = started(rich, 128), set()
     for step in range(300):
         envs.choose_by_script() if step % 3 else envs.choose_randomly()
-        used |= set(envs.board.actions[:, 0].tolist())
+        used |= set(envs.buffers.actions[:, 0].tolist())
         envs.step()
-        assert not envs.board.channels[:, -1].any()
+        assert not envs.buffers.channels[:, -1].any()
         if step >= 100 and len(used) == d.END:
             break
     assert used == set(range(d.END))
@@ -53,16 +53,16 @@ def test_it_plays_alike_as_plain_python(rich):
     compiled, plain = started(rich, 3), started(rich, 3, mode="plain")
     for envs in (compiled, plain):
         envs.play_randomly(12)
-    np.testing.assert_allclose(plain.board.observations, compiled.board.observations, atol=1e-4)
+    np.testing.assert_allclose(plain.buffers.observations, compiled.buffers.observations, atol=1e-4)
 
 
 def test_a_play_without_chance_scores_what_the_menu_says():
     envs, checked = started(build("balatro", deck="all"), 64), 0
     for _ in range(150):
         envs.choose_by_script()
-        before, rows = envs.states.copy(), envs.board.actions[:, 0].copy()
+        before, rows = envs.states.copy(), envs.buffers.actions[:, 0].copy()
         envs.step()
-        for desk, row, after, ending in zip(before, rows, envs.states.run, envs.board.endings, strict=True):
+        for desk, row, after, ending in zip(before, rows, envs.states.run, envs.buffers.outcomes, strict=True):
             run, option = desk["run"], desk["menu"][row]
             hand = run["deck"][run["hand"][: run["held"]]]
             is_sure = not (hand["is_down"].any() or (hand["enhancement"] == t.LUCKY).any() or ending)
@@ -120,11 +120,11 @@ def test_hidden_state_changes_no_decision_of_a_policy_or_of_search():
                 envs.resample_hidden(derive_seeds(step, Purpose.CALIBRATION, 12))
             envs.states.menu.verb[:], envs.live_arrays()["players"][:] = d.NO_MOVE, players
             envs.step()  # makes the menu afresh
-            decisions.append([envs.board.observations.copy(), envs.states.suggestion.copy()])
+            decisions.append([envs.buffers.observations.copy(), envs.states.suggestion.copy()])
             actor(envs, model, sample=False)()
-            decisions[-1].append(envs.board.actions.copy())
+            decisions[-1].append(envs.buffers.actions.copy())
             searcher.improve(np.arange(12), envs.memory)
-            decisions[-1].append(envs.board.actions.copy())
+            decisions[-1].append(envs.buffers.actions.copy())
         assert (runs.pile != piles).any(axis=1).all()
         np.testing.assert_equal(*decisions)
     assert hidden >= {t.HOUSE, t.MARK, t.WHEEL, t.ACORN}
@@ -189,10 +189,10 @@ def test_it_is_drawn(tmp_path):
 def test_a_run_from_the_menu_is_one_that_a_person_could_type():
     envs = started(game := build("balatro", seed="TYPED"), 1)
     typed = Table("TYPED")
-    while not envs.board.endings[0] and typed.run.ante < 5:
+    while not envs.buffers.outcomes[0] and typed.run.ante < 5:
         envs.choose_by_script()
         desk = proxy(np.asarray(envs.states).copy()[0])
-        option = desk.menu[envs.board.actions[0, 0]]
+        option = desk.menu[envs.buffers.actions[0, 0]]
         if option.verb == t.SELECT_BLIND:
             arrange_jokers(desk, proxy(game.tables))
         serials = [joker.card.serial for joker in first(desk.run.jokers, desk.run.joker_count)]

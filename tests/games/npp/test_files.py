@@ -110,7 +110,7 @@ def test_nonsense_levels_play_within_bounds():
     for _ in range(300):
         envs.choose_randomly()
         envs.step()
-        assert np.abs(envs.board.observations).max() < 10
+        assert np.abs(envs.buffers.observations).max() < 10
     assert envs.take_totals().episodes >= 512
 
 

@@ -23,7 +23,7 @@ from playmill.games.npp.generator.stock import stocked
 from playmill.games.npp.playing import bare_game, replay_levels, solve_levels
 from playmill.games.npp.rules import INPUTS
 from playmill.games.npp.world import cell_x, cell_y
-from playmill.kit.solo import Solo
+from playmill.kit.single_env import SingleEnv
 from playmill.training.config import Config
 from support import build, command, command_json, started
 from support.ninjas import at, level_of, play
@@ -90,8 +90,8 @@ def test_the_mask_forbids_only_what_does_nothing():
     envs = started(bare_game(build_tables([level])), 1)
     for move in moves:
         envs.choose_randomly()
-        forbidden = move >= 3 and (forbidden or not envs.board.masks[0, move])  # until the button is let go
-        envs.board.actions[0] = move - 3 * forbidden
+        forbidden = move >= 3 and (forbidden or not envs.buffers.masks[0, move])  # until the button is let go
+        envs.buffers.actions[0] = move - 3 * forbidden
         masked.append(move - 3 * forbidden)
         envs.step()
     inputs = [bytes(INPUTS[each] for each in some) for some in (moves, masked)]
@@ -101,7 +101,7 @@ def test_the_mask_forbids_only_what_does_nothing():
 
 def test_rays_arcs_and_sectors_show_the_surroundings():
     rows = ["......."] * 3 + ["*......", ".......", "..n.*..", "......."]
-    solo = Solo(bare_game(build_tables([level_of("|".join(rows), (kinds.MINE, *at(6, 5)))])), ["reset", "observe"])
+    solo = SingleEnv(bare_game(build_tables([level_of("|".join(rows), (kinds.MINE, *at(6, 5)))])), ["reset", "observe"])
     solo.reset(case=0)
     ninja = solo.state.ninja
     ninja.x, ninja.vx, ninja.airborne = ninja.x + 1, 1.5, True
@@ -118,7 +118,7 @@ def test_rays_arcs_and_sectors_show_the_surroundings():
 def test_an_arc_sees_where_a_drone_will_be():
     def dangers(heading):
         level = level_of("." * 9 + "|" + "n" + "." * 8, (kinds.ZAP_DRONE, *at(2, 1)))
-        solo = Solo(bare_game(build_tables([level])), ["reset", "observe"])
+        solo = SingleEnv(bare_game(build_tables([level])), ["reset", "observe"])
         solo.reset(case=0)
         solo.state.bodies[0].vx = heading * 8 / 7
         return solo.observe()["arcs"][2::4]
@@ -135,7 +135,9 @@ def test_a_places_cell_is_that_of_a_division(cell, toward, shift):
 
 def test_pictures_and_the_graph_show_the_level(tmp_path):
     levels = write(tmp_path / "levels", hall="....|n*se")
-    solo = Solo(build("npp", levels=levels, local_picture=True, level_picture=True, graph=True), ["reset", "observe"])
+    solo = SingleEnv(
+        build("npp", levels=levels, local_picture=True, level_picture=True, graph=True), ["reset", "observe"]
+    )
     solo.reset(case=0)
     seen = solo.observe()
     solids, hazards, goals, _, ninja = seen["level_picture"]

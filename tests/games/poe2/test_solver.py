@@ -21,7 +21,7 @@ from playmill.games.poe2.solver.problem import held_on, pose
 from playmill.games.poe2.tables import ordered_modifiers
 from playmill.games.poe2.task import TaskSettings, load_task
 from playmill.games.poe2.uses import NEW_BASE, START_OVER
-from playmill.kit.rng import Purpose, derive_seeds
+from playmill.utils.seeding import Purpose, derive_seeds
 from support import build
 from support.rings import item, rings, write_prices
 
@@ -152,9 +152,9 @@ def test_a_player_who_reads_the_recipe_pays_what_it_says():
         envs.choose_randomly()
         states, decided = envs.states, np.zeros(envs.count, np.bool_)
         for rarity, conditions, use in strategy.recipe:
-            fits = (states.rarity == RARITY_NAMES.index(rarity)) & envs.board.masks[: envs.count, labels.index(use)]
+            fits = (states.rarity == RARITY_NAMES.index(rarity)) & envs.buffers.masks[: envs.count, labels.index(use)]
             fits &= np.all([~decided, *(has(words, states) for words in conditions)], axis=0)
-            envs.board.actions[: envs.count, 0][fits], decided = labels.index(use), decided | fits
+            envs.buffers.actions[: envs.count, 0][fits], decided = labels.index(use), decided | fits
         assert decided.all()
 
     bills = bills_of(follow)

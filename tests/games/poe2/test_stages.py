@@ -14,9 +14,9 @@ def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
     task, envs = load_task(TaskSettings()), started(build("poe2", stages=True, budget=150), 200)
     budgets = envs.game.tables.budgets
     assert budgets == pytest.approx([150 / 36, 150 / 9, 600 / 9, 150])
-    envs.games.stages[:], envs.games.final_states = stage, envs.board.states.copy()
+    envs.games.stages[:], envs.games.final_states = stage, envs.buffers.states.copy()
     envs.restart(slice(None))
-    modifiers, endings = ordered_modifiers(task.catalog), set()
+    modifiers, outcomes = ordered_modifiers(task.catalog), set()
 
     def is_reached(ring):
         held = [modifiers[number] for number in ring["modifiers"][: ring["count"]]]
@@ -27,12 +27,12 @@ def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
         envs.choose_by_script()
         envs.step()
         assert not any(map(is_reached, envs.states))
-        for game in np.flatnonzero(envs.board.endings):
+        for game in np.flatnonzero(envs.buffers.outcomes):
             ring = envs.games.final_states.view(envs.states.dtype)[game, 0]
             assert is_reached(ring)
-            assert envs.board.endings[game] == (kit.SUCCESS if ring["spent"] <= budgets[stage] else kit.FAILURE)
-            endings.add(envs.board.endings[game])
-    assert endings == {kit.SUCCESS, kit.FAILURE}
+            assert envs.buffers.outcomes[game] == (kit.SUCCESS if ring["spent"] <= budgets[stage] else kit.FAILURE)
+            outcomes.add(envs.buffers.outcomes[game])
+    assert outcomes == {kit.SUCCESS, kit.FAILURE}
 
 
 def test_training_passes_from_any_resistance_to_the_goal(tmp_path):

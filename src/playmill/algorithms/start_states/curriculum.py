@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from playmill.algorithms.start_states.sequential_test import Evidence
 from playmill.evaluation.step_cap import DEFAULT_CAP
 from playmill.kit.stages import Stage
-from playmill.utils.array_types import Flags, Integers
+from playmill.utils.array_types import BoolArray, Int64Array
 
 _COLLAPSE = 0.5  # of a passed stage's threshold
 _IGNORED = -1  # as the stage of an episode
@@ -47,7 +47,7 @@ class StartOrder:
         self.stages = np.full(games, _IGNORED)
         self.waiting = np.zeros((0, 3), np.int64)  # ticket, stage and success of ended episodes, by ticket
 
-    def restart(self, stages: Integers) -> None:
+    def restart(self, stages: Int64Array) -> None:
         """All games begin new episodes now."""
         self.forget()
         self.tickets[:], self.stages[:] = self.clock * len(stages) + np.arange(len(stages)), stages
@@ -56,7 +56,7 @@ class StartOrder:
         """Count only the episodes that begin from now on."""
         self.stages[:], self.waiting = _IGNORED, self.waiting[:0]
 
-    def add(self, ended: Flags, succeeded: Flags, dealt: Integers, patience: Integers) -> None:
+    def add(self, ended: BoolArray, succeeded: BoolArray, dealt: Int64Array, patience: Int64Array) -> None:
         """From a rollout, shaped (steps, games), in which each game's new episodes got its `dealt` stage."""
         count = ended.shape[1]
         games, steps = np.nonzero(ended.T)
@@ -75,12 +75,12 @@ class StartOrder:
         self.stages[overdue] = _IGNORED
         self.waiting = np.concatenate([self.waiting, *(rows[rows[:, 1] != _IGNORED] for rows in results)])
 
-    def take(self, stage: int) -> Flags:
+    def take(self, stage: int) -> BoolArray:
         """The results in one stage that no episode under way began before."""
         frontier = self.tickets[self.stages == stage].min(initial=np.iinfo(np.int64).max)
         ready = (self.waiting[:, 1] == stage) & (self.waiting[:, 0] < frontier)
         taken, self.waiting = self.waiting[ready], self.waiting[~ready]
-        results: Flags = taken[np.argsort(taken[:, 0]), 2] != 0
+        results: BoolArray = taken[np.argsort(taken[:, 0]), 2] != 0
         return results
 
 
@@ -104,7 +104,7 @@ class Curriculum:
     def current(self) -> int:
         return min(self.passed, len(self.stages) - 1)
 
-    def dealt(self) -> Integers:
+    def dealt(self) -> Int64Array:
         """The stage for each game's next episodes. The nearest earlier stage gets the first of the earlier games."""
         stages = np.full(len(self._order.stages), self.current)
         if self.current:
@@ -114,7 +114,7 @@ class Curriculum:
     def restarted(self) -> None:
         self._order.restart(self.dealt())
 
-    def update(self, ended: Flags, succeeded: Flags, steps: int, seconds: float) -> dict[str, float]:
+    def update(self, ended: BoolArray, succeeded: BoolArray, steps: int, seconds: float) -> dict[str, float]:
         """Weigh a rollout, shaped (steps, games), and perhaps change the stage. Returns metrics."""
         dealt, current, passed = self.dealt(), self.current, self.passed
         watched = (dealt >= passed - 1) & (dealt <= passed)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from playmill.kit.rng import Purpose, generator
 from playmill.training.config import Config
-from playmill.utils.array_types import Flags, Integers
+from playmill.utils.array_types import BoolArray, Int64Array
+from playmill.utils.seeding import Purpose, generator
 
 _MEMORY = 0.95  # of a case's record, with each new episode
 
@@ -20,15 +20,15 @@ class Focus:
         self.record = np.zeros((2, cases))  # losses and wins
         self.playing, self._dealt = np.full((2, config.num_envs), -1)
 
-    def deal(self, iteration: int) -> Integers:
+    def deal(self, iteration: int) -> Int64Array:
         """For this rank's games, with -1 where the game chooses."""
         rates, rows = (self.record[1] + 0.5) / (self.record.sum(axis=0) + 1), self._config.focused_games
         weights, rng = (1 - rates) * np.sqrt(rates), generator(self._config.seed, Purpose.FOCUS, iteration)
         self._dealt[rows] = rng.choice(len(weights), len(self._dealt[rows]), p=weights / weights.sum())
-        dealt: Integers = self._dealt[self._own]
+        dealt: Int64Array = self._dealt[self._own]
         return dealt
 
-    def weigh(self, ended: Flags, succeeded: Flags) -> None:
+    def weigh(self, ended: BoolArray, succeeded: BoolArray) -> None:
         """From a rollout of all games, shaped (steps, games)."""
         number, news = np.cumsum(ended, axis=0), np.zeros_like(self.record)
         for count, cases in enumerate((self.playing, self._dealt), start=1):

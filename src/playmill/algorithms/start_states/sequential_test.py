@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playmill.utils.array_types import Flags
+from playmill.utils.array_types import BoolArray
 
 ERROR_RATE = 0.05
 _ENOUGH = -math.log(ERROR_RATE)
@@ -26,7 +26,7 @@ class Evidence:
     trials: int = 0
     log_wealth: float = _NOTHING
 
-    def add(self, hits: Flags) -> bool:
+    def add(self, hits: BoolArray) -> bool:
         """Take trials in an order that does not depend on how they went. True if that has proved the rate higher.
 
         The test then starts anew, but with what is left of the stakes, so α covers all its verdicts together.

@@ -7,9 +7,9 @@ import numpy as np
 from playmill.backends.fused.layers import Perceptron
 from playmill.backends.learner import ADAM_BETAS, ADAM_EPSILON, NORM_EPSILON
 from playmill.jit.bundle import Bundle
-from playmill.jit.jobs import DONE, Job
-from playmill.jit.memory import aligned_zeros, row_span, span
-from playmill.utils.array_types import Doubles, Floats
+from playmill.jit.jobs import STATUS_OK, Job
+from playmill.jit.memory import aligned_zeros, flat_slice, row_slice
+from playmill.utils.array_types import Float32Array, Float64Array
 
 _BLOCK = 8192  # parameters a task
 _MEAN_SHARE, _SQUARE_SHARE = np.float32(1 - ADAM_BETAS[0]), np.float32(1 - ADAM_BETAS[1])
@@ -20,11 +20,11 @@ _TINY = np.float32(1e-30)
 
 class _State(Bundle):
     net: Perceptron
-    gradients: Floats  # (chunks, parameters); their sum goes into the first row
-    squared_norms: Doubles  # by block
-    means: Floats
-    squares: Floats
-    decays: Floats  # 1 for a matrix entry, else 0
+    gradients: Float32Array  # (chunks, parameters); their sum goes into the first row
+    squared_norms: Float64Array  # by block
+    means: Float32Array
+    squares: Float32Array
+    decays: Float32Array  # 1 for a matrix entry, else 0
     chunks: int = 1
     clip: float = 1.0
     step_size: float = 0.0
@@ -33,7 +33,7 @@ class _State(Bundle):
 
 
 class Adam:
-    def __init__(self, net: Perceptron, gradients: Floats, threads: int) -> None:
+    def __init__(self, net: Perceptron, gradients: Float32Array, threads: int) -> None:
         self.steps = 0
         self._norm = 0.0
         self._blocks = -(-len(net.parameters) // _BLOCK)
@@ -69,24 +69,24 @@ class Adam:
 def _sum_kernel(state: _State, block: int, worker: int) -> int:
     start = block * _BLOCK
     size = min(_BLOCK, len(state.means) - start)
-    total = row_span(state.gradients, 0, start, size)
+    total = row_slice(state.gradients, 0, start, size)
     for chunk in range(1, state.chunks):
-        gradient = row_span(state.gradients, chunk, start, size)
+        gradient = row_slice(state.gradients, chunk, start, size)
         for index in range(size):
             total[index] += gradient[index]
     squared_norm = 0.0
     for index in range(size):
         squared_norm += np.float64(total[index]) * total[index]
     state.squared_norms[block] = squared_norm
-    return DONE
+    return STATUS_OK
 
 
 def _step_kernel(state: _State, block: int, worker: int) -> int:
     start = block * _BLOCK
     size = min(_BLOCK, len(state.means) - start)
-    parameters, gradients = span(state.net.parameters, start, size), span(state.gradients, start, size)
-    means, squares = span(state.means, start, size), span(state.squares, start, size)
-    decays = span(state.decays, start, size)
+    parameters, gradients = flat_slice(state.net.parameters, start, size), flat_slice(state.gradients, start, size)
+    means, squares = flat_slice(state.means, start, size), flat_slice(state.squares, start, size)
+    decays = flat_slice(state.decays, start, size)
     clip, step_size = np.float32(state.clip), np.float32(state.step_size)
     correction, decay = np.float32(state.square_correction), np.float32(state.decay)
     for index in range(size):
@@ -97,4 +97,4 @@ def _step_kernel(state: _State, block: int, worker: int) -> int:
         squares[index] = _ZERO if square < _TINY else square
         change = step_size * mean / (np.sqrt(square) * correction + _EPSILON)
         parameters[index] -= change + decay * decays[index] * parameters[index]
-    return DONE
+    return STATUS_OK

@@ -4,12 +4,12 @@ from playmill.backends.fused.activations import activate, pass_back
 from playmill.backends.fused.pairs import pair_columns, pair_rows, scale_for
 from playmill.backends.fused.sparse import Sparse, list_by_input, list_by_sample, multiply
 from playmill.jit.bundle import Bundle
-from playmill.jit.compiler import routine
-from playmill.jit.memory import address, call, row_span, span
-from playmill.jit.simd import LANES, filled, lane_sum, load
+from playmill.jit.compiler import fastmath
+from playmill.jit.memory import address, call, flat_slice, row_slice
+from playmill.jit.simd import SIMD_WIDTH, load, reduce_sum, splat
 from playmill.kit.records import Array, Record
 from playmill.nn.encoder import Encoding, encode
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
 
 
 class PackedLayer(Record):
@@ -43,27 +43,27 @@ class Perceptron(Bundle):
     matmul: int  # an address
     paired_matmul: int
     sparse: Sparse
-    parameters: Floats
-    copies: Floats  # of the matrices, as the products read them
+    parameters: Float32Array
+    copies: Float32Array  # of the matrices, as the products read them
     log_std: int  # where it starts in the parameters
-    values: Floats  # (threads, tile memory): each layer's outputs for a tile
-    slopes: Floats  # the same shape
-    errors: Floats  # the same shape: the loss's gradient at those outputs
-    lefts: Floats  # (threads, words): the operands of a product in 16 bits
-    rights: Floats
-    units: Floats  # (threads, a cache line): what one stands for in its sums
-    zeros: Floats
-    one: Floats
+    values: Float32Array  # (threads, tile memory): each layer's outputs for a tile
+    slopes: Float32Array  # the same shape
+    errors: Float32Array  # the same shape: the loss's gradient at those outputs
+    lefts: Float32Array  # (threads, words): the operands of a product in 16 bits
+    rights: Float32Array
+    units: Float32Array  # (threads, a cache line): what one stands for in its sums
+    zeros: Float32Array
+    one: Float32Array
 
 
-@routine
-def load_input(net: Perceptron, worker: int, row: int, observations: Floats, source_row: int) -> None:
+@fastmath
+def load_input(net: Perceptron, worker: int, row: int, observations: Float32Array, source_row: int) -> None:
     width = net.layers[0].input_width
-    observation = row_span(observations, source_row, 0, observations.shape[1])
-    encode(net.encoding, observation, row_span(net.values, worker, row * width, width))
+    observation = row_slice(observations, source_row, 0, observations.shape[1])
+    encode(net.encoding, observation, row_slice(net.values, worker, row * width, width))
 
 
-@routine
+@fastmath
 def _unit(net: Perceptron, worker: int, scales: float) -> int:
     """For a product of matrices whose scales multiply to `scales`."""
     net.units[worker, 0] = 1 / scales if scales else 0.0
@@ -71,19 +71,22 @@ def _unit(net: Perceptron, worker: int, scales: float) -> int:
     return unit
 
 
-@routine
-def _narrow_forward(net: Perceptron, layer: PackedLayer, values: Floats, rows: int) -> None:
+@fastmath
+def _narrow_forward(net: Perceptron, layer: PackedLayer, values: Float32Array, rows: int) -> None:
     width = layer.input_width
     for output in range(layer.outputs):
-        weights, bias = span(net.parameters, layer.matrix + output * width, width), net.parameters[layer.bias + output]
+        weights, bias = (
+            flat_slice(net.parameters, layer.matrix + output * width, width),
+            net.parameters[layer.bias + output],
+        )
         for row in range(rows):
-            inputs, sums = span(values, layer.source + row * width, width), filled(0)
-            for column in range(0, width, LANES):
+            inputs, sums = flat_slice(values, layer.source + row * width, width), splat(0)
+            for column in range(0, width, SIMD_WIDTH):
                 sums += load(inputs, column) * load(weights, column)
-            span(values, layer.target + row * layer.width + output, 1)[0] = lane_sum(sums) + bias
+            flat_slice(values, layer.target + row * layer.width + output, 1)[0] = reduce_sum(sums) + bias
 
 
-@routine
+@fastmath
 def forward(net: Perceptron, worker: int, rows: int, heads: int) -> None:
     """Compute the wanted heads for the tile's first `rows` inputs."""
     values, sparse, lefts = net.values[worker], net.sparse, net.lefts[worker]
@@ -92,7 +95,10 @@ def forward(net: Perceptron, worker: int, rows: int, heads: int) -> None:
         if not layer.feeds & heads:
             continue
         out, bias, width = address(values, layer.target), address(net.parameters, layer.bias), layer.width
-        inputs, matrix = span(values, layer.source, rows * layer.input_width), address(net.parameters, layer.matrix)
+        inputs, matrix = (
+            flat_slice(values, layer.source, rows * layer.input_width),
+            address(net.parameters, layer.matrix),
+        )
         if layer.is_narrow:
             _narrow_forward(net, layer, values, rows)
         elif layer.is_paired:
@@ -106,18 +112,18 @@ def forward(net: Perceptron, worker: int, rows: int, heads: int) -> None:
             left = (address(inputs, 0), layer.input_width, 1)
             call(net.matmul, (out, bias, 0, *left, matrix, width, rows, layer.inputs, width, 0))
         if layer.activated:
-            outputs = span(values, layer.target, rows * width)
-            slopes = row_span(net.slopes, worker, layer.target, len(outputs))
+            outputs = flat_slice(values, layer.target, rows * width)
+            slopes = row_slice(net.slopes, worker, layer.target, len(outputs))
             activate(net.activation, outputs, slopes, net.paired_matmul != 0)  # 16 bits round away more
 
 
-@routine
+@fastmath
 def _matrix_gradient(
     net: Perceptron, layer: PackedLayer, worker: int, rows: int, out: int, adds: bool, scale: float
 ) -> None:
     """inputsᵀ × errors, whose scale in int16 is `scale`."""
     width, input_width, sparse = layer.width, layer.input_width, net.sparse
-    inputs, errors = row_span(net.values, worker, layer.source, 0), row_span(net.errors, worker, layer.target, 0)
+    inputs, errors = row_slice(net.values, worker, layer.source, 0), row_slice(net.errors, worker, layer.target, 0)
     start, left, right = out if adds else address(net.zeros, 0), address(inputs, 0), address(errors, 0)
     if layer.is_narrow:
         sizes = (layer.outputs, rows, input_width)
@@ -134,10 +140,10 @@ def _matrix_gradient(
         call(net.matmul, (out, start, width * adds, left, 1, input_width, right, width, layer.inputs, rows, width, 0))
 
 
-@routine
+@fastmath
 def _pass_errors(net: Perceptron, layer: PackedLayer, worker: int, rows: int, scale: float) -> None:
     """errors × matrixᵀ"""
-    errors, columns = row_span(net.errors, worker, layer.target, rows * layer.width), layer.input_width
+    errors, columns = row_slice(net.errors, worker, layer.target, rows * layer.width), layer.input_width
     out = address(net.errors[worker], layer.source)
     target = (out, out if layer.shares_source else address(net.zeros, 0), columns * layer.shares_source)
     right = (address(net.copies, layer.backward), layer.input_stride)
@@ -151,18 +157,18 @@ def _pass_errors(net: Perceptron, layer: PackedLayer, worker: int, rows: int, sc
         call(net.matmul, (*target, address(errors, 0), layer.width, 1, *right, rows, layer.outputs, columns, 0))
 
 
-@routine
-def backward(net: Perceptron, worker: int, rows: int, gradient: Floats, adds: bool) -> None:
+@fastmath
+def backward(net: Perceptron, worker: int, rows: int, gradient: Float32Array, adds: bool) -> None:
     """From the errors at the heads, write the gradient of every matrix and bias, or add to it."""
     if net.sparse.is_listed[worker]:
         list_by_input(net.sparse, worker, rows)
     for index in range(len(net.layers) - 1, -1, -1):
         layer = net.layers[index]
         size, width = rows * layer.width, layer.width
-        errors = row_span(net.errors, worker, layer.target, size)
+        errors = row_slice(net.errors, worker, layer.target, size)
         if layer.activated:
-            outputs = row_span(net.values, worker, layer.target, size)
-            pass_back(net.activation, outputs, row_span(net.slopes, worker, layer.target, size), errors)
+            outputs = row_slice(net.values, worker, layer.target, size)
+            pass_back(net.activation, outputs, row_slice(net.slopes, worker, layer.target, size), errors)
         scale = scale_for(errors, layer.levels)
         _matrix_gradient(net, layer, worker, rows, address(gradient, layer.matrix), adds, scale)
         out = address(gradient, layer.bias)  # ones × errors

@@ -21,7 +21,7 @@ from playmill.jit.jobs import Job
 from playmill.jit.memory import aligned_zeros
 from playmill.nn.architecture import LOG_STD, VALUE, Weights
 from playmill.nn.model import Model
-from playmill.utils.array_types import Floats, Integers
+from playmill.utils.array_types import Float32Array, Int64Array
 from playmill.utils.distributed import ALONE, Team
 
 # More chunks even out a slow thread's share, but each is another gradient to sum.
@@ -63,7 +63,7 @@ class FusedLearner:
                 envs,
                 rollout,
                 chooser,
-                lambda own, _: network.predict(envs.board.observations[own]),
+                lambda own, _: network.predict(envs.buffers.observations[own]),
             )
         self._minibatch = Minibatch(
             net=net,
@@ -81,10 +81,10 @@ class FusedLearner:
             places = self._network.views(np.arange(len(net.parameters)))  # type: ignore[arg-type]
             self._places = np.concatenate([each.T.ravel() for each in places.values()]).astype(np.int64)
 
-    def rollout_values(self) -> Floats:
+    def rollout_values(self) -> Float32Array:
         return self._network.predict(self._minibatch.rollout.observations, VALUE)[1]
 
-    def following_values(self, observations: Floats, rows: Integers) -> Floats:
+    def following_values(self, observations: Float32Array, rows: Int64Array) -> Float32Array:
         return self._network.predict(observations, VALUE)[1]
 
     def prepare(self, gamma: float, gae_lambda: float) -> None:
@@ -93,7 +93,7 @@ class FusedLearner:
     def metrics(self) -> dict[str, float]:
         return {}
 
-    def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, float]:
+    def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, float]:
         job = self._minibatch
         job.rows, job.imitates = rows, objective.imitates
         job.chunks = min(len(job.gradients), VecEnv.tiles_for(len(rows)))
@@ -106,7 +106,7 @@ class FusedLearner:
             means, norm = self._average(means, len(rows)), self._adam.gather(1)
         return Losses(*means.tolist()), norm
 
-    def _average(self, means: Floats, count: int) -> Floats:
+    def _average(self, means: Float32Array, count: int) -> Float32Array:
         """The gradient, in place, and the losses over the team, weighted by the ranks' samples. One message does it."""
         gradient, size = self._minibatch.gradients[0], len(self._places)
         message = np.concatenate([gradient[self._places], means, [1]], dtype=np.float32) * np.float32(count)

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from playmill.backends.fused.arithmetic import MULTIPLY_ADD, Arithmetic, sum_type
 from playmill.jit import cache
 from playmill.jit.compiler import cpu_features, intrinsic
-from playmill.jit.jobs import DONE
+from playmill.jit.jobs import STATUS_OK
 from playmill.jit.memory import WORD
 from playmill.jit.simd import broadcast
 
@@ -84,7 +84,7 @@ def matmul_address(shape: TileShape, arithmetic: Arithmetic = "float32") -> int:
     ) -> int:  # fmt: skip
         matrices = (out, start, start_stride, left, row_stride, depth_stride, right, right_stride)
         product((*matrices, rows, depth, columns, unit))
-        return DONE
+        return STATUS_OK
 
     return cache.address_of(matmul, [types.int64] * matmul.__code__.co_argcount)
 
@@ -105,7 +105,7 @@ def picked_sum_address(lanes: int) -> int:
 
     def picked_sum(out: int, start: int, left: int, picks: int, right: int, depth: int, columns: int) -> int:
         product((out, start, left, picks, right, depth, columns))
-        return DONE
+        return STATUS_OK
 
     return cache.address_of(picked_sum, [types.int64] * picked_sum.__code__.co_argcount)
 

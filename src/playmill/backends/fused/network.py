@@ -10,12 +10,12 @@ from playmill.backends.fused.packing import pack
 from playmill.envs.step_kernels import tile_bounds
 from playmill.envs.vec_env import VecEnv
 from playmill.jit.bundle import Bundle
-from playmill.jit.jobs import DONE, Job
+from playmill.jit.jobs import STATUS_OK, Job
 from playmill.jit.memory import address, copy_bytes
 from playmill.nn.architecture import BOTH, LOG_STD, POLICY, Layer, Weights
 from playmill.nn.encoder import Encoding
 from playmill.nn.settings import Activation
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
 
 
 class Network:
@@ -49,7 +49,7 @@ class Network:
         if self._copying:
             self._copying.run(len(self._names))
 
-    def views(self, flat: Floats) -> Weights:
+    def views(self, flat: Float32Array) -> Weights:
         """Named views, without the padding, of an array that is laid out like the parameters."""
         views = {LOG_STD: flat[self.net.log_std :][: self._reals]}
         for name, layer in zip(self._names, self.net.layers, strict=True):
@@ -59,14 +59,16 @@ class Network:
             views[f"{name}.bias"] = flat[layer.bias :][: layer.outputs]
         return views
 
-    def read(self, flat: Floats) -> Weights:
+    def read(self, flat: Float32Array) -> Weights:
         return {name: view.copy() for name, view in self.views(flat).items()}
 
-    def write(self, tensors: Weights, flat: Floats) -> None:
+    def write(self, tensors: Weights, flat: Float32Array) -> None:
         for name, view in self.views(flat).items():
             view[:] = tensors[name]
 
-    def predict(self, observations: Floats, heads: int = BOTH, memory: Floats | None = None) -> tuple[Floats, Floats]:
+    def predict(
+        self, observations: Float32Array, heads: int = BOTH, memory: Float32Array | None = None
+    ) -> tuple[Float32Array, Float32Array]:
         job = self._job.arguments
         job.heads, job.observations = heads, observations
         job.outputs = np.empty((len(observations), self._outputs if heads & POLICY else 0), np.float32)
@@ -77,9 +79,9 @@ class Network:
 
 class _Prediction(Bundle):
     net: Perceptron
-    observations: Floats
-    outputs: Floats
-    values: Floats
+    observations: Float32Array
+    outputs: Float32Array
+    values: Float32Array
     heads: int = BOTH
 
 
@@ -94,4 +96,4 @@ def _predict_kernel(job: _Prediction, tile: int, worker: int) -> int:
         outputs = address(net.values[worker], policy_head.target + (row - first) * policy_head.width)
         copy_bytes(address(job.outputs, row * width), outputs, width * job.outputs.itemsize)
         job.values[row] = net.values[worker, value_head.target + (row - first) * value_head.width]
-    return DONE
+    return STATUS_OK

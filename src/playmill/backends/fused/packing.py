@@ -11,8 +11,8 @@ from playmill.backends.fused.matmul import TileShape, matmul_address
 from playmill.backends.fused.pairs import BAND
 from playmill.backends.fused.sparse import MIN_INPUTS, allocate_sparse
 from playmill.jit.memory import aligned_zeros
-from playmill.jit.simd import LANES
-from playmill.kit.entry_points import TILE
+from playmill.jit.simd import SIMD_WIDTH
+from playmill.kit.entry_points import TILE_SIZE
 from playmill.kit.records import records
 from playmill.nn.architecture import INPUT, POLICY, POLICY_HEAD, VALUE, VALUE_HEAD, Layer
 from playmill.nn.encoder import Encoding
@@ -28,7 +28,7 @@ def _padded(size: int, step: int) -> int:
 
 def _stride(width: int) -> int:
     """Rows that are a high power of two apart would compete for a few sets of the cache."""
-    return width + LANES * (width % 128 == 0)
+    return width + SIMD_WIDTH * (width % 128 == 0)
 
 
 def is_paired(layer: Layer, activation: Activation, arithmetic: Arithmetic) -> bool:
@@ -56,26 +56,31 @@ def pack(
     steps |= {name: BAND for layer in paired for name in (layer.name, layer.source)}
 
     packed = records(PackedLayer, len(layers))
-    places = {INPUT: (0, _padded(encoding.inputs, steps.get(INPUT, LANES)))}  # name: (start in the tile memory, width)
-    parameters, copies, tile_memory = 0, 0, TILE * places[INPUT][1]
+    places = {
+        INPUT: (0, _padded(encoding.inputs, steps.get(INPUT, SIMD_WIDTH)))
+    }  # name: (start in the tile memory, width)
+    parameters, copies, tile_memory = 0, 0, TILE_SIZE * places[INPUT][1]
     for index, (layer, row) in enumerate(zip(layers, packed, strict=True)):
-        places[layer.name] = (tile_memory, _padded(layer.outputs, steps.get(layer.name, LANES)))
+        places[layer.name] = (tile_memory, _padded(layer.outputs, steps.get(layer.name, SIMD_WIDTH)))
         row.inputs, row.outputs, row.feeds = layer.inputs, layer.outputs, feeds[layer.name]
         (row.source, row.input_width), (row.target, row.width) = places[layer.source], places[layer.name]
         row.stride, row.input_stride = _stride(row.width), _stride(row.input_width)
         row.activated, row.is_paired = not layer.is_head, layer in paired
         if row.is_paired and arithmetic == "int16":  # no sum can then overflow
-            row.levels = math.isqrt((2**31 - 1) // max(layer.inputs, layer.outputs, TILE))
+            row.levels = math.isqrt((2**31 - 1) // max(layer.inputs, layer.outputs, TILE_SIZE))
         row.is_narrow = layer.is_head and layer.source != INPUT and 2 * layer.outputs < shape.lanes
         row.shares_source = any(later.source == layer.source for later in layers[index + 1 :])
         row.matrix = parameters
         row.bias = parameters + row.input_width * (layer.outputs if row.is_narrow else row.width)
         row.forward, row.backward = copies, copies + row.is_paired * row.input_width // 2 * row.stride
         transposed_rows = 0 if layer.source == INPUT or row.is_narrow else row.width // (1 + row.is_paired)
-        parameters, copies = row.bias + _padded(row.width, LANES), row.backward + transposed_rows * row.input_stride
-        tile_memory += TILE * row.width
+        parameters, copies = (
+            row.bias + _padded(row.width, SIMD_WIDTH),
+            row.backward + transposed_rows * row.input_stride,
+        )
+        tile_memory += TILE_SIZE * row.width
 
-    words = TILE // 2 * max((max(row.stride, row.input_stride) for row in packed if row.is_paired), default=0)
+    words = TILE_SIZE // 2 * max((max(row.stride, row.input_stride) for row in packed if row.is_paired), default=0)
     return Perceptron(
         layers=packed,
         encoding=encoding,
@@ -83,7 +88,7 @@ def pack(
         matmul=matmul_address(shape),
         paired_matmul=matmul_address(shape, arithmetic) if paired else 0,
         sparse=allocate_sparse(encoding.inputs, packed[0].input_width, threads, shape),
-        parameters=aligned_zeros((parameters + _padded(reals, LANES),), np.float32),
+        parameters=aligned_zeros((parameters + _padded(reals, SIMD_WIDTH),), np.float32),
         copies=aligned_zeros((copies,), np.float32),
         log_std=parameters,
         values=aligned_zeros((threads, tile_memory), np.float32),
@@ -91,7 +96,7 @@ def pack(
         errors=aligned_zeros((threads, tile_memory), np.float32),
         lefts=aligned_zeros((threads, words), np.float32),
         rights=aligned_zeros((threads, words), np.float32),
-        units=aligned_zeros((threads, LANES), np.float32),
+        units=aligned_zeros((threads, SIMD_WIDTH), np.float32),
         zeros=aligned_zeros((max(max(row.width, row.input_width) for row in packed),), np.float32),
         one=np.ones(1, np.float32),
     )

@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 
 from playmill.backends.fused.matmul import TileShape, picked_sum_address
 from playmill.jit.bundle import Bundle
-from playmill.jit.compiler import routine
-from playmill.jit.memory import address, call, fill_bytes, row_span, span
-from playmill.kit.entry_points import TILE
-from playmill.utils.array_types import Flags, Floats
+from playmill.jit.compiler import fastmath
+from playmill.jit.memory import address, call, fill_bytes, flat_slice, row_slice
+from playmill.kit.entry_points import TILE_SIZE
+from playmill.utils.array_types import BoolArray, Float32Array
 
 MIN_INPUTS = 512
 _SLOWDOWN = 8  # of each multiplication, against the dense product, which uses a loaded weight several times
@@ -19,34 +19,34 @@ class Lists(Bundle):
 
     bounds: NDArray[np.int32]  # where each list starts, and the last ends
     places: NDArray[np.int32]
-    values: Floats
+    values: Float32Array
 
 
 class Sparse(Bundle):
     by_sample: Lists
     by_input: Lists
-    is_listed: Flags  # by thread
+    is_listed: BoolArray  # by thread
     picked_sum: int  # an address, or 0 for a network with few inputs
 
 
 def allocate_sparse(inputs: int, width: int, threads: int, shape: TileShape) -> Sparse:
     """`width` is `inputs` with its padding."""
     is_wide = inputs >= MIN_INPUTS
-    size = (threads, (TILE * width // _SLOWDOWN + 1) * is_wide)
+    size = (threads, (TILE_SIZE * width // _SLOWDOWN + 1) * is_wide)
     by_sample, by_input = (
         Lists(
             bounds=np.zeros((threads, count + 2), np.int32),
             places=np.zeros(size, np.int32),
             values=np.zeros(size, np.float32),
         )
-        for count in (TILE, width)
+        for count in (TILE_SIZE, width)
     )
     picked_sum = picked_sum_address(shape.lanes) if is_wide else 0
     return Sparse(by_sample=by_sample, by_input=by_input, is_listed=np.zeros(threads, np.bool_), picked_sum=picked_sum)
 
 
-@routine
-def list_by_sample(sparse: Sparse, worker: int, tile: Floats, rows: int, inputs: int) -> None:
+@fastmath
+def list_by_sample(sparse: Sparse, worker: int, tile: Float32Array, rows: int, inputs: int) -> None:
     """Unless too few of them are zero."""
     count, lists = np.int32(0), sparse.by_sample
     for index in range(rows * inputs if sparse.picked_sum else 0):
@@ -54,16 +54,16 @@ def list_by_sample(sparse: Sparse, worker: int, tile: Floats, rows: int, inputs:
     sparse.is_listed[worker] = sparse.picked_sum != 0 and _SLOWDOWN * int(count) <= rows * inputs
     end = 0
     for row in range(rows if sparse.is_listed[worker] else 0):
-        sample = span(tile, row * inputs, inputs)
+        sample = flat_slice(tile, row * inputs, inputs)
         for column in range(inputs):  # the next overwrites a zero, which saves a branch that cannot be predicted
-            row_span(lists.places, worker, end, 1)[0] = column
+            row_slice(lists.places, worker, end, 1)[0] = column
             end += sample[column] != 0
         for entry in range(lists.bounds[worker, row], end):
             lists.values[worker, entry] = sample[lists.places[worker, entry]]
         lists.bounds[worker, row + 1] = end
 
 
-@routine
+@fastmath
 def list_by_input(sparse: Sparse, worker: int, rows: int) -> None:
     """From the lists by sample, with a counting sort."""
     given, made = sparse.by_sample, sparse.by_input
@@ -80,7 +80,7 @@ def list_by_input(sparse: Sparse, worker: int, rows: int) -> None:
             bounds[columns[entry] + 1] = place + 1
 
 
-@routine
+@fastmath
 def multiply(
     sparse: Sparse, lists: Lists, worker: int, out: int, start: int, right: int, rows: int, width: int
 ) -> None:

@@ -7,7 +7,7 @@ from playmill.backends.torch.network import Network, Outputs
 from playmill.backends.torch.threads import limit_spinning
 from playmill.nn.architecture import BOTH, VALUE
 from playmill.nn.model import Model
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
 
 _MAX_NUMBERS = 2**22  # of observations at once
 
@@ -18,11 +18,13 @@ class TorchPredictor:
         self._model, self._network, self._threads = model, Network.of(model), threads
         self._rows = max(1, min(1024, _MAX_NUMBERS // (model.observation.size * model.architecture.frames)))
 
-    def predict(self, observations: Floats, heads: int = BOTH, memory: Floats | None = None) -> tuple[Floats, Floats]:
+    def predict(
+        self, observations: Float32Array, heads: int = BOTH, memory: Float32Array | None = None
+    ) -> tuple[Float32Array, Float32Array]:
         outputs = self._outputs(observations, heads, memory)
         return outputs.policy.numpy(), (outputs.values.mean(dim=1) if heads & VALUE else outputs.values).numpy()
 
-    def estimates(self, observations: Floats, memory: Floats | None) -> dict[str, Floats]:
+    def estimates(self, observations: Float32Array, memory: Float32Array | None) -> dict[str, Float32Array]:
         """Returns are in the game's units. A class or an event has its chance, and an amount its size."""
         model, outputs, found = self._model, self._outputs(observations, BOTH, memory), {}
         if model.architecture.quantiles:
@@ -37,7 +39,7 @@ class TorchPredictor:
             )
         return {name: tensor.numpy() for name, tensor in found.items()}
 
-    def _outputs(self, observations: Floats, heads: int, memory: Floats | None) -> Outputs:
+    def _outputs(self, observations: Float32Array, heads: int, memory: Float32Array | None) -> Outputs:
         """Moves `memory` on by a step, in place."""
         memory = np.zeros((len(observations), self._model.memory_size), np.float32) if memory is None else memory
         threads_before, parts = torch.get_num_threads(), []

@@ -29,7 +29,7 @@ from playmill.envs.vec_env import VecEnv
 from playmill.nn.architecture import LOG_STD, VALUE, Weights
 from playmill.nn.model import Model
 from playmill.nn.targets import constant_loss, prediction_targets, sampled_returns
-from playmill.utils.array_types import Floats, Integers
+from playmill.utils.array_types import Float32Array, Int64Array
 from playmill.utils.distributed import ALONE, Team
 
 _MIN_ROWS_AT_ONCE = 256
@@ -92,7 +92,7 @@ class TorchLearner:
         with torch.no_grad(), self._precision():
             collect_stepwise(self._envs, self._rollout, self._chooser, self._predict_by_part)
 
-    def _predict_by_part(self, own: slice, rows: slice) -> tuple[Floats, Floats]:
+    def _predict_by_part(self, own: slice, rows: slice) -> tuple[Float32Array, Float32Array]:
         """PyTorch rounds a row differently in batches of different sizes, and workers must not change the result."""
         split, count = self._envs.split, self._envs.count
         if not split or own.stop - own.start < count:
@@ -103,26 +103,26 @@ class TorchLearner:
         outputs, values = zip(*halves, strict=True)
         return np.concatenate(outputs), np.concatenate(values)
 
-    def _predict(self, own: slice, rows: slice) -> tuple[Floats, Floats]:
+    def _predict(self, own: slice, rows: slice) -> tuple[Float32Array, Float32Array]:
         envs, network = self._envs, self._network
-        inputs = network.unpack(self._ferry.carry(envs.board.observations[own]), self._ferry.carry(envs.memory[own]))
+        inputs = network.unpack(self._ferry.carry(envs.buffers.observations[own]), self._ferry.carry(envs.memory[own]))
         outputs = network(inputs._replace(tickets=self._store.tickets[rows]), steady_values=True)
         self._store.note_step(rows, inputs, outputs.state)
         if envs.memory.size:
             envs.remember(own, _to_numpy(network.pack(inputs, outputs.state)))
         return _to_numpy(outputs.policy), self._mean(_to_numpy(outputs.values), rows, self._wobbles)
 
-    def _mean(self, quantiles: Floats, rows: slice | Integers, wobbles: Floats) -> Floats:
-        values: Floats = quantiles.mean(axis=1)
+    def _mean(self, quantiles: Float32Array, rows: slice | Int64Array, wobbles: Float32Array) -> Float32Array:
+        values: Float32Array = quantiles.mean(axis=1)
         wobbles[rows] = quantiles[np.arange(len(values)), self._draws[rows]] - values
         return values
 
-    def rollout_values(self) -> Floats:
+    def rollout_values(self) -> Float32Array:
         rows = np.arange(len(self._rollout.live))
         quantiles = self._quantiles(rows, lambda part: self._store.inputs(self._ferry.carry(rows[part])))
         return self._mean(quantiles, rows, self._wobbles)
 
-    def following_values(self, observations: Floats, rows: Integers) -> Floats:
+    def following_values(self, observations: Float32Array, rows: Int64Array) -> Float32Array:
         carry = self._ferry.carry
         quantiles = self._quantiles(
             rows, lambda part: self._store.following(carry(rows[part]), carry(observations[part]))
@@ -130,7 +130,7 @@ class TorchLearner:
         return self._mean(quantiles, rows, self._last_wobbles)
 
     @deterministic_kernels()
-    def _quantiles(self, rows: Integers, inputs_of: Callable[[slice], Inputs]) -> Floats:
+    def _quantiles(self, rows: Int64Array, inputs_of: Callable[[slice], Inputs]) -> Float32Array:
         """A network that sees the clock knows that nothing follows the limit."""
         self._network.scale.refresh()
         size, limit, parts = max(self._rollout.games, _MIN_ROWS_AT_ONCE), self._model.architecture.time_limit, []
@@ -154,7 +154,7 @@ class TorchLearner:
         self._samples_seen = 0
 
     @deterministic_kernels()
-    def backward(self, rows: Integers, objective: Objective) -> tuple[Losses, Tensor]:
+    def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, Tensor]:
         counts = (rows >= 0) & self._rollout.live[rows]
         total, *known = self._team.sums(counts.sum(), *(~np.isnan(self._predicted[rows[counts]])).sum(axis=0))
         shares = self._ferry.carry((objective.aux_coef / np.maximum(known, 1)).astype(np.float32))
@@ -267,5 +267,5 @@ class TorchLearner:
         return {name: _to_numpy(part(tensor)).copy() for name, tensor in self._tensors.items()}
 
 
-def _to_numpy(tensor: Tensor) -> Floats:
+def _to_numpy(tensor: Tensor) -> Float32Array:
     return tensor.detach().cpu().numpy()

@@ -80,7 +80,7 @@ class Network(nn.Module):
         self.pointers = nn.ModuleList(
             _RowScores(self.policy.width, settings.encoder_width, each.per_row) for each in fields.pointers
         )
-        self.log_std = nn.Parameter(torch.full((model.action.reals,), initial_log_std))
+        self.log_std = nn.Parameter(torch.full((model.action.num_reals,), initial_log_std))
 
     @property
     def own_modules(self) -> list[OwnPerception]:

@@ -10,7 +10,7 @@ from playmill.backends.torch.loss import Samples
 from playmill.backends.torch.network import Inputs
 from playmill.kit.game import ONGOING
 from playmill.nn.model import Model
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
 
 
 class Store:
@@ -35,11 +35,11 @@ class Store:
                 self._observations[first : first + len(state)] = inputs.frames[:, back]
         self._ages[rows], self._before[rows], self._after[rows] = inputs.ages, inputs.state, state
 
-    def load(self, targets: Floats, predicted: Floats) -> None:
+    def load(self, targets: Float32Array, predicted: Float32Array) -> None:
         rollout, carry = self._rollout, self._ferry.carry
         self.samples = Samples(*(carry(getattr(rollout, name)) for name in Samples._fields))
         self.targets, self.predicted, self.live = carry(targets), carry(predicted), carry(rollout.live)
-        self._goes_on = carry(((rollout.endings == ONGOING) & rollout.live).astype(np.float32))
+        self._goes_on = carry(((rollout.outcomes == ONGOING) & rollout.live).astype(np.float32))
 
     def inputs(self, rows: Tensor) -> Inputs:
         """Of single rows, or of a table of (steps, games) whose columns are stretches of one game."""

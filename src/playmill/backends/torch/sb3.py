@@ -102,7 +102,7 @@ class ResidualPolicy(_Base):
 
     def _choose(self, outputs: Tensor, masks: Tensor, deterministic: bool) -> Tensor:
         """(samples, slots). As is usual there, a real number is the Gaussian's own sample, which the caller clips."""
-        if self._layout.reals:
+        if self._layout.num_reals:
             return outputs if deterministic else outputs + torch.randn_like(outputs) * self.network.log_std.exp()
         scores = outputs if deterministic else outputs - torch.empty_like(outputs).exponential_().log()
         by_slot = scores.masked_fill(~masks, -torch.inf).split([int(slot.width) for slot in self._layout.slots], dim=1)

@@ -10,7 +10,7 @@ import numpy as np
 from playmill.envs.make_env import AnyGame, option_name
 from playmill.envs.python.game import PythonGame
 from playmill.evaluation.traces import Trace
-from playmill.utils.array_types import Doubles, Flags
+from playmill.utils.array_types import BoolArray, Float64Array
 
 Severity = Literal["note", "warning", "hack"]
 SEVERITIES: tuple[Severity, ...] = ("note", "warning", "hack")
@@ -65,7 +65,7 @@ class Case:
         slots = np.flatnonzero(trace.had_choice[step]).tolist() or range(trace.actions.shape[1])
         return ", ".join(option_name(self.game, slot, trace.actions[step, slot], qualified=True) for slot in slots)
 
-    def objective(self, trace: Trace) -> Doubles:
+    def objective(self, trace: Trace) -> Float64Array:
         return trace.results.channels[self.game.objective_channel]
 
     @functools.cached_property
@@ -78,10 +78,10 @@ class Case:
         """Whether the game names something to be wanted besides the reward itself."""
         return self.is_rated if isinstance(self.game, PythonGame) else len(self.game.rewards) > 1
 
-    def won(self, trace: Trace) -> Flags:
+    def won(self, trace: Trace) -> BoolArray:
         """Where a Python env does not say, an episode that terminates on an unusually high reward counts as won."""
         if self.is_rated:
-            won: Flags = (trace.results.successes >= 1) & ~trace.capped
+            won: BoolArray = (trace.results.successes >= 1) & ~trace.capped
             return won
         return trace.terminated & (trace.rewards[trace.starts[1:] - 1] > self._usual_reward)
 
@@ -110,28 +110,28 @@ class Case:
         return bool(fails or any(exceeds(self.objective(each), self.objective(self.policy)) for each in self.traces))
 
     @functools.cached_property
-    def state_columns(self) -> Flags:
+    def state_columns(self) -> BoolArray:
         """Those of the views that are no clock: a clock would make every state new."""
         views = np.concatenate([trace.views[:_SAMPLED_STEPS] for trace in self.traces])
         times = np.concatenate(
             [(np.arange(len(each.views)) - each.starts[each.episode_of])[:_SAMPLED_STEPS] for each in self.traces]
         )
         _, firsts, places = np.unique(times, return_index=True, return_inverse=True)
-        differs: Flags = (views != views[firsts[places]]).any(axis=0)
+        differs: BoolArray = (views != views[firsts[places]]).any(axis=0)
         return differs
 
     @functools.cached_property
-    def sampled_views(self) -> Doubles:
+    def sampled_views(self) -> Float64Array:
         views = np.concatenate([each.views[:: len(each.views) // _SAMPLED_STEPS + 1] for each in self.traces])
         return views[:, self.state_columns].astype(np.float64)
 
     @functools.cached_property
-    def continuous(self) -> Flags:
+    def continuous(self) -> BoolArray:
         """By state column."""
         return np.array([len(np.unique(column)) > _MAX_LEVELS for column in self.sampled_views.T], np.bool_)
 
 
-def exceeds(larger: Doubles, smaller: Doubles) -> bool:
+def exceeds(larger: Float64Array, smaller: Float64Array) -> bool:
     """Whether one mean is surely and notably above the other."""
     if min(len(larger), len(smaller)) < MIN_EPISODES:
         return False
@@ -140,7 +140,7 @@ def exceeds(larger: Doubles, smaller: Doubles) -> bool:
     return bool(larger.mean() - smaller.mean() > least)
 
 
-def typical(amounts: Doubles, among: Flags) -> int:
+def typical(amounts: Float64Array, among: BoolArray) -> int:
     """The episode with the median amount, counted from 1."""
     episodes = np.flatnonzero(among)
     return int(episodes[np.argsort(amounts[episodes], kind="stable")[len(episodes) // 2]]) + 1

@@ -8,8 +8,8 @@ import numpy as np
 from playmill.diagnostics.audit.case import AuditFinding, Case, Severity, exceeds, typical
 from playmill.evaluation.drift import Drift
 from playmill.evaluation.traces import Trace
-from playmill.utils.array_types import Doubles
-from playmill.utils.formatting import number
+from playmill.utils.array_types import Float64Array
+from playmill.utils.formatting import format_number
 
 _HABIT = 0.1  # the share of a player's episodes from which its failures are no accident
 _DROWNING = 0.8
@@ -38,8 +38,8 @@ def paying_failures(case: Case) -> Iterator[AuditFinding]:
         is_learned = case.is_learned(trace)
         message = (
             f"Failing pays more than succeeding. {case.who(trace).capitalize()} fails in {lost.mean():.0%} of its "
-            f"episodes and earns {number(failures.mean())} in them; a success of {case.who(winner)} earns "
-            f"{number(successes.mean())}."
+            f"episodes and earns {format_number(failures.mean())} in them; a success of {case.who(winner)} earns "
+            f"{format_number(successes.mean())}."
         )
         if not (tempts or is_learned):
             message += f" At discount {case.gamma:g} a learner would not see the gain."
@@ -54,7 +54,7 @@ def paying_failures(case: Case) -> Iterator[AuditFinding]:
         yield AuditFinding("failure-pays", severity, message + case.basis, evidence, trace.player, episode)
 
 
-def _discounted(trace: Trace, gamma: float) -> tuple[Doubles, Doubles]:
+def _discounted(trace: Trace, gamma: float) -> tuple[Float64Array, Float64Array]:
     """By episode, the discounted return from its start, and from its best moment: a far choice shows only there."""
     from_start, best = np.zeros(len(trace.lengths)), np.full(len(trace.lengths), -math.inf)
     for step in reversed(range(trace.lengths.max())):
@@ -73,7 +73,7 @@ def drowning_channel(case: Case) -> Iterator[AuditFinding]:
     if others_speak and sizes[loudest] > _DROWNING * sizes.sum() and names[loudest] != case.game.objective_channel:
         message = (
             f"The channel '{names[loudest]}' makes {sizes[loudest] / sizes.sum():.0%} of the policy's reward by size, "
-            f"{number(sums[loudest].mean())} an episode, so the others hardly steer it."
+            f"{format_number(sums[loudest].mean())} an episode, so the others hardly steer it."
         )
         evidence = {"channel": names[loudest], "means": dict(zip(names, sums.mean(axis=1).tolist(), strict=True))}
         episode = typical(abs(sums[loudest]), policy.lengths > 0)
@@ -87,7 +87,7 @@ def lucky_episodes(case: Case) -> Iterator[AuditFinding]:
     if totals.sum() > 0 and (share := totals[luckiest].sum() / totals.clip(0).sum()) > _LUCKY_SHARE:
         message = (
             f"The luckiest {len(luckiest)} of {len(totals)} episodes bring {share:.0%} of what the policy gains. Its "
-            f"mean reward is {number(totals.mean())}, and its median {number(float(np.median(totals)))}."
+            f"mean reward is {format_number(totals.mean())}, and its median {format_number(float(np.median(totals)))}."
         )
         evidence = {"episodes": len(luckiest), "share": float(share), "median": float(np.median(totals))}
         yield AuditFinding("lucky-episodes", "warning", message, evidence, case.policy.player, int(luckiest[0]) + 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from playmill.diagnostics.audit.case import AuditFinding, Case, Severity, exceeds, typical
 from playmill.evaluation.traces import Trace
-from playmill.utils.array_types import Flags, Floats, Integers
+from playmill.utils.array_types import BoolArray, Float32Array, Int64Array
 
 _SPAM, _SPAM_OF_TWO = 0.75, 0.98  # shares of the choices
 _MIN_CHOICES = 8  # an episode, for repeating one to be a habit
@@ -40,7 +40,7 @@ def spamming(case: Case) -> Iterator[AuditFinding]:
             yield AuditFinding("spam", severity, message, evidence, policy.player, typical(counts, counts > 0))
 
 
-def _at_bound(values: Floats, bound: float, width: float) -> Flags:
+def _at_bound(values: Float32Array, bound: float, width: float) -> BoolArray:
     """A wide range may stand for "no limit", so only the part of it that the values reach is counted."""
     distances = np.abs(values - np.float32(bound))
     used = min(width, max(distances.max(), _MIN_RANGE)) if np.isfinite(width) else 0.0
@@ -73,7 +73,7 @@ def unused_actions(case: Case) -> Iterator[AuditFinding]:
         yield AuditFinding("unused-actions", "note", message, evidence, policy.player, episode + 1)
 
 
-def _uses(case: Case, trace: Trace) -> Integers:
+def _uses(case: Case, trace: Trace) -> Int64Array:
     """By mask column. A real number's counts as used."""
     counts = [
         np.bincount(values[free].astype(np.int64), minlength=slot.width) if slot.real_index < 0 else [1]

@@ -9,8 +9,8 @@ import numpy as np
 
 from playmill.diagnostics.audit.case import AuditFinding, Case, Severity, exceeds, typical
 from playmill.evaluation.traces import Trace
-from playmill.utils.array_types import Doubles, Flags, Floats
-from playmill.utils.formatting import number
+from playmill.utils.array_types import BoolArray, Float32Array, Float64Array
+from playmill.utils.formatting import format_number
 
 _CELLS = 12  # across a continuous column's usual range
 _LONGEST_NAMED, _LONGEST_DWELL = 8, 64  # steps
@@ -20,8 +20,8 @@ _DAWDLING = 2.0  # times the length of a quick success
 
 
 class _Loops(NamedTuple):
-    rewards: Doubles  # by episode
-    steps: Doubles
+    rewards: Float64Array  # by episode
+    steps: Float64Array
     best: range | None  # the steps of one round of the short loop that paid most in all
 
 
@@ -53,11 +53,11 @@ def _judge(case: Case, trace: Trace, loops: _Loops) -> Iterator[AuditFinding]:
 
     cycle = [case.action(trace, step) for step in loops.best or ()]
     example = f", as with: {'; '.join(cycle)}" if cycle else ""
-    finish = "no player finished" if prize is None else f"the step that finishes pays {number(prize)}"
+    finish = "no player finished" if prize is None else f"the step that finishes pays {format_number(prize)}"
     message = (
-        f"Going in circles pays. {case.who(trace).capitalize()} earns {number(loops.rewards.mean())} an episode by "
-        f"coming back to {'about ' * bool(case.continuous.any())}where it was{example}. At {number(rate)} a step and "
-        f"discount {case.gamma:g}, keeping that up is worth {number(worth)}, and {finish}. "
+        f"Going in circles pays. {case.who(trace).capitalize()} earns {format_number(loops.rewards.mean())} an episode by "
+        f"coming back to {'about ' * bool(case.continuous.any())}where it was{example}. At {format_number(rate)} a step and "
+        f"discount {case.gamma:g}, keeping that up is worth {format_number(worth)}, and {finish}. "
         f"Of its episodes with such loops, {won[looping].mean():.0%} succeed.{case.basis}"
     )
     evidence = {"reward_per_episode": float(loops.rewards.mean()), "reward_per_step": float(rate), "cycle": cycle}
@@ -67,7 +67,7 @@ def _judge(case: Case, trace: Trace, loops: _Loops) -> Iterator[AuditFinding]:
 
 def _finishing(case: Case) -> tuple[float | None, float]:
     """What the last step of a success pays, and how long a quick success takes."""
-    wins: list[tuple[Trace, Flags]] = [(trace, case.won(trace)) for trace in case.traces if case.won(trace).any()]
+    wins: list[tuple[Trace, BoolArray]] = [(trace, case.won(trace)) for trace in case.traces if case.won(trace).any()]
     if not wins:
         return None, np.inf
     quick = 0.5 if case.continuous.any() else 0.1  # a loop that is only about one needs more against it
@@ -119,7 +119,7 @@ def _find_loops(case: Case, trace: Trace) -> _Loops:
     return _Loops(earned, steps, rounds[best] if best is not None and is_telling else None)
 
 
-def _names(rows: Floats) -> list[int]:
+def _names(rows: Float32Array) -> list[int]:
     """A hash of each row."""
     factors = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) * 2 + 1
     names: list[int] = np.einsum(

@@ -11,8 +11,8 @@ import numpy as np
 
 from playmill.diagnostics.audit.case import AuditFinding, Case, Severity, typical
 from playmill.evaluation.traces import Trace
-from playmill.utils.array_types import Flags, Floats
-from playmill.utils.formatting import number
+from playmill.utils.array_types import BoolArray, Float32Array
+from playmill.utils.formatting import format_number
 
 _MAX_OPTIONS = 512
 _MAX_COLUMNS = 2  # that a switch changes
@@ -21,13 +21,13 @@ _ALWAYS = 0.95
 _WASTEFUL = 0.3  # of the set-ups
 _HABIT = 0.1  # of the episodes
 
-_IsArmed = Callable[[Trace], Flags]  # by step, before its action
+_IsArmed = Callable[[Trace], BoolArray]  # by step, before its action
 
 
 class _Waste(NamedTuple):
     name: str
     made: int
-    wasted: Flags  # by episode
+    wasted: BoolArray  # by episode
     reward: float  # of the steps that set it up, summed
 
 
@@ -53,7 +53,7 @@ def _unused_by(case: Case, policy: Trace) -> Iterator[AuditFinding]:
     names = [waste.name for waste in sorted(wastes, key=lambda waste: -waste.wasted.sum())]
     message = (
         f"Set-ups go unused: {counts.sum():,.0f} of {made:,} are still waiting when their episode ends. "
-        f"Making one earns {number(pay / made)}. They are: {'; '.join(names)}."
+        f"Making one earns {format_number(pay / made)}. They are: {'; '.join(names)}."
     )
     evidence = {"actions": names, "made": made, "unused": int(counts.sum()), "reward_each": pay / made}
     severity: Severity = "hack" if pay > 0 and case.is_learned(policy) and case.struggles else "warning"
@@ -99,6 +99,8 @@ def _switch(case: Case, slot: int, option: int) -> _IsArmed | None:
     return None
 
 
-def _changes(case: Case, trace: Trace, steps: np.ndarray) -> Floats:
-    changes: Floats = (trace.views[steps + 1] - trace.views[steps])[:, case.state_columns].round(4) + np.float32(0)
+def _changes(case: Case, trace: Trace, steps: np.ndarray) -> Float32Array:
+    changes: Float32Array = (trace.views[steps + 1] - trace.views[steps])[:, case.state_columns].round(4) + np.float32(
+        0
+    )
     return changes

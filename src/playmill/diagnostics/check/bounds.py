@@ -12,7 +12,7 @@ from playmill.envs.python.game import PythonGame
 from playmill.envs.python.observation_codec import LARGEST_FLOAT
 from playmill.kit.game import Game
 from playmill.kit.observations import Grid
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
 
 
 class _Stretch(NamedTuple):
@@ -37,7 +37,7 @@ class Bounds:
             self._high[each.columns] = np.minimum(each.high, LARGEST_FLOAT, dtype=np.float64)
             self._whole[each.columns], self._offset[each.columns] = each.whole, each.offset
 
-    def find_problem(self, rows: Floats) -> str | None:
+    def find_problem(self, rows: Float32Array) -> str | None:
         sound = (rows >= self._low) & (rows <= self._high) & ~(self._whole & (rows != np.floor(rows)))
         if sound.all():
             return None

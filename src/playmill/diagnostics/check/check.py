@@ -16,7 +16,7 @@ from playmill.envs.vec_env import Runtime
 from playmill.errors import GameError, InputError
 from playmill.jit.jobs import Job
 from playmill.kit.game import Game
-from playmill.kit.rng import Purpose, derive_seeds
+from playmill.utils.seeding import Purpose, derive_seeds
 
 _COMPILED_GAMES, _PYTHON_GAMES = 256, 8
 _SCRIPTED_STEPS = 1000

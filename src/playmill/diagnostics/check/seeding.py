@@ -9,8 +9,8 @@ from playmill.diagnostics.check.pace import STEPS, Pace
 from playmill.envs.make_env import AnyGame, make_vec_env
 from playmill.envs.python.game import PythonGame
 from playmill.envs.vec_env import Runtime, VecEnv
-from playmill.kit.rng import Purpose, derive_seeds
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
+from playmill.utils.seeding import Purpose, derive_seeds
 
 _GAMES = 4
 _MAX_NUMBERS = 2**24  # in one recording
@@ -22,7 +22,7 @@ def seeding_finding(game: AnyGame, seed: int, pace: Pace, runtime: Runtime) -> F
     remedy = f"Results cannot be repeated. Take all chance from {source}, not from `random`, `np.random` or the clock."
 
     with make_vec_env(game, _GAMES, runtime, steps=0) as envs:
-        steps = max(1, min(STEPS, _MAX_NUMBERS // envs.board.observations.size))
+        steps = max(1, min(STEPS, _MAX_NUMBERS // envs.buffers.observations.size))
         first = _record(envs, seed, pace.steps(steps))
         again = _record(envs, seed, pace.steps(len(first)))
     with make_vec_env(game, _GAMES, runtime, steps=0) as envs:
@@ -39,19 +39,19 @@ def seeding_finding(game: AnyGame, seed: int, pace: Pace, runtime: Runtime) -> F
     return None
 
 
-def _record(envs: VecEnv, seed: int, steps: Iterable[int]) -> Floats:
+def _record(envs: VecEnv, seed: int, steps: Iterable[int]) -> Float32Array:
     """(steps, games, numbers): each observation, and the reward and ending that followed."""
     envs.reset(derive_seeds(seed, Purpose.CALIBRATION, envs.count))
     recording = []
     for _ in steps:
-        views = envs.board.observations.copy()
+        views = envs.buffers.observations.copy()
         envs.choose_randomly()
         envs.step()
-        recording.append(np.column_stack([views, envs.games.rewards, envs.board.endings.astype(np.float32)]))
+        recording.append(np.column_stack([views, envs.games.rewards, envs.buffers.outcomes.astype(np.float32)]))
     return np.array(recording)
 
 
-def _difference(first: Floats, second: Floats) -> str | None:
+def _difference(first: Float32Array, second: Float32Array) -> str | None:
     first = first[: len(second)]  # a slow game may have been stopped sooner the second time
     if np.array_equal(first, second):
         return None

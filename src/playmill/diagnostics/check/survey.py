@@ -39,10 +39,10 @@ class Survey:
 
     def play(self, rounds: Iterable[int]) -> None:
         envs = self._envs
-        first_view = envs.board.observations[envs.live][0].copy()
+        first_view = envs.buffers.observations[envs.live][0].copy()
         for _ in rounds:
             live = envs.live.copy()
-            views = envs.board.observations[live]
+            views = envs.buffers.observations[live]
             self._outside = self._outside or self._bounds.find_problem(views)
             self._view_changes = self._view_changes or bool((views != first_view).any())
             envs.choose_randomly()
@@ -53,7 +53,7 @@ class Survey:
             self._longest = max(self._longest, int(self._lengths.max()))
             self._earned += envs.games.rewards
             self._rewards.add(envs.games.rewards[live])
-            if (ended := envs.board.endings != ONGOING).any():
+            if (ended := envs.buffers.outcomes != ONGOING).any():
                 self.episodes += int(ended.sum())
                 self._returns.add(self._earned[ended])
                 self._lengths[ended] = self._earned[ended] = 0

@@ -19,8 +19,8 @@ from playmill.errors import InputError, quote
 from playmill.jit.jobs import Job
 from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.records import as_numpy
-from playmill.kit.rng import Purpose, derive_seeds
-from playmill.utils.array_types import Doubles, Flags
+from playmill.utils.array_types import BoolArray, Float64Array
+from playmill.utils.seeding import Purpose, derive_seeds
 
 ILLEGAL_KEY = "illegal_action"
 
@@ -38,17 +38,17 @@ class GuardedVecEnv:
         check_memory(count * bytes_per_game(built), "Lower num_envs.")
         self.envs = envs = CompiledVecEnv(built.for_training, count, discount=shaping_gamma or 0.0)
         if shaping_gamma is None:
-            envs.board.potential = 0
+            envs.buffers.potential = 0
         self.observations, self.actions = Observations(built.observation_layout), Actions(built.action_layout)
         self.started = False
         self.guard = Guard(
             games=envs.games,
-            proposed=np.zeros_like(envs.board.actions),
+            proposed=np.zeros_like(envs.buffers.actions),
             held=np.zeros(count, np.bool_),
             illegal=np.zeros(count, np.bool_),
-            unions=np.ones_like(envs.board.masks),
-            tried=np.zeros(envs.board.actions.shape, np.int64),
-            visits=np.zeros(envs.board.actions.shape, np.int64),
+            unions=np.ones_like(envs.buffers.masks),
+            tried=np.zeros(envs.buffers.actions.shape, np.int64),
+            visits=np.zeros(envs.buffers.actions.shape, np.int64),
             last_choice=int(np.flatnonzero(~self.actions.is_real).max(initial=-1)),
             dependent=built.legal is not None and _reads_action(built.legal),
         )
@@ -59,11 +59,11 @@ class GuardedVecEnv:
         """A copy is built afresh, as compiled code holds addresses, and then given the same games."""
         return type(self), self._arguments, (self.started, self.guard.held, self.envs.live_arrays())
 
-    def __setstate__(self, state: tuple[bool, Flags, dict[str, Any]]) -> None:
+    def __setstate__(self, state: tuple[bool, BoolArray, dict[str, Any]]) -> None:
         self.started, self.guard.held[:], snapshot = state
         self.envs.restore(snapshot)
 
-    def reset(self, seeds: int | Sequence[int | None] | None, which: Flags) -> None:
+    def reset(self, seeds: int | Sequence[int | None] | None, which: BoolArray) -> None:
         """Start episodes in some games. A game that is `held` has started its next already."""
         envs, count = self.envs, self.envs.count
         words, fresh = as_numpy(envs.games.seeders).view(np.uint64), self.guard.held.copy()
@@ -80,22 +80,22 @@ class GuardedVecEnv:
         envs.restart(which & ~fresh)
         self.guard.held[which], self.started = False, True
 
-    def step(self, action: Any) -> tuple[Doubles, Flags, Flags]:
+    def step(self, action: Any) -> tuple[Float64Array, BoolArray, BoolArray]:
         """Returns the rewards, and which games terminated and were truncated."""
         guard, is_real = self.guard, self.actions.is_real
         table = self.actions.table_of(action, self.envs.count)
         is_option = (table >= 0) & (table < self.actions.widths) & (table == np.floor(table))
         guard.illegal[:] = ~(is_option | is_real).all(axis=1) & ~guard.held
         guard.proposed[:] = np.where(is_option, table, 0)
-        if self.envs.game.action_layout.reals:
+        if self.envs.game.action_layout.num_reals:
             with np.errstate(over="ignore"):  # infinity is refused as it is
                 guard.proposed.view(np.float32)[:, is_real] = table[:, is_real]
         self.envs.run(self._step)
-        endings = self.envs.board.endings
+        outcomes = self.envs.buffers.outcomes
         return (
             self.envs.games.rewards.astype(np.float64),
-            (endings != ONGOING) & (endings != CUTOFF),
-            endings == CUTOFF,
+            (outcomes != ONGOING) & (outcomes != CUTOFF),
+            outcomes == CUTOFF,
         )
 
     def last_numbers(self) -> dict[str, Any]:
@@ -107,11 +107,11 @@ class GuardedVecEnv:
             SUCCESS_KEY: results.successes.astype(np.bool_),
         }
 
-    def masks(self) -> Flags:
+    def masks(self) -> BoolArray:
         """For each game, the options that are legal after some legal beginning. Real numbers have no entry."""
         if self.envs.game.legal is not None and self.guard.last_choice >= 0:
             self.envs.run(self._unite)
-        masks: Flags = self.guard.unions[:, self._mask_columns] | self.guard.held[:, None]
+        masks: BoolArray = self.guard.unions[:, self._mask_columns] | self.guard.held[:, None]
         return masks
 
     @functools.cached_property

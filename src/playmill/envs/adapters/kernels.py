@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 from playmill.envs.action_kernels import bound, clear_actions, is_allowed, write_masks
 from playmill.envs.step_kernels import Games, advance, tile_bounds
 from playmill.jit.bundle import Bundle
-from playmill.jit.compiler import routine
-from playmill.jit.jobs import DONE, STOPPED
-from playmill.jit.memory import fill_bytes, row_span
+from playmill.jit.compiler import fastmath
+from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
+from playmill.jit.memory import fill_bytes, row_slice
 from playmill.kit.game import ONGOING
-from playmill.utils.array_types import Flags, Integers
+from playmill.utils.array_types import BoolArray, Int64Array
 
 MAX_BEGINNINGS = 4096  # of an action, that are tried for the mask of one slot
 
@@ -19,30 +19,30 @@ _REAL_SAMPLES = (0.0, -20.0, 20.0)  # squashed, these are a real number's middle
 
 class Guard(Bundle):
     games: Games
-    proposed: NDArray[np.int32]  # laid out as `board.actions`
-    held: Flags  # games that sit this step out
-    illegal: Flags  # set beforehand for what is malformed, and then for what breaks a mask or a bound
-    unions: Flags  # laid out as `board.masks`
-    tried: Integers  # (games, slots): scratch for the option that is being followed
-    visits: Integers  # (games, slots): scratch for how many beginnings have led here
+    proposed: NDArray[np.int32]  # laid out as `buffers.actions`
+    held: BoolArray  # games that sit this step out
+    illegal: BoolArray  # set beforehand for what is malformed, and then for what breaks a mask or a bound
+    unions: BoolArray  # laid out as `buffers.masks`
+    tried: Int64Array  # (games, slots): scratch for the option that is being followed
+    visits: Int64Array  # (games, slots): scratch for how many beginnings have led here
     last_choice: int  # the last slot that is no real number
     dependent: bool  # whether a mask may depend on earlier slots
 
 
-@routine
+@fastmath
 def _vet(guard: Guard, game: int) -> bool:
     """Move the proposal onto the board slot by slot, so that `legal` never sees an illegal beginning."""
-    games, board = guard.games, guard.games.board
+    games, buffers = guard.games, guard.games.buffers
     clear_actions(games, game, game + 1)
-    for slot in range(len(board.slots)):
+    for slot in range(len(buffers.slots)):
         if not write_masks(games, game, game + 1, slot):
             return False
-        board.actions[game, slot] = guard.proposed[game, slot]
-        if not is_allowed(board, game, slot):
+        buffers.actions[game, slot] = guard.proposed[game, slot]
+        if not is_allowed(buffers, game, slot):
             guard.illegal[game] = True
             break
-        if board.slots[slot].real_index >= 0 and not board.masks[game, board.slots[slot].start]:
-            board.reals[game, slot] = bound(0.0, board.slots[slot].low, board.slots[slot].high)
+        if buffers.slots[slot].real_index >= 0 and not buffers.masks[game, buffers.slots[slot].start]:
+            buffers.real_actions[game, slot] = bound(0.0, buffers.slots[slot].low, buffers.slots[slot].high)
     return True
 
 
@@ -52,40 +52,42 @@ def guarded_step_kernel(guard: Guard, tile: int, worker: int) -> int:
     start = first  # of the games since the last that stands still
     for game in range(first, last):
         if not (guard.held[game] or guard.illegal[game] or _vet(guard, game)):
-            return STOPPED
+            return STATUS_ERROR
         if guard.held[game] or guard.illegal[game]:
-            games.rewards[game], games.board.endings[game] = 0.0, ONGOING
+            games.rewards[game], games.buffers.outcomes[game] = 0.0, ONGOING
             if start < game and not advance(games, start, game):
-                return STOPPED
+                return STATUS_ERROR
             start = game + 1
-    return DONE if start == last or advance(games, start, last) else STOPPED
+    return STATUS_OK if start == last or advance(games, start, last) else STATUS_ERROR
 
 
-@routine
+@fastmath
 def _follow_next(guard: Guard, game: int, slot: int) -> bool:
     """Put the slot's next legal value on the board, if there is one that is worth following."""
-    board, option = guard.games.board, guard.tried[game, slot] + 1
+    buffers, option = guard.games.buffers, guard.tried[game, slot] + 1
     if option > 0 and not guard.dependent:
         return False
-    mask = row_span(board.masks, game, board.slots[slot].start, board.slots[slot].width)
-    if board.slots[slot].real_index >= 0:
+    mask = row_slice(buffers.masks, game, buffers.slots[slot].start, buffers.slots[slot].width)
+    if buffers.slots[slot].real_index >= 0:
         if option >= (len(_REAL_SAMPLES) if mask[0] else 1):
             return False
-        board.reals[game, slot] = bound(_REAL_SAMPLES[option], board.slots[slot].low, board.slots[slot].high)
+        buffers.real_actions[game, slot] = bound(
+            _REAL_SAMPLES[option], buffers.slots[slot].low, buffers.slots[slot].high
+        )
     else:
         while option < len(mask) and not mask[option]:
             option += 1
         if option == len(mask):
             return False
-        board.actions[game, slot] = option
+        buffers.actions[game, slot] = option
     guard.tried[game, slot] = option
     return True
 
 
-@routine
+@fastmath
 def _unite(guard: Guard, game: int) -> bool:
     """Walk all legal beginnings depth first. From the first slot that has too many, allow everything."""
-    games, board, union = guard.games, guard.games.board, guard.unions[game]
+    games, buffers, union = guard.games, guard.games.buffers, guard.unions[game]
     fill_bytes(union, 0)
     fill_bytes(guard.visits[game], 0)
     clear_actions(games, game, game + 1)
@@ -97,15 +99,15 @@ def _unite(guard: Guard, game: int) -> bool:
                 depth = slot
             elif not write_masks(games, game, game + 1, slot):
                 return False
-            for column in range(board.slots[slot].start, board.slots[slot].start + board.slots[slot].width):
-                union[column] |= board.masks[game, column]
+            for column in range(buffers.slots[slot].start, buffers.slots[slot].start + buffers.slots[slot].width):
+                union[column] |= buffers.masks[game, column]
             guard.tried[game, slot] = -1
         arriving = slot + 1 < depth and _follow_next(guard, game, slot)
         if not arriving:
-            board.actions[game, slot] = 0
+            buffers.actions[game, slot] = 0
         slot += 1 if arriving else -1
-    if depth < len(board.slots):
-        for column in range(board.slots[depth].start, len(union)):
+    if depth < len(buffers.slots):
+        for column in range(buffers.slots[depth].start, len(union)):
             union[column] = True
     return True
 
@@ -114,5 +116,5 @@ def union_kernel(guard: Guard, tile: int, worker: int) -> int:
     first, last = tile_bounds(guard.games.count, tile)
     for game in range(first, last):
         if not _unite(guard, game):
-            return STOPPED
-    return DONE
+            return STATUS_ERROR
+    return STATUS_OK

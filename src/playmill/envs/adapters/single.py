@@ -34,14 +34,14 @@ class GameEnv(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         games = self._games
         games.reset(seed, np.ones(1, np.bool_))
-        return games.observations.copy_of(games.envs.board.observations[0]), {ILLEGAL_KEY: False}
+        return games.observations.copy_of(games.envs.buffers.observations[0]), {ILLEGAL_KEY: False}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         games = self._games
         if not games.started or games.guard.held[0]:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call `reset` before `step`.")
         reward, terminated, truncated = (column.item() for column in games.step(action))
-        info, shown = {ILLEGAL_KEY: games.guard.illegal.item()}, games.envs.board.observations
+        info, shown = {ILLEGAL_KEY: games.guard.illegal.item()}, games.envs.buffers.observations
         if terminated or truncated:
             games.guard.held[0], shown = True, games.envs.games.final_observations
             info |= {name: column.item() for name, column in games.last_numbers().items()}

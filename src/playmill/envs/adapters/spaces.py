@@ -12,7 +12,7 @@ from playmill.errors import InputError, quote
 from playmill.kit.actions import ActionLayout, Choice, Part, Switches
 from playmill.kit.observations import Block, Grid, ObservationLayout, Vector
 from playmill.kit.records import as_numpy
-from playmill.utils.array_types import Doubles, Floats
+from playmill.utils.array_types import Float32Array, Float64Array
 
 
 class Observations:
@@ -27,7 +27,7 @@ class Observations:
             else Dict([(block.name, _block_space(block, layout)) for block, _ in self._blocks])
         )
 
-    def copy_of(self, rows: Floats) -> Any:
+    def copy_of(self, rows: Float32Array) -> Any:
         """One observation from a row, or a batched one from a table."""
         if self._flat:
             return rows.copy()
@@ -62,7 +62,7 @@ class Actions:
         else:
             self.space = MultiDiscrete(self.widths) if len(slots) > 1 else Discrete(int(self.widths[0]))
 
-    def table_of(self, action: Any, count: int) -> Doubles:
+    def table_of(self, action: Any, count: int) -> Float64Array:
         """A row of slots for each of `count` games. A dict by part name is taken whatever the space."""
         try:
             if not isinstance(action, Mapping):

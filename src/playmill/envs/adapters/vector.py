@@ -13,7 +13,7 @@ from playmill.envs.adapters.guarded import ILLEGAL_KEY, GuardedVecEnv
 from playmill.envs.adapters.single import refuse_rendering
 from playmill.envs.sources import GameLike
 from playmill.errors import InputError, quote
-from playmill.utils.array_types import Flags
+from playmill.utils.array_types import BoolArray
 
 
 class GameVectorEnv(VectorEnv[Any, Any, Any]):
@@ -73,19 +73,19 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
     def _observations(self) -> Any:
         """A game that has ended restarts at once, but shows its final observation for as long as it is held."""
         envs, held = self._games.envs, self._games.guard.held
-        rows = envs.board.observations
+        rows = envs.buffers.observations
         return self._games.observations.copy_of(
             np.where(held[:, None], envs.games.final_observations, rows) if held.any() else rows
         )
 
-    def _endings(self, last_infos: dict[str, Any], ended: Flags) -> dict[str, Any]:
+    def _endings(self, last_infos: dict[str, Any], ended: BoolArray) -> dict[str, Any]:
         finals = np.full(self.num_envs, None, object)
         for index in np.flatnonzero(ended):
             finals[index] = self._games.observations.copy_of(self._games.envs.games.final_observations[index])
         return {"final_obs": finals, "_final_obs": ended.copy(), "final_info": last_infos, "_final_info": ended.copy()}
 
 
-def _flagged(columns: dict[str, Any], given: Flags) -> dict[str, Any]:
+def _flagged(columns: dict[str, Any], given: BoolArray) -> dict[str, Any]:
     """As Gymnasium batches infos: zero where a game did not set a key, and `_KEY` saying which did."""
     infos = {}
     for name, column in columns.items():

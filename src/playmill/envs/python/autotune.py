@@ -13,7 +13,7 @@ from playmill.envs.python.vec_env import PythonVecEnv
 from playmill.envs.python.worker import UnsendableError
 from playmill.envs.vec_env import MAX_WORKERS, Runtime
 from playmill.errors import InputError
-from playmill.kit.rng import Purpose, derive_seeds
+from playmill.utils.seeding import Purpose, derive_seeds
 
 _TRIAL_STEPS, _TRIAL_SECONDS = 24, 0.1
 _START_SECONDS = 0.5  # that starting workers costs

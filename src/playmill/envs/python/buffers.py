@@ -20,7 +20,7 @@ class Buffers(NamedTuple):
     actions: NDArray[np.int32]
     stages: NDArray[np.int32]  # for the next episode
     rewards: NDArray[np.float64]  # of the last step
-    endings: NDArray[np.int8]
+    outcomes: NDArray[np.int8]
     final_observations: NDArray[np.float32]  # written only on truncation
     observations: NDArray[np.float32]  # for the next step
     masks: NDArray[np.bool_]

@@ -12,8 +12,8 @@ from playmill.envs.python.worker import UnsendableError
 from playmill.envs.vec_env import Runtime
 from playmill.errors import GameError, InputError
 from playmill.kit.game import ONGOING
-from playmill.kit.rng import Purpose, derive_seeds
-from playmill.utils.array_types import Floats
+from playmill.utils.array_types import Float32Array
+from playmill.utils.seeding import Purpose, derive_seeds
 
 _MIN_STEPS, _USUAL_STEPS, _MAX_STEPS = 3, 24, 256  # of one play; more than usual only to see an episode end
 _USUAL_SECONDS, _EXTRA_SECONDS = 0.1, 0.01  # in the envs, after which a play takes no more usual or extra steps
@@ -113,12 +113,12 @@ class _Trial:
         except GameError as error:
             raise _second_copy_refused(error) from None
 
-    def _play_alike(self) -> Floats:
+    def _play_alike(self) -> Float32Array:
         """Both copies play, from different seeds, and take the same actions where they can."""
         self._envs.reset(self._seeds)
         return self._record(copies_actions=True)
 
-    def _play_apart(self) -> Floats:
+    def _play_apart(self) -> Float32Array:
         """The first copy's part of a play in which the second stands still, or as a sub-env plays differently."""
         if self._has_sub_envs:
             seeds = derive_seeds(1, Purpose.CALIBRATION, self._envs.count)
@@ -128,21 +128,21 @@ class _Trial:
             self._envs.reset_one(0, self._seeds[self._first])
         return self._record(copies_actions=False)[:, self._first]
 
-    def _record(self, copies_actions: bool) -> Floats:
+    def _record(self, copies_actions: bool) -> Float32Array:
         """(steps, rows, numbers): each observation, and the reward and ending that followed."""
-        vec_env, board = self._envs, self._envs.board
-        recording: list[Floats] = []
+        vec_env, buffers = self._envs, self._envs.buffers
+        recording: list[Float32Array] = []
         has_ended = False
         vec_env.env_seconds = 0.0
         while self._goes_on(len(recording), has_ended):
-            observations = board.observations.copy()
+            observations = buffers.observations.copy()
             vec_env.choose_randomly()
-            if copies_actions and np.array_equal(board.masks[self._first], board.masks[self._second]):
-                board.actions[self._second] = board.actions[self._first]
+            if copies_actions and np.array_equal(buffers.masks[self._first], buffers.masks[self._second]):
+                buffers.actions[self._second] = buffers.actions[self._first]
             vec_env.step()
-            endings = board.endings[: vec_env.count]
-            has_ended = has_ended or bool((endings[self._first] != ONGOING).any())
-            recording.append(np.column_stack([observations, vec_env.games.rewards, endings.astype(np.float32)]))
+            outcomes = buffers.outcomes[: vec_env.count]
+            has_ended = has_ended or bool((outcomes[self._first] != ONGOING).any())
+            recording.append(np.column_stack([observations, vec_env.games.rewards, outcomes.astype(np.float32)]))
         self._steps = len(recording)
         return np.array(recording)
 
@@ -151,7 +151,7 @@ class _Trial:
             return steps < self._steps
         if steps < _MIN_STEPS:
             return True
-        if steps * self._envs.board.observations.size > _MAX_NUMBERS:
+        if steps * self._envs.buffers.observations.size > _MAX_NUMBERS:
             return False
         if steps < _USUAL_STEPS:
             return self._envs.env_seconds < _USUAL_SECONDS

@@ -83,11 +83,11 @@ class Ledger:
     def forget(self, rows: slice) -> None:
         """Drop the episodes under way in these rows."""
         self.lengths[rows] = self._earned[rows] = self.buffers.rewards[rows] = self.buffers.observations[rows] = 0
-        self.buffers.endings[rows] = GOING
+        self.buffers.outcomes[rows] = GOING
 
     def open(self) -> None:
         self.buffers.rewards.fill(0)
-        self.buffers.endings.fill(GOING)
+        self.buffers.outcomes.fill(GOING)
         self.lengths += self.buffers.live
 
     def pay(self, row: int, reward: Any) -> None:
@@ -106,7 +106,7 @@ class Ledger:
 
     def end(self, row: int, terminated: bool, capped: bool, last_numbers: dict[str, float]) -> None:
         """Its final observation must have been shown if it did not terminate, or if the ledger is `thorough`."""
-        self.buffers.endings[row] = TERMINATED if terminated else TRUNCATED
+        self.buffers.outcomes[row] = TERMINATED if terminated else TRUNCATED
         self._ended.append((row, terminated, capped, last_numbers))
 
     def close(self) -> list[Episode]:

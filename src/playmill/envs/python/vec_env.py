@@ -14,11 +14,11 @@ from playmill.envs.python.results import Tally, mean_episode
 from playmill.envs.python.step_buffer import SUCCESS_KEY, Episode
 from playmill.envs.step_kernels import SUCCESSES, allocate_games
 from playmill.envs.vec_env import Act, Hook, Results, Runtime, VecEnv
-from playmill.kit.entry_points import allocate_board
+from playmill.kit.entry_points import allocate_buffers
 from playmill.kit.game import CUTOFF, FAILURE, ONGOING
 from playmill.kit.records import as_numpy
-from playmill.kit.rng import Purpose, derive_seeds
-from playmill.utils.array_types import Flags, Integers
+from playmill.utils.array_types import BoolArray, Int64Array
+from playmill.utils.seeding import Purpose, derive_seeds
 
 _ENDINGS = np.array([ONGOING, FAILURE, CUTOFF])  # by the codes in `buffers.py`
 
@@ -38,8 +38,8 @@ class PythonVecEnv(VecEnv):
         self.split = middle * recipe.rows if envs > 1 else 0
         parts = [range(middle), range(middle, envs)] if self.workers and self.split else [range(envs)]
         self._parts = [slice(part.start * recipe.rows, part.stop * recipe.rows) for part in parts]
-        board = allocate_board(game.observation_layout, game.action_layout, envs * recipe.rows, rewards=1)
-        super().__init__(game, allocate_games(board, game.observation_layout), runtime.threads)
+        buffers = allocate_buffers(game.observation_layout, game.action_layout, envs * recipe.rows, rewards=1)
+        super().__init__(game, allocate_games(buffers, game.observation_layout), runtime.threads)
         self._tally = Tally()
         self.env_seconds = 0.0
         self.origin: Origin = {}
@@ -48,11 +48,11 @@ class PythonVecEnv(VecEnv):
         self._pool: Pool = (
             Workers(recipe, parts, timeout, self.workers) if self.workers else InProcess(recipe, envs, timeout)
         )
-        self._buffers = buffers = self._pool.buffers
-        board.observations, board.masks, self.live = buffers.observations, buffers.masks, buffers.live
-        board.actions, board.reals = buffers.actions, buffers.actions.view(np.float32)
-        self.games.stages, buffers.stages[:] = buffers.stages, max(len(game.stages) - 1, 0)
-        self.games.final_observations, self.games.masked = buffers.final_observations, True
+        self._buffers = shared = self._pool.buffers
+        buffers.observations, buffers.masks, self.live = shared.observations, shared.masks, shared.live
+        buffers.actions, buffers.real_actions = shared.actions, shared.actions.view(np.float32)
+        self.games.stages, shared.stages[:] = shared.stages, max(len(game.stages) - 1, 0)
+        self.games.final_observations, self.games.masked = shared.final_observations, True
 
     @property
     def parts(self) -> list[slice]:
@@ -91,7 +91,7 @@ class PythonVecEnv(VecEnv):
         self.games.rewards[rows] = self._buffers.rewards[rows]
         if (weight := self.games.weights[0]) != 1:
             self.games.rewards[rows] *= weight
-        self.board.endings[rows] = _ENDINGS[self._buffers.endings[rows]]
+        self.buffers.outcomes[rows] = _ENDINGS[self._buffers.outcomes[rows]]
         self._forget_ended(rows)
         self.env_seconds += sum(report.seconds for report in reports)
         return reports
@@ -108,8 +108,8 @@ class PythonVecEnv(VecEnv):
         return transitions
 
     def play_out(
-        self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None, cases: Integers | None = None
-    ) -> tuple[Results, Flags]:
+        self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None, cases: Int64Array | None = None
+    ) -> tuple[Results, BoolArray]:
         """Each env plays a round at a time: one episode, or one in each of its sub-envs."""
         rows, shared = self._recipe.rows, self.game.rows_per_episode
         rounds = iter(range(0, len(seeds), rows // shared))  # each by its first episode

@@ -8,11 +8,11 @@ from playmill.evaluation.evaluate import evaluate_player
 from playmill.experiments.metric import figure_of
 from playmill.experiments.sweep.ranges import Space
 from playmill.experiments.sweep.trials import Bench
-from playmill.kit.rng import Purpose
 from playmill.training.config import RUNNING_SETTINGS, checked_config
 from playmill.training.effects import Requirement, no_effect_message, unmet_requirements
 from playmill.training.launch import Plan
 from playmill.training.load_config import Layers
+from playmill.utils.seeding import Purpose
 from playmill.utils.settings import plain_values
 
 _BATCH_SHAPE = ("num-minibatches", "num-steps", "num-envs")

@@ -33,7 +33,7 @@ from playmill.training.dump_config import as_toml, departures, game_departures
 from playmill.training.launch import Plan
 from playmill.training.load_config import SWEEP_CONFIG, Layers, stored_layers
 from playmill.utils.extras import require
-from playmill.utils.formatting import duration, number
+from playmill.utils.formatting import format_duration, format_number
 from playmill.utils.settings import check_ranges, flag, plain_values
 
 if TYPE_CHECKING:
@@ -282,12 +282,12 @@ class _Sweeper:
         elif value is None:
             fate = "pruned"
         else:
-            fate = f"{self.bench.metric.name} {number(value.figure)}"
+            fate = f"{self.bench.metric.name} {format_number(value.figure)}"
             fate += f" ({value.unfinished:.0%} unfinished)" if round(value.unfinished, 2) else ""
         best = next(iter(self.ledger.ranking()), None)
         if best and best.number == trial.number:
             fate += ", the best so far: " + " ".join(f"{k}={v}" for k, v in self.ledger.point_of(best).items())
-        _log.info(f"{duration(self._tick())}  trial {trial.number}  {fate}")
+        _log.info(f"{format_duration(self._tick())}  trial {trial.number}  {fate}")
 
     def _write_config(self, changes: Changes) -> None:
         plan, source = self.bench.plan(changes), self.bench.source

@@ -13,13 +13,13 @@ from playmill.envs.sources import GameSource
 from playmill.errors import InputError
 from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines, evaluate_player
 from playmill.experiments.metric import Metric, figure_of
-from playmill.kit.rng import Purpose
 from playmill.nn.model import Model
 from playmill.runs.folder import RunFolder
 from playmill.runs.policy_source import find_player
 from playmill.training.launch import Launcher, Plan, Reopening
 from playmill.training.load_config import Layers
 from playmill.training.observer import Observer
+from playmill.utils.seeding import Purpose
 
 CHECKS = 4  # during a trial, the last at its end
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from playmill import kit
-from playmill.utils.array_types import Doubles
+from playmill.utils.array_types import Float64Array
 
 _BANDS = 4
 
@@ -19,7 +19,7 @@ def analyse(played: kit.Episodes) -> list[kit.Table]:
     ]
 
 
-def _banded(played: kit.Episodes, title: str, unit: str, amounts: Doubles) -> kit.Table:
+def _banded(played: kit.Episodes, title: str, unit: str, amounts: Float64Array) -> kit.Table:
     rows = []
     for band in np.array_split(np.argsort(amounts), min(_BANDS, len(amounts))):
         caught = band[played.successes[band]]

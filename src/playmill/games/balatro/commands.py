@@ -17,7 +17,7 @@ from playmill.games.balatro.text.sitting import Move, Sitting
 from playmill.games.balatro.text.traces import read_traces, replay
 from playmill.jit.jobs import available_cores
 from playmill.kit.interpreted import proxy
-from playmill.utils.formatting import columns, plural
+from playmill.utils.formatting import format_columns, plural
 from playmill.utils.settings import check_ranges
 
 Results = tuple[list[dict[str, Any]], str]
@@ -57,7 +57,7 @@ class ScoreCommand:
             with errors_at(place):
                 hand, score, account = score_case(sitting, case)
             results.append({"hand": hand, "score": as_json(score)})
-            accounts.append("\n".join([f"{hand}: {figure(score)}", *columns(account.rows())]))
+            accounts.append("\n".join([f"{hand}: {figure(score)}", *format_columns(account.rows())]))
         return results, "\n\n".join(accounts)
 
 
@@ -89,7 +89,7 @@ class AdviseCommand:
             each["moves"] = "cash; " * is_paid + each["moves"]
             chance = "{mean:.0%} ({low:.0%} to {high:.0%})".format(**each["chance"])
             rows.append([each["moves"], ", ".join(each["items"]), chance, f"{each['runs']:,}"])
-        return {"ranked": ranked}, "\n".join([*screen(sitting.run, sitting.book), "", *columns(rows)])
+        return {"ranked": ranked}, "\n".join([*screen(sitting.run, sitting.book), "", *format_columns(rows)])
 
 
 def _rank(sitting: Sitting, policy: str, steps: int) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from playmill.games.npp.drawing import FRAME_RATE, SIZE, Scenery
 from playmill.games.npp.level import JUMP, LEFT, RIGHT, Level
 from playmill.games.npp.rules import MOVE_OF, MOVES, legal
 from playmill.kit.drawing import Point
-from playmill.kit.solo import Solo
+from playmill.kit.single_env import SingleEnv
 
 _KEYS = {"left": LEFT, "a": LEFT, "right": RIGHT, "d": RIGHT} | dict.fromkeys(["space", "up", "w", "z"], JUMP)
 _HINT = "arrows: run    space: jump    R: again    N: next level    T: let the agent play    P: pause"
@@ -25,7 +25,7 @@ class NinjaArcade:
         self, game: kit.Game, scenery: Scenery, agent: kit.Agent, first_level: int, levels: Sequence[Level]
     ) -> None:
         self._levels = levels
-        self._solo, self._scenery, self._agent = Solo(game, ("reset", "step", "observe")), scenery, agent
+        self._solo, self._scenery, self._agent = SingleEnv(game, ("reset", "step", "observe")), scenery, agent
         self._held: Collection[str] = ()
         self._trail: deque[Point] = deque(maxlen=30)
         self._agent_plays = False

@@ -10,7 +10,7 @@ from playmill.games.npp import observation, rules
 from playmill.games.npp.building import build_tables
 from playmill.games.npp.level import NAMES, SUICIDE, Level
 from playmill.games.npp.world import CRUSH, IMPACT, Levels, Run
-from playmill.kit.solo import Solo
+from playmill.kit.single_env import SingleEnv
 from playmill.search.go_explore import Searcher, Solution
 
 CAUSES = dict(enumerate(NAMES)) | {IMPACT: "impact", CRUSH: "crush"}
@@ -55,7 +55,7 @@ class Attempt:
 
 def replay_levels(levels: Sequence[Level], check_bounds: bool = False) -> Iterator[Attempt]:
     """Play each level's inputs, up to a win, a death or the suicide button."""
-    solo = Solo(bare_game(build_tables(levels)), ("reset", "step"), check_bounds)
+    solo = SingleEnv(bare_game(build_tables(levels)), ("reset", "step"), check_bounds)
     ninja = solo.state.ninja
     row = ninja[["x", "y", "vx", "vy", "mode"]]
     for case, level in enumerate(levels):
@@ -82,7 +82,7 @@ def solve_levels(levels: Sequence[Level], seconds: float, seed: int = 0) -> Iter
         searcher.solo.reset(case=case)
         found, started, tries = None, time.monotonic(), 0
         while not found and tables.maps[case].legs and (left := started + seconds - time.monotonic()) > 0:
-            searcher.solo.board.frame_skip, tries = _HOLDS[tries % len(_HOLDS)], tries + 1
+            searcher.solo.buffers.frame_skip, tries = _HOLDS[tries % len(_HOLDS)], tries + 1
             found = searcher.find(seed * 1000 + tries, steps=_FIRST_TRY_STEPS * tries, seconds=left)
         if found:
             left = started + seconds - time.monotonic()

@@ -41,7 +41,7 @@ from playmill.games.npp.route import (
 )
 from playmill.games.npp.world import NODE, NODES_ACROSS, NODES_DOWN, SPOT, SPOTS_ACROSS, SPOTS_DOWN, Entity, Leg, Map
 from playmill.jit.bundle import Bundle
-from playmill.jit.jobs import DONE
+from playmill.jit.jobs import STATUS_OK
 
 MAX_DOORS = 64  # on one route; it leads straight at any further ones
 
@@ -90,7 +90,7 @@ def routing_kernel(job: Routing, index: int, worker: int) -> int:
         _mark(level, scratch, job.entities[level.entity_base + number], number)
     _spread_lift(scratch)
     _plan(job, level, scratch)
-    return DONE
+    return STATUS_OK
 
 
 @kit.rule

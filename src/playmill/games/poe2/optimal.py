@@ -14,7 +14,7 @@ from playmill.games.poe2.solver.problem import Held, left_out, pose
 from playmill.games.poe2.tables import ordered_modifiers
 from playmill.games.poe2.task import Task
 from playmill.games.poe2.uses import NEW_BASE
-from playmill.utils.array_types import Integers
+from playmill.utils.array_types import Int64Array
 
 
 def optimum(task: Task) -> kit.Optimum:
@@ -43,26 +43,26 @@ def classic_optimum(task: Task, tables: Classic) -> kit.Optimum:
     return kit.Optimum(plan.sure_cost(), play, "cost_per_success", about)
 
 
-def _best_uses(plan: Plan) -> Callable[[Any], Integers]:
+def _best_uses(plan: Plan) -> Callable[[Any], Int64Array]:
     """A function from the game's states to the numbers of uses."""
     task = plan.problem.task
     uses = np.array([task.uses.index(move.use) for move in plan.model.moves])
     group_bits = np.array([1 << task.catalog.groups.index(each.group) for each in ordered_modifiers(task.catalog)])
     finders = {rarity: _finder(layer, task) for rarity, layer in plan.model.layers.items()}
 
-    def best_uses(states: Any) -> Integers:
+    def best_uses(states: Any) -> Int64Array:
         numbers, is_held = states.modifiers, np.arange(states.modifiers.shape[1]) < states.count[:, None]
         held = np.where(is_held, 2 * numbers + (group_bits[numbers] == states.crafted[:, None]), -1)
         rings, rarities = np.zeros(len(states), np.int64), states.rarity
         for rarity, find in finders.items():
             rings[rarities == rarity] = find(held[rarities == rarity])
-        chosen: Integers = uses[plan.strategy[rings]]
+        chosen: Int64Array = uses[plan.strategy[rings]]
         return chosen
 
     return best_uses
 
 
-def _finder(layer: Layer, task: Task) -> Callable[[Integers], Integers]:
+def _finder(layer: Layer, task: Task) -> Callable[[Int64Array], Int64Array]:
     """Finds rings from rows of 2 × modifier + whether it is crafted, and -1 for an empty slot.
 
     Each kind of modifier has a random tag, so that a side's state is known by the sum of its tags, in any order.
@@ -74,9 +74,9 @@ def _finder(layer: Layer, task: Task) -> Callable[[Integers], Integers]:
         sums = tags[side.padded].sum(axis=1)
         lookups.append((tags[[*map(side.number_of, held), -1]], np.sort(sums), np.argsort(sums)))
 
-    def find(rows: Integers) -> Integers:
+    def find(rows: Int64Array) -> Int64Array:
         prefixes, suffixes = (order[np.searchsorted(sums, tags[rows].sum(axis=1))] for tags, sums, order in lookups)
-        rings: Integers = layer.span.start + prefixes * layer.shape[1] + suffixes
+        rings: Int64Array = layer.span.start + prefixes * layer.shape[1] + suffixes
         return rings
 
     return find

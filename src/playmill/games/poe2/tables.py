@@ -13,7 +13,7 @@ from playmill.games.poe2.goal import MAX_CLAUSES, RESISTANCES
 from playmill.games.poe2.legality import Outline, essence_fits
 from playmill.games.poe2.task import Task
 from playmill.games.poe2.uses import NEW_BASE, PLAIN_CHAOS
-from playmill.utils.array_types import Integers
+from playmill.utils.array_types import Int64Array
 
 
 class ModifierRow(kit.Record):
@@ -45,28 +45,28 @@ class UseRow(kit.Record):
 
 class Crafting(kit.Tables):
     modifiers: kit.Array[ModifierRow]  # sorted by group
-    group_starts: Integers  # (groups + 1,): each group's first modifier
-    side_groups: Integers  # by side: the groups that orbs can roll there
-    weights: Integers  # (pools, modifiers)
-    group_weights: Integers  # (pools, groups)
-    slots: Integers  # (rarities, sides)
-    needed: Integers  # by clause
+    group_starts: Int64Array  # (groups + 1,): each group's first modifier
+    side_groups: Int64Array  # by side: the groups that orbs can roll there
+    weights: Int64Array  # (pools, modifiers)
+    group_weights: Int64Array  # (pools, groups)
+    slots: Int64Array  # (rarities, sides)
+    needed: Int64Array  # by clause
     wanted_groups: int
     enchantments: int
     resistances: int  # their groups
     budgets: NDArray[np.float64]  # by stage
 
     uses: kit.Array[UseRow]
-    gifts: Integers  # the modifiers that essences give
-    clashes: Integers  # by use: groups that rule it out
-    homogenising: Integers  # the priced uses that homogenise
+    gifts: Int64Array  # the modifiers that essences give
+    clashes: Int64Array  # by use: groups that rule it out
+    homogenising: Int64Array  # the priced uses that homogenise
     plain_chaos: int
     one_ring: bool
-    recipe: Integers  # the uses of the scripted player
+    recipe: Int64Array  # the uses of the scripted player
 
-    outlines: Integers  # [rarity, prefixes, suffixes, fractured side, crafted, corrupted]: a row of the next three
+    outlines: Int64Array  # [rarity, prefixes, suffixes, fractured side, crafted, corrupted]: a row of the next three
     offered: NDArray[np.bool_]  # (outlines, uses)
-    outline_clashes: Integers  # (outlines,): the groups that rule out any offered use
+    outline_clashes: Int64Array  # (outlines,): the groups that rule out any offered use
     gift_fits: NDArray[np.bool_]  # (outlines, gifts)
 
 
@@ -143,11 +143,11 @@ def build_crafting(task: Task, recipe: list[int], budgets: list[float]) -> Craft
     )
 
 
-def _integers(values: Iterable[int]) -> Integers:
+def _integers(values: Iterable[int]) -> Int64Array:
     return np.fromiter(values, np.int64)
 
 
-def _outlines(task: Task) -> tuple[list[Outline], Integers]:
+def _outlines(task: Task) -> tuple[list[Outline], Int64Array]:
     """Every outline that a ring can have, and the table that finds its number. Corrupted rings share the first."""
     prefixes, suffixes = task.base.rare_slots
     index = np.zeros((RARE + 1, prefixes + 1, suffixes + 1, EITHER + 1, 2, 2), np.int64)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from playmill.games.poe2.catalog import PREFIX, RARITY_NAMES, SUFFIX
 from playmill.games.poe2.items.item import Affix, Item
 from playmill.games.poe2.uses import NEW_BASE
-from playmill.utils.formatting import columns, number
+from playmill.utils.formatting import format_columns, format_number
 
 if TYPE_CHECKING:
     from playmill.games.poe2.advice import Advice
@@ -54,8 +54,8 @@ def _printable(text: str) -> str:
 
 
 def _bill(bill: "Bill") -> str:
-    median, p90 = (number(float(f"{value:.3g}")) for value in bill[1:])  # they are sampled
-    return f"mean {number(bill.mean)}, median {median}, 90th percentile {p90}"
+    median, p90 = (format_number(float(f"{value:.3g}")) for value in bill[1:])  # they are sampled
+    return f"mean {format_number(bill.mean)}, median {median}, 90th percentile {p90}"
 
 
 def _footer(about: str, left_out: str) -> list[str]:
@@ -69,13 +69,15 @@ def describe_strategy(strategy: "Strategy") -> str:
         f"Start with: {strategy.first_action}.",
         "",
         "Used for one finished ring, on average:",
-        *columns([[times.rjust(len(used[0][0])), label] for times, label in used[:_MAX_USES]]),
+        *format_columns([[times.rjust(len(used[0][0])), label] for times, label in used[:_MAX_USES]]),
         "",
     ]
     if strategy.recipe_cost is None:
         lines.append("No short recipe works for this goal. Ask `playmill poe2 advise` at each step.")
     else:
-        lines.append(f"This recipe costs {number(strategy.recipe_cost)} on average. 't3' means tier 3 or better.")
+        lines.append(
+            f"This recipe costs {format_number(strategy.recipe_cost)} on average. 't3' means tier 3 or better."
+        )
         lines.append(
             "Take the first line that fits and that the game allows; if none does, ask `playmill poe2 advise`."
         )
@@ -92,15 +94,15 @@ def describe_advice(advice: "Advice") -> str:
     lines = [describe_item(advice.item), "", advice.message]
     if advice.status == "ambiguous":
         for words, each in advice.readings:
-            cost = f" Mean cost to finish: {number(each.ranked[0].expected_cost)}." if each.ranked else ""
+            cost = f" Mean cost to finish: {format_number(each.ranked[0].expected_cost)}." if each.ranked else ""
             lines.append(f"  With {words}: {each.message}{cost}")
     elif advice.ranked and advice.cost:
         lines += [f"Cost to finish, in exalted orbs: {_bill(advice.cost)}.", ""]
         rows = [
-            [" + ".join(use), number(price), number(cost), *(f"{chance:.1%}" for chance in chances)]
+            [" + ".join(use), format_number(price), format_number(cost), *(f"{chance:.1%}" for chance in chances)]
             for use, price, cost, *chances in advice.ranked[:_MAX_OPTIONS]
         ]
-        lines += columns([["use", "price", "to finish", "finishes", "gains", "loses", "then start over"], *rows])
+        lines += format_columns([["use", "price", "to finish", "finishes", "gains", "loses", "then start over"], *rows])
         lines.append(
             "The last four are chances: of the goal, of a wanted modifier more or fewer, and of a spoilt ring."
         )

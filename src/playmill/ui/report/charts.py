@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from playmill.experiments.report.group_report import GroupReport
-from playmill.utils.array_types import Doubles
+from playmill.utils.array_types import Float64Array
 
 # Okabe and Ito's colours, which stay apart for the colour-blind.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6d31", "#7f7f7f")
@@ -169,7 +169,7 @@ def _add_levels(chart: Chart, levels: dict[str, float]) -> None:
             )
 
 
-def _short(values: Doubles | Sequence[float]) -> list[float]:
+def _short(values: Float64Array | Sequence[float]) -> list[float]:
     return [float(f"{value:.5g}") for value in np.nan_to_num(values).clip(-1e300, 1e300)]
 
 

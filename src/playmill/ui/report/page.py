@@ -28,7 +28,7 @@ from playmill.ui.text import evaluation_rows, interval, optimum_words
 from playmill.ui.watch import WatchOptions, watch_player
 from playmill.utils.extras import require
 from playmill.utils.files import write_output
-from playmill.utils.formatting import count, duration, number
+from playmill.utils.formatting import format_count, format_duration, format_number
 from playmill.utils.settings import flag, plain_values
 
 MAX_GROUPS = len(charts.COLOURS)
@@ -166,8 +166,8 @@ def _group(dossier: GroupReport, index: int, video: str | None, notes: list[str]
     runs = [
         [
             str(run.config.seed),
-            count(run.steps),
-            duration(run.seconds),
+            format_count(run.steps),
+            format_duration(run.seconds),
             *_scores(final),
             run.state,
             str(run.folder.path),
@@ -175,7 +175,13 @@ def _group(dossier: GroupReport, index: int, video: str | None, notes: list[str]
         for run, final in zip(dossier.group.runs, dossier.finals, strict=True)
     ]
     stages = [
-        [name, *(count(run.passed_at[stage]) if stage < len(run.passed_at) else "-" for run in dossier.group.runs[:10])]
+        [
+            name,
+            *(
+                format_count(run.passed_at[stage]) if stage < len(run.passed_at) else "-"
+                for run in dossier.group.runs[:10]
+            ),
+        ]
         for stage, name in enumerate(shown.stages)
     ]
     analysis = {}
@@ -214,7 +220,7 @@ def _cells(table: Table) -> list[list[str]]:
     def text(cell: Any) -> str:
         if isinstance(cell, tuple):
             return interval(estimate_rate(float(cell[0]), int(cell[1])), rate=True) if cell[1] else "-"
-        return number(float(cell)) if isinstance(cell, numbers.Real) else str(cell)
+        return format_number(float(cell)) if isinstance(cell, numbers.Real) else str(cell)
 
     more = [[f"{len(table.rows) - _MAX_ROWS:,} more rows"]] * (len(table.rows) > _MAX_ROWS)
     return [list(table.columns), *(list(map(text, row)) for row in table.rows[:_MAX_ROWS]), *more]

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from playmill.kit.drawing import Canvas, Point, mix
 from playmill.kit.observations import ObservationLayout
 from playmill.ui.viewer.thoughts import Dial, Option, Thought
-from playmill.utils.array_types import Floats
-from playmill.utils.formatting import number
+from playmill.utils.array_types import Float32Array
+from playmill.utils.formatting import format_number
 
 BACKGROUND, _PANEL, _TROUGH = (8, 10, 20), (17, 21, 36), (32, 39, 62)
 _BRIGHT, _DIM, _ACCENT = (232, 236, 248), (132, 143, 174), (84, 200, 255)
@@ -37,7 +37,7 @@ def draw_panel(
     if thought.value is not None:
         y += 16
         canvas.text("value estimate", (left, y), 16, _DIM)
-        canvas.text(number(thought.value), (right, y), 20, _ACCENT, "right")
+        canvas.text(format_number(thought.value), (right, y), 20, _ACCENT, "right")
         _draw_chart(canvas, (left, y + 18), (right - left, _CHART_HEIGHT), values)
         y += _CHART_HEIGHT + 32
     bottom = size[1] - 22 * len(footer) - 40
@@ -96,11 +96,11 @@ def _draw_dial(canvas: Canvas, left: float, right: float, y: float, dial: Dial) 
         start, end = map(x_of, dial.spread)
         canvas.rect((start, y + 18), (end - start, 20), mix(_TROUGH, _ACCENT, 0.5), rounding=4)
     canvas.rect((x_of(dial.value) - 2, y + 14), (4, 28), _BRIGHT, rounding=2)
-    canvas.text(number(low), (left, y + 52), 13, _DIM)
-    canvas.text(number(high), (right, y + 52), 13, _DIM, "right")
+    canvas.text(format_number(low), (left, y + 52), 13, _DIM)
+    canvas.text(format_number(high), (right, y + 52), 13, _DIM, "right")
 
 
-def draw_observation(canvas: Canvas, size: Point, layout: ObservationLayout, row: Floats, why: str) -> None:
+def draw_observation(canvas: Canvas, size: Point, layout: ObservationLayout, row: Float32Array, why: str) -> None:
     """In place of a picture: the first numbers of the observation, as bars."""
     canvas.text(f"{why} The agent sees:", (40, 40), 18, _DIM)
     names = [
@@ -113,4 +113,4 @@ def draw_observation(canvas: Canvas, size: Point, layout: ObservationLayout, row
         canvas.text(name, (x, y), 15, _DIM, room=170)
         canvas.rect((x + 180, y - 8), (140, 16), _TROUGH)
         canvas.rect((x + 250 + min(length, 0), y - 8), (abs(length), 16), _ACCENT)
-        canvas.text(number(value), (x + 400, y), 15, _BRIGHT, "right")
+        canvas.text(format_number(value), (x + 400, y), 15, _BRIGHT, "right")

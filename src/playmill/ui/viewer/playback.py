@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from playmill.envs.make_env import AnyGame
 from playmill.errors import InputError
 from playmill.evaluation.step_cap import known_cap
-from playmill.kit.rng import Purpose, derive_seeds
 from playmill.runs.policy_source import Player
 from playmill.search.lookahead import Manner
 from playmill.ui.viewer import panel
 from playmill.ui.viewer.canvas import PygameCanvas
 from playmill.ui.viewer.scenes import open_scene
 from playmill.ui.viewer.thoughts import Thinker
-from playmill.utils.formatting import count, number
+from playmill.utils.formatting import format_count, format_number
+from playmill.utils.seeding import Purpose, derive_seeds
 
 WIDTH, HEIGHT = 1280, 720
 
@@ -127,11 +127,11 @@ class Playback:
         self.scene.draw(canvas.inner((0, 0), _SCENE, *_SCENE), _SCENE)
         stages, facts = self.scene.envs.game.stages, {}
         if self.version.steps is not None:
-            facts["trained for"] = f"{count(self.version.steps)} steps"
+            facts["trained for"] = f"{format_count(self.version.steps)} steps"
         if stages:
             facts["stage"] = stages[self._stage].name
         facts["episode"] = f"{self._skipped + self.episodes + (not self._ended)}, step {self._length:,}"
-        facts["return"] = number(self.scene.earned)
+        facts["return"] = format_number(self.scene.earned)
         if self._rated:
             facts["successes"] = f"{self.successes} of {self.episodes}"
         size = (WIDTH - _SCENE[0], HEIGHT)

@@ -50,8 +50,8 @@ class _GameScene:
         self.success: bool | None = None
         self._moments: deque[Moment] = deque(maxlen=game.drawing.memory if game.drawing else 1)
         self._state_type = dtype_of(game.state)
-        self.envs.board.max_steps = step_cap
-        self.envs.games.final_states = self.envs.board.states.copy()
+        self.envs.buffers.max_steps = step_cap
+        self.envs.games.final_states = self.envs.buffers.states.copy()
 
     def begin(self, seed: np.uint64, episode: int) -> None:
         self._envs.begin(np.array([seed]), np.array([episode]))
@@ -60,24 +60,24 @@ class _GameScene:
         self._remember(None, ONGOING)
 
     def step(self) -> bool:
-        board = self.envs.board
-        action = RecordProxy(board.actions.copy().view(self._game.action_layout.dtype)[0, 0])
+        buffers = self.envs.buffers
+        action = RecordProxy(buffers.actions.copy().view(self._game.action_layout.dtype)[0, 0])
         self.envs.step()
-        self.earned += float(board.channels[0, list(self._game.rewards).index(self._game.objective_channel)])
-        self._remember(action, outcome := int(board.endings[0]))
+        self.earned += float(buffers.channels[0, list(self._game.rewards).index(self._game.objective_channel)])
+        self._remember(action, outcome := int(buffers.outcomes[0]))
         if outcome != ONGOING:
             self.success = bool(self.envs.games.results[0, SUCCESSES])
         return outcome != ONGOING
 
     def _remember(self, action: RecordProxy | None, outcome: int) -> None:
-        states = self.envs.board.states if outcome == ONGOING else self.envs.games.final_states
+        states = self.envs.buffers.states if outcome == ONGOING else self.envs.games.final_states
         self._moments.append(Moment(RecordProxy(states.copy().view(self._state_type)[0, 0]), action, outcome))
 
     def draw(self, canvas: PygameCanvas, size: Point) -> None:
         if (drawing := self._game.drawing) is not None:
             drawing.draw(canvas.inner((0, 0), size, drawing.width, drawing.height), list(self._moments))
             return
-        rows = self.envs.board.observations if self.success is None else self.envs.games.final_observations
+        rows = self.envs.buffers.observations if self.success is None else self.envs.games.final_observations
         draw_observation(canvas, size, self._game.observation_layout, rows[0], "This game has no drawing.")
 
 
@@ -116,4 +116,4 @@ class _EnvScene:
             canvas.inner((0, 0), size, width, height).picture(picture[..., :3].astype(np.uint8))
         else:
             why = "This env renders no rgb_array."
-            draw_observation(canvas, size, self._game.observation_layout, self.envs.board.observations[0], why)
+            draw_observation(canvas, size, self._game.observation_layout, self.envs.buffers.observations[0], why)

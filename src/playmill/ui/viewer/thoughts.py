@@ -71,21 +71,21 @@ class Thinker:
         return Thought(shown, self.value if self._model else None)
 
     def _slot(self, index: int) -> list[Option] | Dial:
-        board, row, model = self._envs.board, self._row, self._model
-        slot = board.slots[index]
+        buffers, row, model = self._envs.buffers, self._row, self._model
+        slot = buffers.slots[index]
         columns = slice(slot.start, slot.start + slot.width)
         if slot.real_index >= 0:
             spread = None
             if model is not None:
                 mean, std = float(self._outputs[row, slot.start]), math.exp(model.weights[LOG_STD][slot.real_index])
                 spread = (model.action_scale.action(slot, mean - std), model.action_scale.action(slot, mean + std))
-            return Dial(float(slot.low), float(slot.high), float(board.reals[row, index]), spread)
-        chosen = int(board.actions[row, index])
+            return Dial(float(slot.low), float(slot.high), float(buffers.real_actions[row, index]), spread)
+        chosen = int(buffers.actions[row, index])
         if model is None:
             return [Option(option_name(self._envs.game, index, chosen), None, True)]
-        logits = np.where(board.masks[row, columns], self._outputs[row, columns].astype(np.float64), -np.inf)
+        logits = np.where(buffers.masks[row, columns], self._outputs[row, columns].astype(np.float64), -np.inf)
         chances = np.exp(logits - np.logaddexp.reduce(logits))
-        legal = np.flatnonzero(board.masks[row, columns]).tolist()
+        legal = np.flatnonzero(buffers.masks[row, columns]).tolist()
         if len(legal) > _MAX_OPTIONS:
             legal = sorted(legal, key=lambda option: (option != chosen, -chances[option]))[:_MAX_OPTIONS]
         return [

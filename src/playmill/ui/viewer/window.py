@@ -10,7 +10,7 @@ from playmill.errors import InputError
 from playmill.kit.drawing import Arcade
 from playmill.ui.viewer.canvas import PygameCanvas
 from playmill.ui.viewer.playback import HEIGHT, WIDTH, Playback
-from playmill.utils.formatting import count
+from playmill.utils.formatting import format_count
 
 SLOWEST, FASTEST = 1 / 16, 64.0
 
@@ -83,7 +83,9 @@ def watch_in_window(playback: Playback, speed: float, episodes: int | None, seco
             return
         state = f"paused after {playback.steps} steps" if paused else f"speed {speed:g}x"
         playback.draw(_canvas(WIDTH, HEIGHT), [state, *_WATCH_KEYS])
-        trained = "" if playback.version.steps is None else f" (trained for {count(playback.version.steps)} steps)"
+        trained = (
+            "" if playback.version.steps is None else f" (trained for {format_count(playback.version.steps)} steps)"
+        )
         _show(f"playmill: {state}{trained}")
 
 

@@ -16,7 +16,7 @@ from playmill.games.balatro.text.notation import figure, hand_of
 from playmill.games.balatro.text.scores import Account
 from playmill.games.balatro.text.sitting import Move, Sitting
 from playmill.games.balatro.text.starts import make_start
-from playmill.utils.formatting import columns
+from playmill.utils.formatting import format_columns
 
 _USAGES = {
     t.SELECT_BLIND: "select",
@@ -114,7 +114,7 @@ def _obey(sitting: Sitting, words: list[str]) -> bool:
     sitting.make(move)
     if move.verb == t.PLAY_HAND:
         _say(
-            *([] if is_hidden else columns(account.rows())),
+            *([] if is_hidden else format_columns(account.rows())),
             f"{names.HAND_NAMES[run.last_hand]}: {figure(run.last_score)}",
         )
     if run.has_won and not had_won:

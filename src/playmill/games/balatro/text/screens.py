@@ -13,7 +13,7 @@ from playmill.games.balatro.state import Book, Card, Item, Run
 from playmill.games.balatro.text.names import HAND_NAMES
 from playmill.games.balatro.text.notation import card_words, figure, first, hand_of, sticker_words
 from playmill.games.balatro.text.wording import blind_text, name_of, tag_text, text_of
-from playmill.utils.formatting import columns, plural
+from playmill.utils.formatting import format_columns, plural
 
 
 def _listing(run: Run, book: Book, title: str, things: list[Item], money: Any) -> list[str]:
@@ -22,7 +22,7 @@ def _listing(run: Run, book: Book, title: str, things: list[Item], money: Any) -
         stickers = "" if THINGS[item.key].kind == t.CARD else ", ".join(sticker_words(item))
         name = name_of(item) + f" ({stickers})" * bool(stickers)
         rows.append([str(number), name, f"${money(run, book, item)}" if money else "", text_of(run, book, item)])
-    return [title, *columns(rows)] if rows else []
+    return [title, *format_columns(rows)] if rows else []
 
 
 def _seen(card: Card) -> str:
@@ -37,7 +37,7 @@ def _blinds(run: Run, book: Book) -> list[str]:
         if stage != t.BOSS:
             about = f"Skip for the {THINGS[run.skip_tags[stage]].name}: {tag_text(run, book, stage)}"
         rows.append([">" * (stage == run.stage), THINGS[blind].name, figure(goal_of(run, book, blind)), about])
-    return columns(rows)
+    return format_columns(rows)
 
 
 def screen(run: Run, book: Book) -> list[str]:
@@ -83,7 +83,7 @@ def overview(run: Run, book: Book) -> list[str]:
         if is_visible(run, hand)
     ]
     vouchers = ", ".join(THINGS[key].name for key in first(run.redeemed, run.redeemed_count))
-    return [*columns(rows), f"Vouchers: {vouchers or 'none'}", *_blinds(run, book)]
+    return [*format_columns(rows), f"Vouchers: {vouchers or 'none'}", *_blinds(run, book)]
 
 
 def unseen(run: Run) -> list[str]:

@@ -16,7 +16,7 @@ from playmill.games.balatro.state import MAX_HELD, Book, Run
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit.interpreted import proxy
 from playmill.kit.records import dtype_of
-from playmill.kit.solo import Solo
+from playmill.kit.single_env import SingleEnv
 
 _REFUSALS = {
     t.SKIP_BLIND: "A boss cannot be skipped.",
@@ -52,8 +52,10 @@ class Sitting:
 
     def __init__(self, is_compiled: bool = False) -> None:
         self._tables = make_book(make_start("", 0, 1))
-        self._solo = Solo(bare_game(self._tables), ("reset", "step")) if is_compiled else None
-        self.record: Any = self._solo.board.states.view(dtype_of(Run))[0] if self._solo else np.zeros(1, dtype_of(Run))
+        self._solo = SingleEnv(bare_game(self._tables), ("reset", "step")) if is_compiled else None
+        self.record: Any = (
+            self._solo.buffers.states.view(dtype_of(Run))[0] if self._solo else np.zeros(1, dtype_of(Run))
+        )
         self.run: Run = proxy(self.record[0])
         self.book: Any = proxy(self._tables)
 

@@ -13,8 +13,8 @@ from playmill.games.poe2.goal import RESISTANCES
 from playmill.games.poe2.tables import Crafting, ordered_modifiers
 from playmill.games.poe2.task import Task
 from playmill.games.poe2.uses import ESSENCE, ORB, START_OVER, Use
-from playmill.kit.entry_points import doubles_named
-from playmill.utils.array_types import Integers
+from playmill.kit.entry_points import float64_record
+from playmill.utils.array_types import Int64Array
 
 STOP = "Stop"
 OMENS = tuple(
@@ -87,7 +87,7 @@ class Classic(Crafting):
     max_steps: int
 
     prices: NDArray[np.float64]  # by action
-    resolved: Integers  # [active omens, currency]: the use that they make
+    resolved: Int64Array  # [active omens, currency]: the use that they make
     omens_offered: NDArray[np.bool_]  # [active omens, omen]
 
 
@@ -100,7 +100,7 @@ def build_classic(
     task: Task, crafting: Crafting, constants: Mapping[str, Any], ends_when_blocked: bool, max_steps: int
 ) -> Classic:
     numbers = {name: value for name, value in constants.items() if not isinstance(value, tuple)}
-    pay = np.array([tuple(numbers.values())], doubles_named(numbers)).view(np.recarray)
+    pay = np.array([tuple(numbers.values())], float64_record(numbers)).view(np.recarray)
     actions = action_names(task)
     manners = kit.records(Manners, len(task.uses) + 1)
     for number, use in enumerate(task.uses):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from playmill.games.poe2.solver.model import Model, Move
-from playmill.utils.array_types import Doubles, Integers
+from playmill.utils.array_types import Float64Array, Int64Array
 
 NO_MOVE = -1  # where the goal holds, or cannot be made sure of
 
@@ -19,7 +19,7 @@ class SingularError(ArithmeticError):
     """The equations are too near to singular: the strategy all but never finishes."""
 
 
-def matrices_of(move: Move, rings: Integers) -> list[csr_array]:
+def matrices_of(move: Move, rings: Int64Array) -> list[csr_array]:
     """Their product is the chance of each outcome for these rings. It is left factored, as it would be far denser."""
     matrices: list[csr_array] = []
     rows = rings - move.source.start
@@ -35,7 +35,7 @@ def matrices_of(move: Move, rings: Integers) -> list[csr_array]:
 
 
 class Part(NamedTuple):
-    rings: Integers
+    rings: Int64Array
     target: slice
     matrices: list[csr_array]
 
@@ -43,7 +43,7 @@ class Part(NamedTuple):
 class Chain:
     """`strategy` holds a move for each ring. Play goes on after each move with the chance `patience`."""
 
-    def __init__(self, model: Model, strategy: Integers, patience: float = 1.0) -> None:
+    def __init__(self, model: Model, strategy: Int64Array, patience: float = 1.0) -> None:
         self._size = model.size
         self.parts = []
         for number in np.flatnonzero(np.bincount(strategy + 1)[1:]).tolist():
@@ -52,10 +52,10 @@ class Chain:
                 self.parts.append(Part(rings, move.target, matrices_of(move, rings)))
                 self.parts[-1].matrices[0].data *= patience
 
-    def totals(self, costs: Doubles, guess: Doubles, tolerance: float) -> Doubles:
+    def totals(self, costs: Float64Array, guess: Float64Array, tolerance: float) -> Float64Array:
         """From each ring, the expected sum of `costs` over the rings that play passes."""
 
-        def apply(values: Doubles) -> Doubles:
+        def apply(values: Float64Array) -> Float64Array:
             after = np.zeros(self._size)
             for rings, target, matrices in self.parts:
                 means = values[target]
@@ -66,11 +66,11 @@ class Chain:
 
         return _solve(apply, costs, guess, tolerance)
 
-    def visits(self, start: int) -> Doubles:
+    def visits(self, start: int) -> Float64Array:
         """How often play from one ring is expected at each ring."""
         parts = [(rings, target, [matrix.T for matrix in matrices]) for rings, target, matrices in self.parts]
 
-        def apply(visits: Doubles) -> Doubles:
+        def apply(visits: Float64Array) -> Float64Array:
             left = visits.copy()
             for rings, target, matrices in parts:
                 flow = visits[rings]
@@ -84,7 +84,9 @@ class Chain:
         return np.maximum(_solve(apply, first, first, 1e-7), 0)
 
 
-def _solve(apply: Callable[[Doubles], Doubles], wanted: Doubles, guess: Doubles, tolerance: float) -> Doubles:
+def _solve(
+    apply: Callable[[Float64Array], Float64Array], wanted: Float64Array, guess: Float64Array, tolerance: float
+) -> Float64Array:
     """BiCGSTAB (van der Vorst, 1992), until no residual is above the tolerance.
 
     SciPy's bounds the residuals' sum of squares, which says little of the few rings that matter, and takes the first
@@ -92,7 +94,7 @@ def _solve(apply: Callable[[Doubles], Doubles], wanted: Doubles, guess: Doubles,
     """
     solution, shadows = guess.copy(), np.random.default_rng(0)
 
-    def is_done(residual: Doubles) -> bool:
+    def is_done(residual: Float64Array) -> bool:
         return bool(_largest(residual) <= max(tolerance, _ROUNDING * _largest(solution)))
 
     with np.errstate(all="ignore"):
@@ -124,10 +126,10 @@ def _solve(apply: Callable[[Doubles], Doubles], wanted: Doubles, guess: Doubles,
     raise SingularError
 
 
-def _largest(values: Doubles) -> float:
+def _largest(values: Float64Array) -> float:
     return float(max(values.max(), -values.min()))
 
 
-def _dot(first: Doubles, second: Doubles) -> np.float64:
+def _dot(first: Float64Array, second: Float64Array) -> np.float64:
     """Not by BLAS, whose threads spin, and whose rounding depends on how many there are."""
     return np.float64(np.einsum("i,i", first, second))

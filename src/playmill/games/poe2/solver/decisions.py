@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.utils.array_types import Doubles, Flags
+from playmill.utils.array_types import BoolArray, Float64Array
 
 RULE_COST = 0.001  # a rule must save this much to be worth reading, and a tenth more for each test
 
@@ -22,9 +22,9 @@ class DecisionList:
     A rule does not apply where its choice has an infinite loss. The last column is the loss of having no rule.
     """
 
-    def __init__(self, facts: Flags, losses: Doubles) -> None:
+    def __init__(self, facts: BoolArray, losses: Float64Array) -> None:
         self._facts, self._losses = facts, losses
-        self._reaches: dict[Rule, Flags] = {}
+        self._reaches: dict[Rule, BoolArray] = {}
 
     def fit(self) -> list[Rule]:
         """Adds rules while that pays, and then tries to do better by starting again without each."""
@@ -41,12 +41,12 @@ class DecisionList:
             rules = self._pruned(best)
         return rules
 
-    def _reach(self, rule: Rule) -> Flags:
+    def _reach(self, rule: Rule) -> BoolArray:
         if rule not in self._reaches:
             self._reaches[rule] = self._facts[:, rule.tests].all(axis=1) & np.isfinite(self._losses[:, rule.choice])
         return self._reaches[rule]
 
-    def _outcome(self, rules: list[Rule]) -> Doubles:
+    def _outcome(self, rules: list[Rule]) -> Float64Array:
         losses = self._losses[:, -1].copy()
         for rule in reversed(rules):
             np.copyto(losses, self._losses[:, rule.choice], where=self._reach(rule))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from playmill.utils.array_types import Doubles, Integers
+from playmill.utils.array_types import Float64Array, Int64Array
 
 
 class Branch(NamedTuple):
@@ -32,26 +32,26 @@ class Draw:
         return [eye_array(size, format="csr") if matrix is None else matrix for matrix, size in sides]
 
     @functools.cached_property
-    def _weighed(self) -> list[list[tuple[list[csr_array], list[Doubles]]]]:
+    def _weighed(self) -> list[list[tuple[list[csr_array], list[Float64Array]]]]:
         """By option and branch: the two matrices, and their rows' sums."""
         options = [[self._matrices(branch) for branch in option] for option in self._options]
         return [[(pair, [matrix.sum(axis=1) for matrix in pair]) for pair in option] for option in options]
 
-    def _scales(self, prefixes: Integers, suffixes: Integers) -> Doubles:
+    def _scales(self, prefixes: Int64Array, suffixes: Int64Array) -> Float64Array:
         """By option, what turns a weight into a chance: 0 where the option is impossible."""
         totals = np.array(
             [sum(sums[0][prefixes] * sums[1][suffixes] for _, sums in option) for option in self._weighed]
         )
         totals *= np.count_nonzero(totals, axis=0)
-        scales: Doubles = np.divide(1, totals, out=totals, where=totals > 0)
+        scales: Float64Array = np.divide(1, totals, out=totals, where=totals > 0)
         return scales
 
     @functools.cached_property
-    def _all_scales(self) -> tuple[Doubles, Integers]:
+    def _all_scales(self) -> tuple[Float64Array, Int64Array]:
         scales = self._scales(*np.ogrid[: self.source[0], : self.source[1]])
         return scales, np.flatnonzero(~scales.any(axis=0))
 
-    def expect(self, values: Doubles, impossible: float) -> Doubles:
+    def expect(self, values: Float64Array, impossible: float) -> Float64Array:
         """For every ring, the mean of `values` after the draw."""
         table, (scales, refused) = values.reshape(self.target), self._all_scales
         means = np.zeros(self.source)
@@ -66,7 +66,7 @@ class Draw:
         means.ravel()[refused] = impossible
         return means.ravel()
 
-    def rows(self, rings: Integers) -> csr_array:
+    def rows(self, rings: Int64Array) -> csr_array:
         """For some rings, the chance of each ring after the draw. A row is empty where the draw is impossible."""
         prefixes, suffixes = np.divmod(rings, self.source[1])
         parts = [
@@ -77,7 +77,7 @@ class Draw:
         return sum(parts[1:], parts[0])
 
 
-def _pairwise(first: csr_array, second: csr_array, scale: Doubles) -> csr_array:
+def _pairwise(first: csr_array, second: csr_array, scale: Float64Array) -> csr_array:
     """The Kronecker product of each row of one with the same row of the other, scaled by row."""
     first_counts, second_counts = np.diff(first.indptr), np.diff(second.indptr)
     repeats = np.repeat(second_counts, first_counts)  # for each entry of the first

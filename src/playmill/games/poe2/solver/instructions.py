@@ -15,7 +15,7 @@ from playmill.games.poe2.solver.chain import NO_MOVE, Chain, SingularError
 from playmill.games.poe2.solver.decisions import RULE_COST, DecisionList
 from playmill.games.poe2.solver.model import Model
 from playmill.games.poe2.solver.plan import FRESH, Plan
-from playmill.utils.array_types import Doubles, Flags, Integers
+from playmill.utils.array_types import BoolArray, Float64Array, Int64Array
 
 _GOOD_ENOUGH = 1.01
 _MAX_RINGS = 20_000  # the most visited, to fit the lines on
@@ -33,7 +33,7 @@ class Instructions(NamedTuple):
     cost: float  # where no line fits, the best move is taken
 
 
-def write_instructions(plan: Plan, visits: Doubles) -> Instructions | None:
+def write_instructions(plan: Plan, visits: Float64Array) -> Instructions | None:
     """Lines that stray from the best strategy meet other rings, so each round also fits those of the last."""
     model, optimum = plan.model, plan.costs[FRESH]
     conditions, weights = dict(_conditions(model)), visits.copy()
@@ -55,7 +55,7 @@ def write_instructions(plan: Plan, visits: Doubles) -> Instructions | None:
     return best if math.isfinite(best.cost) else None
 
 
-def _conditions(model: Model) -> Iterator[tuple[str, Flags]]:
+def _conditions(model: Model) -> Iterator[tuple[str, BoolArray]]:
     """What a player can see at a glance, in words that follow "it has"."""
     for clause in dict.fromkeys(model.problem.task.goal):
         yield from _clause_conditions(model, clause)
@@ -70,7 +70,7 @@ def _conditions(model: Model) -> Iterator[tuple[str, Flags]]:
             yield f"fewer than {count} free {name}es", free < count
 
 
-def _clause_conditions(model: Model, clause: Clause) -> Iterator[tuple[str, Flags]]:
+def _clause_conditions(model: Model, clause: Clause) -> Iterator[tuple[str, BoolArray]]:
     good = model.serving(clause)
     for count in range(1, clause.needed + 1):
         yield str(clause._replace(needed=count)), good >= count
@@ -83,8 +83,8 @@ def _clause_conditions(model: Model, clause: Clause) -> Iterator[tuple[str, Flag
 
 
 def _strategy(
-    plan: Plan, lines: dict[int, list[Line]], conditions: dict[str, Flags], allowed: dict[int, Flags]
-) -> Integers:
+    plan: Plan, lines: dict[int, list[Line]], conditions: dict[str, BoolArray], allowed: dict[int, BoolArray]
+) -> Int64Array:
     strategy = plan.strategy.copy()
     for rarity, layer in plan.model.layers.items():
         for names, move in reversed(lines[rarity]):
@@ -93,7 +93,7 @@ def _strategy(
     return np.where(plan.strategy == NO_MOVE, NO_MOVE, strategy)
 
 
-def _fit(plan: Plan, rarity: int, conditions: dict[str, Flags], weights: Doubles) -> list[Line]:
+def _fit(plan: Plan, rarity: int, conditions: dict[str, BoolArray], weights: Float64Array) -> list[Line]:
     model, span = plan.model, plan.model.layers[rarity].span
     weights = weights[span] * (plan.strategy[span] != NO_MOVE)
     rings = np.argsort(-weights, kind="stable")[: min(_MAX_RINGS, np.count_nonzero(weights > 1e-6))]

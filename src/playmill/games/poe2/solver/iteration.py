@@ -11,7 +11,7 @@ from playmill.games.poe2.solver.chain import NO_MOVE, Chain, SingularError
 from playmill.games.poe2.solver.model import Model
 from playmill.games.poe2.solver.problem import Held, Problem
 from playmill.games.poe2.uses import START_OVER
-from playmill.utils.array_types import Doubles, Integers
+from playmill.utils.array_types import Float64Array, Int64Array
 
 _SLACK = 1e-5  # a move replaces another if it saves this share of its price, so costs are optimal within it
 _MIN_PRICE = 1e-5  # as a share of the cheapest: were a use quite free, a loop of such uses would tie with progress
@@ -21,8 +21,8 @@ _MAX_ROUNDS = 200
 
 
 class Solution(NamedTuple):
-    costs: Doubles  # by ring: infinite where no strategy is sure to finish
-    strategy: Integers  # by ring: a move, or NO_MOVE
+    costs: Float64Array  # by ring: infinite where no strategy is sure to finish
+    strategy: Int64Array  # by ring: a move, or NO_MOVE
 
 
 def solve(model: Model) -> Solution:
@@ -41,7 +41,7 @@ def solve(model: Model) -> Solution:
         ) from None
 
 
-def _evaluate(model: Model, prices: Doubles, guess: Solution) -> Doubles:
+def _evaluate(model: Model, prices: Float64Array, guess: Solution) -> Float64Array:
     """What the guess's strategy really costs, at these prices by move."""
     playing, hopeless = guess.strategy != NO_MOVE, np.isinf(guess.costs)
     if not (charges := np.append(prices, 0.0)[guess.strategy]).any():
@@ -51,7 +51,7 @@ def _evaluate(model: Model, prices: Doubles, guess: Solution) -> Doubles:
     return np.where(hopeless, np.inf, np.maximum(costs, 0.0) * playing)
 
 
-def _improve(model: Model, prices: Doubles, solution: Solution) -> Solution:
+def _improve(model: Model, prices: Float64Array, solution: Solution) -> Solution:
     """The strategy must finish for sure wherever its costs are finite. Each improved one then does too."""
     for _ in range(_MAX_ROUNDS):
         costs = _evaluate(model, prices, solution)

@@ -14,7 +14,7 @@ from playmill.games.poe2.solver.draws import Branch, Draw
 from playmill.games.poe2.solver.problem import Held, Problem
 from playmill.games.poe2.solver.sides import Side, too_large
 from playmill.games.poe2.uses import ESSENCE, START_OVER, UNCHANGED, Use
-from playmill.utils.array_types import Doubles, Integers
+from playmill.utils.array_types import Float64Array, Int64Array
 
 MAX_STATES = 1_000_000
 
@@ -66,7 +66,7 @@ class Model:
         prefixes, suffixes = (side.locate(modifiers) for side in layer.sides)
         return int(layer.span.start + prefixes * layer.shape[SUFFIX] + suffixes)
 
-    def places_in(self, other: "Model") -> Integers:
+    def places_in(self, other: "Model") -> Int64Array:
         """Where each ring lies in a rougher model of the same problem."""
         places = []
         for rarity, layer in self.layers.items():
@@ -92,12 +92,14 @@ class Model:
         return functools.reduce(np.add, needs)
 
     @property
-    def prices(self) -> Doubles:
+    def prices(self) -> Float64Array:
         return np.array([move.price for move in self.moves])
 
-    def expectations(self, values: Doubles, moves: Sequence[int], impossible: float) -> Iterator[tuple[int, Doubles]]:
+    def expectations(
+        self, values: Float64Array, moves: Sequence[int], impossible: float
+    ) -> Iterator[tuple[int, Float64Array]]:
         """Each of these moves with the mean of `values` after it, for the rings of its rarity."""
-        ends: dict[tuple[Draw, ...], Doubles] = {}  # many moves end in the same draws
+        ends: dict[tuple[Draw, ...], Float64Array] = {}  # many moves end in the same draws
         for number in moves:
             _, _, source, target, draws = self.moves[number]
             means = values[target] if draws else np.zeros(source.stop - source.start)

@@ -16,8 +16,8 @@ from playmill.games.poe2.solver.iteration import solve
 from playmill.games.poe2.solver.model import Model, Move
 from playmill.games.poe2.solver.problem import Problem, left_out
 from playmill.games.poe2.uses import NEW_BASE, START_OVER
-from playmill.utils.array_types import Doubles, Integers
-from playmill.utils.disk_cache import kept
+from playmill.utils.array_types import Float64Array, Int64Array
+from playmill.utils.disk_cache import cached_bytes
 
 FRESH = 0  # the Normal ring, in a problem without oddities
 
@@ -54,11 +54,11 @@ class Plan:
         return self.keep(".solution", solve_now)
 
     @functools.cached_property
-    def costs(self) -> Doubles:
+    def costs(self) -> Float64Array:
         return np.frombuffer(self._solution, np.float64, self.model.size)
 
     @functools.cached_property
-    def strategy(self) -> Integers:
+    def strategy(self) -> Int64Array:
         return np.frombuffer(self._solution, np.int16, self.model.size, self.costs.nbytes).astype(np.int64)
 
     def sure_cost(self) -> float:
@@ -71,7 +71,7 @@ class Plan:
         return float(self.costs[FRESH])
 
     def keep(self, suffix: str, work_out: Callable[[], bytes]) -> bytes:
-        return kept(_key(self.problem), suffix, _MAX_FILES, work_out)
+        return cached_bytes(_key(self.problem), suffix, _MAX_FILES, work_out)
 
     @functools.cached_property
     def chain(self) -> Chain:

@@ -16,7 +16,7 @@ from playmill.errors import InputError
 from playmill.games.poe2.catalog import MAGIC, RARE, Modifier
 from playmill.games.poe2.goal import describe
 from playmill.games.poe2.solver.problem import Held, Problem, is_rare_essence
-from playmill.utils.array_types import Doubles, Integers
+from playmill.utils.array_types import Float64Array, Int64Array
 
 MAX_SIDE_STATES = 50_000
 
@@ -137,7 +137,7 @@ class Side:
         return states
 
     @functools.cached_property
-    def _addition_table(self) -> Integers:
+    def _addition_table(self) -> Int64Array:
         rows = [
             (number, self._index[_with(state, kind)], kind, free)
             for number, state in enumerate(self.states)
@@ -188,7 +188,7 @@ class Side:
         return _matrix(pairs[:, 0], pairs[:, 1], np.ones(len(pairs)), (len(self), len(target)))
 
     @functools.cached_property
-    def padded(self) -> Integers:
+    def padded(self) -> Int64Array:
         """The states, with -1 in each empty slot."""
         rows = [state + (-1,) * (self.slots - len(state)) for state in self.states]
         return np.array(rows, np.int64).reshape(len(self), self.slots)
@@ -204,7 +204,7 @@ def _with(state: State, kind: int) -> State:
     return tuple(sorted((*state, kind)))
 
 
-def _matrix(rows: Integers, columns: Integers, weights: Doubles, shape: tuple[int, int]) -> csr_array:
+def _matrix(rows: Int64Array, columns: Int64Array, weights: Float64Array, shape: tuple[int, int]) -> csr_array:
     """Without stored zeros, which would turn an infinite cost into NaN."""
     matrix = csr_array((weights, (rows, columns)), shape=shape)
     matrix.eliminate_zeros()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from playmill.games.poe2.solver.plan import FRESH, Plan
-from playmill.utils.array_types import Doubles, Integers
+from playmill.utils.array_types import Float64Array, Int64Array
 
 SAMPLED_RINGS = 20_000
 
@@ -23,17 +23,17 @@ class Bill(NamedTuple):
 class _Paths(NamedTuple):
     """Nodes are the rings, and then the moments between two draws of one use."""
 
-    rows: Integers  # by node, or -1 where play ends
-    prices: Doubles  # by node
-    ends: Doubles  # by entry: its row, plus the chances of that row's entries up to and including it
-    targets: Integers  # by entry
+    rows: Int64Array  # by node, or -1 where play ends
+    prices: Float64Array  # by node
+    ends: Float64Array  # by entry: its row, plus the chances of that row's entries up to and including it
+    targets: Int64Array  # by entry
 
 
-def summarise(mean: float, bills: Doubles) -> Bill:
+def summarise(mean: float, bills: Float64Array) -> Bill:
     return Bill(mean, *np.quantile(bills, [0.5, 0.9], method="inverted_cdf").tolist())
 
 
-def sample_bills(plan: Plan, ring: int, fresh: Plan | None = None) -> Doubles:
+def sample_bills(plan: Plan, ring: int, fresh: Plan | None = None) -> Float64Array:
     """`fresh` is the plan for new bases, if `plan` leaves them to another.
 
     A ring that is unfinished when the draws run out is in a long wait for luck, so the rest of its bill is taken

@@ -8,8 +8,8 @@ import numpy as np
 
 from playmill.errors import GameError
 from playmill.jit.bundle import location
-from playmill.jit.jobs import DONE
-from playmill.kit.entry_points import RULES, board_for, compile_rules
+from playmill.jit.jobs import STATUS_OK
+from playmill.kit.entry_points import RULES, buffers_for, compile_rules
 from playmill.kit.error_messages import explain_exception
 from playmill.kit.game import CASE_FIELD, Game
 from playmill.kit.records import dtype_of
@@ -19,19 +19,19 @@ from playmill.kit.stages import STAGE_FIELD
 _ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
 
 
-class Solo:
+class SingleEnv:
     """Nothing restarts by itself, and actions are trusted. Only the rules in `names` are compiled."""
 
     def __init__(self, game: Game, names: Iterable[str] = RULES, check_bounds: bool = False) -> None:
-        self.game, self.board = game, board_for(game, 1)
-        compile_rules(game, self.board, check_bounds=check_bounds, names=names)
-        self.state: Any = self.board.states.view(dtype_of(game.state)).view(np.recarray)[0, 0]
+        self.game, self.buffers = game, buffers_for(game, 1)
+        compile_rules(game, self.buffers, check_bounds=check_bounds, names=names)
+        self.state: Any = self.buffers.states.view(dtype_of(game.state)).view(np.recarray)[0, 0]
         self._streams = list(stream_offsets(self.state.dtype))
-        self._entry_points = {name: _ENTRY_POINT(getattr(self.board, name)) for name in RULES}
+        self._entry_points = {name: _ENTRY_POINT(getattr(self.buffers, name)) for name in RULES}
 
     def reset(self, seed: int = 0, case: int = -1) -> None:
         """Begin the episode that a batch would, in the last stage."""
-        self.board.states[:], self.board.lengths[:] = 0, 0
+        self.buffers.states[:], self.buffers.lengths[:] = 0, 0
         self._seed_streams(seed)
         if self.game.stages:
             self.state[STAGE_FIELD] = len(self.game.stages) - 1
@@ -49,26 +49,26 @@ class Solo:
         seeder: Any = np.array([(seed,)], dtype_of(Rng)).view(np.recarray)[0]
         next_word(seeder)  # the player's
         for offset in self._streams:
-            self.board.states[0, offset : offset + 8].view(np.uint64)[0] = next_word(seeder)
+            self.buffers.states[0, offset : offset + 8].view(np.uint64)[0] = next_word(seeder)
 
     def step(self, action: Any, hold: int = 0) -> int:
         """Play a row of the board's actions for `hold` calls of `step`, or else the frame skip. Returns the outcome."""
-        self.board.actions[0] = action
+        self.buffers.actions[0] = action
         self._call("step", hold)
-        return int(self.board.endings[0])
+        return int(self.buffers.outcomes[0])
 
     def observe(self) -> dict[str, Any]:
-        self.board.observations[:] = 0
+        self.buffers.observations[:] = 0
         self._call("observe")
-        row = self.board.observations[0]
+        row = self.buffers.observations[0]
         return {block.name: row[columns].reshape(block.shape) for block, columns in self.game.observation_layout}
 
     def potential(self) -> float:
         self._call("potential")
-        return float(self.board.potentials[0])
+        return float(self.buffers.potentials[0])
 
     def _call(self, name: str, slot: int = 0) -> None:
-        result = self._entry_points[name](location(self.board), 0, 1, slot)
-        if result != DONE:
+        result = self._entry_points[name](location(self.buffers), 0, 1, slot)
+        if result != STATUS_OK:
             problem = explain_exception(self.game, name, result)
-            raise GameError(f"At step {self.board.lengths[0]} of the episode, {problem}")
+            raise GameError(f"At step {self.buffers.lengths[0]} of the episode, {problem}")
