@@ -124,7 +124,7 @@ class InterpretedRules:
 
     def __init__(self, game: Game, buffers: EnvBuffers) -> None:
         self._game: Any = game
-        self._board, self._tables = buffers, proxy(game.tables)
+        self._buffers, self._tables = buffers, proxy(game.tables)
         self._states = _records(buffers.states, dtype_of(game.state))
         self._actions = _records(buffers.actions, game.action_layout.dtype)
         self._rewards = _records(buffers.channels, float64_record(game.rewards))
@@ -144,7 +144,7 @@ class InterpretedRules:
                 return STATUS_ERROR
             try:
                 for index in range(first, last):
-                    self._board.playing[first // TILE_SIZE, CURRENT_ENV] = index
+                    self._buffers.progress[first // TILE_SIZE, CURRENT_ENV] = index
                     play(index, slot)
             except BaseException as error:  # it cannot pass through the compiled loop
                 self._error = error
@@ -157,7 +157,7 @@ class InterpretedRules:
         self._game.reset(self._states[index], self._tables)
 
     def _step(self, index: int, slot: int) -> None:
-        buffers = self._board
+        buffers = self._buffers
         for _ in range(slot or buffers.frame_skip):
             ending = self._game.step(self._states[index], self._tables, self._actions[index], self._rewards[index])
             if ending is None:
@@ -170,12 +170,12 @@ class InterpretedRules:
                 break
 
     def _observe(self, index: int, slot: int) -> None:
-        row, layout = self._board.observations[index], self._game.observation_layout
+        row, layout = self._buffers.observations[index], self._game.observation_layout
         fields = {block.name: proxy(row[columns].reshape(block.shape)) for block, columns in layout}
         self._game.observe(self._states[index], self._tables, SimpleNamespace(**fields))
 
     def _legal(self, index: int, slot: int) -> None:
-        buffers = self._board
+        buffers = self._buffers
         if buffers.skips[index, 0] < slot < buffers.skips[index, 1]:
             return
         start, width = buffers.slots[slot].start, buffers.slots[slot].width
@@ -188,7 +188,7 @@ class InterpretedRules:
             buffers.masks[index, start:end] = buffers.unused_masks[start:end]
 
     def _potential(self, index: int, slot: int) -> None:
-        self._board.potentials[index] = self._game.potential(self._states[index], self._tables)
+        self._buffers.potentials[index] = self._game.potential(self._states[index], self._tables)
 
     def _measure(self, index: int, slot: int) -> None:
         assert self._metrics is not None
@@ -198,7 +198,7 @@ class InterpretedRules:
         self._game.scripted(self._states[index], self._tables, self._actions[index])
 
     def _cell(self, index: int, slot: int) -> None:
-        self._board.cells[index] = self._game.cell(self._states[index], self._tables)
+        self._buffers.cells[index] = self._game.cell(self._states[index], self._tables)
 
     def _resample_hidden(self, index: int, slot: int) -> None:
         self._game.resample_hidden(self._states[index], self._tables)
