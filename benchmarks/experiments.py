@@ -12,7 +12,7 @@ import numpy as np
 from common import summary
 
 import playmill
-from playmill.evaluation.seed_statistics import ERROR_RATE, welch
+from playmill.evaluation.seed_statistics import ERROR_RATE, welch_p_value
 
 COMPARISONS, REAL_RUNS = 20_000, 200
 QUICK = {"hidden": [16], "num_envs": 2048, "num_steps": 32, "num_minibatches": 4, "update_epochs": 1}
@@ -32,7 +32,7 @@ def verdicts(folder):
 
     def share(draw, seeds, gap):
         pairs = (draw((2, seeds)) + np.array([[gap], [0]]) for _ in range(COMPARISONS))
-        return np.mean([welch(a, b) < ERROR_RATE and (not gap or a.mean() > b.mean()) for a, b in pairs])
+        return np.mean([welch_p_value(a, b) < ERROR_RATE and (not gap or a.mean() > b.mean()) for a, b in pairs])
 
     for name, draw in shapes.items():  # each has a standard deviation of 1
         false = ", ".join(f"{share(draw, seeds, 0):.1%} with {seeds} seeds" for seeds in (3, 5, 10))

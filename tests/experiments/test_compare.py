@@ -12,7 +12,12 @@ from hypothesis import strategies as st
 
 import playmill
 from playmill import InputError
-from playmill.evaluation.seed_statistics import holm, improvement, interquartile_mean, welch
+from playmill.evaluation.seed_statistics import (
+    holm_adjust,
+    interquartile_mean,
+    probability_of_improvement,
+    welch_p_value,
+)
 from playmill.experiments.compare import Standing, judge_pairs
 from playmill.runs.folder import RunFolder
 from support import command, command_json, probe
@@ -57,15 +62,17 @@ def test_no_winner_comes_of_few_seeds_or_of_rounding():
 def test_the_statistics_are_scipys(seed, some, others):
     rng = np.random.default_rng(seed)
     first, second = rng.normal(size=some), rng.normal(0.5, 3, others)
-    assert welch(first, second) == pytest.approx(scipy.stats.ttest_ind(first, second, equal_var=False).pvalue)
+    assert welch_p_value(first, second) == pytest.approx(scipy.stats.ttest_ind(first, second, equal_var=False).pvalue)
     assert interquartile_mean(first).mean == pytest.approx(scipy.stats.trim_mean(first, 0.25))
-    assert improvement(first, second).mean == pytest.approx(scipy.stats.mannwhitneyu(first, second)[0] / some / others)
+    assert probability_of_improvement(first, second).mean == pytest.approx(
+        scipy.stats.mannwhitneyu(first, second)[0] / some / others
+    )
 
 
 def test_a_clean_sweep_by_three_seeds_is_no_certainty():
-    chance = improvement(np.array([4.0, 5, 6]), np.array([1.0, 2, 3]))
+    chance = probability_of_improvement(np.array([4.0, 5, 6]), np.array([1.0, 2, 3]))
     assert chance.low < 0.7 < chance.mean == chance.high == 1
-    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+    assert holm_adjust([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
 
 
 @pytest.fixture(scope="module")

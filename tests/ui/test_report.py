@@ -12,7 +12,7 @@ import playmill
 import zoo
 from playmill import InputError
 from playmill.experiments.collection import StoredRun
-from playmill.runs.curves import POINTS, Curves
+from playmill.runs.curves import MAX_POINTS, Curves
 from playmill.runs.folder import RunFolder
 from support import command_json, metric_rows
 from support.rings import price_everything
@@ -124,7 +124,7 @@ def test_a_running_run_with_torn_metrics_is_shown_as_far_as_it_goes(runs, tmp_pa
 def test_curves_stay_small_and_keep_every_episode(tmp_path):
     run = playmill.train("cartpole", out=tmp_path, **SMALL | {"num_envs": 8, "num_steps": 4, "num_minibatches": 1}).run
     rows, curves = metric_rows(run), Curves.read(run, StoredRun.read(run).steps)
-    assert len(curves.values["steps"]) <= POINTS + 1 < len(rows) / 5
+    assert len(curves.values["steps"]) <= MAX_POINTS + 1 < len(rows) / 5
     returns = sum(row.get("episode/return", 0) * row["episode/count"] for row in rows)
     assert curves.mean("episode/return") == pytest.approx(returns / sum(row["episode/count"] for row in rows))
 

@@ -1,8 +1,10 @@
-"""Statistics over training seeds: one score for each run.
+"""Statistics over training seeds, where each run contributes one score.
 
-Runs often either learn or fail. If one in five fails, five seeds show no failure a third of the time, and nothing in
-their scores tells how far a failure would fall. So each interval here holds for scores of any shape, or is left
-unbounded. `tests/evaluation/test_seed_intervals.py` simulates how often they hold the truth.
+Runs often either learn or fail. If one run in five fails, five seeds show no failure a third of the time, and their
+scores do not reveal how bad a failure would be. So an interval is given only if it is valid for such scores too, and is
+unbounded otherwise. `tests/evaluation/test_seed_intervals.py` simulates how often each contains the true value.
+
+`scipy.stats` is imported inside the functions, because it takes about a second and every command imports this module.
 """
 
 import functools
@@ -11,105 +13,135 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from playmill.evaluation.statistics import Estimate, estimate_mean
+from playmill.evaluation.statistics import Estimate, estimate_mean, without_interval
 from playmill.utils.array_types import Float64Array
 
 ERROR_RATE = 0.05
-MIN_SEEDS = 3  # with two a side, runs that either learn or do not would name a false winner one time in eight
-MIN_FOR_IQM = 10  # all of them miss a given quarter of the runs with a chance of 0.75 ** 10 = 5.6%
-MIN_FOR_MEAN = 30  # and all of these miss a failure of one run in ten with a chance of 4.2%
+MIN_SEEDS = 3  # for a winner: with two a side, runs that either learn or fail give a false one in one case of eight
+MIN_SEEDS_FOR_IQM = 10  # all ten miss a given quarter of the scores with probability 0.75 ** 10 = 5.6%
+MIN_SEEDS_FOR_MEAN = 30  # all thirty miss a failure of one run in ten with probability 0.9 ** 30 = 4.2%
 
 Limits = tuple[float, float]
-"""The lowest and the highest score that a run could have."""
+"""The lowest and the highest score that a run can have."""
 UNLIMITED: Limits = (-math.inf, math.inf)
 
-_RESAMPLES = 2000
+_NUM_RESAMPLES = 2000
+_IQM_TRIM = 0.25  # the fraction of the scores that the interquartile mean drops at each end
+_MIN_RELATIVE_STD = 1e-9  # of the largest score; any less is rounding error
 
 
 def mean_over_seeds(scores: Float64Array, limits: Limits = UNLIMITED) -> Estimate:
+    """Estimate the mean score: by a Bayesian bootstrap if scores have limits, and otherwise by Student's interval."""
     mean = float(scores.mean())
     if limits != UNLIMITED:
-        return Estimate(mean, *_trimmed_mean_bounds(scores, limits, trim=0.0))
-    return estimate_mean(scores) if len(scores) >= MIN_FOR_MEAN else Estimate(mean, *UNLIMITED)
+        return Estimate(mean, *_bootstrap_interval(scores, limits, trim=0.0))
+    if len(scores) < MIN_SEEDS_FOR_MEAN:
+        return without_interval(mean)
+    return estimate_mean(scores)
 
 
 def interquartile_mean(scores: Float64Array, limits: Limits = UNLIMITED) -> Estimate:
-    """The mean of the middle half (Agarwal and others, 2021)."""
-    cut = len(scores) // 4
-    value = float(np.sort(scores)[cut : len(scores) - cut].mean())
-    if limits == UNLIMITED and len(scores) < MIN_FOR_IQM:
-        return Estimate(value, *UNLIMITED)
-    low, high = _trimmed_mean_bounds(scores, limits, trim=0.25)
-    if len(scores) >= MIN_FOR_IQM:
+    """Estimate the mean of the middle half of the scores (Agarwal and others, 2021), by a Bayesian bootstrap."""
+    from scipy import stats
+
+    iqm = float(stats.trim_mean(scores, _IQM_TRIM))
+    has_enough_seeds = len(scores) >= MIN_SEEDS_FOR_IQM
+    if limits == UNLIMITED and not has_enough_seeds:
+        return without_interval(iqm)
+    low, high = _bootstrap_interval(scores, limits, _IQM_TRIM)
+    if has_enough_seeds:  # their range then almost surely contains the middle half
         low = max(low, float(scores.min()))
         high = min(high, float(scores.max()))
-    return Estimate(value, min(low, value), max(high, value))
+    return Estimate(iqm, min(low, iqm), max(high, iqm))
 
 
-def _trimmed_mean_bounds(scores: Float64Array, limits: Limits, trim: float) -> Limits:
-    """A Bayesian bootstrap with one more score, at the lower limit for the low bound and the upper for the high one.
+def _bootstrap_interval(scores: Float64Array, limits: Limits, trim: float) -> tuple[float, float]:
+    """Return an interval for the mean that is trimmed by the fraction `trim` at each end.
 
-    That score stands for the runs that no seed has shown. For scores of 0 or 1 this is Clopper and Pearson's interval.
+    This is the Bayesian bootstrap (Rubin, 1981) with one extra score, which stands for outcomes that no seed has shown.
+    It lies at the lower limit for the lower bound, and at the upper limit for the upper bound. For scores of 0 or 1,
+    the result is the Clopper–Pearson interval. `scipy.stats.bootstrap` resamples only the scores that were seen, which
+    makes its intervals too narrow for a few seeds.
     """
     ordered = np.sort(scores)
     weights = _bootstrap_weights(len(scores) + 1, trim)
     lows = weights[:, 1:] @ ordered + _weighted_limit(weights[:, 0], limits[0])
     highs = weights[:, :-1] @ ordered + _weighted_limit(weights[:, -1], limits[1])
-    tail = int(_RESAMPLES * ERROR_RATE / 2)
+    tail = int(_NUM_RESAMPLES * ERROR_RATE / 2)
     return float(np.sort(lows)[tail]), float(np.sort(highs)[-1 - tail])
 
 
 def _weighted_limit(weights: Float64Array, limit: float) -> Float64Array:
-    return weights * np.where(weights > 0, limit, 0.0)  # an infinite limit without weight adds nothing
+    """Return `weights * limit`, where a zero weight gives zero even if the limit is infinite."""
+    return weights * np.where(weights > 0, limit, 0.0)
 
 
 @functools.lru_cache(maxsize=4)
-def _bootstrap_weights(count: int, trim: float) -> Float64Array:
-    """(resamples, count): the weight of each of the sorted scores, once the share `trim` is cut from either end."""
-    shares = np.random.default_rng(0).dirichlet(np.ones(count), _RESAMPLES)
-    edges = shares.cumsum(axis=1).clip(trim, 1 - trim)
-    return np.diff(edges, axis=1, prepend=trim) / (1 - 2 * trim)
+def _bootstrap_weights(num_scores: int, trim: float) -> Float64Array:
+    """Return each sorted score's weight in the trimmed mean of each resample, with shape (resamples, scores)."""
+    weights = np.random.default_rng(0).dirichlet(np.ones(num_scores), _NUM_RESAMPLES)
+    cumulative = weights.cumsum(axis=1).clip(trim, 1 - trim)
+    return np.diff(cumulative, axis=1, prepend=trim) / (1 - 2 * trim)
 
 
-def difference(first: Estimate, second: Estimate) -> Estimate:
-    """The first less the second, for independent estimates. The margins on each side add as standard errors do."""
-    gap = first.mean - second.mean
-    below = math.hypot(first.mean - first.low, second.high - second.mean)
-    above = math.hypot(first.high - first.mean, second.mean - second.low)
-    return Estimate(gap, gap - below, gap + above)
+def difference_of_estimates(first: Estimate, second: Estimate) -> Estimate:
+    """Estimate `first` − `second` for independent estimates, by Newcombe's square-and-add method (1998)."""
+    difference = first.mean - second.mean
+    margin_below = math.hypot(first.mean - first.low, second.high - second.mean)
+    margin_above = math.hypot(first.high - first.mean, second.mean - second.low)
+    return Estimate(difference, difference - margin_below, difference + margin_above)
 
 
-def improvement(better: Float64Array, worse: Float64Array) -> Estimate:
-    """The chance that a run of the first kind beats one of the second, a tie counting half.
+def probability_of_improvement(scores: Float64Array, baseline: Float64Array) -> Estimate:
+    """Estimate the probability that a run of `scores` beats a run of `baseline`, with a tie counting half.
 
-    It varies most when one kind always scores the same and the other either learns or fails. Each seed is then one
-    toss of a coin, so the interval is Clopper and Pearson's for as many tosses as the smaller group has seeds.
+    That is the Mann–Whitney U statistic divided by the number of pairs. It varies most when one group always scores the
+    same and the other either learns or fails. Each seed is then one coin toss, so the interval is Clopper–Pearson's for
+    as many tosses as the smaller group has seeds.
     """
-    from scipy.special import betaincinv  # slow to import, so only here
+    from scipy import stats
 
-    chance = float(((np.sign(better[:, None] - worse) + 1) / 2).mean())
-    seeds = min(len(better), len(worse))
-    wins = chance * seeds
-    low = float(betaincinv(wins, seeds - wins + 1, ERROR_RATE / 2)) if chance > 0 else 0.0
-    high = float(betaincinv(wins + 1, seeds - wins, 1 - ERROR_RATE / 2)) if chance < 1 else 1.0
-    return Estimate(chance, low, high)
+    # Only the statistic is used, so the method is the one with the cheapest p-value.
+    u_statistic = stats.mannwhitneyu(scores, baseline, method="asymptotic").statistic
+    probability = float(u_statistic) / (len(scores) * len(baseline))
+
+    # `stats.binomtest` takes only whole numbers of wins, so the bounds come straight from the beta distribution.
+    tosses = min(len(scores), len(baseline))
+    wins = probability * tosses
+    low = stats.beta.ppf(ERROR_RATE / 2, wins, tosses - wins + 1) if probability > 0 else 0.0
+    high = stats.beta.ppf(1 - ERROR_RATE / 2, wins + 1, tosses - wins) if probability < 1 else 1.0
+    return Estimate(probability, float(low), float(high))
 
 
-def welch(first: Float64Array, second: Float64Array) -> float:
-    """The two-sided p-value of the difference of the means, by Welch's test (1947)."""
-    from scipy.special import stdtr  # slow to import, so only here
+def welch_p_value(first: Float64Array, second: Float64Array) -> float:
+    """Return the two-sided p-value of Welch's t-test for equal means, or 1 if a group has a single score."""
+    from scipy import stats
 
     if min(len(first), len(second)) < 2:
         return 1.0
-    # Without this floor, two means of one constant could differ by their rounding, and with certainty.
-    floor = (1e-9 * max(abs(first).max(), abs(second).max(), 1e-50)) ** 2
-    noises = np.array([max(each.var(ddof=1), floor) / len(each) for each in (first, second)])
-    freedom = 1 / ((noises / noises.sum()) ** 2 / [len(first) - 1, len(second) - 1]).sum()
-    return float(2 * stdtr(freedom, -abs(first.mean() - second.mean()) / math.sqrt(noises.sum())))
+    # Without a floor, two groups of the same constant could differ "significantly" by the rounding of their means.
+    scale = max(abs(first).max(), abs(second).max()) or 1.0
+    first = first / scale
+    second = second / scale
+    result = stats.ttest_ind_from_stats(
+        mean1=first.mean(),
+        std1=max(first.std(ddof=1), _MIN_RELATIVE_STD),
+        nobs1=len(first),
+        mean2=second.mean(),
+        std2=max(second.std(ddof=1), _MIN_RELATIVE_STD),
+        nobs2=len(second),
+        equal_var=False,
+    )
+    return float(result.pvalue)
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Raised so that the chance of any false verdict among them stays within the error rate (Holm, 1979)."""
-    order, adjusted = np.argsort(p_values), np.zeros(len(p_values))
-    adjusted[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1)).clip(max=1)
+def holm_adjust(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values for multiple comparisons by the Holm–Bonferroni method (1979), which SciPy lacks.
+
+    The smallest of m values is multiplied by m, the next by m − 1, and so on, and none may fall below an earlier one.
+    """
+    order = np.argsort(p_values)
+    multiplied = np.array(p_values)[order] * np.arange(len(order), 0, -1)
+    adjusted = np.zeros(len(order))
+    adjusted[order] = np.maximum.accumulate(multiplied).clip(max=1)
     return list(adjusted.tolist())

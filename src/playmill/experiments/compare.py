@@ -15,12 +15,12 @@ from playmill.evaluation.seed_statistics import (
     MIN_SEEDS,
     UNLIMITED,
     Limits,
-    difference,
-    holm,
-    improvement,
+    difference_of_estimates,
+    holm_adjust,
     interquartile_mean,
     mean_over_seeds,
-    welch,
+    probability_of_improvement,
+    welch_p_value,
 )
 from playmill.evaluation.statistics import Estimate
 from playmill.experiments.collection import Collection, StoredRun
@@ -196,10 +196,10 @@ def judge_pairs(standings: Sequence[Standing], lower_is_better: bool = False) ->
     pairs = list(itertools.combinations(standings, 2))
     sign = -1 if lower_is_better else 1
     scores = [[np.array(list(each.scores.values()), np.float64) for each in pair] for pair in pairs]
-    p_values = holm([welch(second, first) for first, second in scores])
+    p_values = holm_adjust([welch_p_value(second, first) for first, second in scores])
     verdicts = []
     for pair, (first, second), p_value in zip(pairs, scores, p_values, strict=True):
-        gap = difference(pair[1].mean, pair[0].mean)
+        gap = difference_of_estimates(pair[1].mean, pair[0].mean)
         behind, ahead = pair if sign * gap.mean > 0 else pair[::-1]
         reason = ""
         if min(len(first), len(second)) < MIN_SEEDS:
@@ -208,7 +208,7 @@ def judge_pairs(standings: Sequence[Standing], lower_is_better: bool = False) ->
             reason = "The gap is within the luck of the seeds. More seeds can find a smaller one."
         elif ahead.capped > behind.capped + _CAPPED_SHARE:
             reason = f"{ahead.name} leaves more episodes unfinished, which flatters it. Compare by success."
-        chance = improvement(sign * second, sign * first)
+        chance = probability_of_improvement(sign * second, sign * first)
         verdicts.append(
             Verdict(pair[0].name, pair[1].name, gap, chance, p_value, None if reason else ahead.name, reason)
         )

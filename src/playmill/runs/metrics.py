@@ -1,4 +1,4 @@
-"""A run's metrics, as JSON lines and as TensorBoard events."""
+"""Writes a run's metrics as JSON lines and as TensorBoard events, and reads the JSON lines back."""
 
 import contextlib
 import json
@@ -10,12 +10,80 @@ from pathlib import Path
 
 METRICS_FILE = "metrics.jsonl"
 
-_SECONDS_BETWEEN_EVENTS = 0.25  # an update can take a millisecond, and no chart needs them all
+_MIN_EVENT_INTERVAL = 0.25  # seconds; an iteration can take a millisecond, and no chart needs them all
+
+
+def read_metrics(run: Path, max_steps: int) -> Iterator[dict[str, float]]:
+    """Yield the metrics of each iteration up to `max_steps`.
+
+    A missing file or a damaged line ends the iteration without an error, since a run can be killed while it writes.
+    """
+    with (
+        contextlib.suppress(OSError, ValueError, KeyError, TypeError, RecursionError),
+        (run / METRICS_FILE).open("rb") as lines,
+    ):
+        for line in lines:
+            metrics = {name: float(value) for name, value in dict(json.loads(line)).items()}
+            if metrics["steps"] > max_steps or "episode/count" not in metrics:
+                return
+            yield metrics
+
+
+class MetricsLog:
+    """Appends to a run's `metrics.jsonl` and to its TensorBoard log.
+
+    Attributes:
+        size: The length of `metrics.jsonl` in bytes, which each checkpoint stores.
+    """
+
+    def __init__(self, run: Path, size: int, steps: int) -> None:
+        """Open the logs at a checkpoint, which was saved after `steps` steps when the file had `size` bytes.
+
+        Whatever a killed run logged after that checkpoint is dropped, because those iterations will be repeated.
+        """
+        # The usual SummaryWriter writes on a thread, which would die on a full disk and leave training waiting for it.
+        with _hide_torch():
+            from tensorboardX.event_file_writer import EventsWriter
+            from tensorboardX.proto import event_pb2
+
+        self._file = (run / METRICS_FILE).open("ab")
+        self.size = self._file.truncate(min(size, self._file.tell()))
+
+        (run / "tensorboard").mkdir(exist_ok=True)
+        self._event_type = event_pb2.Event
+        self._event_writer = EventsWriter(str(run.resolve() / "tensorboard" / "events"), f".{time.time_ns()}")
+        self._last_event_time = -math.inf
+        restart = event_pb2.SessionLog(status=event_pb2.SessionLog.START)  # tells TensorBoard to drop later steps
+        self._event_writer.write_event(event_pb2.Event(wall_time=time.time(), step=steps + 1, session_log=restart))
+
+    def write(self, steps: int, metrics: Mapping[str, float], *, force_tensorboard: bool) -> None:
+        """Log the finite metrics of one iteration. TensorBoard gets a few iterations a second, and any forced one."""
+        finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
+        self.size += self._file.write(json.dumps({"steps": steps, **finite}).encode() + b"\n")
+        self._file.flush()
+        if force_tensorboard or time.monotonic() - self._last_event_time >= _MIN_EVENT_INTERVAL:
+            self._write_event(steps, finite)
+
+    def close(self) -> None:
+        for file in (self._file, self._event_writer):
+            with contextlib.suppress(OSError):  # everything was flushed, or `write` has already raised this error
+                file.close()
+
+    def _write_event(self, steps: int, metrics: Mapping[str, float]) -> None:
+        self._last_event_time = time.monotonic()
+        event = self._event_type(wall_time=time.time(), step=steps)
+        for name, value in metrics.items():
+            event.summary.value.add(tag=name, simple_value=value)
+        self._event_writer.write_event(event)
+        self._event_writer.flush()
 
 
 @contextlib.contextmanager
-def _torch_hidden() -> Iterator[None]:
-    """tensorboardX imports PyTorch, if it can, for one type alias. That would cost seconds and 200 MB."""
+def _hide_torch() -> Iterator[None]:
+    """Make `import torch` fail inside the block, unless PyTorch is already loaded.
+
+    tensorboardX imports PyTorch, if it can, for one type alias. That would cost seconds and 200 MB.
+    """
     if "torch" in sys.modules:
         yield
         return
@@ -24,52 +92,3 @@ def _torch_hidden() -> Iterator[None]:
         yield
     finally:
         del sys.modules["torch"]
-
-
-def read_metrics(run: Path, most_steps: int) -> Iterator[dict[str, float]]:
-    """The rounds up to a checkpoint, as far as the file is there and whole."""
-    with (
-        contextlib.suppress(OSError, ValueError, KeyError, TypeError, RecursionError),
-        (run / METRICS_FILE).open("rb") as lines,
-    ):
-        for line in lines:
-            metrics = {name: float(value) for name, value in dict(json.loads(line)).items()}
-            if metrics["steps"] > most_steps or "episode/count" not in metrics:
-                return
-            yield metrics
-
-
-class MetricsLog:
-    """Opens after the first `kept_bytes` of the file: what a killed run logged past its checkpoint is redone."""
-
-    def __init__(self, run: Path, kept_bytes: int, steps: int) -> None:
-        # Not the usual SummaryWriter: its thread would die on a full disk, and leave the trainer waiting.
-        with _torch_hidden():
-            from tensorboardX.event_file_writer import EventsWriter
-            from tensorboardX.proto import event_pb2
-
-        self._messages = event_pb2
-        self._lines = (run / METRICS_FILE).open("ab")
-        self.size = self._lines.truncate(min(kept_bytes, self._lines.tell()))
-        (run / "tensorboard").mkdir(exist_ok=True)
-        self._events = EventsWriter(str(run.resolve() / "tensorboard" / "events"), f".{time.time_ns()}")
-        self._last_event = -math.inf
-        restart = event_pb2.SessionLog(status=event_pb2.SessionLog.START)  # tells TensorBoard to drop later steps
-        self._events.write_event(event_pb2.Event(wall_time=time.time(), step=steps + 1, session_log=restart))
-
-    def write(self, steps: int, values: Mapping[str, float], *, always_chart: bool) -> None:
-        finite = {name: value for name, value in values.items() if math.isfinite(value)}
-        self.size += self._lines.write(json.dumps({"steps": steps, **finite}).encode() + b"\n")
-        self._lines.flush()
-        if always_chart or time.monotonic() - self._last_event >= _SECONDS_BETWEEN_EVENTS:
-            self._last_event = time.monotonic()
-            event = self._messages.Event(wall_time=time.time(), step=steps)
-            for name, value in finite.items():
-                event.summary.value.add(tag=name, simple_value=value)
-            self._events.write_event(event)
-            self._events.flush()
-
-    def close(self) -> None:
-        for file in (self._lines, self._events):
-            with contextlib.suppress(OSError):  # everything was flushed, or `write` has already failed
-                file.close()

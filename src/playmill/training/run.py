@@ -21,7 +21,7 @@ from playmill.runs.curves import Curves
 from playmill.runs.folder import BEST, LATEST, RESULT, RunFolder, SeedsFolder
 from playmill.runs.metrics import MetricsLog
 from playmill.runs.stored_game import StoredGame
-from playmill.runs.tracking import Tracker
+from playmill.runs.tracking import WandbTracker
 from playmill.training.diagnosis import Diagnosis, Symptoms, diagnose
 from playmill.training.evaluations import check_progress, evaluation_metrics, final_evaluation, shares_envs
 from playmill.training.observer import Observer, RunInfo
@@ -80,7 +80,7 @@ class Run:
     def __init__(self, trainer: Trainer, game: StoredGame, folder: RunFolder, bookmarks: Bookmarks) -> None:
         self._trainer, self._game, self._folder, self._bookmarks = trainer, game, folder, bookmarks
         self._save_due, self._stop = 0.0, threading.Event()
-        self._tracker: Tracker | None = None
+        self._tracker: WandbTracker | None = None
         self._steps_before = trainer.steps  # the last round
         self._drift = DriftWatch(trainer.envs.game)
         self._has_warned_of_drift = False
@@ -119,19 +119,19 @@ class Run:
                 for message in self._tracker.messages():
                     _log.warning(message)
 
-    def _start_tracker(self, offset: int) -> None:
+    def _start_tracker(self) -> None:
         config, path = self._trainer.config, self._folder.path.absolute()
         options = {"project": config.wandb_project_name, "entity": config.wandb_entity, "name": path.name}
         group = config.exp_name or (path.parent.name if SeedsFolder(path.parent).seeds() else None)
         settings = plain_values(config) | {"game": {"name": self._game.name, **self._game.settings}}
-        self._tracker = Tracker(path, offset, options | {"group": group, "config": settings})
+        self._tracker = WandbTracker(path, self._trainer.steps, options | {"group": group, "config": settings})
 
     def _train(self, observer: Observer, choices: Sequence[str]) -> None:
         trainer, folder = self._trainer, self._folder
         with folder.writing():
             log = MetricsLog(folder.path, self._bookmarks.metrics_bytes, trainer.steps)
         if trainer.config.track:
-            self._start_tracker(log.size)
+            self._start_tracker()
         envs, is_python = trainer.envs, isinstance(trainer.envs.game, PythonGame)
         observer.started(
             RunInfo(
@@ -210,8 +210,10 @@ class Run:
             observer.evaluated(trainer.steps, evaluation, BEST in names)
             metrics = metrics | evaluation_metrics(evaluation)
         with self._folder.writing():
-            log.write(trainer.steps, metrics, always_chart=evaluating or is_last)
+            log.write(trainer.steps, metrics, force_tensorboard=evaluating or is_last)
         bookmarks.metrics_bytes = log.size
+        if self._tracker:
+            self._tracker.log(trainer.steps, metrics)
         if names or time.monotonic() > self._save_due:
             self._save([*names, LATEST])  # the latest last, so that a kill in between only repeats work
 

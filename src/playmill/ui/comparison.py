@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from playmill.evaluation.seed_statistics import MIN_FOR_IQM, MIN_FOR_MEAN
+from playmill.evaluation.seed_statistics import MIN_SEEDS_FOR_IQM, MIN_SEEDS_FOR_MEAN
 from playmill.evaluation.statistics import Estimate
 from playmill.experiments.compare import Comparison, Standing
 from playmill.ui.text import interval
@@ -64,7 +64,7 @@ def interval_words(comparison: Comparison) -> str:
     if all(math.isfinite(group.mean.low) for group in comparison.groups):
         return "The brackets hold 95% intervals."
     return (
-        f"A 95% interval takes {MIN_FOR_IQM} seeds for the interquartile mean and {MIN_FOR_MEAN} for the mean, "
+        f"A 95% interval takes {MIN_SEEDS_FOR_IQM} seeds for the interquartile mean and {MIN_SEEDS_FOR_MEAN} for the mean, "
         "as fewer can all miss a rare failure."
     )
 
