@@ -14,7 +14,7 @@ from playmill.algorithms.ppo import Trainer
 from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.sources import find_game
 from playmill.training.launch import Plan
-from playmill.training.load_config import stored_layers
+from playmill.training.load_config import load_layers
 from playmill.training.setup import new_model
 from playmill.utils.seeding import Purpose, derive_seeds
 
@@ -60,7 +60,7 @@ def extra_time(unchecked, checked):
 
 def measurements(name, preset):
     source = find_game(name)
-    plan = Plan.of(source, stored_layers(source, preset, None))
+    plan = Plan.of(source, load_layers(source, preset, None))
     builds = [dataclasses.replace(plan.loaded.game.for_training, check_indices=checks) for checks in (False, True)]
     for title, observes in (("random play", True), ("without observations", False)):
         steps = max(1, round(10 * TURN_SECONDS / cpu_seconds(random_play(builds[0], 10, observes))))

@@ -19,8 +19,8 @@ from playmill.envs.registry import registered_names
 from playmill.envs.sources import find_game
 from playmill.games.probes.game import Settings
 from playmill.training.config import Config
-from playmill.training.load_config import stored_layers
-from playmill.utils.settings import fill
+from playmill.training.load_config import load_layers
+from playmill.utils.settings import build_settings
 from support import build, started
 from support.adapters import assert_guarded, assert_same_play
 
@@ -131,8 +131,8 @@ def test_presets_hold_valid_settings(name):
     source = find_game(name)
     assert "default" in source.presets
     for preset in source.presets:
-        layers = stored_layers(source, preset, None)
-        fill(Config, layers.training).check()
+        layers = load_layers(source, preset, None)
+        build_settings(Config, layers.training).check()
         source.build(layers.game)
 
 

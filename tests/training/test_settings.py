@@ -9,11 +9,11 @@ from playmill import InputError
 from playmill.cli.flags import split
 from playmill.cli.main import main
 from playmill.envs.sources import find_game
-from playmill.training.config import RUNNING_SETTINGS, Config
-from playmill.training.dump_config import departures
-from playmill.training.load_config import Layers, users_layers
+from playmill.training.config import NON_LEARNING_SETTINGS, Config
+from playmill.training.dump_config import minimal_settings
+from playmill.training.load_config import LayeredSettings, load_layers_with_overrides
 from playmill.training.resolve import resolve_config
-from playmill.utils.settings import fill, flag
+from playmill.utils.settings import build_settings, flag_name
 from support import build, finish, trainer_for
 from support.locks import lock
 
@@ -29,7 +29,7 @@ def resolved(game, flags="", preset="default", config=None, **game_settings):
     source = find_game(game)
     settings = settings_of(flags)
     preset = (preset, {}) if isinstance(preset, dict) else preset
-    layers, _ = users_layers(source, preset, config, settings, game_settings)
+    layers, _ = load_layers_with_overrides(source, preset, config, settings, game_settings)
     return resolve_config(layers, source.build(layers.game).game, strict=True)
 
 
@@ -138,7 +138,7 @@ NOT_TRIED |= {"focus", "learner"}
 
 def test_each_setting_is_refused_exactly_if_it_leaves_the_weights_as_they_are():
     names = {field.name for field in dataclasses.fields(Config)}
-    assert names - RUNNING_SETTINGS - NOT_TRIED == OTHER_VALUES.keys(), "Does a new one need others?"
+    assert names - NON_LEARNING_SETTINGS - NOT_TRIED == OTHER_VALUES.keys(), "Does a new one need others?"
     game = lock()
     usual = {"total_timesteps": 1024, "num_minibatches": 2, "update_epochs": 2, "imitation_steps": 0}
 
@@ -149,9 +149,9 @@ def test_each_setting_is_refused_exactly_if_it_leaves_the_weights_as_they_are():
     # Any setting beyond a perceptron's moves training to PyTorch, which by itself changes the weights.
     first_in_torch = digest(memory_size=1)
     for name, value in OTHER_VALUES.items():
-        layers = Layers({"num_envs": 64, "num_steps": 8, "hidden": (16,), **usual}).add({name: value}, {})
+        layers = LayeredSettings({"num_envs": 64, "num_steps": 8, "hidden": (16,), **usual}).add({name: value}, {})
         if digest(**{name: value}) in (first, first_in_torch):
-            with pytest.raises(InputError, match=f"{flag(name)} has no effect"):
+            with pytest.raises(InputError, match=f"{flag_name(name)} has no effect"):
                 resolve_config(layers, game, strict=True)
         else:
             resolve_config(layers, game, strict=True)
@@ -173,8 +173,8 @@ def test_a_config_file_may_restate_defaults_and_a_sweeps_is_taken_as_it_is(tmp_p
 
 
 def test_the_command_that_repeats_a_run_holds_nothing_that_is_refused():
-    config = fill(Config, {"demonstration_count": 800, "earlier_share": 0.5, "gamma": 0.9})
-    assert departures(config, False, Layers, game=build("cartpole")) == {"gamma": 0.9}
+    config = build_settings(Config, {"demonstration_count": 800, "earlier_share": 0.5, "gamma": 0.9})
+    assert minimal_settings(config, False, LayeredSettings, game=build("cartpole")) == {"gamma": 0.9}
 
 
 def test_more_envs_of_an_object_that_cannot_be_copied_are_refused():

@@ -11,7 +11,7 @@ from playmill import InputError, kit
 from playmill.training.config import Config
 from playmill.utils.files import parse_json, read_text
 from playmill.utils.numbers import NumberError, read_numbers
-from playmill.utils.settings import fill, plain_values
+from playmill.utils.settings import build_settings, plain_values
 from support import probe
 
 
@@ -60,12 +60,12 @@ def test_a_column_settles_its_ambiguous_cells_or_says_so():
 
 
 def test_settings_survive_being_stored():
-    config = fill(
+    config = build_settings(
         Config, {"total-timesteps": 1e6, "hidden": [3, 5], "target_kl": "None", "gamma": "1", "activation": "ReLU"}
     )
     assert (config.gamma, config.activation) == (1.0, "relu")
     assert (config.total_timesteps, config.hidden, config.target_kl) == (1_000_000, (3, 5), None)
-    assert fill(Config, plain_values(config)) == config
+    assert build_settings(Config, plain_values(config)) == config
 
 
 @pytest.mark.parametrize(
@@ -81,14 +81,14 @@ def test_settings_survive_being_stored():
 )
 def test_bad_settings_are_named(values, message):
     with pytest.raises(InputError, match=message):
-        fill(Config, values)
+        build_settings(Config, values)
 
 
 def test_settings_that_a_run_could_not_store_or_fill_are_named():
     with pytest.raises(InputError, match=r"Mine\.sizes is annotated list"):
-        fill(dataclasses.make_dataclass("Mine", [("sizes", list[int], None)]), {})
+        build_settings(dataclasses.make_dataclass("Mine", [("sizes", list[int], None)]), {})
     with pytest.raises(InputError, match=r"game\.board-size has no default"):
-        fill(dataclasses.make_dataclass("Mine", [("board_size", int)]), {}, "game.")
+        build_settings(dataclasses.make_dataclass("Mine", [("board_size", int)]), {}, "game.")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from playmill.algorithms.fair_solutions import fair_solutions
+from playmill.algorithms.settings import AlgorithmSettings
 from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.demonstrations import Demonstration, Demonstrations, Follower
 from playmill.envs.make_env import AnyGame, rows_for_episodes
@@ -17,7 +18,6 @@ from playmill.evaluation.step_cap import DEFAULT_CAP
 from playmill.kit.game import CUTOFF, SUCCESS, Game
 from playmill.search.go_explore import Searcher
 from playmill.search.lookahead import declares_hidden_state
-from playmill.training.config import Config
 from playmill.utils.array_types import BoolArray, Int64Array
 from playmill.utils.seeding import Purpose, derive_seeds, generator
 
@@ -34,7 +34,7 @@ def check_source(game: AnyGame, source: str) -> None:
         raise InputError(f"This game has no {missing} for these settings. Try --demonstrations search.")
 
 
-def gather(game: Game, config: Config, threads: int, resumed: bool = False) -> Demonstrations:
+def gather(game: Game, config: AlgorithmSettings, threads: int, resumed: bool = False) -> Demonstrations:
     """The same settings give the same ones, so a checkpoint need not hold them.
 
     A run that is `resumed` has already learned from them, and is not refused for what they teach.
@@ -143,9 +143,9 @@ class HeadStarts:
     They are put there between rollouts, if their episode has ended.
     """
 
-    def __init__(self, envs: CompiledVecEnv, shown: Demonstrations, config: Config, own: slice) -> None:
+    def __init__(self, envs: CompiledVecEnv, shown: Demonstrations, config: AlgorithmSettings, own: slice) -> None:
         self._envs, self._follower, self._config, self._own = envs, Follower(envs, shown, True), config, own
-        self._rows = np.arange(own.start, own.stop) >= config.focused_games.stop
+        self._rows = np.arange(own.start, own.stop) >= config.focus_envs.stop
 
     def deal(self, has_ended: BoolArray, iteration: int) -> None:
         rng, lengths = generator(self._config.seed, Purpose.DEMONSTRATIONS, iteration + 2), self._follower.shown.lengths

@@ -68,7 +68,7 @@ class Trainer:
         self.seconds = 0.0
         self.reward_scale = RewardScale(np.zeros(games))
         is_staged = game.stages and config.curriculum
-        self.curriculum = Curriculum(game.stages, config.unassisted_games, config.earlier_share) if is_staged else None
+        self.curriculum = Curriculum(game.stages, config.num_regular_envs, config.earlier_share) if is_staged else None
         self.curiosity = Curiosity(game.action_layout, team) if config.curiosity else None
         self._weights = channel_weights(game, config.reward_weights)
         self._live: Rows = slice(None)  # the rollout's rows that are transitions
@@ -336,12 +336,12 @@ class Trainer:
             self.focus.weigh(*self._outcomes())
         if self._head_starts:
             self._head_starts.deal(np.asarray(self._ended().any(axis=0)), self.iterations)
-        self.envs.games.totals[max(self.config.unassisted_games - self.own.start, 0) :] = 0
+        self.envs.games.totals[max(self.config.num_regular_envs - self.own.start, 0) :] = 0
 
     def _advance_curriculum(self) -> dict[str, float]:
         if self.curriculum is None:
             return {}
-        ended, succeeded = (each[:, : self.config.unassisted_games] for each in self._outcomes())
+        ended, succeeded = (each[:, : self.config.num_regular_envs] for each in self._outcomes())
         metrics = self.curriculum.update(ended, succeeded, self.steps, self.seconds)
         self.deal_stages()
         return metrics

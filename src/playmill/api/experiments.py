@@ -19,12 +19,12 @@ from playmill.experiments.sweep.state import starting_preset
 from playmill.experiments.sweep.sweep import Budget, Sweep, run_sweep
 from playmill.experiments.sweep.trials import Bench
 from playmill.nn.user_module import ArchitectureLike
-from playmill.training.load_config import users_layers
+from playmill.training.load_config import load_layers_with_overrides
 from playmill.ui.comparison import CSV_SIGNATURE, write_csv
 from playmill.ui.report.page import REPORT_SIGNATURE, Report, write_report
 from playmill.utils.distributed import is_launched
 from playmill.utils.files import check_output
-from playmill.utils.settings import check_ranges, fill
+from playmill.utils.settings import build_settings, check_ranges
 
 PathLike = str | os.PathLike[str]
 
@@ -68,7 +68,7 @@ def compare(
     game gives it, unless `lower_is_better` or `higher_is_better` says otherwise.
     """
     playing = {"episodes": episodes, "seed": seed, "threads": threads, "workers": workers, "env_timeout": env_timeout}
-    reevaluation = fill(_Playing, playing).reevaluation(on, architecture, game_settings)
+    reevaluation = build_settings(_Playing, playing).reevaluation(on, architecture, game_settings)
     direction = asked_direction(lower_is_better, higher_is_better)
     if csv is not None:
         check_output(_path(csv), ".csv", CSV_SIGNATURE)
@@ -99,7 +99,7 @@ def report(
 ) -> Report:
     """Write one HTML page that works offline: what the runs learned, what went wrong, and what to change."""
     playing = {"episodes": episodes, "seed": seed, "threads": threads, "workers": workers, "env_timeout": env_timeout}
-    reevaluation = fill(_Playing, playing).reevaluation(on, architecture, game_settings)
+    reevaluation = build_settings(_Playing, playing).reevaluation(on, architecture, game_settings)
     check_output(_path(out), ".html", REPORT_SIGNATURE)
     collection = collect_runs(list(map(_path, runs)), finished_only=False)
     return write_report(collection, reevaluation.on_one_source(collection), _path(out), video)
@@ -134,12 +134,14 @@ def sweep(
     if is_launched() or settings.get("track"):
         raise InputError("A sweep takes neither torchrun nor --track. Machines share one through --storage.")
     limits = {"minutes": minutes, "trials": trials, "jobs": jobs, "retest_seeds": retest_seeds, "episodes": episodes}
-    budget, source = fill(Budget, limits), find_game(game)
+    budget, source = build_settings(Budget, limits), find_game(game)
     space = Space(source, *([texts] if isinstance(texts, str) else texts for texts in (ranges, hold)))
     settings |= {} if trial_minutes is None else {"minutes": trial_minutes}
     folder = None if out is None else _path(out)
     kept = starting_preset(source, preset, folder)
-    layers, module = users_layers(source, kept.layer, config, settings | {"track": False}, game_settings or {})
+    layers, module = load_layers_with_overrides(
+        source, kept.layer, config, settings | {"track": False}, game_settings or {}
+    )
     bench = Bench(source, layers, module, Metric(metric.removeprefix("metrics.")), episodes=1)
     return run_sweep(bench, asked_direction(lower_is_better, higher_is_better), space, budget, kept, folder, storage)
 

@@ -29,13 +29,13 @@ from playmill.runs.policy_source import NamedPlayer, find_player
 from playmill.search.lookahead import Manner, lookahead_for
 from playmill.training.config import Config, checked_config
 from playmill.training.launch import Launcher, Plan, Reopening
-from playmill.training.load_config import stored_layers, training_values, users_layers
+from playmill.training.load_config import load_layers, load_layers_with_overrides, training_values
 from playmill.training.observer import Observer
 from playmill.training.ranks import assemble
 from playmill.training.run import TrainingResult
 from playmill.ui.dashboard import make_dashboard
 from playmill.ui.watch import Viewing, WatchOptions, play_game, watch_player
-from playmill.utils.settings import check_ranges, fill, plain_values
+from playmill.utils.settings import build_settings, check_ranges, plain_values
 
 PathLike = str | os.PathLike[str]
 
@@ -62,7 +62,7 @@ def train(
     With `seeds`, it trains so many, counting up from `seed`, and gives a list.
     """
     source, seeds = find_game(game), _options(seeds=seeds).seeds
-    layers, module = users_layers(source, preset, config, settings, game_settings or {})
+    layers, module = load_layers_with_overrides(source, preset, config, settings, game_settings or {})
     plan = Plan.of(source, layers, module, strict=True, debug=debug)
     path = None if out is None else Path(out).expanduser()
     with assemble() as team:
@@ -128,7 +128,7 @@ class _Options:
 
 
 def _options(**values: Any) -> _Options:
-    return fill(_Options, values)
+    return build_settings(_Options, values)
 
 
 def evaluate(
@@ -206,9 +206,9 @@ def audit(
     game = named.open_game(source, game_settings or {})
     limit_envs(game, options.num_envs)
     trained_with = named.checkpoint and named.checkpoint.training.get("settings")
-    values = trained_with or training_values(stored_layers(source, "default", None), game)
+    values = trained_with or training_values(load_layers(source, "default", None), game)
     asked = {"gamma": gamma, "reward_weights": reward_weights}
-    usual = fill(Config, {name: values[name] for name in asked if name in values})
+    usual = build_settings(Config, {name: values[name] for name in asked if name in values})
     config = checked_config({name: getattr(usual, name) if value is None else value for name, value in asked.items()})
     kept = {name: weight for name, weight in usual.reward_weights.items() if name in game.rewards}
     weights = channel_weights(game, kept if reward_weights is None else kept | config.reward_weights)
@@ -257,7 +257,7 @@ def watch(
     It ends after `seconds` or `episodes`; a video, given neither, after 20 s. A window follows a run in progress.
     """
     limits = {"seconds": seconds, "episodes": episodes, "first_episode": first_episode}
-    options = fill(WatchOptions, {**limits, "seed": seed, "speed": speed, "width": width})
+    options = build_settings(WatchOptions, {**limits, "seed": seed, "speed": speed, "width": width})
     path = None if video is None else Path(video).expanduser()
     named = find_player(policy, architecture)
     lookahead = lookahead_for(named, search, search_steps, search_depth)

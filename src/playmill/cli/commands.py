@@ -29,12 +29,12 @@ from playmill.errors import InputError, quote
 from playmill.runs.folder import SeedsFolder
 from playmill.runs.policy_source import find_player
 from playmill.training.config import Config
-from playmill.training.load_config import stored_layers, training_values
+from playmill.training.load_config import load_layers, training_values
 from playmill.training.run import TrainingResult
 from playmill.ui import text
 from playmill.ui.audit import describe_audit, describe_replay
 from playmill.utils.formatting import format_columns, format_number
-from playmill.utils.settings import fill, flag
+from playmill.utils.settings import build_settings, flag_name
 
 
 def train(argv: list[str]) -> Output:
@@ -44,12 +44,12 @@ def train(argv: list[str]) -> Output:
         return help_for(arguments, train, TrainFlags(), Config())
     source, flags = find_game(arguments.positional()), arguments.values(TrainFlags)
     if arguments.wants_help:
-        layers = stored_layers(source, flags.get("preset", "default"), flags.get("config"))
+        layers = load_layers(source, flags.get("preset", "default"), flags.get("config"))
         values = layers.training
         with contextlib.suppress(InputError):  # help is wanted most where a setting is missing
             values = training_values(layers, source.build(layers.game).game)
-        game = fill(source.settings_type, layers.game, GAME_PREFIX) if source.parameters is None else None
-        usual = help_for(arguments, train, TrainFlags(), fill(Config, values), game=game)
+        game = build_settings(source.settings_type, layers.game, GAME_PREFIX) if source.parameters is None else None
+        usual = help_for(arguments, train, TrainFlags(), build_settings(Config, values), game=game)
         return Output("\n".join([usual.text, *_argument_lines(source)]))
     game_settings = game_flags(arguments, source)
     result = functions.train(source, **flags, game_settings=game_settings, **arguments.values(Config))
@@ -215,14 +215,14 @@ def game_flags(arguments: Arguments, source: GameSource) -> dict[str, Any]:
         arguments.check_known(game=source.settings_type)
         return arguments.values(source.settings_type, GAME_PREFIX)
     given = {name: texts for name, texts in arguments.flags.items() if name.startswith(GAME_PREFIX)}
-    arguments.check_known(others=[*given, *(GAME_PREFIX + flag(name) for name in source.parameters.defaults)])
+    arguments.check_known(others=[*given, *(GAME_PREFIX + flag_name(name) for name in source.parameters.defaults)])
     return source.parameters.read_flags({name.removeprefix(GAME_PREFIX): texts for name, texts in given.items()})
 
 
 def _argument_lines(source: GameSource) -> list[str]:
     """tyro lists only dataclasses, and a constructor's arguments are none."""
     rows = [
-        [f"--{GAME_PREFIX}{flag(name)}", "required" if default is inspect.Parameter.empty else quote(default)]
+        [f"--{GAME_PREFIX}{flag_name(name)}", "required" if default is inspect.Parameter.empty else quote(default)]
         for name, default in (source.parameters.defaults if source.parameters else {}).items()
     ]
     return ["The game's own settings, and their defaults:", *format_columns(rows)] if rows else []

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from playmill.errors import InputError, quote, suggest
-from playmill.utils.settings import convert, flag, hints_of, read_number, takes_list
+from playmill.utils.settings import convert_settings, flag_name, read_number, setting_types, takes_list
 
 GAME_PREFIX = "game."
 
@@ -60,8 +60,8 @@ class Arguments:
         for spelling, texts in self.flags.items():
             if spelling in spellings:
                 name, hint = spellings[spelling]
-                values[name] = _value(spelling, texts, hint, negated=spelling != prefix + flag(name))
-        return convert(kind, values, prefix)
+                values[name] = _value(spelling, texts, hint, negated=spelling != prefix + flag_name(name))
+        return convert_settings(kind, values, prefix)
 
 
 def split(arguments: list[str], usage: str, *kinds: type[Any]) -> Arguments:
@@ -74,7 +74,7 @@ def split(arguments: list[str], usage: str, *kinds: type[Any]) -> Arguments:
             result.wants_help, name = True, None
         elif argument.startswith("--"):
             spelling, equals, attached = argument[2:].partition("=")
-            name = flag(spelling)
+            name = flag_name(spelling)
             earlier = result.flags.pop(name, []) if hints.get(name) in _WORD_LISTS else []
             result.flags[name] = earlier + [attached] * bool(equals)
         elif name is not None and _takes(hints.get(name), result.flags[name], argument):
@@ -104,8 +104,8 @@ def help_text(usage: str, about: str | None, *defaults: Any, game: Any = None) -
 
 def _spellings(kind: type[Any], prefix: str = "") -> dict[str, tuple[str, Any]]:
     return {
-        f"{prefix}{negation}{flag(name)}": (name, hint)
-        for name, hint in hints_of(kind).items()
+        f"{prefix}{negation}{flag_name(name)}": (name, hint)
+        for name, hint in setting_types(kind).items()
         for negation in (("", "no-") if hint is bool else ("",))
     }
 

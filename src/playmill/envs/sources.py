@@ -17,7 +17,7 @@ from typing import Any, Protocol, Union
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from playmill.envs.arguments import Parameters
+from playmill.envs.arguments import ConstructorParameters
 from playmill.envs.make_env import AnyGame
 from playmill.envs.python.env_group import close_env
 from playmill.envs.python.factories import Copies, driver_for, make_registered
@@ -27,7 +27,7 @@ from playmill.envs.registry import gymnasium_presets, load_registered, presets_i
 from playmill.envs.user_modules import import_named, import_place
 from playmill.errors import InputError, quote, suggest
 from playmill.kit.game import Game
-from playmill.utils.settings import fill, hints_of
+from playmill.utils.settings import build_settings, setting_types
 from playmill.utils.signatures import first_parameter_type
 
 
@@ -76,16 +76,16 @@ class GameSource:
         return kind if isinstance(kind, type) and dataclasses.is_dataclass(kind) else NoSettings
 
     @functools.cached_property
-    def parameters(self) -> Parameters | None:
+    def parameters(self) -> ConstructorParameters | None:
         if not self._is_maker or self.settings_type is not NoSettings:
             return None
         if self.spec is None:
-            return Parameters(self.maker)
+            return ConstructorParameters(self.maker)
         creator = self.spec.entry_point or self.spec.vector_entry_point
         with _packages_named():
             target = load_env_creator(creator) if isinstance(creator, str) else creator
         limit = {"max_episode_steps": self.spec.max_episode_steps} if self.spec.entry_point else {}
-        return Parameters(typing.cast(Any, target), self.spec.kwargs | limit)
+        return ConstructorParameters(typing.cast(Any, target), self.spec.kwargs | limit)
 
     @property
     def _is_maker(self) -> bool:
@@ -126,11 +126,11 @@ class GameSource:
         return {"render_mode": "rgb_array"} if can else {}
 
     def has_setting(self, name: str) -> bool:
-        return name in (hints_of(self.settings_type) if self.parameters is None else self.parameters)
+        return name in (setting_types(self.settings_type) if self.parameters is None else self.parameters)
 
     def build(self, values: Mapping[str, Any]) -> LoadedGame:
         if self.parameters is None:
-            settings = fill(self.settings_type, values, prefix="game.")
+            settings = build_settings(self.settings_type, values, prefix="game.")
             if not self._is_maker:
                 return LoadedGame(self.name, settings, _from_object(self.maker), self)
             game = self._made(functools.partial(self.maker, settings), sized=False)

@@ -13,9 +13,9 @@ from playmill.evaluation.evaluate import Evaluation
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import LATEST, RESULT, RunFolder, SeedsFolder, locate
 from playmill.runs.stored_game import StoredGame
-from playmill.training.config import RUNNING_SETTINGS, Config
+from playmill.training.config import NON_LEARNING_SETTINGS, Config
 from playmill.utils.formatting import format_count
-from playmill.utils.settings import fill, flag, plain_values
+from playmill.utils.settings import build_settings, flag_name, plain_values
 
 MAX_RUNS = 2000
 
@@ -53,7 +53,11 @@ class StoredRun:
         checkpoint = read_checkpoint(folder.checkpoint_path(LATEST))
         try:
             values = checkpoint.training
-            config, steps, seconds = fill(Config, values["settings"]), int(values["steps"]), float(values["seconds"])
+            config, steps, seconds = (
+                build_settings(Config, values["settings"]),
+                int(values["steps"]),
+                float(values["seconds"]),
+            )
             threads, ranks = int(values.get("threads", 0)) or None, int(values.get("ranks", 1))
             stages, passed_at = _curriculum(values.get("curriculum") or {})
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -100,7 +104,9 @@ class StoredRun:
     @property
     def conditions(self) -> dict[str, Any]:
         """All that decides what it learns, but for the seed. A file counts by its content."""
-        training = {flag(k): v for k, v in plain_values(self.config).items() if k not in {*RUNNING_SETTINGS, "seed"}}
+        training = {
+            flag_name(k): v for k, v in plain_values(self.config).items() if k not in {*NON_LEARNING_SETTINGS, "seed"}
+        }
         source = (self.game.source_sha256 or "unknown")[:8]
         earlier = {"trained before on": ", ".join(self.earlier_games)} if self.earlier_games else {}
         return {**training, "game version": self.game.version, _SOURCE: source, **self.game_settings, **earlier}
@@ -108,14 +114,14 @@ class StoredRun:
     @property
     def game_settings(self) -> dict[str, Any]:
         files = {name: f"file {sha[:8]}" for name, sha in self.game.files.items()}
-        return {f"game.{flag(k)}": v for k, v in (self.game.settings | self.game.literals | files).items()}
+        return {f"game.{flag_name(k)}": v for k, v in (self.game.settings | self.game.literals | files).items()}
 
     def game_differences(self, other: "StoredRun", fixed: Iterable[str]) -> list[str]:
         """The settings that make the other run's game another task, but for those in `fixed`."""
         ours, theirs = self.game_settings, other.game_settings
         # All of a compiled game's settings are stored, so one that a run lacks was added to the game later.
         names = ours.keys() | theirs.keys() if self.is_python else ours.keys() & theirs.keys()
-        names -= {f"game.{flag(name)}" for name in (*fixed, *_PLAYERS_SETTINGS)}
+        names -= {f"game.{flag_name(name)}" for name in (*fixed, *_PLAYERS_SETTINGS)}
         return sorted(name for name in names if ours.get(name) != theirs.get(name))
 
 

@@ -50,7 +50,7 @@ class Architecture(NetworkSettings):
 
     @property
     def is_perceptron(self) -> bool:
-        return not (self.is_custom or self.beyond_perceptron)
+        return not (self.is_custom or self.non_mlp_settings)
 
     @property
     def encoders(self) -> int:

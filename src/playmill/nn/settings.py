@@ -1,120 +1,187 @@
-"""The settings that shape a network, and the named architectures, each of which is a set of them."""
+"""The settings that shape a network, and the named architectures, each of which is a set of those settings."""
 
 import dataclasses
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from playmill.errors import InputError, quote
-from playmill.utils.settings import check_ranges, flag
+from playmill.utils.settings import check_ranges, flag_name
 
 Activation = Literal["tanh", "relu", "silu"]
 
 CLOCK = "clock"
+"""The value of `time_gate` that takes the time left from the game's step limit."""
 
 _MAX_LAYERS = 256
-_WIDEST = 2**20
+_MAX_WIDTH = 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
-class PerceptronSettings:
+class ModelSettings:
+    """Which network to build, and how its inputs and outputs start out."""
+
+    architecture: str = "mlp"
+    """The network: mlp, shared, baseline, resnet, attention, cnn, recurrent, or FILE.py:NAME for your own PyTorch
+    module. Each is a set of the other network settings, which you can still change."""
+    pca: int | None = None
+    """Project the observation's vector fields onto this many principal components, which are found before training."""
+    initial_std: float = 0.5
+    """The initial standard deviation of continuous actions, in units of their scale."""
+
+    def check_values(self) -> None:
+        check_ranges(self, ["pca"], 1, 10**9)
+        check_ranges(self, ["initial_std"], 0, above=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MLPSettings:
+    """The shape of a multilayer perceptron, which both learners can train."""
+
     hidden: tuple[int, ...] = (64, 64)
     """The width of each hidden layer."""
     value_hidden: tuple[int, ...] | None = None
-    """The same for the value network, if it has its own and they should differ."""
+    """The widths of the value network's hidden layers, if they should differ from the policy's."""
     activation: Activation = "tanh"
-    """What follows each hidden layer."""
+    """The activation function after each hidden layer."""
     sharing: Literal["none", "encoders", "all"] = "none"
-    """What the policy and the value have in common: nothing, the encoders and memory, or the hidden layers too."""
+    """What the policy and the value network share: nothing, the encoders and memory, or the hidden layers too."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkSettings(PerceptronSettings):
-    """Any of these that is not at its default needs the torch learner."""
+class HiddenLayerSettings:
+    """Additions to the hidden layers."""
 
     residual: bool = False
-    """Add a skip around every two hidden layers."""
+    """Add a skip connection around every two hidden layers."""
     layer_norm: bool = False
-    """Normalise each hidden layer before its activation."""
+    """Apply LayerNorm to each hidden layer, before its activation."""
     dropout: float = 0.0
-    """The share of each hidden layer that training drops."""
+    """The dropout probability of each hidden layer in training."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderSettings:
+    """How ids, grids, sets and graphs in the observation are encoded. Without an encoder, a field is flattened."""
 
     embedding: int = 0
-    """Learn this many numbers for each id. 0 takes ids one-hot."""
+    """The size of the learned embedding of each id. With 0, ids are one-hot."""
     convolution: tuple[int, ...] = ()
-    """The channels of each convolution over grids and pictures. With none, they are taken flat."""
+    """The output channels of each convolutional layer over grids and images."""
     set_layers: int = 0
-    """Layers of attention over each set. With none, sets are taken flat."""
+    """The number of self-attention layers over each set."""
     graph_layers: int = 0
-    """Rounds of messages along each graph's edges. With none, graphs are taken flat."""
+    """The number of message-passing layers over each graph."""
     graph: Literal["attention", "convolution"] = "attention"
-    """How a node weighs its messages."""
+    """How a graph's node weighs the messages from its neighbours."""
     fusion: Literal["concatenation", "attention"] = "concatenation"
-    """How the fields' encodings are joined."""
+    """How the encodings of the observation's fields are combined."""
     encoder_width: int = 64
-    """The numbers for each row, node or fused field."""
+    """The size of the encoding of each row of a set, node of a graph, or field under fusion by attention."""
     attention_heads: int = 4
-    """They must divide the encoder width."""
+    """The number of attention heads. It must divide the encoder width."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemorySettings:
+    """What the network remembers of earlier steps."""
 
     frames: int = 1
-    """Show the network this many of the latest observations' grids and flat fields."""
+    """Stack the grids and flat fields of this many of the latest observations."""
     memory: Literal["none", "gru", "lstm"] = "none"
-    """A recurrent layer after the encoders."""
+    """The recurrent layer that follows the encoders."""
     memory_size: int = 128
-    """Its width."""
+    """The size of the recurrent layer's hidden state."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadSettings:
+    """Outputs besides the usual policy and value heads."""
 
     dueling: bool = False
-    """Also fit the advantage of the action taken, as a second stream of the value network."""
+    """Also learn the advantage of the action taken, as a second stream of the value network."""
     quantiles: int = 0
-    """Learn this many quantiles of the return, such as 51, whose mean is the value."""
+    """Learn this many quantiles of the return, such as 51, and use their mean as the value."""
     auxiliary: tuple[str, ...] = ()
-    """Also learn to predict these: death, time_to_goal, or a field of the observation, which is then hidden."""
+    """Auxiliary targets to predict: death, time_to_goal, or a field of the observation, which is then hidden from the
+    network."""
     time_gate: str | None = None
-    """Gate the last layers by the time left: "clock" for the step limit, or a field that holds its share."""
+    """Scale and shift the last layers by the time left. Give "clock" to count down the game's step limit, or the field
+    that holds the fraction of time left."""
     pointers: tuple[str, ...] = ()
-    """PART=SET scores that action part's first options, or its switches, one for each row of the set."""
+    """Pointer heads, each as PART=SET. The first options of that action part, or its switches, get one logit for each
+    row of the set."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(HeadSettings, MemorySettings, EncoderSettings, HiddenLayerSettings, MLPSettings):
+    """All that decides a network's shape. Changing any setting outside `MLPSettings` needs the torch learner."""
 
     @property
-    def beyond_perceptron(self) -> list[str]:
-        """The settings that are not at a perceptron's value."""
-        own = dataclasses.fields(NetworkSettings)[len(dataclasses.fields(PerceptronSettings)) :]
-        return [flag(field.name) for field in own if getattr(self, field.name) != field.default]
+    def non_mlp_settings(self) -> list[str]:
+        """The flag names of the settings whose values make this network more than an MLP."""
+        return [flag_name(name) for name, default in _NON_MLP_DEFAULTS.items() if getattr(self, name) != default]
 
-    def check_sizes(self) -> None:
+    def check_values(self) -> None:
         for widths in (self.hidden, self.value_hidden or (), self.convolution):
             if len(widths) > _MAX_LAYERS or min(widths, default=1) < 1:
                 raise InputError(f"A network takes up to {_MAX_LAYERS} widths of at least 1, not {quote(widths)}.")
-            if self.beyond_perceptron and max(widths, default=1) > _WIDEST:
-                raise InputError(f"A layer may be {_WIDEST:,} wide. Lower hidden, value-hidden or convolution.")
+            # An MLP needs no limit, since its size is checked against the memory before it is built.
+            if self.non_mlp_settings and max(widths, default=1) > _MAX_WIDTH:
+                raise InputError(f"A layer may be {_MAX_WIDTH:,} wide. Lower hidden, value-hidden or convolution.")
         check_ranges(self, ["set_layers", "graph_layers"], 0, _MAX_LAYERS)
         check_ranges(self, ["frames"], 1, _MAX_LAYERS)
-        check_ranges(self, ["embedding", "quantiles"], 0, _WIDEST)
-        check_ranges(self, ["encoder_width", "attention_heads", "memory_size"], 1, _WIDEST)
+        check_ranges(self, ["embedding", "quantiles"], 0, _MAX_WIDTH)
+        check_ranges(self, ["encoder_width", "attention_heads", "memory_size"], 1, _MAX_WIDTH)
         check_ranges(self, ["dropout"], 0, 0.9)
 
     def check_network(self) -> None:
-        self.check_sizes()
+        """Refuse values that are out of range, and network settings that contradict one another."""
+        NetworkSettings.check_values(self)
         if self.encoder_width % self.attention_heads:
             raise InputError(f"attention-heads is {self.attention_heads}, which must divide encoder-width.")
         if self.sharing == "all" and self.value_hidden is not None:
             raise InputError("value-hidden needs a separate value network. Use --sharing encoders or none, or drop it.")
 
 
-_PLAIN = {field.name: field.default for field in dataclasses.fields(NetworkSettings)}
-_BY_KIND = _PLAIN | {"embedding": 16, "convolution": (16, 32, 32), "set_layers": 1, "graph_layers": 2}
+_DEFAULTS = dataclasses.asdict(NetworkSettings())
+_NON_MLP_DEFAULTS = {name: value for name, value in _DEFAULTS.items() if not hasattr(MLPSettings, name)}
+_WITH_ENCODERS = _DEFAULTS | {"embedding": 16, "convolution": (16, 32, 32), "set_layers": 1, "graph_layers": 2}
 
-# A preset's learning rate suits its own small network, so the larger ones bring theirs.
+# A preset's learning rate suits its own small network, so each larger architecture sets its own.
 ARCHITECTURES: dict[str, dict[str, Any]] = {
-    "mlp": {name: value for name, value in _PLAIN.items() if name not in ("hidden", "value_hidden", "activation")},
-    "baseline": _PLAIN | {"hidden": (256, 256, 128), "activation": "relu", "sharing": "all", "learning_rate": 5e-4},
-    "resnet": _BY_KIND
-    | {"hidden": (512, 512, 384, 256, 256), "value_hidden": (512, 384, 256), "activation": "silu"}
-    | {"residual": True, "layer_norm": True, "dropout": 0.1, "dueling": True, "learning_rate": 3e-4},
-    "attention": _BY_KIND
-    | {"hidden": (128, 128), "activation": "silu", "layer_norm": True, "sharing": "encoders"}
-    | {"fusion": "attention", "learning_rate": 1e-3},
-    "cnn": _BY_KIND | {"hidden": (256,), "activation": "relu", "sharing": "all", "learning_rate": 1e-3},
-    "recurrent": _BY_KIND | {"hidden": (64,), "sharing": "encoders", "memory": "gru", "learning_rate": 2e-3},
+    "mlp": {"sharing": "none", **_NON_MLP_DEFAULTS},
+    "baseline": {
+        **_DEFAULTS,
+        "hidden": (256, 256, 128),
+        "activation": "relu",
+        "sharing": "all",
+        "learning_rate": 5e-4,
+    },
+    "resnet": {
+        **_WITH_ENCODERS,
+        "hidden": (512, 512, 384, 256, 256),
+        "value_hidden": (512, 384, 256),
+        "activation": "silu",
+        "residual": True,
+        "layer_norm": True,
+        "dropout": 0.1,
+        "dueling": True,
+        "learning_rate": 3e-4,
+    },
+    "attention": {
+        **_WITH_ENCODERS,
+        "hidden": (128, 128),
+        "activation": "silu",
+        "layer_norm": True,
+        "sharing": "encoders",
+        "fusion": "attention",
+        "learning_rate": 1e-3,
+    },
+    "cnn": {**_WITH_ENCODERS, "hidden": (256,), "activation": "relu", "sharing": "all", "learning_rate": 1e-3},
+    "recurrent": {**_WITH_ENCODERS, "hidden": (64,), "sharing": "encoders", "memory": "gru", "learning_rate": 2e-3},
+    "shared": {"sharing": "all", "value_hidden": None, **_NON_MLP_DEFAULTS},
 }
-ARCHITECTURES["shared"] = ARCHITECTURES["mlp"] | {"sharing": "all", "value_hidden": None}
-CUSTOM = _PLAIN | {"hidden": (), "sharing": "encoders", "learning_rate": 1e-3}
-"""For a user's own module, which takes the place of the encoders."""
+"""The settings that each named architecture stands for."""
+
+USER_MODULE_SETTINGS = _DEFAULTS | {"hidden": (), "sharing": "encoders", "learning_rate": 1e-3}
+"""The settings that go with a user's own module, which takes the place of the encoders."""

@@ -24,7 +24,7 @@ from playmill.nn.architecture import LOG_STD, Architecture, weight_shapes
 from playmill.nn.encoder import Encoder
 from playmill.nn.model import Model
 from playmill.runs.stored_game import StoredGame
-from playmill.utils.settings import fill
+from playmill.utils.settings import build_settings
 
 CHECKPOINT_FORMAT = 2
 
@@ -161,7 +161,7 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
     model = Model(
         observation=observation,
         action=ActionLayout(_specs(contents["action"])),
-        architecture=fill(Architecture, contents["architecture"]),
+        architecture=build_settings(Architecture, contents["architecture"]),
         encoder=Encoder(observation, contents["normalize_observations"], components, contents["robust_statistics"]),
         weights=under("weights", tensors),
         reward_scale=float(contents["reward_scale"]),

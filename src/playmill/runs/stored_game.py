@@ -19,7 +19,7 @@ from playmill.envs.sources import GameLike, GameSource, LoadedGame, find_game, i
 from playmill.errors import InputError, quote
 from playmill.runs.source_digest import source_digest
 from playmill.utils.files import files_in
-from playmill.utils.settings import flag, named_files, plain_values
+from playmill.utils.settings import flag_name, named_files, plain_values
 
 _log = logging.getLogger("playmill")
 
@@ -107,7 +107,7 @@ class StoredGame:
             except ValueError:
                 raise InputError(
                     f"Training gave the env an argument '{name}' that could not be stored, and without it this would "
-                    f"be another env. Give it again, in `game_settings` or as --game.{flag(name)}."
+                    f"be another env. Give it again, in `game_settings` or as --game.{flag_name(name)}."
                 ) from None
         for name in self.files.keys() & settings.keys() - changes.keys():
             settings[name] = str(self._find_file(name, run))
@@ -149,7 +149,7 @@ class StoredGame:
                 return path
         raise InputError(
             f"The file {self.settings[setting]} that this policy was trained with is gone or has changed, and so is "
-            f"the run's copy. Put it back, or evaluate with --game.{flag(setting)} FILE."
+            f"the run's copy. Put it back, or evaluate with --game.{flag_name(setting)} FILE."
         )
 
 

@@ -20,7 +20,7 @@ from playmill.nn.model import Model
 from playmill.runs.policy_source import NamedPlayer, Player
 from playmill.search.race import Race, race
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
-from playmill.utils.settings import check_ranges, fill
+from playmill.utils.settings import build_settings, check_ranges
 
 _ROWS, _MAX_ACTIONS = 128, 6
 _STEPS_PER_ROW = 600  # of a budget for whole episodes: it then lasts for a few heats
@@ -54,12 +54,12 @@ def declares_hidden_state(game: Game) -> bool:
 
 
 def lookahead_for(named: NamedPlayer, search: bool, steps: int | None, depth: int | None) -> Lookahead | None:
-    budget = fill(Lookahead, {"search_steps": steps, "search_depth": depth})
+    budget = build_settings(Lookahead, {"search_steps": steps, "search_depth": depth})
     if not search and budget != Lookahead():
         raise InputError("search-steps and search-depth have no effect without search. Add --search, or drop them.")
     trained_with = (named.checkpoint and named.checkpoint.training.get("settings")) or {}
     rewards = {"gamma": trained_with.get("gamma", 1.0), "weights": trained_with.get("reward_weights", {})}
-    return fill(Lookahead, vars(budget) | rewards) if search else None
+    return build_settings(Lookahead, vars(budget) | rewards) if search else None
 
 
 class Futures:

@@ -1,4 +1,4 @@
-"""A run's settings written out again, as a command or as a config file."""
+"""Write a run's settings out again, as a command line or as a config file that repeats the run."""
 
 import dataclasses
 import json
@@ -10,41 +10,60 @@ from playmill.envs.make_env import AnyGame
 from playmill.envs.sources import GameSource
 from playmill.training.config import Config
 from playmill.training.effects import unmet_requirements
-from playmill.training.load_config import Layers, over_python_defaults
-from playmill.utils.settings import fill, flag, plain_values
+from playmill.training.load_config import LayeredSettings, over_python_defaults
+from playmill.utils.settings import GAME_PREFIX, build_settings, flag_name, format_words, plain_values
 
 
-def departures(
-    config: Config, is_python: bool, *starts: Callable[[], Layers], game: AnyGame | None = None
+def minimal_settings(
+    config: Config, is_python: bool, *starts: Callable[[], LayeredSettings], game: AnyGame | None = None
 ) -> dict[str, Any]:
-    """Few settings that make `config` when they are put over any of `starts`.
+    """Return a small set of settings that reproduces `config`.
 
-    One setting can move others, as an architecture does, so they are gathered until nothing is missing. Those without
-    effect are left out, as `train` would refuse them. With the `game`, that includes those for what it lacks.
+    Settings without effect are left out, since `train` would refuse them.
+
+    Args:
+        config: The settings to reproduce.
+        is_python: Whether the game is a Python env, which has other defaults.
+        *starts: Functions that each return layers, such as a preset. The result works on top of any of them.
+        game: If given, the settings that have no effect in this game are left out too.
     """
-    if config.memory != "none" and config.memory_span != Config.memory_span:
-        config = dataclasses.replace(config, memory_span=min(config.memory_span, config.num_steps))
-    if config.demonstrations != "none" and config.focused_games.stop == config.num_envs:
-        config = dataclasses.replace(config, demonstration_starts=0.0)
+    config = _with_effective_values(config)
     without_effect = unmet_requirements(config, game)
     wanted = {name: value for name, value in plain_values(config).items() if name not in without_effect}
+
+    # One setting can change others, as an architecture does, so settings are added until nothing differs.
     given: dict[str, Any] = {}
     while True:
-        missing: dict[str, Any] = {}
+        differing: dict[str, Any] = {}
         for start in starts:
             values = start().add(given, {}).training
-            found = plain_values(fill(Config, over_python_defaults(values) if is_python else values))
-            missing |= {name: value for name, value in wanted.items() if found[name] != value}
-        if not missing.keys() - given.keys():
+            if is_python:
+                values = over_python_defaults(values)
+            actual = plain_values(build_settings(Config, values))
+            differing |= {name: value for name, value in wanted.items() if actual[name] != value}
+        if differing.keys() <= given.keys():
             return {name: given[name] for name in wanted if name in given}
-        given |= {"architecture": missing["architecture"]} if "architecture" in missing else missing
+        if "architecture" in differing:  # it may make the others right
+            given["architecture"] = differing["architecture"]
+        else:
+            given |= differing
 
 
-def game_departures(settings: Mapping[str, Any], source: GameSource | None) -> dict[str, Any]:
-    """Those that are not at the game's default, if the game is at hand."""
+def _with_effective_values(config: Config) -> Config:
+    """Replace values that `train` would refuse with the equivalent ones that it accepts."""
+    if config.memory != "none" and config.memory_span != Config.memory_span:
+        config = dataclasses.replace(config, memory_span=min(config.memory_span, config.num_steps))
+    if config.demonstrations != "none" and config.num_demonstration_envs == 0:
+        config = dataclasses.replace(config, demonstration_starts=0.0)
+    return config
+
+
+def changed_game_settings(settings: Mapping[str, Any], source: GameSource | None) -> dict[str, Any]:
+    """Return the game's settings that differ from its defaults, or all of them if the defaults are not known."""
     if source is None or source.parameters is not None:
         return dict(settings)
-    defaults = {each.name: each.default for each in dataclasses.fields(source.settings_type)}
+    defaults = {field.name: field.default for field in dataclasses.fields(source.settings_type)}
+    # Stored settings have been through JSON, where a tuple becomes a list, so they are compared as JSON.
     return {
         name: value
         for name, value in settings.items()
@@ -53,30 +72,36 @@ def game_departures(settings: Mapping[str, Any], source: GameSource | None) -> d
 
 
 def as_command(game: str, training: Mapping[str, Any], settings: Mapping[str, Any], are_literals: bool) -> str:
-    """For a POSIX shell. `are_literals` says that the game's settings are a constructor's arguments."""
+    """Return the `playmill train` command with these settings, quoted for a POSIX shell.
+
+    `settings` are the game's. `are_literals` says that they are constructor arguments, written as Python literals.
+    """
     words = ["playmill", "train", game, "--preset", "none"]
     for name, value in training.items():
-        words += _flag_words(flag(name), value)
+        words += _flag_words(flag_name(name), value)
     for name, value in settings.items():
         if are_literals and not isinstance(value, str):
             value = repr(value)
-        words += _flag_words(f"game.{flag(name)}", value)
+        words += _flag_words(GAME_PREFIX + flag_name(name), value)
     return shlex.join(words)
 
 
 def _flag_words(name: str, value: Any) -> list[str]:
-    if isinstance(value, Mapping):
-        return [f"--{name}", *(f"{key}={each}" for key, each in value.items())]
-    if isinstance(value, list | tuple):
-        return [f"--{name}", *map(str, value)]
-    text = str(value).lower() if value is None or isinstance(value, bool) else str(value)
-    return [f"--{name}={text}"] if text.startswith("-") else [f"--{name}", text]
+    words = format_words(value)
+    if len(words) == 1 and words[0].startswith("-"):  # on its own, it could be taken for a flag
+        return [f"--{name}={words[0]}"]
+    return [f"--{name}", *words]
 
 
 def as_toml(training: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
-    import tomli_w
+    """Return the text of a config file with these training settings and the game's `settings`."""
+    import tomli_w  # it is part of the optional `lab` extra
 
-    def table(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {flag(name): "none" if value is None else value for name, value in values.items()}
+    document = _toml_table(training)
+    if settings:
+        document["game"] = _toml_table(settings)
+    return tomli_w.dumps(document)
 
-    return tomli_w.dumps(table(training) | ({"game": table(settings)} if settings else {}))
+
+def _toml_table(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {flag_name(name): "none" if value is None else value for name, value in values.items()}

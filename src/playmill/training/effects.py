@@ -1,5 +1,9 @@
-"""Which training settings have no effect, given the others and the game."""
+"""Find the training settings that have no effect, given the other settings and the game.
 
+`train` refuses such a setting if the user gave it, since the user would otherwise believe that it had been applied.
+"""
+
+import dataclasses
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -7,24 +11,25 @@ from playmill.backends.fused.packing import is_paired
 from playmill.envs.make_env import AnyGame
 from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError
+from playmill.nn.settings import EncoderSettings
 from playmill.training.config import Config
 from playmill.training.setup import model_without_weights
-from playmill.utils.settings import flag
+from playmill.utils.settings import flag_name
 
 
 class Requirement(NamedTuple):
-    """Something that settings need in order to have an effect."""
+    """A condition that some settings need in order to have an effect."""
 
     settings: tuple[str, ...]
     is_met: bool
     explanation: str
-    """It follows "NAME has no effect", and ends with a remedy to which ", or drop it" can be added."""
+    """The cause and the remedy, which go between "NAME has no effect" and ", or drop it."."""
     depends_on: str | None = None
-    """The setting whose default would meet it, if a preset has changed that."""
+    """The setting to reset in order to meet the condition, if a preset has changed it."""
 
 
-# These values say that something is not done, which is true even where it could not be done.
-_OFF: dict[str, Any] = {
+# These values turn a feature off. They are always accepted, even where the feature is not available.
+_OFF_VALUES: dict[str, Any] = {
     "accumulation": 1,
     "aux_coef": 0,
     "clip_coef": Config.clip_coef,  # it has no value for "off", and is often spelled out with PPO's other constants
@@ -52,20 +57,32 @@ _OFF: dict[str, Any] = {
     "wandb_entity": None,
     "workers": 0,
 }
-_ENCODERS = ("embedding", "convolution", "set_layers", "graph_layers", "graph", "fusion")
-_ENCODER_SIZES = ("encoder_width", "attention_heads")
+_ENCODER_SETTINGS = tuple(field.name for field in dataclasses.fields(EncoderSettings))
 
 
 def unmet_requirements(config: Config, game: AnyGame | None) -> dict[str, Requirement]:
-    """By setting, why it has no effect. Without a `game`, only what follows from the other settings is found."""
-    requirements = [*_of_ppo(config), *_of_network(config), *_of_running(config)]
+    """Return the first unmet requirement of each setting that has no effect.
+
+    Without a `game`, only the requirements that follow from the other settings are checked.
+    """
+    requirements = [
+        *_ppo_requirements(config),
+        *_demonstration_requirements(config),
+        *_network_requirements(config),
+        *_run_requirements(config),
+    ]
     if game is not None:
-        requirements += [*_of_game(config, game), *_of_observation(config, game), *_of_precision(config, game)]
+        requirements += _game_requirements(config, game)
+        requirements += _encoder_requirements(config, game)
+        requirements += _precision_requirements(config, game)
+
     unmet: dict[str, Requirement] = {}
     for requirement in requirements:
+        if requirement.is_met:
+            continue
         for name in requirement.settings:
-            is_off = name in _OFF and getattr(config, name) == _OFF[name]
-            if not (requirement.is_met or is_off):
+            is_off = name in _OFF_VALUES and getattr(config, name) == _OFF_VALUES[name]
+            if not is_off:
                 unmet.setdefault(name, requirement)
     return unmet
 
@@ -79,71 +96,87 @@ def check_effects(config: Config, game: AnyGame, requested: Collection[str]) -> 
 
 
 def no_effect_message(name: str, requirement: Requirement) -> str:
-    return f"{flag(name)} has no effect {requirement.explanation}, or drop it."
+    """Return the error message for a setting whose requirement is not met."""
+    return f"{flag_name(name)} has no effect {requirement.explanation}, or drop it."
 
 
-def _of_ppo(config: Config) -> Iterator[Requirement]:
+def _ppo_requirements(config: Config) -> Iterator[Requirement]:
     yield Requirement(
         ("recompute_advantages",),
         config.update_epochs > 1,
-        "with one pass over each rollout. Raise --update-epochs",
-        "update_epochs",
+        "with one epoch for each rollout. Raise --update-epochs",
+        depends_on="update_epochs",
     )
     yield Requirement(
         ("clip_coef", "clip_coef_vf", "target_kl"),
         config.update_epochs * config.num_minibatches > 1,
         "with one gradient step for each rollout. Raise --update-epochs or --num-minibatches",
-        "update_epochs",
+        depends_on="update_epochs",
     )
-    yield Requirement(("gae_lambda",), config.gamma > 0, "where gamma is 0. Raise --gamma", "gamma")
-    yield Requirement(("gae_lambda",), config.num_steps > 1, "in rollouts of one step. Raise --num-steps", "num_steps")
-    yield Requirement(("ent_decay",), config.ent_coef > 0, "without an entropy bonus. Raise --ent-coef", "ent_coef")
+    yield Requirement(("gae_lambda",), config.gamma > 0, "where gamma is 0. Raise --gamma", depends_on="gamma")
     yield Requirement(
-        ("clip_coef_vf", "dueling"), config.vf_coef > 0, "without a value loss. Raise --vf-coef", "vf_coef"
+        ("gae_lambda",), config.num_steps > 1, "in rollouts of one step. Raise --num-steps", depends_on="num_steps"
     )
+    yield Requirement(
+        ("ent_decay",), config.ent_coef > 0, "without an entropy bonus. Raise --ent-coef", depends_on="ent_coef"
+    )
+    yield Requirement(
+        ("clip_coef_vf", "dueling"), config.vf_coef > 0, "without a value loss. Raise --vf-coef", depends_on="vf_coef"
+    )
+
+
+def _demonstration_requirements(config: Config) -> Iterator[Requirement]:
     yield Requirement(
         ("demonstration_count", "imitation_steps", "demonstration_starts"),
         config.demonstrations != "none",
         "without demonstrations. Add --demonstrations replays, search or scripted",
     )
-    has_starts = config.focused_games.stop < config.num_envs
+    has_starts = config.num_demonstration_envs > 0
     yield Requirement(
         ("demonstration_starts",), has_starts, "as it is less than one env's share. Raise it or --num-envs"
     )
     yield Requirement(
         ("demonstrations", "demonstration_count"),
         has_starts or config.imitation_steps > 0,
-        "with neither imitation nor starts along them. Raise --imitation-steps or --demonstration-starts",
-        "demonstration_starts",
+        "with neither imitation nor demonstration starts. Raise --imitation-steps or --demonstration-starts",
+        depends_on="demonstration_starts",
     )
 
 
-def _of_network(config: Config) -> Iterator[Requirement]:
+def _network_requirements(config: Config) -> Iterator[Requirement]:
     network = config.network
     depth = max(len(network.hidden), len(network.value_widths))
     yield Requirement(("memory_size", "memory_span"), config.memory != "none", "without memory. Add --memory gru")
     yield Requirement(("memory_span",), config.memory_span <= config.num_steps, "beyond a rollout. Raise --num-steps")
-    yield Requirement(("aux_coef",), bool(config.auxiliary), "without predictions. Add --auxiliary NAME")
+    yield Requirement(("aux_coef",), bool(config.auxiliary), "without auxiliary targets. Add --auxiliary NAME")
     yield Requirement(("quantiles",), config.quantiles != 1, "at 1, which is the usual value head. Raise it")
     yield Requirement(
-        ("activation", "layer_norm", "dropout"), depth > 0, "without hidden layers. Add --hidden 64", "hidden"
+        ("activation", "layer_norm", "dropout"),
+        depth > 0,
+        "without hidden layers. Add --hidden 64",
+        depends_on="hidden",
     )
-    yield Requirement(("residual",), depth > 1, "with fewer than two hidden layers. Add --hidden 64 64", "hidden")
+    yield Requirement(
+        ("residual",), depth > 1, "with fewer than two hidden layers. Add --hidden 64 64", depends_on="hidden"
+    )
     yield Requirement(
         ("sharing", "value_hidden"),
         config.architecture != "shared" or config.sharing == "all",
         "in the architecture shared. Use --architecture mlp",
     )
     yield Requirement(
-        (*_ENCODERS, *_ENCODER_SIZES),
+        _ENCODER_SETTINGS,
         not network.is_custom,
         "beside your own architecture, which replaces the encoders. Build it into your module",
     )
 
 
-def _of_running(config: Config) -> Iterator[Requirement]:
+def _run_requirements(config: Config) -> Iterator[Requirement]:
     yield Requirement(
-        ("accumulation",), config.learner_name == "torch", "in the fused learner. Add --learner torch", "learner"
+        ("accumulation",),
+        config.learner_name == "torch",
+        "in the fused learner. Add --learner torch",
+        depends_on="learner",
     )
     yield Requirement(
         ("eval_episodes",),
@@ -153,24 +186,28 @@ def _of_running(config: Config) -> Iterator[Requirement]:
     yield Requirement(("wandb_project_name", "wandb_entity"), config.track, "without tracking. Add --track")
 
 
-def _of_game(config: Config, game: AnyGame) -> Iterator[Requirement]:
+def _game_requirements(config: Config, game: AnyGame) -> Iterator[Requirement]:
     is_python = isinstance(game, PythonGame)
     yield Requirement(("workers",), is_python, "in a compiled game, which runs in threads. Use --threads")
     yield Requirement(("env_timeout",), is_python, "in a compiled game. Use it with a Python env")
     yield Requirement(
-        ("initial_std",), game.action_layout.num_reals > 0, "without real actions. To explore more, raise --ent-coef"
+        ("initial_std",),
+        game.action_layout.num_reals > 0,
+        "without continuous actions. To explore more, raise --ent-coef",
     )
     yield Requirement(
         ("curriculum", "earlier_share"), len(game.stages) > 1, "in a game without stages. Give the game some"
     )
-    yield Requirement(("earlier_share",), config.curriculum, "without the curriculum. Add --curriculum", "curriculum")
+    yield Requirement(
+        ("earlier_share",), config.curriculum, "without the curriculum. Add --curriculum", depends_on="curriculum"
+    )
     yield Requirement(("focus",), game.cases > 0, "without numbered cases, such as levels. Give the game some")
-    has_focus = config.focused_games.start < config.focused_games.stop
+    has_focus = config.focus_envs.start < config.focus_envs.stop
     yield Requirement(("focus",), has_focus, "as it is less than one env's share. Raise it or --num-envs")
 
 
-def _of_observation(config: Config, game: AnyGame) -> Iterator[Requirement]:
-    if config.network.is_custom:
+def _encoder_requirements(config: Config, game: AnyGame) -> Iterator[Requirement]:
+    if config.network.is_custom:  # `_network_requirements` has refused all the encoder settings
         return
     fields = model_without_weights(game, config).fields
     has_embedding = any(piece.vocabulary for piece in fields.flat)
@@ -178,13 +215,13 @@ def _of_observation(config: Config, game: AnyGame) -> Iterator[Requirement]:
     has_encoder = has_attention or bool(fields.grids or fields.graphs)
     for name, has_field, kind in (
         ("embedding", has_embedding, "ids"),
-        ("convolution", bool(fields.grids), "grids or pictures"),
+        ("convolution", bool(fields.grids), "grids or images"),
         ("set_layers", bool(fields.sets), "sets"),
         ("graph_layers", bool(fields.graphs), "graphs"),
     ):
-        yield Requirement((name,), has_field, f"as the observation has no {kind}. Show the agent some")
+        yield Requirement((name,), has_field, f"as the observation has no {kind}. Add some to it")
     yield Requirement(
-        ("graph",), bool(fields.graphs), "without a graph's encoder. Add --graph-layers 2 for a game with a graph"
+        ("graph",), bool(fields.graphs), "without a graph encoder. Add --graph-layers 2 for a game with a graph"
     )
     yield Requirement(
         ("encoder_width",),
@@ -207,7 +244,7 @@ def _of_observation(config: Config, game: AnyGame) -> Iterator[Requirement]:
     )
 
 
-def _of_precision(config: Config, game: AnyGame) -> Iterator[Requirement]:
+def _precision_requirements(config: Config, game: AnyGame) -> Iterator[Requirement]:
     if config.precision != "bfloat16":
         return
     if config.learner_name == "fused":

@@ -17,7 +17,7 @@ from playmill.runs.folder import LATEST, RunFolder, SeedsFolder, check_unused, f
 from playmill.runs.stored_game import StoredGame
 from playmill.training.config import Config, checked_config
 from playmill.training.effects import check_effects
-from playmill.training.load_config import Layers
+from playmill.training.load_config import LayeredSettings
 from playmill.training.observer import Observer
 from playmill.training.ranks import check_agreement, leaders_checkpoint
 from playmill.training.resolve import resolve_config
@@ -25,7 +25,7 @@ from playmill.training.run import Run, TrainingResult, follow
 from playmill.training.setup import check_settings, new_model
 from playmill.training.snapshot import Bookmarks, restore
 from playmill.utils.distributed import ALONE, Team
-from playmill.utils.settings import convert
+from playmill.utils.settings import convert_settings
 
 _log = logging.getLogger("playmill")
 
@@ -47,7 +47,7 @@ class Plan:
     def of(
         cls,
         source: GameSource,
-        layers: Layers,
+        layers: LayeredSettings,
         module: type | None = None,
         *,
         strict: bool = False,
@@ -59,7 +59,7 @@ class Plan:
         """
         name, module = find_architecture(module or layers.training.get("architecture", Config.architecture))
         layers.training |= {"architecture": name} if "architecture" in layers.training else {}
-        convert(Config, layers.training)  # a mistyped setting need not wait for the game to be built
+        convert_settings(Config, layers.training)  # a mistyped setting need not wait for the game to be built
         loaded = for_policy(source.build(layers.game))
         config, choices = resolve_config(layers, loaded.game, strict=strict, debug=debug)
         return cls(loaded, config, module, choices=choices)
@@ -84,7 +84,7 @@ class Reopening:
     game_settings: Mapping[str, Any] = field(default_factory=dict)
 
     def plan(self, checkpoint: Checkpoint, folder: RunFolder) -> Plan:
-        layers = Layers(dict(checkpoint.training.get("settings", {})))
+        layers = LayeredSettings(dict(checkpoint.training.get("settings", {})))
         changes = {name: value for name, value in self.changes.items() if value is not None}
         config = checked_config(layers.add(changes, {}).training)
         loaded = checkpoint.game.open(folder.path, self.on, self.game_settings)

@@ -14,10 +14,10 @@ from playmill.nn.model import require_torch
 from playmill.runs.checkpoint import Checkpoint, read_checkpoint
 from playmill.runs.folder import LATEST, RunFolder
 from playmill.runs.stored_game import StoredGame
-from playmill.training.config import RUNNING_SETTINGS, Config
+from playmill.training.config import NON_LEARNING_SETTINGS, Config
 from playmill.utils.distributed import ALONE, Team, is_launched
 from playmill.utils.files import files_in
-from playmill.utils.settings import flag, plain_values
+from playmill.utils.settings import flag_name, plain_values
 
 
 class Order(enum.IntEnum):
@@ -54,11 +54,11 @@ def own_games(game: AnyGame, config: Config, team: Team) -> slice:
 def check_agreement(team: Team, game: StoredGame, config: Config, parameters: int) -> None:
     if team.size > 1 and ":" in config.device:
         raise InputError("Each rank takes the GPU of its local rank. Use --device cuda.")
-    ours = {flag(name): value for name, value in plain_values(config).items() if name not in RUNNING_SETTINGS}
+    ours = {flag_name(name): value for name, value in plain_values(config).items() if name not in NON_LEARNING_SETTINGS}
     # Paths differ between machines, so code goes by its last name and a file by its checksum.
     ours |= {"architecture": config.architecture.rpartition(":")[2], "learner": config.learner_name}
     ours |= {"game": [game.name.rpartition(":")[2], game.version], "number of parameters": parameters}
-    ours |= {f"game.{flag(name)}": value for name, value in (game.settings | game.literals | game.files).items()}
+    ours |= {f"game.{flag_name(name)}": value for name, value in (game.settings | game.literals | game.files).items()}
     told: list[dict[str, Any]] = team.tell(ours)
     for rank, theirs in enumerate(told):
         for name in sorted(theirs.keys() | told[0].keys()):

@@ -1,4 +1,8 @@
-"""From layers of settings to one `Config` that fits the game. What the user did not choose gives way to the rest."""
+"""Turn layered settings into one `Config` that fits the game.
+
+Presets and defaults are written for the usual case, so they can conflict with the user's settings or with the game.
+Such a setting is adjusted here. A setting that the user gave is kept, and a conflict among those is an error.
+"""
 
 import math
 from dataclasses import replace
@@ -12,143 +16,171 @@ from playmill.nn.settings import ARCHITECTURES
 from playmill.training.choices import describe_choices
 from playmill.training.config import Config
 from playmill.training.effects import check_effects, unmet_requirements
-from playmill.training.load_config import PRESET, Layers, training_values
+from playmill.training.load_config import LayeredSettings, training_values
 from playmill.training.setup import check_settings, model_without_weights
-from playmill.utils.settings import fill
+from playmill.utils.settings import build_settings
 
-_BATCHED_ENVS = 128  # a call of a vector env costs much the same for few sub-envs as for many
-_MIN_STEPS = 16
-_MIN_UPDATES = 64
-_FIELD_SETTINGS = ("auxiliary", "time_gate", "pointers", "pca")  # they name or count parts of the observation
+_DEFAULT_VECTOR_ENV_SIZE = 128  # a step of a user's vector env costs about the same for few sub-envs as for many
+_MIN_NUM_STEPS = 16  # a rollout is not shortened below this to make up for more envs
+_MIN_ITERATIONS = 64  # a rollout is not lengthened so far that the run has fewer iterations than this
+_OBSERVATION_SETTINGS = ("auxiliary", "time_gate", "pointers", "pca")  # they name or count parts of the observation
 
 
-class Resolved(NamedTuple):
+class ResolvedConfig(NamedTuple):
+    """Checked settings, and the start-up lines that list what was chosen for the user."""
+
     config: Config
     choices: tuple[str, ...]
-    """Lines for the start of a run: all that was chosen for the user, by where it comes from."""
 
 
-def resolve_config(layers: Layers, game: AnyGame, *, strict: bool = False, debug: bool = False) -> Resolved:
-    """Checked settings for a new run.
+def resolve_config(
+    layers: LayeredSettings, game: AnyGame, *, strict: bool = False, debug: bool = False
+) -> ResolvedConfig:
+    """Return checked settings for a new run of `game`.
 
-    With `strict`, each setting that the user requested must have an effect. A sweep's trials are not held to that, as
-    a setting may matter in some of them only.
+    With `strict`, each setting that the user requested must have an effect. A sweep's trials are not strict, since a
+    setting may matter in only some of them.
     """
-    draft = _Draft(layers, game)
+    draft = _DraftConfig(layers, game)
     draft.config.check_values()
-    _fit_limit(draft)
-    _fit_sharing(draft)
-    _fit_encoders(draft)
-    _fit_learner(draft)
-    _fit_game(draft)
-    _take_over_normalizing(draft)
+    _adjust_limit(draft)
+    _adjust_sharing(draft)
+    _adjust_encoders(draft)
+    _adjust_learner(draft)
+    _drop_what_the_game_lacks(draft)
+    _replace_normalizing_wrappers(draft)
     if strict:
-        _make_requests_count(draft)
-    _fit_rollout(draft, debug)
-    _fit_shares(draft)
+        _enable_what_requests_need(draft)
+    _adjust_num_envs(draft, debug)
+    _adjust_to_small_rollout(draft, debug)
+    _adjust_start_state_shares(draft)
+
     draft.config.check()
     check_settings(game, draft.config)
     if strict:
         _check_num_envs(draft)
         check_effects(draft.config, game, layers.requested)
-    return Resolved(draft.config, describe_choices(layers, game, draft.first, draft.config))
+    return ResolvedConfig(draft.config, describe_choices(layers, game, draft.initial, draft.config))
 
 
-class _Draft:
-    """Settings that are being fitted to one another."""
+class _DraftConfig:
+    """A config that is being adjusted, with the values that it started from and the defaults for its game."""
 
-    def __init__(self, layers: Layers, game: AnyGame) -> None:
+    def __init__(self, layers: LayeredSettings, game: AnyGame) -> None:
         self.layers = layers
         self.game = game
-        self.config = fill(Config, training_values(layers, game))
-        self.first = self.config
-        self.defaults = fill(Config, training_values(Layers(), game))
+        self.defaults = build_settings(Config, training_values(LayeredSettings(), game))
+        self.initial = build_settings(Config, training_values(layers, game))
+        self.config = self.initial
 
-    def is_free(self, name: str) -> bool:
+    def can_adjust(self, name: str) -> bool:
+        """Return whether the user left this setting to the preset or the defaults."""
         return name not in self.layers.chosen
 
-    def adjust(self, name: str, value: Any) -> bool:
-        """Change a setting unless the user chose it, and say whether it was free."""
-        if self.is_free(name):
+    def adjust(self, name: str, value: Any) -> None:
+        """Change a setting, unless the user gave it."""
+        if self.can_adjust(name):
             self.config = replace(self.config, **{name: value})
-        return self.is_free(name)
 
-    def reset(self, name: str) -> bool:
-        return self.adjust(name, getattr(self.defaults, name))
+    def reset(self, name: str) -> None:
+        """Put a setting back to its default, unless the user gave it."""
+        self.adjust(name, getattr(self.defaults, name))
 
 
-def _fit_limit(draft: _Draft) -> None:
+def _adjust_limit(draft: _DraftConfig) -> None:
+    """Fall back on the default number of steps if the user has removed the preset's only limit."""
     if draft.config.total_timesteps is None and draft.config.minutes is None:
         draft.reset("total_timesteps")
 
 
-def _fit_sharing(draft: _Draft) -> None:
-    """Widths for the value network need one that is not the policy's."""
+def _adjust_sharing(draft: _DraftConfig) -> None:
+    """Resolve the conflict between shared hidden layers and separate widths for the value network."""
     if draft.config.sharing == "all":
         draft.reset("value_hidden")
     config = draft.config
     if config.sharing == "all" and config.value_hidden is None:
         return
-    if config.architecture == "shared" and not draft.reset("architecture"):
-        return
+    if config.architecture == "shared":
+        if not draft.can_adjust("architecture"):
+            return
+        draft.reset("architecture")
     if config.sharing == "all":
-        draft.adjust("sharing", "encoders" if config.beyond_perceptron else "none")
+        draft.adjust("sharing", "encoders" if config.non_mlp_settings else "none")
 
 
-def _fit_encoders(draft: _Draft) -> None:
-    config = draft.config
-    width, heads = config.encoder_width, config.attention_heads
-    if width % heads and not draft.adjust("attention_heads", math.gcd(width, heads)):
-        draft.adjust("encoder_width", math.ceil(width / heads) * heads)
-    if config.network.is_custom:
+def _adjust_encoders(draft: _DraftConfig) -> None:
+    """Make the attention heads divide the encoder width, and drop what a user's own module replaces."""
+    width = draft.config.encoder_width
+    heads = draft.config.attention_heads
+    if width % heads:
+        if draft.can_adjust("attention_heads"):
+            draft.adjust("attention_heads", math.gcd(width, heads))
+        else:
+            draft.adjust("encoder_width", math.ceil(width / heads) * heads)
+    if draft.config.network.is_custom:
         draft.reset("pca")
         draft.reset("pointers")
 
 
-def _fit_learner(draft: _Draft) -> None:
+def _adjust_learner(draft: _DraftConfig) -> None:
+    """Resolve the conflict between the fused learner and settings that need PyTorch."""
     config = draft.config
-    if config.learner != "fused" or not config.torch_settings or draft.reset("learner"):
+    if config.learner != "fused" or not config.torch_settings:
+        return
+    if draft.can_adjust("learner"):
+        draft.reset("learner")
         return
     if config.device.startswith("cuda"):
         draft.reset("device")
-    if draft.reset("architecture"):  # or else the user chose its settings with it
+    if draft.can_adjust("architecture"):  # a user who chose the architecture chose its settings with it
+        draft.reset("architecture")
         for name in ARCHITECTURES["mlp"].keys() - {"sharing"}:
             draft.reset(name)
 
 
-def _fit_game(draft: _Draft) -> None:
-    """A preset is written for the game's usual settings. Under others, the game may lack what the preset uses."""
-    game, config = draft.game, draft.config
+def _drop_what_the_game_lacks(draft: _DraftConfig) -> None:
+    """Drop a preset's settings that need something which the game lacks under the user's game settings."""
+    game = draft.game
+    config = draft.config
+
     weights = {name: weight for name, weight in config.reward_weights.items() if name in game.rewards}
-    draft.adjust("reward_weights", weights if any(channel_weights(game, weights).values()) else {})
+    has_reward = any(channel_weights(game, weights).values())
+    draft.adjust("reward_weights", weights if has_reward else {})
+
     if config.focus and not game.cases:
         draft.reset("focus")
-    if config.demonstrations != "none" and not _has_source(game, config.demonstrations):
+    if config.demonstrations != "none" and not _has_demonstrations(game, config.demonstrations):
         draft.reset("demonstrations")
-    others = {name: getattr(draft.defaults, name) for name in _FIELD_SETTINGS}
-    for name in filter(draft.is_free, _FIELD_SETTINGS):
-        alone = replace(config, **others | {name: getattr(config, name)})
-        if getattr(config, name) and not _has_fields(game, alone):
-            draft.reset(name)
+
+    all_off = {name: getattr(draft.defaults, name) for name in _OBSERVATION_SETTINGS}
+    for name in _OBSERVATION_SETTINGS:
+        value = getattr(config, name)
+        if value and draft.can_adjust(name):
+            only_this_one = replace(config, **(all_off | {name: value}))
+            if not _fits_observation(game, only_this_one):
+                draft.reset(name)
 
 
-def _has_source(game: AnyGame, demonstrations: str) -> bool:
+def _has_demonstrations(game: AnyGame, source: str) -> bool:
     try:
-        check_source(game, demonstrations)
+        check_source(game, source)
     except InputError:
         return False
     return True
 
 
-def _has_fields(game: AnyGame, config: Config) -> bool:
+def _fits_observation(game: AnyGame, config: Config) -> bool:
     try:
         return bool(model_without_weights(game, config).fields)
     except InputError:
         return False
 
 
-def _take_over_normalizing(draft: _Draft) -> None:
-    """An env's own normalising wrappers are bypassed. Whoever turned ours off for them still wants it done once."""
+def _replace_normalizing_wrappers(draft: _DraftConfig) -> None:
+    """Turn on normalisation where the env's own normalising wrapper is bypassed.
+
+    This overrides the user, who will have turned it off only to avoid normalising twice.
+    """
     if not isinstance(draft.game, PythonGame):
         return
     if draft.game.needs_norm_obs:
@@ -157,56 +189,83 @@ def _take_over_normalizing(draft: _Draft) -> None:
         draft.config = replace(draft.config, norm_reward=True)
 
 
-def _make_requests_count(draft: _Draft) -> None:
-    """Undo what a preset has switched off, if the user gave a setting that needs it."""
-    config, layers = draft.config, draft.layers
-    if "memory_span" in layers.requested and config.memory != "none" and config.memory_span > config.num_steps:
+def _enable_what_requests_need(draft: _DraftConfig) -> None:
+    """Undo what a preset has switched off, if a setting that the user gave needs it."""
+    config = draft.config
+    requested = draft.layers.requested
+    if "memory_span" in requested and config.memory != "none" and config.memory_span > config.num_steps:
         draft.adjust("num_steps", config.memory_span)
     for name, requirement in unmet_requirements(draft.config, None).items():
         needed = requirement.depends_on
-        if name in layers.requested and needed and layers.origins.get(needed) == PRESET:
+        if name in requested and needed and draft.layers.origins.get(needed) == "preset":
             draft.reset(needed)
-    if "earlier_share" in layers.requested and config.earlier_share:
+    if "earlier_share" in requested and config.earlier_share:
         draft.reset("curriculum")
 
 
-def _fit_rollout(draft: _Draft, debug: bool) -> None:
-    """An env with several agents or sub-envs decides which batch sizes there are, and a minibatch needs a sample."""
-    game, config, stated = draft.game, draft.config, draft.layers.training
-    is_resizable = isinstance(game, PythonGame) and game.resizable and "num_envs" not in stated
-    rows = usable_rows(game, _BATCHED_ENVS if is_resizable else config.num_envs, config.runtime(debug))
-    has_usual_steps = "num_steps" not in stated and config.num_steps == draft.first.num_steps
-    is_resized = rows < config.num_envs or (rows > config.num_envs and "num_envs" not in stated)
-    if is_resized and has_usual_steps:  # keep the size of a rollout, as far as that is sound
-        steps = config.rollout_size / rows
-        if rows < config.num_envs and config.total_timesteps:  # a short run needs its updates more than long rollouts
-            steps = min(steps, max(config.total_timesteps / (_MIN_UPDATES * rows), config.num_steps))
-        draft.adjust("num_steps", max(min(config.num_steps, _MIN_STEPS), round(steps)))
-    draft.config = replace(draft.config, num_envs=rows)
+def _adjust_num_envs(draft: _DraftConfig, debug: bool) -> None:
+    """Set `num_envs` to a number that the env allows, and change `num_steps` to keep the rollout's size.
 
+    An env with several agents or sub-envs allows only multiples of their number.
+    """
+    game = draft.game
+    config = draft.config
+    has_default_envs = "num_envs" not in draft.layers.training
+    has_default_steps = "num_steps" not in draft.layers.training and config.num_steps == draft.initial.num_steps
+
+    wanted = config.num_envs
+    if isinstance(game, PythonGame) and game.resizable and has_default_envs:
+        wanted = _DEFAULT_VECTOR_ENV_SIZE
+    num_envs = usable_rows(game, wanted, config.runtime(debug))
+
+    has_shrunk = num_envs < config.num_envs
+    has_grown = num_envs > config.num_envs and has_default_envs
+    if has_default_steps and (has_shrunk or has_grown):
+        num_steps = config.rollout_size / num_envs
+        if has_shrunk and config.total_timesteps:  # a short run needs its iterations more than long rollouts
+            longest = max(config.total_timesteps / (_MIN_ITERATIONS * num_envs), config.num_steps)
+            num_steps = min(num_steps, longest)
+        shortest = min(config.num_steps, _MIN_NUM_STEPS)
+        draft.adjust("num_steps", max(shortest, round(num_steps)))
+    draft.config = replace(draft.config, num_envs=num_envs)
+
+
+def _adjust_to_small_rollout(draft: _DraftConfig, debug: bool) -> None:
+    """Make sure that each minibatch has a sample, and that there are two advantages to normalise."""
     if draft.config.num_minibatches > draft.config.rollout_size:
         draft.adjust("num_minibatches", 1)
     if draft.config.rollout_size == 1:
         draft.adjust("norm_adv", False)
+
     config = draft.config
-    samples = max(config.num_minibatches, 2 if config.norm_adv else 1)
-    if samples > config.rollout_size and not draft.adjust("num_steps", math.ceil(samples / rows)):
-        draft.adjust("num_envs", usable_rows(game, math.ceil(samples / config.num_steps), config.runtime(debug)))
+    min_samples = max(config.num_minibatches, 2 if config.norm_adv else 1)
+    if config.rollout_size >= min_samples:
+        return
+    if draft.can_adjust("num_steps"):
+        draft.adjust("num_steps", math.ceil(min_samples / config.num_envs))
+    else:
+        wanted = math.ceil(min_samples / config.num_steps)
+        draft.adjust("num_envs", usable_rows(draft.game, wanted, config.runtime(debug)))
 
 
-def _fit_shares(draft: _Draft) -> None:
-    """If focus and demonstration starts would take all envs, one takes its share of what the other leaves."""
+def _adjust_start_state_shares(draft: _DraftConfig) -> None:
+    """If level replay and demonstration starts would take all envs, give one its share of what the other leaves."""
     config = draft.config
-    if config.unassisted_games < 1 and not draft.adjust("focus", config.focus * (1 - config.demonstration_starts)):
+    if config.num_regular_envs >= 1:
+        return
+    if draft.can_adjust("focus"):
+        draft.adjust("focus", config.focus * (1 - config.demonstration_starts))
+    else:
         draft.adjust("demonstration_starts", config.demonstration_starts * (1 - config.focus))
 
 
-def _check_num_envs(draft: _Draft) -> None:
-    game, wanted, rows = draft.game, draft.first.num_envs, draft.config.num_envs
+def _check_num_envs(draft: _DraftConfig) -> None:
+    """Refuse a request for more envs than an env object that cannot be copied provides."""
+    game = draft.game
     if not isinstance(game, PythonGame) or game.recipe.owned:
         return
-    if "num_envs" in draft.layers.requested and wanted > rows:
+    if "num_envs" in draft.layers.requested and draft.initial.num_envs > draft.config.num_envs:
         raise InputError(
-            f"num-envs has no effect, as this env cannot be copied and gives {rows}. "
+            f"num-envs has no effect, as this env cannot be copied and gives {draft.config.num_envs}. "
             "Pass a function that makes the env, or drop it."
         )

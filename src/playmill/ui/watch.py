@@ -17,7 +17,7 @@ from playmill.kit.game import Game
 from playmill.runs.policy_source import NamedPlayer, find_player
 from playmill.search.lookahead import Manner
 from playmill.training.snapshot import stage_in_play
-from playmill.utils.settings import check_ranges, fill
+from playmill.utils.settings import build_settings, check_ranges
 
 _PACKAGES = {"pygame": "pygame-ce", "imageio_ffmpeg": "imageio-ffmpeg"}
 _VIDEO_SECONDS, _MAX_VIDEO_SECONDS = 20.0, 3600.0
@@ -139,7 +139,7 @@ def play_game(
         if policy is not None:
             raise InputError(f"{source.name} is played alone, so it takes no policy. To see an agent play, use watch.")
         return game.console(None if seed is None else str(seed))
-    chosen = fill(_Seed, {"seed": secrets.randbits(32) if seed is None else seed})
+    chosen = build_settings(_Seed, {"seed": secrets.randbits(32) if seed is None else seed})
     check_ranges(chosen, ["seed"], 0)
     if not isinstance(game, Game) or game.arcade is None:
         raise InputError(f"{source.name} cannot be played from the keyboard. To see an agent play it, use watch.")

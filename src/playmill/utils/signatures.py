@@ -1,4 +1,4 @@
-"""Reads the signatures of a user's code, whose annotations may name what only a type checker imports."""
+"""Read the signatures of a user's code, whose annotations may name things that only a type checker imports."""
 
 import inspect
 import sys
@@ -12,17 +12,18 @@ if sys.version_info >= (3, 14):
 
 
 def signature_of(target: Callable[..., Any]) -> inspect.Signature:
-    """`inspect.signature`, which from Python 3.14 on would raise `NameError` for such an annotation."""
+    """Return `inspect.signature(target)`, without the `NameError` that Python 3.14 raises for such an annotation."""
     if sys.version_info >= (3, 14):
         return inspect.signature(target, annotation_format=Format.FORWARDREF)
     return inspect.signature(target)
 
 
 def first_parameter_type(function: Callable[..., Any]) -> Any:
-    """The type of the first parameter, whatever the other annotations name. None if it cannot be resolved."""
+    """Return the annotated type of the function's first parameter, or None if it cannot be resolved."""
     try:
         first = next(iter(signature_of(function).parameters.values()))
-        holder = types.SimpleNamespace(__annotations__={first.name: first.annotation})
-        return typing.get_type_hints(holder, inspect.unwrap(function).__globals__)[first.name]
+        # `get_type_hints(function)` would fail if any of the other annotations could not be resolved.
+        only_first = types.SimpleNamespace(__annotations__={first.name: first.annotation})
+        return typing.get_type_hints(only_first, inspect.unwrap(function).__globals__)[first.name]
     except (AttributeError, NameError, StopIteration, SyntaxError, TypeError, ValueError):
         return None

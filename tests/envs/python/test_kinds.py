@@ -17,14 +17,13 @@ import playmill
 import zoo
 from playmill import InputError, kit
 from playmill.envs import registry
-from playmill.envs.arguments import Parameters
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.python.shortcuts import quicken_action_check
 from playmill.envs.sources import find_game
 from playmill.envs.vec_env import Runtime
 from playmill.training.config import Config
-from playmill.training.load_config import stored_layers
-from playmill.utils.settings import fill
+from playmill.training.load_config import load_layers
+from playmill.utils.settings import build_settings
 from support import build, command, command_json, metric_rows
 
 TINY = {"total_timesteps": 200, "num_envs": 4, "num_steps": 8, "final_episodes": 10, "quiet": True}
@@ -65,31 +64,6 @@ def test_bad_input_gets_one_message(tmp_path, arguments, words):
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert words in done.stderr
     assert not list(tmp_path.iterdir())
-
-
-def test_help_shows_an_envs_arguments_and_preset():
-    printed = command("train", "gym:Pendulum-v1", "--help").stdout
-    assert "--game.g " in printed
-    assert "--game.max-episode-steps   200" in printed
-
-
-def test_flags_are_read_as_a_constructor_would_want_them():
-    def make(seed: str, label="a", size=(1, 2), **others): ...
-
-    texts = {"seed": "007", "label": "true", "size": "[3, 4]", "rate": "1e-3", "on": "False", "path": "a,b.txt"}
-    texts |= {"level": "None", "table": '{"a": [true, null]}', "code": "[print(1)]"}
-    parameters = Parameters(make)
-    assert parameters.check(parameters.read_flags({name: [text] for name, text in texts.items()})) == {
-        "seed": "007",
-        "label": "true",
-        "size": (3, 4),
-        "rate": 0.001,
-        "on": False,
-        "path": "a,b.txt",
-        "level": None,
-        "table": {"a": [True, None]},
-        "code": "[print(1)]",
-    }
 
 
 def test_arguments_come_back_as_they_were_given_or_are_asked_for(tmp_path):
@@ -192,7 +166,7 @@ def test_shipped_presets_name_real_envs_and_hold_valid_settings():
     for path in paths:
         source = find_game(f"gym:{path.stem}")
         assert source.presets == find_game(gymnasium.make(source.spec)).presets == {"default": path}
-        fill(Config, stored_layers(source, "default", None).training).check()
+        build_settings(Config, load_layers(source, "default", None).training).check()
 
 
 def test_taxi_learns_and_obeys_its_mask(tmp_path):

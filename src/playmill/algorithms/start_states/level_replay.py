@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from playmill.training.config import Config
+from playmill.algorithms.settings import AlgorithmSettings
 from playmill.utils.array_types import BoolArray, Int64Array
 from playmill.utils.seeding import Purpose, generator
 
@@ -15,14 +15,14 @@ class Focus:
     Its arrays are of the games of all ranks. Only a game's first new episode in a rollout has a case dealt.
     """
 
-    def __init__(self, cases: int, config: Config, own: slice) -> None:
+    def __init__(self, cases: int, config: AlgorithmSettings, own: slice) -> None:
         self._config, self._own = config, own
         self.record = np.zeros((2, cases))  # losses and wins
         self.playing, self._dealt = np.full((2, config.num_envs), -1)
 
     def deal(self, iteration: int) -> Int64Array:
         """For this rank's games, with -1 where the game chooses."""
-        rates, rows = (self.record[1] + 0.5) / (self.record.sum(axis=0) + 1), self._config.focused_games
+        rates, rows = (self.record[1] + 0.5) / (self.record.sum(axis=0) + 1), self._config.focus_envs
         weights, rng = (1 - rates) * np.sqrt(rates), generator(self._config.seed, Purpose.FOCUS, iteration)
         self._dealt[rows] = rng.choice(len(weights), len(self._dealt[rows]), p=weights / weights.sum())
         dealt: Int64Array = self._dealt[self._own]

@@ -19,7 +19,7 @@ from playmill.nn.architecture import BOTH, POLICY, VALUE, Architecture
 from playmill.nn.encoder import Encoder
 from playmill.nn.model import Model
 from playmill.nn.settings import ARCHITECTURES, CLOCK
-from playmill.utils.settings import fill
+from playmill.utils.settings import build_settings
 
 if TYPE_CHECKING or importlib.util.find_spec("sb3_contrib"):  # MaskablePPO insists on this base
     from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy as _Base
@@ -49,7 +49,7 @@ class ResidualPolicy(_Base):
         )
         usual = {name: value for name, value in ARCHITECTURES["resnet"].items() if name != "learning_rate"}
         usual |= {"value_hidden": None} if settings.get("sharing") == "all" else {}
-        architecture = fill(Architecture, usual | settings | {"name": "resnet"})
+        architecture = build_settings(Architecture, usual | settings | {"name": "resnet"})
         architecture.check_network()
         refused = [name for name in _NEEDS_OUR_LOOP if getattr(architecture, name) != usual[name]]
         if refused := refused + ["use_sde"] * use_sde + ["time_gate by the clock"] * (architecture.time_gate == CLOCK):

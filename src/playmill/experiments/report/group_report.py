@@ -18,8 +18,8 @@ from playmill.runs.curves import Curves
 from playmill.runs.policy_source import NamedPlayer
 from playmill.runs.source_digest import source_digest
 from playmill.training.diagnosis import Diagnosis, Symptoms, diagnose
-from playmill.training.dump_config import as_command, departures, game_departures
-from playmill.training.load_config import Layers
+from playmill.training.dump_config import as_command, changed_game_settings, minimal_settings
+from playmill.training.load_config import LayeredSettings
 
 _MAX_EPISODES, _MAX_RANDOM, _MAX_AUDITED = 2000, 200, 128
 
@@ -148,10 +148,10 @@ class GroupReport:
         run, seeds = self.group.runs[0], [run.config.seed for run in self.group.runs]
         source = self.player.source(reevaluation.on) if self.player else None
         config = replace(run.config, threads=run.config.threads or run.threads, track=False)
-        training = departures(config, run.is_python, Layers, game=self.game)
+        training = minimal_settings(config, run.is_python, LayeredSettings, game=self.game)
         if len(seeds) > 1 and seeds == list(range(seeds[0], seeds[-1] + 1)):
             training["seeds"] = len(seeds)
-        settings = game_departures(run.game.arguments(), source)
+        settings = changed_game_settings(run.game.arguments(), source)
         settings |= {name: str(run.game.copy_of(name, run.folder.path)) for name in run.game.files}
         self.command = as_command(
             run.game.name, training, settings, source.parameters is not None if source else run.is_python

@@ -8,10 +8,10 @@ from playmill.evaluation.evaluate import evaluate_player
 from playmill.experiments.metric import figure_of
 from playmill.experiments.sweep.ranges import Space
 from playmill.experiments.sweep.trials import Bench
-from playmill.training.config import RUNNING_SETTINGS, checked_config
+from playmill.training.config import NON_LEARNING_SETTINGS, checked_config
 from playmill.training.effects import Requirement, no_effect_message, unmet_requirements
 from playmill.training.launch import Plan
-from playmill.training.load_config import Layers
+from playmill.training.load_config import LayeredSettings
 from playmill.utils.seeding import Purpose
 from playmill.utils.settings import plain_values
 
@@ -35,7 +35,7 @@ def check_ranges_and_metric(bench: Bench, space: Space, start: Plan) -> None:
 
 def _is_valid(first: dict[str, object], changes: dict[str, object]) -> bool:
     try:
-        checked_config(Layers(dict(first)).add(changes, {}).training)
+        checked_config(LayeredSettings(dict(first)).add(changes, {}).training)
     except InputError:
         return False
     return True
@@ -52,8 +52,10 @@ def check_effects(bench: Bench, space: Space, start: Plan) -> None:
     for point in points:
         training, _ = space.settings(point, first, bench.layers.game)
         with contextlib.suppress(InputError):  # such a trial fails
-            unmet.append(unmet_requirements(checked_config(Layers(dict(first)).add(training, {}).training), game))
+            unmet.append(
+                unmet_requirements(checked_config(LayeredSettings(dict(first)).add(training, {}).training), game)
+            )
     searched = {each.place[0] for each in space.given if not each.is_of_game}
-    for name in sorted((bench.layers.requested | searched).difference(RUNNING_SETTINGS, ["eval_episodes"])):
+    for name in sorted((bench.layers.requested | searched).difference(NON_LEARNING_SETTINGS, ["eval_episodes"])):
         if unmet and all(name in each for each in unmet):
             raise InputError(no_effect_message(name, unmet[0][name]))

@@ -7,8 +7,8 @@ from typing import Any
 
 from playmill.envs.sources import GameSource
 from playmill.errors import InputError, quote, suggest
-from playmill.training.config import RUNNING_SETTINGS, Config
-from playmill.utils.settings import convert, flag, hints_of, read_number, takes_list
+from playmill.training.config import NON_LEARNING_SETTINGS, Config
+from playmill.utils.settings import convert_settings, flag_name, read_number, setting_types, takes_list
 
 DEFAULT = "default"
 DEFAULT_RANGES = (
@@ -72,7 +72,7 @@ class Space:
                 raise InputError(f"{each.name} has two ranges. Give one.")
         usual = [self._parse(text) for text in DEFAULT_RANGES if len(own) < len(texts) or not texts]
         ranges = {each.name: each for each in (*usual, *own)}
-        for name in dict.fromkeys(map(flag, hold)):
+        for name in dict.fromkeys(map(flag_name, hold)):
             if ranges.pop(name, None) is None:
                 raise InputError(f"{quote(name)} is not searched, so it cannot be held. {suggest(name, ranges)}")
         if not ranges:
@@ -115,17 +115,17 @@ class Space:
         if each.is_of_game and parameters is not None:
             return parameters.read_flags({name: [value]})[name] if isinstance(value, str) else value
         kind = self._source.settings_type if each.is_of_game else Config
-        if isinstance(value, str) and takes_list(hints_of(kind)[name]) and value.lower() != "none":
+        if isinstance(value, str) and takes_list(setting_types(kind)[name]) and value.lower() != "none":
             value = value.split()
-        elif isinstance(value, str) and hints_of(kind)[name] is bool:
+        elif isinstance(value, str) and setting_types(kind)[name] is bool:
             value = {"true": True, "false": False}.get(value.lower(), value)
-        return convert(kind, {name: value}, _GAME * each.is_of_game)[name]
+        return convert_settings(kind, {name: value}, _GAME * each.is_of_game)[name]
 
     def _parse(self, text: str) -> Range:
         spelling, _, values = (part.strip() for part in text.partition("="))
         prefix = _GAME * spelling.lstrip("-").startswith(_GAME)
         setting, dot, entry = spelling.lstrip("-").removeprefix(prefix).partition(".")
-        bare = Range(prefix + flag(setting) + dot + entry)
+        bare = Range(prefix + flag_name(setting) + dot + entry)
         if not values:
             raise InputError(f"{quote(text)} is no range. {_FORMS}")
         is_whole = self._check_name(bare)
@@ -142,11 +142,14 @@ class Space:
         if each.is_of_game and parameters is not None:
             parameters.check(dict.fromkeys([*parameters.defaults, name]))
             return False if isinstance(parameters.defaults.get(name), float) else None
-        hints = hints_of(self._source.settings_type if each.is_of_game else Config)
+        hints = setting_types(self._source.settings_type if each.is_of_game else Config)
         if name not in hints:
-            known = [*map(flag, hints_of(Config)), *(_GAME + flag(k) for k in hints_of(self._source.settings_type))]
+            known = [
+                *map(flag_name, setting_types(Config)),
+                *(_GAME + flag_name(k) for k in setting_types(self._source.settings_type)),
+            ]
             raise InputError(f"There is no setting {quote(each.name)} to search. {suggest(each.name, known)}")
-        if not each.is_of_game and name in {*RUNNING_SETTINGS, "seed"}:
+        if not each.is_of_game and name in {*NON_LEARNING_SETTINGS, "seed"}:
             raise InputError(f"{each.name} is not a setting to tune: it makes no policy truly better.")
         return not entry and hints[name] in (int, int | None)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from playmill.envs.sources import GameSource
 from playmill.errors import InputError
 from playmill.runs.folder import RunFolder, check_unused, make_folder
-from playmill.training.load_config import SWEEP_CONFIG, Layer, read_preset
+from playmill.training.load_config import SWEEP_CONFIG, SettingsLayer, read_preset
 from playmill.utils.files import read_bytes, write_atomically
 
 _FILE = "sweep.json"
@@ -22,7 +22,7 @@ _log = logging.getLogger("playmill")
 @dataclass(frozen=True)
 class Preset:
     name: str
-    layer: Layer
+    layer: SettingsLayer
 
 
 @dataclass

@@ -28,13 +28,13 @@ from playmill.jit.jobs import MAX_THREADS, available_cores
 from playmill.runs.folder import MAX_SEEDS, RunFolder
 from playmill.runs.source_digest import source_digest
 from playmill.runs.stored_game import StoredGame, declared_directions
-from playmill.training.config import RUNNING_SETTINGS, Config
-from playmill.training.dump_config import as_toml, departures, game_departures
+from playmill.training.config import NON_LEARNING_SETTINGS, Config
+from playmill.training.dump_config import as_toml, changed_game_settings, minimal_settings
 from playmill.training.launch import Plan
-from playmill.training.load_config import SWEEP_CONFIG, Layers, stored_layers
+from playmill.training.load_config import SWEEP_CONFIG, LayeredSettings, load_layers
 from playmill.utils.extras import require
 from playmill.utils.formatting import format_duration, format_number
-from playmill.utils.settings import check_ranges, flag, plain_values
+from playmill.utils.settings import check_ranges, flag_name, plain_values
 
 if TYPE_CHECKING:
     from playmill.experiments.sweep.trial_store import Ledger
@@ -146,7 +146,7 @@ def _study_name(bench: Bench, space: Space, start: Plan) -> str:
     """The same on every machine that runs the same search, and different for any other."""
     game, name = StoredGame.of(start.loaded), bench.source.name.rpartition(":")[2]
     usual = plain_values(Config())  # left out, so that a new setting does not rename the sweeps that are stored
-    training = {k: v for k, v in plain_values(start.config).items() if k not in RUNNING_SETTINGS and v != usual[k]}
+    training = {k: v for k, v in plain_values(start.config).items() if k not in NON_LEARNING_SETTINGS and v != usual[k]}
     training["architecture"] = start.config.architecture.rpartition(":")[2]
     searched = sorted(map(repr, space.ranges))
     settings = _naming_settings(bench.source.settings_type, game)
@@ -187,7 +187,7 @@ class _Sweeper:
         training, game = self._settings(point)
         self._write_config((training, game))
         retest = self._retest(best.number, (training, game))
-        settings = {flag(k): v for k, v in training.items()} | {f"game.{flag(k)}": v for k, v in game.items()}
+        settings = {flag_name(k): v for k, v in training.items()} | {f"game.{flag_name(k)}": v for k, v in game.items()}
         return Sweep(
             folder=self.folder.path,
             config=self.folder.path / SWEEP_CONFIG,
@@ -292,12 +292,12 @@ class _Sweeper:
     def _write_config(self, changes: Changes) -> None:
         plan, source = self.bench.plan(changes), self.bench.source
         is_python = isinstance(plan.loaded.game, PythonGame)
-        starts = (Layers, lambda: stored_layers(source, "default", None))
-        training = departures(plan.config, is_python, *starts) | dict(changes[0])
+        starts = (LayeredSettings, lambda: load_layers(source, "default", None))
+        training = minimal_settings(plan.config, is_python, *starts) | dict(changes[0])
         settings = StoredGame.of(plan.loaded).arguments()
         named = {*self.bench.layers.game, *changes[1], *starts[1]().game}
-        game = game_departures(settings, source) | {name: settings[name] for name in settings if name in named}
-        kept = {name: value for name, value in training.items() if name not in RUNNING_SETTINGS}
+        game = changed_game_settings(settings, source) | {name: settings[name] for name in settings if name in named}
+        kept = {name: value for name, value in training.items() if name not in NON_LEARNING_SETTINGS}
         self.state.write_config(self.folder, as_toml(kept, game).encode())
 
     def _retest(self, winner: int, changes: Changes) -> Comparison | None:

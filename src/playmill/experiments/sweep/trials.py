@@ -17,7 +17,7 @@ from playmill.nn.model import Model
 from playmill.runs.folder import RunFolder
 from playmill.runs.policy_source import find_player
 from playmill.training.launch import Launcher, Plan, Reopening
-from playmill.training.load_config import Layers
+from playmill.training.load_config import LayeredSettings
 from playmill.training.observer import Observer
 from playmill.utils.seeding import Purpose
 
@@ -64,7 +64,7 @@ class Bench:
     """The starting settings, and how a policy is scored."""
 
     source: GameSource
-    layers: Layers
+    layers: LayeredSettings
     module: type | None
     metric: Metric
     episodes: int

@@ -23,7 +23,7 @@ from playmill.games.npp.level import Level
 from playmill.games.npp.playing import bare_game
 from playmill.games.npp.routing import MAX_DOORS
 from playmill.utils.formatting import plural
-from playmill.utils.settings import check_ranges, fill
+from playmill.utils.settings import build_settings, check_ranges
 
 _THRESHOLDS = {"walk": 0.7, "jumps": 0.7, "wall-jumps": 0.5, "slopes": 0.5, "mazes": 0.5, "doors": 0.5, ALL: 0.7}
 _CURRICULUM = tuple(kit.Stage(name, _THRESHOLDS.get(name, 0.3), patience=1000) for name in (*STAGES, ALL))
@@ -90,7 +90,7 @@ class _Games:
     def for_policy(self, differences: Mapping[str, Any], version: int) -> kit.Game:
         """The levels that a policy has not trained on. All of them, if there are no such or the user names the test."""
         version = min(version, split.VERSION)
-        settings = fill(Settings, vars(self._settings) | dict(differences))
+        settings = build_settings(Settings, vars(self._settings) | dict(differences))
         trained = None if stages_named(settings.levels) else self._trained_on(settings, version)
         unseen = self._distinct.only(split.absent_from(self._distinct, trained)) if trained else self._distinct
         tested = unseen if unseen.levels and self._settings.test_levels is None else self._distinct

@@ -16,7 +16,7 @@ from playmill.games.poe2.prices import load_prices
 from playmill.games.poe2.reach import check_reachable
 from playmill.games.poe2.task import DEFAULT_BASE, DEFAULT_ITEM_LEVEL, Task, TaskSettings, load_task
 from playmill.games.poe2.uses import all_uses, find_use, item_names
-from playmill.utils.settings import fill
+from playmill.utils.settings import build_settings
 
 if TYPE_CHECKING:  # they bring in SciPy, which is slow to import
     from playmill.games.poe2.advice import Advice
@@ -122,5 +122,5 @@ def advise(
 
 
 def _task(goal: GoalLike, **settings: Any) -> Task:
-    task = load_task(fill(TaskSettings, settings))
+    task = load_task(build_settings(TaskSettings, settings))
     return dataclasses.replace(task, goal=load_goal(goal, task.catalog))

@@ -29,7 +29,7 @@ from playmill.ui.watch import WatchOptions, watch_player
 from playmill.utils.extras import require
 from playmill.utils.files import write_output
 from playmill.utils.formatting import format_count, format_duration, format_number
-from playmill.utils.settings import flag, plain_values
+from playmill.utils.settings import flag_name, plain_values
 
 MAX_GROUPS = len(charts.COLOURS)
 REPORT_SIGNATURE = rb"\A\s*<!doctype html>[\s\S]{0,1000}<title>[^<]*: a playmill report</title>"
@@ -161,8 +161,8 @@ def _render(
 def _group(dossier: GroupReport, index: int, video: str | None, notes: list[str]) -> dict[str, Any]:
     shown, greedy = dossier.shown, dossier.greedy
     players = [each for each in (greedy, dossier.sampled, greedy and greedy.scripted, dossier.random) if each]
-    settings = {flag(k): v for k, v in plain_values(shown.config).items()}
-    settings |= {f"game.{flag(k)}": v for k, v in shown.game.arguments().items()}
+    settings = {flag_name(k): v for k, v in plain_values(shown.config).items()}
+    settings |= {f"game.{flag_name(k)}": v for k, v in shown.game.arguments().items()}
     runs = [
         [
             str(run.config.seed),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from playmill.errors import InputError
-from playmill.utils.settings import check_ranges, flag
+from playmill.utils.settings import check_ranges, flag_name
 
 Reward = Literal["cost", "v1", "v2", "v3", "v4"]
 
@@ -132,7 +132,7 @@ def constants_of(settings: Constants, reward: Reward) -> dict[str, Any]:
         if not isinstance(given, tuple):
             check_ranges(settings, [field.name], -_LARGEST if "float" in str(field.type) else 0, _LARGEST)
         elif len(given) > _LONGEST or max(map(abs, given), default=0) > _LARGEST:
-            raise InputError(f"{flag(field.name)} takes up to {_LONGEST} numbers, of size up to {_LARGEST:g}.")
+            raise InputError(f"{flag_name(field.name)} takes up to {_LONGEST} numbers, of size up to {_LARGEST:g}.")
     check_ranges(settings, ["score_full_quality"], 0, above=True)
     return values
 

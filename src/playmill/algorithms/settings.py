@@ -1,0 +1,182 @@
+"""The settings of PPO, of reward shaping and of where episodes start.
+
+The docstring under each field is its help text. `check_values` refuses a value that is out of range.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+from playmill.errors import InputError
+from playmill.utils.settings import check_ranges
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPOSettings:
+    """How long PPO trains, and its hyperparameters. The names are CleanRL's where it has them."""
+
+    total_timesteps: int | None = 2_000_000
+    """Stop after this many env steps, rounded up to whole rollouts."""
+    minutes: float | None = None
+    """Stop after this many minutes of training. Schedules then follow the clock, so the run is not exactly
+    repeatable."""
+    seed: int = 1
+    """The random seed. The same seed and thread count give the same weights."""
+
+    num_envs: int = 256
+    """The number of parallel envs, over all ranks. Each agent or sub-env of a Python env counts as one."""
+    num_steps: int = 32
+    """The number of steps that each env takes in a rollout."""
+    num_minibatches: int = 8
+    """The number of minibatches, and so of gradient steps, in each epoch."""
+    update_epochs: int = 4
+    """The number of epochs over each rollout."""
+    memory_span: int = 32
+    """For a recurrent network, the length of the sequences that gradients flow back through."""
+
+    learning_rate: float = 3e-4
+    """Adam's learning rate at the start of training."""
+    anneal_lr: bool = True
+    """Anneal the learning rate linearly to zero."""
+    gamma: float = 0.99
+    """The discount factor."""
+    gae_lambda: float = 0.95
+    """The lambda of generalised advantage estimation. Higher values rely more on rewards and less on the critic."""
+    recompute_advantages: bool = False
+    """Recompute the advantages before each epoch, and not only before the first."""
+
+    clip_coef: float = 0.2
+    """The clipping range of the probability ratio in the surrogate objective."""
+    clip_coef_vf: float | None = None
+    """The clipping range of the value function, in units of the reward scale. It seldom helps."""
+    ent_coef: float = 0.01
+    """The weight of the entropy bonus at the start of training."""
+    ent_decay: float = 0.0
+    """Multiply the entropy bonus by the fraction of training left, raised to this power. 0 keeps it constant, and 1
+    anneals it linearly."""
+    vf_coef: float = 0.5
+    """The weight of the value loss."""
+    aux_coef: float = 0.1
+    """The weight of each auxiliary loss."""
+    max_grad_norm: float = 0.5
+    """Clip the gradient to this norm."""
+    target_kl: float | None = None
+    """End an update early once the approximate KL divergence exceeds this."""
+    weight_decay: float = 0.0
+    """Decoupled weight decay of the weight matrices, as in AdamW."""
+
+    norm_obs: bool = True
+    """Normalise observations by their running mean and variance."""
+    norm_reward: bool = True
+    """Divide rewards by the recent magnitude of the discounted return."""
+    norm_adv: bool = True
+    """Normalise each rollout's advantages to mean 0 and standard deviation 1."""
+
+    @property
+    def rollout_size(self) -> int:
+        """The number of samples in a rollout, over all ranks."""
+        return self.num_envs * self.num_steps
+
+    def progress(self, steps: int, seconds: float) -> float:
+        """Return the fraction of training that is done, from 0 to 1, by whichever limit is nearer."""
+        by_steps = steps / (self.total_timesteps or math.inf)
+        by_time = seconds / 60 / (self.minutes or math.inf)
+        return min(1.0, max(by_steps, by_time))
+
+    def check_values(self) -> None:
+        check_ranges(self, ["total_timesteps"], 1, 10**18)
+        check_ranges(self, ["num_envs", "num_steps", "num_minibatches", "update_epochs", "memory_span"], 1, 10**9)
+        check_ranges(self, ["gamma", "gae_lambda"], 0, 1)
+        check_ranges(self, ["seed", "learning_rate", "ent_coef", "ent_decay", "vf_coef", "weight_decay"], 0)
+        check_ranges(self, ["aux_coef"], 0, 10**12)
+        check_ranges(self, ["minutes", "clip_coef", "clip_coef_vf", "max_grad_norm", "target_kl"], 0, above=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RewardSettings:
+    """Changes to the reward that training maximises. Reported returns are not affected."""
+
+    reward_weights: dict[str, float] = field(default_factory=dict)
+    """Weights that replace the game's own for these reward channels, as in --reward-weights time=0 catch=2."""
+    curiosity: float = 0.0
+    """The scale of a count-based exploration bonus. Each step earns this ÷ √(visits + 1), where visits counts the
+    earlier choices of its action."""
+    risk: float = 0.0
+    """Risk aversion, in units of 1 ÷ reward. Training maximises the mean return less about this times its variance."""
+
+    def check_values(self) -> None:
+        check_ranges(self, ["curiosity", "risk"], 0, 10**12)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StartStateSettings:
+    """Where episodes start: the curriculum, level replay, and demonstrations, which can also be imitated."""
+
+    curriculum: bool = True
+    """Advance through the game's stages, if it has any. Without this, training plays only the last stage."""
+    earlier_share: float = 0.25
+    """The fraction of the envs that keep playing the earlier stages of the curriculum."""
+    focus: float = 0.0
+    """Level replay: the fraction of the envs that mostly play the levels that the agent still loses. The game must
+    have numbered cases."""
+
+    demonstrations: Literal["none", "replays", "search", "scripted"] = "none"
+    """Where demonstrations come from: the game's replays, search, or the game's scripted agent."""
+    demonstration_count: int = 1000
+    """The largest number of episodes to use as demonstrations."""
+    imitation_steps: int = 1_000_000
+    """The number of demonstrated steps to imitate by behaviour cloning, before PPO starts."""
+    demonstration_starts: float = 0.25
+    """The fraction of the envs whose episodes start at a random point of a demonstration."""
+
+    def check_values(self) -> None:
+        check_ranges(self, ["earlier_share"], 0, 1)
+        check_ranges(self, ["focus", "demonstration_starts"], 0, 0.99)
+        check_ranges(self, ["demonstration_count"], 1, 10**6)
+        check_ranges(self, ["imitation_steps"], 0, 10**18)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlgorithmSettings(StartStateSettings, RewardSettings, PPOSettings):
+    """All the settings of the learning algorithm.
+
+    The envs are split into three consecutive ranges: regular envs, those of level replay, and those that start from
+    demonstrations.
+    """
+
+    @property
+    def num_regular_envs(self) -> int:
+        """The number of envs that start as the game does. Only they count in episode metrics and the curriculum."""
+        return int(self.focus_envs.start)
+
+    @property
+    def focus_envs(self) -> slice:
+        """The range of the envs that level replay assigns levels to."""
+        stop = self.num_envs - self.num_demonstration_envs
+        return slice(stop - int(self.num_envs * self.focus), stop)
+
+    @property
+    def num_demonstration_envs(self) -> int:
+        """The number of envs whose episodes start from a demonstration."""
+        if self.demonstrations == "none":
+            return 0
+        return int(self.num_envs * self.demonstration_starts)
+
+    def check_values(self) -> None:
+        PPOSettings.check_values(self)
+        RewardSettings.check_values(self)
+        StartStateSettings.check_values(self)
+
+    def check_algorithm(self) -> None:
+        """Refuse settings of the algorithm that contradict one another."""
+        if self.num_regular_envs < 1:
+            raise InputError("focus and demonstration-starts leave no regular envs. Make their sum less than 1.")
+        if self.total_timesteps is None and self.minutes is None:
+            raise InputError("Training needs an end. Give --total-timesteps or --minutes.")
+        if self.num_minibatches > self.rollout_size:
+            raise InputError(
+                f"num-minibatches is {self.num_minibatches}, but a rollout has only num-envs × num-steps = "
+                f"{self.rollout_size} samples. Lower it, or raise one of those."
+            )
+        if self.norm_adv and self.rollout_size == 1:
+            raise InputError("One advantage cannot be normalised. Raise num-envs or num-steps, or use --no-norm-adv.")
