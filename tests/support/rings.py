@@ -7,11 +7,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 from playmill import InputError
-from playmill.games.poe2.catalog import MAGIC, RARE, RARITY_NAMES, SIDE_NAMES, built_in
-from playmill.games.poe2.ring import MARKS, Ring, read_ring, with_modifier
-from playmill.games.poe2.tables import ordered_modifiers
+from playmill.games.poe2.crafting.catalog import MAGIC, RARE, RARITY_NAMES, SIDE_NAMES, built_in
+from playmill.games.poe2.crafting.ring import MARKS, Ring, read_ring, with_modifier
+from playmill.games.poe2.crafting.uses import all_uses, find_use, item_names
+from playmill.games.poe2.env.tables import ordered_modifiers
 from playmill.games.poe2.task import TaskSettings, load_task
-from playmill.games.poe2.uses import all_uses, find_use, item_names
 from support import build, started
 
 USES = all_uses(built_in())

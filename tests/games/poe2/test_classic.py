@@ -11,8 +11,8 @@ import playmill
 from playmill import InputError, kit
 from playmill.games.poe2.classic.constants import Constants, constants_of
 from playmill.games.poe2.classic.tables import OMENS
-from playmill.games.poe2.exact import Workbench
-from playmill.games.poe2.uses import find_use
+from playmill.games.poe2.crafting.outcomes import Workbench
+from playmill.games.poe2.crafting.uses import find_use
 from support import build
 from support.rings import USES, Crafter
 

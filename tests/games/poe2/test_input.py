@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 import playmill
 from playmill import InputError
 from playmill.games.poe2 import odds
-from playmill.games.poe2.catalog import built_in
-from playmill.games.poe2.export import load_catalog
-from playmill.games.poe2.goal import Clause, describe, load_goal
+from playmill.games.poe2.crafting.catalog import built_in
+from playmill.games.poe2.crafting.craft_of_exile import load_catalog
+from playmill.games.poe2.crafting.goal import Clause, describe, load_goal
+from playmill.games.poe2.crafting.uses import item_names
 from playmill.games.poe2.prices import load_prices
-from playmill.games.poe2.uses import item_names
 from support import build
 from support.rings import USES, item, write_prices
 

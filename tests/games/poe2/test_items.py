@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from playmill import InputError
 from playmill.games.poe2 import advise, odds, read, solve
-from playmill.games.poe2.catalog import RARITY_NAMES, SIDE_NAMES
-from playmill.games.poe2.ring import MARKS
-from playmill.games.poe2.uses import NEW_BASE
+from playmill.games.poe2.crafting.catalog import RARITY_NAMES, SIDE_NAMES
+from playmill.games.poe2.crafting.ring import MARKS
+from playmill.games.poe2.crafting.uses import NEW_BASE
 from support import command, command_json
 from support.rings import item, rings
 

@@ -9,8 +9,8 @@ import pytest
 from playmill import InputError
 from playmill.envs.sources import find_game
 from playmill.games.poe2 import solve
+from playmill.games.poe2.crafting.uses import NEW_BASE, item_names
 from playmill.games.poe2.prices import load_prices
-from playmill.games.poe2.uses import NEW_BASE, item_names
 from playmill.runs.stored_game import StoredGame
 from support import build
 from support.rings import USES

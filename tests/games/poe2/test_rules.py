@@ -7,11 +7,11 @@ from scipy import stats
 import playmill
 from playmill import InputError, kit
 from playmill.games.poe2 import odds
-from playmill.games.poe2.catalog import built_in
-from playmill.games.poe2.exact import Workbench
-from playmill.games.poe2.goal import load_goal
-from playmill.games.poe2.ring import read_ring
-from playmill.games.poe2.uses import CORRUPT, NEW_BASE, find_use
+from playmill.games.poe2.crafting.catalog import built_in
+from playmill.games.poe2.crafting.goal import load_goal
+from playmill.games.poe2.crafting.outcomes import Workbench
+from playmill.games.poe2.crafting.ring import read_ring
+from playmill.games.poe2.crafting.uses import CORRUPT, NEW_BASE, find_use
 from support.rings import USES, Crafter, item, price_everything, write_prices
 
 PREFIXES, SUFFIXES = 69_500, 92_100  # total weights at item level 82

@@ -11,16 +11,16 @@ import playmill
 from playmill import InputError
 from playmill.envs.compiled import CompiledVecEnv
 from playmill.games.poe2 import advise, solve
-from playmill.games.poe2.catalog import RARITY_NAMES, SIDE_NAMES, built_in
-from playmill.games.poe2.exact import Workbench
-from playmill.games.poe2.goal import holds, load_goal
-from playmill.games.poe2.solver import plan as plans
-from playmill.games.poe2.solver.chain import NO_MOVE, Chain
-from playmill.games.poe2.solver.plan import FRESH, Plan
+from playmill.games.poe2.crafting.catalog import RARITY_NAMES, SIDE_NAMES, built_in
+from playmill.games.poe2.crafting.goal import holds, load_goal
+from playmill.games.poe2.crafting.outcomes import Workbench
+from playmill.games.poe2.crafting.uses import NEW_BASE, START_OVER
+from playmill.games.poe2.env.tables import ordered_modifiers
+from playmill.games.poe2.solver import solution as plans
+from playmill.games.poe2.solver.markov_chain import NO_MOVE, Chain
 from playmill.games.poe2.solver.problem import held_on, pose
-from playmill.games.poe2.tables import ordered_modifiers
+from playmill.games.poe2.solver.solution import FRESH, Plan
 from playmill.games.poe2.task import TaskSettings, load_task
-from playmill.games.poe2.uses import NEW_BASE, START_OVER
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import build
 from support.rings import item, rings, write_prices

@@ -3,8 +3,8 @@ import pytest
 
 import playmill
 from playmill import kit
-from playmill.games.poe2.goal import RESISTANCES
-from playmill.games.poe2.tables import ordered_modifiers
+from playmill.games.poe2.crafting.goal import RESISTANCES
+from playmill.games.poe2.env.tables import ordered_modifiers
 from playmill.games.poe2.task import TaskSettings, load_task
 from support import build, started
 

@@ -4,8 +4,9 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from playmill.games.poe2 import queries, wording
-from playmill.games.poe2.goal import DEFAULT_GOAL
+from playmill.games.poe2 import api as queries
+from playmill.games.poe2.advisor import text as wording
+from playmill.games.poe2.crafting.goal import DEFAULT_GOAL
 from playmill.games.poe2.task import DEFAULT_BASE, TaskSettings
 
 Result = tuple[dict[str, Any], str]

@@ -7,18 +7,19 @@ from typing import Any, Literal
 
 from playmill import kit
 from playmill.errors import InputError
-from playmill.games.poe2 import observation, recipe, rules, stages
-from playmill.games.poe2.analysis import analyse
 from playmill.games.poe2.classic import observation as classic_observation
 from playmill.games.poe2.classic import rewards as classic_rewards
 from playmill.games.poe2.classic import rules as classic_rules
 from playmill.games.poe2.classic import state as classic_state
 from playmill.games.poe2.classic.constants import Constants, Reward, constants_of, is_untouched
 from playmill.games.poe2.classic.tables import Classic, action_names, build_classic
-from playmill.games.poe2.drawing import drawing_of
+from playmill.games.poe2.env import observation, rules, stages
+from playmill.games.poe2.env import scripted as recipe
+from playmill.games.poe2.env.analysis import analyse
+from playmill.games.poe2.env.renderer import drawing_of
+from playmill.games.poe2.env.tables import build_crafting
 from playmill.games.poe2.prices import ALL_FREE, MAX_PRICE
-from playmill.games.poe2.reach import check_reachable
-from playmill.games.poe2.tables import build_crafting
+from playmill.games.poe2.reachability import check_reachable
 from playmill.games.poe2.task import Task, TaskSettings, load_task
 from playmill.utils.settings import check_ranges
 
@@ -141,6 +142,6 @@ def _classic(game: kit.Game, task: Task, tables: Classic) -> kit.Game:
 
 
 def _solve(task: Task, classic: Classic | None) -> kit.Optimum:
-    from playmill.games.poe2 import optimal  # SciPy is slow to import
+    from playmill.games.poe2.env import optimal  # SciPy is slow to import
 
     return optimal.optimum(task) if classic is None else optimal.classic_optimum(task, classic)

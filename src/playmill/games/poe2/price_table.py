@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from playmill.errors import InputError, quote
-from playmill.games.poe2.catalog import name_key
+from playmill.games.poe2.crafting.catalog import name_key
 from playmill.games.poe2.currencies import EXALTED, currency_named, loose_key, words_in
 
 _HEADER_WITHIN = 30  # lines

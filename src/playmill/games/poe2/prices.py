@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from playmill.errors import InputError, quote
-from playmill.games.poe2.catalog import DATA, name_key
+from playmill.games.poe2.crafting.catalog import DATA, name_key
+from playmill.games.poe2.crafting.uses import NEW_BASE
 from playmill.games.poe2.currencies import CURRENCIES, loose_key
 from playmill.games.poe2.exchange import Price, convert
 from playmill.games.poe2.price_table import Row, read_table
-from playmill.games.poe2.uses import NEW_BASE
 from playmill.utils.files import read_text
 from playmill.utils.numbers import NumberError, read_numbers
 

@@ -1,10 +1,10 @@
 """The 99 numbers that the classic layout shows, each from 0 to about 1. docs/rewards.md lists them."""
 
 from playmill import kit
-from playmill.games.poe2.catalog import PREFIX, SUFFIX
 from playmill.games.poe2.classic.state import ClassicState, goal_share
 from playmill.games.poe2.classic.tables import FIRST_RESISTANCE, OMEN_COUNT, TAG_COUNT, WATCHED_GROUPS, Classic
-from playmill.games.poe2.ring import MAX_ITEM_LEVEL
+from playmill.games.poe2.crafting.catalog import PREFIX, SUFFIX
+from playmill.games.poe2.crafting.ring import MAX_ITEM_LEVEL
 
 _SIZES = {"ring": 12, "groups": 4 * WATCHED_GROUPS, "totals": 7, "tags": 2 * TAG_COUNT, "goal": 8}
 FIELDS = {name: kit.Vector(size, normalize=False) for name, size in _SIZES.items()}

@@ -1,8 +1,6 @@
 """The rewards v1 to v4, which differ only in their constants. Each function pays one channel."""
 
 from playmill import kit
-from playmill.games.poe2 import rules
-from playmill.games.poe2.catalog import RARE
 from playmill.games.poe2.classic.state import ClassicState, take_stock
 from playmill.games.poe2.classic.tables import (
     CHAOS,
@@ -13,6 +11,8 @@ from playmill.games.poe2.classic.tables import (
     Classic,
     Manners,
 )
+from playmill.games.poe2.crafting.catalog import RARE
+from playmill.games.poe2.env import rules
 
 CHANNELS = dict.fromkeys(["general", "target", "omen", "cost", "guardrail"], 1.0)
 

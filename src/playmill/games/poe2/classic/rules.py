@@ -1,10 +1,11 @@
 """The classic layout: one ring, omens as steps of their own, Stop, and a step limit."""
 
 from playmill import kit
-from playmill.games.poe2 import recipe, rules
 from playmill.games.poe2.classic.rewards import pay_for_step
 from playmill.games.poe2.classic.state import ClassicState
 from playmill.games.poe2.classic.tables import OMEN_COUNT, Classic
+from playmill.games.poe2.env import rules
+from playmill.games.poe2.env import scripted as recipe
 
 
 @kit.rule

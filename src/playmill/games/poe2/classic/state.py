@@ -3,9 +3,9 @@
 from typing import Annotated
 
 from playmill import kit
-from playmill.games.poe2 import rules
-from playmill.games.poe2.catalog import PREFIX, RARE, SUFFIX
 from playmill.games.poe2.classic.tables import FAMILY_COUNT, FIRST_RESISTANCE, OMEN_COUNT, WATCHED_GROUPS, Classic
+from playmill.games.poe2.crafting.catalog import PREFIX, RARE, SUFFIX
+from playmill.games.poe2.env import rules
 
 
 class Standing(kit.Record):

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill import kit
-from playmill.games.poe2.catalog import Modifier
-from playmill.games.poe2.goal import RESISTANCES
-from playmill.games.poe2.tables import Crafting, ordered_modifiers
+from playmill.games.poe2.crafting.catalog import Modifier
+from playmill.games.poe2.crafting.goal import RESISTANCES
+from playmill.games.poe2.crafting.uses import ESSENCE, ORB, START_OVER, Use
+from playmill.games.poe2.env.tables import Crafting, ordered_modifiers
 from playmill.games.poe2.task import Task
-from playmill.games.poe2.uses import ESSENCE, ORB, START_OVER, Use
 from playmill.kit.entry_points import float64_record
 from playmill.utils.array_types import Int64Array
 

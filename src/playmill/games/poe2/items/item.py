@@ -3,8 +3,17 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from playmill.games.poe2.catalog import NORMAL, PREFIX, RARITY_NAMES, SIDE_NAMES, SUFFIX, Base, Catalog, Modifier
-from playmill.games.poe2.ring import MARKS, Ring, check_item_level, with_modifier
+from playmill.games.poe2.crafting.catalog import (
+    NORMAL,
+    PREFIX,
+    RARITY_NAMES,
+    SIDE_NAMES,
+    SUFFIX,
+    Base,
+    Catalog,
+    Modifier,
+)
+from playmill.games.poe2.crafting.ring import MARKS, Ring, check_item_level, with_modifier
 
 
 class Affix(NamedTuple):

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from playmill.games.poe2.catalog import Catalog, Modifier, Range
+from playmill.games.poe2.crafting.catalog import Catalog, Modifier, Range
 
 _NUMBER = r"\d{1,9}(?:[.,]\d{1,9})?"
 _ROLL = re.compile(rf"({_NUMBER})(?: ?\(\+?({_NUMBER})(?: ?[-–−] ?\+?({_NUMBER}))?\))?")

@@ -4,7 +4,7 @@ import math
 import re
 
 from playmill.errors import InputError, quote
-from playmill.games.poe2.catalog import name_key
+from playmill.games.poe2.crafting.catalog import name_key
 from playmill.games.poe2.items.item import Quality
 
 _IMPLICIT_COUNT = re.compile(r"implicits ?:? ?(\d{1,3})", re.IGNORECASE)

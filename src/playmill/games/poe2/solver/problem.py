@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from playmill.errors import InputError
-from playmill.games.poe2.catalog import NORMAL, RARE, Modifier, look_up
-from playmill.games.poe2.ring import Ring
+from playmill.games.poe2.crafting.catalog import NORMAL, RARE, Modifier, look_up
+from playmill.games.poe2.crafting.ring import Ring
+from playmill.games.poe2.crafting.uses import CORRUPT, ESSENCE, FRACTURE, START_OVER, Use, item_names
 from playmill.games.poe2.task import Task
-from playmill.games.poe2.uses import CORRUPT, ESSENCE, FRACTURE, START_OVER, Use, item_names
 
 _NEVER_PLANNED = (
     "Whittling",

@@ -1,0 +1,1 @@
+"""Strategies and advice for a player."""
