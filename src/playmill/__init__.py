@@ -13,21 +13,12 @@ if TYPE_CHECKING:
     from playmill.agents.export.onnx_file import Export
     from playmill.agents.policy import Policy
     from playmill.algorithms.start_states.curriculum import CurriculumResult
+    from playmill.api.evaluation import audit, evaluate
     from playmill.api.experiments import compare, report, sweep
-    from playmill.api.functions import (
-        audit,
-        bench,
-        check,
-        evaluate,
-        export,
-        list_games,
-        load,
-        new,
-        play,
-        resume,
-        train,
-        watch,
-    )
+    from playmill.api.games import bench, check, list_games, new
+    from playmill.api.policies import export, load
+    from playmill.api.training import resume, train
+    from playmill.api.viewer import play, watch
     from playmill.diagnostics.audit.audit import Audit
     from playmill.diagnostics.audit.case import AuditFinding
     from playmill.diagnostics.bench import Speed
@@ -41,48 +32,41 @@ if TYPE_CHECKING:
     from playmill.training.run import TrainingResult
     from playmill.ui.report.page import Report
     from playmill.ui.watch import Viewing
-else:
 
-    def __getattr__(name: str) -> Any:
-        """Imports on first use, so that `playmill --help` does not wait for Numba."""
-        if name not in _HOMES:
-            raise AttributeError(f"module 'playmill' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"playmill.{_HOMES[name]}"), name)
-
-
-_HOMES = {
-    "Audit": "diagnostics.audit.audit",
-    "AuditFinding": "diagnostics.audit.case",
-    "Checkup": "diagnostics.check.findings",
-    "Comparison": "experiments.compare",
-    "CurriculumResult": "algorithms.start_states.curriculum",
-    "Diagnosis": "training.diagnosis",
-    "Estimate": "evaluation.statistics",
-    "Evaluation": "evaluation.evaluate",
-    "Export": "agents.export.onnx_file",
-    "Finding": "diagnostics.check.findings",
-    "NewGame": "diagnostics.scaffold",
-    "Policy": "agents.policy",
-    "Report": "ui.report.page",
-    "Speed": "diagnostics.bench",
-    "Sweep": "experiments.sweep.sweep",
-    "TrainingResult": "training.run",
-    "Viewing": "ui.watch",
-    "audit": "api.functions",
-    "bench": "api.functions",
-    "check": "api.functions",
-    "compare": "api.experiments",
-    "evaluate": "api.functions",
-    "export": "api.functions",
-    "list_games": "api.functions",
-    "load": "api.functions",
-    "new": "api.functions",
-    "play": "api.functions",
-    "report": "api.experiments",
-    "resume": "api.functions",
-    "sweep": "api.experiments",
-    "train": "api.functions",
-    "watch": "api.functions",
+# The module of each name above. It is imported on first use, so that `playmill --help` does not wait for Numba.
+_LAZY_IMPORTS = {
+    "Audit": "playmill.diagnostics.audit.audit",
+    "AuditFinding": "playmill.diagnostics.audit.case",
+    "Checkup": "playmill.diagnostics.check.findings",
+    "Comparison": "playmill.experiments.compare",
+    "CurriculumResult": "playmill.algorithms.start_states.curriculum",
+    "Diagnosis": "playmill.training.diagnosis",
+    "Estimate": "playmill.evaluation.statistics",
+    "Evaluation": "playmill.evaluation.evaluate",
+    "Export": "playmill.agents.export.onnx_file",
+    "Finding": "playmill.diagnostics.check.findings",
+    "NewGame": "playmill.diagnostics.scaffold",
+    "Policy": "playmill.agents.policy",
+    "Report": "playmill.ui.report.page",
+    "Speed": "playmill.diagnostics.bench",
+    "Sweep": "playmill.experiments.sweep.sweep",
+    "TrainingResult": "playmill.training.run",
+    "Viewing": "playmill.ui.watch",
+    "audit": "playmill.api.evaluation",
+    "bench": "playmill.api.games",
+    "check": "playmill.api.games",
+    "compare": "playmill.api.experiments",
+    "evaluate": "playmill.api.evaluation",
+    "export": "playmill.api.policies",
+    "list_games": "playmill.api.games",
+    "load": "playmill.api.policies",
+    "new": "playmill.api.games",
+    "play": "playmill.api.viewer",
+    "report": "playmill.api.experiments",
+    "resume": "playmill.api.training",
+    "sweep": "playmill.api.experiments",
+    "train": "playmill.api.training",
+    "watch": "playmill.api.viewer",
 }
 
 __all__ = [
@@ -92,3 +76,14 @@ __all__ = [
     "audit", "bench", "check", "compare", "evaluate", "export", "list_games", "load", "new", "play", "report",
     "resume", "sweep", "train", "watch",
 ]  # fmt: skip
+
+
+if not TYPE_CHECKING:  # a type checker that saw `__getattr__` would accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY_IMPORTS:
+            raise AttributeError(f"module 'playmill' has no attribute {name!r}")
+        return getattr(importlib.import_module(_LAZY_IMPORTS[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__

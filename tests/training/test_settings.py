@@ -6,7 +6,8 @@ import pytest
 
 import zoo
 from playmill import InputError
-from playmill.cli.flags import split
+from playmill.cli.command_line import CommandLine
+from playmill.cli.commands.training import config_flags
 from playmill.cli.main import main
 from playmill.envs.sources import find_game
 from playmill.training.config import NON_LEARNING_SETTINGS, Config
@@ -21,7 +22,7 @@ LEVELS = {"levels": "walk", "level_count": 4}
 
 
 def settings_of(flags):
-    return split(flags.split(), "train GAME", Config).values(Config)
+    return CommandLine("train", "", None, flags.split()).parse(config_flags())[1]
 
 
 def resolved(game, flags="", preset="default", config=None, **game_settings):

@@ -1,11 +1,9 @@
-"""The library's functions over several runs, which `playmill` exports."""
+"""Compare runs, write a report on them, and search for good settings."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from playmill.api.arguments import PathLike, converts_arguments, expand_path
 from playmill.envs.sources import GameLike, find_game
 from playmill.envs.vec_env import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.errors import InputError
@@ -24,28 +22,10 @@ from playmill.ui.comparison import CSV_SIGNATURE, write_csv
 from playmill.ui.report.page import REPORT_SIGNATURE, Report, write_report
 from playmill.utils.distributed import is_launched
 from playmill.utils.files import check_output
-from playmill.utils.settings import build_settings, check_ranges
-
-PathLike = str | os.PathLike[str]
+from playmill.utils.settings import check_range
 
 
-@dataclass(frozen=True)
-class _Playing:
-    episodes: int | None
-    seed: int | None
-    threads: int | None
-    workers: int | None
-    env_timeout: float | None
-
-    def reevaluation(
-        self, on: GameLike | None, architecture: ArchitectureLike | None, settings: Mapping[str, Any] | None
-    ) -> Reevaluation:
-        check_ranges(self, ["episodes"], 1, MAX_EPISODES)
-        check_ranges(self, ["seed"], 0)
-        runtime = Runtime.of(self.threads, self.workers, self.env_timeout, debug=False)
-        return Reevaluation(on, architecture, settings or {}, self.episodes, self.seed, runtime)
-
-
+@converts_arguments
 def compare(
     *runs: PathLike,
     metric: str = "return",
@@ -63,16 +43,41 @@ def compare(
 ) -> Comparison:
     """Group finished runs by their settings, and say which group is better, or that the seeds cannot tell.
 
-    Each run counts by its own final evaluation, unless `on`, `game_settings`, `episodes` or `seed` asks for another.
-    Runs whose games differ in their source are all played again on one. A metric is ranked in the direction that the
-    game gives it, unless `lower_is_better` or `higher_is_better` says otherwise.
+    Each run counts by its own final evaluation, unless `on`, `game_settings`, `episodes` or `seed` asks for a new one.
+    Runs whose games differ in their source code are all evaluated again on one version.
+
+    Args:
+        *runs: Run folders, or folders that hold runs.
+        metric: What to judge by: return, success, length, or one of the game's metrics.
+        lower_is_better: Rank the lowest first, as for a cost. By default, the game gives each metric's direction.
+        higher_is_better: Rank the highest first. This is the default for return and success.
+        csv: Also write the groups, the verdicts and each run's score to this .csv file.
+        on: The game to evaluate the runs on. The default is the one that they were trained on.
+        architecture: The network's class or FILE.py:NAME, which is needed if it is your own module.
+        game_settings: Evaluate each run again with these changes to the game's settings.
+        episodes: Evaluate each run again on this many episodes.
+        seed: Evaluate each run again on the episodes of this seed.
+        threads: The number of threads, which does not affect the result. The default is one for each core.
+        workers: The number of worker processes that step a Python env, where 0 steps it in this process.
+        env_timeout: The seconds that a Python env may take to start, reset or step before it counts as hung.
+
+    Returns:
+        Each group's score with its interval over seeds, and the verdicts between groups.
+
+    Raises:
+        InputError: There are no finished runs, they cannot be compared, or the metric's direction is not known.
+
+    Example:
+        ```python
+        comparison = playmill.compare("runs/usual", "runs/slow", metric="success")
+        ```
     """
-    playing = {"episodes": episodes, "seed": seed, "threads": threads, "workers": workers, "env_timeout": env_timeout}
-    reevaluation = build_settings(_Playing, playing).reevaluation(on, architecture, game_settings)
+    runtime = Runtime.of(threads, workers, env_timeout, debug=False)
+    reevaluation = _make_reevaluation(on, architecture, game_settings, episodes, seed, runtime)
     direction = asked_direction(lower_is_better, higher_is_better)
     if csv is not None:
-        check_output(_path(csv), ".csv", CSV_SIGNATURE)
-    collection = collect_runs(list(map(_path, runs)), finished_only=True)
+        check_output(expand_path(csv), ".csv", CSV_SIGNATURE)
+    collection = collect_runs([expand_path(run) for run in runs], finished_only=True)
     reevaluation = reevaluation.on_one_source(collection)
     name = metric.removeprefix("metrics.")
     # A mistyped name is refused before its direction is asked for.
@@ -80,10 +85,11 @@ def compare(
     chosen = choose_metric(name, direction, lambda: reevaluation.directions(collection))
     comparison = compare_runs(collection, reevaluation.evaluate, chosen, reevaluation.game_settings)
     if csv is not None:
-        write_csv(comparison, _path(csv))
+        write_csv(comparison, expand_path(csv))
     return comparison
 
 
+@converts_arguments
 def report(
     *runs: PathLike,
     out: PathLike = "report.html",
@@ -97,14 +103,40 @@ def report(
     workers: int | None = None,
     env_timeout: float | None = DEFAULT_ENV_TIMEOUT,
 ) -> Report:
-    """Write one HTML page that works offline: what the runs learned, what went wrong, and what to change."""
-    playing = {"episodes": episodes, "seed": seed, "threads": threads, "workers": workers, "env_timeout": env_timeout}
-    reevaluation = build_settings(_Playing, playing).reevaluation(on, architecture, game_settings)
-    check_output(_path(out), ".html", REPORT_SIGNATURE)
-    collection = collect_runs(list(map(_path, runs)), finished_only=False)
-    return write_report(collection, reevaluation.on_one_source(collection), _path(out), video)
+    """Write one HTML page that works offline, on what the runs learned, what went wrong and what to change.
+
+    Args:
+        *runs: Run folders, or folders that hold runs. They need not have finished.
+        out: The .html file to write.
+        video: Include a video of each group's median run.
+        on: The game to evaluate the runs on. The default is the one that they were trained on.
+        architecture: The network's class or FILE.py:NAME, which is needed if it is your own module.
+        game_settings: Evaluate each run again with these changes to the game's settings.
+        episodes: Evaluate each run again on this many episodes.
+        seed: Evaluate each run again on the episodes of this seed.
+        threads: The number of threads, which does not affect the result. The default is one for each core.
+        workers: The number of worker processes that step a Python env, where 0 steps it in this process.
+        env_timeout: The seconds that a Python env may take to start, reset or step before it counts as hung.
+
+    Returns:
+        The page's file, and the diagnoses and notes on it.
+
+    Raises:
+        InputError: There are no runs, `out` is a file that playmill did not write, or the `lab` extra is missing.
+
+    Example:
+        ```python
+        playmill.report("runs/pole", out="pole.html", video=False)
+        ```
+    """
+    runtime = Runtime.of(threads, workers, env_timeout, debug=False)
+    reevaluation = _make_reevaluation(on, architecture, game_settings, episodes, seed, runtime)
+    check_output(expand_path(out), ".html", REPORT_SIGNATURE)
+    collection = collect_runs([expand_path(run) for run in runs], finished_only=False)
+    return write_report(collection, reevaluation.on_one_source(collection), expand_path(out), video)
 
 
+@converts_arguments
 def sweep(
     game: GameLike,
     *,
@@ -126,25 +158,66 @@ def sweep(
     game_settings: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Sweep:
-    """Search for good settings, starting from those that `train` would use. The same call goes on with a sweep.
+    """Search for good settings, starting from those that `train` would use. The same call resumes a stopped sweep.
 
-    `ranges` are as in "gamma=0.9..1", "hidden=64 64,128 128" or "game.phase=1,2". Without any, the default ones serve.
-    A metric is ranked in the direction that the game gives it, unless `lower_is_better` or `higher_is_better` is given.
+    Args:
+        game: The game, named or given as for `train`.
+        out: The sweep's folder. The default is one under runs/, which the same sweep finds again.
+        ranges: What to search, as in "gamma=0.9..1", "game.phase=1,2" or "hidden=64 64,128 128". Without any, the
+            default ranges are searched. The word "default" adds those to your own.
+        hold: Settings to leave out of the default ranges.
+        minutes: The time budget of the whole sweep on this machine, over all restarts. The default is 10, unless
+            `trials` is given.
+        trials: Stop once this many trials have ended, on all machines together.
+        trial_minutes: End each trial after this many minutes and not at a number of steps. This favours fast settings.
+        jobs: The number of parallel trials. The default is one for each core, or one for a Python env that is limited
+            to a single copy.
+        storage: A database URL for Optuna, or a file on a shared disk, through which machines share the sweep.
+        metric: What to judge by: return, success, length, or one of the game's metrics.
+        lower_is_better: Rank the lowest first, as for a cost. By default, the game gives each metric's direction.
+        higher_is_better: Rank the highest first. This is the default for return and success.
+        episodes: The number of episodes that each trial is scored on. The default is the setting eval-episodes.
+        retest_seeds: At the end, train the winner and the starting settings on this many fresh seeds each.
+        preset: One of the game's presets to start from, or "none".
+        config: A TOML file of starting settings.
+        game_settings: The game's own settings, or the keyword arguments of an env.
+        **settings: The training settings to start from, as for `train`.
+
+    Returns:
+        The winning settings, the config file that holds them, and how they compare with the starting settings.
+
+    Raises:
+        InputError: A range or a setting is wrong, or the `lab` extra is not installed.
+
+    Example:
+        ```python
+        found = playmill.sweep("cartpole", ranges=["learning-rate=1e-4..1e-2"], minutes=2)
+        playmill.train("cartpole", config=found.config)
+        ```
     """
     if is_launched() or settings.get("track"):
         raise InputError("A sweep takes neither torchrun nor --track. Machines share one through --storage.")
-    limits = {"minutes": minutes, "trials": trials, "jobs": jobs, "retest_seeds": retest_seeds, "episodes": episodes}
-    budget, source = build_settings(Budget, limits), find_game(game)
-    space = Space(source, *([texts] if isinstance(texts, str) else texts for texts in (ranges, hold)))
-    settings |= {} if trial_minutes is None else {"minutes": trial_minutes}
-    folder = None if out is None else _path(out)
-    kept = starting_preset(source, preset, folder)
-    layers, module = load_layers_with_overrides(
-        source, kept.layer, config, settings | {"track": False}, game_settings or {}
-    )
+    budget = Budget(minutes=minutes, trials=trials, jobs=jobs, retest_seeds=retest_seeds, episodes=episodes)
+    source = find_game(game)
+    space = Space(source, ranges, hold)
+    settings["track"] = False  # a preset or a config file may have turned it on
+    if trial_minutes is not None:
+        settings["minutes"] = trial_minutes
+    folder = None if out is None else expand_path(out)
+    start = starting_preset(source, preset, folder)
+    layers, module = load_layers_with_overrides(source, start.layer, config, settings, game_settings or {})
     bench = Bench(source, layers, module, Metric(metric.removeprefix("metrics.")), episodes=1)
-    return run_sweep(bench, asked_direction(lower_is_better, higher_is_better), space, budget, kept, folder, storage)
+    return run_sweep(bench, asked_direction(lower_is_better, higher_is_better), space, budget, start, folder, storage)
 
 
-def _path(path: PathLike) -> Path:
-    return Path(path).expanduser()
+def _make_reevaluation(
+    on: GameLike | None,
+    architecture: ArchitectureLike | None,
+    game_settings: Mapping[str, Any] | None,
+    episodes: int | None,
+    seed: int | None,
+    runtime: Runtime,
+) -> Reevaluation:
+    check_range("episodes", episodes, 1, MAX_EPISODES)
+    check_range("seed", seed, 0)
+    return Reevaluation(on, architecture, game_settings or {}, episodes, seed, runtime)

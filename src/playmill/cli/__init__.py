@@ -1,1 +1,1 @@
-"""The command line: turns arguments into settings, calls the library and prints."""
+"""The command line, which turns arguments into settings, calls the public functions and prints their results."""

@@ -1,128 +1,97 @@
-"""Flags to settings. Their values are checked by `basics.settings`, as those of files and Python callers are."""
+"""Derive a command's flags, with their types, defaults and help, from a function, a dataclass or a game."""
 
-import contextlib
 import dataclasses
-import io
-import typing
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass
+from typing import TYPE_CHECKING, Any
 
-from playmill.errors import InputError, quote, suggest
-from playmill.utils.settings import convert_settings, flag_name, read_number, setting_types, takes_list
+from playmill.utils.settings import (
+    GAME_PREFIX,
+    default_of,
+    flag_name,
+    is_setting_type,
+    setting_docs,
+    setting_types,
+)
 
-GAME_PREFIX = "game."
+if TYPE_CHECKING:  # it imports Numba, which a game's own commands need not wait for
+    from playmill.envs.sources import GameSource
 
-_HELP = ("-h", "--help")
-_NAMED_NUMBERS = (dict[str, float], dict[str, float] | None)
-_WORD_LISTS = (tuple[str, ...], *_NAMED_NUMBERS)  # a repeated flag adds to these
-
-
-@dataclass(frozen=True)
-class OutputFlags:
-    json: bool = False
-    """Print one line of JSON for each result. Progress goes to standard error either way."""
-
-
-@dataclass
-class Arguments:
-    """A command's arguments, as text. Only flags that were given appear, so presets keep the rest."""
-
-    usage: str
-    kinds: tuple[type[Any], ...]  # the dataclasses whose fields are the flags
-    loose: list[str] = field(default_factory=list)
-    flags: dict[str, list[str]] = field(default_factory=dict)
-    wants_help: bool = False
-
-    def positional(self) -> str:
-        self.check_loose(1)
-        return self.loose[0]
-
-    def check_loose(self, expected: int) -> None:
-        if len(self.loose) != expected:
-            extra = self.loose[expected:]
-            problem = f"Unexpected argument {quote(extra[0])}" if extra else f"{self.usage.split()[-1]} is missing"
-            raise InputError(f"{problem}. The usage is: playmill {self.usage} [FLAGS]")
-
-    def check_known(self, game: type[Any] | None = None, others: Iterable[str] = ()) -> None:
-        known = [*others, *(name for kind in self.kinds for name in _spellings(kind))]
-        known += _spellings(game, GAME_PREFIX) if game else []
-        for name in self.flags:
-            if name not in known:
-                raise InputError(
-                    f"There is no setting --{name[:80]}. {suggest(f'--{name}', [f'--{k}' for k in known])}"
-                )
-
-    def values(self, kind: type[Any], prefix: str = "") -> dict[str, Any]:
-        """What the flags say about the fields of `kind`."""
-        spellings = _spellings(kind, prefix)
-        values = {}
-        for spelling, texts in self.flags.items():
-            if spelling in spellings:
-                name, hint = spellings[spelling]
-                values[name] = _value(spelling, texts, hint, negated=spelling != prefix + flag_name(name))
-        return convert_settings(kind, values, prefix)
+_PYTHON_ONLY_PARAMETERS = ("game_settings", "quiet")
 
 
-def split(arguments: list[str], usage: str, *kinds: type[Any]) -> Arguments:
-    """Give each flag its values, so that the positional argument may stand before or after them."""
-    result = Arguments(usage, (OutputFlags, *kinds))
-    hints = {spelling: hint for kind in result.kinds for spelling, (_, hint) in _spellings(kind).items()}
-    name = None
-    for argument in arguments:
-        if argument in _HELP:
-            result.wants_help, name = True, None
-        elif argument.startswith("--"):
-            spelling, equals, attached = argument[2:].partition("=")
-            name = flag_name(spelling)
-            earlier = result.flags.pop(name, []) if hints.get(name) in _WORD_LISTS else []
-            result.flags[name] = earlier + [attached] * bool(equals)
-        elif name is not None and _takes(hints.get(name), result.flags[name], argument):
-            result.flags[name].append(argument)
-        else:
-            result.loose.append(argument)
-            name = None
-    return result
+@dataclass(frozen=True, eq=False)  # flags are dict keys, and a default may be unhashable
+class Flag:
+    """One flag of a command."""
+
+    name: str
+    """The name with underscores, after "game." if it is a game's setting."""
+    type: Any
+    """The type of its value. With `Any`, the words that follow the flag are kept as they are."""
+    default: Any = None
+    """The default that help shows, or `MISSING` if the flag is required."""
+    help: str = ""
+    heading: str = ""
+    """The group that help lists it in. Flags without one come first."""
+
+    @property
+    def spelling(self) -> str:
+        return f"--{flag_name(self.name)}"
+
+    @property
+    def is_switch(self) -> bool:
+        return self.type in (bool, bool | None)
+
+    @property
+    def negated_spelling(self) -> str:
+        """The spelling that turns a switch off, such as --no-norm-adv or --game.no-masks."""
+        prefix, dot, name = flag_name(self.name).rpartition(".")
+        return f"--{prefix}{dot}no-{name}"
 
 
-def help_text(usage: str, about: str | None, *defaults: Any, game: Any = None) -> str:
-    """List the fields of these dataclass instances as flags, with their docstrings and present values."""
-    import tyro  # slow to import, so only here
-
-    groups = [(f"group{index}", each, tyro.conf.arg(name="")) for index, each in enumerate((OutputFlags(), *defaults))]
-    groups += [("game", game, tyro.conf.arg())] if game else []
-    fields = [
-        (name, typing.Annotated[type(each), marker], field(default_factory=lambda each=each: each))  # type: ignore[misc]
-        for name, each, marker in groups
+def function_flags(function: Callable[..., Any], heading: str = "") -> list[Flag]:
+    """Return a flag for each parameter of a public function but the first, which is the positional argument."""
+    parameters = [
+        parameter
+        for parameter in list(inspect.signature(function).parameters.values())[1:]
+        if parameter.kind != parameter.VAR_KEYWORD and parameter.name not in _PYTHON_ONLY_PARAMETERS
     ]
-    with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.suppress(SystemExit):
-        tyro.cli(
-            dataclasses.make_dataclass("Flags", fields), args=["--help"], prog=f"playmill {usage}", description=about
-        )
-    return printed.getvalue().rstrip()
+    docs = _argument_docs(function)
+    flags = []
+    for parameter in parameters:
+        flag_type = parameter.annotation
+        if not is_setting_type(flag_type):  # a path, a game or an architecture, all of which text can name
+            flag_type = str | None if parameter.default is None else str
+        default = MISSING if parameter.default is parameter.empty else parameter.default
+        flags.append(Flag(parameter.name, flag_type, default, docs.get(parameter.name, ""), heading))
+    return flags
 
 
-def _spellings(kind: type[Any], prefix: str = "") -> dict[str, tuple[str, Any]]:
-    return {
-        f"{prefix}{negation}{flag_name(name)}": (name, hint)
-        for name, hint in setting_types(kind).items()
-        for negation in (("", "no-") if hint is bool else ("",))
-    }
+def dataclass_flags(kind: type[Any], heading: str = "", prefix: str = "") -> list[Flag]:
+    """Return a flag for each field of a dataclass, with the docstring under the field as its help."""
+    types = setting_types(kind)
+    docs = setting_docs(kind)
+    return [
+        Flag(prefix + field.name, types[field.name], default_of(field), docs.get(field.name, ""), heading)
+        for field in dataclasses.fields(kind)
+    ]
 
 
-def _takes(hint: Any, texts: list[str], argument: str) -> bool:
-    if hint is bool:
-        return not texts and argument.lower() in ("true", "false")
-    if hint in _NAMED_NUMBERS and "=" in argument:
-        return True
-    return not texts or hint == tuple[str, ...] or read_number(argument) is not None
+def game_flags(source: "GameSource") -> list[Flag]:
+    """Return a --game.NAME flag for each of a game's settings, or for each parameter of an env's constructor."""
+    if source.parameters is None:
+        return dataclass_flags(source.settings_type, heading="game", prefix=GAME_PREFIX)
+    return [
+        Flag(GAME_PREFIX + name, Any, MISSING if default is inspect.Parameter.empty else default, heading="game")
+        for name, default in source.parameters.defaults.items()
+    ]
 
 
-def _value(spelling: str, texts: list[str], hint: Any, negated: bool) -> Any:
-    if hint is bool and [text.lower() for text in texts] in ([], ["true"], ["false"]):
-        return (not texts or texts[0].lower() == "true") != negated
-    if takes_list(hint) and [text.lower() for text in texts] != ["none"]:
-        return texts
-    if len(texts) != 1:
-        raise InputError(f"--{spelling} takes one value, but was given {len(texts)}.")
-    return texts[0]
+def _argument_docs(function: Callable[..., Any]) -> Mapping[str, str]:
+    """Return the entries under `Args:` in a Google-style docstring, with each `name` in them written as its flag."""
+    section = (inspect.getdoc(function) or "").partition("\nArgs:\n")[2].partition("\n\n")[0]
+    section = re.sub(r"\n {8}", " ", section)  # join an entry's continuation lines
+    section = re.sub(r"`(\w+)`", lambda match: f"--{flag_name(match[1])}", section)
+    return dict(re.findall(r"^ {4}(\w+): (.*)$", section, re.MULTILINE))

@@ -1,126 +1,137 @@
-"""The `playmill` command: picks a subcommand, and turns errors into messages and exit statuses."""
+"""The `playmill` program: run one command, print its result, and turn errors into messages and exit statuses."""
 
 import atexit
 import contextlib
 import ctypes
 import gc
+import inspect
 import io
 import json
 import logging
 import os
+import pkgutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import entry_points, version
+from typing import Any
 
+from playmill.cli.commands import COMMANDS, HELP_FLAGS, HelpRequest, Output
 from playmill.errors import InputError, PlaymillError, quote, suggest
 from playmill.utils.streams import survive_lost_readers
 
-_DONE, _FAULT, _BAD_INPUT, _INTERRUPTED = 0, 1, 2, 130
-_YOUNG_OBJECTS = 200_000  # between collections of garbage; importing makes as many, and none is garbage
+_EXIT_OK = 0
+_EXIT_FAILURE = 1
+_EXIT_BAD_INPUT = 2
+_EXIT_INTERRUPTED = 130
 
-_COMMANDS = {
-    "train": ("GAME", "Train an agent and evaluate it."),
-    "resume": ("RUN", "Continue a run from its latest checkpoint."),
-    "eval": ("POLICY", "Evaluate a run, a checkpoint, or GAME@random, @scripted, @optimal or @trained."),
-    "audit": ("POLICY", "Report how the reward is or could be gamed."),
-    "report": ("RUN...", "Write an HTML page on what runs learned, and what to change."),
-    "compare": ("RUN...", "Say which settings are better, over seeds."),
-    "sweep": ("GAME", "Search for good settings."),
-    "watch": ("POLICY", "See a policy play, in a window or a video."),
-    "export": ("POLICY", "Write the whole policy as ONNX."),
-    "play": ("GAME", "Play a game yourself, against a trained agent."),
-    "bench": ("GAME", "Measure a game's steps a second."),
-    "new": ("NAME", "Write a small game to start your own from."),
-    "check": ("GAME", "Play a game at random and report what is wrong with it."),
-    "games": ("", "List the installed games."),
-}
-_EXPERIMENTS = ("report", "compare", "sweep")  # kept apart, so that training does not wait for their imports
+_STDOUT = 1
+_STDERR = 2
+
+_GAME_COMMANDS_GROUP = "playmill.commands"
+_GC_THRESHOLD = 200_000  # allocations between collections; importing makes about this many objects, and no garbage
 
 
 def program() -> int:
-    """`main` as a process of its own, which can start and end sooner than Python usually does."""
+    """Run `main` as a process of its own, which is tuned to start and exit sooner than Python usually does."""
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # its idle threads spin for 2 to this power of cycles
-    gc.set_threshold(_YOUNG_OBJECTS)
-    atexit.register(gc.freeze)  # or the last collection goes through all of Numba
+    gc.set_threshold(_GC_THRESHOLD)
+    atexit.register(gc.freeze)  # or else the last collection goes through all of Numba's objects
     survive_lost_readers()
     return main()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not lose a result
+    """Run the command that `arguments` give, by default those of the process, and return the exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a character that the terminal cannot show must not lose a result
         sys.stdout.reconfigure(errors="backslashreplace")
-    logger, handler = logging.getLogger("playmill"), logging.StreamHandler()
-    is_follower = os.environ.get("RANK", "0") != "0" and "MASTER_ADDR" in os.environ  # rank 0 gives the notices
-    logger.setLevel(logging.ERROR if is_follower else logging.INFO)
-    logger.addHandler(handler)
     try:
-        status = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
-        sys.stdout.flush()
+        with _logging_to_stderr():
+            output = _run(list(sys.argv[1:] if arguments is None else arguments))
+        if output.text:
+            print(output.text, flush=True)
     except PlaymillError as error:
         print(f"playmill: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
-        return _BAD_INPUT if isinstance(error, InputError) else _FAULT
+        return _EXIT_BAD_INPUT if isinstance(error, InputError) else _EXIT_FAILURE
     except MemoryError:  # envs and libraries hold memory that no estimate knows of
         print("playmill: There is not enough memory. Lower num-envs, num-steps or the network's size.", file=sys.stderr)
-        return _FAULT
+        return _EXIT_FAILURE
     except KeyboardInterrupt:
-        return _INTERRUPTED
-    finally:
-        logger.removeHandler(handler)
-    return status
+        return _EXIT_INTERRUPTED
+    return _EXIT_FAILURE if output.failed else _EXIT_OK
 
 
-def _dispatch(arguments: list[str]) -> int:
-    game_commands = entry_points(group="playmill.commands")
+def _run(arguments: list[str]) -> Output:
+    """Run a command, and return its output with the text that is to be printed."""
     name, *rest = arguments or ["--help"]
-    if name in ("-h", "--help", "help"):
-        print(_overview(sorted(game_commands.names)))
-        return _DONE
+    if name in (*HELP_FLAGS, "help"):
+        return Output(_overview())
     if name == "--version":
-        print(f"playmill {version('playmill')}")
-        return _DONE
-    known = [*_COMMANDS, *game_commands.names]
-    if name not in known:
-        raise InputError(f"There is no command {quote(name)}. {suggest(name, known)}")
+        return Output(f"playmill {version('playmill')}")
 
-    with _printing_to_standard_error():  # these imports bring in Numba, which the answers above need not wait for
-        if name in _EXPERIMENTS:
-            from playmill.cli import experiments
+    with _stdout_to_stderr():
+        # The answers above need not wait for these imports.
+        from playmill.cli.command_line import CommandLine
+        from playmill.cli.commands.plugins import find_game_command
 
-            output = experiments.BY_NAME[name](rest)
-        elif name in _COMMANDS:
-            from playmill.cli.commands import BY_NAME
-
-            output = BY_NAME[name](rest)
-        else:
-            from playmill.cli.game_commands import run_game_command
-
-            output = run_game_command(name, game_commands[name].load(), rest)
-    if printed := output.text if output.json is None else "\n".join(map(json.dumps, output.json)):
-        print(printed)
-    return _FAULT if output.failed else _DONE
+        try:
+            if name in COMMANDS:
+                run = pkgutil.resolve_name(COMMANDS[name].function)
+                command_line = CommandLine(name, COMMANDS[name].positional, inspect.getdoc(run), rest)
+            else:
+                run, command_line = find_game_command(name, _load_game_commands(name), rest)
+            output: Output = run(command_line)
+        except HelpRequest as request:
+            return Output(request.text)
+    if command_line.wants_json:
+        return output._replace(text="\n".join(json.dumps(result) for result in output.results))
+    return output
 
 
-@contextlib.contextmanager
-def _printing_to_standard_error() -> Iterator[None]:
-    """Whatever a user's game prints must not get into the JSON, be it from Python, from C or from a child process."""
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
-        output = os.dup(1)
-        stack.callback(os.close, output)
-        os.dup2(2, 1)
-        stack.callback(os.dup2, output, 1)
-        if os.name == "posix":
-            stack.callback(ctypes.CDLL(None).fflush, None)
-        yield
+def _load_game_commands(game: str) -> Mapping[str, Any]:
+    installed = entry_points(group=_GAME_COMMANDS_GROUP)
+    if game not in installed.names:
+        raise InputError(f"There is no command {quote(game)}. {suggest(game, [*COMMANDS, *installed.names])}")
+    commands: Mapping[str, Any] = installed[game].load()
+    return commands
 
 
-def _overview(games: list[str]) -> str:
-    rows = {f"{name} {argument}": summary for name, (argument, summary) in _COMMANDS.items()}
-    rows |= {f"{game} COMMAND": f"The commands of the game {game}." for game in games}
+def _overview() -> str:
+    summaries = {f"{name} {command.positional}": command.summary for name, command in COMMANDS.items()}
+    for game in sorted(entry_points(group=_GAME_COMMANDS_GROUP).names):
+        summaries[f"{game} COMMAND"] = f"The commands of the game {game}."
     return "\n".join(
         [
             "playmill trains agents to play games, and tells you whether they learned.\n",
-            *(f"  playmill {usage:<15} {summary}" for usage, summary in rows.items()),
+            *(f"  playmill {usage:<15} {summary}" for usage, summary in summaries.items()),
             "\nAdd --help to a command for its settings, or --json for output that programs can read.",
         ]
     )
+
+
+@contextlib.contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    """Show the library's notices. Under torchrun only rank 0 does, since all ranks have the same ones."""
+    is_other_rank = os.environ.get("RANK", "0") != "0" and "MASTER_ADDR" in os.environ
+    logger = logging.getLogger("playmill")
+    logger.setLevel(logging.ERROR if is_other_rank else logging.INFO)
+    handler = logging.StreamHandler()
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+@contextlib.contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Keep what a user's game prints out of the JSON, whether it comes from Python, from C or from a child process."""
+    real_stdout = os.dup(_STDOUT)
+    os.dup2(_STDERR, _STDOUT)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)  # or else C's buffered output would reach the real stdout later
+        os.dup2(real_stdout, _STDOUT)
+        os.close(real_stdout)

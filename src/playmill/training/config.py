@@ -140,7 +140,7 @@ class Config(LoggingSettings, HardwareSettings, NetworkSettings, ModelSettings, 
 
 SETTING_GROUPS: dict[str, tuple[type[Any], ...]] = {
     "PPO": (PPOSettings,),
-    "network": (ModelSettings, MLPSettings, HiddenLayerSettings),
+    "network": (MLPSettings, HiddenLayerSettings, ModelSettings),
     "evaluation and logging": (LoggingSettings,),
     "hardware": (HardwareSettings,),
     "reward": (RewardSettings,),

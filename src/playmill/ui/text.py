@@ -1,21 +1,26 @@
 """Results as plain text."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from playmill.agents.export.onnx_file import Export
-from playmill.diagnostics.bench import Speed
-from playmill.diagnostics.check.findings import Checkup
-from playmill.diagnostics.scaffold import NewGame
 from playmill.evaluation.evaluate import Evaluation, Optimality
 from playmill.evaluation.seed_statistics import mean_over_seeds
 from playmill.evaluation.statistics import Estimate
 from playmill.training.diagnosis import Diagnosis
 from playmill.training.run import TrainingResult
-from playmill.ui.watch import Viewing
 from playmill.utils.formatting import format_columns, format_count, format_number, plural
+
+if TYPE_CHECKING:  # training shows its results with this module, and need not wait for these imports
+    from playmill.agents.export.onnx_file import Export
+    from playmill.diagnostics.bench import Speed
+    from playmill.diagnostics.check.findings import Checkup
+    from playmill.diagnostics.scaffold import NewGame
+    from playmill.ui.watch import Viewing
 
 _MAX_OPTIONS_SHOWN = 12
 _MIN_USE_SHOWN = 0.005  # per episode

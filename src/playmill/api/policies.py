@@ -1,0 +1,60 @@
+"""Load a trained policy for use in your own code, or export it."""
+
+from playmill.agents.export.onnx_file import Export, export_policy
+from playmill.agents.policy import Policy
+from playmill.api.arguments import PathLike, expand_path
+from playmill.errors import InputError
+from playmill.nn.model import Model
+from playmill.nn.user_module import ArchitectureLike
+from playmill.runs.policy_source import find_player
+
+
+def load(policy: PathLike, *, architecture: ArchitectureLike | None = None) -> Policy:
+    """Load a trained policy. This does not run its game, and an MLP does not need PyTorch.
+
+    Args:
+        policy: A run folder, a checkpoint file, or "GAME@trained".
+        architecture: The network's class or FILE.py:NAME, which is needed if it is your own module.
+
+    Returns:
+        The policy, which takes raw observations and returns the game's actions.
+
+    Raises:
+        InputError: There is no such policy, or it is a baseline without weights.
+
+    Example:
+        ```python
+        policy = playmill.load("runs/pole")
+        action = policy.act({"motion": [0.0, 0.0, 0.1, 0.0]})
+        ```
+    """
+    return Policy(_load_model(policy, architecture))
+
+
+def export(policy: PathLike, out: PathLike, *, architecture: ArchitectureLike | None = None) -> Export:
+    """Export a whole policy as ONNX. Raw observations and masks go in, and the game's greedy actions come out.
+
+    Args:
+        policy: A run folder, a checkpoint file, or "GAME@trained".
+        out: The file to write, whose name ends in .onnx.
+        architecture: The network's class or FILE.py:NAME, which is needed if it is your own module.
+
+    Returns:
+        The file, and the graph's inputs and outputs.
+
+    Raises:
+        InputError: There is no such policy, `out` cannot be written, or the `onnx` extra is not installed.
+
+    Example:
+        ```python
+        playmill.export("runs/pole", "pole.onnx")
+        ```
+    """
+    return export_policy(_load_model(policy, architecture), expand_path(out))
+
+
+def _load_model(policy: PathLike, architecture: ArchitectureLike | None) -> Model:
+    checkpoint = find_player(policy, architecture).checkpoint
+    if checkpoint is None:
+        raise InputError(f"{policy} is a baseline, which has no weights. Give a run folder or a checkpoint.")
+    return checkpoint.model

@@ -1,0 +1,115 @@
+"""The keyword arguments of `train` as a `TypedDict`, so that editors complete them and type checkers check them.
+
+Python cannot derive this from a dataclass, so a test holds it equal to `Config`, whose fields have the defaults and the
+help texts.
+"""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+from playmill.nn.user_module import ArchitectureLike
+from playmill.training.config import SETTING_GROUPS
+from playmill.utils.settings import default_of, setting_docs
+
+
+class TrainSettings(TypedDict, total=False):
+    """The training settings, which are the flags of `playmill train` with underscores."""
+
+    total_timesteps: int | None
+    minutes: float | None
+    seed: int
+    num_envs: int
+    num_steps: int
+    num_minibatches: int
+    update_epochs: int
+    memory_span: int
+    learning_rate: float
+    anneal_lr: bool
+    gamma: float
+    gae_lambda: float
+    recompute_advantages: bool
+    clip_coef: float
+    clip_coef_vf: float | None
+    ent_coef: float
+    ent_decay: float
+    vf_coef: float
+    aux_coef: float
+    max_grad_norm: float
+    target_kl: float | None
+    weight_decay: float
+    norm_obs: bool
+    norm_reward: bool
+    norm_adv: bool
+
+    architecture: ArchitectureLike
+    pca: int | None
+    initial_std: float
+    hidden: Sequence[int]
+    value_hidden: Sequence[int] | None
+    activation: Literal["tanh", "relu", "silu"]
+    sharing: Literal["none", "encoders", "all"]
+    residual: bool
+    layer_norm: bool
+    dropout: float
+
+    exp_name: str | None
+    eval_freq: int | None
+    eval_episodes: int
+    final_episodes: int
+    save_freq: int | None
+    track: bool
+    wandb_project_name: str
+    wandb_entity: str | None
+
+    learner: Literal["auto", "fused", "torch"]
+    device: str
+    precision: Literal["auto", "float32", "bfloat16"]
+    accumulation: int
+    threads: int | None
+    workers: int | None
+    env_timeout: float | None
+
+    reward_weights: Mapping[str, float]
+    curiosity: float
+    risk: float
+
+    curriculum: bool
+    earlier_share: float
+    focus: float
+    demonstrations: Literal["none", "replays", "search", "scripted"]
+    demonstration_count: int
+    imitation_steps: int
+    demonstration_starts: float
+
+    embedding: int
+    convolution: Sequence[int]
+    set_layers: int
+    graph_layers: int
+    graph: Literal["attention", "convolution"]
+    fusion: Literal["concatenation", "attention"]
+    encoder_width: int
+    attention_heads: int
+
+    frames: int
+    memory: Literal["none", "gru", "lstm"]
+    memory_size: int
+
+    dueling: bool
+    quantiles: int
+    auxiliary: Sequence[str]
+    time_gate: str | None
+    pointers: Sequence[str]
+
+
+def describe_train_settings() -> str:
+    """Return docstring sections that list every training setting with its default and its help text."""
+    sections = []
+    for title, groups in SETTING_GROUPS.items():
+        lines = [f"{title[0].upper()}{title[1:]} settings:"]
+        for group in groups:
+            docs = setting_docs(group)
+            for field in dataclasses.fields(group):
+                lines.append(f"    {field.name}={default_of(field)!r}: {docs.get(field.name, '')}")
+        sections.append("\n".join(lines))
+    return "\n\n".join(sections)

@@ -1,0 +1,150 @@
+"""Turn the arguments of one command into the positional and keyword arguments of a function."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import MISSING
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from playmill.cli.commands import HELP_FLAGS, HelpRequest
+from playmill.cli.flags import Flag, function_flags, game_flags
+from playmill.cli.tyro_parser import format_help, split_arguments
+from playmill.errors import InputError, quote, suggest
+from playmill.utils.settings import GAME_PREFIX, convert_words, flag_name, read_number
+
+if TYPE_CHECKING:  # it imports Numba, which a game's own commands need not wait for
+    from playmill.envs.sources import GameSource
+
+GameFinder = Callable[[str, str | None], "GameSource"]
+"""Returns the game that a command is about, from its first positional argument and the value of --on."""
+
+_ResultT = TypeVar("_ResultT")
+
+_JSON_FLAG = Flag(
+    "json", bool, False, "Print one line of JSON for each result. Progress goes to standard error either way.", "other"
+)
+_MAX_QUOTED_CHARACTERS = 80
+
+
+class CommandLine:
+    """The arguments that one command was given.
+
+    Attributes:
+        arguments: The words after the command's name.
+        wants_help: Whether they include --help.
+        wants_json: Whether they include --json. `parse` sets this.
+    """
+
+    def __init__(self, name: str, positional: str, description: str | None, arguments: list[str]) -> None:
+        """`positional` names the positional argument, as in the table of commands."""
+        self.arguments = [argument for argument in arguments if argument not in HELP_FLAGS]
+        self.wants_help = len(self.arguments) < len(arguments)
+        self.wants_json = False
+        self._positional = positional
+        self._usage = f"playmill {name} {positional}".rstrip()
+        self._description = description
+
+    def call(
+        self, function: Callable[..., _ResultT], find_game: GameFinder | None = None, flags: list[Flag] | None = None
+    ) -> _ResultT:
+        """Call a public function with these arguments. By default, the flags are the function's parameters."""
+        positionals, values = self.parse(function_flags(function) if flags is None else flags, find_game)
+        return function(*positionals, **values)
+
+    def parse(self, flags: list[Flag], find_game: GameFinder | None = None) -> tuple[list[str], dict[str, Any]]:
+        """Return the positional arguments, and the values of only those flags that were given.
+
+        With `find_game`, the command also takes --game.NAME flags, whose values are returned as `game_settings`.
+
+        Raises:
+            HelpRequest: The arguments include --help.
+            InputError: They do not fit the command.
+        """
+        flags = [*flags, _JSON_FLAG]
+        if self.wants_help:
+            raise HelpRequest(format_help(self._usage, self._description, flags))
+
+        # The game's flags can only be typed once the game is known, which takes a first reading without their types.
+        untyped = self._untyped_game_flags() if find_game else []
+        words, leftovers = self._split(flags + untyped)
+        self._check_leftovers(leftovers, flags, find_game)
+        values = _convert(words, flags)
+        if find_game and untyped:
+            source = find_game(leftovers[0], values.get("on"))
+            if source.parameters is None:
+                typed = game_flags(source)
+                words, leftovers = self._split(flags + typed)
+                self._check_leftovers(leftovers, flags + typed, None)
+                values["game_settings"] = _without_prefix(_convert(words, typed))
+            else:
+                given = {flag.name: words[flag] for flag in untyped if flag in words}
+                values["game_settings"] = source.parameters.read_flags(_without_prefix(given))
+
+        for flag in flags:
+            if flag.default is MISSING and flag.name not in values:
+                raise InputError(f"{flag.spelling} is required. {flag.help}".rstrip())
+        self.wants_json = values.pop(_JSON_FLAG.name, False)
+        return leftovers, values
+
+    def peek(self, flags: list[Flag]) -> tuple[list[str], dict[str, Any]]:
+        """Return what `parse` would, but ignore --help and the game's flags, and allow anything to be missing."""
+        words, leftovers = self._split([*flags, _JSON_FLAG, *self._untyped_game_flags()])
+        return _before_unknown_flag(leftovers), _convert(words, flags)
+
+    def _untyped_game_flags(self) -> list[Flag]:
+        spellings = [argument.partition("=")[0] for argument in self.arguments]
+        names = [each.removeprefix("--").replace("-", "_") for each in spellings if each.startswith(f"--{GAME_PREFIX}")]
+        return [Flag(name, Any) for name in dict.fromkeys(names)]
+
+    def _split(self, flags: list[Flag]) -> tuple[dict[Flag, list[str]], list[str]]:
+        """Return the words of each flag that was given, and the other arguments."""
+        words, leftovers = split_arguments(self.arguments, flags)
+        if self._positional.endswith("...") or (self._positional and not leftovers):
+            leftovers += _take_back_positionals(words)
+        return words, leftovers
+
+    def _check_leftovers(self, leftovers: list[str], flags: list[Flag], find_game: GameFinder | None) -> None:
+        """Refuse unknown flags, and too few or too many positional arguments."""
+        positionals = _before_unknown_flag(leftovers)
+        if len(positionals) < len(leftovers):
+            if find_game and positionals:  # the user may have left out "game."
+                with contextlib.suppress(InputError):
+                    flags = flags + game_flags(find_game(positionals[0], None))
+            raise _unknown_flag_error(leftovers[len(positionals)], flags)
+
+        expected = 1 if self._positional else 0
+        if len(positionals) < expected:
+            raise InputError(f"{self._positional} is missing. The usage is: {self._usage} [FLAGS]")
+        if len(positionals) > expected and not self._positional.endswith("..."):
+            raise InputError(f"Unexpected argument {quote(positionals[expected])}. The usage is: {self._usage} [FLAGS]")
+
+
+def _convert(words: dict[Flag, list[str]], flags: list[Flag]) -> dict[str, Any]:
+    """Return the value of each of `flags` that was given."""
+    return {flag.name: convert_words(flag_name(flag.name), words[flag], flag.type) for flag in flags if flag in words}
+
+
+def _without_prefix(values: dict[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(GAME_PREFIX): value for name, value in values.items()}
+
+
+def _take_back_positionals(words: dict[Flag, list[str]]) -> list[str]:
+    """Remove and return the positional arguments that flags with several values took, as in `--hidden 8 8 GAME`."""
+    positionals: list[str] = []
+    for flag, taken in words.items():
+        if flag.type in (tuple[str, ...], Sequence[str]):  # any word could be one of its values
+            continue
+        while len(taken) > 1 and read_number(taken[-1]) is None and "=" not in taken[-1]:
+            positionals.insert(0, taken.pop())
+    return positionals
+
+
+def _before_unknown_flag(leftovers: list[str]) -> list[str]:
+    """Return the leftovers up to the first flag among them. Those after it may be its values."""
+    return list(itertools.takewhile(lambda word: not word.startswith("--"), leftovers))
+
+
+def _unknown_flag_error(argument: str, flags: list[Flag]) -> InputError:
+    spelling = argument.partition("=")[0][:_MAX_QUOTED_CHARACTERS]
+    known = [flag.spelling for flag in flags] + [flag.negated_spelling for flag in flags if flag.is_switch]
+    return InputError(f"There is no setting {spelling}. {suggest(spelling, known)}")

@@ -1,0 +1,61 @@
+"""The commands `eval` and `audit`."""
+
+import re
+import shlex
+
+from playmill.api import evaluation
+from playmill.cli.command_line import CommandLine
+from playmill.cli.commands import Output
+from playmill.cli.flags import Flag, function_flags
+from playmill.diagnostics.audit.case import AuditFinding
+from playmill.envs.sources import GameSource
+from playmill.errors import InputError, quote
+from playmill.runs.policy_source import find_player
+from playmill.ui.audit import describe_audit, describe_replay
+from playmill.ui.text import describe_evaluation
+
+_REPLAY_FLAG = Flag(
+    "replay",
+    str | None,
+    help="Print one episode step by step, in place of the findings. Give PLAYER:NUMBER, as a finding names it.",
+)
+
+
+def evaluate(command_line: CommandLine) -> Output:
+    """Evaluate a policy on episodes that training never saw.
+
+    POLICY is a run folder, a checkpoint file, or GAME@random, GAME@scripted, GAME@optimal or GAME@trained.
+    --game.NAME VALUE changes a setting of the game.
+    """
+    result = command_line.call(evaluation.evaluate, find_game_of_policy)
+    return Output(describe_evaluation(result), [result.to_json()])
+
+
+def audit(command_line: CommandLine) -> Output:
+    """Play a policy and the game's baselines, and look for reward hacking. The exit status is 1 if a hack is found.
+
+    --game.NAME VALUE changes a setting of the game.
+    """
+    positionals, values = command_line.parse([*function_flags(evaluation.audit), _REPLAY_FLAG], find_game_of_policy)
+    replay = values.pop("replay", None)
+    if replay is not None and not re.fullmatch(r"\w+:[0-9]{1,9}", replay):
+        raise InputError(f"--replay takes a player and an episode, as in policy:12, not {quote(replay)}.")
+
+    result = evaluation.audit(*positionals, **values)
+    if replay is not None:
+        player, _, episode = replay.partition(":")
+        steps = result.replay(player, int(episode))
+        return Output(describe_replay(steps), [{"steps": [step._asdict() for step in steps]}])
+
+    def replay_command(finding: AuditFinding) -> str:
+        episode = f"{finding.player}:{finding.episode}"
+        return shlex.join(["playmill", "audit", *command_line.arguments, "--replay", episode])
+
+    findings = [finding.to_json() | {"replay": replay_command(finding)} for finding in result.findings]
+    summary = result.to_json() | {"findings": findings}
+    return Output(describe_audit(result, replay_command), [summary], failed=result.found_hack)
+
+
+def find_game_of_policy(policy: str, on: str | None) -> GameSource:
+    """Return the game that a policy would play."""
+    return find_player(policy).source(on)

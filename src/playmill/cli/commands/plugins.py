@@ -1,0 +1,48 @@
+"""A game's own commands, `playmill GAME COMMAND`. They do not wait for the trainer to be imported.
+
+A package registers a mapping from names to commands in the entry point group `playmill.commands`. Each command is a
+dataclass:
+
+- Its docstring is its description, and its fields are its flags.
+- The class attribute `argument` names its positional argument, or is None. A name such as FILE... takes several.
+- Its method `run` takes those arguments, and returns the result as a dict or a list of dicts for JSON, and as text.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from playmill.cli.command_line import CommandLine
+from playmill.cli.commands import HELP_FLAGS, HelpRequest, Output
+from playmill.cli.flags import dataclass_flags
+from playmill.errors import InputError, quote, suggest
+from playmill.utils.formatting import format_columns
+
+
+def find_game_command(
+    game: str, commands: Mapping[str, Any], arguments: list[str]
+) -> tuple[Callable[[CommandLine], Output], CommandLine]:
+    """Return the function that runs the command which the first argument names, and the command line to pass to it."""
+    name, *rest = arguments or ["--help"]
+    if name in HELP_FLAGS:
+        raise HelpRequest(_overview(game, commands))
+    if name not in commands:
+        raise InputError(f"{game} has no command {quote(name)}. {suggest(name, commands)}")
+    command = commands[name]
+    command_line = CommandLine(f"{game} {name}", command.argument or "", inspect.getdoc(command), rest)
+    return functools.partial(_run, command), command_line
+
+
+def _run(command: type[Any], command_line: CommandLine) -> Output:
+    positionals, values = command_line.parse(dataclass_flags(command))
+    result, text = command(**values).run(*positionals)
+    return Output(text, result if isinstance(result, list) else [result])
+
+
+def _overview(game: str, commands: Mapping[str, Any]) -> str:
+    rows = []
+    for name, command in commands.items():
+        summary = (inspect.getdoc(command) or "").partition("\n")[0]
+        rows.append([f"playmill {game} {name} {command.argument or ''}".rstrip(), summary])
+    return "\n".join(format_columns(rows))
