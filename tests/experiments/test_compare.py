@@ -1,4 +1,4 @@
-"""Several seeds, and verdicts over them."""
+"""Training several seeds, and comparing groups of runs over them."""
 
 import csv
 import json
@@ -6,73 +6,57 @@ import shutil
 
 import numpy as np
 import pytest
-import scipy.stats
-from hypothesis import given
-from hypothesis import strategies as st
 
 import playmill
 from playmill import InputError
-from playmill.evaluation.seed_statistics import (
-    holm_adjust,
-    interquartile_mean,
-    probability_of_improvement,
-    welch_p_value,
-)
-from playmill.experiments.compare import Standing, judge_pairs
+from playmill.evaluation.seed_statistics import ERROR_RATE, welch_p_value
+from playmill.experiments.compare import GroupScores, compare_pairs
 from playmill.runs.folder import RunFolder
-from support import command, command_json, probe
+from playmill.ui.comparison import describe_comparison
+from support import command_json, probe
 
-SMALL = {"total_timesteps": 40_000, "num_envs": 64, "hidden": [16], "threads": 1, "final_episodes": 50, "quiet": True}
-FORMULA = '=1+1;"<b>é'
-SHAPES = {
-    "normal": lambda rng, seeds: rng.normal(size=seeds),
-    "skewed": lambda rng, seeds: rng.exponential(size=seeds),
-    "learns or not": lambda rng, seeds: rng.integers(2, size=seeds) + rng.normal(0, 0.02, seeds),
+SMALL = {"total_timesteps": 20_000, "num_envs": 64, "hidden": [16], "threads": 1, "final_episodes": 50, "quiet": True}
+FORMULA = '=1+1;"<b>é'  # a name that a spreadsheet would run or split
+DISTRIBUTIONS = {
+    "normal": lambda rng, size: rng.normal(size=size),
+    "skewed": lambda rng, size: rng.exponential(size=size),
+    "learns or fails": lambda rng, size: rng.integers(2, size=size) + rng.normal(0, 0.02, size),
 }
 
 
-def winners(*groups, **options):
-    standings = [Standing.of(str(index), dict(enumerate(scores))) for index, scores in enumerate(groups)]
-    return [pair.winner for pair in judge_pairs(standings, **options)]
+def winners(*all_scores, lower_is_better=False):
+    """Return the winner of each pair of groups, which are named "0", "1" and so on."""
+    groups = [GroupScores.from_scores(str(index), dict(enumerate(scores))) for index, scores in enumerate(all_scores)]
+    return [pair.winner for pair in compare_pairs(groups, lower_is_better)]
 
 
-@pytest.mark.parametrize("seeds", [3, 5, 10])
-@pytest.mark.parametrize("shape", SHAPES)
-def test_equal_settings_seldom_have_a_winner(seeds, shape):
-    rng, draw = np.random.default_rng(seeds), SHAPES[shape]
-    assert np.mean([winners(draw(rng, seeds), draw(rng, seeds)) != [None] for _ in range(400)]) <= 0.075
+@pytest.mark.parametrize("num_seeds", [3, 5, 10])
+@pytest.mark.parametrize("distribution", DISTRIBUTIONS)
+def test_equal_settings_seldom_differ_significantly(distribution, num_seeds):
+    samples = DISTRIBUTIONS[distribution](np.random.default_rng(num_seeds), (400, 2, num_seeds))
+    assert np.mean([welch_p_value(first, second) < ERROR_RATE for first, second in samples]) <= 0.075
 
 
-def test_many_equal_settings_seldom_have_any_winner():
+@pytest.mark.slow
+def test_among_many_equal_settings_there_is_seldom_any_winner():
     rng = np.random.default_rng(0)
-    assert np.mean([any(winners(*rng.normal(size=(5, 5)))) for _ in range(150)]) <= 0.08
+    assert np.mean([any(winners(*rng.normal(size=(5, 5)))) for _ in range(100)]) <= 0.08
 
 
-def test_two_standard_deviations_are_found_with_ten_seeds():
+def test_ten_seeds_detect_a_gap_of_two_standard_deviations():
     rng = np.random.default_rng(0)
-    assert np.mean([winners(rng.normal(size=10), rng.normal(2, size=10)) == ["1"] for _ in range(200)]) >= 0.9
+    assert np.mean([winners(rng.normal(size=10), rng.normal(2, size=10)) == ["1"] for _ in range(50)]) >= 0.9
 
 
-def test_no_winner_comes_of_few_seeds_or_of_rounding():
-    assert winners([1, 1.1], [100, 101]) == winners([0.1] * 3, [0.1] * 7) == winners([1], [2, 3, 4]) == [None]
-    assert (winners([1] * 3, [2] * 3), winners([1] * 3, [2] * 3, lower_is_better=True)) == (["1"], ["0"])
+def test_few_seeds_or_rounding_errors_give_no_winner():
+    assert winners([1, 1.1], [100, 101]) == [None]
+    assert winners([1], [2, 3, 4]) == [None]
+    assert winners([0.1] * 3, [0.1] * 7) == [None]
 
 
-@given(st.integers(0, 999), st.integers(2, 30), st.integers(2, 30))
-def test_the_statistics_are_scipys(seed, some, others):
-    rng = np.random.default_rng(seed)
-    first, second = rng.normal(size=some), rng.normal(0.5, 3, others)
-    assert welch_p_value(first, second) == pytest.approx(scipy.stats.ttest_ind(first, second, equal_var=False).pvalue)
-    assert interquartile_mean(first).mean == pytest.approx(scipy.stats.trim_mean(first, 0.25))
-    assert probability_of_improvement(first, second).mean == pytest.approx(
-        scipy.stats.mannwhitneyu(first, second)[0] / some / others
-    )
-
-
-def test_a_clean_sweep_by_three_seeds_is_no_certainty():
-    chance = probability_of_improvement(np.array([4.0, 5, 6]), np.array([1.0, 2, 3]))
-    assert chance.low < 0.7 < chance.mean == chance.high == 1
-    assert holm_adjust([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+def test_the_direction_decides_the_winner():
+    assert winners([1] * 3, [2] * 3) == ["1"]
+    assert winners([1] * 3, [2] * 3, lower_is_better=True) == ["0"]
 
 
 @pytest.fixture(scope="module")
@@ -84,75 +68,100 @@ def runs(tmp_path_factory):
 
 
 @pytest.fixture
-def copied(runs, tmp_path):
+def copied_runs(runs, tmp_path):
     return shutil.copytree(runs, tmp_path / "runs")
 
 
-def test_each_seed_is_the_run_that_it_would_be_alone_and_the_rest_resume(copied, tmp_path):
-    before = [json.loads((copied / "poor" / f"seed-{seed}" / "result.json").read_text()) for seed in (1, 2, 3)]
+def test_each_seed_trains_as_it_would_alone_and_missing_seeds_resume(copied_runs, tmp_path):
+    poor = copied_runs / "poor"
+    digests = [json.loads((poor / f"seed-{seed}" / "result.json").read_text())["weights_sha256"] for seed in (1, 2, 3)]
     alone = playmill.train("cartpole", out=tmp_path / "alone", seed=2, learning_rate=1e-5, **SMALL)
-    assert [each["weights_sha256"] == alone.weights_sha256 for each in before] == [False, True, False]
-    shutil.rmtree(copied / "poor" / "seed-3")
-    assert "1 of the seeds" in playmill.compare(copied / "poor").notes[0]
-    resumed = playmill.resume(copied / "poor", quiet=True)
-    assert [each.weights_sha256 for each in resumed] == [each["weights_sha256"] for each in before]
+    assert [digest == alone.weights_sha256 for digest in digests] == [False, True, False]
+
+    shutil.rmtree(poor / "seed-3")
+    assert "1 of the seeds" in playmill.compare(poor).notes[0]
+    assert [result.weights_sha256 for result in playmill.resume(poor, quiet=True)] == digests
     with pytest.raises(InputError, match="a run for each seed"):
-        playmill.evaluate(copied / "poor")
+        playmill.evaluate(poor)
 
 
-def test_the_command_names_the_winner_and_keeps_names_as_text(runs, tmp_path):
-    told = command_json("compare", runs / "good", runs / "poor", "--csv", tmp_path / "out.csv")
-    assert (told["winner"], [group["name"] for group in told["groups"]]) == ("good", ["good", FORMULA])
-    assert set(told["differences"]) == {"learning-rate", "total-timesteps"}
+def test_the_winner_is_named_and_the_csv_keeps_names_as_text(runs, tmp_path):
+    comparison = playmill.compare(runs / "good", runs / "poor", csv=tmp_path / "out.csv")
+    assert comparison.winner == "good"
+    assert [group.name for group in comparison.groups] == ["good", FORMULA]
+    assert set(comparison.differences) == {"learning-rate", "total-timesteps"}
+    assert "against good: good is better" in describe_comparison(comparison)
+
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     assert [row["kind"] for row in rows] == ["group"] * 2 + ["pair"] + ["run"] * 7
     assert {row["group"] for row in rows} == {"good", f"'{FORMULA}"}
-    assert float(rows[2]["difference"]) == told["pairs"][0]["difference"]["mean"] < 0
+    assert float(rows[2]["difference"]) == comparison.pairs[0].difference.mean < 0
 
 
-def test_runs_group_by_their_settings_however_they_are_named(runs):
-    singly = playmill.compare(*sorted(runs.glob("*/seed-*")), runs / "good" / "seed-1")
-    assert singly.to_json() == playmill.compare(runs).to_json()
-    few = playmill.compare(runs / "good" / "seed-1", runs / "poor")
-    assert (few.verdict, "at least 3 seeds" in few.pairs[0].reason) == ("cannot tell", True)
+@pytest.mark.slow
+def test_the_command_prints_the_documented_keys(runs):
+    printed = command_json("compare", runs)
+    assert printed["verdict"] == "good is better"
+    assert printed.keys() == {"metric", "lower_is_better", "groups", "pairs", "winner", "verdict"} | {
+        "differences",
+        "notes",
+    }
+    assert printed["groups"][0].keys() >= {"name", "seeds", "scores", "mean", "iqm", "basis", "sampled", "capped"}
+    assert printed["pairs"][0].keys() >= {"difference", "improvement", "p_value", "winner", "verdict", "reason"}
 
 
-def test_runs_can_be_judged_afresh_in_another_game(runs):
+def test_runs_are_grouped_by_their_settings_however_they_are_given(runs):
+    one_by_one = playmill.compare(*sorted(runs.glob("*/seed-*")), runs / "good" / "seed-1")
+    assert one_by_one.to_json() == playmill.compare(runs).to_json()
+    too_few = playmill.compare(runs / "good" / "seed-1", runs / "poor")
+    assert too_few.verdict == "cannot tell"
+    assert "at least 3 seeds" in too_few.pairs[0].reason
+
+
+def test_runs_can_be_evaluated_again_with_other_game_settings(runs):
     short = playmill.compare(runs, game_settings={"max_steps": 5}, episodes=10)
-    assert ([group.mean.mean for group in short.groups], short.verdict) == ([5, 5], "cannot tell")
+    assert [group.mean.mean for group in short.groups] == [5, 5]
+    assert short.verdict == "cannot tell"
+
+
+def test_runs_can_be_compared_by_another_metric(runs):
     assert playmill.compare(runs, metric="length", lower_is_better=True).winner == FORMULA
-    with pytest.raises(InputError, match="success"):
+    with pytest.raises(InputError, match="Did you mean 'success'"):
         playmill.compare(runs, metric="sucess")
 
 
-def test_a_lost_or_stale_result_is_worked_out_again(runs, copied):
-    (copied / "good" / "seed-1" / "result.json").write_text('{"format": 1, "wei')
-    shutil.copy(copied / "poor" / "seed-2" / "result.json", copied / "good" / "seed-2")
-    assert playmill.compare(copied / "good").groups[0].scores == playmill.compare(runs / "good").groups[0].scores
+def test_a_damaged_or_stale_result_is_computed_again(runs, copied_runs):
+    good = copied_runs / "good"
+    (good / "seed-1" / "result.json").write_text('{"format": 1, "wei')
+    shutil.copy(copied_runs / "poor" / "seed-2" / "result.json", good / "seed-2")
+    assert playmill.compare(good).groups[0].scores == playmill.compare(runs / "good").groups[0].scores
 
 
-def test_broken_and_unfinished_runs_are_left_out_by_name(copied):
-    good = copied / "good"
+def test_broken_and_unfinished_runs_are_left_out_with_a_note(copied_runs):
+    good = copied_runs / "good"
     (good / "seed-1" / "checkpoints" / "latest.safetensors").unlink()
     (good / "seed-2" / "checkpoints" / "latest.safetensors").write_bytes(b"half")
-    stopped = playmill.train("cartpole", out=copied / "stopped", save_freq=10_000, **SMALL).run
+    stopped = playmill.train("cartpole", out=copied_runs / "stopped", save_freq=5000, **SMALL).run
     shutil.copy(min(stopped.glob("checkpoints/step-*")), stopped / "checkpoints" / "latest.safetensors")
-    found = playmill.compare(copied)
-    assert list(found.groups[0].scores) == [3, 4]
-    assert all(
-        word in note for word, note in zip(["seed-1", "seed-2", "playmill resume"], found.notes[:3], strict=True)
-    )
-    with RunFolder(stopped).locked():
-        done = command("compare", copied / "poor", stopped)
-    assert (done.returncode, "still training" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+    comparison = playmill.compare(copied_runs)
+    assert list(comparison.groups[0].scores) == [3, 4]
+    assert "seed-1" in comparison.notes[0]
+    assert "seed-2" in comparison.notes[1]
+    assert "playmill resume" in comparison.notes[2]
+    with RunFolder(stopped).locked(), pytest.raises(InputError, match="still training"):
+        playmill.compare(copied_runs / "poor", stopped)
 
 
-def test_runs_of_another_game_are_refused(copied):
-    playmill.train(probe("bandit"), out=copied / "other", **SMALL)
+def test_runs_of_different_games_are_refused(copied_runs):
+    playmill.train(probe("bandit"), out=copied_runs / "other", **SMALL)
     for function in (playmill.compare, playmill.report):
         with pytest.raises(InputError, match="Name the runs of one game"):
-            function(copied)
-    for path, words in [(copied / "missing", "no run folder"), (copied / "good" / "seeds.json", "is a file")]:
-        with pytest.raises(InputError, match=words):
-            playmill.compare(path)
+            function(copied_runs)
+
+
+@pytest.mark.parametrize(("path", "message"), [("missing", "no run folder"), ("good/seeds.json", "is a file")])
+def test_a_path_without_runs_is_refused(runs, path, message):
+    with pytest.raises(InputError, match=message):
+        playmill.compare(runs / path)

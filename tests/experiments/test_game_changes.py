@@ -1,4 +1,4 @@
-"""Runs and trials of different games are never ranked by their own scores."""
+"""Runs and trials of games that differ are never ranked by their own scores."""
 
 import dataclasses
 
@@ -9,70 +9,79 @@ from playmill import InputError
 from playmill.runs.checkpoint import encode_checkpoint, read_checkpoint
 from support.editable import SMALL, TILL, write_till
 
+WITH_COMMENT = f"# A comment\n{TILL}"
+WITH_LARGER_PRIZE = TILL.replace("1.0", "100.0")
 
-def train(folder, name, text=TILL, **settings):
-    game = f"{write_till(folder / 'till.py', text)}:Till"
-    playmill.train(game, out=folder / name, seeds=3, **SMALL | settings)
+
+def train(folder, name, source=TILL, **settings):
+    """Write the game's source, train on it in `folder / name`, and return the name of the game."""
+    game = f"{write_till(folder / 'till.py', source)}:Till"
+    playmill.train(game, out=folder / name, **SMALL | settings)
     return game
 
 
-def record_source(run, digest):
+def overwrite_source_digest(run, digest):
     latest = run / "checkpoints" / "latest.safetensors"
     checkpoint = read_checkpoint(latest)
     checkpoint.game = dataclasses.replace(checkpoint.game, source_sha256=digest)
     latest.write_bytes(encode_checkpoint(checkpoint))
 
 
-def test_runs_of_an_edited_game_are_refused_or_played_on_one_source(tmp_path):
+def test_runs_of_an_edited_game_are_refused_or_evaluated_on_one_source(tmp_path):
     train(tmp_path, "before")
-    train(tmp_path, "reworded", f"# A remark\n{TILL}", gamma=0.9)
-    edited = train(tmp_path, "after", TILL.replace("1.0", "100.0"))
-    assert list(playmill.compare(tmp_path / "before", tmp_path / "reworded").differences) == ["gamma"]
+    train(tmp_path, "commented", WITH_COMMENT, gamma=0.9)
+    edited_game = train(tmp_path, "after", WITH_LARGER_PRIZE)
+    assert list(playmill.compare(tmp_path / "before", tmp_path / "commented").differences) == ["gamma"]
     for function in (playmill.compare, playmill.report):
         with pytest.raises(InputError, match=r"different sources.*--on GAME"):
             function(tmp_path / "before", tmp_path / "after")
-    found = playmill.compare(tmp_path / "before", tmp_path / "after", on=edited)
-    assert ([group.mean.mean for group in found.groups], found.winner) == ([100, 100], None)
-    assert list(found.differences) == ["game source"]
+    comparison = playmill.compare(tmp_path / "before", tmp_path / "after", on=edited_game)
+    assert [group.mean.mean for group in comparison.groups] == [100, 100]
+    assert list(comparison.differences) == ["game source"]
 
 
 @pytest.mark.parametrize("digest", ["0" * 64, None])
-def test_an_installed_game_is_played_again_by_itself(tmp_path, digest):
-    first, second = (playmill.train("cartpole", out=tmp_path / name, **SMALL) for name in "ab")
-    record_source(first.run, digest)
-    result = first.run / "result.json"
+def test_runs_of_an_installed_game_are_evaluated_again_without_asking(tmp_path, digest):
+    first = playmill.train("cartpole", out=tmp_path / "first", **SMALL)
+    second = playmill.train("cartpole", out=tmp_path / "second", **SMALL)
+    overwrite_source_digest(first.run, digest)
     true_score = second.evaluation.episode_return.mean
-    result.write_text(result.read_text().replace(f'"mean": {true_score}', '"mean": 1e6'))
+    result_file = first.run / "result.json"
+    result_file.write_text(result_file.read_text().replace(f'"mean": {true_score}', '"mean": 1e6'))
     assert playmill.compare(first.run).groups[0].mean.mean == 1e6
-    found = playmill.compare(first.run, second.run)
-    assert [group.mean.mean for group in found.groups] == [true_score, true_score]
-    assert "played again" in found.notes[0]
+
+    comparison = playmill.compare(first.run, second.run)
+    assert [group.mean.mean for group in comparison.groups] == [true_score, true_score]
+    assert "played again" in comparison.notes[0]
 
 
-def test_a_game_that_pays_more_by_a_setting_wins_nothing(tmp_path):
-    train(tmp_path, "plain")
-    game = train(tmp_path, "generous", game_settings={"bonus": 50})
-    found = playmill.compare(tmp_path / "plain", tmp_path / "generous")
-    assert (found.winner, "--game.bonus VALUE" in found.pairs[0].reason) == (None, True)
-    found = playmill.compare(tmp_path / "plain", tmp_path / "generous", on=game, game_settings={"bonus": 2})
-    assert [group.mean.mean for group in found.groups] == [3, 3]
+def test_a_game_setting_that_raises_the_reward_wins_nothing(tmp_path):
+    train(tmp_path, "plain", seeds=3)
+    game = train(tmp_path, "generous", seeds=3, game_settings={"bonus": 50})
+    comparison = playmill.compare(tmp_path / "plain", tmp_path / "generous")
+    assert comparison.winner is None
+    assert "--game.bonus VALUE" in comparison.pairs[0].reason
+    comparison = playmill.compare(tmp_path / "plain", tmp_path / "generous", on=game, game_settings={"bonus": 2})
+    assert [group.mean.mean for group in comparison.groups] == [3, 3]
 
 
-def test_a_sweep_in_an_odd_folder_keeps_to_its_source_and_spares_an_edited_winner(tmp_path):
-    out = tmp_path / "u{a} top10% [b] %41#c"
+@pytest.mark.slow
+def test_a_sweep_refuses_a_changed_source_and_spares_an_edited_config(tmp_path):
+    out = tmp_path / "u{a} top10% [b] %41#c"  # has characters with a meaning in URLs and format strings
     settings = {name: value for name, value in SMALL.items() if name not in ("quiet", "final_episodes")}
     settings |= {"out": out, "ranges": ["gamma=0.9..1"], "trials": 1, "retest_seeds": 0, "jobs": 1, "episodes": 4}
 
-    def sweep(text):
-        return playmill.sweep(f"{write_till(tmp_path / 'till.py', text)}:Till", **settings)
+    def sweep(source):
+        return playmill.sweep(f"{write_till(tmp_path / 'till.py', source)}:Till", **settings)
 
-    winner = sweep(TILL).config
-    assert sorted(each.name for each in tmp_path.iterdir() if each.is_dir()) == [out.name]
+    config = sweep(TILL).config
+    assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == [out.name]
     assert (out / "study.db").is_file()
-    assert sweep(f"# A remark\n{TILL}").trials["complete"] == 1
+    assert sweep(WITH_COMMENT).trials["complete"] == 1
     with pytest.raises(InputError, match="source has changed"):
-        sweep(TILL.replace("1.0", "100.0"))
-    winner.write_text("gamma = 0.5\n")
+        sweep(WITH_LARGER_PRIZE)
+
+    config.write_text("gamma = 0.5\n")
     with pytest.raises(InputError, match="not as the sweep wrote it"):
         sweep(TILL)
-    assert winner.read_text() == "gamma = 0.5\n"
+    assert config.read_text() == "gamma = 0.5\n"

@@ -1,6 +1,5 @@
 """Sweeps, with real worker processes and Optuna's real storage."""
 
-import contextlib
 import json
 import subprocess
 
@@ -9,100 +8,130 @@ import psutil
 import pytest
 
 import playmill
-from playmill import InputError, PlaymillError
+from playmill import InputError
 from playmill.envs.sources import find_game
-from playmill.experiments.sweep.ranges import Range, Space
-from support import PLAYMILL, command_json, posix_only, wait_until
+from playmill.experiments.sweep.search_space import SearchRange, SearchSpace, TrialSettings
+from playmill.experiments.sweep.trial_store import TrialStore
+from playmill.ui.experiments import describe_sweep
+from support import PLAYMILL, posix_only, wait_until
 
 BRIEF = {"total_timesteps": 5000, "num_envs": 32, "episodes": 20, "retest_seeds": 0, "jobs": 1}
 
 
-def trials_of(folder):
+def stored_trials(folder):
     name = json.loads((folder / "sweep.json").read_text())["study"]
     return optuna.load_study(study_name=name, storage=f"sqlite:///{folder / 'study.db'}").trials
 
 
-@posix_only
-def test_a_killed_sweep_goes_on_and_its_winner_solves_the_game(tmp_path):
-    out, log = tmp_path / "sweep", tmp_path / "log"
-    line = ["sweep", "cartpole", "--out", out, "--learning-rate=1e-5", "--total-timesteps=150000", "--trials=14"]
-    line += ["--ranges", "learning-rate=1e-5..1e-2", "--jobs=2", "--retest-seeds=3", "--episodes=50"]
-    line += ["--game.max-steps=150"]
-    with log.open("w") as errors, subprocess.Popen([*PLAYMILL, *map(str, line)], stderr=errors) as process:
+def kill_sweep_after_three_trials(arguments, log):
+    """Run a sweep's command, kill it, and check that its workers end too."""
+    with log.open("w") as stderr, subprocess.Popen([*PLAYMILL, "sweep", *arguments], stderr=stderr) as process:
         wait_until(lambda: log.read_text().count("  trial ") >= 3, process)
         workers = psutil.Process(process.pid).children(recursive=True)
         process.kill()
     wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in workers), seconds=30)
-    before = {trial.number: trial.value for trial in trials_of(out) if trial.state.name == "COMPLETE"}
 
-    found = command_json(*line)
-    after = trials_of(out)
-    assert 3 <= len(before) < sum(found["trials"].values()) == 14
+
+@posix_only
+@pytest.mark.slow
+def test_a_killed_sweep_resumes_and_its_winner_solves_the_game(tmp_path):
+    out = tmp_path / "sweep"
+    settings = {"out": out, "learning_rate": 1e-5, "total_timesteps": 150_000, "ranges": "learning-rate=1e-5..1e-2"}
+    settings |= {"trials": 12, "jobs": 2, "retest_seeds": 3, "episodes": 50}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+    kill_sweep_after_three_trials(["cartpole", *flags, "--game.max-steps=150"], tmp_path / "log")
+    before = {trial.number: trial.value for trial in stored_trials(out) if trial.state.name == "COMPLETE"}
+
+    sweep = playmill.sweep("cartpole", game_settings={"max_steps": 150}, **settings)
+    after = stored_trials(out)
+    assert 3 <= len(before) < sum(sweep.trials.values()) == 12
+    assert sweep.trials["failed"] == 0
     assert {number: after[number].value for number in before} == before
     assert all(trial.state.is_finished() for trial in after)
     assert after[0].params == {"learning-rate": 1e-5}
-    start, tuned = found["retest"]["groups"]
+    start, tuned = json.loads(json.dumps(sweep.to_json()))["retest"]["groups"]
     assert start["mean"]["mean"] < tuned["mean"]["mean"] > 140
+    assert "tuned against start" in describe_sweep(sweep, "cartpole")
 
-    again = playmill.train("cartpole", out=tmp_path / "again", config=found["config"], threads=1, quiet=True)
-    kept = json.loads((out / f"trial-{found['trial']}" / "seed-1" / "run.json").read_text())
-    used = json.loads((again.run / "run.json").read_text())
-    assert used["game"] == kept["game"]
-    assert {name for name, value in used["settings"].items() if value != kept["settings"][name]} <= {
-        "final_episodes",
-        "threads",
-    }
+    retested = json.loads((out / f"trial-{sweep.trial}" / "seed-1" / "run.json").read_text())
+    run = playmill.train("cartpole", out=tmp_path / "run", config=sweep.config, threads=1, quiet=True).run
+    from_config = json.loads((run / "run.json").read_text())
+    assert from_config["game"] == retested["game"]
+    differing = {name for name, value in from_config["settings"].items() if value != retested["settings"][name]}
+    assert differing <= {"final_episodes", "threads"}
 
 
-def test_trials_that_crash_do_not_end_it_and_none_wins_by_paying_itself_more(tmp_path):
+@pytest.mark.slow
+def test_crashing_trials_do_not_end_the_sweep_and_no_trial_wins_by_raising_its_reward(tmp_path, monkeypatch):
+    def enqueue_every_prize(store, params):
+        for prize in ("1", "2", "1e6"):  # raises an exception; exits the process; finishes
+            store._study.enqueue_trial({"game.prize": prize})
+
+    monkeypatch.setattr(TrialStore, "enqueue_first", enqueue_every_prize)
     settings = BRIEF | {"total_timesteps": 500, "workers": 0, "game_settings": {"odds": 1.0}, "out": tmp_path}
-    for trials in range(3, 60, 3):  # until each fate has been drawn
-        with contextlib.suppress(PlaymillError):  # all may have failed so far
-            found = playmill.sweep("support.planted:Touchy", ranges=["game.prize=1,2,1e6"], trials=trials, **settings)
-        fates = " ".join(trial.user_attrs.get("failure", "finished") for trial in trials_of(tmp_path))
-        if all(fate in fates for fate in ("own words", "exited with status 3", "finished")):
-            break
-    else:
-        pytest.fail(fates)
-    assert found.trials["failed"] >= 2
-    assert found.settings == {"game.prize": 1e6}
-    assert found.score <= 100  # the prize of the starting game
+    sweep = playmill.sweep("support.planted:Touchy", ranges=["game.prize=1,2,1e6"], trials=3, **settings)
+    raised, exited, _ = stored_trials(tmp_path)
+    assert "own words" in raised.user_attrs["failure"]
+    assert "exited with status 3" in exited.user_attrs["failure"]
+    assert sweep.trials == {"complete": 1, "pruned": 0, "failed": 2}
+    assert sweep.settings == {"game.prize": 1e6}
+    assert sweep.score <= 100  # the prize of the starting game
 
 
+@pytest.mark.slow
 def test_two_folders_share_one_storage_and_poor_trials_are_pruned(tmp_path):
     settings = BRIEF | {"storage": str(tmp_path / "shared.log"), "ranges": ["learning-rate=1e-6..1e-2"]}
     settings |= {"total_timesteps": 20_000}
     first = playmill.sweep("cartpole", out=tmp_path / "a", trials=25, **settings)
     second = playmill.sweep("cartpole", out=tmp_path / "b", trials=26, **settings)
     assert first.trials["pruned"] > 0
-    assert sum(second.trials[fate] - first.trials[fate] for fate in first.trials) == 1
+    assert sum(second.trials.values()) == 26
+    assert all(second.trials[state] >= count for state, count in first.trials.items())
     assert second.score >= first.score
     with pytest.raises(InputError, match="holds a sweep with another"):
         playmill.sweep("cartpole", out=tmp_path / "a", trials=1, **settings | {"gamma": 0.5})
 
 
 def test_a_spent_budget_stays_spent(tmp_path):
-    first, second = (playmill.sweep("cartpole", out=tmp_path, minutes=0.02, **BRIEF) for _ in range(2))
+    first = playmill.sweep("cartpole", out=tmp_path, minutes=0.02, **BRIEF)
+    second = playmill.sweep("cartpole", out=tmp_path, minutes=0.02, **BRIEF)
     assert first.seconds >= 1.2
-    assert (second.trials, second.trial) == (first.trials, first.trial)
+    assert second.trials == first.trials
+    assert second.trial == first.trial
+    assert "--config" in describe_sweep(second, "cartpole")
+
+
+def test_reopening_closes_only_this_folders_running_trials_and_counts_none_as_failed(tmp_path):
+    journal = str(tmp_path / "shared.log")
+
+    def open_store(owner):
+        return TrialStore(journal, "study", [SearchRange("gamma", low=0.9, high=1)], minimize=False, owner=owner)
+
+    open_store("other machine").ask()
+    killed = open_store("this machine")
+    killed.ask()
+    killed.tell_failed(killed.ask()[0], "cut short")  # as version 0.1.0 stored an interrupted trial
+    reopened = open_store("this machine")
+    assert [trial.state.name for trial in reopened._study.trials] == ["RUNNING", "FAIL", "FAIL"]
+    assert reopened.counts() == {"complete": 0, "pruned": 0, "failed": 0}
 
 
 def test_ranges_take_any_setting():
     texts = ["--learning_rate = 1e-4..1e-2", "num-steps=8..64:log", "hidden=8 8,16", "norm-obs=true,false"]
-    space = Space(find_game("cartpole"), [*texts, "reward-weights.upright=0..2", "game.frame-skip=1,2"], [])
+    space = SearchSpace(find_game("cartpole"), [*texts, "reward-weights.upright=0..2", "game.frame-skip=1,2"], [])
     assert space.ranges[:2] == [
-        Range("learning-rate", low=1e-4, high=1e-2, log=True),
-        Range("num-steps", low=8, high=64, log=True, whole=True),
+        SearchRange("learning-rate", low=1e-4, high=1e-2, log=True),
+        SearchRange("num-steps", low=8, high=64, log=True, is_integer=True),
     ]
-    point = {"hidden": "8 8", "norm-obs": "false", "reward-weights.upright": 0.5, "game.frame-skip": "2"}
-    assert space.settings(point, {"reward_weights": {"other": 1}}, {}) == (
-        {"hidden": (8, 8), "norm_obs": False, "reward_weights": {"other": 1, "upright": 0.5}},
-        {"frame_skip": 2},
-    )
+    params = {"hidden": "8 8", "norm-obs": "false", "reward-weights.upright": 0.5, "game.frame-skip": "2"}
+    overrides = space.to_overrides(params, TrialSettings({"reward_weights": {"other": 1}}, {}))
+    assert overrides.training == {"hidden": (8, 8), "norm_obs": False, "reward_weights": {"other": 1, "upright": 0.5}}
+    assert overrides.game == {"frame_skip": 2}
+    assert space.to_params(overrides) == params
 
 
 @pytest.mark.parametrize(
-    ("settings", "words"),
+    ("settings", "message"),
     [
         ({"ranges": ["gama=0..1"]}, "gamma"),
         ({"ranges": ["gamma=1..0"]}, "the lower first"),
@@ -118,7 +147,7 @@ def test_ranges_take_any_setting():
         ({"minutes": 0}, "minutes"),
     ],
 )
-def test_a_bad_sweep_is_refused_before_it_starts(tmp_path, settings, words):
-    with pytest.raises(InputError, match=words):
+def test_a_bad_sweep_is_refused_before_it_starts(tmp_path, settings, message):
+    with pytest.raises(InputError, match=message):
         playmill.sweep("cartpole", out=tmp_path / "sweep", **settings)
     assert not (tmp_path / "sweep").exists()

@@ -9,8 +9,8 @@ import playmill
 from playmill.envs.vec_env import Runtime
 from playmill.evaluation.statistics import estimate_rate
 from playmill.experiments.collection import collect_runs
+from playmill.experiments.group_report import GroupReport
 from playmill.experiments.reevaluation import Reevaluation
-from playmill.experiments.report.group_report import GroupReport
 from playmill.runs.curves import Curves
 from playmill.training.config import Config
 from playmill.training.diagnosis import Symptoms, diagnose
@@ -22,7 +22,7 @@ ENV = {"total_timesteps": 20_000, "num_envs": 32, "num_steps": 16, "workers": 0}
 def examine(folder, game, **settings):
     playmill.train(game, out=folder, threads=1, final_episodes=100, quiet=True, **settings)
     reevaluation = Reevaluation(game, None, {}, None, None, Runtime.of(1, 0, None, debug=False))
-    return GroupReport.of(collect_runs([folder], finished_only=True).groups[0], reevaluation)
+    return GroupReport.build(collect_runs([folder], finished_only=True).groups[0], reevaluation)
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_no_failing_part_costs_the_report(run, tmp_path, monkeypatch):
 
     monkeypatch.setattr("playmill.ui.report.page.watch_player", fail)
     for part in ("analyse_player", "audit_player", "diagnose", "as_command"):
-        monkeypatch.setattr(f"playmill.experiments.report.group_report.{part}", fail)
+        monkeypatch.setattr(f"playmill.experiments.group_report.{part}", fail)
     written = playmill.report(run, out=tmp_path / "page.html")
     assert sum("AttributeError: broken on purpose" in note for note in written.notes) == 5
     assert all(words in written.file.read_text(encoding="utf-8") for words in ("There is no video", "8 episodes"))

@@ -10,12 +10,12 @@ from playmill.errors import InputError
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.experiments.collection import collect_runs
 from playmill.experiments.compare import Comparison, compare_runs
-from playmill.experiments.metric import Metric, asked_direction, choose_metric, figure_of
+from playmill.experiments.metric import Metric, choose_metric, metric_mean, requested_direction
 from playmill.experiments.reevaluation import Reevaluation
-from playmill.experiments.sweep.ranges import Space
+from playmill.experiments.sweep.search_space import SearchSpace
 from playmill.experiments.sweep.state import starting_preset
-from playmill.experiments.sweep.sweep import Budget, Sweep, run_sweep
-from playmill.experiments.sweep.trials import Bench
+from playmill.experiments.sweep.sweep import Sweep, SweepBudget, run_sweep
+from playmill.experiments.sweep.trials import TrialRunner
 from playmill.nn.user_module import ArchitectureLike
 from playmill.training.load_config import load_layers_with_overrides
 from playmill.ui.comparison import CSV_SIGNATURE, write_csv
@@ -74,15 +74,15 @@ def compare(
     """
     runtime = Runtime.of(threads, workers, env_timeout, debug=False)
     reevaluation = _make_reevaluation(on, architecture, game_settings, episodes, seed, runtime)
-    direction = asked_direction(lower_is_better, higher_is_better)
+    direction = requested_direction(lower_is_better, higher_is_better)
     if csv is not None:
         check_output(expand_path(csv), ".csv", CSV_SIGNATURE)
     collection = collect_runs([expand_path(run) for run in runs], finished_only=True)
-    reevaluation = reevaluation.on_one_source(collection)
+    reevaluation = reevaluation.with_common_source(collection)
     name = metric.removeprefix("metrics.")
     # A mistyped name is refused before its direction is asked for.
-    figure_of(reevaluation.evaluate(collection.runs[0]), name)
-    chosen = choose_metric(name, direction, lambda: reevaluation.directions(collection))
+    metric_mean(reevaluation.evaluate(collection.runs[0]), name)
+    chosen = choose_metric(name, direction, lambda: reevaluation.metric_directions(collection))
     comparison = compare_runs(collection, reevaluation.evaluate, chosen, reevaluation.game_settings)
     if csv is not None:
         write_csv(comparison, expand_path(csv))
@@ -133,7 +133,7 @@ def report(
     reevaluation = _make_reevaluation(on, architecture, game_settings, episodes, seed, runtime)
     check_output(expand_path(out), ".html", REPORT_SIGNATURE)
     collection = collect_runs([expand_path(run) for run in runs], finished_only=False)
-    return write_report(collection, reevaluation.on_one_source(collection), expand_path(out), video)
+    return write_report(collection, reevaluation.with_common_source(collection), expand_path(out), video)
 
 
 @converts_arguments
@@ -197,17 +197,19 @@ def sweep(
     """
     if is_launched() or settings.get("track"):
         raise InputError("A sweep takes neither torchrun nor --track. Machines share one through --storage.")
-    budget = Budget(minutes=minutes, trials=trials, jobs=jobs, retest_seeds=retest_seeds, episodes=episodes)
+    budget = SweepBudget(minutes=minutes, trials=trials, jobs=jobs, retest_seeds=retest_seeds, episodes=episodes)
     source = find_game(game)
-    space = Space(source, ranges, hold)
+    space = SearchSpace(source, ranges, hold)
     settings["track"] = False  # a preset or a config file may have turned it on
     if trial_minutes is not None:
         settings["minutes"] = trial_minutes
     folder = None if out is None else expand_path(out)
     start = starting_preset(source, preset, folder)
     layers, module = load_layers_with_overrides(source, start.layer, config, settings, game_settings or {})
-    bench = Bench(source, layers, module, Metric(metric.removeprefix("metrics.")), episodes=1)
-    return run_sweep(bench, asked_direction(lower_is_better, higher_is_better), space, budget, start, folder, storage)
+    bench = TrialRunner(source, layers, module, Metric(metric.removeprefix("metrics.")), episodes=1)
+    return run_sweep(
+        bench, requested_direction(lower_is_better, higher_is_better), space, budget, start, folder, storage
+    )
 
 
 def _make_reevaluation(

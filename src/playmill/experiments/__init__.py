@@ -1,1 +1,1 @@
-"""Experiments over games and runs."""
+"""Work on several runs at once: comparisons over seeds, the content of reports, and hyperparameter sweeps."""

@@ -1,156 +1,37 @@
-"""The runs that some folders hold, in groups that differ only by their seed."""
+"""Finds the runs in some folders, and groups those that differ only in their seed."""
 
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from playmill.errors import InputError
-from playmill.evaluation.evaluate import Evaluation
-from playmill.runs.checkpoint import read_checkpoint
-from playmill.runs.folder import LATEST, RESULT, RunFolder, SeedsFolder, locate
-from playmill.runs.stored_game import StoredGame
-from playmill.training.config import NON_LEARNING_SETTINGS, Config
-from playmill.utils.formatting import format_count
-from playmill.utils.settings import build_settings, flag_name, plain_values
+from playmill.experiments.stored_run import GAME_SOURCE, StoredRun
+from playmill.runs.folder import RunFolder, SeedsFolder, locate
 
 MAX_RUNS = 2000
 
-_DEEPEST = 4  # folders below one that is named
+_MAX_DEPTH = 4  # of folders below one that the user names
 _MAX_FOLDERS = 50_000
-_LONGEST_NAME = 60
-_SOURCE = "game source"
-_PLAYERS_SETTINGS = ("frame_skip",)  # how often the policy acts is a part of the player, and not of the task
-
-
-@dataclass(frozen=True)
-class StoredRun:
-    """What a run's folder says of itself, without its weights."""
-
-    folder: RunFolder
-    game: StoredGame
-    config: Config
-    is_python: bool
-    steps: int
-    seconds: float
-    threads: int | None
-    ranks: int
-    reals: int  # among the action's slots
-    spaces: tuple[object, object]  # the observation's fields and the action's parts
-    stages: list[str]
-    passed_at: list[int]  # the step, for each stage that stands as passed
-    is_training: bool
-    evaluation: Evaluation | None  # the final one, if it is of the present weights
-    has_current_evaluation: bool  # and not one of version 0.1.0, which could play only some of the levels
-    earlier_games: list[str]  # that it was resumed away from
-
-    @classmethod
-    def read(cls, path: Path) -> "StoredRun":
-        folder = RunFolder(path)
-        checkpoint = read_checkpoint(folder.checkpoint_path(LATEST))
-        try:
-            values = checkpoint.training
-            config, steps, seconds = (
-                build_settings(Config, values["settings"]),
-                int(values["steps"]),
-                float(values["seconds"]),
-            )
-            threads, ranks = int(values.get("threads", 0)) or None, int(values.get("ranks", 1))
-            stages, passed_at = _curriculum(values.get("curriculum") or {})
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise InputError(f"The checkpoint in {path} does not say how it was trained ({error!r}).") from None
-        try:
-            result = folder.read_json(RESULT)
-            is_current = result["weights_sha256"] == checkpoint.model.digest()
-            evaluation = Evaluation.from_json(result["eval"]) if is_current else None
-        except (KeyError, TypeError, ValueError, AttributeError):  # it can be evaluated again
-            evaluation = None
-        model = checkpoint.model
-        return cls(
-            folder=folder,
-            game=checkpoint.game,
-            config=config,
-            is_python=model.spaces is not None,
-            steps=steps,
-            seconds=seconds,
-            threads=threads,
-            ranks=ranks,
-            reals=model.action.num_reals,
-            spaces=(model.observation.fields, model.action.parts),
-            stages=stages,
-            passed_at=passed_at,
-            is_training=folder.is_training,
-            evaluation=evaluation,
-            has_current_evaluation=evaluation is not None and "levels" in result["eval"],
-            earlier_games=_earlier_games(folder),
-        )
-
-    @property
-    def is_finished(self) -> bool:
-        return self.config.progress(self.steps, self.seconds) >= 1
-
-    @property
-    def state(self) -> str:
-        if self.is_finished:
-            return "finished"
-        where = (
-            f"at {format_count(self.steps)} steps, {self.config.progress(self.steps, self.seconds):.0%} of its length"
-        )
-        return f"still training, {where}" if self.is_training else f"stopped {where}"
-
-    @property
-    def conditions(self) -> dict[str, Any]:
-        """All that decides what it learns, but for the seed. A file counts by its content."""
-        training = {
-            flag_name(k): v for k, v in plain_values(self.config).items() if k not in {*NON_LEARNING_SETTINGS, "seed"}
-        }
-        source = (self.game.source_sha256 or "unknown")[:8]
-        earlier = {"trained before on": ", ".join(self.earlier_games)} if self.earlier_games else {}
-        return {**training, "game version": self.game.version, _SOURCE: source, **self.game_settings, **earlier}
-
-    @property
-    def game_settings(self) -> dict[str, Any]:
-        files = {name: f"file {sha[:8]}" for name, sha in self.game.files.items()}
-        return {f"game.{flag_name(k)}": v for k, v in (self.game.settings | self.game.literals | files).items()}
-
-    def game_differences(self, other: "StoredRun", fixed: Iterable[str]) -> list[str]:
-        """The settings that make the other run's game another task, but for those in `fixed`."""
-        ours, theirs = self.game_settings, other.game_settings
-        # All of a compiled game's settings are stored, so one that a run lacks was added to the game later.
-        names = ours.keys() | theirs.keys() if self.is_python else ours.keys() & theirs.keys()
-        names -= {f"game.{flag_name(name)}" for name in (*fixed, *_PLAYERS_SETTINGS)}
-        return sorted(name for name in names if ours.get(name) != theirs.get(name))
-
-
-def _earlier_games(folder: RunFolder) -> list[str]:
-    try:
-        return [
-            f"{each['game']['name'].rpartition(':')[2]} until {format_count(each['until_steps'])} steps"
-            for each in folder.earlier_games
-        ]
-    except (KeyError, TypeError, ValueError, AttributeError):  # run.json is for people too, who may edit it
-        return ["another game"]
-
-
-def _curriculum(stored: dict[str, Any]) -> tuple[list[str], list[int]]:
-    passed_at: list[int] = []
-    for change in stored.get("changes", ()):
-        passed_at = [*passed_at, int(change["steps"])][: int(change["passed"])]
-    return list(map(str, stored.get("stages", ()))), passed_at
+_MAX_NAME_LENGTH = 60  # of a group name that lists settings
 
 
 @dataclass
-class Group:
+class RunGroup:
+    """Runs that differ only in their seed, sorted by it."""
+
     name: str
     runs: list[StoredRun]
 
 
 @dataclass
-class Collection:
-    groups: list[Group]
+class RunCollection:
+    """The groups of runs that a comparison or a report is about, with notes for the user on what was left out."""
+
+    groups: list[RunGroup]
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -159,34 +40,46 @@ class Collection:
 
     @property
     def differences(self) -> dict[str, list[Any]]:
-        """The settings in which the groups differ, with each group's value."""
-        conditions = [group.runs[0].conditions for group in self.groups]
-        table = {name: [each.get(name) for each in conditions] for one in conditions for name in one}
-        return {name: values for name, values in table.items() if any(value != values[0] for value in values)}
+        """The settings in which the groups differ, each with its value in every group."""
+        all_conditions = [group.runs[0].conditions for group in self.groups]
+        differences = {}
+        for name in dict.fromkeys(name for conditions in all_conditions for name in conditions):
+            values = [conditions.get(name) for conditions in all_conditions]
+            if any(value != values[0] for value in values):
+                differences[name] = values
+        return differences
 
 
-def collect_runs(paths: Sequence[Path], *, finished_only: bool) -> Collection:
-    """Runs are grouped if their settings and names are equal, and they were not given in different folders of runs."""
+class _GroupKey(NamedTuple):
+    """What the runs of one group have in common."""
+
+    parent: Path | None  # the folder of runs that they came from, or None for runs that were named one by one
+    exp_name: str | None
+    conditions: str  # as JSON
+
+
+def collect_runs(paths: Sequence[Path], *, finished_only: bool) -> RunCollection:
+    """Read and group the runs at `paths`, each of which is a run or a folder of runs.
+
+    Runs form a group if they have the same settings and `exp_name`, and were not given in different folders of runs.
+    An unusable run is left out with a note, unless its path has no usable run at all, which raises `InputError`.
+    """
     if not paths:
         raise InputError("Name at least one run folder.")
     notes: list[str] = []
-    grouped: dict[tuple[Path | None, str | None, str], list[StoredRun]] = {}
-    seen = set[Path]()
+    runs_by_key: dict[_GroupKey, list[StoredRun]] = {}
+    seen: set[Path] = set()
     for path in paths:
-        for run in _runs_in(path, notes, finished_only):
-            if (place := run.folder.path.resolve()) in seen:
+        for run in _read_runs(path, notes, finished_only):
+            resolved = run.folder.path.resolve()
+            if resolved in seen:
                 continue
-            seen.add(place)
-            owner = None if run.folder.path == path else path
-            conditions = run.conditions
-            if SeedsFolder(place.parent).seeds():  # one group, even if the game was edited before its last seeds
-                owner = place.parent
-                del conditions[_SOURCE]
-            key = (owner, run.config.exp_name, json.dumps(conditions, sort_keys=True))
-            if any(other.config.seed == run.config.seed for other in grouped.setdefault(key, [])):
+            seen.add(resolved)
+            runs = runs_by_key.setdefault(_group_key(run, path), [])
+            if any(other.config.seed == run.config.seed for other in runs):
                 notes.append(f"{run.folder.path} repeats the settings and the seed of another run, so it is left out.")
             else:
-                grouped[key].append(run)
+                runs.append(run)
             if run.earlier_games:
                 notes.append(
                     f"{run.folder.path} was resumed on a changed game, after {', '.join(run.earlier_games)}. "
@@ -194,64 +87,102 @@ def collect_runs(paths: Sequence[Path], *, finished_only: bool) -> Collection:
                 )
         if len(seen) > MAX_RUNS:
             raise InputError(f"There are more than {MAX_RUNS:,} runs. Name fewer folders.")
-    collection = Collection(
-        [Group("", sorted(runs, key=lambda run: run.config.seed)) for runs in grouped.values()], notes
-    )
-    _name_groups(collection, [owner for owner, *_ in grouped])
+
+    groups = [RunGroup("", sorted(runs, key=lambda run: run.config.seed)) for runs in runs_by_key.values()]
+    collection = RunCollection(groups, notes)
+    _name_groups(collection, [key.parent for key in runs_by_key])
     return collection
 
 
-def _runs_in(path: Path, notes: list[str], finished_only: bool) -> list[StoredRun]:
+def _group_key(run: StoredRun, given_path: Path) -> _GroupKey:
+    """Return the key of a run that was found at or below `given_path`."""
+    parent = None if run.folder.path == given_path else given_path
+    conditions = run.conditions
+    containing_folder = run.folder.path.resolve().parent
+    if SeedsFolder(containing_folder).seeds():
+        # The runs of one `train --seeds` are one group, even if the game was edited before the last of them.
+        parent = containing_folder
+        del conditions[GAME_SOURCE]
+    return _GroupKey(parent, run.config.exp_name, json.dumps(conditions, sort_keys=True))
+
+
+def _read_runs(path: Path, notes: list[str], finished_only: bool) -> list[StoredRun]:
+    """Return the usable runs at or below `path`, and add a note for each of the others."""
     if not os.path.isdir(path):
-        raise InputError(f"{locate(path)[1]} is a file. Name a run's folder.")
-    runs, reasons = [], []
-    for folder in _run_folders(path):
+        _, file = locate(path)  # raises if nothing is there
+        raise InputError(f"{file} is a file. Name a run's folder.")
+    runs = []
+    problems = []
+    for folder in _find_run_folders(path):
         try:
-            if not RunFolder(folder).can_resume:
-                raise InputError(f"{folder} has no checkpoint: it is only starting, or is half-written.")
-            run = StoredRun.read(folder)
-            if finished_only and not run.is_finished:
-                command = run.folder.command("resume")
-                remedy = "Wait for it." if run.is_training else f"To finish it, run: {command}"
-                raise InputError(f"{folder} is {run.state}. {remedy}")
-            runs.append(run)
+            runs.append(_read_run(folder, finished_only))
         except InputError as error:
-            reasons.append(str(error))
+            problems.append(str(error))
     if not runs:
-        raise InputError(reasons[0] if reasons else f"{path} is not a run folder, and holds none.")
-    notes += [f"Left out: {reason}" for reason in reasons]
-    if missing := [seed for seed in SeedsFolder(path).seeds() if not SeedsFolder(path).run(seed).path.is_dir()]:
-        notes.append(f"{len(missing)} of the seeds in {path} have not been trained yet.")
+        raise InputError(problems[0] if problems else f"{path} is not a run folder, and holds none.")
+    notes += [f"Left out: {problem}" for problem in problems]
+
+    seeds_folder = SeedsFolder(path)
+    untrained = [seed for seed in seeds_folder.seeds() if not seeds_folder.run(seed).path.is_dir()]
+    if untrained:
+        notes.append(f"{len(untrained)} of the seeds in {path} have not been trained yet.")
     return runs
 
 
-def _run_folders(path: Path) -> Iterator[Path]:
-    found = 0
-    for looked, (parent, folders, files) in enumerate(os.walk(path, followlinks=True)):
-        if found > MAX_RUNS or looked > _MAX_FOLDERS:
+def _read_run(path: Path, finished_only: bool) -> StoredRun:
+    """Read one run, or raise an `InputError` that says why it cannot be used."""
+    if not RunFolder(path).can_resume:
+        raise InputError(f"{path} has no checkpoint: it is only starting, or is half-written.")
+    run = StoredRun.read(path)
+    if finished_only and not run.is_finished:
+        remedy = "Wait for it." if run.is_training else f"To finish it, run: {run.folder.command('resume')}"
+        raise InputError(f"{path} is {run.status}. {remedy}")
+    return run
+
+
+def _find_run_folders(path: Path) -> Iterator[Path]:
+    """Yield the run folders at or below `path`, in alphabetical order and skipping hidden folders."""
+    num_runs = 0
+    for num_folders, (folder, subfolders, files) in enumerate(os.walk(path, followlinks=True)):
+        if num_runs > MAX_RUNS or num_folders > _MAX_FOLDERS:
             raise InputError(
                 f"{path} holds more than {MAX_RUNS:,} runs or {_MAX_FOLDERS:,} folders. Name some of them."
             )
-        is_run = "checkpoints" in folders or "run.json" in files
+        is_run = "checkpoints" in subfolders or "run.json" in files
         if is_run:
-            found += 1
-            yield Path(parent)
-        is_deepest = len(Path(parent).relative_to(path).parts) >= _DEEPEST
-        folders[:] = [] if is_run or is_deepest else sorted(name for name in folders if not name.startswith("."))
+            num_runs += 1
+            yield Path(folder)
+        # os.walk descends only into what is left in `subfolders`.
+        if is_run or len(Path(folder).relative_to(path).parts) >= _MAX_DEPTH:
+            subfolders.clear()
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
 
 
-def _name_groups(collection: Collection, owners: list[Path | None]) -> None:
-    """By their exp-name or folder, or else by what sets them apart."""
-    differences, shared = collection.differences, Counter(owners)
-    for index, (group, owner) in enumerate(zip(collection.groups, owners, strict=True)):
-        first = group.runs[0]
-        apart = ", ".join(f"{name} {values[index]}" for name, values in differences.items())
-        folder = owner if owner and shared[owner] == 1 else first.folder.path if len(group.runs) == 1 else None
-        folders = [run.folder.path.resolve().name for run in group.runs]
-        common = os.path.commonprefix(folders).rstrip("-_. ")  # noqa: RUF071 (by letters, as in wide-1 and wide-2)
-        short = apart if len(apart) <= _LONGEST_NAME else ""
-        group.name = first.config.exp_name or (folder and folder.resolve().name) or short or common or "runs"
-    names = Counter(group.name for group in collection.groups)
-    for index, group in enumerate(collection.groups, start=1):
-        if names[group.name] > 1:
-            group.name += f" ({index})"
+def _name_groups(collection: RunCollection, parents: list[Path | None]) -> None:
+    """Give each group a name of its own. `parents` has the folder of runs that each group came from."""
+    differences = collection.differences
+    groups_per_parent = Counter(parents)
+    for index, (group, parent) in enumerate(zip(collection.groups, parents, strict=True)):
+        own_folder = parent if groups_per_parent[parent] == 1 else None
+        own_settings = ", ".join(f"{name} {values[index]}" for name, values in differences.items())
+        group.name = _group_name(group.runs, own_folder, own_settings)
+
+    name_counts = Counter(group.name for group in collection.groups)
+    for position, group in enumerate(collection.groups, start=1):
+        if name_counts[group.name] > 1:
+            group.name += f" ({position})"
+
+
+def _group_name(runs: Sequence[StoredRun], own_folder: Path | None, own_settings: str) -> str:
+    """Name a group by its `exp_name`, or else by a folder that holds only it, or else by what sets it apart."""
+    if runs[0].config.exp_name:
+        return runs[0].config.exp_name
+    if own_folder is None and len(runs) == 1:
+        own_folder = runs[0].folder.path
+    if own_folder is not None and own_folder.resolve().name:
+        return own_folder.resolve().name
+    if 0 < len(own_settings) <= _MAX_NAME_LENGTH:
+        return own_settings
+    folder_names = [run.folder.path.resolve().name for run in runs]
+    prefix = os.path.commonprefix(folder_names)  # noqa: RUF071 (letter by letter, as for wide-1 and wide-2)
+    return prefix.rstrip("-_. ") or "runs"

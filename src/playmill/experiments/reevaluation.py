@@ -1,4 +1,4 @@
-"""Plays a stored run again, for a comparison or a report."""
+"""Decides whether a stored run's own final evaluation can be used, and evaluates the run again if not."""
 
 import contextlib
 import logging
@@ -12,7 +12,8 @@ from playmill.envs.sources import GameLike, is_installed
 from playmill.envs.vec_env import Runtime
 from playmill.errors import InputError
 from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines
-from playmill.experiments.collection import Collection, StoredRun
+from playmill.experiments.collection import RunCollection
+from playmill.experiments.stored_run import StoredRun
 from playmill.nn.user_module import ArchitectureLike
 from playmill.runs.policy_source import NamedPlayer, find_player
 from playmill.runs.stored_game import declared_directions
@@ -22,7 +23,20 @@ _log = logging.getLogger("playmill")
 
 @dataclass(frozen=True)
 class Reevaluation:
-    """What the user has asked for. If that is nothing, a run's own final evaluation serves."""
+    """How the user wants the runs of a comparison or a report to be evaluated.
+
+    A checkpoint never runs code by itself, so a run with a user's own game or network can be evaluated again only if
+    `on` or `architecture` names that code.
+
+    Attributes:
+        on: The game to evaluate in, instead of the one that each run was trained on.
+        architecture: The class of the user's own network.
+        game_settings: Game settings that replace those of each run.
+        episodes: The number of episodes, instead of each run's own.
+        seed: The seed of the episodes, instead of each run's own.
+        runtime: The threads and workers to use.
+        sources_differ: Whether the runs were trained on different source code, so that all must be evaluated again.
+    """
 
     on: GameLike | None
     architecture: ArchitectureLike | None
@@ -31,11 +45,20 @@ class Reevaluation:
     seed: int | None
     runtime: Runtime
     sources_differ: bool = False
-    """Then no run's own evaluation serves."""
-    _evaluations: dict[Path, Evaluation] = field(default_factory=dict)
+    _cache: dict[Path, Evaluation] = field(default_factory=dict)  # by run folder
 
-    def on_one_source(self, collection: Collection) -> "Reevaluation":
-        """One that judges all of these runs by the same code. It refuses runs that it cannot judge so."""
+    @property
+    def is_required(self) -> bool:
+        """Whether every run must be evaluated again, because the user asked for it or the sources differ."""
+        options = (self.on, self.architecture, self.episodes, self.seed)
+        return self.sources_differ or bool(self.game_settings) or any(option is not None for option in options)
+
+    def with_common_source(self, collection: RunCollection) -> "Reevaluation":
+        """Return a reevaluation that scores all runs with the same game code, and note in `collection` what that takes.
+
+        Raises:
+            InputError: If the runs are of different games or sources, and cannot be evaluated again on one.
+        """
         first, *others = collection.runs
         for run in others:
             if self.on is None and not _is_same_game(first, run):
@@ -43,19 +66,22 @@ class Reevaluation:
                     f"{first.folder.path} is a run of {first.game.name}, and {run.folder.path} one of {run.game.name}. "
                     "Name the runs of one game, or play all of them in one with --on GAME."
                 )
-        other = next((run for run in others if _source_of(run) != _source_of(first)), None)
+
+        other = next((run for run in others if _source_id(run) != _source_id(first)), None)
         if other is None:
-            is_unknown = first.game.source_sha256 is None and self.on is None and not is_installed(first.game.name)
+            is_unknown = first.game.source_sha256 is None and not self._can_open_game(first)
             if is_unknown and len(collection.groups) > 1:
                 collection.notes.append(
-                    "These runs are older than the record of a game's source. If you edited the game between them, "
-                    "play all of them in one with --on GAME."
+                    "These runs are too old to have recorded their game's source. If you edited the game between "
+                    "them, play all of them in one with --on GAME."
                 )
             return self
-        cause = f"{first.folder.path} and {other.folder.path} were trained on different sources of the game"
-        if None in (first.game.source_sha256, other.game.source_sha256):
+
+        if first.game.source_sha256 is None or other.game.source_sha256 is None:
             cause = f"{first.folder.path} and {other.folder.path} are not known to share their game's source"
-        if not all(map(self.can_play, collection.runs)):
+        else:
+            cause = f"{first.folder.path} and {other.folder.path} were trained on different sources of the game"
+        if not all(self.can_reevaluate(run) for run in collection.runs):
             raise InputError(
                 f"{cause}, so their own scores cannot be compared. To play all runs again on one source, name it "
                 "with --on GAME, and a network of your own with --architecture FILE.py:NAME."
@@ -63,62 +89,66 @@ class Reevaluation:
         collection.notes.append(f"{cause}, so all runs were played again on the game as it is now.")
         return replace(self, sources_differ=True)
 
-    def directions(self, collection: Collection) -> dict[str, bool]:
-        """Whether lower is better, by metric: as the game says now if it may be opened, or else as it said then."""
+    def metric_directions(self, collection: RunCollection) -> dict[str, bool]:
+        """Return whether lower is better for each of the game's metrics, asking the game itself if it can be opened."""
         first = collection.runs[0]
-        if self.on is not None or is_installed(first.game.name):
-            return declared_directions(first.game.open(first.folder.path, self.on, self.game_settings).game)
-        return first.game.lower_is_better
+        if not self._can_open_game(first):
+            return first.game.lower_is_better
+        return declared_directions(first.game.open(first.folder.path, self.on, self.game_settings).game)
 
-    def can_play(self, run: StoredRun) -> bool:
+    def evaluate(self, run: StoredRun) -> Evaluation:
+        """Return the run's own final evaluation if that can be used, and otherwise a new one."""
+        if run.evaluation is None or self.is_required:
+            return self.reevaluate(run)
+        if not run.has_current_evaluation and self.can_reevaluate(run):
+            with contextlib.suppress(InputError):  # its game no longer opens, so the old evaluation is all there is
+                return self.reevaluate(run)
+        return run.evaluation
+
+    def can_reevaluate(self, run: StoredRun) -> bool:
+        """Return whether the code of both the run's game and its network is available."""
         has_network = self.architecture is not None or not run.config.network.is_custom
-        return has_network and (self.on is not None or is_installed(run.game.name))
+        return has_network and self._can_open_game(run)
 
-    def open(self, run: StoredRun) -> tuple[NamedPlayer, AnyGame]:
-        named = find_player(run.folder.path, self.architecture if run.config.network.is_custom else None)
-        return named, named.open_game(self.on, self.game_settings)
+    def reevaluate(self, run: StoredRun) -> Evaluation:
+        """Evaluate the run's latest checkpoint and the baselines, once for each run."""
+        if run.folder.path not in self._cache:
+            _log.info(f"Evaluating {run.folder.path}.")
+            agent, game = self.load(run)
+            self._cache[run.folder.path] = evaluate_beside_baselines(
+                game, agent.player, self.episodes_for(run), self.seed_for(run), runtime=self.runtime
+            )
+        return self._cache[run.folder.path]
+
+    def load(self, run: StoredRun) -> tuple[NamedPlayer, AnyGame]:
+        """Load the run's policy, and build the game to evaluate it in."""
+        agent = find_player(run.folder.path, self.architecture if run.config.network.is_custom else None)
+        return agent, agent.open_game(self.on, self.game_settings)
 
     def episodes_for(self, run: StoredRun) -> int:
-        return self.episodes or (run.evaluation.episodes if run.evaluation else run.config.eval_episodes)
+        if self.episodes:
+            return self.episodes
+        return run.evaluation.episodes if run.evaluation else run.config.eval_episodes
 
     def seed_for(self, run: StoredRun) -> int:
         return run.config.seed if self.seed is None else self.seed
 
-    @property
-    def is_asked(self) -> bool:
-        """Whether the user wants the runs played again."""
-        has_code = self.on is not None or self.architecture is not None
-        return has_code or bool(self.game_settings or self.episodes) or self.seed is not None
-
-    def evaluate(self, run: StoredRun) -> Evaluation:
-        if run.evaluation is None or self.is_asked or self.sources_differ:
-            return self.play(run)
-        if not run.has_current_evaluation and self.can_play(run):
-            with contextlib.suppress(InputError):  # its game no longer opens, so its own figures are all that is known
-                return self.play(run)
-        return run.evaluation
-
-    def play(self, run: StoredRun) -> Evaluation:
-        if run.folder.path not in self._evaluations:
-            _log.info(f"Evaluating {run.folder.path}.")
-            named, game = self.open(run)
-            self._evaluations[run.folder.path] = evaluate_beside_baselines(
-                game, named.player, self.episodes_for(run), self.seed_for(run), runtime=self.runtime
-            )
-        return self._evaluations[run.folder.path]
+    def _can_open_game(self, run: StoredRun) -> bool:
+        return self.on is not None or is_installed(run.game.name)
 
 
-def _source_of(run: StoredRun) -> tuple[int, str | None]:
+def _source_id(run: StoredRun) -> tuple[int, str | None]:
     return run.game.version, run.game.source_sha256
 
 
 def _is_same_game(first: StoredRun, second: StoredRun) -> bool:
-    """A user's file may have been renamed, or lie in another folder on another system."""
-    if first.game.source_sha256 is not None and _source_of(first) == _source_of(second):
+    """Return whether two runs are of the same game, whose file may have been edited, moved or renamed in between."""
+    if first.game.source_sha256 is not None and _source_id(first) == _source_id(second):
         return first.game.name.rpartition(":")[2] == second.game.name.rpartition(":")[2]
-    return _short_name(first.game.name) == _short_name(second.game.name)
+    return _without_folders(first.game.name) == _without_folders(second.game.name)
 
 
-def _short_name(name: str) -> str:
-    path, separator, maker = name.rpartition(".py:")
-    return PureWindowsPath(path).name + separator + maker
+def _without_folders(game_name: str) -> str:
+    """Shorten "folder/file.py:Name" to "file.py:Name", whichever system's separators the path has."""
+    path, separator, name = game_name.rpartition(".py:")
+    return PureWindowsPath(path).name + separator + name

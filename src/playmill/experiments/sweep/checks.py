@@ -1,61 +1,86 @@
-"""Refuses, before a sweep starts, what would spoil trial after trial."""
+"""Checks that refuse a sweep before it starts, where its trials would fail or would all be the same."""
 
 import contextlib
+from collections.abc import Mapping
+from typing import Any
 
 from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError
 from playmill.evaluation.evaluate import evaluate_player
-from playmill.experiments.metric import figure_of
-from playmill.experiments.sweep.ranges import Space
-from playmill.experiments.sweep.trials import Bench
-from playmill.training.config import NON_LEARNING_SETTINGS, checked_config
+from playmill.experiments.metric import metric_mean
+from playmill.experiments.sweep.search_space import SearchSpace, TrialSettings
+from playmill.experiments.sweep.trials import TrialRunner
+from playmill.training.config import NON_LEARNING_SETTINGS, Config, checked_config
 from playmill.training.effects import Requirement, no_effect_message, unmet_requirements
 from playmill.training.launch import Plan
 from playmill.training.load_config import LayeredSettings
 from playmill.utils.seeding import Purpose
 from playmill.utils.settings import plain_values
 
-_BATCH_SHAPE = ("num-minibatches", "num-steps", "num-envs")
+_BATCH_SHAPE = ("num-minibatches", "num-steps", "num-envs")  # whether one is valid depends on the others
 
 
-def check_ranges_and_metric(bench: Bench, space: Space, start: Plan) -> None:
-    """A value that fails only in the company of others is left to the trials."""
-    first = plain_values(start.config)
-    for each in space.ranges:
-        if each.is_of_game or each.name in _BATCH_SHAPE:
+def check_range_values(runner: TrialRunner, space: SearchSpace, start: Plan) -> None:
+    """Raise `InputError` if a choice, or an end of an interval, is invalid for a training setting.
+
+    A value that fails only in combination with others is left to the trials.
+    """
+    start_settings = TrialSettings(plain_values(start.config), runner.layers.game)
+    for search_range in space.ranges:
+        if search_range.is_game_setting or search_range.name in _BATCH_SHAPE:
             continue
-        for value in each.extremes:
-            training, _ = space.settings({each.name: value}, first, bench.layers.game)
-            if each.place[0] == "reward_weights" or not _is_valid(first, training):
-                bench.plan((training, {}))  # slower, but it knows the game, and lets a preset's values give way
+        for value in search_range.extremes:
+            overrides = space.to_overrides({search_range.name: value}, start_settings)
+            # A whole plan is slow to make, but it knows the game's reward channels, and it lets a preset's values give
+            # way to the override. So it has the last word.
+            if search_range.field == "reward_weights" or not _is_valid(start_settings.training, overrides.training):
+                runner.plan(overrides)
+
+
+def check_metric_exists(name: str, start: Plan) -> None:
+    """Raise `InputError` if a compiled game has no such metric. A Python env reveals its own only as episodes end."""
     game = start.loaded.game
-    if not isinstance(game, PythonGame):  # an env shows its metrics only as episodes end
-        figure_of(evaluate_player(game, "random", 2, 0, purpose=Purpose.CALIBRATION, max_steps=2), bench.metric.name)
+    if not isinstance(game, PythonGame):
+        evaluation = evaluate_player(game, "random", episodes=2, seed=0, purpose=Purpose.CALIBRATION, max_steps=2)
+        metric_mean(evaluation, name)
 
 
-def _is_valid(first: dict[str, object], changes: dict[str, object]) -> bool:
+def check_settings_have_effect(runner: TrialRunner, space: SearchSpace, start: Plan) -> None:
+    """Raise `InputError` if a setting that the user gave or searches has no effect anywhere in the search space."""
+    # If game settings are searched, the starting game does not show which training settings the others would use.
+    game = None if any(each.is_game_setting for each in space.ranges) else start.loaded.game
+    start_settings = TrialSettings(plain_values(start.config), runner.layers.game)
+
+    # Try each range's extremes twice: alone, and with all other ranges at their last value.
+    last_values = {each.name: each.extremes[-1] for each in space.ranges}
+    all_params = []
+    for others in ({}, last_values):
+        for search_range in space.ranges:
+            all_params += [others | {search_range.name: value} for value in search_range.extremes]
+
+    unmet_by_params: list[dict[str, Requirement]] = []
+    for params in all_params:
+        overrides = space.to_overrides(params, start_settings)
+        with contextlib.suppress(InputError):  # such a trial would fail, which says nothing about effects
+            unmet_by_params.append(unmet_requirements(_config_with(start_settings.training, overrides.training), game))
+    if not unmet_by_params:
+        return
+
+    searched = {each.field for each in space.user_ranges if not each.is_game_setting}
+    used_by_sweep = {*NON_LEARNING_SETTINGS, "eval_episodes"}
+    for name in sorted((runner.layers.requested | searched) - used_by_sweep):
+        if all(name in unmet for unmet in unmet_by_params):
+            raise InputError(no_effect_message(name, unmet_by_params[0][name]))
+
+
+def _config_with(start: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
+    """Return the starting settings with overrides, checked as far as that is possible without building the game."""
+    return checked_config(LayeredSettings(dict(start)).add(overrides, {}).training)
+
+
+def _is_valid(start: Mapping[str, Any], overrides: Mapping[str, Any]) -> bool:
     try:
-        checked_config(LayeredSettings(dict(first)).add(changes, {}).training)
+        _config_with(start, overrides)
     except InputError:
         return False
     return True
-
-
-def check_effects(bench: Bench, space: Space, start: Plan) -> None:
-    """Refuse a setting or a range of the user's that has no effect wherever the ranges lead."""
-    game = None if any(each.is_of_game for each in space.ranges) else start.loaded.game  # another game may use it
-    first = plain_values(start.config)
-    # Each range's ends, by themselves and with all other ranges at their last value.
-    lasts = {each.name: each.extremes[-1] for each in space.ranges}
-    points = [base | {each.name: value} for base in ({}, lasts) for each in space.ranges for value in each.extremes]
-    unmet: list[dict[str, Requirement]] = []
-    for point in points:
-        training, _ = space.settings(point, first, bench.layers.game)
-        with contextlib.suppress(InputError):  # such a trial fails
-            unmet.append(
-                unmet_requirements(checked_config(LayeredSettings(dict(first)).add(training, {}).training), game)
-            )
-    searched = {each.place[0] for each in space.given if not each.is_of_game}
-    for name in sorted((bench.layers.requested | searched).difference(NON_LEARNING_SETTINGS, ["eval_episodes"])):
-        if unmet and all(name in each for each in unmet):
-            raise InputError(no_effect_message(name, unmet[0][name]))

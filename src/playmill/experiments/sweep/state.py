@@ -1,4 +1,4 @@
-"""What sweep.json holds, so that a stopped sweep can go on."""
+"""The file `sweep.json`, which holds what a stopped sweep needs to resume, apart from its trials."""
 
 import hashlib
 import json
@@ -14,86 +14,102 @@ from playmill.runs.folder import RunFolder, check_unused, make_folder
 from playmill.training.load_config import SWEEP_CONFIG, SettingsLayer, read_preset
 from playmill.utils.files import read_bytes, write_atomically
 
-_FILE = "sweep.json"
+_STATE_FILE = "sweep.json"
+_MAX_CONFIG_MEGABYTES = 64
 
 _log = logging.getLogger("playmill")
 
 
 @dataclass(frozen=True)
-class Preset:
+class StoredPreset:
+    """A preset's name, and its training and game settings as they were when the sweep began."""
+
     name: str
     layer: SettingsLayer
 
 
 @dataclass
-class State:
-    study: str
-    owner: str
-    preset: Preset
-    seconds: float = 0.0
-    trial_seconds: float = 0.0  # what a whole trial takes
-    finalists: list[int] = field(default_factory=list)  # as the run-off ranked them
-    configs: list[str] = field(default_factory=list)  # the SHA-256 of each best.toml that it has written
+class SweepState:
+    """The content of `sweep.json`. The field names are its keys."""
+
+    study: str  # the study's name
+    owner: str  # a random id that marks this folder's trials in a shared storage
+    preset: StoredPreset
+    seconds: float = 0.0  # spent so far, over all restarts
+    trial_seconds: float = 0.0  # the median duration of a complete trial
+    finalists: list[int] = field(default_factory=list)  # trial numbers in the order of the runoff, the best first
+    configs: list[str] = field(default_factory=list)  # the SHA-256 of each best.toml that the sweep has written
 
     def save(self, folder: RunFolder) -> None:
-        folder.write_json(_FILE, asdict(self))
+        folder.write_json(_STATE_FILE, asdict(self))
 
-    def check_config(self, folder: RunFolder) -> None:
-        """Refuse to lose a best.toml that the user has edited, or has put there."""
-        if not {*self.configs}.issuperset(_config_digests(folder)):
+    def check_config_unedited(self, folder: RunFolder) -> None:
+        """Raise `InputError` if the folder has a `best.toml` that the user has edited or put there."""
+        digest = _config_digest(folder)
+        if digest is not None and digest not in self.configs:
             raise InputError(
-                f"{folder.path / SWEEP_CONFIG} is not as the sweep wrote it, and going on would replace it. "
+                f"{folder.path / SWEEP_CONFIG} is not as the sweep wrote it, and resuming would replace it. "
                 "Move it away, and give the same command again."
             )
 
     def write_config(self, folder: RunFolder, content: bytes) -> None:
-        self.check_config(folder)
-        self.configs = list(dict.fromkeys([*self.configs, hashlib.sha256(content).hexdigest()]))
+        """Write `best.toml`. Its digest is saved first, so that a kill in between cannot make it look edited."""
+        self.check_config_unedited(folder)
+        digest = hashlib.sha256(content).hexdigest()
+        if digest not in self.configs:
+            self.configs.append(digest)
         self.save(folder)
         with folder.writing():
             write_atomically(folder.path / SWEEP_CONFIG, content)
 
 
-def _config_digests(folder: RunFolder) -> list[str]:
-    path = folder.path / SWEEP_CONFIG
-    return [hashlib.sha256(read_bytes(path, "config file", 64)).hexdigest()] if os.path.lexists(path) else []
+def read_state(folder: RunFolder) -> SweepState | None:
+    """Return the state of the sweep in a folder, or None if there is no sweep."""
+    stored = folder.read_json(_STATE_FILE)
+    if not stored:
+        return None
+    try:
+        training, game = map(dict, stored["preset"]["layer"])
+        state = SweepState(
+            study=str(stored["study"]),
+            owner=str(stored["owner"]),
+            preset=StoredPreset(str(stored["preset"]["name"]), (training, game)),
+            seconds=float(stored["seconds"]),
+            trial_seconds=float(stored["trial_seconds"]),
+            finalists=list(map(int, stored["finalists"])),
+            configs=list(map(str, stored.get("configs", ()))),
+        )
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{folder.path / _STATE_FILE} is damaged. Give another --out.") from None
+    if "configs" not in stored:  # version 0.1.0 recorded no digests, so its best.toml is taken to be unedited
+        digest = _config_digest(folder)
+        state.configs = [digest] if digest else []
+    return state
 
 
-def starting_preset(source: GameSource, name: str, out: Path | None) -> Preset:
-    """A stored sweep keeps the preset that it began with, or its trials could not be compared."""
-    today, state = Preset(name, read_preset(source, name)), out and stored_state(RunFolder(out))
-    if not state or state.preset.name != name:
-        return today
-    if json.dumps(state.preset.layer, sort_keys=True) != json.dumps(today.layer, sort_keys=True, default=str):
+def create_state(folder: RunFolder, study: str, preset: StoredPreset) -> SweepState:
+    """Create the folder of a new sweep, unless other files are in the way, and return a state that is not yet saved."""
+    has_only_hidden_files = folder.path.is_dir() and all(path.name.startswith(".") for path in folder.path.iterdir())
+    if not has_only_hidden_files:
+        check_unused(folder.path)
+    make_folder(folder.path)
+    return SweepState(study, secrets.token_hex(8), preset)
+
+
+def starting_preset(source: GameSource, name: str, out: Path | None) -> StoredPreset:
+    """Return the named preset. A sweep in `out` keeps the values that it began with, so its trials stay comparable."""
+    current = StoredPreset(name, read_preset(source, name))
+    state = read_state(RunFolder(out)) if out else None
+    if state is None or state.preset.name != name:
+        return current
+    if json.dumps(state.preset.layer, sort_keys=True) != json.dumps(current.layer, sort_keys=True, default=str):
         _log.info(f"The sweep in {out} began with other values in the {name} preset, and keeps those.")
     return state.preset
 
 
-def open_state(folder: RunFolder, study: str, preset: Preset) -> State:
-    if not (state := stored_state(folder)):
-        if not (folder.path.is_dir() and all(each.name.startswith(".") for each in folder.path.iterdir())):
-            check_unused(folder.path)
-        make_folder(folder.path)
-        return State(study, secrets.token_hex(8), preset)
-    if state.study != study:
-        raise InputError(
-            f"{folder.path} holds a sweep with another game, other ranges or other settings. "
-            "Repeat that one's command, or give another --out."
-        )
-    state.check_config(folder)
-    return state
-
-
-def stored_state(folder: RunFolder) -> State | None:
-    if not (stored := folder.read_json(_FILE)):
+def _config_digest(folder: RunFolder) -> str | None:
+    """Return the SHA-256 of the folder's `best.toml`, or None if there is none."""
+    path = folder.path / SWEEP_CONFIG
+    if not os.path.lexists(path):
         return None
-    try:
-        training, game = map(dict, stored["preset"]["layer"])
-        preset = Preset(str(stored["preset"]["name"]), (training, game))
-        times = float(stored["seconds"]), float(stored["trial_seconds"])
-        finalists = list(map(int, stored["finalists"]))
-        # A file without this key is from before it was kept, and the config beside it counts as the sweep's own.
-        configs = list(map(str, stored["configs"])) if "configs" in stored else _config_digests(folder)
-        return State(str(stored["study"]), str(stored["owner"]), preset, *times, finalists, configs)
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{folder.path / _FILE} is damaged. Give another --out.") from None
+    return hashlib.sha256(read_bytes(path, "config file", _MAX_CONFIG_MEGABYTES)).hexdigest()

@@ -1,15 +1,19 @@
-"""Runs trials until the budget is spent, re-tests the winner on fresh seeds, and writes it as a config file."""
+"""Runs a sweep, in three phases.
+
+1. The search runs trials until the budget is spent. The pruner stops those that do poorly.
+2. The runoff trains the best few trials on more seeds, because one seed cannot tell a good setting from a lucky one.
+   Its winner is written to `best.toml`.
+3. The retest trains the winner and the starting settings on fresh seeds, for a comparison without selection bias.
+"""
 
 import contextlib
-import hashlib
-import json
+import functools
 import logging
 import math
-import re
 import statistics
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,18 +21,19 @@ from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError, PlaymillError
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.evaluation.evaluate import Evaluation
-from playmill.experiments.compare import Comparison, Standing, evaluation_notes, judge_pairs
+from playmill.experiments.compare import Comparison, GroupScores, compare_pairs, evaluation_notes
 from playmill.experiments.metric import choose_metric
-from playmill.experiments.sweep.checks import check_effects, check_ranges_and_metric
-from playmill.experiments.sweep.ranges import Space
-from playmill.experiments.sweep.state import Preset, State, open_state, stored_state
-from playmill.experiments.sweep.trials import Bench, Changes, Retest, Score, Trial
-from playmill.experiments.sweep.workers import Crew
+from playmill.experiments.sweep.checks import check_metric_exists, check_range_values, check_settings_have_effect
+from playmill.experiments.sweep.search_space import SearchSpace, TrialSettings
+from playmill.experiments.sweep.state import StoredPreset, SweepState, create_state, read_state
+from playmill.experiments.sweep.study_name import study_name
+from playmill.experiments.sweep.trials import NO_OVERRIDES, TrialRunner
+from playmill.experiments.sweep.workers import TaskResult, TrialTask, TrialWorkers
 from playmill.jit.jobs import MAX_THREADS, available_cores
 from playmill.runs.folder import MAX_SEEDS, RunFolder
 from playmill.runs.source_digest import source_digest
 from playmill.runs.stored_game import StoredGame, declared_directions
-from playmill.training.config import NON_LEARNING_SETTINGS, Config
+from playmill.training.config import NON_LEARNING_SETTINGS
 from playmill.training.dump_config import as_toml, changed_game_settings, minimal_settings
 from playmill.training.launch import Plan
 from playmill.training.load_config import SWEEP_CONFIG, LayeredSettings, load_layers
@@ -37,19 +42,31 @@ from playmill.utils.formatting import format_duration, format_number
 from playmill.utils.settings import check_ranges, flag_name, plain_values
 
 if TYPE_CHECKING:
-    from playmill.experiments.sweep.trial_store import Ledger
+    from playmill.experiments.sweep.trial_store import CompleteTrial, TrialStore
 
 _DEFAULT_MINUTES = 10.0
-_MAX_RESERVED = 0.5  # of the budget, for the run-off and the re-test
-_HOPELESS = 20  # failures, if no trial has ever got further
-_SAVE_SECONDS = 1.0
-_MAX_FINALISTS, _TRIALS_PER_FINALIST, _RUN_OFF_SEEDS = 6, 3, 3
+_SAVE_INTERVAL = 1.0  # seconds between saves of the time spent
+_MAX_INITIAL_FAILURES = 20  # the sweep gives up if this many trials fail before any succeeds
+
+# The search leaves time for the runoff and the retest.
+_RESERVE_MARGIN = 1.5  # times their estimated duration
+_MAX_RESERVE = 0.5  # of the budget
+
+_MAX_FINALISTS = 6
+_TRIALS_PER_FINALIST = 3
+_RUNOFF_SEEDS = 3
+
+# Each phase adds an offset to the starting seed, so that no two phases share a seed. The retest's offset is 0.
+_SEARCH_SEED_OFFSET = MAX_SEEDS
+_RUNOFF_SEED_OFFSET = 2**31
 
 _log = logging.getLogger("playmill")
 
 
 @dataclass(frozen=True)
-class Budget:
+class SweepBudget:
+    """How much a sweep may spend. The fields are the arguments of `playmill.sweep` with the same names."""
+
     minutes: float | None
     trials: int | None
     jobs: int | None
@@ -64,285 +81,341 @@ class Budget:
 
     @property
     def seconds(self) -> float:
-        return 60 * (self.minutes or (math.inf if self.trials else _DEFAULT_MINUTES))
+        """The time limit, which is infinite if only a number of trials was given."""
+        if self.minutes:
+            return 60 * self.minutes
+        return math.inf if self.trials else 60 * _DEFAULT_MINUTES
 
     @property
-    def workers(self) -> int:
+    def num_workers(self) -> int:
         return self.jobs or available_cores()
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """The result of `playmill.sweep`.
+
+    Attributes:
+        folder: The sweep's folder.
+        config: The file with the winning settings, for `train --config`.
+        settings: The winner's value of each setting that was searched, by flag name.
+        trial: The number of the winning trial.
+        score: That trial's mean of the metric. As the best of many it is too optimistic, which `retest` is not.
+        trials: How many trials are "complete", "pruned" and "failed".
+        seconds: The time spent, over all restarts.
+        retest: The comparison of the groups "start" and "tuned" on seeds that no trial used, unless it was skipped.
+        metric: The name of the metric that the trials were ranked by.
+        lower_is_better: The direction of that metric.
+        basis: The episodes behind `score`, as in "100 episodes on 4 training levels".
+    """
+
     folder: Path
     config: Path
-    """The winner, for `train --config`."""
     settings: dict[str, Any]
-    """Its values of what was searched."""
     trial: int
     score: float
-    """As the best of many it is flattered by luck, which the re-test is not."""
     trials: dict[str, int]
-    """How many are complete, pruned and failed."""
     seconds: float
     retest: Comparison | None
-    """The groups "start" and "tuned", on seeds that no trial used."""
     metric: str
     lower_is_better: bool
     basis: str
-    """What the score rests on, as in "100 episodes on 4 training levels"."""
 
     def to_json(self) -> dict[str, Any]:
-        paths = {"folder": str(self.folder), "config": str(self.config)}
-        return {**vars(self), **paths, "retest": self.retest and self.retest.to_json()}
+        """Return what `playmill sweep --json` prints."""
+        return {
+            **vars(self),
+            "folder": str(self.folder),
+            "config": str(self.config),
+            "retest": self.retest.to_json() if self.retest else None,
+        }
 
 
 def run_sweep(
-    bench: Bench,
+    runner: TrialRunner,
     lower_is_better: bool | None,
-    space: Space,
-    budget: Budget,
-    preset: Preset,
+    space: SearchSpace,
+    budget: SweepBudget,
+    preset: StoredPreset,
     out: Path | None,
     storage: str | None,
 ) -> Sweep:
-    """`lower_is_better` is what the user says of the bench's metric, if anything."""
+    """Check a sweep's settings, start or resume it, and run it to its end.
+
+    Args:
+        runner: The game, the starting settings and the metric's name. The metric's direction and the number of
+            episodes are filled in here, once the game is built.
+        lower_is_better: The direction that the user asked for, or None for the game's own.
+        space: What to search.
+        budget: When to stop, and how many trials to run at once.
+        preset: The preset within the starting settings, which a new sweep stores.
+        out: The sweep's folder, or None for one under `runs/` that is named after the study.
+        storage: A database URL or a journal file that machines share, or None for `study.db` in the folder.
+    """
     require("A sweep", "optuna", "tomli_w")
-    from playmill.experiments.sweep.trial_store import Ledger
+    from playmill.experiments.sweep.trial_store import TrialStore
 
-    started, start = time.monotonic(), bench.plan()
-    check_ranges_and_metric(bench, space, start)
-    metric = choose_metric(bench.metric.name, lower_is_better, lambda: declared_directions(start.loaded.game))
-    bench = replace(bench, metric=metric, episodes=budget.episodes or start.config.eval_episodes)
+    start_time = time.monotonic()
+    start = runner.plan()
+    check_range_values(runner, space, start)
+    check_metric_exists(runner.metric.name, start)
+    metric = choose_metric(runner.metric.name, lower_is_better, lambda: declared_directions(start.loaded.game))
+    runner = replace(runner, metric=metric, episodes=budget.episodes or start.config.eval_episodes)
     if budget.jobs is None and isinstance(start.loaded.game, PythonGame) and start.config.num_envs == 1:
-        budget = replace(budget, jobs=1)  # the env may allow no second copy
-    study = _study_name(bench, space, start)
-    folder = RunFolder(out or Path("runs", f"sweep-{study}"))
-    stored = stored_state(folder)
-    if stored is None:
-        check_effects(bench, space, start)
+        budget = replace(budget, jobs=1)  # the env may not allow a second copy of itself
+
+    name = study_name(runner, space, start, metric)
+    folder = RunFolder(out or Path("runs", f"sweep-{name}"))
+    state = read_state(folder)
+    if state is None:
+        check_settings_have_effect(runner, space, start)
+        state = create_state(folder, name, preset)
+    elif state.study != name:
+        raise InputError(_describe_mismatch(folder, state, runner, space, start))
     else:
-        _check_direction(stored, bench, space, start)
-    state = open_state(folder, study, preset)
-    with folder.locked(), contextlib.closing(Crew(bench, budget.workers)) as crew:
+        state.check_config_unedited(folder)
+
+    with folder.locked(), contextlib.closing(TrialWorkers(runner, budget.num_workers)) as workers:
         state.save(folder)
-        ledger = Ledger(storage or folder.path / "study.db", study, space.ranges, metric.lower_is_better, state.owner)
-        ledger.check_source(source_digest(bench.source))
-        _log.info(f"Searching {', '.join(f'{each.name}={each}' for each in space.ranges)}.")
-        _log.info(f"The sweep is in {folder.path}. If it is stopped, the same command goes on with it.")
-        return _Sweeper(bench, space, budget, start, folder, state, ledger, crew, started - state.seconds).complete()
+        store = TrialStore(storage or folder.path / "study.db", name, space.ranges, metric.lower_is_better, state.owner)
+        store.check_source(source_digest(runner.source))
+        _log.info(f"Searching {', '.join(map(str, space.ranges))}.")
+        _log.info(f"The sweep is in {folder.path}. If it is stopped, the same command resumes it.")
+        clock_origin = start_time - state.seconds
+        return _Sweeper(runner, space, budget, start, folder, state, store, workers, clock_origin).run()
 
 
-def _check_direction(stored: State, bench: Bench, space: Space, start: Plan) -> None:
-    opposite = replace(bench.metric, lower_is_better=not bench.metric.lower_is_better)
-    if stored.study == _study_name(replace(bench, metric=opposite), space, start):
-        way = "lower" if opposite.lower_is_better else "higher"
-        raise InputError(
-            f"The sweep in this folder has taken a {way} {opposite.name} for the better one, and chose its trials so. "
-            f"Begin a new one with another --out, or go on in that direction with --{way}-is-better."
+def _describe_mismatch(
+    folder: RunFolder, state: SweepState, runner: TrialRunner, space: SearchSpace, start: Plan
+) -> str:
+    """Return the error message for a folder whose stored sweep is not the one that the user now asks for."""
+    opposite = replace(runner.metric, lower_is_better=not runner.metric.lower_is_better)
+    if state.study == study_name(runner, space, start, opposite):
+        direction = "lower" if opposite.lower_is_better else "higher"
+        return (
+            f"The sweep in {folder.path} has searched for a {direction} {opposite.name}. "
+            f"Begin a new one with another --out, or resume it with --{direction}-is-better."
         )
-
-
-def _study_name(bench: Bench, space: Space, start: Plan) -> str:
-    """The same on every machine that runs the same search, and different for any other."""
-    game, name = StoredGame.of(start.loaded), bench.source.name.rpartition(":")[2]
-    usual = plain_values(Config())  # left out, so that a new setting does not rename the sweeps that are stored
-    training = {k: v for k, v in plain_values(start.config).items() if k not in NON_LEARNING_SETTINGS and v != usual[k]}
-    training["architecture"] = start.config.architecture.rpartition(":")[2]
-    searched = sorted(map(repr, space.ranges))
-    settings = _naming_settings(bench.source.settings_type, game)
-    question = [game.version, settings | game.literals | game.files, training, searched]
-    text = json.dumps([*question, bench.metric.name, bench.metric.lower_is_better, bench.episodes], sort_keys=True)
-    return f"{re.sub(r'[^A-Za-z0-9_.]+', '-', name)[-60:]}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
-
-
-def _naming_settings(kind: type[Any], game: StoredGame) -> dict[str, Any]:
-    """Leaves out settings that the game gained later, if a sweep stored without them played the same game."""
-    added = {each.name: each.default for each in fields(kind) if each.metadata.get("added_later")}
-    older = {name: value for name, value in game.settings.items() if name not in added}
-    meant = added | (kind.upgrade(older, game.version) if hasattr(kind, "upgrade") else older)
-    return older if meant == game.settings else game.settings
+    return (
+        f"{folder.path} holds a sweep with another game, other ranges or other settings. "
+        "Repeat that one's command, or give another --out."
+    )
 
 
 @dataclass
 class _Sweeper:
-    bench: Bench
-    space: Space
-    budget: Budget
-    start: Plan
-    folder: RunFolder
-    state: State
-    ledger: "Ledger"
-    crew: Crew
-    origin: float  # when it would have begun, had it never stopped
+    """Runs the three phases of a sweep whose folder and study are open."""
 
-    def complete(self) -> Sweep:
-        self.ledger.begin_at(
-            self.space.point_near(plain_values(self.start.config), StoredGame.of(self.start.loaded).settings)
-        )
+    runner: TrialRunner
+    space: SearchSpace
+    budget: SweepBudget
+    start: Plan  # the game and the settings that the sweep starts from
+    folder: RunFolder
+    state: SweepState
+    store: "TrialStore"
+    workers: TrialWorkers
+    clock_origin: float  # the `time.monotonic()` at which the sweep would have begun, had it never stopped
+
+    def run(self) -> Sweep:
+        self.store.enqueue_first(self.space.to_params(self._start_settings))
         self._search()
-        if not (ranking := [each for each in self.ledger.ranking() if math.isfinite(each.value or 0)]):
+
+        finalists = self.store.best_trials(self._num_finalists(self.store.num_scored()) or 1)
+        if not finalists:
             raise PlaymillError("No trial got a score, so there is no winner. Give it more time, or other ranges.")
-        best = self._run_off(ranking[: max(self._finalists(len(ranking)), 1)])
-        point = self.ledger.point_of(best)
-        training, game = self._settings(point)
-        self._write_config((training, game))
-        retest = self._retest(best.number, (training, game))
-        settings = {flag_name(k): v for k, v in training.items()} | {f"game.{flag_name(k)}": v for k, v in game.items()}
+        winner = self._runoff(finalists) if len(finalists) > 1 else finalists[0]
+        overrides = self.space.to_overrides(winner.params, self._start_settings)
+        self._write_config(overrides)
+
+        retest = self._retest(winner.number, overrides) if self.budget.retest_seeds else None
+
+        settings = {flag_name(name): value for name, value in overrides.training.items()}
+        settings |= {f"game.{flag_name(name)}": value for name, value in overrides.game.items()}
         return Sweep(
             folder=self.folder.path,
             config=self.folder.path / SWEEP_CONFIG,
             settings=settings,
-            trial=best.number,
-            score=best.user_attrs.get("figure", best.value),
-            trials=self.ledger.counts(),
-            seconds=self._tick(),
+            trial=winner.number,
+            score=winner.mean,
+            trials=self.store.counts(),
+            seconds=self._update_clock(),
             retest=retest,
-            metric=self.bench.metric.name,
-            lower_is_better=self.bench.metric.lower_is_better,
-            basis=best.user_attrs.get("basis", ""),
+            metric=self.runner.metric.name,
+            lower_is_better=self.runner.metric.lower_is_better,
+            basis=winner.basis,
         )
 
-    def _settings(self, point: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self.space.settings(point, plain_values(self.start.config), StoredGame.of(self.start.loaded).settings)
-
-    def _seeded(self, changes: Changes, seed: int) -> Changes:
-        """Trials side by side share the cores."""
-        threads = self.start.config.threads or max(1, available_cores() // self.budget.workers)
-        return {**changes[0], "seed": self.start.config.seed + seed, "threads": threads}, changes[1]
-
-    def _tick(self) -> float:
-        """The seconds spent, over all restarts."""
-        if (spent := time.monotonic() - self.origin) > self.state.seconds + _SAVE_SECONDS:
-            self.state.seconds = spent
-            self.state.save(self.folder)
-        return spent
-
-    def _finalists(self, complete: int) -> int:
-        count = min(complete // _TRIALS_PER_FINALIST, _MAX_FINALISTS)
-        return count if count > 1 and self.budget.retest_seeds else 0
-
-    def _run_off(self, finalists: list[Any]) -> Any:
-        """One seed cannot tell a reliable setting from a lucky one, so the leaders train on a few more."""
-        by_number = {each.number: each for each in finalists}
-        if len(finalists) > 1 and sorted(self.state.finalists) != sorted(by_number):
-            _log.info(f"Training the best {len(finalists)} trials on {_RUN_OFF_SEEDS} more seeds each.")
-            jobs: dict[tuple[Any, int], Trial | Retest] = {
-                (each.number, seed): Trial(self._seeded(self._settings(self.ledger.point_of(each)), 2**31 + seed))
-                for each in finalists
-                for seed in range(_RUN_OFF_SEEDS)
-            }
-            losses = dict.fromkeys(by_number, 0.0)
-            sign = 1 if self.bench.metric.lower_is_better else -1
-            for (trial, _), outcome in self._run_all(jobs):
-                losses[trial] += sign * outcome.adjusted if isinstance(outcome, Score) else math.inf
-            self.state.finalists = sorted(losses, key=losses.__getitem__)
-            self.state.save(self.folder)
-        return by_number[self.state.finalists[0]] if len(finalists) > 1 else finalists[0]
-
-    def _time_is_up(self, complete: int) -> bool:
-        runs = 2 * self.budget.retest_seeds + _RUN_OFF_SEEDS * self._finalists(complete)
-        waves = math.ceil(runs / self.budget.workers)
-        reserved = min(1.5 * waves * self.state.trial_seconds, _MAX_RESERVED * self.budget.seconds)
-        return self._tick() >= self.budget.seconds - reserved
-
     def _search(self) -> None:
-        ledger, crew, counts, lengths = self.ledger, self.crew, self.ledger.counts(), list[float]()
+        """Keep the workers busy with trials until the time or the number of trials is used up."""
+        counts = self.store.counts()
+        durations = []
         while True:
-            is_late = self._time_is_up(counts["complete"])
-            if is_late and counts["complete"]:  # until then, those under way may finish
-                for worker in crew.busy:
-                    ledger.fail(worker.task)
-                    crew.dismiss(worker)
-            wanted = (self.budget.trials or math.inf) - sum(counts.values())
-            if crew.has_room and len(crew.busy) < wanted and not (is_late and (crew.busy or any(counts.values()))):
-                trial, point = ledger.ask()
-                crew.give(trial, Trial(self._seeded(self._settings(point), MAX_SEEDS + trial.number)))
+            num_ended = sum(counts.values())
+            is_out_of_time = self._is_out_of_time(counts["complete"])
+            # However short the time, one trial is started, and trials are cancelled only once one is complete.
+            if is_out_of_time and counts["complete"]:
+                for trial_number in self.workers.cancel_running():
+                    self.store.tell_interrupted(trial_number)
+            num_trials = num_ended + self.workers.num_running
+            wants_trial = num_trials == 0 if is_out_of_time else num_trials < (self.budget.trials or math.inf)
+            if wants_trial and self.workers.has_room:
+                self._start_trial()
                 continue
-            if not crew.busy:
+            if not self.workers.num_running:
                 return
-            for worker, trial, news in crew.listen(_SAVE_SECONDS):
-                if news.kind == "check":
-                    worker.send(ledger.goes_on(trial, *news.value))
-                    continue
-                if news.kind == "failed":
-                    ledger.fail(trial, news.value)
-                else:
-                    ledger.finish(trial, news.value)
-                    if news.value is not None:
-                        lengths.append(time.monotonic() - worker.started)
-                        self.state.trial_seconds = statistics.median(lengths)
-                counts = ledger.counts()
-                self._say(trial, news.kind, news.value)
-                if counts["failed"] >= _HOPELESS and news.kind == "failed" and sum(counts.values()) == counts["failed"]:
-                    raise PlaymillError(f"All {counts['failed']} trials have failed. The last one: {news.value}")
 
-    def _say(self, trial: Any, kind: str, value: Any) -> None:
-        if kind == "failed":
-            fate = f"failed: {value}"
-        elif value is None:
-            fate = "pruned"
+            for trial_number, result, seconds in self.workers.poll(_SAVE_INTERVAL):
+                self._end_trial(trial_number, result)
+                if result.score is not None:
+                    durations.append(seconds)
+                    self.state.trial_seconds = statistics.median(durations)
+                counts = self.store.counts()
+                all_failed = counts["failed"] == sum(counts.values())
+                if all_failed and counts["failed"] >= _MAX_INITIAL_FAILURES:
+                    raise PlaymillError(f"All {counts['failed']} trials have failed. The last one: {result.error}")
+
+    def _start_trial(self) -> None:
+        trial_number, params = self.store.ask()
+        overrides = self.space.to_overrides(params, self._start_settings)
+        task = self._task(overrides, _SEARCH_SEED_OFFSET + trial_number)
+        self.workers.submit(trial_number, task, functools.partial(self.store.should_prune, trial_number))
+
+    def _end_trial(self, trial_number: int, result: TaskResult) -> None:
+        """Store how a trial ended, and log a line about it."""
+        if result.error is not None:
+            self.store.tell_failed(trial_number, result.error)
+            outcome = f"failed: {result.error}"
+        elif result.score is None:
+            self.store.tell_pruned(trial_number)
+            outcome = "pruned"
         else:
-            fate = f"{self.bench.metric.name} {format_number(value.figure)}"
-            fate += f" ({value.unfinished:.0%} unfinished)" if round(value.unfinished, 2) else ""
-        best = next(iter(self.ledger.ranking()), None)
-        if best and best.number == trial.number:
-            fate += ", the best so far: " + " ".join(f"{k}={v}" for k, v in self.ledger.point_of(best).items())
-        _log.info(f"{format_duration(self._tick())}  trial {trial.number}  {fate}")
+            self.store.tell_complete(trial_number, result.score)
+            outcome = f"{self.runner.metric.name} {format_number(result.score.mean)}"
+            if round(result.score.unfinished, 2):
+                outcome += f" ({result.score.unfinished:.0%} unfinished)"
+            best = self.store.best_trials(1)
+            if best and best[0].number == trial_number:
+                outcome += ", the best so far: " + " ".join(f"{name}={value}" for name, value in best[0].params.items())
+        _log.info(f"{format_duration(self._update_clock())}  trial {trial_number}  {outcome}")
 
-    def _write_config(self, changes: Changes) -> None:
-        plan, source = self.bench.plan(changes), self.bench.source
+    def _is_out_of_time(self, num_complete: int) -> bool:
+        """Return whether the search must stop, so that the runoff and the retest still fit into the budget."""
+        num_runs = _RUNOFF_SEEDS * self._num_finalists(num_complete) + 2 * self.budget.retest_seeds
+        runs_per_worker = math.ceil(num_runs / self.budget.num_workers)
+        reserve = min(_RESERVE_MARGIN * runs_per_worker * self.state.trial_seconds, _MAX_RESERVE * self.budget.seconds)
+        return self._update_clock() >= self.budget.seconds - reserve
+
+    def _num_finalists(self, num_complete: int) -> int:
+        """Return how many trials enter the runoff, which is 0 if there are too few or the retest is switched off."""
+        num_finalists = min(num_complete // _TRIALS_PER_FINALIST, _MAX_FINALISTS)
+        return num_finalists if num_finalists > 1 and self.budget.retest_seeds else 0
+
+    def _runoff(self, finalists: Sequence["CompleteTrial"]) -> "CompleteTrial":
+        """Return the finalist with the best mean on a few more seeds. One that fails on any of them comes last."""
+        by_number = {trial.number: trial for trial in finalists}
+        if sorted(self.state.finalists) == sorted(by_number):  # an earlier start has ranked these already
+            return by_number[self.state.finalists[0]]
+
+        _log.info(f"Training the best {len(finalists)} trials on {_RUNOFF_SEEDS} more seeds each.")
+        tasks = {}
+        for trial in finalists:
+            overrides = self.space.to_overrides(trial.params, self._start_settings)
+            for index in range(_RUNOFF_SEEDS):
+                tasks[trial.number, index] = self._task(overrides, _RUNOFF_SEED_OFFSET + index)
+
+        sign = 1 if self.runner.metric.lower_is_better else -1
+        losses = dict.fromkeys(by_number, 0.0)
+        for (trial_number, _), result in zip(tasks, self._run_tasks(list(tasks.values())), strict=True):
+            losses[trial_number] += sign * result.score.value if result.score else math.inf
+        self.state.finalists = sorted(losses, key=lambda trial_number: losses[trial_number])
+        self.state.save(self.folder)
+        return by_number[self.state.finalists[0]]
+
+    def _write_config(self, overrides: TrialSettings) -> None:
+        """Write `best.toml`, so that `train --config` gets the winner's settings with the default preset or none."""
+        source = self.runner.source
+        plan = self.runner.plan(overrides)
+
+        def default_preset() -> LayeredSettings:
+            return load_layers(source, "default", None)
+
         is_python = isinstance(plan.loaded.game, PythonGame)
-        starts = (LayeredSettings, lambda: load_layers(source, "default", None))
-        training = minimal_settings(plan.config, is_python, *starts) | dict(changes[0])
-        settings = StoredGame.of(plan.loaded).arguments()
-        named = {*self.bench.layers.game, *changes[1], *starts[1]().game}
-        game = changed_game_settings(settings, source) | {name: settings[name] for name in settings if name in named}
-        kept = {name: value for name, value in training.items() if name not in NON_LEARNING_SETTINGS}
-        self.state.write_config(self.folder, as_toml(kept, game).encode())
+        training = minimal_settings(plan.config, is_python, LayeredSettings, default_preset) | overrides.training
+        training = {name: value for name, value in training.items() if name not in NON_LEARNING_SETTINGS}
 
-    def _retest(self, winner: int, changes: Changes) -> Comparison | None:
-        if not (count := self.budget.retest_seeds):
-            return None
-        _log.info(f"Training trial {winner} and the starting settings on {count} fresh seeds each.")
-        sides: dict[str, tuple[Changes, str]] = {"start": (({}, {}), "start"), "tuned": (changes, f"trial-{winner}")}
-        first = self.start.config.seed
-        finals = {name: dict[int, Evaluation]() for name in sides}
-        jobs: dict[tuple[Any, int], Any] = {
-            (name, first + seed): Retest(self._seeded(side, seed), self.folder.path / place / f"seed-{first + seed}")
-            for seed in range(count)
-            for name, (side, place) in sides.items()
-        }
+        # A game setting at its default is written too if the user, the search or the preset sets it.
+        arguments = StoredGame.of(plan.loaded).arguments()
+        explicit = {*self.runner.layers.game, *overrides.game, *default_preset().game}
+        game = changed_game_settings(arguments, source)
+        game |= {name: value for name, value in arguments.items() if name in explicit}
+
+        self.state.write_config(self.folder, as_toml(training, game).encode())
+
+    def _retest(self, winner_number: int, winner_overrides: TrialSettings) -> Comparison:
+        """Train the starting settings and the winner on the same fresh seeds, and compare them."""
+        num_seeds = self.budget.retest_seeds
+        _log.info(f"Training trial {winner_number} and the starting settings on {num_seeds} fresh seeds each.")
+        tasks = {}
+        for index in range(num_seeds):
+            seed = self.start.config.seed + index
+            start_folder = self.folder.path / "start" / f"seed-{seed}"
+            tuned_folder = self.folder.path / f"trial-{winner_number}" / f"seed-{seed}"
+            tasks["start", seed] = self._task(NO_OVERRIDES, index, start_folder)
+            tasks["tuned", seed] = self._task(winner_overrides, index, tuned_folder)
+
         notes = []
-        for (name, seed), outcome in self._run_all(jobs):
-            if isinstance(outcome, str):
-                notes.append(f"Seed {seed} of {name} has no score: {outcome}")
-            elif not math.isfinite(outcome.figure):
+        evaluations: dict[str, dict[int, Evaluation]] = {"start": {}, "tuned": {}}
+        for (name, seed), result in zip(tasks, self._run_tasks(list(tasks.values())), strict=True):
+            if result.score is None:
+                notes.append(f"Seed {seed} of {name} has no score: {result.error}")
+            elif not math.isfinite(result.score.mean):
                 notes.append(f"Seed {seed} of {name} has no score: it finished no episode")
             else:
-                finals[name][seed] = outcome.evaluation
-        metric = self.bench.metric
-        standings = []
-        for name, own in finals.items():
-            runs = {seed: str(jobs[name, seed].out) for seed in sorted(own)}
-            notes += evaluation_notes(name, list(own.values()))
-            if own:
-                standings.append(Standing.of_evaluations(name, dict(sorted(own.items())), metric, runs))
-        pairs = judge_pairs(standings, metric.lower_is_better)
-        for name, own in finals.items():
-            if len(own) < count:  # the seeds that are left would flatter it
-                reason = f"Some runs of {name} failed."
-                pairs = [replace(pair, winner=None, reason=reason) if pair.winner == name else pair for pair in pairs]
-        return Comparison(metric.name, metric.lower_is_better, standings, pairs, notes=list(dict.fromkeys(notes)))
+                evaluations[name][seed] = result.score.evaluation
 
-    def _run_all(self, jobs: dict[tuple[Any, int], Trial | Retest]) -> Iterator[tuple[tuple[Any, int], Score | str]]:
-        """Each job's score as it ends, or why it failed."""
-        waiting = list(jobs)
-        while waiting or self.crew.busy:
-            while waiting and self.crew.has_room:
-                self.crew.give(waiting[0], jobs[waiting.pop(0)])
-            for worker, task, news in self.crew.listen(_SAVE_SECONDS):
-                if news.kind == "check":
-                    worker.send(True)
-                    continue
-                yield task, news.value
-            self._tick()
+        metric = self.runner.metric
+        groups = []
+        for name, by_seed in evaluations.items():
+            if by_seed:
+                folders = {seed: str(tasks[name, seed].out) for seed in by_seed}
+                groups.append(GroupScores.from_evaluations(name, by_seed, metric, folders))
+                notes += evaluation_notes(name, list(by_seed.values()))
+
+        pairs = compare_pairs(groups, metric.lower_is_better)
+        for index, pair in enumerate(pairs):
+            # The runs that survived would make a group look better than it is.
+            if pair.winner is not None and len(evaluations[pair.winner]) < num_seeds:
+                pairs[index] = pair.without_winner(f"Some runs of {pair.winner} failed.")
+        return Comparison(metric.name, metric.lower_is_better, groups, pairs, notes=list(dict.fromkeys(notes)))
+
+    @functools.cached_property
+    def _start_settings(self) -> TrialSettings:
+        return TrialSettings(plain_values(self.start.config), StoredGame.of(self.start.loaded).settings)
+
+    def _task(self, overrides: TrialSettings, seed_offset: int, out: Path | None = None) -> TrialTask:
+        """Return a task that trains with `overrides`, on a seed of its own and one worker's share of the cores."""
+        config = self.start.config
+        threads = config.threads or max(1, available_cores() // self.budget.num_workers)
+        training = overrides.training | {"seed": config.seed + seed_offset, "threads": threads}
+        return TrialTask(TrialSettings(training, overrides.game), out)
+
+    def _run_tasks(self, tasks: Sequence[TrialTask]) -> list[TaskResult]:
+        """Run all tasks without pruning, and return their results in the same order."""
+        results: dict[int, TaskResult] = {}
+        num_submitted = 0
+        while len(results) < len(tasks):
+            while num_submitted < len(tasks) and self.workers.has_room:
+                self.workers.submit(num_submitted, tasks[num_submitted])
+                num_submitted += 1
+            for index, result, _ in self.workers.poll(_SAVE_INTERVAL):
+                results[index] = result
+            self._update_clock()
+        return [results[index] for index in range(len(tasks))]
+
+    def _update_clock(self) -> float:
+        """Return the seconds spent over all restarts, and save them now and then."""
+        seconds = time.monotonic() - self.clock_origin
+        if seconds > self.state.seconds + _SAVE_INTERVAL:
+            self.state.seconds = seconds
+            self.state.save(self.folder)
+        return seconds

@@ -1,4 +1,7 @@
-"""A sweep's trials, in Optuna's storage, which several machines may share."""
+"""A sweep's Optuna study: the sampler, the pruner, and the storage of trials, which several machines may share.
+
+This is the only module that imports Optuna.
+"""
 
 import contextlib
 import functools
@@ -6,10 +9,10 @@ import math
 import sqlite3
 import statistics
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -18,23 +21,58 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
 from playmill.errors import InputError, PlaymillError
-from playmill.experiments.sweep.ranges import Range
-from playmill.experiments.sweep.trials import Score
+from playmill.experiments.sweep.search_space import Params, SearchRange
+from playmill.experiments.sweep.trials import TrialScore
 from playmill.utils.files import check_replaceable
 
-_CUT_SHORT = "cut short"
-_SOURCE = "source_sha256"
+# The keys of the user attributes, which are part of the stored format.
+_SOURCE_ATTR = "source_sha256"  # of the study
+_OWNER_ATTR = "owner"
+_MEAN_ATTR = "figure"
+_BASIS_ATTR = "basis"
+_ERROR_ATTR = "failure"
+
+# An interrupted trial is stored as failed, either without an error or, by version 0.1.0, with this one.
+_INTERRUPTED = "cut short"
+
 _JOURNAL_SIGNATURE = rb'\A\{"op_code":'
-_UNMARKED = timedelta(days=2)  # more than the clocks of two time zones differ
-_DIGITS = 3  # of a real setting: more would be noise
+_MAX_OWNERLESS_AGE = timedelta(days=2)  # more than the clocks of any two time zones differ
+_SIGNIFICANT_DIGITS = 3  # of a sampled float; more would be noise
+_MAX_EXTRA_DIGITS = 12
+_MAX_ERROR_LENGTH = 2000
+_MAX_CAUSE_LENGTH = 300
+_STARTUP_TRIALS = 5  # complete trials before the pruner starts
 
 
-class Ledger:
-    """`owner` marks this folder's trials, so that a restart can close those that a kill left open."""
+class CompleteTrial(NamedTuple):
+    """A trial that trained to its end. See `TrialScore` for its `mean` and `basis`."""
 
-    def __init__(self, storage: str | Path, name: str, ranges: Sequence[Range], minimize: bool, owner: str) -> None:
-        self._owner, self._sign = owner, -1 if minimize else 1
-        self._distributions = {each.name: _distribution(each) for each in ranges}
+    number: int
+    params: Params
+    mean: float
+    basis: str
+
+
+class TrialStore:
+    """Asks Optuna for trials and tells it their outcomes. Callers refer to a trial by its number."""
+
+    def __init__(
+        self, storage: str | Path, study_name: str, ranges: Sequence[SearchRange], minimize: bool, owner: str
+    ) -> None:
+        """Create the study or open the stored one, and close the trials that a killed sweep left running.
+
+        Args:
+            storage: The sweep's own SQLite file as a `Path`. For a shared storage, a database URL or the name of a
+                journal file as a `str`.
+            study_name: The name of the study in that storage.
+            ranges: What to search.
+            minimize: Whether a lower value is better.
+            owner: The id of the sweep's folder, which tells its trials from those of other machines.
+        """
+        self._owner = owner
+        self._minimize = minimize
+        self._distributions = {each.name: _to_distribution(each) for each in ranges}
+        self._running: dict[int, optuna.Trial] = {}
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         if isinstance(storage, str) and "://" not in storage:
             check_replaceable(Path(storage).expanduser(), _JOURNAL_SIGNATURE)
@@ -42,138 +80,186 @@ class Ledger:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
                 self._study = optuna.create_study(
-                    storage=_open(storage),
-                    study_name=name,
+                    storage=_open_storage(storage),
+                    study_name=study_name,
                     direction="minimize" if minimize else "maximize",
+                    # The constant liar keeps parallel trials from sampling the same region.
                     sampler=optuna.samplers.TPESampler(multivariate=True, constant_liar=True),
-                    pruner=optuna.pruners.MedianPruner(n_startup_trials=5),
+                    pruner=optuna.pruners.MedianPruner(n_startup_trials=_STARTUP_TRIALS),
                     load_if_exists=True,
                 )
             for trial in self._trials(TrialState.RUNNING):
-                # A kill may come before the mark. In a shared storage, so may another machine's start.
-                is_old = datetime.now() - (trial.datetime_start or datetime.min) > _UNMARKED
-                if trial.user_attrs.get("owner", owner if is_old or isinstance(storage, Path) else None) == owner:
-                    self.fail(optuna.Trial(self._study, trial._trial_id))
+                if self._is_abandoned(trial, is_shared=isinstance(storage, str)):
+                    self.tell_interrupted(trial.number)
         except Exception as error:  # each database driver has errors of its own
-            raise InputError(f"Cannot open the sweep's storage. {_cause(error)}") from None
-
-    def _trials(self, *states: TrialState) -> list[FrozenTrial]:
-        with _reaching():
-            return self._study.get_trials(deepcopy=False, states=states or None)
+            raise InputError(f"Cannot open the sweep's storage. {_root_cause(error)}") from None
 
     def check_source(self, digest: str) -> None:
-        """Record the digest of the game's source, and refuse to add trials of another."""
-        with _reaching():
-            if _SOURCE not in self._study.user_attrs or not self._trials(TrialState.COMPLETE, TrialState.PRUNED):
-                self._study.set_user_attr(_SOURCE, digest)
-            recorded = self._study.user_attrs[_SOURCE]
+        """Record the digest of the game's source, and refuse to go on if earlier trials were scored on another."""
+        with _storage_errors():
+            has_scores = bool(self._trials(TrialState.COMPLETE, TrialState.PRUNED))
+            if _SOURCE_ATTR not in self._study.user_attrs or not has_scores:
+                self._study.set_user_attr(_SOURCE_ATTR, digest)
+            recorded = self._study.user_attrs[_SOURCE_ATTR]
         if recorded != digest:
             raise InputError(
                 "The game's source has changed since this sweep began, so new trials could not be compared with its "
                 "old ones. Undo the change, or begin anew with another --out, and another --storage if it has one."
             )
 
-    def begin_at(self, point: Mapping[str, Any]) -> None:
-        """Make this the first trial. What it leaves out is drawn."""
+    def enqueue_first(self, params: Params) -> None:
+        """Make `params` the first trial of a new study. The sampler chooses any that are missing."""
         if not self._trials():
-            with _reaching():
-                self._study.enqueue_trial(dict(point), skip_if_exists=True)
+            with _storage_errors():
+                self._study.enqueue_trial(params, skip_if_exists=True)
 
-    def ask(self) -> tuple[optuna.Trial, dict[str, Any]]:
-        with _reaching():
-            trial = self._study.ask()
-            trial.set_user_attr("owner", self._owner)
-            for name, distribution in self._distributions.items():
-                _suggest(trial, name, distribution)
-            return trial, self.point_of(trial)
+    def ask(self) -> tuple[int, Params]:
+        """Start a trial, and return its number and its params."""
+        with _storage_errors():
+            trial = self._study.ask(self._distributions)
+            trial.set_user_attr(_OWNER_ATTR, self._owner)
+        self._running[trial.number] = trial
+        return trial.number, self._rounded(trial.params)
 
-    def point_of(self, trial: optuna.Trial | FrozenTrial) -> dict[str, Any]:
-        """Rounded, but never out of its range."""
-        point = {name: trial.params[name] for name in self._distributions}
-        for name, span in self._distributions.items():
-            if isinstance(span, FloatDistribution):
-                digits = _DIGITS + sum(span.high - span.low < abs(span.high) / 10**power for power in range(1, 13))
-                point[name] = min(max(float(f"{point[name]:.{digits}g}"), span.low), span.high)
-        return point
+    def should_prune(self, number: int, step: int, value: float) -> bool:
+        """Report a running trial's intermediate value, and return the pruner's decision."""
+        with _storage_errors():
+            self._running[number].report(value, step)
+            return self._running[number].should_prune()
 
-    def goes_on(self, trial: optuna.Trial, check: int, score: float) -> bool:
-        with _reaching():
-            trial.report(score, check)
-            return not trial.should_prune()
+    def tell_complete(self, number: int, score: TrialScore) -> None:
+        trial = self._running.pop(number)
+        with _storage_errors():
+            if math.isfinite(score.mean):
+                trial.set_user_attr(_MEAN_ATTR, score.mean)
+            trial.set_user_attr(_BASIS_ATTR, score.basis)
+            self._study.tell(trial, score.value)
 
-    def finish(self, trial: optuna.Trial, score: Score | None) -> None:
-        """Without a score, it was pruned."""
-        with _reaching():
-            if score is None:
-                self._study.tell(trial, state=TrialState.PRUNED)
-                return
-            if math.isfinite(score.figure):
-                trial.set_user_attr("figure", score.figure)
-            trial.set_user_attr("basis", score.basis)
-            self._study.tell(trial, score.adjusted)
+    def tell_pruned(self, number: int) -> None:
+        with _storage_errors():
+            self._study.tell(self._running.pop(number), state=TrialState.PRUNED)
 
-    def fail(self, trial: optuna.Trial, reason: str = _CUT_SHORT) -> None:
-        with _reaching():
-            trial.set_user_attr("failure", reason[:2000])
+    def tell_failed(self, number: int, error: str) -> None:
+        trial = self._running.pop(number)
+        with _storage_errors():
+            trial.set_user_attr(_ERROR_ATTR, error[:_MAX_ERROR_LENGTH])
             self._study.tell(trial, state=TrialState.FAIL)
 
+    def tell_interrupted(self, number: int) -> None:
+        """Close a trial that was stopped through no fault of its settings. It does not count as a failure."""
+        self._running.pop(number, None)
+        with _storage_errors():
+            self._study.tell(number, state=TrialState.FAIL, skip_if_finished=True)
+
     def counts(self) -> dict[str, int]:
-        """Over all machines. A trial that was cut short does not count."""
-        states = [each.state for each in self._trials() if each.user_attrs.get("failure") != _CUT_SHORT]
-        names = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
-        return {name: states.count(state) for name, state in names.items()}
+        """Return how many trials are "complete", "pruned" and "failed", on all machines together."""
+        errors = [trial.user_attrs.get(_ERROR_ATTR, _INTERRUPTED) for trial in self._trials(TrialState.FAIL)]
+        return {
+            "complete": len(self._trials(TrialState.COMPLETE)),
+            "pruned": len(self._trials(TrialState.PRUNED)),
+            "failed": len(errors) - errors.count(_INTERRUPTED),
+        }
 
-    def ranking(self) -> list[FrozenTrial]:
-        """The complete trials, the best first. Of equal scores, the one that learned sooner is better."""
+    def best_trials(self, limit: int) -> list[CompleteTrial]:
+        """Return up to `limit` complete trials with a finite value, the best first.
 
-        def merit(trial: FrozenTrial) -> tuple[float, float]:
-            score = trial.value or 0.0
-            return self._sign * score, self._sign * statistics.fmean([score, *trial.intermediate_values.values()])
+        Of two with equal values, the better is the one that learned sooner, as its intermediate values show.
+        """
+        sign = 1 if self._minimize else -1
 
-        whole = [each for each in self._trials(TrialState.COMPLETE) if each.params.keys() >= self._distributions.keys()]
-        return sorted(whole, key=merit, reverse=True)
+        def sort_key(trial: FrozenTrial) -> tuple[float, float]:
+            final = trial.values[0]
+            return sign * final, sign * statistics.fmean([final, *trial.intermediate_values.values()])
+
+        return [
+            CompleteTrial(
+                number=trial.number,
+                params=self._rounded(trial.params),
+                mean=trial.user_attrs.get(_MEAN_ATTR, trial.values[0]),
+                basis=trial.user_attrs.get(_BASIS_ATTR, ""),
+            )
+            for trial in sorted(self._scored_trials(), key=sort_key)[:limit]
+        ]
+
+    def num_scored(self) -> int:
+        """Return how many trials `best_trials` chooses from."""
+        return len(self._scored_trials())
+
+    def _scored_trials(self) -> list[FrozenTrial]:
+        return [
+            trial
+            for trial in self._trials(TrialState.COMPLETE)
+            if math.isfinite(trial.values[0]) and trial.params.keys() >= self._distributions.keys()
+        ]
+
+    def _trials(self, *states: TrialState) -> list[FrozenTrial]:
+        """Return the trials in any of the given states, or all trials if none is given."""
+        with _storage_errors():
+            return self._study.get_trials(deepcopy=False, states=states or None)
+
+    def _is_abandoned(self, trial: FrozenTrial, is_shared: bool) -> bool:
+        """Return whether a trial that is stored as running was left behind by an earlier start of this sweep."""
+        if _OWNER_ATTR in trial.user_attrs:
+            return bool(trial.user_attrs[_OWNER_ATTR] == self._owner)
+        # Its sweep was killed before it could set the owner. Or, in a shared storage, another machine is just about to.
+        age = datetime.now() - (trial.datetime_start or datetime.min)
+        return not is_shared or age > _MAX_OWNERLESS_AGE
+
+    def _rounded(self, params: Params) -> Params:
+        """Return the params with each float rounded, so that the winning settings are short enough to type."""
+        rounded = {}
+        for name, distribution in self._distributions.items():
+            if isinstance(distribution, FloatDistribution):
+                rounded[name] = _round_within(params[name], distribution)
+            else:
+                rounded[name] = params[name]
+        return rounded
 
 
-def _open(storage: str | Path) -> BaseStorage:
+def _round_within(value: float, distribution: FloatDistribution) -> float:
+    """Round a value to a few digits without leaving its interval. A narrow one, like 0.99..0.999, gets more digits."""
+    low = distribution.low
+    high = distribution.high
+    extra_digits = sum(high - low < abs(high) / 10**power for power in range(1, _MAX_EXTRA_DIGITS + 1))
+    return min(max(float(f"{value:.{_SIGNIFICANT_DIGITS + extra_digits}g}"), low), high)
+
+
+def _to_distribution(search_range: SearchRange) -> BaseDistribution:
+    if search_range.choices:
+        return CategoricalDistribution(search_range.choices)
+    if search_range.is_integer:
+        return IntDistribution(int(search_range.low), int(search_range.high), search_range.log)
+    return FloatDistribution(search_range.low, search_range.high, search_range.log)
+
+
+def _open_storage(storage: str | Path) -> BaseStorage:
     if isinstance(storage, Path):
         # The path stays out of the URL, in which Optuna and SQLAlchemy give a meaning to braces, % and ?.
         connect = functools.partial(sqlite3.connect, storage.absolute(), check_same_thread=False)
         return RDBStorage(f"sqlite:///{storage.name}", engine_kwargs={"creator": connect})
     if "://" in storage:
-        url = storage.replace("{", "{{").replace("}", "}}")  # Optuna takes it for a format string
+        url = storage.replace("{", "{{").replace("}", "}}")  # Optuna treats the URL as a format string
         return RDBStorage(url, engine_kwargs={"pool_pre_ping": True})
     path = str(Path(storage).expanduser())
     return JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
 
 
-def _distribution(each: Range) -> BaseDistribution:
-    if each.choices:
-        return CategoricalDistribution(each.choices)
-    if each.whole:
-        return IntDistribution(int(each.low), int(each.high), each.log)
-    return FloatDistribution(each.low, each.high, each.log)
-
-
-def _suggest(trial: optuna.Trial, name: str, span: BaseDistribution) -> None:
-    if isinstance(span, CategoricalDistribution):
-        trial.suggest_categorical(name, span.choices)
-    elif isinstance(span, IntDistribution):
-        trial.suggest_int(name, span.low, span.high, log=span.log)
-    elif isinstance(span, FloatDistribution):
-        trial.suggest_float(name, span.low, span.high, log=span.log)
-
-
 @contextlib.contextmanager
-def _reaching() -> Iterator[None]:
+def _storage_errors() -> Iterator[None]:
+    """Turn whatever a storage raises into a `PlaymillError` that tells the user how to go on."""
     try:
         yield
+    except PlaymillError:
+        raise
     except Exception as error:
         raise PlaymillError(
-            f"The sweep's storage failed. {_cause(error)} The same command goes on from there."
+            f"The sweep's storage failed. {_root_cause(error)} Run the same command again to resume the sweep."
         ) from None
 
 
-def _cause(error: BaseException) -> str:
+def _root_cause(error: BaseException) -> str:
+    """Return the first line of the innermost exception, which is the database driver's, as a sentence."""
     while error.__cause__:
         error = error.__cause__
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300].rstrip('.')}."
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line[:_MAX_CAUSE_LENGTH].rstrip('.')}."

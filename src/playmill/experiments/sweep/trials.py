@@ -1,18 +1,18 @@
-"""What a sweep's worker does: one trial, or one run of the re-test."""
+"""Trains and scores one set of settings. This is the code that runs in a sweep's worker processes."""
 
 import copy
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from playmill.envs.make_env import AnyGame, limit_envs
 from playmill.envs.sources import GameSource
 from playmill.errors import InputError
 from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines, evaluate_player
-from playmill.experiments.metric import Metric, figure_of
+from playmill.experiments.metric import Metric, metric_mean
+from playmill.experiments.sweep.search_space import TrialSettings
 from playmill.nn.model import Model
 from playmill.runs.folder import RunFolder
 from playmill.runs.policy_source import find_player
@@ -21,47 +21,66 @@ from playmill.training.load_config import LayeredSettings
 from playmill.training.observer import Observer
 from playmill.utils.seeding import Purpose
 
-CHECKS = 4  # during a trial, the last at its end
+NO_OVERRIDES = TrialSettings({}, {})
 
-Changes = tuple[Mapping[str, Any], Mapping[str, Any]]  # of training, and of the game
+ShouldPrune = Callable[[int, float], bool]
+"""Takes the number of an intermediate evaluation and its value, and returns whether to stop the trial there."""
 
-_MIN_EPISODES = 16
-_NEVER_FINISHED = 1e12  # times what a cost counts if the game's own limit ended every episode
+_EVALUATIONS_PER_TRIAL = 4  # evenly spaced; the pruner sees all but the last
+_MIN_INTERMEDIATE_EPISODES = 16
+_UNFINISHED_PENALTY = 1e12  # multiplies a cost if the game's own time limit ended every episode
 
 
 @dataclass(frozen=True)
-class Score:
+class TrialScore:
+    """How well a trial's policy played.
+
+    Attributes:
+        evaluation: The whole evaluation.
+        mean: The metric's mean, which the user is shown.
+        unfinished: The fraction of episodes that a step limit truncated, if that makes the mean look better.
+        value: What the study optimises, which is the mean with a penalty for unfinished episodes.
+    """
+
     evaluation: Evaluation
-    figure: float
-    """The metric's mean."""
+    mean: float
     unfinished: float
-    """The share of the episodes that a step limit stopped, where that flatters the figure."""
-    adjusted: float
-    """What trials are ranked by."""
+    value: float
 
     @classmethod
-    def of(cls, evaluation: Evaluation, metric: Metric) -> "Score":
-        """A cost is divided by the share of episodes that finished, or else never finishing would be cheapest."""
-        figure = figure_of(evaluation, metric.name)
-        unfinished = metric.unfinished_share(evaluation)
-        towards_worse = 1 if metric.lower_is_better else -1
-        if not math.isfinite(figure) or (unfinished >= 1 and evaluation.capped):
-            adjusted = towards_worse * math.inf
-        elif unfinished >= 1:  # in a game of fixed length that is so for all trials, which must keep their order
-            adjusted = towards_worse * _NEVER_FINISHED * (1 + abs(figure))
+    def from_evaluation(cls, evaluation: Evaluation, metric: Metric) -> "TrialScore":
+        """Score an evaluation. A cost is divided by the fraction of finished episodes, or idling would be cheapest."""
+        mean = metric_mean(evaluation, metric.name)
+        unfinished = metric.unfinished_fraction(evaluation)
+        worse_sign = 1 if metric.lower_is_better else -1
+        if not math.isfinite(mean) or (unfinished >= 1 and evaluation.capped):
+            value = worse_sign * math.inf
+        elif unfinished >= 1:
+            # In a game of fixed length this holds for every trial, so the penalty must preserve their order.
+            value = worse_sign * _UNFINISHED_PENALTY * (1 + abs(mean))
         else:
-            adjusted = figure / (1 - unfinished)
-        return cls(evaluation, figure, unfinished, adjusted)
+            value = mean / (1 - unfinished)
+        return cls(evaluation, mean, unfinished, value)
 
     @property
     def basis(self) -> str:
-        stopped = f", {self.unfinished:.0%} of them unfinished" if round(self.unfinished, 2) else ""
-        return self.evaluation.basis + stopped
+        """The episodes behind the score, as in "100 episodes, 5% of them unfinished"."""
+        if round(self.unfinished, 2):
+            return f"{self.evaluation.basis}, {self.unfinished:.0%} of them unfinished"
+        return self.evaluation.basis
 
 
 @dataclass
-class Bench:
-    """The starting settings, and how a policy is scored."""
+class TrialRunner:
+    """Trains with overrides of the sweep's starting settings, and scores the policy. Each worker gets a copy.
+
+    Attributes:
+        source: The game.
+        layers: The starting settings.
+        module: The class of the user's own network, if they passed one.
+        metric: What a policy is scored by.
+        episodes: The number of episodes behind a final score.
+    """
 
     source: GameSource
     layers: LayeredSettings
@@ -69,67 +88,64 @@ class Bench:
     metric: Metric
     episodes: int
 
-    def plan(self, changes: Changes = ({}, {})) -> Plan:
-        module = None if "architecture" in changes[0] else self.module
-        return Plan.of(self.source, copy.deepcopy(self.layers).add(*changes), module)
+    def plan(self, overrides: TrialSettings = NO_OVERRIDES) -> Plan:
+        """Build the game and check the settings, with `overrides` applied to the starting ones."""
+        module = None if "architecture" in overrides.training else self.module
+        layers = copy.deepcopy(self.layers).add(overrides.training, overrides.game)
+        return Plan.of(self.source, layers, module)
+
+    def run_trial(self, overrides: TrialSettings, should_prune: ShouldPrune) -> TrialScore | None:
+        """Train without writing any files, and return the score, or None if the trial was pruned."""
+        plan = self.plan(overrides)
+        intermediate_episodes = max(self.episodes // _EVALUATIONS_PER_TRIAL, _MIN_INTERMEDIATE_EPISODES)
+        last_reported = 0
+        trainer = plan.trainer()
+        with trainer.envs:
+            trainer.calibrate()
+            trainer.iterate()
+            while trainer.progress < 1:
+                due = int(trainer.progress * _EVALUATIONS_PER_TRIAL)
+                if due > last_reported:
+                    last_reported = due
+                    score = self._score(plan, trainer.current_model(), intermediate_episodes, Purpose.PROGRESS_CHECK)
+                    if should_prune(due, score.value):
+                        return None
+                trainer.iterate()
+        return self._score(plan, trainer.current_model(), self.episodes, Purpose.PROGRESS_CHECK)
+
+    def run_retest(self, overrides: TrialSettings, out: Path) -> TrialScore:
+        """Train an ordinary run in the folder `out`, or resume the one that is there, and return its score."""
+        plan = self.plan(overrides)
+        plan = replace(plan, config=replace(plan.config, final_episodes=self.episodes))
+        launcher = Launcher(Observer())
+        if RunFolder(out).can_resume:
+            launcher.resume_run(out, Reopening({}, self.source, plan.module))
+        else:
+            launcher.start(plan, out)
+        model = find_player(out, plan.module).player
+        assert isinstance(model, Model)
+        return self._score(plan, model, self.episodes, Purpose.EVALUATION)
+
+    def _score(self, plan: Plan, model: Model, episodes: int, purpose: Purpose) -> TrialScore:
+        """Evaluate a policy. `purpose` selects the seeds, so that the retest plays episodes that no trial saw."""
+        game = self._scoring_game(plan, model)
+        if self.metric.name == "return" and game.objective_channel != self._starting_game.objective_channel:
+            raise InputError("These settings change the objective that the return measures. Use another --metric.")
+        limit_envs(game, plan.config.num_envs)
+        evaluate = evaluate_beside_baselines if purpose == Purpose.EVALUATION else evaluate_player
+        evaluation = evaluate(game, model, episodes, plan.config.seed, purpose=purpose, runtime=plan.config.runtime())
+        return TrialScore.from_evaluation(evaluation, self.metric)
+
+    def _scoring_game(self, plan: Plan, model: Model) -> AnyGame:
+        """Return the starting game if the policy can play it, so that no trial wins by raising its own rewards."""
+        trial_game = plan.loaded.game
+        starting_game = self._starting_game
+        try:
+            model.check_fits(starting_game)
+        except InputError:
+            return trial_game
+        return starting_game if starting_game.frame_skip == trial_game.frame_skip else trial_game
 
     @functools.cached_property
     def _starting_game(self) -> AnyGame:
         return self.plan().loaded.game
-
-    def score(self, plan: Plan, model: Model, episodes: int, purpose: Purpose) -> Score:
-        """In the starting game where the policy can play it, so that a trial cannot win by paying itself more."""
-        game = self._starting_game
-        try:
-            model.check_fits(game)
-        except InputError:
-            game = plan.loaded.game
-        if game.frame_skip != plan.loaded.game.frame_skip:
-            game = plan.loaded.game
-        if self.metric.name == "return" and game.objective_channel != self._starting_game.objective_channel:
-            raise InputError("These settings change what the return is of. Sweep with another --metric.")
-        limit_envs(game, plan.config.num_envs)
-        evaluate = evaluate_beside_baselines if purpose == Purpose.EVALUATION else evaluate_player
-        evaluation = evaluate(game, model, episodes, plan.config.seed, purpose=purpose, runtime=plan.config.runtime())
-        return Score.of(evaluation, self.metric)
-
-
-@dataclass(frozen=True)
-class Trial:
-    changes: Changes
-
-    def run(self, bench: Bench, goes_on: Callable[[int, float], bool]) -> Score | None:
-        """Its score, or None if `goes_on` stopped it at a check."""
-        plan, checks = bench.plan(self.changes), 0
-        trainer = plan.trainer()
-        with trainer.envs:
-            trainer.calibrate()
-            while True:
-                trainer.iterate()
-                if trainer.progress >= 1:
-                    break
-                if (due := int(trainer.progress * CHECKS)) > checks:
-                    checks, episodes = due, max(bench.episodes // CHECKS, _MIN_EPISODES)
-                    so_far = bench.score(plan, trainer.current_model(), episodes, Purpose.PROGRESS_CHECK)
-                    if not goes_on(checks, so_far.adjusted):
-                        return None
-        return bench.score(plan, trainer.current_model(), bench.episodes, Purpose.PROGRESS_CHECK)
-
-
-@dataclass(frozen=True)
-class Retest:
-    """An ordinary run, which is kept."""
-
-    changes: Changes
-    out: Path
-
-    def run(self, bench: Bench, goes_on: Callable[[int, float], bool]) -> Score:
-        plan, launcher, folder = bench.plan(self.changes), Launcher(Observer()), RunFolder(self.out)
-        plan = replace(plan, config=replace(plan.config, final_episodes=bench.episodes))
-        if folder.can_resume:
-            launcher.resume_run(self.out, Reopening({}, bench.source, plan.module))
-        else:
-            launcher.start(plan, self.out)
-        model = find_player(self.out, plan.module).player
-        assert isinstance(model, Model)
-        return bench.score(plan, model, bench.episodes, Purpose.EVALUATION)

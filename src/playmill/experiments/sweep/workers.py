@@ -1,4 +1,8 @@
-"""Processes that run a sweep's jobs, so that a job that crashes takes down only its own."""
+"""The worker processes of a sweep.
+
+Each trial runs in a worker, so that a crash costs only that trial. Neither `Study.optimize`, which uses threads, nor
+`ProcessPoolExecutor`, which fails every task when one process dies, gives that.
+"""
 
 import contextlib
 import logging
@@ -9,109 +13,171 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, Literal, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from playmill.envs.python.processes import Parcel, fate_of, kill, settle_in, start_process
-from playmill.errors import InputError, PlaymillError
-from playmill.experiments.sweep.trials import Bench, Retest, Trial
+from playmill.errors import InputError
+from playmill.experiments.failures import summarize_error
+from playmill.experiments.sweep.search_space import TrialSettings
+from playmill.experiments.sweep.trials import ShouldPrune, TrialRunner, TrialScore
 
-_MAX_HANDLES = 60  # Windows waits on up to 63 at once
+_MAX_HANDLES = 60  # Windows can wait on 63 at once
 
 
-class News(NamedTuple):
-    kind: Literal["check", "done", "failed"]
-    value: Any  # a check's number and score; the score, or None if pruned; or the reason
+class TrialTask(NamedTuple):
+    """One training for a worker. With `out`, it is a run of the retest, which is saved in that folder."""
+
+    overrides: TrialSettings
+    out: Path | None = None
+
+
+class TaskResult(NamedTuple):
+    """How a task ended: with a score, with an error, or with neither if it was pruned."""
+
+    score: TrialScore | None = None
+    error: str | None = None
+
+
+class _IntermediateValue(NamedTuple):
+    """A worker's report from the middle of a trial. The answer is whether to prune."""
+
+    step: int
+    value: float
+
+
+def _never_prune(step: int, value: float) -> bool:
+    return False
 
 
 @dataclass(eq=False)
-class Worker:
+class _TrialWorker:
     process: BaseProcess
     pipe: Connection
-    task: Any = None  # the caller's name for the job under way
-    started: float = 0.0
+    task_id: int | None = None  # None while it is idle
+    should_prune: ShouldPrune = _never_prune
+    start_time: float = 0.0
 
-    def send(self, message: Any) -> None:
-        with contextlib.suppress(OSError):  # `Crew.listen` will tell its fate
+    def send(self, message: object) -> None:
+        with contextlib.suppress(OSError):  # it has died, which `TrialWorkers.poll` will report
             self.pipe.send(message)
 
 
-class Crew:
-    """A worker stays for the next job, as starting one takes longer than a small trial."""
+class TrialWorkers:
+    """A pool of up to `size` processes. They are reused, since starting one takes longer than a small trial."""
 
-    def __init__(self, bench: Bench, size: int) -> None:
+    def __init__(self, runner: TrialRunner, size: int) -> None:
         try:
-            self._parcel = Parcel.of(bench)
+            self._pickled_runner = Parcel.of(runner)
         except Exception as error:
             raise InputError(
                 f"The game cannot be sent to another process ({error}). Name it as FILE.py:NAME."
             ) from None
-        self._size, self._workers = size, list[Worker]()
+        self._size = size
+        self._workers: list[_TrialWorker] = []
 
     @property
-    def busy(self) -> list[Worker]:
-        return [worker for worker in self._workers if worker.task is not None]
+    def num_running(self) -> int:
+        return len(self._busy_workers())
 
     @property
     def has_room(self) -> bool:
-        return len(self.busy) < self._size
+        return self.num_running < self._size
 
-    def give(self, task: Any, job: Trial | Retest) -> None:
-        if len(self.busy) == len(self._workers):
-            ours, theirs = multiprocessing.Pipe()
-            with theirs:
-                self._workers.append(Worker(start_process(_serve, theirs), ours))
-            self._workers[-1].send(self._parcel)
-        worker = next(each for each in self._workers if each.task is None)
-        worker.task, worker.started = task, time.monotonic()
-        worker.send(job)
+    def submit(self, task_id: int, task: TrialTask, should_prune: ShouldPrune = _never_prune) -> None:
+        """Start a task. `poll` calls `should_prune` for its intermediate values, and reports its end by `task_id`."""
+        idle = [worker for worker in self._workers if worker.task_id is None]
+        worker = idle[0] if idle else self._start_worker()
+        worker.task_id = task_id
+        worker.should_prune = should_prune
+        worker.start_time = time.monotonic()
+        worker.send(task)
 
-    def listen(self, seconds: float) -> Iterator[tuple[Worker, Any, News]]:
-        """What has come within that time, with its task. After a check, send the worker whether to go on."""
-        handles: list[Any] = [each for worker in self.busy for each in (worker.pipe, worker.process.sentinel)]
-        groups = [handles[start : start + _MAX_HANDLES] for start in range(0, len(handles), _MAX_HANDLES)]
+    def poll(self, timeout: float) -> Iterator[tuple[int, TaskResult, float]]:
+        """Wait up to `timeout` seconds for messages, and yield the id, result and seconds of each task that ends."""
+        ready = self._wait(timeout)
+        for worker in self._busy_workers():
+            if worker.pipe not in ready and worker.process.is_alive():
+                continue
+            message = self._receive(worker)
+            if isinstance(message, _IntermediateValue):
+                worker.send(worker.should_prune(message.step, message.value))
+                continue
+            task_id = worker.task_id
+            assert task_id is not None
+            worker.task_id = None
+            yield task_id, message, time.monotonic() - worker.start_time
+
+    def cancel_running(self) -> list[int]:
+        """Kill the workers that are running a task, and return the ids of those tasks."""
+        task_ids = [worker.task_id for worker in self._workers if worker.task_id is not None]
+        for worker in self._busy_workers():
+            self._kill(worker)
+        return task_ids
+
+    def close(self) -> None:
+        for worker in list(self._workers):
+            self._kill(worker)
+
+    def _busy_workers(self) -> list[_TrialWorker]:
+        return [worker for worker in self._workers if worker.task_id is not None]
+
+    def _start_worker(self) -> _TrialWorker:
+        parent_end, child_end = multiprocessing.Pipe()
+        with child_end:
+            worker = _TrialWorker(start_process(_worker_main, child_end), parent_end)
+        self._workers.append(worker)
+        worker.send(self._pickled_runner)
+        return worker
+
+    def _wait(self, timeout: float) -> list[Any]:
+        """Return the pipes and process sentinels of the busy workers that are ready within `timeout` seconds."""
+        handles: list[Any] = []
+        for worker in self._busy_workers():
+            handles += [worker.pipe, worker.process.sentinel]
+        chunks = [handles[start : start + _MAX_HANDLES] for start in range(0, len(handles), _MAX_HANDLES)]
         ready: list[Any] = []
-        for group in groups:
-            ready += wait(group, 0 if ready else seconds / len(groups))
-        for worker in self.busy:
-            if worker.pipe in ready or not worker.process.is_alive():
-                task = worker.task
-                try:
-                    if not worker.pipe.poll():
-                        raise EOFError
-                    news = worker.pipe.recv()
-                except (EOFError, OSError, pickle.UnpicklingError):
-                    news = News("failed", f"its process {fate_of(worker.process)}")
-                    self.dismiss(worker)
-                worker.task = task if news.kind == "check" else None
-                yield worker, task, news
+        for chunk in chunks:
+            ready += wait(chunk, 0 if ready else timeout / len(chunks))
+        return ready
 
-    def dismiss(self, worker: Worker) -> None:
+    def _receive(self, worker: _TrialWorker) -> _IntermediateValue | TaskResult:
+        """Return a worker's message. If it has died instead, remove it and return its task as failed."""
+        with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+            if worker.pipe.poll():
+                message: _IntermediateValue | TaskResult = worker.pipe.recv()
+                return message
+        result = TaskResult(error=f"its process {fate_of(worker.process)}")
+        self._kill(worker)
+        return result
+
+    def _kill(self, worker: _TrialWorker) -> None:
         self._workers.remove(worker)
         worker.pipe.close()
         kill(worker.process)
 
-    def close(self) -> None:
-        for worker in list(self._workers):
-            self.dismiss(worker)
 
+def _worker_main(pipe: Connection) -> None:
+    """Receive the pickled `TrialRunner`, and then run tasks until the pipe closes."""
 
-def _serve(pipe: Connection) -> None:
-    def goes_on(check: int, score: float) -> bool:
-        pipe.send(News("check", (check, score)))
+    def should_prune(step: int, value: float) -> bool:
+        pipe.send(_IntermediateValue(step, value))
         return bool(pipe.recv())
 
     settle_in()
     logging.getLogger("playmill").setLevel(logging.ERROR)
     with contextlib.suppress(EOFError, ConnectionError):
-        parcel, bench = pipe.recv(), None
+        pickled_runner = pipe.recv()
+        runner: TrialRunner | None = None
         while True:
-            job = pipe.recv()
+            task: TrialTask = pipe.recv()
             try:
-                bench = bench or parcel.open()
-                news = News("done", job.run(bench, goes_on))
-            except PlaymillError as error:
-                first, *rest = str(error).strip().splitlines()
-                news = News("failed", " ".join([first, *rest[-1:]]))
+                # Unpickling imports the user's game. It happens here, so that an error in that fails the task.
+                runner = runner or pickled_runner.open()
+                if task.out is None:
+                    result = TaskResult(runner.run_trial(task.overrides, should_prune))
+                else:
+                    result = TaskResult(runner.run_retest(task.overrides, task.out))
             except Exception as error:
-                news = News("failed", f"{type(error).__name__}: {error}")
-            pipe.send(news)
+                result = TaskResult(error=summarize_error(error))
+            pipe.send(result)

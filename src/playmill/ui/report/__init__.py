@@ -1,1 +1,1 @@
-"""The report as one HTML page."""
+"""Renders a report as one self-contained HTML page."""

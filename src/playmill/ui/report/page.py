@@ -1,4 +1,8 @@
-"""Fills in the report's template. Jinja escapes all text, and the page's policy forbids any request."""
+"""Writes the report by filling in the template `page.html`.
+
+Names in a report come from users' files, so Jinja escapes all text, and the page's Content Security Policy allows only
+its own scripts and no network requests.
+"""
 
 import base64
 import hashlib
@@ -12,215 +16,287 @@ from pathlib import Path
 from typing import Any
 
 from playmill.errors import InputError
-from playmill.evaluation.evaluate import Evaluation
 from playmill.evaluation.statistics import estimate_rate
-from playmill.experiments.collection import Collection
+from playmill.experiments.collection import RunCollection
 from playmill.experiments.compare import Comparison, compare_runs
+from playmill.experiments.group_report import GroupReport, optional_part
 from playmill.experiments.metric import Metric
 from playmill.experiments.reevaluation import Reevaluation
-from playmill.experiments.report.group_report import GroupReport, optional_part
+from playmill.experiments.stored_run import StoredRun
 from playmill.kit.analysis import Table
 from playmill.search.lookahead import Manner
 from playmill.training.diagnosis import Diagnosis
-from playmill.ui.comparison import interval_words, standings_table, verdict_lines
+from playmill.ui.comparison import intervals_caption, pair_summaries, scores_table
 from playmill.ui.report import charts
 from playmill.ui.text import evaluation_rows, interval, optimum_words
 from playmill.ui.watch import WatchOptions, watch_player
 from playmill.utils.extras import require
 from playmill.utils.files import write_output
 from playmill.utils.formatting import format_count, format_duration, format_number
-from playmill.utils.settings import flag_name, plain_values
+from playmill.utils.settings import flag_name, format_words, plain_values
 
 MAX_GROUPS = len(charts.COLOURS)
-REPORT_SIGNATURE = rb"\A\s*<!doctype html>[\s\S]{0,1000}<title>[^<]*: a playmill report</title>"
 
-_VIDEO_SECONDS, _VIDEO_WIDTH = 12.0, 800
-_VIDEO_BYTES = 5_000_000  # in all
-_MAX_ROWS = 200
-# Plotly has lines built in, and then sets up a list of some 50 kinds, bars first. The rest take half of a page's start.
-_KINDS_AFTER_BARS = re.compile(r"(\.register\(\[[\w$]+\(\))(?:,[\w$]+\(\)){20,}")
+REPORT_SIGNATURE = rb"\A\s*<!doctype html>[\s\S]{0,1000}<title>[^<]*: a playmill report</title>"
+"""Matches the start of a file that `write_report` wrote, and may therefore replace."""
+
+_VIDEO_SECONDS = 12.0
+_VIDEO_WIDTH = 800  # pixels
+_MAX_VIDEO_BYTES = 5_000_000  # for all groups together
+_MAX_TABLE_ROWS = 200
+_MAX_SEED_COLUMNS = 10
+
+# plotly.js has line charts built in, and at its start registers some 50 other trace types, beginning with bars. Those
+# after the bars take half of the page's loading time, so this pattern removes them from that call.
+_UNUSED_TRACE_TYPES = re.compile(r"(\.register\(\[[\w$]+\(\))(?:,[\w$]+\(\)){20,}")
+
+TextTable = list[list[str]]
+"""Rows of cells, of which the first row is the header."""
 
 
 @dataclass(frozen=True)
 class Report:
+    """The result of `playmill.report`.
+
+    Attributes:
+        file: The HTML page.
+        bytes: The size of that file.
+        diagnoses: What went wrong or could go better in each group of runs, with the settings to change.
+        notes: What is unfinished or was left out, and why.
+    """
+
     file: Path
     bytes: int
     diagnoses: list[Diagnosis]
     notes: list[str]
-    """What is unfinished or was left out, and why."""
 
     def to_json(self) -> dict[str, Any]:
+        """Return what `playmill report --json` prints."""
         return {**vars(self), "file": str(self.file), "diagnoses": [each.to_json() for each in self.diagnoses]}
 
 
-def write_report(collection: Collection, reevaluation: Reevaluation, path: Path, video: bool) -> Report:
+def write_report(collection: RunCollection, reevaluation: Reevaluation, path: Path, video: bool) -> Report:
+    """Write the report on a collection of runs to `path`. With `video`, it shows each group's median run playing."""
     require("A report", "jinja2", "plotly")
     if len(collection.groups) > MAX_GROUPS:
         raise InputError(
             f"These runs have {len(collection.groups):,} different settings, and a report shows up to {MAX_GROUPS}. "
             "Name fewer, or use compare."
         )
-    dossiers = [GroupReport.of(group, reevaluation) for group in collection.groups]
-    notes = [*collection.notes, *(note for each in dossiers for note in each.notes)]
-    videos = [_video(each, reevaluation, _VIDEO_BYTES // len(dossiers), notes) if video else None for each in dossiers]
-    comparison = _comparison(collection, dossiers, reevaluation, notes)
-    groups = [_group(each, index, videos[index], notes) for index, each in enumerate(dossiers)]
+    reports = [GroupReport.build(group, reevaluation) for group in collection.groups]
+    notes = [*collection.notes, *(note for report in reports for note in report.notes)]
+
+    groups = []
+    for index, report in enumerate(reports):
+        encoded_video = _record_video(report, reevaluation, _MAX_VIDEO_BYTES // len(reports), notes) if video else None
+        groups.append(_group_context(report, charts.group_colour(index), encoded_video, notes))
+    comparison = _compare_finished_runs(reports, reevaluation, notes)
     notes = list(dict.fromkeys(notes))
-    content = _render(collection, dossiers, groups, comparison, notes).encode(errors="replace")
+
+    page = _render(
+        game=reports[0].median_run.game.name.rpartition(":")[2],
+        descriptions=list(dict.fromkeys(report.game.about for report in reports if report.game and report.game.about)),
+        notes=notes,
+        scores=scores_table(comparison) if comparison else None,
+        intervals_caption=intervals_caption(comparison) if comparison else None,
+        verdicts=pair_summaries(comparison) if comparison else [],
+        differences=_differences_table(collection),
+        sections=charts.training_charts(reports),
+        groups=groups,
+    )
+    content = page.encode(errors="replace")
     write_output(path, content, REPORT_SIGNATURE)
-    return Report(path, len(content), [found for each in dossiers for found in each.diagnoses], notes)
+    return Report(path, len(content), [diagnosis for report in reports for diagnosis in report.diagnoses], notes)
 
 
-def _video(dossier: GroupReport, reevaluation: Reevaluation, most_bytes: int, notes: list[str]) -> str | None:
-    if dossier.player is None:
+def _render(**context: Any) -> str:
+    """Render the template with `context`, and with the style sheet, the scripts and the charts' data inlined."""
+    import jinja2
+
+    figures: list[dict[str, Any]] = []
+
+    def add_figure(chart: charts.Chart) -> int:
+        """Add a chart to the JSON at the end of the page, and return its index there."""
+        figures.append(asdict(chart))
+        return len(figures) - 1
+
+    plotly = (resources.files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+    scripts = [_UNUSED_TRACE_TYPES.sub(r"\1", plotly), _read_resource("page.js")]
+    scripts = [script.replace("</script", r"<\/script") for script in scripts]
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.from_string(_read_resource("page.html")).render(
+        **context,
+        version=metadata.version("playmill"),
+        add_figure=add_figure,
+        figures=figures,
+        style=_read_resource("page.css"),
+        scripts=scripts,
+        script_hashes=" ".join(map(_script_hash, scripts)),
+    )
+
+
+def _read_resource(name: str) -> str:
+    return (resources.files(__package__) / name).read_text(encoding="utf-8")
+
+
+def _script_hash(script: str) -> str:
+    """Return the entry of a Content Security Policy that allows this inline script."""
+    digest = hashlib.sha256(script.encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"
+
+
+def _record_video(report: GroupReport, reevaluation: Reevaluation, max_bytes: int, notes: list[str]) -> str | None:
+    """Return an MP4 of the median run in base64, made shorter and smaller until it fits, or None with a note."""
+    if report.agent is None:
         return None
-    options = WatchOptions(_VIDEO_SECONDS, None, reevaluation.seed_for(dossier.shown), 1.0, _VIDEO_WIDTH, 1)
     with optional_part("There is no video.", notes), tempfile.TemporaryDirectory() as folder:
-        for shrink in (1, 2, 4):
-            options = replace(options, seconds=_VIDEO_SECONDS / shrink, width=_VIDEO_WIDTH // shrink)
-            path = Path(folder, f"{shrink}.mp4")
-            watch_player(dossier.player, reevaluation.on, reevaluation.game_settings, path, Manner(), options)
-            if path.stat().st_size <= most_bytes:
+        for divisor in (1, 2, 4):
+            options = WatchOptions(
+                seconds=_VIDEO_SECONDS / divisor,
+                episodes=None,
+                seed=reevaluation.seed_for(report.median_run),
+                speed=1.0,
+                width=_VIDEO_WIDTH // divisor,
+                first_episode=1,
+            )
+            path = Path(folder, f"{divisor}.mp4")
+            watch_player(report.agent, reevaluation.on, reevaluation.game_settings, path, Manner(), options)
+            if path.stat().st_size <= max_bytes:
                 return base64.b64encode(path.read_bytes()).decode()
-        notes.append(f"The video of {dossier.group.name} is too large for the page. See it with playmill watch.")
+        notes.append(f"The video of {report.group.name} is too large for the page. See it with playmill watch.")
     return None
 
 
-def _comparison(
-    collection: Collection, dossiers: Sequence[GroupReport], reevaluation: Reevaluation, notes: list[str]
+def _compare_finished_runs(
+    reports: Sequence[GroupReport], reevaluation: Reevaluation, notes: list[str]
 ) -> Comparison | None:
-    """Of the finished runs: one that has had less training would lose for that reason."""
-    finals = {
-        run.folder: final
-        for each in dossiers
-        for run, final in zip(each.group.runs, each.finals, strict=True)
-        if final and run.is_finished
-    }
-    groups = [replace(group, runs=[run for run in group.runs if run.folder in finals]) for group in collection.groups]
-    if len(finals) < 2:
+    """Compare the returns of the finished runs, if there are several. An unfinished run would lose for lack of time."""
+    evaluations = {}
+    groups = []
+    for report in reports:
+        finished = []
+        for run, evaluation in zip(report.group.runs, report.evaluations, strict=True):
+            if evaluation and run.is_finished:
+                evaluations[run.folder.path] = evaluation
+                finished.append(run)
+        if finished:
+            groups.append(replace(report.group, runs=finished))
+    if len(evaluations) < 2:
         return None
     with optional_part("The runs are not compared.", notes):
-        finished = Collection([group for group in groups if group.runs])
         comparison = compare_runs(
-            finished, lambda run: finals[run.folder], Metric("return"), reevaluation.game_settings
+            RunCollection(groups),
+            lambda run: evaluations[run.folder.path],
+            Metric("return"),
+            shared_settings=reevaluation.game_settings,
         )
         notes += comparison.notes
         return comparison
     return None
 
 
-def _render(
-    collection: Collection,
-    dossiers: Sequence[GroupReport],
-    groups: Sequence[dict[str, Any]],
-    comparison: Comparison | None,
-    notes: list[str],
-) -> str:
-    import jinja2
-
-    figures: list[dict[str, Any]] = []
-
-    def place(chart: charts.Chart) -> int:
-        figures.append(asdict(chart))
-        return len(figures) - 1
-
-    own = resources.files(__package__)
-    scripts = [(resources.files("plotly") / "package_data" / "plotly.min.js"), own / "page.js"]
-    code = [each.read_text(encoding="utf-8").replace("</script", r"<\/script") for each in scripts]
-    code[0] = _KINDS_AFTER_BARS.sub(r"\1", code[0])
-    hashes = [f"'sha256-{base64.b64encode(hashlib.sha256(each.encode()).digest()).decode()}'" for each in code]
-    sections = {
-        "Learning": charts.learning_charts,
-        "Reward channels": charts.reward_charts,
-        "Curriculum": charts.curriculum_charts,
-        "PPO's health": charts.health_charts,
-    }
-    names = [each.group.name for each in dossiers]
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.from_string((own / "page.html").read_text(encoding="utf-8")).render(
-        game=dossiers[0].shown.game.name.rpartition(":")[2],
-        version=metadata.version("playmill"),
-        notes=notes,
-        groups=groups,
-        standings=comparison and standings_table(comparison),
-        interval_words=comparison and interval_words(comparison),
-        verdicts=verdict_lines(comparison) if comparison else [],
-        differences=[["", *names], *([k, *map(_setting, v)] for k, v in collection.differences.items())],
-        sections={title: found for title, draw in sections.items() if (found := list(draw(dossiers)))},
-        place=place,
-        figures=figures,
-        style=(own / "page.css").read_text(encoding="utf-8"),
-        scripts=code,
-        hashes=" ".join(hashes),
-    )
-
-
-def _group(dossier: GroupReport, index: int, video: str | None, notes: list[str]) -> dict[str, Any]:
-    shown, greedy = dossier.shown, dossier.greedy
-    players = [each for each in (greedy, dossier.sampled, greedy and greedy.scripted, dossier.random) if each]
-    settings = {flag_name(k): v for k, v in plain_values(shown.config).items()}
-    settings |= {f"game.{flag_name(k)}": v for k, v in shown.game.arguments().items()}
-    runs = [
-        [
-            str(run.config.seed),
-            format_count(run.steps),
-            format_duration(run.seconds),
-            *_scores(final),
-            run.state,
-            str(run.folder.path),
-        ]
-        for run, final in zip(dossier.group.runs, dossier.finals, strict=True)
-    ]
-    stages = [
-        [
-            name,
-            *(
-                format_count(run.passed_at[stage]) if stage < len(run.passed_at) else "-"
-                for run in dossier.group.runs[:10]
-            ),
-        ]
-        for stage, name in enumerate(shown.stages)
-    ]
+def _group_context(report: GroupReport, colour: str, video: str | None, notes: list[str]) -> dict[str, Any]:
+    """Return what the template shows for one group."""
     analysis = {}
-    with optional_part(f"The game's own tables of {dossier.group.name} are missing.", notes):
-        analysis = {table.title: _cells(table) for table in dossier.analysis}
+    with optional_part(f"The game's own tables of {report.group.name} are missing.", notes):
+        analysis = {table.title: _analysis_table(table) for table in report.analysis}
+    optimum = report.greedy.optimum if report.greedy else None
     return {
-        "dossier": dossier,
-        "name": dossier.group.name,
-        "colour": charts.colour_of(index),
-        "runs": [["seed", "steps", "time", "return", "success", "played", "state", "folder"], *runs],
-        "players": players and [*evaluation_rows(players), ["played", *(each.basis for each in players)]],
-        "optimum": greedy and greedy.optimum and optimum_words(greedy.optimum),
-        "stages": stages and [["passed at", *(f"seed {run.config.seed}" for run in dossier.group.runs[:10])], *stages],
-        "actions": list(charts.action_charts(dossier, index)),
-        "analysis": analysis,
+        "name": report.group.name,
+        "colour": colour,
+        "has_several_runs": len(report.group.runs) > 1,
+        "median_seed": report.median_run.config.seed,
+        "agents": _agents_table(report),
+        "optimum": optimum_words(optimum) if optimum else None,
+        "diagnoses": report.diagnoses,
+        "stages": _stages_table(report),
         "video": video,
-        "settings": [["setting", "value"], *([name, _setting(value)] for name, value in settings.items())],
+        "actions": charts.action_charts(report, colour),
+        "analysis": analysis,
+        "audit": report.audit,
+        "runs": _runs_table(report),
+        "command": report.command,
+        "settings": _settings_table(report.median_run),
     }
 
 
-def _scores(final: Evaluation | None) -> list[str]:
-    return [
-        interval(final.episode_return) if final else "-",
-        f"{final.success.mean:.1%}" if final and final.success else "-",
-        final.basis if final else "-",
-    ]
+def _differences_table(collection: RunCollection) -> TextTable | None:
+    """Return each group's value of the settings in which the groups differ, or None if there are none."""
+    rows = [[name, *map(_format_setting, values)] for name, values in collection.differences.items()]
+    header = ["", *(group.name for group in collection.groups)]
+    return [header, *rows] if rows else None
 
 
-def _setting(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return " ".join(map(str, value))
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+def _agents_table(report: GroupReport) -> TextTable | None:
+    """Return the median run's results beside those of the baselines, or None if nothing was evaluated."""
+    scripted = report.greedy.scripted if report.greedy else None
+    evaluations = [each for each in (report.greedy, report.sampled, scripted, report.random) if each]
+    if not evaluations:
+        return None
+    return [*evaluation_rows(evaluations), ["played", *(evaluation.basis for evaluation in evaluations)]]
 
 
-def _cells(table: Table) -> list[list[str]]:
-    def text(cell: Any) -> str:
-        if isinstance(cell, tuple):
-            return interval(estimate_rate(float(cell[0]), int(cell[1])), rate=True) if cell[1] else "-"
-        return format_number(float(cell)) if isinstance(cell, numbers.Real) else str(cell)
+def _stages_table(report: GroupReport) -> TextTable | None:
+    """Return the step at which each run passed each stage of the curriculum, or None if there is no curriculum."""
+    if not report.median_run.stages:
+        return None
+    runs = report.group.runs[:_MAX_SEED_COLUMNS]
+    table = [["passed at", *(f"seed {run.config.seed}" for run in runs)]]
+    for stage, name in enumerate(report.median_run.stages):
+        cells = [format_count(run.passed_at[stage]) if stage < len(run.passed_at) else "-" for run in runs]
+        table.append([name, *cells])
+    return table
 
-    more = [[f"{len(table.rows) - _MAX_ROWS:,} more rows"]] * (len(table.rows) > _MAX_ROWS)
-    return [list(table.columns), *(list(map(text, row)) for row in table.rows[:_MAX_ROWS]), *more]
+
+def _runs_table(report: GroupReport) -> TextTable:
+    table = [["seed", "steps", "time", "return", "success", "played", "state", "folder"]]
+    for run, evaluation in zip(report.group.runs, report.evaluations, strict=True):
+        table.append(
+            [
+                str(run.config.seed),
+                format_count(run.steps),
+                format_duration(run.seconds),
+                interval(evaluation.episode_return) if evaluation else "-",
+                f"{evaluation.success.mean:.1%}" if evaluation and evaluation.success else "-",
+                evaluation.basis if evaluation else "-",
+                run.status,
+                str(run.folder.path),
+            ]
+        )
+    return table
+
+
+def _settings_table(run: StoredRun) -> TextTable:
+    table = [["setting", "value"]]
+    table += [[flag_name(name), _format_setting(value)] for name, value in plain_values(run.config).items()]
+    table += [[f"game.{flag_name(name)}", _format_setting(value)] for name, value in run.game.arguments().items()]
+    return table
+
+
+def _format_setting(value: Any) -> str:
+    """Format a setting's value as it would be typed on the command line."""
+    return " ".join(format_words(value))
+
+
+def _analysis_table(table: Table) -> TextTable:
+    """Format one of the game's own tables, and cut it short if it is very long."""
+    rows = [list(table.columns)]
+    rows += [[_format_analysis_cell(cell) for cell in row] for row in table.rows[:_MAX_TABLE_ROWS]]
+    if len(table.rows) > _MAX_TABLE_ROWS:
+        rows.append([f"{len(table.rows) - _MAX_TABLE_ROWS:,} more rows"])
+    return rows
+
+
+def _format_analysis_cell(cell: Any) -> str:
+    """Format text, a number, or a tuple (hits, trials), which is shown as a rate with its interval."""
+    if isinstance(cell, tuple):
+        hits = float(cell[0])
+        trials = int(cell[1])
+        return interval(estimate_rate(hits, trials), rate=True) if trials else "-"
+    if isinstance(cell, numbers.Real):
+        return format_number(float(cell))
+    return str(cell)

@@ -1,1 +1,0 @@
-"""What a report says: curves, diagnoses and fresh play."""

@@ -1,0 +1,61 @@
+"""The name of a sweep's study, which is a digest of what the sweep searches.
+
+The same command thus finds its study again, on any machine, and a different search never adds trials to it. Stored
+sweeps depend on the name, so the text that is hashed here must never change.
+"""
+
+import hashlib
+import json
+import re
+from dataclasses import fields
+from typing import Any
+
+from playmill.experiments.metric import Metric
+from playmill.experiments.sweep.search_space import SearchRange, SearchSpace
+from playmill.experiments.sweep.trials import TrialRunner
+from playmill.runs.stored_game import StoredGame
+from playmill.training.config import NON_LEARNING_SETTINGS, Config
+from playmill.training.launch import Plan
+from playmill.utils.settings import plain_values
+
+_MAX_GAME_NAME_LENGTH = 60
+_DIGEST_LENGTH = 8
+
+
+def study_name(runner: TrialRunner, space: SearchSpace, start: Plan, metric: Metric) -> str:
+    """Return a name like "cartpole-16624b51" for the search of `space` around the starting settings."""
+    # Settings at their default are left out, so that adding a setting to `Config` renames no stored sweep.
+    defaults = plain_values(Config())
+    training = {
+        name: value
+        for name, value in plain_values(start.config).items()
+        if name not in NON_LEARNING_SETTINGS and value != defaults[name]
+    }
+    training["architecture"] = start.config.architecture.rpartition(":")[2]  # without the path of a user's file
+
+    game = StoredGame.of(start.loaded)
+    game_settings = _identifying_settings(runner.source.settings_type, game) | game.literals | game.files
+    ranges = sorted(map(_range_identity, space.ranges))
+    identity = [game.version, game_settings, training, ranges, metric.name, metric.lower_is_better, runner.episodes]
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+
+    game_name = re.sub(r"[^A-Za-z0-9_.]+", "-", runner.source.name.rpartition(":")[2])
+    return f"{game_name[-_MAX_GAME_NAME_LENGTH:]}-{digest[:_DIGEST_LENGTH]}"
+
+
+def _range_identity(search_range: SearchRange) -> str:
+    return (
+        f"Range(name={search_range.name!r}, choices={search_range.choices!r}, low={search_range.low!r}, "
+        f"high={search_range.high!r}, log={search_range.log!r}, whole={search_range.is_integer!r})"
+    )
+
+
+def _identifying_settings(settings_type: type[Any], game: StoredGame) -> dict[str, Any]:
+    """Return the game's settings, without those marked `added_later` if the game is the same without them.
+
+    A sweep that was stored before the game had those settings then keeps its name.
+    """
+    added_defaults = {each.name: each.default for each in fields(settings_type) if each.metadata.get("added_later")}
+    original = {name: value for name, value in game.settings.items() if name not in added_defaults}
+    upgraded = settings_type.upgrade(original, game.version) if hasattr(settings_type, "upgrade") else original
+    return original if added_defaults | upgraded == game.settings else game.settings
