@@ -129,11 +129,16 @@ def meet_fate(state, tables, action, reward):
 
 
 def test_auxiliary_heads_beat_a_constant_guess(train):
-    from playmill.games.probes.returns import Walker, toss
+    from playmill.games.probes.returns import WalkerState, toss_coin
 
     fields = {"sight": kit.Vector(2), "subgoal": kit.Target(3)}
     game = kit.Game(
-        state=Walker, observation=fields, action={"move": kit.Choice(2)}, reset=toss, observe=show_fate, step=meet_fate
+        state=WalkerState,
+        observation=fields,
+        action={"move": kit.Choice(2)},
+        reset=toss_coin,
+        observe=show_fate,
+        step=meet_fate,
     )
     names = ["death", "time_to_goal", "subgoal"]
     run = train(

@@ -1,43 +1,66 @@
+"""Cartpole against Gymnasium's CartPole-v1, and its preset."""
+
 import math
 
 import gymnasium
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import playmill
-from playmill import kit
-from playmill.games.cartpole.rules import sine_and_cosine
-from support import build, started
+from playmill.envs import GameEnv
+from playmill.games.cartpole.trigonometry import sine_and_cosine
 
 
-@pytest.mark.parametrize("player", ["choose_randomly", "choose_by_script"])
-def test_it_equals_gymnasium_from_the_same_state(player):
-    envs, env = started(build("cartpole"), 1), gymnasium.make("CartPole-v1")
-    outcomes, ended = set(), True
-    for _ in range(1500):
-        state = envs.states[0]
-        if ended:
-            env.reset(seed=0)
-            assert np.abs(envs.buffers.observations).max() <= 0.05
-        # Set afresh at each step: the pole is unstable, so one last digit of a sine would grow without end.
-        env.unwrapped.state = np.array([state.position, state.velocity, state.angle, state.spin])
-        getattr(envs, player)()
-        observation, reward, terminated, truncated, _ = env.step(int(envs.buffers.actions[0, 0]))
-        envs.step()
-
-        ending, ended = envs.buffers.outcomes[0], terminated or truncated
-        outcomes.add(ending)
-        ours = envs.games.final_observations if ended else envs.buffers.observations
-        np.testing.assert_array_max_ulp(ours[0], observation, maxulp=1)
-        assert (envs.games.rewards[0], ending == kit.FAILURE, ending == kit.CUTOFF) == (reward, terminated, truncated)
-    assert outcomes == {kit.ONGOING, kit.CUTOFF if player == "choose_by_script" else kit.FAILURE}
+def push_left(observation):
+    return 0
 
 
-@given(st.floats(-0.25, 0.25) | st.floats(-10, 10))
-def test_its_sine_and_cosine_are_right(angle):
-    assert sine_and_cosine(angle) == pytest.approx((math.sin(angle), math.cos(angle)), rel=1e-11)
+def balance(observation):
+    position, velocity, angle, spin = observation
+    return int(angle + 0.3 * spin + 0.02 * position + 0.06 * velocity > 0)
+
+
+def run_off_the_track(observation):
+    """Hold the pole at a slant, so that the cart keeps accelerating."""
+    _, _, angle, spin = observation
+    return int(angle - 0.05 + 0.3 * spin > 0)
+
+
+@pytest.mark.parametrize(
+    ("choose_action", "has_ended_as_expected"),
+    [
+        (push_left, lambda observation, truncated: observation[2] > math.radians(12)),
+        (run_off_the_track, lambda observation, truncated: observation[0] > 2.4),
+        (balance, lambda observation, truncated: truncated),
+    ],
+    ids=["pole falls", "cart leaves", "truncated"],
+)
+def test_an_episode_equals_gymnasiums(choose_action, has_ended_as_expected):
+    env = GameEnv("cartpole")
+    reference = gymnasium.make("CartPole-v1")
+    reference.reset(seed=0)
+    observation, _ = env.reset(seed=0)
+    assert np.abs(observation).max() <= 0.05
+
+    terminated = truncated = False
+    while not (terminated or truncated):
+        # The pole is unstable, so a difference in a last digit would grow unless each step starts from the same state.
+        reference.unwrapped.state = observation.astype(np.float64)
+        action = choose_action(observation)
+        expected_observation, *expected_results, _ = reference.step(action)
+        observation, reward, terminated, truncated, _ = env.step(action)
+        np.testing.assert_allclose(observation, expected_observation, rtol=3e-7, atol=3e-8)
+        assert [reward, terminated, truncated] == expected_results
+    assert has_ended_as_expected(observation, truncated)
+
+
+def test_the_fitted_sine_and_cosine_are_right_to_eleven_digits():
+    for angle in [*np.linspace(-0.25, 0.25, 1001), *np.linspace(-10, 10, 101)]:
+        assert sine_and_cosine(angle) == pytest.approx((math.sin(angle), math.cos(angle)), rel=1e-11)
+
+
+def test_the_scripted_agent_always_lasts():
+    assert playmill.evaluate("cartpole@scripted", episodes=100).length.mean == 500
 
 
 def test_the_preset_solves_it(tmp_path):

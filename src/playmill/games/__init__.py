@@ -1,1 +1,5 @@
-"""The built-in games, the presets and the templates for new ones."""
+"""The built-in games, the presets for Gymnasium envs, and the templates of `playmill new`.
+
+Each game is a plugin. It is found through the entry point group `playmill.games`, and it imports only the public
+names of `playmill` and `playmill.kit`, as a third party's game would. `cartpole` is the one to read first.
+"""

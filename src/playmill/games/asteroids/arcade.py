@@ -1,12 +1,16 @@
-"""The arcade game: a person flies the player's ship among asteroids and enemies, one of which is the trained hunter."""
+"""The rules of the arcade game, in which a person flies among asteroids and enemies, and the trained hunter is one.
 
+This is plain Python. Units are pixels, seconds and radians, and a vector is a complex number x + yj.
+"""
+
+import cmath
 import math
 import random
 from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Any, Literal
+from typing import Literal, cast
 
 from playmill import kit
 from playmill.games.asteroids import observation
@@ -14,224 +18,345 @@ from playmill.games.asteroids.arena import (
     CENTRE_X,
     CENTRE_Y,
     FRAME_RATE,
+    FRAME_SECONDS,
     HEIGHT,
     HUNTER_RADIUS,
     HUNTER_SPEED,
+    MIN_DISTANCE,
     PLAYER_HIT_RADIUS,
-    TICK,
     WIDTH,
-    Body,
     Hunt,
-    Rules,
+    HuntTables,
+    Ship,
+    is_inside,
 )
-from playmill.games.asteroids.rules import fly, measure_distance
+from playmill.games.asteroids.rules import move_hunter, update_distance
 
-PLAYER_SPEED, PLAYER_TURN = 200.0, math.radians(200)
-SHOT_RADIUS, SHOT_SPEED, SHOT_BOUNCES, SHOT_KEPT_SPEED, SHOT_FRAMES = 5.0, 500.0, 3, 0.9, 6
-FULL_ENERGY, SHOT_ENERGY, REFILL_RATE, REFILL_FRAMES = 100.0, 5.0, 30.0, 24
-SMALLEST_ASTEROID, ASTEROID_SPEEDS, SPLIT_TURNS, SPLIT_GAIN = 20.0, (100.0, 150.0), (20.0, 50.0), 1.2
-FOLLOWER_RADIUS, FOLLOWER_SPEEDS, CHASE_SPEED, CHASE_RANGE, CHASE_EASE = 15.0, (40.0, 60.0), 100.0, 600.0, 2.0
-SHOOTER_RADIUS, SHOOTER_SPEEDS, FIRE_RANGE, FIRE_FRAMES = 18.0, (64.0, 96.0), 400.0, 2 * FRAME_RATE
-BOLT_RADIUS, BOLT_SPEED = 4.0, 200.0
-ARRIVAL_FRAMES, MAX_ENEMIES, ENTRY_SPREAD = 3 * FRAME_RATE, 2, math.radians(30)
-ASTEROID_SCORE, SMALLEST_SCORE, ENEMY_SCORE = 1, 2, 5
+CENTRE = complex(CENTRE_X, CENTRE_Y)
+
+PLAYER_SPEED = 200.0
+PLAYER_TURN_RATE = math.radians(200)
+PLAYER_NOSE = 20  # shots start this far ahead of its centre
+
+SHOT_RADIUS = 5.0
+SHOT_SPEED = 500.0
+SHOT_RELOAD_FRAMES = 6
+SHOT_BOUNCE_SLOWDOWN = 0.9
+MAX_SHOT_BOUNCES = 3
+
+MAX_ENERGY = 100.0
+SHOT_ENERGY = 5.0
+REFILL_RATE = 30.0  # energy a second
+REFILL_DELAY_FRAMES = 24  # after the last shot
+
+# A pair is the range of a uniform draw.
+ASTEROID_RADIUS_STEP = 20.0  # the radius of the smallest, and how much smaller a piece is than its parent
+ASTEROID_SIZES = 3
+ASTEROID_SPEEDS = (100.0, 150.0)
+SPLIT_DEGREES = (20.0, 50.0)  # between the course of a piece and that of its parent
+SPLIT_SPEEDUP = 1.2
+
+FOLLOWER_RADIUS = 15.0
+FOLLOWER_SPEEDS = (40.0, 60.0)  # as it enters
+CHASE_RANGE = 600.0
+CHASE_SPEED = 100.0
+CHASE_EASING = 2.0  # per second: how fast its velocity approaches that of the chase
+
+SHOOTER_RADIUS = 18.0
+SHOOTER_SPEEDS = (64.0, 96.0)
+FIRE_RANGE = 400.0
+FIRE_RELOAD_FRAMES = 2 * FRAME_RATE
+BOLT_RADIUS = 4.0
+BOLT_SPEED = 200.0
+
+SPAWN_FRAMES = 3 * FRAME_RATE  # between two arrivals
+SPAWN_SPREAD = math.radians(30)  # to either side of straight inward
+MIN_SPAWN_DISTANCE = 200  # from the player
+MAX_SCRIPTED_ENEMIES = 2
+
+ASTEROID_SCORE = 1
+SMALLEST_ASTEROID_SCORE = 2
+ENEMY_SCORE = 5
+
+SPARK_RADIUS = 2.5
+SPARK_SPEEDS = (60, 320)
+SPARK_SLOWDOWN = 0.96  # in each frame
 SPARK_FRAMES = 40
+PLAYER_SPARKS = 40
+TARGET_SPARKS = 16
 
-Kind = Literal["player", "shot", "asteroid", "follower", "shooter", "bolt", "hunter", "spark"]
+TRAIL_FRAMES = 40
 
-_SHOOTABLE: tuple[Kind, ...] = ("asteroid", "follower", "shooter", "hunter")
-_DEADLY: tuple[Kind, ...] = (*_SHOOTABLE, "bolt")
+# The player fires shots, and a shooter fires bolts. Sparks are harmless.
+SpriteKind = Literal["player", "shot", "asteroid", "follower", "shooter", "bolt", "hunter", "spark"]
+SCRIPTED_ENEMIES: tuple[SpriteKind, ...] = ("follower", "shooter")
+SHOOTABLE: tuple[SpriteKind, ...] = (*SCRIPTED_ENEMIES, "asteroid", "hunter")
+DEADLY: tuple[SpriteKind, ...] = (*SHOOTABLE, "bolt")
 
 
 @dataclass(eq=False)
-class Thing:
-    """Places and velocities are complex numbers: x + yj."""
+class Sprite:
+    """Anything that moves in the arena. It collides as a circle."""
 
-    kind: Kind
-    place: complex
+    kind: SpriteKind
+    position: complex
     velocity: complex
     radius: float
-    count: int = 0  # a shot's bounces, frames until a shooter may fire, or frames that a spark has left
-    look: float = 0.0  # decides an asteroid's outline and spin
-    of: Kind = "spark"  # what a spark came from
-    trail: deque[complex] = field(default_factory=lambda: deque(maxlen=40))
+    bounces: int = 0  # of a shot
+    countdown: int = 0  # frames until a shooter may fire, or until a spark goes out
+    appearance: float = 0.0  # a number from 0 to 1 that decides an asteroid's outline and spin
+    source: SpriteKind = "spark"  # what a spark came from, which gives it its colour
+    trail: deque[complex] = field(default_factory=lambda: deque(maxlen=TRAIL_FRAMES))  # past positions, oldest first
 
 
-def _unit(angle: float) -> complex:
-    return complex(math.cos(angle), math.sin(angle))
+class ArcadeWorld:
+    """The state and rules of the arcade game. `agent` steers the hunter."""
 
-
-def _along(vector: complex, length: float) -> complex:
-    return vector * (length / max(abs(vector), 1e-9))
-
-
-class World:
-    def __init__(self, agent: kit.Agent, rules: Rules, seed: int) -> None:
-        self._agent, self._rules, self._random = agent, rules, random.Random(seed)
-        self._hunt = kit.records(Hunt, 1)[0]
-        self.best_score = self.games = self.shots_fired = 0
+    def __init__(self, agent: kit.Agent, tables: HuntTables, seed: int) -> None:
+        self._agent = agent
+        self._tables = tables
+        self._rng = random.Random(seed)
+        self._hunt = kit.records(Hunt, 1)[0]  # scratch, for calling the rules of the hunt
+        self.best_score = 0
+        self.games_played = 0
+        self.shots_fired = 0
         self.restart()
 
     def restart(self) -> None:
-        self.player = Thing("player", complex(CENTRE_X, CENTRE_Y), 0j, PLAYER_HIT_RADIUS)
-        self.things: list[Thing] = []
-        self.facing, self.energy = -math.pi / 2, FULL_ENERGY
-        self.frames = self.score = 0
-        self.killed_by: Kind | None = None
-        self._shot_at, self._hunter_due = -REFILL_FRAMES, ARRIVAL_FRAMES
-        self.games += 1
+        """Start a new game in an empty arena."""
+        self.player = Sprite("player", CENTRE, 0j, PLAYER_HIT_RADIUS)
+        self.sprites: list[Sprite] = []  # all but the player
+        self.heading = -math.pi / 2  # the player faces up
+        self.energy = MAX_ENERGY
+        self.frames = 0
+        self.score = 0
+        self.killed_by: SpriteKind | None = None
+        self.games_played += 1
+        self._last_shot_frame = -REFILL_DELAY_FRAMES
+        self._hunter_spawn_frame = SPAWN_FRAMES
 
     def tick(self, keys: Collection[str]) -> None:
+        """Advance by one frame, with `keys` held down. After the player's death, everything else drifts on."""
         if self.killed_by and "return" in keys:
             self.restart()
         self.frames += 1
         if not self.killed_by:
-            self._pilot(keys)
-            self._arrive()
-        self.things = [thing for thing in list(self.things) if self._move(thing)] + self._bolts()
-        self._collide()
+            self._fly_player(keys)
+            self._shoot_or_refill(keys)
+            self._spawn_arrivals()
+        for sprite in self.sprites:
+            self._move(sprite)
+        self.sprites = [sprite for sprite in self.sprites if not _has_expired(sprite)]
+        if not self.killed_by:
+            self._fire_bolts()
+            self._resolve_collisions()
 
-    def _pilot(self, keys: Collection[str]) -> None:
-        def pressed(*names: str) -> bool:
-            return any(name in keys for name in names)
+    def _of_kind(self, *kinds: SpriteKind) -> list[Sprite]:
+        return [sprite for sprite in self.sprites if sprite.kind in kinds]
 
-        self.facing += (pressed("right", "d") - pressed("left", "a")) * PLAYER_TURN * TICK
-        self.player.velocity = _unit(self.facing) * PLAYER_SPEED * (pressed("up", "w") - pressed("down", "s"))
+    def _fly_player(self, keys: Collection[str]) -> None:
+        turn = _key_axis(keys, positive={"right", "d"}, negative={"left", "a"})
+        thrust = _key_axis(keys, positive={"up", "w"}, negative={"down", "s"})
+        self.heading += turn * PLAYER_TURN_RATE * FRAME_SECONDS
+        self.player.velocity = cmath.rect(thrust * PLAYER_SPEED, self.heading)
         self._move(self.player)
-        since_shot = self.frames - self._shot_at
-        if pressed("space") and since_shot >= SHOT_FRAMES and self.energy >= SHOT_ENERGY:
-            nose = self.player.place + _unit(self.facing) * 20
-            self.things.append(Thing("shot", nose, _unit(self.facing) * SHOT_SPEED, SHOT_RADIUS))
-            self.energy, self._shot_at, self.shots_fired = self.energy - SHOT_ENERGY, self.frames, self.shots_fired + 1
-        elif since_shot > REFILL_FRAMES:
-            self.energy = min(FULL_ENERGY, self.energy + REFILL_RATE * TICK)
 
-    def _arrive(self) -> None:
-        draw = self._random
-        if self.frames % ARRIVAL_FRAMES == 0:
-            self._enter("asteroid", SMALLEST_ASTEROID * draw.randint(1, 3), draw.uniform(*ASTEROID_SPEEDS))
-            if sum(thing.kind in ("follower", "shooter") for thing in self.things) < MAX_ENEMIES:
-                if draw.random() < 0.5:
-                    self._enter("follower", FOLLOWER_RADIUS, draw.uniform(*FOLLOWER_SPEEDS))
+    def _shoot_or_refill(self, keys: Collection[str]) -> None:
+        frames_since_shot = self.frames - self._last_shot_frame
+        if "space" in keys and frames_since_shot >= SHOT_RELOAD_FRAMES and self.energy >= SHOT_ENERGY:
+            nose = self.player.position + cmath.rect(PLAYER_NOSE, self.heading)
+            self.sprites.append(Sprite("shot", nose, cmath.rect(SHOT_SPEED, self.heading), SHOT_RADIUS))
+            self.energy -= SHOT_ENERGY
+            self.shots_fired += 1
+            self._last_shot_frame = self.frames
+        elif frames_since_shot > REFILL_DELAY_FRAMES:
+            self.energy = min(MAX_ENERGY, self.energy + REFILL_RATE * FRAME_SECONDS)
+
+    def _spawn_arrivals(self) -> None:
+        """Add the asteroid, the scripted enemy and the hunter, if they are due in this frame."""
+        rng = self._rng
+        if self.frames % SPAWN_FRAMES == 0:
+            radius = ASTEROID_RADIUS_STEP * rng.randint(1, ASTEROID_SIZES)
+            self._spawn("asteroid", radius, rng.uniform(*ASTEROID_SPEEDS))
+            if len(self._of_kind(*SCRIPTED_ENEMIES)) < MAX_SCRIPTED_ENEMIES:
+                if rng.random() < 0.5:
+                    self._spawn("follower", FOLLOWER_RADIUS, rng.uniform(*FOLLOWER_SPEEDS))
                 else:
-                    self._enter("shooter", SHOOTER_RADIUS, draw.uniform(*SHOOTER_SPEEDS))
-        if self.frames == self._hunter_due:
-            hunter = self._enter("hunter", HUNTER_RADIUS, HUNTER_SPEED)
-            hunter.velocity = _along(self.player.place - hunter.place, HUNTER_SPEED)
+                    self._spawn("shooter", SHOOTER_RADIUS, rng.uniform(*SHOOTER_SPEEDS))
+        if self.frames == self._hunter_spawn_frame:
+            hunter = self._spawn("hunter", HUNTER_RADIUS, HUNTER_SPEED)
+            hunter.velocity = _with_length(self.player.position - hunter.position, HUNTER_SPEED)
 
-    def _enter(self, kind: Kind, radius: float, speed: float) -> Thing:
-        """From just outside an edge, roughly inward, and not on top of the player."""
-        draw, place, edge = self._random, self.player.place, 0
-        while abs(place - self.player.place) < 200:
-            edge, x, y = draw.randrange(4), draw.uniform(0, WIDTH), draw.uniform(0, HEIGHT)
-            place = complex(*[(-radius, y), (x, -radius), (WIDTH + radius, y), (x, HEIGHT + radius)][edge])
-        velocity = _unit(edge * math.pi / 2 + draw.uniform(-ENTRY_SPREAD, ENTRY_SPREAD)) * speed
-        self.things.append(Thing(kind, place, velocity, radius, look=draw.random()))
-        return self.things[-1]
+    def _spawn(self, kind: SpriteKind, radius: float, speed: float) -> Sprite:
+        """Add and return a sprite just outside a random edge, away from the player, that heads roughly inward."""
+        rng = self._rng
+        while True:
+            edge = rng.randrange(4)  # left, top, right or bottom
+            x = rng.uniform(0, WIDTH)
+            y = rng.uniform(0, HEIGHT)
+            entry_points = [(-radius, y), (x, -radius), (WIDTH + radius, y), (x, HEIGHT + radius)]
+            position = complex(*entry_points[edge])
+            if abs(position - self.player.position) >= MIN_SPAWN_DISTANCE:
+                break
+        inward = edge * math.pi / 2
+        velocity = cmath.rect(speed, inward + rng.uniform(-SPAWN_SPREAD, SPAWN_SPREAD))
+        sprite = Sprite(kind, position, velocity, radius, appearance=rng.random())
+        self.sprites.append(sprite)
+        return sprite
 
-    def _move(self, thing: Thing) -> bool:
-        """False if the thing is gone."""
-        thing.trail.append(thing.place)
-        if thing.kind == "hunter":
-            self._steer(thing)
-            return True
-        gap = self.player.place - thing.place
-        if thing.kind == "follower" and abs(gap) < CHASE_RANGE and not self.killed_by:
-            thing.velocity += (_along(gap, CHASE_SPEED) - thing.velocity) * CHASE_EASE * TICK
-        thing.place += thing.velocity * TICK
-        match thing.kind:
+    def _move(self, sprite: Sprite) -> None:
+        """Move a sprite for one frame, in the way of its kind."""
+        sprite.trail.append(sprite.position)
+        if sprite.kind == "hunter":
+            self._move_hunter(sprite)
+            return
+        to_player = self.player.position - sprite.position
+        if sprite.kind == "follower" and abs(to_player) < CHASE_RANGE and not self.killed_by:
+            chase_velocity = _with_length(to_player, CHASE_SPEED)
+            sprite.velocity += (chase_velocity - sprite.velocity) * CHASE_EASING * FRAME_SECONDS
+        sprite.position += sprite.velocity * FRAME_SECONDS
+        match sprite.kind:
+            case "player":
+                _wrap_around(sprite, margin=0.0)
+            case "follower" | "shooter":
+                _wrap_around(sprite, margin=sprite.radius)  # an enemy enters from just outside
             case "asteroid":
-                _bounce(thing)
-            case "shot" if _bounce(thing):
-                thing.velocity, thing.count = thing.velocity * SHOT_KEPT_SPEED, thing.count + 1
-                return thing.count <= SHOT_BOUNCES
-            case "bolt":
-                return 0 <= thing.place.real <= WIDTH and 0 <= thing.place.imag <= HEIGHT
+                _bounce_off_walls(sprite)
+            case "shot":
+                if _bounce_off_walls(sprite):
+                    sprite.velocity *= SHOT_BOUNCE_SLOWDOWN
+                    sprite.bounces += 1
             case "spark":
-                thing.velocity, thing.count = thing.velocity * 0.96, thing.count - 1
-                return thing.count > 0
-            case "player" | "follower" | "shooter":
-                _wrap(thing)
-        return True
+                sprite.velocity *= SPARK_SLOWDOWN
+                sprite.countdown -= 1
 
-    def _steer(self, hunter: Thing) -> None:
-        """By the rules that it was trained with.
+    def _move_hunter(self, hunter: Sprite) -> None:
+        """Let the agent steer the hunter, by the rules that it was trained with."""
+        steer = float(self._agent(self._observe(hunter))["steer"])
+        ship = self._hunt.hunter
+        _set_motion(ship, hunter.position, hunter.velocity)
+        move_hunter(ship, steer)
+        hunter.position = complex(ship.x, ship.y)
+        hunter.velocity = complex(ship.speed_x, ship.speed_y)
+
+    def _observe(self, hunter: Sprite) -> dict[str, list[float]]:
+        """Return the hunter's observation, by field name.
 
         A scripted player away from the centre soon comes back, and the hunter has learned to wait for that. A person
-        need not, so the hunter is shown an arena that has them at its centre.
+        need not come back, so the hunter is shown an arena that has the player at its centre.
         """
-        hunt, centre = self._hunt, complex(CENTRE_X, CENTRE_Y)
-        _embody(hunt.hunter, hunter.place - self.player.place + centre, hunter.velocity)
-        _embody(hunt.player, centre, self.player.velocity)
-        measure_distance(hunt)
-        seen: Any = SimpleNamespace(**{name: [0.0] * each.size for name, each in observation.FIELDS.items()})
-        observation.observe(hunt, self._rules, seen)
-        _embody(hunt.hunter, hunter.place, hunter.velocity)
-        fly(hunt.hunter, float(self._agent(vars(seen))["steer"]))
-        hunter.place = complex(hunt.hunter.x, hunt.hunter.y)
-        hunter.velocity = complex(hunt.hunter.speed_x, hunt.hunter.speed_y)
+        hunt = self._hunt
+        _set_motion(hunt.hunter, hunter.position - self.player.position + CENTRE, hunter.velocity)
+        _set_motion(hunt.player, CENTRE, self.player.velocity)
+        update_distance(hunt)
+        fields = {name: [0.0] * vector.size for name, vector in observation.FIELDS.items()}
+        observation.observe(hunt, self._tables, cast(kit.Observation, SimpleNamespace(**fields)))
+        return fields
 
-    def _bolts(self) -> list[Thing]:
-        bolts = []
-        for shooter in (thing for thing in self.things if thing.kind == "shooter"):
-            shooter.count, gap = max(shooter.count - 1, 0), self.player.place - shooter.place
-            if shooter.count == 0 and abs(gap) < FIRE_RANGE and not self.killed_by:
-                shooter.count = FIRE_FRAMES
-                bolts.append(Thing("bolt", shooter.place, _along(gap, BOLT_SPEED), BOLT_RADIUS))
-        return bolts
+    def _fire_bolts(self) -> None:
+        """Let each shooter that has reloaded fire at the player, if the player is in range."""
+        for shooter in self._of_kind("shooter"):
+            shooter.countdown = max(shooter.countdown - 1, 0)
+            to_player = self.player.position - shooter.position
+            if shooter.countdown == 0 and abs(to_player) < FIRE_RANGE:
+                shooter.countdown = FIRE_RELOAD_FRAMES
+                self.sprites.append(Sprite("bolt", shooter.position, _with_length(to_player, BOLT_SPEED), BOLT_RADIUS))
 
-    def _collide(self) -> None:
-        if self.killed_by:
-            return
-        for shot in [thing for thing in self.things if thing.kind == "shot"]:
-            if target := self._touching(shot, _SHOOTABLE):
-                self.things.remove(shot)
+    def _resolve_collisions(self) -> None:
+        """Destroy what the shots have hit, and then end the game if anything deadly touches the player."""
+        for shot in self._of_kind("shot"):
+            target = self._first_touching(shot, SHOOTABLE)
+            if target:
+                self.sprites.remove(shot)
                 self._destroy(target)
-        if killer := self._touching(self.player, _DEADLY):
-            self.killed_by, self.player.velocity = killer.kind, 0j
-            self._scatter(self.player, 40)
+        killer = self._first_touching(self.player, DEADLY)
+        if killer:
+            self.killed_by = killer.kind
+            self.player.velocity = 0j
+            self._emit_sparks(self.player, PLAYER_SPARKS)
 
-    def _touching(self, one: Thing, kinds: Collection[Kind]) -> Thing | None:
-        near = (other for other in self.things if abs(other.place - one.place) < other.radius + one.radius)
-        return next((other for other in near if other.kind in kinds), None)
+    def _first_touching(self, sprite: Sprite, kinds: Collection[SpriteKind]) -> Sprite | None:
+        for other in self._of_kind(*kinds):
+            if abs(other.position - sprite.position) < other.radius + sprite.radius:
+                return other
+        return None
 
-    def _destroy(self, thing: Thing) -> None:
-        self.things.remove(thing)
-        self._scatter(thing, 16)
-        if thing.kind == "hunter":
-            self._hunter_due = self.frames + ARRIVAL_FRAMES
-        if thing.kind != "asteroid":
+    def _destroy(self, target: Sprite) -> None:
+        """Remove a sprite that was shot, and score it. A large asteroid splits, and the hunter returns later."""
+        self.sprites.remove(target)
+        self._emit_sparks(target, TARGET_SPARKS)
+        if target.kind == "hunter":
+            self._hunter_spawn_frame = self.frames + SPAWN_FRAMES
+        if target.kind != "asteroid":
             self.score += ENEMY_SCORE
-        elif thing.radius <= SMALLEST_ASTEROID:
-            self.score += SMALLEST_SCORE
+        elif target.radius <= ASTEROID_RADIUS_STEP:
+            self.score += SMALLEST_ASTEROID_SCORE
         else:
             self.score += ASTEROID_SCORE
-            turn, radius = math.radians(self._random.uniform(*SPLIT_TURNS)), thing.radius - SMALLEST_ASTEROID
-            for side in (turn, -turn):
-                velocity = thing.velocity * _unit(side) * SPLIT_GAIN
-                self.things.append(Thing("asteroid", thing.place, velocity, radius, look=self._random.random()))
+            self._split(target)
         self.best_score = max(self.best_score, self.score)
 
-    def _scatter(self, thing: Thing, sparks: int) -> None:
-        for _ in range(sparks):
-            velocity = _unit(self._random.uniform(0, math.tau)) * self._random.uniform(60, 320)
-            self.things.append(Thing("spark", thing.place, velocity, 2.5, SPARK_FRAMES, of=thing.kind))
+    def _split(self, asteroid: Sprite) -> None:
+        """Add two smaller and faster asteroids, which veer off to either side."""
+        angle = math.radians(self._rng.uniform(*SPLIT_DEGREES))
+        radius = asteroid.radius - ASTEROID_RADIUS_STEP
+        for turn in (angle, -angle):
+            velocity = asteroid.velocity * cmath.rect(SPLIT_SPEEDUP, turn)
+            self.sprites.append(Sprite("asteroid", asteroid.position, velocity, radius, appearance=self._rng.random()))
+
+    def _emit_sparks(self, source: Sprite, count: int) -> None:
+        for _ in range(count):
+            angle = self._rng.uniform(0, math.tau)
+            velocity = cmath.rect(self._rng.uniform(*SPARK_SPEEDS), angle)
+            spark = Sprite("spark", source.position, velocity, SPARK_RADIUS, countdown=SPARK_FRAMES, source=source.kind)
+            self.sprites.append(spark)
 
 
-def _embody(body: Body, place: complex, velocity: complex) -> None:
-    body.x, body.y, body.speed_x, body.speed_y = place.real, place.imag, velocity.real, velocity.imag
+def _key_axis(keys: Collection[str], positive: set[str], negative: set[str]) -> int:
+    """Return 1 if a key of `positive` is held, -1 if one of `negative` is, and 0 for both or neither."""
+    axis = 0
+    if positive.intersection(keys):
+        axis += 1
+    if negative.intersection(keys):
+        axis -= 1
+    return axis
 
 
-def _bounce(thing: Thing) -> bool:
-    """Only what is moving outward turns, so a newcomer gets in."""
-    place, (x, y), reach = thing.place, (thing.velocity.real, thing.velocity.imag), thing.radius
-    across = (place.real < reach and x < 0) or (place.real > WIDTH - reach and x > 0)
-    down = (place.imag < reach and y < 0) or (place.imag > HEIGHT - reach and y > 0)
-    thing.velocity = complex(-x if across else x, -y if down else y)
-    return across or down
+def _with_length(vector: complex, length: float) -> complex:
+    return vector * (length / max(abs(vector), MIN_DISTANCE))
 
 
-def _wrap(thing: Thing) -> None:
-    reach = 0.0 if thing.kind == "player" else thing.radius  # an enemy enters from just outside
-    x, y = thing.place.real + reach, thing.place.imag + reach
-    thing.place = complex(x % (WIDTH + 2 * reach) - reach, y % (HEIGHT + 2 * reach) - reach)
+def _set_motion(ship: Ship, position: complex, velocity: complex) -> None:
+    ship.x, ship.y = position.real, position.imag
+    ship.speed_x, ship.speed_y = velocity.real, velocity.imag
+
+
+def _has_expired(sprite: Sprite) -> bool:
+    match sprite.kind:
+        case "shot":
+            return sprite.bounces > MAX_SHOT_BOUNCES
+        case "bolt":
+            return not is_inside(sprite.position.real, sprite.position.imag, margin=0.0)
+        case "spark":
+            return sprite.countdown <= 0
+    return False
+
+
+def _bounce_off_walls(sprite: Sprite) -> bool:
+    """Reflect the sprite off any wall that it touches, and return whether it bounced.
+
+    Only outward motion is reflected, so that a sprite can enter from outside.
+    """
+    x, y = sprite.position.real, sprite.position.imag
+    speed_x, speed_y = sprite.velocity.real, sprite.velocity.imag
+    bounces_x = (x < sprite.radius and speed_x < 0) or (x > WIDTH - sprite.radius and speed_x > 0)
+    bounces_y = (y < sprite.radius and speed_y < 0) or (y > HEIGHT - sprite.radius and speed_y > 0)
+    sprite.velocity = complex(-speed_x if bounces_x else speed_x, -speed_y if bounces_y else speed_y)
+    return bounces_x or bounces_y
+
+
+def _wrap_around(sprite: Sprite, margin: float) -> None:
+    """Bring a sprite that is more than `margin` past an edge to the opposite edge."""
+    x = (sprite.position.real + margin) % (WIDTH + 2 * margin) - margin
+    y = (sprite.position.imag + margin) % (HEIGHT + 2 * margin) - margin
+    sprite.position = complex(x, y)

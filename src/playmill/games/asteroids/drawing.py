@@ -1,89 +1,151 @@
-"""A hunt, from a camera that keeps both ships in view."""
+"""How `playmill watch` draws a hunt, from a camera that keeps both ships in view."""
 
 import math
-import statistics
 from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
 
 from playmill import kit
 from playmill.games.asteroids import art
-from playmill.games.asteroids.arena import CATCH_DISTANCE, FRAME_RATE, HEIGHT, HUNTER_RADIUS, ROAMING, WIDTH, Body, Hunt
-from playmill.games.asteroids.patterns import PATTERN_NAMES, pattern
+from playmill.games.asteroids.arena import (
+    CATCH_DISTANCE,
+    CIRCLING,
+    FRAME_RATE,
+    HEIGHT,
+    HUNTER_RADIUS,
+    STILL,
+    WIDTH,
+    Hunt,
+    Ship,
+)
+from playmill.games.asteroids.patterns import PATTERN_NAMES, current_pattern
 from playmill.games.asteroids.rules import FULL_STEER
 from playmill.kit.drawing import Color, Point
 
-_SIZE = (960.0, 720.0)
-_MIDDLE = (_SIZE[0] / 2, _SIZE[1] / 2)
-_PLAYER_RADIUS = 20.0
-_TRAIL_FRAMES, _TRAIL_STRIDE, _CAMERA_FRAMES, _STEER_FRAMES = 240, 4, 60, 6
-_GRID = 100
-_ENDINGS = {kit.SUCCESS: "CAUGHT", kit.FAILURE: "LOST", kit.CUTOFF: "OUT OF TIME"}
+_CANVAS_WIDTH = 960.0
+_CANVAS_HEIGHT = 720.0
+_TRAIL_FRAMES = 240
+_TRAIL_STRIDE = 4  # frames between two points of a trail
+_CAMERA_FRAMES = 60  # the camera follows the mean of this many
+_CAMERA_MARGIN = 330  # pixels of the arena that are in view besides the gap between the ships
+_STEER_FRAMES = 6  # the wanted heading is the mean of this many
+_MIN_SHIP_ZOOM = 0.9  # ships shrink no further when the camera zooms out
+_GRID_SPACING = 100
+_BURST_RAYS = 18
+
+_PHASE_COLORS = (art.GREEN, art.AMBER, art.RED)  # of the hunter
+_GRID_COLOR = (44, 54, 96)
+_WALL_COLOR = (58, 72, 130)
+_ARROWHEAD = ((1, 0), (-1, 0.7), (-1, -0.7))
+_OUTCOME_TEXTS = {kit.SUCCESS: "CAUGHT", kit.FAILURE: "LOST", kit.CUTOFF: "OUT OF TIME"}
+
+
+class _Camera(NamedTuple):
+    """A view that puts the arena's point `focus` in the middle of the canvas."""
+
+    focus: Point
+    zoom: float  # canvas units for each pixel of the arena
+
+    def to_canvas(self, x: float, y: float) -> Point:
+        focus_x, focus_y = self.focus
+        return _CANVAS_WIDTH / 2 + (x - focus_x) * self.zoom, _CANVAS_HEIGHT / 2 + (y - focus_y) * self.zoom
+
+    def locate(self, ship: Ship) -> Point:
+        return self.to_canvas(ship.x, ship.y)
 
 
 def draw(canvas: kit.Canvas, moments: Sequence[kit.Moment]) -> None:
-    hunt: Hunt = moments[-1].state
-    camera, color = _camera([moment.state for moment in moments[-_CAMERA_FRAMES:]]), art.PHASE_COLORS[hunt.stage]
-    art.draw_sky(canvas, _SIZE, camera.focus)
+    """Draw the last of `moments`. The earlier ones give the trails, and smooth the camera."""
+    hunts: list[Hunt] = [moment.state for moment in moments]
+    hunt = hunts[-1]
+    outcome = moments[-1].outcome
+    camera = _follow_ships(hunts[-_CAMERA_FRAMES:])
+    hunter_color = _PHASE_COLORS[hunt.stage]
+
+    art.draw_sky(canvas, (_CANVAS_WIDTH, _CANVAS_HEIGHT), camera.focus)
     _draw_arena(canvas, camera)
+    trail = hunts[::-_TRAIL_STRIDE][::-1]  # oldest first, and ending at the present
+    art.draw_trail(canvas, [camera.locate(past.player) for past in trail], art.BLUE, camera.zoom)
+    art.draw_trail(canvas, [camera.locate(past.hunter) for past in trail], hunter_color, camera.zoom)
 
-    past = [moment.state for moment in moments[::-_TRAIL_STRIDE]][::-1]
-    jump = 30 * camera.zoom
-    art.draw_trail(canvas, [camera.at(each.player.x, each.player.y) for each in past], art.PLAYER, jump)
-    art.draw_trail(canvas, [camera.at(each.hunter.x, each.hunter.y) for each in past], color, jump)
+    # The hunter may flick its steering from side to side, so one frame's action would be hard to read.
+    steers = [moment.action.steer for moment in moments[-_STEER_FRAMES:] if moment.action is not None]
+    _draw_ships(canvas, camera, hunt, hunter_color, fmean(steers) if steers else None)
 
-    player, hunter = camera.at(hunt.player.x, hunt.player.y), camera.at(hunt.hunter.x, hunt.hunter.y)
-    heading, size = _heading(hunt.hunter), max(camera.zoom, 0.9)
-    canvas.circle(player, CATCH_DISTANCE * camera.zoom, kit.mix(art.SPACE, art.PLAYER, 0.3), 1)
-    # The hunter may flick its steering from side to side, so the wanted heading is that of the last few frames.
-    if steers := [moment.action.steer for moment in moments[-_STEER_FRAMES:] if moment.action is not None]:
-        _draw_arrow(canvas, hunter, heading + statistics.fmean(steers) * FULL_STEER, size, art.FAINT)
-    _draw_arrow(canvas, hunter, heading, size, color)
-    flame, is_moving = art.flicker(hunt.frames), bool(hunt.player.speed_x or hunt.player.speed_y)
-    facing = _heading(hunt.player) if is_moving else -math.pi / 2
-    art.draw_ship(canvas, art.PLAYER_SHAPE, player, facing, _PLAYER_RADIUS * size, art.PLAYER, flame * is_moving)
-    art.draw_ship(canvas, art.HUNTER_SHAPE, hunter, heading, HUNTER_RADIUS * size, color, flame)
-
-    moves = PATTERN_NAMES[pattern(hunt)] if hunt.stage == ROAMING else ("still", "circling")[hunt.stage]
-    canvas.text(f"PHASE {hunt.stage + 1}", (28, 36), 22, color)
-    canvas.text(f"target: {moves}", (28, 64), 16, art.FAINT)
-    canvas.text(f"{hunt.frames / FRAME_RATE:.1f} s", (_SIZE[0] - 28, 36), 22, art.INK, "right")
-    if (outcome := moments[-1].outcome) != kit.ONGOING:
-        if outcome == kit.SUCCESS:
-            _draw_burst(canvas, ((player[0] + hunter[0]) / 2, (player[1] + hunter[1]) / 2), color)
-        canvas.text(_ENDINGS[outcome], (_MIDDLE[0], 110), 46, art.INK, "centre")
+    canvas.text(f"PHASE {hunt.stage + 1}", (28, 36), 22, hunter_color)
+    canvas.text(f"target: {_describe_motion(hunt)}", (28, 64), 16, art.GREY)
+    canvas.text(f"{hunt.frames / FRAME_RATE:.1f} s", (_CANVAS_WIDTH - 28, 36), 22, art.WHITE, "right")
+    if outcome == kit.SUCCESS:
+        midpoint = camera.to_canvas((hunt.player.x + hunt.hunter.x) / 2, (hunt.player.y + hunt.hunter.y) / 2)
+        _draw_burst(canvas, midpoint, hunter_color)
+    if outcome != kit.ONGOING:
+        canvas.text(_OUTCOME_TEXTS[outcome], (_CANVAS_WIDTH / 2, 110), 46, art.WHITE, "centre")
 
 
-def _heading(body: Body) -> float:
-    return math.atan2(body.speed_y, body.speed_x)
+def _follow_ships(recent: Sequence[Hunt]) -> _Camera:
+    """Return a camera that shows both ships. It averages over `recent`, and so is smooth even when the player jumps."""
+    focus_x = fmean((hunt.hunter.x + hunt.player.x) / 2 for hunt in recent)
+    focus_y = fmean((hunt.hunter.y + hunt.player.y) / 2 for hunt in recent)
+    aspect = _CANVAS_HEIGHT / _CANVAS_WIDTH  # a horizontal gap takes a smaller share of the canvas
+    gap = fmean(math.hypot((hunt.hunter.x - hunt.player.x) * aspect, hunt.hunter.y - hunt.player.y) for hunt in recent)
+    return _Camera((focus_x, focus_y), zoom=_CANVAS_HEIGHT / (gap + _CAMERA_MARGIN))
 
 
-def _camera(recent: Sequence[Hunt]) -> art.Camera:
-    """It follows the mean of the recent moments, and so moves smoothly even when the player jumps."""
-    ships = [(each.hunter.x, each.hunter.y, each.player.x, each.player.y) for each in recent]
-    hunter_x, hunter_y, player_x, player_y = map(statistics.fmean, zip(*ships, strict=True))
-    reach = statistics.fmean(
-        math.hypot((x - other_x) * _SIZE[1] / _SIZE[0], y - other_y) for x, y, other_x, other_y in ships
-    )
-    return art.Camera(((hunter_x + player_x) / 2, (hunter_y + player_y) / 2), _MIDDLE, _SIZE[1] / (reach + 330))
+def _describe_motion(hunt: Hunt) -> str:
+    if hunt.stage == STILL:
+        return "still"
+    if hunt.stage == CIRCLING:
+        return "circling"
+    return PATTERN_NAMES[current_pattern(hunt)]
 
 
-def _draw_arena(canvas: kit.Canvas, camera: art.Camera) -> None:
-    for x in range(_GRID, int(WIDTH), _GRID):
-        for y in range(_GRID // 2, int(HEIGHT), _GRID):
-            canvas.circle(camera.at(x, y), 1.5, (44, 54, 96))
-    canvas.rect(camera.at(0, 0), (WIDTH * camera.zoom, HEIGHT * camera.zoom), (58, 72, 130), 2)
+def _draw_arena(canvas: kit.Canvas, camera: _Camera) -> None:
+    """Draw the walls, and a grid of dots that shows how the camera moves."""
+    for x in range(_GRID_SPACING, int(WIDTH), _GRID_SPACING):
+        for y in range(_GRID_SPACING // 2, int(HEIGHT), _GRID_SPACING):
+            canvas.circle(camera.to_canvas(x, y), 1.5, _GRID_COLOR)
+    canvas.rect(camera.to_canvas(0, 0), (WIDTH * camera.zoom, HEIGHT * camera.zoom), _WALL_COLOR, width=2)
 
 
-def _draw_arrow(canvas: kit.Canvas, ship: Point, angle: float, size: float, color: Color) -> None:
-    tip = art.toward(ship, angle, 48 * size)
-    canvas.line([art.toward(ship, angle, 26 * size), tip], color, 1.5)
-    canvas.polygon(art.turned(((1, 0), (-1, 0.7), (-1, -0.7)), tip, angle, 3 * size), color)
+def _draw_ships(canvas: kit.Canvas, camera: _Camera, hunt: Hunt, hunter_color: Color, steer: float | None) -> None:
+    """Draw the player inside the circle that catches it, and the hunter with its wanted and its actual heading."""
+    player = camera.locate(hunt.player)
+    hunter = camera.locate(hunt.hunter)
+    zoom = max(camera.zoom, _MIN_SHIP_ZOOM)
+    heading = _heading(hunt.hunter)
+    flame = art.flame_length(hunt.frames)
+
+    canvas.circle(player, CATCH_DISTANCE * camera.zoom, kit.mix(art.BACKGROUND, art.BLUE, 0.3), width=1)
+    if steer is not None:
+        _draw_arrow(canvas, hunter, heading + steer * FULL_STEER, zoom, art.GREY)
+    _draw_arrow(canvas, hunter, heading, zoom, hunter_color)
+
+    is_moving = hunt.player.speed_x != 0 or hunt.player.speed_y != 0
+    player_heading = _heading(hunt.player) if is_moving else -math.pi / 2  # a still player faces up
+    player_flame = flame if is_moving else 0.0
+    art.draw_ship(canvas, art.PLAYER_SHAPE, player, player_heading, art.PLAYER_RADIUS * zoom, art.BLUE, player_flame)
+    art.draw_ship(canvas, art.HUNTER_SHAPE, hunter, heading, HUNTER_RADIUS * zoom, hunter_color, flame)
+
+
+def _heading(ship: Ship) -> float:
+    return math.atan2(ship.speed_y, ship.speed_x)
+
+
+def _draw_arrow(canvas: kit.Canvas, ship_centre: Point, angle: float, zoom: float, color: Color) -> None:
+    tail = art.point_at(ship_centre, angle, 26 * zoom)
+    tip = art.point_at(ship_centre, angle, 48 * zoom)
+    canvas.line([tail, tip], color, width=1.5)
+    canvas.polygon(art.transform(_ARROWHEAD, tip, angle, 3 * zoom), color)
 
 
 def _draw_burst(canvas: kit.Canvas, centre: Point, color: Color) -> None:
-    canvas.glow(centre, 190, kit.mix((0, 0, 0), color, 0.7))
-    for ray in range(18):
-        angle, reach = ray * math.tau / 18, 95 + 35 * (ray * 7 % 3)
-        canvas.line([art.toward(centre, angle, 70), art.toward(centre, angle, reach)], kit.mix(color, art.INK, 0.5), 2)
+    """Draw the flash of a catch, with rays of three lengths."""
+    canvas.glow(centre, 190, kit.mix(art.BLACK, color, 0.7))
+    ray_color = kit.mix(color, art.WHITE, 0.5)
+    for ray in range(_BURST_RAYS):
+        angle = ray * math.tau / _BURST_RAYS
+        outer_radius = 95 + 35 * (ray % 3)
+        canvas.line([art.point_at(centre, angle, 70), art.point_at(centre, angle, outer_radius)], ray_color, width=2)
 
 
-DRAWING = kit.Drawing(draw, *_SIZE, steps_per_second=FRAME_RATE, memory=_TRAIL_FRAMES)
+DRAWING = kit.Drawing(draw, _CANVAS_WIDTH, _CANVAS_HEIGHT, steps_per_second=FRAME_RATE, memory=_TRAIL_FRAMES)

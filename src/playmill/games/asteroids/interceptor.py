@@ -1,36 +1,51 @@
-"""The scripted hunter. It knows only what the agent sees."""
+"""The scripted hunter, `asteroids@scripted`. It uses only what the agent sees with the default settings."""
 
 import math
+import typing
+from typing import Literal
 
 from playmill import kit
-from playmill.games.asteroids.arena import CIRCLE, HUNTER_SPEED, LEAD, NEVER, Hunt, Rules
-from playmill.games.asteroids.observation import bearing, sight
+from playmill.games.asteroids.arena import HUNTER_SPEED, Hunt, HuntTables
+from playmill.games.asteroids.observation import along_and_across, bearing, line_of_sight
 from playmill.games.asteroids.rules import FULL_STEER
 
-_ORBIT, _ORBIT_SLACK = 50.0, 12.0  # pixels: the radius, and how far outside it the hunter starts to turn
+ScriptName = Literal["lead", "straight", "never", "circle"]
+SCRIPTS = typing.get_args(ScriptName)
+LEAD, STRAIGHT, NEVER, CIRCLE = range(len(SCRIPTS))
+
+ORBIT_RADIUS = 50.0  # at which CIRCLE flies round the player
+ORBIT_TOLERANCE = 12.0  # this far off the orbit, it heads back at 45°
+
+
+@kit.rule
+def scripted(hunt: Hunt, tables: HuntTables, action: kit.Action) -> None:
+    """Steer by the script that the settings name."""
+    if tables.script == NEVER:
+        action.steer = 0.0
+        return
+
+    cosine, sine = bearing(hunt)
+    turn = math.atan2(sine, cosine)  # to face the player, which is all that STRAIGHT does
+    if tables.script == LEAD:
+        turn += lead_angle(hunt)
+    elif tables.script == CIRCLE:
+        # A right angle to the line of sight follows the orbit. A smaller one closes in, and a larger one backs off.
+        angle = math.pi / 2 - math.atan((hunt.distance - ORBIT_RADIUS) / ORBIT_TOLERANCE)
+        turn += math.copysign(angle, -sine)
+    turn = (turn + math.pi) % math.tau - math.pi  # the shorter way round
+    action.steer = min(max(turn / FULL_STEER, -1.0), 1.0)
 
 
 @kit.rule
 def lead_angle(hunt: Hunt) -> float:
-    """How far ahead of the player to aim, if it keeps its velocity.
+    """Return the angle by which to aim ahead of the player, if it keeps its velocity.
 
     Matching its speed across the line of sight holds the bearing steady, which is a collision course. Where the
-    player is too fast for that, this is the course that misses by the least.
+    player is too fast for that, the angle gives the course that misses by the least.
     """
-    (across, down), player = sight(hunt), hunt.player
-    away = player.speed_x * across + player.speed_y * down
-    sideways = player.speed_y * across - player.speed_x * down
-    if abs(sideways) <= HUNTER_SPEED:
-        return math.asin(sideways / HUNTER_SPEED)
-    speed = math.sqrt(away * away + sideways * sideways)
-    return math.copysign(max(math.atan2(abs(sideways), away) - math.acos(HUNTER_SPEED / speed), 0.0), sideways)
-
-
-@kit.rule
-def scripted(hunt: Hunt, rules: Rules, action: kit.Action) -> None:
-    cosine, sine = bearing(hunt)
-    turn = math.atan2(sine, cosine) + (lead_angle(hunt) if rules.script == LEAD else 0.0)
-    if rules.script == CIRCLE:  # sideways on the orbit, inwards outside it, and outwards inside
-        turn += math.copysign(math.pi / 2 - math.atan((hunt.distance - _ORBIT) / _ORBIT_SLACK), -sine)
-    turn = (turn + math.pi) % math.tau - math.pi
-    action.steer = 0.0 if rules.script == NEVER else min(max(turn / FULL_STEER, -1.0), 1.0)
+    along, across = along_and_across(hunt.player.speed_x, hunt.player.speed_y, line_of_sight(hunt))
+    if abs(across) <= HUNTER_SPEED:
+        return math.asin(across / HUNTER_SPEED)
+    player_speed = math.sqrt(along * along + across * across)
+    angle = math.atan2(abs(across), along) - math.acos(HUNTER_SPEED / player_speed)
+    return math.copysign(max(angle, 0.0), across)

@@ -1,161 +1,232 @@
-"""Probes of the parts of a network. A perceptron cannot learn them, or not nearly as soon."""
+"""Probes of the parts of a network. A plain perceptron cannot learn them, or takes far longer.
+
+A rule that several probes share is compiled only once.
+"""
 
 import functools
 from typing import Annotated
 
 from playmill import kit
 
-ANSWERS, DELAY = 3, 6
-ROWS = 16
-NODES = 8
-PATIENCE, SLOW_STEPS = 8, 3
-QUICK, SLOW = range(2)
-QUICK_PAY, SLOW_PAY = 1.0, 6.0
+MAX_ROWS = 16
 
 
-class Puzzle(kit.Record):
-    steps: kit.i32
-    answer: kit.i32
+class PuzzleState(kit.Record):
+    """The state of every probe in this file. Each probe's `reset` says how it uses `count`, `order` and `sizes`."""
+
+    steps: kit.i32  # only `recall` counts them
+    answer: kit.i32  # the correct option of `action.answer`
     count: kit.i32
-    order: Annotated[kit.Array[kit.i32], ROWS]
-    sizes: Annotated[kit.Array[kit.f32], ROWS]
+    order: Annotated[kit.Array[kit.i32], MAX_ROWS]
+    sizes: Annotated[kit.Array[kit.f32], MAX_ROWS]
     rng: kit.Rng
 
 
-# A player that remembers and counts what it was shown knows all of a puzzle.
-_puzzle_game = functools.partial(kit.Game, state=Puzzle, perfect_information=True)
+@kit.rule
+def check_answer(state: PuzzleState, tables: kit.Tables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
+    """End the episode, and pay 1 if the action is the correct answer."""
+    if action.answer == state.answer:
+        reward.score += 1.0
+        return kit.SUCCESS
+    return kit.FAILURE
+
+
+# The information is perfect, because an agent that remembers its observations and counts its steps knows the state.
+_puzzle_game = functools.partial(kit.Game, state=PuzzleState, perfect_information=True)
+
+
+# recall
+
+NUM_ANSWERS = 3
+DELAY_STEPS = 6
+
+
+def recall() -> kit.Game:
+    """Tests memory, together with masks.
+
+    A cue is shown only at the start, and 6 steps pass in which the legal actions change. Then repeating the cue earns
+    a return of 1. Without memory the best return is 1/3.
+    """
+    return _puzzle_game(
+        observation={
+            "cue": kit.Ids(1, NUM_ANSWERS + 1),  # 0 stands for no cue
+            "asked": kit.Vector(1, normalize=False),
+            "answer": kit.Target(NUM_ANSWERS),  # for `--auxiliary answer`; the network does not see it
+        },
+        action={"answer": kit.Choice(NUM_ANSWERS)},
+        reset=reset_recall,
+        observe=observe_recall,
+        legal=mask_recall,
+        step=step_recall,
+    )
 
 
 @kit.rule
-def judge(state: Puzzle, tables: kit.Tables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
-    reward.score += action.answer == state.answer
-    return kit.SUCCESS if action.answer == state.answer else kit.FAILURE
+def reset_recall(state: PuzzleState, tables: kit.Tables) -> None:
+    """Sample the cue, and in `count` the option that is illegal at this step."""
+    state.answer = kit.below(state.rng, NUM_ANSWERS)
+    state.count = kit.below(state.rng, NUM_ANSWERS)
 
 
 @kit.rule
-def pick_cue(state: Puzzle, tables: kit.Tables) -> None:
-    state.answer, state.count = kit.below(state.rng, ANSWERS), kit.below(state.rng, ANSWERS)
-
-
-@kit.rule
-def flash_cue(state: Puzzle, tables: kit.Tables, out: kit.Observation) -> None:
+def observe_recall(state: PuzzleState, tables: kit.Tables, out: kit.Observation) -> None:
     out.cue[0] = state.answer + 1 if state.steps == 0 else 0
-    out.asked[0] = state.steps == DELAY
+    out.asked[0] = state.steps == DELAY_STEPS
     out.answer[0] = state.answer
 
 
 @kit.rule
-def bar_one(state: Puzzle, tables: kit.Tables, action: kit.Action, slot: int, mask: kit.Mask) -> None:
-    """While waiting, a move is barred at random. The mask tells nothing of the cue."""
-    mask[state.count] = state.steps == DELAY
+def mask_recall(state: PuzzleState, tables: kit.Tables, action: kit.Action, slot: int, mask: kit.Mask) -> None:
+    """Forbid one option during the delay. It is random, so the mask says nothing about the cue."""
+    if state.steps != DELAY_STEPS:
+        mask[state.count] = False
 
 
 @kit.rule
-def wait_or_answer(state: Puzzle, tables: kit.Tables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
-    if state.steps == DELAY:
-        return judge(state, tables, action, reward)
-    state.steps, state.count = state.steps + 1, kit.below(state.rng, ANSWERS)
+def step_recall(state: PuzzleState, tables: kit.Tables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
+    if state.steps == DELAY_STEPS:
+        return check_answer(state, tables, action, reward)
+    state.steps += 1
+    state.count = kit.below(state.rng, NUM_ANSWERS)
     return kit.ONGOING
 
 
-def recall() -> kit.Game:
-    """Repeat a cue after six steps in which the legal moves change. It needs memory."""
-    return _puzzle_game(
-        observation={"cue": kit.Ids(1, ANSWERS + 1), "asked": kit.Vector(1, False), "answer": kit.Target(ANSWERS)},
-        action={"answer": kit.Choice(ANSWERS)},
-        reset=pick_cue,
-        observe=flash_cue,
-        legal=bar_one,
-        step=wait_or_answer,
-    )
-
-
-@kit.rule
-def scatter(state: Puzzle, tables: kit.Tables) -> None:
-    state.count = 1 + kit.below(state.rng, ROWS)
-    for row in range(state.count):
-        state.sizes[row] = kit.random(state.rng)
-        state.answer = row if state.sizes[row] > state.sizes[state.answer] else state.answer
-
-
-@kit.rule
-def show_rows(state: Puzzle, tables: kit.Tables, out: kit.Observation) -> None:
-    for row in range(state.count):
-        out.things[row, 0], out.things_present[row] = state.sizes[row], 1
-
-
-@kit.rule
-def allow_rows(state: Puzzle, tables: kit.Tables, action: kit.Action, slot: int, mask: kit.Mask) -> None:
-    for row in range(state.count, ROWS):
-        mask[row] = False
+# largest
 
 
 def largest() -> kit.Game:
-    """Point at the largest of 1 to 16 things. It is quick with a score for each row: --pointers answer=things."""
-    observation, action = {"things": kit.Set(ROWS, 1)}, {"answer": kit.Choice(ROWS)}
+    """Tests attention over a set, and pointer heads.
+
+    Choosing the largest of 1 to 16 things earns a return of 1. It is learned quickly with --pointers answer=things.
+    """
     return _puzzle_game(
-        observation=observation,
-        action=action,
-        reset=scatter,
-        observe=show_rows,
-        legal=allow_rows,
-        step=judge,
+        observation={"things": kit.Set(MAX_ROWS, 1)},
+        action={"answer": kit.Choice(MAX_ROWS)},
+        reset=reset_largest,
+        observe=observe_largest,
+        legal=mask_largest,
+        step=check_answer,
     )
 
 
 @kit.rule
-def string_nodes(state: Puzzle, tables: kit.Tables) -> None:
-    """A ring of nodes in a random order, with an edge of a random type from each to the next."""
-    for node in range(NODES):
-        state.order[node], state.sizes[node] = node, kit.below(state.rng, 2)
-    kit.shuffle(state.rng, state.order, NODES)
-    state.count = kit.below(state.rng, NODES)
-    state.answer = int(state.sizes[(state.count + 1) % NODES])
+def reset_largest(state: PuzzleState, tables: kit.Tables) -> None:
+    """Sample the number of things into `count`, and the size of each into `sizes`."""
+    state.count = 1 + kit.below(state.rng, MAX_ROWS)
+    for row in range(state.count):
+        state.sizes[row] = kit.random(state.rng)
+        if state.sizes[row] > state.sizes[state.answer]:
+            state.answer = row
 
 
 @kit.rule
-def show_ring(state: Puzzle, tables: kit.Tables, out: kit.Observation) -> None:
-    out.ring_nodes[state.order[state.count], 0] = 1
-    for place in range(NODES):
-        node = state.order[place]
-        out.ring_nodes_present[node] = out.ring_edges_present[node] = 1
-        out.ring_ends[node, 0], out.ring_ends[node, 1] = node, state.order[(place + 1) % NODES]
-        out.ring_types[node] = state.sizes[place]
+def observe_largest(state: PuzzleState, tables: kit.Tables, out: kit.Observation) -> None:
+    for row in range(state.count):
+        out.things[row, 0] = state.sizes[row]
+        out.things_present[row] = 1
+
+
+@kit.rule
+def mask_largest(state: PuzzleState, tables: kit.Tables, action: kit.Action, slot: int, mask: kit.Mask) -> None:
+    """Forbid the rows that hold no thing."""
+    for row in range(state.count, MAX_ROWS):
+        mask[row] = False
+
+
+# neighbour
+
+NUM_NODES = 8
+NUM_EDGE_TYPES = 2
 
 
 def neighbour() -> kit.Game:
-    """Follow the edge from the marked node, and name the type of the edge after it. It needs a graph encoder."""
-    observation, action = {"ring": kit.Graph(NODES, 1, NODES, edge_types=2)}, {"answer": kit.Choice(2)}
-    return _puzzle_game(observation=observation, action=action, reset=string_nodes, observe=show_ring, step=judge)
+    """Tests a graph encoder, with edge types.
+
+    Eight nodes form a directed ring, and one is marked. Naming the type of the edge that leaves the marked node's
+    successor earns a return of 1. Guessing earns 1/2.
+    """
+    return _puzzle_game(
+        observation={"ring": kit.Graph(nodes=NUM_NODES, node_features=1, edges=NUM_NODES, edge_types=NUM_EDGE_TYPES)},
+        action={"answer": kit.Choice(NUM_EDGE_TYPES)},
+        reset=reset_neighbour,
+        observe=observe_neighbour,
+        step=check_answer,
+    )
 
 
 @kit.rule
-def show_work(state: Puzzle, tables: kit.Tables, out: kit.Observation) -> None:
-    out.work[0] = state.count
+def reset_neighbour(state: PuzzleState, tables: kit.Tables) -> None:
+    """Sample a ring.
+
+    For each position on the ring, `order` holds the node that is there, and `sizes` the type of the edge that leaves
+    it. `count` is the position of the marked node.
+    """
+    for position in range(NUM_NODES):
+        state.order[position] = position
+        state.sizes[position] = kit.below(state.rng, NUM_EDGE_TYPES)
+    kit.shuffle(state.rng, state.order, NUM_NODES)
+    state.count = kit.below(state.rng, NUM_NODES)
+    state.answer = int(state.sizes[(state.count + 1) % NUM_NODES])
 
 
 @kit.rule
-def toil(state: Puzzle, tables: kit.Tables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
-    state.count = state.count + 1 if action.job == SLOW else 0
-    reward.score += QUICK_PAY * (action.job == QUICK) + SLOW_PAY * (state.count == SLOW_STEPS)
-    state.count %= SLOW_STEPS
-    return kit.ONGOING
+def observe_neighbour(state: PuzzleState, tables: kit.Tables, out: kit.Observation) -> None:
+    marked_node = state.order[state.count]
+    out.ring_nodes[marked_node, 0] = 1
+    for position in range(NUM_NODES):
+        node = state.order[position]
+        out.ring_nodes_present[node] = 1
+        # Each edge takes the row of the node that it leaves.
+        out.ring_edges_present[node] = 1
+        out.ring_ends[node, 0] = node
+        out.ring_ends[node, 1] = state.order[(position + 1) % NUM_NODES]
+        out.ring_types[node] = state.sizes[position]
+
+
+# deadline
+
+QUICK, SLOW = range(2)  # the options of `action.job`
+QUICK_REWARD = 1.0
+SLOW_REWARD = 6.0
+SLOW_JOB_STEPS = 3
+DEADLINE_STEPS = 8
 
 
 def deadline() -> kit.Game:
-    """In 8 steps, with no clock to see, do jobs that pay 1, or 6 for three steps. 14 needs --time-gate clock."""
-    observation, action = {"work": kit.Ids(1, SLOW_STEPS)}, {"job": kit.Choice(["quick", "slow"])}
+    """Tests the time gate.
+
+    An episode has 8 steps, and shows no clock. A quick job pays 1 for one step, and a slow job 6 for three steps in a
+    row. Two of each earn the best return, 14, which needs --time-gate clock.
+    """
     return _puzzle_game(
-        observation=observation,
-        action=action,
-        reset=idle,
-        observe=show_work,
-        step=toil,
-        max_steps=PATIENCE,
+        observation={"work": kit.Ids(1, SLOW_JOB_STEPS)},
+        action={"job": kit.Choice(["quick", "slow"])},
+        reset=reset_deadline,
+        observe=observe_deadline,
+        step=step_deadline,
+        max_steps=DEADLINE_STEPS,
         survival=True,
     )
 
 
 @kit.rule
-def idle(state: Puzzle, tables: kit.Tables) -> None:
-    pass
+def reset_deadline(state: PuzzleState, tables: kit.Tables) -> None:
+    """Leave the state at zero. `count` is the number of steps spent on the current slow job."""
+
+
+@kit.rule
+def observe_deadline(state: PuzzleState, tables: kit.Tables, out: kit.Observation) -> None:
+    out.work[0] = state.count
+
+
+@kit.rule
+def step_deadline(state: PuzzleState, tables: kit.Tables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
+    if action.job == QUICK:
+        reward.score += QUICK_REWARD
+        state.count = 0  # an unfinished slow job is lost
+    else:
+        state.count += 1
+        if state.count == SLOW_JOB_STEPS:
+            reward.score += SLOW_REWARD
+            state.count = 0
+    return kit.ONGOING
