@@ -1,5 +1,6 @@
 """What every installed game must do."""
 
+import ast
 import itertools
 import re
 import subprocess
@@ -158,9 +159,19 @@ def test_the_compile_caches_keys_are_the_same_in_every_process():
     assert len(first) == len(registered_names())
 
 
+def code_of(path):
+    """Return a file's code without its comments and docstrings, whose examples may name a game."""
+    tree = ast.parse(path.read_bytes())
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = ""
+    return ast.unparse(tree)
+
+
 def test_no_code_outside_games_names_a_game():
     package = Path(playmill.__file__).parent
     core_files = [path for path in package.rglob("*.py") if path.relative_to(package).parts[0] != "games"]
     game_names = re.compile("|".join(registered_names()), re.IGNORECASE)
     assert core_files
-    assert [path.name for path in core_files if game_names.search(path.read_text(encoding="utf-8"))] == []
+    suspects = [path for path in core_files if game_names.search(path.read_text(encoding="utf-8"))]
+    assert [path.name for path in suspects if game_names.search(code_of(path))] == []
