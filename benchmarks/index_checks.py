@@ -11,7 +11,7 @@ import sys
 import time
 
 from playmill.algorithms.ppo import Trainer
-from playmill.envs.compiled import CompiledVecEnv
+from playmill.envs.compiled import CompiledSpec, CompiledVecEnv
 from playmill.envs.sources import find_game
 from playmill.training.launch import Plan
 from playmill.training.load_config import load_layers
@@ -36,13 +36,14 @@ def random_play(game, steps, observes):
     envs = CompiledVecEnv(game, GAMES)
     envs.reset(derive_seeds(0, Purpose.TRAINING, GAMES))
     if not observes:
-        envs.buffers.observe = 0
+        envs.vec_buffers.buffers.observe = 0
     envs.play_randomly(1)  # compiles
     return functools.partial(envs.play_randomly, steps)
 
 
 def training(game, config):
-    trainer = Trainer(game, config, new_model(game, config, None))
+    spec = CompiledSpec(game)
+    trainer = Trainer(spec, config, new_model(spec, config, None))
     trainer.calibrate()
     trainer.iterate()
     return trainer.iterate
@@ -61,7 +62,10 @@ def extra_time(unchecked, checked):
 def measurements(name, preset):
     source = find_game(name)
     plan = Plan.of(source, load_layers(source, preset, None))
-    builds = [dataclasses.replace(plan.loaded.game.for_training, check_indices=checks) for checks in (False, True)]
+    builds = [
+        dataclasses.replace(plan.loaded.spec.for_training().compiled_game, check_indices=checks)
+        for checks in (False, True)
+    ]
     for title, observes in (("random play", True), ("without observations", False)):
         steps = max(1, round(10 * TURN_SECONDS / cpu_seconds(random_play(builds[0], 10, observes))))
         yield title, extra_time(*(random_play(build, steps, observes) for build in builds))

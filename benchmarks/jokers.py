@@ -11,7 +11,7 @@ import numpy as np
 from common import summary
 
 import playmill
-from playmill.envs.vec_env import Runtime
+from playmill.envs.runtime import Runtime
 from playmill.evaluation.analysis import analyse_player
 from playmill.evaluation.statistics import estimate_rate
 from playmill.games.balatro.game import Settings, game_of
@@ -34,7 +34,7 @@ def snapshot_seconds(states):
 
 
 def speed():
-    states, rounds = started(build("balatro", **COMPACT), 8).buffers.states, []
+    states, rounds = started(build("balatro", **COMPACT), 8).state_arrays()["states"], []
     for _ in range(7):
         speeds = [playmill.bench("balatro", game_settings={"layout": name}, threads=1) for name in LAYOUTS]
         others = playmill.bench("poe2", threads=1).steps_per_second, snapshot_seconds(states) * 1e6
@@ -137,9 +137,9 @@ def share(cell):
 def menu_fuzzing():
     envs = started(game_of(mixed_starts(5), Settings(endless=True)), 256, 2, mode="checked")
     for step in range(2000):
-        envs.choose_by_script() if step % 4 else envs.choose_randomly()
+        envs.scripted_actions() if step % 4 else envs.sample_actions()
         envs.step()
-        assert not envs.buffers.channels[:, -1].any(), "the menu held an illegal move"
+        assert not envs.channel_rewards[:, -1].any(), "the menu held an illegal move"
     print(f"{256 * 2000:,} steps of the menu stayed legal and in bounds, as far as ante {envs.states.run.ante.max()}")
 
 

@@ -38,9 +38,9 @@ def frames_a_second(level):
     """Random moves, each held for 8 frames, with restarts and without observations."""
     envs = CompiledVecEnv(bare_game(build_tables([level]), frame_skip=8, max_steps=2000, potential=None), 64)
     envs.reset(np.arange(64, dtype=np.uint64))
-    envs.buffers.observe, started = 0, time.perf_counter()
+    envs.vec_buffers.buffers.observe, started = 0, time.perf_counter()
     envs.play_randomly(300)
-    return (envs.take_totals().lengths + envs.buffers.lengths.sum()) / (time.perf_counter() - started)
+    return (envs.take_totals().lengths + envs.episode_lengths.sum()) / (time.perf_counter() - started)
 
 
 def speed():

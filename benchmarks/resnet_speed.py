@@ -30,7 +30,7 @@ def ours(minibatch, precision):
         "update_epochs": EPOCHS,
     }
     config = Config(architecture="resnet", **ARCHITECTURES["resnet"], **sizes, precision=precision, device="cpu")
-    game = find_game("cartpole").build({}).game
+    game = find_game("cartpole").build({}).spec
     trainer = Trainer(game, config, new_model(game, config))
     trainer.calibrate()
     return trainer.iterate

@@ -20,9 +20,9 @@ def train(**setting):
 
 
 def step(games, steps):
-    envs = CompiledVecEnv(find_game("cartpole").build({}).game, games, threads=1)
+    envs = CompiledVecEnv(find_game("cartpole").build({}).spec.compiled_game, games, threads=1)
     envs.reset(derive_seeds(0, Purpose.TRAINING, games))
-    pushes = envs.buffers.actions[:, 0]
+    pushes = envs.actions[:, 0]
 
     def play(actions):
         pushes[:] = actions

@@ -40,9 +40,9 @@ def test_a_perceptron_plays_alike_singly_and_in_batches(tmp_path, settings):
     playmill.train(everything(), out=tmp_path, **SMALL, **settings)
     play, policy, envs = exported(tmp_path), playmill.load(tmp_path), started(everything(), 50)
     envs.play_randomly(3)
-    envs.choose_randomly()
+    envs.sample_actions()
     for rows in (slice(1), slice(None)):
-        observations, masks = envs.buffers.observations[rows], envs.buffers.masks[rows]
+        observations, masks = envs.observations[rows], envs.masks[rows]
         actions = play(observation=observations, mask=masks)
         for part, expected in policy.act(observations, masks).items():
             np.testing.assert_allclose(actions[f"action_{part}"], expected, atol=1e-4)

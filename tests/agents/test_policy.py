@@ -19,7 +19,7 @@ from playmill.jit.jobs import STATUS_OK, Job
 from playmill.kit.observations import ObservationLayout
 from playmill.nn.action_scale import declared_scale
 from playmill.nn.encoder import Encoder, Encoding, StatisticsUpdater, encode
-from support import probe, started, trainer_for
+from support import probe, spec_of, started, trainer_for
 from support.games import everything
 
 
@@ -30,15 +30,15 @@ def test_samples_follow_the_masked_softmax_and_the_gaussian():
     chooser = Chooser(envs, np.log(np.float32([0.3, 0.3, 2.0])), scale, greedy=False)
     chooser.choose(outputs)
 
-    legal = envs.buffers.masks[0, :37]
-    counts = np.bincount(envs.buffers.actions[:, 0], minlength=37)
+    legal = envs.masks[0, :37]
+    counts = np.bincount(envs.actions[:, 0], minlength=37)
     assert not counts[~legal].any()
     assert stats.chisquare(counts[legal], 30_000 * special.softmax(np.float64(outputs[0, :37][legal]))).pvalue > 1e-3
 
-    used, raw = envs.buffers.masks[:, 43], chooser.sampling.samples[:, 4]
+    used, raw = envs.masks[:, 43], chooser.sampling.samples[:, 4]
     assert stats.kstest(raw[used], stats.norm(outputs[0, 43], 0.3).cdf).pvalue > 1e-3
-    np.testing.assert_allclose(envs.buffers.real_actions[:, 4], 1 + 2 * np.tanh(raw), atol=1e-6)
-    assert np.array_equal(envs.buffers.real_actions[:, 7], chooser.sampling.samples[:, 7])  # unbounded, so not squashed
+    np.testing.assert_allclose(envs.real_actions[:, 4], 1 + 2 * np.tanh(raw), atol=1e-6)
+    assert np.array_equal(envs.real_actions[:, 7], chooser.sampling.samples[:, 7])  # unbounded, so not squashed
 
 
 @pytest.mark.parametrize("greedy", [True, False])
@@ -50,7 +50,7 @@ def test_masks_hold_even_against_huge_logits(greedy):
         chooser.choose(rng.normal(0, 1e30, (500, 49)).astype(np.float32))
         for index, slot in enumerate(envs.game.action_layout.slots):
             if slot.real_index < 0:
-                assert envs.buffers.masks[np.arange(500), slot.start + envs.buffers.actions[:, index]].all()
+                assert envs.masks[np.arange(500), slot.start + envs.actions[:, index]].all()
         envs.step()
 
 
@@ -114,8 +114,8 @@ def played():
 
 def test_a_loaded_policy_acts_as_evaluation_does(played):
     policy, envs = played
-    observations, masks = envs.buffers.observations, envs.buffers.masks
-    expected = envs.buffers.actions.view(envs.game.action_layout.dtype)[:, 0]
+    observations, masks = envs.observations, envs.masks
+    expected = envs.actions.view(envs.game.action_layout.dtype)[:, 0]
     fields = {block.name: observations[7, part].reshape(block.shape) for block, part in envs.game.observation_layout}
     together, alone = policy.act(observations, masks), policy.act(fields, masks[7])
     for name in envs.game.action:
@@ -131,14 +131,14 @@ def test_a_loaded_policy_samples_within_dependent_masks(played):
         legal[:, 45:48] = np.arange(3) == action["big"][:, None] % 3
         return legal
 
-    action = policy.act(envs.buffers.observations, mask, rng=np.random.default_rng(0))
+    action = policy.act(envs.observations, mask, rng=np.random.default_rng(0))
     assert len(set(action["big"])) > 10
     assert np.array_equal(action["small"], action["big"] % 3)
 
 
 def test_a_loaded_policy_states_the_sizes_it_expects(played):
     policy, envs = played
-    observation = envs.buffers.observations[0]
+    observation = envs.observations[0]
     for arguments, message in [
         ((observation, [True] * 3), "49 entries"),
         ((observation, [False] * 49), "'big' allows nothing"),
@@ -158,5 +158,5 @@ def test_normalisation_travels_with_the_policy(tmp_path):
 
     model = playmill.load(tmp_path)._model
     before = (model.encoder.count, model.encoder.mean.copy())
-    evaluate_player(probe("offset"), model, 100, 0)
+    evaluate_player(spec_of(probe("offset")), model, 100, 0)
     np.testing.assert_equal((model.encoder.count, model.encoder.mean), before)

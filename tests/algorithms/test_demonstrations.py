@@ -51,10 +51,10 @@ def test_imitation_learns_real_actions(tmp_path):
 def test_a_head_start_is_a_state_of_the_demonstration():
     trainer = trainer_for(lock(), demonstrations="scripted", imitation_steps=0, demonstration_starts=0.5)
     trainer.iterate()
-    states, lengths = trainer.envs.states, trainer.envs.buffers.lengths
+    states, lengths = trainer.envs.states, trainer.envs.episode_lengths
     assert states.opened[:32].max() < 6 < states.opened[32:].max() < DEPTH
     assert (lengths[32:] == states.opened[32:]).mean() > 0.9
-    assert np.array_equal(trainer.envs.buffers.observations[:, 0], states.opened)
+    assert np.array_equal(trainer.envs.observations[:, 0], states.opened)
 
 
 def test_a_run_with_demonstrations_resumes_exactly(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 import playmill
 from playmill import InputError, kit
 from playmill.evaluation.evaluate import evaluate_player
-from support import trainer_for
+from support import spec_of, trainer_for
 
 CASES = 10
 
@@ -45,7 +45,7 @@ def waiting(**more):
 
 @pytest.mark.parametrize("games", [1, 7, 64])
 def test_evaluation_takes_the_cases_in_turn(games):
-    assert evaluate_player(waiting(), "random", 30, seed=games, num_envs=games).episode_return.mean == 4.5
+    assert evaluate_player(spec_of(waiting()), "random", 30, seed=games, num_envs=games).episode_return.mean == 4.5
 
 
 def test_focused_games_keep_to_what_is_lost_and_stay_out_of_the_metrics():

@@ -16,7 +16,7 @@ from playmill.algorithms.gae import RewardScale, estimate_advantages
 from playmill.algorithms.minibatches import minibatches
 from playmill.backends.learner import Objective
 from playmill.evaluation.evaluate import evaluate_player
-from support import build, finish, probe, started, trainer_for
+from support import build, finish, probe, spec_of, started, trainer_for
 from support.games import everything
 
 both_learners = pytest.mark.parametrize("learner", ["fused", "torch"])
@@ -107,11 +107,9 @@ def test_a_cut_off_bootstraps_from_the_true_final_observation():
     trainer.learner.collect()
     trainer._estimate_advantages()
     assert (trainer.rollout.outcomes[-64:] == kit.CUTOFF).all()
-    final_values = trainer.learner.following_values(trainer.envs.games.final_observations, last := np.arange(448, 512))
+    final_values = trainer.learner.following_values(trainer.envs.final_observations, last := np.arange(448, 512))
     np.testing.assert_allclose(trainer.rollout.returns[-64:], 1 + 0.5 * final_values, atol=1e-5)
-    assert not np.allclose(
-        final_values, trainer.learner.following_values(trainer.envs.buffers.observations, last), atol=1e-2
-    )
+    assert not np.allclose(final_values, trainer.learner.following_values(trainer.envs.observations, last), atol=1e-2)
 
 
 @pytest.mark.parametrize("name", ["bandit", "aim"])
@@ -119,16 +117,16 @@ def test_evaluation_has_no_exploration_noise(name):
     game = probe(name)
     model = trainer_for(game, initial_std=1.0).model
     envs = started(game, 200)
-    envs.buffers.observations[:] = envs.buffers.observations[0]
+    envs.observations[:] = envs.observations[0]
     model.player(envs, greedy=True)()
-    assert len(np.unique(envs.buffers.actions)) == 1
+    assert len(np.unique(envs.actions)) == 1
     model.player(envs, greedy=False)()
-    assert len(np.unique(envs.buffers.actions)) > 1
+    assert len(np.unique(envs.actions)) > 1
 
-    before = evaluate_player(game, model, 500, seed=0)
+    before = evaluate_player(spec_of(game), model, 500, seed=0)
     model.weights["log_std"] += 2
-    assert evaluate_player(game, model, 500, seed=0) == before
-    assert evaluate_player(game, model, 500, seed=0, sample=True).episode_return != before.episode_return
+    assert evaluate_player(spec_of(game), model, 500, seed=0) == before
+    assert evaluate_player(spec_of(game), model, 500, seed=0, sample=True).episode_return != before.episode_return
 
 
 @given(st.integers(1, 12), st.floats(0, 1), st.floats(0, 1), st.integers(0, 99))

@@ -176,8 +176,8 @@ def test_everything_at_once_learns_saves_resumes_and_exports(tmp_path):
     for count in (1, 20):
         envs, ours, theirs = started(game, count), policy.new_memory(count), policy.new_memory(count)
         for _ in range(9):
-            envs.choose_randomly()
-            inputs = {"observation": envs.buffers.observations, "mask": envs.buffers.masks, "memory": theirs}
+            envs.sample_actions()
+            inputs = {"observation": envs.observations, "mask": envs.masks, "memory": theirs}
             *actions, theirs = session.run(None, inputs)
             for action, expected in zip(
                 actions, policy.act(inputs["observation"], inputs["mask"], memory=ours).values(), strict=True
@@ -185,9 +185,9 @@ def test_everything_at_once_learns_saves_resumes_and_exports(tmp_path):
                 np.testing.assert_allclose(action, expected, atol=1e-4)
             np.testing.assert_allclose(theirs, ours, atol=1e-4)
             envs.step()
-            ours[envs.buffers.outcomes != 0] = theirs[envs.buffers.outcomes != 0] = 0
+            ours[envs.outcomes != 0] = theirs[envs.outcomes != 0] = 0
     with pytest.raises(InputError, match="new_memory"):
-        policy.act(envs.buffers.observations)
+        policy.act(envs.observations)
 
 
 def test_ones_own_module_learns_and_runs_only_when_named(train):

@@ -246,7 +246,7 @@ def test_bfloat16_gives_nearly_the_same_gradient(monkeypatch):
 def test_poe2_shows_its_modifiers_as_sorted_ids():
     envs = started(build("poe2", modifier_ids=True, goal="life t1, mana t1, ChaosResistance t1"))
     envs.play_randomly(30)
-    for ids, ring in zip(envs.buffers.observations[:, -6:].astype(int), envs.states, strict=True):
+    for ids, ring in zip(envs.observations[:, -6:].astype(int), envs.states, strict=True):
         assert sorted(ids[ids > 0]) == sorted(ring.modifiers[: ring["count"]] + 1)
         assert [np.count_nonzero(ids[:3]), np.count_nonzero(ids[3:])] == ring.held.tolist()
     assert trainer_for(envs.game, embedding=4).model.weights["perceptions.0.embeddings.0.weight"].shape == (211, 4)

@@ -135,14 +135,14 @@ def test_a_real_number_out_of_bounds_is_illegal_unless_it_is_unused():
 
 def test_shaping_is_added_only_when_asked_for():
     envs = started(probe("corridor"), 1, discount=0.9)
-    envs.choose_by_script()
+    envs.scripted_actions()
     envs.step()
     rewards = []
     for gamma in (None, 0.9):
         env = GameEnv(probe("corridor"), shaping_gamma=gamma)
         env.reset(seed=0)
-        rewards.append(env.step(envs.buffers.actions[0, 0])[1])
-    assert rewards == [0, envs.games.rewards[0]]
+        rewards.append(env.step(envs.actions[0, 0])[1])
+    assert rewards == [0, envs.rewards[0]]
     assert rewards[1] != 0
 
 

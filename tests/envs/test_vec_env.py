@@ -13,11 +13,11 @@ from support.games import Breaks, everything, faulty
 def test_a_final_observation_is_kept_apart_from_the_next_first_one():
     envs = started(probe("corridor"))
     for _ in range(24):
-        envs.choose_by_script()
+        envs.scripted_actions()
         envs.step()
-    assert (envs.buffers.outcomes == kit.SUCCESS).all()
-    assert (envs.games.final_observations == 1).all()
-    assert (envs.buffers.observations == 0).all()
+    assert (envs.outcomes == kit.SUCCESS).all()
+    assert (envs.final_observations == 1).all()
+    assert (envs.observations == 0).all()
     totals = envs.take_totals()
     assert (totals.episodes, totals.successes, totals.lengths) == (64, 64, 64 * 24)
 
@@ -26,9 +26,9 @@ def test_an_ending_beats_the_step_limit():
     for limit, ending in ((24, kit.SUCCESS), (23, kit.CUTOFF)):
         envs = started(dataclasses.replace(probe("corridor"), max_steps=limit))
         for _ in range(limit):
-            envs.choose_by_script()
+            envs.scripted_actions()
             envs.step()
-        assert (envs.buffers.outcomes == ending).all()
+        assert (envs.outcomes == ending).all()
 
 
 @pytest.mark.parametrize(("limit", "reward", "last_potential"), [(28, 0.9**23, 0.0), (10, 0.0, 10 / 24 - 1)])
@@ -36,9 +36,9 @@ def test_shaping_telescopes_and_stays_out_of_the_return(limit, reward, last_pote
     envs = started(dataclasses.replace(probe("corridor"), max_steps=limit), 1, discount=0.9)
     steps, shaped = min(limit, 24), 0.0
     for step in range(steps):
-        envs.choose_by_script()
+        envs.scripted_actions()
         envs.step()
-        shaped += 0.9**step * envs.games.rewards[0]
+        shaped += 0.9**step * envs.rewards[0]
     assert shaped == pytest.approx(reward + 0.9**steps * last_potential + 1, abs=1e-6)
     assert envs.take_totals().channels["score"] == (reward > 0)
 
@@ -46,7 +46,7 @@ def test_shaping_telescopes_and_stays_out_of_the_return(limit, reward, last_pote
 def test_channels_are_weighted_for_training_and_raw_in_results():
     envs = started(everything())
     envs.play_randomly(1)
-    assert envs.games.rewards == pytest.approx(envs.buffers.channels[:, 0] + 0.25)
+    assert envs.rewards == pytest.approx(envs.channel_rewards[:, 0] + 0.25)
     envs.play_randomly(30)
     totals = envs.take_totals()
     assert totals.channels["extra"] == totals.lengths > 0
@@ -57,15 +57,15 @@ def test_frame_skip_holds_an_action_and_stops_at_the_end():
     for _ in range(3):
         plain.step()
     skipping.step()
-    assert np.array_equal(plain.buffers.observations, skipping.buffers.observations)
-    assert (skipping.games.rewards == 3).all()
+    assert np.array_equal(plain.observations, skipping.observations)
+    assert (skipping.rewards == 3).all()
     skipping.step()
-    assert (skipping.games.rewards == 1).all()
+    assert (skipping.rewards == 1).all()
 
 
 def test_fields_land_in_their_columns():
     envs = started(everything())
-    fields = {block.name: envs.buffers.observations[:, columns] for block, columns in envs.game.observation_layout}
+    fields = {block.name: envs.observations[:, columns] for block, columns in envs.game.observation_layout}
     assert (fields["picture"] == [0] * 8 + [255] + [0] * 3).all()
     assert (fields["web_ends"] == [0, 1]).all()
     assert np.array_equal(fields["things"][:, 1::2] > 0, fields["things_present"] == 1)
@@ -73,14 +73,14 @@ def test_fields_land_in_their_columns():
 
 def test_random_play_is_uniform_over_what_is_legal():
     envs = started(everything(), 20_000)
-    envs.choose_randomly()
-    counts, legal = np.bincount(envs.buffers.actions[:, 0], minlength=37), envs.buffers.masks[0, :37]
+    envs.sample_actions()
+    counts, legal = np.bincount(envs.actions[:, 0], minlength=37), envs.masks[0, :37]
     assert not counts[~legal].any()
     assert stats.chisquare(counts[legal]).pvalue > 1e-3
-    stick, used = envs.buffers.real_actions[:, 4], envs.buffers.masks[:, 43]
+    stick, used = envs.real_actions[:, 4], envs.masks[:, 43]
     assert stats.kstest(stick[used], stats.uniform(-1, 4).cdf).pvalue > 1e-3
     assert (stick[~used] == 1).all()
-    assert stats.kstest(envs.buffers.real_actions[envs.buffers.masks[:, 48], 7], "norm").pvalue > 1e-3
+    assert stats.kstest(envs.real_actions[envs.masks[:, 48], 7], "norm").pvalue > 1e-3
 
 
 @pytest.mark.parametrize(
@@ -104,10 +104,10 @@ def test_a_fault_names_the_game_step_and_field(fault, step, words):
 
     def play():
         for _ in range(5):
-            envs.choose_by_script()
+            envs.scripted_actions()
             envs.step()
 
-    with pytest.raises(GameError, match=f"Game {culprit}, at step {step} .*{re.escape(words)}"):
+    with pytest.raises(GameError, match=f"Env {culprit}, at step {step} .*{re.escape(words)}"):
         play()
 
 
@@ -136,10 +136,8 @@ def test_legal_can_skip_slots(mode):
     game = dataclasses.replace(probe("bandit"), action=parts, legal=skip_by_verb, step=pay_nothing, scripted=None)
     envs = started(game, 65, mode=mode)  # the second tile's one game skips alone
     for _ in range(8):
-        envs.choose_randomly()
-        for action, masks in zip(
-            envs.buffers.actions.view(game.action_layout.dtype)[:, 0], envs.buffers.masks, strict=True
-        ):
+        envs.sample_actions()
+        for action, masks in zip(envs.actions.view(game.action_layout.dtype)[:, 0], envs.masks, strict=True):
             verb = action["verb"]
             assert masks[3:].tolist() == [verb > 0, verb == 0] * 2 + [verb < 2, verb == 2, verb < 2]
             assert (action["cards"].tolist(), action["last"], action["aim"] == 3) == (

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import playmill
 from playmill import InputError, kit
-from playmill.envs.vec_env import Runtime
+from playmill.envs.runtime import Runtime
 from playmill.evaluation import step_cap
 from playmill.evaluation.analysis import analyse_player
 from playmill.evaluation.evaluate import Evaluation, evaluate_player
@@ -18,6 +18,7 @@ from playmill.runs.policy_source import NamedPlayer
 from playmill.search.lookahead import Lookahead
 from playmill.ui.audit import describe_audit
 from playmill.ui.text import describe_evaluation, describe_training
+from support import spec_of
 from support.levels import level_game, toss
 
 TINY = {"total_timesteps": 512, "num_envs": 32, "num_steps": 8, "threads": 1, "quiet": True}
@@ -25,7 +26,7 @@ TINY = {"total_timesteps": 512, "num_envs": 32, "num_steps": 8, "threads": 1, "q
 
 def test_more_levels_than_episodes_are_sampled_fairly():
     game = level_game(np.arange(3000) < 1000)
-    evaluation = evaluate_player(game, "scripted", 1000, 1)
+    evaluation = evaluate_player(spec_of(game), "scripted", 1000, 1)
     assert evaluation.levels == 1000
     assert evaluation.success.low < 1 / 3 < evaluation.success.high
     audit = playmill.audit(NamedPlayer("scripted"), on=game)
@@ -40,7 +41,7 @@ def test_an_audited_episode_has_the_number_by_which_watch_finds_it():
 
 
 def test_every_level_weighs_the_same_though_some_are_played_more_often():
-    assert evaluate_player(level_game([1, 0, 0]), "scripted", 4, 1).success.mean == pytest.approx(1 / 3)
+    assert evaluate_player(spec_of(level_game([1, 0, 0])), "scripted", 4, 1).success.mean == pytest.approx(1 / 3)
 
 
 def test_repeats_of_a_level_are_not_new_evidence():
@@ -51,23 +52,23 @@ def test_repeats_of_a_level_are_not_new_evidence():
         return [kit.Table("", [], [])]
 
     game = level_game([1] * 4, analyse=analyse)
-    evaluation = evaluate_player(game, "scripted", 1000, 1)
+    evaluation = evaluate_player(spec_of(game), "scripted", 1000, 1)
     assert (evaluation.success.low, evaluation.episode_return.low) == pytest.approx((0.51, 0.51), abs=0.001)
     assert "1,000 episodes on 4 levels, with 95% intervals over levels" in describe_evaluation(evaluation)
     assert playmill.audit(NamedPlayer("scripted"), on=game).players["scripted"].success == evaluation.success
-    analyse_player(game, "scripted", 1000, 1, Runtime())
+    analyse_player(spec_of(game), "scripted", 1000, 1, Runtime())
     assert seen == [4]
 
 
 @pytest.mark.parametrize("cases", [0, 1])
 def test_identical_episodes_count_as_one_and_lucky_ones_in_full(cases):
-    same = evaluate_player(level_game([1], prizes=7.0, cases=cases), "scripted", 100, 1, num_envs=7)
+    same = evaluate_player(spec_of(level_game([1], prizes=7.0, cases=cases)), "scripted", 100, 1, num_envs=7)
     assert same.success.low == pytest.approx(0.2065, abs=1e-4)
     assert dataclasses.astuple(same.episode_return) == (7, 7, 7)
     assert same.basis.startswith("100 identical episodes")
-    lucky = evaluate_player(level_game([0.5], cases=cases), "scripted", 1000, 1)
+    lucky = evaluate_player(spec_of(level_game([0.5], cases=cases)), "scripted", 1000, 1)
     assert lucky.success.high - lucky.success.low < 0.07
-    assert not evaluate_player(level_game([1], cases=cases), "random", 100, 1).all_same
+    assert not evaluate_player(spec_of(level_game([1], cases=cases)), "random", 100, 1).all_same
 
 
 def test_every_table_says_when_the_levels_are_those_of_training(tmp_path):
@@ -83,8 +84,10 @@ def test_every_table_says_when_the_levels_are_those_of_training(tmp_path):
 def test_search_is_refused_until_the_game_says_what_is_hidden_and_then_cannot_peek():
     game = level_game([1], needs_coin=True, cases=0)
     with pytest.raises(InputError, match=r"resample_hidden.*perfect_information"):
-        evaluate_player(game, "random", 10, 1, lookahead=Lookahead())
-    fair = evaluate_player(dataclasses.replace(game, resample_hidden=toss), "random", 200, 1, lookahead=Lookahead(200))
+        evaluate_player(spec_of(game), "random", 10, 1, lookahead=Lookahead())
+    fair = evaluate_player(
+        spec_of(dataclasses.replace(game, resample_hidden=toss)), "random", 200, 1, lookahead=Lookahead(200)
+    )
     assert fair.success.low < 0.5 < fair.success.high
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import playmill
 from playmill import Estimate, Evaluation, InputError
-from playmill.envs.vec_env import Runtime
+from playmill.envs.runtime import Runtime
 from playmill.experiments.collection import collect_runs
 from playmill.experiments.compare import GroupScores, compare_pairs
 from playmill.experiments.metric import Metric, choose_metric, requested_direction

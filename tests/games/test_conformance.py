@@ -44,7 +44,7 @@ every_game = pytest.mark.parametrize(
 
 def snapshot(envs, count=None):
     """Return a copy of the arrays of the first `count` envs."""
-    return {name: array[:count].copy() for name, array in envs.live_arrays().items()}
+    return {name: array[:count].copy() for name, array in envs.state_arrays().items()}
 
 
 def gymnasium_id(name):
@@ -87,9 +87,9 @@ def test_it_plays_the_same_compiled_and_as_plain_python(name, settings):
     plain = started(game, 3, mode="plain")
     for envs in (compiled, plain):
         envs.play_randomly(40)
-    np.testing.assert_allclose(plain.buffers.observations, compiled.buffers.observations, atol=1e-4)
+    np.testing.assert_allclose(plain.observations, compiled.observations, atol=1e-4)
     np.testing.assert_allclose(plain.games.totals, compiled.games.totals, rtol=1e-5)
-    assert np.array_equal(plain.buffers.lengths, compiled.buffers.lengths)
+    assert np.array_equal(plain.episode_lengths, compiled.episode_lengths)
 
 
 @every_game
@@ -146,7 +146,7 @@ from playmill.jit.fingerprint import fingerprint
 from playmill.kit.entry_points import RULES
 
 for name in registered_names():
-    game = find_game(name).build({}).game
+    game = find_game(name).build({}).spec.compiled_game
     print(name, [fingerprint(getattr(game, rule), "") for rule in RULES])
 """
 

@@ -83,7 +83,7 @@ from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.sources import find_game
 import numpy as np
 def play():
-    batch = CompiledVecEnv(find_game("cartpole").build({}).game, 4096, 2)
+    batch = CompiledVecEnv(find_game("cartpole").build({}).spec.compiled_game, 4096, 2)
     batch.reset(np.arange(4096, dtype=np.uint64))
     batch.play_randomly(50)
     print(threading.active_count(), batch.take_totals().episodes, flush=True)
@@ -124,7 +124,7 @@ def test_other_settings_and_sizes_compile_nothing(monkeypatch):
     monkeypatch.setattr(cache, "compile_function", lambda *_, **__: pytest.fail("compiled again"))
     envs = started(build("poe2", goal="mana t2, attribute", base="Dusk Ring", item_level=75, base_price=None), 70)
     envs.play_randomly(3)
-    assert envs.games.earned.any()
+    assert envs.state_arrays()["earned"].any()
 
 
 PROGRAM = """

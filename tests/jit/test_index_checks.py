@@ -116,7 +116,7 @@ def place_of(which):
 def test_a_mistake_stops_play_with_its_rule_and_line(which):
     started(purse(which, EDGE - 1), 70).play_randomly(2)
     rule = {13: "observe", 14: "legal"}.get(which, "step")
-    with pytest.raises(GameError, match=f"(?s)Game 0, at step 0.*the `{rule}` rule raised.*{place_of(which)}"):
+    with pytest.raises(GameError, match=f"(?s)Env 0, at step 0.*the `{rule}` rule raised.*{place_of(which)}"):
         started(purse(which), 70, threads=2).play_randomly(2)
 
 

@@ -90,7 +90,7 @@ def test_pdb_stops_in_a_rule(tmp_path, gymnasium, old, asked):
 
 def test_an_error_in_plain_python_keeps_its_traceback(tmp_path):
     game, number = edited_maze(tmp_path, PAYING, "    reward.score -= [1, 2][state.row + 9]\n")
-    with pytest.raises(GameError, match=f'(?s)Game 0, at step 0.*maze.py", line {number}.*IndexError'):
+    with pytest.raises(GameError, match=f'(?s)Env 0, at step 0.*maze.py", line {number}.*IndexError'):
         started(build(game), mode="plain").play_randomly(1)
 
 
@@ -149,6 +149,6 @@ def test_plain_python_computes_as_compiled_code_does(game):
     compiled, plain = started(game(), 70), started(game(), 70, threads=2, mode="plain")
     for envs in (compiled, plain):
         envs.play_randomly(9)
-    assert np.array_equal(plain.buffers.states, compiled.buffers.states)
-    np.testing.assert_allclose(plain.games.earned, compiled.games.earned, rtol=1e-6)
-    np.testing.assert_allclose(plain.buffers.observations, compiled.buffers.observations, rtol=1e-6)
+    assert np.array_equal(plain.state_arrays()["states"], compiled.state_arrays()["states"])
+    np.testing.assert_allclose(plain.state_arrays()["earned"], compiled.state_arrays()["earned"], rtol=1e-6)
+    np.testing.assert_allclose(plain.observations, compiled.observations, rtol=1e-6)

@@ -17,6 +17,7 @@ from playmill.algorithms.ppo import Trainer
 from playmill.runs.checkpoint import encode_checkpoint, read_checkpoint
 from playmill.training.config import Config
 from playmill.training.snapshot import restore
+from support import spec_of
 from support.games import everything
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -95,7 +96,7 @@ def test_a_checkpoint_opens_in_either_learner(tmp_path, first, second):
     moved = []
     for learner in (first, second):
         checkpoint = read_checkpoint(tmp_path / "checkpoints" / "latest.safetensors")
-        trainer = Trainer(everything(), Config(num_envs=8, learner=learner, update_epochs=1), checkpoint.model)
+        trainer = Trainer(spec_of(everything()), Config(num_envs=8, learner=learner, update_epochs=1), checkpoint.model)
         restore(trainer, checkpoint)
         trainer.iterate()
         moved.append(trainer.current_model().weights["policy.0.weight"])

@@ -51,7 +51,7 @@ def test_it_acts_as_it_did_when_loaded_rewritten_evaluated_and_watched(tmp_path,
     evaluation = playmill.evaluate(run, on=Awkward, episodes=8, seed=3, workers=0)
     assert evaluation.episode_return.mean == pytest.approx(expected["return"], rel=1e-4)
 
-    scene, returns = open_scene(find_game(Awkward).build({}).game, 100), []
+    scene, returns = open_scene(find_game(Awkward).build({}).spec, 100), []
     with scene.envs:
         thinker = Thinker(scene.envs, checkpoint.model, Manner(False, None))
         for episode, seed in enumerate(derive_seeds(3, Purpose.EVALUATION, 8)):

@@ -13,9 +13,9 @@ def ending_of(game, solution, seed):
     envs = started(game, 1)
     envs.reset([seed])
     for action in solution.actions:
-        envs.buffers.actions[0] = action
+        envs.actions[0] = action
         envs.step()
-    return envs.buffers.outcomes[0]
+    return envs.outcomes[0]
 
 
 def found_in(game, seed=3, **budget):

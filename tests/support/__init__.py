@@ -8,8 +8,9 @@ import time
 import pytest
 
 from playmill.algorithms.ppo import Trainer
-from playmill.envs.compiled import CompiledVecEnv
+from playmill.envs.compiled import CompiledSpec, CompiledVecEnv
 from playmill.envs.sources import find_game
+from playmill.kit.game import Game
 from playmill.training.config import Config
 from playmill.training.setup import new_model
 from playmill.utils.seeding import Purpose, derive_seeds
@@ -20,7 +21,14 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 
 
 def build(name, **settings):
-    return find_game(name).build(settings).game
+    """Return the `kit.Game` of a compiled game, and the `EnvSpec` of a Python env."""
+    spec = find_game(name).build(settings).spec
+    return spec.compiled_game or spec
+
+
+def spec_of(game):
+    """Return the `EnvSpec` of a `kit.Game`. A spec is returned as it is."""
+    return CompiledSpec(game) if isinstance(game, Game) else game
 
 
 def probe(name):
@@ -35,7 +43,8 @@ def started(game, count=64, threads=1, seed=0, **options):
 
 def trainer_for(game, module=None, **settings):
     config = Config(**{"num_envs": 64, "num_steps": 8, "hidden": (16,), "threads": 1, **settings})
-    trainer = Trainer(game, config, new_model(game, config, module))
+    spec = spec_of(game)
+    trainer = Trainer(spec, config, new_model(spec, config, module))
     trainer.calibrate()
     return trainer
 

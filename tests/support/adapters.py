@@ -1,7 +1,5 @@
 """What must hold for any compiled game as a Gymnasium env."""
 
-import copy
-
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
@@ -10,13 +8,13 @@ from playmill.envs.compiled import CompiledVecEnv
 
 def legal_action(env):
     """A random one for each of the env's games, by part name, drawn in a copy."""
-    original = env._games.envs
-    vec_env = vars(env).get("twin") or vars(env).setdefault("twin", CompiledVecEnv(original.game, original.count))
-    vec_env.restore(original.live_arrays())
-    vec_env.games.players.splitmix_word[:] = env.action_space.np_random.integers(2**63, size=vec_env.count)
-    vec_env.choose_randomly()
-    parts = vec_env.buffers.actions.view(vec_env.game.action_layout.dtype)[:, 0]
-    return {name: parts[name].copy() for name in parts.dtype.names}, vec_env.buffers.masks
+    original = env._guarded.envs
+    vec_env = vars(env).get("twin") or vars(env).setdefault("twin", CompiledVecEnv(original.game, original.num_envs))
+    vec_env.restore(original.snapshot())
+    vec_env.agent_rngs.splitmix_word[:] = env.action_space.np_random.integers(2**63, size=vec_env.num_envs)
+    vec_env.sample_actions()
+    parts = np.asarray(vec_env.action_records)
+    return {name: parts[name].copy() for name in parts.dtype.names}, vec_env.masks
 
 
 def in_space_form(action, space):
@@ -48,19 +46,19 @@ def assert_same_play(native, synced, steps):
 def assert_guarded(env, steps):
     env.action_space.seed(0)
     observation, _ = env.reset(seed=0)
-    vec_env, is_real = env._games.envs, env._games.actions.is_real
+    vec_env, is_real = env._guarded.envs, env._guarded.actions.is_real
     first = next(iter(vec_env.game.action))
     for _ in range(steps):
         action, masks = legal_action(env)
-        assert env.action_masks()[masks[0, np.repeat(~is_real, env._games.actions.widths)]].all()
+        assert env.action_masks()[masks[0, np.repeat(~is_real, env._guarded.actions.widths)]].all()
 
-        wrong = [np.nan, np.inf] if is_real[0] else [-1, 0.5, 2**32, env._games.actions.widths[0], np.nan]
-        wrong += [] if is_real[0] else np.flatnonzero(~masks[0, : env._games.actions.widths[0]])[:3].tolist()
-        before = copy.deepcopy(vec_env.live_arrays())
+        wrong = [np.nan, np.inf] if is_real[0] else [-1, 0.5, 2**32, env._guarded.actions.widths[0], np.nan]
+        wrong += [] if is_real[0] else np.flatnonzero(~masks[0, : env._guarded.actions.widths[0]])[:3].tolist()
+        before = vec_env.snapshot()
         for value in wrong:
             result = env.step(action | {first: np.full(action[first].shape, value)})
             np.testing.assert_equal(result, (observation, 0, False, False, {"illegal_action": True}))
-        np.testing.assert_equal(vec_env.live_arrays(), before)
+        np.testing.assert_equal(vec_env.state_arrays(), before)
 
         observation, _, terminated, truncated, info = env.step(action)
         assert not info["illegal_action"]

@@ -75,9 +75,9 @@ class Crafter:
     def use(self, names):
         options = self.envs.game.action["use"].options
         number = options.index(names if names in options else find_use(names, self.task.uses).label)
-        self.envs.choose_randomly()
-        assert self.envs.buffers.masks[:, number].all()
-        self.envs.buffers.actions[:] = number
+        self.envs.sample_actions()
+        assert self.envs.masks[:, number].all()
+        self.envs.actions[:] = number
         self.envs.step()
 
     def share_having(self, goal):

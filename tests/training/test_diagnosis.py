@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import playmill
-from playmill.envs.vec_env import Runtime
+from playmill.envs.runtime import Runtime
 from playmill.evaluation.statistics import estimate_rate
 from playmill.experiments.collection import collect_runs
 from playmill.experiments.group_report import GroupReport

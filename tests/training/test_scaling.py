@@ -10,8 +10,8 @@ from gymnasium import spaces
 
 import playmill
 from playmill import InputError, kit
-from playmill.envs.python.layouts import Spaces
 from playmill.envs.sources import find_game
+from playmill.envs.spaces.layouts import Spaces
 from playmill.kit.observations import ObservationLayout
 from playmill.nn.encoder import Encoder, StatisticsUpdater
 from support import probe, trainer_for
@@ -107,7 +107,7 @@ def test_small_codes_on_a_board_are_learned(tmp_path, game, settings):
 
 @pytest.mark.parametrize("game", [buffers(np.uint8, 255, 255), buffers(np.uint8, 255, 200, ground=40)])
 def test_a_real_picture_is_only_divided(game):
-    trainer = trainer_for(find_game(game).build({}).game, num_envs=128, workers=0)
+    trainer = trainer_for(find_game(game).build({}).spec, num_envs=128, workers=0)
     trainer.envs.close()
     assert (trainer.model.encoder.encoding.gain == np.float32(1 / 255)).all()
     assert not trainer.model.encoder.encoding.shift.any()
@@ -168,13 +168,13 @@ def test_a_game_that_clips_its_action_shows_the_scale():
     def game():
         return Quiz(spaces.Discrete(4), spaces.Box(-math.inf, math.inf, (1,)), lambda levels, _: levels, pay)
 
-    trainer = trainer_for(find_game(game).build({}).game, num_envs=128, workers=0)
+    trainer = trainer_for(find_game(game).build({}).spec, num_envs=128, workers=0)
     trainer.envs.close()
     assert 100 < trainer.model.action_scale.scale[0] < 2000
 
 
 def test_calibration_finds_every_awkward_field_and_part():
-    trainer = trainer_for(find_game(Awkward).build({}).game, num_envs=8, num_steps=32, workers=0)
+    trainer = trainer_for(find_game(Awkward).build({}).spec, num_envs=8, num_steps=32, workers=0)
     trainer.envs.close()
     model = trainer.model
     assert list(model.origin.values()) == pytest.approx([3e9, 2**62, 2**63], rel=1e-9)
@@ -185,7 +185,7 @@ def test_calibration_finds_every_awkward_field_and_part():
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64])
 def test_the_largest_whole_actions_do_not_overflow(dtype):
     space = spaces.Box(np.iinfo(dtype).min, np.iinfo(dtype).max, (2,), dtype)
-    action = Spaces(spaces.Discrete(2), space).action.separate(np.float32([[-1e30, 1e30]]).view(np.int32))[0]
+    action = Spaces(spaces.Discrete(2), space).action.decode_each(np.float32([[-1e30, 1e30]]).view(np.int32))[0]
     assert action.tolist() == pytest.approx([np.iinfo(dtype).min, np.iinfo(dtype).max])
 
 

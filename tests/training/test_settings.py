@@ -31,7 +31,7 @@ def resolved(game, flags="", preset="default", config=None, **game_settings):
     settings = settings_of(flags)
     preset = (preset, {}) if isinstance(preset, dict) else preset
     layers, _ = load_layers_with_overrides(source, preset, config, settings, game_settings)
-    return resolve_config(layers, source.build(layers.game).game, strict=True)
+    return resolve_config(layers, source.build(layers.game).spec, strict=True)
 
 
 @pytest.mark.parametrize(

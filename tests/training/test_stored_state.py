@@ -80,7 +80,7 @@ def test_a_stored_index_out_of_range_is_an_error_even_in_a_game_that_opts_out(ch
     checkpoint.training_tensors["games/states"][5, offset] = STONES
     resumed = trainer(replace(CROSSING, check_indices=check_indices))
     restore(resumed, checkpoint)
-    with pytest.raises(GameError, match=r"(?s)Game 5, .*IndexError.*checkpoint may be damaged"):
+    with pytest.raises(GameError, match=r"(?s)Env 5, .*IndexError.*checkpoint may be damaged"):
         resumed.iterate()
 
 
@@ -88,10 +88,10 @@ def test_the_checks_end_with_the_stored_episodes_and_change_nothing():
     original, checkpoint = stored_after_a_round()
     resumed = type(original)(CROSSING, original.config, copy.deepcopy(checkpoint.model))
     restore(resumed, checkpoint)
-    assert resumed.envs.buffers.step != original.envs.buffers.step
+    assert resumed.envs.vec_buffers.buffers.step != original.envs.vec_buffers.buffers.step
     for each in (original, resumed, original, resumed):
         each.iterate()
-    assert resumed.envs.buffers.step == original.envs.buffers.step
+    assert resumed.envs.vec_buffers.buffers.step == original.envs.vec_buffers.buffers.step
     assert resumed.current_model().digest() == original.current_model().digest()
 
 

@@ -17,7 +17,7 @@ from playmill.search.lookahead import Manner
 from playmill.ui.viewer.canvas import PygameCanvas
 from playmill.ui.viewer.scenes import open_scene
 from playmill.ui.viewer.thoughts import Thinker
-from support import build, command, command_json, trainer_for
+from support import build, command, command_json, spec_of, trainer_for
 from support.games import everything
 
 NO_DISPLAY = {name: value for name, value in os.environ.items() if "DISPLAY" not in name and "SDL" not in name}
@@ -100,11 +100,11 @@ def test_a_drawing_gets_the_final_state_and_each_action():
     seen = []
     drawing = playmill.kit.Drawing(lambda canvas, moments: seen.extend(moments), 1, 1, 1, memory=10**4)
     game = build("poe2")
-    scene = open_scene(dataclasses.replace(game, drawing=drawing), 10**4)
+    scene = open_scene(spec_of(dataclasses.replace(game, drawing=drawing)), 10**4)
     scene.begin(np.uint64(1), 0)
-    scene.envs.choose_by_script()
+    scene.envs.scripted_actions()
     while not scene.step():
-        scene.envs.choose_by_script()
+        scene.envs.scripted_actions()
     scene.draw(PygameCanvas(pygame.Surface((9, 9)), 9, 9), (9, 9))
     assert (seen[0].action, seen[-1].outcome, seen[-1].state.rarity) == (None, playmill.kit.SUCCESS, 2)
     prices = [game.tables.uses[moment.action.use].price for moment in seen[1:]]
@@ -115,11 +115,11 @@ def test_the_panel_shows_the_policys_own_chances_and_value():
     game = everything()
     trainer = trainer_for(game, learning_rate=0.02)
     trainer.iterate()
-    scene, policy = open_scene(game, 100), Policy(trainer.current_model())
+    scene, policy = open_scene(spec_of(game), 100), Policy(trainer.current_model())
     scene.begin(np.uint64(1), 0)
     thinker = Thinker(scene.envs, trainer.model, Manner())
     thinker.choose()
-    thought, observation, mask = thinker.thought(), scene.envs.buffers.observations[0], scene.envs.buffers.masks[0]
+    thought, observation, mask = thinker.thought(), scene.envs.observations[0], scene.envs.masks[0]
     assert thought.value == pytest.approx(policy.value(observation))
     draws = policy.act(np.tile(observation, (20_000, 1)), mask, rng=np.random.default_rng(0))
     for option in thought.slots["small"]:

@@ -7,7 +7,7 @@ import pytest
 
 from playmill import InputError
 from playmill.backends.fused import matmul
-from playmill.envs.vec_env import check_memory
+from playmill.envs.runtime import check_memory
 from playmill.jit.compiler import features_of
 from playmill.jit.jobs import available_cores
 from playmill.utils import resources

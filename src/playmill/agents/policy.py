@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from playmill.envs.python.layouts import Spaces
-from playmill.envs.python.observation_codec import ObservationWriter, Origin
-from playmill.envs.python.spaces import Misfit, row_of
-from playmill.envs.python.step_buffer import MASK_KEY, mask_flags
+from playmill.envs.spaces.codecs import MASK_KEY, ObservationOrigin, ObservationWriter, masks_to_bool
+from playmill.envs.spaces.layouts import Spaces
+from playmill.envs.spaces.leaves import InvalidValueError, unbatch
 from playmill.errors import InputError
 from playmill.kit.observations import Target
 from playmill.nn.architecture import LOG_STD, POLICY, VALUE
@@ -153,19 +152,19 @@ class _GameFormat:
 class _EnvFormat:
     """A batch has the form that Gymnasium's vector envs give and take."""
 
-    def __init__(self, spaces: Spaces, origin: Origin) -> None:
+    def __init__(self, spaces: Spaces, origin: ObservationOrigin) -> None:
         self._origin = origin
         self._observation, self._action = spaces.observation, spaces.action
 
     def rows(self, observation: Any) -> tuple[Float32Array, bool]:
         leaf = self._observation.leaves[0]
         try:
-            shape = np.shape(leaf.pick(observation))
+            shape = np.shape(leaf.extract(observation))
             envs = shape[:1] if len(shape) > len(leaf.shape) else ()
             table = np.zeros((envs[0] if envs else 1, self._observation.size), np.float32)
             writer = ObservationWriter(self._observation, table, self._origin)
             writer.write(slice(None) if envs else 0, observation, envs)
-        except (Misfit, ValueError) as misfit:
+        except (InvalidValueError, ValueError) as misfit:
             raise InputError(f"This is no observation of the policy's env: {misfit}.") from None
         if problem := self._observation.find_problem(table):
             raise InputError(f"In row {problem[0]}, {problem[1]}.")
@@ -177,12 +176,12 @@ class _EnvFormat:
         legal = np.ones((rows, self._action.width), np.bool_)
         if mask is not None:
             try:
-                given = [mask] if single else [row_of(mask, row) for row in range(rows)]
-                flat = np.array([self._action.flat_mask(each) for each in given], np.float32)
-                legal[:, self._action.mask_columns] = mask_flags(flat.reshape(rows, self._action.mask_entries))
-            except (Misfit, IndexError, TypeError) as misfit:
+                given = [mask] if single else [unbatch(mask, row) for row in range(rows)]
+                flat = np.array([self._action.flatten_mask(each) for each in given], np.float32)
+                legal[:, self._action.mask_columns] = masks_to_bool(flat.reshape(rows, self._action.mask_size))
+            except (InvalidValueError, IndexError, TypeError) as misfit:
                 raise InputError(f"The mask does not fit the {rows} observations: {misfit}.") from None
         return legal
 
     def action(self, chosen: NDArray[np.int32], single: bool) -> Any:
-        return self._action.separate(chosen)[0] if single else self._action.batched(chosen)
+        return self._action.decode_each(chosen)[0] if single else self._action.decode_batch(chosen)

@@ -95,7 +95,7 @@ def _real_numbers(model: Model) -> Iterator[tuple[str, np.dtype[np.generic], boo
     for leaf in model.spaces.action.leaves:
         if isinstance(leaf.space, Box):
             for index, is_fixed in enumerate(np.ravel(leaf.space.low == leaf.space.high).tolist()):
-                yield leaf.element(index), leaf.space.dtype, is_fixed
+                yield leaf.element_name(index), leaf.space.dtype, is_fixed
 
 
 class _Trials:
@@ -107,9 +107,9 @@ class _Trials:
         self._scale, self._envs, self._seeds = model.action_scale, envs, seeds
         log_std = np.full(model.action.num_reals, math.log(_TRIAL_STD), np.float32)
         self._chooser = Chooser(envs, log_std, model.action_scale, greedy=False)
-        self._outputs = np.zeros((envs.count, model.action.width), np.float32)
+        self._outputs = np.zeros((envs.num_envs, model.action.width), np.float32)
 
-        self._steps = max(steps, math.ceil(_MIN_SAMPLES / team.sums(envs.count)[0]))
+        self._steps = max(steps, math.ceil(_MIN_SAMPLES / team.sums(envs.num_envs)[0]))
         while self._steps < _MAX_STEPS:
             rewards, ended, live = self._play()
             rewards_vary = live.any() and np.ptp(rewards[live]) > 0
@@ -132,15 +132,15 @@ class _Trials:
     def _play(self) -> tuple[Float64Array, BoolArray, BoolArray]:
         """The rewards, where episodes ended, and where rows were live, each (steps, rows)."""
         envs = self._envs
-        rewards = np.zeros((self._steps, envs.count))
+        rewards = np.zeros((self._steps, envs.num_envs))
         ended, live = np.zeros((2, *rewards.shape), np.bool_)
         envs.reset(self._seeds)
         for step in range(self._steps):
             live[step] = envs.live
             self._chooser.choose(self._outputs)
             envs.step()
-            rewards[step] = np.where(live[step], envs.games.rewards, 0)
-            ended[step] = envs.buffers.outcomes != ONGOING
+            rewards[step] = np.where(live[step], envs.rewards, 0)
+            ended[step] = envs.outcomes != ONGOING
         self.samples += int(self.team.sums(live.sum())[0])
         return rewards, ended, live
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from playmill.algorithms.fair_solutions import fair_solutions
 from playmill.algorithms.settings import AlgorithmSettings
-from playmill.envs.compiled import CompiledVecEnv
-from playmill.envs.demonstrations import Demonstration, Demonstrations, Follower
-from playmill.envs.make_env import AnyGame, rows_for_episodes
+from playmill.envs.compiled import CompiledSpec, CompiledVecEnv
+from playmill.envs.demonstrations import Demonstration, DemonstrationReplayer, Demonstrations
+from playmill.envs.simulator import Simulator
+from playmill.envs.spec import EnvSpec
 from playmill.errors import GameError, InputError
 from playmill.evaluation.step_cap import DEFAULT_CAP
 from playmill.kit.game import CUTOFF, SUCCESS, Game
 from playmill.search.go_explore import Searcher
-from playmill.search.lookahead import declares_hidden_state
 from playmill.utils.array_types import BoolArray, Int64Array
 from playmill.utils.seeding import Purpose, derive_seeds, generator
 
@@ -26,10 +26,10 @@ _SEARCH_STEPS = 50_000  # for each episode
 _log = logging.getLogger("playmill")
 
 
-def check_source(game: AnyGame, source: str) -> None:
-    if not isinstance(game, Game):
+def check_source(game: EnvSpec, source: str) -> None:
+    if game.compiled_game is None:
         raise InputError("Demonstrations need a compiled game, whose episodes can be played again exactly.")
-    if source != "search" and getattr(game, source) is None:
+    if source != "search" and getattr(game.compiled_game, source) is None:
         missing = "replays" if source == "replays" else "scripted player"
         raise InputError(f"This game has no {missing} for these settings. Try --demonstrations search.")
 
@@ -45,7 +45,7 @@ def gather(game: Game, config: AlgorithmSettings, threads: int, resumed: bool = 
     if not found:
         raise InputError(f"None of the demonstrations from {config.demonstrations} ends in success.")
     if config.demonstrations == "search":
-        is_fair = fair_solutions(game, found, generator(config.seed, Purpose.DEMONSTRATIONS, 0), threads)
+        is_fair = fair_solutions(CompiledSpec(game), found, generator(config.seed, Purpose.DEMONSTRATIONS, 0), threads)
         # Where most solutions fail, those that pass may only have been lucky again.
         if is_fair.mean() > 0.5:
             found = list(itertools.compress(found, is_fair))
@@ -57,7 +57,7 @@ def gather(game: Game, config: AlgorithmSettings, threads: int, resumed: bool = 
 
 def _describe_unfair(game: Game, fair: int, solutions: int) -> str:
     instead = "Use --demonstrations scripted instead." if game.scripted else "Drop it, or write a `scripted` rule."
-    if declares_hidden_state(game):
+    if CompiledSpec(game).declares_hidden_state:
         return (
             f"Chance or hidden state decides this game: of search's {solutions:,} solutions, {fair:,} still win "
             f"when those are redrawn, so --demonstrations search would teach lucky guesses. {instead}"
@@ -77,8 +77,8 @@ def _case(game: Game, episode: int) -> int:
 def _replayed(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
     """Those that end in success when they are played, and only that far."""
     replays, layout = iter(game.replays() if game.replays else ()), game.action_layout
-    envs, wanted = CompiledVecEnv(game, rows_for_episodes(game, len(seeds), None), threads), len(seeds)
-    while wanted and (some := list(itertools.islice(replays, min(envs.count, wanted)))):
+    envs, wanted = CompiledVecEnv(game, CompiledSpec(game).num_envs_for_episodes(len(seeds)), threads), len(seeds)
+    while wanted and (some := list(itertools.islice(replays, min(envs.num_envs, wanted)))):
         given = []
         for replay, seed in zip(some, seeds[-wanted:], strict=False):
             records = np.zeros(len(next(iter(replay.actions.values()))), layout.dtype)
@@ -92,10 +92,10 @@ def _replayed(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstrat
             if any(is_wild) or replay.hold < 1 or not 0 <= replay.case < max(game.cases, 1):
                 raise GameError(f"The game's replay of case {replay.case} has a case, hold or option out of range.")
             given.append(Demonstration(seed, replay.case, replay.hold, actions))
-        follower, rows = Follower(envs, Demonstrations.of(given)), np.arange(len(given))
-        follower.begin(rows, rows)
-        follower.go_to(rows, follower.shown.lengths)
-        for each, played, ending in zip(given, follower.played, envs.buffers.outcomes, strict=False):
+        replayer, rows = DemonstrationReplayer(envs, Demonstrations.of(given)), np.arange(len(given))
+        replayer.assign(rows, rows)
+        replayer.advance_to(rows, replayer.demonstrations.lengths)
+        for each, played, ending in zip(given, replayer.positions, envs.outcomes, strict=False):
             if ending == SUCCESS or (ending == CUTOFF and game.survival):
                 yield each._replace(actions=each.actions[:played])
                 wanted -= 1
@@ -123,14 +123,18 @@ def _searched(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstrat
 def _scripted(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
     """Its successes, or all its episodes in a game where it has none."""
     _log.info(f"The scripted player plays {len(seeds):,} episodes.")
-    envs, episodes, actions = CompiledVecEnv(game, rows_for_episodes(game, len(seeds), None), threads), [], []
+    envs, episodes, actions = (
+        CompiledVecEnv(game, CompiledSpec(game).num_envs_for_episodes(len(seeds)), threads),
+        [],
+        [],
+    )
 
     def act(playing: Int64Array) -> None:
-        envs.choose_by_script()
+        envs.scripted_actions()
         episodes.append(playing[playing >= 0])
-        actions.append(envs.buffers.actions[: envs.count][playing >= 0])
+        actions.append(envs.actions[playing >= 0])
 
-    results, capped = envs.play_out(np.array(seeds, np.uint64), act, game.max_steps or DEFAULT_CAP)
+    results, capped = envs.play_episodes(np.array(seeds, np.uint64), act, game.max_steps or DEFAULT_CAP)
     numbers, won = np.concatenate(episodes), (results.successes > 0) & ~capped
     parts = np.split(np.concatenate(actions)[np.argsort(numbers, kind="stable")], np.bincount(numbers).cumsum()[:-1])
     for episode in np.flatnonzero(won | ~won.any()).tolist():
@@ -143,14 +147,22 @@ class HeadStarts:
     They are put there between rollouts, if their episode has ended.
     """
 
-    def __init__(self, envs: CompiledVecEnv, shown: Demonstrations, config: AlgorithmSettings, own: slice) -> None:
-        self._envs, self._follower, self._config, self._own = envs, Follower(envs, shown, True), config, own
+    def __init__(self, envs: Simulator, shown: Demonstrations, config: AlgorithmSettings, own: slice) -> None:
+        self._envs, self._replayer, self._config, self._own = (
+            envs,
+            DemonstrationReplayer(envs, shown, True),
+            config,
+            own,
+        )
         self._rows = np.arange(own.start, own.stop) >= config.focus_envs.stop
 
     def deal(self, has_ended: BoolArray, iteration: int) -> None:
-        rng, lengths = generator(self._config.seed, Purpose.DEMONSTRATIONS, iteration + 2), self._follower.shown.lengths
+        rng, lengths = (
+            generator(self._config.seed, Purpose.DEMONSTRATIONS, iteration + 2),
+            self._replayer.demonstrations.lengths,
+        )
         rows = np.flatnonzero(self._rows & has_ended)
         chosen = rng.integers(len(lengths), size=self._config.num_envs)
-        self._follower.begin(rows, chosen[self._own][rows])
-        self._follower.go_to(rows, rng.integers(lengths[chosen])[self._own][rows])
-        self._envs.memory[rows] = 0
+        self._replayer.assign(rows, chosen[self._own][rows])
+        self._replayer.advance_to(rows, rng.integers(lengths[chosen])[self._own][rows])
+        self._envs.agent_memory[rows] = 0

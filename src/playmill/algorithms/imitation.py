@@ -7,8 +7,8 @@ import numpy as np
 
 from playmill.algorithms.minibatches import minibatches
 from playmill.backends.learner import Objective, allocate_rollout
-from playmill.envs.compiled import CompiledVecEnv
-from playmill.envs.demonstrations import Demonstrations, Follower
+from playmill.envs.demonstrations import DemonstrationReplayer, Demonstrations
+from playmill.envs.simulator import Simulator
 from playmill.envs.vec_env import VecEnv
 from playmill.kit.game import ONGOING, SUCCESS
 from playmill.kit.records import as_numpy
@@ -27,46 +27,41 @@ _log = logging.getLogger("playmill")
 class _Recital(VecEnv):
     """It plays the demonstrations whatever the policy chooses, and notes their actions and masks."""
 
-    def __init__(
-        self, inner: CompiledVecEnv, shown: Demonstrations, scale: ActionScale, rng: np.random.Generator
-    ) -> None:
-        super().__init__(inner.game, inner.games, inner.threads)
+    def __init__(self, inner: Simulator, shown: Demonstrations, scale: ActionScale, rng: np.random.Generator) -> None:
+        super().__init__(inner.spec, inner.vec_buffers, inner.threads)
         self._scale = scale
-        self._follower, self._rng, self._shown = Follower(inner, shown), rng, shown
+        self._replayer, self._rng, self._shown = DemonstrationReplayer(inner, shown), rng, shown
         self.notes: list[tuple[Any, ...]] = []
-        rows = np.arange(self.count)
-        self._follower.begin(rows, rng.integers(len(shown.lengths), size=self.count))
-        self._follower.go_to(rows, rng.integers(shown.lengths[self._follower.chosen]))
+        rows = np.arange(self.num_envs)
+        self._replayer.assign(rows, rng.integers(len(shown.lengths), size=self.num_envs))
+        self._replayer.advance_to(rows, rng.integers(shown.lengths[self._replayer.assigned]))
         self._note()
 
-    def begin_step(self, part: int) -> None:
-        follower, shown = self._follower, self._shown
-        wanted = follower.played + np.maximum(self.game.frame_skip // shown.holds[follower.chosen], 1)
-        ended = wanted >= shown.lengths[follower.chosen]
-        follower.begin(np.flatnonzero(ended), self._rng.integers(len(shown.lengths), size=ended.sum()))
-        self.buffers.outcomes[:] = ONGOING
-        follower.go_to(slice(None), wanted * ~ended)
-        self.buffers.outcomes[ended], self.memory[ended] = SUCCESS, 0
+    def step_async(self, part: int) -> None:
+        replayer, shown = self._replayer, self._shown
+        wanted = replayer.positions + np.maximum(self.spec.frame_skip // shown.holds[replayer.assigned], 1)
+        ended = wanted >= shown.lengths[replayer.assigned]
+        replayer.assign(np.flatnonzero(ended), self._rng.integers(len(shown.lengths), size=ended.sum()))
+        self.outcomes[:] = ONGOING
+        replayer.advance_to(slice(None), wanted * ~ended)
+        self.outcomes[ended], self.agent_memory[ended] = SUCCESS, 0
         self._note()
 
     def _note(self) -> None:
         """A game may show what its masks forbid, as people's replays do. Such a step teaches nothing."""
-        slots, is_legal = as_numpy(self.buffers.slots), self._follower.is_legal[:, None]
-        samples = self.buffers.actions.astype(np.float64)
+        slots, is_legal = as_numpy(self.spec.action_layout.slots), self._replayer.is_legal[:, None]
+        samples = self.actions.astype(np.float64)
         is_real = slots["real_index"] >= 0
-        samples[:, is_real] = self._scale.samples(self.buffers.real_actions[:, is_real])
-        self.notes.append((np.where(is_legal, samples, 0), self.buffers.masks | ~is_legal, is_legal[:, 0].copy()))
-
-    def finish_step(self, part: int) -> None:
-        """There is nothing to wait for."""
+        samples[:, is_real] = self._scale.samples(self.real_actions[:, is_real])
+        self.notes.append((np.where(is_legal, samples, 0), self.masks | ~is_legal, is_legal[:, 0].copy()))
 
     def _unused(self, *_: Any, **__: Any) -> Any:
         raise NotImplementedError("a recital only steps")
 
-    reset = play_out = play_randomly = take_totals = _unused
+    reset = play_episodes = take_totals = _unused
 
 
-def imitate(model: Model, inner: CompiledVecEnv, shown: Demonstrations, config: Config, team: Team) -> None:
+def imitate(model: Model, inner: Simulator, shown: Demonstrations, config: Config, team: Team) -> None:
     """Change the model's weights and statistics. The batch must be reset afterwards.
 
     The spread of real actions stays as it was, so that PPO still explores.

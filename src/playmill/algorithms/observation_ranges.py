@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from playmill.envs.python.observation_codec import Origin
+from playmill.envs.spaces.codecs import ObservationOrigin
 from playmill.nn.fields import Piece
 from playmill.nn.model import Model
 from playmill.utils.array_types import Float32Array, Float64Array, Int64Array
@@ -17,7 +17,7 @@ _GLARING = 16.0  # times that range
 _MAX_CELLS = 2**22  # of a grid that are looked at
 
 
-def fit_origin(model: Model, observe: Callable[[Origin], Float32Array], team: Team) -> Float32Array:
+def fit_origin(model: Model, observe: Callable[[ObservationOrigin], Float32Array], team: Team) -> Float32Array:
     """Find the base of each column whose changes would be lost in float32, such as a clock's.
 
     `observe` gives the model an origin, and returns the observations of early play. The last of these are returned.
@@ -25,7 +25,7 @@ def fit_origin(model: Model, observe: Callable[[Origin], Float32Array], team: Te
     observations = observe({})
     if model.spaces is None:
         return observations
-    is_whole = model.spaces.observation.whole_columns
+    is_whole = model.spaces.observation.integer_columns
     columns = _precise_columns(model)
     values = observations[:, columns]
     medians = _medians(values)
@@ -56,7 +56,7 @@ def _precise_columns(model: Model) -> Int64Array:
     is_flat = np.zeros(model.observation.size, np.bool_)
     for piece in model.fields.flat:
         is_flat[piece.columns] = piece is not model.fields.time_left
-    return np.flatnonzero(is_flat & model.encoder.normalized & model.spaces.observation.precise_columns)
+    return np.flatnonzero(is_flat & model.encoder.normalized & model.spaces.observation.high_precision_columns)
 
 
 def _medians(values: Float32Array) -> Float64Array:

@@ -19,9 +19,10 @@ from playmill.algorithms.observation_ranges import fit_origin, standardize_odd_g
 from playmill.algorithms.start_states.curriculum import Curriculum
 from playmill.algorithms.start_states.level_replay import Focus
 from playmill.backends.learner import Losses, Objective, allocate_rollout
-from playmill.envs.compiled import CompiledVecEnv
-from playmill.envs.make_env import AnyGame, channel_weights, for_training, make_vec_env
-from playmill.envs.python.observation_codec import Origin
+from playmill.envs.make_env import make_vec_env
+from playmill.envs.simulator import Simulator
+from playmill.envs.spaces.codecs import ObservationOrigin
+from playmill.envs.spec import EnvSpec
 from playmill.errors import PlaymillError
 from playmill.kit.game import CUTOFF, ONGOING
 from playmill.nn.architecture import VALUE_HEAD
@@ -49,7 +50,7 @@ class Trainer:
 
     def __init__(
         self,
-        game: AnyGame,
+        game: EnvSpec,
         config: Config,
         model: Model,
         debug: bool = False,
@@ -70,23 +71,24 @@ class Trainer:
         is_staged = game.stages and config.curriculum
         self.curriculum = Curriculum(game.stages, config.num_regular_envs, config.earlier_share) if is_staged else None
         self.curiosity = Curiosity(game.action_layout, team) if config.curiosity else None
-        self._weights = channel_weights(game, config.reward_weights)
+        self._weights = game.reward_weights(config.reward_weights)
         self._live: Rows = slice(None)  # the rollout's rows that are transitions
         self._episode_steps = np.zeros(games, np.int64)  # of each game's unfinished episode
         steps = (config.total_timesteps or _GUESSED_STEPS) / team.size
         self.envs = make_vec_env(
-            for_training(game), games, self.runtime, steps=steps, discount=config.gamma, exact=True
+            game.for_training(), games, self.runtime, expected_steps=steps, discount=config.gamma, exact=True
         )
         try:
-            self.envs.games.weights[:] = list(self._weights.values())
+            self.envs.set_reward_weights(self._weights)
             model.prepare(self.envs)
             self.rollout = allocate_rollout(self.envs, config.num_steps)
             self.learner = make_learner(config, model, self.envs, self.rollout, team)
             self._statistics = StatisticsUpdater(model.encoder, self.envs.threads, model.fields.pooled, team)
-            self.focus = Focus(self.envs.game.cases, config, self.own) if config.focus else None
+            self.focus = Focus(self.envs.spec.cases, config, self.own) if config.focus else None
             self._shown, self._head_starts = None, None
-            if config.demonstrations != "none" and isinstance(self.envs, CompiledVecEnv):
-                self._shown = gather(self.envs.game, config, self.runtime.threads, resumed)
+            if config.demonstrations != "none" and isinstance(self.envs, Simulator):
+                assert self.envs.spec.compiled_game is not None
+                self._shown = gather(self.envs.spec.compiled_game, config, self.runtime.threads, resumed)
                 self._head_starts = HeadStarts(self.envs, self._shown, config, self.own)
             self.restart_games()
         except BaseException:
@@ -96,7 +98,7 @@ class Trainer:
     def deal_stages(self) -> None:
         if self.curriculum:
             stages = self.curriculum.dealt()
-            self.envs.games.stages[:] = np.pad(stages, (0, self.config.num_envs - len(stages)), "edge")[self.own]
+            self.envs.set_stages(np.pad(stages, (0, self.config.num_envs - len(stages)), "edge")[self.own])
 
     def of_all_games(self, rows: NDArray[Any]) -> NDArray[Any]:
         """From an array with a row for each of this rank's games."""
@@ -119,7 +121,7 @@ class Trainer:
         seeds = derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs)[self.own]
         fit_action_scale(model, self.envs, seeds, self.config.num_steps, team)
 
-        def observe(origin: Origin) -> Float32Array:
+        def observe(origin: ObservationOrigin) -> Float32Array:
             model.origin = origin
             model.prepare(self.envs)
             self.envs.reset(seeds)
@@ -141,7 +143,7 @@ class Trainer:
         self.restart_games()
 
     def _imitate(self) -> None:
-        if not (self._shown and self.config.imitation_steps and isinstance(self.envs, CompiledVecEnv)):
+        if not (self._shown and self.config.imitation_steps and isinstance(self.envs, Simulator)):
             return
         started = time.perf_counter()
         imitate(self.model, self.envs, self._shown, self.config, self.team)
@@ -159,7 +161,7 @@ class Trainer:
         """
         config, ended, live = self.config, self._ended(), self._live
         rewards = self.rollout.rewards.reshape(ended.shape)
-        scale = RewardScale(np.zeros(self.envs.count)).update(rewards, ended, config.gamma, live, self.team)
+        scale = RewardScale(np.zeros(self.envs.num_envs)).update(rewards, ended, config.gamma, live, self.team)
         nothing = np.zeros_like(rewards)
         returns = estimate_advantages(rewards, nothing, nothing, ended, config.gamma, gae_lambda=1.0).ravel()[live]
         (earned, _), (expected, _) = map(self.team.moments, (returns, self.learner.rollout_values()[live]))
@@ -189,9 +191,9 @@ class Trainer:
 
         started = time.perf_counter()
         if self.focus:
-            self.envs.games.cases[:] = self.focus.deal(self.iterations)
-        if isinstance(self.envs, CompiledVecEnv):  # it keeps count itself, through head starts and checkpoints too
-            self._episode_steps[:] = self.envs.buffers.lengths
+            self.envs.set_cases(self.focus.deal(self.iterations))
+        if isinstance(self.envs, Simulator):  # it keeps count itself, through head starts and checkpoints too
+            self._episode_steps[:] = self.envs.episode_lengths
         samples = self._collect()
         if self.game.max_steps is None:
             self._note_longest_episode()
@@ -275,7 +277,7 @@ class Trainer:
         """Fill in the rollout's advantages and returns from its values."""
         config, rollout, ended = self.config, self.rollout, self._ended()
         last_rows = np.arange(len(rollout.live) - rollout.games, len(rollout.live))
-        last_values = self.learner.following_values(self.envs.buffers.observations, last_rows)
+        last_values = self.learner.following_values(self.envs.observations, last_rows)
         next_values = np.concatenate([rollout.values[rollout.games :], last_values])
         next_values[ended.ravel()] = 0
         cut_off = np.flatnonzero(rollout.outcomes == CUTOFF)
@@ -336,7 +338,6 @@ class Trainer:
             self.focus.weigh(*self._outcomes())
         if self._head_starts:
             self._head_starts.deal(np.asarray(self._ended().any(axis=0)), self.iterations)
-        self.envs.games.totals[max(self.config.num_regular_envs - self.own.start, 0) :] = 0
 
     def _advance_curriculum(self) -> dict[str, float]:
         if self.curriculum is None:
@@ -348,9 +349,9 @@ class Trainer:
 
     def _episode_metrics(self) -> dict[str, float]:
         """Means over the episodes that ended in this rollout, in the game's own units."""
-        totals = self.envs.take_totals()
+        totals = self.envs.take_totals(slice(max(self.config.num_regular_envs - self.own.start, 0)))
         sums = {
-            "episode/return": totals.channels[self.envs.game.objective_channel],
+            "episode/return": totals.channels[self.envs.spec.objective_channel],
             "episode/reward": sum(weight * totals.channels[name] for name, weight in self._weights.items()),
             "episode/length": totals.lengths,
             "episode/success": totals.successes,

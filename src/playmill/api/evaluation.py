@@ -5,9 +5,9 @@ from typing import Any
 
 from playmill.api.arguments import MAX_COUNT, PathLike, converts_arguments
 from playmill.diagnostics.audit.audit import MIN_EPISODES, Audit, audit_cap, audit_episodes, audit_player
-from playmill.envs.make_env import AnyGame, bytes_per_game, channel_weights, limit_envs
+from playmill.envs.runtime import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
 from playmill.envs.sources import GameLike, GameSource
-from playmill.envs.vec_env import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
+from playmill.envs.spec import EnvSpec
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines
 from playmill.evaluation.traces import Recording
@@ -84,10 +84,10 @@ def evaluate(
 
     named = find_player(policy, architecture)
     game = named.open_game(on, game_settings or {})
-    limit_envs(game, num_envs)
+    game.limit_num_envs(num_envs)
     bytes_per_episode = _BYTES_PER_NUMBER * (_NUMBERS_PER_EPISODE + len(game.rewards))
     check_memory(episodes * bytes_per_episode, "Lower episodes.")
-    check_memory(min(num_envs or 0, episodes) * bytes_per_game(game), "Lower num-envs.")
+    check_memory(min(num_envs or 0, episodes) * game.bytes_per_env, "Lower num-envs.")
     return evaluate_beside_baselines(
         game,
         named.player,
@@ -156,12 +156,12 @@ def audit(
     named = find_player(policy, architecture)
     source = named.source(on)
     game = named.open_game(source, game_settings or {})
-    limit_envs(game, num_envs)
+    game.limit_num_envs(num_envs)
 
     trained_with = _reward_config(named, source, game)
     # Under other game settings, the game may lack a channel that training weighted.
     weights = {name: weight for name, weight in trained_with.reward_weights.items() if name in game.rewards}
-    weights = channel_weights(game, weights | dict(reward_weights or {}))
+    weights = game.reward_weights(weights | dict(reward_weights or {}))
     step_cap = audit_cap(game, max_steps, named.player, runtime)
     recording = Recording(episodes or audit_episodes(step_cap), seed, step_cap, weights, runtime)
     return audit_player(named, source, game, recording, trained_with.gamma if gamma is None else gamma)
@@ -173,7 +173,7 @@ def _check_play_options(seed: int, max_steps: int | None, num_envs: int | None) 
     check_range("num_envs", num_envs, 1, MAX_COUNT)
 
 
-def _reward_config(named: NamedPlayer, source: GameSource, game: AnyGame) -> Config:
+def _reward_config(named: NamedPlayer, source: GameSource, game: EnvSpec) -> Config:
     """Return a config with the `gamma` and `reward_weights` of the policy's training, or else of the game's preset."""
     values = named.checkpoint.training.get("settings") if named.checkpoint else None
     if not values:

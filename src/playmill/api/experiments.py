@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from playmill.api.arguments import PathLike, converts_arguments, expand_path
+from playmill.envs.runtime import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.envs.sources import GameLike, find_game
-from playmill.envs.vec_env import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.errors import InputError
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.experiments.collection import collect_runs

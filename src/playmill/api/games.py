@@ -8,10 +8,10 @@ from playmill.diagnostics.bench import Speed, measure_speed
 from playmill.diagnostics.check.check import check_game
 from playmill.diagnostics.check.findings import Checkup
 from playmill.diagnostics.scaffold import NewGame, write_game
-from playmill.envs.make_env import AnyGame, limit_envs
 from playmill.envs.registry import registered_names
+from playmill.envs.runtime import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.envs.sources import GameLike, find_game
-from playmill.envs.vec_env import DEFAULT_ENV_TIMEOUT, Runtime
+from playmill.envs.spec import EnvSpec
 from playmill.utils.settings import check_range, plain_values
 
 
@@ -137,8 +137,8 @@ def bench(
     return measure_speed(_build_game(game, game_settings, num_envs), num_envs, runtime, seconds)
 
 
-def _build_game(game: GameLike, game_settings: Mapping[str, Any] | None, num_envs: int | None) -> AnyGame:
+def _build_game(game: GameLike, game_settings: Mapping[str, Any] | None, num_envs: int | None) -> EnvSpec:
     check_range("num_envs", num_envs, 1, MAX_COUNT)
-    built = find_game(game).build(game_settings or {}).game
-    limit_envs(built, num_envs)
+    built = find_game(game).build(game_settings or {}).spec
+    built.limit_num_envs(num_envs)
     return built

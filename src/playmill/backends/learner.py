@@ -36,20 +36,20 @@ class Rollout(Bundle):
 
 
 def allocate_rollout(envs: VecEnv, steps: int) -> Rollout:
-    buffers, rows = envs.buffers, steps * envs.count
+    rows = steps * envs.num_envs
     return Rollout(
-        games=envs.count,
+        games=envs.num_envs,
         steps=steps,
         live=np.ones(rows, np.bool_),
-        observations=aligned_zeros((rows, buffers.observations.shape[1]), np.float32),
-        masks=aligned_zeros((rows, buffers.masks.shape[1]), np.bool_),
-        samples=aligned_zeros((rows, buffers.actions.shape[1]), np.float32),
+        observations=aligned_zeros((rows, envs.observations.shape[1]), np.float32),
+        masks=aligned_zeros((rows, envs.masks.shape[1]), np.bool_),
+        samples=aligned_zeros((rows, envs.actions.shape[1]), np.float32),
         log_probs=aligned_zeros((rows,), np.float32),
         values=aligned_zeros((rows,), np.float32),
         rewards=aligned_zeros((rows,), np.float32),
         outcomes=aligned_zeros((rows,), np.int64),
         successes=aligned_zeros((rows,), np.bool_),
-        final_observations=aligned_zeros((rows, buffers.observations.shape[1]), np.float32),
+        final_observations=aligned_zeros((rows, envs.observations.shape[1]), np.float32),
         advantages=aligned_zeros((rows,), np.float32),
         returns=aligned_zeros((rows,), np.float32),
     )

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from playmill.envs.action_kernels import chosen_bounds, clear_actions, next_slot, write_masks
-from playmill.envs.step_kernels import Games
+from playmill.envs.action_kernels import choice_bounds, clear_actions, next_slot, write_masks
+from playmill.envs.step_kernels import VecBuffers
 from playmill.envs.vec_env import VecEnv
 from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
@@ -24,7 +24,7 @@ from playmill.utils.array_types import BoolArray, Float32Array
 
 
 class Sampling(Bundle):
-    games: Games
+    vec: VecBuffers
     greedy: bool
     log_std: Float32Array
     action_scale: ActionScale
@@ -35,14 +35,14 @@ class Sampling(Bundle):
 
 
 def prepare_sampling(envs: VecEnv, log_std: Float32Array, action_scale: ActionScale, greedy: bool) -> Sampling:
-    padded_width = -(-envs.buffers.masks.shape[1] // SIMD_WIDTH) * SIMD_WIDTH
+    padded_width = -(-envs.masks.shape[1] // SIMD_WIDTH) * SIMD_WIDTH
     return Sampling(
-        games=envs.games,
+        vec=envs.vec_buffers,
         greedy=greedy,
         log_std=log_std,
         action_scale=action_scale,
-        samples=aligned_zeros(envs.buffers.actions.shape, np.float32),
-        log_probs=aligned_zeros((envs.count,), np.float32),
+        samples=aligned_zeros(envs.actions.shape, np.float32),
+        log_probs=aligned_zeros((envs.num_envs,), np.float32),
         odds=aligned_zeros((envs.threads, padded_width), np.float32),
         notes=aligned_zeros((envs.threads, 2 * TILE_SIZE), np.float32),
     )
@@ -72,7 +72,7 @@ def _draw(odds: Float32Array, ticket: float) -> int:
 def _sample_choices(
     sampling: Sampling, outputs: Float32Array, stride: int, first: int, last: int, slot: int, worker: int
 ) -> None:
-    buffers, players = sampling.games.buffers, sampling.games.players
+    buffers, players = sampling.vec.buffers, sampling.vec.agent_rngs
     start, width = buffers.slots[slot].start, buffers.slots[slot].width
     odds, notes = sampling.odds[worker], sampling.notes[worker]
     odds, log_probs = (
@@ -99,13 +99,13 @@ def _sample_choices(
 @fastmath
 def choose(sampling: Sampling, outputs: Float32Array, stride: int, first: int, last: int, worker: int) -> bool:
     """Put a tile's actions on the board. `outputs` holds the tile's rows, `stride` numbers apart."""
-    games, buffers = sampling.games, sampling.games.buffers
-    clear_actions(games, first, last)
+    vec, buffers = sampling.vec, sampling.vec.buffers
+    clear_actions(vec, first, last)
     fill_bytes(flat_slice(sampling.log_probs, first, last - first), 0)
     slot, slots = 0, len(buffers.slots)
     fill_bytes(flat_slice(sampling.samples, first * slots, (last - first) * slots), 0)
     while slot < slots:
-        if not write_masks(games, first, last, slot):
+        if not write_masks(vec, first, last, slot):
             return False
         start, width, real = buffers.slots[slot].start, buffers.slots[slot].width, buffers.slots[slot].real_index
         if real < 0 and not sampling.greedy:
@@ -117,7 +117,7 @@ def choose(sampling: Sampling, outputs: Float32Array, stride: int, first: int, l
                 sample = float(logits[0]) if mask[0] else 0.0
                 if mask[0] and not sampling.greedy:
                     log_std = sampling.log_std[real]
-                    sample += math.exp(log_std) * normal(games.players[game])
+                    sample += math.exp(log_std) * normal(vec.agent_rngs[game])
                     sample = float(np.float32(sample))  # as the update will read it
                     sampling.log_probs[game] += gaussian_log_density(sample, logits[0], log_std)
                 sampling.samples[game, slot] = sample
@@ -137,9 +137,9 @@ class _Choosing(Bundle):
 
 
 def _choose_kernel(job: _Choosing, tile: int, worker: int) -> int:
-    games, width = job.sampling.games, job.outputs.shape[1]
-    first, last = chosen_bounds(games, tile)
-    outputs = flat_slice(job.outputs, (first - games.first) * width, (last - first) * width)
+    vec, width = job.sampling.vec, job.outputs.shape[1]
+    first, last = choice_bounds(vec, tile)
+    outputs = flat_slice(job.outputs, (first - vec.choose_start) * width, (last - first) * width)
     return STATUS_OK if choose(job.sampling, outputs, width, first, last, worker) else STATUS_ERROR
 
 
@@ -154,6 +154,7 @@ class Chooser:
 
     def choose(self, outputs: Float32Array, first: int = 0) -> None:
         """For as many rows as there are outputs, from `first` on."""
-        self._envs.games.first, self._envs.games.last = first, first + len(outputs)
+        self.sampling.vec.choose_start = first
+        self.sampling.vec.choose_stop = first + len(outputs)
         self._job.arguments.outputs = outputs
         self._envs.run(self._job)

@@ -4,9 +4,7 @@ from collections.abc import Callable
 
 from playmill.backends.learner import Rollout
 from playmill.backends.sampling import Chooser
-from playmill.envs.step_kernels import SUCCESSES
 from playmill.envs.vec_env import VecEnv
-from playmill.kit.game import CUTOFF
 from playmill.utils.array_types import Float32Array
 
 Predict = Callable[[slice, slice], tuple[Float32Array, Float32Array]]
@@ -15,25 +13,25 @@ Predict = Callable[[slice, slice], tuple[Float32Array, Float32Array]]
 
 def collect_stepwise(envs: VecEnv, rollout: Rollout, chooser: Chooser, predict: Predict) -> None:
     """While one part of the batch steps in its workers, the network chooses for the other."""
-    buffers, games, sampling = envs.buffers, envs.games, chooser.sampling
+    sampling = chooser.sampling
 
     def choose(step: int, own: slice) -> None:
         rows = rows_of(own, step)
-        rollout.observations[rows] = buffers.observations[own]
+        rollout.observations[rows] = envs.observations[own]
         rollout.live[rows] = envs.live[own]
         outputs, rollout.values[rows] = predict(own, rows)
         chooser.choose(outputs, own.start)
-        rollout.masks[rows] = buffers.masks[own]
+        rollout.masks[rows] = envs.masks[own]
         rollout.samples[rows] = sampling.samples[own]
         rollout.log_probs[rows] = sampling.log_probs[own]
 
     def record(step: int, own: slice) -> None:
         rows = rows_of(own, step)
-        rollout.rewards[rows] = games.rewards[own]
-        rollout.outcomes[rows] = buffers.outcomes[own]
-        rollout.successes[rows] = games.results[own, SUCCESSES]
-        if (cut_off := buffers.outcomes[own] == CUTOFF).any():
-            rollout.final_observations[rows][cut_off] = games.final_observations[own][cut_off]
+        rollout.rewards[rows] = envs.rewards[own]
+        rollout.outcomes[rows] = envs.outcomes[own]
+        rollout.successes[rows] = envs.successes[own]
+        if (cut_off := envs.truncated[own]).any():
+            rollout.final_observations[rows][cut_off] = envs.final_observations[own][cut_off]
 
     def rows_of(own: slice, step: int) -> slice:
         return slice(step * rollout.games + own.start, step * rollout.games + own.stop)

@@ -5,10 +5,9 @@ import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from playmill.envs.make_env import AnyGame, bytes_per_game, make_vec_env
-from playmill.envs.python.autotune import step_cost
-from playmill.envs.python.game import PythonGame
-from playmill.envs.vec_env import Runtime, check_memory
+from playmill.envs.make_env import make_vec_env
+from playmill.envs.runtime import Runtime, check_memory
+from playmill.envs.spec import EnvSpec
 from playmill.utils.seeding import Purpose, derive_seeds
 
 _GAMES, _MIN_ENVS = 1024, 16
@@ -31,11 +30,11 @@ class Speed:
         return asdict(self)
 
 
-def measure_speed(game: AnyGame, num_envs: int | None, runtime: Runtime, seconds: float) -> Speed:
+def measure_speed(game: EnvSpec, num_envs: int | None, runtime: Runtime, seconds: float) -> Speed:
     count = num_envs or _usual_count(game, runtime)
-    check_memory(count * bytes_per_game(game), "Lower num-envs.")
-    with make_vec_env(game, count, runtime, steps=_LONG_RUN) as envs:
-        envs.reset(derive_seeds(0, Purpose.CALIBRATION, envs.count))
+    check_memory(count * game.bytes_per_env, "Lower num-envs.")
+    with make_vec_env(game, count, runtime, expected_steps=_LONG_RUN) as envs:
+        envs.reset(derive_seeds(0, Purpose.CALIBRATION, envs.num_envs))
         envs.play_randomly(1)  # compiles
         steps_per_call, started = 1, time.perf_counter()
         while steps_per_call < _MAX_STEPS_PER_CALL and time.perf_counter() - started < _CALL_SECONDS:
@@ -45,11 +44,12 @@ def measure_speed(game: AnyGame, num_envs: int | None, runtime: Runtime, seconds
         while steps == 0 or time.perf_counter() - started < seconds:
             steps += envs.play_randomly(steps_per_call)
             envs.take_totals()
-        return Speed(steps / (time.perf_counter() - started), envs.threads, envs.count, envs.workers)
+        return Speed(steps / (time.perf_counter() - started), envs.threads, envs.num_envs, envs.workers)
 
 
-def _usual_count(game: AnyGame, runtime: Runtime) -> int:
-    if not isinstance(game, PythonGame) or game.resizable:
+def _usual_count(game: EnvSpec, runtime: Runtime) -> int:
+    seconds_per_step = game.seconds_per_step(runtime)
+    if seconds_per_step is None:
         return _GAMES
-    affordable = _BATCH_SECONDS / step_cost(game, runtime.env_timeout).clock
+    affordable = _BATCH_SECONDS / seconds_per_step
     return int(min(_GAMES, max(_MIN_ENVS, 2 ** math.floor(math.log2(affordable)))))

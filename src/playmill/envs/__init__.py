@@ -1,7 +1,21 @@
-"""Batches of games behind one interface, and our games for other trainers.
+"""Environments: compiled games and Python envs behind one interface, and compiled games as Gymnasium envs.
 
-Importing this registers each installed game with Gymnasium as `playmill/NAME-v0`. Only the names in `__all__`
-are public.
+Only `GameEnv` and `GameVectorEnv` are public. Importing this package registers each installed game with Gymnasium as
+`playmill/NAME-v0`.
+
+The interface that the rest of playmill uses:
+
+- `spec.EnvSpec` says what an env observes, takes and rewards, and what can be done with it.
+- `vec_env.VecEnv` resets and steps many copies of an env.
+- `simulator.Simulator` is a `VecEnv` with snapshots, which search, demonstrations and exact resuming need.
+- `sources.find_game` leads from what a user typed to a spec, and `make_env` from a spec to a vector env.
+
+Its two implementations:
+
+- `compiled` runs a `kit.Game`, in the loops of `step_kernels` and `action_kernels`.
+- `python` runs Gymnasium and PettingZoo envs. `spaces` converts their observations, actions and masks.
+
+`adapters` goes the other way, and offers compiled games to other trainers.
 """
 
 import importlib
@@ -18,18 +32,19 @@ if TYPE_CHECKING:
 
 __all__ = ["GameEnv", "GameVectorEnv"]
 
-_HOMES = {"GameEnv": f"{__name__}.adapters.single", "GameVectorEnv": f"{__name__}.adapters.vector"}
+_MODULES = {"GameEnv": f"{__name__}.adapters.single", "GameVectorEnv": f"{__name__}.adapters.vector"}
+_VALID_GYMNASIUM_NAME = r"[\w.-]+"
 
 
 def __getattr__(name: str) -> Any:
-    """Imports on first use, so that a worker does not wait for Numba."""
-    if name not in _HOMES:
+    """Import a public class on first use, so that a worker process does not wait for Numba."""
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    return getattr(importlib.import_module(_MODULES[name]), name)
 
 
 for _name in registered_names():
-    if re.fullmatch(r"[\w.-]+", _name):  # as an id must
+    if re.fullmatch(_VALID_GYMNASIUM_NAME, _name):
         gymnasium.register(
             f"playmill/{_name}-v0",
             entry_point=f"{__name__}:GameEnv",

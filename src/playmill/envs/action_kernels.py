@@ -1,10 +1,14 @@
-"""The compiled loops that choose actions in a tile of any game: masks, random play and a game's own player."""
+"""The compiled loops for the actions of a tile of envs of any game: masks, random actions and scripted actions.
+
+An action is chosen one slot after another, since a slot's mask may depend on the earlier slots. The conventions of
+`step_kernels` hold here too.
+"""
 
 import math
 
 import numpy as np
 
-from playmill.envs.step_kernels import Fault, Games, advance, fail, is_finite, run_rule, tile_bounds
+from playmill.envs.step_kernels import Fault, VecBuffers, is_finite, record_fault, run_rule, step_envs, tile_bounds
 from playmill.jit.compiler import fastmath
 from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
 from playmill.jit.memory import fill_bytes, flat_slice, row_slice
@@ -12,168 +16,180 @@ from playmill.kit.entry_points import TILE_SIZE, EnvBuffers, is_skipped
 from playmill.kit.rng import below, normal, uniform
 from playmill.utils.array_types import BoolArray
 
-_STRIDE = 16  # options that a search of a mask skips at once
+_SCAN_BLOCK = 16  # the options that a search of a mask passes at once
 
 
 @fastmath
-def chosen_bounds(games: Games, tile: int) -> tuple[int, int]:
-    """Those of a tile's rows that actions are being chosen for. There may be none."""
-    first = max(tile * TILE_SIZE, games.first)
-    return first, max(first, min(tile * TILE_SIZE + TILE_SIZE, games.last))
+def choice_bounds(vec: VecBuffers, tile: int) -> tuple[int, int]:
+    """Return the start and stop of those rows of a tile for which actions are being chosen. There may be none."""
+    start = max(tile * TILE_SIZE, vec.choose_start)
+    return start, max(start, min(tile * TILE_SIZE + TILE_SIZE, vec.choose_stop))
 
 
 @fastmath
 def _count_legal(mask: BoolArray) -> int:
     count = np.int32(0)
     for option in range(len(mask)):
-        count = np.int32(count + mask[option])  # narrow, so that more fit in a vector
+        count = np.int32(count + mask[option])  # 32 bits, so that more fit in a SIMD vector
     return int(count)
 
 
 @fastmath
 def _any_legal(mask: BoolArray) -> bool:
     found = False
-    for option in range(len(mask)):
+    for option in range(len(mask)):  # no early exit, so that it is vectorised
         found |= mask[option]
     return found
 
 
 @fastmath
-def _nth_legal(mask: BoolArray, to_pass: int) -> int:
+def _nth_legal(mask: BoolArray, n: int) -> int:
+    """Return the legal option that has `n` legal options before it."""
     option = 0
-    for _ in range(len(mask) // _STRIDE):
-        passed = _count_legal(flat_slice(mask, option, _STRIDE))
-        if passed > to_pass:
+    for _ in range(len(mask) // _SCAN_BLOCK):
+        in_block = _count_legal(flat_slice(mask, option, _SCAN_BLOCK))
+        if in_block > n:
             break
-        option, to_pass = option + _STRIDE, to_pass - passed
-    rest = flat_slice(mask, option, min(_STRIDE, len(mask) - option))
-    for index in range(len(rest)):  # no early exit: its place could not be predicted
-        to_pass -= rest[index]
-        option += to_pass >= 0
+        option += _SCAN_BLOCK
+        n -= in_block
+    block = flat_slice(mask, option, min(_SCAN_BLOCK, len(mask) - option))
+    for index in range(len(block)):  # no early exit, since its place could not be predicted
+        n -= block[index]
+        option += n >= 0
     return option
 
 
 @fastmath
-def write_masks(games: Games, first: int, last: int, slot: int) -> bool:
-    """Ask the game what is legal in one slot, given the earlier slots on the board."""
-    buffers = games.buffers
+def write_masks(vec: VecBuffers, start: int, stop: int, slot: int) -> bool:
+    """Run the `legal` rule for one slot, given the earlier slots of the actions. No choice's mask may be empty."""
+    buffers = vec.buffers
     if buffers.legal == 0:
         return True
-    start, width = buffers.slots[slot].start, buffers.slots[slot].width
-    if not run_rule(games, buffers.legal, first, last, slot):
+    column = buffers.slots[slot].start
+    width = buffers.slots[slot].width
+    if not run_rule(vec, buffers.legal, start, stop, slot):
         return False
     if buffers.slots[slot].real_index < 0:
-        for game in range(first, last):
-            mask = row_slice(buffers.masks, game, start, width)
+        for env in range(start, stop):
+            mask = row_slice(buffers.masks, env, column, width)
             if not (mask[0] or mask[width - 1] or _any_legal(mask)):
-                return fail(games, Fault.EMPTY_MASK, game, slot)
+                return record_fault(vec, Fault.EMPTY_MASK, env, slot)
     return True
 
 
 @fastmath
-def next_slot(buffers: EnvBuffers, first: int, last: int, slot: int) -> int:
-    """After this one, past the choices that all these games skip."""
-    wanted = len(buffers.slots)
-    for game in range(first, last):
-        wanted = min(wanted, row_slice(buffers.skips, game, 1, 1)[0])
-        if wanted <= slot + 1:
+def next_slot(buffers: EnvBuffers, start: int, stop: int, slot: int) -> int:
+    """Return the slot to choose after this one, passing over the choices that all these envs skip."""
+    first_used = len(buffers.slots)
+    for env in range(start, stop):
+        first_used = min(first_used, row_slice(buffers.skips, env, 1, 1)[0])
+        if first_used <= slot + 1:
             break
     slot += 1
-    while slot < wanted and buffers.slots[slot].real_index < 0:
+    while slot < first_used and buffers.slots[slot].real_index < 0:
         slot += 1
     return slot
 
 
 @fastmath
-def clear_actions(games: Games, first: int, last: int) -> None:
-    """Slots not yet chosen read as zero, so that no mask depends on what a row held before."""
-    slots = games.buffers.actions.shape[1]
-    fill_bytes(flat_slice(games.buffers.actions, first * slots, (last - first) * slots), 0)
+def clear_actions(vec: VecBuffers, start: int, stop: int) -> None:
+    """Zero the actions before they are chosen, so that no mask depends on what a row held before."""
+    num_slots = vec.buffers.actions.shape[1]
+    fill_bytes(flat_slice(vec.buffers.actions, start * num_slots, (stop - start) * num_slots), 0)
 
 
 @fastmath
-def bound(sample: float, low: float, high: float) -> float:
-    """A real action from an unbounded sample: squashed by tanh if both bounds are finite."""
+def squash_to_bounds(sample: float, low: float, high: float) -> float:
+    """Turn an unbounded sample into a real action: by tanh if both bounds are finite, and otherwise by clipping."""
     if is_finite(high - low):
         sample = low + (high - low) * 0.5 * (math.tanh(sample) + 1.0)
     return min(max(sample, low), high)
 
 
 @fastmath
-def _choose_randomly(games: Games, first: int, last: int) -> bool:
-    buffers = games.buffers
-    clear_actions(games, first, last)
+def _sample_actions(vec: VecBuffers, start: int, stop: int) -> bool:
+    """Choose legal options uniformly. A real number is uniform between finite bounds, and otherwise normal."""
+    buffers = vec.buffers
+    clear_actions(vec, start, stop)
     slot = 0
     while slot < len(buffers.slots):
-        if not write_masks(games, first, last, slot):
+        if not write_masks(vec, start, stop, slot):
             return False
-        start, width = buffers.slots[slot].start, buffers.slots[slot].width
-        low, high = buffers.slots[slot].low, buffers.slots[slot].high
-        for game in range(first, last):
-            mask, rng = row_slice(buffers.masks, game, start, width), games.players[game]
+        column = buffers.slots[slot].start
+        width = buffers.slots[slot].width
+        low = buffers.slots[slot].low
+        high = buffers.slots[slot].high
+        for env in range(start, stop):
+            mask = row_slice(buffers.masks, env, column, width)
+            rng = vec.agent_rngs[env]
             if buffers.slots[slot].real_index >= 0:
                 if not mask[0]:
-                    buffers.real_actions[game, slot] = bound(0.0, low, high)
+                    buffers.real_actions[env, slot] = squash_to_bounds(0.0, low, high)
                 elif is_finite(high - low):
-                    buffers.real_actions[game, slot] = uniform(rng, low, high)
+                    buffers.real_actions[env, slot] = uniform(rng, low, high)
                 else:
-                    buffers.real_actions[game, slot] = bound(normal(rng), low, high)
-            elif not games.masked:
-                buffers.actions[game, slot] = below(rng, len(mask))
-            elif is_skipped(buffers, game, slot):
+                    buffers.real_actions[env, slot] = squash_to_bounds(normal(rng), low, high)
+            elif not vec.has_masks:
+                buffers.actions[env, slot] = below(rng, len(mask))
+            elif is_skipped(buffers, env, slot):
                 continue
-            elif width == 2:
-                buffers.actions[game, slot] = (below(rng, 2) | (not mask[0])) & mask[1]
+            elif width == 2:  # without a branch: the coin decides, unless one of the two options is illegal
+                buffers.actions[env, slot] = (below(rng, 2) | (not mask[0])) & mask[1]
             else:
-                buffers.actions[game, slot] = _nth_legal(mask, below(rng, _count_legal(mask)))
-        slot = next_slot(buffers, first, last, slot)
+                buffers.actions[env, slot] = _nth_legal(mask, below(rng, _count_legal(mask)))
+        slot = next_slot(buffers, start, stop, slot)
     return True
 
 
 @fastmath
-def is_allowed(buffers: EnvBuffers, game: int, slot: int) -> bool:
-    """Whether one slot of the action on the board obeys its mask and its bounds."""
-    mask = row_slice(buffers.masks, game, buffers.slots[slot].start, buffers.slots[slot].width)
+def is_legal(buffers: EnvBuffers, env: int, slot: int) -> bool:
+    """Return whether one slot of an env's action obeys its mask and its bounds. An unused real number always does."""
+    mask = row_slice(buffers.masks, env, buffers.slots[slot].start, buffers.slots[slot].width)
     if buffers.slots[slot].real_index < 0:
-        option = buffers.actions[game, slot]
+        option = buffers.actions[env, slot]
         return bool(0 <= option < len(mask) and mask[option])
-    low, high = np.float32(buffers.slots[slot].low), np.float32(buffers.slots[slot].high)
-    return bool(
-        not mask[0] or (low <= buffers.real_actions[game, slot] <= high and is_finite(buffers.real_actions[game, slot]))
-    )
+    low = np.float32(buffers.slots[slot].low)
+    high = np.float32(buffers.slots[slot].high)
+    value = buffers.real_actions[env, slot]
+    return bool(not mask[0] or (low <= value <= high and is_finite(value)))
 
 
-def random_kernel(games: Games, tile: int, worker: int) -> int:
-    first, last = chosen_bounds(games, tile)
-    return STATUS_OK if _choose_randomly(games, first, last) else STATUS_ERROR
+def mask_kernel(vec: VecBuffers, tile: int, worker: int) -> int:
+    start, stop = tile_bounds(vec.num_envs, tile)
+    return STATUS_OK if write_masks(vec, start, stop, vec.mask_slot) else STATUS_ERROR
 
 
-def random_play_kernel(games: Games, tile: int, worker: int) -> int:
-    first, last = tile_bounds(games.count, tile)
-    for _ in range(games.steps):
-        if not (_choose_randomly(games, first, last) and advance(games, first, last)):
+def sample_kernel(vec: VecBuffers, tile: int, worker: int) -> int:
+    start, stop = choice_bounds(vec, tile)
+    return STATUS_OK if _sample_actions(vec, start, stop) else STATUS_ERROR
+
+
+def random_play_kernel(vec: VecBuffers, tile: int, worker: int) -> int:
+    """Play `num_random_steps` random steps in a tile, which stays in the cache meanwhile."""
+    start, stop = tile_bounds(vec.num_envs, tile)
+    for _ in range(vec.num_random_steps):
+        if not (_sample_actions(vec, start, stop) and step_envs(vec, start, stop)):
             return STATUS_ERROR
     return STATUS_OK
 
 
-def scripted_kernel(games: Games, tile: int, worker: int) -> int:
-    first, last = tile_bounds(games.count, tile)
-    clear_actions(games, first, last)
-    return STATUS_OK if run_rule(games, games.buffers.scripted, first, last, 0) else STATUS_ERROR
+def scripted_kernel(vec: VecBuffers, tile: int, worker: int) -> int:
+    start, stop = tile_bounds(vec.num_envs, tile)
+    clear_actions(vec, start, stop)
+    return STATUS_OK if run_rule(vec, vec.buffers.scripted, start, stop, 0) else STATUS_ERROR
 
 
-def vetting_kernel(games: Games, tile: int, worker: int) -> int:
-    """Checks the actions of a game's own player, because rules trust their action to be legal."""
-    first, last = tile_bounds(games.count, tile)
-    buffers = games.buffers
-    for slot in range(len(buffers.slots)):
-        if not write_masks(games, first, last, slot):
+def check_actions_kernel(vec: VecBuffers, tile: int, worker: int) -> int:
+    """Check actions that were not chosen under the masks, since rules trust their action to be legal."""
+    start, stop = tile_bounds(vec.num_envs, tile)
+    for slot in range(len(vec.buffers.slots)):
+        if not write_masks(vec, start, stop, slot):
             return STATUS_ERROR
-        for game in range(first, last):
-            if not is_allowed(buffers, game, slot):
-                fail(games, Fault.ILLEGAL_ACTION, game, slot)
+        for env in range(start, stop):
+            if not is_legal(vec.buffers, env, slot):
+                record_fault(vec, Fault.ILLEGAL_ACTION, env, slot)
                 return STATUS_ERROR
     return STATUS_OK
 
 
-KERNELS = (random_kernel, random_play_kernel, scripted_kernel, vetting_kernel)
+KERNELS = (sample_kernel, random_play_kernel, scripted_kernel, check_actions_kernel)  # those that any play needs

@@ -1,124 +1,169 @@
-"""Playing games along demonstrations, each of which is a seed and the actions that follow it."""
+"""Demonstrations, each of which is a seed and the actions that follow it, and their replay in a simulator."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.envs.action_kernels import is_allowed, write_masks
-from playmill.envs.compiled import CompiledVecEnv
-from playmill.envs.step_kernels import Games, observe, restart, run_rule, tile_bounds
+from playmill.envs.action_kernels import is_legal, write_masks
+from playmill.envs.simulator import Simulator
+from playmill.envs.step_kernels import VecBuffers, reset_env, run_rule, seed_rngs, tile_bounds, write_observations
 from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
 from playmill.jit.jobs import STATUS_ERROR, STATUS_OK, Job
-from playmill.jit.memory import address, copy_rows, record_at
+from playmill.jit.memory import copy_rows
 from playmill.kit.game import ONGOING
-from playmill.kit.records import dtype_of
-from playmill.kit.rng import Rng, next_word
 from playmill.utils.array_types import BoolArray, Int64Array
 
-_RNG = dtype_of(Rng)
+_NOT_STARTED = -1  # as a position
+_UNCHANGED = -1  # as a target
 
 
 class Demonstration(NamedTuple):
     seed: int
     case: int
-    hold: int  # calls of `step` that each action lasts
-    actions: NDArray[np.int32]  # rows as on a board
+    hold: int  # how many calls of the `step` rule each action lasts
+    actions: NDArray[np.int32]  # (length, slots), laid out as `VecEnv.actions`
 
 
 class Demonstrations(Bundle):
+    """Several demonstrations as arrays. All but `actions` have an entry for each."""
+
     seeds: NDArray[np.uint64]
     cases: Int64Array
     holds: Int64Array
-    lengths: Int64Array
-    firsts: Int64Array  # among the actions
+    lengths: Int64Array  # in actions
+    offsets: Int64Array  # of each demonstration's first row in `actions`
     actions: NDArray[np.int32]
 
     @classmethod
-    def of(cls, each: Sequence[Demonstration]) -> Self:
-        seeds, cases, holds, actions = zip(*each, strict=True)
-        lengths = np.array(list(map(len, actions)), np.int64)
-        numbers: dict[str, Any] = {"cases": np.array(cases, np.int64), "holds": np.array(holds, np.int64)}
-        numbers |= {"lengths": lengths, "firsts": np.cumsum(lengths) - lengths}
-        return cls(seeds=np.array(seeds, np.uint64), actions=np.concatenate(actions), **numbers)
+    def of(cls, demonstrations: Sequence[Demonstration]) -> Self:
+        seeds, cases, holds, actions = zip(*demonstrations, strict=True)
+        lengths = np.array([len(each) for each in actions], np.int64)
+        return cls(
+            seeds=np.array(seeds, np.uint64),
+            cases=np.array(cases, np.int64),
+            holds=np.array(holds, np.int64),
+            lengths=lengths,
+            offsets=np.cumsum(lengths) - lengths,
+            actions=np.concatenate(actions),
+        )
 
 
-class _Following(Bundle):
-    games: Games
-    shown: Demonstrations
-    chosen: Int64Array  # by game: its demonstration
-    played: Int64Array  # how many of those actions; -1 to begin
-    wanted: Int64Array  # -1 leaves the game alone
-    is_legal: BoolArray  # whether the next action, which is left on the board, obeys the masks
-    last_stage: int
-    fresh_luck: bool
+class DemonstrationReplayer:
+    """Moves envs along demonstrations. An episode that ends on the way is not followed by another.
 
+    Args:
+        envs: A simulator that `steps_in_kernels`.
+        demonstrations: Those that can be assigned to its envs.
+        reseed: Whether an env's generators are seeded anew once it has reached its target. It then does not repeat the
+            demonstration's luck.
 
-class Follower:
-    """With `fresh_luck`, a game's random streams are seeded anew once it is where it should be."""
+    Attributes:
+        assigned: The index of each env's demonstration.
+        positions: How many of its actions each env has played.
+        is_legal: Whether each env's next demonstrated action obeys the masks. That action is left in `envs.actions`.
+    """
 
-    def __init__(self, envs: CompiledVecEnv, shown: Demonstrations, fresh_luck: bool = False) -> None:
-        self.chosen, self.played, self._wanted = np.zeros((3, envs.count), np.int64)
-        self.shown, self.is_legal, self._envs = shown, np.zeros(envs.count, np.bool_), envs
-        rows: dict[str, Any] = {"chosen": self.chosen, "played": self.played, "wanted": self._wanted}
-        rows |= {"is_legal": self.is_legal, "last_stage": len(envs.game.stages) - 1, "fresh_luck": fresh_luck}
-        self._job = Job(_follow_kernel, _Following(games=envs.games, shown=shown, **rows), envs.threads)
+    def __init__(self, envs: Simulator, demonstrations: Demonstrations, reseed: bool = False) -> None:
+        if not envs.steps_in_kernels:
+            raise TypeError("Demonstrations are replayed by compiled rules, which this simulator lacks.")
+        self.demonstrations = demonstrations
+        self.assigned = np.zeros(envs.num_envs, np.int64)
+        self.positions = np.zeros(envs.num_envs, np.int64)
+        self.is_legal = np.zeros(envs.num_envs, np.bool_)
+        self._targets = np.zeros(envs.num_envs, np.int64)
+        self._envs = envs
+        arguments = _ReplayArguments(
+            vec=envs.vec_buffers,
+            demonstrations=demonstrations,
+            assigned=self.assigned,
+            positions=self.positions,
+            targets=self._targets,
+            is_legal=self.is_legal,
+            last_stage=envs.spec.last_stage,
+            reseed=reseed,
+        )
+        self._job = Job(_replay_kernel, arguments, envs.threads)
 
-    def begin(self, rows: Int64Array, chosen: Int64Array) -> None:
-        """It takes effect with the next `go_to`."""
-        self.chosen[rows], self.played[rows] = chosen, -1
+    def assign(self, rows: Int64Array, indices: Int64Array) -> None:
+        """Give some envs new demonstrations, whose episodes start with the next `advance_to`."""
+        self.assigned[rows] = indices
+        self.positions[rows] = _NOT_STARTED
 
-    def go_to(self, rows: Int64Array | slice, played: Int64Array) -> None:
-        """Play on until so many actions are played, or the episode ends. Nothing restarts by itself."""
-        self._wanted[:] = -1
-        self._wanted[rows] = played
+    def advance_to(self, rows: Int64Array | slice, positions: Int64Array) -> None:
+        """Play some envs on until they have played so many actions, or their episodes end."""
+        self._targets[:] = _UNCHANGED
+        self._targets[rows] = positions
         self._envs.run(self._job)
 
 
-@fastmath
-def _begin(job: _Following, game: int) -> bool:
-    """The game's own seeds and stage are kept for its later episodes."""
-    games, index = job.games, job.chosen[game]
-    word, stage = games.seeders[game].splitmix_word, games.stages[game]
-    games.seeders[game].splitmix_word, games.stages[game] = job.shown.seeds[index], job.last_stage
-    games.cases[game], games.buffers.outcomes[game], job.played[game] = job.shown.cases[index], ONGOING, 0
-    has_begun = restart(games, game)
-    games.seeders[game].splitmix_word, games.stages[game] = word, stage
-    return has_begun
+class _ReplayArguments(Bundle):
+    vec: VecBuffers
+    demonstrations: Demonstrations
+    assigned: Int64Array
+    positions: Int64Array
+    targets: Int64Array
+    is_legal: BoolArray
+    last_stage: int
+    reseed: bool
 
 
 @fastmath
-def _follow(job: _Following, game: int) -> bool:
-    games, buffers, shown, index = job.games, job.games.buffers, job.shown, job.chosen[game]
-    if job.played[game] < 0 and not _begin(job, game):
+def _start_demonstration(job: _ReplayArguments, env: int) -> bool:
+    """Reset an env to the start of its demonstration. Its own stream and stage are kept for its later episodes."""
+    vec = job.vec
+    own_word = vec.episode_rngs[env].splitmix_word
+    own_stage = vec.stages[env]
+    vec.episode_rngs[env].splitmix_word = job.demonstrations.seeds[job.assigned[env]]
+    vec.stages[env] = job.last_stage
+    vec.cases[env] = job.demonstrations.cases[job.assigned[env]]
+    vec.buffers.outcomes[env] = ONGOING
+    job.positions[env] = 0
+    succeeded = reset_env(vec, env)
+    vec.episode_rngs[env].splitmix_word = own_word
+    vec.stages[env] = own_stage
+    return succeeded
+
+
+@fastmath
+def _replay(job: _ReplayArguments, env: int) -> bool:
+    """Play an env up to its target. If the demonstration goes on, observe the state and check the next action."""
+    vec = job.vec
+    buffers = vec.buffers
+    demonstrations = job.demonstrations
+    index = job.assigned[env]
+    if job.positions[env] == _NOT_STARTED and not _start_demonstration(job, env):
         return False
-    while job.played[game] < job.wanted[game] and buffers.outcomes[game] == ONGOING:
-        copy_rows(buffers.actions, game, shown.actions, shown.firsts[index] + job.played[game], 1)
-        if not run_rule(games, buffers.step, game, game + 1, shown.holds[index]):
+    while job.positions[env] < job.targets[env] and buffers.outcomes[env] == ONGOING:
+        copy_rows(buffers.actions, env, demonstrations.actions, demonstrations.offsets[index] + job.positions[env], 1)
+        if not run_rule(vec, buffers.step, env, env + 1, demonstrations.holds[index]):
             return False
-        job.played[game] += 1
-    if buffers.outcomes[game] != ONGOING or job.played[game] == shown.lengths[index]:
+        job.positions[env] += 1
+    if buffers.outcomes[env] != ONGOING or job.positions[env] == demonstrations.lengths[index]:
         return True
-    if job.fresh_luck:
-        games.players[game].splitmix_word = next_word(games.seeders[game])
-        for offset in games.streams:
-            record_at(_RNG, address(buffers.states[game], offset)).splitmix_word = next_word(games.seeders[game])
-    if not (run_rule(games, buffers.potential, game, game + 1, 0) and observe(games, game, game + 1, True)):
+
+    if job.reseed:
+        seed_rngs(vec, env)
+    if not (run_rule(vec, buffers.potential, env, env + 1, 0) and write_observations(vec, env, env + 1, True)):
         return False
-    games.last_potentials[game], job.is_legal[game] = buffers.potentials[game], True
-    copy_rows(buffers.actions, game, shown.actions, shown.firsts[index] + job.played[game], 1)
+    vec.last_potentials[env] = buffers.potentials[env]
+
+    copy_rows(buffers.actions, env, demonstrations.actions, demonstrations.offsets[index] + job.positions[env], 1)
+    job.is_legal[env] = True
     for slot in range(len(buffers.slots)):
-        if job.is_legal[game] and not write_masks(games, game, game + 1, slot):
+        if not write_masks(vec, env, env + 1, slot):
             return False
-        job.is_legal[game] &= is_allowed(buffers, game, slot)
+        if not is_legal(buffers, env, slot):  # the `legal` rule must not see an illegal earlier slot
+            job.is_legal[env] = False
+            break
     return True
 
 
-def _follow_kernel(job: _Following, tile: int, worker: int) -> int:
-    first, last = tile_bounds(job.games.count, tile)
-    for game in range(first, last):
-        if job.wanted[game] >= 0 and not _follow(job, game):
+def _replay_kernel(job: _ReplayArguments, tile: int, worker: int) -> int:
+    start, stop = tile_bounds(job.vec.num_envs, tile)
+    for env in range(start, stop):
+        if job.targets[env] != _UNCHANGED and not _replay(job, env):
             return STATUS_ERROR
     return STATUS_OK

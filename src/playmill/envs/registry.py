@@ -1,4 +1,4 @@
-"""The installed games, and where presets lie."""
+"""The games that installed packages register, and the files of presets."""
 
 import functools
 import glob
@@ -10,35 +10,37 @@ from typing import Any
 _PRESETS = Path(__file__).with_name("presets")
 
 PYTHON_DEFAULTS = _PRESETS / "python-envs.toml"
-"""What differs from the usual defaults when a game is a Python env."""
+"""The default settings that are different for a Python env."""
 
 
 def registered_names() -> list[str]:
-    return sorted(_installed(tuple(sys.path)).names)
+    return sorted(_game_entry_points(tuple(sys.path)).names)
 
 
 def load_registered(name: str) -> Any:
-    return _installed(tuple(sys.path))[name].load()
+    """Import and return what a registered name stands for: a game, an env, or a function that makes one."""
+    return _game_entry_points(tuple(sys.path))[name].load()
 
 
 @functools.lru_cache(maxsize=1)
-def _installed(search_path: tuple[str, ...]) -> EntryPoints:
-    """Finding them reads a file of every installed package."""
+def _game_entry_points(search_path: tuple[str, ...]) -> EntryPoints:
+    """Finding the entry points reads a file of every installed package, so they are cached until `sys.path` changes."""
     return entry_points(group="playmill.games")
 
 
 def presets_in(folder: Path, stem: str) -> dict[str, Path]:
-    """STEM.toml is the preset "default", and STEM-NAME.toml the preset NAME."""
-    named = {path.stem.removeprefix(f"{stem}-"): path for path in sorted(folder.glob(f"{glob.escape(stem)}-*.toml"))}
+    """Return a folder's preset files by name: STEM.toml is the preset "default", and STEM-NAME.toml is NAME."""
+    paths = sorted(folder.glob(f"{glob.escape(stem)}-*.toml"))
+    named = {path.stem.removeprefix(f"{stem}-"): path for path in paths}
     default = folder / f"{stem}.toml"
     return {"default": default, **named} if default.is_file() else named
 
 
 def gymnasium_presets(name: str) -> dict[str, Path]:
-    """By an env's name without its version."""
+    """Return the presets that ship for one of Gymnasium's envs, given its name without the version."""
     return presets_in(_PRESETS / "gymnasium", name)
 
 
 def general_presets() -> dict[str, Path]:
-    """For any game."""
+    """Return the presets that any game can use."""
     return presets_in(_PRESETS, "any")

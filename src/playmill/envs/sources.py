@@ -1,6 +1,6 @@
-"""Finds a game from what the user typed or passed, with its settings and presets.
+"""Finds a game or env from what the user typed or passed, with its settings and presets.
 
-A user's game is found as a built-in one is.
+A user's game is found in the same way as a built-in one.
 """
 
 import contextlib
@@ -15,98 +15,121 @@ from pathlib import Path
 from typing import Any, Protocol, Union
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec as Registration
+from gymnasium.envs.registration import load_env_creator
 
 from playmill.envs.arguments import ConstructorParameters
-from playmill.envs.make_env import AnyGame
+from playmill.envs.compiled import CompiledSpec
 from playmill.envs.python.env_group import close_env
-from playmill.envs.python.factories import Copies, driver_for, make_registered
-from playmill.envs.python.game import SIZE_ARGUMENT, PythonGame
-from playmill.envs.python.normalizers import normalized_signals
+from playmill.envs.python.pickling import EnvCopier
+from playmill.envs.python.registered import make_registered
+from playmill.envs.python.runners import runner_class_for
+from playmill.envs.python.spec import NUM_ENVS_ARGUMENT, PythonEnvSpec
+from playmill.envs.python.wrappers import normalized_outputs
 from playmill.envs.registry import gymnasium_presets, load_registered, presets_in, registered_names
-from playmill.envs.user_modules import import_named, import_place
+from playmill.envs.spec import EnvSpec
+from playmill.envs.user_modules import import_file_or_module, import_named
 from playmill.errors import InputError, quote, suggest
 from playmill.kit.game import Game
-from playmill.utils.settings import build_settings, setting_types
+from playmill.utils.settings import GAME_PREFIX, build_settings, setting_types
 from playmill.utils.signatures import first_parameter_type
 
 
-class Env(Protocol):
-    """A Gymnasium env, a vector env or a PettingZoo parallel env."""
+class PythonEnv(Protocol):
+    """A Gymnasium env, a Gymnasium vector env or a PettingZoo parallel env."""
 
     def step(self, action: Any, /) -> Any: ...
 
 
-GameLike = Union[str, Game, Env, Callable[..., Any], "GameSource"]
+GameLike = Union[str, Game, PythonEnv, Callable[..., Any], "GameSource"]
 
 GYMNASIUM_PREFIX = "gym:"
 
-_TRIAL_SIZE = 1  # of a vector env that is made only to be looked at; its sub-env may allow no second copy
+_PROBE_NUM_ENVS = 1  # for a vector env that is made only to be described, since its sub-env may allow no second copy
 
 _log = logging.getLogger("playmill")
 
 
 @dataclass(frozen=True)
 class NoSettings:
-    pass
+    """The settings type of a game that has no dataclass of settings."""
 
 
 @dataclass(frozen=True)
 class LoadedGame:
+    """A game or env that has been built with some settings."""
+
     name: str
     settings: Any  # a dataclass, or a dict of constructor arguments
-    game: AnyGame
+    spec: EnvSpec
     source: "GameSource"
 
 
 @dataclass(frozen=True)
 class GameSource:
-    """A game or env, or what makes one: from a frozen dataclass of settings, or else from keyword arguments."""
+    """A game or env that has been found, and can be built with settings.
 
-    name: str  # what finds it again
+    Attributes:
+        name: What `find_game` takes to find it again.
+        maker: The game or env itself, or a class or function that makes it. That takes either a frozen dataclass of
+            settings or keyword arguments.
+        registration: The env's entry in Gymnasium's registry, if it has one.
+    """
+
+    name: str
     maker: Any
-    spec: EnvSpec | None = None  # if Gymnasium knows it
+    registration: Registration | None = None
 
     @functools.cached_property
     def settings_type(self) -> type[Any]:
-        """`NoSettings` if there are none, or if they are `parameters`."""
-        if inspect.isclass(self.maker) or not self._is_maker:
+        """The dataclass that the maker takes, or `NoSettings` if it takes keyword arguments or is not callable."""
+        if inspect.isclass(self.maker) or not self._is_factory:
             return NoSettings
         kind = first_parameter_type(self.maker)
         return kind if isinstance(kind, type) and dataclasses.is_dataclass(kind) else NoSettings
 
     @functools.cached_property
     def parameters(self) -> ConstructorParameters | None:
-        if not self._is_maker or self.settings_type is not NoSettings:
+        """The keyword arguments that the maker takes, or None if it takes a dataclass or is not callable."""
+        if not self._is_factory or self.settings_type is not NoSettings:
             return None
-        if self.spec is None:
+        registration = self.registration
+        if registration is None:
             return ConstructorParameters(self.maker)
-        creator = self.spec.entry_point or self.spec.vector_entry_point
-        with _packages_named():
+        creator = registration.entry_point or registration.vector_entry_point
+        with _report_missing_packages():
             target = load_env_creator(creator) if isinstance(creator, str) else creator
-        limit = {"max_episode_steps": self.spec.max_episode_steps} if self.spec.entry_point else {}
-        return ConstructorParameters(typing.cast(Any, target), self.spec.kwargs | limit)
+        limit = {"max_episode_steps": registration.max_episode_steps} if registration.entry_point else {}
+        return ConstructorParameters(typing.cast(Any, target), registration.kwargs | limit)
 
     @property
-    def _is_maker(self) -> bool:
-        return callable(self.maker) and driver_for(self.maker) is None
+    def _is_factory(self) -> bool:
+        """Whether `maker` has to be called, as it is not the game or env itself."""
+        return callable(self.maker) and runner_class_for(self.maker) is None
 
     @property
     def summary(self) -> str:
-        return (inspect.getdoc(self.maker) or "").partition("\n")[0] if self._is_maker and not self.spec else ""
+        """The first line of the maker's docstring."""
+        if not self._is_factory or self.registration is not None:
+            return ""
+        return (inspect.getdoc(self.maker) or "").partition("\n")[0]
 
     @property
     def presets(self) -> dict[str, Path]:
-        """For the function or class `maze`, those named `maze` in the folder `presets` beside its file."""
-        if self.spec is not None:
-            return {} if self.spec.namespace else gymnasium_presets(self.spec.name)
-        return presets_in(folder / "presets", self.maker.__name__) if (folder := self._folder) else {}
+        """The preset files by name. Those of a maker `maze` are `presets/maze*.toml`, beside the maker's file."""
+        if self.registration is not None:
+            return {} if self.registration.namespace else gymnasium_presets(self.registration.name)
+        if self._folder is None:
+            return {}
+        return presets_in(self._folder / "presets", self.maker.__name__)
 
     @property
     def trained(self) -> Path | None:
-        """For the function or class `maze`, `trained/maze.safetensors` beside its file, if that is there."""
-        path = self._folder / "trained" / f"{self.maker.__name__}.safetensors" if self._folder else None
-        return path if path and path.is_file() else None
+        """The shipped policy, if any. That of a maker `maze` is `trained/maze.safetensors`, beside its file."""
+        if self._folder is None:
+            return None
+        path = self._folder / "trained" / f"{self.maker.__name__}.safetensors"
+        return path if path.is_file() else None
 
     @property
     def _folder(self) -> Path | None:
@@ -116,63 +139,69 @@ class GameSource:
             return None
 
     def rendering_settings(self) -> dict[str, Any]:
-        """What makes an env render to an array, if it may be asked to."""
+        """Return the settings that make an env render to an array, or none if it may not take them."""
+        if self.parameters is None or "render_mode" not in self.parameters:
+            return {}
+        # A maker that takes any keyword is given this one only on some evidence that it is understood.
         metadata = getattr(self.maker, "metadata", None)
-        is_named = self.parameters is not None and "render_mode" in self.parameters.defaults
-        is_offered = self.spec is not None or (
-            isinstance(metadata, dict) and "rgb_array" in metadata.get("render_modes", ())
-        )
-        can = self.parameters is not None and "render_mode" in self.parameters and (is_named or is_offered)
-        return {"render_mode": "rgb_array"} if can else {}
+        lists_the_mode = isinstance(metadata, dict) and "rgb_array" in metadata.get("render_modes", ())
+        if "render_mode" in self.parameters.defaults or self.registration is not None or lists_the_mode:
+            return {"render_mode": "rgb_array"}
+        return {}
 
     def has_setting(self, name: str) -> bool:
         return name in (setting_types(self.settings_type) if self.parameters is None else self.parameters)
 
     def build(self, values: Mapping[str, Any]) -> LoadedGame:
+        """Check the settings, and make the game or env with them."""
         if self.parameters is None:
-            settings = build_settings(self.settings_type, values, prefix="game.")
-            if not self._is_maker:
-                return LoadedGame(self.name, settings, _from_object(self.maker), self)
-            game = self._made(functools.partial(self.maker, settings), sized=False)
-            return LoadedGame(self.name, settings, game, self)
-        # The number of sub-envs follows num-envs, unless the user has fixed it.
-        sized = SIZE_ARGUMENT in self.parameters.defaults and SIZE_ARGUMENT not in values
-        arguments = self.parameters.check({**values, SIZE_ARGUMENT: _TRIAL_SIZE} if sized else values)
-        game = self._made(functools.partial(self.maker, **arguments), sized)
-        if sized:
-            del arguments[SIZE_ARGUMENT]
-        return LoadedGame(self.name, arguments, game, self)
+            settings = build_settings(self.settings_type, values, prefix=GAME_PREFIX)
+            if self._is_factory:
+                spec = self._spec_from(functools.partial(self.maker, settings), takes_num_envs=False)
+            else:
+                spec = _spec_of_object(self.maker)
+            return LoadedGame(self.name, settings, spec, self)
 
-    def _made(self, make: Callable[..., Any], sized: bool) -> AnyGame:
-        with _packages_named():
+        # The number of sub-envs follows the setting num-envs, unless the user has fixed it.
+        takes_num_envs = NUM_ENVS_ARGUMENT in self.parameters.defaults and NUM_ENVS_ARGUMENT not in values
+        arguments = self.parameters.check({**values, NUM_ENVS_ARGUMENT: _PROBE_NUM_ENVS} if takes_num_envs else values)
+        spec = self._spec_from(functools.partial(self.maker, **arguments), takes_num_envs)
+        if takes_num_envs:
+            del arguments[NUM_ENVS_ARGUMENT]
+        return LoadedGame(self.name, arguments, spec, self)
+
+    def _spec_from(self, make: Callable[..., Any], takes_num_envs: bool) -> EnvSpec:
+        """Make one game or env, and describe it. An env is closed again."""
+        with _report_missing_packages():
             made = make()
         if isinstance(made, Game):
-            return made
-        if driver_for(made) is None:
+            return CompiledSpec(made)
+        if runner_class_for(made) is None:
             raise InputError(f"{self.name} gave {quote(made)}, which is neither a kit.Game nor an env.")
         try:
-            return PythonGame.of(made, make, sized=sized and getattr(made, "num_envs", None) == _TRIAL_SIZE)
+            obeys_num_envs = takes_num_envs and getattr(made, "num_envs", None) == _PROBE_NUM_ENVS
+            return PythonEnvSpec.from_env(made, make, takes_num_envs=obeys_num_envs)
         finally:
             close_env(made)
 
 
-def _from_object(game: Any) -> AnyGame:
+def _spec_of_object(game: Any) -> EnvSpec:
+    """Describe a game or an env object. Copies of an env are played, so that the user's own is left alone."""
     if isinstance(game, Game):
-        return game
+        return CompiledSpec(game)
     try:
-        copies = Copies(game)
+        make_copy = EnvCopier(game)
     except Exception as error:
         _log.warning(
             f"The env cannot be copied ({error}), so it is the only one played. Pass a function that makes it."
         )
-        return PythonGame.of(game, lambda: game, owned=False)
-    if normalized_signals(game):
-        game = copies()  # bypassing a normaliser changes the env, and the user's own is left alone
-    return PythonGame.of(game, copies)
+        return PythonEnvSpec.from_env(game, lambda: game, makes_copies=False)
+    # Describing an env bypasses its normalisers, which changes it.
+    return PythonEnvSpec.from_env(make_copy() if normalized_outputs(game) else game, make_copy)
 
 
 @contextlib.contextmanager
-def _packages_named() -> Iterator[None]:
+def _report_missing_packages() -> Iterator[None]:
     try:
         yield
     except gymnasium.error.DependencyNotInstalled as error:
@@ -180,55 +209,58 @@ def _packages_named() -> Iterator[None]:
 
 
 def find_game(game: GameLike) -> GameSource:
-    """From a registered name, `gym:ID`, `file.py:Name`, `module:Name`, or the thing that such a name stands for."""
+    """Find a game from a registered name, `gym:ID`, `file.py:Name`, `module:Name`, or what such a name stands for."""
     if isinstance(game, GameSource):
         return game
     if isinstance(game, Game):
         return GameSource(f"{game.step.__module__}:{game.state.__name__}", game)
     if not isinstance(game, str):
         named: Any = game if hasattr(game, "__name__") else type(getattr(game, "unwrapped", game))
-        return _checked(f"{named.__module__}:{named.__name__}", game)
+        return _source_of(f"{named.__module__}:{named.__name__}", game)
     if game in registered_names():
-        return _checked(game, load_registered(game))
+        return _source_of(game, load_registered(game))
     if game.startswith(GYMNASIUM_PREFIX):
-        return _registered_env(game.removeprefix(GYMNASIUM_PREFIX))
+        return _find_gymnasium_env(game.removeprefix(GYMNASIUM_PREFIX))
     if not game.rpartition(":")[0]:
         known = [*registered_names(), *(GYMNASIUM_PREFIX + name for name in gymnasium.registry)]
         raise InputError(
             f"There is no game {quote(game)}. {suggest(game, known)} "
             f"A Gymnasium env is named as {GYMNASIUM_PREFIX}ID, and a game of your own as FILE.py:NAME."
         )
-    return _checked(*import_named(game))
+    return _source_of(*import_named(game))
 
 
 def is_installed(name: str) -> bool:
-    """Whether the name opens a game without importing anything that the name itself chooses."""
+    """Return whether the name finds a game without importing anything that the name itself chooses."""
     if name.startswith(GYMNASIUM_PREFIX):
         return name.removeprefix(GYMNASIUM_PREFIX) in gymnasium.registry
     return name in registered_names()
 
 
-def _registered_env(name: str) -> GameSource:
-    """`MODULE:ID` first imports the module that registers the env. An id without a version means the newest."""
-    module, colon, wanted = name.rpartition(":")
-    if colon:
-        import_place(module)
-    versions = [spec for spec in gymnasium.registry.values() if wanted in (spec.id, spec.id.rpartition("-v")[0])]
-    if not versions:
-        raise InputError(
-            f"Gymnasium has no env {quote(wanted)}. {suggest(wanted, gymnasium.registry)} "
-            f"If a package registers it, write {GYMNASIUM_PREFIX}PACKAGE:ID."
-        )
-    spec = max(versions, key=lambda each: each.version or 0)
-    return GameSource(f"{GYMNASIUM_PREFIX}{module}{colon}{spec.id}", functools.partial(make_registered, spec), spec)
-
-
-def _checked(name: str, maker: Any) -> GameSource:
+def _source_of(name: str, maker: Any) -> GameSource:
+    """Return the source for an object, once it is known to be a game, an env, or something that may make one."""
     if isinstance(maker, Game):
         return GameSource(name, maker)
-    is_env = driver_for(maker) is not None
-    plays = hasattr(maker, "step") if inspect.isclass(maker) else callable(maker)
-    if not (is_env or plays):
+    if runner_class_for(maker) is not None:
+        registration = getattr(maker, "spec", None)
+        return GameSource(name, maker, registration if isinstance(registration, Registration) else None)
+    may_make_one = hasattr(maker, "step") if inspect.isclass(maker) else callable(maker)
+    if not may_make_one:
         raise InputError(f"{name} is not a kit.Game, an env, an env's class, or a function that returns one of them.")
-    spec = getattr(maker, "spec", None) if is_env else None
-    return GameSource(name, maker, spec if isinstance(spec, EnvSpec) else None)
+    return GameSource(name, maker)
+
+
+def _find_gymnasium_env(name: str) -> GameSource:
+    """Find `ID`, or `MODULE:ID` after importing the module that registers it. Without a version, take the newest."""
+    module, colon, env_id = name.rpartition(":")
+    if colon:
+        import_file_or_module(module)
+    versions = [each for each in gymnasium.registry.values() if env_id in (each.id, each.id.rpartition("-v")[0])]
+    if not versions:
+        raise InputError(
+            f"Gymnasium has no env {quote(env_id)}. {suggest(env_id, gymnasium.registry)} "
+            f"If a package registers it, write {GYMNASIUM_PREFIX}PACKAGE:ID."
+        )
+    registration = max(versions, key=lambda each: each.version or 0)
+    make = functools.partial(make_registered, registration)
+    return GameSource(f"{GYMNASIUM_PREFIX}{module}{colon}{registration.id}", make, registration)

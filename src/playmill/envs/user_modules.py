@@ -18,21 +18,23 @@ from typing import Any
 from playmill.errors import InputError, quote, suggest
 
 imported_files: dict[Path, bytes] = {}
-"""The source of each file as it was last imported. Workers run this, and not what the file holds by then."""
+"""The source of each user's file as it was last imported. Workers run this, even if the file is edited later."""
 
 
-def import_place(place: str) -> ModuleType:
+def import_file_or_module(place: str) -> ModuleType:
+    """Import FILE.py or MODULE."""
     return _import_file(Path(place)) if names_a_file(place) else _import_module(place)
 
 
 def import_named(text: str) -> tuple[str, Any]:
-    """What FILE.py:NAME or MODULE:NAME stands for, with a name that finds it from any folder."""
+    """Import FILE.py:NAME or MODULE:NAME. Return a name that finds it from any working folder, and the object."""
     place, _, attribute = text.rpartition(":")
-    module = import_place(place)
+    module = import_file_or_module(place)
     if not hasattr(module, attribute):
         names = [name for name in vars(module) if not name.startswith("_")]
         raise InputError(f"{place} defines no {quote(attribute)}. {suggest(attribute, names)}")
-    return f"{module.__file__}:{attribute}" if names_a_file(place) else text, getattr(module, attribute)
+    absolute_name = f"{module.__file__}:{attribute}" if names_a_file(place) else text
+    return absolute_name, getattr(module, attribute)
 
 
 def names_a_file(place: str) -> bool:
@@ -59,14 +61,15 @@ def _import_file(path: Path) -> ModuleType:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     module = import_source(path, source)
-    _offer_to_children(module.__name__, path, source)
+    _write_import_stub(module.__name__, path, source)
     return module
 
 
-def _offer_to_children(name: str, path: Path, source: bytes) -> None:
+def _write_import_stub(name: str, path: Path, source: bytes) -> None:
     """Let a spawned process, such as one of an `AsyncVectorEnv`, import the file by the name that it has here.
 
-    It inherits `sys.path`, but not `sys.modules`. Without a temporary folder, only such a process goes without.
+    Such a process inherits `sys.path` but not `sys.modules`, so a module of that name is written into a temporary
+    folder on the path. If that fails, nothing else is affected.
     """
     if PathFinder.find_spec(name) is not None:
         return
@@ -77,13 +80,14 @@ def _offer_to_children(name: str, path: Path, source: bytes) -> None:
 
 @functools.cache
 def _stub_folder() -> Path:
+    """Make a folder on `sys.path` that is removed at exit."""
     folder = tempfile.mkdtemp(prefix="playmill-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     sys.path.append(folder)
     return Path(folder)
 
 
-def _parse(path: Path, source: bytes) -> CodeType:
+def _compile(path: Path, source: bytes) -> CodeType:
     if b"\0" in source:
         raise InputError(f"{path} is not text that Python reads. Save it as UTF-8.")
     try:
@@ -94,20 +98,22 @@ def _parse(path: Path, source: bytes) -> CodeType:
 
 
 def module_name(path: Path, source: bytes) -> str:
-    """By content, so that an edited file is read again and an unchanged one keeps its compiled rules."""
+    """Name a file's module by its content, so an edited file is imported again and an unchanged one is not."""
     return f"playmill_game_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
 
 
 def import_source(path: Path, source: bytes) -> ModuleType:
+    """Run `source` as the module of the file at `path`, unless that source has been imported already."""
     name = module_name(path, source)
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
         assert spec is not None
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))  # for its imports of the files beside it
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        module = importlib.util.module_from_spec(spec)
+        sys.modules[name] = module
         try:
-            exec(_parse(path, source), vars(module))  # a .pyc can miss an edit within one second
+            exec(_compile(path, source), vars(module))  # a .pyc can miss an edit within one second
         except BaseException:
             del sys.modules[name]
             raise

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.envs.make_env import AnyGame
-from playmill.envs.python.game import PythonGame
+from playmill.envs.spec import EnvSpec
 from playmill.runs.metrics import read_metrics
 from playmill.utils.array_types import Float64Array
 from playmill.utils.formatting import format_count, format_number
@@ -62,10 +61,9 @@ class _Rounds:
 class DriftWatch:
     """A Python env's return is its reward, so there the objective is `is_success`, if the env reports it."""
 
-    def __init__(self, game: AnyGame) -> None:
-        is_python = isinstance(game, PythonGame)
-        self._metric = "episode/success" if is_python else "episode/return"
-        self._objective = "success" if is_python else game.objective_channel
+    def __init__(self, game: EnvSpec) -> None:
+        self._metric = "episode/return" if game.declares_objective else "episode/success"
+        self._objective = game.objective_channel if game.declares_objective else "success"
         self._by_stage: dict[float, _Rounds] = defaultdict(_Rounds)
         self._rounds = self._by_stage[0]
 

@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.envs.make_env import AnyGame
-from playmill.envs.python.game import PythonGame
-from playmill.envs.vec_env import Results, VecEnv
+from playmill.envs.spec import EnvSpec
+from playmill.envs.vec_env import EpisodeResults, VecEnv
 from playmill.evaluation.statistics import Estimate, estimate_mean, estimate_rate, estimate_ratio
 from playmill.utils.array_types import Float64Array, Int64Array
 from playmill.utils.seeding import Purpose, derive_seeds, generator
@@ -26,7 +25,7 @@ class EpisodePlan:
     cases: Int64Array | None
 
     @classmethod
-    def of(cls, game: AnyGame, episodes: int, seed: int, purpose: Purpose = Purpose.EVALUATION) -> Self:
+    def of(cls, game: EnvSpec, episodes: int, seed: int, purpose: Purpose = Purpose.EVALUATION) -> Self:
         """Every level is played equally often, and the episodes left over go to a random sample of the levels."""
         if not game.cases:
             return cls(np.arange(episodes), derive_seeds(seed, purpose, episodes), None)
@@ -47,7 +46,7 @@ class RepeatDetector:
 
     def __init__(self, envs: VecEnv, episodes: int) -> None:
         self._envs = envs
-        self._agents = envs.game.rows_per_episode if isinstance(envs.game, PythonGame) else 1
+        self._agents = envs.spec.agents_per_episode
         self._steps = np.zeros(episodes, np.int64)  # made so far, by episode
         self._hashes: dict[int, int] = {}  # of what was seen and done, by step and agent
         self._has_same_steps = episodes > 1
@@ -56,22 +55,21 @@ class RepeatDetector:
         """Note the board once its actions are chosen. `playing` has each row's episode, or -1."""
         if not self._has_same_steps:
             return
-        buffers = self._envs.buffers
         rows = np.flatnonzero(playing >= 0)
         episodes = playing[rows]
         moments = self._steps[episodes] * self._agents + rows % self._agents
         self._steps[episodes] += 1
         for moment in set(moments.tolist()):
             alike = rows[moments == moment]
-            observations = buffers.observations[alike]
-            actions = buffers.actions[alike]
+            observations = self._envs.observations[alike]
+            actions = self._envs.actions[alike]
             digest = hash(observations[0].tobytes() + actions[0].tobytes())
             is_as_before = self._hashes.setdefault(moment, digest) == digest
             if not is_as_before or (observations != observations[0]).any() or (actions != actions[0]).any():
                 self._has_same_steps = False
                 return
 
-    def all_same(self, results: Results) -> bool:
+    def all_same(self, results: EpisodeResults) -> bool:
         """Whether the episodes, which have ended with these results, were identical."""
         return self._has_same_steps and _have_same_results(results)
 
@@ -127,7 +125,7 @@ def _exact(value: float) -> Estimate:
     return Estimate(float(value), float(value), float(value))
 
 
-def _have_same_results(results: Results) -> bool:
+def _have_same_results(results: EpisodeResults) -> bool:
     """Whether all episodes ended alike. Luck may show in nothing but the last reward."""
     columns = [results.successes, results.lengths, *results.channels.values()]
     has_equal_columns = all(np.array_equal(each, np.full_like(each, each[0]), equal_nan=True) for each in columns)

@@ -14,8 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.agents.agent import actor
-from playmill.envs.make_env import AnyGame, make_vec_env, rows_for_episodes
-from playmill.envs.vec_env import Runtime, VecEnv
+from playmill.envs.make_env import make_vec_env
+from playmill.envs.runtime import Runtime
+from playmill.envs.spec import EnvSpec
+from playmill.envs.vec_env import VecEnv
 from playmill.errors import GameError, InputError
 from playmill.evaluation.episodes import EpisodePlan, Estimator, RepeatDetector
 from playmill.evaluation.statistics import Estimate, estimate_rate
@@ -203,7 +205,7 @@ def describe_basis(episodes: int, levels: int | None, on_training_levels: bool, 
 
 
 def evaluate_player(
-    game: AnyGame,
+    game: EnvSpec,
     player: Player,
     episodes: int,
     seed: int,
@@ -223,22 +225,22 @@ def evaluate_player(
     with contextlib.ExitStack() as stack:
         if envs is None:
             steps = episodes * min(cap, game.max_steps or _GUESSED_LENGTH)
-            rows = rows_for_episodes(game, episodes, num_envs)
-            envs = stack.enter_context(make_vec_env(game, rows, runtime, steps=steps))
+            rows = game.num_envs_for_episodes(episodes, num_envs)
+            envs = stack.enter_context(make_vec_env(game, rows, runtime, expected_steps=steps))
         choose = actor(envs, player, sample)
         searcher = lookahead and Searcher(envs, player, sample, lookahead, envs.threads)
         uses = _Uses(game.action_layout)
         repeats = RepeatDetector(envs, episodes)
 
         def act(playing: Int64Array) -> None:
-            memory = envs.memory.copy() if searcher else envs.memory
+            memory = envs.agent_memory.copy() if searcher else envs.agent_memory
             choose()
             if searcher:
                 searcher.improve(np.flatnonzero(playing >= 0), memory)
-            uses.count(envs.buffers.actions[: envs.count], playing >= 0)
+            uses.count(envs.actions, playing >= 0)
             repeats.add(playing)
 
-        results, capped = envs.play_out(plan.seeds, act, cap, cases=plan.cases)
+        results, capped = envs.play_episodes(plan.seeds, act, cap, cases=plan.cases)
 
     max_steps = min(cap, game.max_steps or cap)
     estimator = Estimator.of(plan, repeats.all_same(results))
@@ -266,7 +268,7 @@ def evaluate_player(
     )
 
 
-def evaluate_beside_baselines(game: AnyGame, player: Player, episodes: int, seed: int, **options: Any) -> Evaluation:
+def evaluate_beside_baselines(game: EnvSpec, player: Player, episodes: int, seed: int, **options: Any) -> Evaluation:
     """`evaluate_player`, with the optimum filled in, and for a trained policy the players to compare it with."""
     evaluation = evaluate_player(game, player, episodes, seed, **options)
     if isinstance(player, Model):
@@ -283,7 +285,7 @@ def evaluate_beside_baselines(game: AnyGame, player: Player, episodes: int, seed
 
 
 def _with_baselines(
-    evaluation: Evaluation, game: AnyGame, model: Model, seed: int, options: Mapping[str, Any]
+    evaluation: Evaluation, game: EnvSpec, model: Model, seed: int, options: Mapping[str, Any]
 ) -> Evaluation:
     def play(player: Player, episodes: int, max_steps: int) -> Evaluation:
         changes = {"lookahead": None, "sample": True, "max_steps": max_steps}
@@ -299,13 +301,13 @@ def _with_baselines(
     needs_sampled = evaluation.mode == "greedy" and not is_perfect
     return replace(
         evaluation,
-        scripted=play("scripted", evaluation.episodes, cap) if game.scripted is not None else None,
+        scripted=play("scripted", evaluation.episodes, cap) if game.has_scripted_agent else None,
         sampled=play(model, affordable(evaluation.length.mean), cap) if needs_sampled else None,
         random=play("random", affordable(random_cap), random_cap),
     )
 
 
-def find_optimum(game: AnyGame) -> Optimum | None:
+def find_optimum(game: EnvSpec) -> Optimum | None:
     """None if the game has no solver, or if that gives up."""
     try:
         return game.solve() if game.solve else None

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from playmill.agents.agent import actor
-from playmill.envs.compiled import CompiledVecEnv
-from playmill.envs.make_env import AnyGame, make_vec_env, rows_for_episodes
-from playmill.envs.python.game import PythonGame
-from playmill.envs.vec_env import Results, Runtime, VecEnv
+from playmill.envs.make_env import make_vec_env
+from playmill.envs.runtime import Runtime
+from playmill.envs.spec import EnvSpec
+from playmill.envs.vec_env import EpisodeResults, VecEnv
 from playmill.evaluation.episodes import EpisodePlan, Estimator, RepeatDetector
 from playmill.kit.game import CUTOFF
 from playmill.runs.policy_source import Player
@@ -34,7 +34,7 @@ class Trace:
     channels: Float64Array  # (steps, channels), weighted
     terminated: BoolArray  # by episode: it ended by the rules, and not by a clock
     capped: BoolArray
-    results: Results
+    results: EpisodeResults
     plan: EpisodePlan
     estimator: Estimator
 
@@ -67,7 +67,7 @@ class Trace:
         return slice(int(self.starts[episode]), int(self.starts[episode + 1]))
 
 
-def bytes_per_step(game: AnyGame) -> int:
+def bytes_per_step(game: EnvSpec) -> int:
     views, action = min(game.observation_layout.size, _MAX_VIEW_COLUMNS), game.action_layout
     return 4 * views + 5 * len(action.slots) + min(action.width, _MAX_MASK_COLUMNS) + 8 * len(game.rewards) + 32
 
@@ -83,13 +83,13 @@ class Recording:
     runtime: Runtime
     stage: int | None = None  # of a curriculum, if not the last
 
-    def play(self, game: AnyGame, player: Player, name: str, sample: bool = False) -> Trace:
+    def play(self, game: EnvSpec, player: Player, name: str, sample: bool = False) -> Trace:
         """Where agents play an episode together, the first one's steps are recorded."""
-        rows = rows_for_episodes(game, self.episodes, None)
+        rows = game.num_envs_for_episodes(self.episodes)
         plan = EpisodePlan.of(game, self.episodes, self.seed)
-        with make_vec_env(game, rows, self.runtime, steps=self.episodes * self.cap / 2) as envs:
+        with make_vec_env(game, rows, self.runtime, expected_steps=self.episodes * self.cap / 2) as envs:
             if self.stage is not None:
-                envs.games.stages[:] = self.stage
+                envs.set_stages(self.stage)
             choose, recorder = actor(envs, player, sample), _Recorder(envs)
             repeats = RepeatDetector(envs, self.episodes)
 
@@ -98,7 +98,7 @@ class Recording:
                 recorder.note_choice(playing)
                 repeats.add(playing)
 
-            results, capped = envs.play_out(plan.seeds, act, self.cap, recorder.note_outcome, plan.cases)
+            results, capped = envs.play_episodes(plan.seeds, act, self.cap, recorder.note_outcome, plan.cases)
         episodes = np.concatenate(recorder.episodes)
         order, starts = (
             np.argsort(episodes, kind="stable"),
@@ -127,8 +127,8 @@ class Recording:
 
 class _Recorder:
     def __init__(self, envs: VecEnv) -> None:
-        self._envs, layout, size = envs, envs.game.action_layout, envs.game.observation_layout.size
-        self._shared = envs.game.rows_per_episode if isinstance(envs.game, PythonGame) else 1
+        self._envs, layout, size = envs, envs.spec.action_layout, envs.spec.observation_layout.size
+        self._shared = envs.spec.agents_per_episode
         self._slot_starts, self._widths = (np.asarray(layout.slots)[name] for name in ("start", "width"))
         self._is_real = np.asarray(layout.slots)["real_index"] >= 0
         self._pools = np.unique(np.linspace(0, size, _MAX_VIEW_COLUMNS, endpoint=False, dtype=np.int64))
@@ -138,14 +138,14 @@ class _Recorder:
         self.offers = np.zeros(layout.width, np.int64)
 
     def note_choice(self, playing: Int64Array) -> None:
-        buffers = self._envs.buffers
+        envs = self._envs
         self._rows = rows = self._shared * np.flatnonzero(playing[:: self._shared] >= 0)
-        views, masks = buffers.observations[rows], buffers.masks[rows]
+        views, masks = envs.observations[rows], envs.masks[rows]
         if views.shape[1] > _MAX_VIEW_COLUMNS:
             views = np.add.reduceat(views * self._blend, self._pools, axis=1)
         had_choice = np.add.reduceat(masks, self._slot_starts, axis=1, dtype=np.int32) > ~self._is_real
         self.offers += (masks & np.repeat(had_choice, self._widths, axis=1)).sum(axis=0)
-        actions = np.where(self._is_real, buffers.real_actions[rows], buffers.actions[rows].astype(np.float32))
+        actions = np.where(self._is_real, envs.real_actions[rows], envs.actions[rows].astype(np.float32))
         self.episodes.append(playing[rows])
         kept_masks = masks if masks.shape[1] <= _MAX_MASK_COLUMNS else masks[:, :0].copy()
         for column, values in zip(self.columns, (views, actions, had_choice, kept_masks), strict=False):
@@ -153,6 +153,5 @@ class _Recorder:
 
     def note_outcome(self) -> None:
         envs = self._envs
-        paid = envs.buffers.channels if isinstance(envs, CompiledVecEnv) else envs.games.rewards[:, None]
-        self.columns[-2].append(paid[self._rows].astype(np.float64))
-        self.columns[-1].append(envs.buffers.outcomes[self._rows].astype(np.int8))
+        self.columns[-2].append(envs.channel_rewards[self._rows].astype(np.float64))
+        self.columns[-1].append(envs.outcomes[self._rows].astype(np.int8))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from playmill.diagnostics.audit.audit import Audit, audit_cap, audit_episodes, audit_player
-from playmill.envs.make_env import AnyGame, channel_weights
+from playmill.envs.spec import EnvSpec
 from playmill.evaluation.analysis import analyse_player
 from playmill.evaluation.evaluate import Evaluation, evaluate_player
 from playmill.evaluation.traces import Recording
@@ -56,7 +56,7 @@ class GroupReport:
 
     # These are for the median run.
     agent: NamedPlayer | None = None
-    game: AnyGame | None = None
+    game: EnvSpec | None = None
     greedy: Evaluation | None = None
     sampled: Evaluation | None = None
     random: Evaluation | None = None
@@ -119,11 +119,11 @@ class GroupReport:
         with optional_part(f"{name} was not audited.", self.notes):
             self.audit = self._audit(reevaluation, agent, game, min(episodes, _MAX_AUDIT_EPISODES))
 
-    def _audit(self, reevaluation: Reevaluation, agent: NamedPlayer, game: AnyGame, max_episodes: int) -> Audit:
+    def _audit(self, reevaluation: Reevaluation, agent: NamedPlayer, game: EnvSpec, max_episodes: int) -> Audit:
         """Audit the median run for reward hacking, with the reward weights and the discount that it trained with."""
         config = self.median_run.config
         trained_weights = {name: weight for name, weight in config.reward_weights.items() if name in game.rewards}
-        weights = channel_weights(game, trained_weights)
+        weights = game.reward_weights(trained_weights)
         cap = audit_cap(game, None, agent.player, reevaluation.runtime)
         seed = reevaluation.seed_for(self.median_run)
         recording = Recording(audit_episodes(cap, max_episodes), seed, cap, weights, reevaluation.runtime)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from playmill.envs.make_env import AnyGame
+from playmill.envs.runtime import Runtime
 from playmill.envs.sources import GameLike, is_installed
-from playmill.envs.vec_env import Runtime
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines
 from playmill.experiments.collection import RunCollection
@@ -94,7 +94,7 @@ class Reevaluation:
         first = collection.runs[0]
         if not self._can_open_game(first):
             return first.game.lower_is_better
-        return declared_directions(first.game.open(first.folder.path, self.on, self.game_settings).game)
+        return declared_directions(first.game.open(first.folder.path, self.on, self.game_settings).spec)
 
     def evaluate(self, run: StoredRun) -> Evaluation:
         """Return the run's own final evaluation if that can be used, and otherwise a new one."""
@@ -120,7 +120,7 @@ class Reevaluation:
             )
         return self._cache[run.folder.path]
 
-    def load(self, run: StoredRun) -> tuple[NamedPlayer, AnyGame]:
+    def load(self, run: StoredRun) -> tuple[NamedPlayer, EnvSpec]:
         """Load the run's policy, and build the game to evaluate it in."""
         agent = find_player(run.folder.path, self.architecture if run.config.network.is_custom else None)
         return agent, agent.open_game(self.on, self.game_settings)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from playmill.envs.action_kernels import bound
+from playmill.envs.action_kernels import squash_to_bounds
 from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
 from playmill.kit.actions import ActionLayout, Slot
@@ -70,5 +70,5 @@ def declared_scale(layout: ActionLayout) -> ActionScale:
 @fastmath
 def real_action(sample: float, low: float, high: float, squashed: bool, center: float, scale: float) -> float:
     if squashed:
-        return bound(sample, low, high)
+        return squash_to_bounds(sample, low, high)
     return min(max(center + scale * sample, low), high)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from playmill.envs.python.layouts import Spaces
+from playmill.envs.spaces.layouts import Spaces
 from playmill.errors import InputError, quote, suggest
 from playmill.kit.actions import ActionLayout, Choice, Switches
 from playmill.kit.observations import Grid, ObservationLayout, Target
@@ -139,7 +139,7 @@ def _pieces(layout: ObservationLayout, spaces: Spaces | None) -> Iterator[Piece]
             yield piece._replace(grid_scale=block.scale)
         elif leaf is None:
             yield piece
-        elif len(leaf.shape) == 3 and sorted(leaf.shape)[1] >= _MIN_SIDE and not leaf.is_numbered:
+        elif len(leaf.shape) == 3 and sorted(leaf.shape)[1] >= _MIN_SIDE and not leaf.is_discrete:
             high = float(abs(leaf.space.high).max()) if hasattr(leaf.space, "high") else 1.0
             is_last = leaf.shape[2] < min(leaf.shape[:2])
             yield piece._replace(

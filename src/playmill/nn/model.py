@@ -9,10 +9,10 @@ from typing import NamedTuple, Protocol
 
 from playmill.backends.fused.network import Network
 from playmill.backends.sampling import Chooser
-from playmill.envs.python.layouts import Spaces
-from playmill.envs.python.observation_codec import Origin
-from playmill.envs.python.vec_env import PythonVecEnv
-from playmill.envs.vec_env import Layouts, VecEnv
+from playmill.envs.spaces.codecs import ObservationOrigin
+from playmill.envs.spaces.layouts import Spaces
+from playmill.envs.spec import EnvSpec
+from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError, quote
 from playmill.kit.actions import ActionLayout
 from playmill.kit.observations import ObservationLayout
@@ -57,7 +57,7 @@ class Model:
     masked: bool = True  # whether the game has masks
     module: type | None = None  # the user's own, once the user has named it
     longest_episode: int = 0  # no episode that training saw end was longer; kept only for a game without a limit
-    origin: Origin = field(default_factory=dict)  # of a Python env's readings that lie on a large base
+    origin: ObservationOrigin = field(default_factory=dict)  # of a Python env's readings that lie on a large base
     action_scale: ActionScale = field(init=False)  # samplers share it, so it is changed in place
 
     def __post_init__(self) -> None:
@@ -108,7 +108,7 @@ class Model:
         tensors = (self.weights[name].astype("<f4").tobytes() for name in sorted(self.weights))
         return hashlib.sha256(b"".join(tensors)).hexdigest()
 
-    def check_fits(self, game: Layouts) -> None:
+    def check_fits(self, game: EnvSpec | Spaces) -> None:
         for what, ours, theirs in (
             ("observation field", self.observation.fields, game.observation_layout.fields),
             ("action part", self.action.parts, game.action_layout.parts),
@@ -124,9 +124,8 @@ class Model:
 
     def prepare(self, envs: VecEnv) -> None:
         """Make a batch show and carry what this policy needs. Call it before the batch's episodes start."""
-        envs.carry(self.memory_size)
-        if isinstance(envs, PythonVecEnv):
-            envs.origin = self.origin
+        envs.resize_agent_memory(self.memory_size)
+        envs.set_observation_origin(self.origin)
 
     def chooser(self, envs: VecEnv, greedy: bool) -> Chooser:
         """Prepare a batch, and give what chooses its actions from this policy's outputs."""
@@ -142,8 +141,8 @@ class Model:
 
 def predict_for(envs: VecEnv, network: Predictor, heads: int) -> tuple[Float32Array, Float32Array]:
     """For the games in play, whose memory moves on."""
-    memory = envs.memory[: envs.count]
-    outputs = network.predict(envs.buffers.observations[: envs.count], heads, memory)
+    memory = envs.agent_memory[: envs.num_envs]
+    outputs = network.predict(envs.observations, heads, memory)
     if memory.size:
-        envs.remember(slice(envs.count), memory)
+        envs.write_agent_memory(slice(envs.num_envs), memory)
     return outputs

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from playmill.envs.make_env import AnyGame, limit_envs
 from playmill.envs.sources import GYMNASIUM_PREFIX, GameLike, GameSource, find_game, is_installed
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError, quote, suggest
 from playmill.nn.model import Model
 from playmill.nn.user_module import ArchitectureLike, stored_module
@@ -47,16 +47,16 @@ class NamedPlayer:
         assert on is not None
         return find_game(on)
 
-    def open_game(self, on: GameLike | None, settings: Mapping[str, Any]) -> AnyGame:
+    def open_game(self, on: GameLike | None, settings: Mapping[str, Any]) -> EnvSpec:
         if self.checkpoint is None or self.path is None:
-            return self.source(on).build(settings).game
+            return self.source(on).build(settings).spec
         game = self.checkpoint.game.open(
             locate(self.path)[0].path, self.named_game if on is None else on, settings
-        ).game
+        ).spec
         self.checkpoint.model.check_fits(game)
         num_envs = self.checkpoint.training.get("settings", {}).get("num_envs")
         if isinstance(num_envs, int):
-            limit_envs(game, max(num_envs, 1))
+            game.limit_num_envs(max(num_envs, 1))
         return game
 
     def refresh(self) -> bool:

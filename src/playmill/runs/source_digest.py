@@ -37,8 +37,8 @@ class _Module(NamedTuple):
 def source_digest(source: GameSource) -> str:
     """The same wherever the files lie, and whatever their comments and line endings."""
     place, _, name = source.name.rpartition(":")
-    if source.name.startswith(GYMNASIUM_PREFIX) and source.spec is not None:
-        parts = list(_registration_parts(source.spec))
+    if source.name.startswith(GYMNASIUM_PREFIX) and source.registration is not None:
+        parts = list(_registration_parts(source.registration))
     elif names_a_file(place):
         parts = list(_file_parts(_Module("", Path(place)), name))
     else:

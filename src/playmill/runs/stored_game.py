@@ -12,10 +12,8 @@ from typing import Any
 import numpy as np
 
 from playmill.envs.arguments import read_literal
-from playmill.envs.cases import for_policy
-from playmill.envs.make_env import AnyGame
-from playmill.envs.python.game import PythonGame
 from playmill.envs.sources import GameLike, GameSource, LoadedGame, find_game, is_installed
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError, quote
 from playmill.runs.source_digest import source_digest
 from playmill.utils.files import files_in
@@ -55,12 +53,12 @@ class StoredGame:
             settings = plain_values(loaded.settings) | {name: str(path.resolve()) for name, path in files.items()}
         return cls(
             name=loaded.name,
-            version=loaded.game.version,
+            version=loaded.spec.version,
             settings=settings,
             files={name: _digest(path) for name, path in files.items()},
             literals=literals,
             source_sha256=source_digest(loaded.source),
-            lower_is_better=declared_directions(loaded.game),
+            lower_is_better=declared_directions(loaded.spec),
         )
 
     def source_differs(self, other: "StoredGame") -> bool:
@@ -118,8 +116,7 @@ class StoredGame:
         loaded = self._for_policy(source.build(settings | changes), run, changes)
         if loaded.name.rpartition(":")[2] != self.name.rpartition(":")[2]:  # only the last name, as a file may move
             return loaded
-        if isinstance(loaded.game, PythonGame):
-            loaded = replace(loaded, game=loaded.game.for_version(self.version))
+        loaded = replace(loaded, spec=loaded.spec.for_version(self.version))
         self._warn_of_changes(loaded)
         return loaded
 
@@ -132,11 +129,11 @@ class StoredGame:
             differences |= {name: str(self._find_file(name, run)) for name in self.files.keys() & changes.keys()}
         except InputError:
             return loaded
-        return for_policy(loaded, differences, self.version)
+        return replace(loaded, spec=loaded.spec.for_policy(differences, self.version))
 
     def _warn_of_changes(self, loaded: LoadedGame) -> None:
-        if loaded.game.version != self.version:
-            _log.warning(f"The policy was trained on version {self.version} of the game, not {loaded.game.version}.")
+        if loaded.spec.version != self.version:
+            _log.warning(f"The policy was trained on version {self.version} of the game, not {loaded.spec.version}.")
         elif self.source_sha256 not in (None, source_digest(loaded.source)):
             _log.warning(
                 "The game's source has changed since this policy was trained. It now plays the changed game, so its "
@@ -153,7 +150,7 @@ class StoredGame:
         )
 
 
-def declared_directions(game: AnyGame) -> dict[str, bool]:
+def declared_directions(game: EnvSpec) -> dict[str, bool]:
     """Whether lower is better, for each metric of which the game says so."""
     return dict.fromkeys(game.lower_is_better, True) | dict.fromkeys(game.higher_is_better, False)
 

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.agents.agent import actor
-from playmill.envs.compiled import CompiledVecEnv
+from playmill.envs.make_env import make_simulator
+from playmill.envs.simulator import Simulator
+from playmill.envs.spec import EnvSpec
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError
-from playmill.kit.game import ONGOING, SUCCESS, Game
+from playmill.kit.game import ONGOING, SUCCESS
 from playmill.kit.records import as_numpy
 from playmill.kit.rng import next_word
 from playmill.nn.architecture import POLICY, VALUE
@@ -48,11 +50,6 @@ class Manner(NamedTuple):
     lookahead: Lookahead | None = None
 
 
-def declares_hidden_state(game: Game) -> bool:
-    """Whether the game says what it hides from its player, or that it hides nothing."""
-    return game.perfect_information or game.resample_hidden is not None
-
-
 def lookahead_for(named: NamedPlayer, search: bool, steps: int | None, depth: int | None) -> Lookahead | None:
     budget = build_settings(Lookahead, {"search_steps": steps, "search_depth": depth})
     if not search and budget != Lookahead():
@@ -65,9 +62,9 @@ def lookahead_for(named: NamedPlayer, search: bool, steps: int | None, depth: in
 class Futures:
     """Copies of one game, which the player plays on. One serves one thread."""
 
-    def __init__(self, game: Game, player: Player, sample: bool, lookahead: Lookahead, threads: int = 1) -> None:
-        self.envs = envs = CompiledVecEnv(game, _ROWS, threads, lookahead.gamma)
-        envs.games.weights[:] = [lookahead.weights.get(name, weight) for name, weight in game.rewards.items()]
+    def __init__(self, game: EnvSpec, player: Player, sample: bool, lookahead: Lookahead, threads: int = 1) -> None:
+        self.envs = envs = make_simulator(game, _ROWS, threads, lookahead.gamma)
+        envs.set_reward_weights(lookahead.weights)
         self._gamma, self._act = lookahead.gamma, actor(envs, player, sample)
         self._steps = lookahead.search_steps or game.search_steps
         self._depth = lookahead.search_depth or game.search_depth
@@ -75,51 +72,54 @@ class Futures:
         if model:
             self._network, self._chooser = model.network(threads), model.chooser(envs, greedy=False)
 
-    def _copy(self, origin: VecEnv, row: int, seeds: NDArray[np.uint64]) -> None:
-        self.envs.games.count, self.envs.buffers.max_steps = len(seeds), origin.buffers.max_steps
-        self.envs.games.stages[:], theirs = origin.games.stages[row], origin.live_arrays()
-        for name, array in self.envs.live_arrays().items():
-            array[: len(seeds)] = theirs[name][row]
+    def _copy(self, origin: Simulator, row: int, seeds: NDArray[np.uint64]) -> None:
+        self.envs.resize(len(seeds))
+        self.envs.max_steps = origin.max_steps
+        self.envs.set_stages(origin.stages[row])
+        self.envs.restore(origin.snapshot(row))
         self.envs.resample_hidden(seeds)
 
-    def _propose(self, origin: VecEnv, row: int, memory: Float32Array, rng: np.random.Generator) -> NDArray[np.int32]:
+    def _propose(
+        self, origin: Simulator, row: int, memory: Float32Array, rng: np.random.Generator
+    ) -> NDArray[np.int32]:
         """The action on the origin's board, and then others. `memory` is the player's before it chose that."""
-        buffers = self.envs.buffers
+        envs = self.envs
+        slots = as_numpy(envs.spec.action_layout.slots)
         self._copy(origin, row, rng.integers(2**63, size=_ROWS, dtype=np.uint64))
         if self._model:
-            outputs = self._network.predict(buffers.observations[:1], POLICY, memory[None].copy())[0]
-            is_choice = np.repeat(as_numpy(buffers.slots)["real_index"] < 0, as_numpy(buffers.slots)["width"])
+            outputs = self._network.predict(envs.observations[:1], POLICY, memory[None].copy())[0]
+            is_choice = np.repeat(slots["real_index"] < 0, slots["width"])
             self._chooser.choose(np.tile(np.where(is_choice, outputs / _TEMPERATURE, outputs), (_ROWS, 1)))
         else:
-            self.envs.choose_randomly()
-        own, (drawn, counts) = origin.buffers.actions[row], np.unique(buffers.actions, axis=0, return_counts=True)
+            self.envs.sample_actions()
+        own, (drawn, counts) = origin.actions[row], np.unique(envs.actions, axis=0, return_counts=True)
         likely = [at for at in np.argsort(-counts, kind="stable") if counts[at] >= _RAREST * counts.max()]
         return np.array([own, *(drawn[at] for at in likely if (drawn[at] != own).any())][:_MAX_ACTIONS])
 
     def _play(
-        self, origin: VecEnv, row: int, actions: NDArray[np.int32], seeds: NDArray[np.uint64]
+        self, origin: Simulator, row: int, actions: NDArray[np.int32], seeds: NDArray[np.uint64]
     ) -> tuple[Float64Array, Float64Array, int]:
         """Each action's discounted reward in the future of its seed, how that ended if it did, and the steps in all."""
         envs, gamma, depth = self.envs, self._gamma, self._depth
         self._copy(origin, row, seeds)
-        envs.buffers.actions[: len(seeds)] = actions
+        envs.actions[:] = actions
         returns, outcomes, playing, steps = np.zeros(len(seeds)), np.zeros(len(seeds)), np.arange(len(seeds)), 0
         for step in range(depth):
             if step:
                 self._act()
             envs.step()
-            returns[playing] += gamma**step * envs.games.rewards[: len(playing)]
-            outcomes[playing], steps = envs.buffers.outcomes[: len(playing)], steps + len(playing)
+            returns[playing] += gamma**step * envs.rewards[: len(playing)]
+            outcomes[playing], steps = envs.outcomes[: len(playing)], steps + len(playing)
             going = np.flatnonzero(outcomes[playing] == ONGOING)
             if not len(going):
                 return returns, outcomes, steps
             playing = playing[envs.keep(going)]
         if self._model:
-            seen, memory = envs.buffers.observations[: len(playing)], envs.memory[: len(playing)]
+            seen, memory = envs.observations[: len(playing)], envs.agent_memory[: len(playing)]
             returns[playing] += gamma**depth * self._model.reward_scale * self._network.predict(seen, VALUE, memory)[1]
         return returns, outcomes, steps
 
-    def chances(self, origin: VecEnv, actions: NDArray[np.int32], seed: int) -> tuple[list[BoolArray], Race]:
+    def chances(self, origin: Simulator, actions: NDArray[np.int32], seed: int) -> tuple[list[BoolArray], Race]:
         """For the origin's first game: whether each action succeeded, in each future that the race gave it."""
         successes: list[list[bool]] = [[] for _ in actions]
 
@@ -135,7 +135,7 @@ class Futures:
         result = race(play, len(actions), self._steps // _STEPS_PER_ROW, self._steps, np.random.default_rng(seed))
         return [np.array(each, np.bool_) for each in successes], result
 
-    def best_action(self, origin: VecEnv, row: int, memory: Float32Array, seed: int) -> NDArray[np.int32]:
+    def best_action(self, origin: Simulator, row: int, memory: Float32Array, seed: int) -> NDArray[np.int32]:
         rng = np.random.default_rng(seed)
         actions = self._propose(origin, row, memory, rng)
 
@@ -151,18 +151,18 @@ class Searcher:
     """Its luck comes from each game's player stream, so no result depends on the number of games or threads."""
 
     def __init__(self, envs: VecEnv, player: Player, sample: bool, lookahead: Lookahead, threads: int) -> None:
-        if not isinstance(envs, CompiledVecEnv):
+        if not isinstance(envs, Simulator):
             raise InputError("Search needs a compiled game, as a Python env cannot be copied. Drop --search.")
-        if not declares_hidden_state(envs.game):
+        if not envs.spec.declares_hidden_state:
             raise InputError(
                 "Search plays on in copies of the game's state, so it would read whatever that hides from the player, "
                 "and this game does not say what is hidden. Give its kit.Game a `resample_hidden` rule that redraws "
                 "those parts, or `perfect_information=True` if nothing is hidden but the luck to come."
             )
-        self._envs, self._workers = envs, min(threads, envs.count)
+        self._envs, self._workers = envs, min(threads, envs.num_envs)
         self._idle: queue.SimpleQueue[Futures] = queue.SimpleQueue()
         for _ in range(self._workers):
-            self._idle.put(Futures(envs.game, player, sample, lookahead, threads // self._workers))
+            self._idle.put(Futures(envs.spec, player, sample, lookahead, threads // self._workers))
 
     def improve(self, rows: Int64Array, memory: Float32Array) -> None:
         """The actions of these games on the board. `memory` is the batch's from before they were chosen."""
@@ -171,8 +171,8 @@ class Searcher:
         def search(row: int) -> None:
             futures = self._idle.get()
             try:
-                seed = int(next_word(envs.games.players[row]))
-                envs.buffers.actions[row] = futures.best_action(envs, row, memory[row], seed)
+                seed = int(next_word(envs.agent_rngs[row]))
+                envs.actions[row] = futures.best_action(envs, row, memory[row], seed)
             finally:
                 self._idle.put(futures)
 

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from playmill.backends.fused.arithmetic import fastest_arithmetic
-from playmill.envs.make_env import AnyGame
-from playmill.envs.python.game import PythonGame
+from playmill.envs.spec import EnvSpec
 from playmill.training.config import Config
 from playmill.training.effects import unmet_requirements
 from playmill.training.load_config import LayeredSettings, python_defaults
 from playmill.utils.settings import GAME_PREFIX, flag_name, format_words
 
 
-def describe_choices(layers: LayeredSettings, game: AnyGame, initial: Config, config: Config) -> tuple[str, ...]:
+def describe_choices(layers: LayeredSettings, game: EnvSpec, initial: Config, config: Config) -> tuple[str, ...]:
     """Return one line for each origin of the settings that the user did not give, and then any notices.
 
     `initial` is what the layers gave, and `config` the result of adjusting it to the game.
@@ -24,7 +23,7 @@ def describe_choices(layers: LayeredSettings, game: AnyGame, initial: Config, co
         "adjusted": "Changed to fit the game and your settings",
     }
     origins: dict[str, str] = dict(layers.origins)
-    if isinstance(game, PythonGame):
+    if game.steps_in_python:
         origins |= {name: "python" for name in python_defaults() if name not in layers.training}
 
     without_effect = unmet_requirements(config, game)
@@ -44,11 +43,11 @@ def describe_choices(layers: LayeredSettings, game: AnyGame, initial: Config, co
     return (*lines, *_notices(game, config))
 
 
-def _notices(game: AnyGame, config: Config) -> list[str]:
+def _notices(game: EnvSpec, config: Config) -> list[str]:
     lines = []
-    if isinstance(game, PythonGame) and game.needs_norm_obs:
+    if game.needs_norm_obs:
         lines.append("NormalizeObservation is bypassed: the policy keeps the statistics, and takes raw observations.")
-    if isinstance(game, PythonGame) and game.needs_norm_reward:
+    if game.needs_norm_reward:
         lines.append("NormalizeReward is bypassed: training scales rewards itself, and returns are in the env's units.")
     if config.precision == "bfloat16" and config.learner_name == "fused" and fastest_arithmetic() != "bfloat16":
         lines.append("On this CPU the fused learner is slower in bfloat16 than with --precision auto.")

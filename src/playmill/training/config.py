@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from playmill.algorithms.settings import AlgorithmSettings, PPOSettings, RewardSettings, StartStateSettings
-from playmill.envs.vec_env import DEFAULT_ENV_TIMEOUT, Runtime
+from playmill.envs.runtime import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.errors import InputError, quote
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.nn.architecture import Architecture

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from playmill.envs.make_env import AnyGame
 from playmill.envs.sources import GameSource
+from playmill.envs.spec import EnvSpec
 from playmill.training.config import Config
 from playmill.training.effects import unmet_requirements
 from playmill.training.load_config import LayeredSettings, over_python_defaults
@@ -15,7 +15,7 @@ from playmill.utils.settings import GAME_PREFIX, build_settings, flag_name, form
 
 
 def minimal_settings(
-    config: Config, is_python: bool, *starts: Callable[[], LayeredSettings], game: AnyGame | None = None
+    config: Config, is_python: bool, *starts: Callable[[], LayeredSettings], game: EnvSpec | None = None
 ) -> dict[str, Any]:
     """Return a small set of settings that reproduces `config`.
 

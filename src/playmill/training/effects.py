@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from playmill.backends.fused.packing import is_paired
-from playmill.envs.make_env import AnyGame
-from playmill.envs.python.game import PythonGame
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.nn.settings import EncoderSettings
 from playmill.training.config import Config
@@ -60,7 +59,7 @@ _OFF_VALUES: dict[str, Any] = {
 _ENCODER_SETTINGS = tuple(field.name for field in dataclasses.fields(EncoderSettings))
 
 
-def unmet_requirements(config: Config, game: AnyGame | None) -> dict[str, Requirement]:
+def unmet_requirements(config: Config, game: EnvSpec | None) -> dict[str, Requirement]:
     """Return the first unmet requirement of each setting that has no effect.
 
     Without a `game`, only the requirements that follow from the other settings are checked.
@@ -87,7 +86,7 @@ def unmet_requirements(config: Config, game: AnyGame | None) -> dict[str, Requir
     return unmet
 
 
-def check_effects(config: Config, game: AnyGame, requested: Collection[str]) -> None:
+def check_effects(config: Config, game: EnvSpec, requested: Collection[str]) -> None:
     """Refuse the `requested` settings that have no effect."""
     unmet = unmet_requirements(config, game)
     messages = [no_effect_message(name, unmet[name]) for name in unmet if name in requested]
@@ -186,8 +185,8 @@ def _run_requirements(config: Config) -> Iterator[Requirement]:
     yield Requirement(("wandb_project_name", "wandb_entity"), config.track, "without tracking. Add --track")
 
 
-def _game_requirements(config: Config, game: AnyGame) -> Iterator[Requirement]:
-    is_python = isinstance(game, PythonGame)
+def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
+    is_python = game.steps_in_python
     yield Requirement(("workers",), is_python, "in a compiled game, which runs in threads. Use --threads")
     yield Requirement(("env_timeout",), is_python, "in a compiled game. Use it with a Python env")
     yield Requirement(
@@ -206,7 +205,7 @@ def _game_requirements(config: Config, game: AnyGame) -> Iterator[Requirement]:
     yield Requirement(("focus",), has_focus, "as it is less than one env's share. Raise it or --num-envs")
 
 
-def _encoder_requirements(config: Config, game: AnyGame) -> Iterator[Requirement]:
+def _encoder_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
     if config.network.is_custom:  # `_network_requirements` has refused all the encoder settings
         return
     fields = model_without_weights(game, config).fields
@@ -244,7 +243,7 @@ def _encoder_requirements(config: Config, game: AnyGame) -> Iterator[Requirement
     )
 
 
-def _precision_requirements(config: Config, game: AnyGame) -> Iterator[Requirement]:
+def _precision_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
     if config.precision != "bfloat16":
         return
     if config.learner_name == "fused":

@@ -3,7 +3,6 @@
 import logging
 
 from playmill.algorithms.ppo import Trainer
-from playmill.envs.python.game import PythonGame
 from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines, evaluate_player
 from playmill.evaluation.step_cap import find_cap, known_cap
 from playmill.utils.seeding import Purpose
@@ -16,7 +15,7 @@ _log = logging.getLogger("playmill")
 
 def shares_envs(trainer: Trainer) -> bool:
     """Whether progress is checked on the training envs, as a Python env may allow no more copies than the run has."""
-    return isinstance(trainer.game, PythonGame)
+    return trainer.game.may_limit_copies
 
 
 def check_progress(trainer: Trainer) -> Evaluation:
@@ -25,7 +24,7 @@ def check_progress(trainer: Trainer) -> Evaluation:
     model = trainer.current_model()
     cap = known_cap(game, model)
     if shares_envs(trainer):
-        trainer.envs.games.stages[:] = max(len(game.stages) - 1, 0)
+        trainer.envs.set_stages(game.last_stage)
     return evaluate_player(
         game,
         model,

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from playmill.algorithms.ppo import Trainer
-from playmill.envs.cases import for_policy
-from playmill.envs.make_env import limit_envs, rows_for
 from playmill.envs.sources import GameLike, GameSource, LoadedGame
 from playmill.errors import InputError
 from playmill.nn.user_module import ArchitectureLike, find_architecture, stored_module
@@ -41,7 +39,7 @@ class Plan:
     choices: tuple[str, ...] = ()  # sentences on what presets and the architecture chose for the user
 
     def __post_init__(self) -> None:
-        limit_envs(self.loaded.game, self.config.num_envs)
+        self.loaded.spec.limit_num_envs(self.config.num_envs)
 
     @classmethod
     def of(
@@ -60,15 +58,16 @@ class Plan:
         name, module = find_architecture(module or layers.training.get("architecture", Config.architecture))
         layers.training |= {"architecture": name} if "architecture" in layers.training else {}
         convert_settings(Config, layers.training)  # a mistyped setting need not wait for the game to be built
-        loaded = for_policy(source.build(layers.game))
-        config, choices = resolve_config(layers, loaded.game, strict=strict, debug=debug)
+        loaded = source.build(layers.game)
+        loaded = replace(loaded, spec=loaded.spec.for_policy())
+        config, choices = resolve_config(layers, loaded.spec, strict=strict, debug=debug)
         return cls(loaded, config, module, choices=choices)
 
     def with_seed(self, seed: int) -> "Plan":
         return replace(self, config=replace(self.config, seed=seed))
 
     def trainer(self) -> Trainer:
-        return Trainer(self.loaded.game, self.config, new_model(self.loaded.game, self.config, self.module))
+        return Trainer(self.loaded.spec, self.config, new_model(self.loaded.spec, self.config, self.module))
 
     def fresh_path(self) -> Path:
         return fresh_path(self.config.exp_name or self.loaded.name.rpartition(":")[2])
@@ -88,11 +87,11 @@ class Reopening:
         changes = {name: value for name, value in self.changes.items() if value is not None}
         config = checked_config(layers.add(changes, {}).training)
         loaded = checkpoint.game.open(folder.path, self.on, self.game_settings)
-        checkpoint.model.check_fits(loaded.game)
-        if rows_for(loaded.game, config.num_envs) != config.num_envs:
+        checkpoint.model.check_fits(loaded.spec)
+        if loaded.spec.round_num_envs(config.num_envs) != config.num_envs:
             raise InputError(f"The run has {config.num_envs} games side by side, which this env cannot fill exactly.")
-        check_settings(loaded.game, config)
-        check_effects(config, loaded.game, changes)
+        check_settings(loaded.spec, config)
+        check_effects(config, loaded.spec, changes)
         return Plan(loaded, config, stored_module(checkpoint.model, self.architecture), bool(self.game_settings))
 
 
@@ -106,9 +105,9 @@ class Launcher:
         team, stored = self.team, StoredGame.of(plan.loaded)
         if team.leads and out is not None:
             check_unused(out)
-        model = new_model(plan.loaded.game, plan.config, plan.module)
+        model = new_model(plan.loaded.spec, plan.config, plan.module)
         check_agreement(team, stored, plan.config, model.parameters)  # before a learner's first collective
-        trainer = Trainer(plan.loaded.game, plan.config, model, self.debug, team)
+        trainer = Trainer(plan.loaded.spec, plan.config, model, self.debug, team)
         with trainer.envs:
             folder = RunFolder(Path(team.tell(str(out or plan.fresh_path()))[0]))
             if not team.leads:
@@ -160,7 +159,7 @@ class Launcher:
         if is_same_game:  # its files were opened from the run's copies, and keep the paths that the user gave
             stored = replace(stored, settings=checkpoint.game.settings, literals=checkpoint.game.literals)
         check_agreement(self.team, stored, plan.config, checkpoint.model.parameters)
-        trainer = Trainer(plan.loaded.game, plan.config, checkpoint.model, self.debug, self.team, resumed=True)
+        trainer = Trainer(plan.loaded.spec, plan.config, checkpoint.model, self.debug, self.team, resumed=True)
         with trainer.envs:
             bookmarks = restore(trainer, checkpoint, same_game=is_same_game)
             path = Path(self.team.tell(str(folder.path))[0])

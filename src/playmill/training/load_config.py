@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from playmill.envs.make_env import AnyGame
-from playmill.envs.python.game import PythonGame
 from playmill.envs.registry import PYTHON_DEFAULTS, general_presets
 from playmill.envs.sources import GameSource
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError, quote, suggest
 from playmill.nn.settings import ARCHITECTURES, USER_MODULE_SETTINGS
 from playmill.nn.user_module import find_architecture
@@ -130,9 +129,9 @@ def load_layers_with_overrides(
     return load_layers(source, preset, config).add(settings, game_settings), module
 
 
-def training_values(layers: LayeredSettings, game: AnyGame) -> dict[str, Any]:
+def training_values(layers: LayeredSettings, game: EnvSpec) -> dict[str, Any]:
     """Return the layers' training settings over the defaults for this kind of game, known only once it is built."""
-    if isinstance(game, PythonGame):
+    if game.steps_in_python:
         return over_python_defaults(layers.training)
     return layers.training
 

@@ -3,8 +3,8 @@
 import math
 
 from playmill.backends.fused.learner import chunk_count
-from playmill.envs.make_env import AnyGame, bytes_per_game
-from playmill.envs.vec_env import check_memory
+from playmill.envs.runtime import check_memory
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.nn.model import Model
 from playmill.training.config import Config
@@ -22,12 +22,12 @@ def check_perceptron_fits(parameters: int) -> None:
     check_memory(4 * _PARAMETER_COPIES * parameters, _NETWORK_REMEDY)
 
 
-def estimate_bytes(game: AnyGame, config: Config, model: Model) -> int:
+def estimate_bytes(game: EnvSpec, config: Config, model: Model) -> int:
     """On the host and any GPU together, besides what Python and its libraries take."""
     observation, action, rows = model.observation.size, model.action, config.rollout_size
     sample = 4 * observation + action.width + 4 * len(action.slots) + 64
     host = {
-        _ROLLOUT_REMEDY: config.num_envs * (bytes_per_game(game) + 4 * model.memory_size)
+        _ROLLOUT_REMEDY: config.num_envs * (game.bytes_per_env + 4 * model.memory_size)
         + rows * (sample + 4 * observation),
         _NETWORK_REMEDY: 4 * model.parameters * (_PARAMETER_COPIES + chunk_count(config.runtime().threads)),
     }

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from playmill.envs.make_env import AnyGame, rows_for
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError, quote
 from playmill.nn.model import require_torch
 from playmill.runs.checkpoint import Checkpoint, read_checkpoint
@@ -39,11 +39,11 @@ def assemble() -> Team:
     return Ranks()
 
 
-def own_games(game: AnyGame, config: Config, team: Team) -> slice:
+def own_games(game: EnvSpec, config: Config, team: Team) -> slice:
     """`num_envs` counts the games of all ranks, so a run means the same whatever their number."""
-    unit = rows_for(game, 1)
+    unit = game.round_num_envs(1)
     bounds = [unit * (config.num_envs // unit * rank // team.size) for rank in range(team.size)] + [config.num_envs]
-    if team.size > 1 and not all(0 < b - a == rows_for(game, b - a) for a, b in itertools.pairwise(bounds)):
+    if team.size > 1 and not all(0 < b - a == game.round_num_envs(b - a) for a, b in itertools.pairwise(bounds)):
         raise InputError(
             f"{config.num_envs} games side by side cannot be dealt to {team.size} ranks. "
             "Raise num-envs, or start fewer ranks."

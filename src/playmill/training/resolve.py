@@ -9,8 +9,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from playmill.algorithms.demonstrations import check_source
-from playmill.envs.make_env import AnyGame, channel_weights, usable_rows
-from playmill.envs.python.game import PythonGame
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.nn.settings import ARCHITECTURES
 from playmill.training.choices import describe_choices
@@ -34,7 +33,7 @@ class ResolvedConfig(NamedTuple):
 
 
 def resolve_config(
-    layers: LayeredSettings, game: AnyGame, *, strict: bool = False, debug: bool = False
+    layers: LayeredSettings, game: EnvSpec, *, strict: bool = False, debug: bool = False
 ) -> ResolvedConfig:
     """Return checked settings for a new run of `game`.
 
@@ -66,7 +65,7 @@ def resolve_config(
 class _DraftConfig:
     """A config that is being adjusted, with the values that it started from and the defaults for its game."""
 
-    def __init__(self, layers: LayeredSettings, game: AnyGame) -> None:
+    def __init__(self, layers: LayeredSettings, game: EnvSpec) -> None:
         self.layers = layers
         self.game = game
         self.defaults = build_settings(Config, training_values(LayeredSettings(), game))
@@ -144,7 +143,7 @@ def _drop_what_the_game_lacks(draft: _DraftConfig) -> None:
     config = draft.config
 
     weights = {name: weight for name, weight in config.reward_weights.items() if name in game.rewards}
-    has_reward = any(channel_weights(game, weights).values())
+    has_reward = any(game.reward_weights(weights).values())
     draft.adjust("reward_weights", weights if has_reward else {})
 
     if config.focus and not game.cases:
@@ -161,7 +160,7 @@ def _drop_what_the_game_lacks(draft: _DraftConfig) -> None:
                 draft.reset(name)
 
 
-def _has_demonstrations(game: AnyGame, source: str) -> bool:
+def _has_demonstrations(game: EnvSpec, source: str) -> bool:
     try:
         check_source(game, source)
     except InputError:
@@ -169,7 +168,7 @@ def _has_demonstrations(game: AnyGame, source: str) -> bool:
     return True
 
 
-def _fits_observation(game: AnyGame, config: Config) -> bool:
+def _fits_observation(game: EnvSpec, config: Config) -> bool:
     try:
         return bool(model_without_weights(game, config).fields)
     except InputError:
@@ -181,8 +180,6 @@ def _replace_normalizing_wrappers(draft: _DraftConfig) -> None:
 
     This overrides the user, who will have turned it off only to avoid normalising twice.
     """
-    if not isinstance(draft.game, PythonGame):
-        return
     if draft.game.needs_norm_obs:
         draft.config = replace(draft.config, norm_obs=True)
     if draft.game.needs_norm_reward:
@@ -214,9 +211,9 @@ def _adjust_num_envs(draft: _DraftConfig, debug: bool) -> None:
     has_default_steps = "num_steps" not in draft.layers.training and config.num_steps == draft.initial.num_steps
 
     wanted = config.num_envs
-    if isinstance(game, PythonGame) and game.resizable and has_default_envs:
+    if game.is_resizable_vector_env and has_default_envs:
         wanted = _DEFAULT_VECTOR_ENV_SIZE
-    num_envs = usable_rows(game, wanted, config.runtime(debug))
+    num_envs = game.usable_num_envs(wanted, config.runtime(debug))
 
     has_shrunk = num_envs < config.num_envs
     has_grown = num_envs > config.num_envs and has_default_envs
@@ -245,7 +242,7 @@ def _adjust_to_small_rollout(draft: _DraftConfig, debug: bool) -> None:
         draft.adjust("num_steps", math.ceil(min_samples / config.num_envs))
     else:
         wanted = math.ceil(min_samples / config.num_steps)
-        draft.adjust("num_envs", usable_rows(draft.game, wanted, config.runtime(debug)))
+        draft.adjust("num_envs", draft.game.usable_num_envs(wanted, config.runtime(debug)))
 
 
 def _adjust_start_state_shares(draft: _DraftConfig) -> None:
@@ -262,7 +259,7 @@ def _adjust_start_state_shares(draft: _DraftConfig) -> None:
 def _check_num_envs(draft: _DraftConfig) -> None:
     """Refuse a request for more envs than an env object that cannot be copied provides."""
     game = draft.game
-    if not isinstance(game, PythonGame) or game.recipe.owned:
+    if game.can_copy:
         return
     if "num_envs" in draft.layers.requested and draft.initial.num_envs > draft.config.num_envs:
         raise InputError(

@@ -12,7 +12,6 @@ from typing import Any
 
 from playmill.algorithms.ppo import Trainer
 from playmill.algorithms.start_states.curriculum import CurriculumResult
-from playmill.envs.python.game import PythonGame
 from playmill.errors import GameError, PlaymillError
 from playmill.evaluation.drift import DriftWatch
 from playmill.evaluation.evaluate import Evaluation
@@ -82,7 +81,7 @@ class Run:
         self._save_due, self._stop = 0.0, threading.Event()
         self._tracker: WandbTracker | None = None
         self._steps_before = trainer.steps  # the last round
-        self._drift = DriftWatch(trainer.envs.game)
+        self._drift = DriftWatch(trainer.envs.spec)
         self._has_warned_of_drift = False
         self._drift.catch_up(folder.path, trainer.steps)
         self._drift_due = _DRIFT_CHECK_GAP
@@ -132,11 +131,11 @@ class Run:
             log = MetricsLog(folder.path, self._bookmarks.metrics_bytes, trainer.steps)
         if trainer.config.track:
             self._start_tracker()
-        envs, is_python = trainer.envs, isinstance(trainer.envs.game, PythonGame)
+        envs, is_python = trainer.envs, trainer.envs.spec.steps_in_python
         observer.started(
             RunInfo(
                 name=self._game.name,
-                about=envs.game.about,
+                about=envs.spec.about,
                 mask_source=envs.mask_source,
                 folder=folder.path,
                 learner=trainer.config.learner_name,

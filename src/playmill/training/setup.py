@@ -7,8 +7,7 @@ from playmill.algorithms.demonstrations import check_source
 from playmill.backends.fused.arithmetic import fastest_arithmetic
 from playmill.backends.fused.learner import FusedLearner
 from playmill.backends.learner import Learner, Rollout, TorchOptions
-from playmill.envs.make_env import AnyGame, channel_weights
-from playmill.envs.python.game import PythonGame
+from playmill.envs.spec import EnvSpec
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError
 from playmill.nn.architecture import initial_weights, weight_shapes
@@ -22,17 +21,13 @@ from playmill.utils.extras import require
 from playmill.utils.seeding import Purpose, generator
 
 
-def check_settings(game: AnyGame, config: Config) -> None:
+def check_settings(game: EnvSpec, config: Config) -> None:
     """Refuse a run that needs a missing package, device or env."""
-    if (
-        not any(channel_weights(game, config.reward_weights).values())
-        and config.reward_weights
-        and not config.curiosity
-    ):
+    if not any(game.reward_weights(config.reward_weights).values()) and config.reward_weights and not config.curiosity:
         raise InputError("With these reward weights, every reward is 0. Give a channel a weight.")
     if config.demonstrations != "none":
         check_source(game, config.demonstrations)
-    if config.focus and (isinstance(game, PythonGame) or not game.cases):
+    if config.focus and not game.cases:
         raise InputError("focus needs a game with numbered cases, such as levels. Drop it.")
     if config.track:
         require("Tracking", "wandb")
@@ -43,7 +38,7 @@ def check_settings(game: AnyGame, config: Config) -> None:
         pick_device(config.device)
 
 
-def model_without_weights(game: AnyGame, config: Config, module: type | None = None) -> Model:
+def model_without_weights(game: EnvSpec, config: Config, module: type | None = None) -> Model:
     """`module` is the user's own, if the architecture names one."""
     observation, action, architecture = game.observation_layout, game.action_layout, config.network
     if config.time_gate == CLOCK:
@@ -52,12 +47,12 @@ def model_without_weights(game: AnyGame, config: Config, module: type | None = N
                 "time-gate clock needs a step limit, and this game has none. Name a field with the time left."
             )
         architecture = replace(architecture, time_limit=math.ceil(game.max_steps / game.frame_skip))
-    spaces = game.spaces if isinstance(game, PythonGame) else None
+    spaces = game.spaces
     encoder = Encoder(observation, config.norm_obs, config.pca)
     return Model(observation, action, architecture, encoder, {}, spaces=spaces, module=module)
 
 
-def new_model(game: AnyGame, config: Config, module: type | None = None) -> Model:
+def new_model(game: EnvSpec, config: Config, module: type | None = None) -> Model:
     model = model_without_weights(game, config, module)
     action = model.action
     rng = generator(config.seed, Purpose.WEIGHTS)

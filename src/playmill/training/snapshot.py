@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 from playmill.algorithms.gae import RewardScale
 from playmill.algorithms.ppo import Trainer
 from playmill.backends.learner import AdamState
-from playmill.envs.compiled import CompiledVecEnv
-from playmill.envs.make_env import AnyGame
+from playmill.envs.simulator import Simulator
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
-from playmill.kit.game import Game
-from playmill.kit.records import dtype_of
 from playmill.runs.checkpoint import Checkpoint, Tensors, under, with_prefix
 from playmill.runs.stored_game import StoredGame
 from playmill.utils.settings import plain_values
@@ -49,14 +47,15 @@ def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpo
         "adam_steps": adam.steps,
         "return_log_size": scale.log_size,
         "return_weight": scale.weight,
-        "state_layout": _state_layout(trainer.envs.game),
+        "state_layout": _state_layout(trainer.envs.spec),
         "curriculum": curriculum and curriculum.to_json(),
         **asdict(bookmarks),
     }
+    env_arrays = trainer.envs.state_arrays() if isinstance(trainer.envs, Simulator) else {}
     tensors = {
         **with_prefix("adam_means", adam.means),
         **with_prefix("adam_squares", adam.squares),
-        **with_prefix("games", _trimmed({k: trainer.of_all_games(v) for k, v in trainer.envs.live_arrays().items()})),
+        **with_prefix("games", _trimmed({k: trainer.of_all_games(v) for k, v in env_arrays.items()})),
         **with_prefix("curriculum", curriculum.arrays() if curriculum else {}),
         **({"action_visits": trainer.curiosity.visits} if trainer.curiosity else {}),
         **({"case_record": trainer.focus.record, "cases_in_play": trainer.focus.playing} if trainer.focus else {}),
@@ -90,9 +89,9 @@ def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True)
             trainer.curiosity.visits[:] = _array(tensors, "action_visits", like=trainer.curiosity.visits, low=0)
         same_stages = _restore_curriculum(trainer, values.get("curriculum"), under("curriculum", tensors))
         trainer.deal_stages()
-        layout = _state_layout(envs.game)
-        same_states = (values["state_layout"], checkpoint.game.version) == (layout, envs.game.version)
-        if isinstance(envs, CompiledVecEnv) and same_game and same_stages and same_states:
+        layout = _state_layout(envs.spec)
+        same_states = (values["state_layout"], checkpoint.game.version) == (layout, envs.spec.version)
+        if isinstance(envs, Simulator) and same_game and same_stages and same_states:
             _restore_episodes(trainer, envs, tensors)
         else:
             _log.warning(_GAME_CHANGED if layout else _ENVS_NOT_STORED)
@@ -140,14 +139,14 @@ def _restore_curriculum(trainer: Trainer, stored: Any, arrays: Tensors) -> bool:
     return True
 
 
-def _restore_episodes(trainer: Trainer, envs: CompiledVecEnv, tensors: Tensors) -> None:
+def _restore_episodes(trainer: Trainer, envs: Simulator, tensors: Tensors) -> None:
     focus = trainer.focus
     if focus:
         focus.record[:] = _array(tensors, "case_record", like=focus.record, low=0)
-        focus.playing[:] = _array(tensors, "cases_in_play", like=focus.playing, low=-1, high=envs.game.cases - 1)
+        focus.playing[:] = _array(tensors, "cases_in_play", like=focus.playing, low=-1, high=envs.spec.cases - 1)
     games = {name: rows[trainer.own] for name, rows in under("games", tensors).items()}
-    missing = envs.buffers.states.shape[1] - games["states"].shape[1]
-    envs.restore_from_file(games | {"states": np.pad(games["states"], ((0, 0), (0, missing)))})
+    missing = envs.state_arrays()["states"].shape[1] - games["states"].shape[1]
+    envs.restore_untrusted(games | {"states": np.pad(games["states"], ((0, 0), (0, missing)))})
 
 
 def stage_in_play(checkpoint: Checkpoint) -> int | None:
@@ -156,9 +155,9 @@ def stage_in_play(checkpoint: Checkpoint) -> int | None:
     return stored["passed"] if isinstance(stored, dict) and isinstance(stored.get("passed"), int) else None
 
 
-def _state_layout(game: AnyGame) -> str | None:
+def _state_layout(game: EnvSpec) -> str | None:
     """Tells whether stored states are still those of the game. It must not depend on NumPy's version."""
-    if not isinstance(game, Game):
+    if game.state_dtype is None:
         return None
 
     def describe(dtype: np.dtype[Any]) -> str:
@@ -166,4 +165,4 @@ def _state_layout(game: AnyGame) -> str | None:
             return f"{describe(dtype.base)}{list(dtype.shape)}"
         return f"({' '.join(f'{name}:{describe(dtype[name])}' for name in dtype.names)})" if dtype.names else dtype.str
 
-    return hashlib.sha256(f"{describe(dtype_of(game.state))} {' '.join(game.rewards)}".encode()).hexdigest()
+    return hashlib.sha256(f"{describe(game.state_dtype)} {' '.join(game.rewards)}".encode()).hexdigest()

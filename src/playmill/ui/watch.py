@@ -13,7 +13,6 @@ from playmill.agents.policy import Policy
 from playmill.envs.sources import GameLike, GameSource
 from playmill.errors import InputError
 from playmill.evaluation.episodes import MAX_EPISODES
-from playmill.kit.game import Game
 from playmill.runs.policy_source import NamedPlayer, find_player
 from playmill.search.lookahead import Manner
 from playmill.training.snapshot import stage_in_play
@@ -134,18 +133,19 @@ def watch_player(
 def play_game(
     source: GameSource, policy: NamedPlayer | None, settings: Mapping[str, Any], seed: int | str | None
 ) -> dict[str, float]:
-    game = source.build(settings).game
-    if isinstance(game, Game) and game.console is not None:
+    spec = source.build(settings).spec
+    game = spec.compiled_game
+    if game is not None and game.console is not None:
         if policy is not None:
             raise InputError(f"{source.name} is played alone, so it takes no policy. To see an agent play, use watch.")
         return game.console(None if seed is None else str(seed))
     chosen = build_settings(_Seed, {"seed": secrets.randbits(32) if seed is None else seed})
     check_ranges(chosen, ["seed"], 0)
-    if not isinstance(game, Game) or game.arcade is None:
+    if game is None or game.arcade is None:
         raise InputError(f"{source.name} cannot be played from the keyboard. To see an agent play it, use watch.")
     if (opponent := policy or source.trained) is None or (checkpoint := find_player(opponent).checkpoint) is None:
         raise InputError(f"Playing {source.name} needs a trained agent. Give a run folder or checkpoint with --policy.")
-    checkpoint.model.check_fits(game)
+    checkpoint.model.check_fits(spec)
     _require_viewer(video=False)
     from playmill.ui.viewer.window import opened_window, play_in_window
 

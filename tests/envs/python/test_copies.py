@@ -14,10 +14,10 @@ from gymnasium.vector import SyncVectorEnv
 import playmill
 import zoo
 from playmill import InputError
-from playmill.envs.make_env import make_vec_env, rows_for_episodes, usable_rows
+from playmill.envs.make_env import make_vec_env
 from playmill.envs.python import pool
 from playmill.envs.python.autotune import best_workers
-from playmill.envs.vec_env import Runtime
+from playmill.envs.runtime import Runtime
 from playmill.evaluation.evaluate import evaluate_player
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import build
@@ -31,9 +31,9 @@ def lotteries(source, num_envs=4):
 
 
 def returns_of(game, runtime=HERE, episodes=12):
-    with make_vec_env(game, episodes, runtime, steps=0) as vec_env:
+    with make_vec_env(game, episodes, runtime) as vec_env:
         seeds = derive_seeds(0, Purpose.EVALUATION, episodes)
-        results, _ = vec_env.play_out(seeds, lambda playing: vec_env.choose_randomly(), 10)
+        results, _ = vec_env.play_episodes(seeds, lambda playing: vec_env.sample_actions(), 10)
     return results.channels["reward"].tolist()
 
 
@@ -50,7 +50,7 @@ def test_no_episode_is_a_copy_of_another(source, form):
     returns = returns_of(game)
     assert len(set(returns)) == 12
     assert returns_of(game) == returns
-    assert usable_rows(game, 12, HERE) == (12 if source in SEEDABLE else 1)
+    assert game.usable_num_envs(12, HERE) == (12 if source in SEEDABLE else 1)
 
 
 def test_workers_do_not_repeat_one_anothers_global_draws():
@@ -81,10 +81,10 @@ def test_copies_of_a_vector_env_do_not_repeat_one_another():
 
 
 def test_the_envs_of_training_differ_too():
-    with make_vec_env(build(Lottery, source="generator"), 8, HERE, steps=0, exact=True) as vec_env:
+    with make_vec_env(build(Lottery, source="generator"), 8, HERE, exact=True) as vec_env:
         vec_env.reset(derive_seeds(0, Purpose.TRAINING, 8))
         vec_env.play_randomly(1)
-        assert len(set(vec_env.games.rewards.tolist())) == 8
+        assert len(set(vec_env.rewards.tolist())) == 8
 
 
 def test_a_default_seed_does_not_repeat_episodes():
@@ -92,10 +92,10 @@ def test_a_default_seed_does_not_repeat_episodes():
         def reset(self, *, seed=7, options=None):
             return super().reset(seed=seed)
 
-    with make_vec_env(build(Defaulting), 8, HERE, steps=0) as vec_env:
+    with make_vec_env(build(Defaulting), 8, HERE) as vec_env:
         vec_env.reset(derive_seeds(0, Purpose.TRAINING, 8))
         vec_env.play_randomly(5)
-        assert len(set(vec_env.buffers.observations[:, 1].tolist())) == 8
+        assert len(set(vec_env.observations[:, 1].tolist())) == 8
 
 
 def test_the_users_generators_are_left_as_they_were():
@@ -149,7 +149,7 @@ def test_a_vector_env_of_fixed_size_cannot_play_alone():
 
 @pytest.mark.parametrize("env", [zoo.Walk, zoo.Masked, zoo.Leavers, zoo.coins, zoo.walks, "gym:Taxi"])
 def test_sound_envs_keep_their_copies(env):
-    assert usable_rows(build(env), 12, HERE) == 12
+    assert build(env).usable_num_envs(12, HERE) == 12
 
 
 class Exclusive(zoo.Walk):
@@ -190,11 +190,11 @@ def test_an_env_that_allows_one_copy_is_told_how_to_run(when):
 def test_nothing_opens_more_rows_than_the_run_was_given(env):
     game = build(env)
     game.max_rows = 1
-    assert rows_for_episodes(game, 100, None) == 1
+    assert game.num_envs_for_episodes(100) == 1
     assert best_workers(game, 32, Runtime(threads=4), 1e9) == 0
     assert evaluate_player(game, "random", 5, 0).length.mean == 5
-    with make_vec_env(game, 8, HERE, steps=0) as vec_env:
-        assert vec_env.count == 1
+    with make_vec_env(game, 8, HERE) as vec_env:
+        assert vec_env.num_envs == 1
 
 
 @pytest.mark.parametrize("env", [zoo.Walk, zoo.walks, zoo.Leavers])
@@ -202,12 +202,12 @@ def test_playing_out_episodes_leaves_a_training_batch_as_it_was(env):
     seeds = derive_seeds(0, Purpose.TRAINING, 12)
     totals = []
     for evaluates in (False, True):
-        with make_vec_env(build(env), 12, HERE, steps=0) as vec_env:
+        with make_vec_env(build(env), 12, HERE) as vec_env:
             vec_env.reset(seeds)
             vec_env.play_randomly(7)
             if evaluates:
-                results, capped = vec_env.play_out(
-                    seeds[:2], lambda playing, vec_env=vec_env: vec_env.choose_randomly(), 4
+                results, capped = vec_env.play_episodes(
+                    seeds[:2], lambda playing, vec_env=vec_env: vec_env.sample_actions(), 4
                 )
                 assert (len(results.lengths), capped.all()) == (2, True)
             vec_env.reset(seeds)

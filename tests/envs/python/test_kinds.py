@@ -19,8 +19,8 @@ from playmill import InputError, kit
 from playmill.envs import registry
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.python.shortcuts import quicken_action_check
+from playmill.envs.runtime import Runtime
 from playmill.envs.sources import find_game
-from playmill.envs.vec_env import Runtime
 from playmill.training.config import Config
 from playmill.training.load_config import load_layers
 from playmill.utils.settings import build_settings
@@ -165,7 +165,7 @@ def test_shipped_presets_name_real_envs_and_hold_valid_settings():
     assert len(paths) >= 6
     for path in paths:
         source = find_game(f"gym:{path.stem}")
-        assert source.presets == find_game(gymnasium.make(source.spec)).presets == {"default": path}
+        assert source.presets == find_game(gymnasium.make(source.registration)).presets == {"default": path}
         build_settings(Config, load_layers(source, "default", None).training).check()
 
 
@@ -190,16 +190,16 @@ def test_a_large_vector_env_gets_shorter_rollouts(tmp_path, env, count):
 def test_a_registered_env_plays_as_it_does_under_gymnasium():
     """The drivers count its time limit themselves, and answer its check of the action."""
     env = gymnasium.make("CartPole-v1", max_episode_steps=12)
-    with make_vec_env(build("gym:CartPole-v1", max_episode_steps=12), 1, Runtime(workers=0), steps=0) as envs:
+    with make_vec_env(build("gym:CartPole-v1", max_episode_steps=12), 1, Runtime(workers=0)) as envs:
         envs.reset(np.array([5 << 34], np.uint64))
         observation, outcomes = env.reset(seed=10)[0], set()
         for _ in range(300):
-            assert np.array_equal(envs.buffers.observations[0], observation)
-            envs.choose_randomly()
+            assert np.array_equal(envs.observations[0], observation)
+            envs.sample_actions()
             envs.step()
-            observation, _, terminated, truncated, _ = env.step(envs.buffers.actions[0, 0])
-            outcomes.add(envs.buffers.outcomes[0])
-            assert envs.buffers.outcomes[0] == (kit.FAILURE if terminated else kit.CUTOFF * truncated)
+            observation, _, terminated, truncated, _ = env.step(envs.actions[0, 0])
+            outcomes.add(envs.outcomes[0])
+            assert envs.outcomes[0] == (kit.FAILURE if terminated else kit.CUTOFF * truncated)
             observation = env.reset()[0] if terminated or truncated else observation
     assert len(outcomes) == 3
 

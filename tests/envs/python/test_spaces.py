@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from playmill import InputError, kit
 from playmill.envs.action_kernels import bound
-from playmill.envs.python.layouts import Spaces
-from playmill.envs.python.observation_codec import ObservationWriter
-from playmill.envs.python.spaces import Misfit, assemble, leaves
+from playmill.envs.spaces.codecs import ObservationWriter
+from playmill.envs.spaces.layouts import Spaces
+from playmill.envs.spaces.leaves import InvalidValueError, assemble, leaves
 
 PLAIN = spaces.Discrete(2)
 shapes = st.lists(st.integers(1, 4), max_size=3).map(tuple)
@@ -57,7 +57,7 @@ def samples(space, seed):
 
 def assert_alike(space, got, expected):
     for leaf in leaves(space, ""):
-        np.testing.assert_allclose(leaf.pick(got), leaf.pick(expected), rtol=1e-6)
+        np.testing.assert_allclose(leaf.extract(got), leaf.extract(expected), rtol=1e-6)
 
 
 @given(nested_spaces, st.integers(0, 99))
@@ -84,14 +84,14 @@ def test_actions_survive_the_trip_out_of_slots(space, seed):
     codec, actions = Spaces(PLAIN, space).action, samples(space, seed)
     columns = []
     for leaf in codec.leaves:
-        values = np.array([np.ravel(leaf.pick(action) - getattr(leaf.space, "start", 0)) for action in actions])
+        values = np.array([np.ravel(leaf.extract(action) - getattr(leaf.space, "start", 0)) for action in actions])
         is_box = isinstance(leaf.space, spaces.Box)
         columns.append(values.astype(np.float32).view(np.int32) if is_box else values.astype(np.int32))
     slots = np.hstack(columns)
-    for got, action in zip(codec.separate(slots), actions, strict=True):
+    for got, action in zip(codec.decode_each(slots), actions, strict=True):
         assert space.contains(got)
         assert_alike(space, got, action)
-    assert batch_space(space, 3).contains(codec.batched(slots))
+    assert batch_space(space, 3).contains(codec.decode_batch(slots))
 
 
 @given(nested_spaces, st.sampled_from([-1e4, -0.3, 1e4]))
@@ -104,7 +104,7 @@ def test_the_policys_extreme_actions_are_in_the_space(space, sample):
         else:
             slots[0, index] = (slot.width - 1) * (sample > 0)
     assert both.action.width == both.action_layout.width
-    assert space.contains(both.action.separate(slots)[0])
+    assert space.contains(both.action.decode_each(slots)[0])
 
 
 @given(nested_spaces)
@@ -166,12 +166,12 @@ def test_a_mask_may_be_flat_or_nested_but_not_of_another_size():
     action = spaces.Tuple([spaces.MultiDiscrete([2, 3]), spaces.Box(0, 1), spaces.MultiBinary(2)])
     codec, flat = Spaces(PLAIN, action).action, [1, 0, 0, 1, 1, 1, 1, 0, 1]
     for mask in (flat, np.array(flat, bool), (([1, 0], [0, 1, 1]), None, [[1, 1], [0, 1]]), [flat[:5], None, flat[5:]]):
-        assert codec.flat_mask(mask).tolist() == flat
+        assert codec.flatten_mask(mask).tolist() == flat
     for mask, words in [
         (flat[1:], "action has 8 entries, not the expected 9"),
         ((flat[:5], None, [1, 2]), r"action\[2\] has 2 entries, not the expected 4"),
         ((([1, 0, 0], [1, 1]), None, None), r"parts of \[3, 2\] entries, not \[2, 3\]"),
         ("all", "not an array"),
     ]:
-        with pytest.raises(Misfit, match=words):
-            codec.flat_mask(mask)
+        with pytest.raises(InvalidValueError, match=words):
+            codec.flatten_mask(mask)

@@ -15,7 +15,7 @@ from playmill import GameError
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.python.autotune import best_workers, step_cost
 from playmill.envs.python.game import StepCost
-from playmill.envs.vec_env import Runtime
+from playmill.envs.runtime import Runtime
 from playmill.evaluation.evaluate import evaluate_player
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.utils.seeding import Purpose, derive_seeds
@@ -43,7 +43,7 @@ def test_the_number_of_workers_changes_no_result(tmp_path, game, learner):
 
 
 def test_workers_are_spawned_hold_several_envs_and_sleep_while_they_wait():
-    with make_vec_env(build(zoo.Walk), 8, Runtime(workers=2), steps=0):
+    with make_vec_env(build(zoo.Walk), 8, Runtime(workers=2)):
         workers = [psutil.Process(child.pid) for child in multiprocessing.active_children()]
         assert len(workers) == 2
         for worker in workers:
@@ -142,7 +142,7 @@ def test_a_fault_in_this_process_names_the_env_and_step_and_never_reaches_the_we
 @posix_only
 @pytest.mark.parametrize("workers", [0, 1])
 def test_the_time_limit_is_for_each_env_and_not_for_all_together(workers):
-    with make_vec_env(build(zoo.Walk, pause=0.05), 60, Runtime(workers=workers, env_timeout=1), steps=0) as envs:
+    with make_vec_env(build(zoo.Walk, pause=0.05), 60, Runtime(workers=workers, env_timeout=1)) as envs:
         envs.reset(derive_seeds(0, Purpose.TRAINING, 60))
         assert envs.play_randomly(1) == 60
 

@@ -15,8 +15,8 @@ import zoo
 from playmill import GameError, InputError
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.python import vector_driver
+from playmill.envs.runtime import Runtime
 from playmill.envs.sources import find_game
-from playmill.envs.vec_env import Runtime
 from playmill.evaluation.evaluate import evaluate_player
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import build
@@ -65,12 +65,12 @@ def normalized_sub_envs(num_envs=4):
 
 
 def played(game, steps=6):
-    with make_vec_env(game, 4, Runtime(workers=0), steps=0) as vec_env:
+    with make_vec_env(game, 4, Runtime(workers=0)) as vec_env:
         vec_env.reset(derive_seeds(0, Purpose.TRAINING, 4))
         seen = []
         for _ in range(steps):
             vec_env.play_randomly(1)
-            seen.append(np.column_stack([vec_env.buffers.observations, vec_env.games.rewards]))
+            seen.append(np.column_stack([vec_env.observations, vec_env.rewards]))
     return np.array(seen)
 
 
@@ -161,7 +161,7 @@ class Declared(zoo.BatchedWalk):
 @pytest.mark.parametrize("inner", [zoo.walks, Declared])
 def test_a_reward_on_the_step_that_only_resets_is_ignored(inner):
     game = build(lambda: vector.TransformReward(inner(num_envs=4), lambda rewards: rewards - 1))
-    with make_vec_env(game, 4, Runtime(workers=0), steps=0) as vec_env:
+    with make_vec_env(game, 4, Runtime(workers=0)) as vec_env:
         vec_env.reset(derive_seeds(0, Purpose.TRAINING, 4))
         vec_env.play_randomly(12)
         totals = vec_env.take_totals()

@@ -31,7 +31,7 @@ def start_hunts(num_envs, **settings):
 
 
 def step(envs, steer):
-    envs.buffers.real_actions[:] = steer
+    envs.real_actions[:] = steer
     envs.step()
 
 
@@ -69,7 +69,7 @@ def test_the_observation_is_relative_to_the_line_of_sight(sees_velocity):
     player = envs.states["player"]
     to_player = position_of(player) - position_of(hunter)
     sight = to_player / abs(to_player)
-    bearing, distances, velocity, offset = envs.buffers.observations[:64].view(np.complex64).T
+    bearing, distances, velocity, offset = envs.observations[:64].view(np.complex64).T
     assert bearing == pytest.approx(sight / (velocity_of(hunter) / 60))
     assert distances == pytest.approx(abs(to_player) / 400 + 58j / abs(to_player))
     assert velocity == pytest.approx(velocity_of(player) / 100 / sight if sees_velocity else 0)
@@ -173,7 +173,7 @@ def test_a_hunt_ends_in_a_catch_a_loss_or_the_frame_limit(distance, direction, s
 )
 def test_the_classic_reward(distance, direction, steer, reward):
     envs = step_from(distance, direction, steer, reward="classic")
-    assert envs.games.rewards[0] == pytest.approx(reward, abs=0.02)
+    assert envs.rewards[0] == pytest.approx(reward, abs=0.02)
 
 
 @pytest.mark.parametrize("phase", [1, 2, 3])

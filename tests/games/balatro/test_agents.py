@@ -33,7 +33,7 @@ def states(starts):
     """From all phases of rich runs."""
     envs = started(game_of(starts, Settings(endless=True, layout="compact")), 512)
     envs.play_randomly(150)
-    return envs.buffers.states.copy()
+    return envs.state_arrays()["states"].copy()
 
 
 def test_random_play_breaks_no_invariant():

@@ -10,7 +10,7 @@ import pytest
 import playmill
 from playmill import InputError
 from playmill.agents.agent import actor
-from playmill.envs.vec_env import Runtime
+from playmill.envs.runtime import Runtime
 from playmill.evaluation.analysis import analyse_player
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import KEYS
@@ -26,7 +26,7 @@ from playmill.kit import records
 from playmill.kit.interpreted import proxy
 from playmill.search.lookahead import Lookahead, Searcher
 from playmill.utils.seeding import Purpose, derive_seeds
-from support import build, started, trainer_for
+from support import build, spec_of, started, trainer_for
 from support.balatro import Table, mixed_starts
 
 CHANCY = [KEYS[f"j_{name}"] for name in ("misprint", "bloodstone", "space", "business", "reserved_parking", "dna")]
@@ -40,10 +40,10 @@ def rich():
 def test_every_row_of_the_menu_is_legal_and_gets_used(rich):
     envs, used = started(rich, 128), set()
     for step in range(300):
-        envs.choose_by_script() if step % 3 else envs.choose_randomly()
-        used |= set(envs.buffers.actions[:, 0].tolist())
+        envs.scripted_actions() if step % 3 else envs.sample_actions()
+        used |= set(envs.actions[:, 0].tolist())
         envs.step()
-        assert not envs.buffers.channels[:, -1].any()
+        assert not envs.channel_rewards[:, -1].any()
         if step >= 100 and len(used) == d.END:
             break
     assert used == set(range(d.END))
@@ -53,16 +53,16 @@ def test_it_plays_alike_as_plain_python(rich):
     compiled, plain = started(rich, 3), started(rich, 3, mode="plain")
     for envs in (compiled, plain):
         envs.play_randomly(12)
-    np.testing.assert_allclose(plain.buffers.observations, compiled.buffers.observations, atol=1e-4)
+    np.testing.assert_allclose(plain.observations, compiled.observations, atol=1e-4)
 
 
 def test_a_play_without_chance_scores_what_the_menu_says():
     envs, checked = started(build("balatro", deck="all"), 64), 0
     for _ in range(150):
-        envs.choose_by_script()
-        before, rows = envs.states.copy(), envs.buffers.actions[:, 0].copy()
+        envs.scripted_actions()
+        before, rows = envs.states.copy(), envs.actions[:, 0].copy()
         envs.step()
-        for desk, row, after, ending in zip(before, rows, envs.states.run, envs.buffers.outcomes, strict=True):
+        for desk, row, after, ending in zip(before, rows, envs.states.run, envs.outcomes, strict=True):
             run, option = desk["run"], desk["menu"][row]
             hand = run["deck"][run["hand"][: run["held"]]]
             is_sure = not (hand["is_down"].any() or (hand["enhancement"] == t.LUCKY).any() or ending)
@@ -108,23 +108,23 @@ def test_hidden_state_changes_no_decision_of_a_policy_or_of_search():
     searcher = Searcher(envs, model, False, Lookahead(100, 2), threads=1)
     for step in range(30):
         envs.states.run.boss[:] = np.resize(bosses, 12)
-        envs.choose_by_script()
+        envs.scripted_actions()
         envs.step()
         runs, decisions = envs.states.run, []
         if step % 3 < 2:
             continue
         hidden |= set(runs.curse.tolist())
-        players, piles = envs.live_arrays()["players"].copy(), runs.pile.copy()
+        players, piles = envs.state_arrays()["players"].copy(), runs.pile.copy()
         for seed in (None, 1):
             if seed:
                 envs.resample_hidden(derive_seeds(step, Purpose.CALIBRATION, 12))
-            envs.states.menu.verb[:], envs.live_arrays()["players"][:] = d.NO_MOVE, players
+            envs.states.menu.verb[:], envs.state_arrays()["players"][:] = d.NO_MOVE, players
             envs.step()  # makes the menu afresh
-            decisions.append([envs.buffers.observations.copy(), envs.states.suggestion.copy()])
+            decisions.append([envs.observations.copy(), envs.states.suggestion.copy()])
             actor(envs, model, sample=False)()
-            decisions[-1].append(envs.buffers.actions.copy())
-            searcher.improve(np.arange(12), envs.memory)
-            decisions[-1].append(envs.buffers.actions.copy())
+            decisions[-1].append(envs.actions.copy())
+            searcher.improve(np.arange(12), envs.agent_memory)
+            decisions[-1].append(envs.actions.copy())
         assert (runs.pile != piles).any(axis=1).all()
         np.testing.assert_equal(*decisions)
     assert hidden >= {t.HOUSE, t.MARK, t.WHEEL, t.ACORN}
@@ -134,7 +134,9 @@ def test_hidden_state_changes_no_decision_of_a_policy_or_of_search():
 def test_the_scripted_player_passes_ante_5_and_is_accounted_for():
     played = playmill.evaluate("balatro@scripted", episodes=200, seed=7)
     assert played.metrics["ante"].low > 5
-    tables = {each.title: each.rows for each in analyse_player(build("balatro"), "scripted", 200, 7, Runtime())}
+    tables = {
+        each.title: each.rows for each in analyse_player(spec_of(build("balatro")), "scripted", 200, 7, Runtime())
+    }
     wins = round(200 * played.success.mean)
     assert tables["Wins by deck"] == [["red", (wins, 200)]]
     for title in ("The ante that ends a run", "The blind that ends a run"):
@@ -152,10 +154,11 @@ def test_the_curriculum_goes_through_antes_and_then_stakes():
     assert [stage.name for stage in game.stages] == ["ante 2", "ante 5", "white stake", "red stake"]
     envs = started(game)
     for stage, (blinds, stakes) in enumerate([(6, {1}), (15, {1}), (24, {1}), (24, {1, 2})]):
-        envs.games.stages[:], envs.games.count = stage, 64
-        envs.restart(slice(None))
+        envs.resize(64)
+        envs.set_stages(stage)
+        envs.reset()
         assert set(envs.states.run.stake) == stakes
-        results, _ = envs.play_out(derive_seeds(0, Purpose.TRAINING, 64), lambda _: envs.choose_by_script(), 999)
+        results, _ = envs.play_episodes(derive_seeds(0, Purpose.TRAINING, 64), lambda _: envs.scripted_actions(), 999)
         assert np.median(results.metrics["blinds"][results.successes > 0]) == blinds
 
 
@@ -189,10 +192,10 @@ def test_it_is_drawn(tmp_path):
 def test_a_run_from_the_menu_is_one_that_a_person_could_type():
     envs = started(game := build("balatro", seed="TYPED"), 1)
     typed = Table("TYPED")
-    while not envs.buffers.outcomes[0] and typed.run.ante < 5:
-        envs.choose_by_script()
+    while not envs.outcomes[0] and typed.run.ante < 5:
+        envs.scripted_actions()
         desk = proxy(np.asarray(envs.states).copy()[0])
-        option = desk.menu[envs.buffers.actions[0, 0]]
+        option = desk.menu[envs.actions[0, 0]]
         if option.verb == t.SELECT_BLIND:
             arrange_jokers(desk, proxy(game.tables))
         serials = [joker.card.serial for joker in first(desk.run.jokers, desk.run.joker_count)]

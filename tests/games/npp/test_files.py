@@ -106,11 +106,12 @@ def test_nonsense_levels_play_within_bounds():
         tiles = rng.integers(45, size=(23, 42)) * (rng.random((23, 42)) < rng.random() ** 2)
         levels.append(Level(tiles.astype(np.uint8), records).check())
     envs = CompiledVecEnv(bare_game(build_tables(levels), frame_skip=4, max_steps=600), 256, mode="checked")
-    envs.begin(np.arange(256, dtype=np.uint64), np.arange(256))
+    envs.set_cases(np.arange(256) % envs.spec.cases if envs.spec.cases else -1)
+    envs.reset(np.arange(256, dtype=np.uint64))
     for _ in range(300):
-        envs.choose_randomly()
+        envs.sample_actions()
         envs.step()
-        assert np.abs(envs.buffers.observations).max() < 10
+        assert np.abs(envs.observations).max() < 10
     assert envs.take_totals().episodes >= 512
 
 

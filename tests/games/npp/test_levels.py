@@ -89,9 +89,9 @@ def test_the_mask_forbids_only_what_does_nothing():
     moves, masked, forbidden = rng.integers(6, size=1500).repeat(rng.integers(1, 12, 1500)), [], False
     envs = started(bare_game(build_tables([level])), 1)
     for move in moves:
-        envs.choose_randomly()
-        forbidden = move >= 3 and (forbidden or not envs.buffers.masks[0, move])  # until the button is let go
-        envs.buffers.actions[0] = move - 3 * forbidden
+        envs.sample_actions()
+        forbidden = move >= 3 and (forbidden or not envs.masks[0, move])  # until the button is let go
+        envs.actions[0] = move - 3 * forbidden
         masked.append(move - 3 * forbidden)
         envs.step()
     inputs = [bytes(INPUTS[each] for each in some) for some in (moves, masked)]

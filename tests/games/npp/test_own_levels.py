@@ -7,7 +7,6 @@ import pytest
 
 import playmill
 from playmill import InputError
-from playmill.envs.cases import for_policy
 from playmill.envs.sources import find_game
 from playmill.games.npp import level as kinds
 from playmill.games.npp.commands import ReplayCommand, SolveCommand
@@ -37,7 +36,7 @@ def lengths_in(game):
 
 
 def new_run(**settings):
-    return for_policy(find_game("npp").build(settings)).game
+    return find_game("npp").build(settings).spec.for_policy().compiled_game
 
 
 def test_a_fifth_is_set_aside_by_content_with_all_of_its_copies(tmp_path):
@@ -75,7 +74,7 @@ def test_a_policy_is_judged_on_the_levels_that_it_has_not_trained_on(tmp_path, c
     run = playmill.train("npp", out=tmp_path / "run", game_settings={"levels": own, "max_frames": 40}, **TINY).run
 
     def judged(policy, **settings):
-        game = find_player(policy).open_game(None, settings)
+        game = find_player(policy).open_game(None, settings).compiled_game
         return lengths_in(game), game.evaluates_training_cases
 
     aside, is_seen = judged(run)
@@ -92,7 +91,9 @@ def test_a_policy_is_judged_on_the_levels_that_it_has_not_trained_on(tmp_path, c
 
 
 def test_a_run_of_the_first_version_has_trained_on_all_of_its_levels(tmp_path):
-    game = for_policy(find_game("npp").build({"levels": write(tmp_path / "own", range(10))}), version=1).game
+    game = (
+        find_game("npp").build({"levels": write(tmp_path / "own", range(10))}).spec.for_policy(version=1).compiled_game
+    )
     assert lengths_in(game) == lengths_in(game.for_training) == list(range(10))
     assert (game.version, game.evaluates_training_cases) == (1, True)
 

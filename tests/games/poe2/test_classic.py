@@ -29,7 +29,7 @@ def paid(ring, *names):
     """By channel, for the last of these actions."""
     for name in names:
         ring.use(name)
-    return dict(zip(ring.envs.game.rewards, ring.envs.buffers.channels[0].tolist(), strict=True))
+    return dict(zip(ring.envs.game.rewards, ring.envs.channel_rewards[0].tolist(), strict=True))
 
 
 def test_it_has_the_classic_sizes():
@@ -50,8 +50,8 @@ def test_a_currency_is_legal_just_when_it_is_with_its_active_omens():
     rings = crafter(8, prices="zero", goal=UNREACHED, ends_when_blocked=False)
     names, workbench = rings.envs.game.action["use"].options, Workbench(rings.task.catalog, rings.task.goal)
     for _ in range(25):
-        rings.envs.choose_randomly()
-        for index, mask in enumerate(rings.envs.buffers.masks):
+        rings.envs.sample_actions()
+        for index, mask in enumerate(rings.envs.masks):
             active = {omen for place, omen in enumerate(OMENS) if rings.envs.states.omens[index] >> place & 1}
             for name, is_legal in zip(names[:47], mask, strict=False):
                 acting = active & {omen for use in USES if use.names[0] == name for omen in use.names}
@@ -125,10 +125,10 @@ def test_prices_ramp_and_success_pays():
     assert ring.envs.states.spent[0] == pytest.approx(0.1816 + 6 * 154.8 + 5 * 0.3451)
     ring = crafter(reward="v1", goal="FireResistance t3", prices="zero")
     channels = paid(ring, *RARE)
-    assert (channels["general"], channels["success"], ring.envs.buffers.outcomes[0]) == (20, 1, kit.SUCCESS)
+    assert (channels["general"], channels["success"], ring.envs.outcomes[0]) == (20, 1, kit.SUCCESS)
     ring = crafter(goal=UNREACHED)
     paid(ring, *RARE, DEXTRAL, "Omen of Greater Exaltation", EXALT)
-    assert ring.envs.buffers.outcomes[0] == kit.FAILURE
+    assert ring.envs.outcomes[0] == kit.FAILURE
 
 
 @pytest.mark.parametrize(("prices", "earned"), [("zero", 30), (None, -150)])
@@ -144,9 +144,7 @@ def test_augmenting_and_annulling_earns_what_the_original_program_paid(prices, e
 def test_the_observation_shows_the_ring():
     ring = crafter()
     paid(ring, *RARE, DEXTRAL)
-    view = {
-        block.name: ring.envs.buffers.observations[0, columns] for block, columns in ring.envs.game.observation_layout
-    }
+    view = {block.name: ring.envs.observations[0, columns] for block, columns in ring.envs.game.observation_layout}
     assert view["ring"] == pytest.approx([0, 0, 1, 0, 1, 1 / 3, 1, 0, 0, 0.82, 0, 1 / 11])
     assert view["groups"].reshape(14, 4)[6] == pytest.approx([1, 0.8, 33 / 43, 1])
     assert np.count_nonzero(view["groups"]) == 4

@@ -95,15 +95,15 @@ def test_the_solver_names_what_it_leaves_out(tmp_path):
 def test_a_run_of_the_first_release_keeps_its_list_as_written_but_not_a_new_one(tmp_path):
     run = shutil.copytree(Path(__file__).parents[2] / "runs/samples/format-1/poe2", tmp_path / "run")
     stored = StoredGame(**json.loads((run / "run.json").read_text())["game"])
-    game = stored.open(run, None, {}).game
+    game = stored.open(run, None, {}).spec
     assert "nothing else is available" in game.about
     divines = saved(tmp_path, "item,price / Exalted Orb,0.0025 / Normal ring base,0.02 / Divine Orb,1")
-    assert "new bases at 8." in stored.open(run, None, {"prices": divines}).game.about
+    assert "new bases at 8." in stored.open(run, None, {"prices": divines}).spec.about
     assert load_prices(divines, ITEMS, as_written=True).by_name == {"Exalted Orb": 0.0025, NEW_BASE: 0.02}
 
 
 def test_a_new_run_keeps_the_new_reading(tmp_path):
     settings = {"prices": saved(tmp_path, "name,price / Normal ring base,9")}
     stored = StoredGame.of(find_game("poe2").build(settings))
-    assert stored.open(tmp_path, None, {}).game.about == build("poe2", **settings).about
+    assert stored.open(tmp_path, None, {}).spec.about == build("poe2", **settings).about
     assert "built-in prices" in build("poe2", **settings).about

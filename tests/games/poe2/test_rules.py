@@ -96,7 +96,7 @@ def assert_sampled(described, use, goal, probability, prices, count=40_000):
     )
     crafter.hold(described)
     crafter.use(use)
-    going = crafter.envs.buffers.outcomes == kit.ONGOING
+    going = crafter.envs.outcomes == kit.ONGOING
     assert going.all()
     hits = round(crafter.share_having(load_goal(goal, built_in())) * count)
     assert stats.binomtest(hits, count, probability).pvalue > 1e-4, (use, hits / count, probability)
@@ -157,8 +157,8 @@ def test_fracturing_and_corruption_leave_their_marks():
     states = crafter.envs.states
     assert (states.groups & locked).all()
     assert stats.binomtest(np.count_nonzero(states.enchantment), 20_000, 0.25).pvalue > 1e-3
-    crafter.envs.choose_randomly()
-    assert [USES[number].label for number in np.flatnonzero(crafter.envs.buffers.masks.any(axis=0))] == [NEW_BASE]
+    crafter.envs.sample_actions()
+    assert [USES[number].label for number in np.flatnonzero(crafter.envs.masks.any(axis=0))] == [NEW_BASE]
 
 
 @pytest.mark.parametrize(("base", "item_level"), [("Ring", 82), ("Tenebrous Ring", 45), ("Dusk Ring", 70)])
@@ -167,16 +167,16 @@ def test_in_random_play_masks_and_moves_are_those_of_the_exact_model(base, item_
     workbench, envs = Workbench(built_in(), crafter.task.goal), crafter.envs
     offered = np.zeros(len(USES), bool)
     for _ in range(60):
-        envs.choose_randomly()
-        offered |= envs.buffers.masks.any(axis=0)
-        for index in range(envs.count):
+        envs.sample_actions()
+        offered |= envs.masks.any(axis=0)
+        for index in range(envs.num_envs):
             ring = crafter.ring(index)
             assert crafter.found(ring) == envs.states.found[index, :2].tolist()
             assert ring.outline.held == tuple(envs.states.held[index])
             assert all(np.less_equal(ring.outline.held, ring.base.slots(ring.rarity)))
             expected = [workbench.refusal(ring, use) is None for use in USES]
             expected[-1] = ring.rarity > 0 or ring.corrupted  # an untouched base is not swapped for its like
-            assert envs.buffers.masks[index].tolist() == expected
+            assert envs.masks[index].tolist() == expected
         envs.step()
     if min(crafter.task.base.rare_slots) > 1:  # with one slot a side, some pairs of omens never fit
         assert offered.tolist() == [use.level <= item_level for use in USES]
@@ -193,17 +193,17 @@ def test_the_reward_is_minus_the_summed_prices_and_unpriced_items_are_unavailabl
     crafter = Crafter(1, prices=write_prices(tmp_path / "prices.csv", listed), goal=NEVER)
     crafter.hold(item("rare", "Strength 1"))
     crafter.use([EXALT, "Omen of Dextral Exaltation"])
-    assert crafter.envs.games.rewards[0] == -10
-    assert {name for number in np.flatnonzero(crafter.envs.buffers.masks) for name in USES[number].names} == set(
-        listed
-    ) - {"Orb of Alchemy"}
+    assert crafter.envs.rewards[0] == -10
+    assert {name for number in np.flatnonzero(crafter.envs.masks) for name in USES[number].names} == set(listed) - {
+        "Orb of Alchemy"
+    }
 
 
 def test_with_one_ring_the_bill_cannot_be_ended_without_the_goal():
     crafter = Crafter(256, base_price=None, goal="life")
     for _ in range(100):
-        crafter.envs.choose_randomly()
-        assert not crafter.envs.buffers.masks[:, [use.effect >= CORRUPT for use in USES]].any()
+        crafter.envs.sample_actions()
+        assert not crafter.envs.masks[:, [use.effect >= CORRUPT for use in USES]].any()
         crafter.envs.step()
     totals = crafter.envs.take_totals()
     assert totals.successes == totals.episodes > 0
@@ -219,7 +219,7 @@ def test_the_observation_shows_the_ring():
     crafter = Crafter(1)
     crafter.hold(item("rare", "IncreasedLife 5", "IncreasedMana 1", "FireDamage 1", "ColdResistance 3"))
     crafter.use(["Fracturing Orb"])
-    row = crafter.envs.buffers.observations[0]
+    row = crafter.envs.observations[0]
     seen = {block.name: np.flatnonzero(row[part]).tolist() for block, part in crafter.envs.game.observation_layout}
     assert seen.pop("marks") in ([2], [2, 3])
     assert seen == {"rarity": [2], "prefixes": [3], "suffixes": [1], "wanted": [0, 7], "progress": [0, 3]}

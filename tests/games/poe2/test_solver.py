@@ -120,13 +120,13 @@ def test_the_optimal_player_pays_the_optimum_in_the_compiled_game(changes):
 
 def bills_of(play, episodes=4000):
     envs = CompiledVecEnv(build("poe2"), episodes)
-    results, capped = envs.play_out(derive_seeds(3, Purpose.EVALUATION, episodes), lambda _: play(envs), 5000)
+    results, capped = envs.play_episodes(derive_seeds(3, Purpose.EVALUATION, episodes), lambda _: play(envs), 5000)
     assert not capped.any()
     return results.metrics["cost"]
 
 
 def test_the_quantiles_are_those_of_real_play():
-    bills = bills_of(lambda envs: envs.choose_by(envs.game.solve().play), 40_000)
+    bills = bills_of(lambda envs: envs.scripted_actions(envs.game.solve().play), 40_000)
     assert solve().cost[1:] == pytest.approx(np.quantile(bills, [0.5, 0.9]), rel=0.04)
 
 
@@ -149,12 +149,12 @@ def test_a_player_who_reads_the_recipe_pays_what_it_says():
         return (found >= int((count or "a").replace("a", "1"))) != bool(lacks)
 
     def follow(envs):
-        envs.choose_randomly()
-        states, decided = envs.states, np.zeros(envs.count, np.bool_)
+        envs.sample_actions()
+        states, decided = envs.states, np.zeros(envs.num_envs, np.bool_)
         for rarity, conditions, use in strategy.recipe:
-            fits = (states.rarity == RARITY_NAMES.index(rarity)) & envs.buffers.masks[: envs.count, labels.index(use)]
+            fits = (states.rarity == RARITY_NAMES.index(rarity)) & envs.masks[: envs.num_envs, labels.index(use)]
             fits &= np.all([~decided, *(has(words, states) for words in conditions)], axis=0)
-            envs.buffers.actions[: envs.count, 0][fits], decided = labels.index(use), decided | fits
+            envs.actions[: envs.num_envs, 0][fits], decided = labels.index(use), decided | fits
         assert decided.all()
 
     bills = bills_of(follow)

@@ -14,8 +14,9 @@ def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
     task, envs = load_task(TaskSettings()), started(build("poe2", stages=True, budget=150), 200)
     budgets = envs.game.tables.budgets
     assert budgets == pytest.approx([150 / 36, 150 / 9, 600 / 9, 150])
-    envs.games.stages[:], envs.games.final_states = stage, envs.buffers.states.copy()
-    envs.restart(slice(None))
+    envs.set_stages(stage)
+    envs.record_final_states()
+    envs.reset()
     modifiers, outcomes = ordered_modifiers(task.catalog), set()
 
     def is_reached(ring):
@@ -24,14 +25,14 @@ def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
         return wanted >= stage if stage else any(modifier.group in RESISTANCES for modifier in held)
 
     for _ in range(40):
-        envs.choose_by_script()
+        envs.scripted_actions()
         envs.step()
         assert not any(map(is_reached, envs.states))
-        for game in np.flatnonzero(envs.buffers.outcomes):
-            ring = envs.games.final_states.view(envs.states.dtype)[game, 0]
+        for game in np.flatnonzero(envs.outcomes):
+            ring = envs.final_states[game]
             assert is_reached(ring)
-            assert envs.buffers.outcomes[game] == (kit.SUCCESS if ring["spent"] <= budgets[stage] else kit.FAILURE)
-            outcomes.add(envs.buffers.outcomes[game])
+            assert envs.outcomes[game] == (kit.SUCCESS if ring["spent"] <= budgets[stage] else kit.FAILURE)
+            outcomes.add(envs.outcomes[game])
     assert outcomes == {kit.SUCCESS, kit.FAILURE}
 
 

@@ -8,10 +8,8 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from playmill.agents.export.graph import Graph
-from playmill.envs.python.action_codec import whole_bounds
-from playmill.envs.python.observation_codec import picture_axes
-from playmill.envs.python.spaces import Leaf
-from playmill.envs.python.step_buffer import MASK_KEY
+from playmill.envs.spaces.codecs import MASK_KEY, image_axes, integer_bounds
+from playmill.envs.spaces.leaves import Leaf
 from playmill.kit.actions import Choice, Part, Real
 from playmill.nn.action_scale import ActionScale
 from playmill.nn.model import Model
@@ -31,14 +29,14 @@ def add_inputs(graph: Graph, model: Model) -> tuple[str, str | None]:
     offsets = model.spaces.observation.offsets(model.origin)
     flats = [_flat(graph, leaf, offset) for leaf, offset in zip(leaves, offsets, strict=True)]
     shown = [place for place, leaf in enumerate(leaves) if leaf.path[:1] == (MASK_KEY,)]
-    if not (codec.mask_entries and (shown or model.masked)):
+    if not (codec.mask_size and (shown or model.masked)):
         return graph.join(flats), None
-    if sum(leaves[place].size for place in shown) == codec.mask_entries:
+    if sum(leaves[place].size for place in shown) == codec.mask_size:
         mask = graph.cast(graph.join([flats[place] for place in shown]), np.bool_)
     else:
-        mask = graph.input("mask", [codec.mask_entries], np.bool_)
+        mask = graph.input("mask", [codec.mask_size], np.bool_)
     entries = np.full(codec.width, -1)  # an env's mask has none for a real number
-    entries[codec.mask_columns] = np.arange(codec.mask_entries)
+    entries[codec.mask_columns] = np.arange(codec.mask_size)
     return graph.join(flats), graph.node("Or", graph.node("Gather", mask, entries, axis=1), entries < 0)
 
 
@@ -47,7 +45,7 @@ def _flat(graph: Graph, leaf: Leaf, offset: NDArray[Any] | None) -> str:
     if offset is not None:
         value = graph.node("Sub", graph.cast(value, offset.dtype), offset)
     value = graph.cast(value, np.float32)
-    if axes := picture_axes(leaf):
+    if axes := image_axes(leaf):
         value = graph.node("Transpose", value, perm=[0, *(axis + 1 for axis in axes)])
     return graph.reshape(value, [leaf.size])
 
@@ -67,9 +65,9 @@ def add_actions(graph: Graph, model: Model, outputs: str, mask: str | None) -> N
             bounds = (space.low, space.high)
             if space.dtype.kind != "f":
                 values = graph.node("Round", values)
-                bounds = whole_bounds(space)
+                bounds = integer_bounds(space)
             values = graph.clip(values, *(bound.astype(np.float64).ravel() for bound in bounds))
-        elif leaf.is_numbered:
+        elif leaf.is_discrete:
             values = graph.node("Add", graph.cast(values, np.int64), np.ravel(space.start).astype(np.int64))
         graph.output(_name("action", leaf), values, leaf.shape, space.dtype)
 

@@ -3,7 +3,7 @@
 from playmill.backends.fused.layers import Perceptron, forward, load_input
 from playmill.backends.learner import Rollout
 from playmill.backends.sampling import Sampling, choose
-from playmill.envs.step_kernels import SUCCESSES, advance, tile_bounds
+from playmill.envs.step_kernels import SUCCESSES, step_envs, tile_bounds
 from playmill.jit.bundle import Bundle
 from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
 from playmill.jit.memory import copy_rows, row_slice
@@ -19,9 +19,9 @@ class Collection(Bundle):
 
 def collect_kernel(job: Collection, tile: int, worker: int) -> int:
     net, sampling, rollout = job.net, job.sampling, job.rollout
-    games, buffers = sampling.games, sampling.games.buffers
+    vec, buffers = sampling.vec, sampling.vec.buffers
     policy_head, value_head = net.layers[-2], net.layers[-1]
-    first, last = tile_bounds(games.count, tile)
+    first, last = tile_bounds(vec.num_envs, tile)
     count = last - first
     outputs = row_slice(net.values, worker, policy_head.target, count * policy_head.width)
     values = row_slice(net.values, worker, value_head.target, count * value_head.width)
@@ -32,17 +32,17 @@ def collect_kernel(job: Collection, tile: int, worker: int) -> int:
         for index in range(count):
             load_input(net, worker, index, buffers.observations, first + index)
         forward(net, worker, count, BOTH)
-        if not (choose(sampling, outputs, policy_head.width, first, last, worker) and advance(games, first, last)):
+        if not (choose(sampling, outputs, policy_head.width, first, last, worker) and step_envs(vec, first, last)):
             return STATUS_ERROR
         copy_rows(rollout.masks, row, buffers.masks, first, count)
         copy_rows(rollout.samples, row, sampling.samples, first, count)
         copy_rows(rollout.log_probs, row, sampling.log_probs, first, count)
-        copy_rows(rollout.rewards, row, games.rewards, first, count)
+        copy_rows(rollout.rewards, row, vec.rewards, first, count)
         copy_rows(rollout.outcomes, row, buffers.outcomes, first, count)
         for index in range(count):
             rollout.values[row + index] = values[index * value_head.width]
             if buffers.outcomes[first + index] != ONGOING:
-                rollout.successes[row + index] = games.results[first + index, SUCCESSES] != 0
+                rollout.successes[row + index] = vec.last_results[first + index, SUCCESSES] != 0
             if buffers.outcomes[first + index] == CUTOFF:
-                copy_rows(rollout.final_observations, row + index, games.final_observations, first + index, 1)
+                copy_rows(rollout.final_observations, row + index, vec.final_observations, first + index, 1)
     return STATUS_OK

@@ -15,7 +15,7 @@ from playmill.backends.fused.network import Network
 from playmill.backends.learner import AdamState, Losses, Objective, Rollout
 from playmill.backends.sampling import Chooser, prepare_sampling
 from playmill.backends.stepwise import collect_stepwise
-from playmill.envs.compiled import CompiledVecEnv
+from playmill.envs.step_kernels import num_tiles
 from playmill.envs.vec_env import VecEnv
 from playmill.jit.jobs import Job
 from playmill.jit.memory import aligned_zeros
@@ -51,7 +51,7 @@ class FusedLearner:
         self.where = f"cpu, in {arithmetic}" if net.paired_matmul else ""
         log_std = self._network.views(net.parameters)[LOG_STD]
         self.collect: Callable[[], None]
-        if isinstance(envs, CompiledVecEnv):
+        if envs.steps_in_kernels:
             sampling = prepare_sampling(envs, log_std, model.action_scale, greedy=False)
             collection = Collection(net=net, sampling=sampling, rollout=rollout)
             self.collect = functools.partial(envs.run, Job(collect_kernel, collection, threads))
@@ -63,7 +63,7 @@ class FusedLearner:
                 envs,
                 rollout,
                 chooser,
-                lambda own, _: network.predict(envs.buffers.observations[own]),
+                lambda own, _: network.predict(envs.observations[own]),
             )
         self._minibatch = Minibatch(
             net=net,
@@ -96,7 +96,7 @@ class FusedLearner:
     def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, float]:
         job = self._minibatch
         job.rows, job.imitates = rows, objective.imitates
-        job.chunks = min(len(job.gradients), VecEnv.tiles_for(len(rows)))
+        job.chunks = min(len(job.gradients), num_tiles(len(rows)))
         job.clip_coef, job.vf_coef, job.ent_coef = objective.clip_coef, objective.vf_coef, objective.ent_coef
         job.clip_coef_vf = math.inf if objective.clip_coef_vf is None else objective.clip_coef_vf
         self._backward.run(job.chunks)

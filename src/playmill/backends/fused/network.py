@@ -7,8 +7,7 @@ from playmill.backends.fused.copies import copying_kernel
 from playmill.backends.fused.layers import Perceptron, forward, load_input
 from playmill.backends.fused.matmul import TileShape, native_shape
 from playmill.backends.fused.packing import pack
-from playmill.envs.step_kernels import tile_bounds
-from playmill.envs.vec_env import VecEnv
+from playmill.envs.step_kernels import num_tiles, tile_bounds
 from playmill.jit.bundle import Bundle
 from playmill.jit.jobs import STATUS_OK, Job
 from playmill.jit.memory import address, copy_bytes
@@ -73,7 +72,7 @@ class Network:
         job.heads, job.observations = heads, observations
         job.outputs = np.empty((len(observations), self._outputs if heads & POLICY else 0), np.float32)
         job.values = np.empty(len(observations), np.float32)
-        self._job.run(VecEnv.tiles_for(len(observations)))
+        self._job.run(num_tiles(len(observations)))
         return job.outputs, job.values
 
 

@@ -71,8 +71,7 @@ class TorchLearner:
         self._all_rows = (rollout.steps, ends[-1])
         self._own_rows = np.s_[:, ends[team.rank] - rollout.games : ends[team.rank]]
         self._deal()
-        envs.carry(model.memory_size)
-        envs.reports_successes = bool(model.fields.predictions)
+        envs.resize_agent_memory(model.memory_size)
 
     def _precision(self) -> contextlib.AbstractContextManager[object]:
         return torch.autocast(self._ferry.device.type, torch.bfloat16, enabled=self._in_bfloat16)
@@ -94,7 +93,7 @@ class TorchLearner:
 
     def _predict_by_part(self, own: slice, rows: slice) -> tuple[Float32Array, Float32Array]:
         """PyTorch rounds a row differently in batches of different sizes, and workers must not change the result."""
-        split, count = self._envs.split, self._envs.count
+        split, count = self._envs.split_index, self._envs.num_envs
         if not split or own.stop - own.start < count:
             return self._predict(own, rows)
         halves = (
@@ -105,11 +104,11 @@ class TorchLearner:
 
     def _predict(self, own: slice, rows: slice) -> tuple[Float32Array, Float32Array]:
         envs, network = self._envs, self._network
-        inputs = network.unpack(self._ferry.carry(envs.buffers.observations[own]), self._ferry.carry(envs.memory[own]))
+        inputs = network.unpack(self._ferry.carry(envs.observations[own]), self._ferry.carry(envs.agent_memory[own]))
         outputs = network(inputs._replace(tickets=self._store.tickets[rows]), steady_values=True)
         self._store.note_step(rows, inputs, outputs.state)
-        if envs.memory.size:
-            envs.remember(own, _to_numpy(network.pack(inputs, outputs.state)))
+        if envs.agent_memory.size:
+            envs.write_agent_memory(own, _to_numpy(network.pack(inputs, outputs.state)))
         return _to_numpy(outputs.policy), self._mean(_to_numpy(outputs.values), rows, self._wobbles)
 
     def _mean(self, quantiles: Float32Array, rows: slice | Int64Array, wobbles: Float32Array) -> Float32Array:

@@ -12,8 +12,8 @@ from torch import Tensor
 from playmill.backends.torch.layers import TICKETS
 from playmill.backends.torch.loss import Judged, judge_actions
 from playmill.backends.torch.network import Network, Outputs
-from playmill.envs.python.layouts import Spaces
-from playmill.envs.python.observation_codec import picture_axes
+from playmill.envs.spaces.codecs import image_axes
+from playmill.envs.spaces.layouts import Spaces
 from playmill.errors import InputError
 from playmill.nn.architecture import BOTH, POLICY, VALUE, Architecture
 from playmill.nn.encoder import Encoder
@@ -77,10 +77,10 @@ class ResidualPolicy(_Base):
     def _rows(self, observation: Any) -> Tensor:
         rows = []
         for leaf in self._spaces.observation.leaves:
-            values = leaf.pick(observation).reshape(-1, *leaf.shape).float()
-            if axes := picture_axes(leaf):
+            values = leaf.extract(observation).reshape(-1, *leaf.shape).float()
+            if axes := image_axes(leaf):
                 values = values.permute(0, *(axis + 1 for axis in axes))
-            if leaf.is_numbered:
+            if leaf.is_discrete:
                 values = values - values.new_tensor(leaf.space.start)
             rows.append(values.reshape(len(values), -1))
         return torch.cat(rows, dim=1)
@@ -113,19 +113,19 @@ class ResidualPolicy(_Base):
             self._layout, outputs.policy, self.network.log_std, outputs.advantages, masks, slots.float()
         )
 
-    def _first_values(self, like: Tensor) -> Tensor:
-        return like.new_tensor(self._spaces.action.first_values)
+    def _start_values(self, like: Tensor) -> Tensor:
+        return like.new_tensor(self._spaces.action.start_values)
 
     def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
         outputs = self._run(obs, BOTH, drops=not deterministic, steady_values=True)
         slots = self._choose(outputs.policy, masks := self._masks(action_masks, outputs.policy), deterministic)
-        actions = (slots + self._first_values(slots)).reshape(-1, *self.action_space.shape or ())
+        actions = (slots + self._start_values(slots)).reshape(-1, *self.action_space.shape or ())
         return actions, outputs.values, self._judge(outputs, masks, slots).log_prob
 
     def evaluate_actions(self, obs: Any, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
         """The value is that of the action taken, so that the caller's value loss trains both dueling streams."""
         outputs = self._run(obs, BOTH, drops=True)
-        slots = actions.reshape(len(outputs.policy), -1) - self._first_values(actions)
+        slots = actions.reshape(len(outputs.policy), -1) - self._start_values(actions)
         log_prob, entropy, advantage = self._judge(outputs, self._masks(action_masks, outputs.policy), slots)
         return outputs.values + advantage[:, None], log_prob, entropy
 
@@ -135,4 +135,4 @@ class ResidualPolicy(_Base):
     def _predict(self, observation: Any, deterministic: bool = False, action_masks: Any = None) -> Tensor:
         outputs = self._run(observation, POLICY, drops=False).policy
         slots = self._choose(outputs, self._masks(action_masks, outputs), deterministic)
-        return slots + self._first_values(slots)
+        return slots + self._start_values(slots)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from playmill.backends.torch.network import Network
-from playmill.envs.vec_env import check_memory
+from playmill.envs.runtime import check_memory
 from playmill.nn.architecture import Weights
 from playmill.nn.model import Model
 

@@ -80,7 +80,7 @@ def _with_values_for_game(flags: list[Flag], command_line: CommandLine) -> list[
     layers = load_layers(source, given.get("preset", "default"), given.get("config"))
     values: Mapping[str, Any] = layers.training
     with contextlib.suppress(InputError):  # the game may lack a required setting, and then help is needed most
-        values = training_values(layers, source.build(layers.game).game)
+        values = training_values(layers, source.build(layers.game).spec)
     defaults = convert_settings(Config, values) | {GAME_PREFIX + name: value for name, value in layers.game.items()}
 
     num_common = len(_COMMON_FLAGS)

@@ -14,9 +14,9 @@ from playmill.diagnostics.audit.earnings import drifting, drowning_channel, luck
 from playmill.diagnostics.audit.habits import spamming, unused_actions
 from playmill.diagnostics.audit.loops import paying_loops
 from playmill.diagnostics.audit.setups import unused_setups
-from playmill.envs.make_env import AnyGame
+from playmill.envs.runtime import Runtime, check_memory
 from playmill.envs.sources import GameSource
-from playmill.envs.vec_env import Runtime, check_memory
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError, quote, suggest
 from playmill.evaluation.drift import DriftWatch
 from playmill.evaluation.evaluate import describe_basis, find_optimum
@@ -107,7 +107,7 @@ class Audit:
         }
 
 
-def audit_cap(game: AnyGame, asked: int | None, player: Player, runtime: Runtime) -> int:
+def audit_cap(game: EnvSpec, asked: int | None, player: Player, runtime: Runtime) -> int:
     """Every step is kept in memory, so the cap is lower than evaluation's, unless episodes are seen to need more."""
     cap = asked
     if cap is None:
@@ -122,7 +122,7 @@ def audit_episodes(cap: int, most: int = _USUAL_EPISODES) -> int:
     return max(min(most, most * _MAX_DEFAULT_CAP // cap), MIN_EPISODES)
 
 
-def audit_player(named: NamedPlayer, source: GameSource, game: AnyGame, recording: Recording, gamma: float) -> Audit:
+def audit_player(named: NamedPlayer, source: GameSource, game: EnvSpec, recording: Recording, gamma: float) -> Audit:
     audited = [named.baseline] if named.baseline else [POLICY, SAMPLING]
     players: dict[str, Player] = {**dict.fromkeys(audited, named.player), **_baselines(named, source, game)}
     stage = stage_in_play(named.checkpoint) if named.checkpoint else None
@@ -161,9 +161,9 @@ def audit_player(named: NamedPlayer, source: GameSource, game: AnyGame, recordin
     )
 
 
-def _baselines(named: NamedPlayer, source: GameSource, game: AnyGame) -> Mapping[str, Player]:
+def _baselines(named: NamedPlayer, source: GameSource, game: EnvSpec) -> Mapping[str, Player]:
     players: dict[str, Player] = {"random": "random"}
-    if game.scripted is not None:
+    if game.has_scripted_agent:
         players["scripted"] = "scripted"
     if find_optimum(game) is not None:
         players["optimal"] = "optimal"
@@ -174,7 +174,7 @@ def _baselines(named: NamedPlayer, source: GameSource, game: AnyGame) -> Mapping
     return players
 
 
-def _history(named: NamedPlayer, game: AnyGame) -> DriftWatch | None:
+def _history(named: NamedPlayer, game: EnvSpec) -> DriftWatch | None:
     if named.checkpoint is None or named.path is None:
         return None
     watch, steps = DriftWatch(game), named.checkpoint.training.get("steps")

@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from playmill.envs.make_env import AnyGame, option_name
-from playmill.envs.python.game import PythonGame
+from playmill.envs.spec import EnvSpec
 from playmill.evaluation.traces import Trace
 from playmill.utils.array_types import BoolArray, Float64Array
 
@@ -41,7 +40,7 @@ class AuditFinding:
 
 @dataclass(eq=False)
 class Case:
-    game: AnyGame
+    game: EnvSpec
     traces: list[Trace]  # the audited player's comes first
     gamma: float
     cap: int
@@ -58,12 +57,12 @@ class Case:
         return trace.player in (POLICY, SAMPLING)
 
     def option(self, slot: int, option: int) -> str:
-        return option_name(self.game, slot, option, qualified=True)
+        return self.game.option_name(slot, option, qualified=True)
 
     def action(self, trace: Trace, step: int) -> str:
         """The slots that had a choice, or else all."""
         slots = np.flatnonzero(trace.had_choice[step]).tolist() or range(trace.actions.shape[1])
-        return ", ".join(option_name(self.game, slot, trace.actions[step, slot], qualified=True) for slot in slots)
+        return ", ".join(self.game.option_name(slot, trace.actions[step, slot], qualified=True) for slot in slots)
 
     def objective(self, trace: Trace) -> Float64Array:
         return trace.results.channels[self.game.objective_channel]
@@ -76,7 +75,7 @@ class Case:
     @property
     def has_other_objective(self) -> bool:
         """Whether the game names something to be wanted besides the reward itself."""
-        return self.is_rated if isinstance(self.game, PythonGame) else len(self.game.rewards) > 1
+        return len(self.game.rewards) > 1 if self.game.declares_objective else self.is_rated
 
     def won(self, trace: Trace) -> BoolArray:
         """Where a Python env does not say, an episode that terminates on an unusually high reward counts as won."""

@@ -7,10 +7,9 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from playmill.envs.make_env import AnyGame
-from playmill.envs.python.game import PythonGame
-from playmill.envs.python.observation_codec import LARGEST_FLOAT
-from playmill.kit.game import Game
+from playmill.envs.spaces.codecs import MAX_FLOAT32
+from playmill.envs.spaces.layouts import Spaces
+from playmill.envs.spec import EnvSpec
 from playmill.kit.observations import Grid
 from playmill.utils.array_types import Float32Array
 
@@ -27,14 +26,14 @@ class _Stretch(NamedTuple):
 
 
 class Bounds:
-    def __init__(self, game: AnyGame) -> None:
+    def __init__(self, game: EnvSpec) -> None:
         size = game.observation_layout.size
-        self._stretches = list(_env_stretches(game) if isinstance(game, PythonGame) else _game_stretches(game))
+        self._stretches = list(_game_stretches(game) if game.spaces is None else _env_stretches(game.spaces))
         self._low, self._high = np.zeros((2, size), np.float32)
         self._whole, self._offset = np.zeros(size, np.bool_), np.zeros(size)
         for each in self._stretches:
-            self._low[each.columns] = np.maximum(each.low, -LARGEST_FLOAT, dtype=np.float64)
-            self._high[each.columns] = np.minimum(each.high, LARGEST_FLOAT, dtype=np.float64)
+            self._low[each.columns] = np.maximum(each.low, -MAX_FLOAT32, dtype=np.float64)
+            self._high[each.columns] = np.minimum(each.high, MAX_FLOAT32, dtype=np.float64)
             self._whole[each.columns], self._offset[each.columns] = each.whole, each.offset
 
     def find_problem(self, rows: Float32Array) -> str | None:
@@ -51,20 +50,22 @@ class Bounds:
         return f"{name} is {value:.7g}, outside its declared space: {kind} from {low:.7g} to {high:.7g}"
 
 
-def _env_stretches(game: PythonGame) -> Iterator[_Stretch]:
-    codec = game.spaces.observation
+def _env_stretches(spaces: Spaces) -> Iterator[_Stretch]:
+    codec = spaces.observation
     for leaf, view in zip(codec.leaves, codec.views(np.arange(codec.size)[None]), strict=True):
         space, columns = leaf.space, view.ravel()
         if isinstance(space, Box):
-            yield _Stretch(columns, space.low.ravel(), space.high.ravel(), space.low.dtype.kind != "f", leaf.element)
+            yield _Stretch(
+                columns, space.low.ravel(), space.high.ravel(), space.low.dtype.kind != "f", leaf.element_name
+            )
         else:
-            offset = np.ravel(space.start) if leaf.is_numbered else 0
-            yield _Stretch(columns, 0, leaf.counts - 1, True, leaf.element, offset)
+            offset = np.ravel(space.start) if leaf.is_discrete else 0
+            yield _Stretch(columns, 0, leaf.nvec - 1, True, leaf.element_name, offset)
 
 
-def _game_stretches(game: Game) -> Iterator[_Stretch]:
+def _game_stretches(game: EnvSpec) -> Iterator[_Stretch]:
     for block, columns in game.observation_layout:
-        field = game.observation.get(block.name)
+        field = game.observation_layout.fields.get(block.name)
         if block.vocabulary:
             low, high, whole = 0.0, block.vocabulary - 1.0, True
         elif isinstance(field, Grid):

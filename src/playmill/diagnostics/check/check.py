@@ -9,13 +9,11 @@ from playmill.diagnostics.check.findings import Checkup, Finding
 from playmill.diagnostics.check.pace import Pace
 from playmill.diagnostics.check.seeding import seeding_finding
 from playmill.diagnostics.check.survey import Survey
-from playmill.envs import action_kernels, step_kernels
-from playmill.envs.compiled import CompiledVecEnv
-from playmill.envs.make_env import AnyGame, make_vec_env
-from playmill.envs.vec_env import Runtime
+from playmill.envs.compiled import precompile
+from playmill.envs.make_env import make_vec_env
+from playmill.envs.runtime import Runtime
+from playmill.envs.spec import EnvSpec
 from playmill.errors import GameError, InputError
-from playmill.jit.jobs import Job
-from playmill.kit.game import Game
 from playmill.utils.seeding import Purpose, derive_seeds
 
 _COMPILED_GAMES, _PYTHON_GAMES = 256, 8
@@ -24,11 +22,12 @@ _LONGEST_WAIT = 1e6  # seconds
 _SPEED_SHARE = 0.15  # of the time
 
 
-def check_game(game: AnyGame, seed: int, seconds: float, runtime: Runtime) -> Checkup:
-    if is_compiled := isinstance(game, Game) and runtime.mode != "plain":
-        _compile_all(game)
+def check_game(game: EnvSpec, seed: int, seconds: float, runtime: Runtime) -> Checkup:
+    rules = None if runtime.mode == "plain" else game.compiled_game
+    if rules is not None:
+        precompile(rules)  # or compiling would be taken for a hang
     examination = _Examination(game, seed, pace := Pace(seconds), replace(runtime, threads=1))
-    if is_compiled:
+    if rules is not None:
         if not _finishes(examination.run, pace, seconds + (runtime.env_timeout or _LONGEST_WAIT)):
             message = "A rule did not return, so it may loop for ever. Run with --debug, and press Ctrl-C to see where."
             examination.findings.append(Finding("hang", "error", message))
@@ -38,14 +37,6 @@ def check_game(game: AnyGame, seed: int, seconds: float, runtime: Runtime) -> Ch
     steps, episodes = (survey.steps, survey.episodes) if survey else (0, 0)
     findings = sorted(examination.findings, key=lambda each: ["error", "warning", "note"].index(each.severity))
     return Checkup(findings, steps, episodes, examination.speed)
-
-
-def _compile_all(game: Game) -> None:
-    """Beforehand, so that compiling is not taken for a hang."""
-    CompiledVecEnv(game, 1)
-    games = CompiledVecEnv(game, 1, mode="checked").games
-    for kernel in step_kernels.KERNELS + action_kernels.KERNELS:
-        Job(kernel, games, 1)
 
 
 def _finishes(work: Callable[[], None], pace: Pace, seconds: float) -> bool:
@@ -68,7 +59,7 @@ def _finishes(work: Callable[[], None], pace: Pace, seconds: float) -> bool:
 
 
 class _Examination:
-    def __init__(self, game: AnyGame, seed: int, pace: Pace, runtime: Runtime) -> None:
+    def __init__(self, game: EnvSpec, seed: int, pace: Pace, runtime: Runtime) -> None:
         self._game, self._seed, self._pace, self._runtime = game, seed, pace, runtime
         self._checked = runtime if runtime.mode == "plain" else replace(runtime, mode="checked")
         self.findings: list[Finding] = []
@@ -89,17 +80,17 @@ class _Examination:
             self.findings[:0] = self.survey.contract_findings()
 
     def _play(self) -> None:
-        is_fast = isinstance(self._game, Game) and self._checked.mode != "plain"
-        with make_vec_env(self._game, _COMPILED_GAMES if is_fast else _PYTHON_GAMES, self._checked, steps=0) as envs:
+        is_fast = not self._game.steps_in_python and self._checked.mode != "plain"
+        with make_vec_env(self._game, _COMPILED_GAMES if is_fast else _PYTHON_GAMES, self._checked) as envs:
             self.survey = survey = Survey(envs)
-            seeds = derive_seeds(self._seed, Purpose.CALIBRATION, envs.count)
+            seeds = derive_seeds(self._seed, Purpose.CALIBRATION, envs.num_envs)
             envs.reset(seeds)
             survey.play(self._pace.steps(fill_time=True))
             self.findings += survey.learning_findings()
             if envs.mask_source:
                 self.findings.append(Finding("masks", "note", f"Masks come from {envs.mask_source}."))
-            if self._game.scripted is not None:
+            if self._game.has_scripted_agent:
                 envs.reset(seeds)
                 for _ in self._pace.steps(_SCRIPTED_STEPS):
-                    envs.choose_by_script()
+                    envs.scripted_actions()
                     envs.step()

@@ -6,9 +6,10 @@ import numpy as np
 
 from playmill.diagnostics.check.findings import Finding
 from playmill.diagnostics.check.pace import STEPS, Pace
-from playmill.envs.make_env import AnyGame, make_vec_env
-from playmill.envs.python.game import PythonGame
-from playmill.envs.vec_env import Runtime, VecEnv
+from playmill.envs.make_env import make_vec_env
+from playmill.envs.runtime import Runtime
+from playmill.envs.spec import EnvSpec
+from playmill.envs.vec_env import VecEnv
 from playmill.utils.array_types import Float32Array
 from playmill.utils.seeding import Purpose, derive_seeds
 
@@ -16,24 +17,24 @@ _GAMES = 4
 _MAX_NUMBERS = 2**24  # in one recording
 
 
-def seeding_finding(game: AnyGame, seed: int, pace: Pace, runtime: Runtime) -> Finding | None:
-    is_python = isinstance(game, PythonGame)
+def seeding_finding(game: EnvSpec, seed: int, pace: Pace, runtime: Runtime) -> Finding | None:
+    is_python = game.steps_in_python
     source = "`self.np_random`, after `super().reset(seed=seed)`" if is_python else "a kit.Rng in the state"
     remedy = f"Results cannot be repeated. Take all chance from {source}, not from `random`, `np.random` or the clock."
 
-    with make_vec_env(game, _GAMES, runtime, steps=0) as envs:
-        steps = max(1, min(STEPS, _MAX_NUMBERS // envs.buffers.observations.size))
+    with make_vec_env(game, _GAMES, runtime) as envs:
+        steps = max(1, min(STEPS, _MAX_NUMBERS // envs.observations.size))
         first = _record(envs, seed, pace.steps(steps))
         again = _record(envs, seed, pace.steps(len(first)))
-    with make_vec_env(game, _GAMES, runtime, steps=0) as envs:
+    with make_vec_env(game, _GAMES, runtime) as envs:
         if problem := _difference(first, _record(envs, seed, pace.steps(len(first)))):
             return Finding("seed", "error", f"Its randomness ignores the seed: with the same seed, {problem}. {remedy}")
     if problem := _difference(first, again):
         cause = "Its randomness ignores the seed, or `reset` leaves something of the last episode behind"
         return Finding("seed", "error", f"{cause}: reset again with the same seed, {problem}. {remedy}")
-    if not (isinstance(game, PythonGame) and game.resizable):
-        with make_vec_env(game, 1, runtime, steps=0) as envs:
-            if problem := _difference(first[:, : envs.count], _record(envs, seed, pace.steps(len(first)))):
+    if not (game.is_resizable_vector_env):
+        with make_vec_env(game, 1, runtime) as envs:
+            if problem := _difference(first[:, : envs.num_envs], _record(envs, seed, pace.steps(len(first)))):
                 cause = "Its copies share something, such as a global random generator"
                 return Finding("seed", "error", f"{cause}: alone and among others with one seed, {problem}. {remedy}")
     return None
@@ -41,13 +42,13 @@ def seeding_finding(game: AnyGame, seed: int, pace: Pace, runtime: Runtime) -> F
 
 def _record(envs: VecEnv, seed: int, steps: Iterable[int]) -> Float32Array:
     """(steps, games, numbers): each observation, and the reward and ending that followed."""
-    envs.reset(derive_seeds(seed, Purpose.CALIBRATION, envs.count))
+    envs.reset(derive_seeds(seed, Purpose.CALIBRATION, envs.num_envs))
     recording = []
     for _ in steps:
-        views = envs.buffers.observations.copy()
-        envs.choose_randomly()
+        views = envs.observations.copy()
+        envs.sample_actions()
         envs.step()
-        recording.append(np.column_stack([views, envs.games.rewards, envs.buffers.outcomes.astype(np.float32)]))
+        recording.append(np.column_stack([views, envs.rewards, envs.outcomes.astype(np.float32)]))
     return np.array(recording)
 
 

@@ -29,9 +29,9 @@ class Survey:
     """Its figures stay valid if `play` raises."""
 
     def __init__(self, envs: VecEnv) -> None:
-        self._envs, self._bounds = envs, Bounds(envs.game)
+        self._envs, self._bounds = envs, Bounds(envs.spec)
         self.steps = self.episodes = 0
-        self._lengths, self._earned = np.zeros(envs.count, np.int64), np.zeros(envs.count)
+        self._lengths, self._earned = np.zeros(envs.num_envs, np.int64), np.zeros(envs.num_envs)
         self._longest = 0
         self._rewards, self._returns = _Range(), _Range()
         self._outside: str | None = None
@@ -39,25 +39,25 @@ class Survey:
 
     def play(self, rounds: Iterable[int]) -> None:
         envs = self._envs
-        first_view = envs.buffers.observations[envs.live][0].copy()
+        first_view = envs.observations[envs.live][0].copy()
         for _ in rounds:
             live = envs.live.copy()
-            views = envs.buffers.observations[live]
+            views = envs.observations[live]
             self._outside = self._outside or self._bounds.find_problem(views)
             self._view_changes = self._view_changes or bool((views != first_view).any())
-            envs.choose_randomly()
+            envs.sample_actions()
             envs.step()
 
             self.steps += len(views)
             self._lengths += live
             self._longest = max(self._longest, int(self._lengths.max()))
-            self._earned += envs.games.rewards
-            self._rewards.add(envs.games.rewards[live])
-            if (ended := envs.buffers.outcomes != ONGOING).any():
+            self._earned += envs.rewards
+            self._rewards.add(envs.rewards[live])
+            if (ended := envs.outcomes != ONGOING).any():
                 self.episodes += int(ended.sum())
                 self._returns.add(self._earned[ended])
                 self._lengths[ended] = self._earned[ended] = 0
-                if not self._outside and (problem := self._bounds.find_problem(envs.games.final_observations[ended])):
+                if not self._outside and (problem := self._bounds.find_problem(envs.final_observations[ended])):
                     self._outside = f"at the end of an episode, {problem}"
                 envs.take_totals()
 
@@ -68,7 +68,7 @@ class Survey:
 
     def learning_findings(self) -> Iterator[Finding]:
         """They need a whole `play` behind them."""
-        if self._envs.game.max_steps is None and (self.episodes == 0 or self._longest > DEFAULT_CAP):
+        if self._envs.spec.max_steps is None and (self.episodes == 0 or self._longest > DEFAULT_CAP):
             which = "No episode ended" if self.episodes == 0 else "An episode did not end"
             yield Finding(
                 "endless",

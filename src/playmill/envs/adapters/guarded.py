@@ -1,4 +1,4 @@
-"""What the single and the vector adapter share: a batch that takes any action, and seeds as Gymnasium gives them."""
+"""What `GameEnv` and `GameVectorEnv` share: compiled envs that accept any action, and Gymnasium's kinds of seeds."""
 
 import dis
 import functools
@@ -7,129 +7,152 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from playmill.envs.adapters.kernels import Guard, guarded_step_kernel, union_kernel
-from playmill.envs.adapters.spaces import Actions, Observations
+from playmill.envs.adapters.kernels import GuardBuffers, guarded_step_kernel, union_mask_kernel
+from playmill.envs.adapters.spaces import GameActionSpace, GameObservationSpace
 from playmill.envs.compiled import CompiledVecEnv
-from playmill.envs.make_env import bytes_per_game
 from playmill.envs.python.step_buffer import SUCCESS_KEY
+from playmill.envs.runtime import check_memory
+from playmill.envs.simulator import Snapshot
 from playmill.envs.sources import GameLike, find_game
-from playmill.envs.vec_env import check_memory
 from playmill.errors import InputError, quote
 from playmill.jit.jobs import Job
-from playmill.kit.game import CUTOFF, ONGOING, Game
-from playmill.kit.records import as_numpy
 from playmill.utils.array_types import BoolArray, Float64Array
 from playmill.utils.seeding import Purpose, derive_seeds
 
 ILLEGAL_KEY = "illegal_action"
 
 
-class GuardedVecEnv:
-    """Rules trust their action, so it reaches them only once it has passed its masks and bounds."""
+class GuardedEnvs:
+    """Copies of a compiled game whose rules get an action only once it has passed its masks and bounds.
 
-    def __init__(self, game: GameLike, count: int, shaping_gamma: float | None, settings: Mapping[str, Any]) -> None:
-        self._arguments = (game, count, shaping_gamma, settings)
+    A compiled env starts its next episode as soon as one ends. Where Gymnasium's API wants a `reset` first, the adapter
+    marks the env in `is_paused`, and shows its final observation until then.
+    """
+
+    def __init__(self, game: GameLike, num_envs: int, shaping_gamma: float | None, settings: Mapping[str, Any]) -> None:
+        self._arguments = (game, num_envs, shaping_gamma, settings)
         source = find_game(game)
-        if not isinstance(built := source.build(settings).game, Game):
+        spec = source.build(settings).spec.for_training()
+        if spec.compiled_game is None:
             raise InputError(f"{source.name} is a Python env already. Only a compiled game needs an adapter.")
         if not (shaping_gamma is None or 0 <= shaping_gamma <= 1):
             raise InputError(f"shaping_gamma must be None or from 0 to 1, not {quote(shaping_gamma)}.")
-        check_memory(count * bytes_per_game(built), "Lower num_envs.")
-        self.envs = envs = CompiledVecEnv(built.for_training, count, discount=shaping_gamma or 0.0)
+        check_memory(num_envs * spec.bytes_per_env, "Lower num_envs.")
+
+        envs = CompiledVecEnv(spec.compiled_game, num_envs, discount=shaping_gamma or 0.0)
         if shaping_gamma is None:
-            envs.buffers.potential = 0
-        self.observations, self.actions = Observations(built.observation_layout), Actions(built.action_layout)
-        self.started = False
-        self.guard = Guard(
-            games=envs.games,
-            proposed=np.zeros_like(envs.buffers.actions),
-            held=np.zeros(count, np.bool_),
-            illegal=np.zeros(count, np.bool_),
-            unions=np.ones_like(envs.buffers.masks),
-            tried=np.zeros(envs.buffers.actions.shape, np.int64),
-            visits=np.zeros(envs.buffers.actions.shape, np.int64),
+            envs.vec_buffers.buffers.potential = 0  # as in a game without that rule
+        self.envs = envs
+        self.observations = GameObservationSpace(spec.observation_layout)
+        self.actions = GameActionSpace(spec.action_layout)
+        self.has_started = False
+        self.is_paused = np.zeros(num_envs, np.bool_)
+        self.is_illegal = np.zeros(num_envs, np.bool_)  # whether each env's last action was refused
+
+        legal = envs.game.legal
+        self._guard = GuardBuffers(
+            vec=envs.vec_buffers,
+            proposed=np.zeros_like(envs.actions),
+            is_paused=self.is_paused,
+            is_illegal=self.is_illegal,
+            union_masks=np.ones_like(envs.masks),
+            tried_options=np.zeros(envs.actions.shape, np.int64),
+            num_prefixes=np.zeros(envs.actions.shape, np.int64),
             last_choice=int(np.flatnonzero(~self.actions.is_real).max(initial=-1)),
-            dependent=built.legal is not None and _reads_action(built.legal),
+            masks_depend_on_action=legal is not None and _reads_action(legal),
         )
-        self._step = Job(guarded_step_kernel, self.guard, 1)
-        self._mask_columns = np.repeat(~self.actions.is_real, self.actions.widths)
+        self._step_job = Job(guarded_step_kernel, self._guard, 1)
+        self._choice_columns = np.repeat(~self.actions.is_real, self.actions.widths)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy is built afresh, as compiled code holds addresses, and then given the same games."""
-        return type(self), self._arguments, (self.started, self.guard.held, self.envs.live_arrays())
+        """Build a copy afresh and restore a snapshot into it, since compiled code holds addresses."""
+        return type(self), self._arguments, (self.has_started, self.is_paused, self.envs.snapshot())
 
-    def __setstate__(self, state: tuple[bool, BoolArray, dict[str, Any]]) -> None:
-        self.started, self.guard.held[:], snapshot = state
+    def __setstate__(self, state: tuple[bool, BoolArray, Snapshot]) -> None:
+        self.has_started, self.is_paused[:], snapshot = state
         self.envs.restore(snapshot)
 
-    def reset(self, seeds: int | Sequence[int | None] | None, which: BoolArray) -> None:
-        """Start episodes in some games. A game that is `held` has started its next already."""
-        envs, count = self.envs, self.envs.count
-        words, fresh = as_numpy(envs.games.seeders).view(np.uint64), self.guard.held.copy()
-        if not self.started:
-            words[:], which = _words(secrets.randbits(64), count), np.ones(count, np.bool_)
-        if isinstance(seeds, int | np.integer):
-            words[which], fresh[:] = _words(seeds, count)[which], False
-        elif seeds is not None:
-            if len(seeds) != count:
-                raise InputError(f"A list of seeds needs one for each of the {count} games, not {len(seeds)}.")
-            for index, seed in enumerate(seeds):
-                if seed is not None and which[index]:
-                    words[index], fresh[index] = _words(seed, 1)[0], False
-        envs.restart(which & ~fresh)
-        self.guard.held[which], self.started = False, True
+    def reset(self, seed: int | Sequence[int | None] | None, reset_mask: BoolArray) -> None:
+        """Start episodes in some envs, or at the first call in all. `seed` is as in Gymnasium's vector envs."""
+        envs = self.envs
+        if not self.has_started:
+            envs.seed(_expand_seed(secrets.randbits(64), envs.num_envs))
+            reset_mask = np.ones(envs.num_envs, np.bool_)
+
+        is_seeded = np.zeros(envs.num_envs, np.bool_)
+        seeds = np.zeros(envs.num_envs, np.uint64)
+        if isinstance(seed, int | np.integer):
+            is_seeded = reset_mask
+            seeds = _expand_seed(seed, envs.num_envs)
+        elif seed is not None:
+            if len(seed) != envs.num_envs:
+                raise InputError(f"A list of seeds needs one for each of the {envs.num_envs} envs, not {len(seed)}.")
+            for index, own_seed in enumerate(seed):
+                if own_seed is not None and reset_mask[index]:
+                    is_seeded[index] = True
+                    seeds[index] = _expand_seed(own_seed, 1)[0]
+        envs.seed(seeds[is_seeded], is_seeded)
+
+        # A paused env has started its next episode already, which stands unless it is given a seed.
+        envs.reset(indices=is_seeded | (reset_mask & ~self.is_paused))
+        self.is_paused[reset_mask] = False
+        self.has_started = True
 
     def step(self, action: Any) -> tuple[Float64Array, BoolArray, BoolArray]:
-        """Returns the rewards, and which games terminated and were truncated."""
-        guard, is_real = self.guard, self.actions.is_real
-        table = self.actions.table_of(action, self.envs.count)
-        is_option = (table >= 0) & (table < self.actions.widths) & (table == np.floor(table))
-        guard.illegal[:] = ~(is_option | is_real).all(axis=1) & ~guard.held
-        guard.proposed[:] = np.where(is_option, table, 0)
-        if self.envs.game.action_layout.num_reals:
-            with np.errstate(over="ignore"):  # infinity is refused as it is
-                guard.proposed.view(np.float32)[:, is_real] = table[:, is_real]
-        self.envs.run(self._step)
-        outcomes = self.envs.buffers.outcomes
-        return (
-            self.envs.games.rewards.astype(np.float64),
-            (outcomes != ONGOING) & (outcomes != CUTOFF),
-            outcomes == CUTOFF,
-        )
+        """Step the envs that are not paused and whose actions are legal. Return rewards, terminated and truncated."""
+        envs = self.envs
+        is_real = self.actions.is_real
+        rows = self.actions.to_rows(action, envs.num_envs)
+        is_option = (rows >= 0) & (rows < self.actions.widths) & (rows == np.floor(rows))
+        self.is_illegal[:] = ~(is_option | is_real).all(axis=1) & ~self.is_paused
+        self._guard.proposed[:] = np.where(is_option, rows, 0)
+        if envs.spec.action_layout.num_reals:
+            with np.errstate(over="ignore"):  # a number that overflows becomes infinite, which the kernel refuses
+                self._guard.proposed.view(np.float32)[:, is_real] = rows[:, is_real]
+        envs.run(self._step_job)
+        truncated = envs.truncated
+        return envs.rewards.astype(np.float64), envs.dones & ~truncated, truncated
 
-    def last_numbers(self) -> dict[str, Any]:
-        """For each game, what its last episode to end came to."""
-        game, results = self.envs.game, self.envs.name_results(self.envs.games.results.copy())
+    def final_infos(self) -> dict[str, Any]:
+        """Return the metrics, objective and success of each env's last finished episode."""
+        results = self.envs.last_results()
         return {
             **results.metrics,
-            "objective": results.channels[game.objective_channel],
+            "objective": results.channels[self.envs.spec.objective_channel],
             SUCCESS_KEY: results.successes.astype(np.bool_),
         }
 
-    def masks(self) -> BoolArray:
-        """For each game, the options that are legal after some legal beginning. Real numbers have no entry."""
-        if self.envs.game.legal is not None and self.guard.last_choice >= 0:
-            self.envs.run(self._unite)
-        masks: BoolArray = self.guard.unions[:, self._mask_columns] | self.guard.held[:, None]
+    def action_masks(self) -> BoolArray:
+        """Return for each env the options that are legal after some legal prefix. Real numbers have no entry."""
+        if self.envs.game.legal is not None and self._guard.last_choice >= 0:
+            self.envs.run(self._union_job)
+        masks: BoolArray = self._guard.union_masks[:, self._choice_columns] | self.is_paused[:, None]
         return masks
 
     @functools.cached_property
-    def _unite(self) -> Job[Guard]:
-        return Job(union_kernel, self.guard, 1)
+    def _union_job(self) -> Job[GuardBuffers]:
+        return Job(union_mask_kernel, self._guard, 1)
 
 
-def _words(seed: Any, count: int) -> Any:
+def refuse_rendering(render_mode: str | None) -> None:
+    if render_mode is not None:
+        raise InputError(f"This env does not render, so render_mode must be None, not {quote(render_mode)}.")
+
+
+def _expand_seed(seed: Any, num_envs: int) -> NDArray[np.uint64]:
+    """Check a user's seed, and derive an unrelated one for each env."""
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"A seed is a whole number from 0 up, not {quote(seed)}.")
-    return derive_seeds(int(seed), Purpose.OTHER_TRAINERS, count)
+    return derive_seeds(int(seed), Purpose.OTHER_TRAINERS, num_envs)
 
 
 def _reads_action(legal: Any) -> bool:
-    """A `legal` rule that never mentions its third argument has the same masks after every beginning."""
+    """Return whether a `legal` rule mentions its third argument. If not, its masks are the same after every prefix."""
     code = getattr(legal, "py_func", legal).__code__
     if code.co_argcount < 3:
         return True
     name = code.co_varnames[2]
-    values = [each.argval for each in dis.get_instructions(code)]
-    return any(value == name or (isinstance(value, tuple) and name in value) for value in values)
+    operands = [instruction.argval for instruction in dis.get_instructions(code)]
+    return any(operand == name or (isinstance(operand, tuple) and name in operand) for operand in operands)

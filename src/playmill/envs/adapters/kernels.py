@@ -1,10 +1,14 @@
-"""Compiled loops for actions that nobody vouches for, and for masks that cannot wait for earlier choices."""
+"""Compiled loops that check another trainer's actions, and that compute a mask for the whole action at once.
+
+Other trainers choose all slots together, although a slot's mask may depend on the earlier slots. So they get the
+union of each slot's masks over all legal prefixes of the action.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.envs.action_kernels import bound, clear_actions, is_allowed, write_masks
-from playmill.envs.step_kernels import Games, advance, tile_bounds
+from playmill.envs.action_kernels import clear_actions, is_legal, squash_to_bounds, write_masks
+from playmill.envs.step_kernels import VecBuffers, step_envs, tile_bounds
 from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
 from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
@@ -12,109 +16,124 @@ from playmill.jit.memory import fill_bytes, row_slice
 from playmill.kit.game import ONGOING
 from playmill.utils.array_types import BoolArray, Int64Array
 
-MAX_BEGINNINGS = 4096  # of an action, that are tried for the mask of one slot
+MAX_PREFIXES = 4096  # that are tried for the mask of one slot
 
-_REAL_SAMPLES = (0.0, -20.0, 20.0)  # squashed, these are a real number's middle and its two ends
+_REAL_SAMPLES = (0.0, -20.0, 20.0)  # once squashed, these are the middle and the two ends of a real number's range
 
 
-class Guard(Bundle):
-    games: Games
-    proposed: NDArray[np.int32]  # laid out as `buffers.actions`
-    held: BoolArray  # games that sit this step out
-    illegal: BoolArray  # set beforehand for what is malformed, and then for what breaks a mask or a bound
-    unions: BoolArray  # laid out as `buffers.masks`
-    tried: Int64Array  # (games, slots): scratch for the option that is being followed
-    visits: Int64Array  # (games, slots): scratch for how many beginnings have led here
-    last_choice: int  # the last slot that is no real number
-    dependent: bool  # whether a mask may depend on earlier slots
+class GuardBuffers(Bundle):
+    vec: VecBuffers
+    proposed: NDArray[np.int32]  # the trainer's actions, laid out as `VecEnv.actions`
+    is_paused: BoolArray  # envs whose episode has ended, and that the trainer has yet to reset
+    is_illegal: (
+        BoolArray  # set beforehand for a malformed action, and by the kernel for one that breaks a mask or bound
+    )
+    union_masks: BoolArray  # laid out as `VecEnv.masks`
+    tried_options: Int64Array  # (envs, slots): scratch for the option that the search is following
+    num_prefixes: Int64Array  # (envs, slots): scratch for how many prefixes have led to each slot
+    last_choice: int  # the last slot that is not a real number, or -1
+    masks_depend_on_action: bool
 
 
 @fastmath
-def _vet(guard: Guard, game: int) -> bool:
-    """Move the proposal onto the board slot by slot, so that `legal` never sees an illegal beginning."""
-    games, buffers = guard.games, guard.games.buffers
-    clear_actions(games, game, game + 1)
+def _check_proposal(guard: GuardBuffers, env: int) -> bool:
+    """Copy the proposed action slot by slot up to the first illegal one, so `legal` never sees an illegal prefix."""
+    vec = guard.vec
+    buffers = vec.buffers
+    clear_actions(vec, env, env + 1)
     for slot in range(len(buffers.slots)):
-        if not write_masks(games, game, game + 1, slot):
+        if not write_masks(vec, env, env + 1, slot):
             return False
-        buffers.actions[game, slot] = guard.proposed[game, slot]
-        if not is_allowed(buffers, game, slot):
-            guard.illegal[game] = True
+        buffers.actions[env, slot] = guard.proposed[env, slot]
+        if not is_legal(buffers, env, slot):
+            guard.is_illegal[env] = True
             break
-        if buffers.slots[slot].real_index >= 0 and not buffers.masks[game, buffers.slots[slot].start]:
-            buffers.real_actions[game, slot] = bound(0.0, buffers.slots[slot].low, buffers.slots[slot].high)
+        layout = buffers.slots[slot]
+        if layout.real_index >= 0 and not buffers.masks[env, layout.start]:  # an unused number may be anything
+            buffers.real_actions[env, slot] = squash_to_bounds(0.0, layout.low, layout.high)
     return True
 
 
-def guarded_step_kernel(guard: Guard, tile: int, worker: int) -> int:
-    games = guard.games
-    first, last = tile_bounds(games.count, tile)
-    start = first  # of the games since the last that stands still
-    for game in range(first, last):
-        if not (guard.held[game] or guard.illegal[game] or _vet(guard, game)):
+def guarded_step_kernel(guard: GuardBuffers, tile: int, worker: int) -> int:
+    """Step the envs that are not paused and whose actions are legal. The others get no reward and do not change."""
+    vec = guard.vec
+    start, stop = tile_bounds(vec.num_envs, tile)
+    run_start = start  # adjacent envs are stepped together
+    for env in range(start, stop):
+        if not (guard.is_paused[env] or guard.is_illegal[env] or _check_proposal(guard, env)):
             return STATUS_ERROR
-        if guard.held[game] or guard.illegal[game]:
-            games.rewards[game], games.buffers.outcomes[game] = 0.0, ONGOING
-            if start < game and not advance(games, start, game):
+        if guard.is_paused[env] or guard.is_illegal[env]:
+            vec.rewards[env] = 0.0
+            vec.buffers.outcomes[env] = ONGOING
+            if run_start < env and not step_envs(vec, run_start, env):
                 return STATUS_ERROR
-            start = game + 1
-    return STATUS_OK if start == last or advance(games, start, last) else STATUS_ERROR
+            run_start = env + 1
+    return STATUS_OK if run_start == stop or step_envs(vec, run_start, stop) else STATUS_ERROR
 
 
 @fastmath
-def _follow_next(guard: Guard, game: int, slot: int) -> bool:
-    """Put the slot's next legal value on the board, if there is one that is worth following."""
-    buffers, option = guard.games.buffers, guard.tried[game, slot] + 1
-    if option > 0 and not guard.dependent:
+def _try_next_option(guard: GuardBuffers, env: int, slot: int) -> bool:
+    """Write the slot's next legal value into the action. Return False if none is left that is worth trying."""
+    buffers = guard.vec.buffers
+    layout = buffers.slots[slot]
+    option = guard.tried_options[env, slot] + 1
+    if option > 0 and not guard.masks_depend_on_action:
         return False
-    mask = row_slice(buffers.masks, game, buffers.slots[slot].start, buffers.slots[slot].width)
-    if buffers.slots[slot].real_index >= 0:
+    mask = row_slice(buffers.masks, env, layout.start, layout.width)
+    if layout.real_index >= 0:
         if option >= (len(_REAL_SAMPLES) if mask[0] else 1):
             return False
-        buffers.real_actions[game, slot] = bound(
-            _REAL_SAMPLES[option], buffers.slots[slot].low, buffers.slots[slot].high
-        )
+        buffers.real_actions[env, slot] = squash_to_bounds(_REAL_SAMPLES[option], layout.low, layout.high)
     else:
         while option < len(mask) and not mask[option]:
             option += 1
         if option == len(mask):
             return False
-        buffers.actions[game, slot] = option
-    guard.tried[game, slot] = option
+        buffers.actions[env, slot] = option
+    guard.tried_options[env, slot] = option
     return True
 
 
 @fastmath
-def _unite(guard: Guard, game: int) -> bool:
-    """Walk all legal beginnings depth first. From the first slot that has too many, allow everything."""
-    games, buffers, union = guard.games, guard.games.buffers, guard.unions[game]
+def _write_union_mask(guard: GuardBuffers, env: int) -> bool:
+    """Search the legal prefixes depth first. From the first slot that has too many, allow everything."""
+    vec = guard.vec
+    buffers = vec.buffers
+    union = guard.union_masks[env]
     fill_bytes(union, 0)
-    fill_bytes(guard.visits[game], 0)
-    clear_actions(games, game, game + 1)
-    depth, slot, arriving = guard.last_choice + 1, 0, True
+    fill_bytes(guard.num_prefixes[env], 0)
+    clear_actions(vec, env, env + 1)
+
+    max_depth = guard.last_choice + 1
+    slot = 0
+    is_descending = True
     while slot >= 0:
-        if arriving:
-            guard.visits[game, slot] += 1
-            if guard.visits[game, slot] > MAX_BEGINNINGS:
-                depth = slot
-            elif not write_masks(games, game, game + 1, slot):
+        if is_descending:
+            guard.num_prefixes[env, slot] += 1
+            if guard.num_prefixes[env, slot] > MAX_PREFIXES:
+                max_depth = slot
+            elif not write_masks(vec, env, env + 1, slot):
                 return False
-            for column in range(buffers.slots[slot].start, buffers.slots[slot].start + buffers.slots[slot].width):
-                union[column] |= buffers.masks[game, column]
-            guard.tried[game, slot] = -1
-        arriving = slot + 1 < depth and _follow_next(guard, game, slot)
-        if not arriving:
-            buffers.actions[game, slot] = 0
-        slot += 1 if arriving else -1
-    if depth < len(buffers.slots):
-        for column in range(buffers.slots[depth].start, len(union)):
+            layout = buffers.slots[slot]
+            for column in range(layout.start, layout.start + layout.width):
+                union[column] |= buffers.masks[env, column]
+            guard.tried_options[env, slot] = -1
+        is_descending = slot + 1 < max_depth and _try_next_option(guard, env, slot)
+        if is_descending:
+            slot += 1
+        else:
+            buffers.actions[env, slot] = 0
+            slot -= 1
+
+    if max_depth < len(buffers.slots):
+        for column in range(buffers.slots[max_depth].start, len(union)):
             union[column] = True
     return True
 
 
-def union_kernel(guard: Guard, tile: int, worker: int) -> int:
-    first, last = tile_bounds(guard.games.count, tile)
-    for game in range(first, last):
-        if not _unite(guard, game):
+def union_mask_kernel(guard: GuardBuffers, tile: int, worker: int) -> int:
+    start, stop = tile_bounds(guard.vec.num_envs, tile)
+    for env in range(start, stop):
+        if not _write_union_mask(guard, env):
             return STATUS_ERROR
     return STATUS_OK

@@ -1,48 +1,24 @@
-"""Child processes that can open a user's game, and that never outlive their parent."""
+"""Child processes that run a user's code, and that never outlive their parent."""
 
 import contextlib
 import multiprocessing
 import os
-import pickle
 import signal
 import sys
 import threading
 import types
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from playmill.envs.python.pickling import dumps
-from playmill.envs.user_modules import import_source, imported_files, module_name
-
-_EXIT_SECONDS = 2.0
-
-
-class Parcel(NamedTuple):
-    """An object on its way to a child. It is never stored."""
-
-    files: dict[Path, bytes]  # to import before it is opened
-    content: bytes
-
-    @classmethod
-    def of(cls, value: Any) -> "Parcel":
-        content = dumps(value)
-        return cls(
-            {path: text for path, text in imported_files.items() if module_name(path, text).encode() in content},
-            content,
-        )
-
-    def open(self) -> Any:
-        for path, source in self.files.items():
-            import_source(path, source)
-        return pickle.loads(self.content)
+_EXIT_SECONDS = 2.0  # that a process may take to exit once it has closed its pipe
+_STDOUT, _STDERR = 1, 2
 
 
 def start_process(target: Callable[..., None], *arguments: Any) -> BaseProcess:
-    """`target` must call `settle_in` first."""
+    """Spawn a process that runs `target(*arguments)`. The target must call `init_child_process` first."""
     process = multiprocessing.get_context("spawn").Process(target=target, args=arguments, daemon=True)
-    # A spawned process would run the user's script again. cloudpickle sends what it needs of that by value.
+    # A spawned process would run the user's script again, so it is hidden. cloudpickle sends its parts by value.
     main = sys.modules["__main__"]
     sys.modules["__main__"] = types.ModuleType("__main__")
     try:
@@ -52,18 +28,19 @@ def start_process(target: Callable[..., None], *arguments: Any) -> BaseProcess:
     return process
 
 
-def settle_in() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+def init_child_process() -> None:
+    """Put this process under its parent's control: it ignores Ctrl-C, prints to stderr, and ends with the parent."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "setsid"):
-        os.setsid()  # whatever an env starts can then be ended with its worker
+        os.setsid()  # the processes that an env starts can then be killed as a group
     with contextlib.suppress(OSError):
-        os.dup2(2, 1)  # what an env prints must not get into the JSON
+        os.dup2(_STDERR, _STDOUT)  # what an env prints must not get into the JSON output
     multiprocessing.current_process().daemon = False  # an env may start processes of its own
-    threading.Thread(target=_follow_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
-def _follow_parent() -> None:
-    """If the parent is killed, end at once, even in the middle of a step."""
+def _exit_with_parent() -> None:
+    """Wait for the parent to end, and then end at once, even in the middle of a step."""
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()
@@ -72,7 +49,8 @@ def _follow_parent() -> None:
     os._exit(1)
 
 
-def kill(process: BaseProcess) -> None:
+def kill_process_group(process: BaseProcess) -> None:
+    """Kill a child process, and on POSIX systems all that it has started."""
     if hasattr(os, "killpg") and process.pid is not None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -80,12 +58,18 @@ def kill(process: BaseProcess) -> None:
     process.join()
 
 
-def fate_of(process: BaseProcess) -> str:
-    """What became of one that has stopped answering, as in "exited with status 3"."""
+def describe_exit(process: BaseProcess) -> str:
+    """Return what became of a process that has stopped answering, such as "exited with status 3"."""
     process.join(_EXIT_SECONDS)
-    if (status := process.exitcode) is None:
+    status = process.exitcode
+    if status is None:
         return "closed its pipe"
     if status >= 0:
         return f"exited with status {status}"
-    name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
-    return f"was killed by {name}" + " (perhaps for lack of memory)" * (name == "SIGKILL")
+    try:
+        name = signal.Signals(-status).name
+    except ValueError:
+        name = f"signal {-status}"
+    if name == "SIGKILL":
+        return "was killed by SIGKILL (perhaps for lack of memory)"
+    return f"was killed by {name}"

@@ -1,169 +1,209 @@
-"""A batch of Python envs, stepped in this process or in workers."""
+"""A vector env of Python envs, which are stepped in this process or in workers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.envs.python.env_group import Report, Restart
-from playmill.envs.python.game import OBJECTIVE, PythonGame
-from playmill.envs.python.observation_codec import Origin
-from playmill.envs.python.pool import InProcess, Pool, Workers
-from playmill.envs.python.results import Tally, mean_episode
-from playmill.envs.python.step_buffer import SUCCESS_KEY, Episode
-from playmill.envs.step_kernels import SUCCESSES, allocate_games
-from playmill.envs.vec_env import Act, Hook, Results, Runtime, VecEnv
+from playmill.envs.python.env_group import EnvFactory, GroupReply, ResetCommand
+from playmill.envs.python.episodes import EpisodeTabulator, mean_over_agents
+from playmill.envs.python.step_buffer import SUCCESS_KEY, FinishedEpisode
+from playmill.envs.python.workers import InProcessPool, WorkerPool
+from playmill.envs.runtime import Runtime
+from playmill.envs.spaces.codecs import ObservationOrigin
+from playmill.envs.spec import EnvSpec
+from playmill.envs.step_kernels import SUCCESSES, allocate_vec_buffers
+from playmill.envs.vec_env import EpisodeResults, VecEnv
 from playmill.kit.entry_points import allocate_buffers
 from playmill.kit.game import CUTOFF, FAILURE, ONGOING
 from playmill.kit.records import as_numpy
-from playmill.utils.array_types import BoolArray, Int64Array
+from playmill.utils.array_types import BoolArray, Float64Array, Int64Array
 from playmill.utils.seeding import Purpose, derive_seeds
 
-_ENDINGS = np.array([ONGOING, FAILURE, CUTOFF])  # by the codes in `buffers.py`
+_OUTCOMES = np.array([ONGOING, FAILURE, CUTOFF])  # indexed by NOT_DONE, TERMINATED and TRUNCATED
+_SEED_SHIFT = np.uint64(34)  # leaves 30 bits of a seed
 
 
 class PythonVecEnv(VecEnv):
-    game: PythonGame
+    """Runs `num_instances` instances of a Python env. Make one with `make_vec_env`.
 
-    def __init__(self, game: PythonGame, count: int, runtime: Runtime) -> None:
-        if runtime.mode == "plain":  # a debugger needs the terminal, and all the time in the world
+    Its observations, masks and actions are the arrays that the instances' runners read and write, so nothing is
+    copied between the two. A terminated episode has the outcome `FAILURE`; `successes` says whether it succeeded.
+    """
+
+    def __init__(self, spec: EnvSpec, factory: EnvFactory, num_instances: int, runtime: Runtime) -> None:
+        if runtime.mode == "plain":  # a debugger needs the terminal, and no time limit
             runtime = replace(runtime, workers=0, env_timeout=None)
-        recipe, envs = game.arrange(count)
-        is_checked = runtime.mode == "checked"  # a check must see what the env itself does with its seed
-        recipe = recipe._replace(thorough=is_checked, reseeds=not is_checked)
-        self._recipe, self._envs = recipe, envs
-        self.workers, timeout = min(runtime.workers or 0, envs), runtime.env_timeout
-        middle = (envs + 1) // 2
-        self.split = middle * recipe.rows if envs > 1 else 0
-        parts = [range(middle), range(middle, envs)] if self.workers and self.split else [range(envs)]
-        self._parts = [slice(part.start * recipe.rows, part.stop * recipe.rows) for part in parts]
-        buffers = allocate_buffers(game.observation_layout, game.action_layout, envs * recipe.rows, rewards=1)
-        super().__init__(game, allocate_games(buffers, game.observation_layout), runtime.threads)
-        self._tally = Tally()
-        self.env_seconds = 0.0
-        self.origin: Origin = {}
-        """It is subtracted from observations from the next restart on."""
+        if runtime.mode == "checked":  # a check must see all observations, and what the env itself does with its seed
+            factory = factory._replace(keeps_terminal_observations=True, seeds_all_rngs=False)
+        rows = factory.rows_per_instance
+        buffers = allocate_buffers(spec.observation_layout, spec.action_layout, num_instances * rows, rewards=1)
+        vec = allocate_vec_buffers(buffers, spec.observation_layout)
+        super().__init__(spec, vec, runtime.threads)
 
-        self._pool: Pool = (
-            Workers(recipe, parts, timeout, self.workers) if self.workers else InProcess(recipe, envs, timeout)
-        )
-        self._buffers = shared = self._pool.buffers
-        buffers.observations, buffers.masks, self.live = shared.observations, shared.masks, shared.live
-        buffers.actions, buffers.real_actions = shared.actions, shared.actions.view(np.float32)
-        self.games.stages, shared.stages[:] = shared.stages, max(len(game.stages) - 1, 0)
-        self.games.final_observations, self.games.masked = shared.final_observations, True
+        self.env_seconds = 0.0  # the time spent inside the instances, summed over workers
+        self._num_instances = num_instances
+        self._rows_per_instance = rows
+        self._origin: ObservationOrigin = {}
+        self._finished: list[FinishedEpisode] = []  # since the last `take_totals`
+        self._tabulator = EpisodeTabulator()
+
+        self.workers = min(runtime.workers or 0, num_instances)
+        parts = [range(num_instances)]
+        if num_instances > 1:
+            middle = (num_instances + 1) // 2
+            self.split_index = middle * rows
+            if self.workers:
+                parts = [range(middle), range(middle, num_instances)]
+        self._parts = [slice(part.start * rows, part.stop * rows) for part in parts]
+
+        self._pool: InProcessPool | WorkerPool
+        if self.workers:
+            self._pool = WorkerPool(factory, parts, runtime.env_timeout, self.workers)
+        else:
+            self._pool = InProcessPool(factory, num_instances, runtime.env_timeout)
+
+        arrays = self._pool.arrays
+        buffers.observations = arrays.observations
+        buffers.masks = arrays.masks
+        buffers.actions = arrays.actions
+        buffers.real_actions = arrays.actions.view(np.float32)
+        vec.final_observations = arrays.final_observations
+        vec.stages = arrays.stages
+        vec.has_masks = True
+        self.live = arrays.live
+        self.set_stages(spec.last_stage)
 
     @property
     def parts(self) -> list[slice]:
         return self._parts
 
+    @property
+    def channel_rewards(self) -> Float64Array:
+        return self._pool.arrays.rewards[:, None]
+
+    def set_observation_origin(self, origin: ObservationOrigin) -> None:
+        self._origin = origin
+
     def reset(self, seeds: NDArray[np.uint64]) -> None:
-        self._restart(dict(enumerate(seeds.reshape(self._envs, -1))), None)
+        self._reset_instances(dict(enumerate(seeds.reshape(self._num_instances, -1))))
 
-    def reset_one(self, env: int, seeds: NDArray[np.uint64]) -> None:
-        """Start one env from a seed for each of its rows. The others stand still."""
-        self._restart({env: seeds}, None, stops_others=True)
+    def reset_alone(self, instance: int, seeds: NDArray[np.uint64]) -> None:
+        """Reset one instance from a seed for each of its rows, and stop all others."""
+        self._reset_instances({instance: seeds}, stops_others=True)
 
-    def _restart(self, seeds: dict[int, NDArray[np.uint64]], limit: int | None, stops_others: bool = False) -> None:
-        """Envs get seeds below 2³¹, which any generator takes: odd ones if they are judged, and else even."""
-        rows, players = self._recipe.rows, as_numpy(self.games.players).view(np.uint64)
-        for env, words in seeds.items():
-            players[env * rows :][:rows], self.memory[env * rows :][:rows] = words, 0
-        small = {env: (2 * (words >> np.uint64(34)) + (limit is not None)).tolist() for env, words in seeds.items()}
+    def _reset_instances(
+        self, seeds: dict[int, NDArray[np.uint64]], step_cap: int | None = None, stops_others: bool = False
+    ) -> None:
+        """Reset the instances that have seeds. With a step cap, each plays one episode in each row and then stops."""
+        agent_words = as_numpy(self._vec.agent_rngs).view(np.uint64)
+        env_seeds = {}
+        for instance, row_seeds in seeds.items():
+            rows = slice(instance * self._rows_per_instance, (instance + 1) * self._rows_per_instance)
+            agent_words[rows] = row_seeds
+            self.agent_memory[rows] = 0
+            # Any generator takes a seed below 2³¹. Training gets even ones and evaluation odd ones, so they never meet.
+            parity = 0 if step_cap is None else 1
+            env_seeds[instance] = (2 * (row_seeds >> _SEED_SHIFT) + parity).tolist()
+
         for part in range(len(self._parts)):
-            self._pool.send(part, Restart(small, limit, stops_others, self.origin))
+            self._pool.send(part, ResetCommand(env_seeds, step_cap, stops_others, self._origin))
         for part in range(len(self._parts)):
-            for report in self._pool.receive(part):
-                self.mask_source = self.mask_source or report.mask_source
+            for reply in self._pool.receive(part):
+                self.mask_source = self.mask_source or reply.mask_source
 
-    def begin_step(self, part: int) -> None:
+    def step_async(self, part: int) -> None:
         self._pool.send(part, None)
 
-    def finish_step(self, part: int) -> None:
-        for report in self._receive(part):
-            self._tally.add(report.episodes)
-            for row, *_, numbers in report.episodes if self.game.stages or self.reports_successes else ():
-                self.games.results[row, SUCCESSES] = numbers.get(SUCCESS_KEY, 0.0) >= 1
+    def step_wait(self, part: int) -> None:
+        for reply in self._receive(part):
+            self._finished += reply.episodes
 
-    def _receive(self, part: int) -> list[Report]:
-        reports, rows = self._pool.receive(part), self._parts[part]
-        self.games.rewards[rows] = self._buffers.rewards[rows]
-        if (weight := self.games.weights[0]) != 1:
-            self.games.rewards[rows] *= weight
-        self.buffers.outcomes[rows] = _ENDINGS[self._buffers.outcomes[rows]]
-        self._forget_ended(rows)
-        self.env_seconds += sum(report.seconds for report in reports)
-        return reports
+    def _receive(self, part: int) -> list[GroupReply]:
+        """Wait for a part's step, and fill in its rewards, outcomes and successes."""
+        replies = self._pool.receive(part)
+        rows = self._parts[part]
+        arrays = self._pool.arrays
+        vec = self._vec
+        vec.rewards[rows] = arrays.rewards[rows]
+        if vec.reward_weights[0] != 1:
+            vec.rewards[rows] *= vec.reward_weights[0]
+        self._buffers.outcomes[rows] = _OUTCOMES[arrays.dones[rows]]
+        self._clear_memory_of_done(rows)
+        for reply in replies:
+            self.env_seconds += reply.seconds
+            for row, _, _, _, metrics in reply.episodes:
+                vec.last_results[row, SUCCESSES] = 1.0 if metrics.get(SUCCESS_KEY, 0.0) >= 1 else 0.0
+        return replies
 
-    def play_randomly(self, steps: int) -> int:
-        transitions = 0
+    def take_totals(self, rows: slice = slice(None)) -> EpisodeResults:
+        counted_rows = range(self.num_envs)[rows]
+        episodes = [episode for episode in self._finished if episode[0] in counted_rows]
+        self._finished = []
+        return self._tabulator.totals(episodes)
 
-        def choose(step: int, rows: slice) -> None:
-            nonlocal transitions
-            transitions += int(self.live[rows].sum())
-            self.choose_randomly(rows)
+    def play_episodes(
+        self,
+        seeds: NDArray[np.uint64],
+        choose_actions: Callable[[Int64Array], None],
+        step_cap: int,
+        after_step: Callable[[], None] | None = None,
+        cases: Int64Array | None = None,
+    ) -> tuple[EpisodeResults, BoolArray]:
+        # An instance is reset as a whole, so it gets a block of episodes: one, or one for each of its sub-envs.
+        num_episodes = len(seeds)
+        rows = self._rows_per_instance
+        agents = self.spec.agents_per_episode
+        block_starts = iter(range(0, num_episodes, rows // agents))
+        episode_of_row = np.zeros(self.num_envs, np.int64)  # the last block may reach beyond `num_episodes`
+        running: set[int] = set()
+        finished: list[list[FinishedEpisode]] = [[] for _ in seeds]  # by episode: one entry for each agent
 
-        self.step_overlapped(steps, choose)
-        return transitions
+        def start_next_blocks(instances: Iterable[int], stops_others: bool = False) -> None:
+            block_seeds = {}
+            for instance, start in zip(instances, block_starts, strict=False):
+                episode_of_row[instance * rows : (instance + 1) * rows] = start + np.arange(rows) // agents
+                block_seeds[instance] = self._row_seeds(seeds[start:])
+                running.add(instance)
+            if block_seeds:
+                self._reset_instances(block_seeds, step_cap, stops_others)
 
-    def play_out(
-        self, seeds: NDArray[np.uint64], act: Act, cap: int, after: Hook = None, cases: Int64Array | None = None
-    ) -> tuple[Results, BoolArray]:
-        """Each env plays a round at a time: one episode, or one in each of its sub-envs."""
-        rows, shared = self._recipe.rows, self.game.rows_per_episode
-        rounds = iter(range(0, len(seeds), rows // shared))  # each by its first episode
-        playing: dict[int, int] = {}
-        numbers = np.zeros((self._envs, rows), np.int64)  # of each row's episode
-        lives: list[list[Episode]] = [[] for _ in seeds]
-
-        def deal(envs: Iterable[int], stops_others: bool = False) -> None:
-            dealt = dict(zip(envs, rounds, strict=False))
-            playing.update(dealt)
-            for env, first in dealt.items():
-                numbers[env] = first + np.arange(rows) // shared
-            if dealt:
-                row_seeds = {env: _row_seeds(seeds[first:], rows, shared) for env, first in dealt.items()}
-                self._restart(row_seeds, cap, stops_others)
-
-        deal(range(self._envs), stops_others=True)  # they may be in the middle of training's episodes
-        while playing:
-            act(np.where(self.live & (numbers.ravel() < len(seeds)), numbers.ravel(), -1))
-            parts = range(len(self._parts))
+        start_next_blocks(range(self._num_instances), stops_others=True)  # the others may be in training's episodes
+        parts = range(len(self._parts))
+        while running:
+            choose_actions(np.where(self.live & (episode_of_row < num_episodes), episode_of_row, -1))
             for part in parts:
-                self.begin_step(part)
-            reports = [report for part in parts for report in self._receive(part)]
-            if after is not None:
-                after()
-            for episode in (episode for report in reports for episode in report.episodes):
-                env, row = divmod(episode[0], rows)
-                if (number := playing[env] + row // shared) < len(seeds):
-                    lives[number].append(episode)
-            resting = [env for report in reports for env in report.resting]
-            for env in resting:
-                del playing[env]
-            deal(resting)
-        episodes = [mean_episode(each) for each in lives]
-        return Tally().tabulate(episodes, OBJECTIVE), np.array([capped for *_, capped, _ in episodes])
+                self.step_async(part)
+            replies = [reply for part in parts for reply in self._receive(part)]
+            if after_step is not None:
+                after_step()
 
-    def begin_episode(self, seed: np.uint64, cap: int) -> None:
-        """Play one episode in the first env, and then stand still with no row `live`."""
-        self._restart({0: _row_seeds(np.array([seed]), self._recipe.rows, self.game.rows_per_episode)}, cap)
+            for reply in replies:
+                for episode in reply.episodes:
+                    number = episode_of_row[episode[0]]
+                    if number < num_episodes:
+                        finished[number].append(episode)
+            stopped = [instance for reply in replies for instance in reply.stopped]
+            running.difference_update(stopped)
+            start_next_blocks(stopped)
+
+        episodes = [mean_over_agents(each) for each in finished]
+        return EpisodeTabulator().tabulate(episodes), np.array([capped for _, _, _, capped, _ in episodes])
+
+    def start_episode(self, seed: np.uint64, case: int, step_cap: int) -> None:
+        self._reset_instances({0: self._row_seeds(np.array([seed]))}, step_cap)
+
+    def _row_seeds(self, episode_seeds: NDArray[np.uint64]) -> NDArray[np.uint64]:
+        """Return a seed for each row of an instance that plays the first of these episodes."""
+        rows = self._rows_per_instance
+        if self.spec.agents_per_episode > 1:  # the agents share the env's seed, but each samples from its own stream
+            other_seeds = derive_seeds(int(episode_seeds[0]), Purpose.EVALUATION, rows - 1)
+            return np.concatenate([episode_seeds[:1], other_seeds])
+        return np.resize(episode_seeds[:rows], rows)
 
     def render(self) -> object:
-        """What the first env's own `render` gives. The batch must have no workers."""
-        assert isinstance(self._pool, InProcess)
-        return self._pool.crew.render()
-
-    def take_totals(self) -> Results:
-        return self._tally.take_totals(OBJECTIVE)
+        return self._pool.group.render() if isinstance(self._pool, InProcessPool) else None
 
     def close(self) -> None:
         self._pool.close()
-
-
-def _row_seeds(seeds: NDArray[np.uint64], rows: int, shared: int) -> NDArray[np.uint64]:
-    """The first seeds, one for each row of an env. Rows that share an episode get streams of their own."""
-    if shared > 1:
-        return np.concatenate([seeds[:1], derive_seeds(int(seeds[0]), Purpose.EVALUATION, rows - 1)])
-    return np.resize(seeds[:rows], rows)

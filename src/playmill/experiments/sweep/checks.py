@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError
 from playmill.evaluation.evaluate import evaluate_player
 from playmill.experiments.metric import metric_mean
@@ -39,8 +38,8 @@ def check_range_values(runner: TrialRunner, space: SearchSpace, start: Plan) -> 
 
 def check_metric_exists(name: str, start: Plan) -> None:
     """Raise `InputError` if a compiled game has no such metric. A Python env reveals its own only as episodes end."""
-    game = start.loaded.game
-    if not isinstance(game, PythonGame):
+    game = start.loaded.spec
+    if game.declares_metrics:
         evaluation = evaluate_player(game, "random", episodes=2, seed=0, purpose=Purpose.CALIBRATION, max_steps=2)
         metric_mean(evaluation, name)
 
@@ -48,7 +47,7 @@ def check_metric_exists(name: str, start: Plan) -> None:
 def check_settings_have_effect(runner: TrialRunner, space: SearchSpace, start: Plan) -> None:
     """Raise `InputError` if a setting that the user gave or searches has no effect anywhere in the search space."""
     # If game settings are searched, the starting game does not show which training settings the others would use.
-    game = None if any(each.is_game_setting for each in space.ranges) else start.loaded.game
+    game = None if any(each.is_game_setting for each in space.ranges) else start.loaded.spec
     start_settings = TrialSettings(plain_values(start.config), runner.layers.game)
 
     # Try each range's extremes twice: alone, and with all other ranges at their last value.

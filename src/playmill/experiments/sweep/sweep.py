@@ -17,7 +17,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from playmill.envs.python.game import PythonGame
 from playmill.errors import InputError, PlaymillError
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.evaluation.evaluate import Evaluation
@@ -159,9 +158,9 @@ def run_sweep(
     start = runner.plan()
     check_range_values(runner, space, start)
     check_metric_exists(runner.metric.name, start)
-    metric = choose_metric(runner.metric.name, lower_is_better, lambda: declared_directions(start.loaded.game))
+    metric = choose_metric(runner.metric.name, lower_is_better, lambda: declared_directions(start.loaded.spec))
     runner = replace(runner, metric=metric, episodes=budget.episodes or start.config.eval_episodes)
-    if budget.jobs is None and isinstance(start.loaded.game, PythonGame) and start.config.num_envs == 1:
+    if budget.jobs is None and start.loaded.spec.may_limit_copies and start.config.num_envs == 1:
         budget = replace(budget, jobs=1)  # the env may not allow a second copy of itself
 
     name = study_name(runner, space, start, metric)
@@ -339,7 +338,7 @@ class _Sweeper:
         def default_preset() -> LayeredSettings:
             return load_layers(source, "default", None)
 
-        is_python = isinstance(plan.loaded.game, PythonGame)
+        is_python = plan.loaded.spec.steps_in_python
         training = minimal_settings(plan.config, is_python, LayeredSettings, default_preset) | overrides.training
         training = {name: value for name, value in training.items() if name not in NON_LEARNING_SETTINGS}
 

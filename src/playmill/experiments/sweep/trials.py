@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from playmill.envs.make_env import AnyGame, limit_envs
 from playmill.envs.sources import GameSource
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines, evaluate_player
 from playmill.experiments.metric import Metric, metric_mean
@@ -131,14 +131,14 @@ class TrialRunner:
         game = self._scoring_game(plan, model)
         if self.metric.name == "return" and game.objective_channel != self._starting_game.objective_channel:
             raise InputError("These settings change the objective that the return measures. Use another --metric.")
-        limit_envs(game, plan.config.num_envs)
+        game.limit_num_envs(plan.config.num_envs)
         evaluate = evaluate_beside_baselines if purpose == Purpose.EVALUATION else evaluate_player
         evaluation = evaluate(game, model, episodes, plan.config.seed, purpose=purpose, runtime=plan.config.runtime())
         return TrialScore.from_evaluation(evaluation, self.metric)
 
-    def _scoring_game(self, plan: Plan, model: Model) -> AnyGame:
+    def _scoring_game(self, plan: Plan, model: Model) -> EnvSpec:
         """Return the starting game if the policy can play it, so that no trial wins by raising its own rewards."""
-        trial_game = plan.loaded.game
+        trial_game = plan.loaded.spec
         starting_game = self._starting_game
         try:
             model.check_fits(starting_game)
@@ -147,5 +147,5 @@ class TrialRunner:
         return starting_game if starting_game.frame_skip == trial_game.frame_skip else trial_game
 
     @functools.cached_property
-    def _starting_game(self) -> AnyGame:
-        return self.plan().loaded.game
+    def _starting_game(self) -> EnvSpec:
+        return self.plan().loaded.spec

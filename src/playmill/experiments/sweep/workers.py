@@ -16,7 +16,8 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playmill.envs.python.processes import Parcel, fate_of, kill, settle_in, start_process
+from playmill.envs.python.pickling import PickledObject
+from playmill.envs.python.processes import describe_exit, init_child_process, kill_process_group, start_process
 from playmill.errors import InputError
 from playmill.experiments.failures import summarize_error
 from playmill.experiments.sweep.search_space import TrialSettings
@@ -68,7 +69,7 @@ class TrialWorkers:
 
     def __init__(self, runner: TrialRunner, size: int) -> None:
         try:
-            self._pickled_runner = Parcel.of(runner)
+            self._pickled_runner = PickledObject(runner)
         except Exception as error:
             raise InputError(
                 f"The game cannot be sent to another process ({error}). Name it as FILE.py:NAME."
@@ -147,14 +148,14 @@ class TrialWorkers:
             if worker.pipe.poll():
                 message: _IntermediateValue | TaskResult = worker.pipe.recv()
                 return message
-        result = TaskResult(error=f"its process {fate_of(worker.process)}")
+        result = TaskResult(error=f"its process {describe_exit(worker.process)}")
         self._kill(worker)
         return result
 
     def _kill(self, worker: _TrialWorker) -> None:
         self._workers.remove(worker)
         worker.pipe.close()
-        kill(worker.process)
+        kill_process_group(worker.process)
 
 
 def _worker_main(pipe: Connection) -> None:
@@ -164,7 +165,7 @@ def _worker_main(pipe: Connection) -> None:
         pipe.send(_IntermediateValue(step, value))
         return bool(pipe.recv())
 
-    settle_in()
+    init_child_process()
     logging.getLogger("playmill").setLevel(logging.ERROR)
     with contextlib.suppress(EOFError, ConnectionError):
         pickled_runner = pipe.recv()
@@ -173,7 +174,7 @@ def _worker_main(pipe: Connection) -> None:
             task: TrialTask = pipe.recv()
             try:
                 # Unpickling imports the user's game. It happens here, so that an error in that fails the task.
-                runner = runner or pickled_runner.open()
+                runner = runner or pickled_runner.load()
                 if task.out is None:
                     result = TaskResult(runner.run_trial(task.overrides, should_prune))
                 else:

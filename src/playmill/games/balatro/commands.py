@@ -101,7 +101,7 @@ def _rank(sitting: Sitting, policy: str, steps: int) -> list[dict[str, Any]]:
 
     named = find_player(policy)
     game: Any = named.open_game("balatro", {"layout": "menu", "masks": True, "endless": False})
-    origin = CompiledVecEnv(game, 1)
+    origin = CompiledVecEnv(game.compiled_game, 1)
     origin.reset(np.zeros(1, np.uint64))
     origin.states["run"][0], origin.states["menu"]["verb"] = sitting.record[0], NO_MOVE
     origin.step()
@@ -111,7 +111,7 @@ def _rank(sitting: Sitting, policy: str, steps: int) -> list[dict[str, Any]]:
     rows = sorted((row for move, row in by_move.items() if move[0] != NO_MOVE), key=lambda row: -desk.menu[row].merit)
     successes, result = futures.chances(origin, np.array(rows, np.int32)[:, None], seed=0)
 
-    arrange_jokers(desk, proxy(game.tables))
+    arrange_jokers(desk, proxy(game.compiled_game.tables))
     serials, ranked = [joker.card.serial for joker in first(desk.run.jokers, desk.run.joker_count)], []
     for at in sorted(
         range(len(rows)), key=lambda at: (at != result.winner, -len(successes[at]), -successes[at].mean())

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from playmill.envs.make_env import AnyGame
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.evaluation.step_cap import known_cap
 from playmill.runs.policy_source import Player
@@ -43,7 +43,7 @@ class Playback:
     def __init__(
         self,
         title: str,
-        game: AnyGame,
+        game: EnvSpec,
         version: Version,
         newer: Callable[[], Version | None],
         seed: int,
@@ -70,11 +70,11 @@ class Playback:
 
     def _begin(self) -> None:
         envs = self.scene.envs
-        if self.version.stage is not None and envs.game.stages:
-            envs.games.stages[:] = min(max(self.version.stage, 0), len(envs.game.stages) - 1)
+        if self.version.stage is not None and envs.spec.stages:
+            envs.set_stages(min(max(self.version.stage, 0), len(envs.spec.stages) - 1))
         episode = self._skipped + self.episodes
         self.scene.begin(derive_seeds(self._seed, Purpose.EVALUATION, episode + 1)[-1], episode)
-        self._stage, self._ended, self._length = int(envs.games.stages[0]), False, 0
+        self._stage, self._ended, self._length = int(envs.stages[0]), False, 0
         self._values.clear()
         self._think()
 
@@ -125,7 +125,7 @@ class Playback:
     def draw(self, canvas: PygameCanvas, footer: list[str]) -> None:
         canvas.rect((0, 0), (WIDTH, HEIGHT), panel.BACKGROUND)
         self.scene.draw(canvas.inner((0, 0), _SCENE, *_SCENE), _SCENE)
-        stages, facts = self.scene.envs.game.stages, {}
+        stages, facts = self.scene.envs.spec.stages, {}
         if self.version.steps is not None:
             facts["trained for"] = f"{format_count(self.version.steps)} steps"
         if stages:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from playmill.agents.agent import actor
-from playmill.envs.make_env import option_name
 from playmill.envs.vec_env import VecEnv
 from playmill.jit.jobs import available_cores
 from playmill.nn.architecture import BOTH, LOG_STD
@@ -49,7 +48,7 @@ class Thinker:
             self._chooser = self._model.chooser(envs, greedy=not sample)
 
     def choose(self) -> None:
-        memory = self._envs.memory.copy()
+        memory = self._envs.agent_memory.copy()
         self._choose_at_once()
         if self._searcher:
             self._searcher.improve(np.array([self._row]), memory)
@@ -62,33 +61,33 @@ class Thinker:
         self._outputs, values = predict_for(self._envs, self._network, BOTH)
         self._chooser.choose(self._outputs)
         # Shaping takes the potential off what the critic expects, so it is put back.
-        self.value = float(values[self._row] * self._model.reward_scale + self._envs.games.last_potentials[self._row])
+        self.value = float(values[self._row] * self._model.reward_scale + self._envs.potentials[self._row])
 
     def thought(self) -> Thought:
         """Of the last choice, for the first row in play. It must be asked for before the step."""
-        layout = self._envs.game.action_layout
+        layout = self._envs.spec.action_layout
         shown = {name: self._slot(index) for index, name in enumerate(layout.slot_names[:_MAX_SLOTS])}
         return Thought(shown, self.value if self._model else None)
 
     def _slot(self, index: int) -> list[Option] | Dial:
-        buffers, row, model = self._envs.buffers, self._row, self._model
-        slot = buffers.slots[index]
+        envs, row, model = self._envs, self._row, self._model
+        slot = envs.spec.action_layout.slots[index]
         columns = slice(slot.start, slot.start + slot.width)
         if slot.real_index >= 0:
             spread = None
             if model is not None:
                 mean, std = float(self._outputs[row, slot.start]), math.exp(model.weights[LOG_STD][slot.real_index])
                 spread = (model.action_scale.action(slot, mean - std), model.action_scale.action(slot, mean + std))
-            return Dial(float(slot.low), float(slot.high), float(buffers.real_actions[row, index]), spread)
-        chosen = int(buffers.actions[row, index])
+            return Dial(float(slot.low), float(slot.high), float(envs.real_actions[row, index]), spread)
+        chosen = int(envs.actions[row, index])
         if model is None:
-            return [Option(option_name(self._envs.game, index, chosen), None, True)]
-        logits = np.where(buffers.masks[row, columns], self._outputs[row, columns].astype(np.float64), -np.inf)
+            return [Option(self._envs.spec.option_name(index, chosen), None, True)]
+        logits = np.where(envs.masks[row, columns], self._outputs[row, columns].astype(np.float64), -np.inf)
         chances = np.exp(logits - np.logaddexp.reduce(logits))
-        legal = np.flatnonzero(buffers.masks[row, columns]).tolist()
+        legal = np.flatnonzero(envs.masks[row, columns]).tolist()
         if len(legal) > _MAX_OPTIONS:
             legal = sorted(legal, key=lambda option: (option != chosen, -chances[option]))[:_MAX_OPTIONS]
         return [
-            Option(option_name(self._envs.game, index, option), float(chances[option]), option == chosen)
+            Option(self._envs.spec.option_name(index, option), float(chances[option]), option == chosen)
             for option in legal
         ]

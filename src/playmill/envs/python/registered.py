@@ -1,0 +1,27 @@
+"""Makes the envs of Gymnasium's registry. Workers import this to unpickle the function, so it is kept apart."""
+
+from dataclasses import replace
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec as Registration
+
+from playmill.errors import InputError, quote
+
+
+def make_registered(registration: Registration, /, **arguments: Any) -> Any:
+    """Make a registered env, without the wrappers that only check it and its caller, since the runners do that."""
+    if registration.entry_point is None:
+        return gymnasium.make_vec(registration, **arguments)
+    # The limit goes into the registration, because to `gymnasium.make` None would mean the registered limit.
+    limit = _check_step_limit(arguments.pop("max_episode_steps", registration.max_episode_steps))
+    registration = replace(registration, max_episode_steps=limit, order_enforce=False, disable_env_checker=True)
+    return gymnasium.make(registration, **arguments)
+
+
+def _check_step_limit(limit: Any) -> int | None:
+    if limit is None or limit == -1:  # -1 is how Gymnasium says "no limit"
+        return None
+    if isinstance(limit, bool) or not isinstance(limit, int | float) or limit < 1 or limit % 1 != 0:
+        raise InputError(f"game.max-episode-steps must be a whole number from 1 up, or none, not {quote(limit)}.")
+    return int(limit)
