@@ -24,7 +24,7 @@ from peers.sides import Side
 
 import playmill
 from playmill.backends.fused.arithmetic import fastest_arithmetic
-from playmill.jit.jobs import available_cores
+from playmill.utils.resources import available_cores
 
 CORES = available_cores()
 PLAYMILL = [sys.executable, "-m", "playmill"]

@@ -14,7 +14,8 @@ import pytest
 from playmill import InputError, kit
 from playmill.jit import cache
 from playmill.jit.bundle import Bundle
-from playmill.jit.jobs import STATUS_ERROR, STATUS_OK, Job, available_cores
+from playmill.jit.jobs import STATUS_ERROR, STATUS_OK, Job
+from playmill.utils.resources import available_cores
 from support import build, command, posix_only, probe, started
 
 

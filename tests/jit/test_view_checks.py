@@ -128,7 +128,7 @@ def discard_top(state, tables):
 def test_using_an_overwritten_view_is_refused_at_its_line(rule, culprit):
     lines, first = inspect.getsourcelines(culprit)
     number = first + next(index for index, line in enumerate(lines) if "# here" in line)
-    with pytest.raises(InputError, match=rf"(?s)test_views.py\", line {number}\n.*may overwrite.*kit\.swap"):
+    with pytest.raises(InputError, match=rf"(?s)test_view_checks.py\", line {number}\n.*may overwrite.*kit\.swap"):
         started(game_of(rule))
 
 

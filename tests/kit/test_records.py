@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from playmill import InputError, kit
-from playmill.kit.records import dtype_of
+from playmill.kit.record_types import dtype_of
 from playmill.kit.rng import next_word, stream_offsets
 
 

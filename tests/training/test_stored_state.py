@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from playmill import GameError, InputError, kit
-from playmill.kit.records import dtype_of
+from playmill.kit.record_types import dtype_of
 from playmill.runs.stored_game import StoredGame
 from playmill.training.snapshot import Bookmarks, capture, restore
 from support import trainer_for

@@ -8,9 +8,9 @@ import pytest
 from playmill import InputError
 from playmill.backends.fused import matmul
 from playmill.envs.runtime import check_memory
-from playmill.jit.compiler import features_of
-from playmill.jit.jobs import available_cores
+from playmill.jit.compiler import parse_cpu_features
 from playmill.utils import resources
+from playmill.utils.resources import available_cores
 from support import command
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
@@ -65,7 +65,7 @@ def enter(tmp_path, monkeypatch):
         for path, text in {**files, "proc/cgroup": groups, "proc/mountinfo": "\n".join(lines)}.items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(f"{text}\n")
-        monkeypatch.setattr(resources, "_PROCESS", tmp_path / "proc")
+        monkeypatch.setattr(resources, "_PROC_SELF", tmp_path / "proc")
         monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(64)))
         monkeypatch.delenv("PYTHON_CPU_COUNT", raising=False)
 
@@ -91,7 +91,7 @@ def test_cores_and_memory_are_the_containers(enter, name, monkeypatch):
 def test_a_control_group_without_limits_leaves_the_machines(enter):
     enter("v1 without limits")
     assert available_cores() == 64
-    assert resources.memory_limit().setter != "this container"
+    assert resources.memory_limit().source != "this container"
 
 
 @linux_only
@@ -120,5 +120,5 @@ def test_a_run_beyond_a_ulimit_is_refused(tmp_path, kind, flag):
     ],
 )
 def test_the_tile_suits_the_processor_even_if_llvm_lists_no_features(monkeypatch, triple, listed, tile):
-    monkeypatch.setattr(matmul, "cpu_features", lambda: features_of(triple, listed))
+    monkeypatch.setattr(matmul, "cpu_features", lambda: parse_cpu_features(triple, listed))
     assert matmul.native_shape() == matmul.TILE_SHAPES[tile]

@@ -11,7 +11,7 @@ from playmill.envs.demonstrations import DemonstrationReplayer, Demonstrations
 from playmill.envs.simulator import Simulator
 from playmill.envs.vec_env import VecEnv
 from playmill.kit.game import ONGOING, SUCCESS
-from playmill.kit.records import as_numpy
+from playmill.kit.record_types import as_numpy
 from playmill.nn.action_scale import ActionScale
 from playmill.nn.architecture import LOG_STD
 from playmill.nn.encoder import StatisticsUpdater

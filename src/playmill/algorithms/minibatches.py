@@ -13,7 +13,7 @@ from playmill.backends.learner import Rollout
 from playmill.jit.bundle import Bundle
 from playmill.jit.jobs import STATUS_OK, Job
 from playmill.jit.memory import flat_slice
-from playmill.kit.records import Array, dtype_of, records
+from playmill.kit.record_types import Array, dtype_of, records
 from playmill.kit.rng import Rng, below
 from playmill.utils.array_types import Int64Array
 from playmill.utils.distributed import ALONE, Team

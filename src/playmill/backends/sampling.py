@@ -15,7 +15,7 @@ from playmill.jit.compiler import fastmath
 from playmill.jit.jobs import STATUS_ERROR, STATUS_OK, Job
 from playmill.jit.memory import aligned_zeros, fill_bytes, flat_slice, row_slice
 from playmill.jit.simd import SIMD_WIDTH, cumsum, load, masked_load, masked_store, reduce_sum, splat
-from playmill.kit.entry_points import TILE_SIZE, is_skipped
+from playmill.kit.buffers import TILE_SIZE, is_skipped
 from playmill.kit.rng import normal, random
 from playmill.nn.action_scale import ActionScale, real_action
 from playmill.nn.distributions import gaussian_log_density, masked_softmax

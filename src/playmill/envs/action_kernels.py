@@ -12,7 +12,7 @@ from playmill.envs.step_kernels import Fault, VecBuffers, is_finite, record_faul
 from playmill.jit.compiler import fastmath
 from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
 from playmill.jit.memory import fill_bytes, flat_slice, row_slice
-from playmill.kit.entry_points import TILE_SIZE, EnvBuffers, is_skipped
+from playmill.kit.buffers import TILE_SIZE, EnvBuffers, is_skipped
 from playmill.kit.rng import below, normal, uniform
 from playmill.utils.array_types import BoolArray
 

@@ -16,10 +16,11 @@ from playmill.envs.tracebacks import user_traceback
 from playmill.envs.vec_env import EpisodeResults
 from playmill.errors import GameError
 from playmill.jit.jobs import Job
-from playmill.kit.entry_points import RULES, RuleMode, buffers_for, compile_rules, refuse_overwritten_views
+from playmill.kit.buffers import buffers_for
+from playmill.kit.entry_points import RULES, RuleMode, compile_rules, refuse_overwritten_views
 from playmill.kit.game import CASE_FIELD, Game
 from playmill.kit.interpreted import InterpretedRules
-from playmill.kit.records import as_numpy, dtype_of
+from playmill.kit.record_types import as_numpy, dtype_of
 from playmill.kit.rng import stream_offsets
 from playmill.kit.stages import STAGE_FIELD
 from playmill.utils.array_types import BoolArray, Float64Array, Int64Array

@@ -6,7 +6,8 @@ from playmill.envs.spaces.codecs import MAX_FLOAT32
 from playmill.envs.spec import EnvSpec
 from playmill.envs.step_kernels import Fault, VecBuffers
 from playmill.errors import GameError
-from playmill.kit.entry_points import TILE_SIZE, explain_raised
+from playmill.kit.buffers import TILE_SIZE
+from playmill.kit.entry_points import explain_raised
 
 # What Numba raises in the loop around `step`, if a path through that rule has no `return`.
 _MISSING_RETURN = "the `step` rule raised TypeError: expected int64, got None."

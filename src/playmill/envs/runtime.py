@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from playmill.errors import InputError
-from playmill.jit.jobs import MAX_THREADS, available_cores
 from playmill.kit.entry_points import RuleMode
-from playmill.utils.resources import memory_limit
+from playmill.utils.resources import MAX_THREADS, available_cores, memory_limit
 from playmill.utils.settings import check_ranges
 
 DEFAULT_ENV_TIMEOUT = 60.0  # seconds
@@ -43,6 +42,6 @@ def check_memory(needed_bytes: int, remedy: str) -> None:
     limit = memory_limit()
     if limit is not None and needed_bytes > limit.free:
         raise InputError(
-            f"These settings need about {needed_bytes / 1e9:,.2f} GB of memory, and {limit.setter} leaves "
+            f"These settings need about {needed_bytes / 1e9:,.2f} GB of memory, and {limit.source} leaves "
             f"{limit.free / 1e9:,.2f} GB. {remedy}"
         )

@@ -14,10 +14,11 @@ from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
 from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
 from playmill.jit.memory import address, aligned_zeros, copy_bytes, copy_rows, fill_bytes, flat_slice, record_at
-from playmill.kit.entry_points import CURRENT_ENV, TILE_SIZE, EnvBuffers, call_rule
+from playmill.kit.buffers import CURRENT_ENV, TILE_SIZE, EnvBuffers
+from playmill.kit.entry_points import call_rule
 from playmill.kit.game import CUTOFF, ONGOING, SUCCESS
 from playmill.kit.observations import ObservationLayout
-from playmill.kit.records import Array, dtype_of, records
+from playmill.kit.record_types import Array, dtype_of, records
 from playmill.kit.rng import Rng, next_word
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 

@@ -14,7 +14,7 @@ from playmill.envs.spec import EnvSpec
 from playmill.envs.step_kernels import SUCCESSES, VecBuffers, num_tiles
 from playmill.jit.jobs import Job
 from playmill.kit.game import CUTOFF, ONGOING
-from playmill.kit.records import Array
+from playmill.kit.record_types import Array
 from playmill.kit.rng import Rng
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 

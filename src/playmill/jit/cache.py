@@ -1,28 +1,42 @@
-"""The compile cache: one kept file of object code for each compiled function."""
+"""Turns a Python function into the address of machine code, compiling it only if the disk cache lacks it.
 
+Numba's own cache is not used. It misses edits to callees in other files, ignores whether bounds are checked, and
+unpickles its files unchecked. Here the key is a `fingerprint`, and the content is plain object code.
+"""
+
+import functools
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from playmill.jit.compiler import ObjectCode, compile_function, load_function
 from playmill.jit.fingerprint import fingerprint
-from playmill.utils.disk_cache import cached_bytes, say_once
+from playmill.utils.disk_cache import cached_bytes
 
-_MAX_FILES = 2000
+_log = logging.getLogger("playmill")
 
-_addresses: dict[str, int] = {}
+_loaded: dict[str, int] = {}  # addresses, by fingerprint
 
 
 def address_of(function: Callable[..., int], arguments: Sequence[Any], *, exact: bool = False) -> int:
-    """The address of `function` as machine code for these Numba types, compiled only if need be."""
+    """Return the address of `function`, compiled as a C function that takes the Numba types in `arguments`.
+
+    With `exact` it is compiled as a `rule` is, and otherwise as a `fastmath` function is.
+    """
 
     def compile_now() -> bytes:
-        say_once(logging.INFO, "Compiling for this machine. Later runs start from the cache.")
+        _announce_compiling()
         compiled = compile_function(function, arguments, exact=exact)
         return compiled.symbol.encode() + b"\0" + compiled.code
 
-    key = fingerprint(function, repr(([str(kind) for kind in arguments], exact)))
-    if key not in _addresses:
-        symbol, _, code = cached_bytes(key, ".o", _MAX_FILES, compile_now).partition(b"\0")
-        _addresses[key] = load_function(ObjectCode(symbol.decode(), code))
-    return _addresses[key]
+    signature = repr(([str(argument) for argument in arguments], exact))
+    key = fingerprint(function, signature)
+    if key not in _loaded:
+        symbol, _, code = cached_bytes(f"object code {key}", compile_now).partition(b"\0")
+        _loaded[key] = load_function(ObjectCode(symbol.decode(), code))
+    return _loaded[key]
+
+
+@functools.cache  # so that a process says it once
+def _announce_compiling() -> None:
+    _log.info("Compiling for this machine. Later runs start from the cache.")

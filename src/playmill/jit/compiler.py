@@ -1,7 +1,8 @@
-"""Numba's compiler options and private parts, behind typed functions.
+"""The decorators that mark a function for compiling, and the calls into Numba that compile and load one.
 
-All machine code is compiled as C functions without reference counting, kept as object code and
-called through ctypes, which releases the GIL.
+Everything is compiled into C functions without reference counting, emitted as object code, and called through ctypes,
+which releases the GIL. This takes private parts of Numba, here and in `linker.py`, `exceptions.py`, `index_checks.py`
+and `view_checks.py`, which is why Numba's version is pinned.
 """
 
 import contextlib
@@ -20,129 +21,172 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing import templates
 
-from playmill.jit.index_checks import RulePipeline, marked
-from playmill.jit.linker import Deferring, optimised
-from playmill.jit.view_checks import share_effects
+from playmill.jit.index_checks import RulePipeline
+from playmill.jit.linker import DeferredPipeline, link_and_optimize
+from playmill.jit.registry import REGISTRY, Registration
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _Switch(threading.local):
-    """A compiler option that Numba reads anew for each function that it compiles."""
+class _ThreadLocalFlag(threading.local):
+    """A boolean compiler option whose value Numba reads anew for each function that it compiles."""
 
-    on = False
+    enabled = False
 
     def __bool__(self) -> bool:
-        return self.on
+        return self.enabled
 
 
-# A function does not inherit its caller's bounds checks, so every rule carries this switch.
-_BOUNDS_CHECKS = _Switch()
+# A function does not inherit its caller's bounds checks, so the options of every rule hold this one flag.
+_BOUNDS_CHECKS = _ThreadLocalFlag()
 
 # `_nrt=False` turns reference counting off, which nearly doubles the speed of a small rule.
 # `fastmath` is always stated, because a function otherwise inherits its caller's.
-_EXACT = {
+_RULE_OPTIONS = {
     "_nrt": False,
     "pipeline_class": RulePipeline,
     "fastmath": False,
     "error_model": "python",
     "boundscheck": _BOUNDS_CHECKS,
 }
-_VECTORISED = {
+_FASTMATH_OPTIONS = {
     "_nrt": False,
-    "pipeline_class": Deferring,
+    "pipeline_class": DeferredPipeline,
     "fastmath": {"contract", "reassoc", "nsz"},
     "error_model": "numpy",
 }
+_CALLEE_OPTIONS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "nopython": True}
 
-# Numba spells out the types of a function's arguments at each of its passes, and a game's state can be long.
+_GC_THRESHOLD_WHILE_COMPILING = 200_000  # allocations
+
+# Numba formats the types of a function's arguments in each of its passes, and a game's state can be a long record.
 types.Record.__repr__ = functools.cache(types.Record.__repr__)
 
-_engines: list[Any] = []  # machine code lives as long as its engine
+_engines: list[Any] = []  # machine code is freed with its engine, so every engine is held here
 
 
 class ObjectCode(NamedTuple):
+    """An object file, and the name of the function in it."""
+
     symbol: str
     code: bytes
 
 
 def rule(function: Function) -> Function:
-    """Let compiled code call `function`, which also stays an ordinary Python function.
+    """Mark a function as a game's rule, or as a helper that rules may call.
 
-    A rule allocates nothing, and its arithmetic is IEEE arithmetic in the order written.
+    The function is compiled when a game that uses it is first played. It also stays an ordinary Python function, so
+    a test can call it. A rule cannot allocate memory, and its arithmetic is IEEE arithmetic in the order written.
+
+    Example:
+        ```python
+        @kit.rule
+        def reset(state: State, tables: Tables) -> None:
+            state.ball = kit.below(state.rng, tables.width)
+        ```
     """
-    return _register(function, function, _EXACT)
+    return _register(function, Registration(function, fastmath=False))
 
 
 def fastmath(function: Function) -> Function:
-    """Like `rule`, for the learner's arithmetic: sums may be reordered so that loops use vectors."""
-    return _register(function, function, _VECTORISED)
+    """Let compiled code call `function`, compiled for speed rather than for exact arithmetic.
+
+    LLVM may reorder its sums and fuse its multiply-adds, so that loops use SIMD. Indices are not checked, and division
+    by zero does not raise.
+    """
+    return _register(function, Registration(function, fastmath=True))
+
+
+def compiled_as(implementation: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Return a decorator for a rule that has one body for plain Python and another for compiled code.
+
+    Args:
+        implementation: What compiled code calls in place of the decorated function. It takes the same arguments.
+
+    Example:
+        ```python
+        @compiled_as(lambda value: None)
+        def log(value: float) -> None:
+            print(value)  # only under --debug
+        ```
+    """
+    return lambda function: _register(function, Registration(implementation, fastmath=False))
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """A function written in LLVM instructions, callable from compiled code only."""
+    """Define a function in LLVM instructions, as `numba.extending.intrinsic` does. Only compiled code can call it.
+
+    `definition` takes the typing context and the Numba types of the arguments. It returns the signature, and a function
+    that emits the instructions.
+    """
     return cast(Callable[..., Any], extending.intrinsic(definition))
 
 
-def compiled_as(twin: Callable[..., Any]) -> Callable[[Function], Function]:
-    """Make compiled code call `twin` in place of the decorated plain Python function."""
-    return lambda function: _register(function, twin, _EXACT)
+def _register(function: Function, registration: Registration) -> Function:
+    """Tell Numba how to compile calls of `function`.
 
+    This is `register_jitable`, except that signed integers are widened to 64 bits in the call. A function is otherwise
+    compiled again for every width of integer that it is passed.
+    """
+    options = (_FASTMATH_OPTIONS if registration.fastmath else _RULE_OPTIONS) | _CALLEE_OPTIONS
+    base_template = templates.make_overload_template(
+        function, lambda *args, **kwargs: registration.implementation, options, False, "never"
+    )
 
-def _register(function: Function, twin: Callable[..., Any], options: dict[str, Any]) -> Function:
-    """As `register_jitable` does, but all signed integers arrive in 64 bits, so that no width compiles it again."""
-    options = {**options, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "nopython": True}
-    usual = templates.make_overload_template(function, lambda *given, **named: twin, options, False, "never")
+    def generic(self: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        widened = tuple(types.int64 if isinstance(arg, types.Integer) and arg.signed else arg for arg in args)
+        return base_template.generic(self, widened, kwargs)
 
-    def generic(self: Any, given: Sequence[Any], named: dict[str, Any]) -> Any:
-        widened = (types.int64 if isinstance(each, types.Integer) and each.signed else each for each in given)
-        return usual.generic(self, tuple(widened), named)
-
-    template = type(usual)(usual.__name__, (usual,), {"generic": generic})
+    template = type(base_template)(base_template.__name__, (base_template,), {"generic": generic})
     templates.infer(template)
-    marked.add(function)
-    share_effects(function, twin)
     templates.infer_global(function, types.Function(template))
+    REGISTRY[function] = registration
     return function
 
 
 @contextlib.contextmanager
-def bounds_checks(on: bool) -> Iterator[None]:
-    """Whether rules that are compiled in here raise IndexError, or else read and write what is not theirs."""
-    before, _BOUNDS_CHECKS.on = _BOUNDS_CHECKS.on, on
+def bounds_checks(enabled: bool) -> Iterator[None]:
+    """Set whether rules that are compiled inside this block raise IndexError for an index out of range."""
+    previous = _BOUNDS_CHECKS.enabled
+    _BOUNDS_CHECKS.enabled = enabled
     try:
         yield
     finally:
-        _BOUNDS_CHECKS.on = before
+        _BOUNDS_CHECKS.enabled = previous
 
 
 @contextlib.contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """Numba makes millions of objects that stay, and the usual collections would go through them again and again."""
-    before = gc.get_threshold()
-    gc.set_threshold(max(before[0], 200_000) if before[0] else 0, *before[1:])
+def _rare_garbage_collection() -> Iterator[None]:
+    """Collect garbage seldom. Numba makes millions of long-lived objects, and each collection would visit them."""
+    previous = gc.get_threshold()
+    if previous[0] != 0:  # 0 means that the user has turned collection off
+        gc.set_threshold(max(previous[0], _GC_THRESHOLD_WHILE_COMPILING), *previous[1:])
     try:
         yield
     finally:
-        gc.set_threshold(*before)
+        gc.set_threshold(*previous)
 
 
-@_seldom_collecting()
+@_rare_garbage_collection()
 def compile_function(function: Callable[..., int], arguments: Sequence[Any], *, exact: bool) -> ObjectCode:
-    """Compile `function` for these Numba types, as a C function.
+    """Compile `function` into a C function that takes the Numba types in `arguments` and returns an int64.
 
-    If it raises, it returns 0. An `exact` one returns the address of the exception, for `raising.exception_at`.
+    With `exact` it is compiled as a rule, and if it raises, it returns the address of the exception (see
+    `exceptions.py`). Otherwise it is compiled as a `fastmath` function, and returns 0 if it raises.
     """
-    compiled = numba.cfunc(types.int64(*arguments), **(_EXACT if exact else _VECTORISED))(function)
-    module = optimised(compiled._library, compiled.native_name)
-    if any(each.name.startswith("numba.dynamic.globals") for each in module.global_variables):
+    options = _RULE_OPTIONS if exact else _FASTMATH_OPTIONS
+    compiled = numba.cfunc(types.int64(*arguments), **options)(function)
+    module = link_and_optimize(compiled._library, compiled.native_name)
+    # Such a global is an address in this process, which cached code could not use in another.
+    if any(variable.name.startswith("numba.dynamic.globals") for variable in module.global_variables):
         raise numba.TypingError("it reads a large global array or a ctypes pointer; pass it in the tables")
     return ObjectCode(compiled.native_name, cpu_target.target_context.codegen()._tm.emit_object(module))
 
 
 def load_function(compiled: ObjectCode) -> int:
-    """The address of the function. Each gets an engine of its own, as Numba's symbol names can collide."""
-    _provide_helper_symbols()
+    """Load object code into this process, and return the address of its function."""
+    _load_numba_runtime()
+    # Numba's symbol names can collide between processes, so each function gets an engine of its own.
     machine = llvm.Target.from_default_triple().create_target_machine(jit=True)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(compiled.code))
@@ -152,20 +196,21 @@ def load_function(compiled: ObjectCode) -> int:
 
 
 @functools.cache
-def _provide_helper_symbols() -> None:
+def _load_numba_runtime() -> None:
+    """Define the symbols of Numba's helper functions, which object code may refer to."""
     rtsys.initialize(cpu_target.target_context)
 
 
 @functools.cache
 def cpu_features() -> frozenset[str]:
-    """The instruction sets compiled for, such as "avx2". NUMBA_CPU_FEATURES can restrict them."""
-    triple, _, listed = cpu_target.target_context.codegen().magic_tuple()
-    return features_of(triple, listed)
+    """Return the instruction sets that code is compiled for, such as "avx2". NUMBA_CPU_FEATURES can restrict them."""
+    triple, _, feature_list = cpu_target.target_context.codegen().magic_tuple()
+    return parse_cpu_features(triple, feature_list)
 
 
-def features_of(triple: str, listed: str) -> frozenset[str]:
-    """From LLVM's target triple and its list such as "+avx2,-avx512f"."""
-    entries = listed.split(",")
+def parse_cpu_features(triple: str, feature_list: str) -> frozenset[str]:
+    """Return the enabled instruction sets, given LLVM's target triple and a list such as "+avx2,-avx512f"."""
+    entries = feature_list.split(",")
     features = {entry[1:] for entry in entries if entry.startswith("+")}
     # Every 64-bit ARM processor has NEON, but on macOS LLVM lists nothing.
     if triple.startswith(("aarch64", "arm64")) and "-neon" not in entries:
@@ -174,7 +219,7 @@ def features_of(triple: str, listed: str) -> frozenset[str]:
 
 
 def toolchain() -> str:
-    """Everything besides the source that decides what machine code comes out."""
+    """Describe the versions, CPU and options that decide what machine code a given source becomes."""
     target = cpu_target.target_context.codegen().magic_tuple()
-    mode = (_BOUNDS_CHECKS.on, numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT)
-    return repr((sys.version, numba.__version__, llvmlite.__version__, target, mode))
+    options = (_BOUNDS_CHECKS.enabled, numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT)
+    return repr((sys.version, numba.__version__, llvmlite.__version__, target, options))

@@ -1,4 +1,4 @@
-"""Runs a compiled kernel's tasks on several threads, of which the caller is one."""
+"""A parallel for-loop over a compiled kernel. The calling thread takes tasks too."""
 
 import collections
 import functools
@@ -10,63 +10,77 @@ from typing import Any, Generic, TypeVar
 from numba import types
 
 from playmill.jit import cache
-from playmill.jit.bundle import Bundle, location, numba_type
+from playmill.jit.bundle import Bundle, bundle_address, numba_type
 from playmill.jit.thread_pool import STATUS_OK as STATUS_OK
 from playmill.jit.thread_pool import ThreadPool
-from playmill.utils.resources import count_in, local_ranks, usable_cores
 
 STATUS_ERROR = 0
-MAX_THREADS = 1024
 
-_SHARED_SECONDS = 0.00003  # on shorter jobs, moving the data to another core costs more than it saves
-_WAKING_SECONDS = 0.00015  # and on these, waking a thread does
+# On a shorter job, moving the data to another core costs more than the core saves.
+_MIN_SECONDS_TO_SHARE = 30e-6
+# On a shorter job, waking a thread costs more than it saves. Threads that are still awake do join in.
+_MIN_SECONDS_TO_WAKE = 150e-6
 
 Arguments = TypeVar("Arguments", bound=Bundle)
 
-_idle_crews: dict[int, list[ThreadPool]] = collections.defaultdict(list)  # by their threads
+_idle_pools: dict[int, list[ThreadPool]] = collections.defaultdict(list)  # by their number of threads
 if hasattr(os, "register_at_fork"):  # threads do not survive a fork
-    os.register_at_fork(after_in_child=_idle_crews.clear)
-
-
-def available_cores() -> int:
-    """This process's share, where torchrun has started several on the machine."""
-    cores = count_in("PYTHON_CPU_COUNT") or usable_cores()  # Python itself reads it only from 3.13
-    return max(1, min(cores, MAX_THREADS) // local_ranks())
+    os.register_at_fork(after_in_child=_idle_pools.clear)
 
 
 class Job(Generic[Arguments]):
-    """A kernel `(arguments, task, worker) -> DONE`, bound to its arguments.
+    """A compiled kernel, bound to its arguments, whose tasks can be run on several threads.
 
-    `worker` is below `threads` and picks scratch space. Results must depend on `task` alone.
+    Args:
+        kernel: An undecorated function `(arguments, task, worker)` that returns `STATUS_OK`. It may call rules.
+            `worker` is the thread's index, for picking scratch space. Which worker gets which task varies from run
+            to run, so results must depend on `task` alone.
+        arguments: The arrays and numbers that the kernel works on.
+        threads: The most threads to use, counting the caller's.
+
+    Example:
+        ```python
+        def square(work: Work, task: int, worker: int) -> int:
+            work.numbers[task] **= 2
+            return STATUS_OK
+
+        Job(square, Work(numbers=numbers), available_cores()).run(len(numbers))
+        ```
     """
 
     def __init__(self, kernel: Callable[[Arguments, int, int], int], arguments: Arguments, threads: int) -> None:
         self.arguments = arguments
-        self._kernel = _kernel_address(kernel, numba_type(arguments))
-        self._location = location(arguments)
+        self._kernel_address = _compile_kernel(kernel, numba_type(arguments))
+        self._arguments_address = bundle_address(arguments)
         self._threads = threads
-        self._task_seconds = _WAKING_SECONDS
+        self._seconds_per_task = _MIN_SECONDS_TO_WAKE  # measured in each run; the first uses all threads
 
     def run(self, tasks: int) -> bool:
-        """Run tasks 0 to `tasks` - 1, and say whether all of them returned DONE."""
-        seconds = tasks * self._task_seconds
-        threads = self._threads if seconds >= _SHARED_SECONDS and tasks > 1 else 1
-        idle = _idle_crews[threads]
+        """Run tasks 0 to `tasks` - 1, and return whether all of them returned `STATUS_OK`."""
+        expected_seconds = tasks * self._seconds_per_task
+        threads = self._threads if expected_seconds >= _MIN_SECONDS_TO_SHARE and tasks > 1 else 1
+        workers_to_wake = min(threads, tasks) - 1 if expected_seconds >= _MIN_SECONDS_TO_WAKE else 0
+
+        pool = _take_pool(threads)
         try:
-            crew = idle.pop()
-        except IndexError:
-            crew = None
-        crew = crew or ThreadPool(threads)
-        try:
-            started, wakes = time.perf_counter(), min(threads, tasks) - 1 if seconds >= _WAKING_SECONDS else 0
-            taken = crew.run(self._kernel, self._location, tasks, wakes)
+            start = time.perf_counter()
+            own_tasks = pool.run(self._kernel_address, self._arguments_address, tasks, workers_to_wake)
         finally:
-            idle.append(crew)
-        if taken > 0:
-            self._task_seconds = (time.perf_counter() - started) / taken
-        return taken >= 0
+            _idle_pools[threads].append(pool)
+        if own_tasks > 0:
+            self._seconds_per_task = (time.perf_counter() - start) / own_tasks
+        return own_tasks >= 0
+
+
+def _take_pool(threads: int) -> ThreadPool:
+    """Take an idle pool, or make one. A pool serves one caller at a time, and `list.pop` is atomic."""
+    try:
+        return _idle_pools[threads].pop()
+    except IndexError:
+        pass
+    return ThreadPool(threads)
 
 
 @functools.cache
-def _kernel_address(kernel: Callable[..., int], arguments: Any) -> int:
-    return cache.address_of(kernel, [arguments, types.int64, types.int64])
+def _compile_kernel(kernel: Callable[..., int], arguments_type: Any) -> int:
+    return cache.address_of(kernel, [arguments_type, types.int64, types.int64])

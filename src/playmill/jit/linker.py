@@ -1,7 +1,7 @@
-"""Optimising a compiled function once, as a whole.
+"""Whole-program optimisation of a compiled function and its callees.
 
-Numba optimises and emits every function together with all that it calls, so the work grows with the depth of calls.
-Here a function is only translated, and the outermost one links the rest.
+Numba optimises and emits every function together with all that it calls, so its work grows with the depth of the calls.
+Here each function is only lowered to LLVM instructions. The outermost one then links the others and is optimised once.
 """
 
 from types import SimpleNamespace
@@ -10,54 +10,61 @@ from typing import Any
 from numba.core import codegen, compiler
 
 
-class _Part(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """One function in LLVM instructions. It never becomes machine code by itself."""
+class _DeferredLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Holds one function's LLVM instructions, and skips every step that would turn them into machine code."""
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
-    depth = 1  # of calls
+    call_depth = 1  # the length of the longest chain of calls that starts here
 
     def finalize(self) -> None:
-        """That waits for the whole."""
+        pass
 
     def _optimize_functions(self, module: Any) -> None:
-        """And so does this."""
+        pass
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0
 
+    def add_linking_library(self, library: Any) -> None:
+        super().add_linking_library(library)
+        self.call_depth = max(self.call_depth, _call_depth(library) + 1)
+
     def link_callees(self, module: Any) -> Any:
-        libraries = dict.fromkeys(self._linking_libraries)
-        waiting = list(libraries)
-        for library in waiting:  # it grows meanwhile
-            if isinstance(library, _Part):
-                waiting += (each for each in dict.fromkeys(library._linking_libraries) if each not in libraries)
-                libraries |= dict.fromkeys(library._linking_libraries)
+        """Link all direct and indirect callees into an LLVM module, and return it."""
+        callees = list(dict.fromkeys(self._linking_libraries))
+        seen = set(callees)
+        for library in callees:  # breadth first: the list grows during the loop
+            if isinstance(library, _DeferredLibrary):
+                for callee in library._linking_libraries:
+                    if callee not in seen:
+                        seen.add(callee)
+                        callees.append(callee)
         # The linker drops a definition that nothing has asked for yet, so callers go first.
-        for library in sorted(libraries, key=lambda each: -getattr(each, "depth", 0)):
+        for library in sorted(callees, key=_call_depth, reverse=True):
             module.link_in(codegen.JITCodeLibrary._get_module_for_linking(library), preserve=True)
         return module
 
-    def add_linking_library(self, library: Any) -> None:
-        super().add_linking_library(library)
-        self.depth = max(self.depth, getattr(library, "depth", 0) + 1)
-
     def _get_module_for_linking(self) -> Any:
-        """For a caller that Numba compiles in its own way."""
+        """Return a self-contained module, for a caller that Numba compiles in its usual way."""
         return self.link_callees(super()._get_module_for_linking().clone())
 
 
-class Deferring(compiler.Compiler):  # type: ignore[misc]
-    """A `pipeline_class` that leaves optimising to `optimised`."""
-
-    def __init__(self, typing: Any, target: Any, library: Any, *more: Any) -> None:
-        super().__init__(typing, target, _Part(target.codegen(), "part"), *more)
+def _call_depth(library: Any) -> int:
+    return library.call_depth if isinstance(library, _DeferredLibrary) else 0
 
 
-def optimised(outermost: Any, symbol: str) -> Any:
-    """The LLVM module of a function that was compiled by `Deferring`, from its library."""
-    for function in outermost.link_callees(outermost._final_module).functions:
+class DeferredPipeline(compiler.Compiler):  # type: ignore[misc]
+    """A Numba `pipeline_class` that leaves optimisation to `link_and_optimize`."""
+
+    def __init__(self, typing: Any, target: Any, library: Any, *args: Any) -> None:
+        super().__init__(typing, target, _DeferredLibrary(target.codegen(), "part"), *args)
+
+
+def link_and_optimize(library: Any, symbol: str) -> Any:
+    """Return the optimised LLVM module of a library that `DeferredPipeline` made. Only `symbol` is exported."""
+    for function in library.link_callees(library._final_module).functions:
         if not function.is_declaration and function.name != symbol:
             function.linkage = "internal"  # so that LLVM may change how it is called
-    outermost._optimize_final_module()
-    outermost._verify_declare_only_symbols()
-    return outermost._final_module
+    library._optimize_final_module()
+    library._verify_declare_only_symbols()
+    return library._final_module

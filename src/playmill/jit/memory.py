@@ -1,4 +1,7 @@
-"""Addresses and raw memory, for the loops that serve every game and network. Nothing here is checked."""
+"""Pointer arithmetic for the compiled loops that serve every game and network. Nothing here checks its bounds.
+
+Addresses are plain int64 values, and all arrays must be C-contiguous.
+"""
 
 import math
 from collections.abc import Sequence
@@ -16,24 +19,24 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 
 WORD = ir.IntType(64)
 BYTE_POINTER = ir.IntType(8).as_pointer()
-_CACHE_LINE = 64
+_CACHE_LINE_BYTES = 64
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
+    """Return an array of zeros that starts on a cache line, so that no SIMD load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
+    raw = np.zeros(size + _CACHE_LINE_BYTES, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE_BYTES
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def make_array(context: Any, builder: Any, kind: Any, data: Any, shape: Sequence[Any]) -> Any:
-    """In LLVM instructions: a contiguous array of Numba type `kind` over memory that it does not own."""
-    element = context.get_data_type(kind.dtype)
+def make_array(context: Any, builder: Any, array_type: Any, data: Any, shape: Sequence[Any]) -> Any:
+    """Emit a contiguous array of the given Numba type and shape, which views the memory at the pointer `data`."""
+    element = context.get_data_type(array_type.dtype)
     strides = [WORD(context.get_abi_sizeof(element))]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
-    array = context.make_array(kind)(context, builder)
+    array = context.make_array(array_type)(context, builder)
     context.populate_array(
         array,
         data=builder.bitcast(data, element.as_pointer()),
@@ -45,48 +48,53 @@ def make_array(context: Any, builder: Any, kind: Any, data: Any, shape: Sequence
     return array._getvalue()
 
 
-def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [index], inbounds=True)
+def _element_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    """Emit a pointer to `array.ravel()[index]`."""
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(data, [index], inbounds=True)
 
 
 @intrinsic
 def flat_slice(typing: Any, array: Any, start: Any, length: Any) -> Any:
-    """`array.ravel()[start : start + length]`, without the clamping that keeps loops from using vectors."""
-    flat = array.copy(ndim=1)
+    """Return `array.ravel()[start : start + length]`, without the clamping that stops LLVM from vectorising a loop."""
+    slice_type = array.copy(ndim=1)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = _element(context, builder, array, values[0], values[1])
-        return make_array(context, builder, flat, first, [values[2]])
+        data, start, length = values
+        first = _element_pointer(context, builder, array, data, start)
+        return make_array(context, builder, slice_type, first, [length])
 
-    return flat(array, types.int64, types.int64), emit
+    return slice_type(array, types.int64, types.int64), emit
 
 
 @intrinsic
-def row_slice(typing: Any, table: Any, row: Any, start: Any, length: Any) -> Any:
-    """`table[row, start : start + length]`, in the manner of `flat_slice`."""
-    flat = table.copy(ndim=1)
+def row_slice(typing: Any, matrix: Any, row: Any, start: Any, length: Any) -> Any:
+    """Return `matrix[row, start : start + length]`, without the clamping that stops LLVM from vectorising a loop."""
+    slice_type = matrix.copy(ndim=1)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        width = builder.extract_value(context.make_array(table)(context, builder, values[0]).shape, 1)
-        index = builder.add(builder.mul(values[1], width), values[2])
-        return make_array(context, builder, flat, _element(context, builder, table, values[0], index), [values[3]])
+        data, row, start, length = values
+        width = builder.extract_value(context.make_array(matrix)(context, builder, data).shape, 1)
+        index = builder.add(builder.mul(row, width), start)
+        first = _element_pointer(context, builder, matrix, data, index)
+        return make_array(context, builder, slice_type, first, [length])
 
-    return flat(table, types.int64, types.int64, types.int64), emit
+    return slice_type(matrix, types.int64, types.int64, types.int64), emit
 
 
 @intrinsic
 def address(typing: Any, array: Any, index: Any) -> Any:
-    """The address of `array.ravel()[index]`."""
+    """Return the address of `array.ravel()[index]`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.ptrtoint(_element(context, builder, array, *values), WORD)
+        return builder.ptrtoint(_element_pointer(context, builder, array, *values), WORD)
 
     return types.int64(array, types.int64), emit
 
 
 @intrinsic
-def record_at(typing: Any, dtype: Any, location: Any) -> Any:
-    """The record of NumPy type `dtype` that lies at an address."""
+def record_at(typing: Any, dtype: Any, start: Any) -> Any:
+    """Return a view of the memory at the address `start` as a record of the NumPy type `dtype`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.inttoptr(values[1], context.get_value_type(dtype.dtype))
@@ -96,23 +104,23 @@ def record_at(typing: Any, dtype: Any, location: Any) -> Any:
 
 @intrinsic
 def copy_bytes(typing: Any, target: Any, source: Any, count: Any) -> Any:
-    """Copy `count` bytes between two addresses. The ranges may overlap."""
+    """Copy `count` bytes from the address `source` to the address `target`. The ranges may overlap."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointers = [builder.inttoptr(value, BYTE_POINTER) for value in values[:2]]
-        cgutils.raw_memmove(builder, *pointers, values[2], 1)
+        target, source = (builder.inttoptr(value, BYTE_POINTER) for value in values[:2])
+        cgutils.raw_memmove(builder, target, source, values[2], 1)
 
     return types.void(types.int64, types.int64, types.int64), emit
 
 
 @intrinsic
 def copy_rows(typing: Any, target: Any, target_row: Any, source: Any, source_row: Any, count: Any) -> Any:
-    """`target[target_row:][:count] = source[source_row:][:count]`, for arrays with rows of one size."""
+    """Do `target[target_row:][:count] = source[source_row:][:count]`, for arrays whose rows are equally long."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointers = []
-        for kind, value, row in ((target, *values[0:2]), (source, *values[2:4])):
-            array = context.make_array(kind)(context, builder, value)
+        for array_type, value, row in ((target, values[0], values[1]), (source, values[2], values[3])):
+            array = context.make_array(array_type)(context, builder, value)
             row_bytes = builder.extract_value(array.strides, 0)
             pointers.append(builder.gep(builder.bitcast(array.data, BYTE_POINTER), [builder.mul(row, row_bytes)]))
         cgutils.raw_memmove(builder, *pointers, builder.mul(values[4], row_bytes), 1)
@@ -122,7 +130,7 @@ def copy_rows(typing: Any, target: Any, target_row: Any, source: Any, source_row
 
 @intrinsic
 def fill_bytes(typing: Any, array: Any, byte: Any) -> Any:
-    """Set every byte of a contiguous array."""
+    """Set every byte of an array to `byte`, as `memset` does."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target = context.make_array(array)(context, builder, values[0])
@@ -133,7 +141,7 @@ def fill_bytes(typing: Any, array: Any, byte: Any) -> Any:
 
 @intrinsic
 def call(typing: Any, function: Any, arguments: Any) -> Any:
-    """Call the compiled function at an address with a tuple of 64-bit integers and bundles."""
+    """Call the C function at the address `function` with a tuple of int64s and bundles, and return its int64."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         unpacked = cgutils.unpack_tuple(builder, values[1])

@@ -1,7 +1,7 @@
-"""Sixteen floats as one value of compiled code, on which + − × ÷ < and > work lane by lane.
+"""A SIMD vector of sixteen float32 lanes, as a type for compiled code.
 
-LLVM splits them into as many registers as the CPU needs. A comparison gives ones and zeros, and a plain number stands
-for itself in every lane. It lies in the kit because the compile cache sees operators only through the kit's hash.
+The operators + - * / < and > work lane by lane. A comparison gives 1.0 or 0.0 in each lane, and a plain number is
+broadcast to all lanes. LLVM splits a vector into as many registers as the CPU needs.
 """
 
 import operator
@@ -17,239 +17,275 @@ from playmill.jit.compiler import intrinsic
 from playmill.jit.memory import WORD
 
 SIMD_WIDTH = 16
-SimdVector: TypeAlias = Any
+SimdVector: TypeAlias = Any  # for annotations; the type exists only in compiled code
 
-_INTEGER = ir.IntType(32)
-_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), SIMD_WIDTH), ir.VectorType(_INTEGER, SIMD_WIDTH)
-_FRACTION_BITS, _EXPONENT_BIAS = 23, 127
+_INT32 = ir.IntType(32)
+_FLOAT_VECTOR = ir.VectorType(ir.FloatType(), SIMD_WIDTH)
+_INT_VECTOR = ir.VectorType(_INT32, SIMD_WIDTH)
+_ZEROS = _FLOAT_VECTOR(None)
+
+# The format of a float32.
+_MANTISSA_BITS = 23
+_EXPONENT_BIAS = 127
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _SimdVectorType(types.Type):  # type: ignore[misc]
     pass
 
 
-_TYPE = _LanesType("Lanes")
-extending.register_model(_LanesType)(lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _FLOATS))
+_VECTOR = _SimdVectorType("SimdVector")
+
+
+@extending.register_model(_SimdVectorType)
+class _SimdVectorModel(extending.models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector_type: Any) -> None:
+        super().__init__(manager, vector_type, _FLOAT_VECTOR)
 
 
 def broadcast(builder: Any, value: Any, lanes: int = SIMD_WIDTH) -> Any:
-    """In LLVM instructions."""
+    """Emit an LLVM vector that holds `value` in each lane."""
     first = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, WORD(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INTEGER, lanes)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, lanes)(None))
 
 
-def call_llvm(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
-    prototype = ir.FunctionType(result, [value.type for value in values])
+def call_llvm(builder: Any, name: str, result_type: Any, *values: Any, **flags: Any) -> Any:
+    """Emit a call of the LLVM intrinsic `llvm.NAME`."""
+    prototype = ir.FunctionType(result_type, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, prototype, f"llvm.{name}"), values, **flags)
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    return value if kind == _TYPE else broadcast(builder, context.cast(builder, value, kind, types.float32))
+def _on_vectors(emit_operation: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn `emit_operation(builder, *vectors)` into a Numba lowering function, which broadcasts any plain number."""
 
-
-def _lowering(instructions: Callable[..., Any]) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(values, signature.args, strict=True)
-        return instructions(builder, *(_as_lanes(context, builder, *pair) for pair in pairs))
+        vectors = []
+        for value, value_type in zip(values, signature.args, strict=True):
+            if value_type != _VECTOR:
+                value = broadcast(builder, context.cast(builder, value, value_type, types.float32))
+            vectors.append(value)
+        return emit_operation(builder, *vectors)
 
     return emit
 
 
-def _define_operator(operation: Any, instructions: Callable[..., Any]) -> None:
-    def generic(self: Any, given: Any, named: Any) -> Any:
-        return _TYPE(*given) if _TYPE in given else None
+def _define_operator(operation: Any, emit_operation: Callable[..., Any]) -> None:
+    """Define a binary operator for two vectors, or for a vector and a number."""
 
-    templates.infer_global(operation)(type("LanesOperator", (templates.AbstractTemplate,), {"generic": generic}))
-    for pair in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
-        extending.lower_builtin(operation, *pair)(_lowering(instructions))
+    def generic(self: Any, args: Any, kwargs: Any) -> Any:
+        return _VECTOR(*args) if _VECTOR in args else None
+
+    templates.infer_global(operation)(type("SimdOperator", (templates.AbstractTemplate,), {"generic": generic}))
+    emit = _on_vectors(emit_operation)
+    extending.lower_builtin(operation, _SimdVectorType, _SimdVectorType)(emit)
+    extending.lower_builtin(operation, _SimdVectorType, types.Number)(emit)
+    extending.lower_builtin(operation, types.Number, _SimdVectorType)(emit)
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, *pair: builder.uitofp(builder.fcmp_ordered(symbol, *pair), _FLOATS)
+    return lambda builder, left, right: builder.uitofp(builder.fcmp_ordered(symbol, left, right), _FLOAT_VECTOR)
 
 
-for _operation, _instructions in {
-    operator.add: ir.IRBuilder.fadd,
-    operator.iadd: ir.IRBuilder.fadd,
-    operator.sub: ir.IRBuilder.fsub,
-    operator.mul: ir.IRBuilder.fmul,
-    operator.truediv: ir.IRBuilder.fdiv,
-    operator.lt: _comparison("<"),
-    operator.gt: _comparison(">"),
-}.items():
-    _define_operator(_operation, _instructions)
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.iadd, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
+_define_operator(operator.lt, _comparison("<"))
+_define_operator(operator.gt, _comparison(">"))
 
 
-def _integers(number: int) -> Any:
-    return _INTEGERS([number] * SIMD_WIDTH)
+def _int_constant(number: int) -> Any:
+    return _INT_VECTOR([number] * SIMD_WIDTH)
 
 
 @intrinsic
 def splat(typing: Any, number: Any) -> Any:
-    return _TYPE(number), _lowering(lambda builder, lanes: lanes)
+    """Return a vector with `number` in every lane."""
+    return _VECTOR(number), _on_vectors(lambda builder, vector: vector)
 
 
 @intrinsic
-def where(typing: Any, condition: Any, then: Any, otherwise: Any) -> Any:
-    def instructions(builder: Any, condition: Any, *choices: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("!=", condition, _FLOATS(None)), *choices)
+def where(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Return `if_true` in the lanes where `condition` is not zero, and `if_false` in the others."""
 
-    return _TYPE(condition, then, otherwise), _lowering(instructions)
+    def emit(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("!=", condition, _ZEROS), if_true, if_false)
 
-
-@intrinsic
-def reduce_sum(typing: Any, lanes: Any) -> Any:
-    def instructions(builder: Any, lanes: Any) -> Any:
-        number = ir.FloatType()
-        return call_llvm(builder, "vector.reduce.fadd.v16f32", number, number(-0.0), lanes, fastmath=("reassoc",))
-
-    return types.float32(lanes), _lowering(instructions)
+    return _VECTOR(condition, if_true, if_false), _on_vectors(emit)
 
 
 @intrinsic
-def reduce_max(typing: Any, lanes: Any) -> Any:
-    def instructions(builder: Any, lanes: Any) -> Any:
-        return call_llvm(builder, "vector.reduce.fmax.v16f32", ir.FloatType(), lanes, fastmath=("nnan", "nsz"))
+def reduce_sum(typing: Any, vector: Any) -> Any:
+    """Return the sum of the lanes, added in any order."""
 
-    return types.float32(lanes), _lowering(instructions)
+    def emit(builder: Any, vector: Any) -> Any:
+        start = ir.FloatType()(-0.0)
+        return call_llvm(builder, "vector.reduce.fadd.v16f32", ir.FloatType(), start, vector, fastmath=("reassoc",))
 
-
-@intrinsic
-def cumsum(typing: Any, lanes: Any) -> Any:
-    def instructions(builder: Any, lanes: Any) -> Any:
-        for distance in (1, 2, 4, 8):
-            moved = _INTEGERS([SIMD_WIDTH + lane - distance for lane in range(SIMD_WIDTH)])
-            lanes = builder.fadd(lanes, builder.shuffle_vector(_FLOATS(None), lanes, moved))
-        return lanes
-
-    return _TYPE(lanes), _lowering(instructions)
+    return types.float32(vector), _on_vectors(emit)
 
 
 @intrinsic
-def absolute(typing: Any, lanes: Any) -> Any:
-    return _TYPE(lanes), _lowering(lambda builder, lanes: call_llvm(builder, "fabs.v16f32", _FLOATS, lanes))
+def reduce_max(typing: Any, vector: Any) -> Any:
+    """Return the largest lane. No lane may be NaN."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        return call_llvm(builder, "vector.reduce.fmax.v16f32", ir.FloatType(), vector, fastmath=("nnan", "nsz"))
+
+    return types.float32(vector), _on_vectors(emit)
 
 
 @intrinsic
-def rint(typing: Any, lanes: Any) -> Any:
-    return _TYPE(lanes), _lowering(lambda builder, lanes: call_llvm(builder, "rint.v16f32", _FLOATS, lanes))
+def cumsum(typing: Any, vector: Any) -> Any:
+    """Return the cumulative sums of the lanes."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        for shift in (1, 2, 4, 8):  # each step adds the vector to itself, shifted up with zeros coming in
+            shifted_lanes = _INT_VECTOR([SIMD_WIDTH + lane - shift for lane in range(SIMD_WIDTH)])
+            vector = builder.fadd(vector, builder.shuffle_vector(_ZEROS, vector, shifted_lanes))
+        return vector
+
+    return _VECTOR(vector), _on_vectors(emit)
 
 
 @intrinsic
-def power_of_two(typing: Any, whole: Any) -> Any:
-    def instructions(builder: Any, whole: Any) -> Any:
-        integers = builder.fptosi(
-            builder.select(builder.fcmp_ordered("ord", whole, whole), whole, _FLOATS(None)), _INTEGERS
-        )
-        biased = builder.add(integers, _integers(_EXPONENT_BIAS))
-        return builder.bitcast(builder.shl(biased, _integers(_FRACTION_BITS)), _FLOATS)
-
-    return _TYPE(whole), _lowering(instructions)
+def absolute(typing: Any, vector: Any) -> Any:
+    """Return the absolute value of each lane."""
+    return _VECTOR(vector), _on_vectors(lambda builder, x: call_llvm(builder, "fabs.v16f32", _FLOAT_VECTOR, x))
 
 
 @intrinsic
-def floor_log2(typing: Any, lanes: Any) -> Any:
-    """log₂ of positive numbers, rounded down."""
+def rint(typing: Any, vector: Any) -> Any:
+    """Round each lane to the nearest integer."""
+    return _VECTOR(vector), _on_vectors(lambda builder, x: call_llvm(builder, "rint.v16f32", _FLOAT_VECTOR, x))
 
-    def instructions(builder: Any, lanes: Any) -> Any:
-        biased = builder.lshr(builder.bitcast(lanes, _INTEGERS), _integers(_FRACTION_BITS))
-        return builder.sitofp(builder.sub(biased, _integers(_EXPONENT_BIAS)), _FLOATS)
 
-    return _TYPE(lanes), _lowering(instructions)
+@intrinsic
+def power_of_two(typing: Any, exponents: Any) -> Any:
+    """Return 2 to the power of each lane, which must be an integer from -126 to 127. NaN gives 1."""
+
+    def emit(builder: Any, exponents: Any) -> Any:
+        is_number = builder.fcmp_ordered("ord", exponents, exponents)
+        integers = builder.fptosi(builder.select(is_number, exponents, _ZEROS), _INT_VECTOR)
+        biased = builder.add(integers, _int_constant(_EXPONENT_BIAS))
+        return builder.bitcast(builder.shl(biased, _int_constant(_MANTISSA_BITS)), _FLOAT_VECTOR)
+
+    return _VECTOR(exponents), _on_vectors(emit)
+
+
+@intrinsic
+def floor_log2(typing: Any, vector: Any) -> Any:
+    """Return the base-2 logarithm of each lane, rounded down. The lanes must be positive."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(vector, _INT_VECTOR), _int_constant(_MANTISSA_BITS))
+        return builder.sitofp(builder.sub(biased, _int_constant(_EXPONENT_BIAS)), _FLOAT_VECTOR)
+
+    return _VECTOR(vector), _on_vectors(emit)
 
 
 @intrinsic
 def pack_bfloat16(typing: Any, low: Any, high: Any) -> Any:
-    """Each lane holds both numbers, rounded to bfloat16, which is the upper half of a float32."""
+    """Round two vectors to bfloat16, and return them in the low and the high 16 bits of each lane."""
 
-    def instructions(builder: Any, *pair: Any) -> Any:
-        low, high = (builder.add(builder.bitcast(each, _INTEGERS), _integers(0x8000)) for each in pair)
-        both = builder.or_(builder.lshr(low, _integers(16)), builder.and_(high, _integers(-0x10000)))
-        return builder.bitcast(both, _FLOATS)
+    def emit(builder: Any, low: Any, high: Any) -> Any:
+        # A bfloat16 is the upper half of a float32. Adding half of its last place rounds it.
+        low = builder.add(builder.bitcast(low, _INT_VECTOR), _int_constant(0x8000))
+        high = builder.add(builder.bitcast(high, _INT_VECTOR), _int_constant(0x8000))
+        packed = builder.or_(builder.lshr(low, _int_constant(16)), builder.and_(high, _int_constant(-0x10000)))
+        return builder.bitcast(packed, _FLOAT_VECTOR)
 
-    return _TYPE(low, high), _lowering(instructions)
+    return _VECTOR(low, high), _on_vectors(emit)
 
 
 @intrinsic
 def pack_int16(typing: Any, low: Any, high: Any, scale: Any) -> Any:
-    """Each lane holds both numbers times `scale`, rounded to int16."""
+    """Round two vectors times `scale` to int16, and return them in the low and the high 16 bits of each lane."""
 
-    def instructions(builder: Any, low: Any, high: Any, scale: Any) -> Any:
-        offset = _FLOATS([1.5 * 2**_FRACTION_BITS] * SIMD_WIDTH)  # after adding it, the last bits are the whole number
-        low, high = (
-            builder.bitcast(call_llvm(builder, "fmuladd.v16f32", _FLOATS, each, scale, offset), _INTEGERS)
-            for each in (low, high)
-        )
-        both = builder.or_(builder.and_(low, _integers(0xFFFF)), builder.shl(high, _integers(16)))
-        return builder.bitcast(both, _FLOATS)
+    def emit(builder: Any, low: Any, high: Any, scale: Any) -> Any:
+        # Adding this constant leaves the rounded integer in the low bits of the float.
+        rounder = _FLOAT_VECTOR([1.5 * 2**_MANTISSA_BITS] * SIMD_WIDTH)
+        low = builder.bitcast(call_llvm(builder, "fmuladd.v16f32", _FLOAT_VECTOR, low, scale, rounder), _INT_VECTOR)
+        high = builder.bitcast(call_llvm(builder, "fmuladd.v16f32", _FLOAT_VECTOR, high, scale, rounder), _INT_VECTOR)
+        packed = builder.or_(builder.and_(low, _int_constant(0xFFFF)), builder.shl(high, _int_constant(16)))
+        return builder.bitcast(packed, _FLOAT_VECTOR)
 
-    return _TYPE(low, high, scale), _lowering(instructions)
-
-
-def _place(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
-    """Where the lanes from an index of a flat array lie, and how many numbers are left from there."""
-    array = context.make_array(signature.args[0])(context, builder, values[0])
-    kind = ir.VectorType(context.get_data_type(signature.args[0].dtype), SIMD_WIDTH)
-    return builder.bitcast(builder.gep(array.data, [values[1]]), kind.as_pointer()), builder.sub(
-        array.nitems, values[1]
-    )
+    return _VECTOR(low, high, scale), _on_vectors(emit)
 
 
-def _first_lanes(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed(
-        "<", _INTEGERS(list(range(SIMD_WIDTH))), broadcast(builder, builder.trunc(count, _INTEGER))
-    )
+def _locate(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
+    """For the arguments `(array, start, ...)`, emit a vector pointer to that item and the count of items from there."""
+    array_type = signature.args[0]
+    start = values[1]
+    array = context.make_array(array_type)(context, builder, values[0])
+    vector_type = ir.VectorType(context.get_data_type(array_type.dtype), SIMD_WIDTH)
+    pointer = builder.bitcast(builder.gep(array.data, [start]), vector_type.as_pointer())
+    return pointer, builder.sub(array.nitems, start)
+
+
+def _first_lanes_mask(builder: Any, count: Any) -> Any:
+    lane_numbers = _INT_VECTOR(list(range(SIMD_WIDTH)))
+    return builder.icmp_signed("<", lane_numbers, broadcast(builder, builder.trunc(count, _INT32)))
 
 
 @intrinsic
 def load(typing: Any, array: Any, start: Any) -> Any:
-    """`array.ravel()[start : start + LANES]`, all of which must be there."""
+    """Return `array.ravel()[start : start + SIMD_WIDTH]`, all of which must exist."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_place(context, builder, signature, values)[0], align=4)
+        pointer, _ = _locate(context, builder, signature, values)
+        return builder.load(pointer, align=4)
 
-    return _TYPE(array, types.int64), emit
+    return _VECTOR(array, types.int64), emit
 
 
 @intrinsic
-def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _place(context, builder, signature, values)[0], align=4)
+def store(typing: Any, array: Any, start: Any, vector: Any) -> Any:
+    """Write a vector to `array.ravel()[start : start + SIMD_WIDTH]`, all of which must exist."""
 
-    return types.void(array, types.int64, _TYPE), emit
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer, _ = _locate(context, builder, signature, values)
+        builder.store(values[2], pointer, align=4)
+
+    return types.void(array, types.int64, _VECTOR), emit
 
 
 @intrinsic
 def masked_load(typing: Any, array: Any, start: Any) -> Any:
-    """Like `load`, with zeros past the array's end. It also takes flags."""
+    """Load a vector from `array.ravel()[start:]`, with zeros in the lanes past the end. Booleans load as 0 and 1."""
+    is_boolean = array.dtype == types.boolean
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer, left = _place(context, builder, signature, values)
-        kind, is_flags = pointer.type.pointee, array.dtype == types.boolean
-        loaded = cgutils.alloca_once(builder, kind)
-        with builder.if_else(builder.icmp_signed(">=", left, WORD(SIMD_WIDTH))) as (whole, partial):
-            with whole:
-                builder.store(builder.load(pointer, align=1), loaded)
+        pointer, remaining = _locate(context, builder, signature, values)
+        vector_type = pointer.type.pointee
+        result = cgutils.alloca_once(builder, vector_type)
+        with builder.if_else(builder.icmp_signed(">=", remaining, WORD(SIMD_WIDTH))) as (full, partial):
+            with full:
+                builder.store(builder.load(pointer, align=1), result)
             with partial:
-                name, mask = f"masked.load.v16{'i8' if is_flags else 'f32'}.p0", _first_lanes(builder, left)
-                builder.store(call_llvm(builder, name, kind, pointer, _INTEGER(1), mask, kind(None)), loaded)
-        lanes = builder.load(loaded)
-        return builder.uitofp(builder.icmp_unsigned("!=", lanes, kind(None)), _FLOATS) if is_flags else lanes
+                name = "masked.load.v16i8.p0" if is_boolean else "masked.load.v16f32.p0"
+                mask = _first_lanes_mask(builder, remaining)
+                loaded = call_llvm(builder, name, vector_type, pointer, _INT32(1), mask, vector_type(None))
+                builder.store(loaded, result)
+        vector = builder.load(result)
+        if is_boolean:
+            return builder.uitofp(builder.icmp_unsigned("!=", vector, vector_type(None)), _FLOAT_VECTOR)
+        return vector
 
-    return _TYPE(array, types.int64), emit
+    return _VECTOR(array, types.int64), emit
 
 
 @intrinsic
-def masked_store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """Like `store`, as far as the array goes."""
+def masked_store(typing: Any, array: Any, start: Any, vector: Any) -> Any:
+    """Write a vector to `array.ravel()[start:]`, leaving out the lanes past the end."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointer, left = _place(context, builder, signature, values)
-        with builder.if_else(builder.icmp_signed(">=", left, WORD(SIMD_WIDTH))) as (whole, partial):
-            with whole:
+        pointer, remaining = _locate(context, builder, signature, values)
+        with builder.if_else(builder.icmp_signed(">=", remaining, WORD(SIMD_WIDTH))) as (full, partial):
+            with full:
                 builder.store(values[2], pointer, align=4)
             with partial:
-                mask = _first_lanes(builder, left)
-                call_llvm(builder, "masked.store.v16f32.p0", ir.VoidType(), values[2], pointer, _INTEGER(1), mask)
+                mask = _first_lanes_mask(builder, remaining)
+                call_llvm(builder, "masked.store.v16f32.p0", ir.VoidType(), values[2], pointer, _INT32(1), mask)
 
-    return types.void(array, types.int64, _TYPE), emit
+    return types.void(array, types.int64, _VECTOR), emit

@@ -1,6 +1,7 @@
-"""What an agent does: named parts, chosen one slot after another.
+"""A game's action space: named parts, which an agent chooses one slot after another.
 
-A choice is one slot, and each switch or real number is one. A slot's mask may depend on the slots before it.
+A `Choice` is one slot, and each switch and each real number is one. The mask of a slot may depend on the slots before
+it, so the policy is autoregressive in its masks.
 """
 
 import math
@@ -11,14 +12,17 @@ from typing import Any
 import numpy as np
 
 from playmill.errors import InputError
-from playmill.kit.records import Record, as_numpy, i64, records
+from playmill.kit.record_types import Record, as_numpy, i64, records
 
 MAX_OPTIONS = 2**20  # in one choice
 MAX_SLOTS = 2**12  # in one part
 
 
 class Action:
-    """What `step` reads and `scripted` writes: a number or array for each part, by its name."""
+    """The type of the `action` that `step` and `legal` read and `scripted` writes. It is for annotations only.
+
+    Each part is an attribute: `action.move` for the part named "move".
+    """
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(name)
@@ -29,55 +33,75 @@ class Action:
 
 @dataclass(frozen=True)
 class Choice:
-    """One of several options, numbered from 0. Give their count, or their names for reports to use."""
+    """An action part that is one of several options, like Gymnasium's `Discrete`. Rules see an integer from 0.
+
+    Example:
+        ```python
+        action = {"move": kit.Choice(["left", "stay", "right"])}
+        ```
+    """
 
     options: int | Sequence[str]
+    """The number of options, or their names for reports to use."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.options, int | np.integer):
-            object.__setattr__(self, "options", int(self.options))
-        else:
-            object.__setattr__(self, "options", tuple(self.options))
+        options = int(self.options) if isinstance(self.options, int | np.integer) else tuple(self.options)
+        object.__setattr__(self, "options", options)
 
     @property
     def count(self) -> int:
+        """The number of options."""
         return self.options if isinstance(self.options, int) else len(self.options)
 
 
 @dataclass(frozen=True)
 class Switches:
-    """An array of `size` two-way choices: 0 is off and 1 is on."""
+    """An action part that is an array of 0 (off) and 1 (on), like Gymnasium's `MultiBinary`."""
 
     size: int
+    """The number of switches."""
 
 
 @dataclass(frozen=True)
 class Real:
-    """A number between `low` and `high`, or an array of `size` of them. The bounds may be infinite."""
+    """An action part that is a float, or an array of floats, like Gymnasium's `Box`."""
 
     low: float = -1.0
+    """The lower bound, which may be `-math.inf`."""
     high: float = 1.0
+    """The upper bound, which may be `math.inf`."""
     size: int | None = None
+    """The length of the array, or None for a single float."""
 
 
 Part = Choice | Switches | Real
 
 
 class Slot(Record):
-    """A slot's columns are the same in a mask and in a network's output.
+    """One slot of an action, and its columns, which are the same in a mask and in a network's output.
 
-    A choice has one for each option. A real number has one: its mean, and in the mask whether it is used.
+    A choice or switch has a column for each option. A real number has one column: its mean in the output, and in the
+    mask whether it is used.
     """
 
-    start: i64
-    width: i64
-    real_index: i64  # which real number this is, or -1 for a choice
-    low: float
+    start: i64  # the first column
+    width: i64  # the number of columns
+    real_index: i64  # which of the real numbers this is, or -1 for a choice or switch
+    low: float  # the bounds of a real number
     high: float
 
 
 class ActionLayout:
-    """An action is a row of four-byte slots: int32 for choices and switches, float32 for real numbers."""
+    """Lays the parts of an action out as a row of slots: int32 for choices and switches, float32 for real numbers.
+
+    Attributes:
+        parts: The parts, by name.
+        dtype: The row as a record with a field for each part, which is how rules see it.
+        slots: A `Slot` record for each slot.
+        slot_names: For messages, as in "move" or "cards[3]".
+        width: The number of columns in a mask, and in a network's output.
+        num_reals: How many of the slots are real numbers.
+    """
 
     def __init__(self, parts: Mapping[str, Part]) -> None:
         if not parts:
@@ -89,32 +113,35 @@ class ActionLayout:
         fields = []
         rows = []
         for name, part in parts.items():
-            _check(name, part)
+            _check_part(name, part)
             size = None if isinstance(part, Choice) else part.size
-            fields.append((name, np.float32 if isinstance(part, Real) else np.int32, (size,) if size else ()))
-            for slot_name in [f"{name}[{index}]" for index in range(size)] if size else [name]:
-                self.slot_names.append(slot_name)
-                rows.append(self._next_slot(part))
+            item_type = np.float32 if isinstance(part, Real) else np.int32
+            fields.append((name, item_type, (size,) if size else ()))
+            slot_names = [f"{name}[{index}]" for index in range(size)] if size else [name]
+            self.slot_names += slot_names
+            rows += [self._add_slot(part) for _ in slot_names]
         self.dtype = np.dtype(fields, align=True)
         self.slots = records(Slot, len(rows))
         as_numpy(self.slots)[:] = rows
 
-    def _next_slot(self, part: Part) -> tuple[int, int, int, float, float]:
+    def _add_slot(self, part: Part) -> tuple[int, int, int, float, float]:
+        """Assign the next columns to one slot of `part`, and return its row of `slots`."""
+        start = self.width
         if isinstance(part, Real):
-            slot = (self.width, 1, self.num_reals, part.low, part.high)
+            self.width += 1
             self.num_reals += 1
-        else:
-            slot = (self.width, part.count if isinstance(part, Choice) else 2, -1, 0.0, 0.0)
-        self.width += slot[1]
-        return slot
+            return start, 1, self.num_reals - 1, part.low, part.high
+        width = part.count if isinstance(part, Choice) else 2
+        self.width += width
+        return start, width, -1, 0.0, 0.0
 
 
-def _check(name: str, part: Part) -> None:
+def _check_part(name: str, part: Part) -> None:
     if not isinstance(part, Part):
         raise InputError(f"The action part '{name}' must be a kit.Choice, Switches or Real.")
-    count = part.count if isinstance(part, Choice) else part.size
-    most = MAX_OPTIONS if isinstance(part, Choice) else MAX_SLOTS
-    if count is not None and not 1 <= count <= most:
-        raise InputError(f"The action part '{name}' has the size {count}, where 1 to {most:,} are supported.")
+    size = part.count if isinstance(part, Choice) else part.size
+    max_size = MAX_OPTIONS if isinstance(part, Choice) else MAX_SLOTS
+    if size is not None and not 1 <= size <= max_size:
+        raise InputError(f"The action part '{name}' has the size {size}, where 1 to {max_size:,} are supported.")
     if isinstance(part, Real) and (math.isnan(part.high - part.low) or part.low >= part.high):
         raise InputError(f"The action part '{name}' needs low < high, not {part.low} and {part.high}.")

@@ -1,7 +1,8 @@
-"""Rearranging a record's arrays without allocating.
+"""Rules that rearrange an array in place, without allocating.
 
-Use these for arrays of records. A record is a view and not a value, so `a[i], a[j] = a[j], a[i]` does not compile.
-They raise nothing but IndexError.
+Use them for arrays of records. A record is a view and not a value, so `a[i], a[j] = a[j], a[i]` does not compile.
+They must raise nothing but IndexError, because `jit/exceptions.py` reports any error of theirs as one, at the caller's
+line.
 """
 
 from typing import Any
@@ -11,14 +12,14 @@ from numba import types
 from numba.core import cgutils
 
 from playmill.jit.compiler import compiled_as, intrinsic, rule
-from playmill.jit.view_checks import declare_copier
-from playmill.kit.records import AnyRecord, Array, Item
+from playmill.jit.view_checks import register_copy_function
+from playmill.kit.record_types import AnyRecord, Array, Item
 from playmill.kit.rng import Rng, below
 
 
 @intrinsic
-def _snapshot(typing: Any, item: Any) -> Any:
-    """The value of a number or record, in a place of its own."""
+def _stack_copy(typing: Any, item: Any) -> Any:
+    """Return a number as it is, or a copy of a record that lives on the stack."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if not isinstance(item, types.Record):
@@ -29,7 +30,7 @@ def _snapshot(typing: Any, item: Any) -> Any:
 
 
 @intrinsic
-def _overwrite(typing: Any, target: Any, source: Any) -> Any:
+def _copy_record_bytes(typing: Any, target: Any, source: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(builder.load(values[1], align=1), values[0], align=1)
         return values[0]
@@ -37,33 +38,44 @@ def _overwrite(typing: Any, target: Any, source: Any) -> Any:
     return target(target, target), emit
 
 
-def _swap(items: Any, first: int, second: int) -> None:
-    held = _snapshot(items[first])
+def _compiled_swap(items: Any, first: int, second: int) -> None:
+    saved = _stack_copy(items[first])
     items[first] = items[second]
-    items[second] = held
+    items[second] = saved
 
 
-def _copy(target: Any, source: Any) -> None:
-    _overwrite(target, source)
+def _compiled_copy(target: Any, source: Any) -> None:
+    _copy_record_bytes(target, source)
 
 
-@compiled_as(_swap)
+@compiled_as(_compiled_swap)
 def swap(items: Array[Item], first: int, second: int) -> None:
-    """Exchange two items."""
+    """Exchange two numbers or records of an array.
+
+    Args:
+        items: A one-dimensional array.
+        first: The index of one item.
+        second: The index of the other.
+    """
     array = np.asarray(items)
     array[[first, second]] = array[[second, first]]
 
 
-@compiled_as(_copy)
+@compiled_as(_compiled_copy)
 def copy(target: AnyRecord, source: AnyRecord) -> None:
-    """Make one record equal to another of its kind."""
-    into: Any = target
-    fields = np.asarray(source)
-    for name in fields.dtype.names or ():
-        into[name] = fields[name]
+    """Copy all fields of one record to another of the same type.
+
+    Args:
+        target: The record to overwrite.
+        source: The record to read.
+    """
+    target_fields: Any = target
+    source_fields = np.asarray(source)
+    for name in source_fields.dtype.names or ():
+        target_fields[name] = source_fields[name]
 
 
-declare_copier(copy)
+register_copy_function(copy)
 
 
 @rule
@@ -74,7 +86,21 @@ def _check_count(items: Array[Item], count: int) -> None:
 
 @rule
 def remove(items: Array[Item], index: int, count: int) -> int:
-    """Take one of the first `count` items out and close the gap. Returns the new count."""
+    """Remove an item from an array that serves as a list, and move the later items down.
+
+    Args:
+        items: The array, of which the first `count` items are in use.
+        index: The item to remove.
+        count: The length of the list.
+
+    Returns:
+        The new length, `count - 1`.
+
+    Example:
+        ```python
+        state.hand_size = kit.remove(state.hand, action.card, state.hand_size)
+        ```
+    """
     _check_count(items, count)
     if not 0 <= index < count:
         raise IndexError("the index is not among the first `count` items")
@@ -85,9 +111,12 @@ def remove(items: Array[Item], index: int, count: int) -> int:
 
 @rule
 def sort(items: Array[Item], keys: Array[Any], count: int) -> None:
-    """Order the first `count` items, and their keys with them, by rising key. Ties keep their order.
+    """Sort items by ascending key. This is a stable insertion sort, meant for short arrays such as hands and decks.
 
-    This is insertion sort, for hands and decks. To sort numbers, pass them as their own keys.
+    Args:
+        items: The array to sort.
+        keys: A number for each item. They are sorted too. To sort an array of numbers, pass it as its own keys.
+        count: How many items to sort, from the start of the array.
     """
     _check_count(items, count)
     _check_count(keys, count)
@@ -95,14 +124,20 @@ def sort(items: Array[Item], keys: Array[Any], count: int) -> None:
         index = end
         while index > 0 and keys[index - 1] > keys[index]:
             swap(items, index - 1, index)
-            if keys[index - 1] > keys[index]:  # no longer so when the items are their own keys
+            if keys[index - 1] > keys[index]:  # false if `keys` is `items`, and so has been swapped already
                 swap(keys, index - 1, index)
             index -= 1
 
 
 @rule
 def shuffle(rng: Rng, items: Array[Item], count: int) -> None:
-    """Put the first `count` items in random order."""
+    """Put items in random order, with every order equally likely.
+
+    Args:
+        rng: A random stream in the game's state.
+        items: The array to shuffle.
+        count: How many items to shuffle, from the start of the array.
+    """
     _check_count(items, count)
     for index in range(count - 1, 0, -1):
         swap(items, index, below(rng, index + 1))

@@ -1,4 +1,4 @@
-"""A game: its state, rules and tables, and what it shows, accepts and rewards."""
+"""`Game`, which declares a game: its state, rules and tables, and its observations, actions and rewards."""
 
 import keyword
 import math
@@ -12,25 +12,38 @@ import numpy as np
 from playmill.errors import InputError, suggest
 from playmill.kit.actions import Action, ActionLayout, Part
 from playmill.kit.analysis import Episodes, Table
-from playmill.kit.drawing import Agent, Arcade, Drawing
+from playmill.kit.drawing import Arcade, ArcadeAgent, Drawing
 from playmill.kit.observations import Field, Observation, ObservationLayout
 from playmill.kit.optimum import Optimum
-from playmill.kit.records import Array, Record, Tables, dtype_of
+from playmill.kit.record_types import Array, Record, dtype_of
 from playmill.kit.stages import STAGE_FIELD, Stage, as_stages
+from playmill.kit.tables import Tables
 
 Outcome: TypeAlias = int
+"""What `step` returns: `ONGOING`, `SUCCESS`, `FAILURE` or `CUTOFF`."""
 ONGOING: Final = 0
+"""The episode goes on."""
 SUCCESS: Final = 1
+"""The episode has terminated, and counts as won."""
 FAILURE: Final = 2
-CUTOFF: Final = 3  # stopped from outside, as by a clock: the only ending that bootstraps
+"""The episode has terminated, and counts as lost."""
+CUTOFF: Final = 3
+"""The episode is truncated, as by a time limit. Only this outcome bootstraps from the final observation."""
 
 Mask: TypeAlias = Array[bool]
+"""The action mask of one slot, as `legal` gets it: true for each option that is allowed."""
 
 CASE_FIELD = "case"
 
+# What the game that `training` makes must have in common with the game that it is evaluated on.
+_SHARED_WITH_TRAINING = ("observation", "action", "rewards", "metrics", "stages", "frame_skip")
+
 
 class Channels:
-    """What `step` and `metrics` write: a number for each declared name, starting at zero."""
+    """The type of the `reward` that `step` adds to, and of the `out` that `measure` fills. It is for annotations only.
+
+    Each name in the game's `rewards` or `metrics` is a float attribute that starts at zero: `reward.score += 1`.
+    """
 
     def __getattr__(self, name: str) -> float:
         raise AttributeError(name)
@@ -40,11 +53,14 @@ class Channels:
 
 
 class Replay(NamedTuple):
+    """A known solution of one of a game's `cases`, which training can use as a demonstration."""
+
     case: int
+    """The index of the case that it solves."""
     actions: Mapping[str, Any]
-    """By part, an array with a row for each action."""
+    """For each action part, an array with one row for each action."""
     hold: int = 1
-    """How many calls of `step` each lasts."""
+    """How many calls of `step` each action is held for."""
 
 
 class _NoTables(Tables):
@@ -53,155 +69,209 @@ class _NoTables(Tables):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Game:
-    """Every rule takes the state and the tables first. docs/writing-games.md has the whole contract."""
+    """The declaration of a compiled game. Only the first six fields are required.
+
+    Rules are functions marked with `kit.rule`. Each takes the state and the tables first, and only `reset`, `step`
+    and `resample_hidden` may change the state.
+
+    Example:
+        ```python
+        game = kit.Game(
+            state=State,
+            observation={"offset": kit.Vector(2)},
+            action={"move": kit.Choice(["left", "stay", "right"])},
+            reset=reset,
+            step=step,
+            observe=observe,
+        )
+        ```
+    """
 
     state: type[Record]
+    """The record that holds everything that changes during an episode."""
     observation: Mapping[str, Field]
+    """The observation space: its fields, by name."""
     action: Mapping[str, Part]
+    """The action space: its parts, by name, in the order in which they are chosen."""
 
     reset: Callable[[Any, Any], None]
-    """Starts an episode, in a state that is all zeros but for its random streams."""
+    """The rule `(state, tables)` that starts an episode. The state is all zeros, with freshly seeded random streams."""
     step: Callable[[Any, Any, Action, Channels], Outcome]
+    """The rule `(state, tables, action, reward)` that applies a legal action, adds rewards and returns the outcome."""
     observe: Callable[[Any, Any, Observation], None]
+    """The rule `(state, tables, out)` that fills the observation's fields, which start at zero."""
     legal: Callable[[Any, Any, Action, int, Mask], int | None] | None = None
-    """Strikes options of one slot from a mask that starts all true. The action holds the earlier slots.
+    """The rule `(state, tables, action, slot, mask)` that clears the illegal options of one slot.
 
-    It may return a later slot, to say that the action uses none from this one up to that one.
+    The mask starts all true, and `action` holds the earlier slots. The rule may return the number of a later slot, to
+    say that the action uses no slot from this one up to, but not including, that one.
     """
     potential: Callable[[Any, Any], float] | None = None
-    """How promising a state is. Training adds its discounted change to the reward."""
+    """The rule `(state, tables)` that rates a state, for shaping. Training adds `gamma * new - old` to the reward."""
     measure: Callable[[Any, Any, Channels], None] | None = None
-    """Writes the `metrics` of an episode that has ended."""
+    """The rule `(state, tables, out)` that writes the `metrics` when an episode has ended."""
     scripted: Callable[[Any, Any, Action], None] | None = None
-    """A hand-written player, as a baseline."""
+    """The rule `(state, tables, action)` that fills in an action. It is the hand-written baseline `GAME@scripted`."""
     cell: Callable[[Any, Any], int] | None = None
-    """For search: a number that states share if they are much alike. By default, those with one observation are."""
+    """The rule `(state, tables)` that returns an integer which similar states share, for Go-Explore search.
+
+    By default, states share a cell if they have the same observation.
+    """
     resample_hidden: Callable[[Any, Any], None] | None = None
-    """For fair search: redraws what a player cannot see, from the state's random streams, which were just reseeded."""
+    """The rule `(state, tables)` that redraws whatever a player cannot see, so that search cannot cheat.
+
+    It draws from the state's random streams, which have just been reseeded.
+    """
     perfect_information: bool = False
-    """Says that a player may know all of the state but its random streams. Search needs this or `resample_hidden`."""
+    """Whether a player may know all of the state except its random streams. Search needs this or `resample_hidden`."""
     solve: Callable[[], Optimum] | None = None
-    """Works out the optimum, in plain Python, or raises an `InputError` that says why it cannot."""
+    """A plain function that computes optimal play, or raises an `InputError` that says why it cannot."""
 
     tables: Tables = field(default_factory=_NoTables)
+    """The settings and read-only data that all envs share."""
     rewards: Mapping[str, float] = field(default_factory=lambda: {"score": 1.0})
-    """The reward channels and their weights in training."""
+    """The reward channels, and their weights in training."""
     objective: str | None = None
-    """The channel that evaluation reports, unweighted. The first, unless named."""
+    """The reward channel that evaluation reports as the return, unweighted. By default it is the first."""
     metrics: Sequence[str] = ()
+    """The names of the numbers that `measure` writes."""
     per_success: Sequence[str] = ()
-    """Metrics that evaluation also reports as their total ÷ the successes, under NAME_per_success."""
+    """Metrics that evaluation also reports as their total divided by the successes, under NAME_per_success."""
     lower_is_better: Sequence[str] = ()
-    """Metrics, or "length", of which less is better. `compare` and `sweep` rank runs by this."""
+    """Metrics, or "length", of which less is better. `compare` and `sweep` rank runs accordingly."""
     higher_is_better: Sequence[str] = ()
     """Metrics, or "length", of which more is better."""
     max_steps: int | None = None
-    """Episodes are cut off after this many calls of `step`."""
+    """The number of calls of `step` after which an episode is cut off."""
     survival: bool = False
     """Whether lasting until the cut-off counts as a success."""
     frame_skip: int = 1
     """How many calls of `step` each action is held for."""
     search_steps: int = 3000
-    """About how many steps `--search` takes for each decision, unless the user says otherwise."""
+    """About how many steps `--search` simulates for each decision, unless the user says otherwise."""
     search_depth: int = 100
-    """And how far a rollout goes before the critic judges it. A young critic misleads a search that leans on it."""
+    """How many steps a search rollout takes before the critic rates it. A poorly trained critic misleads short ones."""
     check_indices: bool = True
     """Whether an index out of range in a rule is an error. Without the checks, it reads or overwrites other memory."""
     version: int = 1
-    """Raise it when the game's behaviour changes, so that users of older checkpoints are told."""
+    """Increase this when the game's behaviour changes, so that loading an older checkpoint gives a warning."""
     about: str = ""
-    """A line on the data or settings in use, shown when a run starts."""
+    """A line about the data or settings in use, which is shown when a run starts."""
     notes: Sequence[str] = ()
-    """Sentences that every evaluation is shown with, such as which levels were skipped."""
+    """Sentences that are shown with every evaluation, such as which levels were skipped."""
     stages: Sequence[Stage] = ()
-    """A curriculum. Before `reset`, the state's `stage: kit.i32` is set to one's index: outside training, the last."""
-    cases: int = 0
-    """How many fixed starts there are, such as levels. Evaluation picks one by setting the state's
-    `case: kit.i32` before `reset`. In training that is -1."""
-    training: "Callable[[], Game] | None" = None
-    """Makes the game that training plays, if that has other levels. This one is then the test."""
-    trains_on_cases: bool = False
-    """Says that the game which `training` makes plays these cases too, so that they are no test of new ones."""
-    for_policy: "Callable[[Mapping[str, Any], int], Game] | None" = None
-    """Makes the game that judges a trained policy, where that depends on which cases the policy has trained on.
+    """A curriculum, from the easiest stage to the full game.
 
-    It is given the settings in which that training differed from this game, with the values that they had then, and
-    the game's `version` then. A new run gives no settings. Baselines and people play this game as it is.
+    The state then needs the field `stage: kit.i32`, which is set to a stage's index before `reset`. Outside training,
+    it is always the last stage.
+    """
+    cases: int = 0
+    """How many fixed start states there are, such as levels.
+
+    The state then needs the field `case: kit.i32`, which is set before `reset`. Evaluation sets it to each case in
+    turn. Training sets it to -1, and the game chooses.
+    """
+    training: "Callable[[], Game] | None" = None
+    """A function that makes the game to train on, if that has other levels. This game is then the test set."""
+    trains_on_cases: bool = False
+    """Whether the game that `training` makes includes these cases, so that evaluation does not test generalisation."""
+    for_policy: "Callable[[Mapping[str, Any], int], Game] | None" = None
+    """A function that makes the game to evaluate a trained policy on, if that depends on which cases it trained on.
+
+    It gets the settings in which the policy's training differed from this game, with the values that they had then, and
+    the game's `version` at that time. For a new run there are no such settings. Baselines and people play this game as
+    it is.
     """
     replays: Callable[[], Iterable[Replay]] | None = None
-    """Known solutions of the cases, for `--demonstrations replays`."""
+    """A function that returns known solutions of the cases, for `--demonstrations replays`."""
     analyse: Callable[[Episodes], Sequence[Table]] | None = None
-    """For `playmill report`: tables on how a policy played, in plain Python."""
+    """A plain function that describes how a policy played, in tables for `playmill report`."""
     drawing: Drawing | None = None
-    """For `playmill watch`."""
-    arcade: Callable[[Agent, int], Arcade] | None = None
-    """For `playmill play`: makes the game that a person plays, from a trained agent and a seed."""
+    """How `playmill watch` shows the game."""
+    arcade: Callable[[ArcadeAgent, int], Arcade] | None = None
+    """A function that makes the game that a person plays with `playmill play`, from a trained agent and a seed."""
     console: Callable[[str | None], dict[str, float]] | None = None
-    """Or plays it with a person in the terminal, from the seed that they typed, and returns what they achieved."""
+    """A function that `playmill play` calls to play in the terminal. It takes the typed seed and returns a summary."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.state, type) and issubclass(self.state, Record)):
             raise InputError("A game's state must be a subclass of kit.Record.")
         if not isinstance(self.tables, Tables):
             raise InputError("A game's tables must be an instance of a subclass of kit.Tables.")
-        state = dtype_of(self.state)
         object.__setattr__(self, "stages", as_stages(self.stages))
-        for name, is_needed in ((STAGE_FIELD, self.stages), (CASE_FIELD, self.cases)):
-            if is_needed and (name not in (state.names or ()) or state[name] != np.int32):
-                raise InputError(f"A game with {name}s needs the field `{name}: kit.i32` in its state.")
+        self._check_state_fields()
         _check_names("observation field", [block.name for block in self.observation_layout.blocks])
         _check_names("action part", list(self.action))
         _check_names("reward channel", list(self.rewards))
         _check_names("metric", list(self.metrics))
         self.action_layout  # noqa: B018 (building it checks the parts)
+        self._check_rewards()
+        self._check_metrics()
+        if self.frame_skip < 1 or (self.max_steps is not None and self.max_steps < 1):
+            raise InputError("A game's frame_skip and max_steps must be at least 1.")
+        if min(self.search_steps, self.search_depth) < 1:
+            raise InputError("A game's search_steps and search_depth must be at least 1.")
+
+    def _check_state_fields(self) -> None:
+        state = dtype_of(self.state)
+        for name, is_needed in ((STAGE_FIELD, self.stages), (CASE_FIELD, self.cases)):
+            if is_needed and (name not in (state.names or ()) or state[name] != np.int32):
+                raise InputError(f"A game with {name}s needs the field `{name}: kit.i32` in its state.")
+
+    def _check_rewards(self) -> None:
         if not self.rewards or not all(math.isfinite(weight) for weight in self.rewards.values()):
             raise InputError("A game needs at least one reward channel, and finite weights.")
         if self.objective is not None and self.objective not in self.rewards:
             raise InputError(f"No reward channel is called '{self.objective}'. {suggest(self.objective, self.rewards)}")
+
+    def _check_metrics(self) -> None:
         if bool(self.metrics) != (self.measure is not None):
             raise InputError("A game needs both `metrics` and a `measure` rule that writes them, or neither.")
-        for name in set(self.per_success) - set(self.metrics):
-            raise InputError(f"`per_success` names '{name}', which is no metric. {suggest(name, self.metrics)}")
-        directed = [*self.lower_is_better, *self.higher_is_better]
+        for name in self.per_success:
+            if name not in self.metrics:
+                raise InputError(f"`per_success` names '{name}', which is no metric. {suggest(name, self.metrics)}")
+        ranked = [*self.lower_is_better, *self.higher_is_better]
         known = [*self.metrics, "length"]
-        for name in directed:
+        for name in ranked:
             if name not in known:
                 raise InputError(f"The game gives '{name}' a direction, but has no such metric. {suggest(name, known)}")
-            if directed.count(name) > 1:
+            if ranked.count(name) > 1:
                 raise InputError(f"`lower_is_better` and `higher_is_better` name '{name}' twice.")
-        if self.frame_skip < 1 or (self.max_steps is not None and self.max_steps < 1):
-            raise InputError("A game's frame skip and step limit must be at least 1.")
-        if min(self.search_steps, self.search_depth) < 1:
-            raise InputError("A game's search_steps and search_depth must be at least 1.")
 
     @cached_property
     def observation_layout(self) -> ObservationLayout:
+        """Where each observation field lies in a flat row."""
         return ObservationLayout(self.observation)
 
     @cached_property
     def action_layout(self) -> ActionLayout:
+        """The slots of an action, and their columns in a mask."""
         return ActionLayout(self.action)
 
     @cached_property
     def for_training(self) -> "Game":
+        """The game to train on: the one that `training` makes, or else this one."""
         if self.training is None:
             return self
-        game, same = self.training(), ("observation", "action", "rewards", "metrics", "stages", "frame_skip")
-        for name in same:
+        game = self.training()
+        for name in _SHARED_WITH_TRAINING:
             if getattr(game, name, None) != getattr(self, name):
                 raise InputError(f"A game's `training` must make a kit.Game with the same {name}.")
         return game
 
     @property
     def evaluates_training_cases(self) -> bool:
+        """Whether evaluation plays fixed cases that training has seen too."""
         return self.cases > 0 and (self.training is None or self.trains_on_cases)
 
     @property
     def objective_channel(self) -> str:
+        """The name of the reward channel that evaluation reports."""
         return self.objective or next(iter(self.rewards))
 
 
 def _check_names(what: str, names: list[str]) -> None:
+    """Refuse names that a rule could not use as attributes. `what` is for messages, as in "action part"."""
     for name in names:
         if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
             raise InputError(f"Rules reach the {what} '{name}' as an attribute, so it needs a plain Python name.")

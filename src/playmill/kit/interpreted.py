@@ -1,7 +1,7 @@
-"""Runs a game's rules as plain Python, for a debugger, behind the same entry points as compiled ones.
+"""Runs a game's rules as plain Python, for `--debug`, behind entry points that look like compiled ones.
 
-Compiled code widens every number that it reads, where NumPy would compute in the narrow type and overflow.
-So rules get proxies that hand out Python numbers. Whole numbers then match exactly, and floats approximately.
+Compiled code widens every number that it reads to 64 bits, where NumPy would compute in the narrow type and overflow.
+So rules get proxies that hand out Python numbers. Integers then match compiled code exactly, and floats approximately.
 """
 
 import ctypes
@@ -16,16 +16,27 @@ from numpy.typing import NDArray
 
 from playmill.errors import suggest
 from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
-from playmill.kit.entry_points import CURRENT_ENV, RULES, TILE_SIZE, EnvBuffers, float64_record
+from playmill.kit.buffers import CURRENT_ENV, TILE_SIZE, EnvBuffers, float64_record
+from playmill.kit.entry_points import ENTRY_POINT_PROTOTYPE, RULES
 from playmill.kit.game import CUTOFF, ONGOING, Game
-from playmill.kit.records import Tables, dtype_of
+from playmill.kit.record_types import dtype_of
+from playmill.kit.tables import Tables
 
-_ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
-_NUMBERS = {"b": bool, "i": int, "u": int, "f": float}
+_PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float}  # by NumPy's `dtype.kind`
+_MAX_INT8 = 127
 
 
 def proxy(value: Any) -> Any:
-    """A record, array or tables as plain rules get them."""
+    """Wrap a record, array or tables so that rules compute with it in plain Python as they do when compiled.
+
+    Fields and items are then read as Python numbers, which do not overflow, and integers wrap around when they are
+    stored. Writes go to the original. Use it to call rules from a drawing or a command.
+
+    Example:
+        ```python
+        points = score(kit.proxy(moment.state), kit.proxy(tables))
+        ```
+    """
     if isinstance(value, np.void):
         return RecordProxy(value)
     if isinstance(value, np.ndarray):
@@ -33,7 +44,9 @@ def proxy(value: Any) -> Any:
     if isinstance(value, Tables):
         names = [field.name for field in dataclasses.fields(value)]
         return SimpleNamespace(**{name: proxy(_read_only(getattr(value, name))) for name in names})
-    return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic):
+        return value.item()
+    return value
 
 
 def _read_only(value: Any) -> Any:
@@ -43,45 +56,51 @@ def _read_only(value: Any) -> Any:
     return value
 
 
-def _storable(value: Any, dtype: np.dtype[Any]) -> Any:
-    """A whole number wraps around as in compiled code, where NumPy would raise."""
+def _to_stored(value: Any, dtype: np.dtype[Any]) -> Any:
+    """Convert a value for storing as `dtype`. An integer wraps around as in compiled code, where NumPy would raise."""
     if isinstance(value, RecordProxy):
         return value._record
-    if type(value) is int and 0 <= value < 128:
+    if type(value) is int and 0 <= value <= _MAX_INT8:  # the common case, which fits any type
         return value
-    return np.asarray(value).astype(dtype.base) if dtype.base.kind in "iu" else value
+    if dtype.base.kind in "iu":
+        return np.asarray(value).astype(dtype.base)
+    return value
 
 
 @functools.cache
-def _numbers_in(record: Any) -> dict[str, type]:
-    """The Python type of each field that holds one number."""
-    return {name: _NUMBERS[record[name].kind] for name in record.names if record[name].kind in _NUMBERS}
+def _scalar_fields(dtype: Any) -> dict[str, type]:
+    """Return the Python type of each field of a record that holds a single number."""
+    return {name: _PYTHON_TYPES[dtype[name].kind] for name in dtype.names if dtype[name].kind in _PYTHON_TYPES}
 
 
 class RecordProxy:
+    """A view of a NumPy record that has its fields as attributes, even those named like NumPy's own, such as `size`."""
+
     _record: Any
-    _numbers: dict[str, type]
+    _scalar_types: dict[str, type]
 
     def __init__(self, record: np.void) -> None:
-        vars(self).update(_record=record, _numbers=_numbers_in(record.dtype))
+        vars(self).update(_record=record, _scalar_types=_scalar_fields(record.dtype))
 
     def __getattr__(self, name: str) -> Any:
-        if name in self._numbers:
-            return self._numbers[name](self._record[name])
-        self._type_of(name)
-        vars(self)[name] = view = proxy(self._record[name])  # it stays true, so it is made once
+        if name in self._scalar_types:
+            return self._scalar_types[name](self._record[name])
+        self._field_dtype(name)  # raises if there is no such field
+        view = proxy(self._record[name])
+        vars(self)[name] = view  # a view stays up to date, so it is made only once
         return view
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._record[name] = _storable(value, self._type_of(name))
+        self._record[name] = _to_stored(value, self._field_dtype(name))
 
-    __getitem__, __setitem__ = __getattr__, __setattr__
+    __getitem__ = __getattr__
+    __setitem__ = __setattr__
 
-    def _type_of(self, name: str) -> Any:
+    def _field_dtype(self, name: str) -> Any:
         try:
             return self._record.dtype[name]
         except KeyError:
-            hint = "" if name.startswith("__") else suggest(name, dir(self))  # NumPy often asks for such names
+            hint = "" if name.startswith("__") else suggest(name, dir(self))  # NumPy often probes for such names
             raise AttributeError(f"There is no field '{name}'. {hint}") from None
 
     def __dir__(self) -> list[str]:
@@ -91,28 +110,35 @@ class RecordProxy:
         return np.asarray(self._record)
 
     def __repr__(self) -> str:
-        return f"({', '.join(f'{name}={getattr(self, name)!r}' for name in self._record.dtype.names)})"
+        fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self._record.dtype.names)
+        return f"({fields})"
 
 
 class ArrayProxy(np.ndarray[Any, Any]):
+    """A view of a NumPy array whose items are Python numbers or further proxies."""
+
     def __getitem__(self, index: Any) -> Any:
-        if type(index) is int and self.ndim == 1 and self.dtype.names is None:
+        if type(index) is not int:
+            return proxy(np.asarray(self)[index])
+        if self.ndim == 1 and self.dtype.names is None:
             return self.item(index)
-        if type(index) is int and index not in self._views:
-            self._views[index] = proxy(np.asarray(self)[index])
-        return self._views[index] if type(index) is int else proxy(np.asarray(self)[index])
+        if index not in self._item_views:
+            self._item_views[index] = proxy(np.asarray(self)[index])
+        return self._item_views[index]
 
     @functools.cached_property
-    def _views(self) -> dict[int, Any]:
+    def _item_views(self) -> dict[int, Any]:
+        """The proxies of rows or records, by index. They are views, so each is made only once."""
         return {}
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        np.asarray(self)[index] = _storable(value, self.dtype)
+        np.asarray(self)[index] = _to_stored(value, self.dtype)
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """Make a reduction such as `.sum()` return a Python number."""
         return array.item() if array.ndim == 0 else array
 
     def __repr__(self) -> str:
@@ -120,89 +146,100 @@ class ArrayProxy(np.ndarray[Any, Any]):
 
 
 class InterpretedRules:
-    """Gives a board entry points that call back into Python. It must outlive the board's use."""
+    """Sets the entry points of `buffers` to callbacks that run the game's rules in Python.
+
+    Each `_RULE` method mirrors an entry point in `entry_points.py`, for one env. Keep this object alive for as long as
+    the buffers are in use, since it owns the callbacks.
+    """
 
     def __init__(self, game: Game, buffers: EnvBuffers) -> None:
         self._game: Any = game
-        self._buffers, self._tables = buffers, proxy(game.tables)
-        self._states = _records(buffers.states, dtype_of(game.state))
-        self._actions = _records(buffers.actions, game.action_layout.dtype)
-        self._rewards = _records(buffers.channels, float64_record(game.rewards))
-        self._metrics = _records(buffers.metrics, float64_record(game.metrics)) if game.metrics else None
+        self._buffers = buffers
+        self._tables = proxy(game.tables)
+        self._states = _rows_as_records(buffers.states, dtype_of(game.state))
+        self._actions = _rows_as_records(buffers.actions, game.action_layout.dtype)
+        self._rewards = _rows_as_records(buffers.channels, float64_record(game.rewards))
+        self._metrics = _rows_as_records(buffers.metrics, float64_record(game.metrics)) if game.metrics else None
         self._error: BaseException | None = None
-        self._callbacks = {name: self._entry_point(getattr(self, f"_{name}")) for name in RULES if getattr(game, name)}
-        for name, callback in self._callbacks.items():
-            setattr(buffers, name, ctypes.cast(callback, ctypes.c_void_p).value)
+        self._callbacks = []
+        for name in RULES:
+            if getattr(game, name) is not None:
+                callback = self._make_entry_point(getattr(self, f"_{name}"))
+                self._callbacks.append(callback)
+                setattr(buffers, name, ctypes.cast(callback, ctypes.c_void_p).value)
 
     def take_error(self) -> BaseException | None:
-        error, self._error = self._error, None
+        """Return the exception that a rule has raised, if any, and clear it so that rules run again."""
+        error = self._error
+        self._error = None
         return error
 
-    def _entry_point(self, play: Callable[[int, int], None]) -> Any:
-        def entry_point(buffers: int, first: int, last: int, slot: int) -> int:
+    def _make_entry_point(self, run_rule: Callable[[int, int], None]) -> Any:
+        def entry_point(buffers: int, first: int, last: int, argument: int) -> int:
             if self._error is not None:  # the other tiles would only raise again, or stop in the debugger again
                 return STATUS_ERROR
             try:
-                for index in range(first, last):
-                    self._buffers.progress[first // TILE_SIZE, CURRENT_ENV] = index
-                    play(index, slot)
-            except BaseException as error:  # it cannot pass through the compiled loop
+                for env in range(first, last):
+                    self._buffers.progress[first // TILE_SIZE, CURRENT_ENV] = env
+                    run_rule(env, argument)
+            except BaseException as error:  # it cannot pass through the compiled loop that called this
                 self._error = error
                 return STATUS_ERROR
             return STATUS_OK
 
-        return _ENTRY_POINT(entry_point)
+        return ENTRY_POINT_PROTOTYPE(entry_point)
 
-    def _reset(self, index: int, slot: int) -> None:
-        self._game.reset(self._states[index], self._tables)
+    def _reset(self, env: int, unused: int) -> None:
+        self._game.reset(self._states[env], self._tables)
 
-    def _step(self, index: int, slot: int) -> None:
+    def _step(self, env: int, frame_skip: int) -> None:
         buffers = self._buffers
-        for _ in range(slot or buffers.frame_skip):
-            ending = self._game.step(self._states[index], self._tables, self._actions[index], self._rewards[index])
-            if ending is None:
+        for _ in range(frame_skip or buffers.frame_skip):
+            outcome = self._game.step(self._states[env], self._tables, self._actions[env], self._rewards[env])
+            if outcome is None:
                 raise TypeError("`step` returned None, not kit.ONGOING, SUCCESS, FAILURE or CUTOFF")
-            buffers.lengths[index] += 1
-            buffers.outcomes[index] = (
-                CUTOFF if ending == ONGOING and buffers.lengths[index] >= buffers.max_steps else ending
-            )
-            if buffers.outcomes[index] != ONGOING:
+            buffers.lengths[env] += 1
+            if outcome == ONGOING and buffers.lengths[env] >= buffers.max_steps:
+                outcome = CUTOFF
+            buffers.outcomes[env] = outcome
+            if outcome != ONGOING:
                 break
 
-    def _observe(self, index: int, slot: int) -> None:
-        row, layout = self._buffers.observations[index], self._game.observation_layout
-        fields = {block.name: proxy(row[columns].reshape(block.shape)) for block, columns in layout}
-        self._game.observe(self._states[index], self._tables, SimpleNamespace(**fields))
+    def _observe(self, env: int, unused: int) -> None:
+        arrays = self._game.observation_layout.split(self._buffers.observations[env])
+        out = SimpleNamespace(**{name: proxy(array) for name, array in arrays.items()})
+        self._game.observe(self._states[env], self._tables, out)
 
-    def _legal(self, index: int, slot: int) -> None:
+    def _legal(self, env: int, slot: int) -> None:
         buffers = self._buffers
-        if buffers.skips[index, 0] < slot < buffers.skips[index, 1]:
+        if buffers.skips[env, 0] < slot < buffers.skips[env, 1]:
             return
-        start, width = buffers.slots[slot].start, buffers.slots[slot].width
-        mask = buffers.masks[index, start : start + width]
+        start = buffers.slots[slot].start
+        mask = buffers.masks[env, start : start + buffers.slots[slot].width]
         mask[:] = True
-        wanted = self._game.legal(self._states[index], self._tables, self._actions[index], slot, proxy(mask)) or 0
-        buffers.skips[index] = slot, min(wanted, len(buffers.slots))
-        if wanted > slot:
-            end = buffers.slots[wanted].start if wanted < len(buffers.slots) else None
-            buffers.masks[index, start:end] = buffers.unused_masks[start:end]
+        next_slot = self._game.legal(self._states[env], self._tables, self._actions[env], slot, proxy(mask)) or 0
+        buffers.skips[env] = slot, min(next_slot, len(buffers.slots))
+        if next_slot > slot:
+            end = buffers.slots[next_slot].start if next_slot < len(buffers.slots) else None
+            buffers.masks[env, start:end] = buffers.unused_masks[start:end]
 
-    def _potential(self, index: int, slot: int) -> None:
-        self._buffers.potentials[index] = self._game.potential(self._states[index], self._tables)
+    def _potential(self, env: int, unused: int) -> None:
+        self._buffers.potentials[env] = self._game.potential(self._states[env], self._tables)
 
-    def _measure(self, index: int, slot: int) -> None:
+    def _measure(self, env: int, unused: int) -> None:
         assert self._metrics is not None
-        self._game.measure(self._states[index], self._tables, self._metrics[index])
+        self._game.measure(self._states[env], self._tables, self._metrics[env])
 
-    def _scripted(self, index: int, slot: int) -> None:
-        self._game.scripted(self._states[index], self._tables, self._actions[index])
+    def _scripted(self, env: int, unused: int) -> None:
+        self._game.scripted(self._states[env], self._tables, self._actions[env])
 
-    def _cell(self, index: int, slot: int) -> None:
-        self._buffers.cells[index] = self._game.cell(self._states[index], self._tables)
+    def _cell(self, env: int, unused: int) -> None:
+        self._buffers.cells[env] = self._game.cell(self._states[env], self._tables)
 
-    def _resample_hidden(self, index: int, slot: int) -> None:
-        self._game.resample_hidden(self._states[index], self._tables)
+    def _resample_hidden(self, env: int, unused: int) -> None:
+        self._game.resample_hidden(self._states[env], self._tables)
 
 
-def _records(rows: NDArray[Any], dtype: np.dtype[Any]) -> ArrayProxy:
+def _rows_as_records(rows: NDArray[Any], dtype: np.dtype[Any]) -> ArrayProxy:
+    """View each row of a two-dimensional buffer as one record."""
     return rows.view(dtype)[:, 0].view(ArrayProxy)

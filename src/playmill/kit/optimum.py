@@ -1,4 +1,4 @@
-"""The best that can be done in a game that can be solved."""
+"""What a game's `solve` function returns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,10 +7,13 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Optimum:
+    """Optimal play in a game that can be solved. It is the baseline `GAME@optimal`, and `eval` compares with it."""
+
     value: float
-    """The best mean of `metric`, or of the objective."""
+    """The best mean that can be reached, of `metric` or else of the objective."""
     play: Callable[[Any, Any], None]
-    """The best strategy, in plain Python: from a NumPy record array of states, it fills in one of actions."""
+    """A plain function `(states, actions)` that fills in the best actions. Both are NumPy record arrays."""
     metric: str | None = None
+    """The name of the metric that `value` refers to."""
     about: str = ""
-    """A sentence on what the optimum assumes."""
+    """A sentence on what the solution assumes."""

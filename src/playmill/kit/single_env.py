@@ -1,37 +1,60 @@
-"""One compiled game, played from Python: for replays, search and the keyboard."""
+"""One env of a compiled game, stepped from Python. Replays, search and keyboard play use it."""
 
-import ctypes
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from playmill.errors import GameError
-from playmill.jit.bundle import location
+from playmill.jit.bundle import bundle_address
 from playmill.jit.jobs import STATUS_OK
-from playmill.kit.entry_points import RULES, buffers_for, compile_rules
+from playmill.kit.buffers import buffers_for
+from playmill.kit.entry_points import ENTRY_POINT_PROTOTYPE, RULES, compile_rules
 from playmill.kit.error_messages import explain_exception
 from playmill.kit.game import CASE_FIELD, Game
-from playmill.kit.records import dtype_of
+from playmill.kit.record_types import dtype_of
 from playmill.kit.rng import Rng, next_word, stream_offsets
 from playmill.kit.stages import STAGE_FIELD
 
-_ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
+_RNG_BYTES = dtype_of(Rng).itemsize
 
 
 class SingleEnv:
-    """Nothing restarts by itself, and actions are trusted. Only the rules in `names` are compiled."""
+    """Runs one env of a game's compiled rules. It does not reset by itself, and does not check that actions are legal.
+
+    Args:
+        game: The game to play.
+        names: The rules to compile. Leave out those that will not be called, to save time.
+        check_bounds: Whether to check indices even if the game opts out.
+
+    Attributes:
+        state: The env's state, as a NumPy record that can be read and changed between calls.
+
+    Example:
+        ```python
+        env = kit.SingleEnv(game, ["reset", "step"])
+        env.reset(seed=1)
+        while env.step(RIGHT) == kit.ONGOING:
+            print(env.state.x)
+        ```
+    """
 
     def __init__(self, game: Game, names: Iterable[str] = RULES, check_bounds: bool = False) -> None:
-        self.game, self.buffers = game, buffers_for(game, 1)
+        self.game = game
+        self.buffers = buffers_for(game, 1)
         compile_rules(game, self.buffers, check_bounds=check_bounds, names=names)
         self.state: Any = self.buffers.states.view(dtype_of(game.state)).view(np.recarray)[0, 0]
-        self._streams = list(stream_offsets(self.state.dtype))
-        self._entry_points = {name: _ENTRY_POINT(getattr(self.buffers, name)) for name in RULES}
+        self._stream_offsets = list(stream_offsets(self.state.dtype))
+        addresses = {name: getattr(self.buffers, name) for name in RULES}
+        self._entry_points = {name: ENTRY_POINT_PROTOTYPE(address) for name, address in addresses.items() if address}
 
     def reset(self, seed: int = 0, case: int = -1) -> None:
-        """Begin the episode that a batch would, in the last stage."""
-        self.buffers.states[:], self.buffers.lengths[:] = 0, 0
+        """Start the episode that a vector env would start from this seed, in the game's last stage.
+
+        `case` is the index of one of the game's `cases`, or -1 to let the game choose.
+        """
+        self.buffers.states[:] = 0
+        self.buffers.lengths[:] = 0
         self._seed_streams(seed)
         if self.game.stages:
             self.state[STAGE_FIELD] = len(self.game.stages) - 1
@@ -39,36 +62,45 @@ class SingleEnv:
             self.state[CASE_FIELD] = case
         self._call("reset")
 
+    def step(self, action: Any, hold: int = 0) -> int:
+        """Play an action, and return the outcome.
+
+        Args:
+            action: An int32 for each slot, or one integer if there is one slot. A real number is given by the bits of
+                its float32.
+            hold: How many calls of the `step` rule to hold the action for, or 0 for the game's `frame_skip`.
+        """
+        self.buffers.actions[0] = action
+        self._call("step", hold)
+        return int(self.buffers.outcomes[0])
+
+    def observe(self) -> dict[str, Any]:
+        """Return the observation's arrays by name. They are views, which the next call overwrites."""
+        self.buffers.observations[:] = 0
+        self._call("observe")
+        return self.game.observation_layout.split(self.buffers.observations[0])
+
+    def potential(self) -> float:
+        """Return the game's `potential` of the present state."""
+        self._call("potential")
+        return float(self.buffers.potentials[0])
+
     def resample_hidden(self, seed: int) -> None:
-        """Redraw the luck to come, and whatever else a player cannot see."""
+        """Reseed the state's random streams, and redraw whatever else a player cannot see."""
         self._seed_streams(seed)
         if self.game.resample_hidden:
             self._call("resample_hidden")
 
     def _seed_streams(self, seed: int) -> None:
         seeder: Any = np.array([(seed,)], dtype_of(Rng)).view(np.recarray)[0]
-        next_word(seeder)  # the player's
-        for offset in self._streams:
-            self.buffers.states[0, offset : offset + 8].view(np.uint64)[0] = next_word(seeder)
+        next_word(seeder)  # a vector env seeds the agent's stream first
+        for offset in self._stream_offsets:
+            self.buffers.states[0, offset : offset + _RNG_BYTES].view(np.uint64)[0] = next_word(seeder)
 
-    def step(self, action: Any, hold: int = 0) -> int:
-        """Play a row of the board's actions for `hold` calls of `step`, or else the frame skip. Returns the outcome."""
-        self.buffers.actions[0] = action
-        self._call("step", hold)
-        return int(self.buffers.outcomes[0])
-
-    def observe(self) -> dict[str, Any]:
-        self.buffers.observations[:] = 0
-        self._call("observe")
-        row = self.buffers.observations[0]
-        return {block.name: row[columns].reshape(block.shape) for block, columns in self.game.observation_layout}
-
-    def potential(self) -> float:
-        self._call("potential")
-        return float(self.buffers.potentials[0])
-
-    def _call(self, name: str, slot: int = 0) -> None:
-        result = self._entry_points[name](location(self.buffers), 0, 1, slot)
+    def _call(self, name: str, argument: int = 0) -> None:
+        if name not in self._entry_points:
+            raise GameError(f"The game has no `{name}` rule, or it is not among the names given to SingleEnv.")
+        result = self._entry_points[name](bundle_address(self.buffers), 0, 1, argument)
         if result != STATUS_OK:
             problem = explain_exception(self.game, name, result)
             raise GameError(f"At step {self.buffers.lengths[0]} of the episode, {problem}")

@@ -9,7 +9,7 @@ from playmill.envs.action_kernels import squash_to_bounds
 from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
 from playmill.kit.actions import ActionLayout, Slot
-from playmill.kit.records import as_numpy
+from playmill.kit.record_types import as_numpy
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array
 
 _EDGE = 0.995  # of a squashed range: its very end would need an infinite sample

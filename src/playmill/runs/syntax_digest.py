@@ -21,13 +21,12 @@ _COMMANDS = frozenset(
 )
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _ENTRY_POINT = re.compile(r"[A-Za-z_][\w.]*:[\w./-]+")
-_MAX_CACHED = 2000
 
 
 def digest_file(source: bytes, name: str | None) -> tuple[str, list[str]]:
     """The digest of the code that `name` needs, or of all definitions, and its imports, as in "a.b" and "..c"."""
     key = hashlib.sha256(_own_digest() + repr(name).encode() + source).hexdigest()
-    digest, imports = json.loads(cached_bytes(key, ".syntax", _MAX_CACHED, lambda: _digest_as_json(source, name)))
+    digest, imports = json.loads(cached_bytes(f"source digest {key}", lambda: _digest_as_json(source, name)))
     return digest, imports
 
 

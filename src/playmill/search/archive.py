@@ -15,7 +15,8 @@ from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
 from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
 from playmill.jit.memory import address, copy_bytes, fill_bytes, flat_slice, row_slice
-from playmill.kit.entry_points import EnvBuffers, call_rule
+from playmill.kit.buffers import EnvBuffers
+from playmill.kit.entry_points import call_rule
 from playmill.utils.array_types import Int64Array
 
 BLOCK = 128  # bytes

@@ -15,7 +15,7 @@ from playmill.envs.spec import EnvSpec
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError
 from playmill.kit.game import ONGOING, SUCCESS
-from playmill.kit.records import as_numpy
+from playmill.kit.record_types import as_numpy
 from playmill.kit.rng import next_word
 from playmill.nn.architecture import POLICY, VALUE
 from playmill.nn.model import Model

@@ -1,1 +1,1 @@
-"""Files, settings and text. Nothing here imports Numba, so a command that needs no compiled code starts quickly."""
+"""Helpers for files, settings, text and the machine. None imports Numba, so that text commands start quickly."""

@@ -1,11 +1,17 @@
-"""Optional packages: asking for what needs one gives the command that installs it."""
+"""Checks that an optional package is installed, before a feature that needs it starts."""
 
 import importlib.util
 
 from playmill.errors import InputError
 
 
-def require(why: str, *packages: str) -> None:
-    if missing := [package for package in packages if importlib.util.find_spec(package) is None]:
-        names = " ".join(package.replace("_", "-") for package in missing)
-        raise InputError(f"{why} needs the extra `lab`. Install what is missing with: pip install {names}")
+def require(feature: str, *modules: str) -> None:
+    """Raise an `InputError` with the command to run, if any of these modules of the extra `lab` is missing.
+
+    `feature` starts the message, as in "A report".
+    """
+    missing = [module.replace("_", "-") for module in modules if importlib.util.find_spec(module) is None]
+    if missing:
+        raise InputError(
+            f"{feature} needs the extra `lab`. Install what is missing with: pip install {' '.join(missing)}"
+        )

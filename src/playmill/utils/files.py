@@ -1,8 +1,8 @@
-"""Reading files as people really save them, and writing files that are never seen half-written."""
+"""Reading a user's files, and writing files so that they are never seen half-written or replace someone else's."""
 
-import codecs
 import gzip
 import json
+import math
 import mmap
 import os
 import re
@@ -15,72 +15,85 @@ from typing import Any
 
 from playmill.errors import InputError
 
-_GZIP_MAGIC = b"\x1f\x8b\x08"
-_BYTE_ORDER_MARKS = (  # UTF-32 first: its little-endian mark begins with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 PARTIAL_SUFFIX = ".partial"
 
+_MEGABYTE = 2**20
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _REPLACE_ATTEMPTS = 200
-_REPLACE_PAUSE = 0.05  # seconds
+_REPLACE_PAUSE_SECONDS = 0.05
 
 
-def read_text(path: str | Path, what: str, most_megabytes: int) -> str:
-    """The text of a user's file, plain or gzipped. `what` names it in messages, as in "price list"."""
-    return decode(read_bytes(path, what, most_megabytes), f"{what} {path}")
+def read_text(path: str | Path, what: str, max_megabytes: int) -> str:
+    """Return the text of a user's file, which may be gzipped. See `decode_text` for the encodings.
+
+    Args:
+        path: The file. A leading ~ is the home folder.
+        what: What to call the file in messages, such as "price list".
+        max_megabytes: The largest size to accept, after decompressing.
+
+    Raises:
+        InputError: If the file cannot be read, is too large, or is not text.
+    """
+    return decode_text(read_bytes(path, what, max_megabytes), f"{what} {path}")
 
 
-def read_bytes(path: str | Path, what: str, most_megabytes: int) -> bytes:
-    limit = most_megabytes * 2**20
+def read_bytes(path: str | Path, what: str, max_megabytes: int) -> bytes:
+    """Return the content of a user's file, decompressed if it is gzipped. The arguments are those of `read_text`."""
     try:
         with Path(path).expanduser().open("rb") as file:
-            packed = file.peek(4).startswith(_GZIP_MAGIC)
-            content = (gzip.GzipFile(fileobj=file) if packed else file).read(limit + 1)
+            stream = gzip.GzipFile(fileobj=file) if file.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC) else file
+            content = stream.read(max_megabytes * _MEGABYTE + 1)
     except (OSError, EOFError, ValueError, zlib.error) as error:
         raise InputError(f"Cannot read the {what} {path}: {getattr(error, 'strerror', None) or error}.") from None
-    return within_limit(content, f"{what} {path}", most_megabytes)
-
-
-def read_standard_input(what: str, most_megabytes: int) -> str:
-    if sys.stdin.isatty():
-        print(f"Paste the {what}, then press Enter and Ctrl+D (on Windows, Ctrl+Z and Enter).", file=sys.stderr)
-    what, content = f"{what} on standard input", sys.stdin.buffer.read(most_megabytes * 2**20 + 1)
-    return decode(within_limit(content, what, most_megabytes), what)
-
-
-def within_limit(content: bytes, what: str, most_megabytes: int) -> bytes:
-    if len(content) > most_megabytes * 2**20:
-        raise InputError(f"The {what} is larger than the limit of {most_megabytes} MB.")
+    _check_size(content, f"{what} {path}", max_megabytes)
     return content
 
 
-def files_in(folder: Path) -> list[Path]:
-    """Those directly in it, by name, and none that is hidden."""
-    try:
-        return sorted(each for each in folder.iterdir() if os.path.isfile(each) and not each.name.startswith("."))
-    except OSError as error:
-        raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from None
+def read_standard_input(what: str, max_megabytes: int) -> str:
+    """Return the text on standard input, with a prompt if it is a terminal. The arguments are as for `read_text`."""
+    if sys.stdin.isatty():
+        print(f"Paste the {what}, then press Enter and Ctrl+D (on Windows, Ctrl+Z and Enter).", file=sys.stderr)
+    content = sys.stdin.buffer.read(max_megabytes * _MEGABYTE + 1)
+    _check_size(content, f"{what} on standard input", max_megabytes)
+    return decode_text(content, f"{what} on standard input")
 
 
-def decode(content: bytes, what: str) -> str:
-    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with plain spaces and line endings."""
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if content.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and content[:2].count(0) == 1:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise InputError(f"The {what} is not a text file. Save it as plain text, CSV or JSON.")
-    text = text.lstrip("\ufeff").removesuffix("\x1a").replace("\u00a0", " ")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _check_size(content: bytes, what: str, max_megabytes: int) -> None:
+    if len(content) > max_megabytes * _MEGABYTE:
+        raise InputError(f"The {what} is larger than the limit of {max_megabytes} MB.")
+
+
+def decode_text(content: bytes, what: str) -> str:
+    """Decode a user's text, and apply `normalize_text`.
+
+    The encoding is the one that a byte-order mark names. Without a mark it is UTF-8 if the bytes are valid as that, and
+    otherwise Windows-1252.
+
+    Args:
+        content: The bytes of the text.
+        what: What to call it in the error message, such as "price list prices.csv".
+    """
+    import charset_normalizer  # here, because a process that only writes files need not wait for it
+
+    # The library takes the first encoding that fits and gives plausible text. Showing it a sample of one byte turns the
+    # judgement of plausibility off, which would otherwise take some valid UTF-8 for Windows-1252.
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"The {what} is not a text file, or is in an unusual encoding. Save it as UTF-8 text.")
+    return normalize_text(str(match))
+
+
+def normalize_text(text: str) -> str:
+    """Return text with plain line endings and spaces, and without the marks that Windows puts at its start and end."""
+    text = text.lstrip("\ufeff").removesuffix("\x1a")  # a byte-order mark, and Ctrl+Z
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
 
 
 def parse_json(text: str, what: str) -> Any:
+    """Parse JSON, and report a mistake as an `InputError` that calls the text `what`, such as "goal file goal.json"."""
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -90,8 +103,16 @@ def parse_json(text: str, what: str) -> Any:
         raise InputError(f"The {what} is nested too deeply or holds an absurdly long number.") from None
 
 
+def files_in(folder: Path) -> list[Path]:
+    """Return the files directly in a folder, sorted by name. Hidden files are left out."""
+    try:
+        return sorted(path for path in folder.iterdir() if os.path.isfile(path) and not path.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from None
+
+
 def write_atomically(path: Path, *pieces: bytes | memoryview) -> None:
-    """Replace `path` in one step: after a crash or a full disk, it holds the old content or the new."""
+    """Replace `path` with the pieces in one step. After a crash or a full disk, it holds the old content or the new."""
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
     try:
         with partial.open("xb") as file:
@@ -110,7 +131,7 @@ def replace_file(source: Path, target: Path) -> None:
             source.replace(target)
             return
         except PermissionError:
-            time.sleep(_REPLACE_PAUSE)
+            time.sleep(_REPLACE_PAUSE_SECONDS)
     source.replace(target)
 
 
@@ -148,12 +169,22 @@ def _has_signature(path: Path, signature: bytes | None) -> bool:
 
 
 def write_output(path: Path, content: bytes, signature: bytes | None = None) -> None:
-    """Write a file that the user has asked for, if `check_replaceable` allows it or the file holds just this."""
+    """Write a file that the user has asked for, without destroying a file of theirs.
+
+    Args:
+        path: The file to write. Its folder is created if needed.
+        content: What to write.
+        signature: A regular expression that is found only in files that this command wrote. An existing file is
+            replaced only if it matches, is empty, or has this content already.
+
+    Raises:
+        InputError: If another file is in the way, or the file cannot be written.
+    """
     try:
         if os.path.isfile(path) and path.stat().st_size == len(content) and path.read_bytes() == content:
             return
         check_replaceable(path, signature)
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path.resolve(), content)  # a link stays a link
+        write_atomically(path.resolve(), content)  # resolved, so that a symbolic link stays one
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

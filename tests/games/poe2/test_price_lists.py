@@ -5,11 +5,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from playmill import InputError
 from playmill.envs.sources import find_game
 from playmill.games.poe2 import solve
 from playmill.games.poe2.crafting.uses import NEW_BASE, item_names
+from playmill.games.poe2.price_numbers import PriceSyntaxError, parse_prices
 from playmill.games.poe2.prices import load_prices
 from playmill.runs.stored_game import StoredGame
 from support import build
@@ -107,3 +110,31 @@ def test_a_new_run_keeps_the_new_reading(tmp_path):
     stored = StoredGame.of(find_game("poe2").build(settings))
     assert stored.open(tmp_path, None, {}).spec.about == build("poe2", **settings).about
     assert "built-in prices" in build("poe2", **settings).about
+
+
+@given(st.lists(st.integers(0, 10**9), min_size=1), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_prices_read_the_same_in_any_locale(cents, marks):
+    cells = [f"{value / 100:,.2f}".translate(str.maketrans(",.", marks)) for value in cents]
+    assert parse_prices(cells, ";") == [value / 100 for value in cents]
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "expected"),
+    [
+        (["1,672", "0.5"], ";", [1672, 0.5]),
+        (["1,672", "0,5"], ",", [1.672, 0.5]),
+        (["1.672", "3"], ",", [1.672, 3]),
+        (["0.5", "2,5"], ";", [0.5, 2.5]),
+    ],
+)
+def test_the_other_prices_decide_the_decimal_mark(cells, delimiter, expected):
+    assert parse_prices(cells, delimiter) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter"), [(["3", "1.672"], ";"), (["3", "1,672"], ","), (["0.5", "1.672", "0,5"], ",")]
+)
+def test_a_price_with_two_meanings_is_refused(cells, delimiter):
+    with pytest.raises(PriceSyntaxError, match=r"could mean 1\.672 or 1672") as raised:
+        parse_prices(cells, delimiter)
+    assert raised.value.index == 1

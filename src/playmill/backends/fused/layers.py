@@ -7,7 +7,7 @@ from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
 from playmill.jit.memory import address, call, flat_slice, row_slice
 from playmill.jit.simd import SIMD_WIDTH, load, reduce_sum, splat
-from playmill.kit.records import Array, Record
+from playmill.kit.record_types import Array, Record
 from playmill.nn.encoder import Encoding, encode
 from playmill.utils.array_types import Float32Array
 

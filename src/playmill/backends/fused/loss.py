@@ -10,8 +10,8 @@ from playmill.jit.jobs import STATUS_OK
 from playmill.jit.memory import fill_bytes, flat_slice, row_slice
 from playmill.jit.simd import SIMD_WIDTH, load, masked_load, masked_store, reduce_sum, store, where
 from playmill.kit.actions import Slot
-from playmill.kit.entry_points import TILE_SIZE
-from playmill.kit.records import Array
+from playmill.kit.buffers import TILE_SIZE
+from playmill.kit.record_types import Array
 from playmill.nn.architecture import BOTH
 from playmill.nn.distributions import HALF_LOG_TAU, gaussian_log_density, masked_softmax
 from playmill.nn.simd_math import clamp, exp, log, maximum

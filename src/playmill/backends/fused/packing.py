@@ -12,8 +12,8 @@ from playmill.backends.fused.pairs import BAND
 from playmill.backends.fused.sparse import MIN_INPUTS, allocate_sparse
 from playmill.jit.memory import aligned_zeros
 from playmill.jit.simd import SIMD_WIDTH
-from playmill.kit.entry_points import TILE_SIZE
-from playmill.kit.records import records
+from playmill.kit.buffers import TILE_SIZE
+from playmill.kit.record_types import records
 from playmill.nn.architecture import INPUT, POLICY, POLICY_HEAD, VALUE, VALUE_HEAD, Layer
 from playmill.nn.encoder import Encoding
 from playmill.nn.settings import Activation

@@ -7,7 +7,7 @@ from playmill.backends.fused.matmul import TileShape, picked_sum_address
 from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
 from playmill.jit.memory import address, call, fill_bytes, flat_slice, row_slice
-from playmill.kit.entry_points import TILE_SIZE
+from playmill.kit.buffers import TILE_SIZE
 from playmill.utils.array_types import BoolArray, Float32Array
 
 MIN_INPUTS = 512

@@ -10,7 +10,7 @@ from playmill.envs.spaces.codecs import MAX_FLOAT32
 from playmill.errors import InputError, quote
 from playmill.kit.actions import ActionLayout, Choice, Part, Switches
 from playmill.kit.observations import Block, Grid, ObservationLayout, Vector
-from playmill.kit.records import as_numpy
+from playmill.kit.record_types import as_numpy
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 
 

@@ -15,9 +15,9 @@ from playmill.envs.spaces.codecs import ObservationOrigin
 from playmill.envs.spec import EnvSpec
 from playmill.envs.step_kernels import SUCCESSES, allocate_vec_buffers
 from playmill.envs.vec_env import EpisodeResults, VecEnv
-from playmill.kit.entry_points import allocate_buffers
+from playmill.kit.buffers import allocate_buffers
 from playmill.kit.game import CUTOFF, FAILURE, ONGOING
-from playmill.kit.records import as_numpy
+from playmill.kit.record_types import as_numpy
 from playmill.utils.array_types import BoolArray, Float64Array, Int64Array
 from playmill.utils.seeding import Purpose, derive_seeds
 

@@ -28,7 +28,6 @@ from playmill.experiments.sweep.state import StoredPreset, SweepState, create_st
 from playmill.experiments.sweep.study_name import study_name
 from playmill.experiments.sweep.trials import NO_OVERRIDES, TrialRunner
 from playmill.experiments.sweep.workers import TaskResult, TrialTask, TrialWorkers
-from playmill.jit.jobs import MAX_THREADS, available_cores
 from playmill.runs.folder import MAX_SEEDS, RunFolder
 from playmill.runs.source_digest import source_digest
 from playmill.runs.stored_game import StoredGame, declared_directions
@@ -38,6 +37,7 @@ from playmill.training.launch import Plan
 from playmill.training.load_config import SWEEP_CONFIG, LayeredSettings, load_layers
 from playmill.utils.extras import require
 from playmill.utils.formatting import format_duration, format_number
+from playmill.utils.resources import MAX_THREADS, available_cores
 from playmill.utils.settings import check_ranges, flag_name, plain_values
 
 if TYPE_CHECKING:

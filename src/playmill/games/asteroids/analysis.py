@@ -3,7 +3,7 @@
 import numpy as np
 
 from playmill import kit
-from playmill.utils.array_types import Float64Array
+from playmill.kit.typing import Float64Array
 
 NUM_BINS = 4
 

@@ -112,7 +112,7 @@ class Sprite:
 class ArcadeWorld:
     """The state and rules of the arcade game. `agent` steers the hunter."""
 
-    def __init__(self, agent: kit.Agent, tables: HuntTables, seed: int) -> None:
+    def __init__(self, agent: kit.ArcadeAgent, tables: HuntTables, seed: int) -> None:
         self._agent = agent
         self._tables = tables
         self._rng = random.Random(seed)

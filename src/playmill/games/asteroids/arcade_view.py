@@ -8,7 +8,7 @@ from playmill import kit
 from playmill.games.asteroids import art
 from playmill.games.asteroids.arcade import MAX_ENERGY, SHOT_ENERGY, SPARK_FRAMES, ArcadeWorld, Sprite
 from playmill.games.asteroids.arena import FRAME_RATE, HEIGHT, WIDTH, HuntTables
-from playmill.kit.drawing import Point
+from playmill.kit.typing import Point
 
 _COLORS = {
     "player": art.BLUE,
@@ -53,7 +53,7 @@ class AsteroidsArcade:
     height = HEIGHT
     ticks_per_second = float(FRAME_RATE)
 
-    def __init__(self, tables: HuntTables, agent: kit.Agent, seed: int) -> None:
+    def __init__(self, tables: HuntTables, agent: kit.ArcadeAgent, seed: int) -> None:
         self.world = ArcadeWorld(agent, tables, seed)
 
     def tick(self, keys: Collection[str]) -> None:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Sequence
 
 from playmill import kit
-from playmill.kit.drawing import Color, Point
+from playmill.kit.typing import Color, Point
 
 BLACK = (0, 0, 0)
 BACKGROUND = (6, 8, 20)

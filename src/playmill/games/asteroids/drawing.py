@@ -20,7 +20,7 @@ from playmill.games.asteroids.arena import (
 )
 from playmill.games.asteroids.patterns import PATTERN_NAMES, current_pattern
 from playmill.games.asteroids.rules import FULL_STEER
-from playmill.kit.drawing import Color, Point
+from playmill.kit.typing import Color, Point
 
 _CANVAS_WIDTH = 960.0
 _CANVAS_HEIGHT = 720.0

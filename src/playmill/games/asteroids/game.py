@@ -12,7 +12,7 @@ from playmill.games.asteroids.analysis import analyse
 from playmill.games.asteroids.arcade_view import AsteroidsArcade
 from playmill.games.asteroids.arena import ANY_PHASE, CATCH_DISTANCE, Hunt, HuntTables
 from playmill.games.asteroids.drawing import DRAWING
-from playmill.utils.settings import check_range
+from playmill.kit.settings import check_range
 
 STAGES = (kit.Stage("still target"), kit.Stage("circling target"), kit.Stage("roaming target"))  # the phases
 MAX_FRAME_LIMIT = 10**8  # the state counts frames in 32 bits

@@ -5,8 +5,8 @@ from playmill.games.balatro import terms as t
 from playmill.games.balatro.episode import attempt
 from playmill.games.balatro.rules import legality
 from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_HELD, MAX_JOKERS, Book, Run
-from playmill.jit.bits import count_bits
-from playmill.kit.actions import Part
+from playmill.kit import count_bits
+from playmill.kit.typing import Part
 
 _SWITCHES = max(MAX_HELD, MAX_CONSUMABLES, MAX_JOKERS)
 _VERB_COUNT = len(t.VERBS)

@@ -16,7 +16,7 @@ from playmill.games.balatro.rules import streams
 from playmill.games.balatro.rules.consumables import CONSUMABLE_RULES, PLANETS, SPECTRALS, TAROTS
 from playmill.games.balatro.rules.firing import JOKER_RULES
 from playmill.games.balatro.state import Book, Effect, Entry, HandType, Item
-from playmill.kit.records import dtype_of
+from playmill.kit import dtype_of
 
 CONSUMABLES = (*TAROTS, *PLANETS, *SPECTRALS)
 _LAST_FINITE_ANTE = 38

@@ -15,10 +15,10 @@ from playmill.games.balatro.text.scores import score_case
 from playmill.games.balatro.text.screens import screen
 from playmill.games.balatro.text.sitting import Move, Sitting
 from playmill.games.balatro.text.traces import read_traces, replay
-from playmill.jit.jobs import available_cores
-from playmill.kit.interpreted import proxy
-from playmill.utils.formatting import format_columns, plural
-from playmill.utils.settings import check_ranges
+from playmill.kit import proxy
+from playmill.kit.lowlevel import available_cores
+from playmill.kit.settings import check_ranges
+from playmill.kit.text import format_columns, plural
 
 Results = tuple[list[dict[str, Any]], str]
 

@@ -16,8 +16,8 @@ from playmill.games.balatro.state import Book, Card, Item, Run
 from playmill.games.balatro.text.names import HAND_NAMES
 from playmill.games.balatro.text.notation import figure, first, hand_of, sticker_words
 from playmill.games.balatro.text.wording import blind_text, tag_text, text_of
-from playmill.kit.drawing import Color, Point
-from playmill.kit.interpreted import proxy
+from playmill.kit import proxy
+from playmill.kit.typing import Color, Point
 
 SIZE = (960, 600)
 

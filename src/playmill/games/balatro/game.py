@@ -15,7 +15,7 @@ from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_HELD, MAX_JOKERS
 from playmill.games.balatro.text import console, names
 from playmill.games.balatro.text.sitting import bare_game
 from playmill.games.balatro.text.starts import make_start
-from playmill.utils.settings import check_ranges
+from playmill.kit.settings import check_ranges
 
 _ALL = "all"
 _MAX_STEPS = 5000

@@ -16,7 +16,7 @@ from playmill.games.balatro.rules.antes import has_orbitals
 from playmill.games.balatro.rules.hiding import shows_orbital
 from playmill.games.balatro.rules.rounds import blind_of, goal_of
 from playmill.games.balatro.state import ANTES_KEPT, MAX_PACK_ITEMS, VOUCHERS, Book, Card, Item, Run
-from playmill.kit.observations import Field
+from playmill.kit.typing import Field
 
 _JOKERS, _CONSUMABLES = len(JOKERS), len(CONSUMABLES)
 _CARD, _ITEM, _TALLY = 4, 8, 52 + 8  # numbers for each

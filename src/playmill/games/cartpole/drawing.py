@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from playmill import kit
 from playmill.games.cartpole.rules import MAX_POSITION, POLE_HALF_LENGTH, RIGHT, STEP_SECONDS
-from playmill.kit.drawing import Color
+from playmill.kit.typing import Color
 
 WIDTH = 960.0
 HEIGHT = 720.0

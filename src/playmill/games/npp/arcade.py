@@ -9,8 +9,8 @@ from playmill import kit
 from playmill.games.npp.drawing import FRAME_RATE, SIZE, Scenery
 from playmill.games.npp.level import JUMP, LEFT, RIGHT, Level
 from playmill.games.npp.rules import MOVE_OF, MOVES, legal
-from playmill.kit.drawing import Point
-from playmill.kit.single_env import SingleEnv
+from playmill.kit import SingleEnv
+from playmill.kit.typing import Point
 
 _KEYS = {"left": LEFT, "a": LEFT, "right": RIGHT, "d": RIGHT} | dict.fromkeys(["space", "up", "w", "z"], JUMP)
 _HINT = "arrows: run    space: jump    R: again    N: next level    T: let the agent play    P: pause"
@@ -22,7 +22,7 @@ class NinjaArcade:
     width, height, ticks_per_second = float(SIZE[0]), float(SIZE[1]), float(FRAME_RATE)
 
     def __init__(
-        self, game: kit.Game, scenery: Scenery, agent: kit.Agent, first_level: int, levels: Sequence[Level]
+        self, game: kit.Game, scenery: Scenery, agent: kit.ArcadeAgent, first_level: int, levels: Sequence[Level]
     ) -> None:
         self._levels = levels
         self._solo, self._scenery, self._agent = SingleEnv(game, ("reset", "step", "observe")), scenery, agent

@@ -29,8 +29,8 @@ from playmill.games.npp.physics.objects import COSINES, SINES
 from playmill.games.npp.route import BRINK, ROCK
 from playmill.games.npp.routing import MAX_DOORS, Routing, Scratch, routing_kernel
 from playmill.games.npp.world import HEIGHT, SPOT, SPOTS_DOWN, Entity, Leg, Levels, Map, cell_x, cell_y
-from playmill.jit.jobs import Job, available_cores
-from playmill.kit.records import dtype_of
+from playmill.kit import dtype_of
+from playmill.kit.lowlevel import Job, available_cores
 
 NEVER = 2**31 - 1  # as a number of frames
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from playmill.errors import InputError, quote, suggest
+from playmill import InputError
 from playmill.games.npp.building import as_tables, lay_out
 from playmill.games.npp.files import read_entries
 from playmill.games.npp.formats import some_playable
@@ -16,7 +16,7 @@ from playmill.games.npp.generator.stages import STAGES
 from playmill.games.npp.generator.stock import stocked
 from playmill.games.npp.level import EXIT, EXIT_SWITCH, Level, Skipped, in_words
 from playmill.games.npp.world import Levels
-from playmill.utils.formatting import plural
+from playmill.kit.text import plural, quote, suggest
 
 ALL = "all"
 

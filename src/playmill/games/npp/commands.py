@@ -5,15 +5,16 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from playmill.errors import InputError, quote, suggest
+from playmill import InputError
 from playmill.games.npp.files import MAX_LEVELS, read_entries
 from playmill.games.npp.formats import level_file, replay_file, some_playable
 from playmill.games.npp.generator.proving import proved
 from playmill.games.npp.generator.stages import STAGES
 from playmill.games.npp.level import Level, Skipped, in_words
 from playmill.games.npp.playing import Attempt, replay_levels, solve_levels
-from playmill.utils.files import write_output
-from playmill.utils.settings import check_ranges
+from playmill.kit.files import write_output
+from playmill.kit.settings import check_ranges
+from playmill.kit.text import quote, suggest
 
 Results = tuple[list[dict[str, Any]], str]
 

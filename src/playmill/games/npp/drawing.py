@@ -12,7 +12,7 @@ from playmill.games.npp.physics.objects import ARMED, COSINES, DORMANT, RADII, S
 from playmill.games.npp.playing import CAUSES
 from playmill.games.npp.route import ARRIVED, FAR, STEPS, cost_at
 from playmill.games.npp.world import DEAD, HEIGHT, NODE, NODES_DOWN, WALL_SLIDING, WIDTH, WON, Levels
-from playmill.kit.drawing import Color, Point
+from playmill.kit.typing import Color, Point
 
 SIZE = (WIDTH * CELL, HEIGHT * CELL)
 FRAME_RATE = 60

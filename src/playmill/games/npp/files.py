@@ -5,10 +5,10 @@ import os
 import re
 from pathlib import Path
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.npp.formats import NotALevelError, parse, some_playable
 from playmill.games.npp.level import Level, Skipped, in_words
-from playmill.utils.files import files_in, read_bytes
+from playmill.kit.files import files_in, read_bytes
 
 MAX_LEVELS = 100_000
 

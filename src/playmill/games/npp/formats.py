@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.npp.level import (
     COLUMNS,
     EXIT,
@@ -22,7 +22,7 @@ from playmill.games.npp.level import (
     Level,
     Skipped,
 )
-from playmill.utils.files import decode
+from playmill.kit.files import decode_text
 
 MAX_FRAMES = 1_000_000  # of a replay: over four hours
 
@@ -61,7 +61,7 @@ def parse(content: bytes, source: str) -> list[Level | Skipped]:
             raise _wrong_length(source, size, second)
         return [_level(content, source)]
     try:
-        text = decode(content, source)
+        text = decode_text(content, source)
     except InputError:
         text = ""
     if not re.search(r"(?m)^\s*\$.*#", text):

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from playmill import kit
-from playmill.errors import InputError
+from playmill import InputError, kit
 from playmill.games.npp import observation, pictures, rules, split
 from playmill.games.npp.analysis import analyse
 from playmill.games.npp.arcade import NinjaArcade
@@ -22,8 +21,8 @@ from playmill.games.npp.generator.stages import STAGES
 from playmill.games.npp.level import Level
 from playmill.games.npp.playing import bare_game
 from playmill.games.npp.routing import MAX_DOORS
-from playmill.utils.formatting import plural
-from playmill.utils.settings import build_settings, check_ranges
+from playmill.kit.settings import build_settings, check_ranges
+from playmill.kit.text import plural
 
 _THRESHOLDS = {"walk": 0.7, "jumps": 0.7, "wall-jumps": 0.5, "slopes": 0.5, "mazes": 0.5, "doors": 0.5, ALL: 0.7}
 _CURRICULUM = tuple(kit.Stage(name, _THRESHOLDS.get(name, 0.3), patience=1000) for name in (*STAGES, ALL))

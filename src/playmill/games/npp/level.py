@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.errors import InputError
+from playmill import InputError
 
 ROWS, COLUMNS = 23, 42  # of tiles, without the border
 CELL: Final = 24  # pixels

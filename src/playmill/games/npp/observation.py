@@ -62,8 +62,8 @@ from playmill.games.npp.world import (
     Ninja,
     Run,
 )
-from playmill.jit.bits import lowest_bit
-from playmill.kit.observations import Field
+from playmill.kit import lowest_bit
+from playmill.kit.typing import Field
 
 _RAYS, _SECTORS = 16, 16
 _RAY_X, _RAY_Y = (turn(np.arange(_RAYS) * math.tau / _RAYS).round(9) for turn in (np.cos, np.sin))

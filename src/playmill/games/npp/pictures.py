@@ -24,7 +24,7 @@ from playmill.games.npp.physics.collision import is_closed
 from playmill.games.npp.physics.objects import ARMED
 from playmill.games.npp.route import FAR, MINE_SIGHT, NEARNESS, STEPS, STEPS_X, STEPS_Y, is_solid, spot_at
 from playmill.games.npp.world import HEIGHT, NODE, NODES_DOWN, SPOT, WIDTH, Levels, Map, Run
-from playmill.kit.observations import Field
+from playmill.kit.typing import Field
 
 SOLIDS, HAZARDS, GOALS, OTHERS, NINJA = range(5)  # channels
 WALK, CLIMB, FALL, FLY = range(4)  # types of edge

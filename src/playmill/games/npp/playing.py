@@ -10,7 +10,7 @@ from playmill.games.npp import observation, rules
 from playmill.games.npp.building import build_tables
 from playmill.games.npp.level import NAMES, SUICIDE, Level
 from playmill.games.npp.world import CRUSH, IMPACT, Levels, Run
-from playmill.kit.single_env import SingleEnv
+from playmill.kit import SingleEnv
 from playmill.search.go_explore import Searcher, Solution
 
 CAUSES = dict(enumerate(NAMES)) | {IMPACT: "impact", CRUSH: "crush"}

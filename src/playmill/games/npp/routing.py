@@ -40,8 +40,7 @@ from playmill.games.npp.route import (
     spot_at,
 )
 from playmill.games.npp.world import NODE, NODES_ACROSS, NODES_DOWN, SPOT, SPOTS_ACROSS, SPOTS_DOWN, Entity, Leg, Map
-from playmill.jit.bundle import Bundle
-from playmill.jit.jobs import STATUS_OK
+from playmill.kit.lowlevel import STATUS_OK, Bundle
 
 MAX_DOORS = 64  # on one route; it leads straight at any further ones
 

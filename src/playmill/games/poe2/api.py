@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.poe2.crafting.craft_of_exile import load_catalog
 from playmill.games.poe2.crafting.goal import DEFAULT_GOAL, check_room, describe, load_goal
 from playmill.games.poe2.crafting.outcomes import Workbench
@@ -16,7 +16,7 @@ from playmill.games.poe2.items.loader import ItemLike, check_understood, is_sett
 from playmill.games.poe2.prices import load_prices
 from playmill.games.poe2.reachability import check_reachable
 from playmill.games.poe2.task import DEFAULT_BASE, DEFAULT_ITEM_LEVEL, Task, TaskSettings, load_task
-from playmill.utils.settings import build_settings
+from playmill.kit.settings import build_settings
 
 if TYPE_CHECKING:  # they bring in SciPy, which is slow to import
     from playmill.games.poe2.advisor.advice import Advice

@@ -7,8 +7,9 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.poe2.currencies import CHAOS, CURRENCIES, DIVINE, EXALTED
+from playmill.kit.text import quote
 
 _SAY_CURRENCY = "Head the price column with its currency, as in 'exalted' or 'divine'"
 _UNNAMED = "unit of the list"

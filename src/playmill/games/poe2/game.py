@@ -5,8 +5,7 @@ import functools
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from playmill import kit
-from playmill.errors import InputError
+from playmill import InputError, kit
 from playmill.games.poe2.classic import observation as classic_observation
 from playmill.games.poe2.classic import rewards as classic_rewards
 from playmill.games.poe2.classic import rules as classic_rules
@@ -21,7 +20,7 @@ from playmill.games.poe2.env.tables import build_crafting
 from playmill.games.poe2.prices import ALL_FREE, MAX_PRICE
 from playmill.games.poe2.reachability import check_reachable
 from playmill.games.poe2.task import Task, TaskSettings, load_task
-from playmill.utils.settings import check_ranges
+from playmill.kit.settings import check_ranges
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import name_key
 from playmill.games.poe2.currencies import EXALTED, currency_named, loose_key, words_in
+from playmill.kit.text import quote
 
 _HEADER_WITHIN = 30  # lines
 _DELIMITERS = ",;\t|"

@@ -6,14 +6,15 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import DATA, name_key
 from playmill.games.poe2.crafting.uses import NEW_BASE
 from playmill.games.poe2.currencies import CURRENCIES, loose_key
 from playmill.games.poe2.exchange import Price, convert
+from playmill.games.poe2.price_numbers import PriceSyntaxError, parse_prices
 from playmill.games.poe2.price_table import Row, read_table
-from playmill.utils.files import read_text
-from playmill.utils.numbers import NumberError, read_numbers
+from playmill.kit.files import read_text
+from playmill.kit.text import quote
 
 MAX_PRICE = 1e12
 ALL_FREE = "zero"
@@ -130,8 +131,8 @@ def _check_typos(unlisted: list[str], strangers: list[Row]) -> None:
 def _read_amounts(named: list[tuple[str, Row]], delimiter: str) -> list[Price]:
     cells = [(row.line, name, each) for name, row in named for each in row.quotes]
     try:
-        amounts = read_numbers([each.amount for _, _, each in cells], point_is_decimal=delimiter == ",")
-    except NumberError as error:
+        amounts = parse_prices([each.amount for _, _, each in cells], delimiter)
+    except PriceSyntaxError as error:
         line, name, each = cells[error.index]
         raise InputError(f"on line {line}, the price {quote(each.amount)} of {name} {error}") from None
     prices = [

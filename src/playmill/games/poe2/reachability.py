@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import EITHER, NORMAL, PREFIX, SUFFIX, Modifier
 from playmill.games.poe2.crafting.goal import describe
 from playmill.games.poe2.crafting.legality import Outline, essence_fits

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import NORMAL, Base, Catalog
 from playmill.games.poe2.crafting.craft_of_exile import load_catalog
 from playmill.games.poe2.crafting.goal import DEFAULT_GOAL, Goal, describe, load_goal
@@ -11,7 +11,7 @@ from playmill.games.poe2.crafting.legality import Outline, refusal
 from playmill.games.poe2.crafting.ring import check_item_level
 from playmill.games.poe2.crafting.uses import CORRUPT, NEW_BASE, START_OVER, Use, all_uses, item_names
 from playmill.games.poe2.prices import MAX_PRICE, load_prices
-from playmill.utils.settings import FileName
+from playmill.kit.settings import FileName
 
 DEFAULT_BASE = "Ring"
 DEFAULT_ITEM_LEVEL = 82

@@ -7,11 +7,11 @@ import numpy as np
 
 from playmill.agents.agent import actor
 from playmill.envs.vec_env import VecEnv
-from playmill.jit.jobs import available_cores
 from playmill.nn.architecture import BOTH, LOG_STD
 from playmill.nn.model import Model, predict_for
 from playmill.runs.policy_source import Player
 from playmill.search.lookahead import Manner, Searcher
+from playmill.utils.resources import available_cores
 
 _MAX_SLOTS, _MAX_OPTIONS = 12, 6
 

@@ -18,7 +18,7 @@ from playmill.games.balatro.rules.roster import switch_boss_off
 from playmill.games.balatro.rules.streams import chance, pick, streams, uniform
 from playmill.games.balatro.rules.tags import gain_tag
 from playmill.games.balatro.state import Book, Card, Item, Run
-from playmill.jit.bits import count_bits
+from playmill.kit import count_bits
 
 _MARBLE, _SPACE, _MADNESS, _CERTIFIED_FACE, _CERTIFIED_SEAL = streams(
     "marb_fr", "space", "madness", "cert_fr", "certsl"

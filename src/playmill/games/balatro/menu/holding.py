@@ -7,7 +7,7 @@ from playmill.games.balatro.menu.imagining import imagine, see_card
 from playmill.games.balatro.rules.cards import flush_suits, rank_of, shown_suits
 from playmill.games.balatro.rules.effects import source_of
 from playmill.games.balatro.state import Card
-from playmill.jit.bits import count_bits
+from playmill.kit import count_bits
 
 
 @kit.rule

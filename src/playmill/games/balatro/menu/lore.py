@@ -10,7 +10,7 @@ from playmill.games.balatro.book import KEYS, THINGS
 from playmill.games.balatro.jokers import JOKERS
 from playmill.games.balatro.menu.desk import Guide, Lore, Sample
 from playmill.games.balatro.state import Book
-from playmill.kit.records import dtype_of
+from playmill.kit import dtype_of
 
 BEST, WORST, OFF_SUIT, COPY, ANY = range(5)  # which cards a consumable is aimed at
 DOUBLE, SELL_VALUES = 1, 2  # what it pays

@@ -13,7 +13,7 @@ from playmill.games.balatro.menu.desk import Desk, Guide
 from playmill.games.balatro.observation import STATUS, size_of, write_status
 from playmill.games.balatro.rules.rounds import blind_of
 from playmill.games.balatro.state import VOUCHERS
-from playmill.kit.observations import Field
+from playmill.kit.typing import Field
 
 _JOKERS, _CONSUMABLES, _ROW = len(JOKERS), len(CONSUMABLES), d.FIGURES + 3
 _LOG_LAST_GOAL, _USUAL_GROWTH = math.log(100_000), 0.2  # the second is of log strength, in a round

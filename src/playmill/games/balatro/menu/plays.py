@@ -10,7 +10,7 @@ from playmill.games.balatro.menu.holding import best_group, best_of, best_straig
 from playmill.games.balatro.menu.imagining import dream_of_round, imagine, see_card, suppose
 from playmill.games.balatro.rules.rounds import forced_place
 from playmill.games.balatro.state import MAX_CHOSEN
-from playmill.jit.bits import count_bits, lowest_bit
+from playmill.kit import count_bits, lowest_bit
 
 _ALONE = d.DIGS - 1  # the row of the best hand without other cards
 _STRUCTURES = 13

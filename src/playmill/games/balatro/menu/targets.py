@@ -7,7 +7,7 @@ from playmill.games.balatro.menu.desk import Desk, Guide
 from playmill.games.balatro.rules.cards import chips_of
 from playmill.games.balatro.rules.items import jokers_value
 from playmill.games.balatro.state import Card
-from playmill.jit.bits import count_bits
+from playmill.kit import count_bits
 
 
 @kit.rule

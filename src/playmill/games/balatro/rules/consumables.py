@@ -13,7 +13,7 @@ from playmill.games.balatro.rules.effects import announce
 from playmill.games.balatro.rules.piles import add_card, add_copy, choose, destroy_doomed, new_card, nth_held, pick_held
 from playmill.games.balatro.rules.streams import chance, pick, shuffle, sources, streams, uniform
 from playmill.games.balatro.state import Book, Card, Run
-from playmill.jit.dispatch import rule_table
+from playmill.kit.lowlevel import rule_table
 
 _WHEEL, _AURA, _SIGIL, _OUIJA, _IMMOLATE = streams("wheel_of_fortune", "aura", "sigil", "ouija", "immolate")
 _VICTIM, _ENHANCEMENT, _ANKH, _HEX, _ECTOPLASM = streams(

@@ -7,7 +7,7 @@ from playmill.games.balatro.rules.cards import has_suit, is_face, rank_of
 from playmill.games.balatro.rules.items import gain_random, has_room
 from playmill.games.balatro.rules.streams import luck
 from playmill.games.balatro.state import Book, Card, Effect, Item, Run
-from playmill.jit.compiler import compiled_as
+from playmill.kit.lowlevel import compiled_as
 
 BY_HAND, BY_BOSS, BY_CARD, BY_HELD, BY_ITEM, BY_EDITION, BY_PLASMA = range(7)
 

@@ -5,8 +5,8 @@ from playmill.games.balatro.jokers import JOKERS
 from playmill.games.balatro.jokers.declaring import ARGUMENTS
 from playmill.games.balatro.rules.effects import BY_ITEM, apply, note, source_of
 from playmill.games.balatro.state import Book, Card, Run
-from playmill.jit.bits import lowest_bit
-from playmill.jit.dispatch import rule_table
+from playmill.kit import lowest_bit
+from playmill.kit.lowlevel import rule_table
 
 JOKER_RULES = [effect.rule for joker in JOKERS for effect in joker.effects if effect.rule]
 _run_rule = rule_table(JOKER_RULES, ARGUMENTS)

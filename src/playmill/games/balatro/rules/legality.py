@@ -12,7 +12,7 @@ from playmill.games.balatro.rules.consumables import plain_jokers
 from playmill.games.balatro.rules.items import has_joker_room, has_room, is_joker, price
 from playmill.games.balatro.rules.rounds import forced_place
 from playmill.games.balatro.state import MAX_CHOSEN, Book, Item, Run
-from playmill.jit.bits import count_bits
+from playmill.kit import count_bits
 
 BOSS_REROLL_COST = 10
 _ANY = -1

@@ -5,7 +5,7 @@ from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules.cards import flush_suits, rank_of, sort_key
 from playmill.games.balatro.rules.streams import pick
 from playmill.games.balatro.state import Book, Chosen, Run
-from playmill.jit.bits import count_bits, lowest_bit
+from playmill.kit import count_bits, lowest_bit
 
 PICK_ORDER = (
     t.FLUSH_HOUSE, t.FULL_HOUSE, t.FLUSH, t.PAIR, t.HIGH_CARD, t.STRAIGHT_FLUSH, t.STRAIGHT, t.TWO_PAIR,

@@ -6,7 +6,7 @@ from playmill.games.balatro.rules.cards import refresh_debuff
 from playmill.games.balatro.rules.items import release
 from playmill.games.balatro.rules.piles import draw
 from playmill.games.balatro.state import Book, Run
-from playmill.jit.bits import lowest_bit
+from playmill.kit import lowest_bit
 
 
 @kit.rule

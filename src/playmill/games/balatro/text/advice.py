@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import THINGS
 from playmill.games.balatro.menu.desk import Option
@@ -17,6 +17,7 @@ from playmill.games.balatro.text.notation import describe
 from playmill.games.balatro.text.sitting import Move, Sitting
 from playmill.games.balatro.text.starts import make_start
 from playmill.games.balatro.text.traces import check_initial, read_traces
+from playmill.kit.text import quote
 
 
 def position(run: str, deck: str | None, stake: str | None, moves: str) -> Sitting:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import KEYS, THINGS
 from playmill.games.balatro.rules.cards import refresh_debuff
@@ -26,6 +26,7 @@ from playmill.games.balatro.text.counters import read_joker
 from playmill.games.balatro.text.notation import card_words, first, hand_of
 from playmill.games.balatro.text.sitting import Sitting
 from playmill.games.balatro.text.starts import make_start
+from playmill.kit.text import quote
 
 Fields = dict[str, Any]
 Counts = dict[str, int]

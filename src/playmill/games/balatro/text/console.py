@@ -6,7 +6,7 @@ import string
 import sys
 from collections.abc import Sequence
 
-from playmill.errors import InputError, quote, suggest
+from playmill import InputError
 from playmill.games.balatro import catalog
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules.legality import allows_verb, takes_cards, takes_index
@@ -16,7 +16,7 @@ from playmill.games.balatro.text.notation import figure, hand_of
 from playmill.games.balatro.text.scores import Account
 from playmill.games.balatro.text.sitting import Move, Sitting
 from playmill.games.balatro.text.starts import make_start
-from playmill.utils.formatting import format_columns
+from playmill.kit.text import format_columns, quote, suggest
 
 _USAGES = {
     t.SELECT_BLIND: "select",

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.balatro.book import THINGS
 from playmill.games.balatro.jokers import JOKERS
 from playmill.games.balatro.jokers.declaring import TIMES_COUNTER

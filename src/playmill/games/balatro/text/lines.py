@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from playmill.errors import InputError, quote
-from playmill.utils.files import read_standard_input, read_text
+from playmill import InputError
+from playmill.kit.files import read_standard_input, read_text
+from playmill.kit.text import quote
 
 MAX_MEGABYTES = 256
 _BETWEEN = re.compile(r"[\s,]*")

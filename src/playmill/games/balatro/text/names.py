@@ -6,11 +6,12 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from playmill.errors import InputError, quote, suggest
+from playmill import InputError
 from playmill.games.balatro import catalog
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import THINGS
 from playmill.games.balatro.state import SEED_LENGTH
+from playmill.kit.text import quote, suggest
 
 Kinds = range | tuple[int, ...]
 JOKER_KINDS, CONSUMABLE_KINDS = range(t.COMMON, t.LEGENDARY + 1), range(t.TAROT, t.SPECTRAL + 1)

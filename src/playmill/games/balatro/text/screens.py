@@ -13,7 +13,7 @@ from playmill.games.balatro.state import Book, Card, Item, Run
 from playmill.games.balatro.text.names import HAND_NAMES
 from playmill.games.balatro.text.notation import card_words, figure, first, hand_of, sticker_words
 from playmill.games.balatro.text.wording import blind_text, name_of, tag_text, text_of
-from playmill.utils.formatting import format_columns, plural
+from playmill.kit.text import format_columns, plural
 
 
 def _listing(run: Run, book: Book, title: str, things: list[Item], money: Any) -> list[str]:

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from playmill import kit
-from playmill.errors import InputError
+from playmill import InputError, kit
 from playmill.games.balatro import actions, episode
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import THINGS, make_book
@@ -14,9 +13,7 @@ from playmill.games.balatro.rules.antes import begin
 from playmill.games.balatro.rules.moves import perform
 from playmill.games.balatro.state import MAX_HELD, Book, Run
 from playmill.games.balatro.text.starts import make_start
-from playmill.kit.interpreted import proxy
-from playmill.kit.records import dtype_of
-from playmill.kit.single_env import SingleEnv
+from playmill.kit import SingleEnv, dtype_of, proxy
 
 _REFUSALS = {
     t.SKIP_BLIND: "A boss cannot be skipped.",

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.balatro import catalog
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.book import KEYS, THINGS, perk_row
 from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_JOKERS, VOUCHERS, Start
 from playmill.games.balatro.text import names
-from playmill.kit.records import dtype_of
+from playmill.kit import dtype_of
+from playmill.kit.text import quote
 
 _EXTRAS = {
     "extra_hands": (t.HANDS, 1000),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.balatro import terms as t
 from playmill.games.balatro.rules.legality import takes_cards, takes_index
 from playmill.games.balatro.state import MAX_HELD
@@ -12,6 +12,7 @@ from playmill.games.balatro.text.lines import errors_at, read_objects
 from playmill.games.balatro.text.notation import as_json, describe
 from playmill.games.balatro.text.sitting import Move, Sitting
 from playmill.games.balatro.text.starts import make_start
+from playmill.kit.text import quote
 
 _MAX_STEPS = 1_000_000
 _MAX_PLAIN_STEPS = 3000

@@ -15,7 +15,6 @@ from pathlib import Path
 from playmill.games.npp.generator.proving import HOLD, proved
 from playmill.games.npp.generator.stages import STAGES, draw
 from playmill.games.npp.level import Level
-from playmill.utils.files import write_atomically
 
 TRAINING_LEVELS, TEST_LEVELS = 20_000, 112 * len(STAGES)
 
@@ -57,7 +56,7 @@ def _prove_all() -> None:
     with ProcessPoolExecutor() as pool:
         jobs = {each: {stage: pool.submit(_prove, each, stage) for stage in reversed(STAGES)} for each in _SERIES}
         proofs = {series: {stage: job.result() for stage, job in own.items()} for series, own in jobs.items()}
-    write_atomically(_PROOFS, lzma.compress(json.dumps(proofs, separators=(",", ":")).encode()))
+    _PROOFS.write_bytes(lzma.compress(json.dumps(proofs, separators=(",", ":")).encode()))
 
 
 if __name__ == "__main__":

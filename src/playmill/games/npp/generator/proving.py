@@ -12,7 +12,7 @@ from playmill.games.npp.generator.stages import STAGES, draw
 from playmill.games.npp.level import Level
 from playmill.games.npp.playing import bare_game, inputs_of
 from playmill.games.npp.route import FAR, cost_at
-from playmill.jit.jobs import available_cores
+from playmill.kit.lowlevel import available_cores
 from playmill.search.go_explore import Searcher
 
 HOLD = 4  # frames that each action of a proof lasts

@@ -14,8 +14,8 @@ from playmill.games.npp.building import lay_out
 from playmill.games.npp.generator.catalog import generated
 from playmill.games.npp.level import COLUMNS, ROWS, Level, Placed
 from playmill.games.npp.routing import routing_kernel
-from playmill.jit.fingerprint import fingerprint
-from playmill.utils.mapped_arrays import mapped
+from playmill.kit.cache import cached_arrays
+from playmill.kit.lowlevel import fingerprint
 
 _ANNOUNCED = 3000  # levels, from which making them takes some seconds
 
@@ -25,7 +25,7 @@ _log = logging.getLogger("playmill")
 def stocked(stages: tuple[str, ...], for_testing: bool, most: int) -> tuple[list[Level], list[str], list[Any]]:
     """As from `generated`: the levels, the stage of each, and what `lay_out` makes of them."""
     key = hashlib.sha256(repr((_origin(), stages, for_testing, most)).encode()).hexdigest()
-    index, tiles, records, inputs, *laid_out = mapped(key, lambda: _make(stages, for_testing, most))
+    index, tiles, records, inputs, *laid_out = cached_arrays(key, lambda: _make(stages, for_testing, most))
     names, titles, sources, record_starts, input_starts = json.loads(index.tobytes())
     records, moves = records.reshape(-1, len(Placed._fields)), inputs.tobytes()
     own_records = (records[start:end] for start, end in itertools.pairwise(record_starts))

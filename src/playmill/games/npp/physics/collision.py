@@ -16,7 +16,7 @@ from playmill.games.npp.physics.tiles import (
     Shape,
 )
 from playmill.games.npp.world import HEIGHT, Entity, Levels, Map, Run, cell_x, cell_y
-from playmill.jit.bits import lowest_bit
+from playmill.kit import lowest_bit
 
 _PLACE_BITS = (1 << PLACES) - 1
 _WALL_REACH = 10.1

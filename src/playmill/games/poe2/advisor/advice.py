@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import NORMAL
 from playmill.games.poe2.crafting.goal import holds
 from playmill.games.poe2.crafting.ring import Ring

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.utils.array_types import BoolArray, Float64Array
+from playmill.kit.typing import BoolArray, Float64Array
 
 RULE_COST = 0.001  # a rule must save this much to be worth reading, and a tenth more for each test
 

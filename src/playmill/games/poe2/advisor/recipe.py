@@ -15,7 +15,7 @@ from playmill.games.poe2.crafting.goal import ANY_TIER, Clause
 from playmill.games.poe2.solver.markov_chain import NO_MOVE, Chain, SingularError
 from playmill.games.poe2.solver.mdp import Model
 from playmill.games.poe2.solver.solution import FRESH, Plan
-from playmill.utils.array_types import BoolArray, Float64Array, Int64Array
+from playmill.kit.typing import BoolArray, Float64Array, Int64Array
 
 _GOOD_ENOUGH = 1.01
 _MAX_RINGS = 20_000  # the most visited, to fit the lines on

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from playmill.games.poe2.crafting.catalog import PREFIX, RARITY_NAMES, SUFFIX
 from playmill.games.poe2.crafting.uses import NEW_BASE
 from playmill.games.poe2.items.item import Affix, Item
-from playmill.utils.formatting import format_columns, format_number
+from playmill.kit.text import format_columns, format_number
 
 if TYPE_CHECKING:
     from playmill.games.poe2.advisor.advice import Advice

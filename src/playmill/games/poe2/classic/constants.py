@@ -4,8 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from playmill.errors import InputError
-from playmill.utils.settings import check_ranges, flag_name
+from playmill import InputError
+from playmill.kit.settings import check_ranges, flag_name
 
 Reward = Literal["cost", "v1", "v2", "v3", "v4"]
 

@@ -13,8 +13,7 @@ from playmill.games.poe2.crafting.goal import RESISTANCES
 from playmill.games.poe2.crafting.uses import ESSENCE, ORB, START_OVER, Use
 from playmill.games.poe2.env.tables import Crafting, ordered_modifiers
 from playmill.games.poe2.task import Task
-from playmill.kit.entry_points import float64_record
-from playmill.utils.array_types import Int64Array
+from playmill.kit.typing import Int64Array
 
 STOP = "Stop"
 OMENS = tuple(
@@ -100,7 +99,7 @@ def build_classic(
     task: Task, crafting: Crafting, constants: Mapping[str, Any], ends_when_blocked: bool, max_steps: int
 ) -> Classic:
     numbers = {name: value for name, value in constants.items() if not isinstance(value, tuple)}
-    pay = np.array([tuple(numbers.values())], float64_record(numbers)).view(np.recarray)
+    pay = np.array([tuple(numbers.values())], [(name, np.float64) for name in numbers]).view(np.recarray)
     actions = action_names(task)
     manners = kit.records(Manners, len(task.uses) + 1)
     for number, use in enumerate(task.uses):

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from playmill.errors import InputError, quote, suggest
+from playmill import InputError
+from playmill.kit.text import quote, suggest
 
 DATA = Path(__file__).parents[1] / "data"
 

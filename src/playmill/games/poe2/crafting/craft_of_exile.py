@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import SIDE_NAMES, Base, Catalog, Modifier, built_in, split_tags
-from playmill.utils.files import parse_json, read_text
+from playmill.kit.files import parse_json, read_text
+from playmill.kit.text import quote
 
 MAX_GROUPS = 63  # a ring's groups are the bits of one integer
 MAX_SLOTS = 12

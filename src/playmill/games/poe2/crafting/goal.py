@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playmill.errors import InputError, quote, suggest
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import Base, Catalog, Modifier, look_up, name_key
-from playmill.utils.files import parse_json, read_text
+from playmill.kit.files import parse_json, read_text
+from playmill.kit.text import quote, suggest
 
 DEFAULT_GOAL = "life-and-two-resistances"
 NAMED_GOALS = {

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from typing import Any, NamedTuple
 
-from playmill.errors import InputError, quote, suggest
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import (
     PREFIX,
     RARE,
@@ -18,6 +18,7 @@ from playmill.games.poe2.crafting.catalog import (
 )
 from playmill.games.poe2.crafting.goal import whole_number
 from playmill.games.poe2.crafting.legality import Outline
+from playmill.kit.text import quote, suggest
 
 MAX_ITEM_LEVEL = 100
 MARKS = ("fractured", "crafted", "desecrated")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import EITHER, MAGIC, NORMAL, PREFIX, RARE, SUFFIX, Catalog, Modifier, look_up
 
 NEW_BASE = "Normal ring base"

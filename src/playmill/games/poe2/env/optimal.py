@@ -14,7 +14,7 @@ from playmill.games.poe2.solver.mdp import Layer
 from playmill.games.poe2.solver.problem import Held, left_out, pose
 from playmill.games.poe2.solver.solution import Plan
 from playmill.games.poe2.task import Task
-from playmill.utils.array_types import Int64Array
+from playmill.kit.typing import Int64Array
 
 
 def optimum(task: Task) -> kit.Optimum:

@@ -10,7 +10,7 @@ from playmill.games.poe2.crafting.uses import NEW_BASE
 from playmill.games.poe2.env.rules import State
 from playmill.games.poe2.env.tables import ordered_modifiers
 from playmill.games.poe2.task import Task
-from playmill.kit.drawing import Color, Point
+from playmill.kit.typing import Color, Point
 
 _WIDTH, _HEIGHT = 960.0, 720.0
 _CARD, _LIST = 300.0, 610.0  # the ring's middle, and the left of the list of uses

@@ -13,7 +13,7 @@ from playmill.games.poe2.crafting.goal import MAX_CLAUSES, RESISTANCES
 from playmill.games.poe2.crafting.legality import Outline, essence_fits
 from playmill.games.poe2.crafting.uses import NEW_BASE, PLAIN_CHAOS
 from playmill.games.poe2.task import Task
-from playmill.utils.array_types import Int64Array
+from playmill.kit.typing import Int64Array
 
 
 class ModifierRow(kit.Record):

@@ -4,7 +4,7 @@ import itertools
 import re
 import unicodedata
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import MAGIC, NORMAL, RARITY_NAMES, SIDE_NAMES, Base, Catalog, name_key
 from playmill.games.poe2.crafting.ring import MAX_ITEM_LEVEL
 from playmill.games.poe2.items.advanced_copy import header_words, read_affix, unrevealed
@@ -13,6 +13,7 @@ from playmill.games.poe2.items.line_kinds import ENCHANT, EXPLICIT, IMPLICIT, RU
 from playmill.games.poe2.items.lines import Line, read_line
 from playmill.games.poe2.items.path_of_building import catalyst_quality, with_game_markers
 from playmill.games.poe2.items.plain_copy import read_plain
+from playmill.kit.text import quote
 
 MAX_LINES, MAX_LINE_LENGTH = 200, 1000
 

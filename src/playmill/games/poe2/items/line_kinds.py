@@ -6,10 +6,11 @@ The game lists enchantments and runes, then the base's implicits, then the expli
 import re
 from typing import NamedTuple
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import NORMAL, Catalog
 from playmill.games.poe2.items.item import Item
 from playmill.games.poe2.items.lines import Line, is_like_a_modifier, modifiers_by_pattern, ranges_by_line, read_line
+from playmill.kit.text import quote
 
 IMPLICIT, ENCHANT, RUNE, EXPLICIT = "implicit", "enchant", "rune", "explicit"
 

@@ -5,14 +5,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import Catalog
 from playmill.games.poe2.crafting.goal import Goal, holds
 from playmill.games.poe2.crafting.ring import read_ring
 from playmill.games.poe2.items.item import Item
 from playmill.games.poe2.items.item_text import read_item_text
 from playmill.games.poe2.items.lines import modifiers_by_pattern, read_line
-from playmill.utils.files import decode, parse_json, read_standard_input, read_text, within_limit
+from playmill.kit.files import normalize_text, parse_json, read_standard_input, read_text
+from playmill.kit.text import quote
 
 ItemLike = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -34,7 +35,7 @@ def load_item(item: ItemLike, catalog: Catalog, default_base: str) -> Item:
 
 def _text_of(item: str) -> tuple[str, str]:
     if "\n" in item or "\r" in item:
-        return "item", decode(within_limit(item.encode(errors="replace"), "item", _MAX_MEGABYTES), "item")
+        return "item", normalize_text(item)
     if item == "-":
         return "item on standard input", read_standard_input("item", _MAX_MEGABYTES)
     return f"item {item}", read_text(item, "item", _MAX_MEGABYTES)

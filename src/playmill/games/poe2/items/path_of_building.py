@@ -3,9 +3,10 @@
 import math
 import re
 
-from playmill.errors import InputError, quote
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import name_key
 from playmill.games.poe2.items.item import Quality
+from playmill.kit.text import quote
 
 _IMPLICIT_COUNT = re.compile(r"implicits ?:? ?(\d{1,3})", re.IGNORECASE)
 _CATALYST = re.compile(r"catalyst ?: ?(.*?)(?: catalyst)?", re.IGNORECASE)

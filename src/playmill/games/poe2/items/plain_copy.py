@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import MAGIC, PREFIX, RARITY_NAMES, SUFFIX, Catalog, Modifier, Range, name_key
 from playmill.games.poe2.items.item import Affix, Item, Reading
 from playmill.games.poe2.items.lines import Line, legacy_ranges, modifiers_by_pattern, ranges_by_line

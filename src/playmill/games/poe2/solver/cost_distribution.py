@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from playmill.games.poe2.solver.solution import FRESH, Plan
-from playmill.utils.array_types import Float64Array, Int64Array
+from playmill.kit.typing import Float64Array, Int64Array
 
 SAMPLED_RINGS = 20_000
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from playmill.games.poe2.solver.mdp import Model, Move
-from playmill.utils.array_types import Float64Array, Int64Array
+from playmill.kit.typing import Float64Array, Int64Array
 
 NO_MOVE = -1  # where the goal holds, or cannot be made sure of
 

@@ -14,7 +14,7 @@ from playmill.games.poe2.crafting.uses import ESSENCE, START_OVER, UNCHANGED, Us
 from playmill.games.poe2.solver.problem import Held, Problem
 from playmill.games.poe2.solver.sides import Side, too_large
 from playmill.games.poe2.solver.transitions import Branch, Draw
-from playmill.utils.array_types import Float64Array, Int64Array
+from playmill.kit.typing import Float64Array, Int64Array
 
 MAX_STATES = 1_000_000
 

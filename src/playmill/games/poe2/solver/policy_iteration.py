@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.poe2.crafting.goal import describe
 from playmill.games.poe2.crafting.uses import START_OVER
 from playmill.games.poe2.solver.markov_chain import NO_MOVE, Chain, SingularError
 from playmill.games.poe2.solver.mdp import Model
 from playmill.games.poe2.solver.problem import Held, Problem
-from playmill.utils.array_types import Float64Array, Int64Array
+from playmill.kit.typing import Float64Array, Int64Array
 
 _SLACK = 1e-5  # a move replaces another if it saves this share of its price, so costs are optimal within it
 _MIN_PRICE = 1e-5  # as a share of the cheapest: were a use quite free, a loop of such uses would tie with progress

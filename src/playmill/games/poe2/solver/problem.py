@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import NORMAL, RARE, Modifier, look_up
 from playmill.games.poe2.crafting.ring import Ring
 from playmill.games.poe2.crafting.uses import CORRUPT, ESSENCE, FRACTURE, START_OVER, Use, item_names

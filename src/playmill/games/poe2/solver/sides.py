@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.poe2.crafting.catalog import MAGIC, RARE, Modifier
 from playmill.games.poe2.crafting.goal import describe
 from playmill.games.poe2.solver.problem import Held, Problem, is_rare_essence
-from playmill.utils.array_types import Float64Array, Int64Array
+from playmill.kit.typing import Float64Array, Int64Array
 
 MAX_SIDE_STATES = 50_000
 

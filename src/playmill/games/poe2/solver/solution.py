@@ -9,19 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.errors import InputError
+from playmill import InputError
 from playmill.games.poe2.crafting.goal import describe
 from playmill.games.poe2.crafting.uses import NEW_BASE, START_OVER
 from playmill.games.poe2.solver.markov_chain import NO_MOVE, Chain, matrices_of
 from playmill.games.poe2.solver.mdp import Model, Move
 from playmill.games.poe2.solver.policy_iteration import solve
 from playmill.games.poe2.solver.problem import Problem, left_out
-from playmill.utils.array_types import Float64Array, Int64Array
-from playmill.utils.disk_cache import cached_bytes
+from playmill.kit.cache import cached_bytes
+from playmill.kit.typing import Float64Array, Int64Array
 
 FRESH = 0  # the Normal ring, in a problem without oddities
 
-_MAX_FILES = 64  # of up to 10 MB
 
 _log = logging.getLogger("playmill")
 
@@ -71,7 +70,7 @@ class Plan:
         return float(self.costs[FRESH])
 
     def keep(self, suffix: str, work_out: Callable[[], bytes]) -> bytes:
-        return cached_bytes(_key(self.problem), suffix, _MAX_FILES, work_out)
+        return cached_bytes(f"poe2 {suffix} {_key(self.problem)}", work_out)
 
     @functools.cached_property
     def chain(self) -> Chain:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from playmill.utils.array_types import Float64Array, Int64Array
+from playmill.kit.typing import Float64Array, Int64Array
 
 
 class Branch(NamedTuple):
