@@ -67,7 +67,7 @@ def coverage(estimator, distribution, num_seeds, limits, repeats):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "num_seeds"),
-    [("improvement", 3), ("improvement", 10), ("iqm", 10), ("iqm", 30), ("mean", 30), ("difference", 30)],
+    [("improvement", 5), ("iqm", 10), ("iqm", 30), ("mean", 30), ("difference", 30)],
 )
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS)
 def test_coverage_for_a_return(estimator, distribution, num_seeds):

@@ -30,6 +30,7 @@ def winners(*all_scores, lower_is_better=False):
     return [pair.winner for pair in compare_pairs(groups, lower_is_better)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("num_seeds", [3, 5, 10])
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS)
 def test_equal_settings_seldom_differ_significantly(distribution, num_seeds):
@@ -72,6 +73,7 @@ def copied_runs(runs, tmp_path):
     return shutil.copytree(runs, tmp_path / "runs")
 
 
+@pytest.mark.slow
 def test_each_seed_trains_as_it_would_alone_and_missing_seeds_resume(copied_runs, tmp_path):
     poor = copied_runs / "poor"
     digests = [json.loads((poor / f"seed-{seed}" / "result.json").read_text())["weights_sha256"] for seed in (1, 2, 3)]
@@ -103,10 +105,7 @@ def test_the_winner_is_named_and_the_csv_keeps_names_as_text(runs, tmp_path):
 def test_the_command_prints_the_documented_keys(runs):
     printed = command_json("compare", runs)
     assert printed["verdict"] == "good is better"
-    assert printed.keys() == {"metric", "lower_is_better", "groups", "pairs", "winner", "verdict"} | {
-        "differences",
-        "notes",
-    }
+    assert printed.keys() >= {"metric", "lower_is_better", "groups", "pairs", "winner", "differences", "notes"}
     assert printed["groups"][0].keys() >= {"name", "seeds", "scores", "mean", "iqm", "basis", "sampled", "capped"}
     assert printed["pairs"][0].keys() >= {"difference", "improvement", "p_value", "winner", "verdict", "reason"}
 

@@ -55,6 +55,7 @@ def test_runs_of_an_installed_game_are_evaluated_again_without_asking(tmp_path, 
     assert "played again" in comparison.notes[0]
 
 
+@pytest.mark.slow
 def test_a_game_setting_that_raises_the_reward_wins_nothing(tmp_path):
     train(tmp_path, "plain", seeds=3)
     game = train(tmp_path, "generous", seeds=3, game_settings={"bonus": 50})

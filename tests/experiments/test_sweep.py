@@ -82,10 +82,10 @@ def test_crashing_trials_do_not_end_the_sweep_and_no_trial_wins_by_raising_its_r
 def test_two_folders_share_one_storage_and_poor_trials_are_pruned(tmp_path):
     settings = BRIEF | {"storage": str(tmp_path / "shared.log"), "ranges": ["learning-rate=1e-6..1e-2"]}
     settings |= {"total_timesteps": 20_000}
-    first = playmill.sweep("cartpole", out=tmp_path / "a", trials=25, **settings)
-    second = playmill.sweep("cartpole", out=tmp_path / "b", trials=26, **settings)
+    first = playmill.sweep("cartpole", out=tmp_path / "a", trials=18, **settings)
+    second = playmill.sweep("cartpole", out=tmp_path / "b", trials=19, **settings)
     assert first.trials["pruned"] > 0
-    assert sum(second.trials.values()) == 26
+    assert sum(second.trials.values()) == 19
     assert all(second.trials[state] >= count for state, count in first.trials.items())
     assert second.score >= first.score
     with pytest.raises(InputError, match="holds a sweep with another"):

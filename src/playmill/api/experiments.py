@@ -10,12 +10,11 @@ from playmill.errors import InputError
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.experiments.collection import collect_runs
 from playmill.experiments.compare import Comparison, compare_runs
-from playmill.experiments.metric import Metric, choose_metric, metric_mean, requested_direction
+from playmill.experiments.metric import choose_metric, metric_mean, requested_direction
 from playmill.experiments.reevaluation import Reevaluation
 from playmill.experiments.sweep.search_space import SearchSpace
 from playmill.experiments.sweep.state import starting_preset
 from playmill.experiments.sweep.sweep import Sweep, SweepBudget, run_sweep
-from playmill.experiments.sweep.trials import TrialRunner
 from playmill.nn.user_module import ArchitectureLike
 from playmill.training.load_config import load_layers_with_overrides
 from playmill.ui.comparison import CSV_SIGNATURE, write_csv
@@ -206,9 +205,17 @@ def sweep(
     folder = None if out is None else expand_path(out)
     start = starting_preset(source, preset, folder)
     layers, module = load_layers_with_overrides(source, start.layer, config, settings, game_settings or {})
-    bench = TrialRunner(source, layers, module, Metric(metric.removeprefix("metrics.")), episodes=1)
     return run_sweep(
-        bench, requested_direction(lower_is_better, higher_is_better), space, budget, start, folder, storage
+        source,
+        layers,
+        module,
+        space=space,
+        budget=budget,
+        metric_name=metric.removeprefix("metrics."),
+        lower_is_better=requested_direction(lower_is_better, higher_is_better),
+        preset=start,
+        out=folder,
+        storage=storage,
     )
 
 

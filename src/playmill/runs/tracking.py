@@ -9,6 +9,7 @@ import math
 import queue
 import secrets
 import shlex
+import textwrap
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -25,6 +26,8 @@ CLOSE_TIMEOUT = 60.0  # seconds until `close` gives up on wandb, in case its own
 
 # In seconds of training. An iteration can take a millisecond, and logging each one would slow training down.
 _MIN_ROW_INTERVAL = 0.25
+
+_MAX_ERROR_LENGTH = 200  # wandb's errors can quote a server's whole error page
 
 
 class WandbTracker:
@@ -183,4 +186,4 @@ def _disconnect() -> None:
 
 def _describe(error: Exception) -> str:
     """Return an exception as a sentence on one line."""
-    return " ".join([f"{type(error).__name__}:", *str(error).split()]).rstrip(".:") + "."
+    return textwrap.shorten(f"{type(error).__name__}: {error}", _MAX_ERROR_LENGTH).rstrip(".:") + "."

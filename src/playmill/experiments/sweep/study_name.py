@@ -10,7 +10,6 @@ import re
 from dataclasses import fields
 from typing import Any
 
-from playmill.experiments.metric import Metric
 from playmill.experiments.sweep.search_space import SearchRange, SearchSpace
 from playmill.experiments.sweep.trials import TrialRunner
 from playmill.runs.stored_game import StoredGame
@@ -22,7 +21,7 @@ _MAX_GAME_NAME_LENGTH = 60
 _DIGEST_LENGTH = 8
 
 
-def study_name(runner: TrialRunner, space: SearchSpace, start: Plan, metric: Metric) -> str:
+def study_name(runner: TrialRunner, space: SearchSpace, start: Plan) -> str:
     """Return a name like "cartpole-16624b51" for the search of `space` around the starting settings."""
     # Settings at their default are left out, so that adding a setting to `Config` renames no stored sweep.
     defaults = plain_values(Config())
@@ -36,6 +35,7 @@ def study_name(runner: TrialRunner, space: SearchSpace, start: Plan, metric: Met
     game = StoredGame.of(start.loaded)
     game_settings = _identifying_settings(runner.source.settings_type, game) | game.literals | game.files
     ranges = sorted(map(_range_identity, space.ranges))
+    metric = runner.metric
     identity = [game.version, game_settings, training, ranges, metric.name, metric.lower_is_better, runner.episodes]
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
 

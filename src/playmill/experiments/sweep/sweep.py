@@ -7,6 +7,7 @@
 """
 
 import contextlib
+import copy
 import functools
 import logging
 import math
@@ -17,6 +18,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from playmill.envs.sources import GameSource
 from playmill.errors import InputError, PlaymillError
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.evaluation.evaluate import Evaluation
@@ -131,10 +133,14 @@ class Sweep:
 
 
 def run_sweep(
-    runner: TrialRunner,
-    lower_is_better: bool | None,
+    source: GameSource,
+    layers: LayeredSettings,
+    module: type | None,
+    *,
     space: SearchSpace,
     budget: SweepBudget,
+    metric_name: str,
+    lower_is_better: bool | None,
     preset: StoredPreset,
     out: Path | None,
     storage: str | None,
@@ -142,11 +148,13 @@ def run_sweep(
     """Check a sweep's settings, start or resume it, and run it to its end.
 
     Args:
-        runner: The game, the starting settings and the metric's name. The metric's direction and the number of
-            episodes are filled in here, once the game is built.
-        lower_is_better: The direction that the user asked for, or None for the game's own.
+        source: The game.
+        layers: The starting settings.
+        module: The class of the user's own network, if they passed one.
         space: What to search.
         budget: When to stop, and how many trials to run at once.
+        metric_name: What trials are scored by.
+        lower_is_better: The metric's direction if the user gave one, or None for the game's own.
         preset: The preset within the starting settings, which a new sweep stores.
         out: The sweep's folder, or None for one under `runs/` that is named after the study.
         storage: A database URL or a journal file that machines share, or None for `study.db` in the folder.
@@ -155,15 +163,15 @@ def run_sweep(
     from playmill.experiments.sweep.trial_store import TrialStore
 
     start_time = time.monotonic()
-    start = runner.plan()
+    start = Plan.of(source, copy.deepcopy(layers), module)
+    check_metric_exists(metric_name, start)
+    metric = choose_metric(metric_name, lower_is_better, lambda: declared_directions(start.loaded.spec))
+    runner = TrialRunner(source, layers, module, metric, episodes=budget.episodes or start.config.eval_episodes)
     check_range_values(runner, space, start)
-    check_metric_exists(runner.metric.name, start)
-    metric = choose_metric(runner.metric.name, lower_is_better, lambda: declared_directions(start.loaded.spec))
-    runner = replace(runner, metric=metric, episodes=budget.episodes or start.config.eval_episodes)
     if budget.jobs is None and start.loaded.spec.may_limit_copies and start.config.num_envs == 1:
         budget = replace(budget, jobs=1)  # the env may not allow a second copy of itself
 
-    name = study_name(runner, space, start, metric)
+    name = study_name(runner, space, start)
     folder = RunFolder(out or Path("runs", f"sweep-{name}"))
     state = read_state(folder)
     if state is None:
@@ -177,7 +185,7 @@ def run_sweep(
     with folder.locked(), contextlib.closing(TrialWorkers(runner, budget.num_workers)) as workers:
         state.save(folder)
         store = TrialStore(storage or folder.path / "study.db", name, space.ranges, metric.lower_is_better, state.owner)
-        store.check_source(source_digest(runner.source))
+        store.check_source(source_digest(source))
         _log.info(f"Searching {', '.join(map(str, space.ranges))}.")
         _log.info(f"The sweep is in {folder.path}. If it is stopped, the same command resumes it.")
         clock_origin = start_time - state.seconds
@@ -189,7 +197,7 @@ def _describe_mismatch(
 ) -> str:
     """Return the error message for a folder whose stored sweep is not the one that the user now asks for."""
     opposite = replace(runner.metric, lower_is_better=not runner.metric.lower_is_better)
-    if state.study == study_name(runner, space, start, opposite):
+    if state.study == study_name(replace(runner, metric=opposite), space, start):
         direction = "lower" if opposite.lower_is_better else "higher"
         return (
             f"The sweep in {folder.path} has searched for a {direction} {opposite.name}. "
