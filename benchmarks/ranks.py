@@ -18,15 +18,15 @@ TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2",
 
 def train(case, ranks):
     """Prints the speed, and what a rank exchanges in a round of PPO."""
-    from playmill.backends.torch.distributed import Ranks
+    from playmill.backends.torch.distributed import TorchProcessGroup
 
-    (settings, rounds), sizes, add_up = CASES[case], [], Ranks.add_up
+    (settings, rounds), sizes, add_up = CASES[case], [], TorchProcessGroup.all_reduce
 
-    def counted(team, values):
+    def counted(group, values):
         sizes.append(values.nbytes)
-        add_up(team, values)
+        add_up(group, values)
 
-    Ranks.add_up, games = counted, ranks * GAMES
+    TorchProcessGroup.all_reduce, games = counted, ranks * GAMES
     time.sleep(-time.time() % 2)  # processes side by side then start together
     speed = training_speed("cartpole", threads=1, num_envs=games, total_timesteps=rounds * 32 * games, **settings)
     print(json.dumps([speed, len(sizes) / rounds, sum(sizes) / rounds]) + "\n", end="")

@@ -44,12 +44,14 @@ class OnGpu(torch.Tensor):
 
 
 def add_up_with_a_gpu_on_rank_0():
-    with distributed.Ranks() as team, mock.patch.object(distributed, "_describe") as describe:
-        describe.return_value = distributed._Device("a GPU", "1") if team.leads else distributed._Device("cpu", None)
-        team.use_device(torch.device("cpu"))
-        gradient = torch.full((3,), team.rank + 1.0)
-        team.add_up(gradient.as_subclass(OnGpu) if team.leads else gradient)
-        return {"sum": gradient.tolist(), "rounds_alike": team.rounds_alike}
+    with distributed.TorchProcessGroup() as group, mock.patch.object(distributed, "_describe") as describe:
+        describe.return_value = (
+            distributed._Device("a GPU", "1") if group.is_rank_zero else distributed._Device("cpu", None)
+        )
+        group.set_device(torch.device("cpu"))
+        gradient = torch.full((3,), group.rank + 1.0)
+        group.all_reduce(gradient.as_subclass(OnGpu) if group.is_rank_zero else gradient)
+        return {"sum": gradient.tolist(), "same_rounding": group.same_rounding}
 
 
 def main(folder):

@@ -69,7 +69,7 @@ def test_ranks_pass_stages_together(trained):
 
 
 def test_ranks_on_different_kinds_of_device_make_the_same_collectives(trained):
-    assert [told["mixed"] for told in trained[1:]] == [{"sum": [3, 3, 3], "rounds_alike": False}] * 2
+    assert [told["mixed"] for told in trained[1:]] == [{"sum": [3, 3, 3], "same_rounding": False}] * 2
 
 
 def test_ranks_with_different_settings_are_refused(trained):

@@ -19,7 +19,7 @@ from playmill.kit.game import ONGOING
 from playmill.nn.action_scale import real_bounds
 from playmill.nn.model import Model
 from playmill.utils.array_types import BoolArray, Float64Array, Int64Array
-from playmill.utils.distributed import Team
+from playmill.utils.distributed import ProcessGroup
 
 _WIDE = 8.0  # bounds that reach no farther than this from zero, or from the bound nearest to it, are a true range
 _SLACK = 8.0  # so are those within this factor of the scale that is found
@@ -51,7 +51,7 @@ def check_action_precision(model: Model) -> None:
             )
 
 
-def fit_action_scale(model: Model, envs: VecEnv, seeds: NDArray[np.uint64], steps: int, team: Team) -> None:
+def fit_action_scale(model: Model, envs: VecEnv, seeds: NDArray[np.uint64], steps: int, group: ProcessGroup) -> None:
     """Set `model.action_scale`, in trials of at least `steps` steps. The batch must be reset afterwards."""
     scale = model.action_scale
     names = [name for name, *_ in _real_numbers(model)]
@@ -69,11 +69,11 @@ def fit_action_scale(model: Model, envs: VecEnv, seeds: NDArray[np.uint64], step
     for real in wide.tolist():
         scale.set_linear(real, anchors[real], 1.0)
 
-    trials = _Trials(model, envs, seeds, steps, team)
+    trials = _Trials(model, envs, seeds, steps, group)
     found = np.ones(len(reaches))
-    for group in np.array_split(wide, min(len(wide), _MAX_GROUPS)):
-        found[group] = _useful_scale(trials, group, float(reaches[group].max()))
-        scale.scale[group] = np.minimum(found[group], reaches[group])
+    for reals in np.array_split(wide, min(len(wide), _MAX_GROUPS)):
+        found[reals] = _useful_scale(trials, reals, float(reaches[reals].max()))
+        scale.scale[reals] = np.minimum(found[reals], reaches[reals])
 
     scale.restore(declared)
     for real in wide[found[wide] * _SLACK <= reaches[wide]].tolist():
@@ -101,20 +101,20 @@ def _real_numbers(model: Model) -> Iterator[tuple[str, np.dtype[np.generic], boo
 class _Trials:
     """Stretches of random play that all have the same seeds, so that only the actions' scale differs."""
 
-    def __init__(self, model: Model, envs: VecEnv, seeds: NDArray[np.uint64], steps: int, team: Team) -> None:
-        self.team = team
+    def __init__(self, model: Model, envs: VecEnv, seeds: NDArray[np.uint64], steps: int, group: ProcessGroup) -> None:
+        self.group = group
         self.samples = 0  # in all trials and ranks
         self._scale, self._envs, self._seeds = model.action_scale, envs, seeds
         log_std = np.full(model.action.num_reals, math.log(_TRIAL_STD), np.float32)
         self._chooser = Chooser(envs, log_std, model.action_scale, greedy=False)
         self._outputs = np.zeros((envs.num_envs, model.action.width), np.float32)
 
-        self._steps = max(steps, math.ceil(_MIN_SAMPLES / team.sums(envs.num_envs)[0]))
+        self._steps = max(steps, math.ceil(_MIN_SAMPLES / group.all_reduce_scalars(envs.num_envs)[0]))
         while self._steps < _MAX_STEPS:
             rewards, ended, live = self._play()
             rewards_vary = live.any() and np.ptp(rewards[live]) > 0
             most_have_ended = ended.any(axis=0).mean() >= 0.5
-            if team.sums(bool(rewards_vary or most_have_ended))[0]:
+            if group.all_reduce_scalars(bool(rewards_vary or most_have_ended))[0]:
                 break
             self._steps = min(4 * self._steps, _MAX_STEPS)
 
@@ -127,7 +127,7 @@ class _Trials:
         return np.where(live, returns, np.nan)
 
     def distance(self, first: Float64Array, second: Float64Array) -> float:
-        return self.team.sums(np.nansum(np.abs(first - second)))[0]
+        return self.group.all_reduce_scalars(np.nansum(np.abs(first - second)))[0]
 
     def _play(self) -> tuple[Float64Array, BoolArray, BoolArray]:
         """The rewards, where episodes ended, and where rows were live, each (steps, rows)."""
@@ -141,7 +141,7 @@ class _Trials:
             envs.step()
             rewards[step] = np.where(live[step], envs.rewards, 0)
             ended[step] = envs.outcomes != ONGOING
-        self.samples += int(self.team.sums(live.sum())[0])
+        self.samples += int(self.group.all_reduce_scalars(live.sum())[0])
         return rewards, ended, live
 
 
@@ -158,7 +158,9 @@ def _useful_scale(trials: _Trials, reals: Int64Array, reach: float) -> float:
     best_rate = 0.0
     while scale <= largest:
         returns = played[scale] = trials.returns(reals, scale)
-        wins, count = trials.team.sums(int(np.sum(returns > still)), int(np.isfinite(returns - still).sum()))
+        wins, count = trials.group.all_reduce_scalars(
+            int(np.sum(returns > still)), int(np.isfinite(returns - still).sum())
+        )
         rate = wins / max(count, 1)
         best_rate = max(best_rate, rate)
         if is_unbounded and best_rate == 0:  # nothing invites larger actions, and they may break the game

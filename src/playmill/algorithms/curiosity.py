@@ -5,7 +5,7 @@ import numpy as np
 from playmill.backends.learner import Rollout
 from playmill.kit.actions import ActionLayout
 from playmill.utils.array_types import Float32Array, Int64Array
-from playmill.utils.distributed import ALONE, Team
+from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 
 _REAL_BINS = 16
 
@@ -17,8 +17,8 @@ class Curiosity:
     Half of the other games that chose it on the same step count as earlier, so the order of games means nothing.
     """
 
-    def __init__(self, layout: ActionLayout, team: Team = ALONE) -> None:
-        self._slots, self._team = layout.slots, team
+    def __init__(self, layout: ActionLayout, group: ProcessGroup = SINGLE_PROCESS) -> None:
+        self._slots, self._group = layout.slots, group
         self._sizes = [_REAL_BINS if slot.real_index >= 0 else int(slot.width) for slot in layout.slots]
         self.visits: Int64Array = np.zeros(sum(self._sizes), np.int64)
 
@@ -31,7 +31,7 @@ class Curiosity:
             values = (np.tanh(samples[rows]) + 1) * _REAL_BINS / 2 if slot.real_index >= 0 else samples[rows]
             cells = rows // rollout.games * len(visits) + np.minimum(values.astype(np.int64), len(visits) - 1)
             chosen = np.bincount(cells, minlength=rollout.steps * len(visits)).reshape(rollout.steps, -1)
-            self._team.add_up(chosen)
+            self._group.all_reduce(chosen)
             earlier = visits + np.cumsum(chosen, axis=0) - (chosen + 1) / 2
             sums[rows] += (earlier.ravel()[cells] + 1) ** -0.5
             slots[rows] += 1

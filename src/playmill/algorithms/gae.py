@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
-from playmill.utils.distributed import ALONE, Team
+from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 
 Rows = slice | Int64Array
 
@@ -67,7 +67,12 @@ class RewardScale:
     weight: float = 0.0  # of the rollouts in `log_size`: below 1 only at the start
 
     def update(
-        self, rewards: Float32Array, ended: BoolArray, gamma: float, live: Rows = slice(None), team: Team = ALONE
+        self,
+        rewards: Float32Array,
+        ended: BoolArray,
+        gamma: float,
+        live: Rows = slice(None),
+        group: ProcessGroup = SINGLE_PROCESS,
     ) -> float:
         """`live` picks the samples that count, from the flattened arrays."""
         returns = rewards.astype(np.float64)
@@ -77,7 +82,7 @@ class RewardScale:
         for step in range(1, len(returns)):
             returns[step] += carried[step - 1] * returns[step - 1]
         self.running = np.where(ended[-1], 0.0, returns[-1])
-        count, square, size = team.sums(len(squares), squares.sum(), np.abs(returns.ravel()[live]).sum())
+        count, square, size = group.all_reduce_scalars(len(squares), squares.sum(), np.abs(returns.ravel()[live]).sum())
         floor = math.sqrt(square / count)  # keeps a rare reward from becoming a huge one
         if floor > 0:  # a rollout without rewards says nothing about their size
             share = -math.expm1(-count / _MEMORY_STEPS)
@@ -86,8 +91,10 @@ class RewardScale:
         return max(math.exp(self.log_size), floor)
 
 
-def explained_variance(values: Float32Array, returns: Float32Array, team: Team = ALONE) -> float:
+def explained_variance(values: Float32Array, returns: Float32Array, group: ProcessGroup = SINGLE_PROCESS) -> float:
     """1 if the critic predicts the returns exactly, and 0 if no better than their mean."""
     errors = returns - values
-    variance, unexplained = team.pool(len(values), [returns.mean(), errors.mean()], [returns.var(), errors.var()])[2]
+    variance, unexplained = group.pool_moments(
+        len(values), [returns.mean(), errors.mean()], [returns.var(), errors.var()]
+    )[2]
     return 1 - float(unexplained) / float(variance) if variance > 0 else math.nan

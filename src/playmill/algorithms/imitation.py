@@ -18,7 +18,7 @@ from playmill.nn.encoder import StatisticsUpdater
 from playmill.nn.model import Model
 from playmill.training.config import Config
 from playmill.training.setup import make_learner
-from playmill.utils.distributed import Team
+from playmill.utils.distributed import ProcessGroup
 from playmill.utils.seeding import Purpose, generator
 
 _log = logging.getLogger("playmill")
@@ -61,15 +61,15 @@ class _Recital(VecEnv):
     reset = play_episodes = take_totals = _unused
 
 
-def imitate(model: Model, inner: Simulator, shown: Demonstrations, config: Config, team: Team) -> None:
+def imitate(model: Model, inner: Simulator, shown: Demonstrations, config: Config, group: ProcessGroup) -> None:
     """Change the model's weights and statistics. The batch must be reset afterwards.
 
     The spread of real actions stays as it was, so that PPO still explores.
     """
-    rng, log_std = generator(config.seed, Purpose.DEMONSTRATIONS, 1, team.rank), model.weights[LOG_STD].copy()
+    rng, log_std = generator(config.seed, Purpose.DEMONSTRATIONS, 1, group.rank), model.weights[LOG_STD].copy()
     recital = _Recital(inner, shown, model.action_scale, rng)
-    learner = make_learner(config, model, recital, rollout := allocate_rollout(recital, config.num_steps), team)
-    statistics = StatisticsUpdater(model.encoder, inner.threads, model.fields.pooled, team)
+    learner = make_learner(config, model, recital, rollout := allocate_rollout(recital, config.num_steps), group)
+    statistics = StatisticsUpdater(model.encoder, inner.threads, model.fields.pooled, group)
     objective = Objective(config.clip_coef, None, vf_coef=0.0, ent_coef=0.0, imitates=True)
     span, losses = config.memory_span if config.memory != "none" else None, list[list[Any]]()
     for update in range(-(-config.imitation_steps // config.rollout_size)):
@@ -79,7 +79,7 @@ def imitate(model: Model, inner: Simulator, shown: Demonstrations, config: Confi
         learner.prepare(config.gamma, config.gae_lambda)
         for _ in range(config.update_epochs):
             losses.append([])
-            for rows in minibatches(rollout, config.num_minibatches, span, rng, team):
+            for rows in minibatches(rollout, config.num_minibatches, span, rng, group):
                 losses[-1].append(learner.backward(rows, objective)[0].policy_loss)
                 learner.step(config.learning_rate, config.max_grad_norm, config.weight_decay)
         learner.finish_update(update)

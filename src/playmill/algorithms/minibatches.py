@@ -16,7 +16,7 @@ from playmill.jit.memory import flat_slice
 from playmill.kit.record_types import Array, dtype_of, records
 from playmill.kit.rng import Rng, below
 from playmill.utils.array_types import Int64Array
-from playmill.utils.distributed import ALONE, Team
+from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 
 _ROUNDS = 1024  # in a pack, which is shuffled apart from the others and dealt evenly to all minibatches
 _GAP = 16  # words between what two packs write, so that their threads share no cache line
@@ -24,7 +24,12 @@ _RNG: Any = dtype_of(Rng)
 
 
 def minibatches(
-    rollout: Rollout, count: int, span: int | None, rng: np.random.Generator, team: Team = ALONE, threads: int = 1
+    rollout: Rollout,
+    count: int,
+    span: int | None,
+    rng: np.random.Generator,
+    group: ProcessGroup = SINGLE_PROCESS,
+    threads: int = 1,
 ) -> Iterator[Int64Array]:
     """Rows, or with a `span` tables whose columns are stretches of one game in time order, padded with -1."""
     if span is None:
@@ -35,7 +40,7 @@ def minibatches(
         rows.ravel()[: len(rollout.live)] = np.arange(len(rollout.live))
         stretches = np.hstack(list(rows))
         units = np.flatnonzero(((stretches >= 0) & rollout.live[stretches]).any(axis=0))
-    fewest = int(team.each(len(units)).min())  # all ranks must take equally many steps
+    fewest = int(group.all_gather_scalar(len(units)).min())  # all ranks must take equally many steps
     for picked in _deal(units, min(count, fewest), rng, threads):
         yield picked if span is None else stretches[:, picked]
 

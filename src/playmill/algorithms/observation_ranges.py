@@ -8,7 +8,7 @@ from playmill.envs.spaces.codecs import ObservationOrigin
 from playmill.nn.fields import Piece
 from playmill.nn.model import Model
 from playmill.utils.array_types import Float32Array, Float64Array, Int64Array
-from playmill.utils.distributed import Team
+from playmill.utils.distributed import ProcessGroup
 
 _NARROW = 1e-4  # changes of less than this share of a value keep only three digits in float32
 _LARGE = 2**20  # float32 soon loses whole numbers from here on
@@ -17,7 +17,7 @@ _GLARING = 16.0  # times that range
 _MAX_CELLS = 2**22  # of a grid that are looked at
 
 
-def fit_origin(model: Model, observe: Callable[[ObservationOrigin], Float32Array], team: Team) -> Float32Array:
+def fit_origin(model: Model, observe: Callable[[ObservationOrigin], Float32Array], group: ProcessGroup) -> Float32Array:
     """Find the base of each column whose changes would be lost in float32, such as a clock's.
 
     `observe` gives the model an origin, and returns the observations of early play. The last of these are returned.
@@ -32,7 +32,7 @@ def fit_origin(model: Model, observe: Callable[[ObservationOrigin], Float32Array
     is_narrow = (np.abs(values - medians) < _NARROW * np.abs(medians)).mean(axis=0) >= 0.5
     is_narrow &= ~is_whole[columns] | (np.abs(medians) >= _LARGE)
     found = [columns[is_narrow].tolist(), medians[is_narrow].tolist()]
-    candidates, bases = team.tell(found)[0]
+    candidates, bases = group.all_gather(found)[0]
     if not candidates:
         return observations
 
@@ -47,7 +47,7 @@ def fit_origin(model: Model, observe: Callable[[ObservationOrigin], Float32Array
         for column, rest, is_varying in zip(candidates, rests.tolist(), varies, strict=True)
         if is_varying or abs(rough[column]) >= _LARGE
     ]
-    return observe(dict(team.tell(origin)[0]))
+    return observe(dict(group.all_gather(origin)[0]))
 
 
 def _precise_columns(model: Model) -> Int64Array:
@@ -65,12 +65,12 @@ def _medians(values: Float32Array) -> Float64Array:
     return np.asarray(np.partition(values, middle, axis=0)[middle], np.float64)
 
 
-def standardize_odd_grids(model: Model, observations: Float32Array, team: Team) -> None:
+def standardize_odd_grids(model: Model, observations: Float32Array, group: ProcessGroup) -> None:
     """Let running statistics scale each grid that its declared range does not bring to order one."""
     if not model.encoder.normalizes:
         return
     for piece in model.fields.scaled_grids:
-        if team.sums(_is_odd(piece, observations))[0]:
+        if group.all_reduce_scalars(_is_odd(piece, observations))[0]:
             model.encoder.standardize_grid(piece.columns)
 
 

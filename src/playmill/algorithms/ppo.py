@@ -34,7 +34,7 @@ from playmill.training.memory_estimate import estimate_bytes
 from playmill.training.ranks import own_games
 from playmill.training.setup import make_learner
 from playmill.utils.array_types import BoolArray, Float32Array
-from playmill.utils.distributed import ALONE, Team
+from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 from playmill.utils.seeding import Purpose, derive_seeds, generator
 
 _GUESSED_STEPS = 10**7  # of a run that ends by the clock; it only decides whether workers are worth starting
@@ -54,13 +54,13 @@ class Trainer:
         config: Config,
         model: Model,
         debug: bool = False,
-        team: Team = ALONE,
+        group: ProcessGroup = SINGLE_PROCESS,
         *,
         resumed: bool = False,
     ) -> None:
         if model.encoder.robust:  # a run of checkpoint format 1 goes on as it began
             check_action_precision(model)
-        self.game, self.config, self.team, self.own = game, config, team, own_games(game, config, team)
+        self.game, self.config, self.group, self.own = game, config, group, own_games(game, config, group)
         games = self.own.stop - self.own.start
         self.bytes = estimate_bytes(game, replace(config, num_envs=games), model)  # it may refuse, so it comes first
         self.model = model  # its weights are brought up to date by `current_model`
@@ -70,11 +70,11 @@ class Trainer:
         self.reward_scale = RewardScale(np.zeros(games))
         is_staged = game.stages and config.curriculum
         self.curriculum = Curriculum(game.stages, config.num_regular_envs, config.earlier_share) if is_staged else None
-        self.curiosity = Curiosity(game.action_layout, team) if config.curiosity else None
+        self.curiosity = Curiosity(game.action_layout, group) if config.curiosity else None
         self._weights = game.reward_weights(config.reward_weights)
         self._live: Rows = slice(None)  # the rollout's rows that are transitions
         self._episode_steps = np.zeros(games, np.int64)  # of each game's unfinished episode
-        steps = (config.total_timesteps or _GUESSED_STEPS) / team.size
+        steps = (config.total_timesteps or _GUESSED_STEPS) / group.world_size
         self.envs = make_vec_env(
             game.for_training(), games, self.runtime, expected_steps=steps, discount=config.gamma, exact=True
         )
@@ -82,8 +82,8 @@ class Trainer:
             self.envs.set_reward_weights(self._weights)
             model.prepare(self.envs)
             self.rollout = allocate_rollout(self.envs, config.num_steps)
-            self.learner = make_learner(config, model, self.envs, self.rollout, team)
-            self._statistics = StatisticsUpdater(model.encoder, self.envs.threads, model.fields.pooled, team)
+            self.learner = make_learner(config, model, self.envs, self.rollout, group)
+            self._statistics = StatisticsUpdater(model.encoder, self.envs.threads, model.fields.pooled, group)
             self.focus = Focus(self.envs.spec.cases, config, self.own) if config.focus else None
             self._shown, self._head_starts = None, None
             if config.demonstrations != "none" and isinstance(self.envs, Simulator):
@@ -102,7 +102,7 @@ class Trainer:
 
     def of_all_games(self, rows: NDArray[Any]) -> NDArray[Any]:
         """From an array with a row for each of this rank's games."""
-        return self.team.join(rows, self.own, self.config.num_envs)
+        return self.group.all_gather_rows(rows, self.own, self.config.num_envs)
 
     def restart_games(self) -> None:
         self.deal_stages()
@@ -117,9 +117,9 @@ class Trainer:
     def calibrate(self) -> None:
         """Play a little that is not trained on, to scale actions and observations and to level the critic."""
         self._take_leaders_weights()
-        model, team = self.model, self.team
+        model, group = self.model, self.group
         seeds = derive_seeds(self.config.seed, Purpose.CALIBRATION, self.config.num_envs)[self.own]
-        fit_action_scale(model, self.envs, seeds, self.config.num_steps, team)
+        fit_action_scale(model, self.envs, seeds, self.config.num_steps, group)
 
         def observe(origin: ObservationOrigin) -> Float32Array:
             model.origin = origin
@@ -128,10 +128,10 @@ class Trainer:
             self._collect()
             return self.rollout.observations[self._live]
 
-        observations = fit_origin(model, observe, team)
-        standardize_odd_grids(model, observations, team)
+        observations = fit_origin(model, observe, group)
+        standardize_odd_grids(model, observations, group)
         self._statistics.add(observations)
-        components = Components(model.encoder, team) if model.encoder.components else None
+        components = Components(model.encoder, group) if model.encoder.components else None
         while components and not components.add(observations):
             self._collect()
             observations = self.rollout.observations[self._live]
@@ -146,8 +146,8 @@ class Trainer:
         if not (self._shown and self.config.imitation_steps and isinstance(self.envs, Simulator)):
             return
         started = time.perf_counter()
-        imitate(self.model, self.envs, self._shown, self.config, self.team)
-        self.seconds += max(self.team.tell(time.perf_counter() - started))
+        imitate(self.model, self.envs, self._shown, self.config, self.group)
+        self.seconds += max(self.group.all_gather(time.perf_counter() - started))
         self.learner.set_weights(self.model.weights)
         self._take_leaders_weights()
         self.restart_games()
@@ -161,17 +161,17 @@ class Trainer:
         """
         config, ended, live = self.config, self._ended(), self._live
         rewards = self.rollout.rewards.reshape(ended.shape)
-        scale = RewardScale(np.zeros(self.envs.num_envs)).update(rewards, ended, config.gamma, live, self.team)
+        scale = RewardScale(np.zeros(self.envs.num_envs)).update(rewards, ended, config.gamma, live, self.group)
         nothing = np.zeros_like(rewards)
         returns = estimate_advantages(rewards, nothing, nothing, ended, config.gamma, gae_lambda=1.0).ravel()[live]
-        (earned, _), (expected, _) = map(self.team.moments, (returns, self.learner.rollout_values()[live]))
+        (earned, _), (expected, _) = map(self.group.mean_and_variance, (returns, self.learner.rollout_values()[live]))
         self.model.weights[f"{VALUE_HEAD}.bias"] += earned / (scale if config.norm_reward else 1) - expected
         self.learner.set_weights(self.model.weights)
 
     def _take_leaders_weights(self) -> None:
-        if self.team.size > 1:
+        if self.group.world_size > 1:
             for _, weights in sorted(self.current_model().weights.items()):
-                self.team.copy_leaders(weights)
+                self.group.broadcast(weights)
             self.learner.set_weights(self.model.weights)
 
     @property
@@ -203,10 +203,10 @@ class Trainer:
         if config.norm_reward:
             rewards = rollout.rewards.reshape(config.num_steps, -1)
             self.model.reward_scale = self.reward_scale.update(
-                rewards, self._ended(), config.gamma, self._live, self.team
+                rewards, self._ended(), config.gamma, self._live, self.group
             )
         self._estimate_advantages()
-        explained = explained_variance(rollout.values[self._live], rollout.returns[self._live], self.team)
+        explained = explained_variance(rollout.values[self._live], rollout.returns[self._live], self.group)
         estimated = time.perf_counter()
 
         objective = Objective(config.clip_coef, config.clip_coef_vf, config.vf_coef, ent_coef, config.aux_coef)
@@ -215,10 +215,10 @@ class Trainer:
         # Only now: had the statistics moved since collecting, the first probability ratio would not be 1.
         self._statistics.add(rollout.observations[self._live])
         self._assist()
-        if not self.team.rounds_alike:
+        if not self.group.same_rounding:
             self._take_leaders_weights()
         counts, clocks, episodes = zip(
-            *self.team.tell((samples, time.perf_counter() - started, self._episode_metrics())), strict=True
+            *self.group.all_gather((samples, time.perf_counter() - started, self._episode_metrics())), strict=True
         )
         samples, finished = sum(counts), started + max(clocks)
 
@@ -261,7 +261,7 @@ class Trainer:
         ended = self._ended() & live
         has_ended = ended.any(axis=0)
         self._episode_steps += live.sum(axis=0) * self.game.frame_skip
-        longest = self.team.each(self._episode_steps[has_ended].max(initial=0)).max()
+        longest = self.group.all_gather_scalar(self._episode_steps[has_ended].max(initial=0)).max()
         self.model.longest_episode = max(self.model.longest_episode, int(longest))
         steps_since_ending = ended[::-1].argmax(axis=0)
         self._episode_steps[has_ended] = steps_since_ending[has_ended]
@@ -271,7 +271,7 @@ class Trainer:
             return {}
         bonuses = self.config.curiosity * self.curiosity.bonuses(self.rollout)
         self.rollout.rewards[:] += bonuses
-        return {"curiosity/bonus": float(self.team.moments(bonuses[self._live])[0])}
+        return {"curiosity/bonus": float(self.group.mean_and_variance(bonuses[self._live])[0])}
 
     def _estimate_advantages(self) -> None:
         """Fill in the rollout's advantages and returns from its values."""
@@ -295,7 +295,7 @@ class Trainer:
         ).ravel()
         rollout.returns[:] = advantages + rollout.values  # before normalising, or the critic would lose its units
         if config.norm_adv:
-            mean, variance = self.team.moments(advantages[self._live])
+            mean, variance = self.group.mean_and_variance(advantages[self._live])
             advantages = (advantages - mean) / (np.sqrt(variance) + 1e-8)
         rollout.advantages[:] = advantages
         self.learner.prepare(config.gamma, config.gae_lambda)
@@ -303,7 +303,7 @@ class Trainer:
     def _update(self, objective: Objective, learning_rate: float) -> dict[str, float]:
         """Passes over the rollout in shuffled minibatches. Returns the means of what they measured."""
         config, rollout = self.config, self.rollout
-        shuffler = generator(config.seed, Purpose.SHUFFLING, self.iterations, self.team.rank)
+        shuffler = generator(config.seed, Purpose.SHUFFLING, self.iterations, self.group.rank)
         span = config.memory_span if config.memory != "none" else None
         measured = []
         too_far = False
@@ -311,7 +311,7 @@ class Trainer:
             if epoch > 0 and config.recompute_advantages:
                 rollout.values[:] = self.learner.rollout_values()
                 self._estimate_advantages()
-            for rows in minibatches(rollout, config.num_minibatches, span, shuffler, self.team, self.envs.threads):
+            for rows in minibatches(rollout, config.num_minibatches, span, shuffler, self.group, self.envs.threads):
                 losses, grad_norm = self.learner.backward(rows, objective)
                 measured.append((*losses, grad_norm))
                 too_far = config.target_kl is not None and float(losses.approx_kl) > config.target_kl

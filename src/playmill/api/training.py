@@ -99,8 +99,8 @@ def train(
     layers, module = load_layers_with_overrides(source, preset, config, settings, game_settings or {})
     plan = Plan.of(source, layers, module, strict=True, debug=debug)
     folder = None if out is None else expand_path(out)
-    with assemble() as team:
-        launcher = Launcher(_make_observer(quiet), debug, team)
+    with assemble() as group:
+        launcher = Launcher(_make_observer(quiet), debug, group)
         if seeds is None:
             return launcher.start(plan, folder)
         return launcher.start_seeds(plan, folder, seeds)
@@ -168,8 +168,8 @@ def resume(
         "env_timeout": env_timeout,
         "track": track,
     }
-    with assemble() as team:
-        launcher = Launcher(_make_observer(quiet), debug, team)
+    with assemble() as group:
+        launcher = Launcher(_make_observer(quiet), debug, group)
         return launcher.resume(expand_path(run), Reopening(changes, on, architecture, game_settings or {}))
 
 

@@ -15,7 +15,7 @@ from playmill.nn.fields import Piece, Rows
 from playmill.nn.outliers import robust_moments
 from playmill.nn.simd_math import clamp
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
-from playmill.utils.distributed import ALONE, Team
+from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 
 MAX_PROJECTED = 4096
 
@@ -147,8 +147,10 @@ class _Sums(Bundle):
 class StatisticsUpdater:
     """Merges observations into an encoder's statistics (Chan, Golub and LeVeque, 1979)."""
 
-    def __init__(self, encoder: Encoder, threads: int, pooled: Sequence[Rows | Piece] = (), team: Team = ALONE) -> None:
-        self._encoder, self._pooled, self._team = encoder, pooled, team
+    def __init__(
+        self, encoder: Encoder, threads: int, pooled: Sequence[Rows | Piece] = (), group: ProcessGroup = SINGLE_PROCESS
+    ) -> None:
+        self._encoder, self._pooled, self._group = encoder, pooled, group
         nothing = _Sums(observations=np.zeros((0, 0), np.float32), sums=np.zeros((0, 0, 0)))
         self._job = Job(_sum_kernel, nothing, threads)
 
@@ -178,8 +180,8 @@ class StatisticsUpdater:
                 mean[columns], variance[columns] = moments[0][features], moments[1][features]
         self._leave_out_wild(observations, mean, variance, encoder.variance, by_itself)
 
-        _, mean, variance = self._team.pool(samples, mean, variance)
-        count = int(self._team.sums(count)[0])
+        _, mean, variance = self._group.pool_moments(samples, mean, variance)
+        count = int(self._group.all_reduce_scalars(count)[0])
         share, gap = count / (encoder.count + count), mean - encoder.mean
         variance = (1 - share) * encoder.variance + share * variance + share * (1 - share) * gap**2
         mean = encoder.mean + share * gap

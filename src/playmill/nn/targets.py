@@ -8,7 +8,7 @@ from playmill.backends.learner import Rollout
 from playmill.kit.game import CUTOFF, ONGOING
 from playmill.nn.fields import DEATH, Prediction
 from playmill.utils.array_types import BoolArray, Float32Array
-from playmill.utils.distributed import Team
+from playmill.utils.distributed import ProcessGroup
 
 
 def sampled_returns(
@@ -61,11 +61,11 @@ def prediction_targets(rollout: Rollout, predictions: Sequence[Prediction]) -> F
     return targets
 
 
-def constant_loss(prediction: Prediction, targets: Float32Array, team: Team) -> float:
+def constant_loss(prediction: Prediction, targets: Float32Array, group: ProcessGroup) -> float:
     """The mean loss of the best constant guess, over the known targets of all ranks."""
     known = targets[~np.isnan(targets)]
     if not prediction.classes:
-        return float(team.pool(len(known), *((known.mean(), known.var()) if len(known) else (0.0, 0.0)))[2])
-    team.add_up(counts := np.bincount(known.astype(np.int64), minlength=prediction.classes).astype(np.float64))
+        return float(group.pool_moments(len(known), *((known.mean(), known.var()) if len(known) else (0.0, 0.0)))[2])
+    group.all_reduce(counts := np.bincount(known.astype(np.int64), minlength=prediction.classes).astype(np.float64))
     shares = counts[counts > 0] / counts.sum()
     return float(-(shares * np.log(shares)).sum())

@@ -22,7 +22,7 @@ from playmill.training.resolve import resolve_config
 from playmill.training.run import Run, TrainingResult, follow
 from playmill.training.setup import check_settings, new_model
 from playmill.training.snapshot import Bookmarks, restore
-from playmill.utils.distributed import ALONE, Team
+from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 from playmill.utils.settings import convert_settings
 
 _log = logging.getLogger("playmill")
@@ -99,40 +99,42 @@ class Reopening:
 class Launcher:
     observer: Observer
     debug: bool = False
-    team: Team = ALONE
+    group: ProcessGroup = SINGLE_PROCESS
 
     def start(self, plan: Plan, out: Path | None) -> TrainingResult:
-        team, stored = self.team, StoredGame.of(plan.loaded)
-        if team.leads and out is not None:
+        group, stored = self.group, StoredGame.of(plan.loaded)
+        if group.is_rank_zero and out is not None:
             check_unused(out)
         model = new_model(plan.loaded.spec, plan.config, plan.module)
-        check_agreement(team, stored, plan.config, model.parameters)  # before a learner's first collective
-        trainer = Trainer(plan.loaded.spec, plan.config, model, self.debug, team)
+        check_agreement(group, stored, plan.config, model.parameters)  # before a learner's first collective
+        trainer = Trainer(plan.loaded.spec, plan.config, model, self.debug, group)
         with trainer.envs:
-            folder = RunFolder(Path(team.tell(str(out or plan.fresh_path()))[0]))
-            if not team.leads:
+            folder = RunFolder(Path(group.all_gather(str(out or plan.fresh_path()))[0]))
+            if not group.is_rank_zero:
                 return follow(trainer, stored, folder.path)
             with folder.created(stored):
                 return Run(trainer, stored, folder, Bookmarks()).complete(self.observer, plan.choices)
 
     def start_seeds(self, plan: Plan, out: Path | None, count: int) -> list[TrainingResult]:
-        folder = SeedsFolder(Path(self.team.tell(str(out or plan.fresh_path()))[0]))
+        folder = SeedsFolder(Path(self.group.all_gather(str(out or plan.fresh_path()))[0]))
         seeds = list(range(plan.config.seed, plan.config.seed + count))
-        if self.team.leads:
+        if self.group.is_rank_zero:
             folder.create(seeds)
         with folder.advising():
             return [self.start(plan.with_seed(seed), folder.run(seed).path) for seed in seeds]
 
     def resume(self, path: Path, reopening: Reopening) -> TrainingResult | list[TrainingResult]:
         folder = SeedsFolder(path)
-        seeds = self.team.tell(self.team.leads and [(each, folder.run(each).can_resume) for each in folder.seeds()])[0]
+        seeds = self.group.all_gather(
+            self.group.is_rank_zero and [(each, folder.run(each).can_resume) for each in folder.seeds()]
+        )[0]
         if not seeds:
             return self.resume_run(path, reopening)
         if not seeds[0][1]:
             raise InputError(
                 f"The runs in {path} were stopped before the first checkpoint. Give their train command again."
             )
-        with leaders_checkpoint(self.team, folder.run(seeds[0][0])) as (first, checkpoint):
+        with leaders_checkpoint(self.group, folder.run(seeds[0][0])) as (first, checkpoint):
             plan = reopening.plan(checkpoint, first)
             with folder.advising():
                 results = [self._go_on(plan, checkpoint, first)]
@@ -145,11 +147,11 @@ class Launcher:
 
     def resume_run(self, path: Path, reopening: Reopening) -> TrainingResult:
         folder = RunFolder(path)
-        if self.team.leads:
+        if self.group.is_rank_zero:
             folder, file = locate(path)
             if file.absolute() != folder.checkpoint_path(LATEST).absolute():
                 raise InputError(f"resume takes a run folder. To go on from {file}, copy it over {LATEST}.safetensors.")
-        with leaders_checkpoint(self.team, folder) as (folder, checkpoint):
+        with leaders_checkpoint(self.group, folder) as (folder, checkpoint):
             return self._go_on(reopening.plan(checkpoint, folder), checkpoint, folder)
 
     def _go_on(self, plan: Plan, checkpoint: Checkpoint, folder: RunFolder) -> TrainingResult:
@@ -158,12 +160,12 @@ class Launcher:
         is_same_game = _is_same_game(checkpoint.game, stored, plan.has_new_settings)
         if is_same_game:  # its files were opened from the run's copies, and keep the paths that the user gave
             stored = replace(stored, settings=checkpoint.game.settings, literals=checkpoint.game.literals)
-        check_agreement(self.team, stored, plan.config, checkpoint.model.parameters)
-        trainer = Trainer(plan.loaded.spec, plan.config, checkpoint.model, self.debug, self.team, resumed=True)
+        check_agreement(self.group, stored, plan.config, checkpoint.model.parameters)
+        trainer = Trainer(plan.loaded.spec, plan.config, checkpoint.model, self.debug, self.group, resumed=True)
         with trainer.envs:
             bookmarks = restore(trainer, checkpoint, same_game=is_same_game)
-            path = Path(self.team.tell(str(folder.path))[0])
-            if not self.team.leads:
+            path = Path(self.group.all_gather(str(folder.path))[0])
+            if not self.group.is_rank_zero:
                 return follow(trainer, stored, path)
             if not is_same_game:
                 folder.copy_inputs(stored)

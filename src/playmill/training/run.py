@@ -140,7 +140,7 @@ class Run:
                 folder=folder.path,
                 learner=trainer.config.learner_name,
                 threads=envs.threads,
-                ranks=trainer.team.size,
+                ranks=trainer.group.world_size,
                 workers=envs.workers if is_python else None,
                 parameters=trainer.model.parameters,
                 bytes=trainer.bytes,
@@ -168,7 +168,7 @@ class Run:
             self._save_progress()
         except GameError as error:
             # A compiled game's state would be stored with its fault, and other ranks are in the middle of a round.
-            if is_python and trainer.team.size == 1:
+            if is_python and trainer.group.world_size == 1:
                 self._save_progress()
                 error.add_note(f"The checkpoint in {folder.path} holds {trainer.steps:,} steps, and can be resumed.")
             raise
@@ -288,14 +288,14 @@ def follow(trainer: Trainer, game: StoredGame, run: Path) -> TrainingResult:
 
 def _pass_order(trainer: Trainer, order: Order | None, stop: threading.Event) -> Order:
     """The leader gives one. A request to stop goes from any rank to all."""
-    given, stopping = trainer.team.sums(order or 0, stop.is_set())
+    given, stopping = trainer.group.all_reduce_scalars(order or 0, stop.is_set())
     if stopping:
         stop.set()
     return Order(int(given))
 
 
 def _conclude(trainer: Trainer) -> None:
-    if trainer.team.size > 1 and len(set(trainer.team.tell(trainer.current_model().digest()))) > 1:
+    if trainer.group.world_size > 1 and len(set(trainer.group.all_gather(trainer.current_model().digest()))) > 1:
         raise PlaymillError(
             "The ranks ended with different weights. If the network is your own, it must hold no state that a "
             "forward pass changes. The checkpoint has the weights of rank 0."
@@ -314,7 +314,7 @@ def _result(
         evaluation=evaluation,
         curriculum=trainer.curriculum.result() if trainer.curriculum else None,
         seed=trainer.config.seed,
-        rank=trainer.team.rank,
+        rank=trainer.group.rank,
         diagnosis=diagnosis,
     )
 

@@ -16,7 +16,7 @@ from playmill.nn.model import Model, require_torch
 from playmill.nn.settings import CLOCK
 from playmill.training.config import Config
 from playmill.training.memory_estimate import check_perceptron_fits
-from playmill.utils.distributed import Team
+from playmill.utils.distributed import ProcessGroup
 from playmill.utils.extras import require
 from playmill.utils.seeding import Purpose, generator
 
@@ -66,10 +66,10 @@ def new_model(game: EnvSpec, config: Config, module: type | None = None) -> Mode
     return model
 
 
-def make_learner(config: Config, model: Model, envs: VecEnv, rollout: Rollout, team: Team) -> Learner:
+def make_learner(config: Config, model: Model, envs: VecEnv, rollout: Rollout, group: ProcessGroup) -> Learner:
     if config.learner_name == "fused":
         arithmetic = fastest_arithmetic() if config.precision == "auto" else config.precision
-        return FusedLearner(model, envs, rollout, team=team, arithmetic=arithmetic)
+        return FusedLearner(model, envs, rollout, group=group, arithmetic=arithmetic)
     from playmill.backends.torch.learner import TorchLearner  # PyTorch is optional, and slow to import
 
-    return TorchLearner(model, envs, rollout, TorchOptions(config.device, config.precision, config.accumulation), team)
+    return TorchLearner(model, envs, rollout, TorchOptions(config.device, config.precision, config.accumulation), group)

@@ -43,7 +43,7 @@ def capture(trainer: Trainer, game: StoredGame, bookmarks: Bookmarks) -> Checkpo
         "iterations": trainer.iterations,
         "seconds": trainer.seconds,
         "threads": trainer.runtime.threads,
-        "ranks": trainer.team.size,
+        "ranks": trainer.group.world_size,
         "adam_steps": adam.steps,
         "return_log_size": scale.log_size,
         "return_weight": scale.weight,

@@ -22,7 +22,7 @@ from playmill.jit.memory import aligned_zeros
 from playmill.nn.architecture import LOG_STD, VALUE, Weights
 from playmill.nn.model import Model
 from playmill.utils.array_types import Float32Array, Int64Array
-from playmill.utils.distributed import ALONE, Team
+from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 
 # More chunks even out a slow thread's share, but each is another gradient to sum.
 _CHUNKS_PER_THREAD = 4
@@ -41,7 +41,7 @@ class FusedLearner:
         envs: VecEnv,
         rollout: Rollout,
         shape: TileShape | None = None,
-        team: Team = ALONE,
+        group: ProcessGroup = SINGLE_PROCESS,
         arithmetic: Arithmetic = "float32",
     ) -> None:
         threads, chunks = envs.threads, chunk_count(envs.threads)
@@ -76,8 +76,8 @@ class FusedLearner:
         )
         self._backward = Job(gradient_kernel, self._minibatch, threads)
         self._adam = Adam(net, self._minibatch.gradients, threads)
-        self._team = team
-        if team.size > 1:  # the padding depends on the CPU, so only the parameters travel
+        self._group = group
+        if group.world_size > 1:  # the padding depends on the CPU, so only the parameters travel
             places = self._network.views(np.arange(len(net.parameters)))  # type: ignore[arg-type]
             self._places = np.concatenate([each.T.ravel() for each in places.values()]).astype(np.int64)
 
@@ -102,7 +102,7 @@ class FusedLearner:
         self._backward.run(job.chunks)
         means = job.sums[: job.chunks, : len(Losses._fields)].sum(axis=0) / len(rows)
         norm = self._adam.gather(job.chunks)
-        if self._team.size > 1:
+        if self._group.world_size > 1:
             means, norm = self._average(means, len(rows)), self._adam.gather(1)
         return Losses(*means.tolist()), norm
 
@@ -110,7 +110,7 @@ class FusedLearner:
         """The gradient, in place, and the losses over the team, weighted by the ranks' samples. One message does it."""
         gradient, size = self._minibatch.gradients[0], len(self._places)
         message = np.concatenate([gradient[self._places], means, [1]], dtype=np.float32) * np.float32(count)
-        self._team.add_up(message)
+        self._group.all_reduce(message)
         message /= message[-1]
         gradient[self._places] = message[:size]
         return message[size:-1]

@@ -1,4 +1,4 @@
-"""A team over `torch.distributed`: gloo for arrays, and NCCL for gradients on GPUs."""
+"""A `ProcessGroup` over `torch.distributed`, with gloo for arrays and NCCL for gradients on GPUs."""
 
 import atexit
 import contextlib
@@ -17,98 +17,118 @@ import torch.distributed as distributed
 
 from playmill.errors import InputError, PlaymillError
 from playmill.jit.compiler import cpu_features
-from playmill.utils.distributed import RankLostError, Team
+from playmill.utils.distributed import ProcessGroup, RankLostError
 
 SILENCE_SECONDS = 30.0  # after which a frozen or unplugged rank counts as dead
 
-_BEAT_SECONDS = 0.5
-_GRACE_SECONDS = 3.0  # for the main thread to notice by itself, and to close its envs
-_PATIENCE = timedelta(days=7)  # the leader may evaluate for long; the heartbeat finds the dead
-_MEETING = timedelta(minutes=10)
+_HEARTBEAT_SECONDS = 0.5
+_GRACE_SECONDS = 3.0  # for the main thread to notice a lost rank by itself, and to close its envs
+_COLLECTIVE_TIMEOUT = timedelta(days=7)  # rank 0 may evaluate for long, and it is the heartbeat that finds dead ranks
+_RENDEZVOUS_TIMEOUT = timedelta(minutes=10)
 
 _log = logging.getLogger("playmill")
 
 
-class Ranks(Team):
-    """Inside `with`, a thread trades heartbeats, so that the loss of a rank also ends one that is busy or blocked."""
+class TorchProcessGroup(ProcessGroup):
+    """The ranks that torchrun started.
+
+    Inside `with`, a thread exchanges heartbeats, so that the loss of a rank also ends one that is busy or blocked.
+    """
 
     def __init__(self) -> None:
-        self._arrays, self._beats = _groups()
-        self._gradients: Any = None  # NCCL's group, if it is in use
-        self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
-        self._left, self._failed = threading.Event(), False
-        self._heart = threading.Thread(target=self._beat, name="playmill heartbeat", daemon=True)
+        self._array_group, self._heartbeat_group = _gloo_groups()
+        self._nccl_group: Any = None  # until `set_device` finds that all ranks can use it
+        self.rank = distributed.get_rank()
+        self.world_size = distributed.get_world_size()
+        self._exited = threading.Event()
+        self._failed = False
+        self._heartbeat = threading.Thread(target=self._exchange_heartbeats, name="playmill heartbeat", daemon=True)
 
     def __enter__(self) -> Self:
-        self._heart.start()
-        machines = self.tell([platform.machine(), sorted(cpu_features()), numba.__version__, torch.__version__])
-        self.rounds_alike = all(each == machines[0] for each in machines)
+        self._heartbeat.start()
+        machines = self.all_gather([platform.machine(), sorted(cpu_features()), numba.__version__, torch.__version__])
+        self.same_rounding = all(machine == machines[0] for machine in machines)
         return self
 
-    def use_device(self, device: torch.device) -> None:
-        """All ranks choose the transport from the same facts, as a collective that only some join never ends."""
+    def __exit__(self, error_type: object = None, *_: object) -> None:
+        self._failed = error_type is not None and error_type is not KeyboardInterrupt
+        self._exited.set()
+        self._heartbeat.join(_GRACE_SECONDS if error_type else None)
+
+    def set_device(self, device: torch.device) -> None:
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        devices = [_Device(*each) for each in self.tell(_describe(device))]
-        self.rounds_alike = self.rounds_alike and len({each.name for each in devices}) == 1
-        self._gradients = _nccl_group() if _can_use_nccl(devices) else None
+        # All ranks must choose the transport from the same facts, as a collective that only some join never ends.
+        devices = [_Device(*described) for described in self.all_gather(_describe(device))]
+        self.same_rounding = self.same_rounding and len({each.name for each in devices}) == 1
+        self._nccl_group = _nccl_group() if _can_use_nccl(devices) else None
 
-    def __exit__(self, kind: object = None, *_: object) -> None:
-        self._failed = kind is not None and kind is not KeyboardInterrupt
-        self._left.set()
-        self._heart.join(_GRACE_SECONDS if kind else None)
-
-    def add_up(self, values: Any) -> None:
+    def all_reduce(self, values: Any) -> None:
         tensor = values if isinstance(values, torch.Tensor) else torch.from_numpy(values)
         if not tensor.numel():
             return
         try:
-            if tensor.is_cuda and self._gradients is not None:
-                distributed.all_reduce(tensor, group=self._gradients)
+            if tensor.is_cuda and self._nccl_group is not None:
+                distributed.all_reduce(tensor, group=self._nccl_group)
             else:
                 on_host = tensor.cpu()  # the tensor itself, if it is there already
-                distributed.all_reduce(on_host, group=self._arrays)
+                distributed.all_reduce(on_host, group=self._array_group)
                 tensor.copy_(on_host)
         except RuntimeError:
-            raise RankLostError(self._farewell()) from None
+            raise RankLostError(self._lost_rank_message()) from None
 
-    def _farewell(self) -> str:
+    def _lost_rank_message(self) -> str:
         return f"Rank {self.rank} stops: another rank has died, failed or been silent for {SILENCE_SECONDS:g} s."
 
-    def _beat(self) -> None:
+    def _exchange_heartbeats(self) -> None:
+        """Return once all ranks have exited. If one fails or stops responding first, end this process."""
         with contextlib.suppress(RuntimeError):
             while True:
-                self._left.wait(_BEAT_SECONDS)
-                news = torch.tensor([self._left.is_set(), self._failed], dtype=torch.int64)
-                distributed.all_reduce(news, group=self._beats)
-                if news[0] == self.size:
+                self._exited.wait(_HEARTBEAT_SECONDS)
+                counts = torch.tensor([self._exited.is_set(), self._failed], dtype=torch.int64)
+                distributed.all_reduce(counts, group=self._heartbeat_group)
+                num_exited, num_failed = counts.tolist()
+                if num_exited == self.world_size:
                     return
-                if news[1]:
+                if num_failed:
                     break
-        if not self._left.wait(_GRACE_SECONDS):
-            _log.error(f"playmill: {self._farewell()} The last checkpoint is whole, and can be resumed.")
+        if not self._exited.wait(_GRACE_SECONDS):
+            _log.error(f"playmill: {self._lost_rank_message()} The last checkpoint is whole, and can be resumed.")
             os._exit(1)  # a blocked collective cannot be interrupted
 
 
 @functools.cache
-def _groups() -> tuple[Any, Any]:
-    """One for arrays and one for heartbeats. A process meets the others once, however many runs it trains."""
+def _gloo_groups() -> tuple[Any, Any]:
+    """Return the groups for arrays and for heartbeats. A process joins once, however many runs it trains."""
     if not distributed.is_available():
         raise InputError("This build of PyTorch has no torch.distributed, which several ranks need.")
     try:
         if not distributed.is_initialized():
-            distributed.init_process_group("gloo", timeout=_MEETING)
-            atexit.register(_part)
-        timeouts = (_PATIENCE, timedelta(seconds=SILENCE_SECONDS))
-        distributed.barrier(group=(arrays := distributed.new_group(backend="gloo", timeout=timeouts[0])))
-        return arrays, distributed.new_group(backend="gloo", timeout=timeouts[1])
+            distributed.init_process_group("gloo", timeout=_RENDEZVOUS_TIMEOUT)
+            atexit.register(_destroy_process_group)
+        arrays = distributed.new_group(backend="gloo", timeout=_COLLECTIVE_TIMEOUT)
+        distributed.barrier(group=arrays)
+        heartbeats = distributed.new_group(backend="gloo", timeout=timedelta(seconds=SILENCE_SECONDS))
     except (RuntimeError, ValueError) as error:
-        raise PlaymillError(f"The ranks could not meet: {str(error).splitlines()[0]}") from None
+        raise PlaymillError(f"The ranks could not connect: {str(error).splitlines()[0]}") from None
+    return arrays, heartbeats
+
+
+@functools.cache
+def _nccl_group() -> Any:
+    return distributed.new_group(backend="nccl", timeout=_COLLECTIVE_TIMEOUT)
+
+
+def _destroy_process_group() -> None:
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 class _Device(NamedTuple):
+    """What a rank tells the others about the device that it trains on."""
+
     name: str  # "cpu", or the GPU's model
-    uuid: str | None  # of a GPU that NCCL can reach
+    uuid: str | None  # None unless it is a GPU that NCCL can reach
 
 
 def _describe(device: torch.device) -> _Device:
@@ -119,16 +139,6 @@ def _describe(device: torch.device) -> _Device:
 
 
 def _can_use_nccl(devices: Sequence[_Device]) -> bool:
-    """NCCL wants a GPU for each rank, and a different one."""
+    """Return whether every rank has a GPU of its own, as NCCL requires."""
     gpus = {each.uuid for each in devices if each.uuid is not None}
     return len(gpus) == len(devices)
-
-
-@functools.cache
-def _nccl_group() -> Any:
-    return distributed.new_group(backend="nccl", timeout=_PATIENCE)
-
-
-def _part() -> None:
-    if distributed.is_initialized():
-        distributed.destroy_process_group()

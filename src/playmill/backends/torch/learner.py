@@ -30,7 +30,7 @@ from playmill.nn.architecture import LOG_STD, VALUE, Weights
 from playmill.nn.model import Model
 from playmill.nn.targets import constant_loss, prediction_targets, sampled_returns
 from playmill.utils.array_types import Float32Array, Int64Array
-from playmill.utils.distributed import ALONE, Team
+from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 
 _MIN_ROWS_AT_ONCE = 256
 
@@ -39,14 +39,19 @@ class TorchLearner:
     """See `Learner` for what each method does."""
 
     def __init__(
-        self, model: Model, envs: VecEnv, rollout: Rollout, options: TorchOptions | None = None, team: Team = ALONE
+        self,
+        model: Model,
+        envs: VecEnv,
+        rollout: Rollout,
+        options: TorchOptions | None = None,
+        group: ProcessGroup = SINGLE_PROCESS,
     ) -> None:
         limit_spinning(envs.threads)
         torch.set_num_threads(envs.threads)
-        self._model, self._envs, self._rollout, self._team = model, envs, rollout, team
+        self._model, self._envs, self._rollout, self._group = model, envs, rollout, group
         self._options = options = options or TorchOptions()
         device = pick_device(options.device)
-        team.use_device(device)
+        group.set_device(device)
         self._ferry = Ferry(device)
         self._network, self._store = Network.of(model).to(device), Store(model, rollout, self._ferry)
         if model.architecture.is_custom:
@@ -67,9 +72,11 @@ class TorchLearner:
         self._in_bfloat16 = uses_bfloat16(options.precision, device, model.parameters)
         self.where = f"{device}, in {'bfloat16' if self._in_bfloat16 else 'float32'}"
         self._wobbles, self._last_wobbles = np.zeros((2, len(rollout.live)), np.float32)
-        ends = team.each(rollout.games).cumsum().tolist()  # a game's luck must not depend on the number of ranks
+        ends = (
+            group.all_gather_scalar(rollout.games).cumsum().tolist()
+        )  # a game's luck must not depend on the number of ranks
         self._all_rows = (rollout.steps, ends[-1])
-        self._own_rows = np.s_[:, ends[team.rank] - rollout.games : ends[team.rank]]
+        self._own_rows = np.s_[:, ends[group.rank] - rollout.games : ends[group.rank]]
         self._deal()
         envs.resize_agent_memory(model.memory_size)
 
@@ -155,14 +162,16 @@ class TorchLearner:
     @deterministic_kernels()
     def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, Tensor]:
         counts = (rows >= 0) & self._rollout.live[rows]
-        total, *known = self._team.sums(counts.sum(), *(~np.isnan(self._predicted[rows[counts]])).sum(axis=0))
+        total, *known = self._group.all_reduce_scalars(
+            counts.sum(), *(~np.isnan(self._predicted[rows[counts]])).sum(axis=0)
+        )
         shares = self._ferry.carry((objective.aux_coef / np.maximum(known, 1)).astype(np.float32))
         self._adam.zero_grad()
         means = sum(
             self._add_gradient(self._ferry.carry(part.copy()), objective, 1 / max(total, 1), shares)
             for part in np.array_split(rows, min(self._options.accumulation, rows.shape[-1]), axis=-1)
         )
-        if self._team.size > 1:
+        if self._group.world_size > 1:
             means = self._add_up(means)  # type: ignore[arg-type]
         self._samples_seen += int(counts.sum())
         self._norm = torch.nn.utils.get_total_norm(
@@ -174,7 +183,7 @@ class TorchLearner:
         """The gradient, in place, and the losses over the team. One message does it."""
         tensors = list(self._tensors.values())
         gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in tensors]
-        self._team.add_up(message := torch.cat([*(each.flatten() for each in gradients), means.float()]))
+        self._group.all_reduce(message := torch.cat([*(each.flatten() for each in gradients), means.float()]))
         *parts, means = message.split([*(each.numel() for each in tensors), len(means)])
         for tensor, gradient, part in zip(tensors, gradients, parts, strict=True):
             tensor.grad = gradient.copy_(part.view(gradient.shape))
@@ -227,19 +236,19 @@ class TorchLearner:
                 batches_before = updates_before * batches + index
                 for own_module in network.own_modules:
                     own_module.update_buffers(inputs.frames, network.scale, inputs.tickets, batches_before)
-        if self._team.size > 1:
+        if self._group.world_size > 1:
             weights = self.weights()
             for array in weights.values():
-                self._team.copy_leaders(array)
+                self._group.broadcast(array)
             self.set_weights(weights)
 
     def metrics(self) -> dict[str, float]:
         metrics, sums = {}, self._prediction_sums.T.tolist()
         for each, targets, own in zip(self._model.fields.predictions, self._predicted.T, sums, strict=True):
-            total, count = self._team.sums(*own)
+            total, count = self._group.all_reduce_scalars(*own)
             if count:
                 metrics[f"auxiliary/{each.name}_loss"] = total / count
-                metrics[f"auxiliary/{each.name}_constant_loss"] = constant_loss(each, targets, self._team)
+                metrics[f"auxiliary/{each.name}_constant_loss"] = constant_loss(each, targets, self._group)
         return metrics
 
     def weights(self) -> Weights:
