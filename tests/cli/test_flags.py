@@ -158,7 +158,7 @@ def test_a_printed_command_gives_its_settings_back(game, settings):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_flag_of_every_command_has_a_help_text(run, command, monkeypatch):
     shown = []
-    monkeypatch.setattr("playmill.cli.command_line.format_help", lambda usage, about, flags: shown.extend(flags) or "")
+    monkeypatch.setattr("playmill.cli.tyro_parser.format_help", lambda usage, about, flags: shown.extend(flags) or "")
     assert run(command, "--help")[0] == 0
     assert shown
     assert [flag.name for flag in shown if not flag.help.endswith(".")] == []

@@ -1,4 +1,7 @@
-"""What the user did not give yields, what they gave has an effect or is refused, and what was chosen is shown."""
+"""Resolving a run's settings.
+
+Those that the user did not give are adjusted, and reported. Those that the user gave have an effect or are refused.
+"""
 
 import dataclasses
 
@@ -15,18 +18,19 @@ from playmill.training.dump_config import minimal_settings
 from playmill.training.load_config import LayeredSettings, load_layers_with_overrides
 from playmill.training.resolve import resolve_config
 from playmill.utils.settings import build_settings, flag_name
-from support import build, finish, trainer_for
+from support import finish, trainer_for
 from support.locks import lock
 
 LEVELS = {"levels": "walk", "level_count": 4}
 
 
 def settings_of(flags):
+    """Return the training settings that a string of flags gives."""
     return CommandLine("train", "", None, flags.split()).parse(config_flags())[1]
 
 
 def resolved(game, flags="", preset="default", config=None, **game_settings):
-    """`preset` is a name, or a preset's training settings."""
+    """Resolve the settings of a run. `preset` is a preset's name, or its training settings."""
     source = find_game(game)
     settings = settings_of(flags)
     preset = (preset, {}) if isinstance(preset, dict) else preset
@@ -60,13 +64,14 @@ def resolved(game, flags="", preset="default", config=None, **game_settings):
         ({"reward_weights": {"fuel": 2}, "demonstrations": "replays"}, "", {"reward_weights": {}}),
     ],
 )
-def test_what_the_user_did_not_give_yields(preset, flags, expected):
+def test_settings_that_the_user_did_not_give_are_adjusted(preset, flags, expected):
     config, choices = resolved("cartpole", flags, preset)
     given = settings_of(flags)
     assert {name: getattr(config, name) for name in expected | given} == expected | given
     assert choices[-1].startswith("Changed to fit")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "focus", "starts"),
     [("", 0.5625, 0.25), ("--demonstration-starts 0.5", 0.375, 0.5), ("--focus 0.875", 0.875, 0.03125)],
@@ -76,7 +81,8 @@ def test_focus_and_demonstration_starts_make_room_for_one_another(flags, focus, 
     assert (config.focus, config.demonstration_starts) == (focus, starts)
 
 
-def test_a_preset_yields_to_the_games_settings():
+@pytest.mark.slow
+def test_a_preset_is_adjusted_to_the_games_settings():
     assert resolved("balatro", layout="classic").config.demonstrations == "none"
 
 
@@ -120,7 +126,7 @@ def test_a_setting_without_effect_is_refused_with_the_remedy(flags, remedy):
         resolved("cartpole", flags)
 
 
-# Another value for each setting that decides what is learned. The game has ids and choices, and nothing more.
+# A value other than the default for each setting that affects learning. The test's game has only ids and choices.
 OTHER_VALUES = settings_of("""
     --total-timesteps 2048 --seed 2 --num-envs 32 --num-steps 4 --num-minibatches 3 --update-epochs 3 --accumulation 2
     --learning-rate 0.02 --no-anneal-lr --gamma 0.5 --gae-lambda 0.5 --recompute-advantages --clip-coef 1e-3
@@ -132,30 +138,39 @@ OTHER_VALUES = settings_of("""
     --encoder-width 8 --attention-heads 2 --frames 2 --memory gru --memory-size 4 --memory-span 2 --dueling
     --quantiles 3 --auxiliary death --time-gate clock
 """)
-# These always count, or need what this game lacks and are refused by the part that they configure.
+# These always have an effect, or need something that the game lacks and are refused by the code that uses them.
 NOT_TRIED = {"minutes", "norm_obs", "norm_reward", "reward_weights", "curriculum", "pointers", "pca", "precision"}
 NOT_TRIED |= {"focus", "learner"}
 
 
+@pytest.mark.slow
 def test_each_setting_is_refused_exactly_if_it_leaves_the_weights_as_they_are():
     names = {field.name for field in dataclasses.fields(Config)}
-    assert names - NON_LEARNING_SETTINGS - NOT_TRIED == OTHER_VALUES.keys(), "Does a new one need others?"
+    assert names - NON_LEARNING_SETTINGS - NOT_TRIED == OTHER_VALUES.keys(), "Add the new setting to one of these."
     game = lock()
-    usual = {"total_timesteps": 1024, "num_minibatches": 2, "update_epochs": 2, "imitation_steps": 0}
+    spec = find_game(game).build({}).spec
+    baseline = {"total_timesteps": 1024, "num_minibatches": 2, "update_epochs": 2, "imitation_steps": 0}
 
     def digest(**settings):
-        return finish(trainer_for(game, **usual | settings)).digest()
+        return finish(trainer_for(game, **baseline | settings)).digest()
 
-    first = digest()
+    baseline_digest = digest()
     # Any setting beyond a perceptron's moves training to PyTorch, which by itself changes the weights.
-    first_in_torch = digest(memory_size=1)
+    baseline_digest_in_torch = digest(memory_size=1)
     for name, value in OTHER_VALUES.items():
-        layers = LayeredSettings({"num_envs": 64, "num_steps": 8, "hidden": (16,), **usual}).add({name: value}, {})
-        if digest(**{name: value}) in (first, first_in_torch):
+        layers = LayeredSettings({"num_envs": 64, "num_steps": 8, "hidden": (16,), **baseline}).add({name: value}, {})
+        if digest(**{name: value}) in (baseline_digest, baseline_digest_in_torch):
             with pytest.raises(InputError, match=f"{flag_name(name)} has no effect"):
-                resolve_config(layers, game, strict=True)
+                resolve_config(layers, spec, strict=True)
         else:
-            resolve_config(layers, game, strict=True)
+            resolve_config(layers, spec, strict=True)
+
+
+def test_a_limit_of_none_in_a_config_file_leaves_the_presets_other_limit(tmp_path):
+    (tmp_path / "mine.toml").write_text('minutes = "none"')
+    assert (
+        resolved("cartpole", preset={"total_timesteps": 5}, config=tmp_path / "mine.toml").config.total_timesteps == 5
+    )
 
 
 def test_values_that_turn_something_off_are_accepted():
@@ -175,7 +190,7 @@ def test_a_config_file_may_restate_defaults_and_a_sweeps_is_taken_as_it_is(tmp_p
 
 def test_the_command_that_repeats_a_run_holds_nothing_that_is_refused():
     config = build_settings(Config, {"demonstration_count": 800, "earlier_share": 0.5, "gamma": 0.9})
-    assert minimal_settings(config, False, LayeredSettings, game=build("cartpole")) == {"gamma": 0.9}
+    assert minimal_settings(config, False, LayeredSettings, game=find_game("cartpole").build({}).spec) == {"gamma": 0.9}
 
 
 def test_more_envs_of_an_object_that_cannot_be_copied_are_refused():

@@ -1,6 +1,7 @@
 """Turn the arguments of one command into the positional and keyword arguments of a function."""
 
 import contextlib
+import inspect
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING
@@ -8,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from playmill.cli.commands import HELP_FLAGS, HelpRequest
 from playmill.cli.flags import Flag, function_flags, game_flags
-from playmill.cli.tyro_parser import format_help, split_arguments
 from playmill.errors import InputError, quote, suggest
 from playmill.utils.settings import GAME_PREFIX, convert_words, flag_name, read_number
 
@@ -42,7 +42,7 @@ class CommandLine:
         self.wants_json = False
         self._positional = positional
         self._usage = f"playmill {name} {positional}".rstrip()
-        self._description = description
+        self._description = inspect.cleandoc(description or "")
 
     def call(
         self, function: Callable[..., _ResultT], find_game: GameFinder | None = None, flags: list[Flag] | None = None
@@ -62,6 +62,8 @@ class CommandLine:
         """
         flags = [*flags, _JSON_FLAG]
         if self.wants_help:
+            from playmill.cli.tyro_parser import format_help
+
             raise HelpRequest(format_help(self._usage, self._description, flags))
 
         # The game's flags can only be typed once the game is known, which takes a first reading without their types.
@@ -98,6 +100,10 @@ class CommandLine:
 
     def _split(self, flags: list[Flag]) -> tuple[dict[Flag, list[str]], list[str]]:
         """Return the words of each flag that was given, and the other arguments."""
+        if not any(argument.startswith("--") for argument in self.arguments):
+            return {}, list(self.arguments)
+        from playmill.cli.tyro_parser import split_arguments  # tyro takes about 50 ms to import
+
         words, leftovers = split_arguments(self.arguments, flags)
         if self._positional.endswith("...") or (self._positional and not leftovers):
             leftovers += _take_back_positionals(words)

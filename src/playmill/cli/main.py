@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import ctypes
 import gc
-import inspect
 import io
 import json
 import logging
@@ -76,7 +75,7 @@ def _run(arguments: list[str]) -> Output:
         try:
             if name in COMMANDS:
                 run = pkgutil.resolve_name(COMMANDS[name].function)
-                command_line = CommandLine(name, COMMANDS[name].positional, inspect.getdoc(run), rest)
+                command_line = CommandLine(name, COMMANDS[name].positional, run.__doc__, rest)
             else:
                 run, command_line = find_game_command(name, _load_game_commands(name), rest)
             output: Output = run(command_line)

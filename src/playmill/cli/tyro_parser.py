@@ -58,7 +58,7 @@ def split_arguments(arguments: list[str], flags: list[Flag]) -> tuple[dict[Flag,
     return words, leftovers
 
 
-def format_help(usage: str, description: str | None, flags: list[Flag]) -> str:
+def format_help(usage: str, description: str, flags: list[Flag]) -> str:
     """Return a command's help, with its flags grouped under their headings."""
     groups: dict[str, dict[str, Any]] = {"": {}}
     for index, flag in enumerate(flags):

@@ -30,7 +30,7 @@ def find_game_command(
     if name not in commands:
         raise InputError(f"{game} has no command {quote(name)}. {suggest(name, commands)}")
     command = commands[name]
-    command_line = CommandLine(f"{game} {name}", command.argument or "", inspect.getdoc(command), rest)
+    command_line = CommandLine(f"{game} {name}", command.argument or "", command.__doc__, rest)
     return functools.partial(_run, command), command_line
 
 
