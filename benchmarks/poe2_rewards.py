@@ -10,14 +10,14 @@ import numpy as np
 
 import playmill
 from playmill.evaluation.statistics import estimate_mean, estimate_ratio
-from playmill.games.poe2.classic.constants import Constants, constants_of
-from playmill.games.poe2.crafting.catalog import DATA
+from playmill.games.poe2.classic.reward_constants import RewardConstants, resolve_constants
+from playmill.games.poe2.crafting.catalog import DATA_DIR
 
 SEEDS = (31, 32, 33, 34, 35)
 STEPS, EPISODES, BASE_PRICE = 5_000_000, 20_000, 5.0
 VERSIONS = ("v1", "v2", "v3", "v4")
 NO_ESSENCES = "no essences"
-V2, V4 = (constants_of(Constants(), version) for version in ("v2", "v4"))
+V2, V4 = (resolve_constants(RewardConstants(), version) for version in ("v2", "v4"))
 
 MITIGATIONS = {
     "repeat penalties": ["repeat_penalty", "price_ramp"],
@@ -46,7 +46,7 @@ def trial(case, seed):
     preset, settings = CASES[case]
     with tempfile.TemporaryDirectory() as folder:
         if settings.get("prices") == NO_ESSENCES:
-            names = [line.partition(",")[0] for line in (DATA / "prices.csv").read_text().splitlines()]
+            names = [line.partition(",")[0] for line in (DATA_DIR / "prices.csv").read_text().splitlines()]
             settings = {**settings, "prices": Path(folder, "prices.csv")}
             rows = [f"{name},none" for name in names if "Essence" in name or "Alloy" in name]
             settings["prices"].write_text("\n".join(["name,exalted", *rows]))

@@ -9,12 +9,12 @@ import pytest
 
 import playmill
 from playmill import InputError, kit
-from playmill.games.poe2.classic.constants import Constants, constants_of
+from playmill.games.poe2.classic.reward_constants import RewardConstants, resolve_constants
 from playmill.games.poe2.classic.tables import OMENS
-from playmill.games.poe2.crafting.outcomes import Workbench
+from playmill.games.poe2.crafting.outcomes import OutcomeEnumerator
 from playmill.games.poe2.crafting.uses import find_use
 from support import build
-from support.rings import USES, Crafter
+from support.rings import USES, CraftingBench
 
 TRANSMUTE, AUGMENT, ANNUL, EXALT = "Orb of Transmutation", "Orb of Augmentation", "Orb of Annulment", "Exalted Orb"
 FIRE, DEXTRAL, SINISTRAL = "Greater Essence of Insulation", "Omen of Dextral Exaltation", "Omen of Sinistral Exaltation"
@@ -22,7 +22,7 @@ UNREACHED = "LifeLeech t1, ManaLeech t1, ColdDamage t1, life t1, resistance t1"
 
 
 def crafter(count=1, **settings):
-    return Crafter(count, **{"layout": "classic", **settings})
+    return CraftingBench(count, **{"layout": "classic", **settings})
 
 
 def paid(ring, *names):
@@ -48,14 +48,15 @@ def test_it_has_the_classic_sizes():
 
 def test_a_currency_is_legal_just_when_it_is_with_its_active_omens():
     rings = crafter(8, prices="zero", goal=UNREACHED, ends_when_blocked=False)
-    names, workbench = rings.envs.game.action["use"].options, Workbench(rings.task.catalog, rings.task.goal)
+    names, enumerator = rings.envs.game.action["use"].options, OutcomeEnumerator(rings.task.catalog, rings.task.goal)
     for _ in range(25):
         rings.envs.sample_actions()
         for index, mask in enumerate(rings.envs.masks):
             active = {omen for place, omen in enumerate(OMENS) if rings.envs.states.omens[index] >> place & 1}
             for name, is_legal in zip(names[:47], mask, strict=False):
                 acting = active & {omen for use in USES if use.names[0] == name for omen in use.names}
-                assert is_legal == (workbench.refusal(rings.ring(index), find_use([name, *acting], USES)) is None)
+                use = find_use([name, *acting], USES)
+                assert is_legal == (enumerator.refusal_reason(rings.ring(index), use) is None)
         rings.envs.step()
 
 
@@ -172,8 +173,8 @@ def test_bad_settings_are_refused():
 
 def test_the_manual_lists_every_constant_with_its_value():
     page = (Path(__file__).parents[3] / "docs" / "rewards.md").read_text(encoding="utf-8")
-    values = constants_of(Constants(), "v4")
-    for field in dataclasses.fields(Constants):
+    values = resolve_constants(RewardConstants(), "v4")
+    for field in dataclasses.fields(RewardConstants):
         value = values[field.name]
         shown = " ".join(f"{each:g}" for each in (value if isinstance(value, tuple) else [value]))
         assert re.search(rf"`{field.name.replace('_', '-')}` {re.escape(shown)}(?![.\d]\d)", page), field.name

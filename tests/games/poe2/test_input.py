@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 import playmill
 from playmill import InputError
 from playmill.games.poe2 import odds
-from playmill.games.poe2.crafting.catalog import built_in
 from playmill.games.poe2.crafting.craft_of_exile import load_catalog
-from playmill.games.poe2.crafting.goal import Clause, describe, load_goal
+from playmill.games.poe2.crafting.goal import Clause, describe_goal
+from playmill.games.poe2.crafting.goal_parser import load_goal
 from playmill.games.poe2.crafting.uses import item_names
 from playmill.games.poe2.prices import load_prices
 from support import build
-from support.rings import USES, item, write_prices
+from support.rings import CATALOG, USES, item, write_prices
 
 
 def read_prices(folder, text, encoding="utf-8"):
@@ -95,7 +95,7 @@ def test_a_number_that_is_no_plain_count_is_refused_with_its_readings(goal, read
     "goal", ["life t3 + 2 resistances t3", "1 life t3, +2 resistances t3", "t3 life, 2 t3 resistances"]
 )
 def test_plain_counts_and_tiers_keep_their_meaning(goal):
-    assert describe(load_goal(goal, built_in())) == "life t3, 2 resistances t3"
+    assert describe_goal(load_goal(goal, CATALOG)) == "life t3, 2 resistances t3"
 
 
 def test_goals_mean_the_same_in_every_form(tmp_path):
@@ -106,16 +106,16 @@ def test_goals_mean_the_same_in_every_form(tmp_path):
     (tmp_path / "goal.json").write_text(json.dumps({"goal": clauses}), encoding="utf-16")
     forms = ["life t3, 2 Strength/Dexterity", "LIFE tier 3 and 2x dexterity or strength", json.dumps(clauses), clauses]
     expected = (Clause(("IncreasedLife",), 3, 1), Clause(("Dexterity", "Strength"), 99, 2))
-    assert [load_goal(form, built_in()) for form in [*forms, tmp_path / "goal.json"]] == [expected] * 5
+    assert [load_goal(form, CATALOG) for form in [*forms, tmp_path / "goal.json"]] == [expected] * 5
 
 
-groups = st.sets(st.sampled_from(built_in().groups), min_size=1, max_size=5).map(sorted).map(tuple)
+groups = st.sets(st.sampled_from(CATALOG.groups), min_size=1, max_size=5).map(sorted).map(tuple)
 clauses = groups.flatmap(lambda some: st.builds(Clause, st.just(some), st.integers(1, 99), st.integers(1, len(some))))
 
 
 @given(st.lists(clauses, min_size=1, max_size=4).map(tuple))
 def test_a_described_goal_reads_back(goal):
-    assert load_goal(describe(goal), built_in()) == goal
+    assert load_goal(describe_goal(goal), CATALOG) == goal
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_reach_depends_on_what_has_a_price(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("described", "message"),
+    ("json_item", "message"),
     [
         ({"rarity": "rare"}, "needs its 'item_level'"),
         (item("unique"), "no craftable rarity"),
@@ -179,9 +179,9 @@ def test_reach_depends_on_what_has_a_price(tmp_path):
         (item("rare", "Strength 1 fracturd"), "Did you mean 'fractured'"),
     ],
 )
-def test_an_impossible_item_is_refused(described, message):
+def test_an_impossible_item_is_refused(json_item, message):
     with pytest.raises(InputError, match=message):
-        odds(described, "Vaal Orb")
+        odds(json_item, "Vaal Orb")
 
 
 def small_export():
@@ -258,7 +258,7 @@ def test_the_real_exports_load_and_the_newer_equals_the_shipped_tables(oracles):
         return sorted(map(key, catalog.modifiers)), essences, set(catalog.bases), catalog.enchantments
 
     newer, older = (str(oracles / "poe2" / name) for name in ("poec_data.json.gz", "poec_data-0.3.json.gz"))
-    assert facts(load_catalog(newer)) == facts(built_in())
+    assert facts(load_catalog(newer)) == facts(CATALOG)
     assert len(load_catalog(older).essences) == 25
     assert playmill.evaluate("poe2@scripted", game_settings={"mods": newer}) == playmill.evaluate("poe2@scripted")
     assert playmill.evaluate("poe2@scripted", game_settings={"mods": older}).success.mean == 1

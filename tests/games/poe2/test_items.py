@@ -59,7 +59,7 @@ def test_the_oracles_texts_are_read_as_expected(oracles, tmp_path, saved, mods):
 
 @st.composite
 def rolled_rings(draw):
-    ring = draw(rings(levels=[30, 65, 82], marks=MARKS))
+    ring = draw(rings(item_levels=[30, 65, 82], marks=MARKS))
 
     def roll(low, high):
         units = 1 if low % 1 == high % 1 == 0 else 10

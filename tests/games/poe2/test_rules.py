@@ -7,16 +7,15 @@ from scipy import stats
 import playmill
 from playmill import InputError, kit
 from playmill.games.poe2 import odds
-from playmill.games.poe2.crafting.catalog import built_in
-from playmill.games.poe2.crafting.goal import load_goal
-from playmill.games.poe2.crafting.outcomes import Workbench
-from playmill.games.poe2.crafting.ring import read_ring
+from playmill.games.poe2.crafting.goal_parser import load_goal
+from playmill.games.poe2.crafting.outcomes import OutcomeEnumerator
 from playmill.games.poe2.crafting.uses import CORRUPT, NEW_BASE, find_use
-from support.rings import USES, Crafter, item, price_everything, write_prices
+from playmill.games.poe2.items.json_item import parse_json_item
+from support.rings import CATALOG, USES, CraftingBench, item, price_everything, write_prices
 
 PREFIXES, SUFFIXES = 69_500, 92_100  # total weights at item level 82
-ANY_PREFIX = "/".join(sorted({each.group for each in built_in().modifiers if each.side == 0}))
-ANY = "/".join(built_in().groups)
+ANY_PREFIX = "/".join(sorted({each.group for each in CATALOG.modifiers if each.side == 0}))
+ANY = "/".join(CATALOG.groups)
 NEVER = "LightRadiusAndManaRegeneration t1, ColdDamage t1, AllAttributes t1, ManaLeech t1"  # keeps episodes going
 
 NORMAL = item("normal")
@@ -86,31 +85,31 @@ def prices(tmp_path_factory):
     return price_everything(tmp_path_factory.mktemp("prices"))
 
 
-def assert_sampled(described, use, goal, probability, prices, count=40_000):
-    crafter = Crafter(
+def assert_sampled(json_item, use, goal, probability, prices, count=40_000):
+    bench = CraftingBench(
         count,
         prices=prices,
         goal="IncreasedAttackSpeed, ColdDamage t1, FireDamage t1",
-        item_level=described["item_level"],
-        base=described.get("base", "Ring"),
+        item_level=json_item["item_level"],
+        base=json_item.get("base", "Ring"),
     )
-    crafter.hold(described)
-    crafter.use(use)
-    going = crafter.envs.outcomes == kit.ONGOING
+    bench.set_rings(json_item)
+    bench.use(use)
+    going = bench.envs.outcomes == kit.ONGOING
     assert going.all()
-    hits = round(crafter.share_having(load_goal(goal, built_in())) * count)
+    hits = bench.num_meeting(load_goal(goal, CATALOG))
     assert stats.binomtest(hits, count, probability).pvalue > 1e-4, (use, hits / count, probability)
 
 
 @pytest.mark.parametrize("rule", RULES)
 def test_a_rule_holds_exactly_and_when_sampled(rule, prices):
-    described, use, goal, probability = RULES[rule]
-    assert odds(described, use, goal).probability == pytest.approx(probability, abs=1e-12)
-    assert_sampled(described, [use], goal, probability, prices)
+    json_item, use, goal, probability = RULES[rule]
+    assert odds(json_item, use, goal).probability == pytest.approx(probability, abs=1e-12)
+    assert_sampled(json_item, [use], goal, probability, prices)
 
 
 @pytest.mark.parametrize(
-    ("described", "use", "reason"),
+    ("json_item", "use", "reason"),
     [
         (THREE, "Orb of Transmutation", "needs a Normal ring"),
         (THREE, "Essence of the Body", "needs a Magic ring"),
@@ -134,52 +133,52 @@ def test_a_rule_holds_exactly_and_when_sampled(rule, prices):
         (THREE, "Exalted Orbb", "Did you mean 'Exalted Orb'"),
     ],
 )
-def test_a_use_that_cannot_be_carried_out_is_refused(described, use, reason):
+def test_a_use_that_cannot_be_carried_out_is_refused(json_item, use, reason):
     with pytest.raises(InputError, match=reason):
-        odds(described, use)
+        odds(json_item, use)
 
 
 def test_desecrated_modifiers_block_their_groups_and_are_never_fractured():
     assert odds(item("rare", "Strength|Dexterity -"), EXALT, "Strength").probability == 0
-    crafter = Crafter(1)
-    ring = read_ring(item("rare", *FULL_PREFIXES, "ColdAndChaosDamageResistance -"), built_in(), "Ring")
-    outcomes = Workbench(built_in(), crafter.task.goal).outcomes(ring, find_use(["Fracturing Orb"], USES))
+    bench = CraftingBench(1)
+    ring = parse_json_item(item("rare", *FULL_PREFIXES, "ColdAndChaosDamageResistance -"), CATALOG, "Ring")
+    outcomes = OutcomeEnumerator(CATALOG, bench.task.goal).outcomes(ring, find_use(["Fracturing Orb"], USES))
     assert sorted(outcome.fractured.group for outcome in outcomes) == ["FireDamage", "IncreasedLife", "IncreasedMana"]
 
 
 def test_fracturing_and_corruption_leave_their_marks():
-    crafter = Crafter(20_000, goal=NEVER)
-    crafter.hold(FIVE)
-    crafter.use(["Fracturing Orb"])
-    locked = crafter.envs.states.fractured.copy()
+    bench = CraftingBench(20_000, goal=NEVER)
+    bench.set_rings(FIVE)
+    bench.use(["Fracturing Orb"])
+    locked = bench.envs.states.fractured.copy()
     assert stats.chisquare(np.unique(locked, return_counts=True)[1], [4000] * 5).pvalue > 1e-3
-    crafter.use(["Vaal Orb"])
-    states = crafter.envs.states
+    bench.use(["Vaal Orb"])
+    states = bench.envs.states
     assert (states.groups & locked).all()
     assert stats.binomtest(np.count_nonzero(states.enchantment), 20_000, 0.25).pvalue > 1e-3
-    crafter.envs.sample_actions()
-    assert [USES[number].label for number in np.flatnonzero(crafter.envs.masks.any(axis=0))] == [NEW_BASE]
+    bench.envs.sample_actions()
+    assert [USES[number].label for number in np.flatnonzero(bench.envs.masks.any(axis=0))] == [NEW_BASE]
 
 
 @pytest.mark.parametrize(("base", "item_level"), [("Ring", 82), ("Tenebrous Ring", 45), ("Dusk Ring", 70)])
 def test_in_random_play_masks_and_moves_are_those_of_the_exact_model(base, item_level, prices):
-    crafter = Crafter(48, prices=prices, base=base, item_level=item_level, goal="life t4, 2 attributes t4")
-    workbench, envs = Workbench(built_in(), crafter.task.goal), crafter.envs
+    bench = CraftingBench(48, prices=prices, base=base, item_level=item_level, goal="life t4, 2 attributes t4")
+    enumerator, envs = OutcomeEnumerator(CATALOG, bench.task.goal), bench.envs
     offered = np.zeros(len(USES), bool)
     for _ in range(60):
         envs.sample_actions()
         offered |= envs.masks.any(axis=0)
         for index in range(envs.num_envs):
-            ring = crafter.ring(index)
-            assert crafter.found(ring) == envs.states.found[index, :2].tolist()
-            assert ring.outline.held == tuple(envs.states.held[index])
-            assert all(np.less_equal(ring.outline.held, ring.base.slots(ring.rarity)))
-            expected = [workbench.refusal(ring, use) is None for use in USES]
+            ring = bench.ring(index)
+            assert bench.matches_by_clause(ring) == envs.states.found[index, :2].tolist()
+            assert ring.summary.affix_counts == tuple(envs.states.held[index])
+            assert all(np.less_equal(ring.summary.affix_counts, ring.base.slots(ring.rarity)))
+            expected = [enumerator.refusal_reason(ring, use) is None for use in USES]
             expected[-1] = ring.rarity > 0 or ring.corrupted  # an untouched base is not swapped for its like
             assert envs.masks[index].tolist() == expected
         envs.step()
-    if min(crafter.task.base.rare_slots) > 1:  # with one slot a side, some pairs of omens never fit
-        assert offered.tolist() == [use.level <= item_level for use in USES]
+    if min(bench.task.base.rare_slots) > 1:  # with one slot a side, some pairs of omens never fit
+        assert offered.tolist() == [use.min_item_level <= item_level for use in USES]
 
 
 def test_the_reward_is_minus_the_summed_prices_and_unpriced_items_are_unavailable(tmp_path):
@@ -190,22 +189,22 @@ def test_the_reward_is_minus_the_summed_prices_and_unpriced_items_are_unavailabl
         "Omen of Greater Exaltation": 0,
         NEW_BASE: 5,
     }
-    crafter = Crafter(1, prices=write_prices(tmp_path / "prices.csv", listed), goal=NEVER)
-    crafter.hold(item("rare", "Strength 1"))
-    crafter.use([EXALT, "Omen of Dextral Exaltation"])
-    assert crafter.envs.rewards[0] == -10
-    assert {name for number in np.flatnonzero(crafter.envs.masks) for name in USES[number].names} == set(listed) - {
+    bench = CraftingBench(1, prices=write_prices(tmp_path / "prices.csv", listed), goal=NEVER)
+    bench.set_rings(item("rare", "Strength 1"))
+    bench.use([EXALT, "Omen of Dextral Exaltation"])
+    assert bench.envs.rewards[0] == -10
+    assert {name for number in np.flatnonzero(bench.envs.masks) for name in USES[number].names} == set(listed) - {
         "Orb of Alchemy"
     }
 
 
 def test_with_one_ring_the_bill_cannot_be_ended_without_the_goal():
-    crafter = Crafter(256, base_price=None, goal="life")
+    bench = CraftingBench(256, base_price=None, goal="life")
     for _ in range(100):
-        crafter.envs.sample_actions()
-        assert not crafter.envs.masks[:, [use.effect >= CORRUPT for use in USES]].any()
-        crafter.envs.step()
-    totals = crafter.envs.take_totals()
+        bench.envs.sample_actions()
+        assert not bench.envs.masks[:, [use.effect >= CORRUPT for use in USES]].any()
+        bench.envs.step()
+    totals = bench.envs.take_totals()
     assert totals.successes == totals.episodes > 0
 
 
@@ -216,17 +215,17 @@ def test_a_ring_with_no_move_left_is_a_failure(tmp_path):
 
 
 def test_the_observation_shows_the_ring():
-    crafter = Crafter(1)
-    crafter.hold(item("rare", "IncreasedLife 5", "IncreasedMana 1", "FireDamage 1", "ColdResistance 3"))
-    crafter.use(["Fracturing Orb"])
-    row = crafter.envs.observations[0]
-    seen = {block.name: np.flatnonzero(row[part]).tolist() for block, part in crafter.envs.game.observation_layout}
+    bench = CraftingBench(1)
+    bench.set_rings(item("rare", "IncreasedLife 5", "IncreasedMana 1", "FireDamage 1", "ColdResistance 3"))
+    bench.use(["Fracturing Orb"])
+    row = bench.envs.observations[0]
+    seen = {block.name: np.flatnonzero(row[part]).tolist() for block, part in bench.envs.game.observation_layout}
     assert seen.pop("marks") in ([2], [2, 3])
     assert seen == {"rarity": [2], "prefixes": [3], "suffixes": [1], "wanted": [0, 7], "progress": [0, 3]}
 
 
 def test_the_catalogue_is_whole():
-    catalog = built_in()
+    catalog = CATALOG
     assert [sum(each.weight for each in catalog.modifiers if each.side == side) for side in (0, 1)] == [
         PREFIXES,
         SUFFIXES,
@@ -242,7 +241,7 @@ def test_the_oracles_odds_are_matched_exactly_and_when_sampled(oracle, prices):
         )
         assert_sampled(case["item"], case["use"], case["result_has"], case["probability"], prices, 200_000)
     assert odds(NORMAL, "Orb of Alchemy").probability == pytest.approx(oracle["alchemy"]["meets_goal"], abs=1e-9)
-    assert load_goal(oracle["goal"], built_in()) == Crafter(1).task.goal
+    assert load_goal(oracle["goal"], CATALOG) == CraftingBench(1).task.goal
 
 
 def test_the_scripted_player_is_the_oracles_recipe(oracle):

@@ -11,192 +11,226 @@ import playmill
 from playmill import InputError
 from playmill.envs.compiled import CompiledVecEnv
 from playmill.games.poe2 import advise, solve
-from playmill.games.poe2.crafting.catalog import RARITY_NAMES, SIDE_NAMES, built_in
-from playmill.games.poe2.crafting.goal import holds, load_goal
-from playmill.games.poe2.crafting.outcomes import Workbench
+from playmill.games.poe2.crafting.catalog import RARITY_NAMES, SIDE_NAMES
+from playmill.games.poe2.crafting.goal import meets_goal
+from playmill.games.poe2.crafting.goal_parser import load_goal
+from playmill.games.poe2.crafting.outcomes import OutcomeEnumerator
 from playmill.games.poe2.crafting.uses import NEW_BASE, START_OVER
 from playmill.games.poe2.env.tables import ordered_modifiers
-from playmill.games.poe2.solver import solution as plans
-from playmill.games.poe2.solver.markov_chain import NO_MOVE, Chain
-from playmill.games.poe2.solver.problem import held_on, pose
-from playmill.games.poe2.solver.solution import FRESH, Plan
+from playmill.games.poe2.solver import solution as solution_module
+from playmill.games.poe2.solver.markov_chain import MarkovChain
+from playmill.games.poe2.solver.mdp import NEW_BASE_STATE, NO_ACTION, CraftingMdp, costs_by_state
+from playmill.games.poe2.solver.problem import make_problem, marked_modifiers
+from playmill.games.poe2.solver.sides import NO_CLASS
+from playmill.games.poe2.solver.solution import ExactSolution
 from playmill.games.poe2.task import TaskSettings, load_task
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import build
-from support.rings import item, rings, write_prices
-
-MIND = "Perfect Essence of the Mind"
+from support.rings import CATALOG, count_modifiers, item, rings, write_prices
 
 
-def test_the_oracles_optima_are_matched(oracle):
-    cases = [oracle["optimum"], oracle["optimum_one_ring"], *oracle["other_base_prices"]]
-    for case, level in [*((case, 82) for case in cases), (oracle["item_level_80"], 80)]:
-        found = solve(oracle["goal"], base_price=case["new_base_price"], item_level=level)
-        assert found.expected_cost == pytest.approx(case["expected_cost"], rel=1e-5)
-        assert (found.first_action, found.states) == (case["first_action"], oracle["lumped_states"])
-        assert sum(found.uses.values()) == pytest.approx(case["expected_steps"], rel=1e-3)
-        if sampled := case.get("sampled_cost"):
-            assert found.cost[1:] == pytest.approx((sampled["median"], sampled["p90"]), rel=0.05)
-        assert found.expected_cost <= found.recipe_cost < 1.02 * found.expected_cost
+@pytest.mark.slow
+def test_the_optimal_costs_match_the_oracle(oracle):
+    at_level_82 = [oracle["optimum"], oracle["optimum_one_ring"], *oracle["other_base_prices"]]
+    cases = [(case, 82) for case in at_level_82] + [(oracle["item_level_80"], 80)]
+    for case, item_level in cases:
+        strategy = solve(oracle["goal"], base_price=case["new_base_price"], item_level=item_level)
+        assert strategy.expected_cost == pytest.approx(case["expected_cost"], rel=1e-5)
+        assert strategy.first_action == case["first_action"]
+        assert strategy.states == oracle["lumped_states"]
+        assert sum(strategy.uses.values()) == pytest.approx(case["expected_steps"], rel=1e-3)
+        assert strategy.expected_cost <= strategy.recipe_cost < 1.02 * strategy.expected_cost
+        if "sampled_cost" in case:
+            assert strategy.cost.median == pytest.approx(case["sampled_cost"]["median"], rel=0.05)
+            assert strategy.cost.p90 == pytest.approx(case["sampled_cost"]["p90"], rel=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["optimum", "optimum_one_ring"])
-def test_the_oracles_advice_is_matched(oracle, name):
-    price = oracle[name]["new_base_price"]
+def test_the_advice_matches_the_oracle(oracle, name):
+    base_price = oracle[name]["new_base_price"]
     for case in oracle[name]["advice"]:
-        ranked = advise(case["item"], oracle["goal"], base_price=price).ranked
-        for ours, theirs in zip(ranked, case["ranked"], strict=False):
-            assert (list(ours.use), ours.expected_cost) == (
-                theirs["use"],
-                pytest.approx(theirs["expected_cost"], abs=1e-3),
-            )
-    wider = Plan(pose(load_task(TaskSettings(base_price=price)), [MIND])).sure_cost()
-    assert wider == pytest.approx(oracle[name]["with_perfect_essence_of_the_mind"]["expected_cost"], rel=1e-5)
+        ranked = advise(case["item"], oracle["goal"], base_price=base_price).ranked
+        assert len(ranked) >= len(case["ranked"])
+        for ours, expected in zip(ranked, case["ranked"], strict=False):
+            assert list(ours.use) == expected["use"]
+            assert ours.expected_cost == pytest.approx(expected["expected_cost"], abs=1e-3)
+
+    problem = make_problem(load_task(TaskSettings(base_price=base_price)), also=["Perfect Essence of the Mind"])
+    expected_cost = oracle[name]["with_perfect_essence_of_the_mind"]["expected_cost"]
+    assert ExactSolution(problem).new_base_cost() == pytest.approx(expected_cost, rel=1e-5)
 
 
-def test_the_oracles_chaos_spam_is_priced_alike(oracle):
-    model = Plan(pose(load_task(TaskSettings()))).model
-    numbers = {move.use.label: number for number, move in reversed(list(enumerate(model.moves)))}
-    count = model.count(lambda held: True)
-    for case, filled in zip(oracle["chaos_spam"], (4, 6), strict=True):
-        strategy = np.where(count < filled, numbers["Exalted Orb"], numbers["Chaos Orb"])
-        strategy[(model.missing == 0) | (count < 4)] = NO_MOVE
-        strategy[FRESH] = numbers["Orb of Alchemy"]
-        charges = np.append(model.prices, 0)[strategy]
-        assert Chain(model, strategy).totals(charges, charges, 1e-6)[FRESH] == pytest.approx(
-            case["expected_cost"], rel=1e-5
-        )
+@pytest.mark.slow
+def test_the_value_of_chaos_spam_matches_the_oracle(oracle):
+    mdp = CraftingMdp(make_problem(load_task(TaskSettings())))
+    labels = [action.use.label for action in mdp.actions]
+    num_modifiers = mdp.count(lambda marked: True)
+    for case, num_filled in zip(oracle["chaos_spam"], (4, 6), strict=True):
+        policy = np.where(num_modifiers < num_filled, labels.index("Exalted Orb"), labels.index("Chaos Orb"))
+        policy[(mdp.num_missing == 0) | (num_modifiers < 4)] = NO_ACTION
+        policy[NEW_BASE_STATE] = labels.index("Orb of Alchemy")
+        step_costs = costs_by_state(mdp.action_costs, policy)
+        values = MarkovChain(mdp, policy).expected_costs(step_costs, guess=step_costs, tolerance=1e-6)
+        assert values[NEW_BASE_STATE] == pytest.approx(case["expected_cost"], rel=1e-5)
 
 
-SMALL = load_task(TaskSettings(goal="life t3, mana t6, resistance t4", item_level=58, base_price=500))
-SMALL = dataclasses.replace(SMALL, prices={**SMALL.prices, "Omen of Greater Annulment": 2.0})
+@pytest.fixture(scope="module")
+def small_solution():
+    task = load_task(TaskSettings(goal="life t3, mana t6, resistance t4", item_level=58, base_price=500))
+    task = dataclasses.replace(task, prices={**task.prices, "Omen of Greater Annulment": 2.0})
+    return ExactSolution(make_problem(task, also=["Essence of the Abyss"]))
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
-@given(rings(levels=[58], marks=["fractured", "crafted", "desecrated"]))
-def test_each_move_costs_its_price_and_the_mean_over_its_enumerated_outcomes(ring):
-    """With the best move as cheap as the ring's own cost, that is Bellman's equation, on rings that are not lumped."""
-    if holds(SMALL.goal, tuple(ring.modifiers)):
+@given(ring=rings(item_levels=[58], marks=["fractured", "crafted", "desecrated"]))
+def test_the_values_solve_the_bellman_equation_on_rings_that_are_not_lumped(small_solution, ring):
+    task = small_solution.problem.task
+    if meets_goal(task.goal, ring.modifiers):
         return
-    usual = pose(SMALL, ["Essence of the Abyss"])
-    sides = Plan(usual).model.layers[ring.rarity].sides
-    odd = tuple(each for each in held_on(ring) if sides[each.modifier.side].number_of(each) < 0)
-    plan = Plan(dataclasses.replace(usual, oddities=odd, lowest_rarity=ring.rarity, fresh_cost=900.0) if odd else usual)
-    workbench = Workbench(SMALL.catalog, SMALL.goal)
+    restart_cost = 900.0
+    solution = small_solution
+    sides = solution.mdp.blocks[ring.rarity].sides
+    extras = tuple(each for each in marked_modifiers(ring) if sides[each.modifier.side].class_index(each) == NO_CLASS)
+    if extras:
+        changes = {"extra_modifiers": extras, "min_rarity": ring.rarity, "restart_cost": restart_cost}
+        solution = ExactSolution(dataclasses.replace(solution.problem, **changes))
+    enumerator = OutcomeEnumerator(task.catalog, task.goal)
 
-    def cost(ring):
-        return plan.costs[plan.model.locate(ring.rarity, held_on(ring))]
+    def state_of(ring):
+        return solution.mdp.state_index(ring.rarity, marked_modifiers(ring))
 
-    def enumerated(use):
-        if use.effect == START_OVER and odd:
-            return 900.0
-        return sum(chance * cost(after) for after, chance in workbench.outcomes(ring, use).items())
+    def expected_next_value(use):
+        if use.effect == START_OVER and extras:
+            return restart_cost
+        return sum(prob * solution.values[state_of(after)] for after, prob in enumerator.outcomes(ring, use).items())
 
-    options = {option.use: option for option in plan.options(plan.model.locate(ring.rarity, held_on(ring)))}
-    allowed = [use for use in usual.uses if workbench.refusal(ring, use) is None]
-    assert options.keys() == {use.names for use in allowed}
-    assert min(option.expected_cost for option in options.values()) == pytest.approx(cost(ring), rel=1e-4)
-    for use in (use for use in allowed if use.adds < 4):  # Alchemy has too many outcomes to list here
-        assert options[use.names].expected_cost == pytest.approx(use.price(SMALL.prices) + enumerated(use))
-        assert options[use.names].finishes == pytest.approx(workbench.probability(ring, use))
+    ranked = {ranked.use: ranked for ranked in solution.rank_uses(state_of(ring))}
+    allowed = [use for use in solution.problem.uses if enumerator.refusal_reason(ring, use) is None]
+    assert ranked.keys() == {use.names for use in allowed}
+    best_cost = min(each.expected_cost for each in ranked.values())
+    assert best_cost == pytest.approx(solution.values[state_of(ring)], rel=1e-4)
+    for use in allowed:
+        if not use.clears:  # an Orb of Alchemy has too many outcomes to enumerate here
+            assert ranked[use.names].expected_cost == pytest.approx(use.price(task.prices) + expected_next_value(use))
+            assert ranked[use.names].finishes == pytest.approx(enumerator.goal_probability(ring, use))
 
 
 @pytest.mark.parametrize(
-    "changes",
+    "game_settings",
     [
         {},
-        {"goal": "life t3, IncreasedAttackSpeed", "base_price": None},
-        {"goal": "3 resistances t5, resistance t2", "base": "Gloam Ring", "item_level": 75},
+        pytest.param({"goal": "life t3, IncreasedAttackSpeed", "base_price": None}, marks=pytest.mark.slow),
+        pytest.param(
+            {"goal": "3 resistances t5, resistance t2", "base": "Gloam Ring", "item_level": 75}, marks=pytest.mark.slow
+        ),
         {"goal": "life t4, resistance t4", "layout": "classic"},
     ],
     ids=str,
 )
-def test_the_optimal_player_pays_the_optimum_in_the_compiled_game(changes):
-    result = playmill.evaluate("poe2@optimal", game_settings=changes, episodes=30_000)
+def test_the_optimal_agent_pays_the_optimum_in_the_compiled_game(game_settings):
+    result = playmill.evaluate("poe2@optimal", game_settings=game_settings, episodes=30_000)
     ratio = result.optimum.ratio
     assert abs(ratio.mean - 1) < ratio.high - ratio.low < 0.15
-    assert (result.mode, result.capped) == ("optimal", 0)
+    assert result.mode == "optimal"
+    assert result.capped == 0
 
 
-def bills_of(play, episodes=4000):
-    envs = CompiledVecEnv(build("poe2"), episodes)
-    results, capped = envs.play_episodes(derive_seeds(3, Purpose.EVALUATION, episodes), lambda _: play(envs), 5000)
+def episode_costs(choose_actions, num_episodes):
+    """Play the default game, calling `choose_actions(envs)` before each step, and return each episode's cost."""
+    envs = CompiledVecEnv(build("poe2"), num_episodes)
+    seeds = derive_seeds(3, Purpose.EVALUATION, num_episodes)
+    results, capped = envs.play_episodes(seeds, lambda _: choose_actions(envs), 5000)
     assert not capped.any()
     return results.metrics["cost"]
 
 
-def test_the_quantiles_are_those_of_real_play():
-    bills = bills_of(lambda envs: envs.scripted_actions(envs.game.solve().play), 40_000)
-    assert solve().cost[1:] == pytest.approx(np.quantile(bills, [0.5, 0.9]), rel=0.04)
+@pytest.mark.slow
+def test_the_sampled_quantiles_are_those_of_the_compiled_game():
+    costs = episode_costs(lambda envs: envs.scripted_actions(envs.game.solve().play), 40_000)
+    summary = solve().cost
+    assert (summary.median, summary.p90) == pytest.approx(np.quantile(costs, [0.5, 0.9]), rel=0.04)
 
 
-def test_a_player_who_reads_the_recipe_pays_what_it_says():
-    catalog, strategy = built_in(), solve()
-    modifiers, labels = ordered_modifiers(catalog), build("poe2").action["use"].options
+def condition_holds(words, states):
+    """Return for each ring whether it has `words`, such as "no free suffix" or "life worse than t3"."""
+    pattern = r"(no |fewer than )?(a |\d )?(.+?)(?: worse than t(\d+))?"
+    negation, count, what, worse_than = re.fullmatch(pattern, words).groups()
+    if what.startswith("free"):
+        side = SIDE_NAMES.index(what.removeprefix("free ").removesuffix("es"))
+        found = np.array([0, 1, 3])[states.rarity] - states.held[:, side]
+    else:
+        (clause,) = load_goal(what, CATALOG)
+        counts = [clause.matches(each) and each.tier > int(worse_than or 0) for each in ordered_modifiers(CATALOG)]
+        found = count_modifiers(states, counts)
+    has_enough = found >= (1 if count in (None, "a ") else int(count))
+    return ~has_enough if negation else has_enough
 
-    def has(words, states):
-        present = np.arange(states.modifiers.shape[1]) < states.count[:, None]
-        lacks, count, what, worse = re.fullmatch(
-            r"(no |fewer than )?(a |\d )?(.+?)(?: worse than t(\d+))?", words
-        ).groups()
-        if what.startswith("free"):
-            slots = np.array([0, 1, 3])[states.rarity]
-            found = slots - states.held[:, SIDE_NAMES.index(what[5:11])]
-        else:
-            (clause,) = load_goal(what, catalog)
-            counts = [clause.accepts(each) and each.tier > int(worse or 0) for each in modifiers]
-            found = (np.array(counts)[states.modifiers] & present).sum(axis=1)
-        return (found >= int((count or "a").replace("a", "1"))) != bool(lacks)
 
-    def follow(envs):
-        envs.sample_actions()
-        states, decided = envs.states, np.zeros(envs.num_envs, np.bool_)
+@pytest.mark.slow
+def test_following_the_words_of_the_recipe_costs_what_it_says():
+    strategy = solve()
+    labels = build("poe2").action["use"].options
+
+    def follow_recipe(envs):
+        envs.sample_actions()  # computes the masks
+        is_undecided = np.ones(envs.num_envs, np.bool_)
         for rarity, conditions, use in strategy.recipe:
-            fits = (states.rarity == RARITY_NAMES.index(rarity)) & envs.masks[: envs.num_envs, labels.index(use)]
-            fits &= np.all([~decided, *(has(words, states) for words in conditions)], axis=0)
-            envs.actions[: envs.num_envs, 0][fits], decided = labels.index(use), decided | fits
-        assert decided.all()
+            action = labels.index(use)
+            applies = is_undecided & (envs.states.rarity == RARITY_NAMES.index(rarity))
+            applies &= envs.masks[: envs.num_envs, action]
+            for words in conditions:
+                applies &= condition_holds(words, envs.states)
+            envs.actions[: envs.num_envs, 0][applies] = action
+            is_undecided &= ~applies
+        assert not is_undecided.any()
 
-    bills = bills_of(follow)
-    assert abs(bills.mean() - strategy.recipe_cost) < 4 * bills.std() / len(bills) ** 0.5
+    costs = episode_costs(follow_recipe, 4000)
+    standard_error = costs.std() / len(costs) ** 0.5
+    assert abs(costs.mean() - strategy.recipe_cost) < 4 * standard_error
     assert len(strategy.recipe) < 20
 
 
-def test_a_one_step_goal_has_its_closed_form(tmp_path):
+def test_a_one_step_goal_has_a_geometric_number_of_tries(tmp_path):
     prices = write_prices(tmp_path / "few.csv", {"Orb of Transmutation": 2, NEW_BASE: 3})
-    tries = 161_600 / 8000
-    found = solve("life", prices=prices)
-    assert found.expected_cost == pytest.approx(2 * tries + 3 * (tries - 1))
-    assert found.uses == pytest.approx({"Orb of Transmutation": tries, NEW_BASE: tries - 1})
-    assert found.cost.median == 2 * 14 + 3 * 13
+    mean_tries = 161_600 / 8000  # the weight of all modifiers, over that of life
+    median_tries = 14
+    strategy = solve("life", prices=prices)
+    assert strategy.expected_cost == pytest.approx(2 * mean_tries + 3 * (mean_tries - 1))
+    assert strategy.uses == pytest.approx({"Orb of Transmutation": mean_tries, NEW_BASE: mean_tries - 1})
+    assert strategy.cost.median == 2 * median_tries + 3 * (median_tries - 1)
 
 
 def test_free_items_cost_nothing_and_still_finish():
-    found = solve("life t1, resistance t1", prices="zero")
-    assert (found.cost, found.recipe_cost) == ((0, 0, 0), 0)
-    assert 1 < sum(found.uses.values()) < 100
+    strategy = solve("life t1, resistance t1", prices="zero")
+    assert strategy.cost == (0, 0, 0)
+    assert strategy.recipe_cost == 0
+    assert 1 < sum(strategy.uses.values()) < 100
 
 
-def test_a_solution_is_kept_for_its_own_problem_and_checked(tmp_path, monkeypatch):
+def test_a_solution_is_cached_for_its_own_problem_and_recomputed_if_damaged(tmp_path, monkeypatch):
     monkeypatch.setenv("PLAYMILL_CACHE_DIR", str(tmp_path))
     first = solve("life t3", item_level=40)
     assert solve("life t3", item_level=41, base_price=0.1).expected_cost < first.expected_cost
     with monkeypatch.context() as patch:
-        patch.setattr(plans, "solve", lambda _: pytest.fail("solved again"))
+        patch.setattr(solution_module, "find_optimal_policy", lambda _: pytest.fail("solved again"))
         assert solve("Life T3", item_level=40) == first
         assert advise(item("magic", "Strength 8", item_level=40), "life t3").ranked
-    for path in tmp_path.iterdir():
+
+    cached_files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert cached_files
+    for path in cached_files:
         path.write_bytes(path.read_bytes()[:-9] + b"damaged!!")
     assert solve("life t3", item_level=40) == first
 
 
-def test_a_goal_past_the_limit_is_refused_and_evaluation_goes_on(caplog):
-    goal = ", ".join(
-        [
-            "life t3, life t1, mana t3, mana t1, resistance t3, resistance t1, attribute t2, attribute t5",
-            "FireDamage/ColdDamage/PhysicalDamage/IncreasedAccuracy t4",
-            "FireDamagePercentage/LifeLeech/IncreasedCastSpeed/ManaRegeneration t3",
-        ]
+@pytest.mark.slow
+def test_a_goal_with_too_many_states_is_refused_but_can_still_be_evaluated(caplog):
+    goal = (
+        "life t3, life t1, mana t3, mana t1, resistance t3, resistance t1, attribute t2, attribute t5, "
+        "FireDamage/ColdDamage/PhysicalDamage/IncreasedAccuracy t4, "
+        "FireDamagePercentage/LifeLeech/IncreasedCastSpeed/ManaRegeneration t3"
     )
     with pytest.raises(InputError, match=r"too large.*limit is 1,000,000"):
         solve(goal)

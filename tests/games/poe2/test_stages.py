@@ -12,7 +12,7 @@ from support import build, started
 @pytest.mark.parametrize("stage", range(4))
 def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
     task, envs = load_task(TaskSettings()), started(build("poe2", stages=True, budget=150), 200)
-    budgets = envs.game.tables.budgets
+    budgets = envs.game.tables.stage_budgets
     assert budgets == pytest.approx([150 / 36, 150 / 9, 600 / 9, 150])
     envs.set_stages(stage)
     envs.record_final_states()
@@ -21,7 +21,7 @@ def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
 
     def is_reached(ring):
         held = [modifiers[number] for number in ring["modifiers"][: ring["count"]]]
-        wanted = sum(min(clause.needed, sum(map(clause.accepts, held))) for clause in task.goal)
+        wanted = sum(min(clause.needed, sum(map(clause.matches, held))) for clause in task.goal)
         return wanted >= stage if stage else any(modifier.group in RESISTANCES for modifier in held)
 
     for _ in range(40):

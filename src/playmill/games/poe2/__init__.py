@@ -1,4 +1,22 @@
-"""Path of Exile 2 ring crafting. The names here, and the documented fields of what they return, are public."""
+"""Path of Exile 2 ring crafting: a game to train on, an exact solver, and an advisor for a player's own rings.
+
+The names imported here, and the documented fields of what they return, are public. Each part below imports only
+the parts under it:
+
+- `game`, `commands` and `api` are the ways in: the registered game, `playmill poe2 ...`, and the Python functions.
+- `classic` adds the classic layout and the shaped rewards v1 to v4 to the compiled game.
+- `env` is the compiled game that agents train on. Only it, `classic` and `game` need Numba.
+- `advisor` turns the solver's policy into advice for one ring, or into a recipe.
+- `solver` finds the least expected cost of a goal by policy iteration. It needs SciPy.
+- `items` reads a ring from text that was copied in the game, or from JSON.
+- `task` joins a goal, a base and prices into a crafting task, and `reachability` checks that it can be done.
+- `prices` reads price lists.
+- `crafting` holds the modifiers, currencies, goals and rules, in plain Python.
+
+The rules are stated three times, because speed needs one sampled outcome (`env.rules`), exact odds need every
+outcome of one ring (`crafting.outcomes`), and the solver needs all rings at once (`solver.mdp`). All three read the
+table in `crafting.uses`, and the tests compare them.
+"""
 
 from playmill.games.poe2.api import Odds, advise, odds, read, solve
 

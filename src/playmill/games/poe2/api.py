@@ -1,4 +1,4 @@
-"""Questions about rings and goals. Each command of `playmill poe2` calls one."""
+"""The public functions of `playmill.games.poe2`. Each command of `playmill poe2` calls one of them."""
 
 import dataclasses
 import os
@@ -8,36 +8,61 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from playmill import InputError
 from playmill.games.poe2.crafting.craft_of_exile import load_catalog
-from playmill.games.poe2.crafting.goal import DEFAULT_GOAL, check_room, describe, load_goal
-from playmill.games.poe2.crafting.outcomes import Workbench
+from playmill.games.poe2.crafting.goal import DEFAULT_GOAL, describe_goal
+from playmill.games.poe2.crafting.goal_parser import check_counts_fit, load_goal
+from playmill.games.poe2.crafting.outcomes import OutcomeEnumerator
 from playmill.games.poe2.crafting.uses import all_uses, find_use, item_names
-from playmill.games.poe2.items.item import Item
-from playmill.games.poe2.items.loader import ItemLike, check_understood, is_settled, load_item
+from playmill.games.poe2.items.item import CopiedItem
+from playmill.games.poe2.items.loader import ItemLike, check_understood, is_outcome_certain, load_item
 from playmill.games.poe2.prices import load_prices
-from playmill.games.poe2.reachability import check_reachable
+from playmill.games.poe2.reachability import check_reachable, why_unreachable
 from playmill.games.poe2.task import DEFAULT_BASE, DEFAULT_ITEM_LEVEL, Task, TaskSettings, load_task
 from playmill.kit.settings import build_settings
 
-if TYPE_CHECKING:  # they bring in SciPy, which is slow to import
+# The solver needs SciPy, which is slow to import, so `solve` and `advise` import it only when they are called.
+if TYPE_CHECKING:
     from playmill.games.poe2.advisor.advice import Advice
     from playmill.games.poe2.advisor.strategy import Strategy
 
 GoalLike = str | os.PathLike[str] | Sequence[Mapping[str, Any]]
 BasePrice = float | Literal["listed"] | None
 
+_PROBABILITY_DECIMALS = 15  # the odds of two readings count as equal if they agree this far
+
 
 @dataclass(frozen=True)
 class Odds:
+    """The chance that one use finishes a ring, as `odds` returns it."""
+
     probability: float
-    """That the goal holds after the use."""
+    """The probability that the ring meets the goal after the use."""
     use: tuple[str, ...]
+    """The currency, and then its omens."""
     goal: str
+    """The goal, as an expression."""
     price: float | None
-    """Of the use, in exalted orbs; None if one of its items is unavailable."""
+    """The price of the use in exalted orbs, or None if one of its items is unavailable."""
 
 
-def read(item: ItemLike, *, mods: str | None = None) -> Item:
-    """What an item says. `item` is a file, "-" for standard input, the copied text, or the mapping of a JSON item."""
+def read(item: ItemLike, *, mods: str | None = None) -> CopiedItem:
+    """Read a ring, and identify its modifiers and their tiers.
+
+    Args:
+        item: The text that was copied from the game, the trade site or Path of Building; a file of such text or of
+            JSON; "-" for standard input; or a mapping like the JSON in the example.
+        mods: The path of a Craft of Exile export, to use in place of the built-in modifier tables.
+
+    Returns:
+        The item. Its `to_json()` gives what `playmill poe2 read --json` prints.
+
+    Raises:
+        InputError: If the item cannot be read, or is not a Normal, Magic or Rare ring.
+
+    Example:
+        >>> ring = {"rarity": "magic", "item_level": 82, "mods": [{"group": "IncreasedLife", "tier": 3}]}
+        >>> read(ring).to_json()["open_suffixes"]
+        1
+    """
     return load_item(item, load_catalog(mods), DEFAULT_BASE)
 
 
@@ -50,25 +75,53 @@ def odds(
     prices: str | None = None,
     mods: str | None = None,
 ) -> Odds:
-    """The exact chance that `goal` holds after one use: an orb or essence, with any omens."""
+    """Compute the exact probability that a ring meets a goal after one orb or essence.
+
+    Args:
+        item: The ring, in any form that `read` takes.
+        use: The name of an orb or essence and those of any omens, as a sequence or joined by "+".
+        goal: A goal's name, an expression such as "life t3, 2 resistances t3", a JSON file of clauses, or a list of
+            clauses such as `{"groups": ["IncreasedLife"], "max_tier": 3, "count": 1}`.
+        base: The ring base of a JSON item that names none.
+        prices: The path of a CSV price list, which changes the built-in prices that it names.
+        mods: The path of a Craft of Exile export, to use in place of the built-in modifier tables.
+
+    Returns:
+        The probability, with the price of the use.
+
+    Raises:
+        InputError: If the game would refuse the use, or if the text has several readings whose odds differ.
+
+    Example:
+        >>> result = odds({"rarity": "normal", "item_level": 82}, "Orb of Transmutation", "life")
+        >>> round(result.probability, 4)
+        0.0495
+    """
     catalog = load_catalog(mods)
-    check_understood(found := load_item(item, catalog, base), catalog)
-    if not found.identified:
+    copied = load_item(item, catalog, base)
+    check_understood(copied, catalog)
+    if not copied.identified:
         raise InputError("The ring is unidentified. Identify it, and copy it again.")
     uses = all_uses(catalog)
     chosen = find_use([use] if isinstance(use, str) else use, uses)
     clauses = load_goal(goal, catalog)
-    check_room(clauses, catalog, found.base)
+    check_counts_fit(clauses, catalog, copied.base)
     price = chosen.price(load_prices(prices, item_names(uses)).by_name)
-    workbench, possibilities = Workbench(catalog, clauses), found.possibilities()
-    rings = [found.ring(reading, catalog) for reading in possibilities]
-    answers = [workbench.refusal(ring, chosen) or round(workbench.probability(ring, chosen), 15) for ring in rings]
-    if len(set(answers)) > 1:
-        readings = "; or ".join(" and ".join(map(str, each)) for each in found.differences(possibilities))
-        raise InputError(f"The odds depend on how the text is read: {readings}. Copy the ring with Ctrl+Alt+C.")
-    if isinstance(answers[0], str):
-        raise InputError(f"The game refuses {chosen.label} on this ring: {answers[0]}.")
-    return Odds(answers[0], chosen.names, describe(clauses), price)
+
+    enumerator = OutcomeEnumerator(catalog, clauses)
+    readings = copied.readings_with_fractures()
+    results: set[str | float] = set()  # for each reading, the reason for a refusal or else the probability
+    for reading in readings:
+        ring = copied.to_ring(reading, catalog)
+        reason = enumerator.refusal_reason(ring, chosen)
+        results.add(reason or round(enumerator.goal_probability(ring, chosen), _PROBABILITY_DECIMALS))
+    if len(results) > 1:
+        choices = "; or ".join(map(copied.describe_reading, readings))
+        raise InputError(f"The odds depend on how the text is read: {choices}. Copy the ring with Ctrl+Alt+C.")
+    result = results.pop()
+    if isinstance(result, str):
+        raise InputError(f"The game refuses {chosen.label} on this ring: {result}.")
+    return Odds(result, chosen.names, describe_goal(clauses), price)
 
 
 def solve(
@@ -81,15 +134,38 @@ def solve(
     mods: str | None = None,
     also: Sequence[str] = (),
 ) -> "Strategy":
-    """The least expected cost of `goal` from a Normal ring in hand, and how to reach it."""
-    from playmill.games.poe2.advisor.strategy import strategy_of
-    from playmill.games.poe2.solver.problem import pose
-    from playmill.games.poe2.solver.solution import Plan
+    """Find the least expected cost of crafting a goal on a Normal ring, and the strategy that has it.
 
-    check_reachable(
-        task := _task(goal, item_level=item_level, base=base, prices=prices, base_price=base_price, mods=mods)
-    )
-    return strategy_of(Plan(pose(task, also)))
+    The first ring is not charged for. The solution is cached on disk, so only the first call for a task is slow.
+
+    Args:
+        goal: The goal, in any form that `odds` takes.
+        item_level: The item level of every base, from 1 to 100.
+        base: The name of the ring base.
+        prices: The path of a CSV price list, which changes the built-in prices that it names. "zero" makes
+            everything free.
+        base_price: The price of a new base in exalted orbs. "listed" takes it from the prices, and None means that
+            there is only one ring.
+        mods: The path of a Craft of Exile export, to use in place of the built-in modifier tables.
+        also: The names of Perfect essences, corrupted essences or alloys to plan with too. Each slows the solver.
+
+    Returns:
+        The strategy, with its `expected_cost` in exalted orbs, its `first_action` and a short `recipe`.
+
+    Raises:
+        InputError: If the goal is unreachable, or has too many states for the solver.
+
+    Example:
+        >>> round(solve("life t3, 2 resistances t3").expected_cost, 1)
+        108.5
+    """
+    from playmill.games.poe2.advisor.strategy import summarize_strategy
+    from playmill.games.poe2.solver.problem import make_problem
+    from playmill.games.poe2.solver.solution import ExactSolution
+
+    task = _make_task(goal, item_level=item_level, base=base, prices=prices, base_price=base_price, mods=mods)
+    check_reachable(task)
+    return summarize_strategy(ExactSolution(make_problem(task, also)))
 
 
 def advise(
@@ -103,24 +179,58 @@ def advise(
     mods: str | None = None,
     also: Sequence[str] = (),
 ) -> "Advice":
-    """The best next use on a ring, and the others. `item_level` and `base` are those of new bases.
+    """Find the best next use on a ring, and rank the others by the expected cost of finishing.
 
-    By default they are the ring's own, or else, if those cannot reach the goal, the usual ones.
+    Args:
+        item: The ring, in any form that `read` takes.
+        goal: The goal, in any form that `odds` takes.
+        item_level: The item level of the new bases that starting over would buy. By default it is the ring's own,
+            or 82 if the goal is unreachable at that.
+        base: The ring base of those new bases, and of a JSON item that names none. By default it is the ring's own,
+            or a plain Ring if the goal is unreachable on that.
+        prices: The path of a CSV price list, which changes the built-in prices that it names. "zero" makes
+            everything free.
+        base_price: The price of a new base in exalted orbs. "listed" takes it from the prices, and None means that
+            there is only this ring.
+        mods: The path of a Craft of Exile export, to use in place of the built-in modifier tables.
+        also: The names of Perfect essences, corrupted essences or alloys to plan with too. Each slows the solver.
+
+    Returns:
+        The advice, with a `status`, a `message`, the `ranked` uses and the `cost` of finishing in exalted orbs.
+
+    Raises:
+        InputError: If a line of the item that matters was not understood, or no new base could reach the goal.
+
+    Example:
+        >>> ring = {"rarity": "magic", "item_level": 82, "mods": [{"group": "IncreasedLife", "tier": 3}]}
+        >>> advise(ring).status
+        'craft'
     """
-    from playmill.games.poe2.advisor.advice import Adviser, unreachable
+    from playmill.games.poe2.advisor.advice import Advisor
 
-    level = DEFAULT_ITEM_LEVEL if item_level is None else item_level
-    usual = _task(goal, item_level=level, base=base or DEFAULT_BASE, prices=prices, base_price=base_price, mods=mods)
-    found = load_item(item, usual.catalog, usual.base.name)
-    if not is_settled(found, usual.goal, usual.catalog):
-        check_understood(found, usual.catalog)
-    own_base, own_level = usual.base if base else found.base, item_level or found.item_level
-    tasks = [dataclasses.replace(usual, base=own_base, item_level=each) for each in (own_level, level)]
-    if (task := next((task for task in tasks if not unreachable(task)), None)) is None:
-        check_reachable(task := usual)
-    return Adviser(task, also).advise(found)
+    default_task = _make_task(
+        goal,
+        item_level=DEFAULT_ITEM_LEVEL if item_level is None else item_level,
+        base=base or DEFAULT_BASE,
+        prices=prices,
+        base_price=base_price,
+        mods=mods,
+    )
+    copied = load_item(item, default_task.catalog, default_task.base.name)
+    if not is_outcome_certain(copied, default_task.goal, default_task.catalog):
+        check_understood(copied, default_task.catalog)
+
+    # New bases are as like the player's ring as the arguments and the goal allow.
+    same_base = dataclasses.replace(default_task, base=default_task.base if base else copied.base)
+    same_base_and_level = dataclasses.replace(same_base, item_level=item_level or copied.item_level)
+    for task in (same_base_and_level, same_base):
+        if not why_unreachable(task):
+            return Advisor(task, also).advise(copied)
+    check_reachable(default_task)
+    return Advisor(default_task, also).advise(copied)
 
 
-def _task(goal: GoalLike, **settings: Any) -> Task:
+def _make_task(goal: GoalLike, **settings: Any) -> Task:
+    """Return the task for a function's arguments. The goal is read apart, as a setting cannot be a list of clauses."""
     task = load_task(build_settings(TaskSettings, settings))
     return dataclasses.replace(task, goal=load_goal(goal, task.catalog))

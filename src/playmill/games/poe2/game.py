@@ -1,4 +1,4 @@
-"""The `poe2` game."""
+"""The `poe2` game: its settings, and the function that builds it."""
 
 import dataclasses
 import functools
@@ -7,34 +7,43 @@ from typing import Any, Literal
 
 from playmill import InputError, kit
 from playmill.games.poe2.classic import observation as classic_observation
-from playmill.games.poe2.classic import rewards as classic_rewards
+from playmill.games.poe2.classic import rewards as shaped_rewards
 from playmill.games.poe2.classic import rules as classic_rules
 from playmill.games.poe2.classic import state as classic_state
-from playmill.games.poe2.classic.constants import Constants, Reward, constants_of, is_untouched
-from playmill.games.poe2.classic.tables import Classic, action_names, build_classic
-from playmill.games.poe2.env import observation, rules, stages
-from playmill.games.poe2.env import scripted as recipe
+from playmill.games.poe2.classic.reward_constants import (
+    RewardConstants,
+    RewardVersion,
+    resolve_constants,
+    sets_any_constant,
+)
+from playmill.games.poe2.classic.tables import ClassicTables, build_classic_tables, classic_action_names
+from playmill.games.poe2.env import observation, rules, scripted, stages
 from playmill.games.poe2.env.analysis import analyse
-from playmill.games.poe2.env.renderer import drawing_of
-from playmill.games.poe2.env.tables import build_crafting
+from playmill.games.poe2.env.renderer import make_drawing
+from playmill.games.poe2.env.state import RingState
+from playmill.games.poe2.env.tables import CraftingTables, build_tables
 from playmill.games.poe2.prices import ALL_FREE, MAX_PRICE
 from playmill.games.poe2.reachability import check_reachable
 from playmill.games.poe2.task import Task, TaskSettings, load_task
 from playmill.kit.settings import check_ranges
 
+_MAX_STEP_LIMIT = 10**9
+
 
 @dataclass(frozen=True)
-class _PlaySettings(TaskSettings):
+class _LayoutSettings(TaskSettings):
+    """The settings that say how an agent meets the task. They are a class apart so that `--help` lists them early."""
+
     layout: Literal["default", "classic"] = "default"
-    """default: an orb with its omens is one action. classic: 99 features, omens as steps, Stop, and one ring."""
-    reward: Reward | None = None
-    """cost: minus the price of what is used. v1 to v4: hand-shaped. By default cost, or v4 in the classic layout."""
+    """default makes an orb with its omens one action. classic has omens as steps, Stop, one ring and 99 features."""
+    reward: RewardVersion | None = None
+    """cost is minus the price of each use, and v1 to v4 are hand-shaped. The default is cost, or v4 with classic."""
     modifier_ids: bool = False
     """Also show each of the ring's modifiers as an id, for a network to embed."""
     stages: bool = False
     """Train in stages, from any one resistance up to the goal. Success then means finishing within a budget."""
     budget: float = 250.0
-    """With stages: the last one's budget, in exalted orbs. Earlier ones get less."""
+    """The budget of the last stage, in exalted orbs. Earlier stages get less."""
     max_steps: int = 200
     """The classic layout's step limit."""
     ends_when_blocked: bool = True
@@ -44,10 +53,15 @@ class _PlaySettings(TaskSettings):
 
 
 @dataclass(frozen=True)
-class Settings(Constants, _PlaySettings):
+class Poe2Settings(RewardConstants, _LayoutSettings):
+    """All the settings of the game."""
+
     @staticmethod
     def upgrade(stored: dict[str, Any], version: int) -> dict[str, Any]:
-        """The settings that give a stored run the game that it was trained on."""
+        """Return the settings that give a stored run the game that it was trained on.
+
+        A run of playmill 0.1.0 has no `prices_as_written`, and read its price list in that way.
+        """
         upgraded = dict(stored)
         if "prices" not in stored:  # the user gives another list, which is read as any new one is
             upgraded.pop("prices_as_written", None)
@@ -56,18 +70,37 @@ class Settings(Constants, _PlaySettings):
         return upgraded
 
 
-def poe2(settings: Settings) -> kit.Game:
+def poe2(settings: Poe2Settings) -> kit.Game:
     """Craft a Path of Exile 2 ring for the least currency, on real modifier weights and prices."""
-    check_ranges(settings, ["max_steps"], 1, 10**9)
+    check_ranges(settings, ["max_steps"], 1, _MAX_STEP_LIMIT)
     check_ranges(settings, ["budget"], 0, MAX_PRICE)
     task = load_task(settings, settings.prices_as_written)
     check_reachable(task)
-    recipe_uses = recipe.recipe_uses(task)
-    crafting = build_crafting(task, recipe_uses, stages.budgets_of(task, settings.budget))
-    game = kit.Game(
-        state=rules.State,
-        tables=crafting,
-        observation=observation.fields(task, settings.modifier_ids),
+    tables = build_tables(task, scripted.find_scripted_uses(task), stages.stage_budgets(task, settings.budget))
+    game = _default_game(task, tables, settings.modifier_ids)
+
+    is_classic = settings.layout == "classic"
+    reward = settings.reward or ("v4" if is_classic else "cost")
+    if not is_classic and reward == "cost" and not sets_any_constant(settings):
+        return _with_stages(game, task, settings) if settings.stages else game
+
+    if is_classic and settings.modifier_ids:
+        raise InputError("The classic layout has a fixed observation of 99 numbers. Drop modifier-ids.")
+    if settings.stages:
+        raise InputError("Stages need the default layout and the plain reward cost. Drop one or the other.")
+    constants = resolve_constants(settings, reward)
+    classic_tables = build_classic_tables(task, tables, constants, settings.ends_when_blocked, settings.max_steps)
+    game = _with_shaped_reward(game, classic_tables)
+    return _with_classic_layout(game, task, classic_tables) if is_classic else game
+
+
+def _default_game(task: Task, tables: CraftingTables, modifier_ids: bool) -> kit.Game:
+    """Return the game with the default layout, whose reward is minus the cost."""
+    items_by_action = [use.names for use in task.uses]
+    return kit.Game(
+        state=RingState,
+        tables=tables,
+        observation=observation.observation_fields(task, modifier_ids),
         action={"use": kit.Choice([use.label for use in task.uses])},
         rewards={"cost": 1.0},
         metrics=["cost"],
@@ -76,71 +109,73 @@ def poe2(settings: Settings) -> kit.Game:
         check_indices=False,
         reset=rules.reset,
         step=rules.step,
-        observe=observation.observe_with_ids if settings.modifier_ids else observation.observe,
+        observe=observation.observe_with_ids if modifier_ids else observation.observe,
         legal=rules.legal,
         measure=rules.measure,
-        scripted=recipe.scripted if recipe_uses else None,
-        solve=functools.cache(functools.partial(_solve, task, None)),
+        scripted=scripted.choose_action if len(tables.scripted_uses) else None,
+        solve=functools.cache(functools.partial(_solve, task)),
         about=task.about,
-        analyse=functools.partial(analyse, task, [use.names for use in task.uses]),
-        drawing=drawing_of(task, [use.names for use in task.uses]),
+        analyse=functools.partial(analyse, task, items_by_action),
+        drawing=make_drawing(task, items_by_action),
     )
-    reward = settings.reward or ("v4" if settings.layout == "classic" else "cost")
-    if settings.layout == "default" and reward == "cost" and is_untouched(settings):
-        return _staged(game, task, settings.budget) if settings.stages else game
-    if settings.modifier_ids and settings.layout == "classic":
-        raise InputError("The classic layout has its 99 numbers and no others. Drop modifier-ids.")
-    if settings.stages:
-        raise InputError("Stages need the default layout and the plain reward cost. Drop one or the other.")
-    tables = build_classic(
-        task, crafting, constants_of(settings, reward), settings.ends_when_blocked, settings.max_steps
-    )
-    shaped = dataclasses.replace(
-        game,
-        state=classic_state.ClassicState,
-        tables=tables,
-        rewards={**classic_rewards.CHANNELS, "bill": 0.0},
-        objective="bill",
-        reset=classic_state.reset,
-        step=classic_rewards.step,
-    )
-    return _classic(shaped, task, tables) if settings.layout == "classic" else shaped
 
 
-def _staged(game: kit.Game, task: Task, budget: float) -> kit.Game:
-    ladder = stages.stages_of(task, budget)
+def _with_stages(game: kit.Game, task: Task, settings: Poe2Settings) -> kit.Game:
+    """Return the default game as a curriculum, with the stage added to its observation."""
+    stage_list = stages.make_stages(task, settings.budget)
     return dataclasses.replace(
         game,
-        state=stages.StagedState,
-        observation={**game.observation, "stage": kit.Vector(len(ladder), normalize=False)},
+        state=stages.StagedRingState,
+        observation={**game.observation, "stage": kit.Vector(len(stage_list), normalize=False)},
         step=stages.step,
-        observe=stages.observe_with_ids if "modifiers" in game.observation else stages.observe,
-        stages=ladder,
+        observe=stages.observe_with_ids if settings.modifier_ids else stages.observe,
+        stages=stage_list,
     )
 
 
-def _classic(game: kit.Game, task: Task, tables: Classic) -> kit.Game:
-    names = action_names(task)
+def _with_shaped_reward(game: kit.Game, tables: ClassicTables) -> kit.Game:
+    """Return the default game with a shaped reward. It is still judged by its cost, in the channel `bill`."""
+    return dataclasses.replace(
+        game,
+        state=classic_state.ClassicRingState,
+        tables=tables,
+        rewards={**shaped_rewards.CHANNEL_WEIGHTS, "bill": 0.0},
+        objective="bill",
+        reset=classic_state.reset,
+        step=shaped_rewards.step,
+    )
+
+
+def _with_classic_layout(game: kit.Game, task: Task, tables: ClassicTables) -> kit.Game:
+    """Return a game with a shaped reward in the classic layout. Stopping is free there, so it is judged by success."""
+    action_names = classic_action_names(task)
+    items_by_action = [(name,) for name in action_names]
     return dataclasses.replace(
         game,
         observation=classic_observation.FIELDS,
-        action={"use": kit.Choice(names)},
-        rewards={**classic_rewards.CHANNELS, "success": 0.0},
+        action={"use": kit.Choice(action_names)},
+        rewards={**shaped_rewards.CHANNEL_WEIGHTS, "success": 0.0},
         objective="success",
         per_success=["cost"],
         max_steps=tables.max_steps,
         step=classic_rules.step,
         observe=classic_observation.observe,
         legal=classic_rules.legal,
-        scripted=classic_rules.scripted if game.scripted else None,
-        solve=functools.cache(functools.partial(_solve, task, tables)),
+        scripted=classic_rules.choose_scripted_action if game.scripted else None,
+        solve=functools.cache(functools.partial(_solve_classic, task, tables)),
         about=f"{task.about} The classic layout buys no bases: each episode has one ring.",
-        analyse=functools.partial(analyse, task, [(name,) for name in names]),
-        drawing=drawing_of(task, [(name,) for name in names]),
+        analyse=functools.partial(analyse, task, items_by_action),
+        drawing=make_drawing(task, items_by_action),
     )
 
 
-def _solve(task: Task, classic: Classic | None) -> kit.Optimum:
-    from playmill.games.poe2.env import optimal  # SciPy is slow to import
+def _solve(task: Task) -> kit.Optimum:
+    from playmill.games.poe2.env.optimal import solve_game  # it needs SciPy, which is slow to import
 
-    return optimal.optimum(task) if classic is None else optimal.classic_optimum(task, classic)
+    return solve_game(task)
+
+
+def _solve_classic(task: Task, tables: ClassicTables) -> kit.Optimum:
+    from playmill.games.poe2.classic.optimal import solve_classic_game  # it needs SciPy, which is slow to import
+
+    return solve_classic_game(task, tables)

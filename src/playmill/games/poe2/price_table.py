@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import name_key
+from playmill.games.poe2.crafting.user_input import name_key
 from playmill.games.poe2.currencies import EXALTED, currency_named, loose_key, words_in
 from playmill.kit.text import quote
 

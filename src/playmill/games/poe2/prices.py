@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import DATA, name_key
+from playmill.games.poe2.crafting.catalog import DATA_DIR
+from playmill.games.poe2.crafting.user_input import name_key
 from playmill.games.poe2.crafting.uses import NEW_BASE
 from playmill.games.poe2.currencies import CURRENCIES, loose_key
 from playmill.games.poe2.exchange import Price, convert
@@ -46,7 +47,7 @@ def load_prices(path: str | None, items: Sequence[str], as_written: bool = False
     """
     if path == ALL_FREE and not os.path.isfile(path):
         return Prices(dict.fromkeys(items, 0.0), "all prices zero")
-    built_in = _read_list(str(DATA / "prices.csv"), items, {}, as_written=True)
+    built_in = _read_list(str(DATA_DIR / "prices.csv"), items, {}, as_written=True)
     usual = f"prices of {min(built_in.dates)} to {max(built_in.dates)}"
     if not path:
         return Prices(built_in.by_name, usual)

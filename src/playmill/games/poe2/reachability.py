@@ -1,137 +1,189 @@
-"""Refuses a goal that no luck could reach, before anyone trains on it."""
+"""Checks that a task's goal can be reached with the best of luck, before anyone trains on it or solves it."""
 
 import functools
 from collections import Counter
+from typing import NamedTuple
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import EITHER, NORMAL, PREFIX, SUFFIX, Modifier
-from playmill.games.poe2.crafting.goal import describe
-from playmill.games.poe2.crafting.legality import Outline, essence_fits
-from playmill.games.poe2.crafting.uses import ESSENCE, NEW_BASE, ORB, UNCHANGED, Use
+from playmill.games.poe2.crafting.catalog import EITHER, NORMAL, PREFIX, SIDES, Modifier
+from playmill.games.poe2.crafting.goal import Goal, describe_goal
+from playmill.games.poe2.crafting.legality import RingSummary, essence_fits
+from playmill.games.poe2.crafting.uses import ESSENCE, ORB, Use
 from playmill.games.poe2.task import Task
 
-# How many wanted modifiers a ring can have been given: (prefixes, suffixes, the essence's modifier or None).
-_Haul = tuple[int, int, Modifier | None]
+
+class _Capacity(NamedTuple):
+    """What a ring can end up with: numbers of rolled modifiers, which luck chooses, and one essence's modifier."""
+
+    prefixes: int
+    suffixes: int
+    essence_modifier: Modifier | None
 
 
 def check_reachable(task: Task) -> None:
-    rolled = [tiers[0] for tiers in task.catalog.pool(task.item_level).values()]
-    crafted = [modifier for use in task.uses for modifier in use.gives if modifier.level <= task.item_level]
+    """Raise `InputError` if no luck could reach the goal."""
+    reason = why_unreachable(task)
+    if reason:
+        raise InputError(reason)
+
+
+def why_unreachable(task: Task) -> str | None:
+    """Return a message that says why no luck could reach the goal and what to change, or None if some luck could."""
+    best_tiers = [tiers[0] for tiers in task.catalog.pool(task.item_level).values()]
+    from_essences = [
+        modifier for use in task.uses for modifier in use.essence_modifiers if modifier.level <= task.item_level
+    ]
+
     for clause in task.goal:
-        groups = {modifier.group for modifier in rolled + crafted if clause.accepts(modifier)}
+        groups = {modifier.group for modifier in best_tiers + from_essences if clause.matches(modifier)}
         if len(groups) < clause.needed:
-            levels = [
-                tier.level for tier in task.catalog.modifiers if clause.accepts(tier) and tier.group not in groups
+            higher_levels = [
+                modifier.level
+                for modifier in task.catalog.modifiers
+                if clause.matches(modifier) and modifier.group not in groups
             ]
-            remedy = f"Raise the item level to {min(levels)} or ask for less." if levels else "Ask for less."
-            raise InputError(
+            remedy = "Ask for less."
+            if higher_levels:
+                remedy = f"Raise the item level to {min(higher_levels)} or ask for less."
+            return (
                 f"The goal '{clause}' is unreachable: at item level {task.item_level}, crafting can give "
                 f"{len(groups)} such modifiers, and it asks for {clause.needed}. {remedy}"
             )
 
     slots = task.base.rare_slots
-    roomiest: set[_Haul] = {(*slots, None)} | {
-        (slots[PREFIX] - (given.side == PREFIX), slots[SUFFIX] - (given.side == SUFFIX), given) for given in crafted
-    }
-    if not _any_suffices(task, rolled, roomiest):
-        raise InputError(
-            f"The goal '{describe(task.goal)}' is unreachable: a {task.base.name} holds {slots[PREFIX]} prefixes "
-            f"and {slots[SUFFIX]} suffixes, at most one of them from an essence. Ask for less, or pick another base."
+    full_rings = {_capacity(slots, modifier) for modifier in (None, *from_essences)}
+    if not _can_meet_goal(task.goal, best_tiers, full_rings):
+        prefixes, suffixes = slots
+        return (
+            f"The goal '{describe_goal(task.goal)}' is unreachable: a {task.base.name} holds {prefixes} prefixes "
+            f"and {suffixes} suffixes, at most one of them from an essence. Ask for less, or pick another base."
         )
-    if not _any_suffices(task, rolled, _hauls(task)):
-        raise InputError(
-            f"The goal '{describe(task.goal)}' is unreachable with the items that have a price. "
+
+    if not _can_meet_goal(task.goal, best_tiers, _reachable_capacities(task)):
+        return (
+            f"The goal '{describe_goal(task.goal)}' is unreachable with the items that have a price. "
             "Give more orbs or essences a price in the price list."
         )
-    repairs = (use for use in task.uses if use.effect == ORB and use.removes and use.price(task.prices) is not None)
-    if NEW_BASE not in task.prices and not any(repairs):
-        raise InputError(
-            "With one ring only, a miss could never be repaired. Give a base price, or price a Chaos Orb or "
+
+    can_remove = any(use.effect == ORB and use.num_removed and use.price(task.prices) is not None for use in task.uses)
+    if not task.can_start_over and not can_remove:
+        return (
+            "With one ring only, a bad roll could never be repaired. Give a base price, or price a Chaos Orb or "
             "an Orb of Annulment."
         )
+    return None
 
 
-def _hauls(task: Task) -> set[_Haul]:
-    """Follow the priced uses from a Normal ring, with every roll and removal going as one wishes."""
-    start = (Outline(task.base, task.item_level, NORMAL, (0, 0)), None)
-    seen: set[tuple[Outline, Modifier | None]] = {start}
-    frontier: list[tuple[Outline, Modifier | None]] = [start]
-    wanted = {modifier for modifier in task.catalog.modifiers if any(clause.accepts(modifier) for clause in task.goal)}
-    usable = (use for use in task.uses if use.price(task.prices) is not None and use.level <= task.item_level)
-    # Luck makes up for a lower grade, and for any omen but one that adds or removes a second modifier.
-    uses = {
-        (use.works_on, use.clears, use.removes, use.adds, use.gives): use
-        for use in sorted(usable, key=lambda use: -len(use.names))
-        if use.effect in (ORB, ESSENCE)
-    }.values()
+def _capacity(affix_counts: tuple[int, int], essence_modifier: Modifier | None) -> _Capacity:
+    """Return the capacity of a ring with `affix_counts` modifiers, of which `essence_modifier` is one."""
+    if essence_modifier is not None:
+        affix_counts = _add_to_side(affix_counts, essence_modifier.side, -1)
+    return _Capacity(*affix_counts, essence_modifier)
+
+
+def _add_to_side(counts: tuple[int, int], side: int, change: int) -> tuple[int, int]:
+    prefixes, suffixes = counts
+    return (prefixes + change, suffixes) if side == PREFIX else (prefixes, suffixes + change)
+
+
+def _reachable_capacities(task: Task) -> set[_Capacity]:
+    """Search the rings that the available uses lead to from a Normal ring, with every roll going as one wishes."""
+    wanted = {modifier for modifier in task.catalog.modifiers if any(clause.matches(modifier) for clause in task.goal)}
+
+    # Luck makes up for a lower grade, and for any omen but one that adds or removes a second modifier. So of the uses
+    # that differ only in those, the one with the fewest omens is enough.
+    distinct_uses = {
+        (use.rarities, use.clears, use.num_removed, use.num_added, use.essence_modifiers): use
+        for use in sorted(task.uses, key=lambda use: -len(use.names))
+        if use.effect in (ORB, ESSENCE) and task.is_available(use)
+    }
+
+    # A node is a ring, and the wanted modifier that an essence gave it, if any.
+    frontier: list[tuple[RingSummary, Modifier | None]] = [
+        (RingSummary(task.base, task.item_level, NORMAL, (0, 0)), None)
+    ]
+    visited = set(frontier)
     while frontier:
-        ring, given = frontier.pop()
-        for use in uses:
-            if task.offers(ring, use):
-                for after, new in _successors(ring, use):
-                    state = (after, new if new in wanted else given)
-                    if state not in seen and (state[1] is None or after.held[state[1].side] > 0):
-                        seen.add(state)
-                        frontier.append(state)
-    hauls: set[_Haul] = set()
-    for ring, given in seen:
-        sides = [ring.held[side] - (given is not None and given.side == side) for side in (PREFIX, SUFFIX)]
-        hauls.add((sides[PREFIX], sides[SUFFIX], given))
-    return hauls
+        ring, essence_modifier = frontier.pop()
+        for use in distinct_uses.values():
+            if not task.is_legal(ring, use):
+                continue
+            for next_ring, added in _successors(ring, use):
+                kept = added if added in wanted else essence_modifier
+                was_removed = kept is not None and next_ring.affix_counts[kept.side] == 0
+                if not was_removed and (next_ring, kept) not in visited:
+                    visited.add((next_ring, kept))
+                    frontier.append((next_ring, kept))
+    return {_capacity(ring.affix_counts, essence_modifier) for ring, essence_modifier in visited}
 
 
-def _successors(ring: Outline, use: Use) -> list[tuple[Outline, Modifier | None]]:
-    def changed(rings: set[Outline], side: int, change: int) -> set[Outline]:
-        return {
-            ring._replace(held=(ring.held[0] + change * (each == PREFIX), ring.held[1] + change * (each == SUFFIX)))
-            for ring in rings
-            for each in (PREFIX, SUFFIX)
-            if side in (each, EITHER) and (ring.room(each, use) if change > 0 else ring.held[each]) > 0
-        }
+def _successors(ring: RingSummary, use: Use) -> list[tuple[RingSummary, Modifier | None]]:
+    """Return each summary that `use` can lead to, with the modifier that it added if it is an essence."""
 
-    rings = {ring._replace(held=(0, 0)) if use.clears else ring}
-    for _ in range(use.removes):
-        rings = changed(rings, use.remove_side, -1)
-    if use.makes != UNCHANGED:
-        rings = {each._replace(rarity=use.makes) for each in rings}
+    def change_count(rings: set[RingSummary], allowed_side: int, change: int) -> set[RingSummary]:
+        changed = set()
+        for before in rings:
+            for side in SIDES:
+                limit = before.free_slots(side, use) if change > 0 else before.affix_counts[side]
+                if allowed_side in (side, EITHER) and limit > 0:
+                    changed.add(before._replace(affix_counts=_add_to_side(before.affix_counts, side, change)))
+        return changed
+
+    rings = {ring._replace(affix_counts=(0, 0)) if use.clears else ring}
+    for _ in range(use.num_removed):
+        rings = change_count(rings, use.remove_side, -1)
+    rings = {before._replace(rarity=use.rarity_after(ring.rarity)) for before in rings}
     if use.effect == ESSENCE:
-        fitting = [modifier for modifier in use.gives if essence_fits(ring, use, modifier)]
-        return [(after._replace(crafted=True), given) for given in fitting for after in changed(rings, given.side, 1)]
-    for _ in range(use.adds):
-        rings = changed(rings, use.add_side, 1)
+        return [
+            (after._replace(crafted=True), modifier)
+            for modifier in use.essence_modifiers
+            if essence_fits(ring, use, modifier)
+            for after in change_count(rings, modifier.side, 1)
+        ]
+    for _ in range(use.num_added):
+        rings = change_count(rings, use.add_side, 1)
     return [(after, None) for after in rings]
 
 
-def _any_suffices(task: Task, rolled: list[Modifier], hauls: set[_Haul]) -> bool:
-    """Whether, for some haul, the best rolls can be picked so that every clause holds."""
+def _can_meet_goal(goal: Goal, best_tiers: list[Modifier], capacities: set[_Capacity]) -> bool:
+    """Return whether one of the capacities can be filled from `best_tiers` so that every clause holds.
 
-    def serves(modifier: Modifier | None) -> tuple[int, ...]:
-        return tuple(int(modifier is not None and clause.accepts(modifier)) for clause in task.goal)
+    This is a depth-first search with memoisation. Groups on the same side that match the same clauses are
+    interchangeable, so it chooses how many to take of each such class, rather than which ones.
+    """
+
+    def matches(modifier: Modifier | None) -> tuple[int, ...]:
+        return tuple(int(modifier is not None and clause.matches(modifier)) for clause in goal)
 
     @functools.cache
-    def kinds(without: str | None) -> list[tuple[tuple[int, tuple[int, ...]], int]]:
-        useful = (modifier for modifier in rolled if modifier.group != without and any(serves(modifier)))
-        return list(Counter((modifier.side, serves(modifier)) for modifier in useful).items())
+    def classes(blocked_group: str | None) -> list[tuple[tuple[int, tuple[int, ...]], int]]:
+        """Return ((side, matches by clause), number of groups) for each class of useful groups."""
+        useful = (tier for tier in best_tiers if tier.group != blocked_group and any(matches(tier)))
+        return list(Counter((tier.side, matches(tier)) for tier in useful).items())
 
     @functools.cache
-    def completes(without: str | None, start: int, missing: tuple[int, ...], prefixes: int, suffixes: int) -> bool:
+    def can_fill(blocked_group: str | None, first: int, missing: tuple[int, ...], free_slots: tuple[int, int]) -> bool:
+        """Return whether the classes from `first` on can supply what each clause is `missing`."""
         if max(missing) <= 0:
             return True
-        if start == len(kinds(without)) or max(missing) > prefixes + suffixes:
+        if first == len(classes(blocked_group)) or max(missing) > sum(free_slots):
             return False
-        (side, served), groups = kinds(without)[start]
-        for taken in range(min(groups, (prefixes, suffixes)[side]), -1, -1):
-            left = tuple(max(need - taken * serve, 0) for need, serve in zip(missing, served, strict=True))
-            if completes(
-                without, start + 1, left, prefixes - taken * (side == PREFIX), suffixes - taken * (side == SUFFIX)
-            ):
+        (side, matched), num_groups = classes(blocked_group)[first]
+        for taken in range(min(num_groups, free_slots[side]), -1, -1):
+            still_missing = tuple(max(need - taken * match, 0) for need, match in zip(missing, matched, strict=True))
+            if can_fill(blocked_group, first + 1, still_missing, _add_to_side(free_slots, side, -taken)):
                 return True
         return False
 
-    for prefixes, suffixes, given in sorted(hauls, key=lambda haul: (haul[2] is not None, -haul[0] - haul[1])):
-        missing = tuple(clause.needed - serve for clause, serve in zip(task.goal, serves(given), strict=True))
-        if (given is None or any(serves(given))) and completes(
-            given.group if given else None, 0, missing, prefixes, suffixes
-        ):
+    # The largest capacities without an essence are the likeliest to be enough, so they come first.
+    for prefixes, suffixes, essence_modifier in sorted(
+        capacities, key=lambda capacity: (capacity.essence_modifier is not None, -capacity.prefixes - capacity.suffixes)
+    ):
+        matched = matches(essence_modifier)
+        if essence_modifier is not None and not any(matched):
+            continue
+        missing = tuple(clause.needed - match for clause, match in zip(goal, matched, strict=True))
+        blocked_group = essence_modifier.group if essence_modifier else None
+        if can_fill(blocked_group, 0, missing, (prefixes, suffixes)):
             return True
     return False

@@ -1,4 +1,9 @@
-"""Fits a decision list (Rivest, 1987): rules in order, of which the first that applies decides."""
+"""Fits a decision list (Rivest, 1987): an ordered list of rules, of which the first that applies decides.
+
+The fit is a greedy search for the list that minimises
+
+    the summed loss of its choices + RULE_COST * (number of rules + number of conditions / 10).
+"""
 
 from typing import NamedTuple
 
@@ -6,79 +11,116 @@ import numpy as np
 
 from playmill.kit.typing import BoolArray, Float64Array
 
-RULE_COST = 0.001  # a rule must save this much to be worth reading, and a tenth more for each test
+RULE_COST = 0.001  # the loss that a rule must save to be worth reading
 
-_MAX_RULES, _MAX_TESTS = 14, 5
+_CONDITIONS_PER_RULE_COST = 10  # this many conditions cost as much as a rule
+_MAX_RULES = 14
+_MAX_CONDITIONS = 5  # of one rule
 
 
-class Rule(NamedTuple):
-    tests: tuple[int, ...]  # columns of the facts, which must all hold
+class DecisionRule(NamedTuple):
+    """Makes `choice` for a sample in which all of `conditions` hold, unless that choice has an infinite loss there."""
+
+    conditions: tuple[int, ...]  # columns of the features
     choice: int  # a column of the losses
 
 
-class DecisionList:
-    """`facts` and `losses` have a row for each situation.
+class DecisionListFitter:
+    """Fits a decision list to a table of samples.
 
-    A rule does not apply where its choice has an infinite loss. The last column is the loss of having no rule.
+    `features` has the shape (samples, conditions). `losses` has the shape (samples, choices + 1), and its last column
+    is the loss of a sample that no rule covers.
     """
 
-    def __init__(self, facts: BoolArray, losses: Float64Array) -> None:
-        self._facts, self._losses = facts, losses
-        self._reaches: dict[Rule, BoolArray] = {}
+    def __init__(self, features: BoolArray, losses: Float64Array) -> None:
+        self._features = features
+        self._losses = losses
+        self._coverage_cache: dict[DecisionRule, BoolArray] = {}
 
-    def fit(self) -> list[Rule]:
-        """Adds rules while that pays, and then tries to do better by starting again without each."""
-        rules = self._grown([])
-        for rule in list(rules):
-            rules = min(rules, self._grown([other for other in rules if other != rule]), key=self._score)
+    def fit(self) -> list[DecisionRule]:
+        """Grow a list, and then try to improve it by dropping each of its rules in turn and growing it again."""
+        rules = self._grow([])
+        for dropped in list(rules):
+            regrown = self._grow([rule for rule in rules if rule != dropped])
+            rules = min(rules, regrown, key=self._objective)
         return rules
 
-    def _grown(self, rules: list[Rule]) -> list[Rule]:
+    def _grow(self, rules: list[DecisionRule]) -> list[DecisionRule]:
+        """Insert the best rule at the best position, for as long as that lowers the objective."""
         while len(rules) < _MAX_RULES:
-            drafts = [[*rules[:at], self._best_rule(rules, at), *rules[at:]] for at in range(len(rules), -1, -1)]
-            if self._score(best := min(drafts, key=self._score)) >= self._score(rules):
+            candidates = [
+                [*rules[:position], self._best_rule(rules, position), *rules[position:]]
+                for position in range(len(rules), -1, -1)
+            ]
+            best = min(candidates, key=self._objective)
+            if self._objective(best) >= self._objective(rules):
                 break
-            rules = self._pruned(best)
+            rules = self._prune(best)
         return rules
 
-    def _reach(self, rule: Rule) -> BoolArray:
-        if rule not in self._reaches:
-            self._reaches[rule] = self._facts[:, rule.tests].all(axis=1) & np.isfinite(self._losses[:, rule.choice])
-        return self._reaches[rule]
-
-    def _outcome(self, rules: list[Rule]) -> Float64Array:
-        losses = self._losses[:, -1].copy()
-        for rule in reversed(rules):
-            np.copyto(losses, self._losses[:, rule.choice], where=self._reach(rule))
-        return losses
-
-    def _score(self, rules: list[Rule]) -> float:
-        return float(self._outcome(rules).sum() + RULE_COST * sum(1 + len(rule.tests) / 10 for rule in rules))
-
-    def _best_rule(self, rules: list[Rule], place: int) -> Rule:
-        """For each choice at once, narrows in on the situation where it would save most."""
-        undecided = ~np.any([np.zeros(len(self._facts), np.bool_), *map(self._reach, rules[:place])], axis=0)
-        facts, offers = self._facts[undecided].astype(np.float64), self._losses[undecided, :-1]
-        savings = np.where(np.isfinite(offers), self._outcome(rules)[undecided, None] - offers, 0.0)
-        saved, best = savings.sum(axis=0).max(), Rule((), int(savings.sum(axis=0).argmax()))
-        if not len(facts):
-            return best
-        holds_there, tests = facts[savings.argmax(axis=0)].T > 0, []
-        for _ in range(_MAX_TESTS):
-            totals = np.where(holds_there, facts.T @ savings, -np.inf)
-            tests.append(totals.argmax(axis=0))
-            savings *= facts[:, tests[-1]]
-            if totals.max() > saved + RULE_COST / 10:
-                choice = int(totals.max(axis=0).argmax())
-                saved, best = totals.max(), Rule(tuple(sorted({int(test[choice]) for test in tests})), choice)
-        return best
-
-    def _pruned(self, rules: list[Rule]) -> list[Rule]:
+    def _prune(self, rules: list[DecisionRule]) -> list[DecisionRule]:
+        """Drop a rule or a condition, for as long as that lowers the objective."""
         while True:
-            drafts = [rules]
-            for place, (tests, choice) in enumerate(rules):
-                shorter = [[Rule(tuple(test for test in tests if test != dropped), choice)] for dropped in tests]
-                drafts += [[*rules[:place], *middle, *rules[place + 1 :]] for middle in ([], *shorter)]
-            if (best := min(drafts, key=self._score)) is rules:
+            candidates = [rules]
+            for position, (conditions, choice) in enumerate(rules):
+                before = rules[:position]
+                after = rules[position + 1 :]
+                candidates.append(before + after)
+                for dropped in conditions:
+                    kept = tuple(condition for condition in conditions if condition != dropped)
+                    candidates.append([*before, DecisionRule(kept, choice), *after])
+            best = min(candidates, key=self._objective)
+            if best is rules:
                 return rules
             rules = best
+
+    def _best_rule(self, rules: list[DecisionRule], position: int) -> DecisionRule:
+        """Return a rule that saves much loss if it is inserted at `position`.
+
+        A rule is grown for every choice at once. Each starts from the sample in which its choice saves the most, and
+        greedily adds the conditions that hold in that sample.
+        """
+        is_undecided = np.ones(len(self._features), np.bool_)
+        for rule in rules[:position]:
+            is_undecided &= ~self._coverage(rule)
+        features = self._features[is_undecided].astype(np.float64)  # (samples, conditions)
+        choice_losses = self._losses[is_undecided, :-1]  # (samples, choices)
+        current_losses = self._sample_losses(rules)[is_undecided, None]
+        savings = np.where(np.isfinite(choice_losses), current_losses - choice_losses, 0.0)
+
+        unconditional_savings = savings.sum(axis=0)
+        best_saving = unconditional_savings.max()
+        best_rule = DecisionRule((), int(unconditional_savings.argmax()))
+        if not len(features):
+            return best_rule
+
+        holds_in_seed = features[savings.argmax(axis=0)].T > 0  # (conditions, choices)
+        added = []  # for each round, the condition that was added to each choice's rule
+        for _ in range(_MAX_CONDITIONS):
+            total_savings = np.where(holds_in_seed, features.T @ savings, -np.inf)  # (conditions, choices)
+            added.append(total_savings.argmax(axis=0))
+            savings *= features[:, added[-1]]
+            if total_savings.max() > best_saving + RULE_COST / _CONDITIONS_PER_RULE_COST:
+                best_saving = total_savings.max()
+                choice = int(total_savings.max(axis=0).argmax())
+                conditions = {int(by_choice[choice]) for by_choice in added}
+                best_rule = DecisionRule(tuple(sorted(conditions)), choice)
+        return best_rule
+
+    def _objective(self, rules: list[DecisionRule]) -> float:
+        length = sum(1 + len(rule.conditions) / _CONDITIONS_PER_RULE_COST for rule in rules)
+        return float(self._sample_losses(rules).sum() + RULE_COST * length)
+
+    def _sample_losses(self, rules: list[DecisionRule]) -> Float64Array:
+        """Return the loss of the choice that the list makes for each sample."""
+        losses = self._losses[:, -1].copy()
+        for rule in reversed(rules):
+            np.copyto(losses, self._losses[:, rule.choice], where=self._coverage(rule))
+        return losses
+
+    def _coverage(self, rule: DecisionRule) -> BoolArray:
+        """Return whether `rule` applies to each sample."""
+        if rule not in self._coverage_cache:
+            conditions_hold = self._features[:, rule.conditions].all(axis=1)
+            self._coverage_cache[rule] = conditions_hold & np.isfinite(self._losses[:, rule.choice])
+        return self._coverage_cache[rule]

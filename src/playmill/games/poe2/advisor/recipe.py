@@ -1,6 +1,7 @@
-"""The best strategy, boiled down to a few lines that a player can follow, and what following them costs.
+"""Approximates the optimal policy by a recipe: a few if-then lines that a player can follow.
 
-Each rarity has a list of lines. The first whose conditions hold, and whose use the game allows, is taken.
+Each rarity has a decision list. The player takes the first line whose conditions hold and whose use the game allows.
+The list is fitted to minimise the regret Q(s, a) - V(s) of its actions, weighted by how often each state is visited.
 """
 
 import math
@@ -9,113 +10,178 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.games.poe2.advisor.decision_list import RULE_COST, DecisionList
-from playmill.games.poe2.crafting.catalog import PREFIX, RARE, SIDE_NAMES, SUFFIX
+from playmill.games.poe2.advisor.decision_list import RULE_COST, DecisionListFitter
+from playmill.games.poe2.crafting.catalog import RARE, RARITY_NAMES, SIDE_NAMES, SIDES
 from playmill.games.poe2.crafting.goal import ANY_TIER, Clause
-from playmill.games.poe2.solver.markov_chain import NO_MOVE, Chain, SingularError
-from playmill.games.poe2.solver.mdp import Model
-from playmill.games.poe2.solver.solution import FRESH, Plan
+from playmill.games.poe2.solver.bicgstab import ConvergenceError
+from playmill.games.poe2.solver.markov_chain import MarkovChain
+from playmill.games.poe2.solver.mdp import NEW_BASE_STATE, NO_ACTION, CraftingMdp, costs_by_state
+from playmill.games.poe2.solver.solution import ExactSolution
 from playmill.kit.typing import BoolArray, Float64Array, Int64Array
 
-_GOOD_ENOUGH = 1.01
-_MAX_RINGS = 20_000  # the most visited, to fit the lines on
-_ROUNDS = 4
-_LOST = 1e-5  # the share of rings that impatience drops, so that lines that go in a circle still have finite visits
+_MAX_ROUNDS = 4
+_GOOD_ENOUGH_RATIO = 1.01  # of a recipe's cost to the optimum
+
+# A list is fitted to the most visited states only.
+_MAX_FITTED_STATES = 20_000
+_MIN_FITTED_VISITS = 1e-6
+
+# A recipe may loop for ever. Its chain is discounted so that visits stay finite, by so little that an episode of the
+# optimal policy's length is dropped with this probability.
+_DROP_PROB = 1e-5
+_MIN_FINISH_PROB = 0.99  # a recipe that finishes less often is taken to loop
+_MAX_VISITS_RATIO = 10  # caps the weight of a looping recipe's visits, relative to the optimal policy's
+
+# A free use has no regret even if it makes no progress. Taking one in place of the best use in every state is
+# charged as much as this many rules.
+_FREE_USE_PENALTY = 10
+
+Conditions = dict[str, BoolArray]  # by the words that follow "it has": whether that is true of each state
 
 
-class Line(NamedTuple):
+class RecipeLine(NamedTuple):
+    """Says that if a ring of `rarity` has everything in `has`, the player should take `use`."""
+
+    rarity: str
+    has: tuple[str, ...]
+    use: str
+
+
+class Recipe(NamedTuple):
+    """A recipe, and its expected cost from a Normal ring if the optimal action is taken wherever no line applies."""
+
+    lines: list[RecipeLine]
+    cost: float
+
+
+class _ActionRule(NamedTuple):
+    """A line of a recipe, with its action as an index into the MDP's actions."""
+
+    rarity: int
     conditions: tuple[str, ...]
-    move: int
+    action: int
 
 
-class Instructions(NamedTuple):
-    lines: dict[int, list[Line]]  # by rarity
-    cost: float  # where no line fits, the best move is taken
+def fit_recipe(solution: ExactSolution, optimal_visits: Float64Array) -> Recipe | None:
+    """Return the cheapest recipe that was found, or None if none of them reaches the goal.
 
+    A recipe that strays from the optimal policy visits other states. As in DAgger, each round therefore adds the
+    visits of the last recipe to the weights, and fits again.
+    """
+    mdp = solution.mdp
+    conditions = dict(_visible_conditions(mdp))
+    all_next_values = mdp.expected_next_values(solution.values, range(len(mdp.actions)), np.inf)
+    is_allowed = {action: np.isfinite(next_values) for action, next_values in all_next_values}
+    discount = 1 - _DROP_PROB / optimal_visits.sum()
 
-def write_instructions(plan: Plan, visits: Float64Array) -> Instructions | None:
-    """Lines that stray from the best strategy meet other rings, so each round also fits those of the last."""
-    model, optimum = plan.model, plan.costs[FRESH]
-    conditions, weights = dict(_conditions(model)), visits.copy()
-    everything = range(len(model.moves))
-    allowed = {number: np.isfinite(after) for number, after in model.expectations(plan.costs, everything, np.inf)}
-    drafts = [Instructions({}, math.inf)]
-    while len(drafts) <= _ROUNDS and drafts[-1].cost > _GOOD_ENOUGH * optimum:
-        lines = {rarity: _fit(plan, rarity, conditions, weights) for rarity in model.layers}
-        strategy = _strategy(plan, lines, conditions, allowed)
+    weights = optimal_visits.copy()
+    best_rules: list[_ActionRule] = []
+    best_cost = math.inf
+    for _ in range(_MAX_ROUNDS):
+        rules = [rule for rarity in mdp.blocks for rule in _fit_rules(solution, rarity, conditions, weights)]
+        policy = _policy_of(rules, solution, conditions, is_allowed)
         try:
-            met = Chain(model, strategy, 1 - _LOST / visits.sum()).visits(FRESH)
-        except SingularError:
+            visits = MarkovChain(mdp, policy, discount).expected_visits(NEW_BASE_STATE)
+        except ConvergenceError:
             break
-        finished = met[model.missing == 0].sum()
-        cost = (met * np.append(model.prices, 0.0)[strategy]).sum() / finished if finished > 0.99 else math.inf
-        drafts.append(Instructions(lines, float(cost)))
-        weights += met * min(1.0, 10 * visits.sum() / met.sum())
-    best = min(drafts, key=lambda draft: draft.cost)
-    return best if math.isfinite(best.cost) else None
+        finish_prob = visits[mdp.num_missing == 0].sum()
+        if finish_prob > _MIN_FINISH_PROB:
+            cost = float((visits * costs_by_state(mdp.action_costs, policy)).sum() / finish_prob)
+            if cost < best_cost:
+                best_rules = rules
+                best_cost = cost
+        if best_cost <= _GOOD_ENOUGH_RATIO * solution.values[NEW_BASE_STATE]:
+            break
+        weights += visits * min(1.0, _MAX_VISITS_RATIO * optimal_visits.sum() / visits.sum())
+
+    if math.isinf(best_cost):
+        return None
+    lines = [
+        RecipeLine(RARITY_NAMES[rule.rarity], rule.conditions, mdp.actions[rule.action].use.label)
+        for rule in best_rules
+    ]
+    return Recipe(lines, best_cost)
 
 
-def _conditions(model: Model) -> Iterator[tuple[str, BoolArray]]:
-    """What a player can see at a glance, in words that follow "it has"."""
-    for clause in dict.fromkeys(model.problem.task.goal):
-        yield from _clause_conditions(model, clause)
-    for side in (PREFIX, SUFFIX):
-        held, name = model.count(lambda each, side=side: each.modifier.side == side), SIDE_NAMES[side]  # type: ignore[misc]
-        slots = [layer.sides[side].slots for layer in model.layers.values()]
-        free = np.repeat(slots, [math.prod(layer.shape) for layer in model.layers.values()]) - held
-        yield f"a free {name}", free > 0
-        yield f"no free {name}", free == 0
-        for count in range(2, model.layers[RARE].sides[side].slots + 1):
-            yield f"{count} free {name}es", free >= count
-            yield f"fewer than {count} free {name}es", free < count
+def _visible_conditions(mdp: CraftingMdp) -> Iterator[tuple[str, BoolArray]]:
+    """Yield the conditions that a player can check at a glance, each with the states in which it holds."""
+    for clause in dict.fromkeys(mdp.problem.task.goal):
+        yield from _clause_conditions(mdp, clause)
+    for side in SIDES:
+        yield from _slot_conditions(mdp, side)
 
 
-def _clause_conditions(model: Model, clause: Clause) -> Iterator[tuple[str, BoolArray]]:
-    good = model.serving(clause)
+def _clause_conditions(mdp: CraftingMdp, clause: Clause) -> Iterator[tuple[str, BoolArray]]:
+    num_good = mdp.count_matches(clause)
     for count in range(1, clause.needed + 1):
-        yield str(clause._replace(needed=count)), good >= count
-        yield f"{'fewer than' if count > 1 else 'no'} {clause._replace(needed=count)}", good < count
+        words = str(clause._replace(needed=count))
+        yield words, num_good >= count
+        yield f"fewer than {words}" if count > 1 else f"no {words}", num_good < count
     if clause.max_tier < ANY_TIER:
-        poor = model.count(lambda held: held.modifier.group in clause.groups) - good
+        num_poor = mdp.count(lambda marked: marked.modifier.group in clause.groups) - num_good
         words = f"{Clause(clause.groups, ANY_TIER, 1)} worse than t{clause.max_tier}"
-        yield words, poor > 0
-        yield f"no {words}", poor == 0
+        yield words, num_poor > 0
+        yield f"no {words}", num_poor == 0
 
 
-def _strategy(
-    plan: Plan, lines: dict[int, list[Line]], conditions: dict[str, BoolArray], allowed: dict[int, BoolArray]
+def _slot_conditions(mdp: CraftingMdp, side: int) -> Iterator[tuple[str, BoolArray]]:
+    blocks = mdp.blocks.values()
+    slots = np.repeat([block.sides[side].slots for block in blocks], [math.prod(block.shape) for block in blocks])
+    num_free = slots - mdp.count(lambda marked: marked.modifier.side == side)
+    name = SIDE_NAMES[side]
+    yield f"a free {name}", num_free > 0
+    yield f"no free {name}", num_free == 0
+    for count in range(2, mdp.blocks[RARE].sides[side].slots + 1):
+        yield f"{count} free {name}es", num_free >= count
+        yield f"fewer than {count} free {name}es", num_free < count
+
+
+def _policy_of(
+    rules: list[_ActionRule], solution: ExactSolution, conditions: Conditions, is_allowed: dict[int, BoolArray]
 ) -> Int64Array:
-    strategy = plan.strategy.copy()
-    for rarity, layer in plan.model.layers.items():
-        for names, move in reversed(lines[rarity]):
-            fits = np.logical_and.reduce([allowed[move], *(conditions[name][layer.span] for name in names)])
-            strategy[layer.span][fits] = move
-    return np.where(plan.strategy == NO_MOVE, NO_MOVE, strategy)
+    """Return the policy that follows `rules`, and the optimal policy wherever none of them applies."""
+    policy = solution.policy.copy()
+    for rule in reversed(rules):  # so that an earlier rule overwrites a later one
+        block_states = solution.mdp.blocks[rule.rarity].states
+        applies = is_allowed[rule.action].copy()
+        for name in rule.conditions:
+            applies &= conditions[name][block_states]
+        policy[block_states][applies] = rule.action
+    return np.where(solution.policy == NO_ACTION, NO_ACTION, policy)
 
 
-def _fit(plan: Plan, rarity: int, conditions: dict[str, BoolArray], weights: Float64Array) -> list[Line]:
-    model, span = plan.model, plan.model.layers[rarity].span
-    weights = weights[span] * (plan.strategy[span] != NO_MOVE)
-    rings = np.argsort(-weights, kind="stable")[: min(_MAX_RINGS, np.count_nonzero(weights > 1e-6))]
-    numbers = [number for number, move in enumerate(model.moves) if move.source == span]
-    if not len(rings):
+def _fit_rules(
+    solution: ExactSolution, rarity: int, conditions: Conditions, all_weights: Float64Array
+) -> list[_ActionRule]:
+    """Fit the decision list of one rarity. `all_weights` has a number of visits for every state of the MDP."""
+    mdp = solution.mdp
+    block_states = mdp.blocks[rarity].states
+    optimal_actions = solution.policy[block_states]
+    weights = all_weights[block_states] * (optimal_actions != NO_ACTION)
+    num_fitted = min(_MAX_FITTED_STATES, int(np.count_nonzero(weights > _MIN_FITTED_VISITS)))
+    if num_fitted == 0:
         return []
-    costs = [after[rings] + model.moves[move].price for move, after in model.expectations(plan.costs, numbers, np.inf)]
-    regrets = np.array(costs).T - plan.costs[span][rings, None]
-    unit = plan.costs[FRESH] or 1.0
-    # Among free uses the best has no edge in cost, though the others may go nowhere.
-    regrets += (
-        unit
-        / weights.sum()
-        * 10
-        * RULE_COST
-        * (plan.strategy[span][rings, None] != numbers)
-        * (model.prices[numbers] == 0)
-    )
+    states = np.argsort(-weights, kind="stable")[:num_fitted]  # counted from the start of the block
+    actions = [index for index, action in enumerate(mdp.actions) if action.source == block_states]
 
-    facts = np.column_stack([*(each[span][rings] for each in conditions.values()), np.isfinite(regrets)])
-    situations, alike = np.unique(facts, axis=0, return_inverse=True)
-    losses = np.zeros((len(situations), len(numbers) + 1))  # the last column is for having no line
-    np.add.at(losses, alike, weights[rings, None] * np.column_stack([regrets / unit, np.ones(len(rings))]))
-    names, rules = list(conditions), DecisionList(situations[:, : len(conditions)], losses).fit()
-    return [Line(tuple(names[test] for test in tests), numbers[move]) for tests, move in rules]
+    q_values = [
+        next_values[states] + mdp.actions[action].cost
+        for action, next_values in mdp.expected_next_values(solution.values, actions, np.inf)
+    ]
+    regrets = np.array(q_values).T - solution.values[block_states][states, None]  # (states, actions)
+    loss_unit = solution.values[NEW_BASE_STATE] or 1.0  # losses are shares of the optimum
+    is_free_detour = (optimal_actions[states, None] != actions) & (mdp.action_costs[actions] == 0)
+    regrets += loss_unit / weights.sum() * _FREE_USE_PENALTY * RULE_COST * is_free_detour
+
+    # States with the same conditions and the same allowed actions get the same decision, so they become one sample.
+    observed = np.column_stack([*(holds[block_states][states] for holds in conditions.values()), np.isfinite(regrets)])
+    samples, sample_of_state = np.unique(observed, axis=0, return_inverse=True)
+    uncovered_losses = np.ones(num_fitted)
+    losses = np.zeros((len(samples), len(actions) + 1))
+    np.add.at(losses, sample_of_state, weights[states, None] * np.column_stack([regrets / loss_unit, uncovered_losses]))
+
+    names = list(conditions)
+    return [
+        _ActionRule(rarity, tuple(names[column] for column in rule.conditions), actions[rule.choice])
+        for rule in DecisionListFitter(samples[:, : len(conditions)], losses).fit()
+    ]

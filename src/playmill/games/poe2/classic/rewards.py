@@ -1,115 +1,175 @@
-"""The rewards v1 to v4, which differ only in their constants. Each function pays one channel."""
+"""The shaped rewards v1 to v4, which differ only in their constants. `RewardConstants` explains each term.
+
+The reward is the sum of five channels: `general` for the ring as a whole, `target` for the goal's modifiers, `omen`
+for the use of omens, `cost` for prices, and `guardrail` for the penalties against known exploits.
+"""
 
 from playmill import kit
-from playmill.games.poe2.classic.state import ClassicState, take_stock
+from playmill.games.poe2.classic.state import ClassicRingState, update_stats
 from playmill.games.poe2.classic.tables import (
-    CHAOS,
-    ESSENCES,
+    CHAOS_FAMILY,
+    ESSENCE_FAMILY,
     FIRST_RESISTANCE,
-    OMEN_STEPS,
-    WATCHED_GROUPS,
-    Classic,
-    Manners,
+    NUM_TRACKED_GROUPS,
+    OMEN_FAMILY,
+    ClassicTables,
+    ClassicUseRow,
 )
 from playmill.games.poe2.crafting.catalog import RARE
 from playmill.games.poe2.env import rules
+from playmill.games.poe2.env.effects import apply_use
 
-CHANNELS = dict.fromkeys(["general", "target", "omen", "cost", "guardrail"], 1.0)
+CHANNEL_WEIGHTS = dict.fromkeys(["general", "target", "omen", "cost", "guardrail"], 1.0)
 
-_UNCHANGED = 1e-9  # a score is a sum, whose order can change
+_SCORE_TOLERANCE = 1e-9  # a score is a sum over slots, whose rounding depends on their order
 
 
 @kit.rule
-def _signed(change: float, bonus: float, penalty: float) -> float:
+def step(ring: ClassicRingState, tables: ClassicTables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
+    """Take a step of the default layout with a shaped reward. An omen is consumed at once there, so it is timely."""
+    use = tables.uses[action.use]
+    classic_use = tables.classic_uses[action.use]
+    ring.steps += 1
+    ring.spent += use.price
+    reward.bill -= use.price
+    apply_use(ring, tables, use)
+    add_step_reward(ring, tables, classic_use, use.price, classic_use.num_omens, reward)
+    outcome = rules.outcome(ring, tables)
+    if outcome == kit.SUCCESS:
+        reward.general += tables.constants[0].success_bonus
+    return outcome
+
+
+@kit.rule
+def add_step_reward(
+    ring: ClassicRingState,
+    tables: ClassicTables,
+    use: ClassicUseRow,
+    price: float,
+    num_timely_omens: int,
+    reward: kit.Channels,
+) -> None:
+    """Add the reward for a use that has just been carried out, apart from the terms for the end of an episode."""
+    constants = tables.constants[0]
+    update_stats(ring, tables)
+    ring.family_uses[use.family] += 1
+
+    made_progress = _add_target_reward(ring, tables, reward)
+    reward.general += _general_reward(ring, tables, use.family, made_progress)
+
+    bonus_per_omen = constants.omen_use_bonus
+    if made_progress:
+        bonus_per_omen += constants.omen_progress_bonus
+    reward.omen += use.num_omens * bonus_per_omen
+    reward.omen += num_timely_omens * constants.timely_omen_bonus
+
+    is_deterministic = use.family == ESSENCE_FAMILY or use.num_omens > 0
+    if use.family != OMEN_FAMILY:  # activating an omen does not break a run
+        ring.deterministic_run = ring.deterministic_run + 1 if is_deterministic else 0
+    if is_deterministic and ring.deterministic_run <= constants.deterministic_run:
+        reward.general += constants.deterministic_bonus
+        price *= constants.deterministic_discount
+    ramp = 1 + constants.price_ramp * max(ring.family_uses[use.family] - constants.price_ramp_after, 0.0)
+    reward.cost -= constants.price_weight * price * ramp
+
+    is_idle = not made_progress and abs(ring.now.score - ring.before.score) <= _SCORE_TOLERANCE
+    reward.guardrail -= _guardrail_penalty(ring, tables, use, is_idle)
+
+
+@kit.rule
+def _reward_for_change(change: float, bonus: float, penalty: float) -> float:
+    """Return `bonus` per unit of a rise, or minus `penalty` per unit of a fall."""
     return change * (bonus if change > 0 else penalty)
 
 
 @kit.rule
-def _target(ring: ClassicState, tables: Classic, reward: kit.Channels) -> bool:
-    """Also says whether there was progress: a resistance gained or improved."""
-    before, now, pay = ring.before, ring.now, tables.pay[0]
+def _add_target_reward(ring: ClassicRingState, tables: ClassicTables, reward: kit.Channels) -> bool:
+    """Add the channel `target`, and return whether the step made progress by gaining or improving a resistance."""
+    constants = tables.constants[0]
+    before = ring.before
+    now = ring.now
+    reward.target += constants.score_weight * (now.score - before.score)
+
     gained = now.resistances - before.resistances
-    reward.target += pay.score_weight * (now.score - before.score)
-    reward.target += _signed(gained, pay.resistance_gain_bonus, pay.resistance_loss_penalty)
-    for reached in range(before.resistances, min(now.resistances, len(tables.milestones))):
-        reward.target += tables.milestones[reached]
-    progress = gained > 0
-    for group in range(FIRST_RESISTANCE, WATCHED_GROUPS):
+    reward.target += _reward_for_change(gained, constants.resistance_gain_bonus, constants.resistance_loss_penalty)
+    for milestone in range(before.resistances, min(now.resistances, len(tables.milestone_bonuses))):
+        reward.target += tables.milestone_bonuses[milestone]
+
+    made_progress = gained > 0
+    for group in range(FIRST_RESISTANCE, NUM_TRACKED_GROUPS):
         if before.tiers[group] and now.tiers[group]:
-            reward.target += _signed(before.tiers[group] - now.tiers[group], pay.tier_gain_bonus, pay.tier_loss_penalty)
-            progress |= now.tiers[group] < before.tiers[group]
-    return progress
+            tiers_gained = before.tiers[group] - now.tiers[group]
+            reward.target += _reward_for_change(tiers_gained, constants.tier_gain_bonus, constants.tier_loss_penalty)
+            if tiers_gained > 0:
+                made_progress = True
+    return made_progress
 
 
 @kit.rule
-def _general(ring: ClassicState, tables: Classic, family: int, progress: bool) -> float:
-    before, now, pay = ring.before, ring.now, tables.pay[0]
-    total = _signed(now.count - before.count, pay.modifier_gain_bonus, pay.modifier_loss_penalty) - pay.step_penalty
-    total += _signed(now.quality - before.quality, pay.quality_gain_bonus, pay.quality_loss_penalty)
-    total -= pay.imbalance_penalty * max(now.gap - before.gap, 0) + pay.blocked_penalty * (now.blocked > before.blocked)
-    if family == ESSENCES:
-        is_early = ring.steps <= pay.early_steps
-        total += pay.essence_bonus + pay.early_essence_bonus * is_early + pay.essence_progress_bonus * progress
+def _general_reward(ring: ClassicRingState, tables: ClassicTables, family: int, made_progress: bool) -> float:
+    constants = tables.constants[0]
+    before = ring.before
+    now = ring.now
+    total = _reward_for_change(now.count - before.count, constants.modifier_gain_bonus, constants.modifier_loss_penalty)
+    total -= constants.step_penalty
+    quality_change = now.quality - before.quality
+    total += _reward_for_change(quality_change, constants.quality_gain_bonus, constants.quality_loss_penalty)
+
+    slot_penalty = constants.imbalance_penalty * max(now.gap - before.gap, 0)
+    if now.blocked and not before.blocked:
+        slot_penalty += constants.blocked_penalty
+    total -= slot_penalty
+
+    if family == ESSENCE_FAMILY:
+        essence_bonus = constants.essence_bonus
+        if ring.steps <= constants.early_steps:
+            essence_bonus += constants.early_essence_bonus
+        if made_progress:
+            essence_bonus += constants.essence_progress_bonus
+        total += essence_bonus
     return total
 
 
 @kit.rule
-def _guardrail(ring: ClassicState, tables: Classic, manners: Manners, advanced: bool) -> float:
-    """The penalties, as a positive number."""
-    before, now, pay, family = ring.before, ring.now, tables.pay[0], manners.family
-    ring.idle_run = 0 if advanced or family < CHAOS else ring.idle_run * (family == ring.idle_family) + 1
-    ring.idle_family = family
-    ring.has_advanced |= advanced
-    total = pay.idle_penalty * (not advanced) + pay.repeat_penalty * max(ring.idle_run - pay.repeats_allowed, 0.0)
-    total += pay.early_rare_penalty * (now.rarity == RARE and before.rarity != RARE and not ring.has_advanced)
-    if family == CHAOS:
-        total += pay.chaos_spam_penalty * max(ring.family_uses[CHAOS] - pay.chaos_allowed, 0.0)
-        total += pay.chaos_penalty * (manners.omen_count == 0)
-    filled = False
+def _guardrail_penalty(ring: ClassicRingState, tables: ClassicTables, use: ClassicUseRow, is_idle: bool) -> float:
+    """Update the counters of idle steps, congestion and churn, and return the penalties as a positive number."""
+    constants = tables.constants[0]
+    before = ring.before
+    now = ring.now
+
+    if not is_idle or use.family < CHAOS_FAMILY:
+        ring.idle_run = 0
+    elif use.family == ring.idle_family:
+        ring.idle_run += 1
+    else:
+        ring.idle_run = 1
+    ring.idle_family = use.family
+
+    total = 0.0
+    if is_idle:
+        total += constants.idle_penalty
+    else:
+        ring.has_advanced = True
+    total += constants.repeat_penalty * max(ring.idle_run - constants.repeats_allowed, 0.0)
+    if now.rarity == RARE and before.rarity != RARE and not ring.has_advanced:
+        total += constants.early_rare_penalty
+
+    if use.family == CHAOS_FAMILY:
+        total += constants.chaos_spam_penalty * max(ring.family_uses[CHAOS_FAMILY] - constants.chaos_allowed, 0.0)
+        if use.num_omens == 0:
+            total += constants.chaos_penalty
+
+    filled_a_side = False
     for side in range(2):
-        ring.steps_full[side] = ring.steps_full[side] + 1 if now.full[side] and not manners.relieves else 0
-        overtime = ring.steps_full[side] - pay.congestion_grace
-        total += pay.congestion_penalty * (1 + pay.congestion_growth * overtime) * (overtime > 0)
-        filled |= now.full[side] > before.full[side]
-    ring.churn = ring.churn + 1 if filled else max(ring.churn - 1, 0)
-    return total + pay.churn_penalty * ring.churn * (ring.churn >= pay.churn_limit)
+        is_congested = now.full[side] and not use.ends_congestion
+        ring.steps_full[side] = ring.steps_full[side] + 1 if is_congested else 0
+        overtime = ring.steps_full[side] - constants.congestion_grace
+        if overtime > 0:
+            total += constants.congestion_penalty * (1 + constants.congestion_growth * overtime)
+        if now.full[side] and not before.full[side]:
+            filled_a_side = True
 
-
-@kit.rule
-def pay_for_step(
-    ring: ClassicState, tables: Classic, manners: Manners, price: float, timely_omens: int, reward: kit.Channels
-) -> None:
-    """Call it once the step has changed the ring."""
-    take_stock(ring, tables)
-    pay = tables.pay[0]
-    ring.family_uses[manners.family] += 1
-    progress = _target(ring, tables, reward)
-    reward.general += _general(ring, tables, manners.family, progress)
-    reward.omen += manners.omen_count * (pay.omen_use_bonus + pay.omen_progress_bonus * progress)
-    reward.omen += timely_omens * pay.timely_omen_bonus
-
-    is_deterministic = manners.family == ESSENCES or manners.omen_count > 0
-    if manners.family != OMEN_STEPS:
-        ring.deterministic_run = ring.deterministic_run + 1 if is_deterministic else 0
-    if is_deterministic and ring.deterministic_run <= pay.deterministic_run:
-        reward.general += pay.deterministic_bonus
-        price *= pay.deterministic_discount
-    ramp = 1 + pay.price_ramp * max(ring.family_uses[manners.family] - pay.price_ramp_after, 0.0)
-    reward.cost -= pay.price_weight * price * ramp
-
-    advanced = progress or abs(ring.now.score - ring.before.score) > _UNCHANGED
-    reward.guardrail -= _guardrail(ring, tables, manners, advanced)
-
-
-@kit.rule
-def step(ring: ClassicState, tables: Classic, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
-    """These rewards on the default layout, where an omen is consumed at once and no episode ends early."""
-    use, manners = tables.uses[action.use], tables.manners[action.use]
-    ring.steps += 1
-    ring.spent += use.price
-    reward.bill -= use.price
-    rules.apply(ring, tables, use)
-    pay_for_step(ring, tables, manners, use.price, manners.omen_count, reward)
-    outcome = rules.outcome(ring, tables)
-    reward.general += tables.pay[0].success_bonus * (outcome == kit.SUCCESS)
-    return outcome
+    ring.churn = ring.churn + 1 if filled_a_side else max(ring.churn - 1, 0)
+    if ring.churn >= constants.churn_limit:
+        total += constants.churn_penalty * ring.churn
+    return total

@@ -1,71 +1,88 @@
-"""The classic layout: one ring, omens as steps of their own, Stop, and a step limit."""
+"""The classic layout's action mask and step. The actions are the currencies, then the omens, then Stop."""
 
 from playmill import kit
-from playmill.games.poe2.classic.rewards import pay_for_step
-from playmill.games.poe2.classic.state import ClassicState
-from playmill.games.poe2.classic.tables import OMEN_COUNT, Classic
-from playmill.games.poe2.env import rules
-from playmill.games.poe2.env import scripted as recipe
+from playmill.games.poe2.classic.rewards import add_step_reward
+from playmill.games.poe2.classic.state import ClassicRingState
+from playmill.games.poe2.classic.tables import NUM_OMENS, ClassicTables
+from playmill.games.poe2.env import scripted
+from playmill.games.poe2.env.effects import apply_use
+from playmill.games.poe2.env.rules import modifiers_allow
+from playmill.games.poe2.env.state import is_finished, summary_index
 
 
 @kit.rule
-def legal(ring: ClassicState, tables: Classic, action: kit.Action, slot: int, mask: kit.Mask) -> None:
-    """An active omen acts on the next currency that it matches, so that is refused if the two together are."""
-    uses, offered = tables.resolved[ring.omens], tables.offered[rules.outline_of(ring, tables)]
-    for currency in range(len(uses)):
-        mask[currency] = offered[uses[currency]] and rules.suits_groups(ring, tables, uses[currency])
-    for omen in range(OMEN_COUNT):
-        mask[len(uses) + omen] = tables.omens_offered[ring.omens, omen]
+def legal(ring: ClassicRingState, tables: ClassicTables, action: kit.Action, slot: int, mask: kit.Mask) -> None:
+    """Allow a currency if it is legal together with the active omens that act on it. Stop is always allowed."""
+    uses = tables.use_by_currency[ring.omens]
+    is_legal = tables.is_legal[summary_index(ring, tables)]
+    num_currencies = len(uses)
+    for currency in range(num_currencies):
+        mask[currency] = is_legal[uses[currency]] and modifiers_allow(ring, tables, uses[currency])
+    for omen in range(NUM_OMENS):
+        mask[num_currencies + omen] = tables.can_activate_omen[ring.omens, omen]
 
 
 @kit.rule
-def _consume_omens(ring: ClassicState, tables: Classic, omens: int) -> int:
-    """Returns how many of them were timely."""
-    timely = 0
-    for omen in range(OMEN_COUNT):
-        if omens >> omen & 1:
-            timely += ring.steps - ring.omen_steps[omen] <= tables.pay[0].timely_steps
-            ring.omens_waiting -= 1
-    ring.omens &= ~omens
-    return timely
-
-
-@kit.rule
-def _craft(ring: ClassicState, tables: Classic, choice: int, reward: kit.Channels) -> kit.Outcome:
-    uses = tables.resolved[ring.omens]
-    if choice < len(uses):
-        manners = tables.manners[uses[choice]]
-        rules.apply(ring, tables, tables.uses[uses[choice]])
+def step(ring: ClassicRingState, tables: ClassicTables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
+    constants = tables.constants[0]
+    ring.steps += 1
+    stop_action = len(tables.action_prices) - 1
+    if action.use == stop_action:
+        reward.general -= constants.stop_penalty
+        outcome = kit.FAILURE
     else:
-        manners = tables.manners[len(tables.manners) - 1]
-        ring.omens |= 1 << (choice - len(uses))
-        ring.omen_steps[choice - len(uses)] = ring.steps
+        outcome = _use_currency_or_omen(ring, tables, action.use, reward)
+    is_last_step = outcome != kit.ONGOING or ring.steps == tables.max_steps
+    if is_last_step and ring.omens_waiting:
+        reward.omen -= constants.unused_omen_penalty * ring.omens_waiting / ring.omens_bought
+    return outcome
+
+
+@kit.rule
+def choose_scripted_action(ring: ClassicRingState, tables: ClassicTables, action: kit.Action) -> None:
+    """Follow the usual scripted agent, with Stop in place of a new base."""
+    scripted.choose_action(ring, tables, action)
+    action.use = tables.classic_uses[action.use].action
+
+
+@kit.rule
+def _use_currency_or_omen(
+    ring: ClassicRingState, tables: ClassicTables, action: int, reward: kit.Channels
+) -> kit.Outcome:
+    """Use a currency with the active omens that act on it, or activate an omen. An omen is paid for on activation."""
+    uses = tables.use_by_currency[ring.omens]
+    num_currencies = len(uses)
+    if action < num_currencies:
+        classic_use = tables.classic_uses[uses[action]]
+        apply_use(ring, tables, tables.uses[uses[action]])
+    else:
+        classic_use = tables.classic_uses[len(tables.classic_uses) - 1]
+        omen = action - num_currencies
+        ring.omens |= 1 << omen
+        ring.omen_steps[omen] = ring.steps
         ring.omens_waiting += 1
         ring.omens_bought += 1
-    ring.spent += tables.prices[choice]
-    pay_for_step(ring, tables, manners, tables.prices[choice], _consume_omens(ring, tables, manners.omens), reward)
-    if rules.is_finished(ring, tables):
-        reward.general += tables.pay[0].success_bonus
+
+    price = tables.action_prices[action]
+    ring.spent += price
+    num_timely_omens = _consume_omens(ring, tables, classic_use.omens)
+    add_step_reward(ring, tables, classic_use, price, num_timely_omens, reward)
+
+    if is_finished(ring, tables):
+        reward.general += tables.constants[0].success_bonus
         reward.success += 1.0
         return kit.SUCCESS
     return kit.FAILURE if tables.ends_when_blocked and ring.now.blocked else kit.ONGOING
 
 
 @kit.rule
-def step(ring: ClassicState, tables: Classic, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
-    ring.steps += 1
-    if action.use == len(tables.prices) - 1:
-        reward.general -= tables.pay[0].stop_penalty
-        outcome = kit.FAILURE
-    else:
-        outcome = _craft(ring, tables, action.use, reward)
-    if ring.omens_waiting and (outcome != kit.ONGOING or ring.steps == tables.max_steps):
-        reward.omen -= tables.pay[0].unused_omen_penalty * ring.omens_waiting / ring.omens_bought
-    return outcome
-
-
-@kit.rule
-def scripted(ring: ClassicState, tables: Classic, action: kit.Action) -> None:
-    """The usual recipe, with Stop in place of a new base."""
-    recipe.scripted(ring, tables, action)
-    action.use = tables.manners[action.use].action
+def _consume_omens(ring: ClassicRingState, tables: ClassicTables, omens: int) -> int:
+    """Deactivate the omens in the bitset `omens`, and return how many of them were timely."""
+    num_timely = 0
+    for omen in range(NUM_OMENS):
+        if omens >> omen & 1:
+            ring.omens_waiting -= 1
+            if ring.steps - ring.omen_steps[omen] <= tables.constants[0].timely_steps:
+                num_timely += 1
+    ring.omens &= ~omens
+    return num_timely

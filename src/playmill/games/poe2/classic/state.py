@@ -1,79 +1,99 @@
-"""What the classic rewards remember besides the ring, and how they size a ring up."""
+"""What the classic layout and the shaped rewards remember besides the ring. Checkpoints store the fields' names."""
 
 from typing import Annotated
 
 from playmill import kit
-from playmill.games.poe2.classic.tables import FAMILY_COUNT, FIRST_RESISTANCE, OMEN_COUNT, WATCHED_GROUPS, Classic
+from playmill.games.poe2.classic.tables import (
+    FIRST_RESISTANCE,
+    NUM_FAMILIES,
+    NUM_OMENS,
+    NUM_TRACKED_GROUPS,
+    ClassicTables,
+)
 from playmill.games.poe2.crafting.catalog import PREFIX, RARE, SUFFIX
-from playmill.games.poe2.env import rules
+from playmill.games.poe2.env.state import RingState, clause_progress, free_slots
 
 
-class Standing(kit.Record):
+class RingStats(kit.Record):
+    """The figures of a ring whose changes the shaped rewards pay for."""
+
     rarity: kit.i32
-    count: kit.i32
-    gap: kit.i32  # between the numbers of prefixes and suffixes
-    resistances: kit.i32
-    tiers: Annotated[kit.Array[kit.i16], WATCHED_GROUPS]  # 0 where the group is absent
-    full: Annotated[kit.Array[bool], 2]  # by side
-    blocked: bool
+    count: kit.i32  # the number of modifiers
+    gap: kit.i32  # the difference between the numbers of prefixes and suffixes
+    resistances: kit.i32  # their number, of any tier
+    tiers: Annotated[kit.Array[kit.i16], NUM_TRACKED_GROUPS]  # 0 where the group is absent
+    full: Annotated[kit.Array[bool], 2]  # by side: whether it has modifiers and no free slot
+    blocked: bool  # whether it is Rare, and its suffixes are full without the goal's resistances
     quality: kit.f64  # the mean over all modifiers
     score: kit.f64
 
 
-class ClassicState(rules.State):
-    before: Standing
-    now: Standing
+class ClassicRingState(RingState):
+    """The ring in hand, and the history of the episode. `RewardConstants` explains the terms."""
+
+    before: RingStats  # before the latest step
+    now: RingStats
     steps: kit.i32
-    omens: kit.i32  # a bit for each that is switched on
-    omens_waiting: kit.i32
+    omens: kit.i32  # the bitset of the active omens
+    omens_waiting: kit.i32  # the number of active omens
     omens_bought: kit.i32
-    omen_steps: Annotated[kit.Array[kit.i32], OMEN_COUNT]  # when each was switched on
-    family_uses: Annotated[kit.Array[kit.i32], FAMILY_COUNT]
-    idle_family: kit.i32
-    idle_run: kit.i32
-    deterministic_run: kit.i32
-    has_advanced: bool
-    steps_full: Annotated[kit.Array[kit.i32], 2]
+    omen_steps: Annotated[kit.Array[kit.i32], NUM_OMENS]  # the step at which each was last activated
+    family_uses: Annotated[kit.Array[kit.i32], NUM_FAMILIES]  # how often each family has been used
+    idle_family: kit.i32  # the family of the latest step
+    idle_run: kit.i32  # the number of idle steps in a row with that family
+    deterministic_run: kit.i32  # the number of deterministic uses in a row
+    has_advanced: bool  # whether any step was not idle
+    steps_full: Annotated[kit.Array[kit.i32], 2]  # by side: for how many steps it has been congested
     churn: kit.i32
 
 
 @kit.rule
-def goal_share(ring: ClassicState, tables: Classic, of_resistances: bool) -> float:
-    """How much the ring has of the goal's resistances, or of the rest of it: by default, life."""
-    found = needed = 0
+def reset(ring: ClassicRingState, tables: ClassicTables) -> None:
+    update_stats(ring, tables)
+
+
+@kit.rule
+def goal_share(ring: ClassicRingState, tables: ClassicTables, of_resistances: bool) -> float:
+    """Return the share that the ring has of the goal's resistances, or else of its other modifiers, such as life."""
+    progress = 0
+    needed = 0
     for clause in range(len(tables.needed)):
-        if tables.about_resistances[clause] == of_resistances:
-            found += rules.progress(ring, tables, clause)
+        if tables.is_resistance_clause[clause] == of_resistances:
+            progress += clause_progress(ring, tables, clause)
             needed += tables.needed[clause]
-    return found / needed if needed else 1.0
+    return progress / needed if needed else 1.0
 
 
 @kit.rule
-def take_stock(ring: ClassicState, tables: Classic) -> None:
+def update_stats(ring: ClassicRingState, tables: ClassicTables) -> None:
+    """Move `ring.now` to `ring.before`, and compute `ring.now` for the ring as it is."""
     kit.copy(ring.before, ring.now)
-    now, pay = ring.now, tables.pay[0]
-    now.rarity, now.count, now.gap = ring.rarity, ring.count, abs(ring.held[PREFIX] - ring.held[SUFFIX])
-    now.resistances, now.quality, resistance_quality = 0, 0.0, 0.0
+    now = ring.now
+    now.rarity = ring.rarity
+    now.count = ring.count
+    now.gap = abs(ring.held[PREFIX] - ring.held[SUFFIX])
+
+    now.resistances = 0
+    now.quality = 0.0
     now.tiers[:] = 0
+    resistance_quality = 0.0
     for slot in range(ring.count):
-        traits = tables.traits[ring.modifiers[slot]]
-        now.quality += traits.quality / ring.count
-        if traits.watched >= 0:
-            now.tiers[traits.watched] = traits.tier
-        if traits.watched >= FIRST_RESISTANCE:
+        modifier = tables.classic_modifiers[ring.modifiers[slot]]
+        now.quality += modifier.quality / ring.count
+        if modifier.tracked_group >= 0:
+            now.tiers[modifier.tracked_group] = modifier.tier
+        if modifier.tracked_group >= FIRST_RESISTANCE:
             now.resistances += 1
-            resistance_quality += traits.quality
+            resistance_quality += modifier.quality
+
     for side in range(2):
-        now.full[side] = ring.held[side] > 0 and rules.room(ring, tables, side) == 0
-    resistances = goal_share(ring, tables, True)
-    now.blocked = ring.rarity == RARE and now.full[SUFFIX] != 0 and resistances < 1
+        now.full[side] = ring.held[side] > 0 and free_slots(ring, tables, side) == 0
+    resistance_share = goal_share(ring, tables, True)
+    now.blocked = ring.rarity == RARE and now.full[SUFFIX] != 0 and resistance_share < 1
+
+    constants = tables.constants[0]
     now.score = (
-        pay.score_life_share * goal_share(ring, tables, False)
-        + pay.score_resistance_share * resistances
-        + pay.score_quality_share * min(resistance_quality / pay.score_full_quality, 1.0)
+        constants.score_life_share * goal_share(ring, tables, False)
+        + constants.score_resistance_share * resistance_share
+        + constants.score_quality_share * min(resistance_quality / constants.score_full_quality, 1.0)
     )
-
-
-@kit.rule
-def reset(ring: ClassicState, tables: Classic) -> None:
-    take_stock(ring, tables)

@@ -1,4 +1,4 @@
-"""Everything that can be used on a ring. A use is one currency with the omens that act on it."""
+"""The table of everything that can be used on a ring. A *use* is one currency with the omens that act on it."""
 
 import dataclasses
 import itertools
@@ -7,94 +7,119 @@ from dataclasses import dataclass
 from typing import Any
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import EITHER, MAGIC, NORMAL, PREFIX, RARE, SUFFIX, Catalog, Modifier, look_up
+from playmill.games.poe2.crafting.catalog import EITHER, MAGIC, NORMAL, PREFIX, RARE, SUFFIX, Catalog, Modifier
+from playmill.games.poe2.crafting.user_input import look_up
 
 NEW_BASE = "Normal ring base"
 
+# Values of `Use.effect`.
 ORB, ESSENCE, FRACTURE, CORRUPT, START_OVER = range(5)
-UNCHANGED = -1
 
-# What a Vaal Orb does. The odds are unpublished; these are the usual estimate.
-VAAL_ENCHANTS = VAAL_REROLLS = 0.25
-VAAL_MOST_REROLLS = 3
+KEEP_RARITY = -1
+
+# A Vaal Orb adds an enchantment, rerolls as one or more Chaos Orbs would, or changes nothing. The probabilities are
+# unpublished, and these are the usual estimates.
+VAAL_ENCHANT_PROB = 0.25
+VAAL_REROLL_PROB = 0.25
+VAAL_MAX_REROLLS = 3
 
 
 @dataclass(frozen=True)
 class Use:
-    """An orb clears, removes, changes the rarity and adds, in that order."""
+    """One currency with its omens. An orb clears, removes, changes the rarity and adds, in that order."""
 
-    names: tuple[str, ...]
-    works_on: tuple[int, ...]  # rarities
+    names: tuple[str, ...]  # the currency, and then its omens
+    rarities: tuple[int, ...]  # of the rings that it can be used on
     effect: int = ORB
-    clears: bool = False
-    removes: int = 0
+    clears: bool = False  # whether it first removes every modifier
+    num_removed: int = 0
     remove_side: int = EITHER
-    whittles: bool = False  # removes the modifier of lowest level
-    makes: int = UNCHANGED
-    adds: int = 0
+    whittles: bool = False  # whether it removes the modifier of the lowest level, rather than a random one
+    new_rarity: int = KEEP_RARITY
+    num_added: int = 0  # random modifiers; an essence's own modifier is not counted
     add_side: int = EITHER
-    least_level: int = 0
-    homogenises: bool = False  # adds only modifiers that share a tag with the ring as it was
-    gives: tuple[Modifier, ...] = ()  # an essence gives one of these
+    min_modifier_level: int = 0  # above 0 for Greater and Perfect orbs
+    homogenises: bool = False  # whether it adds only modifiers that share a tag with the ring as it was
+    essence_modifiers: tuple[Modifier, ...] = ()  # an essence adds one of these
 
     @property
     def label(self) -> str:
+        """The name of the use, such as "Exalted Orb + Omen of Dextral Exaltation"."""
         return " + ".join(self.names)
 
     @property
-    def level(self) -> int:
-        """The lowest item level that it works on."""
-        return max([self.least_level, *(modifier.level for modifier in self.gives)])
+    def min_item_level(self) -> int:
+        return max([self.min_modifier_level, *(modifier.level for modifier in self.essence_modifiers)])
+
+    def rarity_after(self, rarity: int) -> int:
+        """Return the rarity that this use leaves a ring of `rarity` with."""
+        if self.effect == START_OVER:
+            return NORMAL
+        return rarity if self.new_rarity == KEEP_RARITY else self.new_rarity
 
     def price(self, prices: Mapping[str, float]) -> float | None:
-        """None if any of its items has no price."""
-        return sum(prices[name] for name in self.names) if all(name in prices for name in self.names) else None
+        """Return the summed price of the currency and its omens, or None if one of them has no price."""
+        if any(name not in prices for name in self.names):
+            return None
+        return sum(prices[name] for name in self.names)
 
 
-Omens = Mapping[str, Mapping[str, Any]]  # omens that exclude one another, and what each changes in a use
+# Omens that exclude one another, each with the fields of `Use` that it changes.
+OmenChoice = Mapping[str, Mapping[str, Any]]
 
 
-def _sided(kind: str, field: str) -> Omens:
+def _side_omens(kind: str, field: str) -> OmenChoice:
     return {f"Omen of Sinistral {kind}": {field: PREFIX}, f"Omen of Dextral {kind}": {field: SUFFIX}}
 
 
-_EXALTED_OMENS: list[Omens] = [
-    _sided("Exaltation", "add_side"),
-    {"Omen of Greater Exaltation": {"adds": 2}},
+_EXALTED_OMENS: list[OmenChoice] = [
+    _side_omens("Exaltation", "add_side"),
+    {"Omen of Greater Exaltation": {"num_added": 2}},
     {"Omen of Homogenising Exaltation": {"homogenises": True}},
 ]
-_CHAOS_OMENS: list[Omens] = [_sided("Erasure", "remove_side"), {"Omen of Whittling": {"whittles": True}}]
-_ANNULMENT_OMENS: list[Omens] = [_sided("Annulment", "remove_side"), {"Omen of Greater Annulment": {"removes": 2}}]
-_ESSENCE_OMENS: list[Omens] = [_sided("Crystallisation", "remove_side")]
+_CHAOS_OMENS: list[OmenChoice] = [
+    _side_omens("Erasure", "remove_side"),
+    {"Omen of Whittling": {"whittles": True}},
+]
+_ANNULMENT_OMENS: list[OmenChoice] = [
+    _side_omens("Annulment", "remove_side"),
+    {"Omen of Greater Annulment": {"num_removed": 2}},
+]
+_ESSENCE_OMENS: list[OmenChoice] = [_side_omens("Crystallisation", "remove_side")]
 
-PLAIN_CHAOS = Use(("Chaos Orb",), (RARE,), removes=1, adds=1)
+PLAIN_CHAOS = Use(("Chaos Orb",), (RARE,), num_removed=1, num_added=1)
 
 # Each orb, the minimum modifier levels of its Greater and Perfect grades, and its omens.
-_ORBS: list[tuple[Use, tuple[int, ...], list[Omens]]] = [
-    (Use(("Orb of Transmutation",), (NORMAL,), makes=MAGIC, adds=1), (44, 70), []),
-    (Use(("Orb of Augmentation",), (MAGIC,), adds=1), (44, 70), []),
-    (Use(("Regal Orb",), (MAGIC,), makes=RARE, adds=1), (35, 50), []),
-    (Use(("Orb of Alchemy",), (NORMAL, MAGIC), clears=True, makes=RARE, adds=4), (), []),
-    (Use(("Exalted Orb",), (RARE,), adds=1), (35, 50), _EXALTED_OMENS),
-    (PLAIN_CHAOS, (35, 50), _CHAOS_OMENS),
-    (Use(("Orb of Annulment",), (MAGIC, RARE), removes=1), (), _ANNULMENT_OMENS),
+_ORBS: list[tuple[Use, dict[str, int], list[OmenChoice]]] = [
+    (Use(("Orb of Transmutation",), (NORMAL,), new_rarity=MAGIC, num_added=1), {"Greater": 44, "Perfect": 70}, []),
+    (Use(("Orb of Augmentation",), (MAGIC,), num_added=1), {"Greater": 44, "Perfect": 70}, []),
+    (Use(("Regal Orb",), (MAGIC,), new_rarity=RARE, num_added=1), {"Greater": 35, "Perfect": 50}, []),
+    (Use(("Orb of Alchemy",), (NORMAL, MAGIC), clears=True, new_rarity=RARE, num_added=4), {}, []),
+    (Use(("Exalted Orb",), (RARE,), num_added=1), {"Greater": 35, "Perfect": 50}, _EXALTED_OMENS),
+    (PLAIN_CHAOS, {"Greater": 35, "Perfect": 50}, _CHAOS_OMENS),
+    (Use(("Orb of Annulment",), (MAGIC, RARE), num_removed=1), {}, _ANNULMENT_OMENS),
 ]
 _CORRUPTED_ESSENCES = ("Hysteria", "Abyss", "Breach", "Delirium", "Horror", "Insanity")
 
 
 def all_uses(catalog: Catalog) -> tuple[Use, ...]:
-    """In the order of the game's actions, which stored policies rely on."""
+    """Return every use, in the order of the game's actions. Stored policies rely on that order."""
     uses: list[Use] = []
-    for orb, levels, omens in _ORBS:
-        for grade, level in zip(("", "Greater ", "Perfect "), (0, *levels), strict=False):
-            uses += _with_omens(dataclasses.replace(orb, names=(grade + orb.names[0],), least_level=level), omens)
-    for name, gives in sorted(catalog.essences.items()):
-        crystallises = name.startswith("Perfect ") or name.endswith(_CORRUPTED_ESSENCES)
-        if crystallises or name.endswith("Alloy"):
-            essence = Use((name,), (RARE,), ESSENCE, removes=1, gives=gives)
-            uses += _with_omens(essence, _ESSENCE_OMENS if crystallises else [])
+    for orb, grades, omens in _ORBS:
+        uses += _with_omens(orb, omens)
+        for grade, level in grades.items():
+            graded = dataclasses.replace(orb, names=(f"{grade} {orb.names[0]}",), min_modifier_level=level)
+            uses += _with_omens(graded, omens)
+
+    for name, modifiers in sorted(catalog.essences.items()):
+        on_rare = Use((name,), (RARE,), ESSENCE, num_removed=1, essence_modifiers=modifiers)
+        if name.startswith("Perfect ") or name.endswith(_CORRUPTED_ESSENCES):
+            uses += _with_omens(on_rare, _ESSENCE_OMENS)
+        elif name.endswith("Alloy"):
+            uses.append(on_rare)
         else:
-            uses.append(Use((name,), (MAGIC,), ESSENCE, makes=RARE, gives=gives))
+            uses.append(Use((name,), (MAGIC,), ESSENCE, new_rarity=RARE, essence_modifiers=modifiers))
+
     return (
         *uses,
         Use(("Fracturing Orb",), (RARE,), FRACTURE),
@@ -103,23 +128,28 @@ def all_uses(catalog: Catalog) -> tuple[Use, ...]:
     )
 
 
-def _with_omens(use: Use, kinds: list[Omens]) -> Iterator[Use]:
-    for picks in itertools.product(*([None, *kind] for kind in kinds)):
-        omens = {name: kind[name] for name, kind in zip(picks, kinds, strict=True) if name}
-        changes = {field: value for change in omens.values() for field, value in change.items()}
-        yield dataclasses.replace(use, names=(*use.names, *omens), **changes)
+def _with_omens(use: Use, choices: list[OmenChoice]) -> Iterator[Use]:
+    """Yield `use` with every allowed combination of omens, starting with none."""
+    for omens in itertools.product(*([None, *choice] for choice in choices)):
+        combined = use
+        for omen, choice in zip(omens, choices, strict=True):
+            if omen is not None:
+                combined = dataclasses.replace(combined, names=(*combined.names, omen), **choice[omen])
+        yield combined
 
 
 def item_names(uses: Sequence[Use]) -> list[str]:
+    """Return the names of all the currencies and omens in `uses`, each once."""
     return list(dict.fromkeys(name for use in uses for name in use.names))
 
 
 def find_use(names: Sequence[str], uses: Sequence[Use]) -> Use:
-    """The use made of these items, in any order. "A + B" in one name counts as two."""
+    """Return the use that is made of the named currency and omens, in any order. "A + B" counts as two names."""
     if not names:
         raise InputError('Say what to use on the ring, as in --use "Exalted Orb".')
     known = {name: name for name in item_names(uses)}
-    wanted = sorted(look_up(part.strip(), known, "orb, essence or omen") for name in names for part in name.split("+"))
+    parts = [part.strip() for name in names for part in name.split("+")]
+    wanted = sorted(look_up(part, known, "orb, essence or omen") for part in parts)
     for use in uses:
         if sorted(use.names) == wanted:
             return use

@@ -1,82 +1,84 @@
-"""The solver's strategy as a player of the compiled game."""
+"""The optimal agent, `poe2@optimal`: the solver's policy, played in the compiled game."""
 
-import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from playmill import kit
-from playmill.games.poe2.classic.tables import OMEN_COUNT, Classic
-from playmill.games.poe2.crafting.uses import NEW_BASE
-from playmill.games.poe2.env.tables import ordered_modifiers
-from playmill.games.poe2.solver.mdp import Layer
-from playmill.games.poe2.solver.problem import Held, left_out, pose
-from playmill.games.poe2.solver.solution import Plan
+from playmill.games.poe2.env.tables import group_bits, ordered_modifiers
+from playmill.games.poe2.solver.problem import MarkedModifier, describe_left_out, make_problem
+from playmill.games.poe2.solver.sides import NO_CLASS, SideSpace
+from playmill.games.poe2.solver.solution import ExactSolution
 from playmill.games.poe2.task import Task
 from playmill.kit.typing import Int64Array
 
-
-def optimum(task: Task) -> kit.Optimum:
-    plan = Plan(pose(task))
-    best_uses = _best_uses(plan)
-
-    def play(states: Any, actions: Any) -> None:
-        actions.use = best_uses(states)
-
-    return kit.Optimum(
-        plan.sure_cost(), play, "cost", f"It leaves out {left_out(plan.problem)}, which could only lower it."
-    )
+_EMPTY_SLOT = -1
+_MAX_HASH = 2**59  # the sum over a ring's slots must fit in an int64
 
 
-def classic_optimum(task: Task, tables: Classic) -> kit.Optimum:
-    """After Stop the next ring is free, so the least spend for each success is the optimum with free bases."""
-    plan = Plan(pose(dataclasses.replace(task, prices={**task.prices, NEW_BASE: 0.0})))
-    best_uses, manners = _best_uses(plan), np.asarray(tables.manners)
+def solve_game(task: Task) -> kit.Optimum:
+    """Return the least expected cost of the task, with a function that plays the policy that has it."""
+    solution = ExactSolution(make_problem(task))
+    policy = OptimalPolicy(solution)
 
-    def play(states: Any, actions: Any) -> None:
-        wanted = manners[best_uses(states)]
-        missing = (wanted["omens"] & ~states.omens)[:, None] >> np.arange(OMEN_COUNT) & 1
-        actions.use = np.where(missing.any(axis=1), tables.resolved.shape[1] + missing.argmax(axis=1), wanted["action"])
+    def play(rings: Any, actions: Any) -> None:
+        actions.use = policy.choose_uses(rings)
 
-    about = f"It has no step limit, and leaves out {left_out(plan.problem)}."
-    return kit.Optimum(plan.sure_cost(), play, "cost_per_success", about)
+    about = f"It leaves out {describe_left_out(solution.problem)}, which could only lower it."
+    return kit.Optimum(solution.new_base_cost(), play, "cost", about)
 
 
-def _best_uses(plan: Plan) -> Callable[[Any], Int64Array]:
-    """A function from the game's states to the numbers of uses."""
-    task = plan.problem.task
-    uses = np.array([task.uses.index(move.use) for move in plan.model.moves])
-    group_bits = np.array([1 << task.catalog.groups.index(each.group) for each in ordered_modifiers(task.catalog)])
-    finders = {rarity: _finder(layer, task) for rarity, layer in plan.model.layers.items()}
+class OptimalPolicy:
+    """Looks up the solver's best use for many of the compiled game's rings at once.
 
-    def best_uses(states: Any) -> Int64Array:
-        numbers, is_held = states.modifiers, np.arange(states.modifiers.shape[1]) < states.count[:, None]
-        held = np.where(is_held, 2 * numbers + (group_bits[numbers] == states.crafted[:, None]), -1)
-        rings, rarities = np.zeros(len(states), np.int64), states.rarity
-        for rarity, find in finders.items():
-            rings[rarities == rarity] = find(held[rarities == rarity])
-        chosen: Int64Array = uses[plan.strategy[rings]]
-        return chosen
-
-    return best_uses
-
-
-def _finder(layer: Layer, task: Task) -> Callable[[Int64Array], Int64Array]:
-    """Finds rings from rows of 2 × modifier + whether it is crafted, and -1 for an empty slot.
-
-    Each kind of modifier has a random tag, so that a side's state is known by the sum of its tags, in any order.
+    A slot's content is first turned into a code: 2 * the modifier's index, plus 1 if it came from an essence.
     """
-    held = [Held(modifier, crafted) for modifier in ordered_modifiers(task.catalog) for crafted in (False, True)]
-    lookups = []
-    for side in layer.sides:
-        tags = np.append(np.random.default_rng(0).integers(2**59, size=len(side.kinds)), 0)
-        sums = tags[side.padded].sum(axis=1)
-        lookups.append((tags[[*map(side.number_of, held), -1]], np.sort(sums), np.argsort(sums)))
 
-    def find(rows: Int64Array) -> Int64Array:
-        prefixes, suffixes = (order[np.searchsorted(sums, tags[rows].sum(axis=1))] for tags, sums, order in lookups)
-        rings: Int64Array = layer.span.start + prefixes * layer.shape[1] + suffixes
-        return rings
+    def __init__(self, solution: ExactSolution) -> None:
+        task = solution.problem.task
+        modifiers = ordered_modifiers(task.catalog)
+        by_code = [MarkedModifier(modifier, crafted) for modifier in modifiers for crafted in (False, True)]
+        self._solution = solution
+        self._use_by_action = np.array([task.uses.index(action.use) for action in solution.mdp.actions])
+        self._group_bits = np.array([group_bits(task.catalog, [modifier.group]) for modifier in modifiers])
+        self._lookups = {
+            rarity: [_SideLookup(space, by_code) for space in block.sides]
+            for rarity, block in solution.mdp.blocks.items()
+        }
 
-    return find
+    def choose_uses(self, rings: Any) -> Int64Array:
+        """Return the index of the best use for each ring in a record array of `RingState`."""
+        modifiers = rings.modifiers  # (rings, slots)
+        is_filled = np.arange(modifiers.shape[1]) < rings.count[:, None]
+        is_crafted = self._group_bits[modifiers] == rings.crafted[:, None]
+        codes = np.where(is_filled, 2 * modifiers + is_crafted, _EMPTY_SLOT)
+
+        states = np.zeros(len(rings), np.int64)
+        for rarity, block in self._solution.mdp.blocks.items():
+            has_rarity = rings.rarity == rarity
+            prefix_states, suffix_states = (lookup.find_states(codes[has_rarity]) for lookup in self._lookups[rarity])
+            states[has_rarity] = block.states.start + prefix_states * block.shape[1] + suffix_states
+        uses: Int64Array = self._use_by_action[self._solution.policy[states]]
+        return uses
+
+
+class _SideLookup:
+    """Finds the states of one side by Zobrist hashing.
+
+    Each class of modifier has a random number, and a state's hash is the sum of those numbers, whatever the order of
+    the slots. An empty slot, or a modifier of the other side, adds 0.
+    """
+
+    def __init__(self, space: SideSpace, by_code: list[MarkedModifier]) -> None:
+        # NO_CLASS and _EMPTY_SLOT are both -1, so they index the entries that are appended here.
+        class_hashes = np.append(np.random.default_rng(0).integers(_MAX_HASH, size=len(space.classes)), 0)
+        self._code_hashes = class_hashes[[*map(space.class_index, by_code), NO_CLASS]]
+        state_hashes = class_hashes[space.state_array].sum(axis=1)
+        self._states_by_hash = np.argsort(state_hashes)
+        self._sorted_hashes = state_hashes[self._states_by_hash]
+
+    def find_states(self, codes: Int64Array) -> Int64Array:
+        """Return the side's state for each row of `codes`, which has the shape (rings, slots)."""
+        hashes = self._code_hashes[codes].sum(axis=1)
+        states: Int64Array = self._states_by_hash[np.searchsorted(self._sorted_hashes, hashes)]
+        return states

@@ -1,56 +1,67 @@
-"""The curriculum: any one resistance, and then ever more of the goal's modifiers, each stage on a budget."""
+"""The curriculum: first any one resistance, and then one more of the goal's modifiers at each stage.
+
+An episode ends when its stage's goal is met, and succeeds if it has spent no more than the stage's budget.
+"""
 
 from playmill import kit
 from playmill.games.poe2.env import observation, rules
-from playmill.games.poe2.env.tables import Crafting
+from playmill.games.poe2.env.state import RingState, clause_progress
+from playmill.games.poe2.env.tables import CraftingTables
 from playmill.games.poe2.task import Task
 
 _PATIENCE = 1000  # uses
+_FIRST_STAGE_MODIFIERS = 0.5  # any resistance, of any tier, counts as half of one of the goal's modifiers
 
 
-class StagedState(rules.State):
-    stage: kit.i32  # 0 for any resistance, and else how many of the goal's modifiers are asked for
+class StagedRingState(RingState):
+    stage: kit.i32  # how many of the goal's modifiers are asked for, or 0 for any resistance
 
 
-def budgets_of(task: Task, last: float) -> list[float]:
-    """A stage that asks for a share of the goal's modifiers gets that share, squared, of the last one's budget."""
-    wanted = sum(clause.needed for clause in task.goal)
-    return [last * (max(count, 0.5) / wanted) ** 2 for count in range(wanted + 1)]
+def stage_budgets(task: Task, final_budget: float) -> list[float]:
+    """Return each stage's budget: the final one, times the square of the share of the goal that the stage asks for."""
+    num_needed = sum(clause.needed for clause in task.goal)
+    counts = [_FIRST_STAGE_MODIFIERS, *range(1, num_needed + 1)]
+    return [final_budget * (count / num_needed) ** 2 for count in counts]
 
 
-def stages_of(task: Task, last_budget: float) -> list[kit.Stage]:
-    budgets = budgets_of(task, last_budget)
-    steps = [f"{count} of the goal's modifiers" for count in range(1, len(budgets) - 1)]
-    names = ["any one resistance", *steps, "the whole goal"]
+def make_stages(task: Task, final_budget: float) -> list[kit.Stage]:
+    budgets = stage_budgets(task, final_budget)
+    middle_names = [f"{count} of the goal's modifiers" for count in range(1, len(budgets) - 1)]
+    names = ["any one resistance", *middle_names, "the whole goal"]
     return [
         kit.Stage(f"{name} for {budget:,.1f}", patience=_PATIENCE) for name, budget in zip(names, budgets, strict=True)
     ]
 
 
 @kit.rule
-def is_reached(ring: StagedState, tables: Crafting) -> bool:
-    found = 0
+def _meets_stage_goal(ring: StagedRingState, tables: CraftingTables) -> bool:
+    if ring.stage == 0:
+        return (ring.groups & tables.resistance_groups) != 0
+    progress = 0
     for clause in range(len(tables.needed)):
-        found += rules.progress(ring, tables, clause)
-    return ring.groups & tables.resistances != 0 if ring.stage == 0 else found >= ring.stage
+        progress += clause_progress(ring, tables, clause)
+    return progress >= ring.stage
 
 
 @kit.rule
-def step(ring: StagedState, tables: Crafting, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
-    """Going over the budget ends nothing by itself, or an agent that minimises cost would spend to be let off."""
+def step(ring: StagedRingState, tables: CraftingTables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
+    """Take the usual step, and end the episode if the stage's goal is met.
+
+    Going over the budget does not end it, or an agent that minimises cost would overspend to stop paying.
+    """
     outcome = rules.step(ring, tables, action, reward)
-    if outcome == kit.SUCCESS or is_reached(ring, tables):
-        return kit.SUCCESS if ring.spent <= tables.budgets[ring.stage] else kit.FAILURE
+    if outcome == kit.SUCCESS or _meets_stage_goal(ring, tables):
+        return kit.SUCCESS if ring.spent <= tables.stage_budgets[ring.stage] else kit.FAILURE
     return outcome
 
 
 @kit.rule
-def observe(ring: StagedState, tables: Crafting, out: kit.Observation) -> None:
+def observe(ring: StagedRingState, tables: CraftingTables, out: kit.Observation) -> None:
     observation.observe(ring, tables, out)
     out.stage[ring.stage] = 1
 
 
 @kit.rule
-def observe_with_ids(ring: StagedState, tables: Crafting, out: kit.Observation) -> None:
+def observe_with_ids(ring: StagedRingState, tables: CraftingTables, out: kit.Observation) -> None:
     observation.observe_with_ids(ring, tables, out)
     out.stage[ring.stage] = 1

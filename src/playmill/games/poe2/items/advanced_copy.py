@@ -1,64 +1,105 @@
-"""The modifiers of a Ctrl+Alt+C copy, which shows each alone under a header, with its value before quality."""
+"""Identifies the explicit modifiers of an advanced copy (Ctrl+Alt+C).
+
+It shows each modifier alone under a header, with its value before quality:
+
+    { Suffix Modifier "of the Brute" (Tier: 8) — Attribute }
+    +6(5-8) to Strength
+
+The printed tier is not used, because earlier patches counted tiers the other way.
+"""
 
 import re
+from typing import NamedTuple
 
-from playmill.games.poe2.crafting.catalog import SIDE_NAMES, Catalog, Modifier, name_key
+from playmill.games.poe2.crafting.catalog import SIDE_NAMES, Catalog, Modifier
 from playmill.games.poe2.crafting.ring import MARKS
-from playmill.games.poe2.items.item import Affix, Item
-from playmill.games.poe2.items.lines import UNREVEALED, Line, legacy_ranges, modifiers_by_pattern, ranges_by_line
+from playmill.games.poe2.crafting.user_input import name_key
+from playmill.games.poe2.items.item import Affix, CopiedItem
+from playmill.games.poe2.items.lines import (
+    UNREVEALED,
+    ItemLine,
+    are_in_ranges,
+    legacy_ranges,
+    modifiers_by_pattern,
+    ranges_by_pattern,
+)
 
 _AFFIX_NAME = re.compile(r'["“„](.*)["”“]')
 
 
-def unrevealed(line: Line) -> Affix | None:
-    found = UNREVEALED.fullmatch(line.text)
-    return Affix(SIDE_NAMES.index(found[1].lower()), None, marks=frozenset({"desecrated"})) if found else None
+class _Evidence(NamedTuple):
+    """How well a modifier matches the text. The strongest evidence comes first, so the best match compares highest."""
+
+    has_name: bool
+    has_ranges: bool
+    fits_values: bool
+    fits_legacy_values: bool
+
+
+def parse_unrevealed(line: ItemLine) -> Affix | None:
+    """Return the affix for a line such as "Desecrated Prefix", or None for any other line."""
+    match = UNREVEALED.fullmatch(line.text)
+    if match is None:
+        return None
+    return Affix(SIDE_NAMES.index(match[1].lower()), None, marks=frozenset({"desecrated"}))
 
 
 def header_words(header: str) -> list[str]:
-    """Those that say what kind of modifier follows."""
+    """Return the words of a header that say what kind of modifier follows, such as ["fractured", "prefix"]."""
     return re.split(r'modifier|["“„(—–}]', header.casefold())[0].strip("{ ").split()
 
 
-def read_affix(item: Item, header: str, lines: list[Line], catalog: Catalog) -> list[Affix]:
-    """What one header and its lines can be. The printed tier is not used: it once counted the other way."""
+def identify_affix(item: CopiedItem, header: str, lines: list[ItemLine], catalog: Catalog) -> list[Affix]:
+    """Return the affixes that best match a prefix's or suffix's header and lines. There is usually one.
+
+    Lines that match no modifier, or only with legacy values, are noted in `item`.
+    """
+    unrevealed = parse_unrevealed(lines[0]) if len(lines) == 1 else None
+    if unrevealed:
+        return [unrevealed]
+
     words = header_words(header)
     side = next(side for side, name in enumerate(SIDE_NAMES) if name in words)
     marks = frozenset(MARKS) & frozenset(words).union(*(line.marks for line in lines))
-    if len(lines) == 1 and (hidden := unrevealed(lines[0])):
-        return [hidden]
-    by_pattern, known = {line.pattern: line for line in lines}, modifiers_by_pattern(catalog)
-    name = name_key(found[1]) if (found := _AFFIX_NAME.search(header)) else None
+    name_match = _AFFIX_NAME.search(header)
+    affix_name = name_key(name_match[1]) if name_match else None
+    patterns = sorted(line.pattern for line in lines)
+    line_by_pattern = {line.pattern: line for line in lines}
+    known = modifiers_by_pattern(catalog)
 
-    def evidence(modifier: Modifier) -> tuple[bool, ...]:
-        own = [by_pattern[pattern] for pattern in ranges_by_line(modifier)]
-        values = [value for line in own for value in line.values]
-        stretched = [span for line in own for span in legacy_ranges(modifier, line.pattern, catalog)]
-        return (
-            name_key(modifier.affix_name) == name,
-            tuple(span for line in own for span in line.ranges) == modifier.ranges,
-            all(low <= value <= high for value, (low, high) in zip(values, modifier.ranges, strict=True)),
-            all(low <= value <= high for value, (low, high) in zip(values, stretched, strict=True)),
+    def lines_of(modifier: Modifier) -> list[ItemLine]:
+        return [line_by_pattern[pattern] for pattern in ranges_by_pattern(modifier)]
+
+    def values_of(modifier: Modifier) -> tuple[float, ...]:
+        return tuple(value for line in lines_of(modifier) for value in line.values)
+
+    def weigh_evidence(modifier: Modifier) -> _Evidence:
+        shown_ranges = tuple(span for line in lines_of(modifier) for span in line.ranges)
+        widened = [span for line in lines_of(modifier) for span in legacy_ranges(modifier, line.pattern, catalog)]
+        return _Evidence(
+            has_name=name_key(modifier.affix_name) == affix_name,
+            has_ranges=shown_ranges == modifier.ranges,
+            fits_values=are_in_ranges(values_of(modifier), modifier.ranges),
+            fits_legacy_values=are_in_ranges(values_of(modifier), widened),
         )
 
-    candidates = {
-        modifier: evidence(modifier)
-        for modifier in (known.get(lines[0].pattern, ()) if lines else ())
-        if modifier.side == side and sorted(ranges_by_line(modifier)) == sorted(line.pattern for line in lines)
+    candidates = known.get(lines[0].pattern, []) if lines else []
+    evidence = {
+        modifier: weigh_evidence(modifier)
+        for modifier in candidates
+        if modifier.side == side and sorted(ranges_by_pattern(modifier)) == patterns
     }
-    if not any(best := max(candidates.values(), default=())):
+    best = max(evidence.values(), default=None)
+    if best is None or not any(best):
         texts = [line.text for line in lines] or [header]
         item.unread += texts
-        is_named = any(name_key(each.affix_name) == name for each in catalog.modifiers if each.affix_name)
-        if (
-            is_named or not lines or any(pattern in known for pattern in by_pattern)
-        ):  # a newer patch may have changed it
-            item.puzzles += texts
+        # A wholly unknown modifier merely takes a slot. One that is known in part may have changed in a newer patch,
+        # and may then count for the goal.
+        known_names = {name_key(modifier.affix_name) for modifier in catalog.modifiers if modifier.affix_name}
+        if not lines or affix_name in known_names or any(pattern in known for pattern in patterns):
+            item.unmatched_lines += texts
         return [Affix(side, None, marks=marks - {"desecrated"})]
-    if not any(best[:-1]):
+
+    if not (best.has_name or best.has_ranges or best.fits_values):
         item.out_of_range += [line.text for line in lines]
-    return [
-        Affix(side, each, tuple(value for key in ranges_by_line(each) for value in by_pattern[key].values), marks)
-        for each in candidates
-        if candidates[each] == best
-    ]
+    return [Affix(side, modifier, values_of(modifier), marks) for modifier in evidence if evidence[modifier] == best]

@@ -1,33 +1,60 @@
-"""The layout of an item's text: its title, its properties, and which lines are which kind of modifier."""
+"""Parses the layout of an item's text: its title, its properties, and which lines are which kind of modifier.
+
+The text consists of blocks between lines of dashes:
+
+    Item Class: Rings
+    Rarity: Rare
+    Woe Grip
+    Sapphire Ring
+    --------
+    Item Level: 80
+    --------
+    +24% to Cold Resistance (implicit)
+    --------
+    +77 to maximum Life
+
+No line is dropped: one that is not understood goes to the item's `unread`.
+"""
 
 import itertools
 import re
 import unicodedata
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import MAGIC, NORMAL, RARITY_NAMES, SIDE_NAMES, Base, Catalog, name_key
-from playmill.games.poe2.crafting.ring import MAX_ITEM_LEVEL
-from playmill.games.poe2.items.advanced_copy import header_words, read_affix, unrevealed
-from playmill.games.poe2.items.item import Affix, Item, Quality
-from playmill.games.poe2.items.line_kinds import ENCHANT, EXPLICIT, IMPLICIT, RUNE, Entry, kinds_of
-from playmill.games.poe2.items.lines import Line, read_line
-from playmill.games.poe2.items.path_of_building import catalyst_quality, with_game_markers
-from playmill.games.poe2.items.plain_copy import read_plain
+from playmill.games.poe2.crafting.catalog import (
+    MAGIC,
+    MAX_ITEM_LEVEL,
+    NORMAL,
+    RARITY_NAMES,
+    SIDE_NAMES,
+    USUAL_RARE_SLOTS,
+    Catalog,
+    RingBase,
+)
+from playmill.games.poe2.crafting.user_input import name_key
+from playmill.games.poe2.items.advanced_copy import header_words, identify_affix, parse_unrevealed
+from playmill.games.poe2.items.item import Affix, CopiedItem, Quality
+from playmill.games.poe2.items.line_kinds import ENCHANT, EXPLICIT, IMPLICIT, RUNE, BodyLine, classify_lines
+from playmill.games.poe2.items.lines import ItemLine, parse_line
+from playmill.games.poe2.items.path_of_building import parse_catalyst_quality, with_game_markers
+from playmill.games.poe2.items.plain_copy import find_readings
 from playmill.kit.text import quote
 
-MAX_LINES, MAX_LINE_LENGTH = 200, 1000
-
+_MAX_LINES = 200
+_MAX_LINE_LENGTH = 1000
 _MAX_EXPLICIT_LINES = 24
-_USUAL_SLOTS = (3, 3)
-_SEPARATOR = re.compile(r"[-–—]{2,}|`{3}\w*")  # a chat's code fence parts the item from what is around it
-_LINK = re.compile(r"\[(?:[^\[\]|]*\|)?([^\[\]|]*)\]|<<set:\w+>>")  # the game's own markup, as in [Evasion|Evasion]
+_MAX_PARTIAL_READINGS = 64
+
+_SEPARATOR = re.compile(r"[-–—]{2,}|`{3}\w*")  # a chat's code fence also separates the item from what is around it
+_MARKUP = re.compile(r"\[(?:[^\[\]|]*\|)?([^\[\]|]*)\]|<<set:\w+>>")  # the game's own, as in [Evasion|Evasion]
 _FIELD = re.compile(
     r"(item class|rarity|item level)(?: ?: ?| (?=(?:normal|magic|rare|unique|rings|\d+)$))(.*)", re.IGNORECASE
 )
+_NOT_IN_A_NAME = re.compile(r"[\d:{]")
 _QUALITY = re.compile(r"quality(?: ?\((.*?)(?: modifiers)?\))? ?:? ?\+?(\d{1,3})(?: ?%.*)?", re.IGNORECASE)
 _SOCKETS = re.compile(r"sockets(?: ?:.*|(?: [a-z])+)", re.IGNORECASE)
 _WARNING = re.compile(r"you cannot use this item.*", re.IGNORECASE)
-_NO_BEARING = re.compile(
+_IRRELEVANT = re.compile(
     r"(requires|requirements|level|str|dex|int|note) ?:.*|\(.*\)"
     # The trade site leaves colons out, repeats the class, and adds the seller's price.
     r"|requires .*|requirements|(level|str|dex|int) \d+.*|rings?|~(price|b/o) .*"
@@ -36,51 +63,57 @@ _NO_BEARING = re.compile(
     r"|(levelreq|implicits) \d+",
     re.IGNORECASE,
 )
-_HEADED = read_line("")  # stands for a modifier under a header, among the lines that have none
+
+# Holds the place of a prefix or suffix that has a header, while the lines without one are classified.
+_PLACEHOLDER = parse_line("")
 
 
-def read_item_text(text: str, catalog: Catalog) -> Item:
-    """Raises an `InputError` whose message finishes the sentence "Cannot read the item: ..."."""
-    lines = [line for raw in unicodedata.normalize("NFC", text).split("\n") if (line := " ".join(raw.split()))]
-    if len(lines) > MAX_LINES or any(len(line) > MAX_LINE_LENGTH for line in lines):
-        raise InputError(f"it has more than {MAX_LINES} lines, or one of more than {MAX_LINE_LENGTH:,} characters")
-    lines = [_LINK.sub(lambda found: found[1] or "", line) for line in lines]
-    fields = _fields(lines)
+def parse_item_text(text: str, catalog: Catalog) -> CopiedItem:
+    """Return the item that a copied text describes."""
+    lines = _clean_lines(text)
+    fields = _parse_fields(lines)
     start = next(
-        number for number, line in enumerate(lines) if line.casefold().startswith("rarity") and _FIELD.fullmatch(line)
+        index for index, line in enumerate(lines) if line.casefold().startswith("rarity") and _FIELD.fullmatch(line)
     )
+    preamble = [line for line in lines[:start] if not _FIELD.fullmatch(line) and not _SEPARATOR.fullmatch(line)]
     warnings = [line for line in lines[start:] if _WARNING.fullmatch(line)]
-    body = with_game_markers([line for line in lines[start:] if not _FIELD.fullmatch(line) and line not in warnings])
-    runs = itertools.groupby(body, lambda line: bool(_SEPARATOR.fullmatch(line)))
-    blocks = [list(block) for is_rule, block in runs if not is_rule] or [[]]
+    remaining = [line for line in lines[start:] if not _FIELD.fullmatch(line) and line not in warnings]
+    first_block, *other_blocks = _split_blocks(with_game_markers(remaining))
 
-    title = _title(blocks[0], fields["rarity"], catalog)
-    item = _titled(fields, title, catalog)
+    title = _title_lines(first_block, fields["rarity"], catalog)
+    item = _parse_title(title, fields, catalog)
     item.ignored += warnings
-    item.unread[:0] = [line for line in lines[:start] if not _FIELD.fullmatch(line) and not _SEPARATOR.fullmatch(line)]
-    item.quality = catalyst_quality(lines)
-    _read_body(item, [blocks[0][len(title) :], *blocks[1:]], catalog)
+    item.unread = preamble + item.unread
+    item.quality = parse_catalyst_quality(lines)
+    _parse_body(item, [first_block[len(title) :], *other_blocks], catalog)
     return item
 
 
-def _title(lines: list[str], rarity: str, catalog: Catalog) -> list[str]:
-    """The lines that name the item. An identified Rare has a name above its base, and any other item one line."""
-    if name_key(rarity) != "rare" or len(lines) < 2:
-        return lines[:1]
-    bases = {name_key(base.name) for base in catalog.bases}
-    first, second = (name_key(line) for line in lines[:2])
-    is_second_a_base = second in bases - {"ring"} or (first not in bases and not re.search(r"[\d:{]", lines[1]))
-    return lines[:2] if is_second_a_base and second != "unidentified" else lines[:1]
+def _clean_lines(text: str) -> list[str]:
+    """Return the lines that are not blank, without markup or extra spaces."""
+    lines = [" ".join(line.split()) for line in unicodedata.normalize("NFC", text).split("\n") if line.strip()]
+    if len(lines) > _MAX_LINES or any(len(line) > _MAX_LINE_LENGTH for line in lines):
+        raise InputError(f"it has more than {_MAX_LINES} lines, or one of more than {_MAX_LINE_LENGTH:,} characters")
+    return [_MARKUP.sub(lambda match: match[1] or "", line) for line in lines]
 
 
-def _fields(lines: list[str]) -> dict[str, str]:
+def _split_blocks(lines: list[str]) -> list[list[str]]:
+    """Return the runs of lines between separators, or one empty block if there are none."""
+    runs = itertools.groupby(lines, lambda line: bool(_SEPARATOR.fullmatch(line)))
+    return [list(run) for is_separator, run in runs if not is_separator] or [[]]
+
+
+def _parse_fields(lines: list[str]) -> dict[str, str]:
+    """Return the values of "rarity", "item level" and, if it is there, "item class"."""
     fields: dict[str, str] = {}
-    for found in filter(None, map(_FIELD.fullmatch, lines)):
-        if found[1].lower() in fields:
+    for match in filter(None, map(_FIELD.fullmatch, lines)):
+        name = match[1].lower()
+        if name in fields:
             raise InputError("it holds more than one item. Give one at a time")
-        fields[found[1].lower()] = found[2]
-    if name_key(kind := fields.get("item class", "Rings")) not in ("rings", "ring"):
-        raise InputError(f"it is not a ring, but of the class {quote(kind)}")
+        fields[name] = match[2]
+    item_class = fields.get("item class", "Rings")
+    if name_key(item_class) not in ("rings", "ring"):
+        raise InputError(f"it is not a ring, but of the class {quote(item_class)}")
     for name in ("rarity", "item level"):
         if name not in fields:
             raise InputError(
@@ -90,101 +123,126 @@ def _fields(lines: list[str]) -> dict[str, str]:
     return fields
 
 
-def _titled(fields: dict[str, str], title: list[str], catalog: Catalog) -> Item:
-    rarity = next(
-        (rarity for rarity, name in enumerate(RARITY_NAMES) if name_key(fields["rarity"]) == name.lower()), -1
-    )
-    if rarity < 0:
+def _title_lines(block: list[str], rarity_name: str, catalog: Catalog) -> list[str]:
+    """Return the lines that name the item. An identified Rare has a name above its base, and others have one line."""
+    if name_key(rarity_name) != "rare" or len(block) < 2:
+        return block[:1]
+    base_keys = {name_key(base.name) for base in catalog.bases}
+    first = name_key(block[0])
+    second = name_key(block[1])
+    is_known_base = second in base_keys and second != "ring"  # the trade site puts the class, "Ring", under the base
+    may_be_new_base = first not in base_keys and not _NOT_IN_A_NAME.search(block[1]) and second != "unidentified"
+    return block[:2] if is_known_base or may_be_new_base else block[:1]
+
+
+def _parse_title(title: list[str], fields: dict[str, str], catalog: Catalog) -> CopiedItem:
+    """Return an item that has only its rarity, base, item level and name. An unknown base gets the usual slots."""
+    rarities = {name.lower(): rarity for rarity, name in enumerate(RARITY_NAMES)}
+    rarity = rarities.get(name_key(fields["rarity"]))
+    if rarity is None:
         raise InputError(f"its rarity is {quote(fields['rarity'])}, and only Normal, Magic and Rare rings are crafted")
-    if not re.fullmatch(r"[0-9]{1,3}", level := fields["item level"]) or not 1 <= int(level) <= MAX_ITEM_LEVEL:
-        raise InputError(f"its item level must be from 1 to {MAX_ITEM_LEVEL}, not {quote(level)}")
-    if not title or re.search(r"[\d:{]", title[-1]):
+    item_level = fields["item level"]
+    if not re.fullmatch(r"[0-9]{1,3}", item_level) or not 1 <= int(item_level) <= MAX_ITEM_LEVEL:
+        raise InputError(f"its item level must be from 1 to {MAX_ITEM_LEVEL}, not {quote(item_level)}")
+    if not title or _NOT_IN_A_NAME.search(title[-1]):
         raise InputError("its name must follow its rarity. Paste it as the game copied it")
 
-    named = [base for base in catalog.bases if f" {base.name} ".casefold() in f" {title[-1]} ".casefold()]
-    if not named and "item class" not in fields:
-        raise InputError(f"it is not a ring, but {quote(title[-1])}")
-    base = max(named, key=lambda base: len(base.name), default=None)
-    bare = re.sub(r"^(superior|exceptional) | \(.*\)$", "", title[-1], flags=re.IGNORECASE)
-    is_known = base is not None and (rarity == MAGIC or name_key(bare) == name_key(base.name))
-    item = Item(rarity, base if base and is_known else Base(bare, _USUAL_SLOTS), int(level))
-    item.name = title[0] if len(title) > 1 or rarity == MAGIC else None
-    item.unread += [] if is_known else [title[-1]]
-    return item
+    base_line = title[-1]
+    mentioned = [base for base in catalog.bases if f" {base.name} ".casefold() in f" {base_line} ".casefold()]
+    if not mentioned and "item class" not in fields:
+        raise InputError(f"it is not a ring, but {quote(base_line)}")
+    base = max(mentioned, key=lambda base: len(base.name), default=None)
+    base_name = re.sub(r"^(superior|exceptional) | \(.*\)$", "", base_line, flags=re.IGNORECASE)
+    name = title[0] if len(title) > 1 or rarity == MAGIC else None
+
+    # A Magic ring's line has its affixes' names around the base.
+    if base is not None and (rarity == MAGIC or name_key(base_name) == name_key(base.name)):
+        return CopiedItem(rarity, base, int(item_level), name)
+    return CopiedItem(rarity, RingBase(base_name, USUAL_RARE_SLOTS), int(item_level), name, unread=[base_line])
 
 
-def _read_property(item: Item, line: str) -> bool:
-    """Whether the line is about the item as a whole."""
-    if quality := _QUALITY.fullmatch(line):
-        if quality[1]:
-            item.quality = Quality(quality[1].title().replace("Defense", "Defence"), int(quality[2]))
-        elif item.quality is None and int(quality[2]):  # Path of Building writes "Quality: 0" beside a catalyst
-            item.quality = Quality(None, int(quality[2]))
+def _parse_body(item: CopiedItem, blocks: list[list[str]], catalog: Catalog) -> None:
+    """Fill in the item's properties and modifiers from the blocks below its title."""
+    body: list[BodyLine] = []
+    affix_options: list[list[Affix]] = []  # for each header of a prefix or suffix, the affixes that it may be
+    for block_index, block in enumerate(blocks):
+        for header, lines in _split_at_headers(item, block):
+            words = header_words(header)
+            if any(side_name in words for side_name in SIDE_NAMES):
+                affix_options.append(identify_affix(item, header, lines, catalog))
+                body.append(BodyLine(block_index, _PLACEHOLDER, EXPLICIT))
+            elif header and not lines:
+                item.unread.append(header)
+            else:
+                body += [BodyLine(block_index, line, _marked_kind(words, line)) for line in lines]
+
+    explicit_lines: list[ItemLine] = []
+    lists_by_kind = {IMPLICIT: item.implicits, ENCHANT: item.enchants, RUNE: item.runes}
+    for (_, line, _), kind in zip(body, classify_lines(body, item, catalog), strict=True):
+        if line is _PLACEHOLDER:
+            continue
+        if kind in lists_by_kind:
+            lists_by_kind[kind].append(line.text)
+        elif kind == EXPLICIT and item.rarity != NORMAL:
+            explicit_lines.append(line._replace(marks=line.marks - {EXPLICIT}))
         else:
+            item.unread.append(line.text)
+    if len(explicit_lines) + len(affix_options) > _MAX_EXPLICIT_LINES:
+        raise InputError(f"it has more than {_MAX_EXPLICIT_LINES} lines of explicit modifiers")
+
+    unrevealed = tuple(filter(None, map(parse_unrevealed, explicit_lines)))
+    revealed_lines = [line for line in explicit_lines if not parse_unrevealed(line)]
+    combinations = itertools.islice(itertools.product(*affix_options), _MAX_PARTIAL_READINGS)
+    find_readings(item, revealed_lines, [affixes + unrevealed for affixes in combinations], catalog)
+    if any("fractured" in affix.marks for affix in item.readings[0]):
+        item.fractured_item = True
+
+
+def _split_at_headers(item: CopiedItem, block: list[str]) -> list[tuple[str, list[ItemLine]]]:
+    """Return each header in braces with the lines under it. The first header is empty. Properties go to `item`."""
+    sections: list[tuple[str, list[ItemLine]]] = [("", [])]
+    for text in block:
+        if text.startswith("{") and text.endswith("}"):
+            sections.append((text, []))
+        elif not _parse_property(item, text):
+            sections[-1][1].append(parse_line(text))
+    return sections
+
+
+def _parse_property(item: CopiedItem, line: str) -> bool:
+    """If the line is about the item as a whole, record it in `item` and return True."""
+    key = name_key(line)
+    quality = _QUALITY.fullmatch(line)
+    if quality:
+        quality_type = quality[1]
+        percent = int(quality[2])
+        if quality_type:
+            item.quality = Quality(quality_type.title().replace("Defense", "Defence"), percent)
+        elif item.quality is None and percent:
+            item.quality = Quality(None, percent)
+        else:  # Path of Building writes "Quality: 0" beside a catalyst
             item.ignored.append(line)
     elif re.fullmatch(r"unidentified( ?\(.*\))?", line, re.IGNORECASE):
-        item.identified, item.name = False, None
-    elif name_key(line) in ("corrupted", "twicecorrupted"):
+        item.identified = False
+        item.name = None
+    elif key in ("corrupted", "twicecorrupted"):
         item.corrupted = True
-    elif name_key(line) in ("mirrored", "sanctified", "unmodifiable"):
+    elif key in ("mirrored", "sanctified", "unmodifiable"):
         item.sealed = line.lower()
-    elif name_key(line) in ("fractureditem", "fractured"):
+    elif key in ("fractureditem", "fractured"):
         item.fractured_item = True
     elif _SOCKETS.fullmatch(line):
         item.has_sockets = True
         item.ignored.append(line)
-    elif _NO_BEARING.fullmatch(line):
+    elif _IRRELEVANT.fullmatch(line):
         item.ignored.append(line)
     else:
         return False
     return True
 
 
-def _read_body(item: Item, blocks: list[list[str]], catalog: Catalog) -> None:
-    entries: list[Entry] = []
-    headed: list[list[Affix]] = []
-    for number, block in enumerate(blocks):
-        for header, lines in _sections(item, block):
-            words = header_words(header)
-            if any(side in words for side in SIDE_NAMES):
-                headed.append(read_affix(item, header, lines, catalog))
-                entries.append(Entry(number, _HEADED, EXPLICIT))
-            else:
-                entries += [Entry(number, line, _marked_kind(words, line)) for line in lines]
-                item.unread += [header] * (bool(header) and not lines)
-
-    bare: list[Line] = []
-    slotless = {IMPLICIT: item.implicits, ENCHANT: item.enchants, RUNE: item.runes}
-    for entry, kind in zip(entries, kinds_of(entries, item, catalog), strict=True):
-        if entry.line is _HEADED:
-            continue
-        if kind in slotless:
-            slotless[kind].append(entry.line.text)
-        elif kind == EXPLICIT and item.rarity != NORMAL:
-            bare.append(entry.line._replace(marks=entry.line.marks - {EXPLICIT}))
-        else:
-            item.unread.append(entry.line.text)
-    if len(bare) + len(headed) > _MAX_EXPLICIT_LINES:
-        raise InputError(f"it has more than {_MAX_EXPLICIT_LINES} lines of explicit modifiers")
-
-    hidden = tuple(affix for line in bare if (affix := unrevealed(line)))
-    starts = [(*picks, *hidden) for picks in itertools.islice(itertools.product(*headed), 64)]
-    read_plain(item, [line for line in bare if not unrevealed(line)], starts, catalog)
-    item.fractured_item |= any("fractured" in affix.marks for affix in item.readings[0])
-
-
-def _sections(item: Item, block: list[str]) -> list[tuple[str, list[Line]]]:
-    """Each header in braces with the lines under it, after the lines that have none. Properties go to the item."""
-    sections: list[tuple[str, list[Line]]] = [("", [])]
-    for text in block:
-        if text.startswith("{") and text.endswith("}"):
-            sections.append((text, []))
-        elif not _read_property(item, text):
-            sections[-1][1].append(read_line(text))
-    return sections
-
-
-def _marked_kind(header: list[str], line: Line) -> str | None:
+def _marked_kind(header: list[str], line: ItemLine) -> str | None:
+    """Return the kind that the words of the line's header or its own markers give it, if any."""
     words = set(header) | line.marks
     if RUNE in words or line.text.casefold().startswith("bonded:"):
         return RUNE
@@ -192,4 +250,6 @@ def _marked_kind(header: list[str], line: Line) -> str | None:
         return ENCHANT
     if IMPLICIT in words or line.text.casefold().startswith("grants skill"):
         return IMPLICIT
-    return EXPLICIT if line.marks or unrevealed(line) else None
+    if line.marks or parse_unrevealed(line):
+        return EXPLICIT
+    return None

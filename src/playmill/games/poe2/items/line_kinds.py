@@ -1,160 +1,180 @@
 """Tells implicits, enchantments and runes from explicit modifiers, where the text does not mark them.
 
-The game lists enchantments and runes, then the base's implicits, then the explicit modifiers, each kind in a block.
+The game lists enchantments and runes, then the base's implicits, then the explicit modifiers. Each kind is a block of
+its own, between lines of dashes. The trade site and chat programs drop some of the markers and dashes. Where a wrong
+guess would change the ring's explicit modifiers, the text is refused.
 """
 
 import re
+from collections import defaultdict
 from typing import NamedTuple
 
 from playmill import InputError
 from playmill.games.poe2.crafting.catalog import NORMAL, Catalog
-from playmill.games.poe2.items.item import Item
-from playmill.games.poe2.items.lines import Line, is_like_a_modifier, modifiers_by_pattern, ranges_by_line, read_line
+from playmill.games.poe2.items.item import CopiedItem
+from playmill.games.poe2.items.lines import (
+    ItemLine,
+    are_in_ranges,
+    looks_like_modifier,
+    modifiers_by_pattern,
+    parse_line,
+    ranges_by_pattern,
+)
 from playmill.kit.text import quote
 
-IMPLICIT, ENCHANT, RUNE, EXPLICIT = "implicit", "enchant", "rune", "explicit"
+IMPLICIT = "implicit"
+ENCHANT = "enchant"
+RUNE = "rune"
+EXPLICIT = "explicit"
 
 _RANGE = re.compile(r"\((\d+)-\d+\)")
 
 
-class Entry(NamedTuple):
-    block: int  # counts the lines of dashes above it
-    line: Line
-    kind: str | None  # None if it is not marked
+class BodyLine(NamedTuple):
+    """A line below the title that is not a property of the item as a whole."""
+
+    block: int  # the index of its block
+    line: ItemLine
+    kind: str | None  # None if the text does not mark it
 
 
-def kinds_of(entries: list[Entry], item: Item, catalog: Catalog) -> list[str | None]:
-    """The kind of each entry, or None where it is no modifier. Raises an `InputError` if the text does not tell."""
-    own = _implicits_of(item)
-    modifier_blocks = {
+def classify_lines(body: list[BodyLine], item: CopiedItem, catalog: Catalog) -> list[str | None]:
+    """Return the kind of each line, or None for a line that is no modifier."""
+    base_implicits = _base_implicits(item)
+    blocks_with_modifiers = {
         entry.block
-        for entry in entries
-        if entry.kind or entry.line.pattern in own or is_like_a_modifier(entry.line, catalog)
+        for entry in body
+        if entry.kind or entry.line.pattern in base_implicits or looks_like_modifier(entry.line, catalog)
     }
-    places = [place for place, entry in enumerate(entries) if entry.block in modifier_blocks]
-    kinds: list[str | None] = [None] * len(entries)
-    for place, kind in zip(places, _kinds([entries[place] for place in places], item, catalog), strict=True):
-        kinds[place] = kind
-    return kinds
+    indices = [index for index, entry in enumerate(body) if entry.block in blocks_with_modifiers]
+    kinds = _classify_modifier_blocks([body[index] for index in indices], item, catalog)
+    kind_by_index = dict(zip(indices, kinds, strict=True))
+    return [kind_by_index.get(index) for index in range(len(body))]
 
 
-def _kinds(entries: list[Entry], item: Item, catalog: Catalog) -> list[str | None]:
-    kinds = [entry.kind for entry in entries]
+def _classify_modifier_blocks(body: list[BodyLine], item: CopiedItem, catalog: Catalog) -> list[str | None]:
+    """Find the implicits. The unmarked lines above them are then runes or enchantments, and the others explicit."""
+    kinds = [entry.kind for entry in body]
     if IMPLICIT not in kinds:
-        for place in _find_implicits(entries, item, catalog):
-            kinds[place] = IMPLICIT
+        for index in _find_implicits(body, item, catalog):
+            kinds[index] = IMPLICIT
 
     shows_explicits = item.rarity != NORMAL and item.identified
-    start = kinds.index(IMPLICIT) if IMPLICIT in kinds else 0
-    if shows_explicits and not any(kind in (None, EXPLICIT) for kind in kinds[start:]):
-        start = 0  # nothing follows the implicits, so the lines above them are the explicit ones
-    for place in range(start):
-        if kinds[place] is None and is_like_a_modifier(entries[place].line, catalog):
-            kinds[place] = RUNE if item.has_sockets and not item.corrupted else ENCHANT
+    boundary = kinds.index(IMPLICIT) if IMPLICIT in kinds else 0
+    if shows_explicits and not any(kind in (None, EXPLICIT) for kind in kinds[boundary:]):
+        boundary = 0  # nothing follows the implicits, so the lines above them are the explicit ones
+    for index in range(boundary):
+        if kinds[index] is None and looks_like_modifier(body[index].line, catalog):
+            kinds[index] = RUNE if item.has_sockets and not item.corrupted else ENCHANT
     if not shows_explicits:
         return kinds
 
-    unmarked = [place for place in range(start, len(entries)) if kinds[place] is None]
-    for place in unmarked:
-        kinds[place] = EXPLICIT
-    if unmarked and _may_hide_more(kinds, item):
-        last_block = max(entry.block for entry, kind in zip(entries, kinds, strict=True) if kind == EXPLICIT)
-        if entries[unmarked[0]].block < last_block:
-            raise _unclear(entries[unmarked[0]], "a rune or an enchant")
+    unmarked = [index for index in range(boundary, len(body)) if kinds[index] is None]
+    for index in unmarked:
+        kinds[index] = EXPLICIT
+    if unmarked and _may_have_unmarked_rune_or_enchant(kinds, item):
+        last_block = max(entry.block for entry, kind in zip(body, kinds, strict=True) if kind == EXPLICIT)
+        first = body[unmarked[0]]
+        if first.block < last_block:
+            raise _ambiguous_line_error(first, "a rune or an enchant")
     return kinds
 
 
-def _may_hide_more(kinds: list[str | None], item: Item) -> bool:
-    """Whether the ring may have a rune or an enchantment that has not been found."""
+def _may_have_unmarked_rune_or_enchant(kinds: list[str | None], item: CopiedItem) -> bool:
     return (item.has_sockets and RUNE not in kinds) or (item.corrupted and ENCHANT not in kinds)
 
 
-def _find_implicits(entries: list[Entry], item: Item, catalog: Catalog) -> list[int]:
-    """The places of the implicits, in a text that marks none."""
-    own = _implicits_of(item)
+def _find_implicits(body: list[BodyLine], item: CopiedItem, catalog: Catalog) -> list[int]:
+    """Return the indices of the implicits, in a text that marks none."""
+    base_implicits = _base_implicits(item)
     unmarked = [
-        place
-        for place, entry in enumerate(entries)
-        if entry.kind is None and (entry.line.pattern in own or is_like_a_modifier(entry.line, catalog))
+        index
+        for index, entry in enumerate(body)
+        if entry.kind is None and (entry.line.pattern in base_implicits or looks_like_modifier(entry.line, catalog))
     ]
-    matching = [place for place in unmarked if entries[place].line.pattern in own]
     if not unmarked:
         return []
-    if item.rarity == NORMAL or not item.identified:
-        return matching[-len(own) :] or unmarked
+    worded_as_implicit = [index for index in unmarked if body[index].line.pattern in base_implicits]
+    if item.rarity == NORMAL or not item.identified:  # no explicit modifiers are shown
+        return worded_as_implicit[-len(base_implicits) :] or unmarked
 
-    last_block = max(entry.block for entry in entries if entry.kind in (None, EXPLICIT))
-    above = [place for place in unmarked if entries[place].block < last_block]
-    if above:
-        return _in_own_block(entries, above, item, catalog)
-    if not matching:
+    last_block = max(entry.block for entry in body if entry.kind in (None, EXPLICIT))
+    above_last_block = [index for index in unmarked if body[index].block < last_block]
+    if above_last_block:
+        return _find_implicit_block(body, above_last_block, item, catalog)
+    if not worded_as_implicit:
         return []
 
     # The text either lacks the dashes under the implicits, or lacks the implicits.
-    first = entries[matching[0]]
-    is_first = matching[0] == unmarked[0]
-    is_repeated = len(matching) > len(own)  # equal explicit lines would have been added up
-    is_certain = is_repeated or not _could_be_explicit(first.line, item, catalog)
-    if not is_certain and not _is_in_range(first.line, item):
+    candidate = body[worded_as_implicit[0]]
+    comes_first = worded_as_implicit[0] == unmarked[0]
+    is_repeated = len(worded_as_implicit) > len(base_implicits)  # equal explicit lines would have been summed
+    is_certain = is_repeated or not _could_be_explicit(candidate.line, item, catalog)
+    if not is_certain and not _fits_implicit_range(candidate.line, item):
         return []
-    if _may_hide_more([entry.kind for entry in entries], item) and (is_repeated or not is_first):
-        raise _unclear(first, "the implicit, a rune or an enchant")
-    has_dashes = first.block > 0  # without any, the text was selected on a web page, which shows the implicits
-    if is_first and (is_certain or not has_dashes):
-        return matching[: len(own)]
-    if is_first or is_certain:
-        raise _unclear(first, "the implicit")
+    if _may_have_unmarked_rune_or_enchant([entry.kind for entry in body], item) and (is_repeated or not comes_first):
+        raise _ambiguous_line_error(candidate, "the implicit, a rune or an enchant")
+    has_dashes = candidate.block > 0  # without any, the text was selected on a web page, which shows the implicits
+    if comes_first and (is_certain or not has_dashes):
+        return worded_as_implicit[: len(base_implicits)]
+    if comes_first or is_certain:
+        raise _ambiguous_line_error(candidate, "the implicit")
     return []
 
 
-def _in_own_block(entries: list[Entry], above: list[int], item: Item, catalog: Catalog) -> list[int]:
-    """The implicits among the unmarked lines above the last block of modifiers."""
-    own = _implicits_of(item)
-    by_number: dict[int, list[int]] = {}
-    for place in above:
-        by_number.setdefault(entries[place].block, []).append(place)
-    blocks = list(by_number.values())
-    alike = [block for block in blocks if sorted(entries[place].line.pattern for place in block) == sorted(own)]
-    in_range = [block for block in alike if all(_is_in_range(entries[place].line, item) for place in block)]
-    candidates = in_range or alike
-    if len(candidates) == 1 or (candidates and not _may_hide_more([entry.kind for entry in entries], item)):
+def _find_implicit_block(body: list[BodyLine], indices: list[int], item: CopiedItem, catalog: Catalog) -> list[int]:
+    """Return the implicits among `indices`, which are the unmarked lines above the last block of modifiers."""
+    indices_by_block = defaultdict(list)
+    for index in indices:
+        indices_by_block[body[index].block].append(index)
+    blocks = list(indices_by_block.values())
+
+    implicit_patterns = sorted(_base_implicits(item))
+    same_wording = [
+        block for block in blocks if sorted(body[index].line.pattern for index in block) == implicit_patterns
+    ]
+    in_range = [block for block in same_wording if all(_fits_implicit_range(body[index].line, item) for index in block)]
+    candidates = in_range or same_wording
+    if len(candidates) == 1:
+        return candidates[0]
+    if candidates and not _may_have_unmarked_rune_or_enchant([entry.kind for entry in body], item):
         return candidates[0]
 
-    # A base that is new, or that another patch gave other implicits.
-    has_explicits_below = any(entry.kind is None for entry in entries[above[-1] + 1 :])
+    # The base may be new, or may have had other implicits in another patch. The lowest block is taken, unless it
+    # could also be explicit.
+    has_explicits_below = any(entry.kind is None for entry in body[indices[-1] + 1 :])
     is_new_base = item.base not in catalog.bases
     if not (is_new_base and len(blocks) == 1 and has_explicits_below):
-        for place in blocks[-1]:
-            if _could_be_explicit(entries[place].line, item, catalog):
-                raise _unclear(entries[place], "an implicit, a rune or an enchant")
+        for index in blocks[-1]:
+            if _could_be_explicit(body[index].line, item, catalog):
+                raise _ambiguous_line_error(body[index], "an implicit, a rune or an enchant")
     return blocks[-1]
 
 
-def _implicits_of(item: Item) -> dict[str, Line]:
-    """The base's implicits, with their ranges, by pattern."""
-    lines = [read_line(_RANGE.sub(r"\1\g<0>", text)) for text in item.base.implicits]
+def _base_implicits(item: CopiedItem) -> dict[str, ItemLine]:
+    """Return the implicits of the item's base, by pattern."""
+    # The catalog has "+(20-30)%", where an item has a value too, as in "+20(20-30)%".
+    lines = [parse_line(_RANGE.sub(r"\1\g<0>", text)) for text in item.base.implicits]
     return {line.pattern: line for line in lines}
 
 
-def _is_in_range(line: Line, item: Item) -> bool:
-    """Whether the base's implicit of this wording can show these values."""
-    implicit = _implicits_of(item)[line.pattern]
+def _fits_implicit_range(line: ItemLine, item: CopiedItem) -> bool:
+    """Return whether the base's implicit of this wording can show the line's values, allowing for quality."""
     scale = 1 + item.quality.percent / 100 if item.quality else 1
-    return all(low <= value <= high * scale for value, (low, high) in zip(line.values, implicit.ranges, strict=True))
+    ranges = _base_implicits(item)[line.pattern].ranges
+    return are_in_ranges(line.values, [(low, high * scale) for low, high in ranges])
 
 
-def _could_be_explicit(line: Line, item: Item, catalog: Catalog) -> bool:
-    """Whether an explicit modifier has this wording and, if the line has several numbers, this mix of them."""
-    tiers = [ranges_by_line(each)[line.pattern] for each in modifiers_by_pattern(catalog).get(line.pattern, ())]
+def _could_be_explicit(line: ItemLine, item: CopiedItem, catalog: Catalog) -> bool:
+    """Return whether an explicit modifier has the line's wording and, if it has several values, can roll them."""
+    modifiers = modifiers_by_pattern(catalog).get(line.pattern, [])
     if len(line.values) <= 1 or item.quality:
-        return bool(tiers)
-    return any(
-        all(low <= value <= high for value, (low, high) in zip(line.values, each, strict=True)) for each in tiers
-    )
+        return bool(modifiers)
+    return any(are_in_ranges(line.values, ranges_by_pattern(modifier)[line.pattern]) for modifier in modifiers)
 
 
-def _unclear(entry: Entry, other: str) -> InputError:
+def _ambiguous_line_error(entry: BodyLine, other_kinds: str) -> InputError:
     return InputError(
-        f"the line {quote(entry.line.text)} may be {other}, or an explicit modifier. Add ' (implicit)', ' (enchant)', "
-        "' (rune)' or ' (explicit)' to it, or copy the ring in the game with Ctrl+Alt+C"
+        f"the line {quote(entry.line.text)} may be {other_kinds}, or an explicit modifier. Add ' (implicit)', "
+        "' (enchant)', ' (rune)' or ' (explicit)' to it, or copy the ring in the game with Ctrl+Alt+C"
     )

@@ -1,4 +1,4 @@
-"""What ITEM names: a file or standard input, holding the game's text or JSON."""
+"""Loads the item that a user gives, and checks that enough of it was understood."""
 
 import os
 import re
@@ -7,54 +7,66 @@ from typing import Any
 
 from playmill import InputError
 from playmill.games.poe2.crafting.catalog import Catalog
-from playmill.games.poe2.crafting.goal import Goal, holds
-from playmill.games.poe2.crafting.ring import read_ring
-from playmill.games.poe2.items.item import Item
-from playmill.games.poe2.items.item_text import read_item_text
-from playmill.games.poe2.items.lines import modifiers_by_pattern, read_line
+from playmill.games.poe2.crafting.goal import Goal, meets_goal
+from playmill.games.poe2.items.item import CopiedItem
+from playmill.games.poe2.items.item_text import parse_item_text
+from playmill.games.poe2.items.json_item import parse_json_item
+from playmill.games.poe2.items.lines import modifiers_by_pattern, parse_line
 from playmill.kit.files import normalize_text, parse_json, read_standard_input, read_text
 from playmill.kit.text import quote
 
 ItemLike = str | os.PathLike[str] | Mapping[str, Any]
 
 _MAX_MEGABYTES = 1
+_JSON_START = re.compile(r'\s*(\[|\{\s*("|\}|$))')  # an advanced copy's headers also start with a brace
 
 
-def load_item(item: ItemLike, catalog: Catalog, default_base: str) -> Item:
-    """From a file, "-" for standard input, the copied text itself, or the mapping that a JSON file holds."""
+def load_item(item: ItemLike, catalog: Catalog, default_base: str) -> CopiedItem:
+    """Read a file, standard input ("-"), the copied text itself, or the mapping that a JSON file holds.
+
+    `default_base` is for a JSON item that names no base.
+    """
     if isinstance(item, Mapping):
-        return Item.of(read_ring(dict(item), catalog, default_base))
-    what, text = _text_of(os.fspath(item))
-    if re.match(r'\s*(\[|\{\s*("|\}|$))', text):
-        return Item.of(read_ring(parse_json(text, what), catalog, default_base))
+        return CopiedItem.from_ring(parse_json_item(dict(item), catalog, default_base))
+
+    argument = os.fspath(item)
+    if "\n" in argument or "\r" in argument:
+        what = "item"
+        text = normalize_text(argument)
+    elif argument == "-":
+        what = "item on standard input"
+        text = read_standard_input("item", _MAX_MEGABYTES)
+    else:
+        what = f"item {argument}"
+        text = read_text(argument, "item", _MAX_MEGABYTES)
+
+    if _JSON_START.match(text):
+        return CopiedItem.from_ring(parse_json_item(parse_json(text, what), catalog, default_base))
     try:
-        return read_item_text(text, catalog)
+        return parse_item_text(text, catalog)
     except InputError as error:
         raise InputError(f"Cannot read the {what}: {error}.") from None
 
 
-def _text_of(item: str) -> tuple[str, str]:
-    if "\n" in item or "\r" in item:
-        return "item", normalize_text(item)
-    if item == "-":
-        return "item on standard input", read_standard_input("item", _MAX_MEGABYTES)
-    return f"item {item}", read_text(item, "item", _MAX_MEGABYTES)
+def check_understood(item: CopiedItem, catalog: Catalog) -> None:
+    """Raise `InputError` if a line that may be an explicit modifier was not understood."""
+    if item.unmatched_lines:
+        raise InputError(
+            f"No ring modifier of {catalog.source} gives the line {' or '.join(map(quote, item.unmatched_lines))}. "
+            "Copy the ring with Ctrl+Alt+C, or give a newer Craft of Exile export with --mods."
+        )
 
 
-def is_settled(item: Item, goal: Goal, catalog: Catalog) -> bool:
-    """Whether the ring is finished, or can never be, whatever the lines that were not understood may be."""
-    if all(holds(goal, [affix.modifier for affix in each if affix.modifier]) for each in item.readings):
+def is_outcome_certain(item: CopiedItem, goal: Goal, catalog: Catalog) -> bool:
+    """Return whether the ring is finished, or can never be, whatever its unmatched lines stand for."""
+    known_modifiers = ([affix.modifier for affix in reading if affix.modifier] for reading in item.readings)
+    if all(meets_goal(goal, modifiers) for modifiers in known_modifiers):
         return True
     if item.craftable:
         return False
-    wanted = {group for clause in goal for group in clause.groups}
-    candidates = [modifiers_by_pattern(catalog).get(read_line(text).pattern) for text in item.puzzles]
-    return all(some and wanted.isdisjoint(modifier.group for modifier in some) for some in candidates)
-
-
-def check_understood(item: Item, catalog: Catalog) -> None:
-    if item.puzzles:
-        raise InputError(
-            f"No ring modifier of {catalog.source} gives the line {' or '.join(map(quote, item.puzzles))}. "
-            "Copy the ring with Ctrl+Alt+C, or give a newer Craft of Exile export with --mods."
-        )
+    wanted_groups = {group for clause in goal for group in clause.groups}
+    for text in item.unmatched_lines:
+        candidates = modifiers_by_pattern(catalog).get(parse_line(text).pattern)
+        if not candidates or any(modifier.group in wanted_groups for modifier in candidates):
+            return False
+    return True

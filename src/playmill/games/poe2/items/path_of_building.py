@@ -1,10 +1,19 @@
-"""Path of Building's item text: keys of its own, a count of implicit lines, and markers in braces."""
+"""Rewrites Path of Building's item text in the game's form.
+
+That program counts the implicit lines instead of marking them, puts its markers in braces before a line, and may give
+a value as a position along its range:
+
+    Catalyst: Tul's
+    Implicits: 1
+    {tags:cold}{range:0.4}+(20-30)% to Cold Resistance
+    {fractured}+32% to Fire Resistance
+"""
 
 import math
 import re
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import name_key
+from playmill.games.poe2.crafting.user_input import name_key
 from playmill.games.poe2.items.item import Quality
 from playmill.kit.text import quote
 
@@ -12,11 +21,15 @@ _IMPLICIT_COUNT = re.compile(r"implicits ?:? ?(\d{1,3})", re.IGNORECASE)
 _CATALYST = re.compile(r"catalyst ?: ?(.*?)(?: catalyst)?", re.IGNORECASE)
 _CATALYST_QUALITY = re.compile(r"catalyst ?quality ?: ?\+?(\d{1,3})%?", re.IGNORECASE)
 _TAG = re.compile(r"\{([a-zA-Z]+)(?::([^{}]*))?\} ?")
-_RANGE = re.compile(r"(?<![\d ])\((\d{1,9}(?:\.\d{1,9})?)-(\d{1,9}(?:\.\d{1,9})?)\)|(?<!\d) \((\d{1,9})-(\d{1,9})\)")
-_MARKS = ("implicit", "enchant", "rune", "fractured", "crafted", "desecrated")
-_DEFAULT_POSITION = 0.5  # along a range
+_FROM_ZERO_TO_ONE = re.compile(r"0(\.\d*)?|1(\.0*)?|\.\d+")
+# A range that has no value before it. The game's own ranges have one, as in "24(20-30)".
+_BARE_RANGE = re.compile(
+    r"(?<![\d ])\((\d{1,9}(?:\.\d{1,9})?)-(\d{1,9}(?:\.\d{1,9})?)\)|(?<!\d) \((\d{1,9})-(\d{1,9})\)"
+)
+_MARKERS = ("implicit", "enchant", "rune", "fractured", "crafted", "desecrated")
+_DEFAULT_RANGE_POSITION = 0.5
 _DEFAULT_CATALYST_QUALITY = 20
-_QUALITY_TYPES = {
+_QUALITY_TYPE_BY_CATALYST = {
     "adaptive": "Attribute",
     "carapace": "Defence",
     "chayulas": "Chaos",
@@ -33,26 +46,27 @@ _QUALITY_TYPES = {
 }
 
 
-def catalyst_quality(lines: list[str]) -> Quality | None:
-    """The quality that the lines "Catalyst:" and "CatalystQuality:" give."""
-    names = [found[1] for found in map(_CATALYST.fullmatch, lines) if found]
-    percents = [int(found[1]) for found in map(_CATALYST_QUALITY.fullmatch, lines) if found]
-    if not names:
+def parse_catalyst_quality(lines: list[str]) -> Quality | None:
+    """Return the quality that the lines "Catalyst:" and "CatalystQuality:" give, or None if there is no catalyst."""
+    catalysts = [match[1] for match in map(_CATALYST.fullmatch, lines) if match]
+    if not catalysts:
         return None
-    if name_key(names[0]) not in _QUALITY_TYPES:
-        raise InputError(f"its catalyst {quote(names[0])} is not known. Copy the ring in the game with Ctrl+Alt+C")
-    return Quality(_QUALITY_TYPES[name_key(names[0])], percents[0] if percents else _DEFAULT_CATALYST_QUALITY)
+    quality_type = _QUALITY_TYPE_BY_CATALYST.get(name_key(catalysts[0]))
+    if quality_type is None:
+        raise InputError(f"its catalyst {quote(catalysts[0])} is not known. Copy the ring in the game with Ctrl+Alt+C")
+    percents = [int(match[1]) for match in map(_CATALYST_QUALITY.fullmatch, lines) if match]
+    return Quality(quality_type, percents[0] if percents else _DEFAULT_CATALYST_QUALITY)
 
 
 def with_game_markers(lines: list[str]) -> list[str]:
-    """The lines with their markers at the end, as the game writes them. Text from elsewhere is left as it is."""
+    """Return the lines with their markers at the end, as the game writes them. Text from elsewhere is unchanged."""
     rewritten = []
-    implicits_left = None  # until "Implicits: N" is met
+    implicits_left = None  # until the line "Implicits: N"
     for line in lines:
-        count = _IMPLICIT_COUNT.fullmatch(line)
-        text = _untagged(line)
-        if count:
-            implicits_left = int(count[1])
+        implicit_count = _IMPLICIT_COUNT.fullmatch(line)
+        text = _rewrite_tags(line)
+        if implicit_count:
+            implicits_left = int(implicit_count[1])
         elif implicits_left:
             text += " (implicit)"
             implicits_left -= 1
@@ -64,24 +78,28 @@ def with_game_markers(lines: list[str]) -> list[str]:
     return rewritten
 
 
-def _untagged(line: str) -> str:
+def _rewrite_tags(line: str) -> str:
+    """Return the line with a value in place of each bare range, and with markers in place of its leading tags."""
     tags = {}
-    while found := _TAG.match(line):
-        tags[found[1].lower()] = found[2] or ""
-        line = line[found.end() :]
-    if "range" in tags and not re.fullmatch(r"0(\.\d*)?|1(\.0*)?|\.\d+", tags["range"]):
+    while tag := _TAG.match(line):
+        tags[tag[1].lower()] = tag[2] or ""
+        line = line[tag.end() :]
+    if "range" in tags and not _FROM_ZERO_TO_ONE.fullmatch(tags["range"]):
         raise InputError(f"the line {quote(line)} has a range position that is not from 0 to 1")
-    position = float(tags.get("range", _DEFAULT_POSITION))
-    text = _RANGE.sub(lambda found: _roll_at(found, position), line)
-    # The program applies quality itself to a line that has tags or a range. Others were copied with it.
-    is_before_quality = "tags" in tags or text != line
-    markers = [mark for mark in _MARKS if mark in tags] + ["before quality"] * is_before_quality
+    position = float(tags.get("range", _DEFAULT_RANGE_POSITION))
+    text = _BARE_RANGE.sub(lambda match: _value_in_range(match, position), line)
+
+    markers = [marker for marker in _MARKERS if marker in tags]
+    # The program itself applies quality to a line that has tags or a range. Other lines were copied with quality.
+    if "tags" in tags or text != line:
+        markers.append("before quality")
     return text + "".join(f" ({marker})" for marker in markers)
 
 
-def _roll_at(found: re.Match[str], position: float) -> str:
-    """The value that far along a range, with as many decimals as its ends have."""
-    low, high = [end for end in found.groups() if end]
+def _value_in_range(match: re.Match[str], position: float) -> str:
+    """Return the value at `position` along a range, rounded to as many decimals as the range's ends have."""
+    low, high = [end for end in match.groups() if end]
     scale = 10 ** max(len(end.partition(".")[2]) for end in (low, high))
     value = float(low) + position * (float(high) - float(low))
-    return f"{' ' * found[0].startswith(' ')}{math.floor(value * scale + 0.5) / scale:g}"
+    leading_space = " " if match[0].startswith(" ") else ""
+    return f"{leading_space}{math.floor(value * scale + 0.5) / scale:g}"

@@ -1,4 +1,8 @@
-"""The modifiers behind a Ctrl+C copy, which shows no sides or tiers, adds equal lines up, and includes quality."""
+"""Finds the explicit modifiers behind a plain copy (Ctrl+C).
+
+A plain copy shows no sides or tiers. It sums equal lines of different modifiers into one, and its values are already
+raised by quality and rounded down. So this module searches for every set of modifiers that would give the lines.
+"""
 
 import itertools
 import math
@@ -7,183 +11,270 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import MAGIC, PREFIX, RARITY_NAMES, SUFFIX, Catalog, Modifier, Range, name_key
-from playmill.games.poe2.items.item import Affix, Item, Reading
-from playmill.games.poe2.items.lines import Line, legacy_ranges, modifiers_by_pattern, ranges_by_line
+from playmill.games.poe2.crafting.catalog import MAGIC, RARITY_NAMES, SIDES, Catalog, Modifier, Range
+from playmill.games.poe2.crafting.user_input import name_key
+from playmill.games.poe2.items.item import Affix, CopiedItem, Reading
+from playmill.games.poe2.items.lines import (
+    ItemLine,
+    are_in_ranges,
+    legacy_ranges,
+    modifiers_by_pattern,
+    ranges_by_pattern,
+)
 
 _MAGNITUDES = re.compile(r"(\d+)% increased explicit (\w+) modifier magnitudes", re.IGNORECASE)
-_MAX_MERGED = 2  # modifiers behind one line
+_MAX_MODIFIERS_PER_LINE = 2
+_MAX_CLUSTER_LINES = 4  # more than a real ring has; it bounds the search
+
+# A value with a fraction is rolled in steps of a tenth, or of a hundredth for leech.
+_STEPS_PER_UNIT = 10
+_LEECH_STEPS_PER_UNIT = 100
 
 
-class _Placed(NamedTuple):
-    modifier: Modifier
-    lines: tuple[int, ...]  # for each of its own
+class _Boost(NamedTuple):
+    """Raises the values of the modifiers that have `tag`, as quality does."""
+
+    tag: str
+    percent: int
 
 
-class _Attempt(NamedTuple):
+class _Explanation(NamedTuple):
+    """The readings of some lines, once as few of them as possible are left unmatched."""
+
     readings: list[Reading]
-    left: list[str]  # the fewest lines that must stay unread for there to be any reading
+    unmatched: list[str]
 
 
-def read_plain(item: Item, lines: list[Line], starts: list[Reading], catalog: Catalog) -> None:
-    """Give the item its readings: each of `starts`, with each way to account for these lines."""
-    quality = [(item.quality.type, item.quality.percent)] if item.quality and item.quality.type else []
-    magnitudes = [(found[2], int(found[1])) for line in lines if (found := _MAGNITUDES.fullmatch(line.text))]
-    # Whether a plain copy includes a modifier that raises others is not known, so both ways are read.
-    ways = [quality + magnitudes] * bool(magnitudes) + [quality]
-    attempt = _joined([_extended(item, starts, lines, boosts, catalog, []) for boosts in ways])
-    # Legacy values are a last resort: on the lines that today's tiers cannot explain, or on one that overfills a side.
-    suspects = [attempt.left] if attempt.left else []
-    if not attempt.readings:
-        suspects += [[*attempt.left, line.text] for line in lines]
-    for legacy in suspects:
-        retry = _joined([_extended(item, starts, lines, boosts, catalog, legacy) for boosts in ways])
-        if retry.readings and (not attempt.readings or len(retry.left) < len(attempt.left)):
-            item.out_of_range += [text for text in legacy if text not in retry.left]
-            attempt = retry
+class _Placement(NamedTuple):
+    """A modifier, and the index of the text's line that shows each of its own lines."""
+
+    modifier: Modifier
+    line_indices: tuple[int, ...]
+
+
+def find_readings(item: CopiedItem, lines: list[ItemLine], partial_readings: list[Reading], catalog: Catalog) -> None:
+    """Set `item.readings` to each of `partial_readings`, extended by each set of modifiers that would give `lines`."""
+    boost_options = _boost_options(item, lines)
+
+    def explain(legacy_lines: list[str]) -> _Explanation:
+        return _best_explanation(
+            [_explain(item, lines, partial_readings, boosts, legacy_lines, catalog) for boosts in boost_options]
+        )
+
+    explanation = explain([])
+
+    # Legacy values are a last resort. They are tried on the lines that today's tiers cannot explain, and then, if the
+    # modifiers do not fit the slots, on each other line in turn.
+    legacy_options = [explanation.unmatched] if explanation.unmatched else []
+    if not explanation.readings:
+        legacy_options += [[*explanation.unmatched, line.text] for line in lines]
+    for legacy_lines in legacy_options:
+        retry = explain(legacy_lines)
+        if retry.readings and (not explanation.readings or len(retry.unmatched) < len(explanation.unmatched)):
+            item.out_of_range += [text for text in legacy_lines if text not in retry.unmatched]
+            explanation = retry
             break
-    readings = attempt.readings
-    item.puzzles += attempt.left
-    item.unread += attempt.left
+
+    item.unmatched_lines += explanation.unmatched
+    item.unread += explanation.unmatched
+    readings = explanation.readings
     if not readings:
         prefixes, suffixes = item.base.slots(item.rarity)
         raise InputError(
             f"its modifiers do not fit a {RARITY_NAMES[item.rarity]} {item.base.name}, which has room for "
             f"{prefixes} in its prefixes and {suffixes} in its suffixes, each of another group"
         )
-    for is_likely in _hints(item, catalog):
-        readings = [reading for reading in readings if all(map(is_likely, reading))] or readings
+    for is_plausible in _plausibility_tests(item, catalog):
+        plausible = [reading for reading in readings if all(map(is_plausible, reading))]
+        readings = plausible or readings
     item.readings = [tuple(sorted(reading, key=lambda affix: affix.side)) for reading in readings]
 
 
-def _joined(attempts: list[_Attempt]) -> _Attempt:
-    """The readings of those attempts that leave the fewest lines unread."""
-    left = min((attempt.left for attempt in attempts), key=len)
-    readings = [reading for attempt in attempts if attempt.left == left for reading in attempt.readings]
-    return _Attempt(list(dict.fromkeys(readings)), left)
+def _boost_options(item: CopiedItem, lines: list[ItemLine]) -> list[list[_Boost]]:
+    """Return each list of boosts that the shown values may include.
+
+    They include quality. Whether they include a modifier that raises the others is not known, so both are tried.
+    """
+    quality = [_Boost(item.quality.type, item.quality.percent)] if item.quality and item.quality.type else []
+    matches = filter(None, (_MAGNITUDES.fullmatch(line.text) for line in lines))
+    magnitudes = [_Boost(match[2], int(match[1])) for match in matches]
+    return [quality + magnitudes, quality] if magnitudes else [quality]
 
 
-def _extended(
-    item: Item,
-    starts: list[Reading],
-    lines: list[Line],
-    boosts: list[tuple[str, int]],
+def _best_explanation(explanations: list[_Explanation]) -> _Explanation:
+    """Merge the explanations that leave the fewest lines unmatched."""
+    unmatched = min((explanation.unmatched for explanation in explanations), key=len)
+    best = [explanation for explanation in explanations if explanation.unmatched == unmatched]
+    readings = [reading for explanation in best for reading in explanation.readings]
+    return _Explanation(list(dict.fromkeys(readings)), unmatched)
+
+
+def _explain(
+    item: CopiedItem,
+    lines: list[ItemLine],
+    partial_readings: list[Reading],
+    boosts: list[_Boost],
+    legacy_lines: list[str],
     catalog: Catalog,
-    legacy: list[str],
-) -> _Attempt:
-    """`legacy` has the lines whose values may lie outside today's tiers."""
-    readings, left = [start for start in starts if _fits(item, start)], []
-    for related in _related(lines, catalog):
-        subsets = (kept for size in range(len(related), -1, -1) for kept in itertools.combinations(related, size))
-        kept, ways = next(
-            (kept, ways) for kept in subsets if (ways := list(_Search(kept, boosts, catalog, legacy).run()))
-        )
-        left += [line.text for line in related if not any(line is each for each in kept)]
-        readings = [reading + way for reading in readings for way in ways if _fits(item, reading + way)]
-    return _Attempt(readings, left)
+) -> _Explanation:
+    """Explain `lines` one cluster at a time. Those in `legacy_lines` may have values outside today's tiers."""
+    readings = [reading for reading in partial_readings if _fits_slots(item, reading)]
+    unmatched = []
+    for cluster in _cluster_lines(lines, catalog):
+        # The empty subset comes last, and always has the empty reading.
+        for subset in _subsets_largest_first(cluster):
+            extensions = list(_ReadingSearch(subset, boosts, legacy_lines, catalog).readings())
+            if extensions:
+                break
+        unmatched += [line.text for line in cluster if not any(line is matched for matched in subset)]
+        extended = (reading + extension for reading in readings for extension in extensions)
+        readings = [reading for reading in extended if _fits_slots(item, reading)]
+    return _Explanation(readings, unmatched)
 
 
-def _related(lines: list[Line], catalog: Catalog) -> list[list[Line]]:
-    """Sets of lines that no modifier spans. One with more lines than can be real is left in pieces."""
-    known, sets = modifiers_by_pattern(catalog), list[list[Line]]()
+def _subsets_largest_first(lines: list[ItemLine]) -> Iterator[tuple[ItemLine, ...]]:
+    for size in range(len(lines), -1, -1):
+        yield from itertools.combinations(lines, size)
+
+
+def _cluster_lines(lines: list[ItemLine], catalog: Catalog) -> list[list[ItemLine]]:
+    """Put the lines that could belong to one modifier into one cluster, so that clusters can be searched apart."""
+    clusters: list[list[ItemLine]] = []
     for line in lines:
-        patterns = {pattern for modifier in known.get(line.pattern, ()) for pattern in ranges_by_line(modifier)}
-        linked = [each for each in sets if len(each) < 4 and any(other.pattern in patterns for other in each)]
-        if linked:
-            linked[0].append(line)
+        modifiers = modifiers_by_pattern(catalog).get(line.pattern, ())
+        related_patterns = {pattern for modifier in modifiers for pattern in ranges_by_pattern(modifier)}
+        for cluster in clusters:
+            if len(cluster) < _MAX_CLUSTER_LINES and any(other.pattern in related_patterns for other in cluster):
+                cluster.append(line)
+                break
         else:
-            sets.append([line])
-    return sets
+            clusters.append([line])
+    return clusters
 
 
-def _fits(item: Item, reading: Reading) -> bool:
-    groups = [group for affix in reading if affix.modifier for group in affix.modifier.blocks]
-    sides, slots = [affix.side for affix in reading], item.base.slots(item.rarity)
-    return len(set(groups)) == len(groups) and all(sides.count(side) <= slots[side] for side in (PREFIX, SUFFIX))
+def _fits_slots(item: CopiedItem, reading: Reading) -> bool:
+    """Return whether the item has the slots for `reading`, and no group is in it twice."""
+    groups = [group for affix in reading if affix.modifier for group in affix.modifier.blocked_groups]
+    sides = [affix.side for affix in reading]
+    slots = item.base.slots(item.rarity)
+    return len(set(groups)) == len(groups) and all(sides.count(side) <= slots[side] for side in SIDES)
 
 
-def _hints(item: Item, catalog: Catalog) -> Iterator[Callable[[Affix], bool]]:
-    """What else the text tells of each modifier. A hint that would leave no reading is passed over."""
-    given = {modifier for gifts in catalog.essences.values() for modifier in gifts}
-    yield lambda affix: affix.modifier is None or affix.modifier.level <= item.item_level
-    yield lambda affix: "crafted" not in affix.marks or affix.modifier in given
-    before, base, after = name_key(item.name or "").rpartition(name_key(item.base.name))
-    if base and item.rarity == MAGIC:
-        yield lambda affix: bool((before, after)[affix.side])
-        yield lambda affix: bool(affix.modifier and name_key(affix.modifier.affix_name) == (before, after)[affix.side])
+def _plausibility_tests(item: CopiedItem, catalog: Catalog) -> list[Callable[[Affix], bool]]:
+    """Return tests of an affix against the rest of the text. The caller skips one that would leave no reading."""
+    from_essences = {modifier for modifiers in catalog.essences.values() for modifier in modifiers}
+    # A Magic ring is named after its modifiers, as in "Hale Iron Ring of the Brute".
+    prefix_name, base_name, suffix_name = name_key(item.name or "").rpartition(name_key(item.base.name))
+    name_by_side = (prefix_name, suffix_name)
+
+    def suits_item_level(affix: Affix) -> bool:
+        return affix.modifier is None or affix.modifier.level <= item.item_level
+
+    def suits_crafted_mark(affix: Affix) -> bool:
+        return "crafted" not in affix.marks or affix.modifier in from_essences
+
+    def is_on_named_side(affix: Affix) -> bool:
+        return bool(name_by_side[affix.side])
+
+    def has_the_name(affix: Affix) -> bool:
+        return affix.modifier is not None and name_key(affix.modifier.affix_name) == name_by_side[affix.side]
+
+    if base_name and item.rarity == MAGIC:
+        return [suits_item_level, suits_crafted_mark, is_on_named_side, has_the_name]
+    return [suits_item_level, suits_crafted_mark]
 
 
-class _Search:
-    """Every set of modifiers whose lines add up to exactly these."""
+class _ReadingSearch:
+    """A depth-first search for every set of modifiers whose lines add up to exactly the given ones."""
 
     def __init__(
-        self, lines: tuple[Line, ...], boosts: list[tuple[str, int]], catalog: Catalog, legacy: list[str]
+        self, lines: tuple[ItemLine, ...], boosts: list[_Boost], legacy_lines: list[str], catalog: Catalog
     ) -> None:
-        self._lines, self._boosts = lines, boosts
+        self._lines = lines
+        self._boosts = boosts
+        self._legacy_lines = legacy_lines
         self._catalog = catalog
-        self._legacy = legacy
         known = modifiers_by_pattern(catalog)
-        self._candidates = [
-            _Placed(modifier, places)
-            for modifier in dict.fromkeys(modifier for line in lines for modifier in known.get(line.pattern, ()))
-            for places in itertools.product(*(self._places(pattern) for pattern in ranges_by_line(modifier)))
+        modifiers = dict.fromkeys(modifier for line in lines for modifier in known.get(line.pattern, ()))
+        self._placements = [
+            _Placement(modifier, line_indices)
+            for modifier in modifiers
+            for line_indices in itertools.product(*map(self._indices_of, ranges_by_pattern(modifier)))
         ]
 
-    def _places(self, pattern: str) -> list[int]:
-        return [place for place, line in enumerate(self._lines) if line.pattern == pattern]
-
-    def run(self, chosen: tuple[_Placed, ...] = (), place: int = 0) -> Iterator[Reading]:
-        if place == len(self._lines):
-            yield tuple(self._affix(placed, chosen) for placed in chosen)
+    def readings(self, chosen: tuple[_Placement, ...] = (), line_index: int = 0) -> Iterator[Reading]:
+        """Yield each reading that extends `chosen`, which explains the lines before `line_index`."""
+        if line_index == len(self._lines):
+            yield tuple(self._make_affix(placement, chosen) for placement in chosen)
             return
-        starting = [placed for placed in self._candidates if min(placed.lines) == place]
-        for count in range(_MAX_MERGED + 1):
-            for added in itertools.combinations(starting, count):
-                more = (*chosen, *added)
-                if len({placed.modifier.group for placed in more}) == len(more) and self._explains(more, place):
-                    yield from self.run(more, place + 1)
+        starting_here = [placement for placement in self._placements if min(placement.line_indices) == line_index]
+        for count in range(_MAX_MODIFIERS_PER_LINE + 1):
+            for added in itertools.combinations(starting_here, count):
+                extended = (*chosen, *added)
+                groups = {placement.modifier.group for placement in extended}
+                if len(groups) == len(extended) and self._explains_line(extended, line_index):
+                    yield from self.readings(extended, line_index + 1)
 
-    def _ranges(self, modifier: Modifier, line: Line) -> tuple[Range, ...]:
-        if line.text in self._legacy:
+    def _indices_of(self, pattern: str) -> list[int]:
+        return [index for index, line in enumerate(self._lines) if line.pattern == pattern]
+
+    def _explains_line(self, chosen: tuple[_Placement, ...], line_index: int) -> bool:
+        """Return whether the chosen modifiers that are placed on a line can give its values."""
+        line = self._lines[line_index]
+        modifiers = [placement.modifier for placement in chosen if line_index in placement.line_indices]
+        if len(modifiers) == 1:
+            return None not in self._rolled_values(modifiers[0], line)
+        if not modifiers or not line.values or line.marks:  # the game sums only unmarked lines that have numbers
+            return False
+        shown_ranges = [self._shown_ranges(modifier, line) for modifier in modifiers]
+        summed_ranges = [
+            (sum(low for low, _ in ranges), sum(high for _, high in ranges))
+            for ranges in zip(*shown_ranges, strict=True)
+        ]
+        return are_in_ranges(line.values, summed_ranges)
+
+    def _make_affix(self, placement: _Placement, chosen: tuple[_Placement, ...]) -> Affix:
+        modifier = placement.modifier
+        values: list[float | None] = []
+        marks: set[str] = set()
+        for line_index in placement.line_indices:
+            line = self._lines[line_index]
+            is_summed = sum(line_index in other.line_indices for other in chosen) > 1
+            values += [None] * len(line.values) if is_summed else self._rolled_values(modifier, line)
+            marks |= line.marks
+        return Affix(modifier.side, modifier, tuple(values), frozenset(marks))
+
+    def _ranges(self, modifier: Modifier, line: ItemLine) -> tuple[Range, ...]:
+        if line.text in self._legacy_lines:
             return legacy_ranges(modifier, line.pattern, self._catalog)
-        return ranges_by_line(modifier)[line.pattern]
+        return ranges_by_pattern(modifier)[line.pattern]
 
-    def _percent(self, modifier: Modifier, line: Line) -> int:
+    def _scale_percent(self, modifier: Modifier, line: ItemLine) -> int:
+        """Return the line's shown value as a percentage of the modifier's rolled value."""
         if not line.includes_quality:
             return 100
         tags = {tag.removesuffix("s") for tag in modifier.tags}
-        return 100 + sum(percent for kind, percent in self._boosts if name_key(kind).removesuffix("s") in tags)
+        return 100 + sum(boost.percent for boost in self._boosts if name_key(boost.tag).removesuffix("s") in tags)
 
-    def _explains(self, chosen: tuple[_Placed, ...], place: int) -> bool:
-        line, behind = self._lines[place], [placed.modifier for placed in chosen if place in placed.lines]
-        if len(behind) == 1:
-            return None not in self._rolls(behind[0], line)
-        shown = [[_shown(each, self._percent(one, line)) for each in self._ranges(one, line)] for one in behind]
-        sums = [(sum(low for low, _ in ranges), sum(high for _, high in ranges)) for ranges in zip(*shown, strict=True)]
-        can_merge = bool(behind) and bool(line.values) and not line.marks
-        return can_merge and all(low <= value <= high for value, (low, high) in zip(line.values, sums, strict=True))
+    def _shown_ranges(self, modifier: Modifier, line: ItemLine) -> list[Range]:
+        percent = self._scale_percent(modifier, line)
+        ranges = self._ranges(modifier, line)
+        return [(math.floor(low * percent / 100), math.floor(high * percent / 100)) for low, high in ranges]
 
-    def _rolls(self, modifier: Modifier, line: Line) -> list[float | None]:
-        ranges, percent = self._ranges(modifier, line), self._percent(modifier, line)
-        parts = 100 if "leech" in line.text.casefold() else 10  # of 1, in which the game rolls a fraction
-        return [_roll(value, span, percent, parts) for value, span in zip(line.values, ranges, strict=True)]
-
-    def _affix(self, placed: _Placed, chosen: tuple[_Placed, ...]) -> Affix:
-        values: list[float | None] = []
-        for place in placed.lines:
-            line, is_merged = self._lines[place], sum(place in other.lines for other in chosen) > 1
-            values += [None] * len(line.values) if is_merged else self._rolls(placed.modifier, line)
-        marks = frozenset().union(*(self._lines[place].marks for place in placed.lines))
-        return Affix(placed.modifier.side, placed.modifier, tuple(values), marks)
+    def _rolled_values(self, modifier: Modifier, line: ItemLine) -> list[float | None]:
+        """Return the roll behind each value of a line that shows only `modifier`, or None where no roll gives it."""
+        percent = self._scale_percent(modifier, line)
+        steps = _LEECH_STEPS_PER_UNIT if "leech" in line.text.casefold() else _STEPS_PER_UNIT
+        ranges = self._ranges(modifier, line)
+        return [_undo_scaling(value, span, percent, steps) for value, span in zip(line.values, ranges, strict=True)]
 
 
-def _shown(span: Range, percent: int) -> Range:
-    return math.floor(span[0] * percent / 100), math.floor(span[1] * percent / 100)
-
-
-def _roll(shown: float, span: Range, percent: int, parts: int) -> float | None:
-    """The value in the range that quality raises to the one shown, which is rounded down. None if there is none."""
+def _undo_scaling(shown: float, span: Range, percent: int, steps_per_unit: int) -> float | None:
+    """Return the roll in `span` that gives `shown` when it is scaled and rounded down, or None if there is none."""
     low, high = span
-    units = parts if low % 1 or high % 1 or shown % 1 else 1
-    roll = math.ceil(round(shown * units * 100 / percent, 6)) / units
-    return roll if low <= roll <= high and (units > 1 or roll * percent // 100 == shown) else None
+    is_whole = low % 1 == high % 1 == shown % 1 == 0
+    steps = 1 if is_whole else steps_per_unit
+    roll = math.ceil(round(shown * steps * 100 / percent, 6)) / steps  # rounding first removes floating-point error
+    if not low <= roll <= high or (is_whole and roll * percent // 100 != shown):
+        return None
+    return roll

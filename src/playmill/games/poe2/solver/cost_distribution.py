@@ -1,78 +1,111 @@
-"""How the cost of finishing is spread: bills sampled from the best strategy."""
+"""The distribution of the cost of finishing a ring, estimated by sampling episodes of the optimal policy."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from playmill.games.poe2.solver.solution import FRESH, Plan
+from playmill.games.poe2.solver.mdp import NEW_BASE_STATE, costs_by_state
+from playmill.games.poe2.solver.solution import ExactSolution
 from playmill.kit.typing import Float64Array, Int64Array
 
-SAMPLED_RINGS = 20_000
+_NUM_EPISODES = 20_000
 
-_MAX_DRAWS = 2_500_000
+# Sampling stops after this much work, counted in random draws. One vectorised step also takes as long as some draws.
+_MAX_WORK = 2_500_000
+_WORK_PER_STEP = 300
+
+_TERMINAL = -1
 
 
-class Bill(NamedTuple):
-    """In exalted orbs. The mean is exact, and the other two are sampled."""
+class CostSummary(NamedTuple):
+    """The cost of finishing a ring, in exalted orbs. The mean is exact, and the quantiles are sampled."""
 
     mean: float
     median: float
     p90: float
 
 
-class _Paths(NamedTuple):
-    """Nodes are the rings, and then the moments between two draws of one use."""
+class _SamplingTable(NamedTuple):
+    """A Markov chain, laid out so that one `searchsorted` samples the next node of many episodes.
 
-    rows: Int64Array  # by node, or -1 where play ends
-    prices: Float64Array  # by node
-    ends: Float64Array  # by entry: its row, plus the chances of that row's entries up to and including it
-    targets: Int64Array  # by entry
-
-
-def summarise(mean: float, bills: Float64Array) -> Bill:
-    return Bill(mean, *np.quantile(bills, [0.5, 0.9], method="inverted_cdf").tolist())
-
-
-def sample_bills(plan: Plan, ring: int, fresh: Plan | None = None) -> Float64Array:
-    """`fresh` is the plan for new bases, if `plan` leaves them to another.
-
-    A ring that is unfinished when the draws run out is in a long wait for luck, so the rest of its bill is taken
-    from an exponential distribution with the right mean.
+    The first nodes are the MDP's states. The others lie between two transitions of one use, such as a Chaos Orb's
+    removal and its addition. Each node that is not terminal has a row of entries, one for each of its successors.
     """
-    rng, paths = np.random.default_rng(ring), _paths(plan)
-    bills, nodes = np.zeros(SAMPLED_RINGS), np.full(SAMPLED_RINGS, ring)
-    playing, draws = np.arange(SAMPLED_RINGS), 0
-    while len(playing):
-        here = nodes[playing]
-        if draws > _MAX_DRAWS:
-            waiting = (here < plan.model.size) & (paths.rows[here] >= 0)
-            bills[playing[waiting]] += rng.exponential(plan.costs[here[waiting]])
-            playing, here = playing[~waiting], here[~waiting]
-        bills[playing] += paths.prices[here]
-        goes_on = paths.rows[here] >= 0
-        playing, rows = playing[goes_on], paths.rows[here[goes_on]]
-        nodes[playing] = paths.targets[np.searchsorted(paths.ends, rows + rng.random(len(rows)), side="right")]
-        draws += len(rows) + 300  # a round has a cost of its own
-    if fresh is not None and plan.problem.fresh_cost is not None:
-        restarted = (paths.rows[nodes] < 0) & (plan.model.missing[nodes] > 0)
-        bills[restarted] += sample_bills(fresh, FRESH)[restarted] - fresh.costs[FRESH]
-    return bills
+
+    rows: Int64Array  # by node: its row, or _TERMINAL
+    costs: Float64Array  # by node
+    thresholds: Float64Array  # by entry: the index of its row, plus the cumulative probability within the row
+    successors: Int64Array  # by entry: a node
 
 
-def _paths(plan: Plan) -> _Paths:
-    nodes, ends, targets = [np.zeros(0, np.int64)], [np.zeros(0)], [np.zeros(0, np.int64)]
-    node_count, row_count = plan.model.size, 0
-    for sources, target, matrices in plan.chain.parts:
-        for matrix in matrices:
-            is_last, counts = matrix is matrices[-1], np.diff(matrix.indptr)
-            sums = np.cumsum(matrix.data)  # each row adds 1
-            sums[matrix.indptr[1:] - 1] = 1 + np.arange(len(counts))
-            nodes.append(sources)
-            ends.append(row_count + sums)
-            targets.append(matrix.indices + np.int64(target.start if is_last else node_count))
-            row_count += len(sources)
-            sources = np.arange(node_count, node_count := node_count + (0 if is_last else matrix.shape[1]))
-    rows, prices = np.full(node_count, -1), np.zeros(node_count)
-    rows[np.concatenate(nodes)] = np.arange(row_count)
-    prices[: plan.model.size] = np.append(plan.model.prices, 0.0)[plan.strategy]
-    return _Paths(rows, prices, np.maximum.accumulate(np.concatenate(ends)), np.concatenate(targets))
+def summarize_costs(mean: float, samples: Float64Array) -> CostSummary:
+    median, p90 = np.quantile(samples, [0.5, 0.9], method="inverted_cdf").tolist()
+    return CostSummary(mean, median, p90)
+
+
+def sample_costs(solution: ExactSolution, start: int, new_bases: ExactSolution | None = None) -> Float64Array:
+    """Return the total costs of `_NUM_EPISODES` episodes from the state `start`.
+
+    If starting over ends the solution's problem, such episodes go on under `new_bases`.
+
+    An episode that is still running at `_MAX_WORK` is in a long wait for a lucky roll. The rest of its cost is
+    drawn from an exponential distribution whose mean is the value of its state.
+    """
+    rng = np.random.default_rng(start)
+    table = _build_table(solution)
+    costs = np.zeros(_NUM_EPISODES)
+    last_nodes = np.full(_NUM_EPISODES, start)
+    running = np.arange(_NUM_EPISODES)
+    work = 0
+    while len(running):
+        nodes = last_nodes[running]
+        if work > _MAX_WORK:
+            is_cut_off = (nodes < solution.mdp.num_states) & (table.rows[nodes] != _TERMINAL)
+            costs[running[is_cut_off]] += rng.exponential(solution.values[nodes[is_cut_off]])
+            running = running[~is_cut_off]
+            nodes = nodes[~is_cut_off]
+        costs[running] += table.costs[nodes]
+
+        continues = table.rows[nodes] != _TERMINAL
+        running = running[continues]
+        rows = table.rows[nodes[continues]]
+        entries = np.searchsorted(table.thresholds, rows + rng.random(len(rows)), side="right")
+        last_nodes[running] = table.successors[entries]
+        work += len(rows) + _WORK_PER_STEP
+
+    if new_bases is not None and solution.problem.restart_cost is not None:
+        # Starting over was charged the mean cost of a new base. Replace that mean by a sample.
+        restarted = (table.rows[last_nodes] == _TERMINAL) & (solution.mdp.num_missing[last_nodes] > 0)
+        costs[restarted] += sample_costs(new_bases, NEW_BASE_STATE)[restarted] - new_bases.values[NEW_BASE_STATE]
+    return costs
+
+
+def _build_table(solution: ExactSolution) -> _SamplingTable:
+    """Stack the rows of every factor of the optimal policy's transition matrix."""
+    # Each list starts with an empty array, so that it can be concatenated even if the chain has no rows.
+    row_nodes = [np.zeros(0, np.int64)]
+    thresholds = [np.zeros(0)]
+    successors = [np.zeros(0, np.int64)]
+    num_nodes = solution.mdp.num_states
+    num_rows = 0
+    for states, target, factors in solution.chain.action_rows:
+        nodes = states
+        for factor in factors:
+            cumulative = np.cumsum(factor.data)
+            cumulative[factor.indptr[1:] - 1] = 1 + np.arange(len(nodes))  # each row sums to 1, but for rounding
+            row_nodes.append(nodes)
+            thresholds.append(num_rows + cumulative)
+            num_rows += len(nodes)
+            if factor is factors[-1]:
+                successors.append(factor.indices + np.int64(target.start))
+            else:
+                successors.append(factor.indices + np.int64(num_nodes))
+                nodes = num_nodes + np.arange(factor.shape[1])
+                num_nodes += len(nodes)
+
+    rows = np.full(num_nodes, _TERMINAL)
+    rows[np.concatenate(row_nodes)] = np.arange(num_rows)
+    costs = np.zeros(num_nodes)
+    costs[: solution.mdp.num_states] = costs_by_state(solution.mdp.action_costs, solution.policy)
+    sorted_thresholds = np.maximum.accumulate(np.concatenate(thresholds))  # rounding can leave them out of order
+    return _SamplingTable(rows, costs, sorted_thresholds, np.concatenate(successors))

@@ -1,135 +1,69 @@
-"""The Markov chain that a strategy makes of a model, and its linear equations."""
+"""Policy evaluation: the absorbing Markov chain that a fixed policy makes of the MDP."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from playmill.games.poe2.solver.mdp import Model, Move
+from playmill.games.poe2.solver.bicgstab import bicgstab
+from playmill.games.poe2.solver.mdp import CraftingMdp
 from playmill.kit.typing import Float64Array, Int64Array
 
-NO_MOVE = -1  # where the goal holds, or cannot be made sure of
-
-_ROUNDING = 2e-14  # of the largest unknown: no residual gets much below this
-_ATTEMPTS, _STEPS = 12, 150
+_VISITS_TOLERANCE = 1e-7
 
 
-class SingularError(ArithmeticError):
-    """The equations are too near to singular: the strategy all but never finishes."""
+class ActionRows(NamedTuple):
+    """The rows of the chain's transition matrix for the states in which the policy takes one action."""
+
+    states: Int64Array
+    target: slice  # the states that the columns stand for
+    factors: list[csr_array]  # their product is the rows
 
 
-def matrices_of(move: Move, rings: Int64Array) -> list[csr_array]:
-    """Their product is the chance of each outcome for these rings. It is left factored, as it would be far denser."""
-    matrices: list[csr_array] = []
-    rows = rings - move.source.start
-    for draw in move.draws:
-        matrix = draw.rows(rows)
-        if len(matrices) < len(move.draws) - 1:
-            reached = np.zeros(matrix.shape[1], np.bool_)
-            reached[matrix.indices] = True
-            rows, renumbered = np.flatnonzero(reached), np.cumsum(reached, dtype=np.int32) - 1
-            matrix = csr_array((matrix.data, renumbered[matrix.indices], matrix.indptr), (matrix.shape[0], len(rows)))
-        matrices.append(matrix)
-    return matrices
+class MarkovChain:
+    """The transition matrix P of a policy, times `discount`. Its row is empty where the policy ends the episode."""
 
+    def __init__(self, mdp: CraftingMdp, policy: Int64Array, discount: float = 1.0) -> None:
+        self._num_states = mdp.num_states
+        self.action_rows: list[ActionRows] = []
+        states_per_action = np.bincount(policy + 1)[1:]  # without NO_ACTION, which is -1
+        for index in np.flatnonzero(states_per_action).tolist():
+            action = mdp.actions[index]
+            if action.transitions:
+                states = np.flatnonzero(policy == index)
+                factors = action.matrix_factors(states)
+                factors[0].data *= discount
+                self.action_rows.append(ActionRows(states, action.target, factors))
 
-class Part(NamedTuple):
-    rings: Int64Array
-    target: slice
-    matrices: list[csr_array]
+    def expected_costs(self, step_costs: Float64Array, guess: Float64Array, tolerance: float) -> Float64Array:
+        """Return the expected total cost V from each state, which solves (I - P) V = step_costs."""
 
+        def matvec(values: Float64Array) -> Float64Array:
+            next_values = np.zeros(self._num_states)
+            for states, target, factors in self.action_rows:
+                product = values[target]
+                for factor in reversed(factors):
+                    product = factor @ product
+                next_values[states] = product
+            return np.subtract(values, next_values, out=next_values)
 
-class Chain:
-    """`strategy` holds a move for each ring. Play goes on after each move with the chance `patience`."""
+        return bicgstab(matvec, step_costs, guess, tolerance)
 
-    def __init__(self, model: Model, strategy: Int64Array, patience: float = 1.0) -> None:
-        self._size = model.size
-        self.parts = []
-        for number in np.flatnonzero(np.bincount(strategy + 1)[1:]).tolist():
-            if (move := model.moves[number]).draws:
-                rings = np.flatnonzero(strategy == number)
-                self.parts.append(Part(rings, move.target, matrices_of(move, rings)))
-                self.parts[-1].matrices[0].data *= patience
+    def expected_visits(self, start: int) -> Float64Array:
+        """Return how often an episode from `start` visits each state: the n that solves (I - P^T) n = e_start."""
+        transposed = [
+            (states, target, [factor.T for factor in factors]) for states, target, factors in self.action_rows
+        ]
 
-    def totals(self, costs: Float64Array, guess: Float64Array, tolerance: float) -> Float64Array:
-        """From each ring, the expected sum of `costs` over the rings that play passes."""
+        def matvec(visits: Float64Array) -> Float64Array:
+            result = visits.copy()
+            for states, target, factors in transposed:
+                flow = visits[states]
+                for factor in factors:
+                    flow = factor @ flow
+                result[target] -= flow
+            return result
 
-        def apply(values: Float64Array) -> Float64Array:
-            after = np.zeros(self._size)
-            for rings, target, matrices in self.parts:
-                means = values[target]
-                for matrix in reversed(matrices):
-                    means = matrix @ means
-                after[rings] = means
-            return np.subtract(values, after, out=after)
-
-        return _solve(apply, costs, guess, tolerance)
-
-    def visits(self, start: int) -> Float64Array:
-        """How often play from one ring is expected at each ring."""
-        parts = [(rings, target, [matrix.T for matrix in matrices]) for rings, target, matrices in self.parts]
-
-        def apply(visits: Float64Array) -> Float64Array:
-            left = visits.copy()
-            for rings, target, matrices in parts:
-                flow = visits[rings]
-                for matrix in matrices:
-                    flow = matrix @ flow
-                left[target] -= flow
-            return left
-
-        first = np.zeros(self._size)
-        first[start] = 1
-        return np.maximum(_solve(apply, first, first, 1e-7), 0)
-
-
-def _solve(
-    apply: Callable[[Float64Array], Float64Array], wanted: Float64Array, guess: Float64Array, tolerance: float
-) -> Float64Array:
-    """BiCGSTAB (van der Vorst, 1992), until no residual is above the tolerance.
-
-    SciPy's bounds the residuals' sum of squares, which says little of the few rings that matter, and takes the first
-    residual as its shadow, which breaks down where that has one entry.
-    """
-    solution, shadows = guess.copy(), np.random.default_rng(0)
-
-    def is_done(residual: Float64Array) -> bool:
-        return bool(_largest(residual) <= max(tolerance, _ROUNDING * _largest(solution)))
-
-    with np.errstate(all="ignore"):
-        for _ in range(_ATTEMPTS):
-            residual = wanted - apply(solution)
-            if is_done(residual):
-                return solution
-            shadow, direction = shadows.standard_normal(len(residual)), residual.copy()
-            overlap = _dot(shadow, residual)
-            for _ in range(_STEPS):
-                turned = apply(direction)
-                stride = overlap / _dot(shadow, turned)
-                if not np.isfinite(stride):
-                    break
-                solution += stride * direction
-                residual -= stride * turned
-                bent = apply(residual)
-                damping = _dot(bent, residual) / _dot(bent, bent)
-                if not np.isfinite(damping):
-                    break
-                solution += damping * residual
-                residual -= damping * bent
-                if is_done(residual):
-                    break
-                overlap, before = _dot(shadow, residual), overlap
-                direction -= damping * turned
-                direction *= overlap / before * stride / damping
-                direction += residual
-    raise SingularError
-
-
-def _largest(values: Float64Array) -> float:
-    return float(max(values.max(), -values.min()))
-
-
-def _dot(first: Float64Array, second: Float64Array) -> np.float64:
-    """Not by BLAS, whose threads spin, and whose rounding depends on how many there are."""
-    return np.float64(np.einsum("i,i", first, second))
+        one_hot = np.zeros(self._num_states)
+        one_hot[start] = 1
+        return np.maximum(bicgstab(matvec, one_hot, one_hot, _VISITS_TOLERANCE), 0)

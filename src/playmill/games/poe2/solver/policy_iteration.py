@@ -1,4 +1,13 @@
-"""Policy iteration (Howard, 1960), started from the solution of a rough model."""
+"""Policy iteration (Howard, 1960), which alternates two steps until the policy pi stops changing:
+
+    evaluation:     solve V = c_pi + P_pi V
+    improvement:    pi(s) = argmin_a [c(a) + sum_t P(t | s, a) V(t)]
+
+Without discounting, the evaluation has a solution only for a *proper* policy: one that reaches the goal with
+probability 1. Improving a proper policy gives another, as long as every action has a positive cost. The first policy
+is therefore found by `_find_proper_policy`. It is optimised on the coarse MDP, and the result is the starting point
+on the exact one.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,97 +15,137 @@ from typing import NamedTuple
 import numpy as np
 
 from playmill import InputError
-from playmill.games.poe2.crafting.goal import describe
+from playmill.games.poe2.crafting.goal import describe_goal
 from playmill.games.poe2.crafting.uses import START_OVER
-from playmill.games.poe2.solver.markov_chain import NO_MOVE, Chain, SingularError
-from playmill.games.poe2.solver.mdp import Model
-from playmill.games.poe2.solver.problem import Held, Problem
+from playmill.games.poe2.solver.bicgstab import ConvergenceError
+from playmill.games.poe2.solver.markov_chain import MarkovChain
+from playmill.games.poe2.solver.mdp import NO_ACTION, CraftingMdp, costs_by_state
+from playmill.games.poe2.solver.problem import MarkedModifier, Problem
 from playmill.kit.typing import Float64Array, Int64Array
 
-_SLACK = 1e-5  # a move replaces another if it saves this share of its price, so costs are optimal within it
-_MIN_PRICE = 1e-5  # as a share of the cheapest: were a use quite free, a loop of such uses would tie with progress
-_HURRY = 0.99
-_SCOUTING_ROUNDS = 30
-_MAX_ROUNDS = 200
+_MAX_ITERATIONS = 200
+
+# An action replaces another only if it saves this share of its own cost, so values are optimal within this share.
+_MIN_IMPROVEMENT = 1e-5
+# It must also save this share of the largest value, which is more than rounding can account for.
+_ROUNDING_MARGIN = 1e-12
+# The largest residual of an evaluation, as a share of the lowest cost. It is too small to pass for an improvement.
+_EVALUATION_TOLERANCE = _MIN_IMPROVEMENT / 20
+# A free action is charged this share of the lowest cost. Otherwise a loop of free actions would tie with progress.
+_FREE_ACTION_COST = 1e-5
+
+_SEARCH_DISCOUNT = 0.99
+_EXTRA_SEARCH_SWEEPS = 30  # sweeps that reach no new state, and only refine the policy
+_RESTART_SCORE = np.finfo(np.float64).tiny ** 0.5  # positive, but a last resort
 
 
-class Solution(NamedTuple):
-    costs: Float64Array  # by ring: infinite where no strategy is sure to finish
-    strategy: Int64Array  # by ring: a move, or NO_MOVE
+class ValuedPolicy(NamedTuple):
+    """A policy, and the expected cost of finishing under it."""
+
+    policy: Int64Array  # by state: an action's index, or NO_ACTION
+    values: Float64Array  # by state: infinite where no policy is sure to finish
 
 
-def solve(model: Model) -> Solution:
-    rough = Model(model.problem, rough=True)
-    prices = model.prices
-    charges = np.maximum(prices, _MIN_PRICE * min(prices[prices > 0], default=1.0))
+def find_optimal_policy(mdp: CraftingMdp) -> ValuedPolicy:
+    """Return the policy with the least expected cost from every state."""
+    coarse_mdp = CraftingMdp(mdp.problem, coarse=True)
+    true_costs = mdp.action_costs
+    positive_costs = np.maximum(true_costs, _FREE_ACTION_COST * min(true_costs[true_costs > 0], default=1.0))
     try:
-        first = _improve(rough, charges, _any_way(rough))
-        places = model.places_in(rough)
-        best = _improve(model, charges, Solution(first.costs[places], first.strategy[places]))
-        return best if prices.all() else best._replace(costs=_evaluate(model, prices, best))
-    except SingularError:
+        coarse = _iterate(coarse_mdp, positive_costs, _find_proper_policy(coarse_mdp))
+        coarse_states = mdp.states_in(coarse_mdp)
+        start = ValuedPolicy(coarse.policy[coarse_states], coarse.values[coarse_states])
+        optimal = _iterate(mdp, positive_costs, start)
+        if true_costs.all():
+            return optimal
+        return ValuedPolicy(optimal.policy, _evaluate(mdp, true_costs, optimal))
+    except ConvergenceError:
         raise InputError(
-            f"The goal '{describe(model.problem.task.goal)}' is too unlikely for the exact solver: it would take "
+            f"The goal '{describe_goal(mdp.problem.task.goal)}' is too unlikely for the exact solver: it would take "
             "billions of uses. Ask for less, or price more items."
         ) from None
 
 
-def _evaluate(model: Model, prices: Float64Array, guess: Solution) -> Float64Array:
-    """What the guess's strategy really costs, at these prices by move."""
-    playing, hopeless = guess.strategy != NO_MOVE, np.isinf(guess.costs)
-    if not (charges := np.append(prices, 0.0)[guess.strategy]).any():
-        return np.where(hopeless, np.inf, 0.0)
-    tolerance = _SLACK / 20 * prices[prices > 0].min()
-    costs = Chain(model, guess.strategy).totals(charges, np.where(playing, guess.costs, 0.0), tolerance)
-    return np.where(hopeless, np.inf, np.maximum(costs, 0.0) * playing)
+def _iterate(mdp: CraftingMdp, action_costs: Float64Array, current: ValuedPolicy) -> ValuedPolicy:
+    """Run policy iteration from a policy that is proper wherever its values, which are only a guess, are finite."""
+    for _ in range(_MAX_ITERATIONS):
+        values = _evaluate(mdp, action_costs, current)
+        improved = _improve(mdp, action_costs, ValuedPolicy(current.policy, values))
+        if np.array_equal(improved.policy, current.policy):
+            return ValuedPolicy(current.policy, values)
+        current = improved
+    raise ConvergenceError
 
 
-def _improve(model: Model, prices: Float64Array, solution: Solution) -> Solution:
-    """The strategy must finish for sure wherever its costs are finite. Each improved one then does too."""
-    for _ in range(_MAX_ROUNDS):
-        costs = _evaluate(model, prices, solution)
-        dearest = costs[np.isfinite(costs)].max(initial=0)
-        best, strategy = costs - 1e-12 * dearest, solution.strategy.copy()
-        for number, after in model.expectations(costs, np.flatnonzero(prices < dearest).tolist(), np.inf):
-            source = model.moves[number].source
-            offer = after + prices[number] * (1 + _SLACK)
-            better = np.flatnonzero(offer < best[source])
-            best[source][better], strategy[source][better] = offer[better], number
-        if np.array_equal(strategy, solution.strategy):
-            return Solution(costs, strategy)
-        solution = Solution(best, strategy)
-    raise SingularError
+def _evaluate(mdp: CraftingMdp, action_costs: Float64Array, guess: ValuedPolicy) -> Float64Array:
+    """Return the true values of `guess.policy`, starting the linear solver from `guess.values`."""
+    has_action = guess.policy != NO_ACTION
+    is_dead_end = np.isinf(guess.values)
+    step_costs = costs_by_state(action_costs, guess.policy)
+    if not step_costs.any():
+        return np.where(is_dead_end, np.inf, 0.0)
+    tolerance = _EVALUATION_TOLERANCE * action_costs[action_costs > 0].min()
+    finite_guess = np.where(has_action, guess.values, 0.0)
+    values = MarkovChain(mdp, guess.policy).expected_costs(step_costs, finite_guess, tolerance)
+    return np.where(is_dead_end, np.inf, np.maximum(values, 0.0) * has_action)
 
 
-def _any_way(model: Model) -> Solution:
-    """A strategy that is sure to finish wherever any is: it takes the moves most likely to finish soon.
+def _improve(mdp: CraftingMdp, action_costs: Float64Array, current: ValuedPolicy) -> ValuedPolicy:
+    """Return the greedy policy for `current.values`, with its action values as the guess for its evaluation."""
+    max_value = current.values[np.isfinite(current.values)].max(initial=0)
+    best_values = current.values - _ROUNDING_MARGIN * max_value
+    policy = current.policy.copy()
+    affordable = np.flatnonzero(action_costs < max_value).tolist()  # no other action can improve any state
+    for index, next_values in mdp.expected_next_values(current.values, affordable, np.inf):
+        source = mdp.actions[index].source
+        q_values = next_values + action_costs[index] * (1 + _MIN_IMPROVEMENT)
+        better = np.flatnonzero(q_values < best_values[source])
+        best_values[source][better] = q_values[better]
+        policy[source][better] = index
+    return ValuedPolicy(policy, best_values)
 
-    Rings from which nothing can finish are hopeless, moves that risk one are barred, and so on until that settles.
+
+def _find_proper_policy(mdp: CraftingMdp) -> ValuedPolicy:
+    """Return a policy that is proper wherever any policy is. Its values are 0 there, and infinite elsewhere.
+
+    It comes from value iteration on the discounted probability of finishing, which ignores costs:
+
+        score(s) = 1 if s meets the goal, and otherwise max_a discount * sum_t P(t | s, a) score(t).
+
+    A state whose score stays 0 is a dead end. Dead ends then get the score -inf, which rules out every action that
+    risks one. That may create more dead ends, so the search is repeated until their set stops growing.
     """
-    numbers, hopeless = range(len(model.moves)), np.zeros(model.size, np.bool_)
+    all_actions = range(len(mdp.actions))
+    is_dead_end = np.zeros(mdp.num_states, np.bool_)
     while True:
-        hopes = np.where(hopeless, -np.inf, (model.missing == 0).astype(np.float64))
-        strategy = np.full(model.size, NO_MOVE)
-        rounds_left = _SCOUTING_ROUNDS
-        while rounds_left:
-            before = hopes.copy()
-            for number, after in model.expectations(before, numbers, -np.inf):
-                move = model.moves[number]
-                offer = _HURRY * after if move.draws else after + np.finfo(np.float64).tiny ** 0.5
-                better = np.flatnonzero((offer > hopes[move.source]) & ~hopeless[move.source])
-                hopes[move.source][better], strategy[move.source][better] = offer[better], number
-            rounds_left -= np.array_equal(hopes > 0, before > 0)
-        if np.array_equal(hopes <= 0, hopeless):
-            return Solution(np.where(hopeless, np.inf, 0.0), strategy)
-        hopeless = hopes <= 0
+        scores = np.where(is_dead_end, -np.inf, (mdp.num_missing == 0).astype(np.float64))
+        policy = np.full(mdp.num_states, NO_ACTION)
+        extra_sweeps = 0
+        while extra_sweeps < _EXTRA_SEARCH_SWEEPS:
+            previous = scores.copy()
+            for index, next_scores in mdp.expected_next_values(previous, all_actions, -np.inf):
+                action = mdp.actions[index]
+                action_scores = _SEARCH_DISCOUNT * next_scores if action.transitions else next_scores + _RESTART_SCORE
+                better = np.flatnonzero((action_scores > scores[action.source]) & ~is_dead_end[action.source])
+                scores[action.source][better] = action_scores[better]
+                policy[action.source][better] = index
+            if np.array_equal(scores > 0, previous > 0):
+                extra_sweeps += 1
+        if np.array_equal(scores <= 0, is_dead_end):
+            return ValuedPolicy(policy, np.where(is_dead_end, np.inf, 0.0))
+        is_dead_end = scores <= 0
 
 
-def can_finish(problem: Problem, rarity: int, modifiers: Sequence[Held]) -> bool:
-    """Whether any luck could finish this very ring."""
-    model = Model(problem, rough=True)
-    numbers = [number for number, move in enumerate(model.moves) if move.use.effect != START_OVER]
-    ring, hopeful, before = model.locate(rarity, modifiers), model.missing == 0, 0
-    while not hopeful[ring] and before < (before := int(hopeful.sum())):
-        for number, after in model.expectations(hopeful.astype(np.float64), numbers, -np.inf):
-            hopeful[model.moves[number].source] |= after > 0
-    return bool(hopeful[ring])
+def can_finish(problem: Problem, rarity: int, modifiers: Sequence[MarkedModifier]) -> bool:
+    """Return whether a ring has a positive probability of reaching the goal without starting over."""
+    mdp = CraftingMdp(problem, coarse=True)
+    action_indices = [index for index, action in enumerate(mdp.actions) if action.use.effect != START_OVER]
+    state = mdp.state_index(rarity, modifiers)
+    reaches_goal = mdp.num_missing == 0
+    while not reaches_goal[state]:
+        previous = reaches_goal.copy()
+        for index, probs in mdp.expected_next_values(previous.astype(np.float64), action_indices, -np.inf):
+            reaches_goal[mdp.actions[index].source] |= probs > 0
+        if np.array_equal(reaches_goal, previous):
+            return False
+    return True

@@ -1,4 +1,4 @@
-"""What the solver is asked: a task, the methods that it plans with, and anything odd about the ring in hand."""
+"""The problem that the solver is given: a task, and the uses that it may plan with."""
 
 import functools
 from collections.abc import Sequence
@@ -6,96 +6,109 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import NORMAL, RARE, Modifier, look_up
+from playmill.games.poe2.crafting.catalog import NORMAL, RARE, Modifier
 from playmill.games.poe2.crafting.ring import Ring
+from playmill.games.poe2.crafting.user_input import look_up
 from playmill.games.poe2.crafting.uses import CORRUPT, ESSENCE, FRACTURE, START_OVER, Use, item_names
 from playmill.games.poe2.task import Task
 
-_NEVER_PLANNED = (
+_UNSUPPORTED_METHODS = (
     "Whittling",
     "Homogenising Exaltation",
     "fracturing",
     "Vaal Orbs",
-    # The game's rules lack these too.
+    # The compiled game lacks these too.
     "desecration",
     "catalysts",
     "recombination",
     "trading in part-made rings",
 )
-_MAX_NAMED = 3
+_MAX_NAMES_SHOWN = 3
 
 
-class Held(NamedTuple):
-    """A modifier as it sits on a ring."""
+class MarkedModifier(NamedTuple):
+    """A modifier on a ring, with the marks that affect further crafting."""
 
     modifier: Modifier
     crafted: bool = False
     fractured: bool = False
 
 
-def held_on(ring: Ring) -> list[Held]:
-    ordered = sorted(ring.modifiers, key=lambda modifier: (modifier.group, modifier.side))
-    return [Held(modifier, modifier is ring.crafted, modifier is ring.fractured) for modifier in ordered]
+def marked_modifiers(ring: Ring) -> list[MarkedModifier]:
+    """Return the ring's modifiers with their marks, in a fixed order."""
+    modifiers = sorted(ring.modifiers, key=lambda modifier: (modifier.group, modifier.side))
+    return [MarkedModifier(modifier, modifier is ring.crafted, modifier is ring.fractured) for modifier in modifiers]
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """A task for the solver. The last three fields serve a player's ring that no new base could be crafted into."""
+
     task: Task
     uses: tuple[Use, ...]
-    oddities: tuple[Held, ...] = ()
-    """What the ring in hand holds that these uses could not have put there."""
-    lowest_rarity: int = NORMAL
-    fresh_cost: float | None = None
-    """If new bases differ from the ring in hand: the cost of finishing one. Starting over then ends this problem."""
+    extra_modifiers: tuple[MarkedModifier, ...] = ()
+    """The modifiers of the player's ring that `uses` could not have put there, such as a fractured one."""
+    min_rarity: int = NORMAL
+    """The lowest rarity that the states include."""
+    restart_cost: float | None = None
+    """The expected cost of finishing a new base, if another problem covers that. Starting over then ends this one."""
 
     @functools.cached_property
     def tracks_crafted(self) -> bool:
-        """Which modifier came from an essence matters only if a second essence could follow."""
+        """Whether a state records which modifier came from an essence. That matters only if another could follow."""
         return any(map(is_rare_essence, self.uses))
 
 
 def is_rare_essence(use: Use) -> bool:
-    return use.effect == ESSENCE and use.works_on == (RARE,)
+    """Return whether `use` is a Perfect essence, a corrupted essence or an alloy, which work on Rare rings."""
+    return use.effect == ESSENCE and use.rarities == (RARE,)
 
 
-def pose(task: Task, also: Sequence[str] = ()) -> Problem:
-    """An essence for Rare rings multiplies the rings to tell apart, so it counts only if it is needed or in `also`."""
-    essences = {use.names[0]: use.names[0] for use in task.uses if is_rare_essence(use)}
-    added = {look_up(name, essences, "Perfect essence, corrupted essence or alloy") for name in also}
-    if unpriced := sorted(added - task.prices.keys()):
-        raise InputError(f"The price list has no price for {unpriced[0]}. Add one, or leave it out.")
+def make_problem(task: Task, also: Sequence[str] = ()) -> Problem:
+    """Return the problem of finishing a Normal ring with the available uses that the solver supports.
 
-    def is_needed(use: Use) -> bool:
-        return any(not given.weight and clause.accepts(given) for given in use.gives for clause in task.goal)
-
-    return Problem(
-        task,
-        tuple(
-            use
-            for use in task.uses
-            if use.price(task.prices) is not None and use.level <= task.item_level
-            if _can_plan(use)
-            if not is_rare_essence(use) or use.names[0] in added or is_needed(use)
-        ),
-    )
-
-
-def left_out(problem: Problem) -> str:
-    """The crafting methods that the solver does not plan with. They could only lower the cost."""
-    task = problem.task
-    planned = {name for use in problem.uses for name in use.names}
-    unused = [use for use in task.uses if use.names[0] not in planned]
-    methods = []
-    if any(map(is_rare_essence, unused)):
-        methods.append(f"{'other ' * problem.tracks_crafted}Perfect and corrupted essences, alloys")
-    methods += _NEVER_PLANNED
-    plannable = [use for use in task.uses if _can_plan(use) and not is_rare_essence(use) and use.effect != START_OVER]
-    unpriced = [name for name in item_names(plannable) if name not in task.prices]
+    Each essence for Rare rings multiplies the number of states. One is therefore included only if `also` names it, or
+    if it gives a modifier that the goal asks for and that orbs never roll.
+    """
+    known = {use.names[0]: use.names[0] for use in task.uses if is_rare_essence(use)}
+    requested = {look_up(name, known, "Perfect essence, corrupted essence or alloy") for name in also}
+    unpriced = requested - task.prices.keys()
     if unpriced:
-        more = f" and {len(unpriced) - _MAX_NAMED} more" if len(unpriced) > _MAX_NAMED else ""
-        methods.append(f"what has no price ({', '.join(unpriced[:_MAX_NAMED])}{more})")
+        raise InputError(f"The price list has no price for {min(unpriced)}. Add one, or leave it out.")
+
+    def is_included(use: Use) -> bool:
+        if not task.is_available(use) or not _is_supported(use):
+            return False
+        if not is_rare_essence(use) or use.names[0] in requested:
+            return True
+        never_rolled = [modifier for modifier in use.essence_modifiers if not modifier.weight]
+        return any(clause.matches(modifier) for modifier in never_rolled for clause in task.goal)
+
+    return Problem(task, tuple(filter(is_included, task.uses)))
+
+
+def describe_left_out(problem: Problem) -> str:
+    """Return a phrase that lists the crafting methods that the solver leaves out. They could only lower the cost."""
+    task = problem.task
+    methods = []
+    included = {name for use in problem.uses for name in use.names}
+    if any(is_rare_essence(use) and use.names[0] not in included for use in task.uses):
+        essences = "Perfect and corrupted essences, alloys"
+        methods.append(f"other {essences}" if problem.tracks_crafted else essences)
+    methods += _UNSUPPORTED_METHODS
+
+    usual_uses = [
+        use for use in task.uses if _is_supported(use) and not is_rare_essence(use) and use.effect != START_OVER
+    ]
+    unpriced = [name for name in item_names(usual_uses) if name not in task.prices]
+    if unpriced:
+        names = ", ".join(unpriced[:_MAX_NAMES_SHOWN])
+        if len(unpriced) > _MAX_NAMES_SHOWN:
+            names += f" and {len(unpriced) - _MAX_NAMES_SHOWN} more"
+        methods.append(f"what has no price ({names})")
     return f"{', '.join(methods[:-1])}, and {methods[-1]}"
 
 
-def _can_plan(use: Use) -> bool:
-    return use.effect not in (FRACTURE, CORRUPT) and not (use.whittles or use.homogenises)
+def _is_supported(use: Use) -> bool:
+    """Return whether the lumped states can express `use`. They record no levels, tags, new fractures or corruption."""
+    return use.effect not in (FRACTURE, CORRUPT) and not use.whittles and not use.homogenises

@@ -1,8 +1,9 @@
-"""A solved problem, which is kept on disk, and what it says about one ring."""
+"""The optimal policy of a problem, cached on disk, and the ranking of the uses for one ring."""
 
 import functools
 import hashlib
 import logging
+import operator
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -10,116 +11,153 @@ from typing import NamedTuple
 import numpy as np
 
 from playmill import InputError
-from playmill.games.poe2.crafting.goal import describe
+from playmill.games.poe2.crafting.goal import describe_goal
 from playmill.games.poe2.crafting.uses import NEW_BASE, START_OVER
-from playmill.games.poe2.solver.markov_chain import NO_MOVE, Chain, matrices_of
-from playmill.games.poe2.solver.mdp import Model, Move
-from playmill.games.poe2.solver.policy_iteration import solve
-from playmill.games.poe2.solver.problem import Problem, left_out
+from playmill.games.poe2.solver.markov_chain import MarkovChain
+from playmill.games.poe2.solver.mdp import NEW_BASE_STATE, NO_ACTION, CraftingMdp, MdpAction
+from playmill.games.poe2.solver.policy_iteration import find_optimal_policy
+from playmill.games.poe2.solver.problem import Problem, describe_left_out
 from playmill.kit.cache import cached_bytes
-from playmill.kit.typing import Float64Array, Int64Array
+from playmill.kit.typing import BoolArray, Float64Array, Int64Array
 
-FRESH = 0  # the Normal ring, in a problem without oddities
-
+_PROB_TOLERANCE = 1e-9
 
 _log = logging.getLogger("playmill")
 
 
-class Option(NamedTuple):
-    """One use on one ring. The last four are chances."""
+class RankedUse(NamedTuple):
+    """One use on one ring, with its cost and the probabilities of what it does."""
 
     use: tuple[str, ...]
+    """The currency, and then its omens."""
     price: float
-    expected_cost: float  # to finish, with this use and the best ones after it
+    """In exalted orbs."""
+    expected_cost: float
+    """The expected cost of finishing the ring with this use and optimal play afterwards."""
     finishes: float = 0.0
-    gains: float = 0.0  # a modifier that the goal needs, finishing included
+    """The probability that the ring then meets the goal."""
+    gains: float = 0.0
+    """The probability that it gains a modifier that the goal needs, which includes finishing."""
     loses: float = 0.0
-    spoils: float = 0.0  # that it is then best to start over
+    """The probability that it loses a modifier that the goal needs."""
+    spoils: float = 0.0
+    """The probability that it is then best to start over."""
 
 
-class Plan:
-    """It is solved when its costs or its strategy are first asked for."""
+class ExactSolution:
+    """The solution of a problem. It is computed, or read from the cache, when `values` or `policy` is first used."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.model = problem, Model(problem)
+        self.problem = problem
+        self.mdp = CraftingMdp(problem)
 
     @functools.cached_property
-    def _solution(self) -> bytes:
-        def solve_now() -> bytes:
-            _log.info(f"Solving {self.model.size:,} kinds of ring exactly. The solution is kept for next time.")
-            solution = solve(self.model)
-            return solution.costs.tobytes() + solution.strategy.astype(np.int16).tobytes()
-
-        return self.keep(".solution", solve_now)
+    def values(self) -> Float64Array:
+        """The least expected cost of finishing from each state. It is infinite where no policy is sure to finish."""
+        return np.frombuffer(self._serialized, np.float64, self.mdp.num_states)
 
     @functools.cached_property
-    def costs(self) -> Float64Array:
-        return np.frombuffer(self._solution, np.float64, self.model.size)
+    def policy(self) -> Int64Array:
+        """The index of the best action in each state, or `NO_ACTION`."""
+        return np.frombuffer(self._serialized, np.int16, self.mdp.num_states, self.values.nbytes).astype(np.int64)
 
     @functools.cached_property
-    def strategy(self) -> Int64Array:
-        return np.frombuffer(self._solution, np.int16, self.model.size, self.costs.nbytes).astype(np.int64)
+    def chain(self) -> MarkovChain:
+        """The Markov chain of the optimal policy."""
+        return MarkovChain(self.mdp, self.policy)
 
-    def sure_cost(self) -> float:
-        """From a Normal ring."""
-        if self.is_hopeless(FRESH):
+    @functools.cached_property
+    def _serialized(self) -> bytes:
+        """The values as float64, followed by the policy as int16."""
+
+        def solve() -> bytes:
+            _log.info(f"Solving {self.mdp.num_states:,} kinds of ring exactly. The solution is cached for next time.")
+            policy, values = find_optimal_policy(self.mdp)
+            return values.tobytes() + policy.astype(np.int16).tobytes()
+
+        return self.cached("solution", solve)
+
+    def cached(self, name: str, compute: Callable[[], bytes]) -> bytes:
+        """Return what `compute` gives for this problem, from the disk cache if it is there under `name`."""
+        return cached_bytes(f"poe2 {name} {_cache_key(self.problem)}", compute)
+
+    def new_base_cost(self) -> float:
+        """Return the least expected cost of finishing a Normal ring. Raise `InputError` if it is infinite."""
+        if self.is_dead_end(NEW_BASE_STATE):
             raise InputError(
-                f"No strategy is sure to reach '{describe(self.problem.task.goal)}' with the priced items, if it "
-                f"leaves out {left_out(self.problem)}. Give a base price, or price more items."
+                f"No strategy is sure to reach '{describe_goal(self.problem.task.goal)}' with the priced items, if it "
+                f"leaves out {describe_left_out(self.problem)}. Give a base price, or price more items."
             )
-        return float(self.costs[FRESH])
+        return float(self.values[NEW_BASE_STATE])
 
-    def keep(self, suffix: str, work_out: Callable[[], bytes]) -> bytes:
-        return cached_bytes(f"poe2 {suffix} {_key(self.problem)}", work_out)
+    def is_dead_end(self, state: int) -> bool:
+        """Return whether no policy is sure to reach the goal from `state`."""
+        return bool(self.policy[state] == NO_ACTION and self.mdp.num_missing[state] > 0)
 
-    @functools.cached_property
-    def chain(self) -> Chain:
-        return Chain(self.model, self.strategy)
+    def rank_uses(self, state: int) -> list[RankedUse]:
+        """Return every use that is legal in `state` and risks no dead end, best first."""
+        best = []
+        others = []
+        for index, action in enumerate(self.mdp.actions):
+            if not action.source.start <= state < action.source.stop:
+                continue
+            ranked = self._rank(action, state)
+            if ranked is None:
+                continue
+            # The policy's action goes first even in a tie, since a free use can tie with it and make no progress.
+            if index == self.policy[state]:
+                best.append(ranked)
+            else:
+                others.append(ranked)
+        return best + sorted(others, key=lambda ranked: ranked.expected_cost)
 
-    def options(self, ring: int) -> list[Option]:
-        """Every use that is allowed and leaves the ring sure to be finished, best first."""
-        numbers = [
-            number for number, move in enumerate(self.model.moves) if move.source.start <= ring < move.source.stop
-        ]
-        numbers.sort(key=lambda number: number != self.strategy[ring])  # free uses tie with it, but may go nowhere
-        options = [option for number in numbers if (option := self._option(self.model.moves[number], ring))]
-        return options[:1] + sorted(options[1:], key=lambda option: option.expected_cost)
+    def _rank(self, action: MdpAction, state: int) -> RankedUse | None:
+        """Return the figures of one action, or None if it is illegal in `state` or risks a dead end."""
+        task = self.problem.task
+        missing_before = self.mdp.num_missing[state]
+        if not action.transitions:  # it starts over, and the ring in hand is lost
+            has_progress = missing_before < sum(clause.needed for clause in task.goal)
+            return RankedUse(action.use.names, task.prices[NEW_BASE], action.cost, loses=float(has_progress))
 
-    def _option(self, move: Move, ring: int) -> Option | None:
-        names, now = move.use.names, self.model.missing[ring]
-        if not move.draws:
-            has_any = now < sum(clause.needed for clause in self.problem.task.goal)
-            return Option(names, self.problem.task.prices[NEW_BASE], move.price, loses=float(has_any))
-        chances = functools.reduce(lambda left, right: left @ right, matrices_of(move, np.array([ring])))
-        rings = move.target.start + chances.indices
-        if chances.data.sum() < 1 - 1e-9 or np.isinf(self.costs[rings]).any():
+        row = functools.reduce(operator.matmul, action.matrix_factors(np.array([state])))
+        probs = row.data
+        next_states = action.target.start + row.indices
+        if probs.sum() < 1 - _PROB_TOLERANCE or np.isinf(self.values[next_states]).any():
             return None
-        after = self.model.missing[rings]
-        restarts = [number for number, each in enumerate(self.model.moves) if each.use.effect == START_OVER]
-        events = (after == 0, after < now, after > now, np.isin(self.strategy[rings], restarts))
-        odds = (1.0 if event.all() else float(chances.data[event].sum()) for event in events)
-        return Option(names, move.price, move.price + float((chances.data * self.costs[rings]).sum()), *odds)
 
-    def is_hopeless(self, ring: int) -> bool:
-        """Whether no strategy is sure to finish."""
-        return bool(self.strategy[ring] == NO_MOVE and self.model.missing[ring] > 0)
+        def probability(event: BoolArray) -> float:
+            return 1.0 if event.all() else float(probs[event].sum())
+
+        missing_after = self.mdp.num_missing[next_states]
+        restarts = [index for index, other in enumerate(self.mdp.actions) if other.use.effect == START_OVER]
+        return RankedUse(
+            use=action.use.names,
+            price=action.cost,
+            expected_cost=action.cost + float((probs * self.values[next_states]).sum()),
+            finishes=probability(missing_after == 0),
+            gains=probability(missing_after < missing_before),
+            loses=probability(missing_after > missing_before),
+            spoils=probability(np.isin(self.policy[next_states], restarts)),
+        )
 
 
-def _key(problem: Problem) -> str:
+def _cache_key(problem: Problem) -> str:
+    """Return a hash of everything that the solution depends on, including the game's source code."""
     task = problem.task
-    facts = (
-        [(each.group, each.side, each.tier, each.level, each.weight) for each in task.catalog.modifiers],
-        [
-            (use.names, use.price(task.prices), [(each.group, each.side, each.tier) for each in use.gives])
-            for use in problem.uses
-        ],
-        [(each.modifier.group, each.modifier.side, each.modifier.tier, *each[1:]) for each in problem.oddities],
-        (task.goal, task.base.rare_slots, task.item_level, problem.lowest_rarity, problem.fresh_cost),
-    )
-    return hashlib.sha256(_source_digest() + repr(facts).encode()).hexdigest()
+    modifiers = [(each.group, each.side, each.tier, each.level, each.weight) for each in task.catalog.modifiers]
+    uses = [
+        (use.names, use.price(task.prices), [(each.group, each.side, each.tier) for each in use.essence_modifiers])
+        for use in problem.uses
+    ]
+    extras = [
+        (modifier.group, modifier.side, modifier.tier, crafted, fractured)
+        for modifier, crafted, fractured in problem.extra_modifiers
+    ]
+    settings = (task.goal, task.base.rare_slots, task.item_level, problem.min_rarity, problem.restart_cost)
+    return hashlib.sha256(_source_digest() + repr((modifiers, uses, extras, settings)).encode()).hexdigest()
 
 
 @functools.cache
 def _source_digest() -> bytes:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+    paths = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
