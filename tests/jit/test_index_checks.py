@@ -92,7 +92,7 @@ def legal(state, tables, action, slot, mask):
 
 
 def purse(which: int = 0, index: int = EDGE):
-    """Its rules make one of the numbered mistakes, unless `index` is within the arrays."""
+    """Return a game whose rules make one of the numbered mistakes, unless `index` is within the arrays."""
     return kit.Game(
         state=Purse,
         tables=Mistake(which=which, index=index, prices=np.arange(EDGE, dtype=np.int32)),
@@ -106,7 +106,7 @@ def purse(which: int = 0, index: int = EDGE):
 
 
 def place_of(which):
-    """As a pattern."""
+    """Return a pattern for the file and line of a numbered mistake."""
     lines = inspect.getsource(inspect.getmodule(purse)).splitlines()
     number = 1 + next(index for index, line in enumerate(lines) if line.endswith(f"  # {which}"))
     return re.escape(f'File "{__file__}", line {number},')
@@ -127,10 +127,10 @@ def test_plain_python_stops_at_the_same_line(which):
 
 
 def test_a_game_that_is_played_alone_or_through_an_adapter_is_checked():
-    solo = SingleEnv(purse())
-    solo.reset()
+    env = SingleEnv(purse())
+    env.reset()
     with pytest.raises(GameError, match=f"(?s)`step` rule raised IndexError.*{place_of(0)}"):
-        solo.step(0)
+        env.step(0)
     envs = GameVectorEnv(purse(), 2)
     envs.reset(seed=0)
     with pytest.raises(GameError, match=place_of(0)):
@@ -185,3 +185,8 @@ def test_search_names_the_line_too():
     searcher.solo.reset()
     with pytest.raises(GameError, match=f"(?s)During search, the `step` rule raised IndexError.*{place_of(0)}"):
         searcher.find(steps=100)
+
+
+def test_a_single_env_refuses_a_rule_that_it_has_not_compiled():
+    with pytest.raises(GameError, match="no `step` rule"):
+        SingleEnv(purse(), ["reset"]).step(0)

@@ -125,6 +125,7 @@ def discard_top(state, tables):
         (discard_top, discard),
     ],
 )
+@pytest.mark.slow
 def test_using_an_overwritten_view_is_refused_at_its_line(rule, culprit):
     lines, first = inspect.getsourcelines(culprit)
     number = first + next(index for index, line in enumerate(lines) if "# here" in line)

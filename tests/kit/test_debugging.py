@@ -1,4 +1,4 @@
-"""Rules that do not compile, and rules as plain Python."""
+"""The messages for rules that do not compile, and running rules as plain Python."""
 
 from typing import Annotated
 
@@ -12,11 +12,23 @@ from support.games import everything
 from support.mazes import PAYING, edited_maze
 
 
+def test_a_mistyped_name_gets_a_short_message_with_a_suggestion(tmp_path):
+    game, number = edited_maze(tmp_path, PAYING, "    reward.score -= STEP_CST\n")
+    with pytest.raises(InputError) as raised:
+        started(build(game))
+    assert str(raised.value).splitlines() == [
+        "The game's `step` rule cannot be compiled.",
+        f'  File "{tmp_path / "maze.py"}", line {number}',
+        "    reward.score -= STEP_CST",
+        "`STEP_CST` is not defined.",
+        "Hint: Did you mean 'STEP_COST'?",
+    ]
+
+
 @pytest.mark.parametrize(
     ("line", "extra", "words"),
     [
         ("reward.score -= helper()", "def helper():\n    return 1\n", "`helper` is not marked as a rule"),
-        ("reward.score -= STEP_CST", "", "Did you mean 'STEP_COST'"),
         ("reward.score -= state.rwo", "", "Did you mean 'row'"),
         ("reward.scor = 1", "", "Did you mean 'score'"),
         ("reward.score -= level.wals[0, 0]", "", "Did you mean 'walls'"),
@@ -31,6 +43,7 @@ from support.mazes import PAYING, edited_maze
         ("state.row = 'a'", "", "Numba says: Cannot cast"),
     ],
 )
+@pytest.mark.slow
 def test_a_rule_that_does_not_compile_gets_its_line_and_a_hint(tmp_path, line, extra, words):
     game, number = edited_maze(tmp_path, PAYING, f"    {line}\n", extra)
     with pytest.raises(InputError) as raised:
@@ -62,12 +75,14 @@ def test_a_rule_that_does_not_compile_gets_its_line_and_a_hint(tmp_path, line, e
         ("out.cell[0] =", "out.cel[0] =", "", "Did you mean 'cell'"),
     ],
 )
+@pytest.mark.slow
 def test_other_mistakes_are_found_where_they_are(tmp_path, old, new, extra, words):
     with pytest.raises(InputError) as raised:
         started(build(edited_maze(tmp_path, old, new, extra)[0]))
     assert words in str(raised.value)
 
 
+@pytest.mark.slow
 def test_the_command_prints_only_that(tmp_path):
     done = command("train", edited_maze(tmp_path, PAYING, "    state.rwo = 1\n")[0], cwd=tmp_path)
     assert done.returncode == 2
@@ -78,6 +93,7 @@ def test_the_command_prints_only_that(tmp_path):
     ("gymnasium", "old", "asked"),
     [(False, PAYING, "state.row + state.column"), (True, "        self.steps += 1\n", "self.cell")],
 )
+@pytest.mark.slow
 def test_pdb_stops_in_a_rule(tmp_path, gymnasium, old, asked):
     indent = old[: -len(old.lstrip())]
     game, _ = edited_maze(tmp_path, old, f"{indent}breakpoint()\n{old}", gymnasium=gymnasium)

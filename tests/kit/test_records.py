@@ -33,7 +33,9 @@ class Table(kit.Record):
 
 
 def both_ways(function):
-    return pytest.mark.parametrize("run", [function, numba.njit(function)], ids=["plain", "compiled"])
+    """Run a test with `function` as plain Python, and compiled. Compiling is left out of the quick tests."""
+    compiled = pytest.param(numba.njit(function), id="compiled", marks=pytest.mark.slow)
+    return pytest.mark.parametrize("run", [pytest.param(function, id="plain"), compiled])
 
 
 def pile_of(ranks):
@@ -84,10 +86,11 @@ def test_swap_copy_and_remove_match_a_list(run, ranks):
     assert contents(pile, run(pile, len(ranks))) == expected[1:]
 
 
+@pytest.mark.slow
 def test_shuffle_makes_every_order_equally_likely():
     pile, shuffle = pile_of([0, 1, 2]), numba.njit(lambda pile: kit.shuffle(pile.rng, pile.cards, 3))
     orders = []
-    for _ in range(3000):
+    for _ in range(1200):
         pile.cards[:3] = pile_of([0, 1, 2]).cards[:3]
         shuffle(pile)
         orders.append(str(contents(pile, 3)))

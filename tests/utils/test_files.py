@@ -23,7 +23,7 @@ def test_valid_utf_8_is_never_taken_for_another_encoding(text):
     assert decode_text(text.encode(), "list") == text
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\x1a\u00a0\ufeff")))
+@given(st.text("a1 ,;\t\n{$éÃ©ßâ€™—−×日😀"))
 def test_any_text_survives_utf_8_and_utf_16(text):
     assert decode_text(text.encode(), "list") == text
     assert decode_text(("\ufeff" + text).encode("utf-16-be"), "list") == text

@@ -7,8 +7,9 @@ return the address.
 
 import ctypes
 from collections.abc import Iterable
+from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 from llvmlite import ir
 from numba.core import callconv, cpu, lowering, serialize
@@ -19,8 +20,13 @@ _LIBRARY_PACKAGES = ("playmill.kit.", "playmill.jit.")  # an error is reported a
 _ARRAY_HELPERS = "playmill.kit.arrays"
 
 
-class RaiseSite(NamedTuple):
-    """Where an exception was raised. It holds no path or line number, since cached code outlives changes to them."""
+@dataclass(frozen=True)
+class RaiseSite:
+    """Where an exception was raised. It holds no path or line number, since cached code outlives changes to them.
+
+    It must not be a tuple. When a `fastmath` kernel fails, Numba prints the exception, and takes any tuple in this
+    position for its own (function, file, line).
+    """
 
     function: tuple[str, str, str]
     """The function's module, qualified name and bytecode digest."""

@@ -26,19 +26,21 @@ def parse_prices(cells: Sequence[str], delimiter: str) -> list[float]:
     if len(marks) == 2 and delimiter == "," and not any("," in cell for cell in cells):
         marks = ["."]
 
-    prices = []
-    for index, cell in enumerate(cells):
-        # If no mark suits the whole list, a price is still read where it has only one meaning.
-        readings = (_parse(cell, mark) for mark in marks or ".,")
-        values = sorted({value for value in readings if value is not None}, key=abs)
-        if not values:
-            raise PriceSyntaxError(index, "is not a number")
-        prices.append(values)
-    for index, values in enumerate(prices):
+    # If no mark suits the whole list, a price is still read where it has only one meaning.
+    meanings = [_meanings(cell, marks or [".", ","]) for cell in cells]
+    if [] in meanings:
+        raise PriceSyntaxError(meanings.index([]), "is not a number")
+    for index, values in enumerate(meanings):
         if len(values) == 2:
             small, large = values
             raise PriceSyntaxError(index, f"could mean {small:g} or {large:g}. Write {small:.4f} or {large:.0f}")
-    return [values[0] for values in prices]
+    return [values[0] for values in meanings]
+
+
+def _meanings(cell: str, decimal_marks: list[str]) -> list[float]:
+    """Return the different values that a cell has under these decimal marks, the smallest first."""
+    values = (_parse(cell, mark) for mark in decimal_marks)
+    return sorted({value for value in values if value is not None}, key=abs)
 
 
 def _parse(cell: str, decimal_mark: str) -> float | None:

@@ -1,4 +1,8 @@
-"""The prices of a task: the built-in ones, with the changes of the user's price list."""
+"""The prices of a task: the built-in ones, changed by the user's price list.
+
+A list is read in three steps. `price_table.py` finds its rows and columns, `price_numbers.py` parses the numbers, and
+`exchange.py` converts them to exalted orbs. Their errors finish the sentence "Cannot use the price list: ...".
+"""
 
 import csv
 import difflib
@@ -13,134 +17,162 @@ from playmill.games.poe2.crafting.uses import NEW_BASE
 from playmill.games.poe2.currencies import CURRENCIES, loose_key
 from playmill.games.poe2.exchange import Price, convert
 from playmill.games.poe2.price_numbers import PriceSyntaxError, parse_prices
-from playmill.games.poe2.price_table import Row, read_table
+from playmill.games.poe2.price_table import PriceRow, read_table
 from playmill.kit.files import read_text
 from playmill.kit.text import quote
 
 MAX_PRICE = 1e12
-ALL_FREE = "zero"
-EVERYTHING_ELSE = "Everything else"
+ALL_FREE = "zero"  # the value of the `prices` setting that makes everything free
+EVERYTHING_ELSE = "Everything else"  # a row of this name, priced "none", makes all unlisted items unavailable
 
 _MAX_MEGABYTES = 4
-_MAX_NAMED = 3  # items in the line that describes a list
-_TYPO_LIKENESS = 0.9  # real items that rings do not use, such as other essences, stay below this
+_MAX_NAMES_SHOWN = 3
+_MIN_TYPO_SIMILARITY = 0.9  # real items that rings do not use, such as other essences, stay below this
+_MAX_TYPO_LENGTH_DIFFERENCE = 3  # characters
 _BASE_NAMES = ("base", "ring base", "new base", "normal base", "white base", "normal ring", "white ring", "base price")
 
 
 class Prices(NamedTuple):
-    by_name: dict[str, float]  # in exalted orbs; an item that is not here is unavailable
+    by_name: dict[str, float]
+    """The price of each item in exalted orbs. An item that is not here is unavailable."""
     source: str
+    """A description of where the prices come from, to show to the user."""
 
 
 class _PriceList(NamedTuple):
-    by_name: dict[str, float]
-    unavailable: list[str]
-    rates: dict[str, float]
-    ignored: list[str]
+    """What one file says."""
+
+    by_name: dict[str, float]  # in exalted orbs
+    unavailable: list[str]  # items that are listed without a price
+    rates: dict[str, float]  # exalted orbs for one of each other currency that the list prices in
+    ignored: list[str]  # the names in rows that crafting has no use for
     dates: list[str]
 
 
 def load_prices(path: str | None, items: Sequence[str], as_written: bool = False) -> Prices:
-    """The built-in prices of `items`, changed by the list at `path`.
+    """Return the built-in prices of `items`, changed by the price list at `path` if one is given.
 
-    With `as_written`, the list replaces them all, and its numbers count as exalted orbs whatever else it says.
+    With `as_written`, the list replaces all built-in prices, its names must be exact, and its numbers count as exalted
+    orbs whatever else it says. Runs of the first release read their lists in that way.
     """
     if path == ALL_FREE and not os.path.isfile(path):
         return Prices(dict.fromkeys(items, 0.0), "all prices zero")
     built_in = _read_list(str(DATA_DIR / "prices.csv"), items, {}, as_written=True)
-    usual = f"prices of {min(built_in.dates)} to {max(built_in.dates)}"
+    built_in_source = f"prices of {min(built_in.dates)} to {max(built_in.dates)}"
     if not path:
-        return Prices(built_in.by_name, usual)
+        return Prices(built_in.by_name, built_in_source)
 
     listed = _read_list(path, items, built_in.by_name, as_written)
-    is_complete = as_written or EVERYTHING_ELSE in listed.unavailable
-    kept = [] if is_complete else [item for item in built_in.by_name if item not in listed.by_name]
-    kept = [item for item in kept if item not in listed.unavailable]
-    notes = ["taken as written, and nothing else is available"] if as_written else []
+    defaults = {}
+    if not as_written and EVERYTHING_ELSE not in listed.unavailable:
+        named = {*listed.by_name, *listed.unavailable}
+        defaults = {item: price for item, price in built_in.by_name.items() if item not in named}
+
+    notes = []
+    if as_written:
+        notes.append("taken as written, and nothing else is available")
     notes += [f"1 {currency} = {rate:.4g} exalted" for currency, rate in listed.rates.items()]
     if listed.unavailable:
-        notes.append(f"unavailable: {_some(listed.unavailable)}")
-    if kept:
-        notes.append(f"built-in {usual} for {_some(kept)}")
+        notes.append(f"unavailable: {_abbreviate(listed.unavailable)}")
+    if defaults:
+        notes.append(f"built-in {built_in_source} for {_abbreviate(list(defaults))}")
     if listed.ignored:
         notes.append(f"other rows ignored: {len(listed.ignored)}, such as {quote(listed.ignored[0])}")
-    source = f"prices from {path}" + (f" ({'; '.join(notes)})" if notes else "")
-    return Prices({item: built_in.by_name[item] for item in kept} | listed.by_name, source)
+    source = f"prices from {path} ({'; '.join(notes)})" if notes else f"prices from {path}"
+    return Prices(defaults | listed.by_name, source)
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-    return ", ".join(names[:_MAX_NAMED]) + more
+def _abbreviate(names: list[str]) -> str:
+    shown = ", ".join(names[:_MAX_NAMES_SHOWN])
+    return f"{shown} and {len(names) - _MAX_NAMES_SHOWN} more" if len(names) > _MAX_NAMES_SHOWN else shown
 
 
-def _read_list(path: str, items: Sequence[str], usual: dict[str, float], as_written: bool) -> _PriceList:
+def _read_list(path: str, items: Sequence[str], built_in: dict[str, float], as_written: bool) -> _PriceList:
     text = read_text(path, "price list", _MAX_MEGABYTES)
     try:
-        return _parse_list(text, items, usual, as_written)
+        return _parse_list(text, items, built_in, as_written)
     except (InputError, csv.Error) as error:
         raise InputError(f"Cannot use the price list {path}: {error}.") from None
 
 
-def _parse_list(text: str, items: Sequence[str], usual: dict[str, float], as_written: bool) -> _PriceList:
-    names = items if as_written else [*items, *CURRENCIES, EVERYTHING_ELSE]
-    table = read_table(text, names, as_written)
-    exact = {name_key(name): name for name in names}
-    loose = {loose_key(name): name for name in names} | dict.fromkeys(map(loose_key, _BASE_NAMES), NEW_BASE)
-    named: list[tuple[str, Row]] = []
-    strangers = []
-    for row in table.rows:
-        name = exact.get(name_key(row.name))
-        if name is None and not as_written:
-            name = loose.get(loose_key(row.name))
-        if name is not None:
-            named.append((name, row))
-        elif row.name:
-            strangers.append(row)
-    listed = dict(named)
-    _check_typos([name for name in names if name not in listed], strangers)
-    if EVERYTHING_ELSE in listed and listed[EVERYTHING_ELSE].quotes:
+def _parse_list(text: str, items: Sequence[str], built_in: dict[str, float], as_written: bool) -> _PriceList:
+    """Parse a price list. The `built_in` prices serve only to notice a list that is implausible as a whole."""
+    known_names = items if as_written else [*items, *CURRENCIES, EVERYTHING_ELSE]
+    table = read_table(text, known_names, as_written)
+    known_rows, unknown_rows = _match_names(table.rows, known_names, as_written)
+    listed = dict(known_rows)
+    _check_typos([name for name in known_names if name not in listed], unknown_rows)
+    if EVERYTHING_ELSE in listed and listed[EVERYTHING_ELSE].prices:
         raise InputError(f"the row '{EVERYTHING_ELSE}' can only have the price 'none'")
 
-    prices = _read_amounts(named, table.delimiter)
-    values, rates = ([(price, price.amount) for price in prices], {}) if as_written else convert(prices, usual)
+    prices = _parse_amounts(known_rows, table.delimiter)
+    if as_written:
+        in_exalted = [(price, price.amount) for price in prices]
+        rates: dict[str, float] = {}
+    else:
+        in_exalted, rates = convert(prices, built_in)
+
     by_name: dict[str, float] = {}
-    for price, value in values:
-        if price.item in (*items, *rates):
+    for price, value in in_exalted:
+        if price.item in items or price.item in rates:
             _check_range(price, value)
             if by_name.setdefault(price.item, value) != value:
                 raise InputError(f"line {price.line} gives {price.item} a second, different price")
     by_name = {name: value for name, value in by_name.items() if name in items}
+
     unavailable = [name for name in listed if name in (*items, EVERYTHING_ELSE) and name not in by_name]
-    forbids_some = bool(unavailable) and len(unavailable) < len(usual)  # all is a column that was left empty
-    if not by_name and not forbids_some:
+    # A list may do nothing but forbid some items. If it forbids all, its price column was left empty by mistake.
+    if not by_name and not 0 < len(unavailable) < len(built_in):
         raise InputError("it gives no price for anything that works on rings, such as 'Chaos Orb'")
-    unused = [row for name, row in named if name not in (*items, *rates, EVERYTHING_ELSE)]
-    ignored = [row.name for row in sorted(strangers + unused)]
+
+    unused_rows = [row for name, row in known_rows if name not in (*items, *rates, EVERYTHING_ELSE)]
+    ignored = [row.name for row in sorted(unknown_rows + unused_rows, key=lambda row: row.line)]
     return _PriceList(by_name, unavailable, rates, ignored, [row.date for row in table.rows if row.date])
 
 
-def _check_typos(unlisted: list[str], strangers: list[Row]) -> None:
-    by_key = {name_key(row.name): row for row in strangers}
-    for name in unlisted:
+def _match_names(
+    rows: list[PriceRow], known_names: Sequence[str], as_written: bool
+) -> tuple[list[tuple[str, PriceRow]], list[PriceRow]]:
+    """Return the rows that name a known item, each with the item's proper name, and then the other rows."""
+    exact = {name_key(name): name for name in known_names}
+    loose = {loose_key(name): name for name in known_names} | dict.fromkeys(map(loose_key, _BASE_NAMES), NEW_BASE)
+    known_rows = []
+    unknown_rows = []
+    for row in rows:
+        name = exact.get(name_key(row.name))
+        if name is None and not as_written:
+            name = loose.get(loose_key(row.name))
+        if name is not None:
+            known_rows.append((name, row))
+        elif row.name:
+            unknown_rows.append(row)
+    return known_rows, unknown_rows
+
+
+def _check_typos(unlisted_names: list[str], unknown_rows: list[PriceRow]) -> None:
+    """Refuse a row whose name is nearly that of an item which the list lacks."""
+    rows_by_key = {name_key(row.name): row for row in unknown_rows}
+    for name in unlisted_names:
         key = name_key(name)
-        alike = [other for other in by_key if abs(len(other) - len(key)) <= 3]
-        for typo in difflib.get_close_matches(key, alike, n=1, cutoff=_TYPO_LIKENESS):
-            row = by_key[typo]
+        candidates = [other for other in rows_by_key if abs(len(other) - len(key)) <= _MAX_TYPO_LENGTH_DIFFERENCE]
+        typos = difflib.get_close_matches(key, candidates, n=1, cutoff=_MIN_TYPO_SIMILARITY)
+        if typos:
+            row = rows_by_key[typos[0]]
             raise InputError(f"line {row.line} names {quote(row.name)}. Correct it to '{name}' or remove it")
 
 
-def _read_amounts(named: list[tuple[str, Row]], delimiter: str) -> list[Price]:
-    cells = [(row.line, name, each) for name, row in named for each in row.quotes]
+def _parse_amounts(known_rows: list[tuple[str, PriceRow]], delimiter: str) -> list[Price]:
+    """Return every price in the rows as a number, still in the currency that the list gives it in."""
+    cells = [(row.line, name, cell) for name, row in known_rows for cell in row.prices]
     try:
-        amounts = parse_prices([each.amount for _, _, each in cells], delimiter)
+        amounts = parse_prices([cell.amount for _, _, cell in cells], delimiter)
     except PriceSyntaxError as error:
-        line, name, each = cells[error.index]
-        raise InputError(f"on line {line}, the price {quote(each.amount)} of {name} {error}") from None
-    prices = [
-        Price(line, name, amount, each.currency) for (line, name, each), amount in zip(cells, amounts, strict=True)
-    ]
-    for price in prices:
-        _check_range(price, price.amount)
+        line, name, cell = cells[error.index]
+        raise InputError(f"on line {line}, the price {quote(cell.amount)} of {name} {error}") from None
+    prices = []
+    for (line, name, cell), amount in zip(cells, amounts, strict=True):
+        prices.append(Price(line, name, amount, cell.currency))
+        _check_range(prices[-1], amount)
     return prices
 
 

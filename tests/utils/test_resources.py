@@ -1,4 +1,4 @@
-"""The cores, memory and instruction sets that playmill takes to be its own."""
+"""The cores, memory and instruction sets that playmill may use."""
 
 import os
 import sys
@@ -94,6 +94,14 @@ def test_a_control_group_without_limits_leaves_the_machines(enter):
     assert resources.memory_limit().source != "this container"
 
 
+@pytest.mark.parametrize(("cores", "ranks", "share"), [("6", "", 6), ("6", "2", 3), ("1", "4", 1), ("6", "0", 6)])
+def test_the_cores_can_be_stated_and_are_shared_among_ranks(monkeypatch, cores, ranks, share):
+    monkeypatch.setenv("PYTHON_CPU_COUNT", cores)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", ranks)
+    assert available_cores() == share
+
+
+@pytest.mark.slow
 @linux_only
 @pytest.mark.parametrize(("kind", "flag"), [("RLIMIT_AS", "-v"), ("RLIMIT_DATA", "-d")])
 def test_a_run_beyond_a_ulimit_is_refused(tmp_path, kind, flag):
