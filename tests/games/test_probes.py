@@ -5,7 +5,6 @@ import pytest
 
 from playmill import kit
 from playmill.games.probes.actions import needle
-from playmill.kit.single_env import SingleEnv
 from support import probe
 
 
@@ -39,7 +38,7 @@ SOLUTIONS = {
 def test_the_right_answer_earns_the_stated_return(name):
     best_return, choose_action = SOLUTIONS[name]
     game = probe(name)
-    env = SingleEnv(game)
+    env = kit.SingleEnv(game)
     action = np.zeros(1, game.action_layout.dtype)
     for seed in range(20):
         env.reset(seed)

@@ -12,8 +12,8 @@ import playmill
 from playmill.envs.sources import find_game
 from playmill.runs.checkpoint import encode_checkpoint, read_checkpoint
 from playmill.search.lookahead import Manner
-from playmill.ui.viewer.scenes import open_scene
-from playmill.ui.viewer.thoughts import Thinker
+from playmill.ui.viewer.decisions import DecisionMaker
+from playmill.ui.viewer.scenes import make_scene
 from playmill.utils.seeding import Purpose, derive_seeds
 from support.scales import Awkward, first_observations, flat_action
 
@@ -51,15 +51,15 @@ def test_it_acts_as_it_did_when_loaded_rewritten_evaluated_and_watched(tmp_path,
     evaluation = playmill.evaluate(run, on=Awkward, episodes=8, seed=3, workers=0)
     assert evaluation.episode_return.mean == pytest.approx(expected["return"], rel=1e-4)
 
-    scene, returns = open_scene(find_game(Awkward).build({}).spec, 100), []
+    scene, returns = make_scene(find_game(Awkward).build({}).spec, 100), []
     with scene.envs:
-        thinker = Thinker(scene.envs, checkpoint.model, Manner(False, None))
+        decision_maker = DecisionMaker(scene.envs, checkpoint.model, Manner(False, None))
         for episode, seed in enumerate(derive_seeds(3, Purpose.EVALUATION, 8)):
-            scene.begin(seed, episode)
+            scene.reset(seed, episode)
             for _ in range(4):
-                thinker.choose()
+                decision_maker.decide()
                 scene.step()
-            returns.append(scene.earned)
+            returns.append(scene.episode_return)
     assert np.mean(returns) == pytest.approx(expected["return"], rel=1e-4)
 
 

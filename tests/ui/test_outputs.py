@@ -1,4 +1,4 @@
-"""The files that users name: nobody else's is replaced, and no failing part costs the report."""
+"""Output files: playmill replaces only those that it wrote, and writes a report even if some of its parts fail."""
 
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from support.editable import SMALL
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
+    """A small run, in a folder whose name has characters that are special in format strings and globs."""
     return playmill.train("cartpole", out=tmp_path_factory.mktemp("{run} [1] 5%"), **SMALL).run
 
 
@@ -49,8 +50,9 @@ def test_a_sweeps_journal_is_not_appended_to_another_file(tmp_path):
 
 
 @posix_only
-def test_a_link_is_neither_lost_nor_a_way_around(tmp_path):
-    link, target = tmp_path / "link", tmp_path / "target"
+def test_writing_through_a_symlink_keeps_the_link_and_checks_its_target(tmp_path):
+    link = tmp_path / "link"
+    target = tmp_path / "target"
     link.symlink_to(target)
     target.write_text("mine")
     with pytest.raises(InputError, match="already exists"):
@@ -60,8 +62,9 @@ def test_a_link_is_neither_lost_nor_a_way_around(tmp_path):
     assert (link.is_symlink(), target.read_text()) == (True, "ours 2")
 
 
-def test_replacing_waits_for_a_reader_as_windows_needs(tmp_path, monkeypatch):
-    refusals, replace = [PermissionError(13, "Access is denied")] * 2, Path.replace
+def test_replacing_a_file_retries_while_windows_has_it_open_for_a_reader(tmp_path, monkeypatch):
+    refusals = [PermissionError(13, "Access is denied")] * 2
+    replace = Path.replace
 
     def replace_unless_open(source, target):
         if refusals:
@@ -73,7 +76,7 @@ def test_replacing_waits_for_a_reader_as_windows_needs(tmp_path, monkeypatch):
     assert (tmp_path / "latest").read_bytes() == b"new"
 
 
-def test_no_failing_part_costs_the_report(run, tmp_path, monkeypatch):
+def test_a_report_is_written_even_if_its_optional_parts_fail(run, tmp_path, monkeypatch):
     def fail(*arguments, **options):
         raise AttributeError("broken on purpose")
 

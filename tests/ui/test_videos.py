@@ -1,3 +1,5 @@
+"""The viewer without a window: its canvas, scenes and decisions, and the videos that `watch` writes."""
+
 import dataclasses
 import os
 import sys
@@ -15,57 +17,77 @@ from playmill.agents.policy import Policy
 from playmill.envs.registry import registered_names
 from playmill.search.lookahead import Manner
 from playmill.ui.viewer.canvas import PygameCanvas
-from playmill.ui.viewer.scenes import open_scene
-from playmill.ui.viewer.thoughts import Thinker
-from support import build, command, command_json, spec_of, trainer_for
+from playmill.ui.viewer.decisions import DecisionMaker
+from playmill.ui.viewer.scenes import make_scene
+from support import build, command, command_json, probe, spec_of, trainer_for
 from support.games import everything
 
 NO_DISPLAY = {name: value for name, value in os.environ.items() if "DISPLAY" not in name and "SDL" not in name}
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 @pytest.fixture
 def plain_pygame(monkeypatch):
-    """Leaves of `pygame.draw` what pygame 2.6 has. Its `aaline` takes no width, and it has no `aacircle`."""
+    """Reduce `pygame.draw` to what pygame 2.6 has: no `aacircle`, and an `aaline` that takes no width."""
     names = ("aalines", "arc", "circle", "ellipse", "line", "lines", "polygon", "rect")
-    draw, aaline = types.SimpleNamespace(**{name: getattr(pygame.draw, name) for name in names}), pygame.draw.aaline
+    draw = types.SimpleNamespace(**{name: getattr(pygame.draw, name) for name in names})
+    aaline = pygame.draw.aaline
     draw.aaline = lambda surface, color, start, end, blend=1: aaline(surface, color, start, end)
     monkeypatch.setattr(pygame, "draw", draw)
 
 
-def decoded(path):
+def read_frames(path):
+    """Return a video as an array of shape (frames, height, width, 3)."""
     reader = imageio_ffmpeg.read_frames(str(path))
     width, height = next(reader)["size"]
     return np.array([np.frombuffer(frame, np.uint8).reshape(height, width, 3) for frame in reader])
 
 
-def changes_in_the_scene(frames):
-    """Pixels that differ clearly between the first frame and a later one. The panel's counters are left out."""
-    scenes = frames[:, :, : frames.shape[2] * 3 // 4].astype(np.int16)
-    return max((abs(scene - scenes[0]) > 40).any(axis=2).sum() for scene in scenes[::-3])
+def count_changed_pixels(frames):
+    """Return the most pixels that differ clearly between the first frame and a later one, outside the panel."""
+    scenes = frames[:, :, : frames.shape[2] * 3 // 4]
+    first = scenes[0].astype(np.int16)
+    return max((abs(scene - first) > 40).any(axis=2).sum() for scene in scenes[::-3])
 
 
-@pytest.mark.parametrize(("name", "size"), [("a b.mp4", (60, 720, 1280)), ("-a.GIF", (40, 360, 640))])
-def test_a_video_needs_no_display_decodes_and_moves(tmp_path, name, size):
-    result = command_json("watch", "asteroids@trained", f"--video={name}", "--seconds", 2, cwd=tmp_path, env=NO_DISPLAY)
-    frames = decoded(tmp_path / name)
-    assert frames.shape[:3] == size
-    assert (result["frames"], result["steps"]) == (size[0], pytest.approx(120, abs=3))
-    assert changes_in_the_scene(frames) > 500
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "shape"), [("a b.mp4", (15, 720, 1280)), ("-a.GIF", (10, 360, 640))])
+def test_a_video_needs_no_display_decodes_and_moves(tmp_path, name, shape):
+    arguments = ["asteroids@trained", f"--video={name}", "--seconds", 0.5, "--speed", 2]
+    result = command_json("watch", *arguments, cwd=tmp_path, env=NO_DISPLAY)
+    frames = read_frames(tmp_path / name)
+    assert frames.shape[:3] == shape
+    assert result["frames"] == len(frames)
+    assert result["steps"] == pytest.approx(60 * (1 - 1 / len(frames)), abs=1)  # the first frame shows the start
+    assert count_changed_pixels(frames) > 500
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
-@pytest.mark.parametrize("game", [*registered_names(), "gym:CartPole-v1", "gym:FrozenLake-v1", zoo.Leavers, zoo.walks])
+@pytest.mark.parametrize(
+    "game",
+    [
+        *(name if name in ("asteroids", "probes") else slow(name) for name in registered_names()),
+        "gym:CartPole-v1",
+        slow("gym:FrozenLake-v1"),
+        slow(zoo.Leavers),
+        slow(zoo.walks),
+    ],
+)
 @pytest.mark.usefixtures("plain_pygame")
 def test_every_kind_of_game_can_be_watched(tmp_path, game):
-    playmill.watch("any@random", on=game, video=tmp_path / "a.mp4", seconds=0.5, speed=4, width=480)
-    assert changes_in_the_scene(decoded(tmp_path / "a.mp4")) > 10
+    playmill.watch("any@random", on=game, video=tmp_path / "a.mp4", seconds=0.25, speed=8, width=480)
+    assert count_changed_pixels(read_frames(tmp_path / "a.mp4")) > 10
 
 
-@pytest.mark.parametrize("policy", ["asteroids@trained", "poe2@scripted", "gym:CartPole-v1@random"])
+@pytest.mark.parametrize("policy", ["asteroids@trained", slow("poe2@scripted"), "gym:CartPole-v1@random"])
 def test_the_episodes_are_those_of_an_evaluation_and_are_shown_to_their_end(tmp_path, policy):
-    viewing = playmill.watch(policy, video=tmp_path / "a.gif", episodes=3, seed=5, speed=200, width=160)
+    viewing = playmill.watch(policy, video=tmp_path / "a.gif", episodes=3, seed=5, speed=1000, width=160)
     evaluation = playmill.evaluate(policy, episodes=3, seed=5)
-    assert (viewing.episodes, viewing.steps) == (3, round(3 * evaluation.length.mean))
+    assert viewing.episodes == 3
+    assert viewing.steps == round(3 * evaluation.length.mean)
     assert viewing.successes == (3 if evaluation.success else 0)
 
 
@@ -83,7 +105,8 @@ def test_the_episodes_are_those_of_an_evaluation_and_are_shown_to_their_end(tmp_
 def test_a_shape_covers_its_area_with_plain_pygame(shape, arguments, width, area):
     surface = pygame.Surface((200, 200))
     getattr(PygameCanvas(surface, 100, 100), shape)(*arguments, (255, 255, 255), width)
-    assert pygame.surfarray.array_red(surface).sum() / 255 / 2**2 == pytest.approx(area, rel=0.15)
+    pixels_covered = pygame.surfarray.array_red(surface).sum() / 255
+    assert pixels_covered / 2**2 == pytest.approx(area, rel=0.15)
 
 
 def test_a_video_keeps_its_colours_and_the_games_notes(tmp_path):
@@ -93,42 +116,53 @@ def test_a_video_keeps_its_colours_and_the_games_notes(tmp_path):
     game = dataclasses.replace(build("cartpole"), drawing=kit.Drawing(draw, 100, 100, 30), notes=["No wind."])
     viewing = playmill.watch("any@random", on=game, video=tmp_path / "a.mp4", seconds=0.1, width=160)
     assert viewing.to_json()["notes"] == ["No wind."]
-    assert decoded(tmp_path / "a.mp4")[0, 45, 60] == pytest.approx([220, 120, 20], abs=10)
+    assert read_frames(tmp_path / "a.mp4")[0, 45, 60] == pytest.approx([220, 120, 20], abs=10)
 
 
-def test_a_drawing_gets_the_final_state_and_each_action():
+def test_a_drawing_gets_each_state_and_action_up_to_the_final_ones():
     seen = []
-    drawing = playmill.kit.Drawing(lambda canvas, moments: seen.extend(moments), 1, 1, 1, memory=10**4)
-    game = build("poe2")
-    scene = open_scene(spec_of(dataclasses.replace(game, drawing=drawing)), 10**4)
-    scene.begin(np.uint64(1), 0)
-    scene.envs.scripted_actions()
-    while not scene.step():
-        scene.envs.scripted_actions()
+    drawing = kit.Drawing(lambda canvas, moments: seen.extend(moments), 1, 1, 1, memory=100)
+    scene = make_scene(spec_of(dataclasses.replace(probe("corridor"), drawing=drawing)), step_cap=100)
+    moves = [0, *[1] * 25]  # one step back, and then on to the goal at 24
+    scene.reset(np.uint64(1), 0)
+    for move in moves:
+        scene.envs.actions[:] = move
+        has_ended = scene.step()
     scene.draw(PygameCanvas(pygame.Surface((9, 9)), 9, 9), (9, 9))
-    assert (seen[0].action, seen[-1].outcome, seen[-1].state.rarity) == (None, playmill.kit.SUCCESS, 2)
-    prices = [game.tables.uses[moment.action.use].price for moment in seen[1:]]
-    assert sum(prices) == pytest.approx(seen[-1].state.spent) == -scene.earned
+
+    assert (has_ended, scene.success, scene.episode_return) == (True, True, 1)
+    assert seen[0].action is None
+    assert [moment.action.move for moment in seen[1:]] == moves
+    assert [moment.state.position for moment in seen] == [0, *range(-1, 25)]
+    assert seen[-1].outcome == kit.SUCCESS
 
 
-def test_the_panel_shows_the_policys_own_chances_and_value():
+def test_a_decision_shows_the_policys_own_probabilities_and_value():
     game = everything()
     trainer = trainer_for(game, learning_rate=0.02)
     trainer.iterate()
-    scene, policy = open_scene(spec_of(game), 100), Policy(trainer.current_model())
-    scene.begin(np.uint64(1), 0)
-    thinker = Thinker(scene.envs, trainer.model, Manner())
-    thinker.choose()
-    thought, observation, mask = thinker.thought(), scene.envs.observations[0], scene.envs.masks[0]
-    assert thought.value == pytest.approx(policy.value(observation))
-    draws = policy.act(np.tile(observation, (20_000, 1)), mask, rng=np.random.default_rng(0))
-    for option in thought.slots["small"]:
-        assert option.chance == pytest.approx((draws["small"] == int(option.label)).mean(), abs=0.015)
-    assert [option.label for option in thought.slots["big"] if option.chosen] == [
-        str(policy.act(observation, mask)["big"])
-    ]
+    policy = Policy(trainer.current_model())
+    scene = make_scene(spec_of(game), step_cap=100)
+    scene.reset(np.uint64(1), 0)
+    decision = DecisionMaker(scene.envs, trainer.model, Manner()).decide()
+    observation = scene.envs.observations[0]
+    mask = scene.envs.masks[0]
+
+    assert decision.value == pytest.approx(policy.value(observation))
+    samples = policy.act(np.tile(observation, (20_000, 1)), mask, rng=np.random.default_rng(0))
+    for option in decision.slots["small"]:
+        assert option.prob == pytest.approx((samples["small"] == int(option.label)).mean(), abs=0.015)
+    [chosen] = [option for option in decision.slots["big"] if option.is_chosen]
+    assert int(chosen.label) == policy.act(observation, mask)["big"]
 
 
+def test_the_window_shows_whole_episodes_with_sdls_dummy_driver(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    viewing = playmill.watch("cartpole@random", episodes=2, speed=64)
+    assert (viewing.episodes, viewing.video) == (2, None)
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 @pytest.mark.parametrize("arguments", [["watch", "asteroids@trained"], ["play", "asteroids"]])
 def test_with_no_display_it_says_so_and_suggests_a_video(arguments):
@@ -138,34 +172,44 @@ def test_with_no_display_it_says_so_and_suggests_a_video(arguments):
     assert "--video" in done.stderr
 
 
-def test_bad_input_is_refused_and_a_failure_leaves_the_old_file(tmp_path):
-    for options, words in [({"video": "a.avi"}, r"\.mp4 or \.gif"), ({"speed": 0}, "speed"), ({"width": 9}, "width")]:
-        with pytest.raises(InputError, match=words):
-            playmill.watch("asteroids@trained", **options)
-    with pytest.raises(InputError, match="No trained policy ships with probes"):
-        playmill.watch("probes@trained")
-    with pytest.raises(InputError, match="cannot be played from the keyboard"):
-        playmill.play("probes")
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: playmill.watch("cartpole@random", video="a.avi"), r"\.mp4 or \.gif"),
+        (lambda: playmill.watch("cartpole@random", video="a.gif", seconds=4000), "3,600 s long"),
+        (lambda: playmill.watch("cartpole@random", speed=0), "speed"),
+        (lambda: playmill.watch("cartpole@random", width=9), "width"),
+        (lambda: playmill.watch("probes@trained"), "No trained policy ships with probes"),
+        (lambda: playmill.play("probes"), "cannot be played from the keyboard"),
+        (lambda: playmill.play("asteroids", seed="abc"), "seed"),
+    ],
+)
+def test_bad_input_is_refused(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
 
-    playmill.watch("cartpole@random", video=tmp_path / "a.gif", seconds=0.01, width=160)
-    old = (tmp_path / "a.gif").read_bytes()
+
+def test_a_failure_leaves_the_old_video_and_nothing_else(tmp_path):
+    path = tmp_path / "a.gif"
+    playmill.watch("cartpole@random", video=path, seconds=0.01, width=160)
+    old_video = path.read_bytes()
     with pytest.raises(playmill.GameError, match="own words"):
-        playmill.watch("any@random", on=zoo.Failing, game_settings={"how": "raises", "at": 3}, video=tmp_path / "a.gif")
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
+        playmill.watch("any@random", on=zoo.Failing, game_settings={"how": "raises", "at": 3}, video=path)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [old_video]
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.gif"])
-def test_a_video_replaces_only_one_of_playmills_own(tmp_path, name):
+def test_a_video_replaces_only_one_that_playmill_wrote(tmp_path, name):
     path = tmp_path / name
     for seconds in (0.01, 0.1):
         viewing = playmill.watch("cartpole@random", video=path, seconds=seconds, width=160)
-    assert len(decoded(path)) >= viewing.frames > 1
+    assert len(read_frames(path)) >= viewing.frames > 1
 
-    holiday = path.read_bytes().replace(b"playmill", b"a camera")
-    path.write_bytes(holiday)
+    other_video = path.read_bytes().replace(b"playmill", b"a camera")
+    path.write_bytes(other_video)
     with pytest.raises(InputError, match="already exists"):
         playmill.watch("cartpole@random", video=path)
-    assert path.read_bytes() == holiday
+    assert path.read_bytes() == other_video
 
 
 def test_a_half_uninstalled_pygame_is_refused_with_the_remedy(tmp_path, monkeypatch):

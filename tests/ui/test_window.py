@@ -11,12 +11,15 @@ import pytest
 import playmill
 from support import PLAYMILL, wait_until
 
-SECONDS = 120
+pytestmark = pytest.mark.slow
+
+TIMEOUT = 120  # seconds
 THE_WINDOW = ("search", "--onlyvisible", "--class", ".")  # the display has no other
 
 
 @pytest.fixture(scope="module")
 def display():
+    """Start a virtual X server, and yield the environment variables of a process that uses it."""
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         assert not os.environ.get("PLAYMILL_NEEDS_X"), "PLAYMILL_NEEDS_X is set, but Xvfb or xdotool is missing"
         pytest.skip("needs Xvfb and xdotool")
@@ -26,13 +29,16 @@ def display():
         server.terminate()
 
 
-class Window:
+class ViewerWindow:
+    """The window of a playmill process. Its title is all that the tests read from it."""
+
     def __init__(self, display, process):
-        self.display, self.process = display, process
+        self.display = display
+        self.process = process
 
     def xdotool(self, *arguments):
         return subprocess.run(
-            ["xdotool", *arguments], env=self.display, capture_output=True, text=True, timeout=SECONDS
+            ["xdotool", *arguments], env=self.display, capture_output=True, text=True, timeout=TIMEOUT
         ).stdout.strip()
 
     @property
@@ -40,20 +46,22 @@ class Window:
         return self.xdotool(*THE_WINDOW, "getwindowname").partition("playmill: ")[2]
 
     def press(self, *keys, until):
+        """Press keys, and wait until the title contains `until`."""
         self.xdotool("key", "--delay", "30", *keys)
-        wait_until(lambda: until in self.title, self.process, seconds=SECONDS)
+        wait_until(lambda: until in self.title, self.process, seconds=TIMEOUT)
 
     def quit(self):
+        """Press escape, and return the command's JSON result."""
         self.xdotool("key", "Escape")
-        return json.loads(self.process.communicate(timeout=SECONDS)[0])
+        return json.loads(self.process.communicate(timeout=TIMEOUT)[0])
 
 
 @contextlib.contextmanager
-def opened(display, *arguments):
+def run_in_window(display, *arguments):
     with subprocess.Popen([*PLAYMILL, *map(str, arguments), "--json"], env=display, stdout=subprocess.PIPE) as process:
         try:
-            window = Window(display, process)
-            wait_until(lambda: window.title, process, seconds=SECONDS)
+            window = ViewerWindow(display, process)
+            wait_until(lambda: window.title, process, seconds=TIMEOUT)
             window.xdotool(*THE_WINDOW, "windowfocus", "--sync")
             yield window
         finally:
@@ -62,7 +70,7 @@ def opened(display, *arguments):
 
 @pytest.mark.parametrize("policy", ["asteroids@trained", "gym:Pendulum-v1@random"])
 def test_keys_pause_step_and_change_the_speed(display, policy):
-    with opened(display, "watch", policy, "--speed", 0.25) as window:
+    with run_in_window(display, "watch", policy, "--speed", 0.25) as window:
         window.press("Up", until="speed 0.5x")
         window.press("Down", "Down", until="speed 0.125x")
         window.press("space", until="paused")
@@ -74,15 +82,15 @@ def test_keys_pause_step_and_change_the_speed(display, policy):
 def test_the_window_follows_a_runs_newest_checkpoint(display, tmp_path):
     small = {"num_envs": 8, "num_steps": 8, "final_episodes": 0, "quiet": True}
     playmill.train("asteroids", out=tmp_path, total_timesteps=64, **small)
-    with opened(display, "watch", tmp_path) as window:
+    with run_in_window(display, "watch", tmp_path) as window:
         assert "trained for 64 steps" in window.title
         playmill.resume(tmp_path, total_timesteps=640, quiet=True)
-        wait_until(lambda: "trained for 640 steps" in window.title, window.process, seconds=SECONDS)
+        wait_until(lambda: "trained for 640 steps" in window.title, window.process, seconds=TIMEOUT)
         assert window.quit()["trained_steps"] == 640
 
 
 def test_the_arcade_game_takes_the_keyboard(display):
-    with opened(display, "play", "asteroids", "--seed", 1) as window:
+    with run_in_window(display, "play", "asteroids", "--seed", 1) as window:
         window.press("p", until="paused")
         window.xdotool("keydown", "space", "key", "p", "sleep", "1", "keyup", "space")
         window.press("p", until="paused")

@@ -10,7 +10,7 @@ from typing import Any
 from playmill.evaluation.seed_statistics import MIN_SEEDS_FOR_IQM, MIN_SEEDS_FOR_MEAN
 from playmill.evaluation.statistics import Estimate
 from playmill.experiments.compare import Comparison, GroupScores
-from playmill.ui.text import interval
+from playmill.ui.text import format_estimate
 from playmill.utils.files import write_output
 from playmill.utils.formatting import format_columns, format_number, printable
 
@@ -112,7 +112,7 @@ def _format_score(score: float | None, is_rate: bool) -> str:
 def _format_estimate(estimate: Estimate, is_rate: bool) -> str:
     """Format an estimate with its interval, or just its mean if there are too few seeds for one."""
     if math.isfinite(estimate.low):
-        return interval(estimate, rate=is_rate)
+        return format_estimate(estimate, rate=is_rate)
     return _format_score(estimate.mean, is_rate)
 
 

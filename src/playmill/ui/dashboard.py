@@ -1,10 +1,11 @@
-"""Training as it happens: a live panel on a terminal, and plain lines anywhere else."""
+"""Shows the progress of training: as a live panel on a terminal, and as plain lines anywhere else."""
 
+import abc
 import contextlib
 import math
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TextIO
 
 from rich.columns import Columns
@@ -17,10 +18,11 @@ from rich.text import Text
 
 from playmill.evaluation.evaluate import Evaluation
 from playmill.training.observer import Observer, RunInfo
-from playmill.ui.text import interval
+from playmill.ui.text import format_estimate
 from playmill.utils.formatting import format_count, format_duration, format_number, plural
 
-_LEARNING = {
+# The metrics that are shown, by their labels. Add one here to see it in the live panel.
+_LEARNING_METRICS = {
     "policy loss": "losses/policy_loss",
     "value loss": "losses/value_loss",
     "entropy": "losses/entropy",
@@ -29,182 +31,250 @@ _LEARNING = {
     "gradient norm": "losses/grad_norm",
     "explained var.": "losses/explained_variance",
 }
-_PHASES = {"collect": "time/collect", "advantages": "time/advantages", "update": "time/update"}
-_MAX_SHOWN = 12  # reward channels, and metrics
-_WINDOW = 10  # rounds that the figures are averaged over
+_PLAIN_LEARNING_LABELS = ("entropy", "approx. KL", "explained var.")  # those that a plain line has room for
+_TIME_METRICS = {"collect": "time/collect", "advantages": "time/advantages", "update": "time/update"}
+_MAX_GAME_METRICS = 12  # the most reward channels that are shown, and the most metrics of the game's own
+
+_AVERAGED_ITERATIONS = 10
+_MAX_PANEL_WIDTH = 100
 
 
 def make_dashboard(stream: TextIO) -> Observer:
+    """Return an observer of training that writes to `stream`, in the form that suits it."""
     console = Console(file=stream, markup=False, highlight=False)
-    return _LivePanel(console) if stream.isatty() and not console.is_dumb_terminal else _PlainLines(stream)
+    if stream.isatty() and not console.is_dumb_terminal:
+        return _LiveDashboard(console)
+    return _PlainDashboard(stream)
 
 
-class _Dashboard(Observer):
-    """Keeps the recent figures. A subclass shows them, at most every `pause` seconds."""
+class _Dashboard(Observer, abc.ABC):
+    """Averages the metrics of recent iterations, and formats them. A subclass shows the result."""
 
-    pause: float
+    refresh_seconds: float
+    """The least time between two calls of `_refresh`."""
+
+    @abc.abstractmethod
+    def _print(self, line: str) -> None:
+        """Print a line that stays on the screen."""
+
+    @abc.abstractmethod
+    def _refresh(self) -> None:
+        """Show the current progress and averages."""
 
     def started(self, info: RunInfo) -> None:
         self._info = info
-        self._rounds: deque[Mapping[str, float]] = deque(maxlen=_WINDOW)
-        self._episodes: deque[Mapping[str, float]] = deque(maxlen=_WINDOW)  # rounds in which any ended
-        self._verdicts: deque[Mapping[str, float]] = deque(maxlen=_WINDOW)  # rounds that added to the evidence
-        self._first: tuple[float, float] | None = None  # the clock and the progress after the first round
-        self._shown_at = -math.inf
-        self._evaluation = ""
-        masks = f"with masks from {info.mask_source}" if info.mask_source else "without masks"
-        learner = f"{info.learner} learner" + f" on {info.where}" * bool(info.where)
-        size = f"about {max(float(f'{info.bytes / 1e6:.2g}'), 1):,.0f} MB of memory"
-        facts = [f"{info.parameters:,} parameters", size, learner, plural(info.threads, "thread")]
-        facts[-1] += f" in each of {info.ranks} ranks" * (info.ranks > 1)
-        if info.workers is not None:
-            facts.append(f"envs in {plural(info.workers, 'worker') if info.workers else 'this process'}")
-        self._say(f"Training {info.name} {masks}: {', '.join(facts)}.")
+        # The metrics of the last iterations: of all, of those in which episodes ended, and of those that added to the
+        # curriculum's evidence.
+        self._recent: deque[Mapping[str, float]] = deque(maxlen=_AVERAGED_ITERATIONS)
+        self._recent_with_episodes: deque[Mapping[str, float]] = deque(maxlen=_AVERAGED_ITERATIONS)
+        self._recent_with_evidence: deque[Mapping[str, float]] = deque(maxlen=_AVERAGED_ITERATIONS)
+        self._last_refresh_time = -math.inf
+        self._last_evaluation = ""
+
+        self._print(_describe_setup(info))
         for line in info.choices:
-            self._say(line)
+            self._print(line)
         if info.about:
-            self._say(info.about)
+            self._print(info.about)
 
     def updated(self, steps: int, progress: float, metrics: Mapping[str, float]) -> None:
         now = time.monotonic()
-        self._steps, self._progress = steps, progress
-        self._rounds.append(metrics)
+        if not self._recent:  # the time left is estimated from here on, which leaves out compiling
+            self._start_time = now
+            self._start_progress = progress
+        self._steps = steps
+        self._progress = progress
+        self._recent.append(metrics)
         if metrics["episode/count"]:
-            self._episodes.append(metrics)
+            self._recent_with_episodes.append(metrics)
         if "curriculum/success" in metrics:
-            self._verdicts.append(metrics)
-        self._first = self._first or (now, progress)
-        if now - self._shown_at >= self.pause or progress >= 1:
-            self._shown_at = now
-            self._show()
+            self._recent_with_evidence.append(metrics)
+        if now - self._last_refresh_time >= self.refresh_seconds or progress >= 1:
+            self._last_refresh_time = now
+            self._refresh()
 
     def evaluated(self, steps: int, evaluation: Evaluation, is_best: bool) -> None:
-        capped = f", {evaluation.capped:,} of {evaluation.episodes:,} capped" if evaluation.capped else ""
-        success = f", success {evaluation.success.mean:.1%}" if evaluation.success else ""
-        self._evaluation = (
-            f"Greedy at {format_count(steps)} steps: return {interval(evaluation.episode_return)}"
-            f"{success}{capped}{', on training levels' * evaluation.on_training_levels}{', the best so far' * is_best}"
-        )
+        facts = [f"return {format_estimate(evaluation.episode_return)}"]
+        if evaluation.success:
+            facts.append(f"success {evaluation.success.mean:.1%}")
+        if evaluation.capped:
+            facts.append(f"{evaluation.capped:,} of {evaluation.episodes:,} capped")
+        if evaluation.on_training_levels:
+            facts.append("on training levels")
+        if is_best:
+            facts.append("the best so far")
+        self._last_evaluation = f"Greedy at {format_count(steps)} steps: {', '.join(facts)}"
 
     def warned(self, message: str) -> None:
-        self._say(message)
+        self._print(message)
 
     def stage_changed(self, steps: int, passed: int, promoted: bool) -> None:
-        stage = self._info.stages[passed - promoted]
+        when = f"at {format_count(steps)} steps"
         if promoted:
-            self._say(f"Passed '{stage.name}' at {format_count(steps)} steps: success is above {stage.threshold:.0%}.")
+            stage = self._info.stages[passed - 1]
+            self._print(f"Passed '{stage.name}' {when}: success is above {stage.threshold:.0%}.")
         else:
-            self._say(f"Back to '{stage.name}' at {format_count(steps)} steps: success there has collapsed.")
-        self._verdicts.clear()
+            stage = self._info.stages[passed]
+            self._print(f"Back to '{stage.name}' {when}: success there has collapsed.")
+        self._recent_with_evidence.clear()
 
-    def _stage_figures(self) -> dict[str, str]:
-        latest, stages = self._rounds[-1], self._info.stages
+    def _recent_mean(self, name: str) -> float:
+        return sum(metrics[name] for metrics in self._recent) / len(self._recent)
+
+    def _episode_mean(self, name: str) -> float:
+        """Return the mean of a metric over the episodes that ended in recent iterations."""
+        return _weighted_mean(self._recent_with_episodes, name, weight="episode/count")
+
+    def _episode_metric_names(self) -> list[str]:
+        return list(dict.fromkeys(name for metrics in self._recent_with_episodes for name in metrics))
+
+    def _progress_line(self) -> str:
+        """Return the progress, the steps so far, the speed and an estimate of the time left."""
+        elapsed = time.monotonic() - self._start_time
+        gained = self._progress - self._start_progress
+        time_left = f"{format_duration(elapsed * (1 - self._progress) / gained)} left" if gained > 0 else "starting"
+        speed = format_count(self._recent_mean("time/steps_per_second"))
+        return f"{self._progress:4.0%}  {format_count(self._steps)} steps  {speed} steps/s  {time_left}"
+
+    def _episode_stats(self) -> dict[str, str]:
+        """Return the return, success rate and length of recent episodes, as text by label."""
+        if not self._recent_with_episodes:
+            return {"episodes ended": "0"}
+        episode_return = self._episode_mean("episode/return")
+        training_reward = self._episode_mean("episode/reward")
+        stats = {"return": format_number(episode_return)}
+        if training_reward != episode_return:
+            stats["reward"] = format_number(training_reward)
+        if "episode/success" in self._episode_metric_names():
+            stats["success"] = f"{self._episode_mean('episode/success'):.1%}"
+        stats["length"] = format_number(self._episode_mean("episode/length"))
+        return stats
+
+    def _game_stats(self) -> dict[str, str]:
+        """Return the means of the game's reward channels and of its own metrics, as text by label."""
+        stats = {}
+        for prefix, label in (("reward/", "reward"), ("metrics/", "metric")):
+            names = [name for name in self._episode_metric_names() if name.startswith(prefix)]
+            for name in names[:_MAX_GAME_METRICS]:
+                stats[f"{label}: {name.removeprefix(prefix)}"] = format_number(self._episode_mean(name))
+        return stats
+
+    def _curriculum_stats(self) -> dict[str, str]:
+        """Return the current stage and how near it is to being passed, as text by label."""
+        stages = self._info.stages
         if not stages:
             return {}
-        number, passed = int(latest["curriculum/stage"]), latest["curriculum/passed"] == len(stages)
-        figures = {"stage": f"{number}/{len(stages)} {stages[number - 1].name}"}
-        if episodes := sum(each["curriculum/episodes"] for each in self._verdicts):
-            rate = sum(each["curriculum/episodes"] * each["curriculum/success"] for each in self._verdicts) / episodes
-            figures["success there"] = f"{rate:.1%}"
-        return figures | {"evidence": "enough, passed" if passed else f"{latest['curriculum/evidence']:.0%} of enough"}
-
-    def _say(self, line: str) -> None:
-        raise NotImplementedError
-
-    def _show(self) -> None:
-        raise NotImplementedError
-
-    def _recent(self, name: str) -> float:
-        return sum(metrics[name] for metrics in self._rounds) / len(self._rounds)
-
-    def _episode_figures(self) -> dict[str, str]:
-        def mean(name: str) -> float:
-            rounds = [(metrics[name], metrics["episode/count"]) for metrics in self._episodes if name in metrics]
-            return sum(value * episodes for value, episodes in rounds) / sum(episodes for _, episodes in rounds)
-
-        if not self._episodes:
-            return {"episodes ended": "0"}
-        names = dict.fromkeys(name for metrics in self._episodes for name in metrics)
-        figures = {"return": format_number(mean("episode/return"))}
-        if mean("episode/reward") != mean("episode/return"):
-            figures["reward"] = format_number(mean("episode/reward"))
-        if "episode/success" in names:
-            figures["success"] = f"{mean('episode/success'):.1%}"
-        figures["length"] = format_number(mean("episode/length"))
-        for prefix, label in (("reward/", "reward"), ("metrics/", "metric")):
-            shown = [name for name in names if name.startswith(prefix)][:_MAX_SHOWN]
-            figures |= {f"{label}: {name.removeprefix(prefix)}": format_number(mean(name)) for name in shown}
-        return figures
-
-    def _headline(self) -> str:
-        assert self._first is not None
-        elapsed, gained = time.monotonic() - self._first[0], self._progress - self._first[1]
-        left = f"{format_duration(elapsed * (1 - self._progress) / gained)} left" if gained > 0 else "starting"
-        speed = format_count(self._recent("time/steps_per_second"))
-        return f"{self._progress:4.0%}  {format_count(self._steps)} steps  {speed} steps/s  {left}"
+        latest = self._recent[-1]
+        number = int(latest["curriculum/stage"])  # from 1
+        stats = {"stage": f"{number}/{len(stages)} {stages[number - 1].name}"}
+        if any(metrics["curriculum/episodes"] for metrics in self._recent_with_evidence):
+            rate = _weighted_mean(self._recent_with_evidence, "curriculum/success", weight="curriculum/episodes")
+            stats["success there"] = f"{rate:.1%}"
+        if latest["curriculum/passed"] == len(stages):
+            stats["evidence"] = "enough, passed"
+        else:
+            stats["evidence"] = f"{latest['curriculum/evidence']:.0%} of enough"
+        return stats
 
 
-class _PlainLines(_Dashboard):
-    pause = 2.0
+class _PlainDashboard(_Dashboard):
+    """Prints a line of progress now and then, as suits a log file or a notebook."""
+
+    refresh_seconds = 2.0
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
     def evaluated(self, steps: int, evaluation: Evaluation, is_best: bool) -> None:
         super().evaluated(steps, evaluation, is_best)
-        self._say(self._evaluation)
+        self._print(self._last_evaluation)
 
-    def _say(self, line: str) -> None:
-        with contextlib.suppress(OSError):  # training does not depend on its reader
+    def _print(self, line: str) -> None:
+        with contextlib.suppress(OSError):  # training goes on if the reader closes the pipe
             print(line, file=self._stream, flush=True)
 
-    def _show(self) -> None:
-        figures = {name: text for name, text in self._episode_figures().items() if ":" not in name}
-        figures |= self._stage_figures()
-        figures |= {
-            name: f"{self._recent(_LEARNING[name]):.3g}" for name in ("entropy", "approx. KL", "explained var.")
-        }
-        self._say("  ".join([self._headline(), *(f"{name} {text}" for name, text in figures.items())]))
+    def _refresh(self) -> None:
+        stats = self._episode_stats() | self._curriculum_stats()
+        for label in _PLAIN_LEARNING_LABELS:
+            stats[label] = f"{self._recent_mean(_LEARNING_METRICS[label]):.3g}"
+        self._print("  ".join([self._progress_line(), *(f"{label} {text}" for label, text in stats.items())]))
 
 
-class _LivePanel(_Dashboard):
-    pause = 0.25
+class _LiveDashboard(_Dashboard):
+    """Redraws a panel of tables in place."""
+
+    refresh_seconds = 0.25
 
     def __init__(self, console: Console) -> None:
-        # Drawn between rounds: a refresh thread would fight the trainer for the interpreter.
+        # It is drawn between iterations, because rich's refresh thread would compete with training for the GIL.
         self._live = Live(console=console, auto_refresh=False, redirect_stdout=False)
 
     def stopped(self) -> None:
         if self._live.is_started:
-            self._show()
+            self._refresh()
             self._live.stop()
 
-    def _say(self, line: str) -> None:
+    def _print(self, line: str) -> None:
         self._live.console.print(Text(line))
 
-    def _show(self) -> None:
-        seconds = {label: self._recent(name) for label, name in _PHASES.items()}
-        timing = {label: f"{spent / sum(seconds.values()):.0%}" for label, spent in seconds.items()}
+    def _refresh(self) -> None:
+        learning = {label: format_number(self._recent_mean(name)) for label, name in _LEARNING_METRICS.items()}
         tables = [
-            _table("Episodes", self._episode_figures()),
-            _table("Learning", {label: format_number(self._recent(name)) for label, name in _LEARNING.items()}),
-            _table("Time", {"trained": format_duration(self._rounds[-1]["seconds"]), **timing}),
+            _make_table("Episodes", self._episode_stats() | self._game_stats(), value_width=10),
+            _make_table("Learning", learning, value_width=10),
+            _make_table("Time", self._time_stats(), value_width=5),
         ]
-        parts: list[RenderableType] = [Text(self._headline()), Columns([ProgressBar(1, self._progress)], expand=True)]
+        rows: list[RenderableType] = [
+            Text(self._progress_line()),
+            Columns([ProgressBar(total=1, completed=self._progress)], expand=True),
+        ]
         if self._info.stages:
-            parts.append(Text("   ".join(f"{name} {text}" for name, text in self._stage_figures().items()), "cyan"))
-        parts += [Columns(tables, padding=(0, 3), expand=True), *([Text(self._evaluation)] if self._evaluation else [])]
+            rows.append(Text("   ".join(f"{label} {text}" for label, text in self._curriculum_stats().items()), "cyan"))
+        rows.append(Columns(tables, padding=(0, 3), expand=True))
+        if self._last_evaluation:
+            rows.append(Text(self._last_evaluation))
+
+        width = min(_MAX_PANEL_WIDTH, self._live.console.width)
         self._live.start()
-        self._live.update(
-            Panel(Group(*parts), title=Text(str(self._info.folder)), width=min(100, self._live.console.width)),
-            refresh=True,
-        )
+        self._live.update(Panel(Group(*rows), title=Text(str(self._info.folder)), width=width), refresh=True)
+
+    def _time_stats(self) -> dict[str, str]:
+        """Return the time spent so far, and the share of each phase of an iteration, as text by label."""
+        stats = {"trained": format_duration(self._recent[-1]["seconds"])}
+        seconds = {label: self._recent_mean(name) for label, name in _TIME_METRICS.items()}
+        for label, spent in seconds.items():
+            stats[label] = f"{spent / sum(seconds.values()):.0%}"
+        return stats
 
 
-def _table(title: str, figures: Mapping[str, str]) -> Table:
+def _describe_setup(info: RunInfo) -> str:
+    """Return the sentence that opens a run: what is trained, how large it is, and what it runs on."""
+    masks = f"with masks from {info.mask_source}" if info.mask_source else "without masks"
+    megabytes = max(float(f"{info.bytes / 1e6:.2g}"), 1)  # to two significant digits
+    learner = f"{info.learner} learner"
+    if info.where:
+        learner += f" on {info.where}"
+    threads = plural(info.threads, "thread")
+    if info.ranks > 1:
+        threads += f" in each of {info.ranks} ranks"
+    facts = [f"{info.parameters:,} parameters", f"about {megabytes:,.0f} MB of memory", learner, threads]
+    if info.workers == 0:
+        facts.append("envs in this process")
+    elif info.workers is not None:
+        facts.append(f"envs in {plural(info.workers, 'worker')}")
+    return f"Training {info.name} {masks}: {', '.join(facts)}."
+
+
+def _weighted_mean(iterations: Iterable[Mapping[str, float]], name: str, weight: str) -> float:
+    """Return the mean of the metric `name`, weighted by the metric `weight`, over the iterations that logged it."""
+    logged = [metrics for metrics in iterations if name in metrics]
+    return sum(metrics[name] * metrics[weight] for metrics in logged) / sum(metrics[weight] for metrics in logged)
+
+
+def _make_table(title: str, stats: Mapping[str, str], value_width: int) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold cyan")
     table.add_column(title)
-    table.add_column(justify="right", min_width=10 if title != "Time" else 5)
-    for label, text in figures.items():
+    table.add_column(justify="right", min_width=value_width)
+    for label, text in stats.items():
         table.add_row(Text(label, style="dim"), Text(text))
     return table

@@ -1,4 +1,4 @@
-"""`watch` and `play`. The viewer is imported only here, as its packages are optional."""
+"""What `playmill.watch` and `playmill.play` do. The viewer is imported late, because its packages are optional."""
 
 import functools
 import importlib.util
@@ -11,19 +11,23 @@ from typing import Any
 
 from playmill.agents.policy import Policy
 from playmill.envs.sources import GameLike, GameSource
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.evaluation.episodes import MAX_EPISODES
+from playmill.kit.drawing import ArcadeAgent
 from playmill.runs.policy_source import NamedPlayer, find_player
 from playmill.search.lookahead import Manner
 from playmill.training.snapshot import stage_in_play
-from playmill.utils.settings import build_settings, check_ranges
+from playmill.utils.settings import build_settings, check_range
 
-_PACKAGES = {"pygame": "pygame-ce", "imageio_ffmpeg": "imageio-ffmpeg"}
-_VIDEO_SECONDS, _MAX_VIDEO_SECONDS = 20.0, 3600.0
+_DEFAULT_VIDEO_SECONDS = 20.0
+_MAX_VIDEO_SECONDS = 3600.0
 
 
 @dataclass(frozen=True)
 class WatchOptions:
+    """The arguments of `playmill.watch` that say what to show, and for how long."""
+
     seconds: float | None
     episodes: int | None
     seed: int
@@ -32,93 +36,81 @@ class WatchOptions:
     first_episode: int
 
     def __post_init__(self) -> None:
-        check_ranges(self, ["seconds", "episodes"], 0, above=True)
-        check_ranges(self, ["seed"], 0)
-        check_ranges(self, ["first_episode"], 1, MAX_EPISODES)
-        check_ranges(self, ["speed"], 0.01, 1000)
-        check_ranges(self, ["width"], 160, 3840)
-
-
-@dataclass(frozen=True)
-class _Seed:
-    seed: int
+        check_range("seconds", self.seconds, 0, above=True)
+        check_range("episodes", self.episodes, 0, above=True)
+        check_range("seed", self.seed, 0)
+        check_range("first_episode", self.first_episode, 1, MAX_EPISODES)
+        check_range("speed", self.speed, 0.01, 1000)
+        check_range("width", self.width, 160, 3840)
 
 
 @dataclass(frozen=True)
 class Viewing:
+    """What `playmill.watch` showed."""
+
     episodes: int
-    """How many were played to their end."""
+    """The number of episodes that were played to their end."""
     successes: int
+    """How many of those episodes were successes."""
     steps: int
+    """The number of steps that were played."""
     trained_steps: int | None
-    """Of the checkpoint that was shown last."""
+    """The training steps of the checkpoint that was shown last, or None for a baseline."""
     video: Path | None
+    """The file that was written, or None for a window."""
     frames: int | None
+    """The number of frames in the video."""
     notes: tuple[str, ...] = ()
     """What the game says of its own limits, such as rules that it leaves out."""
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"video": self.video and str(self.video), "notes": list(self.notes)}
-
-
-def _require_viewer(video: bool) -> None:
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    specs = [importlib.util.find_spec(module) for module in list(_PACKAGES)[: 1 + video]]
-    if None in specs:
-        raise InputError(f"This needs the extra `view`. Install it with: pip install {' '.join(_PACKAGES.values())}")
-    if specs[0] is not None and specs[0].origin is None:
-        raise InputError(
-            "pygame is only partly there, as happens when one of pygame and pygame-ce is uninstalled beside the "
-            "other. Repair it with: pip install --force-reinstall pygame-ce"
-        )
+        """Return the object that `playmill watch --json` prints."""
+        video = None if self.video is None else str(self.video)
+        return asdict(self) | {"video": video, "notes": list(self.notes)}
 
 
 def watch_player(
     named: NamedPlayer,
     on: GameLike | None,
-    settings: Mapping[str, Any],
+    game_settings: Mapping[str, Any],
     video: Path | None,
     manner: Manner,
     options: WatchOptions,
 ) -> Viewing:
-    _require_viewer(video is not None)
-    from playmill.ui.viewer.playback import Playback, Version
+    """Show an agent playing its own game, or the game `on`, in a window or in the file `video`."""
+    _require_viewer(for_video=video is not None)
+    from playmill.ui.viewer.playback import AgentVersion, Playback
 
     if video is not None:
         from playmill.ui.viewer.video import check_video_path, write_video
 
         check_video_path(video)
-        if (options.seconds or 0) > _MAX_VIDEO_SECONDS:
-            raise InputError(f"A video may be {_MAX_VIDEO_SECONDS:,.0f} s long, not {options.seconds:,.0f}.")
+        video_seconds = _video_seconds(options)
     source = named.source(on)
-    game = named.open_game(source, source.rendering_settings() | dict(settings))
+    spec = named.open_game(source, source.rendering_settings() | dict(game_settings))
 
-    def version() -> Version:
+    def current_version() -> AgentVersion:
         if named.checkpoint is None:
-            return Version(named.player)
-        named.checkpoint.model.check_fits(game)
-        return Version(named.player, named.checkpoint.training.get("steps"), stage_in_play(named.checkpoint))
+            return AgentVersion(named.player)
+        named.checkpoint.model.check_fits(spec)
+        return AgentVersion(named.player, named.checkpoint.training.get("steps"), stage_in_play(named.checkpoint))
 
-    title = source.name.rpartition(":")[2] + (f", {named.baseline}" if named.baseline else "")
-    playback = Playback(
-        title,
-        game,
-        version(),
-        lambda: version() if named.refresh() else None,
-        options.seed,
-        manner,
-        options.first_episode,
-    )
+    def load_newer() -> AgentVersion | None:
+        return current_version() if named.refresh() else None
+
+    title = source.name.rpartition(":")[2]  # without "gym:" or a file's name
+    if named.baseline:
+        title += f", {named.baseline}"
+    playback = Playback(title, spec, current_version(), load_newer, options.seed, manner, options.first_episode)
     frames = None
     with playback.scene.envs:
         if video is None:
-            from playmill.ui.viewer.window import opened_window, watch_in_window
+            from playmill.ui.viewer.window import open_window, watch_in_window
 
-            with opened_window("Add --video FILE.mp4 or --video FILE.gif to write a video instead."):
+            with open_window("Add --video FILE.mp4 or --video FILE.gif to write a video instead."):
                 watch_in_window(playback, options.speed, options.episodes, options.seconds)
         else:
-            seconds = options.seconds or (_MAX_VIDEO_SECONDS if options.episodes else _VIDEO_SECONDS)
-            frames = write_video(playback, video, options.width, options.speed, options.episodes, seconds)
+            frames = write_video(playback, video, options.width, options.speed, options.episodes, video_seconds)
     return Viewing(
         episodes=playback.episodes,
         successes=playback.successes,
@@ -126,32 +118,78 @@ def watch_player(
         trained_steps=playback.version.steps,
         video=video,
         frames=frames,
-        notes=tuple(game.notes),
+        notes=tuple(spec.notes),
     )
 
 
 def play_game(
-    source: GameSource, policy: NamedPlayer | None, settings: Mapping[str, Any], seed: int | str | None
+    source: GameSource, policy: NamedPlayer | None, game_settings: Mapping[str, Any], seed: int | str | None
 ) -> dict[str, float]:
-    spec = source.build(settings).spec
+    """Let a person play a game, in the terminal or in a window, and return what they achieved."""
+    spec = source.build(game_settings).spec
     game = spec.compiled_game
     if game is not None and game.console is not None:
         if policy is not None:
             raise InputError(f"{source.name} is played alone, so it takes no policy. To see an agent play, use watch.")
         return game.console(None if seed is None else str(seed))
-    chosen = build_settings(_Seed, {"seed": secrets.randbits(32) if seed is None else seed})
-    check_ranges(chosen, ["seed"], 0)
+
+    arcade_seed = _arcade_seed(seed)
     if game is None or game.arcade is None:
         raise InputError(f"{source.name} cannot be played from the keyboard. To see an agent play it, use watch.")
-    if (opponent := policy or source.trained) is None or (checkpoint := find_player(opponent).checkpoint) is None:
-        raise InputError(f"Playing {source.name} needs a trained agent. Give a run folder or checkpoint with --policy.")
-    checkpoint.model.check_fits(spec)
-    _require_viewer(video=False)
-    from playmill.ui.viewer.window import opened_window, play_in_window
+    opponent = _load_opponent(source, spec, policy)
+    _require_viewer(for_video=False)
+    from playmill.ui.viewer.window import open_window, play_in_window
 
-    agent = Policy(checkpoint.model)
-    act = functools.partial(agent.act, memory=agent.new_memory()) if checkpoint.model.memory_size else agent.act
-    arcade = game.arcade(act, chosen.seed)
-    with opened_window("To see the agent without one, use: playmill watch POLICY --video FILE.mp4"):
+    arcade = game.arcade(opponent, arcade_seed)
+    with open_window("To see the agent without one, use: playmill watch POLICY --video FILE.mp4"):
         play_in_window(arcade, source.name)
     return arcade.summary()
+
+
+def _require_viewer(for_video: bool) -> None:
+    """Raise an `InputError` that says what to install, unless the viewer's packages can be imported."""
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    pygame = importlib.util.find_spec("pygame")
+    if pygame is None or (for_video and importlib.util.find_spec("imageio_ffmpeg") is None):
+        raise InputError("This needs the extra `view`. Install it with: pip install pygame-ce imageio-ffmpeg")
+    if pygame.origin is None:  # a folder without its __init__.py
+        raise InputError(
+            "pygame is only partly installed, as happens when one of pygame and pygame-ce is uninstalled beside the "
+            "other. Repair it with: pip install --force-reinstall pygame-ce"
+        )
+
+
+def _video_seconds(options: WatchOptions) -> float:
+    """Return how long a video may last. One that asks only for a number of episodes runs until they end."""
+    if options.seconds is None:
+        return _MAX_VIDEO_SECONDS if options.episodes else _DEFAULT_VIDEO_SECONDS
+    if options.seconds > _MAX_VIDEO_SECONDS:
+        raise InputError(f"A video may be {_MAX_VIDEO_SECONDS:,.0f} s long, not {options.seconds:,.0f}.")
+    return options.seconds
+
+
+@dataclass(frozen=True)
+class _ArcadeSettings:
+    seed: int
+
+
+def _arcade_seed(seed: int | str | None) -> int:
+    """Return the seed as a whole number, or a random one for None. It may be text, which terminal games accept."""
+    if seed is None:
+        return secrets.randbits(32)
+    number = build_settings(_ArcadeSettings, {"seed": seed}).seed
+    check_range("seed", number, 0)
+    return number
+
+
+def _load_opponent(source: GameSource, spec: EnvSpec, policy: NamedPlayer | None) -> ArcadeAgent:
+    """Return the agent that a person plays against: `policy`, or else the one that ships with the game."""
+    named = policy or source.trained
+    checkpoint = None if named is None else find_player(named).checkpoint
+    if checkpoint is None:
+        raise InputError(f"Playing {source.name} needs a trained agent. Give a run folder or checkpoint with --policy.")
+    checkpoint.model.check_fits(spec)
+    opponent = Policy(checkpoint.model)
+    if checkpoint.model.memory_size:
+        return functools.partial(opponent.act, memory=opponent.new_memory())
+    return opponent.act

@@ -28,7 +28,7 @@ from playmill.search.lookahead import Manner
 from playmill.training.diagnosis import Diagnosis
 from playmill.ui.comparison import intervals_caption, pair_summaries, scores_table
 from playmill.ui.report import charts
-from playmill.ui.text import evaluation_rows, interval, optimum_words
+from playmill.ui.text import describe_optimum, evaluation_rows, format_estimate
 from playmill.ui.watch import WatchOptions, watch_player
 from playmill.utils.extras import require
 from playmill.utils.files import write_output
@@ -211,7 +211,7 @@ def _group_context(report: GroupReport, colour: str, video: str | None, notes: l
         "has_several_runs": len(report.group.runs) > 1,
         "median_seed": report.median_run.config.seed,
         "agents": _agents_table(report),
-        "optimum": optimum_words(optimum) if optimum else None,
+        "optimum": describe_optimum(optimum) if optimum else None,
         "diagnoses": report.diagnoses,
         "stages": _stages_table(report),
         "video": video,
@@ -260,7 +260,7 @@ def _runs_table(report: GroupReport) -> TextTable:
                 str(run.config.seed),
                 format_count(run.steps),
                 format_duration(run.seconds),
-                interval(evaluation.episode_return) if evaluation else "-",
+                format_estimate(evaluation.episode_return) if evaluation else "-",
                 f"{evaluation.success.mean:.1%}" if evaluation and evaluation.success else "-",
                 evaluation.basis if evaluation else "-",
                 run.status,
@@ -296,7 +296,7 @@ def _format_analysis_cell(cell: Any) -> str:
     if isinstance(cell, tuple):
         hits = float(cell[0])
         trials = int(cell[1])
-        return interval(estimate_rate(hits, trials), rate=True) if trials else "-"
+        return format_estimate(estimate_rate(hits, trials), rate=True) if trials else "-"
     if isinstance(cell, numbers.Real):
         return format_number(float(cell))
     return str(cell)

@@ -13,24 +13,26 @@ from playmill.runs.policy_source import Player
 from playmill.search.lookahead import Manner
 from playmill.ui.viewer import panel
 from playmill.ui.viewer.canvas import PygameCanvas
-from playmill.ui.viewer.scenes import open_scene
-from playmill.ui.viewer.thoughts import Thinker
+from playmill.ui.viewer.decisions import DecisionMaker
+from playmill.ui.viewer.scenes import make_scene
 from playmill.utils.formatting import format_count, format_number
 from playmill.utils.seeding import Purpose, derive_seeds
 
-WIDTH, HEIGHT = 1280, 720
+# The whole picture, in canvas units. The scene is on the left and the panel on the right.
+WIDTH = 1280
+HEIGHT = 720
+_SCENE_WIDTH = 960
 
-_SCENE = (960, HEIGHT)
-_HOLD_SECONDS = 1.0  # on an episode's last moment
-_POLL_SECONDS = 0.5
-_VALUES_KEPT = 240
+_END_PAUSE_SECONDS = 1.0  # for which an episode's last moment stays on screen
+_POLL_SECONDS = 0.5  # between two looks for a newer checkpoint
+_CHARTED_VALUES = 240
 
 _log = logging.getLogger("playmill")
 
 
 @dataclass(frozen=True)
-class Version:
-    """A player, and where its training stood."""
+class AgentVersion:
+    """An agent and, if it comes from a checkpoint, the steps and the curriculum stage that its training had reached."""
 
     player: Player
     steps: int | None = None
@@ -38,102 +40,148 @@ class Version:
 
 
 class Playback:
-    """`newer` gives a newer version of the player, if there is one. The episodes are those that `eval` would play."""
+    """Plays the episodes that `eval` would play with `seed`, from `first_episode` on, which counts from 1.
+
+    `load_newer` returns a newer version of the agent, or None if there is none. Close `scene.envs` when done.
+    """
 
     def __init__(
         self,
         title: str,
-        game: EnvSpec,
-        version: Version,
-        newer: Callable[[], Version | None],
+        spec: EnvSpec,
+        version: AgentVersion,
+        load_newer: Callable[[], AgentVersion | None],
         seed: int,
         manner: Manner,
         first_episode: int = 1,
     ) -> None:
-        self._title, self._newer, self._seed, self._manner = title, newer, seed, manner
-        self._skipped = first_episode - 1
-        self.scene = open_scene(game, known_cap(game, version.player))
-        self.episodes = self.successes = self.steps = self._length = 0  # episodes that have ended
-        self._due = self._hold = 0.0  # in steps
-        self._ended = self._rated = False
-        self._values: deque[float] = deque(maxlen=_VALUES_KEPT)
-        self._polled_at = time.monotonic()
+        self._title = title
+        self._load_newer = load_newer
+        self._seed = seed
+        self._manner = manner
+        self._first_episode = first_episode
+        self._last_poll_time = time.monotonic()
+
+        # Totals over everything that has been shown.
+        self.steps = 0
+        self.episodes = 0  # that have ended
+        self.successes = 0
+        self._reports_success = False
+
+        self._steps_due = 0.0
+        self._pause_steps_left = 0.0  # of the pause after an episode, in the time that a step takes
+
+        # The current episode.
+        self._has_ended = False
+        self._episode_length = 0
+        self._values: deque[float] = deque(maxlen=_CHARTED_VALUES)
+
+        self.scene = make_scene(spec, known_cap(spec, version.player))
         try:
-            self._adopt(version)
-            self._begin()
+            self._use_agent(version)
+            self._start_episode()
         except BaseException:
             self.scene.envs.close()
             raise
 
-    def _adopt(self, version: Version) -> None:
-        self.version, self._thinker = version, Thinker(self.scene.envs, version.player, self._manner)
-
-    def _begin(self) -> None:
-        envs = self.scene.envs
-        if self.version.stage is not None and envs.spec.stages:
-            envs.set_stages(min(max(self.version.stage, 0), len(envs.spec.stages) - 1))
-        episode = self._skipped + self.episodes
-        self.scene.begin(derive_seeds(self._seed, Purpose.EVALUATION, episode + 1)[-1], episode)
-        self._stage, self._ended, self._length = int(envs.stages[0]), False, 0
-        self._values.clear()
-        self._think()
-
-    def _think(self) -> None:
-        self._thinker.choose()
-        self.thought = self._thinker.thought()
-        if self.thought.value is not None:
-            self._values.append(self.thought.value)
-
-    def follow(self) -> None:
-        """Take up a newer checkpoint, from the next step on."""
-        if time.monotonic() - self._polled_at >= _POLL_SECONDS:
-            self._polled_at = time.monotonic()
-            try:
-                if version := self._newer():
-                    self._adopt(version)
-            except InputError as error:
-                _log.warning(f"The newest checkpoint is left out. {error}")
-
     def step(self) -> None:
-        if self._ended:
-            self._begin()
+        """Play one step, or start the next episode if this one has ended."""
+        if self._has_ended:
+            self._start_episode()
             return
-        self._ended = self.scene.step()
-        self.steps, self._length = self.steps + 1, self._length + 1
-        if self._ended:
-            self.episodes, self.successes = self.episodes + 1, self.successes + bool(self.scene.success)
-            self._hold, self._rated = _HOLD_SECONDS * self.scene.pace, self._rated or self.scene.success is not None
+        self._has_ended = self.scene.step()
+        self.steps += 1
+        self._episode_length += 1
+        if self._has_ended:
+            self._finish_episode()
         else:
-            self._think()
+            self._decide()
 
-    def pass_time(self, seconds: float, episodes: int | None, patience: float | None = None) -> bool:
-        """Play as many steps as are due, for at most `patience` real seconds. False once `episodes` have been shown."""
-        self._due += seconds * self.scene.pace
-        deadline = None if patience is None else time.monotonic() + patience
-        while self._due >= 1:
-            self._due -= 1
-            self._hold -= 1
-            if self._ended and self._hold > 0:
-                continue
-            if self._ended and episodes is not None and self.episodes >= episodes:
-                return False
+    def advance(self, seconds: float, max_episodes: int | None, max_real_seconds: float | None = None) -> bool:
+        """Play the steps that fall within `seconds` of the game's time. Return False once `max_episodes` are shown.
+
+        If that takes longer than `max_real_seconds`, the remaining steps are dropped, so the game slows down.
+        """
+        self._steps_due += seconds * self.scene.steps_per_second
+        start_time = time.monotonic()
+        while self._steps_due >= 1:
+            self._steps_due -= 1
+            if self._has_ended:
+                self._pause_steps_left -= 1
+                if self._pause_steps_left > 0:
+                    continue
+                if max_episodes is not None and self.episodes >= max_episodes:
+                    return False
             self.step()
-            if deadline is not None and time.monotonic() > deadline:
-                self._due %= 1
+            if max_real_seconds is not None and time.monotonic() - start_time > max_real_seconds:
+                self._steps_due %= 1
         return True
 
+    def poll_checkpoint(self) -> None:
+        """Switch to the run's newest checkpoint, if there is a newer one. It decides from the next step on."""
+        now = time.monotonic()
+        if now - self._last_poll_time < _POLL_SECONDS:
+            return
+        self._last_poll_time = now
+        try:
+            version = self._load_newer()
+            if version is not None:
+                self._use_agent(version)
+        except InputError as error:
+            _log.warning(f"The newest checkpoint cannot be shown. {error}")
+
     def draw(self, canvas: PygameCanvas, footer: list[str]) -> None:
+        """Draw the scene and the panel, which ends in the lines of `footer`."""
+        scene_size = (_SCENE_WIDTH, HEIGHT)
+        panel_size = (WIDTH - _SCENE_WIDTH, HEIGHT)
         canvas.rect((0, 0), (WIDTH, HEIGHT), panel.BACKGROUND)
-        self.scene.draw(canvas.inner((0, 0), _SCENE, *_SCENE), _SCENE)
-        stages, facts = self.scene.envs.spec.stages, {}
+        self.scene.draw(canvas.subcanvas((0, 0), scene_size, *scene_size), scene_size)
+        panel_canvas = canvas.subcanvas((_SCENE_WIDTH, 0), panel_size, *panel_size)
+        values = list(self._values)
+        panel.draw_panel(panel_canvas, panel_size, self._title, self._stats(), self._decision, values, footer)
+
+    def _use_agent(self, version: AgentVersion) -> None:
+        self._decision_maker = DecisionMaker(self.scene.envs, version.player, self._manner)
+        self.version = version
+
+    def _start_episode(self) -> None:
+        envs = self.scene.envs
+        if self.version.stage is not None and envs.spec.stages:
+            last_stage = len(envs.spec.stages) - 1
+            envs.set_stages(min(max(self.version.stage, 0), last_stage))
+        self._episode_number = self._first_episode + self.episodes
+        seed = derive_seeds(self._seed, Purpose.EVALUATION, self._episode_number)[-1]
+        self.scene.reset(seed, self._episode_number - 1)
+        self._stage = int(envs.stages[0])
+        self._has_ended = False
+        self._episode_length = 0
+        self._values.clear()
+        self._decide()
+
+    def _finish_episode(self) -> None:
+        self.episodes += 1
+        if self.scene.success is not None:
+            self._reports_success = True
+        if self.scene.success:
+            self.successes += 1
+        self._pause_steps_left = _END_PAUSE_SECONDS * self.scene.steps_per_second
+
+    def _decide(self) -> None:
+        """Choose the next action now, so that the panel shows it beside the state that it answers."""
+        self._decision = self._decision_maker.decide()
+        if self._decision.value is not None:
+            self._values.append(self._decision.value)
+
+    def _stats(self) -> dict[str, str]:
+        """Return the rows at the top of the panel, as text by label."""
+        stats = {}
         if self.version.steps is not None:
-            facts["trained for"] = f"{format_count(self.version.steps)} steps"
+            stats["trained for"] = f"{format_count(self.version.steps)} steps"
+        stages = self.scene.envs.spec.stages
         if stages:
-            facts["stage"] = stages[self._stage].name
-        facts["episode"] = f"{self._skipped + self.episodes + (not self._ended)}, step {self._length:,}"
-        facts["return"] = format_number(self.scene.earned)
-        if self._rated:
-            facts["successes"] = f"{self.successes} of {self.episodes}"
-        size = (WIDTH - _SCENE[0], HEIGHT)
-        inner = canvas.inner((_SCENE[0], 0), size, *size)
-        panel.draw_panel(inner, size, self._title, facts, self.thought, list(self._values), footer)
+            stats["stage"] = stages[self._stage].name
+        stats["episode"] = f"{self._episode_number}, step {self._episode_length:,}"
+        stats["return"] = format_number(self.scene.episode_return)
+        if self._reports_success:
+            stats["successes"] = f"{self.successes} of {self.episodes}"
+        return stats

@@ -1,7 +1,8 @@
-"""One game at a time, as something to look at: a compiled game's drawing, or a Python env's own rendering."""
+"""One env, stepped an episode at a time and drawn: by a compiled game's drawing, or by a Python env's `render`."""
 
+import abc
 from collections import deque
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
@@ -16,100 +17,128 @@ from playmill.kit.interpreted import RecordProxy
 from playmill.ui.viewer.canvas import PygameCanvas
 from playmill.ui.viewer.panel import draw_observation
 
-_USUAL_PACE = 10.0  # steps a second, for a game that states none
+_DEFAULT_STEPS_PER_SECOND = 10.0
 
 
-class Scene(Protocol):
-    envs: VecEnv
-    pace: float
-    earned: float
-    """The objective so far in this episode."""
-    success: bool | None
-    """Of the episode that has ended, if the game tells."""
+class Scene(abc.ABC):
+    """An env that can be drawn. The caller writes each action into `envs.actions`, and closes `envs` when done."""
 
-    def begin(self, seed: np.uint64, episode: int) -> None: ...
-    def step(self) -> bool:
-        """Play the action on the board. True if that ended the episode."""
-
-    def draw(self, canvas: PygameCanvas, size: Point) -> None: ...
-
-
-def open_scene(game: EnvSpec, step_cap: int) -> Scene:
-    """An episode is stopped after `step_cap` steps."""
-    return _EnvScene(game, step_cap) if game.compiled_game is None else _GameScene(game.compiled_game, step_cap)
-
-
-class _GameScene:
-    def __init__(self, game: Game, step_cap: int) -> None:
-        self._game, self._envs = game, CompiledVecEnv(game, 1)
-        self.envs: VecEnv = self._envs
-        self.pace = game.drawing.steps_per_second / game.frame_skip if game.drawing else _USUAL_PACE
-        self.earned = 0.0
+    def __init__(self, envs: VecEnv, step_cap: int, steps_per_second: float | None) -> None:
+        self.envs = envs
+        self.steps_per_second = float(steps_per_second or _DEFAULT_STEPS_PER_SECOND)
+        """The pace at which the game is meant to be seen."""
+        self.episode_return = 0.0
+        """The objective so far in this episode."""
         self.success: bool | None = None
-        self._moments: deque[Moment] = deque(maxlen=game.drawing.memory if game.drawing else 1)
+        """Whether the episode was a success. It is None until the episode ends, and if the env does not say."""
         self._step_cap = step_cap
-        self._envs.record_final_states()
 
-    def begin(self, seed: np.uint64, episode: int) -> None:
-        self.envs.start_episode(seed, episode % max(self._game.cases, 1), self._step_cap)
-        self.earned, self.success = 0.0, None
+    def reset(self, seed: np.uint64, episode: int) -> None:
+        """Start the episode that evaluation would play with this seed and this index."""
+        self.episode_return = 0.0
+        self.success = None
+        self._start_episode(seed, episode)
+
+    @abc.abstractmethod
+    def step(self) -> bool:
+        """Play the action in `envs.actions`, and return whether that ended the episode."""
+
+    @abc.abstractmethod
+    def draw(self, canvas: PygameCanvas, size: Point) -> None:
+        """Draw the env on a canvas of `size` units, or its observation if it has no picture."""
+
+    @abc.abstractmethod
+    def _start_episode(self, seed: np.uint64, episode: int) -> None: ...
+
+
+def make_scene(spec: EnvSpec, step_cap: int) -> Scene:
+    """Return a scene whose episodes are truncated after `step_cap` steps."""
+    if spec.compiled_game is None:
+        return _PythonScene(spec, step_cap)
+    return _CompiledScene(spec.compiled_game, step_cap)
+
+
+class _CompiledScene(Scene):
+    """A compiled game. It records the recent moments that the game's drawing asks for."""
+
+    envs: CompiledVecEnv
+
+    def __init__(self, game: Game, step_cap: int) -> None:
+        drawing = game.drawing
+        steps_per_second = drawing.steps_per_second / game.frame_skip if drawing else None
+        super().__init__(CompiledVecEnv(game, 1), step_cap, steps_per_second)
+        self.envs.record_final_states()
+        self._game = game
+        self._objective_index = list(game.rewards).index(game.objective_channel)
+        self._moments: deque[Moment] = deque(maxlen=drawing.memory if drawing else 1)
+
+    def _start_episode(self, seed: np.uint64, episode: int) -> None:
+        case = episode % max(self._game.cases, 1)
+        self.envs.start_episode(seed, case, self._step_cap)
         self._moments.clear()
-        self._remember(None, ONGOING)
+        self._moments.append(Moment(_copy_first(self.envs.states), None, ONGOING))
 
     def step(self) -> bool:
-        action = RecordProxy(np.array(self.envs.action_records)[0])
+        action = _copy_first(self.envs.action_records)
         self.envs.step()
-        self.earned += float(self.envs.channel_rewards[0, list(self._game.rewards).index(self._game.objective_channel)])
-        self._remember(action, outcome := int(self.envs.outcomes[0]))
-        if outcome != ONGOING:
+        self.episode_return += float(self.envs.channel_rewards[0, self._objective_index])
+        outcome = int(self.envs.outcomes[0])
+        has_ended = outcome != ONGOING
+        states = self.envs.final_states if has_ended else self.envs.states  # an env that ends has been reset already
+        self._moments.append(Moment(_copy_first(states), action, outcome))
+        if has_ended:
             self.success = bool(self.envs.successes[0])
-        return outcome != ONGOING
-
-    def _remember(self, action: RecordProxy | None, outcome: int) -> None:
-        states = self.envs.states if outcome == ONGOING else self._envs.final_states
-        self._moments.append(Moment(RecordProxy(np.array(states)[0]), action, outcome))
+        return has_ended
 
     def draw(self, canvas: PygameCanvas, size: Point) -> None:
-        if (drawing := self._game.drawing) is not None:
-            drawing.draw(canvas.inner((0, 0), size, drawing.width, drawing.height), list(self._moments))
+        drawing = self._game.drawing
+        if drawing is not None:
+            drawing.draw(canvas.subcanvas((0, 0), size, drawing.width, drawing.height), list(self._moments))
             return
-        rows = self.envs.observations if self.success is None else self.envs.final_observations
-        draw_observation(canvas, size, self._game.observation_layout, rows[0], "This game has no drawing.")
+        observations = self.envs.observations if self.success is None else self.envs.final_observations
+        draw_observation(canvas, size, self._game.observation_layout, observations[0], "This game has no drawing.")
 
 
-class _EnvScene:
-    def __init__(self, game: EnvSpec, step_cap: int) -> None:
-        self._step_cap = step_cap
-        self._game = game
-        self.envs = make_vec_env(game, 1, Runtime(workers=0), exact=True)
-        self.pace = float(game.render_fps or _USUAL_PACE)
-        self.earned = 0.0
-        self.success: bool | None = None
-        self._picture: object = None
-        self._is_fresh = False
+class _PythonScene(Scene):
+    """A Gymnasium or PettingZoo env. With several agents, it shows their mean return."""
 
-    def begin(self, seed: np.uint64, episode: int) -> None:
+    def __init__(self, spec: EnvSpec, step_cap: int) -> None:
+        super().__init__(make_vec_env(spec, 1, Runtime(workers=0), exact=True), step_cap, spec.render_fps)
+        self._rows = slice(spec.agents_per_episode)
+        self._frame: object = None  # cached, because the window may be redrawn many times between two steps
+        self._frame_is_stale = True
+
+    def _start_episode(self, seed: np.uint64, episode: int) -> None:
         self.envs.start_episode(seed, 0, self._step_cap)
-        self.envs.take_totals()
-        self.earned, self.success, self._is_fresh = 0.0, None, False
+        self.envs.take_totals()  # so that the next totals are those of this episode alone
+        self._frame_is_stale = True
 
     def step(self) -> bool:
-        rows = slice(self._game.agents_per_episode)
         self.envs.step()
-        self.earned, self._is_fresh = self.earned + float(self.envs.rewards[rows].mean()), False
-        if self.envs.live[rows].any():
+        self._frame_is_stale = True
+        self.episode_return += float(self.envs.rewards[self._rows].mean())
+        if self.envs.live[self._rows].any():
             return False
         totals = self.envs.take_totals()
-        self.success = None if np.isnan(totals.successes) else bool(totals.successes == totals.episodes)
+        if not np.isnan(totals.successes):
+            self.success = bool(totals.successes == totals.episodes)
         return True
 
     def draw(self, canvas: PygameCanvas, size: Point) -> None:
-        if not self._is_fresh:
-            self._picture, self._is_fresh = self.envs.render(), True
-        picture = self._picture[0] if isinstance(self._picture, tuple | list) and self._picture else self._picture
-        if isinstance(picture, np.ndarray) and picture.ndim == 3 and picture.shape[2] >= 3 and picture.size:
-            height, width, _ = picture.shape
-            canvas.inner((0, 0), size, width, height).picture(picture[..., :3].astype(np.uint8))
+        if self._frame_is_stale:
+            self._frame = self.envs.render()
+            self._frame_is_stale = False
+        frame = self._frame
+        if isinstance(frame, tuple | list) and frame:  # a vector env renders a frame for each of its envs
+            frame = frame[0]
+        if isinstance(frame, np.ndarray) and frame.ndim == 3 and frame.shape[2] >= 3 and frame.size:
+            height, width, _ = frame.shape
+            canvas.subcanvas((0, 0), size, width, height).draw_image(frame[..., :3].astype(np.uint8))
         else:
-            why = "This env renders no rgb_array."
-            draw_observation(canvas, size, self._game.observation_layout, self.envs.observations[0], why)
+            layout = self.envs.spec.observation_layout
+            draw_observation(canvas, size, layout, self.envs.observations[0], "This env renders no rgb_array.")
+
+
+def _copy_first(records: np.recarray[Any, Any]) -> RecordProxy:
+    """Return a copy of the first record, whose fields read as they do in a rule."""
+    return RecordProxy(np.array(records)[0])

@@ -1,0 +1,110 @@
+"""Chooses the viewer's actions, and reports the probabilities and the value estimate behind each one."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from playmill.agents.agent import actor
+from playmill.envs.vec_env import VecEnv
+from playmill.nn.architecture import BOTH, LOG_STD
+from playmill.nn.model import Model, predict_for
+from playmill.runs.policy_source import Player
+from playmill.search.lookahead import Manner, Searcher
+from playmill.utils.resources import available_cores
+
+_MAX_SLOTS_SHOWN = 12
+_MAX_OPTIONS_SHOWN = 6  # of one slot
+
+
+class ShownOption(NamedTuple):
+    """One legal option of a discrete slot."""
+
+    label: str
+    prob: float | None  # None if the agent is not a policy
+    is_chosen: bool
+
+
+class ShownReal(NamedTuple):
+    """The value that was chosen for a continuous slot, and the slot's bounds."""
+
+    low: float
+    high: float
+    value: float
+    spread: tuple[float, float] | None  # one standard deviation to either side of a policy's mean
+
+
+class Decision(NamedTuple):
+    """What the panel shows of one action."""
+
+    slots: dict[str, list[ShownOption] | ShownReal]  # by the slot's name
+    value: float | None  # the critic's estimate in the game's units, if the agent is a policy
+
+
+class DecisionMaker:
+    """Lets an agent choose the actions of `envs`, and describes each choice."""
+
+    def __init__(self, envs: VecEnv, player: Player, manner: Manner) -> None:
+        self._envs = envs
+        self._searcher = None
+        if manner.lookahead is not None:
+            self._searcher = Searcher(envs, player, manner.sample, manner.lookahead, available_cores())
+        self._model = player if isinstance(player, Model) else None
+        if self._model is None:
+            self._act = actor(envs, player, manner.sample)
+        else:
+            self._network = self._model.network(1)
+            self._chooser = self._model.chooser(envs, greedy=not manner.sample)
+
+    def decide(self) -> Decision:
+        """Write the next actions into `envs.actions`, and describe that of the first row that is in play."""
+        envs = self._envs
+        row = int(np.argmax(envs.live))
+        memory_before = envs.agent_memory.copy()
+        value = None
+        if self._model is None:
+            self._act()
+        else:
+            self._outputs, values = predict_for(envs, self._network, BOTH)
+            self._chooser.choose(self._outputs)
+            # The critic learns shaped returns, which are the real ones minus the potential.
+            value = float(values[row] * self._model.reward_scale + envs.potentials[row])
+        if self._searcher is not None:
+            self._searcher.improve(np.array([row]), memory_before)
+
+        layout = envs.spec.action_layout
+        slots: dict[str, list[ShownOption] | ShownReal] = {}
+        for index, name in enumerate(layout.slot_names[:_MAX_SLOTS_SHOWN]):
+            is_real = layout.slots[index].real_index >= 0
+            slots[name] = self._describe_real(row, index) if is_real else self._describe_options(row, index)
+        return Decision(slots, value)
+
+    def _describe_real(self, row: int, index: int) -> ShownReal:
+        slot = self._envs.spec.action_layout.slots[index]
+        spread = None
+        if self._model is not None:
+            mean = float(self._outputs[row, slot.start])
+            std = math.exp(self._model.weights[LOG_STD][slot.real_index])
+            scale = self._model.action_scale
+            spread = (scale.action(slot, mean - std), scale.action(slot, mean + std))
+        return ShownReal(float(slot.low), float(slot.high), float(self._envs.real_actions[row, index]), spread)
+
+    def _describe_options(self, row: int, index: int) -> list[ShownOption]:
+        """Return the legal options of a slot. If there are too many, return the chosen one and the most probable."""
+        spec = self._envs.spec
+        chosen = int(self._envs.actions[row, index])
+        if self._model is None:
+            return [ShownOption(spec.option_name(index, chosen), prob=None, is_chosen=True)]
+
+        slot = spec.action_layout.slots[index]
+        columns = slice(slot.start, slot.start + slot.width)
+        mask = self._envs.masks[row, columns]
+        logits = np.where(mask, self._outputs[row, columns].astype(np.float64), -np.inf)
+        probs = np.exp(logits - np.logaddexp.reduce(logits))
+        options = np.flatnonzero(mask).tolist()
+        if len(options) > _MAX_OPTIONS_SHOWN:
+            options.sort(key=lambda option: (option != chosen, -probs[option]))
+        return [
+            ShownOption(spec.option_name(index, option), float(probs[option]), is_chosen=option == chosen)
+            for option in options[:_MAX_OPTIONS_SHOWN]
+        ]
