@@ -7,7 +7,7 @@ from pathlib import Path
 
 import playmill
 from playmill.games.npp.formats import level_file, replay_file
-from support.ninjas import RIGHT, at, level_of
+from support.npp import RIGHT, at, level_of
 
 RING = """\
 Item Class: Rings

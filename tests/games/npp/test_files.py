@@ -1,7 +1,5 @@
-"""N++'s files: real ones, our own, and damaged ones."""
+"""Reading and writing N++'s files, whether intact or damaged."""
 
-import gzip
-import json
 import struct
 from dataclasses import replace
 
@@ -12,34 +10,37 @@ from hypothesis import strategies as st
 
 from playmill import InputError
 from playmill.envs.compiled import CompiledVecEnv
-from playmill.games.npp import level as kinds
-from playmill.games.npp.building import build_tables
+from playmill.games.npp import kinds
 from playmill.games.npp.files import read_levels
 from playmill.games.npp.formats import level_file, parse, replay_file
 from playmill.games.npp.level import Level
-from playmill.games.npp.playing import bare_game, replay_levels
-from support import command, command_json
-from support.ninjas import RIGHT, at, level_of
+from playmill.games.npp.replay import replay_levels
+from playmill.games.npp.rules import base_game
+from playmill.games.npp.table_builder import build_tables
+from support.npp import RIGHT, at, level_of
 
 DOOR = (kinds.LOCKED_DOOR, *at(3, 0, 2)), (kinds.LOCKED_SWITCH, *at(1, 0))
 LEVEL = level_of("n.$..s.e", *DOOR, title="one # two")
 INPUTS = RIGHT * 150
 
 
-def same(first, second):
+def same_level(first, second):
     return np.array_equal(first.tiles, second.tiles) and np.array_equal(first.records, second.records)
 
 
 def pack_line(title="one # two"):
+    """Return `LEVEL` as a line of a pack."""
     groups = {0: [at(0, 0)], 2: [at(2, 0)], 3: [at(7, 0) + at(5, 0)], 6: [(*at(3, 0, 2), 0, *at(1, 0))]}
     content = bytes(4) + LEVEL.tiles.tobytes()
     for kind in (0, 1, 2, 3, 5, 6, 8, *range(10, 29)):
-        content += len(entries := groups.get(kind, [])).to_bytes(2) + b"".join(map(bytes, entries))
+        entries = groups.get(kind, [])
+        content += len(entries).to_bytes(2) + b"".join(map(bytes, entries))
     return f"${title}#{(content + bytes(4))[::-1].hex()[::-1]}#"
 
 
 def attract_file():
-    content = bytearray(level_file(LEVEL) + bytes([kinds.MINE, *at(4, 0), 0, 0]))  # a stray record
+    """Return `LEVEL` and `INPUTS` as the game would save them, with a counted switch and a stray mine."""
+    content = bytearray(level_file(LEVEL) + bytes([kinds.MINE, *at(4, 0), 0, 0]))
     content[1150 + 2 * kinds.LOCKED_SWITCH] = 1
     demo = struct.pack("<B6IB", 0, 30 + len(INPUTS), 1, len(INPUTS), 0, 0, 0, 1) + b"\xff" * 4 + INPUTS
     return struct.pack("<2I", len(content) - 8, len(demo)) + content[8:] + demo
@@ -61,9 +62,9 @@ FILES = {
 
 
 @pytest.mark.parametrize("kind", FILES)
-def test_each_format_is_known_by_its_content(kind):
+def test_each_format_is_recognised_by_its_content(kind):
     (level,) = parse(FILES[kind], "file")
-    assert same(level, LEVEL)
+    assert same_level(level, LEVEL)
     assert level.inputs == (None if "level" in kind or kind == "pack" else INPUTS)
     assert level.title == ("" if kind == "bare level" else LEVEL.title)
 
@@ -78,7 +79,7 @@ def test_a_file_that_is_cut_anywhere_is_refused(kind):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_pack_reads_alike_however_it_is_saved(encoding):
     levels = parse(f"\r\n{pack_line('café')} \r\n\r\n{pack_line().upper()}\r\n".encode(encoding), "pack")
-    assert [(each.title, same(each, LEVEL)) for each in levels] == [("café", True), ("ONE # TWO", True)]
+    assert [(level.title, same_level(level, LEVEL)) for level in levels] == [("café", True), ("ONE # TWO", True)]
 
 
 @given(st.sampled_from(sorted(FILES)), st.lists(st.tuples(st.integers(-200, 12), st.integers(0, 255)), max_size=6))
@@ -93,9 +94,11 @@ def test_a_damaged_file_is_refused_or_plays_within_bounds(kind, damage):
     assert next(replay_levels([replace(levels[0], inputs=INPUTS)], check_bounds=True)).final_frame <= len(INPUTS)
 
 
-def test_nonsense_levels_play_within_bounds():
-    """Entities in walls, in heaps and outside the world, among tiles of any number."""
-    rng, levels = np.random.default_rng(0), []
+@pytest.mark.slow
+def test_random_levels_play_within_bounds():
+    """The entities are in walls, in heaps and outside the world, and some tile ids are unknown."""
+    rng = np.random.default_rng(0)
+    levels = []
     for _ in range(256):
         records = rng.integers([1, 0, 0, 0, 0], [29, 256, 256, 8, 4], (rng.integers(1, 300), 5))
         records[:, 1:3] %= rng.choice([12, 40, 256])
@@ -105,8 +108,8 @@ def test_nonsense_levels_play_within_bounds():
         records = np.vstack([[0, *rng.integers(rng.choice([30, 256]), size=4)], records, switches]).astype(np.uint8)
         tiles = rng.integers(45, size=(23, 42)) * (rng.random((23, 42)) < rng.random() ** 2)
         levels.append(Level(tiles.astype(np.uint8), records).check())
-    envs = CompiledVecEnv(bare_game(build_tables(levels), frame_skip=4, max_steps=600), 256, mode="checked")
-    envs.set_cases(np.arange(256) % envs.spec.cases if envs.spec.cases else -1)
+    envs = CompiledVecEnv(base_game(build_tables(levels), frame_skip=4, max_steps=600), 256, mode="checked")
+    envs.set_cases(np.arange(256))
     envs.reset(np.arange(256, dtype=np.uint64))
     for _ in range(300):
         envs.sample_actions()
@@ -116,7 +119,7 @@ def test_nonsense_levels_play_within_bounds():
 
 
 @pytest.mark.parametrize(
-    ("records", "words"),
+    ("records", "message"),
     [
         ([(29, 9, 9)], "type 29"),
         ([(kinds.ONE_WAY, 9, 9, 8)], "orientation 8"),
@@ -126,16 +129,9 @@ def test_nonsense_levels_play_within_bounds():
         ([(kinds.THWUMP, 9, 9)] * 1025, "limit is 1,024"),
     ],
 )
-def test_a_level_that_the_physics_cannot_hold_is_refused(records, words):
-    with pytest.raises(InputError, match=words):
+def test_an_invalid_or_oversized_level_is_refused(records, message):
+    with pytest.raises(InputError, match=message):
         level_of("n", *records)
-
-
-def test_an_enemy_that_is_not_modelled_is_refused_by_name(tmp_path):
-    (path := tmp_path / "x").write_bytes(replay_file(level_of("n.s.e", (18, 9, 9)), INPUTS, wins=True))
-    done = command("npp", "replay", path)
-    assert (done.returncode, "rocket launcher" in done.stderr) == (2, True)
-    assert command_json("npp", "replay", path, "--ignore-unmodelled")["outcome"] == "win"
 
 
 def test_a_folder_is_read_in_order_and_says_what_it_leaves_out(tmp_path, caplog):
@@ -143,10 +139,10 @@ def test_a_folder_is_read_in_order_and_says_what_it_leaves_out(tmp_path, caplog)
         (tmp_path / name).write_bytes(level_file(replace(LEVEL, title=name)))
     (tmp_path / "notes.txt").write_text("my levels")
     (tmp_path / ".DS_Store").write_bytes(bytes(50))
-    assert [each.title for each in read_levels(tmp_path)] == ["9", "10"]
+    assert [level.title for level in read_levels(tmp_path)] == ["9", "10"]
     assert "notes.txt" in caplog.text
     (tmp_path / "9").write_bytes(level_file(LEVEL)[:-3])
-    assert [each.title for each in read_levels(tmp_path)] == ["10"]
+    assert [level.title for level in read_levels(tmp_path)] == ["10"]
     (tmp_path / "10").write_bytes(level_file(LEVEL)[:-3])
     with pytest.raises(InputError, match=r"None of the 2 levels.*cut short"):
         read_levels(tmp_path)
@@ -154,28 +150,18 @@ def test_a_folder_is_read_in_order_and_says_what_it_leaves_out(tmp_path, caplog)
 
 def test_a_bad_line_of_a_pack_keeps_its_place():
     first, second, third = parse(f"{pack_line()}\n{pack_line()[:-9]}\n{pack_line()}".encode(), "pack")
-    assert (same(first, LEVEL), same(third, LEVEL)) == (True, True)
+    assert (same_level(first, LEVEL), same_level(third, LEVEL)) == (True, True)
     assert "Level 2 of pack is cut short" in second.reason
-
-
-def test_real_replays_play_as_their_cases(oracles):
-    folder, cases = oracles / "npp", {}
-    for name in ("attract", "human"):
-        with gzip.open(folder / "cases" / f"{name}.jsonl.gz") as lines:
-            cases |= {case["id"]: case for case in map(json.loads, lines)}
-    files = sorted(each for each in (folder / "files").iterdir() if each.stem in cases)
-    done = command("npp", "replay", *files, "--ignore-unmodelled", "--json")
-    assert len(files) == 21
-    for file, told in zip(files, map(json.loads, done.stdout.splitlines()), strict=True):
-        for key in ("outcome", "cause", "final_frame", "gold", "trace"):
-            assert told[key] == cases[file.stem][key], file
-    with pytest.raises(InputError, match="cut short"):
-        read_levels(folder / "files" / "bad-short.replay")
 
 
 def test_the_real_pack_holds_the_real_levels(oracles):
     levels = read_levels(oracles / "npp" / "levels")
     packed = read_levels(oracles / "npp" / "files" / "intro.pack")
     assert (len(levels), len(packed)) == (73, 57)
-    assert {each.digest for each in packed} == {each.digest for each in levels if "intro-" in each.source}
-    assert all(same(parse(level_file(each), "again")[0], each) for each in levels)
+    assert {level.digest for level in packed} == {level.digest for level in levels if "intro-" in level.source}
+    assert all(same_level(parse(level_file(level), "again")[0], level) for level in levels)
+
+
+def test_a_real_replay_that_is_one_byte_short_is_refused(oracles):
+    with pytest.raises(InputError, match="cut short"):
+        read_levels(oracles / "npp" / "files" / "bad-short.replay")

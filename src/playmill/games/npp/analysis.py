@@ -1,24 +1,29 @@
-"""Where a policy fails, and of what."""
+"""Tables of where a policy fails, and what kills it."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from playmill import kit
-from playmill.games.npp.playing import CAUSES
-from playmill.games.npp.world import DEAD
+from playmill.games.npp.state import CAUSE_NAMES, DEAD
 
 
-def analyse(groups: Sequence[str], played: kit.Episodes) -> list[kit.Table]:
-    """`groups` has each level's stage or title."""
-    of_episode, ninjas = np.array(groups)[played.last_states.level], played.last_states.ninja
-    died, rows = ninjas.mode == DEAD, []
-    for name in dict.fromkeys(of_episode.tolist()):
-        which = of_episode == name
-        rows.append([name, *((flags[which].sum(), which.sum()) for flags in (played.successes, died))])
+def analyse(level_labels: Sequence[str], episodes: kit.Episodes) -> list[kit.Table]:
+    """Return the rates of finishing and dying for each label, which is a level's stage or title, and of each cause."""
+    labels = np.array(level_labels)[episodes.last_states.level]
+    ninjas = episodes.last_states.ninja
+    died = ninjas.mode == DEAD
+
+    # A table shows a pair as a proportion: so many out of so many.
+    by_label = []
+    for label in dict.fromkeys(labels.tolist()):
+        selected = labels == label
+        total = selected.sum()
+        by_label.append([label, (episodes.successes[selected].sum(), total), (died[selected].sum(), total)])
+
     causes, counts = np.unique(ninjas.cause[died], return_counts=True)
-    deaths = [[CAUSES[causes[at]].replace("_", " "), (counts[at], len(died))] for at in np.argsort(-counts)]
+    by_cause = [[CAUSE_NAMES[causes[i]].replace("_", " "), (counts[i], len(died))] for i in np.argsort(-counts)]
     return [
-        kit.Table("By level", ["levels", "finished", "died"], rows),
-        kit.Table("Causes of death", ["cause", "share of episodes"], deaths),
+        kit.Table("By level", ["levels", "finished", "died"], by_label),
+        kit.Table("Causes of death", ["cause", "share of episodes"], by_cause),
     ]

@@ -1,4 +1,4 @@
-"""Finding a user's levels on disk."""
+"""Reading a user's levels from a file or folder."""
 
 import logging
 import os
@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 
 from playmill import InputError
-from playmill.games.npp.formats import NotALevelError, parse, some_playable
-from playmill.games.npp.level import Level, Skipped, in_words
+from playmill.games.npp import kinds
+from playmill.games.npp.formats import NotALevelError, parse, require_playable
+from playmill.games.npp.level import Level, LevelEntry, SkippedLevel
 from playmill.kit.files import files_in, read_bytes
 
 MAX_LEVELS = 100_000
@@ -18,52 +19,53 @@ _log = logging.getLogger("playmill")
 
 
 def read_levels(path: str | os.PathLike[str], *, ignore_unmodelled: bool = False) -> list[Level]:
-    """The playable levels of `read_entries`. It is an error if there are none."""
-    entries = some_playable(read_entries(path, ignore_unmodelled=ignore_unmodelled))
+    """Return the playable levels in a file or folder, and raise an `InputError` if there are none."""
+    entries = require_playable(read_entries(path, ignore_unmodelled=ignore_unmodelled))
     return [entry for entry in entries if isinstance(entry, Level)]
 
 
-def read_entries(path: str | os.PathLike[str], *, ignore_unmodelled: bool = False) -> list[Level | Skipped]:
-    """The levels in a level file, pack, attract file or replay, or in all the files directly in a folder.
+def read_entries(path: str | os.PathLike[str], *, ignore_unmodelled: bool = False) -> list[LevelEntry]:
+    """Return the levels in a level file, pack, attract file or replay, or in all the files directly in a folder.
 
-    One that is damaged, is too large or has enemies that are not modelled keeps its place, as a `Skipped`.
+    A level that is damaged, is too large or has enemies that are not modelled is returned as a `SkippedLevel`.
     """
     path = Path(path).expanduser()
     entries = _read_folder(path) if os.path.isdir(path) else _read_file(path)
-    return entries if ignore_unmodelled else [_if_modelled(entry) for entry in entries]
+    return entries if ignore_unmodelled else [_skip_if_unmodelled(entry) for entry in entries]
 
 
-def _if_modelled(entry: Level | Skipped) -> Level | Skipped:
-    if isinstance(entry, Skipped) or not entry.unmodelled:
+def _skip_if_unmodelled(entry: LevelEntry) -> LevelEntry:
+    if isinstance(entry, SkippedLevel) or not entry.unmodelled:
         return entry
     reason = (
-        f"{entry.source} has enemies that are not modelled: {in_words(entry.unmodelled)}. "
+        f"{entry.source} has enemies that are not modelled: {kinds.plural_names(entry.unmodelled)}. "
         "To play as if they were absent, set ignore-unmodelled."
     )
-    return Skipped(entry.source, reason, entry.title)
+    return SkippedLevel(entry.source, reason, entry.title)
 
 
-def _read_file(path: Path) -> list[Level | Skipped]:
+def _read_file(path: Path) -> list[LevelEntry]:
     entries = parse(read_bytes(path, "file", _MAX_MEGABYTES), str(path))
     _check_count(len(entries), path)
     return entries
 
 
-def _read_folder(path: Path) -> list[Level | Skipped]:
-    entries: list[Level | Skipped] = []
-    others = []
-    for file in sorted(files_in(path), key=_by_number):
+def _read_folder(path: Path) -> list[LevelEntry]:
+    """Read a folder's files in natural order, and warn of those that are not N++ files."""
+    entries: list[LevelEntry] = []
+    foreign = []
+    for file in sorted(files_in(path), key=_natural_sort_key):
         try:
             entries += _read_file(file)
         except NotALevelError:
-            others.append(file.name)
+            foreign.append(file.name)
         except InputError as error:
-            entries.append(Skipped(str(file), str(error)))
+            entries.append(SkippedLevel(str(file), str(error)))
         _check_count(len(entries), path)
     if not entries:
         raise InputError(f"The folder {path} holds no N++ levels. Its subfolders are not searched.")
-    if others:
-        _log.warning(f"{len(others):,} of the files in {path} are not N++'s and are left out, such as {others[0]}.")
+    if foreign:
+        _log.warning(f"Left out {len(foreign):,} of the files in {path} that are not N++ files, such as {foreign[0]}.")
     return entries
 
 
@@ -72,5 +74,6 @@ def _check_count(count: int, path: Path) -> None:
         raise InputError(f"{path} holds more than the limit of {MAX_LEVELS:,} levels.")
 
 
-def _by_number(file: Path) -> str:
+def _natural_sort_key(file: Path) -> str:
+    """Return a key that sorts "9" before "10"."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name)

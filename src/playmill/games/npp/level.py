@@ -1,8 +1,7 @@
-"""A level as its file holds it: tiles, and records of entities."""
+"""A level as its file holds it: a grid of tiles and a list of entity records."""
 
 import functools
 import hashlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
@@ -10,36 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill import InputError
+from playmill.games.npp import kinds
+from playmill.games.npp.grid import COLUMNS, ROWS
 
-ROWS, COLUMNS = 23, 42  # of tiles, without the border
-CELL: Final = 24  # pixels
-UNIT: Final = 6  # pixels in a step of a record's coordinates
-MAX_ENTITIES, MAX_ACTORS = 4096, 1024
+PIXELS_PER_UNIT: Final = 6  # of an entity record's coordinates
+MAX_ENTITIES: Final = 4096
+MAX_ACTORS: Final = 1024
 
-NINJA, MINE, GOLD, EXIT, EXIT_SWITCH, REGULAR_DOOR, LOCKED_DOOR, LOCKED_SWITCH, TRAP_DOOR, TRAP_SWITCH = range(10)
-LAUNCH_PAD, ONE_WAY, ZAP_DRONE, FLOOR_GUARD, BOUNCE_BLOCK, THWUMP, TOGGLE_MINE = 10, 11, 14, 16, 17, 20, 21
-BOOST_PAD, DEATH_BALL, MICRO_DRONE, SHOVE_THWUMP = 24, 25, 26, 28
-
-NAMES = (
-    "ninja", "mine", "gold", "exit", "exit_switch", "regular_door", "locked_door", "locked_switch", "trap_door",
-    "trap_switch", "launch_pad", "one_way", "chaingun_drone", "laser_drone", "zap_drone", "seeker_drone",
-    "floor_guard", "bounce_block", "rocket_launcher", "gauss_turret", "thwump", "toggle_mine", "evil_ninja",
-    "laser_turret", "boost_pad", "death_ball", "micro_drone", "mini", "shove_thwump",
-)  # fmt: skip
-UNMODELLED = frozenset({12, 13, 15, 18, 19, 22, 23, 27})
-SWITCH_OF = {EXIT: EXIT_SWITCH, LOCKED_DOOR: LOCKED_SWITCH, TRAP_DOOR: TRAP_SWITCH}
-ACTORS = frozenset(
-    {REGULAR_DOOR, ZAP_DRONE, FLOOR_GUARD, BOUNCE_BLOCK, THWUMP, BOOST_PAD, DEATH_BALL, MICRO_DRONE, SHOVE_THWUMP}
-)
-"""They do something in every frame, wherever the ninja is."""
-
-JUMP, RIGHT, LEFT, SUICIDE = 1, 2, 4, 8  # bits of an input
-
-_DRONES = (ZAP_DRONE, MICRO_DRONE)
-_ORIENTED = (REGULAR_DOOR, LOCKED_DOOR, TRAP_DOOR, LAUNCH_PAD, ONE_WAY, THWUMP, *_DRONES)
+JUMP, RIGHT, LEFT, SUICIDE = 1, 2, 4, 8  # the bits of an input byte
 
 
-class Placed(NamedTuple):
+class EntityRecord(NamedTuple):
+    """The five bytes that describe an entity in a level file. `x` and `y` are in units of 6 px."""
+
     kind: int
     x: int
     y: int
@@ -47,80 +29,87 @@ class Placed(NamedTuple):
     mode: int = 0
 
 
+RECORD_SIZE: Final = len(EntityRecord._fields)
+
+
 @dataclass(frozen=True, eq=False)
 class Level:
+    """One level, with the inputs of an attempt at it if it comes from a replay."""
+
     tiles: NDArray[np.uint8]
-    """(ROWS, COLUMNS)"""
+    """The tile ids, of shape (ROWS, COLUMNS)."""
     records: NDArray[np.uint8]
-    """A row for each `Placed`, in the order of the file, which breaks ties in the physics."""
+    """One `EntityRecord` a row, in file order, which breaks ties in the physics."""
     title: str = ""
     source: str = ""
-    """Where it is from, for messages."""
+    """Where the level comes from, for messages."""
     inputs: bytes | None = None
-    """An attempt at it: a byte for each frame."""
-
-    @property
-    def placed(self) -> list[Placed]:
-        return list(map(Placed._make, self.records.tolist()))
+    """One input byte for each frame of the attempt."""
 
     @property
     def digest(self) -> bytes:
+        """A hash of the exact bytes of the tiles and records."""
         return hashlib.sha256(self.tiles.tobytes() + self.records.tobytes()).digest()
 
     @functools.cached_property
-    def identity(self) -> bytes:
+    def canonical_digest(self) -> bytes:
         """A hash that all copies of a level share, whatever their file format, title, inputs and order of entities."""
         entities = [
-            (kind, x, y, orientation if kind in _ORIENTED else 0, mode if kind in _DRONES else 0)
+            (kind, x, y, orientation if kind in kinds.ORIENTED else 0, mode if kind in kinds.DRONES else 0)
             for kind, x, y, orientation, mode in self.records.tolist()
-            if kind not in UNMODELLED
+            if kind not in kinds.UNMODELLED
         ]
         return hashlib.sha256(self.tiles.tobytes() + np.array(sorted(entities), np.uint8).tobytes()).digest()
 
-    def count(self, *kinds: int) -> int:
-        return sum(map(self.records[:, 0].tobytes().count, kinds))
+    @property
+    def unmodelled(self) -> list[str]:
+        """The names of the level's kinds of enemy that the simulator lacks."""
+        return [kinds.NAMES[kind] for kind in sorted(kinds.UNMODELLED.intersection(self.records[:, 0].tolist()))]
+
+    def count(self, *wanted_kinds: int) -> int:
+        """Return the number of entities of the given kinds."""
+        return sum(map(self.records[:, 0].tobytes().count, wanted_kinds))
 
     def check(self) -> "Level":
-        """All that the physics indexes by is checked here, so that a bad file is refused and not a crash."""
-        if problem := self._problem():
-            raise InputError(f"{self.source or 'The level'} is no playable N++ level: {problem}.")
+        """Return the level, or raise an `InputError` if it cannot be played.
+
+        This covers every value that compiled code uses as an index, so that a bad file cannot crash the process.
+        """
+        problem = self._find_problem()
+        if problem:
+            raise InputError(f"{self.source or 'The level'} is not a playable N++ level: {problem}.")
         return self
 
-    def _problem(self) -> str:
-        if self.tiles.shape != (ROWS, COLUMNS) or self.records.shape[1:] != (len(Placed._fields),):
+    def _find_problem(self) -> str | None:
+        if self.tiles.shape != (ROWS, COLUMNS) or self.records.shape[1:] != (RECORD_SIZE,):
             return f"it needs {ROWS} × {COLUMNS} tiles, and five bytes for each entity"
         if len(self.records) > MAX_ENTITIES:
             return f"it has {len(self.records):,} entities, and the limit is {MAX_ENTITIES:,}"
         for number, (kind, _, _, orientation, mode) in enumerate(self.records.tolist(), start=1):
-            if kind >= len(NAMES):
-                return f"entity {number} is of type {kind}, and the types end at {len(NAMES) - 1}"
-            if (kind in _ORIENTED and orientation > 7) or (kind in _DRONES and mode > 3):
-                return f"entity {number}, a {NAMES[kind]}, has the orientation {orientation} and the mode {mode}"
-        if not self.count(NINJA):
+            if kind >= len(kinds.NAMES):
+                return f"entity {number} is of type {kind}, and the last type is {len(kinds.NAMES) - 1}"
+            if (kind in kinds.ORIENTED and orientation > 7) or (kind in kinds.DRONES and mode > 3):
+                return f"entity {number}, a {kinds.NAMES[kind]}, has the orientation {orientation} and the mode {mode}"
+        if not self.count(kinds.NINJA):
             return "it has no ninja"
-        for door in (LOCKED_DOOR, TRAP_DOOR):
-            if (doors := self.count(door)) != (switches := self.count(SWITCH_OF[door])):
-                return f"it has {doors} of {NAMES[door]}, but {switches} switches for them"
-        if (actors := self.count(*ACTORS)) > MAX_ACTORS:
+        for door in (kinds.LOCKED_DOOR, kinds.TRAP_DOOR):
+            doors, switches = self.count(door), self.count(kinds.SWITCH_OF[door])
+            if doors != switches:
+                return f"it has {doors} of {kinds.NAMES[door]}, but {switches} switches for them"
+        actors = self.count(*kinds.ACTORS)
+        if actors > MAX_ACTORS:
             return f"it has {actors:,} moving entities, regular doors and boost pads, and the limit is {MAX_ACTORS:,}"
-        return ""
-
-    @property
-    def unmodelled(self) -> list[str]:
-        """The kinds of its enemies that the physics leaves out."""
-        return [NAMES[kind] for kind in sorted(UNMODELLED.intersection(self.records[:, 0].tolist()))]
+        return None
 
 
 @dataclass(frozen=True)
-class Skipped:
-    """Stands in a pack or a folder for a level that cannot be played."""
+class SkippedLevel:
+    """A placeholder for a level of a pack or folder that cannot be played, so that the others keep their numbers."""
 
     source: str
     reason: str
-    """Full sentences, which name the source."""
+    """Why it was skipped, in full sentences that name the source."""
     title: str = ""
 
 
-def in_words(kinds: Iterable[str]) -> str:
-    """Such as "rocket launchers, gauss turrets"."""
-    return ", ".join(f"{kind.replace('_', ' ')}s" for kind in kinds)
+LevelEntry = Level | SkippedLevel

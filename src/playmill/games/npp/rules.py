@@ -1,80 +1,125 @@
-"""The episode around the physics: choosing a level, the six actions, and the reward."""
+"""The episode around the physics: choosing a level, applying a move, masking moves, and the reward."""
 
 import math
+from typing import Any
 
 from playmill import kit
-from playmill.games.npp.level import JUMP, LEFT, RIGHT
-from playmill.games.npp.physics.control import GRACE
-from playmill.games.npp.physics.frame import begin, play_frame
-from playmill.games.npp.route import FAR, choose_leg, cost_at
-from playmill.games.npp.world import DEAD, JUMPING, NODE, WON, Levels, Run
+from playmill.games.npp.grid import NODE_SPACING
+from playmill.games.npp.moves import FIRST_JUMP_MOVE, MOVES, NUM_MOVES, steer_of
+from playmill.games.npp.navigation.distance_field import MAX_COST, cost_from, select_leg
+from playmill.games.npp.observations import default
+from playmill.games.npp.physics.control import GRACE_FRAMES
+from playmill.games.npp.physics.frame import advance_frame, start_level
+from playmill.games.npp.state import DEAD, JUMPING, WON, NppState
+from playmill.games.npp.tables import LevelTables, get_leg
 
-MOVES = ("nothing", "left", "right", "jump", "jump left", "jump right")
-INPUTS = bytes([0, LEFT, RIGHT, JUMP, JUMP | LEFT, JUMP | RIGHT])
-"""Each move's byte in a replay."""
-MOVE_OF = bytes(3 * (byte & JUMP) + (1 if byte & LEFT else 2 if byte & RIGHT else 0) for byte in range(256))
+_MAX_LEVEL_DRAWS = 200
+_COST_UPDATE_FRAMES = 4  # between updates of the route's remaining cost
+_POTENTIAL_PER_COST = 0.001  # finishing is then worth as much as running 200 tiles
 
-_ROUTE_FRAMES = 4  # between looks at the cost that remains
-_POTENTIAL_PER_COST = 0.001  # finishing is then worth as much as 200 tiles of easy way
+
+def base_game(tables: LevelTables, **overrides: Any) -> kit.Game:
+    """Return the game for these levels, with no drawing or curriculum. `overrides` are arguments of `kit.Game`."""
+    arguments: dict[str, Any] = {
+        "state": NppState,
+        "tables": tables,
+        "cases": len(tables.maps),
+        "action": {"move": kit.Choice(MOVES)},
+        "observation": default.fields(num_objectives=0),
+        "rewards": {"finish": 1.0},
+        "metrics": ["frames", "death", "gold"],
+        "lower_is_better": ["frames", "death"],
+        "higher_is_better": ["gold"],
+        "perfect_information": True,
+        "reset": reset,
+        "step": step,
+        "observe": default.observe,
+        "legal": legal,
+        "potential": potential,
+        "measure": measure,
+        "cell": cell,
+    }
+    return kit.Game(**(arguments | overrides))
 
 
 @kit.rule
-def reset(run: Run, levels: Levels) -> None:
-    """Levels of the stages take turns, so one of the wanted stage is never far. The last stage has them all."""
-    count = len(levels.maps)
-    run.level = run.case if run.case >= 0 else kit.below(run.rng, count)
-    for _ in range(200 if run.case < 0 and run.stage < levels.stages else 0):
-        if levels.stage_of[run.level] == run.stage:
-            break
-        run.level = kit.below(run.rng, count)
-    level = levels.maps[run.level]
-    begin(run, levels, level)
-    choose_leg(run, levels, level)
-    cost = cost_at(levels.legs[level.first_leg], run.ninja.x, run.ninja.y)[0]
-    run.remaining = run.least_remaining = run.later_legs + (cost if cost < FAR else 0.0)
+def reset(state: NppState, tables: LevelTables) -> None:
+    """Start the level that `state.case` names, or else a random one."""
+    state.level = state.case if state.case >= 0 else _sample_level(state, tables)
+    level = tables.maps[state.level]
+    start_level(state, tables, level)
+    select_leg(state, tables, level)
+    cost = cost_from(get_leg(tables, level, 0), state.ninja.x, state.ninja.y)[0]
+    state.remaining = state.least_remaining = state.later_legs + (cost if cost < MAX_COST else 0.0)
 
 
 @kit.rule
-def legal(run: Run, levels: Levels, action: kit.Action, slot: int, mask: kit.Mask) -> None:
-    """Holding jump after the jump is over does nothing but prevent the next one."""
-    ninja = run.ninja
-    if ninja.holds_jump and ninja.mode != JUMPING and ninja.jump_timer >= GRACE:
-        mask[3] = mask[4] = mask[5] = False
+def _sample_level(state: NppState, tables: LevelTables) -> int:
+    """Draw a level of the curriculum's current stage by rejection sampling. The last stage takes any level."""
+    index = kit.below(state.rng, len(tables.maps))
+    if state.stage < tables.num_stages:
+        for _ in range(_MAX_LEVEL_DRAWS):
+            if tables.stage_of[index] == state.stage:
+                break
+            index = kit.below(state.rng, len(tables.maps))
+    return index
 
 
 @kit.rule
-def step(run: Run, levels: Levels, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
-    level, ninja, switches, sideways = levels.maps[run.level], run.ninja, run.switches, action.move % 3
-    play_frame(run, levels, level, -1 if sideways == 1 else sideways // 2, action.move >= 3)
-    run.stalled += 1
-    if run.switches != switches:
-        choose_leg(run, levels, level)
-    if run.switches != switches or run.frame % _ROUTE_FRAMES == 0:
-        cost = cost_at(levels.legs[level.first_leg + run.leg], ninja.x, ninja.y)[0]
-        if cost < FAR:
-            run.remaining = run.later_legs + cost
-        if run.remaining < run.least_remaining or run.switches != switches:
-            run.stalled, run.least_remaining = 0, run.remaining
+def legal(state: NppState, tables: LevelTables, action: kit.Action, slot: int, mask: kit.Mask) -> None:
+    """Mask the jump moves while the button is held from a finished jump, since that only prevents the next one."""
+    ninja = state.ninja
+    if ninja.holds_jump and ninja.mode != JUMPING and ninja.jump_timer >= GRACE_FRAMES:
+        for move in range(FIRST_JUMP_MOVE, NUM_MOVES):
+            mask[move] = False
+
+
+@kit.rule
+def step(state: NppState, tables: LevelTables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
+    """Play one frame, and track the progress along the route."""
+    ninja = state.ninja
+    level = tables.maps[state.level]
+    old_switches = state.switches
+    advance_frame(state, tables, level, steer_of(action.move), action.move >= FIRST_JUMP_MOVE)
+
+    state.stalled += 1
+    pressed_switch = state.switches != old_switches
+    if pressed_switch:
+        select_leg(state, tables, level)
+    if pressed_switch or state.frame % _COST_UPDATE_FRAMES == 0:
+        cost = cost_from(get_leg(tables, level, state.leg), ninja.x, ninja.y)[0]
+        if cost < MAX_COST:
+            state.remaining = state.later_legs + cost
+        if pressed_switch or state.remaining < state.least_remaining:
+            state.least_remaining = state.remaining
+            state.stalled = 0
+
     if ninja.mode == WON:
         reward.finish += 1.0
         return kit.SUCCESS
-    return kit.FAILURE if ninja.mode == DEAD else kit.CUTOFF if run.stalled >= levels.patience else kit.ONGOING
+    if ninja.mode == DEAD:
+        return kit.FAILURE
+    return kit.CUTOFF if state.stalled >= tables.patience else kit.ONGOING
 
 
 @kit.rule
-def potential(run: Run, levels: Levels) -> float:
-    return -_POTENTIAL_PER_COST * run.remaining
+def potential(state: NppState, tables: LevelTables) -> float:
+    """Return the potential for reward shaping, which rises as the route's remaining cost falls."""
+    return -_POTENTIAL_PER_COST * state.remaining
 
 
 @kit.rule
-def cell(run: Run, levels: Levels) -> int:
-    """For search: the ninja's place and rough velocity, and the switches."""
-    ninja = run.ninja
-    place = math.floor(ninja.x / NODE) * 64 + math.floor(ninja.y / NODE)
-    motion = math.floor(ninja.vx / 1.2 + 0.5) * 16 + math.floor(ninja.vy / 1.5)
-    return ((run.switches * 8192 + place) * 256 + motion) * 4 + 2 * (ninja.mode == JUMPING) + ninja.airborne
+def cell(state: NppState, tables: LevelTables) -> int:
+    """Return the state's cell for Go-Explore: the pressed switches, and the ninja's coarse position and motion."""
+    ninja = state.ninja
+    position = math.floor(ninja.x / NODE_SPACING) * 64 + math.floor(ninja.y / NODE_SPACING)
+    velocity = math.floor(ninja.vx / 1.2 + 0.5) * 16 + math.floor(ninja.vy / 1.5)
+    flags = 2 * int(ninja.mode == JUMPING) + int(ninja.airborne)
+    return ((state.switches * 8192 + position) * 256 + velocity) * 4 + flags
 
 
 @kit.rule
-def measure(run: Run, levels: Levels, out: kit.Channels) -> None:
-    out.frames, out.death, out.gold = run.frame, run.ninja.mode == DEAD, run.gold
+def measure(state: NppState, tables: LevelTables, out: kit.Channels) -> None:
+    out.frames = state.frame
+    out.death = state.ninja.mode == DEAD
+    out.gold = state.gold

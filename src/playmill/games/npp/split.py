@@ -1,39 +1,40 @@
-"""Keeping the levels of training and of testing apart.
+"""The split of a user's levels into training and test levels.
 
-A stored run names only its files and the game's version, so what a version sets aside must never change.
+A stored run records only its files and the game's version, so the split that a version makes must never change.
 """
 
 from operator import attrgetter
 
-from playmill.games.npp.choosing import LevelSet
+from playmill.games.npp.level_set import LevelSet
 
-FIRST_VERSION = 1  # it set nothing aside, and took only files with the same records for copies of a level
+FIRST_VERSION = 1  # holds nothing out, and treats only levels with identical bytes as copies
 VERSION = 2
 
-MIN_TO_SPLIT = 10  # different levels
-_ONE_IN = 5
-_MAX_SET_ASIDE = 1000
+MIN_LEVELS_TO_SPLIT = 10  # distinct ones
+_HOLD_OUT_ONE_IN = 5
+_MAX_HELD_OUT = 1000
 
 
-def training_levels(levels: LevelSet, tested: LevelSet | None, version: int) -> LevelSet:
-    """`levels`, less those that are `tested` or else set aside. All of them, if none would be left."""
-    if levels.stages and (tested is None or tested.stages):  # the generator keeps its two sets apart
+def training_levels(levels: LevelSet, test_levels: LevelSet | None, version: int) -> LevelSet:
+    """Return `levels` without the test levels, which by default are a held-out fifth. If none is left, return all."""
+    if levels.is_generated and (test_levels is None or test_levels.is_generated):
+        return levels  # the generator's two sets are disjoint
+    if test_levels is None and version == FIRST_VERSION:
         return levels
-    if tested is None and version == FIRST_VERSION:
-        return levels
-    kept = absent_from(levels, tested or _set_aside(levels), version)
-    return levels.only(kept) if kept else levels
+    indices = indices_not_in(levels, test_levels or _held_out(levels), version)
+    return levels.subset(indices) if indices else levels
 
 
-def absent_from(levels: LevelSet, others: LevelSet, version: int = VERSION) -> list[int]:
-    """The indices of those `levels` of which `others` has no copy."""
-    key = attrgetter("digest" if version == FIRST_VERSION else "identity")
-    taken = set(map(key, others.levels))
-    return [index for index, level in enumerate(levels.levels) if key(level) not in taken]
+def indices_not_in(levels: LevelSet, others: LevelSet, version: int = VERSION) -> list[int]:
+    """Return the indices of those `levels` of which `others` has no copy."""
+    key = attrgetter("digest" if version == FIRST_VERSION else "canonical_digest")
+    other_keys = set(map(key, others.levels))
+    return [index for index, level in enumerate(levels.levels) if key(level) not in other_keys]
 
 
-def _set_aside(levels: LevelSet) -> LevelSet:
-    """The fifth with the lowest hashes, so that neither the names of the files nor their order matters."""
-    distinct = sorted(levels.distinct().levels, key=attrgetter("identity"))
-    count = min(len(distinct) // _ONE_IN, _MAX_SET_ASIDE) if len(distinct) >= MIN_TO_SPLIT else 0
-    return LevelSet(distinct[:count])
+def _held_out(levels: LevelSet) -> LevelSet:
+    """Return the fifth with the lowest hashes, so that neither the names of the files nor their order matters."""
+    distinct = sorted(levels.deduplicated().levels, key=attrgetter("canonical_digest"))
+    if len(distinct) < MIN_LEVELS_TO_SPLIT:
+        return LevelSet([])
+    return LevelSet(distinct[: min(len(distinct) // _HOLD_OUT_ONE_IN, _MAX_HELD_OUT)])

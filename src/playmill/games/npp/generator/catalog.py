@@ -1,7 +1,7 @@
-"""The generated levels that `npp` trains and tests on.
+"""The fixed sets of generated levels that `npp` trains and tests on.
 
-Search runs once, and the package keeps each level's number and the inputs that win it. So every machine has the same
-levels at once. After changing the generator, raise the game's version and run this module.
+The package ships each level's seed number and winning inputs, so every machine has the same levels without searching.
+After changing the generator, raise the game's version and run this module to search again.
 """
 
 import functools
@@ -12,52 +12,65 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from playmill.games.npp.generator.proving import HOLD, proved
-from playmill.games.npp.generator.stages import STAGES, draw
+from playmill.games.npp.generator.stages import STAGES, generate_level
+from playmill.games.npp.generator.verification import FRAME_SKIP, solvable_levels
 from playmill.games.npp.level import Level
 
-TRAINING_LEVELS, TEST_LEVELS = 20_000, 112 * len(STAGES)
+_TEST_LEVELS_PER_STAGE = 112
+NUM_TEST_LEVELS = _TEST_LEVELS_PER_STAGE * len(STAGES)
+NUM_TRAINING_LEVELS = 20_000
 
-_SERIES = ("training", "test")
-_PROOFS = Path(__file__).parents[1] / "data" / "proofs.json.xz"
+CatalogEntry = tuple[int, str]  # a seed's number, and a digit for each input, which is held for `FRAME_SKIP` frames
+
+_PATH = Path(__file__).parents[1] / "data" / "catalog.json.xz"
 
 
 @functools.cache
-def _proofs() -> dict[str, dict[str, list[tuple[int, str]]]]:
-    """By series and stage: a level's number, and a digit for each held input."""
-    proofs: dict[str, dict[str, list[tuple[int, str]]]] = json.loads(lzma.decompress(_PROOFS.read_bytes()))
-    return proofs
+def _read_catalog() -> dict[str, dict[str, list[CatalogEntry]]]:
+    """Return the entries by series, which is "training" or "test", and then by stage."""
+    catalog: dict[str, dict[str, list[CatalogEntry]]] = json.loads(lzma.decompress(_PATH.read_bytes()))
+    return catalog
 
 
-def generated(stages: Sequence[str], for_testing: bool, most: int = TRAINING_LEVELS) -> list[tuple[str, Level]]:
-    """With their stages. These take turns, so that any number from the front has each in its proportion."""
-    series = _SERIES[for_testing]
-    proofs = _proofs()[series]
-    turns = sorted(
-        (index / len(proofs[stage]), order, stage, *proof)
-        for order, stage in enumerate(stages)
-        for index, proof in enumerate(proofs[stage])
+def catalog_levels(stages: Sequence[str], for_testing: bool, max_count: int) -> list[tuple[str, Level]]:
+    """Generate the catalog's first levels of these stages, and return each with its stage.
+
+    The stages are interleaved, so that any prefix of the list has each in its proportion.
+    """
+    series = "test" if for_testing else "training"
+    entries = _read_catalog()[series]
+    interleaved = sorted(
+        (index / len(entries[stage]), stage_index, stage, number, digits)
+        for stage_index, stage in enumerate(stages)
+        for index, (number, digits) in enumerate(entries[stage])
     )
     levels = []
-    for _, _, stage, number, digits in turns[:most]:
-        level = draw(stage, f"{series} {number}")
+    for _, _, stage, number, digits in interleaved[:max_count]:
+        level = generate_level(stage, f"{series} {number}")
         assert level is not None
-        levels.append((stage, replace(level, inputs=bytes(int(each) for each in digits for _ in range(HOLD)))))
+        inputs = bytes(int(digit) for digit in digits for _ in range(FRAME_SKIP))
+        levels.append((stage, replace(level, inputs=inputs)))
     return levels
 
 
-def _prove(series: str, stage: str) -> list[tuple[int, str]]:
-    count = TEST_LEVELS // len(STAGES) if series == "test" else TRAINING_LEVELS * STAGES[stage].share // 100
-    found = proved(stage, series, series == "test", count)
-    return [(number, "".join(map(str, (level.inputs or b"")[::HOLD]))) for number, level in found]
+def _search_stage(series: str, stage: str) -> list[CatalogEntry]:
+    for_testing = series == "test"
+    count = _TEST_LEVELS_PER_STAGE if for_testing else NUM_TRAINING_LEVELS * STAGES[stage].training_percent // 100
+    levels = solvable_levels(stage, series, for_testing, count)
+    return [(number, "".join(map(str, (level.inputs or b"")[::FRAME_SKIP]))) for number, level in levels]
 
 
-def _prove_all() -> None:
+def _rebuild_catalog() -> None:
     with ProcessPoolExecutor() as pool:
-        jobs = {each: {stage: pool.submit(_prove, each, stage) for stage in reversed(STAGES)} for each in _SERIES}
-        proofs = {series: {stage: job.result() for stage, job in own.items()} for series, own in jobs.items()}
-    _PROOFS.write_bytes(lzma.compress(json.dumps(proofs, separators=(",", ":")).encode()))
+        futures = {  # the last stage takes longest, so it starts first
+            series: {stage: pool.submit(_search_stage, series, stage) for stage in reversed(STAGES)}
+            for series in ("training", "test")
+        }
+    catalog = {
+        series: {stage: future.result() for stage, future in by_stage.items()} for series, by_stage in futures.items()
+    }
+    _PATH.write_bytes(lzma.compress(json.dumps(catalog, separators=(",", ":")).encode()))
 
 
 if __name__ == "__main__":
-    _prove_all()
+    _rebuild_catalog()

@@ -1,88 +1,113 @@
-"""Mazes of rooms, and the locked doors between them."""
+"""Mazes of rooms on a grid, and locked doors between the rooms."""
 
 import itertools
+import math
 from typing import NamedTuple
 
-from playmill.games.npp.generator.sketch import UNITS, Sketch, Spot, UnfitError, centre
-from playmill.games.npp.level import COLUMNS, EXIT, EXIT_SWITCH, LOCKED_DOOR, LOCKED_SWITCH, NINJA, ROWS, Placed
+from playmill.games.npp import kinds
+from playmill.games.npp.generator.draft import UNITS_PER_TILE, LevelDraft, NoRoomError, TilePosition, centre
+from playmill.games.npp.grid import COLUMNS, FACING_DOWN, FACING_RIGHT, ROWS
+from playmill.games.npp.level import EntityRecord
 
-MAX_DOORS = 16
+Room = tuple[int, int]  # its column and row in the grid of rooms
+
+_MAX_DOORS = 16
 
 
 class Maze(NamedTuple):
-    floors: dict[Spot, list[Spot]]
-    """Each room's tiles that have a floor, or else its lowest."""
-    parents: dict[Spot, Spot]
-    """In the order in which they were dug. The first room has none."""
-    gaps: dict[Spot, Spot]
-    """The tile that joins a room to its parent."""
+    """A spanning tree of rooms."""
+
+    floors: dict[Room, list[TilePosition]]
+    """Each room's tiles that have a floor under them, or else its lowest row."""
+    parents: dict[Room, Room]
+    """The room from which each was reached, in the order of carving. The first room has none."""
+    gaps: dict[Room, TilePosition]
+    """The tile that joins each room to its parent."""
 
 
-def maze(sketch: Sketch, fewest_rooms: int = 4, narrow: bool = False) -> Maze:
-    """`narrow` gaps are one tile, which a door can close."""
-    dice = sketch.dice
-    width, height = dice.roll(1 + narrow, 5), dice.roll(1, 3)
-    most_across, most_down = (COLUMNS + 1) // (width + 1), (ROWS + 1) // (height + 1)
-    down = dice.roll(2, min(most_down, 5))
-    across = min(-(-fewest_rooms // down) + dice.roll(0, 3), most_across)
-    left = dice.roll(0, COLUMNS + 1 - across * (width + 1))
-    top = dice.roll(0, ROWS + 1 - down * (height + 1))
+def carve_maze(draft: LevelDraft, min_rooms: int, narrow_gaps: bool = False) -> Maze:
+    """Carve a maze by randomised depth-first search. A narrow gap is one tile, which a door can close."""
+    rng = draft.rng
+    width, height = rng.randint(2 if narrow_gaps else 1, 5), rng.randint(1, 3)  # of each room
+    num_rows = rng.randint(2, min((ROWS + 1) // (height + 1), 5))
+    num_columns = min(math.ceil(min_rooms / num_rows) + rng.randint(0, 3), (COLUMNS + 1) // (width + 1))
+    left = rng.randint(0, COLUMNS + 1 - num_columns * (width + 1))
+    top = rng.randint(0, ROWS + 1 - num_rows * (height + 1))
 
-    def corner(room: Spot) -> Spot:
+    def top_left(room: Room) -> TilePosition:
         return left + room[0] * (width + 1), top + room[1] * (height + 1)
 
-    path = [(dice.roll(0, across - 1), dice.roll(0, down - 1))]
-    rooms, parents, gaps = list(path), dict[Spot, Spot](), dict[Spot, Spot]()
-    while path:
-        x, y = path[-1]
-        onward = [(x - 1, y), (x + 1, y)] * 2 + [(x, y - 1), (x, y + 1)]
-        if not (onward := [(a, b) for a, b in onward if 0 <= a < across and 0 <= b < down and (a, b) not in rooms]):
-            path.pop()
+    first = (rng.randint(0, num_columns - 1), rng.randint(0, num_rows - 1))
+    rooms = [first]
+    stack = [first]
+    parents: dict[Room, Room] = {}
+    gaps: dict[Room, TilePosition] = {}
+    while stack:
+        x, y = current = stack[-1]
+        neighbours = [(x - 1, y), (x + 1, y)] * 2 + [(x, y - 1), (x, y + 1)]  # sideways is twice as likely
+        unvisited = [
+            (i, j) for i, j in neighbours if 0 <= i < num_columns and 0 <= j < num_rows and (i, j) not in rooms
+        ]
+        if not unvisited:
+            stack.pop()
             continue
-        room = dice.pick(onward)
-        (column, row), is_wide = corner(min(room, path[-1])), not narrow and dice.chance(60)
+        room = rng.choice(unvisited)
+        column, row = top_left(min(room, current))
+        removes_wall = not narrow_gaps and rng.chance(60)
         if room[1] == y:
             gaps[room] = (column + width, row + height - 1)
-            sketch.fill(*((column + width, row, 1, height) if is_wide else (*gaps[room], 1, 1)))
+            wall = (column + width, row, 1, height)
         else:
-            gaps[room] = (column + dice.pick([0, width - 1]), row + height)
-            sketch.fill(*((column, row + height, width, 1) if is_wide else (*gaps[room], 1, 1)))
-        parents[room] = path[-1]
+            gaps[room] = (column + rng.choice([0, width - 1]), row + height)
+            wall = (column, row + height, width, 1)
+        if removes_wall:
+            draft.fill(*wall)
+        else:
+            draft.fill(*gaps[room], 1, 1)
+        parents[room] = current
         rooms.append(room)
-        path.append(room)
+        stack.append(room)
+
+    for room in rooms:
+        draft.fill(*top_left(room), width, height)
     floors = {}
     for room in rooms:
-        sketch.fill(*corner(room), width, height)
-    for room in rooms:
-        lowest = [(corner(room)[0] + step, corner(room)[1] + height - 1) for step in range(width)]
-        floors[room] = [(column, row) for column, row in lowest if sketch.tile(column, row + 1)] or lowest
+        room_left, room_top = top_left(room)
+        lowest_row = [(room_left + offset, room_top + height - 1) for offset in range(width)]
+        floors[room] = [(column, row) for column, row in lowest_row if draft.tile(column, row + 1)] or lowest_row
     return Maze(floors, parents, gaps)
 
 
-def locked_maze(sketch: Sketch) -> None:
-    """Every door lies on the way to the exit, and its switch in a room not far before it."""
-    dice = sketch.dice
-    count = dice.roll(1, MAX_DOORS)
-    floors, parents, gaps = maze(sketch, count + count // 2 + 3, narrow=True)
+def build_locked_maze(draft: LevelDraft) -> None:
+    """Carve a maze and add its goals, with locked doors on the path to the exit, each soon after its switch."""
+    rng = draft.rng
+    num_doors = rng.randint(1, _MAX_DOORS)
+    maze = carve_maze(draft, min_rooms=num_doors + num_doors // 2 + 3, narrow_gaps=True)
 
-    def way_to(room: Spot) -> list[Spot]:
-        return [*way_to(parents[room]), room] if room in parents else [room]
+    def path_to(room: Room) -> list[Room]:
+        return [*path_to(maze.parents[room]), room] if room in maze.parents else [room]
 
-    way = max(map(way_to, floors), key=len)[: count + dice.roll(1, 6)]
-    if len(way) <= count:
-        raise UnfitError
-    locked = list(range(1, len(way)))
-    while len(locked) > count:
-        locked.remove(dice.pick(locked))
-    sketch.put_goal(NINJA, *centre(dice.pick(floors[way[0]])))
-    for opened, index in itertools.pairwise([0, *locked]):
-        reachable = way[max(opened - dice.chance(20), index - 3, 0) : index]
-        reachable += [room for room, parent in parents.items() if parent in reachable and room not in way]
-        (x, y), is_upright = centre(gaps[way[index]]), way[index][1] == way[index - 1][1]
-        shift = dice.pick([-1, 1]) * UNITS // 2
-        sketch.records.append(
-            Placed(LOCKED_DOOR, x + shift * is_upright, y + shift * (not is_upright), 2 * (not is_upright))
-        )
-        sketch.put_goal(LOCKED_SWITCH, *centre(dice.pick(floors[dice.pick(reachable)])))
-    sketch.put_goal(EXIT, *centre(dice.pick(floors[way[-1]])))
-    sketch.put_goal(EXIT_SWITCH, *centre(dice.pick(floors[dice.pick(way[-4:])])))
+    def add_goal(kind: int, room: Room) -> None:
+        draft.add_goal(kind, *centre(rng.choice(maze.floors[room])))
+
+    path = max(map(path_to, maze.floors), key=len)[: num_doors + rng.randint(1, 6)]
+    if len(path) <= num_doors:
+        raise NoRoomError
+    locked = list(range(1, len(path)))  # the indices in `path` of the rooms that are behind a door
+    while len(locked) > num_doors:
+        locked.remove(rng.choice(locked))
+
+    add_goal(kinds.NINJA, path[0])
+    for previous, index in itertools.pairwise([0, *locked]):
+        earliest = previous - 1 if rng.chance(20) else previous  # a switch may even come before the previous door
+        switch_rooms = path[max(earliest, index - 3, 0) : index]
+        switch_rooms += [room for room, parent in maze.parents.items() if parent in switch_rooms and room not in path]
+        x, y = centre(maze.gaps[path[index]])
+        shift = rng.choice([-1, 1]) * UNITS_PER_TILE // 2  # to one end of the gap
+        if path[index][1] == path[index - 1][1]:
+            draft.records.append(EntityRecord(kinds.LOCKED_DOOR, x + shift, y, FACING_RIGHT))
+        else:
+            draft.records.append(EntityRecord(kinds.LOCKED_DOOR, x, y + shift, FACING_DOWN))
+        add_goal(kinds.LOCKED_SWITCH, rng.choice(switch_rooms))
+    add_goal(kinds.EXIT, path[-1])
+    add_goal(kinds.EXIT_SWITCH, rng.choice(path[-4:]))

@@ -1,113 +1,135 @@
-"""What each stage's levels are made of."""
+"""The generator's stages, and what the levels of each are made of."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from playmill.games.npp.generator import furnishing, mazes, terrain
-from playmill.games.npp.generator.sketch import Sketch, UnfitError
-from playmill.games.npp.level import TOGGLE_MINE, Level
+from playmill.games.npp import kinds
+from playmill.games.npp.generator import mazes, placement, terrain
+from playmill.games.npp.generator.draft import LevelDraft, NoRoomError
+from playmill.games.npp.level import Level
 
-Carving = Callable[[Sketch], object]
+DraftEdit = Callable[[LevelDraft], object]
 
-_CLIFFS = functools.partial(terrain.terraces, tallest=8)
-_OPEN: list[Carving] = [terrain.terraces, _CLIFFS, terrain.tunnels, terrain.caves, terrain.hills]
-_OPEN += [terrain.chambers] * 3 + [terrain.islands] * 3
-
-
-def _landscape(sketch: Sketch, carvings: list[Carving], aloft: int, bevelled: int = 60) -> None:
-    dice = sketch.dice
-    (carve := dice.pick(carvings))(sketch)
-    if carve not in (terrain.hills, mazes.maze) and dice.chance(25):
-        terrain.mirror(sketch)
-    if carve is terrain.caves or dice.chance(bevelled):
-        terrain.bevel(sketch, 100 if carve is terrain.caves else dice.pick([40, 70, 100]))
-    if bevelled and dice.chance(15):
-        terrain.halve(sketch)
-    furnishing.goals(sketch, aloft)
-    _repeat(sketch, furnishing.gold, 0, 3)
+_OPEN_TERRAINS: list[DraftEdit] = [
+    terrain.terraces,
+    terrain.cliffs,
+    terrain.tunnels,
+    terrain.caves,
+    terrain.hills,
+    *[terrain.chambers] * 3,
+    *[terrain.islands] * 3,
+]
 
 
-def _repeat(sketch: Sketch, furnish: Callable[[Sketch], None], fewest: int, most: int) -> None:
-    for _ in range(sketch.dice.roll(fewest, most)):
-        furnish(sketch)
+def _build_base(draft: LevelDraft, terrains: Sequence[DraftEdit], midair_percent: int, bevel_percent: int = 60) -> None:
+    """Carve one of the terrains, and add the goals and some gold.
+
+    The percentages are the chances of a switch in mid-air, and of bevelled corners.
+    """
+    rng = draft.rng
+    carve = rng.choice(terrains)
+    carve(draft)
+    if carve is not terrain.hills and rng.chance(25):
+        terrain.mirror(draft)
+    if carve is terrain.caves:
+        terrain.bevel(draft, 100)
+    elif rng.chance(bevel_percent):
+        terrain.bevel(draft, rng.choice([40, 70, 100]))
+    if bevel_percent and rng.chance(15):
+        terrain.add_half_tiles(draft)
+    placement.add_goals(draft, midair_percent)
+    _repeat(draft, placement.add_gold, 0, 3)
 
 
-def _walk(sketch: Sketch) -> None:
-    _landscape(sketch, [terrain.hall], aloft=0, bevelled=0)
+def _repeat(draft: LevelDraft, edit: DraftEdit, min_times: int, max_times: int) -> None:
+    for _ in range(draft.rng.randint(min_times, max_times)):
+        edit(draft)
 
 
-def _jumps(sketch: Sketch) -> None:
-    _landscape(sketch, [terrain.terraces], aloft=1, bevelled=0)
+def _walk(draft: LevelDraft) -> None:
+    _build_base(draft, [terrain.hall], midair_percent=0, bevel_percent=0)
 
 
-def _wall_jumps(sketch: Sketch) -> None:
-    _landscape(sketch, [_CLIFFS, terrain.chambers, terrain.tunnels, terrain.islands], aloft=30, bevelled=0)
+def _jumps(draft: LevelDraft) -> None:
+    _build_base(draft, [terrain.terraces], midair_percent=1, bevel_percent=0)
 
 
-def _slopes(sketch: Sketch) -> None:
-    _landscape(sketch, [terrain.hills, terrain.hills, terrain.caves, terrain.chambers], aloft=20, bevelled=100)
+def _wall_jumps(draft: LevelDraft) -> None:
+    terrains = [terrain.cliffs, terrain.chambers, terrain.tunnels, terrain.islands]
+    _build_base(draft, terrains, midair_percent=30, bevel_percent=0)
 
 
-def _mines(sketch: Sketch) -> None:
-    _landscape(sketch, _OPEN, aloft=25)
-    _repeat(sketch, furnishing.in_pit, 0, 1)
-    _repeat(sketch, furnishing.mines, 2, 7)
+def _slopes(draft: LevelDraft) -> None:
+    terrains = [terrain.hills, terrain.hills, terrain.caves, terrain.chambers]
+    _build_base(draft, terrains, midair_percent=20, bevel_percent=100)
 
 
-def _toggle_mines(sketch: Sketch) -> None:
-    _landscape(sketch, _OPEN, aloft=15)
-    _repeat(sketch, functools.partial(furnishing.mines, kind=TOGGLE_MINE), 1, 4)
-    _repeat(sketch, furnishing.mines, 0, 2)
+def _mines(draft: LevelDraft) -> None:
+    _build_base(draft, _OPEN_TERRAINS, midair_percent=25)
+    _repeat(draft, placement.add_pit_mines, 0, 1)
+    _repeat(draft, placement.add_mines, 2, 7)
 
 
-def _mazes(sketch: Sketch) -> None:
-    _landscape(sketch, [functools.partial(mazes.maze, fewest_rooms=sketch.dice.roll(8, 24))], aloft=10, bevelled=30)
+def _toggle_mines(draft: LevelDraft) -> None:
+    _build_base(draft, _OPEN_TERRAINS, midair_percent=15)
+    _repeat(draft, functools.partial(placement.add_mines, kind=kinds.TOGGLE_MINE), 1, 4)
+    _repeat(draft, placement.add_mines, 0, 2)
 
 
-def _doors(sketch: Sketch) -> None:
-    mazes.locked_maze(sketch)
-    _repeat(sketch, furnishing.gold, 0, 3)
+def _mazes(draft: LevelDraft) -> None:
+    maze = functools.partial(mazes.carve_maze, min_rooms=draft.rng.randint(8, 24))
+    _build_base(draft, [maze], midair_percent=10, bevel_percent=30)
 
 
-def _mixed(sketch: Sketch) -> None:
-    dice = sketch.dice
-    _landscape(sketch, _OPEN, aloft=40)
-    _repeat(sketch, furnishing.in_pit, 0, 1)
-    _repeat(sketch, furnishing.mines, 1, 7)
-    for percent, furnish, most in ((40, furnishing.drones, 3), (30, furnishing.enemy, 2), (40, furnishing.aid, 4)):
-        if dice.chance(percent):
-            _repeat(sketch, furnish, 1, most)
-    if dice.chance(15):
-        furnishing.mines(sketch, TOGGLE_MINE)
+def _doors(draft: LevelDraft) -> None:
+    mazes.build_locked_maze(draft)
+    _repeat(draft, placement.add_gold, 0, 3)
 
 
-class Stage(NamedTuple):
-    draw: Callable[[Sketch], None]
-    share: int
-    """Of the training levels, in percent."""
-    effort: int = 0
-    """Most levels that search finishes in fewer steps are dropped, as their hazards are seldom in the way."""
+def _mixed(draft: LevelDraft) -> None:
+    rng = draft.rng
+    _build_base(draft, _OPEN_TERRAINS, midair_percent=40)
+    _repeat(draft, placement.add_pit_mines, 0, 1)
+    _repeat(draft, placement.add_mines, 1, 7)
+    if rng.chance(40):
+        _repeat(draft, placement.add_drones, 1, 3)
+    if rng.chance(30):
+        _repeat(draft, placement.add_enemies, 1, 2)
+    if rng.chance(40):
+        _repeat(draft, placement.add_objects, 1, 4)
+    if rng.chance(15):
+        placement.add_mines(draft, kinds.TOGGLE_MINE)
+
+
+class GeneratorStage(NamedTuple):
+    """One kind of generated level."""
+
+    build: DraftEdit
+    training_percent: int
+    """Its share of the training levels."""
+    min_search_steps: int = 0
+    """Most levels that search wins in fewer steps are dropped, since their hazards are seldom in the way."""
 
 
 STAGES = {
-    "walk": Stage(_walk, 1),
-    "jumps": Stage(_jumps, 3),
-    "wall-jumps": Stage(_wall_jumps, 7),
-    "slopes": Stage(_slopes, 6),
-    "mines": Stage(_mines, 24, effort=1600),
-    "toggle-mines": Stage(_toggle_mines, 6, effort=600),
-    "mazes": Stage(_mazes, 3),
-    "doors": Stage(_doors, 4),
-    "mixed": Stage(_mixed, 46, effort=1600),
+    "walk": GeneratorStage(_walk, 1),
+    "jumps": GeneratorStage(_jumps, 3),
+    "wall-jumps": GeneratorStage(_wall_jumps, 7),
+    "slopes": GeneratorStage(_slopes, 6),
+    "mines": GeneratorStage(_mines, 24, min_search_steps=1600),
+    "toggle-mines": GeneratorStage(_toggle_mines, 6, min_search_steps=600),
+    "mazes": GeneratorStage(_mazes, 3),
+    "doors": GeneratorStage(_doors, 4),
+    "mixed": GeneratorStage(_mixed, 46, min_search_steps=1600),
 }
 
 
-def draw(stage: str, name: str) -> Level | None:
-    """It may have no solution. None if what was carved has no room for the rest."""
-    sketch = Sketch(f"{stage} {name}")
+def generate_level(stage: str, seed: str) -> Level | None:
+    """Return the level for a seed, which may be unwinnable, or None if its terrain has no room for its entities."""
+    draft = LevelDraft(f"{stage} {seed}")
     try:
-        STAGES[stage].draw(sketch)
-    except UnfitError:
+        STAGES[stage].build(draft)
+    except NoRoomError:
         return None
-    return sketch.level()
+    return draft.to_level()
