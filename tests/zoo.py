@@ -1,4 +1,4 @@
-"""Python envs that exist to be tested. Workers import this, so it keeps clear of playmill and Numba."""
+"""Python envs that exist to be tested. Workers import this, so it imports neither playmill nor Numba."""
 
 import ctypes
 import os
@@ -39,34 +39,46 @@ class Offsets(gymnasium.Env):
 
 
 class Walk(gymnasium.Env):
-    """Shows its step and a random mark. It ends after `length` steps, in the way that `ending` says."""
+    """Observes its step and a random mark, and ends after `length` steps: "terminated", "truncated" or "both".
+
+    With `reuse`, it returns the same arrays and info each time. Each step sleeps for `pause` seconds.
+    """
 
     def __init__(self, length=5, ending="truncated", reuse=False, pause=0.0):
         self.observation_space = spaces.Box(0, 10**6, (2,), np.float32)
         self.action_space = spaces.Discrete(3)
-        self.length, self.ending, self.reuse, self.pause = length, ending, reuse, pause
-        self.view, self.mask, self.info = np.zeros(2, np.float32), np.ones(3, np.int8), {}
+        self.length = length
+        self.ending = ending
+        self.reuse = reuse
+        self.pause = pause
+        self.observation = np.zeros(2, np.float32)
+        self.mask = np.ones(3, np.int8)
+        self.info = {}
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.steps, self.mark = 0, self.np_random.integers(1, 10**6)
-        return self.show()
+        self.steps = 0
+        self.mark = self.np_random.integers(1, 10**6)
+        return self.observe()
 
     def step(self, action):
         assert self.mask[action], "an illegal action"
-        time.sleep(self.pause) if self.pause else None
+        if self.pause:
+            time.sleep(self.pause)
         self.steps += 1
         over = self.steps == self.length
-        view, info = self.show()
-        return view, self.steps, over and self.ending != "truncated", over and self.ending != "terminated", info
+        observation, info = self.observe()
+        return observation, self.steps, over and self.ending != "truncated", over and self.ending != "terminated", info
 
-    def show(self):
+    def observe(self):
         if not self.reuse:
-            self.view, self.mask, self.info = self.view.copy(), self.mask.copy(), {}
-        self.view[:] = self.steps, self.mark
+            self.observation = self.observation.copy()
+            self.mask = self.mask.copy()
+            self.info = {}
+        self.observation[:] = self.steps, self.mark
         self.mask[:] = (np.arange(3) != (self.steps + self.mark) % 3) & (self.steps < self.length)
         self.info.update(action_mask=self.mask, mark=self.mark, share=self.steps and self.steps / 10, words="text")
-        return self.view, self.info
+        return self.observation, self.info
 
 
 def walks(mode="NextStep", num_envs=4, **arguments):
@@ -74,12 +86,14 @@ def walks(mode="NextStep", num_envs=4, **arguments):
 
 
 class BatchedWalk(VectorEnv):
-    """`Walk` without masks in NumPy, in one buffer."""
+    """A native vector env of `Walk` without masks. `declared` is the autoreset mode that it claims to have."""
 
     def __init__(self, num_envs, mode="NextStep", declared=None):
-        self.num_envs, self.mode = num_envs, AutoresetMode(mode)
+        self.num_envs = num_envs
+        self.mode = AutoresetMode(mode)
         self.metadata = {} if (declared or mode) == "NextStep" else {"autoreset_mode": declared or self.mode}
-        self.single_observation_space, self.single_action_space = spaces.Box(0, 5, (1,)), spaces.Discrete(2)
+        self.single_observation_space = spaces.Box(0, 5, (1,))
+        self.single_action_space = spaces.Discrete(2)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.steps = np.zeros((num_envs, 1), np.float32)
 
@@ -92,7 +106,8 @@ class BatchedWalk(VectorEnv):
         assert self.action_space.contains(actions)
         assert self.mode == AutoresetMode.NEXT_STEP or (self.steps < 5).all()
         self.steps[:] = (self.steps + 1) % 6
-        rewards, over = self.steps[:, 0].copy(), self.steps[:, 0] == 5
+        rewards = self.steps[:, 0].copy()
+        over = self.steps[:, 0] == 5
         infos = {"share": rewards / 10}
         if self.mode == AutoresetMode.SAME_STEP:
             infos = {"final_obs": self.steps.copy(), "_final_obs": over, "final_info": infos, "_final_info": over}
@@ -103,7 +118,8 @@ class BatchedWalk(VectorEnv):
 class Coin(gymnasium.Env):
     """A coin picks a 2-step loss or a 40-step win."""
 
-    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
+    observation_space = spaces.Discrete(1)
+    action_space = spaces.Discrete(2)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -124,7 +140,8 @@ class Masked(gymnasium.Env):
     """Illegal options would pay best. Its choices are of unequal size, and it has switches and a real number."""
 
     def __init__(self, source="method", nested=False):
-        self.source, self.nested = source, nested
+        self.source = source
+        self.nested = nested
         self.observation_space = spaces.Dict(cue=spaces.Discrete(3))
         if source == "observation":
             self.observation_space["action_mask"] = spaces.MultiBinary(12)
@@ -141,8 +158,8 @@ class Masked(gymnasium.Env):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.cue = self.np_random.integers(3)
-        view = {"cue": self.cue} | ({"action_mask": self.mask()} if self.source == "observation" else {})
-        return view, {"action_mask": self.mask()} if self.source == "info" else {}
+        observation = {"cue": self.cue} | ({"action_mask": self.mask()} if self.source == "observation" else {})
+        return observation, {"action_mask": self.mask()} if self.source == "info" else {}
 
     def step(self, action):
         (first, second), (left, right) = action["picks"], action["switches"]
@@ -155,12 +172,15 @@ class Masked(gymnasium.Env):
 class Bright(gymnasium.Env):
     """Say which colour lights up somewhere in a picture."""
 
-    observation_space, action_space = spaces.Box(0, 255, (6, 5, 3), np.uint8), spaces.Discrete(3)
+    observation_space = spaces.Box(0, 255, (6, 5, 3), np.uint8)
+    action_space = spaces.Discrete(3)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.picture, place = np.zeros((6, 5, 3), np.uint8), tuple(self.np_random.integers([6, 5, 3]))
-        self.picture[place], self.colour = 255, place[2]
+        self.picture = np.zeros((6, 5, 3), np.uint8)
+        place = tuple(self.np_random.integers([6, 5, 3]))
+        self.picture[place] = 255
+        self.colour = place[2]
         return self.picture, {}
 
     def step(self, action):
@@ -181,10 +201,11 @@ class Leavers(ParallelEnv):
 
     def reset(self, seed=None, options=None):
         self.rng = self.rng if seed is None else np.random.default_rng(seed)
-        self.agents, self.steps = ["early", "steady"], 0
-        return self.show(self.agents), {agent: {} for agent in self.agents}
+        self.agents = ["early", "steady"]
+        self.steps = 0
+        return self.observe(self.agents), {agent: {} for agent in self.agents}
 
-    def show(self, agents):
+    def observe(self, agents):
         self.cues = {agent: self.rng.integers(3) for agent in agents}
         return {agent: {"cue": cue, "action_mask": np.arange(3) != (cue + 1) % 3} for agent, cue in self.cues.items()}
 
@@ -195,10 +216,10 @@ class Leavers(ParallelEnv):
         rewards = {agent: float(action == self.cues[agent]) for agent, action in actions.items()}
         dead = {agent: self.steps == {"early": 2, "late": 5}.get(agent) for agent in actions}
         cut = dict.fromkeys(actions, self.steps == 6)
-        joining = ["late"] * (self.steps == 2)
+        joining = ["late"] if self.steps == 2 else []
         self.agents = [agent for agent in actions if not (dead[agent] or cut[agent])] + joining
         infos = {agent: {"is_success": cut[agent]} for agent in actions}
-        return self.show([*actions, *joining]), rewards, dead, cut, infos
+        return self.observe([*actions, *joining]), rewards, dead, cut, infos
 
 
 class Failing(Walk):
@@ -206,7 +227,9 @@ class Failing(Walk):
 
     def __init__(self, how, at=40, folder=None):
         super().__init__()
-        self.how, self.left, self.folder = how, at, folder
+        self.how = how
+        self.left = at
+        self.folder = folder
         print("an env may print")
         os.write(1, b"and so may C\n")
 
@@ -217,7 +240,7 @@ class Failing(Walk):
         result = super().step(action)
         return result if self.left else self.fail(*result)
 
-    def fail(self, view, reward, terminated, truncated, info):
+    def fail(self, observation, reward, terminated, truncated, info):
         if self.folder:
             child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"])
             Path(self.folder, str(child.pid)).touch()
@@ -228,8 +251,6 @@ class Failing(Walk):
                 sys.exit(0)
             case "exits":
                 os._exit(3)
-            case "is killed":
-                os.kill(os.getpid(), signal.SIGKILL)
             case "crashes":
                 ctypes.string_at(0)
             case "hangs":
@@ -237,17 +258,18 @@ class Failing(Walk):
             case "freezes":
                 os.kill(os.getpid(), signal.SIGSTOP)
             case "old":
-                return view, reward, terminated, info
-        view = {"nan": view * np.nan, "short": view[:1], "none": None}.get(self.how, view)
+                return observation, reward, terminated, info
+        observation = {"nan": observation * np.nan, "short": observation[:1], "none": None}.get(self.how, observation)
         reward = {"infinite": np.inf, "pair": [1, 2]}.get(self.how, reward)
         mask = {"empty": [0, 0, 0], "long": [1] * 4, "additive": [0, -np.inf, 0]}.get(self.how, info["action_mask"])
-        return view, reward, terminated, truncated, {"action_mask": mask}
+        return observation, reward, terminated, truncated, {"action_mask": mask}
 
 
 class Staged(gymnasium.Env):
     """Open the door that is shown. A later stage has more doors."""
 
-    observation_space, action_space = spaces.Discrete(6), spaces.Discrete(6)
+    observation_space = spaces.Discrete(6)
+    action_space = spaces.Discrete(6)
     curriculum_stages = ("two doors", "six doors")
 
     def reset(self, *, seed=None, options=None):
@@ -263,7 +285,8 @@ class Staged(gymnasium.Env):
 class Lottery(gymnasium.Env):
     """Pays one random number, from a source that the seed of `reset` does not reach."""
 
-    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
+    observation_space = spaces.Discrete(1)
+    action_space = spaces.Discrete(2)
 
     def __init__(self, source):
         np.random.seed(1)

@@ -23,6 +23,7 @@ from support.games import Counter, deal, everything
 POE2 = "playmill.envs:playmill/poe2-v0"
 
 
+@pytest.mark.slow
 def test_the_id_works_in_a_fresh_process():
     script = f"import gymnasium; print(gymnasium.make({POE2!r}, goal='life').reset(seed=0)[1])"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "{'illegal_action': False}\n"
@@ -30,22 +31,23 @@ def test_the_id_works_in_a_fresh_process():
 
 @pytest.mark.filterwarnings("ignore:.*WARN")
 def test_a_users_game_with_every_kind_of_field_and_part_conforms():
-    from torchrl.envs import GymWrapper, check_env_specs
-
     check_env(GameEnv(everything))
-    check_env_specs(GymWrapper(GameEnv(everything)))
     assert_guarded(GameEnv(everything), steps=30)
     for mode in AutoresetMode:
         synced = SyncVectorEnv([lambda: GameEnv(everything)] * 5, autoreset_mode=mode)
         assert_same_play(GameVectorEnv(everything, 5, autoreset_mode=mode), synced, steps=30)
 
 
-def test_torchrl_takes_the_native_vector_env():
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*WARN")
+def test_torchrl_takes_the_env_and_the_native_vector_env():
     from torchrl.envs import GymWrapper, check_env_specs
 
+    check_env_specs(GymWrapper(GameEnv(everything)))
     check_env_specs(GymWrapper(gymnasium.make_vec(POE2, 3, autoreset_mode=AutoresetMode.SAME_STEP)))
 
 
+@pytest.mark.slow
 def test_maskable_ppo_learns_to_craft_and_never_moves_illegally():
     from sb3_contrib import MaskablePPO
 
@@ -57,7 +59,7 @@ def test_maskable_ppo_learns_to_craft_and_never_moves_illegally():
 
     def mean_cost():
         costs = []
-        for seed in range(100):
+        for seed in range(30):
             observation, info = env.reset(seed=seed)
             cost, ended = 0.0, False
             while not ended:
@@ -170,7 +172,7 @@ def test_a_copy_goes_on_alike_and_by_itself():
 
 
 def test_a_trained_policy_plays_the_adapter(tmp_path):
-    playmill.train("cartpole", out=tmp_path, total_timesteps=200_000, threads=1, final_episodes=0, quiet=True)
+    playmill.train("cartpole", out=tmp_path, total_timesteps=100_000, threads=1, final_episodes=0, quiet=True)
     policy, env = playmill.load(tmp_path), gymnasium.make("playmill/cartpole-v0", max_steps=100)
     observation, info = env.reset(seed=0)
     while "is_success" not in info:

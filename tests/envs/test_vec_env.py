@@ -1,3 +1,5 @@
+"""The `VecEnv` interface, mostly on compiled games."""
+
 import dataclasses
 import re
 
@@ -5,9 +7,72 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import zoo
 from playmill import GameError, kit
-from support import build, probe, started
+from playmill.envs.make_env import make_vec_env
+from playmill.envs.runtime import Runtime
+from playmill.envs.simulator import Simulator
+from playmill.utils.seeding import Purpose, derive_seeds
+from support import build, probe, spec_of, started
 from support.games import Breaks, everything, faulty
+
+
+def five_step_spec(kind):
+    """Return a compiled game or a Python env whose episodes are truncated after five steps."""
+    if kind == "compiled":
+        return spec_of(dataclasses.replace(probe("corridor"), max_steps=5))
+    return build(zoo.Walk)
+
+
+def first_legal_actions(envs):
+    envs.actions[:] = 0
+    return envs.compute_mask(0).argmax(axis=1)
+
+
+@pytest.mark.parametrize("kind", ["compiled", "python"])
+def test_both_kinds_of_env_reset_step_and_report_alike(kind):
+    spec = five_step_spec(kind)
+    with make_vec_env(spec, 4, Runtime(workers=0)) as envs:
+        assert isinstance(envs, Simulator) == spec.can_snapshot == (kind == "compiled")
+        envs.reset(derive_seeds(0, Purpose.TRAINING, 4))
+        assert envs.observations.shape == (4, spec.observation_layout.size)
+        for step in range(1, 6):
+            envs.step(first_legal_actions(envs))
+            assert envs.truncated.tolist() == envs.dones.tolist() == [step == 5] * 4
+            assert not envs.terminated.any()
+        totals = envs.take_totals(slice(3))
+        assert (totals.episodes, totals.lengths) == (3, 15)
+        assert envs.take_totals().episodes == 0
+
+
+def test_a_python_env_reports_weighted_rewards_terminations_and_successes():
+    with make_vec_env(build(zoo.Staged), 32, Runtime(workers=0)) as envs:
+        envs.set_stages(0)
+        envs.set_reward_weights({"reward": 3.0})
+        envs.reset(derive_seeds(0, Purpose.TRAINING, 32))
+        doors = envs.observations[:, 0].copy()
+        assert set(doors) == {0, 1}
+        envs.step({"action": 1})
+        assert envs.terminated.all()
+        assert np.array_equal(envs.successes, doors == 1)
+        assert np.array_equal(envs.channel_rewards[:, 0], doors)
+        assert np.array_equal(envs.rewards, 3 * doors)
+
+
+def test_an_agent_can_follow_masks_that_depend_on_earlier_slots():
+    envs = started(probe("verbs"))
+    envs.sample_actions()
+    actions = envs.actions.copy()
+    masks = envs.masks.copy()
+    assert len(np.unique(masks, axis=0)) > 1
+
+    envs.actions[:] = 0
+    envs.masks[:] = False
+    slot_masks = []
+    for slot in range(actions.shape[1]):
+        slot_masks.append(envs.compute_mask(slot).copy())
+        envs.actions[:, slot] = actions[:, slot]
+    assert np.array_equal(np.hstack(slot_masks), masks)
 
 
 def test_a_final_observation_is_kept_apart_from_the_next_first_one():
@@ -65,7 +130,7 @@ def test_frame_skip_holds_an_action_and_stops_at_the_end():
 
 def test_fields_land_in_their_columns():
     envs = started(everything())
-    fields = {block.name: envs.observations[:, columns] for block, columns in envs.game.observation_layout}
+    fields = {block.name: envs.observations[:, columns] for block, columns in envs.spec.observation_layout}
     assert (fields["picture"] == [0] * 8 + [255] + [0] * 3).all()
     assert (fields["web_ends"] == [0, 1]).all()
     assert np.array_equal(fields["things"][:, 1::2] > 0, fields["things_present"] == 1)
@@ -97,7 +162,7 @@ def test_random_play_is_uniform_over_what_is_legal():
         ("raises", 2, "the `step` rule raised"),
     ],
 )
-def test_a_fault_names_the_game_step_and_field(fault, step, words):
+def test_a_fault_names_the_env_step_and_field(fault, step, words):
     envs = started(faulty(Breaks(fault)), 300, threads=2, seed=3)
     culprit = int(np.argmax(envs.states.doomed))
     assert culprit > 0
@@ -134,10 +199,10 @@ def pay_nothing(state, tables, action, reward):
 def test_legal_can_skip_slots(mode):
     parts = {"verb": kit.Choice(3), "cards": kit.Switches(2), "aim": kit.Real(2, 4), "last": kit.Choice(2)}
     game = dataclasses.replace(probe("bandit"), action=parts, legal=skip_by_verb, step=pay_nothing, scripted=None)
-    envs = started(game, 65, mode=mode)  # the second tile's one game skips alone
+    envs = started(game, 65, mode=mode)  # the second tile's one env skips alone
     for _ in range(8):
         envs.sample_actions()
-        for action, masks in zip(envs.actions.view(game.action_layout.dtype)[:, 0], envs.masks, strict=True):
+        for action, masks in zip(envs.action_records, envs.masks, strict=True):
             verb = action["verb"]
             assert masks[3:].tolist() == [verb > 0, verb == 0] * 2 + [verb < 2, verb == 2, verb < 2]
             assert (action["cards"].tolist(), action["last"], action["aim"] == 3) == (

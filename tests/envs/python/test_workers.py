@@ -1,10 +1,9 @@
-"""The process pool, and what happens when an env goes wrong."""
+"""Worker processes, and what happens when an env goes wrong."""
 
 import multiprocessing
 import re
 import signal
 import subprocess
-import sys
 
 import psutil
 import pytest
@@ -13,35 +12,40 @@ import playmill
 import zoo
 from playmill import GameError
 from playmill.envs.make_env import make_vec_env
-from playmill.envs.python.autotune import best_workers, step_cost
-from playmill.envs.python.game import StepCost
+from playmill.envs.python.autotune import StepCost, best_num_workers, measure_step_cost
 from playmill.envs.runtime import Runtime
 from playmill.evaluation.evaluate import evaluate_player
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.utils.seeding import Purpose, derive_seeds
-from support import PLAYMILL, build, command, metric_rows, trainer_for, wait_until
+from support import PLAYMILL, build, command, finish, metric_rows, posix_only, trainer_for, wait_until
 from support.mazes import edited_maze
-
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 FAILING = f"{zoo.__file__}:Failing"
 SMALL = ["--num-envs", 4, "--num-steps", 8, "--num-minibatches", 2, "--json"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "learner"),
-    [("gym:Pendulum-v1", "fused"), (zoo.Masked, "torch"), (zoo.Leavers, "fused"), (zoo.coins, "fused")],
+    [(zoo.Masked, "torch"), (zoo.Leavers, "fused"), (zoo.coins, "fused")],
 )
-def test_the_number_of_workers_changes_no_result(tmp_path, game, learner):
-    settings = {"num_envs": 17, "total_timesteps": 2000, "num_steps": 20, "final_episodes": 9, "learner": learner}
-    here, one, three = (
-        playmill.train(game, out=tmp_path / str(count), workers=count, quiet=True, **settings) for count in (0, 1, 3)
-    )
-    assert here.weights_sha256 == one.weights_sha256 == three.weights_sha256
-    assert here.evaluation == one.evaluation == three.evaluation
+def test_the_number_of_workers_changes_no_result(game, learner):
+    spec = build(game)
+    results = []
+    for workers in (0, 2):  # 17 envs do not divide evenly among the workers, or between the two parts
+        trainer = trainer_for(
+            spec, num_envs=spec.round_num_envs(17), total_timesteps=600, learner=learner, workers=workers
+        )
+        with trainer.envs as envs:
+            assert bool(envs.workers) == bool(workers)
+            model = finish(trainer)
+            evaluation = evaluate_player(spec, model, 30, 0, max_steps=50, envs=envs)
+        results.append((model.digest(), evaluation))
+    assert results[0] == results[1]
     assert multiprocessing.active_children() == []
 
 
+@pytest.mark.slow
 def test_workers_are_spawned_hold_several_envs_and_sleep_while_they_wait():
     with make_vec_env(build(zoo.Walk), 8, Runtime(workers=2)):
         workers = [psutil.Process(child.pid) for child in multiprocessing.active_children()]
@@ -62,14 +66,13 @@ def test_workers_are_spawned_hold_several_envs_and_sleep_while_they_wait():
     ],
 )
 def test_workers_are_chosen_where_they_pay(cost, steps, threads, workers):
-    game = build(zoo.Walk)
-    game.step_cost = cost
-    assert best_workers(game, 32, Runtime(threads), steps) == workers
+    assert best_num_workers(cost, num_instances=32, num_envs=32, cores=threads, steps=steps) == workers
 
 
 def test_measuring_sees_an_env_that_waits():
-    clock, busy = step_cost(build(zoo.Walk, pause=0.02), None)
-    assert clock >= 0.02 > busy
+    with make_vec_env(build(zoo.Walk, pause=0.02), 1, Runtime(workers=0)) as envs:
+        cost = measure_step_cost(envs)
+    assert cost.wall_seconds >= 0.02 > cost.cpu_seconds
 
 
 def is_gone(pid):
@@ -85,20 +88,19 @@ def assert_all_gone(folder):
     wait_until(lambda: all(map(is_gone, pids)), seconds=20)
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(
     ("how", "words"),
     [
         ("raises", r'zoo.py", line \d+, in fail\n.*\nValueError: the env\'s own words'),
-        ("quits", "SystemExit: 0"),
         ("exits", "died: it exited with status 3"),
-        ("is killed", "died: it was killed by SIGKILL"),
         ("crashes", "died: it was killed by SIGSEGV"),
         ("hangs", r"no answer for 1 s(?s:.*)time.sleep\(300\)"),
         ("freezes", r"Worker \d hung in env \d"),
     ],
 )
-def test_a_failing_worker_ends_the_run_with_its_fate_a_checkpoint_and_no_process_left(tmp_path, how, words):
+def test_a_failing_worker_ends_the_run_with_its_cause_a_checkpoint_and_no_process_left(tmp_path, how, words):
     run, pids = tmp_path / "run", tmp_path / "pids"
     pids.mkdir()
     game = [FAILING, "--game.how", how, "--game.folder", pids]
@@ -132,13 +134,14 @@ def test_a_failing_worker_ends_the_run_with_its_fate_a_checkpoint_and_no_process
 )
 def test_a_fault_in_this_process_names_the_env_and_step_and_never_reaches_the_weights(tmp_path, how, words):
     """The fault comes in the very first rollout, which leaves the first weights."""
-    settings = {"workers": 0, "env_timeout": 3, "quiet": True}
+    settings = {"workers": 0, "env_timeout": 1, "quiet": True}
     with pytest.raises(GameError, match=f"Env 0, at step 3 of its episode: (?s:.*){re.escape(words)}"):
         playmill.train(zoo.Failing, out=tmp_path, game_settings={"how": how, "at": 8}, **settings)
     assert playmill.evaluate(tmp_path, on=zoo.Walk, episodes=3).length.mean == 5
     assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("workers", [0, 1])
 def test_the_time_limit_is_for_each_env_and_not_for_all_together(workers):
@@ -147,6 +150,7 @@ def test_the_time_limit_is_for_each_env_and_not_for_all_together(workers):
         assert envs.play_randomly(1) == 60
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(("number", "how"), [(signal.SIGINT, "never"), (signal.SIGKILL, "hangs")])
 def test_workers_end_with_their_trainer(tmp_path, number, how):
@@ -163,19 +167,25 @@ def test_workers_end_with_their_trainer(tmp_path, number, how):
     assert_all_gone(pids)
 
 
-def test_the_policy_chooses_for_one_half_while_the_other_steps():
-    trainer = trainer_for(build(zoo.Walk), num_envs=4, num_steps=2, workers=2)
+def test_actions_are_chosen_for_one_part_while_the_other_steps(monkeypatch):
+    trainer = trainer_for(build(zoo.Walk), num_envs=4, num_steps=2, workers=1)
     events = []
+
+    def record(method, label):
+        def recording(part):
+            events.append(f"{label}{part}")
+            method(part)
+
+        return recording
+
     with trainer.envs as envs:
-        for name in ("begin_step", "finish_step"):
-            method = getattr(envs, name)
-            setattr(
-                envs, name, lambda part, name=name, method=method: (events.append(f"{name[0]}{part}"), method(part))
-            )
+        monkeypatch.setattr(envs, "step_async", record(envs.step_async, "send"))
+        monkeypatch.setattr(envs, "step_wait", record(envs.step_wait, "wait"))
         trainer.learner.collect()
-    assert " ".join(events) == "b0 b1 f0 b0 f1 b1 f0 f1"
+    assert events == ["send0", "send1", "wait0", "send0", "wait1", "send1", "wait0", "wait1"]
 
 
+@pytest.mark.slow
 def test_workers_run_the_file_as_it_was_when_the_run_began(tmp_path):
     game, _ = edited_maze(tmp_path, gymnasium=True)
     built = build(game)

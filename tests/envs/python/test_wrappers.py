@@ -14,7 +14,7 @@ import playmill
 import zoo
 from playmill import GameError, InputError
 from playmill.envs.make_env import make_vec_env
-from playmill.envs.python import vector_driver
+from playmill.envs.python import runners
 from playmill.envs.runtime import Runtime
 from playmill.envs.sources import find_game
 from playmill.evaluation.evaluate import evaluate_player
@@ -65,12 +65,13 @@ def normalized_sub_envs(num_envs=4):
 
 
 def played(game, steps=6):
-    with make_vec_env(game, 4, Runtime(workers=0)) as vec_env:
-        vec_env.reset(derive_seeds(0, Purpose.TRAINING, 4))
+    """Return the observations and rewards of some random steps."""
+    with make_vec_env(game, 4, Runtime(workers=0)) as envs:
+        envs.reset(derive_seeds(0, Purpose.TRAINING, 4))
         seen = []
         for _ in range(steps):
-            vec_env.play_randomly(1)
-            seen.append(np.column_stack([vec_env.observations, vec_env.rewards]))
+            envs.play_randomly(1)
+            seen.append(np.column_stack([envs.observations, envs.rewards]))
     return np.array(seen)
 
 
@@ -110,7 +111,11 @@ def test_a_frozen_normaliser_and_that_of_an_earlier_policy_stay():
     [
         (lambda: wrappers.TransformObservation(wrappers.NormalizeObservation(Gauge()), np.tanh, None), "changes obs"),
         (lambda: wrappers.TransformReward(wrappers.NormalizeReward(Gauge()), lambda r: r + 1), "changes rewards"),
-        (lambda: AsyncVectorEnv([lambda: wrappers.NormalizeReward(zoo.Walk())], context="spawn"), "AsyncVectorEnv"),
+        pytest.param(
+            lambda: AsyncVectorEnv([lambda: wrappers.NormalizeReward(zoo.Walk())], context="spawn"),
+            "AsyncVectorEnv",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_normaliser_that_cannot_be_bypassed_is_refused(make, words):
@@ -161,10 +166,10 @@ class Declared(zoo.BatchedWalk):
 @pytest.mark.parametrize("inner", [zoo.walks, Declared])
 def test_a_reward_on_the_step_that_only_resets_is_ignored(inner):
     game = build(lambda: vector.TransformReward(inner(num_envs=4), lambda rewards: rewards - 1))
-    with make_vec_env(game, 4, Runtime(workers=0)) as vec_env:
-        vec_env.reset(derive_seeds(0, Purpose.TRAINING, 4))
-        vec_env.play_randomly(12)
-        totals = vec_env.take_totals()
+    with make_vec_env(game, 4, Runtime(workers=0)) as envs:
+        envs.reset(derive_seeds(0, Purpose.TRAINING, 4))
+        envs.play_randomly(12)
+        totals = envs.take_totals()
     assert (totals.episodes, totals.channels["reward"]) == (8, 8 * 10)
 
 
@@ -173,19 +178,20 @@ def test_a_same_step_env_that_declares_next_step_is_still_caught():
         played(build(Declared, mode="SameStep"))
 
 
-@pytest.mark.parametrize("is_faulty", [True, False])
+@pytest.mark.parametrize("is_faulty", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_a_reset_after_an_ending_loses_no_step_whether_or_not_it_cancels_the_autoreset(monkeypatch, is_faulty):
     def unshared():
         return AsyncVectorEnv([zoo.Walk] * 2, shared_memory=False, context="spawn")
 
     expected = evaluate_player(build(zoo.Walk), "random", 6, 0)
     if not is_faulty:
-        monkeypatch.setattr(vector_driver, "may_keep_restarts", lambda inner: True)
+        monkeypatch.setattr(runners, "may_keep_pending_autoreset", lambda inner: True)
     game = build(unshared if is_faulty else zoo.walks)
     found = evaluate_player(game, "random", 6, 0, num_envs=2, runtime=Runtime(workers=0))
     assert (found.episode_return, found.metrics) == (expected.episode_return, expected.metrics)
 
 
+@pytest.mark.slow
 def test_spawned_children_can_import_a_users_file(tmp_path):
     (tmp_path / "brief.py").write_text(
         "import gymnasium\n"
@@ -209,7 +215,7 @@ class Substitute(zoo.Leavers):
         self.agents = [] if over else ["steady"] if self.steps in (2, 3) else ["early", "steady"]
         rewards = {"early": 10.0, "steady": 1.0}
         ended = {agent: agent not in self.agents for agent in actions}
-        return self.show(["early", "steady"]), rewards, ended, {}, {agent: {"is_success": over} for agent in actions}
+        return self.observe(["early", "steady"]), rewards, ended, {}, {agent: {"is_success": over} for agent in actions}
 
 
 def test_an_agent_that_comes_back_counts_once():

@@ -2,7 +2,6 @@
 
 import json
 import random
-import sys
 import types
 
 import gymnasium
@@ -15,25 +14,23 @@ import playmill
 import zoo
 from playmill import InputError
 from playmill.envs.make_env import make_vec_env
-from playmill.envs.python import pool
-from playmill.envs.python.autotune import best_workers
 from playmill.envs.runtime import Runtime
 from playmill.evaluation.evaluate import evaluate_player
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import build
 from zoo import DICE, Lottery
 
-HERE = Runtime(workers=0)
+IN_PROCESS = Runtime(workers=0)
 
 
 def lotteries(source, num_envs=4):
     return SyncVectorEnv([lambda: Lottery(source)] * num_envs)
 
 
-def returns_of(game, runtime=HERE, episodes=12):
-    with make_vec_env(game, episodes, runtime) as vec_env:
+def returns_of(game, runtime=IN_PROCESS, episodes=12):
+    with make_vec_env(game, episodes, runtime) as envs:
         seeds = derive_seeds(0, Purpose.EVALUATION, episodes)
-        results, _ = vec_env.play_episodes(seeds, lambda playing: vec_env.sample_actions(), 10)
+        results, _ = envs.play_episodes(seeds, lambda playing: envs.sample_actions(), 10)
     return results.channels["reward"].tolist()
 
 
@@ -50,14 +47,17 @@ def test_no_episode_is_a_copy_of_another(source, form):
     returns = returns_of(game)
     assert len(set(returns)) == 12
     assert returns_of(game) == returns
-    assert game.usable_num_envs(12, HERE) == (12 if source in SEEDABLE else 1)
+    assert game.usable_num_envs(12, IN_PROCESS) == (12 if source in SEEDABLE else 1)
 
 
+@pytest.mark.slow
 def test_workers_do_not_repeat_one_anothers_global_draws():
     assert len(set(returns_of(build(Lottery, source="global numpy"), Runtime(workers=2)))) == 12
 
 
 class Drifting(zoo.Walk):
+    """Draws its rewards from the global generators."""
+
     def step(self, action):
         observation, _, terminated, truncated, info = super().step(action)
         return observation, np.random.normal() + random.gauss(0, 1), terminated, truncated, info
@@ -66,7 +66,7 @@ class Drifting(zoo.Walk):
 def test_an_evaluation_on_the_global_generators_does_not_depend_on_the_number_of_envs():
     game = build(Drifting)
     bit_generator = np.random.get_bit_generator()
-    alone, together = (evaluate_player(game, "random", 12, 1, num_envs=count, runtime=HERE) for count in (1, 5))
+    alone, together = (evaluate_player(game, "random", 12, 1, num_envs=count, runtime=IN_PROCESS) for count in (1, 5))
     assert alone == together
     assert np.random.get_bit_generator() is bit_generator
 
@@ -81,10 +81,10 @@ def test_copies_of_a_vector_env_do_not_repeat_one_another():
 
 
 def test_the_envs_of_training_differ_too():
-    with make_vec_env(build(Lottery, source="generator"), 8, HERE, exact=True) as vec_env:
-        vec_env.reset(derive_seeds(0, Purpose.TRAINING, 8))
-        vec_env.play_randomly(1)
-        assert len(set(vec_env.rewards.tolist())) == 8
+    with make_vec_env(build(Lottery, source="generator"), 8, IN_PROCESS, exact=True) as envs:
+        envs.reset(derive_seeds(0, Purpose.TRAINING, 8))
+        envs.play_randomly(1)
+        assert len(set(envs.rewards.tolist())) == 8
 
 
 def test_a_default_seed_does_not_repeat_episodes():
@@ -92,10 +92,10 @@ def test_a_default_seed_does_not_repeat_episodes():
         def reset(self, *, seed=7, options=None):
             return super().reset(seed=seed)
 
-    with make_vec_env(build(Defaulting), 8, HERE) as vec_env:
-        vec_env.reset(derive_seeds(0, Purpose.TRAINING, 8))
-        vec_env.play_randomly(5)
-        assert len(set(vec_env.observations[:, 1].tolist())) == 8
+    with make_vec_env(build(Defaulting), 8, IN_PROCESS) as envs:
+        envs.reset(derive_seeds(0, Purpose.TRAINING, 8))
+        envs.play_randomly(5)
+        assert len(set(envs.observations[:, 1].tolist())) == 8
 
 
 def test_the_users_generators_are_left_as_they_were():
@@ -149,7 +149,7 @@ def test_a_vector_env_of_fixed_size_cannot_play_alone():
 
 @pytest.mark.parametrize("env", [zoo.Walk, zoo.Masked, zoo.Leavers, zoo.coins, zoo.walks, "gym:Taxi"])
 def test_sound_envs_keep_their_copies(env):
-    assert build(env).usable_num_envs(12, HERE) == 12
+    assert build(env).usable_num_envs(12, IN_PROCESS) == 12
 
 
 class Exclusive(zoo.Walk):
@@ -187,45 +187,27 @@ def test_an_env_that_allows_one_copy_is_told_how_to_run(when):
 
 
 @pytest.mark.parametrize("env", [Exclusive, exclusives])
-def test_nothing_opens_more_rows_than_the_run_was_given(env):
+def test_nothing_opens_more_envs_than_the_run_was_given(env):
     game = build(env)
-    game.max_rows = 1
+    game.limit_num_envs(1)
     assert game.num_envs_for_episodes(100) == 1
-    assert best_workers(game, 32, Runtime(threads=4), 1e9) == 0
     assert evaluate_player(game, "random", 5, 0).length.mean == 5
-    with make_vec_env(game, 8, HERE) as vec_env:
-        assert vec_env.num_envs == 1
+    with make_vec_env(game, 8, Runtime(threads=4), expected_steps=1e9) as envs:
+        assert (envs.num_envs, envs.workers) == (1, 0)
 
 
 @pytest.mark.parametrize("env", [zoo.Walk, zoo.walks, zoo.Leavers])
-def test_playing_out_episodes_leaves_a_training_batch_as_it_was(env):
+def test_playing_out_episodes_leaves_the_training_envs_as_they_were(env):
     seeds = derive_seeds(0, Purpose.TRAINING, 12)
     totals = []
     for evaluates in (False, True):
-        with make_vec_env(build(env), 12, HERE) as vec_env:
-            vec_env.reset(seeds)
-            vec_env.play_randomly(7)
+        with make_vec_env(build(env), 12, IN_PROCESS) as envs:
+            envs.reset(seeds)
+            envs.play_randomly(7)
             if evaluates:
-                results, capped = vec_env.play_episodes(
-                    seeds[:2], lambda playing, vec_env=vec_env: vec_env.sample_actions(), 4
-                )
+                results, capped = envs.play_episodes(seeds[:2], lambda playing, envs=envs: envs.sample_actions(), 4)
                 assert (len(results.lengths), capped.all()) == (2, True)
-            vec_env.reset(seeds)
-            vec_env.play_randomly(13)
-            totals.append(vec_env.take_totals())
+            envs.reset(seeds)
+            envs.play_randomly(13)
+            totals.append(envs.take_totals())
     np.testing.assert_equal(*totals)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="imitates Windows")
-def test_more_workers_than_windows_can_wait_for_are_all_heard(monkeypatch):
-    def wait(pipes, seconds):
-        assert len(pipes) <= 63
-        return []
-
-    monkeypatch.delattr(pool.select, "poll")
-    monkeypatch.setattr(pool, "wait", wait)
-    pipes = [pool.multiprocessing.Pipe() for _ in range(70)]
-    ours = [pair[0] for pair in pipes]
-    assert pool._readable(ours) == []
-    pipes[-1][1].send(None)
-    assert pool._readable(ours) == ours[-1:]

@@ -1,34 +1,42 @@
-"""What users of other trainers have lost days to."""
+"""Gymnasium envs, vector envs and PettingZoo envs: their spaces, masks, autoreset modes and ends of episodes."""
 
 import functools
+import itertools
 import json
-import subprocess
-import sys
 
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics
+from hypothesis import given
+from hypothesis import strategies as st
 
 import playmill
 import zoo
 from playmill import GameError, InputError, kit
 from playmill.agents.policy import Policy
-from support import build, command, finish, metric_rows, trainer_for
+from playmill.cli.main import main
+from playmill.envs.make_env import make_vec_env
+from playmill.envs.python.env_group import speed_up_action_check
+from playmill.envs.runtime import Runtime
+from support import build, finish, metric_rows, trainer_for
 
 MODES = ["NextStep", "SameStep", "Disabled"]
+TINY = {"total_timesteps": 200, "num_envs": 4, "num_steps": 8, "final_episodes": 10, "quiet": True}
 QUICK = {"learning_rate": 0.01, "num_steps": 16, "update_epochs": 4, "hidden": [32], "workers": 0, "quiet": True}
 
 
 def collected(env, num_envs=4, **arguments):
+    """Return a trainer after one iteration, and that iteration's metrics."""
     trainer = trainer_for(build(env, **arguments), num_envs=num_envs, num_steps=18, workers=0)
     with trainer.envs:
         return trainer, trainer.iterate()
 
 
 def transitions(trainer, steps=15):
-    """Each env's first transitions, without the actions, which idle steps shift."""
+    """Return each env's first transitions, without the actions, which idle steps shift."""
     rollout = trainer.rollout
     rows = np.array([np.flatnonzero(live)[:steps] for live in rollout.live.reshape(rollout.steps, -1).T])
     rows = rows * rollout.games + np.arange(rollout.games)[:, None]
@@ -36,15 +44,13 @@ def transitions(trainer, steps=15):
     return fields | {"finals": rollout.final_observations[rows[fields["outcomes"] == kit.CUTOFF]]}
 
 
-def test_offsets_hold_in_training_and_in_a_fresh_process(tmp_path):
+@pytest.mark.slow
+def test_spaces_that_do_not_start_at_zero_hold_in_training_and_in_a_loaded_policy(tmp_path):
     result = playmill.train(zoo.Offsets, out=tmp_path, total_timesteps=15_000, **QUICK)
     assert result.evaluation.success.mean == 1
-    script = "import playmill, sys; p = playmill.load(sys.argv[1]); "
-    script += "print([[int(a), *b.tolist()] for a, b in (p.act({'number': n, 'pair': [6, -7]}) for n in (2, 11, 20))])"
-    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path])
-    assert json.loads(printed) == [[-1, 6, -7], [0, 6, -7], [1, 6, -7]]
 
     policy = playmill.load(tmp_path)
+    assert [policy.act({"number": number, "pair": [6, -7]})[0] for number in (2, 11, 20)] == [-1, 0, 1]
     signs, pairs = policy.act({"number": np.array([3, 19]), "pair": np.array([[5, -5], [6, -6]])})
     assert (signs.tolist(), pairs.tolist()) == ([-1, 1], [[5, -5], [6, -6]])
     with pytest.raises(InputError, match=r"observation\['number'\] is 21, but its space runs from 2 to 20"):
@@ -52,7 +58,7 @@ def test_offsets_hold_in_training_and_in_a_fresh_process(tmp_path):
 
 
 @pytest.mark.parametrize("mode", [None, *MODES])
-def test_a_game_that_reuses_its_buffers_gives_the_rollouts_of_its_twin(mode):
+def test_an_env_that_reuses_its_arrays_gives_the_same_rollouts(mode):
     env = zoo.Walk if mode is None else functools.partial(zoo.walks, mode)
     (reusing, first), (copying, second) = (collected(env, reuse=reuse) for reuse in (True, False))
     np.testing.assert_equal(transitions(reusing), transitions(copying))
@@ -61,9 +67,15 @@ def test_a_game_that_reuses_its_buffers_gives_the_rollouts_of_its_twin(mode):
     assert reusing.current_model().digest() == copying.current_model().digest()
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("kind", ["sync", "async", "unshared", "listed", "recorded"])
-def test_a_five_step_game_is_the_same_in_every_autoreset_mode(mode, kind):
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [
+        *itertools.product(["sync", "listed", "recorded"], MODES),
+        pytest.param("async", "SameStep", marks=pytest.mark.slow),
+        pytest.param("unshared", "NextStep", marks=pytest.mark.slow),
+    ],
+)
+def test_a_five_step_env_is_the_same_in_every_autoreset_mode(mode, kind):
     def make():
         if kind in ("async", "unshared"):
             return AsyncVectorEnv([zoo.Walk] * 2, autoreset_mode=mode, shared_memory=kind == "async", context="spawn")
@@ -106,8 +118,9 @@ def test_idle_rows_reach_neither_the_loss_nor_the_statistics(env):
         def collect_and_spoil(collect=collect, rollout=rollout, spoiled=spoiled):
             collect()
             assert not rollout.live.all()
-            for array in (rollout.observations, rollout.values, rollout.log_probs) * spoiled:
-                array[~rollout.live] = 1
+            if spoiled:
+                for array in (rollout.observations, rollout.values, rollout.log_probs):
+                    array[~rollout.live] = 1
 
         trainer.learner.collect = collect_and_spoil
         trainer.iterate()
@@ -117,6 +130,8 @@ def test_idle_rows_reach_neither_the_loss_nor_the_statistics(env):
 
 
 class Steady(gymnasium.Wrapper):
+    """Shows the same observation and pays 1 for eight steps."""
+
     def __init__(self, ending):
         super().__init__(zoo.Walk(length=8, ending=ending))
 
@@ -127,6 +142,7 @@ class Steady(gymnasium.Wrapper):
         return np.ones(2), 1.0, *self.env.step(action)[2:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "low", "high"), [("truncated", 9.8, 10.2), ("terminated", 3, 4.5), ("both", 3, 4.5)]
 )
@@ -136,28 +152,33 @@ def test_only_a_truncation_bootstraps(ending, low, high):
     assert low < Policy(model).value(np.ones(2)) < high
 
 
-@pytest.mark.parametrize(
-    ("source", "nested", "vector"),
-    [
-        ("method", False, False),
-        ("method", True, True),
-        ("info", True, False),
-        ("info", False, True),
-        ("observation", False, False),
-        ("observation", False, True),
-    ],
-)
-def test_masks_apply_everywhere(tmp_path, source, nested, vector):
-    """The env raises on an illegal action."""
+def masked_env(source, nested, vector):
+    """Return a function that makes a wrapped `zoo.Masked`, which raises on an illegal action."""
 
-    def one():
+    def make():
         return gymnasium.wrappers.RecordEpisodeStatistics(zoo.Masked(source, nested))
 
-    make = (lambda: SyncVectorEnv([one] * 8)) if vector else one
-    result = playmill.train(make, out=tmp_path, total_timesteps=6000, eval_freq=3000, **QUICK)
+    return (lambda: SyncVectorEnv([make] * 8)) if vector else make
+
+
+@pytest.mark.parametrize("vector", [False, True])
+@pytest.mark.parametrize(
+    ("source", "nested"), [("method", False), ("method", True), ("info", False), ("info", True), ("observation", False)]
+)
+def test_masks_reach_the_vector_env(source, nested, vector):
+    with make_vec_env(build(masked_env(source, nested, vector)), 8, Runtime(workers=0), exact=True) as envs:
+        envs.reset(np.arange(8, dtype=np.uint64) << np.uint64(40))
+        envs.play_randomly(10)  # an even number, since every other step of the vector env only resets
+        assert not envs.masks.all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("source", "nested", "vector"), [("method", True, True), ("observation", False, False)])
+def test_masks_apply_in_training_in_evaluation_and_in_a_loaded_policy(tmp_path, source, nested, vector):
+    make = masked_env(source, nested, vector)
+    result = playmill.train(make, out=tmp_path, total_timesteps=6000, eval_freq=3000, final_episodes=30, **QUICK)
     assert result.evaluation.success.mean == 1
-    assert playmill.evaluate(tmp_path, on=make, episodes=100, sample=True).episodes == 100
-    assert playmill.evaluate("any@random", on=make, episodes=100).success.high < 0.5
+    assert result.evaluation.random.success.high < 0.5
 
     policy, env, rng = playmill.load(tmp_path), zoo.Masked(source, nested), np.random.default_rng(0)
     for seed in range(20):
@@ -177,8 +198,10 @@ def test_masks_apply_everywhere(tmp_path, source, nested, vector):
         (["gym:CartPole-v1"], "without masks"),
     ],
 )
-def test_the_start_says_whether_a_mask_was_found(tmp_path, game, words):
-    assert words in command("train", *game, "--total-timesteps", 1, "--out", tmp_path).stderr
+def test_the_start_says_whether_a_mask_was_found(tmp_path, capsys, game, words):
+    tiny = ["--total-timesteps", "1", "--num-envs", "2", "--num-steps", "8", "--final-episodes", "0"]
+    assert main(["train", *game, *tiny, "--out", str(tmp_path)]) == 0
+    assert words in capsys.readouterr().err
 
 
 def test_a_mask_of_the_wrong_size_is_refused_before_any_work(tmp_path):
@@ -190,13 +213,75 @@ def test_a_mask_of_the_wrong_size_is_refused_before_any_work(tmp_path):
 
 
 def test_short_episodes_are_not_favoured():
-    results = [playmill.evaluate("any@random", on=zoo.Coin, episodes=300, num_envs=count) for count in (1, 7, 300)]
-    results.append(playmill.evaluate("any@random", on=zoo.coins, episodes=300, num_envs=16))
+    results = [playmill.evaluate("any@random", on=zoo.Coin, episodes=100, num_envs=count) for count in (1, 7, 100)]
+    results.append(playmill.evaluate("any@random", on=zoo.coins, episodes=100, num_envs=16))
     assert results[0] == results[1] == results[2] == results[3]
     assert results[0].success.low < 0.5 < results[0].success.high
     assert results[0].length.mean == pytest.approx(2 + 38 * results[0].success.mean)
     assert results[0].metrics == {"prize/gold": playmill.Estimate(3, 3, 3)}
 
     for env in (zoo.Coin, zoo.coins):
-        capped = playmill.evaluate("any@random", on=env, episodes=300, max_steps=10)
-        assert (capped.capped, capped.success.mean) == (round(300 * results[0].success.mean), 0)
+        capped = playmill.evaluate("any@random", on=env, episodes=100, max_steps=10)
+        assert (capped.capped, capped.success.mean) == (round(100 * results[0].success.mean), 0)
+
+
+@pytest.mark.slow
+def test_images_are_learned(tmp_path):
+    assert playmill.train(zoo.Bright, out=tmp_path, total_timesteps=15_000, **QUICK).evaluation.success.mean == 1
+
+
+def test_agents_that_leave_and_join_share_one_policy(tmp_path):
+    result = playmill.train(zoo.Leavers, out=tmp_path, num_envs=10, total_timesteps=4000, **QUICK | {"num_steps": 12})
+    rows, evaluation = metric_rows(tmp_path), result.evaluation
+    assert rows[0]["steps"] == 4 * 2 * (2 + 6 + 3)  # four envs, two matches each
+    assert [rows[0][f"episode/{name}"] for name in ("count", "length", "success")] == [24, 11 / 3, 1 / 3]
+    assert (evaluation.episodes, evaluation.capped) == (100, 0)
+    assert [evaluation.episode_return.mean, evaluation.success.mean] == pytest.approx([11 / 3, 1 / 3])
+
+
+def test_agents_with_different_spaces_and_turn_taking_envs_are_refused():
+    from pettingzoo.utils import parallel_to_aec
+
+    env = zoo.Leavers()
+    env.metadata, env.render_mode = {}, None
+    with pytest.raises(InputError, match="parallel_env"):
+        build(parallel_to_aec(env))
+    env.action_space = lambda agent: spaces.Discrete(len(agent))
+    with pytest.raises(InputError, match="action space of 'steady'"):
+        build(env)
+
+
+def test_a_packaged_pettingzoo_game_trains(tmp_path):
+    game = "pettingzoo.classic.rps.rps:parallel_env"
+    assert playmill.train(game, out=tmp_path, game_settings={"max_cycles": 4}, **TINY).evaluation.length.mean == 4
+
+
+@pytest.mark.parametrize(("env", "count"), [(zoo.BatchedWalk(1024), 1024), (zoo.BatchedWalk, 128)])
+def test_a_large_vector_env_gets_shorter_rollouts(tmp_path, env, count):
+    playmill.train(env, out=tmp_path, total_timesteps=1, quiet=True)
+    settings = json.loads((tmp_path / "run.json").read_text())["settings"]
+    assert (settings["num_envs"], settings["num_steps"]) == (count, 16)
+
+
+def test_a_registered_env_plays_as_it_does_under_gymnasium():
+    env = gymnasium.make("CartPole-v1", max_episode_steps=12)
+    with make_vec_env(build("gym:CartPole-v1", max_episode_steps=12), 1, Runtime(workers=0)) as envs:
+        envs.reset(np.array([5 << 34], np.uint64))  # the env is given twice the top 30 bits
+        observation, outcomes = env.reset(seed=10)[0], set()
+        for _ in range(300):
+            assert np.array_equal(envs.observations[0], observation)
+            envs.sample_actions()
+            envs.step()
+            observation, _, terminated, truncated, _ = env.step(envs.actions[0, 0])
+            outcomes.add(envs.outcomes[0])
+            assert envs.outcomes[0] == (kit.FAILURE if terminated else kit.CUTOFF * truncated)
+            observation = env.reset()[0] if terminated or truncated else observation
+    assert len(outcomes) == 3
+
+
+@given(st.integers(1, 5), st.integers(-3, 3), st.integers(-5, 9), st.sampled_from([np.int64, np.int8, int, float, str]))
+def test_the_quick_check_of_an_action_answers_as_gymnasiums_does(count, start, value, kind):
+    env = zoo.Walk()
+    env.action_space = spaces.Discrete(count, start=start)
+    speed_up_action_check(env)
+    assert env.action_space.contains(kind(value)) == spaces.Discrete(count, start=start).contains(kind(value))

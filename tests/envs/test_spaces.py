@@ -1,3 +1,5 @@
+"""The conversion of Gymnasium's spaces, observations, actions and masks."""
+
 import json
 
 import numpy as np
@@ -8,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playmill import InputError, kit
-from playmill.envs.action_kernels import bound
+from playmill.envs.action_kernels import squash_to_bounds
 from playmill.envs.spaces.codecs import ObservationWriter
 from playmill.envs.spaces.layouts import Spaces
-from playmill.envs.spaces.leaves import InvalidValueError, assemble, leaves
+from playmill.envs.spaces.leaves import InvalidValueError, from_leaves, iter_leaves
 
 PLAIN = spaces.Discrete(2)
 shapes = st.lists(st.integers(1, 4), max_size=3).map(tuple)
@@ -47,7 +49,7 @@ nested_spaces = st.recursive(
         | st.dictionaries(keys, inner, max_size=3).map(lambda children: spaces.Dict(list(children.items())))
     ),
     max_leaves=8,
-).filter(lambda space: any(leaves(space, "")))
+).filter(lambda space: any(iter_leaves(space, "")))
 
 
 def samples(space, seed):
@@ -56,23 +58,23 @@ def samples(space, seed):
 
 
 def assert_alike(space, got, expected):
-    for leaf in leaves(space, ""):
+    for leaf in iter_leaves(space, ""):
         np.testing.assert_allclose(leaf.extract(got), leaf.extract(expected), rtol=1e-6)
 
 
 @given(nested_spaces, st.integers(0, 99))
 def test_observations_survive_the_trip_into_rows(space, seed):
-    both, observations = Spaces(space, PLAIN), samples(space, seed)
-    codec = both.observation
-    table, batched = np.full((2, 3, both.observation_layout.size), np.nan, np.float32)
+    converted, observations = Spaces(space, PLAIN), samples(space, seed)
+    codec = converted.observation
+    table, batched = np.full((2, 3, converted.observation_layout.size), np.nan, np.float32)
     for row, observation in enumerate(observations):
         ObservationWriter(codec, table).write(row, observation)
     assert codec.find_problem(table) is None
-    assert both.observation_layout.find_problem(table) is None
+    assert converted.observation_layout.find_problem(table) is None
     for row, observation in enumerate(observations):
         views = zip(codec.leaves, codec.views(table), strict=True)
         values = (view[row] + getattr(leaf.space, "start", 0) for leaf, view in views)
-        assert_alike(space, assemble(space, values), observation)
+        assert_alike(space, from_leaves(space, values), observation)
 
     stacked = concatenate(space, observations, create_empty_array(space, 3))
     ObservationWriter(codec, batched).write(slice(None), stacked, (3,))
@@ -96,24 +98,24 @@ def test_actions_survive_the_trip_out_of_slots(space, seed):
 
 @given(nested_spaces, st.sampled_from([-1e4, -0.3, 1e4]))
 def test_the_policys_extreme_actions_are_in_the_space(space, sample):
-    both = Spaces(PLAIN, space)
-    slots = np.zeros((1, both.action.slots), np.int32)
-    for index, slot in enumerate(both.action_layout.slots):
+    converted = Spaces(PLAIN, space)
+    slots = np.zeros((1, converted.action.num_slots), np.int32)
+    for index, slot in enumerate(converted.action_layout.slots):
         if slot.real_index >= 0:
-            slots.view(np.float32)[0, index] = bound(sample, slot.low, slot.high)
+            slots.view(np.float32)[0, index] = squash_to_bounds(sample, slot.low, slot.high)
         else:
             slots[0, index] = (slot.width - 1) * (sample > 0)
-    assert both.action.width == both.action_layout.width
-    assert space.contains(both.action.decode_each(slots)[0])
+    assert converted.action.width == converted.action_layout.width
+    assert space.contains(converted.action.decode_each(slots)[0])
 
 
 @given(nested_spaces)
 def test_spaces_survive_being_stored(space):
-    both = Spaces(space, space)
-    restored = Spaces.from_json(json.loads(json.dumps(both.to_json())))
-    assert restored.to_json() == both.to_json()
-    assert list(restored.observation_layout.fields.items()) == list(both.observation_layout.fields.items())
-    assert list(restored.action_layout.parts.items()) == list(both.action_layout.parts.items())
+    converted = Spaces(space, space)
+    restored = Spaces.from_json(json.loads(json.dumps(converted.to_json())))
+    assert restored.to_json() == converted.to_json()
+    assert list(restored.observation_layout.fields.items()) == list(converted.observation_layout.fields.items())
+    assert list(restored.action_layout.parts.items()) == list(converted.action_layout.parts.items())
 
 
 @pytest.mark.parametrize(
@@ -147,12 +149,12 @@ def test_nesting_has_a_limit():
     ("shape", "grid"),
     [((8, 6, 3), (3, 8, 6)), ((4, 8, 6), (4, 8, 6)), ((8, 6), (1, 8, 6)), ((2, 8, 6, 3), (6, 8, 6))],
 )
-def test_pictures_have_their_channels_first_and_are_divided_by_255(shape, grid):
-    both = Spaces(spaces.Box(0, 255, shape, np.uint8), PLAIN)
-    assert both.observation_layout.fields == {"observation": kit.Grid(*grid, high=255)}
-    picture, table = np.zeros(shape, np.uint8), np.zeros((1, both.observation.size), np.float32)
+def test_images_have_their_channels_first_and_are_divided_by_255(shape, grid):
+    converted = Spaces(spaces.Box(0, 255, shape, np.uint8), PLAIN)
+    assert converted.observation_layout.fields == {"observation": kit.Grid(*grid, high=255)}
+    picture, table = np.zeros(shape, np.uint8), np.zeros((1, converted.observation.size), np.float32)
     picture[(..., 2, 5, slice(None)) if shape[-1] == 3 else (..., 2, 5)] = 9
-    ObservationWriter(both.observation, table).write(0, picture)
+    ObservationWriter(converted.observation, table).write(0, picture)
     assert (table.reshape(grid)[:, 2, 5] == 9).all()
 
 
