@@ -10,12 +10,12 @@ import statistics
 import sys
 import time
 
-from playmill.algorithms.ppo import Trainer
 from playmill.envs.compiled import CompiledSpec, CompiledVecEnv
 from playmill.envs.sources import find_game
-from playmill.training.launch import Plan
+from playmill.training.launch import RunPlan
 from playmill.training.load_config import load_layers
 from playmill.training.setup import new_model
+from playmill.training.trainer import Trainer
 from playmill.utils.seeding import Purpose, derive_seeds
 
 VARIANTS = {  # the game and its preset
@@ -61,7 +61,7 @@ def extra_time(unchecked, checked):
 
 def measurements(name, preset):
     source = find_game(name)
-    plan = Plan.of(source, load_layers(source, preset, None))
+    plan = RunPlan.of(source, load_layers(source, preset, None))
     builds = [
         dataclasses.replace(plan.loaded.spec.for_training().compiled_game, check_indices=checks)
         for checks in (False, True)

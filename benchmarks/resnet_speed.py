@@ -9,12 +9,12 @@ from gymnasium.vector import AutoresetMode
 from peers.batched import Batched
 from stable_baselines3 import PPO
 
-from playmill.algorithms.ppo import Trainer
 from playmill.envs.sources import find_game
 from playmill.nn.settings import ARCHITECTURES
 from playmill.sb3 import ResidualPolicy
 from playmill.training.config import Config
 from playmill.training.setup import new_model
+from playmill.training.trainer import Trainer
 
 ROUNDS = 25
 GAMES, STEPS, EPOCHS = 128, 32, 4

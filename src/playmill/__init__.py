@@ -28,8 +28,9 @@ if TYPE_CHECKING:
     from playmill.evaluation.statistics import Estimate
     from playmill.experiments.compare import Comparison
     from playmill.experiments.sweep.sweep import Sweep
+    from playmill.training.callback import Callback, Iteration, RolloutView, RunInfo
     from playmill.training.diagnosis import Diagnosis
-    from playmill.training.run import TrainingResult
+    from playmill.training.result import TrainingResult
     from playmill.ui.report.page import Report
     from playmill.ui.watch import Viewing
 
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 _LAZY_IMPORTS = {
     "Audit": "playmill.diagnostics.audit.audit",
     "AuditFinding": "playmill.diagnostics.audit.case",
+    "Callback": "playmill.training.callback",
     "Checkup": "playmill.diagnostics.check.findings",
     "Comparison": "playmill.experiments.compare",
     "CurriculumResult": "playmill.algorithms.start_states.curriculum",
@@ -45,12 +47,15 @@ _LAZY_IMPORTS = {
     "Evaluation": "playmill.evaluation.evaluate",
     "Export": "playmill.agents.export.onnx_file",
     "Finding": "playmill.diagnostics.check.findings",
+    "Iteration": "playmill.training.callback",
     "NewGame": "playmill.diagnostics.scaffold",
     "Policy": "playmill.agents.policy",
     "Report": "playmill.ui.report.page",
+    "RolloutView": "playmill.training.callback",
+    "RunInfo": "playmill.training.callback",
     "Speed": "playmill.diagnostics.bench",
     "Sweep": "playmill.experiments.sweep.sweep",
-    "TrainingResult": "playmill.training.run",
+    "TrainingResult": "playmill.training.result",
     "Viewing": "playmill.ui.watch",
     "audit": "playmill.api.evaluation",
     "bench": "playmill.api.games",
@@ -70,9 +75,9 @@ _LAZY_IMPORTS = {
 }
 
 __all__ = [
-    "Audit", "AuditFinding", "Checkup", "Comparison", "CurriculumResult", "Diagnosis", "Estimate", "Evaluation",
-    "Export", "Finding", "GameError", "InputError", "NewGame", "PlaymillError", "Policy", "Report", "Speed", "Sweep",
-    "TrainingResult", "Viewing",
+    "Audit", "AuditFinding", "Callback", "Checkup", "Comparison", "CurriculumResult", "Diagnosis", "Estimate",
+    "Evaluation", "Export", "Finding", "GameError", "InputError", "Iteration", "NewGame", "PlaymillError", "Policy",
+    "Report", "RolloutView", "RunInfo", "Speed", "Sweep", "TrainingResult", "Viewing",
     "audit", "bench", "check", "compare", "evaluate", "export", "list_games", "load", "new", "play", "report",
     "resume", "sweep", "train", "watch",
 ]  # fmt: skip

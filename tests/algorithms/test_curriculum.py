@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,8 +12,11 @@ from hypothesis import strategies as st
 import playmill
 import zoo
 from playmill import InputError, kit
-from playmill.algorithms.start_states.curriculum import Curriculum, StartOrder
-from playmill.algorithms.start_states.sequential_test import Evidence
+from playmill.algorithms.settings import AlgorithmSettings
+from playmill.algorithms.start_states.curriculum import Curriculum
+from playmill.algorithms.start_states.episode_queue import EpisodeQueue
+from playmill.algorithms.start_states.protocol import RolloutOutcomes
+from playmill.algorithms.start_states.sequential_test import SequentialTest
 from support import build, command, metric_rows, probe, started
 
 
@@ -20,7 +24,7 @@ def promotions(runs, *phases):
     """In what share of the runs the last of the (episodes, rate) phases brings a promotion past 70%."""
     rng, promoted = np.random.default_rng(0), 0
     for _ in range(runs):
-        evidence = Evidence(0.7)
+        evidence = SequentialTest(0.7)
         promoted += [evidence.add(rng.random(episodes) < rate) for episodes, rate in phases][-1]
     return promoted / runs
 
@@ -38,10 +42,17 @@ def test_a_true_80_percent_is_promoted_within_1000_episodes(before):
 @given(st.integers(0, 99), st.integers(1, 50))
 def test_how_often_it_is_read_changes_nothing(seed, pieces):
     hits = np.random.default_rng(seed).random(400) < 0.78
-    whole, pieced = Evidence(0.7), Evidence(0.7)
+    whole, pieced = SequentialTest(0.7), SequentialTest(0.7)
     proved = whole.add(hits)
     assert any(pieced.add(piece) for piece in np.array_split(hits, pieces)) == proved
     assert proved or pieced.log_wealth == pytest.approx(whole.log_wealth)
+
+
+def started_curriculum(names, num_envs, earlier_share):
+    config = AlgorithmSettings(num_envs=num_envs, earlier_share=earlier_share)
+    curriculum = Curriculum([kit.Stage(name) for name in names], mock.Mock(), slice(None), config)
+    curriculum.before_reset()
+    return curriculum
 
 
 def rollouts(rate, lengths, games, rng, steps=10):
@@ -61,11 +72,11 @@ def rollouts(rate, lengths, games, rng, steps=10):
 def test_successes_ten_times_shorter_than_failures_bring_no_bias():
     rng, fair, naive, rates = np.random.default_rng(0), 0, 0, []
     for _ in range(40):
-        curriculum, by_end = Curriculum([kit.Stage("only")], 1024, 0), Evidence(0.7)
-        curriculum.restarted()
+        curriculum = started_curriculum(["only"], 1024, 0)
+        by_end = SequentialTest(0.7)
         fooled, counted = False, []
         for _, (ended, succeeded) in zip(range(30), rollouts(lambda: 0.65, (50, 5), 1024, rng), strict=False):
-            metrics = curriculum.update(ended, succeeded, 0, 0)
+            metrics = curriculum.after_rollout(RolloutOutcomes(ended, succeeded, 0, 0, 0))
             counted += [(metrics["curriculum/success"], metrics["curriculum/episodes"])] if len(metrics) > 3 else []
             fooled |= by_end.add(succeeded[ended])
         fair, naive = fair + curriculum.passed, naive + fooled
@@ -84,7 +95,7 @@ def test_results_come_in_the_order_of_their_starts_and_an_overdue_episode_fails(
         ends = np.flatnonzero(ended[:, game]) + 1
         for start, end in zip([0, *ends], ends, strict=False):
             expected.append((start, game, succeeded[end - 1, game] and end - start <= patience))
-    order, stages, taken = StartOrder(4), np.zeros(4, int), []
+    order, stages, taken = EpisodeQueue(4), np.zeros(4, int), []
     order.restart(stages)
     for first in range(0, len(ended), steps):
         order.add(ended[first : first + steps], succeeded[first : first + steps], stages, np.array([patience]))
@@ -93,17 +104,17 @@ def test_results_come_in_the_order_of_their_starts_and_an_overdue_episode_fails(
 
 
 def test_earlier_stages_stay_in_the_mix_and_only_a_collapse_there_demotes():
-    curriculum, skill = Curriculum([kit.Stage(name) for name in "abc"], 100, 0.2), np.array([0.9, 0.9, 0.05])
-    curriculum.restarted()
-    played = rollouts(lambda: skill[curriculum.dealt()], (3, 3), 100, np.random.default_rng(0))
+    curriculum = started_curriculum("abc", 100, 0.2)
+    skill = np.array([0.9, 0.9, 0.05])
+    played = rollouts(lambda: skill[curriculum.assigned_stages()], (3, 3), 100, np.random.default_rng(0))
 
     def play():
         for _ in range(40):
-            curriculum.update(*next(played), 0, 0)
+            curriculum.after_rollout(RolloutOutcomes(*next(played), 0, 0, 0))
         return [change.passed for change in curriculum.changes]
 
     assert play() == [1, 2]
-    assert np.bincount(curriculum.dealt()).tolist() == [10, 10, 80]
+    assert np.bincount(curriculum.assigned_stages()).tolist() == [10, 10, 80]
     skill[1] = 0.1
     assert play() == [1, 2, 1]
     skill[:] = 0.9

@@ -6,7 +6,7 @@ import pytest
 import playmill
 import zoo
 from playmill import GameError, InputError, kit
-from playmill.algorithms.demonstrations import gather
+from playmill.algorithms.demonstrations import collect_demonstrations
 from playmill.training.config import Config
 from support import metric_rows, started, trainer_for
 from support.bridges import bridge, hide_plank
@@ -72,12 +72,12 @@ def test_sources_that_cannot_serve_are_refused(tmp_path):
     for digit, error, words in [(4, InputError, "ends in success"), (5, GameError, "out of range")]:
         game = lock(replays=lambda digit=digit: [kit.Replay(0, {"digit": [digit]})])
         with pytest.raises(error, match=words):
-            gather(game, Config(demonstrations="replays"), threads=1)
+            collect_demonstrations(game, Config(demonstrations="replays"), threads=1)
     assert not (tmp_path / "run").exists()
 
 
 def searched(game, **options):
-    return gather(game, Config(demonstrations="search", demonstration_count=100), threads=1, **options)
+    return collect_demonstrations(game, Config(demonstrations="search", demonstration_count=100), threads=1, **options)
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,9 @@ from scipy import special, stats
 
 from playmill import PlaymillError, kit
 from playmill.agents.policy import Policy
-from playmill.algorithms.gae import RewardScale, estimate_advantages
+from playmill.algorithms.gae import estimate_advantages
 from playmill.algorithms.minibatches import minibatches
+from playmill.algorithms.statistics import RewardScale
 from playmill.backends.learner import Objective
 from playmill.evaluation.evaluate import evaluate_player
 from support import build, finish, probe, spec_of, started, trainer_for
@@ -105,7 +106,7 @@ def test_the_critic_is_in_the_games_units_and_an_end_is_worth_nothing():
 def test_a_cut_off_bootstraps_from_the_true_final_observation():
     trainer = trainer_for(build("cartpole", max_steps=3), gamma=0.5, norm_reward=False, num_steps=3, learning_rate=0.0)
     trainer.learner.collect()
-    trainer._estimate_advantages()
+    trainer.ppo.compute_advantages(trainer.progress)
     assert (trainer.rollout.outcomes[-64:] == kit.CUTOFF).all()
     final_values = trainer.learner.following_values(trainer.envs.final_observations, last := np.arange(448, 512))
     np.testing.assert_allclose(trainer.rollout.returns[-64:], 1 + 0.5 * final_values, atol=1e-5)

@@ -124,8 +124,8 @@ def prepared(game=None, module=None, **settings):
         **{"num_envs": 12, "num_steps": 7, "update_epochs": 1, "num_minibatches": 2, **settings},
     )
     trainer.iterate()
-    trainer._collect()
-    trainer._estimate_advantages()
+    trainer.ppo.collect()
+    trainer.ppo.compute_advantages(trainer.progress)
     return trainer
 
 
@@ -170,7 +170,7 @@ def test_memory_is_that_of_playing_each_episode_from_its_start():
     network, rollout = trainer.current_model().network(1), trainer.rollout
     memory, cut_offs = np.zeros((9, trainer.model.memory_size), np.float32), 0
     for _ in range(3):
-        trainer._collect()
+        trainer.ppo.collect()
         for rows in np.arange(45).reshape(5, 9):
             np.testing.assert_allclose(
                 network.predict(rollout.observations[rows], memory=memory)[1], rollout.values[rows], atol=1e-5

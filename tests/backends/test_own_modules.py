@@ -80,8 +80,8 @@ def share_of_ratios_off_one(trainer):
 
 def collected(trainer):
     trainer.iterate()
-    trainer._collect()
-    trainer._estimate_advantages()
+    trainer.ppo.collect()
+    trainer.ppo.compute_advantages(trainer.progress)
     return trainer
 
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 import playmill
 from playmill import InputError
-from playmill.algorithms.ppo import Trainer
 from playmill.runs.checkpoint import encode_checkpoint, read_checkpoint
 from playmill.training.config import Config
-from playmill.training.snapshot import restore
+from playmill.training.trainer import Trainer
+from playmill.training.trainer_state import restore
 from support import spec_of
 from support.games import everything
 

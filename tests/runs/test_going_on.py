@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -12,7 +13,6 @@ from playmill import InputError
 from playmill.cli.main import main
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import RunFolder
-from playmill.training.run import Run
 from support import PLAYMILL, metric_rows, planted, posix_only
 from support.rings import price_everything
 
@@ -96,15 +96,18 @@ def test_inputs_beside_a_stray_file_of_a_run_are_left_alone(tmp_path, name, text
     assert (tmp_path / "inputs" / "data.csv").read_text() == "mine"
 
 
+class PressCtrlC(playmill.Callback):
+    def on_iteration_end(self, iteration):
+        signal.raise_signal(signal.SIGINT)
+
+
 @pytest.mark.parametrize("seeds", [None, 2])
-def test_the_printed_resume_command_works_for_a_game_in_a_file(tmp_path, monkeypatch, caplog, seeds):
+def test_the_printed_resume_command_works_for_a_game_in_a_file(tmp_path, caplog, seeds):
     folder = tmp_path / "it's my game"
     folder.mkdir()
     game = f"{shutil.copy(planted.__file__, folder)}:Lottery"
-    with monkeypatch.context() as patch:
-        patch.setattr(Run, "_watch_drift", lambda run, *_: run._stop.set())
-        with pytest.raises(KeyboardInterrupt):
-            playmill.train(game, out=folder / "run", seeds=seeds, **TINY)
+    with pytest.raises(KeyboardInterrupt):
+        playmill.train(game, out=folder / "run", seeds=seeds, callbacks=[PressCtrlC()], **TINY)
     printed = caplog.messages[-1].partition("run: ")[2]
     with pytest.raises(InputError) as refusal:
         playmill.train(game, out=folder / "run", seeds=seeds, **TINY)

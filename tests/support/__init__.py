@@ -7,12 +7,12 @@ import time
 
 import pytest
 
-from playmill.algorithms.ppo import Trainer
 from playmill.envs.compiled import CompiledSpec, CompiledVecEnv
 from playmill.envs.sources import find_game
 from playmill.kit.game import Game
 from playmill.training.config import Config
 from playmill.training.setup import new_model
+from playmill.training.trainer import Trainer
 from playmill.utils.seeding import Purpose, derive_seeds
 
 PLAYMILL = [sys.executable, "-m", "playmill"]

@@ -10,7 +10,7 @@ import pytest
 from playmill import GameError, InputError, kit
 from playmill.kit.record_types import dtype_of
 from playmill.runs.stored_game import StoredGame
-from playmill.training.snapshot import Bookmarks, capture, restore
+from playmill.training.trainer_state import FolderState, capture, restore
 from support import trainer_for
 
 STONES = 20
@@ -69,7 +69,7 @@ def stored_after_a_round():
     """The trainer, and its checkpoint in the middle of the first episodes."""
     original = trainer()
     original.iterate()
-    checkpoint = capture(original, StoredGame("crossing", 1, {}, {}), Bookmarks())
+    checkpoint = capture(original, StoredGame("crossing", 1, {}, {}), FolderState())
     return original, replace(checkpoint, training_tensors=copy.deepcopy(checkpoint.training_tensors))
 
 

@@ -1,1 +1,1 @@
-"""PPO, and what it is built from."""
+"""PPO, and the methods that assist it. Start with `ppo.py`."""

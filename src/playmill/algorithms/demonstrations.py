@@ -1,6 +1,5 @@
-"""Gathering demonstrations, and starting episodes along them."""
+"""The sources of demonstrations: a game's replays, search, and its scripted agent."""
 
-import functools
 import itertools
 import logging
 from collections.abc import Iterator
@@ -12,42 +11,47 @@ from playmill.algorithms.fair_solutions import fair_solutions
 from playmill.algorithms.settings import AlgorithmSettings
 from playmill.envs.compiled import CompiledSpec, CompiledVecEnv
 from playmill.envs.demonstrations import Demonstration, DemonstrationReplayer, Demonstrations
-from playmill.envs.simulator import Simulator
 from playmill.envs.spec import EnvSpec
 from playmill.errors import GameError, InputError
 from playmill.evaluation.step_cap import DEFAULT_CAP
+from playmill.kit import Replay
 from playmill.kit.game import CUTOFF, SUCCESS, Game
 from playmill.search.go_explore import Searcher
-from playmill.utils.array_types import BoolArray, Int64Array
+from playmill.utils.array_types import Int64Array
 from playmill.utils.seeding import Purpose, derive_seeds, generator
 
-_SEARCH_STEPS = 50_000  # for each episode
+_SEARCH_STEPS = 50_000  # to find the solution of one episode
+_SHORTENING_STEPS = _SEARCH_STEPS // 4  # to look for a shorter one
+_MIN_FAIR_FRACTION = 0.5  # where most solutions fail the check, those that pass may only have been lucky again
 
 _log = logging.getLogger("playmill")
 
 
-def check_source(game: EnvSpec, source: str) -> None:
-    if game.compiled_game is None:
+def check_source(spec: EnvSpec, source: str) -> None:
+    """Refuse a source of demonstrations that the game does not have."""
+    if spec.compiled_game is None:
         raise InputError("Demonstrations need a compiled game, whose episodes can be played again exactly.")
-    if source != "search" and getattr(game.compiled_game, source) is None:
-        missing = "replays" if source == "replays" else "scripted player"
+    if source != "search" and getattr(spec.compiled_game, source) is None:
+        missing = "replays" if source == "replays" else "scripted agent"
         raise InputError(f"This game has no {missing} for these settings. Try --demonstrations search.")
 
 
-def gather(game: Game, config: AlgorithmSettings, threads: int, resumed: bool = False) -> Demonstrations:
-    """The same settings give the same ones, so a checkpoint need not hold them.
+def collect_demonstrations(
+    game: Game, config: AlgorithmSettings, threads: int, resumed: bool = False
+) -> Demonstrations:
+    """Return the demonstrations that the settings ask for.
 
-    A run that is `resumed` has already learned from them, and is not refused for what they teach.
+    The same settings give the same ones, so a checkpoint need not hold them. Solutions of search that rest on luck are
+    refused, unless the run is `resumed` and so has already learned from them.
     """
     seeds = derive_seeds(config.seed, Purpose.DEMONSTRATIONS, config.demonstration_count).tolist()
-    source = {"replays": _replayed, "search": _searched, "scripted": _scripted}[config.demonstrations]
+    source = {"replays": _from_replays, "search": _from_search, "scripted": _from_script}[config.demonstrations]
     found = list(source(game, seeds, threads))
     if not found:
         raise InputError(f"None of the demonstrations from {config.demonstrations} ends in success.")
     if config.demonstrations == "search":
         is_fair = fair_solutions(CompiledSpec(game), found, generator(config.seed, Purpose.DEMONSTRATIONS, 0), threads)
-        # Where most solutions fail, those that pass may only have been lucky again.
-        if is_fair.mean() > 0.5:
+        if is_fair.mean() > _MIN_FAIR_FRACTION:
             found = list(itertools.compress(found, is_fair))
         elif not resumed:
             raise InputError(_describe_unfair(game, int(is_fair.sum()), len(found)))
@@ -55,114 +59,105 @@ def gather(game: Game, config: AlgorithmSettings, threads: int, resumed: bool = 
     return Demonstrations.of(found)
 
 
-def _describe_unfair(game: Game, fair: int, solutions: int) -> str:
-    instead = "Use --demonstrations scripted instead." if game.scripted else "Drop it, or write a `scripted` rule."
+def _describe_unfair(game: Game, num_fair: int, num_solutions: int) -> str:
+    remedy = "Use --demonstrations scripted instead." if game.scripted else "Drop it, or write a `scripted` rule."
     if CompiledSpec(game).declares_hidden_state:
         return (
-            f"Chance or hidden state decides this game: of search's {solutions:,} solutions, {fair:,} still win "
-            f"when those are redrawn, so --demonstrations search would teach lucky guesses. {instead}"
+            f"Chance or hidden state decides this game: of search's {num_solutions:,} solutions, {num_fair:,} still "
+            f"win when those are redrawn, so --demonstrations search would teach lucky guesses. {remedy}"
         )
     return (
-        f"Of search's {solutions:,} solutions, {fair:,} could be shown to win without luck or a look at hidden "
+        f"Of search's {num_solutions:,} solutions, {num_fair:,} could be shown to win without luck or a look at hidden "
         "state, so --demonstrations search might teach guesses. If the game hides nothing, give it "
         "perfect_information=True, and otherwise a `resample_hidden` rule. If chance decides it, search cannot "
-        f"teach it. {instead}"
+        f"teach it. {remedy}"
     )
 
 
-def _case(game: Game, episode: int) -> int:
+def _case_of(game: Game, episode: int) -> int:
+    """Return the case that an episode plays. The cases come in turn."""
     return episode % max(game.cases, 1)
 
 
-def _replayed(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
-    """Those that end in success when they are played, and only that far."""
-    replays, layout = iter(game.replays() if game.replays else ()), game.action_layout
-    envs, wanted = CompiledVecEnv(game, CompiledSpec(game).num_envs_for_episodes(len(seeds)), threads), len(seeds)
-    while wanted and (some := list(itertools.islice(replays, min(envs.num_envs, wanted)))):
-        given = []
-        for replay, seed in zip(some, seeds[-wanted:], strict=False):
-            records = np.zeros(len(next(iter(replay.actions.values()))), layout.dtype)
-            for part, values in replay.actions.items():
-                records[part] = values
-            actions = records.view(np.int32).reshape(len(records), len(layout.slots))
-            is_wild = [
-                slot.real_index < 0 and not 0 <= each.min(initial=0) <= each.max(initial=0) < slot.width
-                for slot, each in zip(layout.slots, actions.T, strict=True)
-            ]
-            if any(is_wild) or replay.hold < 1 or not 0 <= replay.case < max(game.cases, 1):
-                raise GameError(f"The game's replay of case {replay.case} has a case, hold or option out of range.")
-            given.append(Demonstration(seed, replay.case, replay.hold, actions))
-        replayer, rows = DemonstrationReplayer(envs, Demonstrations.of(given)), np.arange(len(given))
+def _make_envs(game: Game, episodes: int, threads: int) -> CompiledVecEnv:
+    return CompiledVecEnv(game, CompiledSpec(game).num_envs_for_episodes(episodes), threads)
+
+
+def _from_replays(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
+    """Yield the game's replays that succeed when they are played, each cut off at its success."""
+    replays = iter(game.replays() if game.replays else ())
+    envs = _make_envs(game, len(seeds), threads)
+    num_found = 0
+    while num_found < len(seeds):
+        next_seeds = seeds[num_found : num_found + envs.num_envs]
+        candidates = [_convert_replay(game, replay, seed) for seed, replay in zip(next_seeds, replays, strict=False)]
+        if not candidates:
+            return
+        replayer = DemonstrationReplayer(envs, Demonstrations.of(candidates))
+        rows = np.arange(len(candidates))
         replayer.assign(rows, rows)
         replayer.advance_to(rows, replayer.demonstrations.lengths)
-        for each, played, ending in zip(given, replayer.positions, envs.outcomes, strict=False):
-            if ending == SUCCESS or (ending == CUTOFF and game.survival):
-                yield each._replace(actions=each.actions[:played])
-                wanted -= 1
+        for candidate, length, outcome in zip(candidates, replayer.positions, envs.outcomes, strict=False):
+            if outcome == SUCCESS or (outcome == CUTOFF and game.survival):
+                yield candidate._replace(actions=candidate.actions[:length])
+                num_found += 1
 
 
-def _searched(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
-    def solve(searchers: list[Searcher], share: int) -> dict[int, Demonstration]:
-        found, searcher = {}, searchers[share]
-        for episode in range(share, len(seeds), threads):
-            searcher.solo.reset(seeds[episode], _case(game, episode))
-            if first := searcher.find(episode, steps=_SEARCH_STEPS):
-                best = searcher.find(episode, steps=_SEARCH_STEPS // 4, rival=first) or first
-                found[episode] = Demonstration(seeds[episode], _case(game, episode), best.hold, best.actions)
-        return found
+def _convert_replay(game: Game, replay: Replay, seed: int) -> Demonstration:
+    """Lay a replay's actions out as a vector env's, and refuse values that compiled code could not index with."""
+    layout = game.action_layout
+    length = len(next(iter(replay.actions.values())))
+    records = np.zeros(length, layout.dtype)
+    for part, values in replay.actions.items():
+        records[part] = values
+    actions = records.view(np.int32).reshape(length, len(layout.slots))
+    has_bad_option = any(
+        slot.real_index < 0 and ((options < 0) | (options >= slot.width)).any()
+        for slot, options in zip(layout.slots, actions.T, strict=True)
+    )
+    if has_bad_option or replay.hold < 1 or not 0 <= replay.case < max(game.cases, 1):
+        raise GameError(f"The game's replay of case {replay.case} has a case, hold or option out of range.")
+    return Demonstration(seed, replay.case, replay.hold, actions)
 
+
+def _from_search(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
+    """Yield a short solution of each episode that search can solve."""
     _log.info(f"Searching for the solutions of {len(seeds):,} episodes.")
     searchers = [Searcher(game, _SEARCH_STEPS) for _ in range(threads)]
+    solutions: list[Demonstration | None] = [None] * len(seeds)
+
+    def solve_share(thread: int) -> None:
+        searcher = searchers[thread]
+        for episode in range(thread, len(seeds), threads):
+            case = _case_of(game, episode)
+            searcher.solo.reset(seeds[episode], case)
+            first = searcher.find(episode, steps=_SEARCH_STEPS)
+            if first:
+                best = searcher.find(episode, steps=_SHORTENING_STEPS, rival=first) or first
+                solutions[episode] = Demonstration(seeds[episode], case, best.hold, best.actions)
+
     with ThreadPoolExecutor(threads) as pool:
-        found = {
-            k: v for share in pool.map(functools.partial(solve, searchers), range(threads)) for k, v in share.items()
-        }
-    return (found[episode] for episode in sorted(found))
+        list(pool.map(solve_share, range(threads)))  # reading the results raises any error
+    return (solution for solution in solutions if solution is not None)
 
 
-def _scripted(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
-    """Its successes, or all its episodes in a game where it has none."""
-    _log.info(f"The scripted player plays {len(seeds):,} episodes.")
-    envs, episodes, actions = (
-        CompiledVecEnv(game, CompiledSpec(game).num_envs_for_episodes(len(seeds)), threads),
-        [],
-        [],
-    )
+def _from_script(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
+    """Yield the scripted agent's successful episodes, or all its episodes if none is a success."""
+    _log.info(f"The scripted agent plays {len(seeds):,} episodes.")
+    envs = _make_envs(game, len(seeds), threads)
+    episodes_by_step = []
+    actions_by_step = []
 
-    def act(playing: Int64Array) -> None:
+    def choose_actions(episodes: Int64Array) -> None:
         envs.scripted_actions()
-        episodes.append(playing[playing >= 0])
-        actions.append(envs.actions[playing >= 0])
+        episodes_by_step.append(episodes[episodes >= 0])
+        actions_by_step.append(envs.actions[episodes >= 0])
 
-    results, capped = envs.play_episodes(np.array(seeds, np.uint64), act, game.max_steps or DEFAULT_CAP)
-    numbers, won = np.concatenate(episodes), (results.successes > 0) & ~capped
-    parts = np.split(np.concatenate(actions)[np.argsort(numbers, kind="stable")], np.bincount(numbers).cumsum()[:-1])
-    for episode in np.flatnonzero(won | ~won.any()).tolist():
-        yield Demonstration(seeds[episode], _case(game, episode), game.frame_skip, parts[episode])
-
-
-class HeadStarts:
-    """The last games of a run begin somewhere along a demonstration (Salimans and Chen, 2018).
-
-    They are put there between rollouts, if their episode has ended.
-    """
-
-    def __init__(self, envs: Simulator, shown: Demonstrations, config: AlgorithmSettings, own: slice) -> None:
-        self._envs, self._replayer, self._config, self._own = (
-            envs,
-            DemonstrationReplayer(envs, shown, True),
-            config,
-            own,
-        )
-        self._rows = np.arange(own.start, own.stop) >= config.focus_envs.stop
-
-    def deal(self, has_ended: BoolArray, iteration: int) -> None:
-        rng, lengths = (
-            generator(self._config.seed, Purpose.DEMONSTRATIONS, iteration + 2),
-            self._replayer.demonstrations.lengths,
-        )
-        rows = np.flatnonzero(self._rows & has_ended)
-        chosen = rng.integers(len(lengths), size=self._config.num_envs)
-        self._replayer.assign(rows, chosen[self._own][rows])
-        self._replayer.advance_to(rows, rng.integers(lengths[chosen])[self._own][rows])
-        self._envs.agent_memory[rows] = 0
+    results, capped = envs.play_episodes(np.array(seeds, np.uint64), choose_actions, game.max_steps or DEFAULT_CAP)
+    episodes = np.concatenate(episodes_by_step)
+    sorted_actions = np.concatenate(actions_by_step)[np.argsort(episodes, kind="stable")]
+    actions_by_episode = np.split(sorted_actions, np.bincount(episodes).cumsum()[:-1])
+    succeeded = (results.successes > 0) & ~capped
+    kept = np.flatnonzero(succeeded).tolist() or range(len(seeds))
+    for episode in kept:
+        yield Demonstration(seeds[episode], _case_of(game, episode), game.frame_skip, actions_by_episode[episode])

@@ -1,12 +1,20 @@
-"""A warm start: raising the likelihood of demonstrated actions, with the learner that PPO then uses."""
+"""Behaviour cloning: a warm start that raises the likelihood of demonstrated actions.
+
+It reuses PPO's learner. The learner collects rollouts from a vector env that follows the demonstrations, the sampled
+actions are replaced by the demonstrated ones, and the policy loss becomes their negative log-likelihood.
+"""
 
 import logging
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from playmill.algorithms.minibatches import minibatches
-from playmill.backends.learner import Objective, allocate_rollout
+from playmill.algorithms.minibatches import MinibatchSampler
+from playmill.algorithms.settings import AlgorithmSettings
+from playmill.algorithms.statistics import RolloutStatistics
+from playmill.backends.learner import Learner, Objective, Rollout, allocate_rollout
 from playmill.envs.demonstrations import DemonstrationReplayer, Demonstrations
 from playmill.envs.simulator import Simulator
 from playmill.envs.vec_env import VecEnv
@@ -14,76 +22,115 @@ from playmill.kit.game import ONGOING, SUCCESS
 from playmill.kit.record_types import as_numpy
 from playmill.nn.action_scale import ActionScale
 from playmill.nn.architecture import LOG_STD
-from playmill.nn.encoder import StatisticsUpdater
 from playmill.nn.model import Model
-from playmill.training.config import Config
-from playmill.training.setup import make_learner
-from playmill.utils.distributed import ProcessGroup
+from playmill.utils.array_types import BoolArray, Float64Array
 from playmill.utils.seeding import Purpose, generator
 
 _log = logging.getLogger("playmill")
 
 
-class _Recital(VecEnv):
-    """It plays the demonstrations whatever the policy chooses, and notes their actions and masks."""
+def imitate(
+    model: Model,
+    envs: Simulator,
+    demonstrations: Demonstrations,
+    config: AlgorithmSettings,
+    make_learner: Callable[[VecEnv, Rollout], Learner],
+    sampler: MinibatchSampler,
+    statistics: RolloutStatistics,
+) -> None:
+    """Train the model's weights and observation normaliser on demonstrations. The envs must be reset afterwards.
 
-    def __init__(self, inner: Simulator, shown: Demonstrations, scale: ActionScale, rng: np.random.Generator) -> None:
-        super().__init__(inner.spec, inner.vec_buffers, inner.threads)
-        self._scale = scale
-        self._replayer, self._rng, self._shown = DemonstrationReplayer(inner, shown), rng, shown
-        self.notes: list[tuple[Any, ...]] = []
-        rows = np.arange(self.num_envs)
-        self._replayer.assign(rows, rng.integers(len(shown.lengths), size=self.num_envs))
-        self._replayer.advance_to(rows, rng.integers(shown.lengths[self._replayer.assigned]))
-        self._note()
-
-    def step_async(self, part: int) -> None:
-        replayer, shown = self._replayer, self._shown
-        wanted = replayer.positions + np.maximum(self.spec.frame_skip // shown.holds[replayer.assigned], 1)
-        ended = wanted >= shown.lengths[replayer.assigned]
-        replayer.assign(np.flatnonzero(ended), self._rng.integers(len(shown.lengths), size=ended.sum()))
-        self.outcomes[:] = ONGOING
-        replayer.advance_to(slice(None), wanted * ~ended)
-        self.outcomes[ended], self.agent_memory[ended] = SUCCESS, 0
-        self._note()
-
-    def _note(self) -> None:
-        """A game may show what its masks forbid, as people's replays do. Such a step teaches nothing."""
-        slots, is_legal = as_numpy(self.spec.action_layout.slots), self._replayer.is_legal[:, None]
-        samples = self.actions.astype(np.float64)
-        is_real = slots["real_index"] >= 0
-        samples[:, is_real] = self._scale.samples(self.real_actions[:, is_real])
-        self.notes.append((np.where(is_legal, samples, 0), self.masks | ~is_legal, is_legal[:, 0].copy()))
-
-    def _unused(self, *_: Any, **__: Any) -> Any:
-        raise NotImplementedError("a recital only steps")
-
-    reset = play_episodes = take_totals = _unused
-
-
-def imitate(model: Model, inner: Simulator, shown: Demonstrations, config: Config, group: ProcessGroup) -> None:
-    """Change the model's weights and statistics. The batch must be reset afterwards.
-
-    The spread of real actions stays as it was, so that PPO still explores.
+    The standard deviation of real actions stays as it was, so that PPO still explores.
     """
-    rng, log_std = generator(config.seed, Purpose.DEMONSTRATIONS, 1, group.rank), model.weights[LOG_STD].copy()
-    recital = _Recital(inner, shown, model.action_scale, rng)
-    learner = make_learner(config, model, recital, rollout := allocate_rollout(recital, config.num_steps), group)
-    statistics = StatisticsUpdater(model.encoder, inner.threads, model.fields.pooled, group)
+    rng = generator(config.seed, Purpose.DEMONSTRATIONS, 1, sampler.group.rank)
+    log_std = model.weights[LOG_STD].copy()
+    replay_envs = _ReplayVecEnv(envs, demonstrations, model.action_scale, rng)
+    rollout = allocate_rollout(replay_envs, config.num_steps)
+    learner = make_learner(replay_envs, rollout)
     objective = Objective(config.clip_coef, None, vf_coef=0.0, ent_coef=0.0, imitates=True)
-    span, losses = config.memory_span if config.memory != "none" else None, list[list[Any]]()
-    for update in range(-(-config.imitation_steps // config.rollout_size)):
+
+    losses_by_epoch = []
+    for iteration in range(math.ceil(config.imitation_steps / config.rollout_size)):
         learner.collect()
-        noted, recital.notes = recital.notes[:-1], recital.notes[-1:]
-        rollout.samples[:], rollout.masks[:], rollout.advantages[:] = map(np.concatenate, zip(*noted, strict=True))
+        replay_envs.write_labels(rollout)
         learner.prepare(config.gamma, config.gae_lambda)
         for _ in range(config.update_epochs):
-            losses.append([])
-            for rows in minibatches(rollout, config.num_minibatches, span, rng, group):
-                losses[-1].append(learner.backward(rows, objective)[0].policy_loss)
+            policy_losses = []
+            for rows in sampler.epoch(rollout, rng):
+                losses, _ = learner.backward(rows, objective)
+                policy_losses.append(losses.policy_loss)
                 learner.step(config.learning_rate, config.max_grad_norm, config.weight_decay)
-        learner.finish_update(update)
-        statistics.add(rollout.observations)
+            losses_by_epoch.append(policy_losses)
+        learner.finish_update(iteration)
+        statistics.update_observation_normalizer(rollout)
+
     model.weights = learner.weights() | {LOG_STD: log_std}
-    first, last = (np.mean([float(each) for each in passed]) for passed in (losses[0], losses[-1]))
+    first = np.mean([float(loss) for loss in losses_by_epoch[0]])
+    last = np.mean([float(loss) for loss in losses_by_epoch[-1]])
     _log.info(f"Imitation took the demonstrated actions' negative log-likelihood from {first:.3f} to {last:.3f}.")
+
+
+class _Labels(NamedTuple):
+    """The demonstrated actions of one step, with a row for each env."""
+
+    samples: Float64Array  # as a policy would have sampled them
+    masks: BoolArray
+    is_legal: BoolArray
+
+
+class _ReplayVecEnv(VecEnv):
+    """A vector env that follows random demonstrations whatever actions it is given, and records the demonstrated ones.
+
+    It shares the buffers of a simulator. Each env starts at a random point of its first demonstration.
+    """
+
+    def __init__(
+        self, envs: Simulator, demonstrations: Demonstrations, scale: ActionScale, rng: np.random.Generator
+    ) -> None:
+        super().__init__(envs.spec, envs.vec_buffers, envs.threads)
+        self._demonstrations = demonstrations
+        self._replayer = DemonstrationReplayer(envs, demonstrations)
+        self._scale = scale
+        self._rng = rng
+        rows = np.arange(self.num_envs)
+        self._replayer.assign(rows, rng.integers(len(demonstrations.lengths), size=self.num_envs))
+        self._replayer.advance_to(rows, rng.integers(demonstrations.lengths[self._replayer.assigned]))
+        self._labels = [self._next_labels()]
+
+    def step_async(self, part: int) -> None:
+        replayer = self._replayer
+        demonstrations = self._demonstrations
+        actions_per_step = np.maximum(self.spec.frame_skip // demonstrations.holds[replayer.assigned], 1)
+        targets = replayer.positions + actions_per_step
+        ended = targets >= demonstrations.lengths[replayer.assigned]
+        replayer.assign(np.flatnonzero(ended), self._rng.integers(len(demonstrations.lengths), size=ended.sum()))
+        self.outcomes[:] = ONGOING
+        replayer.advance_to(slice(None), np.where(ended, 0, targets))
+        self.outcomes[ended] = SUCCESS
+        self.agent_memory[ended] = 0
+        self._labels.append(self._next_labels())
+
+    def write_labels(self, rollout: Rollout) -> None:
+        """Put the demonstrated actions into the rollout that was just collected. Its advantages become their weights.
+
+        A demonstration may hold actions that the masks forbid, as people's replays do. Those get the weight 0.
+        """
+        *labels, upcoming = self._labels
+        self._labels = [upcoming]
+        rollout.samples[:] = np.concatenate([step.samples for step in labels])
+        rollout.masks[:] = np.concatenate([step.masks for step in labels])
+        rollout.advantages[:] = np.concatenate([step.is_legal for step in labels])
+
+    def _next_labels(self) -> _Labels:
+        """Return the actions that the demonstrations take next. An illegal one becomes an action with a finite loss."""
+        is_real = as_numpy(self.spec.action_layout.slots)["real_index"] >= 0
+        is_legal = self._replayer.is_legal.copy()
+        samples = self.actions.astype(np.float64)
+        samples[:, is_real] = self._scale.samples(self.real_actions[:, is_real])
+        samples[~is_legal] = 0
+        return _Labels(samples, self.masks | ~is_legal[:, None], is_legal)
+
+    def _unsupported(self, *_: Any, **__: Any) -> Any:
+        raise NotImplementedError("This vector env can only be stepped.")
+
+    reset = play_episodes = take_totals = _unsupported

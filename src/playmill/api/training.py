@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack, overload
 
 from playmill.api.arguments import PathLike, converts_arguments, expand_path
@@ -10,11 +10,11 @@ from playmill.api.train_settings import TrainSettings, describe_train_settings
 from playmill.envs.sources import GameLike, find_game
 from playmill.nn.user_module import ArchitectureLike
 from playmill.runs.folder import MAX_SEEDS
-from playmill.training.launch import Launcher, Plan, Reopening
+from playmill.training.callback import Callback, Display, checked_callbacks
+from playmill.training.launch import Launcher, ResumeOptions, RunPlan
 from playmill.training.load_config import load_layers_with_overrides
-from playmill.training.observer import Observer
-from playmill.training.ranks import assemble
-from playmill.training.run import TrainingResult
+from playmill.training.ranks import init_process_group
+from playmill.training.result import TrainingResult
 from playmill.ui.dashboard import make_dashboard
 from playmill.utils.settings import check_range
 
@@ -28,6 +28,7 @@ def train(
     config: PathLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
     seeds: None = None,
+    callbacks: Sequence[Callback] = (),
     debug: bool = False,
     quiet: bool = False,
     **settings: Unpack[TrainSettings],
@@ -43,6 +44,7 @@ def train(
     config: PathLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
     seeds: int,
+    callbacks: Sequence[Callback] = (),
     debug: bool = False,
     quiet: bool = False,
     **settings: Unpack[TrainSettings],
@@ -58,6 +60,7 @@ def train(
     config: PathLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
     seeds: int | None = None,
+    callbacks: Sequence[Callback] = (),
     debug: bool = False,
     quiet: bool = False,
     **settings: Unpack[TrainSettings],
@@ -74,6 +77,7 @@ def train(
         config: A TOML file of settings, which override the preset's.
         game_settings: The game's own settings, or the keyword arguments of an env.
         seeds: Train this many runs with consecutive seeds, starting at `seed`. Each gets a folder seed-N inside `out`.
+        callbacks: Your own `Callback`s, which can read each iteration, log metrics and stop the run early.
         debug: Make breakpoints work: run a game's rules as plain Python, or a Python env in this process and without
             a time limit.
         quiet: Show no dashboard.
@@ -95,12 +99,13 @@ def train(
         ```
     """
     check_range("seeds", seeds, 1, MAX_SEEDS)
+    callbacks = checked_callbacks(callbacks)
     source = find_game(game)
     layers, module = load_layers_with_overrides(source, preset, config, settings, game_settings or {})
-    plan = Plan.of(source, layers, module, strict=True, debug=debug)
+    plan = RunPlan.of(source, layers, module, strict=True, debug=debug)
     folder = None if out is None else expand_path(out)
-    with assemble() as group:
-        launcher = Launcher(_make_observer(quiet), debug, group)
+    with init_process_group() as group:
+        launcher = Launcher(_make_display(quiet), callbacks, debug, group)
         if seeds is None:
             return launcher.start(plan, folder)
         return launcher.start_seeds(plan, folder, seeds)
@@ -124,6 +129,7 @@ def resume(
     on: GameLike | None = None,
     architecture: ArchitectureLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
+    callbacks: Sequence[Callback] = (),
     debug: bool = False,
     quiet: bool = False,
 ) -> TrainingResult | list[TrainingResult]:
@@ -143,6 +149,7 @@ def resume(
             If it is a changed game, the agent goes on learning in it and the run records the change.
         architecture: The network's class or FILE.py:NAME, which is needed if it is your own module.
         game_settings: Changes to the game's settings, which the run then records.
+        callbacks: Your own `Callback`s. A run does not store them, so pass them again.
         debug: Make breakpoints work: run a game's rules as plain Python, or a Python env in this process and without
             a time limit.
         quiet: Show no dashboard.
@@ -158,6 +165,7 @@ def resume(
         playmill.resume("runs/pole", total_timesteps=1_000_000)
         ```
     """
+    callbacks = checked_callbacks(callbacks)
     changes = {
         "total_timesteps": total_timesteps,
         "minutes": minutes,
@@ -168,12 +176,12 @@ def resume(
         "env_timeout": env_timeout,
         "track": track,
     }
-    with assemble() as group:
-        launcher = Launcher(_make_observer(quiet), debug, group)
-        return launcher.resume(expand_path(run), Reopening(changes, on, architecture, game_settings or {}))
+    with init_process_group() as group:
+        launcher = Launcher(_make_display(quiet), callbacks, debug, group)
+        return launcher.resume(expand_path(run), ResumeOptions(changes, on, architecture, game_settings or {}))
 
 
-def _make_observer(quiet: bool) -> Observer:
+def _make_display(quiet: bool) -> Display:
     if quiet or sys.stderr is None:  # it is None under pythonw, or if it was closed
-        return Observer()
+        return Display()
     return make_dashboard(sys.stderr)

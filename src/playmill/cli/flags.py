@@ -19,7 +19,7 @@ from playmill.utils.settings import (
 if TYPE_CHECKING:  # it imports Numba, which a game's own commands need not wait for
     from playmill.envs.sources import GameSource
 
-_PYTHON_ONLY_PARAMETERS = ("game_settings", "quiet")
+_PYTHON_ONLY_PARAMETERS = ("game_settings", "callbacks", "quiet")
 
 
 @dataclass(frozen=True, eq=False)  # flags are dict keys, and a default may be unhashable

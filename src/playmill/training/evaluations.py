@@ -1,10 +1,11 @@
-"""The evaluations of a run: those that check its progress, and the one at its end."""
+"""The evaluations of a run: the periodic ones during training, and the final one."""
 
 import logging
 
-from playmill.algorithms.ppo import Trainer
+from playmill.envs.vec_env import VecEnv
 from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines, evaluate_player
 from playmill.evaluation.step_cap import find_cap, known_cap
+from playmill.training.trainer import Trainer
 from playmill.utils.seeding import Purpose
 
 _PILOT_EPISODES = 64
@@ -13,27 +14,29 @@ _EPISODES_IF_STUCK = 256
 _log = logging.getLogger("playmill")
 
 
-def shares_envs(trainer: Trainer) -> bool:
-    """Whether progress is checked on the training envs, as a Python env may allow no more copies than the run has."""
-    return trainer.game.may_limit_copies
+def uses_training_envs(trainer: Trainer) -> bool:
+    """Return whether periodic evaluations borrow the training envs, since the env may allow no further copies."""
+    return trainer.spec.may_limit_copies
 
 
-def check_progress(trainer: Trainer) -> Evaluation:
-    """Evaluate the greedy policy on seeds of its own. If `shares_envs`, their episodes must be restarted after it."""
-    game = trainer.game
+def periodic_evaluation(trainer: Trainer) -> Evaluation:
+    """Evaluate the greedy policy on seeds of its own. If it `uses_training_envs`, they must be reset afterwards."""
+    spec = trainer.spec
     model = trainer.current_model()
-    cap = known_cap(game, model)
-    if shares_envs(trainer):
-        trainer.envs.set_stages(game.last_stage)
+    cap = known_cap(spec, model)
+    envs = None
+    if uses_training_envs(trainer):
+        envs = trainer.envs
+        envs.set_stages(spec.last_stage)
     return evaluate_player(
-        game,
+        spec,
         model,
-        _affordable(trainer, trainer.config.eval_episodes, cap, in_training=True),
+        _affordable_episodes(trainer, trainer.config.eval_episodes, cap, envs),
         trainer.config.seed,
         purpose=Purpose.PROGRESS_CHECK,
         max_steps=cap,
         runtime=trainer.runtime,
-        envs=trainer.envs if shares_envs(trainer) else None,
+        envs=envs,
     )
 
 
@@ -43,38 +46,40 @@ def final_evaluation(trainer: Trainer) -> Evaluation | None:
     if not config.final_episodes:
         return None
     model = trainer.current_model()
-    cap = find_cap(trainer.game, model, trainer.runtime)
-    episodes = _affordable(trainer, config.final_episodes, cap, in_training=False)
+    cap = find_cap(trainer.spec, model, trainer.runtime)
+    episodes = _affordable_episodes(trainer, config.final_episodes, cap, envs=None)
     if episodes < config.final_episodes:
         _log.warning(f"The greedy policy often fails to finish, so it plays only {episodes} episodes.")
-    return evaluate_beside_baselines(trainer.game, model, episodes, config.seed, max_steps=cap, runtime=trainer.runtime)
+    return evaluate_beside_baselines(trainer.spec, model, episodes, config.seed, max_steps=cap, runtime=trainer.runtime)
 
 
-def _affordable(trainer: Trainer, episodes: int, cap: int, *, in_training: bool) -> int:
-    """A policy that gets stuck costs the whole step cap an episode, so a pilot on other seeds looks for that."""
-    if episodes <= _EPISODES_IF_STUCK or trainer.game.max_steps is not None:
+def _affordable_episodes(trainer: Trainer, episodes: int, cap: int, envs: VecEnv | None) -> int:
+    """Return `episodes`, or fewer if a pilot on other seeds shows that the policy often gets stuck.
+
+    An episode that is stuck costs the whole step cap.
+    """
+    if episodes <= _EPISODES_IF_STUCK or trainer.spec.max_steps is not None:
         return episodes
     pilot = evaluate_player(
-        trainer.game,
+        trainer.spec,
         trainer.current_model(),
         _PILOT_EPISODES,
         trainer.config.seed,
         purpose=Purpose.CALIBRATION,
         max_steps=cap,
         runtime=trainer.runtime,
-        envs=trainer.envs if in_training and shares_envs(trainer) else None,
+        envs=envs,
     )
     return _EPISODES_IF_STUCK if pilot.capped > 1 else episodes
 
 
 def evaluation_metrics(evaluation: Evaluation) -> dict[str, float]:
+    """Return the metrics under `eval/` that are logged for a periodic evaluation."""
     estimates = {"return": evaluation.episode_return, "success": evaluation.success, "length": evaluation.length}
     metrics = {"eval/episodes": float(evaluation.episodes), "eval/capped": float(evaluation.capped)}
     for name, estimate in estimates.items():
         if estimate is not None:
-            metrics |= {
-                f"eval/{name}": estimate.mean,
-                f"eval/{name}_low": estimate.low,
-                f"eval/{name}_high": estimate.high,
-            }
+            metrics[f"eval/{name}"] = estimate.mean
+            metrics[f"eval/{name}_low"] = estimate.low
+            metrics[f"eval/{name}_high"] = estimate.high
     return metrics

@@ -1,7 +1,6 @@
-"""How the ranks of a team share a run: its games, its settings, its checkpoint, and the leader's orders."""
+"""How ranks set up a shared run: they split its envs, compare its settings, and get its checkpoint from rank 0."""
 
 import contextlib
-import enum
 import itertools
 import tempfile
 from collections.abc import Iterator
@@ -20,17 +19,8 @@ from playmill.utils.files import files_in
 from playmill.utils.settings import flag_name, plain_values
 
 
-class Order(enum.IntEnum):
-    """What the leader is about to do, and the others must join in."""
-
-    CALIBRATE = 1
-    ITERATE = 2
-    CAPTURE = 3
-    END = 4
-    RESTART = 5
-
-
-def assemble() -> ProcessGroup:
+def init_process_group() -> ProcessGroup:
+    """Return the group of the ranks that torchrun started, or else that of this process alone. Use it in `with`."""
     if not is_launched():
         return SINGLE_PROCESS
     require_torch("Training in several processes")
@@ -39,48 +29,53 @@ def assemble() -> ProcessGroup:
     return TorchProcessGroup()
 
 
-def own_games(game: EnvSpec, config: Config, group: ProcessGroup) -> slice:
-    """`num_envs` counts the games of all ranks, so a run means the same whatever their number."""
-    unit = game.round_num_envs(1)
-    bounds = [unit * (config.num_envs // unit * rank // group.world_size) for rank in range(group.world_size)] + [
-        config.num_envs
-    ]
-    if group.world_size > 1 and not all(0 < b - a == game.round_num_envs(b - a) for a, b in itertools.pairwise(bounds)):
+def local_envs(spec: EnvSpec, config: Config, group: ProcessGroup) -> slice:
+    """Return this rank's slice of the envs. `num_envs` counts those of all ranks, so a run means the same on any."""
+    if group.world_size == 1:
+        return slice(0, config.num_envs)
+    unit = spec.round_num_envs(1)  # the agents or sub-envs that cannot be split
+    num_units = config.num_envs // unit
+    bounds = [unit * (num_units * rank // group.world_size) for rank in range(group.world_size)] + [config.num_envs]
+    sizes = [stop - start for start, stop in itertools.pairwise(bounds)]
+    if any(size < 1 or size != spec.round_num_envs(size) for size in sizes):
         raise InputError(
-            f"{config.num_envs} games side by side cannot be dealt to {group.world_size} ranks. "
+            f"{config.num_envs} envs cannot be split among {group.world_size} ranks. "
             "Raise num-envs, or start fewer ranks."
         )
     return slice(bounds[group.rank], bounds[group.rank + 1])
 
 
 def check_agreement(group: ProcessGroup, game: StoredGame, config: Config, parameters: int) -> None:
-    if group.world_size > 1 and ":" in config.device:
+    """Refuse ranks whose games, networks or learning settings differ."""
+    if group.world_size == 1:
+        return
+    if ":" in config.device:
         raise InputError("Each rank takes the GPU of its local rank. Use --device cuda.")
     ours = {flag_name(name): value for name, value in plain_values(config).items() if name not in NON_LEARNING_SETTINGS}
-    # Paths differ between machines, so code goes by its last name and a file by its checksum.
-    ours |= {"architecture": config.architecture.rpartition(":")[2], "learner": config.learner_name}
-    ours |= {"game": [game.name.rpartition(":")[2], game.version], "number of parameters": parameters}
+    # Paths differ between machines, so code is compared by its last name and a file by its checksum.
+    ours["architecture"] = config.architecture.rpartition(":")[2]
+    ours["learner"] = config.learner_name
+    ours["game"] = [game.name.rpartition(":")[2], game.version]
+    ours["number of parameters"] = parameters
     ours |= {f"game.{flag_name(name)}": value for name, value in (game.settings | game.literals | game.files).items()}
-    told: list[dict[str, Any]] = group.all_gather(ours)
-    for rank, theirs in enumerate(told):
-        for name in sorted(theirs.keys() | told[0].keys()):
-            if theirs.get(name) != told[0].get(name):
+
+    by_rank: list[dict[str, Any]] = group.all_gather(ours)
+    expected = by_rank[0]
+    for rank, theirs in enumerate(by_rank):
+        for name in sorted(theirs.keys() | expected.keys()):
+            if theirs.get(name) != expected.get(name):
                 raise InputError(
-                    f"The ranks disagree on {name}: rank 0 has {quote(told[0].get(name))}, and rank {rank} has "
+                    f"The ranks disagree on {name}: rank 0 has {quote(expected.get(name))}, and rank {rank} has "
                     f"{quote(theirs.get(name))}. Give all the same command and files."
                 )
 
 
 @contextlib.contextmanager
-def leaders_checkpoint(group: ProcessGroup, folder: RunFolder) -> Iterator[tuple[RunFolder, Checkpoint]]:
-    """Only the leader needs the run's folder. The others get a passing copy of what resuming reads."""
+def open_latest_checkpoint(group: ProcessGroup, folder: RunFolder) -> Iterator[tuple[RunFolder, Checkpoint]]:
+    """Lock a run's folder on rank 0, and give every rank a folder and the latest checkpoint.
 
-    def hand_out(path: Path) -> None:
-        content = group.all_gather_bytes(path.read_bytes() if group.is_rank_zero and path.is_file() else b"")[0]
-        if content and not group.is_rank_zero:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-
+    Only rank 0 needs the run's folder. The others get a temporary one, with copies of the files that resuming reads.
+    """
     with contextlib.ExitStack() as stack:
         if group.is_rank_zero:
             stack.enter_context(folder.locked())
@@ -88,10 +83,25 @@ def leaders_checkpoint(group: ProcessGroup, folder: RunFolder) -> Iterator[tuple
         else:
             folder = RunFolder(Path(stack.enter_context(tempfile.TemporaryDirectory())))
         if group.world_size > 1:
-            hand_out(folder.checkpoint_path(LATEST))
+            _broadcast_file(group, folder.checkpoint_path(LATEST))
             checkpoint = read_checkpoint(folder.checkpoint_path(LATEST))
             for setting in filter(str.isidentifier, checkpoint.game.files):
-                hand_out(copy := checkpoint.game.copy_of(setting, folder.path))
-                for name in group.all_gather([each.name for each in files_in(copy)] if copy.is_dir() else [])[0]:
-                    hand_out(copy / Path(name).name)
+                _broadcast_input(group, checkpoint.game.copy_of(setting, folder.path))
         yield folder, checkpoint
+
+
+def _broadcast_input(group: ProcessGroup, path: Path) -> None:
+    """Copy a game's input, which is a file or a folder of files, from rank 0 to the other ranks."""
+    _broadcast_file(group, path)
+    names = [file.name for file in files_in(path)] if path.is_dir() else []
+    for name in group.all_gather(names)[0]:
+        _broadcast_file(group, path / Path(name).name)
+
+
+def _broadcast_file(group: ProcessGroup, path: Path) -> None:
+    """Write the file that rank 0 has at its `path`, if there is one, to each other rank's `path`."""
+    content = path.read_bytes() if group.is_rank_zero and path.is_file() else b""
+    content = group.all_gather_bytes(content)[0]
+    if content and not group.is_rank_zero:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)

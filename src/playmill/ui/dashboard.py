@@ -17,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from playmill.evaluation.evaluate import Evaluation
-from playmill.training.observer import Observer, RunInfo
+from playmill.training.callback import Display, Iteration, RunInfo
 from playmill.ui.text import format_estimate
 from playmill.utils.formatting import format_count, format_duration, format_number, plural
 
@@ -39,15 +39,15 @@ _AVERAGED_ITERATIONS = 10
 _MAX_PANEL_WIDTH = 100
 
 
-def make_dashboard(stream: TextIO) -> Observer:
-    """Return an observer of training that writes to `stream`, in the form that suits it."""
+def make_dashboard(stream: TextIO) -> Display:
+    """Return a callback that shows training by writing to `stream`, in the form that suits it."""
     console = Console(file=stream, markup=False, highlight=False)
     if stream.isatty() and not console.is_dumb_terminal:
         return _LiveDashboard(console)
     return _PlainDashboard(stream)
 
 
-class _Dashboard(Observer, abc.ABC):
+class _Dashboard(Display, abc.ABC):
     """Averages the metrics of recent iterations, and formats them. A subclass shows the result."""
 
     refresh_seconds: float
@@ -61,8 +61,9 @@ class _Dashboard(Observer, abc.ABC):
     def _refresh(self) -> None:
         """Show the current progress and averages."""
 
-    def started(self, info: RunInfo) -> None:
-        self._info = info
+    def on_training_start(self, run: RunInfo) -> None:
+        self._info = run
+        self._stages_passed = run.stages_passed
         # The metrics of the last iterations: of all, of those in which episodes ended, and of those that added to the
         # curriculum's evidence.
         self._recent: deque[Mapping[str, float]] = deque(maxlen=_AVERAGED_ITERATIONS)
@@ -71,29 +72,41 @@ class _Dashboard(Observer, abc.ABC):
         self._last_refresh_time = -math.inf
         self._last_evaluation = ""
 
-        self._print(_describe_setup(info))
-        for line in info.choices:
+        self._print(_describe_setup(run))
+        for line in run.choices:
             self._print(line)
-        if info.about:
-            self._print(info.about)
+        if run.about:
+            self._print(run.about)
 
-    def updated(self, steps: int, progress: float, metrics: Mapping[str, float]) -> None:
+    def on_iteration_end(self, iteration: Iteration) -> None:
+        stages_passed = int(iteration.metrics["curriculum/passed"]) if self._info.stages else 0
+        if stages_passed != self._stages_passed:
+            self._show_stage_change(iteration.steps, stages_passed)
+        self._show_progress(iteration)
+        if iteration.evaluation is not None:
+            self._show_evaluation(iteration.steps, iteration.evaluation, iteration.is_best)
+
+    def warn(self, message: str) -> None:
+        self._print(message)
+
+    def _show_progress(self, iteration: Iteration) -> None:
         now = time.monotonic()
+        metrics = iteration.metrics
         if not self._recent:  # the time left is estimated from here on, which leaves out compiling
             self._start_time = now
-            self._start_progress = progress
-        self._steps = steps
-        self._progress = progress
+            self._start_progress = iteration.progress
+        self._steps = iteration.steps
+        self._progress = iteration.progress
         self._recent.append(metrics)
         if metrics["episode/count"]:
             self._recent_with_episodes.append(metrics)
         if "curriculum/success" in metrics:
             self._recent_with_evidence.append(metrics)
-        if now - self._last_refresh_time >= self.refresh_seconds or progress >= 1:
+        if now - self._last_refresh_time >= self.refresh_seconds or iteration.is_last:
             self._last_refresh_time = now
             self._refresh()
 
-    def evaluated(self, steps: int, evaluation: Evaluation, is_best: bool) -> None:
+    def _show_evaluation(self, steps: int, evaluation: Evaluation, is_best: bool) -> None:
         facts = [f"return {format_estimate(evaluation.episode_return)}"]
         if evaluation.success:
             facts.append(f"success {evaluation.success.mean:.1%}")
@@ -105,17 +118,15 @@ class _Dashboard(Observer, abc.ABC):
             facts.append("the best so far")
         self._last_evaluation = f"Greedy at {format_count(steps)} steps: {', '.join(facts)}"
 
-    def warned(self, message: str) -> None:
-        self._print(message)
-
-    def stage_changed(self, steps: int, passed: int, promoted: bool) -> None:
+    def _show_stage_change(self, steps: int, passed: int) -> None:
         when = f"at {format_count(steps)} steps"
-        if promoted:
+        if passed > self._stages_passed:
             stage = self._info.stages[passed - 1]
             self._print(f"Passed '{stage.name}' {when}: success is above {stage.threshold:.0%}.")
         else:
             stage = self._info.stages[passed]
             self._print(f"Back to '{stage.name}' {when}: success there has collapsed.")
+        self._stages_passed = passed
         self._recent_with_evidence.clear()
 
     def _recent_mean(self, name: str) -> float:
@@ -185,8 +196,8 @@ class _PlainDashboard(_Dashboard):
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
-    def evaluated(self, steps: int, evaluation: Evaluation, is_best: bool) -> None:
-        super().evaluated(steps, evaluation, is_best)
+    def _show_evaluation(self, steps: int, evaluation: Evaluation, is_best: bool) -> None:
+        super()._show_evaluation(steps, evaluation, is_best)
         self._print(self._last_evaluation)
 
     def _print(self, line: str) -> None:
@@ -209,7 +220,7 @@ class _LiveDashboard(_Dashboard):
         # It is drawn between iterations, because rich's refresh thread would compete with training for the GIL.
         self._live = Live(console=console, auto_refresh=False, redirect_stdout=False)
 
-    def stopped(self) -> None:
+    def on_training_end(self, error: BaseException | None) -> None:
         if self._live.is_started:
             self._refresh()
             self._live.stop()
@@ -250,19 +261,19 @@ class _LiveDashboard(_Dashboard):
 def _describe_setup(info: RunInfo) -> str:
     """Return the sentence that opens a run: what is trained, how large it is, and what it runs on."""
     masks = f"with masks from {info.mask_source}" if info.mask_source else "without masks"
-    megabytes = max(float(f"{info.bytes / 1e6:.2g}"), 1)  # to two significant digits
-    learner = f"{info.learner} learner"
-    if info.where:
-        learner += f" on {info.where}"
+    megabytes = max(float(f"{info.memory_bytes / 1e6:.2g}"), 1)  # to two significant digits
+    learner = f"{info.config.learner_name} learner"
+    if info.device:
+        learner += f" on {info.device}"
     threads = plural(info.threads, "thread")
-    if info.ranks > 1:
-        threads += f" in each of {info.ranks} ranks"
+    if info.world_size > 1:
+        threads += f" in each of {info.world_size} ranks"
     facts = [f"{info.parameters:,} parameters", f"about {megabytes:,.0f} MB of memory", learner, threads]
     if info.workers == 0:
         facts.append("envs in this process")
     elif info.workers is not None:
         facts.append(f"envs in {plural(info.workers, 'worker')}")
-    return f"Training {info.name} {masks}: {', '.join(facts)}."
+    return f"Training {info.game} {masks}: {', '.join(facts)}."
 
 
 def _weighted_mean(iterations: Iterable[Mapping[str, float]], name: str, weight: str) -> float:

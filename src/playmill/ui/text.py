@@ -12,7 +12,7 @@ from playmill.evaluation.evaluate import Evaluation, Optimality
 from playmill.evaluation.seed_statistics import mean_over_seeds
 from playmill.evaluation.statistics import Estimate
 from playmill.training.diagnosis import Diagnosis
-from playmill.training.run import TrainingResult
+from playmill.training.result import TrainingResult
 from playmill.utils.formatting import format_columns, format_count, format_number, plural
 
 if TYPE_CHECKING:  # training shows its results with this module, and need not wait for these imports

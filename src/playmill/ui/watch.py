@@ -17,7 +17,7 @@ from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.kit.drawing import ArcadeAgent
 from playmill.runs.policy_source import NamedPlayer, find_player
 from playmill.search.lookahead import Manner
-from playmill.training.snapshot import stage_in_play
+from playmill.training.trainer_state import stored_stage
 from playmill.utils.settings import build_settings, check_range
 
 _DEFAULT_VIDEO_SECONDS = 20.0
@@ -93,7 +93,7 @@ def watch_player(
         if named.checkpoint is None:
             return AgentVersion(named.player)
         named.checkpoint.model.check_fits(spec)
-        return AgentVersion(named.player, named.checkpoint.training.get("steps"), stage_in_play(named.checkpoint))
+        return AgentVersion(named.player, named.checkpoint.training.get("steps"), stored_stage(named.checkpoint))
 
     def load_newer() -> AgentVersion | None:
         return current_version() if named.refresh() else None

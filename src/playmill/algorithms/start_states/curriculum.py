@@ -1,4 +1,4 @@
-"""Moves a run through a game's stages, on evidence."""
+"""A curriculum, which moves a run through a game's stages as the agent's success rate allows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -7,25 +7,43 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.algorithms.start_states.sequential_test import Evidence
+from playmill.algorithms.settings import AlgorithmSettings
+from playmill.algorithms.start_states.episode_queue import IGNORED, EpisodeQueue
+from playmill.algorithms.start_states.protocol import RolloutOutcomes, StartStates
+from playmill.algorithms.start_states.sequential_test import SequentialTest
+from playmill.envs.vec_env import VecEnv
 from playmill.evaluation.step_cap import DEFAULT_CAP
 from playmill.kit.stages import Stage
-from playmill.utils.array_types import BoolArray, Int64Array
+from playmill.utils.array_types import Int64Array
 
-_COLLAPSE = 0.5  # of a passed stage's threshold
-_IGNORED = -1  # as the stage of an episode
+_COLLAPSE = 0.5  # a passed stage is lost if its success rate falls below this fraction of its threshold
 
 
 @dataclass(frozen=True)
 class StageChange:
+    """A promotion or a demotion.
+
+    Attributes:
+        steps: The steps of training at that time.
+        seconds: The seconds of training at that time.
+        passed: The number of stages that counted as passed from then on.
+    """
+
     steps: int
     seconds: float
     passed: int
-    """How many stages stood as passed from then on."""
 
 
 @dataclass(frozen=True)
 class CurriculumResult:
+    """How far a run got through its game's stages.
+
+    Attributes:
+        stages: The names of all the stages.
+        passed: The number of stages that were passed at the end.
+        changes: Every promotion and demotion, in order.
+    """
+
     stages: list[str]
     passed: int
     changes: list[StageChange]
@@ -34,132 +52,108 @@ class CurriculumResult:
         return asdict(self)
 
 
-class StartOrder:
-    """Hands out the results of episodes in the order in which they began.
+class Curriculum(StartStates):
+    """Makes most envs play the first stage that is not passed, and the others the stages before it.
 
-    In the order of their ends, short episodes would come first, and a streak of quick successes would prove nothing.
-    An episode's ticket is the step at which it began × the number of games + its game.
+    That stage is passed once a sequential test proves its success rate to be above its threshold. The stage before it
+    is lost again once another proves its rate to be under half its threshold. So a new stage that is merely hard
+    causes no demotion. Only the regular envs count, and the others play the current stage.
     """
 
-    def __init__(self, games: int) -> None:
-        self.clock = np.zeros(1, np.int64)  # steps of the batch so far
-        self.tickets = np.arange(games)  # of the episodes under way
-        self.stages = np.full(games, _IGNORED)
-        self.waiting = np.zeros((0, 3), np.int64)  # ticket, stage and success of ended episodes, by ticket
-
-    def restart(self, stages: Int64Array) -> None:
-        """All games begin new episodes now."""
-        self.forget()
-        self.tickets[:], self.stages[:] = self.clock * len(stages) + np.arange(len(stages)), stages
-
-    def forget(self) -> None:
-        """Count only the episodes that begin from now on."""
-        self.stages[:], self.waiting = _IGNORED, self.waiting[:0]
-
-    def add(self, ended: BoolArray, succeeded: BoolArray, dealt: Int64Array, patience: Int64Array) -> None:
-        """From a rollout, shaped (steps, games), in which each game's new episodes got its `dealt` stage."""
-        count = ended.shape[1]
-        games, steps = np.nonzero(ended.T)
-        following = (self.clock + steps + 1) * count + games
-        is_first = np.diff(games, prepend=-1) != 0
-        tickets = np.where(is_first, self.tickets[games], np.roll(following, 1))
-        stages = np.where(is_first, self.stages[games], dealt[games])
-        in_time = (following - tickets) // count <= patience[stages]
-        results = [np.column_stack([tickets, stages, succeeded[steps, games] & in_time])]
-
-        is_last = np.roll(is_first, -1)
-        self.tickets[games[is_last]], self.stages[games] = following[is_last], dealt[games]
-        self.clock += len(ended)
-        overdue = self.clock - self.tickets // count >= patience[self.stages]
-        results.append(np.column_stack([self.tickets, self.stages, np.zeros(count, np.int64)])[overdue])
-        self.stages[overdue] = _IGNORED
-        self.waiting = np.concatenate([self.waiting, *(rows[rows[:, 1] != _IGNORED] for rows in results)])
-
-    def take(self, stage: int) -> BoolArray:
-        """The results in one stage that no episode under way began before."""
-        frontier = self.tickets[self.stages == stage].min(initial=np.iinfo(np.int64).max)
-        ready = (self.waiting[:, 1] == stage) & (self.waiting[:, 0] < frontier)
-        taken, self.waiting = self.waiting[ready], self.waiting[~ready]
-        results: BoolArray = taken[np.argsort(taken[:, 0]), 2] != 0
-        return results
-
-
-class Curriculum:
-    """Most games play the first stage that is not passed, and the rest the stages before it.
-
-    That stage is passed on evidence that success exceeds its threshold. The one before it is lost again on evidence
-    that success there is under half its threshold. A new stage that is merely hard thus demotes nobody.
-    """
-
-    def __init__(self, stages: Sequence[Stage], games: int, earlier_share: float) -> None:
-        self.stages, self.passed = stages, 0
+    def __init__(self, stages: Sequence[Stage], envs: VecEnv, local: slice, config: AlgorithmSettings) -> None:
+        self.stages = stages
+        self.passed = 0
         self.changes: list[StageChange] = []
-        self._earlier = min(games - 1, max(1, round(games * earlier_share))) if earlier_share else 0
+        self._envs = envs
+        self._local = local
+        self._num_envs = config.num_envs
+        self._num_regular = config.num_regular_envs
+        self._num_earlier = 0  # the envs that play earlier stages
+        if config.earlier_share:
+            self._num_earlier = min(self._num_regular - 1, max(1, round(self._num_regular * config.earlier_share)))
         self._patience = np.array([stage.patience or DEFAULT_CAP for stage in stages])
-        self._order = StartOrder(games)
-        self._rising = [Evidence(stage.threshold) for stage in stages]
-        self._falling = [Evidence(1 - _COLLAPSE * stage.threshold) for stage in stages]
+        self._queue = EpisodeQueue(self._num_regular)
+        self._promotion_tests = [SequentialTest(stage.threshold) for stage in stages]  # of the success rate
+        self._demotion_tests = [SequentialTest(1 - _COLLAPSE * stage.threshold) for stage in stages]  # of failure
 
     @property
     def current(self) -> int:
+        """The index of the stage that most envs play."""
         return min(self.passed, len(self.stages) - 1)
 
-    def dealt(self) -> Int64Array:
-        """The stage for each game's next episodes. The nearest earlier stage gets the first of the earlier games."""
-        stages = np.full(len(self._order.stages), self.current)
+    def assigned_stages(self) -> Int64Array:
+        """Return the stage of each env's next episodes. The first envs play the earlier stages, the latest first."""
+        stages = np.full(self._num_envs, self.current)
         if self.current:
-            stages[: self._earlier] = self.current - 1 - np.arange(self._earlier) % self.current
+            stages[: self._num_earlier] = self.current - 1 - np.arange(self._num_earlier) % self.current
         return stages
 
-    def restarted(self) -> None:
-        self._order.restart(self.dealt())
+    def before_reset(self) -> None:
+        self._apply_stages()
+        self._queue.restart(self.assigned_stages()[: self._num_regular])
 
-    def update(self, ended: BoolArray, succeeded: BoolArray, steps: int, seconds: float) -> dict[str, float]:
-        """Weigh a rollout, shaped (steps, games), and perhaps change the stage. Returns metrics."""
-        dealt, current, passed = self.dealt(), self.current, self.passed
-        watched = (dealt >= passed - 1) & (dealt <= passed)
-        self._order.add(ended, succeeded, np.where(watched, dealt, _IGNORED), self._patience)
-        results = {stage: self._order.take(stage) for stage in (passed - 1, passed)}
-        if passed > 0 and self._falling[passed - 1].add(~results[passed - 1]):
-            self.passed -= 1
-        elif passed < len(self.stages) and self._rising[passed].add(results[passed]):
-            self.passed += 1
-        if self.passed != passed:
-            self.changes.append(StageChange(steps, seconds, self.passed))
-            self._order.forget()
-            for evidence in (*self._rising, *self._falling):
-                evidence.forget()
+    def after_rollout(self, outcomes: RolloutOutcomes) -> dict[str, float]:
+        played = self.current
+        passed = self.passed
+        regular = slice(self._num_regular)
+        stages = self.assigned_stages()[regular]
+        is_tested = (stages == passed) | (stages == passed - 1)
+        new_stages = np.where(is_tested, stages, IGNORED)
+        self._queue.add(outcomes.ended[:, regular], outcomes.succeeded[:, regular], new_stages, self._patience)
+        successes = {stage: self._queue.take(stage) for stage in (passed - 1, passed)}
+
+        if passed > 0 and self._demotion_tests[passed - 1].add(~successes[passed - 1]):
+            self._change_stage(passed - 1, outcomes)
+        elif passed < len(self.stages) and self._promotion_tests[passed].add(successes[passed]):
+            self._change_stage(passed + 1, outcomes)
+        self._apply_stages()
+
+        has_passed_all = self.passed == len(self.stages)
         metrics = {
-            "curriculum/stage": self.current + 1,
-            "curriculum/passed": self.passed,
-            "curriculum/evidence": self._rising[self.passed].strength if self.passed < len(self.stages) else 1.0,
+            "curriculum/stage": float(self.current + 1),
+            "curriculum/passed": float(self.passed),
+            "curriculum/evidence": 1.0 if has_passed_all else self._promotion_tests[self.passed].evidence,
         }
-        if len(results[current]) and current == self.current:
-            metrics |= {"curriculum/episodes": len(results[current]), "curriculum/success": results[current].mean()}
-        return {name: float(value) for name, value in metrics.items()}
+        if played == self.current and len(successes[played]):
+            metrics["curriculum/episodes"] = float(len(successes[played]))
+            metrics["curriculum/success"] = float(successes[played].mean())
+        return metrics
+
+    def _change_stage(self, passed: int, outcomes: RolloutOutcomes) -> None:
+        self.passed = passed
+        self.changes.append(StageChange(outcomes.steps, outcomes.seconds, passed))
+        self._queue.clear()
+        for test in (*self._promotion_tests, *self._demotion_tests):
+            test.reset()
+
+    def _apply_stages(self) -> None:
+        self._envs.set_stages(self.assigned_stages()[self._local])
 
     def result(self) -> CurriculumResult:
         return CurriculumResult([stage.name for stage in self.stages], self.passed, list(self.changes))
 
     def to_json(self) -> dict[str, Any]:
-        tests = {"rising": list(map(asdict, self._rising)), "falling": list(map(asdict, self._falling))}
-        return self.result().to_json() | tests
+        """Return the part of the state that a checkpoint stores as JSON. `arrays` returns the rest."""
+        return self.result().to_json() | {
+            "rising": [asdict(test) for test in self._promotion_tests],
+            "falling": [asdict(test) for test in self._demotion_tests],
+        }
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return dict(vars(self._order))
+        return self._queue.arrays()
 
     def restore(self, values: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> bool:
-        """False, and no change, if the stages are no longer those that were stored."""
-        rising, falling = ([Evidence(**each) for each in values[name]] for name in ("rising", "falling"))
-        if (values["stages"], [each.level for each in rising]) != (
-            [stage.name for stage in self.stages],
-            [stage.threshold for stage in self.stages],
-        ):
+        """Load a stored state and return True. If the game's stages have changed since, do nothing and return False."""
+        promotion_tests = [SequentialTest(**test) for test in values["rising"]]
+        demotion_tests = [SequentialTest(**test) for test in values["falling"]]
+        has_same_names = values["stages"] == [stage.name for stage in self.stages]
+        has_same_thresholds = [test.level for test in promotion_tests] == [stage.threshold for stage in self.stages]
+        if not (has_same_names and has_same_thresholds):
             return False
-        self.passed, self._rising, self._falling = min(max(int(values["passed"]), 0), len(rising)), rising, falling
+        self.passed = min(max(int(values["passed"]), 0), len(self.stages))
         self.changes = [StageChange(**change) for change in values["changes"]]
-        for name, array in vars(self._order).items():
-            setattr(
-                self._order, name, arrays[name].reshape(-1, 3) if array.ndim == 2 else arrays[name].reshape(array.shape)
-            )
+        self._promotion_tests = promotion_tests
+        self._demotion_tests = demotion_tests
+        self._queue.restore(arrays)
+        self._apply_stages()
         return True

@@ -1,38 +1,54 @@
-"""Some games keep to the cases that the policy still loses, after prioritised level replay (Jiang and others, 2021)."""
+"""Prioritised level replay (Jiang and others, 2021), which the setting `focus` turns on."""
 
 import numpy as np
 
 from playmill.algorithms.settings import AlgorithmSettings
-from playmill.utils.array_types import BoolArray, Int64Array
+from playmill.algorithms.start_states.protocol import RolloutOutcomes, StartStates
+from playmill.envs.vec_env import VecEnv
 from playmill.utils.seeding import Purpose, generator
 
-_MEMORY = 0.95  # of a case's record, with each new episode
+UNKNOWN_CASE = -1  # the game chooses the case itself
+
+_DECAY = 0.95  # of a case's counts, with each new episode of it
 
 
-class Focus:
-    """A case is drawn by (1 − p) × √p, for its recent success rate p. So one that is never won counts, but less.
+class LevelReplay(StartStates):
+    """Makes some envs play mostly the cases, such as levels, that the agent still loses.
 
-    Its arrays are of the games of all ranks. Only a game's first new episode in a rollout has a case dealt.
+    A case with the recent success rate p is sampled in proportion to (1 − p) × √p, so one that is never won counts,
+    but less. Only an env's first new episode in a rollout is assigned a case.
+
+    Attributes:
+        counts: The decayed numbers of failures and of successes, with shape (2, cases).
+        current_cases: The case of each env's episode in progress, if it was assigned.
     """
 
-    def __init__(self, cases: int, config: AlgorithmSettings, own: slice) -> None:
-        self._config, self._own = config, own
-        self.record = np.zeros((2, cases))  # losses and wins
-        self.playing, self._dealt = np.full((2, config.num_envs), -1)
+    def __init__(self, envs: VecEnv, local: slice, config: AlgorithmSettings) -> None:
+        self.counts = np.zeros((2, envs.spec.cases))
+        self.current_cases = np.full(config.num_envs, UNKNOWN_CASE)
+        self._next_cases = np.full(config.num_envs, UNKNOWN_CASE)
+        self._envs = envs
+        self._local = local
+        self._config = config
 
-    def deal(self, iteration: int) -> Int64Array:
-        """For this rank's games, with -1 where the game chooses."""
-        rates, rows = (self.record[1] + 0.5) / (self.record.sum(axis=0) + 1), self._config.focus_envs
-        weights, rng = (1 - rates) * np.sqrt(rates), generator(self._config.seed, Purpose.FOCUS, iteration)
-        self._dealt[rows] = rng.choice(len(weights), len(self._dealt[rows]), p=weights / weights.sum())
-        dealt: Int64Array = self._dealt[self._own]
-        return dealt
+    def before_rollout(self, iteration: int) -> None:
+        success_rates = (self.counts[1] + 0.5) / (self.counts.sum(axis=0) + 1)  # a case that is unplayed gets 0.5
+        weights = (1 - success_rates) * np.sqrt(success_rates)
+        rng = generator(self._config.seed, Purpose.FOCUS, iteration)
+        managed = self._next_cases[self._config.focus_envs]  # a view
+        managed[:] = rng.choice(len(weights), len(managed), p=weights / weights.sum())
+        self._envs.set_cases(self._next_cases[self._local])
 
-    def weigh(self, ended: BoolArray, succeeded: BoolArray) -> None:
-        """From a rollout of all games, shaped (steps, games)."""
-        number, news = np.cumsum(ended, axis=0), np.zeros_like(self.record)
-        for count, cases in enumerate((self.playing, self._dealt), start=1):
-            steps, games = np.nonzero(ended & (number == count) & (cases >= 0))
-            np.add.at(news, (succeeded[steps, games].astype(np.int64), cases[games]), 1)
-        self.record[:] = self.record * _MEMORY ** news.sum(axis=0) + news
-        self.playing[:] = np.select([number[-1] == 0, number[-1] == 1], [self.playing, self._dealt], -1)
+    def after_rollout(self, outcomes: RolloutOutcomes) -> dict[str, float]:
+        # An env's first episode to end played its current case, and the second its next case.
+        ends_so_far = np.cumsum(outcomes.ended, axis=0)
+        new_counts = np.zeros_like(self.counts)
+        for nth, cases in ((1, self.current_cases), (2, self._next_cases)):
+            steps, envs = np.nonzero(outcomes.ended & (ends_so_far == nth) & (cases != UNKNOWN_CASE))
+            np.add.at(new_counts, (outcomes.succeeded[steps, envs].astype(np.int64), cases[envs]), 1)
+        self.counts[:] = self.counts * _DECAY ** new_counts.sum(axis=0) + new_counts
+
+        num_ends = ends_so_far[-1]
+        self.current_cases[num_ends == 1] = self._next_cases[num_ends == 1]
+        self.current_cases[num_ends > 1] = UNKNOWN_CASE
+        return {}

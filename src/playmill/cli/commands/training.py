@@ -16,7 +16,7 @@ from playmill.runs.folder import SeedsFolder
 from playmill.runs.policy_source import find_player
 from playmill.training.config import SETTING_GROUPS, Config
 from playmill.training.load_config import load_layers, training_values
-from playmill.training.run import TrainingResult
+from playmill.training.result import TrainingResult
 from playmill.ui.text import describe_seeds, describe_training
 from playmill.utils.settings import GAME_PREFIX, convert_settings
 

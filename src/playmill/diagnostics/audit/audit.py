@@ -26,7 +26,7 @@ from playmill.evaluation.traces import Recording, Trace, bytes_per_step
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import locate
 from playmill.runs.policy_source import NamedPlayer, Player
-from playmill.training.snapshot import stage_in_play
+from playmill.training.trainer_state import stored_stage
 from playmill.utils.formatting import plural
 
 MIN_EPISODES = 20
@@ -125,7 +125,7 @@ def audit_episodes(cap: int, most: int = _USUAL_EPISODES) -> int:
 def audit_player(named: NamedPlayer, source: GameSource, game: EnvSpec, recording: Recording, gamma: float) -> Audit:
     audited = [named.baseline] if named.baseline else [POLICY, SAMPLING]
     players: dict[str, Player] = {**dict.fromkeys(audited, named.player), **_baselines(named, source, game)}
-    stage = stage_in_play(named.checkpoint) if named.checkpoint else None
+    stage = stored_stage(named.checkpoint) if named.checkpoint else None
     if stage is not None and 0 <= stage < len(game.stages) - 1:
         recording = dataclasses.replace(recording, stage=stage)
     steps = recording.episodes * recording.cap * (len(players) + 2)

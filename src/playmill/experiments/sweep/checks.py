@@ -11,7 +11,7 @@ from playmill.experiments.sweep.search_space import SearchSpace, TrialSettings
 from playmill.experiments.sweep.trials import TrialRunner
 from playmill.training.config import NON_LEARNING_SETTINGS, Config, checked_config
 from playmill.training.effects import Requirement, no_effect_message, unmet_requirements
-from playmill.training.launch import Plan
+from playmill.training.launch import RunPlan
 from playmill.training.load_config import LayeredSettings
 from playmill.utils.seeding import Purpose
 from playmill.utils.settings import plain_values
@@ -19,7 +19,7 @@ from playmill.utils.settings import plain_values
 _BATCH_SHAPE = ("num-minibatches", "num-steps", "num-envs")  # whether one is valid depends on the others
 
 
-def check_range_values(runner: TrialRunner, space: SearchSpace, start: Plan) -> None:
+def check_range_values(runner: TrialRunner, space: SearchSpace, start: RunPlan) -> None:
     """Raise `InputError` if a choice, or an end of an interval, is invalid for a training setting.
 
     A value that fails only in combination with others is left to the trials.
@@ -36,7 +36,7 @@ def check_range_values(runner: TrialRunner, space: SearchSpace, start: Plan) -> 
                 runner.plan(overrides)
 
 
-def check_metric_exists(name: str, start: Plan) -> None:
+def check_metric_exists(name: str, start: RunPlan) -> None:
     """Raise `InputError` if a compiled game has no such metric. A Python env reveals its own only as episodes end."""
     game = start.loaded.spec
     if game.declares_metrics:
@@ -44,7 +44,7 @@ def check_metric_exists(name: str, start: Plan) -> None:
         metric_mean(evaluation, name)
 
 
-def check_settings_have_effect(runner: TrialRunner, space: SearchSpace, start: Plan) -> None:
+def check_settings_have_effect(runner: TrialRunner, space: SearchSpace, start: RunPlan) -> None:
     """Raise `InputError` if a setting that the user gave or searches has no effect anywhere in the search space."""
     # If game settings are searched, the starting game does not show which training settings the others would use.
     game = None if any(each.is_game_setting for each in space.ranges) else start.loaded.spec

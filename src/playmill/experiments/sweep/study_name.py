@@ -14,14 +14,14 @@ from playmill.experiments.sweep.search_space import SearchRange, SearchSpace
 from playmill.experiments.sweep.trials import TrialRunner
 from playmill.runs.stored_game import StoredGame
 from playmill.training.config import NON_LEARNING_SETTINGS, Config
-from playmill.training.launch import Plan
+from playmill.training.launch import RunPlan
 from playmill.utils.settings import plain_values
 
 _MAX_GAME_NAME_LENGTH = 60
 _DIGEST_LENGTH = 8
 
 
-def study_name(runner: TrialRunner, space: SearchSpace, start: Plan) -> str:
+def study_name(runner: TrialRunner, space: SearchSpace, start: RunPlan) -> str:
     """Return a name like "cartpole-16624b51" for the search of `space` around the starting settings."""
     # Settings at their default are left out, so that adding a setting to `Config` renames no stored sweep.
     defaults = plain_values(Config())

@@ -35,7 +35,7 @@ from playmill.runs.source_digest import source_digest
 from playmill.runs.stored_game import StoredGame, declared_directions
 from playmill.training.config import NON_LEARNING_SETTINGS
 from playmill.training.dump_config import as_toml, changed_game_settings, minimal_settings
-from playmill.training.launch import Plan
+from playmill.training.launch import RunPlan
 from playmill.training.load_config import SWEEP_CONFIG, LayeredSettings, load_layers
 from playmill.utils.extras import require
 from playmill.utils.formatting import format_duration, format_number
@@ -163,7 +163,7 @@ def run_sweep(
     from playmill.experiments.sweep.trial_store import TrialStore
 
     start_time = time.monotonic()
-    start = Plan.of(source, copy.deepcopy(layers), module)
+    start = RunPlan.of(source, copy.deepcopy(layers), module)
     check_metric_exists(metric_name, start)
     metric = choose_metric(metric_name, lower_is_better, lambda: declared_directions(start.loaded.spec))
     runner = TrialRunner(source, layers, module, metric, episodes=budget.episodes or start.config.eval_episodes)
@@ -193,7 +193,7 @@ def run_sweep(
 
 
 def _describe_mismatch(
-    folder: RunFolder, state: SweepState, runner: TrialRunner, space: SearchSpace, start: Plan
+    folder: RunFolder, state: SweepState, runner: TrialRunner, space: SearchSpace, start: RunPlan
 ) -> str:
     """Return the error message for a folder whose stored sweep is not the one that the user now asks for."""
     opposite = replace(runner.metric, lower_is_better=not runner.metric.lower_is_better)
@@ -216,7 +216,7 @@ class _Sweeper:
     runner: TrialRunner
     space: SearchSpace
     budget: SweepBudget
-    start: Plan  # the game and the settings that the sweep starts from
+    start: RunPlan  # the game and the settings that the sweep starts from
     folder: RunFolder
     state: SweepState
     store: "TrialStore"

@@ -16,9 +16,8 @@ from playmill.experiments.sweep.search_space import TrialSettings
 from playmill.nn.model import Model
 from playmill.runs.folder import RunFolder
 from playmill.runs.policy_source import find_player
-from playmill.training.launch import Launcher, Plan, Reopening
+from playmill.training.launch import Launcher, ResumeOptions, RunPlan
 from playmill.training.load_config import LayeredSettings
-from playmill.training.observer import Observer
 from playmill.utils.seeding import Purpose
 
 NO_OVERRIDES = TrialSettings({}, {})
@@ -88,11 +87,11 @@ class TrialRunner:
     metric: Metric
     episodes: int
 
-    def plan(self, overrides: TrialSettings = NO_OVERRIDES) -> Plan:
+    def plan(self, overrides: TrialSettings = NO_OVERRIDES) -> RunPlan:
         """Build the game and check the settings, with `overrides` applied to the starting ones."""
         module = None if "architecture" in overrides.training else self.module
         layers = copy.deepcopy(self.layers).add(overrides.training, overrides.game)
-        return Plan.of(self.source, layers, module)
+        return RunPlan.of(self.source, layers, module)
 
     def run_trial(self, overrides: TrialSettings, should_prune: ShouldPrune) -> TrialScore | None:
         """Train without writing any files, and return the score, or None if the trial was pruned."""
@@ -117,16 +116,16 @@ class TrialRunner:
         """Train an ordinary run in the folder `out`, or resume the one that is there, and return its score."""
         plan = self.plan(overrides)
         plan = replace(plan, config=replace(plan.config, final_episodes=self.episodes))
-        launcher = Launcher(Observer())
+        launcher = Launcher()
         if RunFolder(out).can_resume:
-            launcher.resume_run(out, Reopening({}, self.source, plan.module))
+            launcher.resume_run(out, ResumeOptions({}, self.source, plan.module))
         else:
             launcher.start(plan, out)
         model = find_player(out, plan.module).player
         assert isinstance(model, Model)
         return self._score(plan, model, self.episodes, Purpose.EVALUATION)
 
-    def _score(self, plan: Plan, model: Model, episodes: int, purpose: Purpose) -> TrialScore:
+    def _score(self, plan: RunPlan, model: Model, episodes: int, purpose: Purpose) -> TrialScore:
         """Evaluate a policy. `purpose` selects the seeds, so that the retest plays episodes that no trial saw."""
         game = self._scoring_game(plan, model)
         if self.metric.name == "return" and game.objective_channel != self._starting_game.objective_channel:
@@ -136,7 +135,7 @@ class TrialRunner:
         evaluation = evaluate(game, model, episodes, plan.config.seed, purpose=purpose, runtime=plan.config.runtime())
         return TrialScore.from_evaluation(evaluation, self.metric)
 
-    def _scoring_game(self, plan: Plan, model: Model) -> EnvSpec:
+    def _scoring_game(self, plan: RunPlan, model: Model) -> EnvSpec:
         """Return the starting game if the policy can play it, so that no trial wins by raising its own rewards."""
         trial_game = plan.loaded.spec
         starting_game = self._starting_game

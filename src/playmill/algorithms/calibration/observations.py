@@ -1,0 +1,125 @@
+"""The first observation statistics, and what early play shows that a declaration does not.
+
+A column may lie on a large base, as a clock does, and a grid may hold small codes though its declared range is wide.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playmill.algorithms.ppo import PPO
+from playmill.algorithms.rollouts import live_rows
+from playmill.envs.spaces.codecs import ObservationOrigin
+from playmill.nn.fields import Piece
+from playmill.nn.model import Model
+from playmill.nn.pca import Components
+from playmill.utils.array_types import Float32Array, Float64Array, Int64Array
+from playmill.utils.distributed import ProcessGroup
+
+_MIN_RELATIVE_CHANGE = 1e-4  # smaller changes of a value keep only three digits in float32
+_LARGE_INTEGER = 2**20  # float32 soon loses whole numbers from here on
+_MIN_SPREAD = 1 / 8  # of a grid's channel, as a fraction of its declared range
+_MAX_MAGNITUDE = 16.0  # of a grid's channel, as a multiple of its declared range
+_MAX_CELLS = 2**22  # of a grid that are looked at
+
+
+def fit_observations(model: Model, ppo: PPO, seeds: NDArray[np.uint64], group: ProcessGroup) -> None:
+    """Play the untrained policy, and fit the model's origin, observation normaliser and principal components."""
+
+    def collect() -> Float32Array:
+        ppo.collect()
+        return ppo.rollout.observations[live_rows(ppo.rollout)]
+
+    def collect_with_origin(origin: ObservationOrigin) -> Float32Array:
+        model.origin = origin
+        model.prepare(ppo.envs)
+        ppo.envs.reset(seeds)
+        return collect()
+
+    observations = _fit_origin(model, collect_with_origin, group)
+    _standardize_badly_scaled_grids(model, observations, group)
+    ppo.statistics.update_observation_normalizer(ppo.rollout)
+    if model.encoder.components:
+        components = Components(model.encoder, group)
+        while not components.add(observations):
+            observations = collect()
+            ppo.statistics.update_observation_normalizer(ppo.rollout)
+
+
+def _fit_origin(
+    model: Model, collect_with_origin: Callable[[ObservationOrigin], Float32Array], group: ProcessGroup
+) -> Float32Array:
+    """Find the base of each column whose changes would be lost in float32, and return observations without it.
+
+    All ranks take the bases that rank 0 finds.
+    """
+    observations = collect_with_origin({})
+    if model.spaces is None:
+        return observations
+    is_integer = model.spaces.observation.integer_columns
+    columns = _high_precision_columns(model)
+    values = observations[:, columns]
+    medians = _medians(values)
+    is_narrow = (np.abs(values - medians) < _MIN_RELATIVE_CHANGE * np.abs(medians)).mean(axis=0) >= 0.5
+    is_narrow &= ~is_integer[columns] | (np.abs(medians) >= _LARGE_INTEGER)
+    candidates, bases = group.all_gather([columns[is_narrow].tolist(), medians[is_narrow].tolist()])[0]
+    if not candidates:
+        return observations
+
+    def typed(column: int, value: float) -> float:
+        return int(value) if is_integer[column] else value
+
+    # Those medians were rounded to float32. What is left of the values shows the rest, and whether they change at all.
+    rough = {column: typed(column, base) for column, base in zip(candidates, bases, strict=True)}
+    residuals = collect_with_origin(rough)[:, candidates]
+    corrections = _medians(residuals)
+    changes = np.abs(residuals - corrections)
+    varies = ((changes > 0) & (changes < _MIN_RELATIVE_CHANGE * np.abs(bases))).any(axis=0)
+    origin = [
+        (column, rough[column] + typed(column, correction))
+        for column, correction, is_varying in zip(candidates, corrections.tolist(), varies, strict=True)
+        if is_varying or abs(rough[column]) >= _LARGE_INTEGER
+    ]
+    return collect_with_origin(dict(group.all_gather(origin)[0]))
+
+
+def _high_precision_columns(model: Model) -> Int64Array:
+    """Return the columns with more digits than float32 has, which the network reads only through the normaliser."""
+    assert model.spaces is not None
+    is_flat = np.zeros(model.observation.size, np.bool_)
+    for piece in model.fields.flat:
+        is_flat[piece.columns] = piece is not model.fields.time_left
+    return np.flatnonzero(is_flat & model.encoder.normalized & model.spaces.observation.high_precision_columns)
+
+
+def _medians(values: Float32Array) -> Float64Array:
+    """Return the upper median of each column, which is one of its values and never the mean of two."""
+    middle = len(values) // 2
+    return np.asarray(np.partition(values, middle, axis=0)[middle], np.float64)
+
+
+def _standardize_badly_scaled_grids(model: Model, observations: Float32Array, group: ProcessGroup) -> None:
+    """Let running statistics scale each grid that dividing by its declared range does not bring near 1."""
+    if not model.encoder.normalizes:
+        return
+    for piece in model.fields.scaled_grids:
+        if any(group.all_gather(_is_badly_scaled(piece, observations))):
+            model.encoder.standardize_grid(piece.columns)
+
+
+def _is_badly_scaled(piece: Piece, observations: Float32Array) -> bool:
+    """Return whether a grid is blank, or has a channel that uses little of its range or far exceeds it."""
+    assert piece.grid_scale is not None
+    stride = math.ceil(len(observations) * piece.size / _MAX_CELLS) | 1  # odd, so as not to sample only a few envs
+    cells = piece.by_channel(observations[::stride, piece.columns]) * np.float64(piece.grid_scale)
+    lowest = cells.min(axis=0)
+    highest = cells.max(axis=0)
+    # The top of the range may be a marker among small codes, as for "unknown".
+    second_highest = np.where(cells < highest, cells, lowest).max(axis=0)
+    has_marker = np.isclose(highest, 1) & (second_highest > lowest)
+    spread = np.where(has_marker, second_highest, highest) - lowest
+    is_too_small = (spread > 0) & (spread < _MIN_SPREAD)
+    is_too_large = np.maximum(highest, -lowest) > _MAX_MAGNITUDE
+    return bool(not spread.any() or is_too_small.any() or is_too_large.any())

@@ -1,0 +1,58 @@
+"""`TrainingResult`, which `train` and `resume` return."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from playmill.algorithms.start_states.curriculum import CurriculumResult
+from playmill.evaluation.evaluate import Evaluation
+from playmill.training.diagnosis import Diagnosis
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """The result of a finished run.
+
+    Attributes:
+        run: The run's folder.
+        steps: The env steps that were trained on.
+        seconds: The time spent collecting and updating. It leaves out start-up, compiling, evaluating and saving.
+        learner: The backend that trained the network, "fused" or "torch".
+        weights_sha256: A checksum of the final weights. It is equal for runs that learned exactly the same.
+        evaluation: The greedy evaluation of the final weights, on episodes that neither training nor the choice of the
+            best checkpoint saw. It is None if `final_episodes` is 0.
+        curriculum: How far the run got through the game's stages, if it has any.
+        seed: The run's seed.
+        rank: This process's rank under torchrun. Only rank 0 writes the run and evaluates it.
+        diagnosis: The main thing that went wrong or could go better, if there is one. `report` gives them all.
+    """
+
+    run: Path
+    steps: int
+    seconds: float
+    learner: str
+    weights_sha256: str
+    evaluation: Evaluation | None
+    curriculum: CurriculumResult | None = None
+    seed: int = 1
+    rank: int = 0
+    diagnosis: Diagnosis | None = None
+
+    @property
+    def steps_per_second(self) -> float:
+        return self.steps / self.seconds
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what `train --json` prints, and what the run's result.json holds."""
+        return {
+            "run": str(self.run),
+            "seed": self.seed,
+            "steps": self.steps,
+            "seconds": self.seconds,
+            "steps_per_second": self.steps_per_second,
+            "learner": self.learner,
+            "weights_sha256": self.weights_sha256,
+            "eval": self.evaluation and self.evaluation.to_json(),
+            "curriculum": self.curriculum and self.curriculum.to_json(),
+            "diagnosis": self.diagnosis and self.diagnosis.to_json(),
+        }

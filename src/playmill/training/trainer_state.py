@@ -1,0 +1,198 @@
+"""A trainer's whole state as a checkpoint, and back, so that a resumed run ends as an unbroken one does."""
+
+import hashlib
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playmill.algorithms.start_states.episode_queue import IGNORED
+from playmill.algorithms.start_states.level_replay import UNKNOWN_CASE
+from playmill.backends.learner import AdamState
+from playmill.envs.simulator import Simulator
+from playmill.envs.spec import EnvSpec
+from playmill.errors import InputError
+from playmill.runs.checkpoint import Checkpoint, Tensors, under, with_prefix
+from playmill.runs.stored_game import StoredGame
+from playmill.training.trainer import Trainer
+from playmill.utils.settings import plain_values
+
+_GAME_CHANGED = "The game has changed since the checkpoint, so its unfinished episodes start afresh."
+_ENVS_NOT_STORED = (
+    "A checkpoint cannot hold the state of a Python env, so its unfinished episodes and its random streams start "
+    "afresh. Everything else is restored."
+)
+
+_log = logging.getLogger("playmill")
+
+
+@dataclass
+class FolderState:
+    """What a run's folder held when a checkpoint was saved. Checkpoints store its fields by name."""
+
+    metrics_bytes: int = 0  # the length of metrics.jsonl
+    best_rank: tuple[float, float] | None = None  # `Evaluation.rank` of the best checkpoint
+
+
+def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Checkpoint:
+    """Return a checkpoint of a trainer between two iterations. All ranks must call it together."""
+    adam = trainer.learner.adam_state()
+    reward_estimator = trainer.ppo.statistics.reward_estimator
+    values = {
+        "settings": plain_values(trainer.config),
+        "steps": trainer.steps,
+        "iterations": trainer.iterations,
+        "seconds": trainer.seconds,
+        "threads": trainer.runtime.threads,
+        "ranks": trainer.group.world_size,
+        "adam_steps": adam.steps,
+        "return_log_size": reward_estimator.log_size,
+        "return_weight": reward_estimator.weight,
+        "state_layout": _state_layout(trainer.envs.spec),
+        "curriculum": trainer.curriculum.to_json() if trainer.curriculum else None,
+        **asdict(folder_state),
+    }
+    tensors = {
+        **with_prefix("adam_means", adam.means),
+        **with_prefix("adam_squares", adam.squares),
+        **with_prefix("games", _env_arrays(trainer)),
+        "running_returns": trainer.all_gather_envs(reward_estimator.running_returns),
+    }
+    if trainer.curriculum:
+        tensors |= with_prefix("curriculum", trainer.curriculum.arrays())
+    if trainer.curiosity:
+        tensors["action_visits"] = trainer.curiosity.visits
+    if trainer.level_replay:
+        tensors["case_record"] = trainer.level_replay.counts
+        tensors["cases_in_play"] = trainer.level_replay.current_cases
+    return Checkpoint(game, trainer.current_model(), values, tensors)
+
+
+def _env_arrays(trainer: Trainer) -> dict[str, NDArray[Any]]:
+    """Return the state of all ranks' envs. A large state is often mostly unused, so its trailing zeros are dropped."""
+    if not isinstance(trainer.envs, Simulator):
+        return {}
+    arrays = {name: trainer.all_gather_envs(rows) for name, rows in trainer.envs.state_arrays().items()}
+    used = np.flatnonzero(arrays["states"].any(axis=0)).max(initial=0) + 1
+    arrays["states"] = np.ascontiguousarray(arrays["states"][:, :used])
+    return arrays
+
+
+def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True) -> FolderState:
+    """Load a checkpoint into a trainer that was made from its model and settings.
+
+    Pass `same_game=False` if the game, its settings or its source differ from the stored ones. The unfinished
+    episodes then start afresh. Anybody may have written the checkpoint, so its arrays are checked before use.
+    """
+    values = checkpoint.training
+    tensors = checkpoint.training_tensors
+    envs = trainer.envs
+    try:
+        trainer.iterations = int(values["iterations"])
+        trainer.steps = int(values["steps"])
+        trainer.seconds = float(values["seconds"])
+        _restore_adam(trainer, int(values["adam_steps"]), tensors)
+        _restore_reward_scale(trainer, values, tensors)
+        if trainer.curiosity:
+            trainer.curiosity.visits[:] = _checked(tensors, "action_visits", like=trainer.curiosity.visits, low=0)
+        same_stages = _restore_curriculum(trainer, values.get("curriculum"), under("curriculum", tensors))
+
+        layout = _state_layout(envs.spec)
+        same_states = values["state_layout"] == layout and checkpoint.game.version == envs.spec.version
+        if isinstance(envs, Simulator) and same_game and same_stages and same_states:
+            _restore_episodes(trainer, envs, tensors)
+        else:
+            _log.warning(_GAME_CHANGED if layout else _ENVS_NOT_STORED)
+            trainer.reset_envs()
+
+        best = values["best_rank"]
+        return FolderState(int(values["metrics_bytes"]), None if best is None else (float(best[0]), float(best[1])))
+    except (KeyError, IndexError, TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"The checkpoint cannot be resumed: its training state is incomplete or damaged ({error!r})."
+        ) from None
+
+
+def stored_stage(checkpoint: Checkpoint) -> int | None:
+    """Return the number of stages that a checkpoint's run had passed, or None if it has no curriculum."""
+    stored = checkpoint.training.get("curriculum")
+    return stored["passed"] if isinstance(stored, dict) and isinstance(stored.get("passed"), int) else None
+
+
+def _checked(
+    tensors: Tensors, name: str, like: NDArray[Any], low: float = -np.inf, high: float = np.inf
+) -> NDArray[Any]:
+    """Return a stored array, if it has the type and shape of `like` and finite values from `low` to `high`."""
+    array = tensors[name]
+    if array.dtype != like.dtype or array.shape != like.shape:
+        raise ValueError(f"{name} has the wrong type or shape")
+    if not (np.isfinite(array) & (low <= array) & (array <= high)).all():
+        raise ValueError(f"{name} holds a value out of range")
+    return array
+
+
+def _restore_adam(trainer: Trainer, steps: int, tensors: Tensors) -> None:
+    means = under("adam_means", tensors)
+    squares = under("adam_squares", tensors)
+    for name in means.keys() | squares.keys():  # the optimisers' kernels trust each moment to fit its weight
+        _checked(means, name, like=trainer.model.weights[name])
+        _checked(squares, name, like=trainer.model.weights[name], low=0)
+    trainer.learner.restore_adam(AdamState(steps, means, squares))
+
+
+def _restore_reward_scale(trainer: Trainer, values: Mapping[str, Any], tensors: Tensors) -> None:
+    estimator = trainer.ppo.statistics.reward_estimator
+    running_returns = _checked(tensors, "running_returns", like=np.zeros(trainer.config.num_envs))
+    estimator.running_returns[:] = running_returns[trainer.local]
+    estimator.log_size = float(values["return_log_size"])
+    estimator.weight = float(values["return_weight"])
+
+
+def _restore_curriculum(trainer: Trainer, stored: Any, arrays: Tensors) -> bool:
+    """Restore the curriculum, if there is one. Return False if the game's stages are no longer the stored ones."""
+    curriculum = trainer.curriculum
+    if curriculum is None:
+        return True
+    fresh = curriculum.arrays()
+    if not (stored and curriculum.restore(stored, arrays)):
+        _log.warning("The game's stages have changed since the checkpoint, so the curriculum starts afresh.")
+        return False
+    _checked(arrays, "clock", like=fresh["clock"], low=0)
+    _checked(arrays, "tickets", like=fresh["tickets"], low=0)
+    _checked(arrays, "stages", like=fresh["stages"], low=IGNORED, high=len(curriculum.stages) - 1)
+    return True
+
+
+def _restore_episodes(trainer: Trainer, envs: Simulator, tensors: Tensors) -> None:
+    replay = trainer.level_replay
+    if replay:
+        replay.counts[:] = _checked(tensors, "case_record", like=replay.counts, low=0)
+        replay.current_cases[:] = _checked(
+            tensors, "cases_in_play", like=replay.current_cases, low=UNKNOWN_CASE, high=envs.spec.cases - 1
+        )
+    arrays = {name: rows[trainer.local] for name, rows in under("games", tensors).items()}
+    dropped = envs.state_arrays()["states"].shape[1] - arrays["states"].shape[1]
+    arrays["states"] = np.pad(arrays["states"], ((0, 0), (0, dropped)))
+    envs.restore_untrusted(arrays)
+
+
+def _state_layout(spec: EnvSpec) -> str | None:
+    """Return a checksum of the fields of a game's state and of its reward channels, or None for a Python env.
+
+    It tells whether stored states still fit the game, so it must not depend on NumPy's version.
+    """
+    if spec.state_dtype is None:
+        return None
+    return hashlib.sha256(f"{_describe_dtype(spec.state_dtype)} {' '.join(spec.rewards)}".encode()).hexdigest()
+
+
+def _describe_dtype(dtype: np.dtype[Any]) -> str:
+    if dtype.shape:
+        return f"{_describe_dtype(dtype.base)}{list(dtype.shape)}"
+    if dtype.names:
+        fields = " ".join(f"{name}:{_describe_dtype(dtype[name])}" for name in dtype.names)
+        return f"({fields})"
+    return dtype.str
