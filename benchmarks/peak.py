@@ -9,12 +9,12 @@ from numba import types
 from numba.core import cgutils
 
 from playmill.backends.fused.arithmetic import MULTIPLY_ADD, sum_type
-from playmill.backends.fused.matmul import native_shape
+from playmill.backends.fused.matmul import native_block_shape
 from playmill.jit import cache
 from playmill.jit.compiler import intrinsic
 from playmill.jit.memory import aligned_zeros
 
-SHAPE = native_shape()
+SHAPE = native_block_shape()
 SUMS, TURNS = SHAPE.rows * SHAPE.vectors, 20_000_000
 
 

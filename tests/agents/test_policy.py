@@ -12,13 +12,14 @@ from scipy import special, stats
 import playmill
 from playmill import InputError, kit
 from playmill.agents.policy import Policy
-from playmill.backends.sampling import Chooser
+from playmill.backends.inference import make_actor
+from playmill.backends.sampler import ActionSampler
 from playmill.evaluation.evaluate import evaluate_player
 from playmill.jit.bundle import Bundle
 from playmill.jit.jobs import STATUS_OK, Job
 from playmill.kit.observations import ObservationLayout
-from playmill.nn.action_scale import declared_scale
-from playmill.nn.encoder import Encoder, Encoding, StatisticsUpdater, encode
+from playmill.nn.action_scale import default_action_scale
+from playmill.nn.preprocessor import InputTransform, Preprocessor, StatisticsUpdater, encode
 from support import probe, spec_of, started, trainer_for
 from support.games import everything
 
@@ -26,28 +27,28 @@ from support.games import everything
 def test_samples_follow_the_masked_softmax_and_the_gaussian():
     envs = started(everything(), 30_000)
     outputs = np.tile(np.random.default_rng(0).normal(size=49).astype(np.float32), (30_000, 1))
-    scale = declared_scale(envs.game.action_layout)
-    chooser = Chooser(envs, np.log(np.float32([0.3, 0.3, 2.0])), scale, greedy=False)
-    chooser.choose(outputs)
+    scale = default_action_scale(envs.game.action_layout)
+    sampler = ActionSampler(envs, np.log(np.float32([0.3, 0.3, 2.0])), scale, greedy=False)
+    sampler.sample(outputs)
 
     legal = envs.masks[0, :37]
     counts = np.bincount(envs.actions[:, 0], minlength=37)
     assert not counts[~legal].any()
     assert stats.chisquare(counts[legal], 30_000 * special.softmax(np.float64(outputs[0, :37][legal]))).pvalue > 1e-3
 
-    used, raw = envs.masks[:, 43], chooser.sampling.samples[:, 4]
+    used, raw = envs.masks[:, 43], sampler.state.actions[:, 4]
     assert stats.kstest(raw[used], stats.norm(outputs[0, 43], 0.3).cdf).pvalue > 1e-3
     np.testing.assert_allclose(envs.real_actions[:, 4], 1 + 2 * np.tanh(raw), atol=1e-6)
-    assert np.array_equal(envs.real_actions[:, 7], chooser.sampling.samples[:, 7])  # unbounded, so not squashed
+    assert np.array_equal(envs.real_actions[:, 7], sampler.state.actions[:, 7])  # unbounded, so not squashed
 
 
 @pytest.mark.parametrize("greedy", [True, False])
 def test_masks_hold_even_against_huge_logits(greedy):
     envs = started(everything(), 500)
-    chooser = Chooser(envs, np.zeros(3, np.float32), declared_scale(envs.game.action_layout), greedy)
+    sampler = ActionSampler(envs, np.zeros(3, np.float32), default_action_scale(envs.game.action_layout), greedy)
     rng = np.random.default_rng(0)
     for _ in range(10):
-        chooser.choose(rng.normal(0, 1e30, (500, 49)).astype(np.float32))
+        sampler.sample(rng.normal(0, 1e30, (500, 49)).astype(np.float32))
         for index, slot in enumerate(envs.game.action_layout.slots):
             if slot.real_index < 0:
                 assert envs.masks[np.arange(500), slot.start + envs.actions[:, index]].all()
@@ -57,7 +58,7 @@ def test_masks_hold_even_against_huge_logits(greedy):
 def test_later_parts_are_masked_by_earlier_ones():
     trainer = trainer_for(probe("verbs"), num_envs=512)
     trainer.learner.collect()
-    samples, log_probs = trainer.rollout.samples, trainer.rollout.log_probs
+    samples, log_probs = trainer.rollout.actions, trainer.rollout.log_probs
     verbs, cards, angles = samples[:, 0], samples[:, 1:5].sum(axis=1), samples[:, 5]
     assert set(cards[verbs == 1]) == {1, 2}
     assert not cards[verbs != 1].any()
@@ -69,7 +70,7 @@ def test_later_parts_are_masked_by_earlier_ones():
 def test_running_statistics_equal_those_of_all_the_data(sizes):
     rng = np.random.default_rng(0)
     pieces = [rng.normal(1000 + index, 0.1, (size, 3)).astype(np.float32) for index, size in enumerate(sizes)]
-    encoder = Encoder(ObservationLayout({"x": kit.Vector(3)}), normalize=True)
+    encoder = Preprocessor(ObservationLayout({"x": kit.Vector(3)}), normalize=True)
     for piece in pieces:
         StatisticsUpdater(encoder, threads=2).add(piece)
     whole = np.concatenate(pieces).astype(np.float64)
@@ -77,7 +78,7 @@ def test_running_statistics_equal_those_of_all_the_data(sizes):
 
 
 class Encoded(Bundle):
-    encoding: Encoding
+    encoding: InputTransform
     observation: np.ndarray
     inputs: np.ndarray
 
@@ -89,9 +90,11 @@ def encode_one(work, task, worker):
 
 def test_numbers_are_clipped_pixels_scaled_and_flags_left_alone():
     fields = {"x": kit.Vector(2), "flag": kit.Vector(1, normalize=False), "pixel": kit.Grid(1, 1, 1, high=255)}
-    encoder = Encoder(ObservationLayout(fields), normalize=True)
+    encoder = Preprocessor(ObservationLayout(fields), normalize=True)
     StatisticsUpdater(encoder, threads=1).add(np.float32([[1, 1, 5, 0], [3, 3, 7, 9]]))
-    work = Encoded(encoding=encoder.encoding, observation=np.float32([4, -500, 77, 51]), inputs=np.ones(16, np.float32))
+    work = Encoded(
+        encoding=encoder.transform, observation=np.float32([4, -500, 77, 51]), inputs=np.ones(16, np.float32)
+    )
     Job(encode_one, work, 1).run(1)
     assert work.inputs == pytest.approx([2, -10, 77, 0.2] + [0] * 12)
 
@@ -108,7 +111,7 @@ def played():
     trainer = trainer_for(everything(), learning_rate=0.01)
     trainer.iterate()
     envs = started(everything(), 100)
-    trainer.current_model().player(envs, greedy=True)()
+    make_actor(trainer.current_model(), envs, greedy=True)()
     return Policy(trainer.model), envs
 
 
@@ -157,6 +160,6 @@ def test_normalisation_travels_with_the_policy(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "[0 1 2]\n"
 
     model = playmill.load(tmp_path)._model
-    before = (model.encoder.count, model.encoder.mean.copy())
+    before = (model.preprocessor.count, model.preprocessor.mean.copy())
     evaluate_player(spec_of(probe("offset")), model, 100, 0)
-    np.testing.assert_equal((model.encoder.count, model.encoder.mean), before)
+    np.testing.assert_equal((model.preprocessor.count, model.preprocessor.mean), before)

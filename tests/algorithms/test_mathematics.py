@@ -15,6 +15,7 @@ from playmill.agents.policy import Policy
 from playmill.algorithms.gae import estimate_advantages
 from playmill.algorithms.minibatches import minibatches
 from playmill.algorithms.statistics import RewardScale
+from playmill.backends.inference import make_actor, make_predictor
 from playmill.backends.learner import Objective
 from playmill.evaluation.evaluate import evaluate_player
 from support import build, finish, probe, spec_of, started, trainer_for
@@ -26,11 +27,11 @@ POLICY_ONLY = Objective(clip_coef=0.2, clip_coef_vf=None, vf_coef=0.0, ent_coef=
 
 def log_probs_and_entropies(model, rollout):
     """By SciPy, and so by neither learner."""
-    outputs = model.network(1).predict(rollout.observations)[0].astype(np.float64)
+    outputs = make_predictor(model, 1).predict(rollout.observations)[0].astype(np.float64)
     log_probs, entropies = np.zeros((2, len(outputs)))
     for index, slot in enumerate(model.action.slots):
         columns = slice(slot.start, slot.start + slot.width)
-        mask, sample = rollout.masks[:, columns], rollout.samples[:, index]
+        mask, sample = rollout.masks[:, columns], rollout.actions[:, index]
         if slot.real_index >= 0:
             gaussian = stats.norm(outputs[:, slot.start], np.exp(model.weights["log_std"][slot.real_index]))
             log_probs += gaussian.logpdf(sample) * mask[:, 0]
@@ -50,7 +51,7 @@ def test_an_update_moves_an_actions_probability_with_its_advantage(learner, name
         trainer = trainer_for(probe(name), learner=learner)
         trainer.learner.collect()
         trainer.rollout.advantages[row] = advantage
-        trainer.learner.prepare(1, 1)
+        trainer.learner.prepare_update(1, 1)
         trainer.learner.backward(np.array([row]), POLICY_ONLY)
         trainer.learner.step(1e-3, 0.5, 0.0)
         after = log_probs_and_entropies(trainer.current_model(), trainer.rollout)[0]
@@ -69,7 +70,7 @@ def test_the_loss_uses_real_log_probabilities_and_entropy(learner):
     log_ratios = np.random.default_rng(0).normal(0, 0.3, 512)
     rollout.log_probs[:] = log_probs - log_ratios
     ratios, advantages = np.exp(log_ratios), rollout.advantages
-    trainer.learner.prepare(1, 1)
+    trainer.learner.prepare_update(1, 1)
     losses, _ = trainer.learner.backward(rows, POLICY_ONLY)
     assert {name: float(each) for name, each in losses._asdict().items()} == pytest.approx(
         {
@@ -108,9 +109,9 @@ def test_a_cut_off_bootstraps_from_the_true_final_observation():
     trainer.learner.collect()
     trainer.ppo.compute_advantages(trainer.progress)
     assert (trainer.rollout.outcomes[-64:] == kit.CUTOFF).all()
-    final_values = trainer.learner.following_values(trainer.envs.final_observations, last := np.arange(448, 512))
+    final_values = trainer.learner.next_state_values(trainer.envs.final_observations, last := np.arange(448, 512))
     np.testing.assert_allclose(trainer.rollout.returns[-64:], 1 + 0.5 * final_values, atol=1e-5)
-    assert not np.allclose(final_values, trainer.learner.following_values(trainer.envs.observations, last), atol=1e-2)
+    assert not np.allclose(final_values, trainer.learner.next_state_values(trainer.envs.observations, last), atol=1e-2)
 
 
 @pytest.mark.parametrize("name", ["bandit", "aim"])
@@ -119,9 +120,9 @@ def test_evaluation_has_no_exploration_noise(name):
     model = trainer_for(game, initial_std=1.0).model
     envs = started(game, 200)
     envs.observations[:] = envs.observations[0]
-    model.player(envs, greedy=True)()
+    make_actor(model, envs, greedy=True)()
     assert len(np.unique(envs.actions)) == 1
-    model.player(envs, greedy=False)()
+    make_actor(model, envs, greedy=False)()
     assert len(np.unique(envs.actions)) > 1
 
     before = evaluate_player(spec_of(game), model, 500, seed=0)

@@ -10,6 +10,7 @@ import torch
 
 import playmill
 from playmill import InputError
+from playmill.backends.inference import make_predictor
 from playmill.backends.learner import Objective
 from playmill.backends.torch import devices, distributed
 from support import build, trainer_for
@@ -24,7 +25,7 @@ def simulate_gpus(monkeypatch, count, available):
 
 def test_with_a_driver_that_is_too_old_the_cpu_is_used(monkeypatch, tmp_path):
     simulate_gpus(monkeypatch, 1, available=False)
-    assert trainer_for(build("cartpole"), device="auto", **SMALL).learner.where.startswith("cpu")
+    assert trainer_for(build("cartpole"), device="auto", **SMALL).learner.device_description.startswith("cpu")
     with pytest.raises(InputError, match=r"no device 'cuda'.*--device cpu"):
         playmill.train("cartpole", device="cuda", out=tmp_path / "run", **SMALL)
 
@@ -112,5 +113,5 @@ def test_the_learner_and_the_predictor_limit_spinning(monkeypatch):
     calls = []
     for module in ("learner", "inference"):
         monkeypatch.setattr(f"playmill.backends.torch.{module}.limit_spinning", calls.append)
-    trainer_for(build("cartpole"), layer_norm=True, **SMALL).current_model().network(3)
+    make_predictor(trainer_for(build("cartpole"), layer_norm=True, **SMALL).current_model(), 3)
     assert calls == [1, 3]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from playmill import kit
 from playmill.backends.fused.learner import FusedLearner
-from playmill.backends.fused.matmul import TILE_SHAPES
+from playmill.backends.fused.matmul import BLOCK_SHAPES
 from playmill.backends.learner import Objective
 from playmill.backends.torch.learner import TorchLearner
 from support import build, probe, trainer_for
@@ -29,7 +29,7 @@ def twins(game, shape=None, drift=0.1, arithmetic="float32", **settings):
         array += rng.normal(0, drift / np.sqrt(max(array.shape[-1], 1)), array.shape).astype(np.float32)
     trainer.rollout.advantages[:] = rng.normal(size=67 * 5)
     parts = (model, trainer.envs, trainer.rollout)
-    (reference := TorchLearner(*parts)).prepare(0.99, 0.95)
+    (reference := TorchLearner(*parts)).prepare_update(0.99, 0.95)
     return FusedLearner(*parts, shape, arithmetic=arithmetic), reference, trainer.rollout
 
 
@@ -57,22 +57,22 @@ def assert_same_gradients(fused, torch, rollout, rows, objective=OBJECTIVE):
 
 @pytest.mark.parametrize(
     ("shape", "activation", "sharing"),
-    list(itertools.product(TILE_SHAPES, ["tanh", "relu", "silu"], ["none", "all"])),
+    list(itertools.product(BLOCK_SHAPES, ["tanh", "relu", "silu"], ["none", "all"])),
 )
 def test_every_tile_shape_activation_and_architecture(shape, activation, sharing):
     settings = {"hidden": (83, 17, 35), "activation": activation, "sharing": sharing, "threads": 2}
-    fused, torch, rollout = twins(everything(), TILE_SHAPES[shape], **settings)
+    fused, torch, rollout = twins(everything(), BLOCK_SHAPES[shape], **settings)
     objective = OBJECTIVE._replace(clip_coef_vf=0.05)
     losses = assert_same_gradients(fused, torch, rollout, np.arange(3, 334), objective)
     assert 0 < losses.clip_fraction < 1
     assert all(np.abs(gradient).max() > 0 for gradient in fused.gradients().values())
 
 
-@pytest.mark.parametrize("shape", TILE_SHAPES)
+@pytest.mark.parametrize("shape", BLOCK_SHAPES)
 @pytest.mark.parametrize("name", ["bandit", "haystack", "aim", "verbs", "poe2"])
 def test_every_kind_of_action_part(name, shape):
     game = build(name) if name == "poe2" else probe(name)
-    assert_same_gradients(*twins(game, TILE_SHAPES[shape], drift=0.5, hidden=(13,)), np.arange(335))
+    assert_same_gradients(*twins(game, BLOCK_SHAPES[shape], drift=0.5, hidden=(13,)), np.arange(335))
 
 
 def test_a_projection_beside_other_kinds_of_field():
@@ -80,12 +80,12 @@ def test_a_projection_beside_other_kinds_of_field():
     assert_same_gradients(fused, torch, rollout, np.arange(335))
 
 
-@pytest.mark.parametrize("shape", TILE_SHAPES)
+@pytest.mark.parametrize("shape", BLOCK_SHAPES)
 @pytest.mark.parametrize("hidden", [(), (150, 9)])
 def test_skipping_the_zeros_of_wide_inputs_changes_nothing(shape, hidden):
     game = everything()
     game = dataclasses.replace(game, observation={**game.observation, "wide": kit.Vector(700, normalize=False)})
-    fused, torch, rollout = twins(game, TILE_SHAPES[shape], hidden=hidden)
+    fused, torch, rollout = twins(game, BLOCK_SHAPES[shape], hidden=hidden)
     rng, rows, sparse = np.random.default_rng(0), np.arange(335), fused._network.net.sparse
     shares = np.repeat([0.02, 0.5, 0.0, 0.05, 0.01], 67)[:, None]  # so some tiles are dense
     rollout.observations[:, -700:] = rng.normal(size=(335, 700)) * (rng.random((335, 700)) < shares)
@@ -100,18 +100,18 @@ def test_skipping_the_zeros_of_wide_inputs_changes_nothing(shape, hidden):
 widths = st.lists(st.integers(1, 70), max_size=4).map(tuple)
 
 
-@given(widths, widths, st.integers(1, 335), st.sampled_from(list(TILE_SHAPES.values())), st.integers(1, 3))
+@given(widths, widths, st.integers(1, 335), st.sampled_from(list(BLOCK_SHAPES.values())), st.integers(1, 3))
 def test_any_depth_width_and_minibatch(hidden, value_hidden, count, shape, threads):
     learners = twins(everything(), shape, hidden=hidden, value_hidden=value_hidden, threads=threads)
     assert_same_gradients(*learners, np.random.default_rng(count).permutation(335)[:count])
 
 
-@pytest.mark.parametrize("shape", TILE_SHAPES)
+@pytest.mark.parametrize("shape", BLOCK_SHAPES)
 @pytest.mark.parametrize(("sharing", "rows"), [("none", 331), ("all", 64), ("all", 1)])
 @pytest.mark.parametrize(("arithmetic", "tolerance"), [("bfloat16", 0.05), ("int16", 0.005)])
 def test_gradients_in_16_bits_differ_by_rounding_alone(shape, sharing, rows, arithmetic, tolerance):
     settings = {"hidden": (130, 50, 17, 64, 97), "sharing": sharing, "threads": 2}
-    fused, torch, _ = twins(everything(), TILE_SHAPES[shape], arithmetic=arithmetic, **settings)
+    fused, torch, _ = twins(everything(), BLOCK_SHAPES[shape], arithmetic=arithmetic, **settings)
     objective = OBJECTIVE._replace(clip_coef=100.0)  # rounding could put a sample on the other side of the clip
     for _ in range(2):  # the second time, with the copies that follow a step
         for learner in (fused, torch):
@@ -123,10 +123,10 @@ def test_gradients_in_16_bits_differ_by_rounding_alone(shape, sharing, rows, ari
         torch.set_weights(fused.weights())
 
 
-@pytest.mark.parametrize("shape", TILE_SHAPES)
+@pytest.mark.parametrize("shape", BLOCK_SHAPES)
 @pytest.mark.parametrize("size", [0, 1e-4, -1e-4])
 def test_the_largest_sums_of_int16_do_not_overflow(shape, size):
-    fused, torch, _ = twins(everything(), TILE_SHAPES[shape], arithmetic="int16", hidden=(512, 64))
+    fused, torch, _ = twins(everything(), BLOCK_SHAPES[shape], arithmetic="int16", hidden=(512, 64))
     weights = fused.weights()
     weights["value.0.bias"][:], weights["value.1.weight"][:] = 1e6, size
     for learner in (fused, torch):

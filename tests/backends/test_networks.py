@@ -10,16 +10,17 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import playmill
 from playmill import InputError, kit
 from playmill.algorithms.minibatches import minibatches
+from playmill.backends.inference import make_predictor
 from playmill.backends.learner import Objective
 from playmill.backends.torch import devices, learner, sizing
 from playmill.backends.torch.layers import TICKETS, Dice, Dropout, Trunk
+from playmill.backends.torch.targets import prediction_targets
 from playmill.kit.actions import ActionLayout
 from playmill.kit.observations import ObservationLayout
 from playmill.nn.architecture import Architecture
-from playmill.nn.encoder import Encoder, StatisticsUpdater
 from playmill.nn.model import Model
+from playmill.nn.preprocessor import Preprocessor, StatisticsUpdater
 from playmill.nn.settings import ARCHITECTURES
-from playmill.nn.targets import prediction_targets
 from support import build, probe, started, trainer_for
 from support.games import EVERY_PART, everything
 from support.networks import Tiny
@@ -31,11 +32,11 @@ def outputs_of(field, pointers=(), **settings):
     """A function from the field's arrays to a random network's logits and values, its statistics being lopsided."""
     layout, rng = ObservationLayout({"it": field}), np.random.default_rng(0)
     architecture = Architecture(hidden=(16,), encoder_width=16, pointers=pointers, **settings)
-    model = Model(layout, ActionLayout({"pick": kit.Choice(17)}), architecture, Encoder(layout, True), {})
+    model = Model(layout, ActionLayout({"pick": kit.Choice(17)}), architecture, Preprocessor(layout, True), {})
     model.weights = sizing.initial_weights(model, 1.0, 0)
     seen = rng.normal(np.arange(layout.size), 2, (50, layout.size)).astype(np.float32)
-    StatisticsUpdater(model.encoder, 1, model.fields.pooled).add(seen)
-    network = model.network(1)
+    StatisticsUpdater(model.preprocessor, 1, model.fields.pooled).add(seen)
+    network = make_predictor(model, 1)
     return lambda *arrays: np.append(
         *network.predict(np.concatenate([np.ravel(each) for each in arrays], dtype=np.float32)[None])
     )
@@ -167,7 +168,7 @@ def test_memory_is_that_of_playing_each_episode_from_its_start():
     """Across rollouts and endings, and for the value after a cut-off."""
     settings = {"memory": "lstm", "memory_size": 8, "frames": 3, "learning_rate": 0.0, "norm_obs": False}
     trainer = trainer_for(everything(), num_envs=9, num_steps=5, **settings)
-    network, rollout = trainer.current_model().network(1), trainer.rollout
+    network, rollout = make_predictor(trainer.current_model(), 1), trainer.rollout
     memory, cut_offs = np.zeros((9, trainer.model.memory_size), np.float32), 0
     for _ in range(3):
         trainer.ppo.collect()
@@ -178,7 +179,7 @@ def test_memory_is_that_of_playing_each_episode_from_its_start():
             if (cut := rollout.outcomes[rows] == kit.CUTOFF).any():
                 finals, cut_offs = rollout.final_observations[rows[cut]], cut_offs + 1
                 expected = network.predict(finals, memory=memory[cut])[1]
-                np.testing.assert_allclose(trainer.learner.following_values(finals, rows[cut]), expected, atol=1e-5)
+                np.testing.assert_allclose(trainer.learner.next_state_values(finals, rows[cut]), expected, atol=1e-5)
             memory[rollout.outcomes[rows] != kit.ONGOING] = 0
     assert cut_offs
 
@@ -194,7 +195,9 @@ def test_each_sample_is_in_one_stretch_in_time_order():
 
 def test_targets_come_from_the_game_or_the_ending_and_leave_unfinished_episodes_out():
     trainer = prepared(probe("recall"), num_steps=10, auxiliary=("death", "time_to_goal", "answer"))
-    died, waits, answers = prediction_targets(trainer.rollout, trainer.model.fields.predictions).reshape(10, 12, 3).T
+    died, waits, answers = (
+        prediction_targets(trainer.rollout, trainer.model.fields.auxiliary_heads).reshape(10, 12, 3).T
+    )
     won = trainer.rollout.successes.reshape(10, 12).T  # episodes of 7 steps end at the fourth step here
     assert 0 < won[:, 3].sum() < 12
     np.testing.assert_equal(died[:, :4], np.tile(~won[:, 3:4], 4))

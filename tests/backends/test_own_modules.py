@@ -12,6 +12,7 @@ from torch.nn import functional
 import playmill
 from playmill import InputError
 from playmill.algorithms.minibatches import minibatches
+from playmill.backends.inference import make_predictor
 from playmill.backends.learner import Objective
 from playmill.backends.torch.layers import TICKETS
 from playmill.backends.torch.noise import TicketNoise
@@ -112,7 +113,7 @@ def test_a_random_layer_acts_in_training_and_the_update_repeats_it(name):
     trainer.learner._store.tickets = trainer.learner._store.tickets.flip(0)
     assert share_of_ratios_off_one(trainer) > 0.25
 
-    network, observations = trainer.current_model().network(1), trainer.rollout.observations
+    network, observations = make_predictor(trainer.current_model(), 1), trainer.rollout.observations
     np.testing.assert_equal(network.predict(observations), network.predict(observations))
 
 
@@ -256,6 +257,6 @@ def test_a_layer_that_cannot_work_is_refused_by_name_before_the_run_exists(tmp_p
 def test_a_stored_policy_plays_even_if_its_module_could_not_be_trained():
     model = trainer_around(lambda: nn.Identity()).current_model()
     observations = np.ones((3, 4), np.float32)
-    expected = model.network(1).predict(observations)
+    expected = make_predictor(model, 1).predict(observations)
     model.module = around(lambda: nn.RReLU(1.0, 1.0))
-    np.testing.assert_equal(model.network(1).predict(observations), expected)
+    np.testing.assert_equal(make_predictor(model, 1).predict(observations), expected)

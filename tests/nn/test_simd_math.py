@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from playmill.jit.bundle import Bundle
 from playmill.jit.jobs import STATUS_OK, Job
 from playmill.jit.simd import SIMD_WIDTH, masked_load, masked_store
-from playmill.nn.simd_math import exp, log, rough_tanh, tanh
+from playmill.nn.simd_math import exp, fast_tanh, log, tanh
 
 FUNCTIONS = {
     np.exp: np.linspace(-87, 87, 100_001),
@@ -28,7 +28,7 @@ def apply(work, task, worker):
     for start in range(0, len(work.numbers), SIMD_WIDTH):
         x = masked_load(work.numbers, start)
         exact = exp(x) if work.function == 0 else log(x) if work.function == 1 else tanh(x)
-        masked_store(work.out, start, rough_tanh(x) if work.is_rough else exact)
+        masked_store(work.out, start, fast_tanh(x) if work.is_rough else exact)
     return STATUS_OK
 
 

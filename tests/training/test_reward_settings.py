@@ -55,18 +55,21 @@ def test_the_nth_choice_of_an_action_gets_one_over_root_n():
     for _ in range(2):
         metrics = trainer.iterate()
         rollout = trainer.rollout
-        by_step = (rollout.samples.astype(int).reshape(rollout.steps, -1), rollout.rewards.reshape(rollout.steps, -1))
+        by_step = (
+            rollout.actions.astype(int).reshape(rollout.num_steps, -1),
+            rollout.rewards.reshape(rollout.num_steps, -1),
+        )
         for arms, rewards in zip(*by_step, strict=True):
             now = np.bincount(arms, minlength=4)
             assert rewards == pytest.approx((arms == 2) + 0.5 / np.sqrt((seen + (now - 1) / 2)[arms] + 1))
             seen += now
-        assert metrics["episode/return"] == metrics["episode/reward"] == np.mean(rollout.samples == 2)
+        assert metrics["episode/return"] == metrics["episode/reward"] == np.mean(rollout.actions == 2)
 
 
 def test_curiosity_counts_only_slots_with_a_choice():
     trainer = trainer_for(probe("verbs"), curiosity=1.0)
     trainer.iterate()
-    verbs = trainer.rollout.samples[:, 0]
+    verbs = trainer.rollout.actions[:, 0]
     visits = trainer.curiosity.visits
     assert (visits[:3].sum(), visits[3:5].sum(), visits[-16:].sum()) == (512, (verbs == 1).sum(), (verbs == 2).sum())
 
@@ -75,7 +78,7 @@ def test_curiosity_evens_out_the_choices():
     def share_of_paying_arm(curiosity):
         trainer = trainer_for(probe("bandit"), curiosity=curiosity, total_timesteps=30_000, learning_rate=3e-3)
         finish(trainer)
-        return np.mean(trainer.rollout.samples == 2)
+        return np.mean(trainer.rollout.actions == 2)
 
     assert share_of_paying_arm(2000.0) < 0.75 < 0.9 < share_of_paying_arm(0.0)
 
@@ -95,7 +98,7 @@ def test_the_risk_penalty_is_the_variance_and_never_prefers_less():
 
 def test_the_projection_is_onto_the_principal_components_and_stays_fixed():
     trainer = trainer_for(build("cartpole"), pca=2, num_envs=512, num_steps=32)
-    encoding = trainer.model.encoder.encoding
+    encoding = trainer.model.preprocessor.transform
     seen = trainer.rollout.observations.copy()
     standardised = (seen - seen.mean(axis=0)) / seen.std(axis=0)
     axes = np.linalg.svd(standardised, full_matrices=False)[2][:2]

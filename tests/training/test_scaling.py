@@ -13,7 +13,7 @@ from playmill import InputError, kit
 from playmill.envs.sources import find_game
 from playmill.envs.spaces.layouts import Spaces
 from playmill.kit.observations import ObservationLayout
-from playmill.nn.encoder import Encoder, StatisticsUpdater
+from playmill.nn.preprocessor import Preprocessor, StatisticsUpdater
 from support import probe, trainer_for
 from support.scales import Awkward
 
@@ -109,12 +109,12 @@ def test_small_codes_on_a_board_are_learned(tmp_path, game, settings):
 def test_a_real_picture_is_only_divided(game):
     trainer = trainer_for(find_game(game).build({}).spec, num_envs=128, workers=0)
     trainer.envs.close()
-    assert (trainer.model.encoder.encoding.gain == np.float32(1 / 255)).all()
-    assert not trainer.model.encoder.encoding.shift.any()
+    assert (trainer.model.preprocessor.transform.gain == np.float32(1 / 255)).all()
+    assert not trainer.model.preprocessor.transform.shift.any()
 
 
 def test_statistics_leave_out_wild_readings_but_follow_rare_flags_and_true_shifts():
-    encoder, rng = Encoder(ObservationLayout({"x": kit.Vector(3)}), normalize=True), np.random.default_rng(0)
+    encoder, rng = Preprocessor(ObservationLayout({"x": kit.Vector(3)}), normalize=True), np.random.default_rng(0)
     updater, rollouts = StatisticsUpdater(encoder, threads=1), np.zeros((3, 1000, 3), np.float32)
     rollouts[..., 0] = rng.normal(size=(3, 1000))
     rollouts[0, 0, 1] = rollouts[2, :200, 1] = 1

@@ -129,4 +129,4 @@ def test_a_run_beyond_a_ulimit_is_refused(tmp_path, kind, flag):
 )
 def test_the_tile_suits_the_processor_even_if_llvm_lists_no_features(monkeypatch, triple, listed, tile):
     monkeypatch.setattr(matmul, "cpu_features", lambda: parse_cpu_features(triple, listed))
-    assert matmul.native_shape() == matmul.TILE_SHAPES[tile]
+    assert matmul.native_block_shape() == matmul.BLOCK_SHAPES[tile]

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 
+from playmill.backends.inference import make_actor
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError
 from playmill.nn.model import Model
@@ -12,7 +13,7 @@ from playmill.runs.policy_source import Player
 def actor(envs: VecEnv, player: Player, sample: bool) -> Callable[[], None]:
     """A function that writes the player's actions into `envs.actions`."""
     if isinstance(player, Model):
-        return player.player(envs, greedy=not sample)
+        return make_actor(player, envs, greedy=not sample)
     if player == "random":
         return envs.sample_actions
     if player == "optimal":

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from playmill.backends.inference import make_predictor
 from playmill.envs.spaces.codecs import MASK_KEY, ObservationOrigin, ObservationWriter, masks_to_bool
 from playmill.envs.spaces.layouts import Spaces
 from playmill.envs.spaces.leaves import InvalidValueError, unbatch
@@ -29,7 +30,7 @@ class Policy:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._network = model.network(threads=1)
+        self._network = make_predictor(model, threads=1)
         self._format = _GameFormat(model) if model.spaces is None else _EnvFormat(model.spaces, model.origin)
 
     def new_memory(self, count: int | None = None) -> Float32Array:
@@ -75,7 +76,7 @@ class Policy:
                 if rng is not None:
                     scores += rng.normal(0, np.exp(self._model.weights[LOG_STD][slot.real_index]), scores.shape)
                 samples = np.where(legal, scores, 0.0)[:, 0]
-                chosen.view(np.float32)[:, index] = [self._model.action_scale.action(slot, each) for each in samples]
+                chosen.view(np.float32)[:, index] = [self._model.action_scale.to_action(slot, each) for each in samples]
                 continue
             if not legal.any(axis=1).all():
                 row = int(np.argmin(legal.any(axis=1)))
@@ -94,7 +95,7 @@ class Policy:
 
     def estimates(self, observation: Any, *, memory: Float32Array | None = None) -> dict[str, Float32Array]:
         """What the further heads say, by name: `quantiles`, `advantages`, and each prediction. `memory` stays."""
-        if self._model.architecture.is_perceptron:
+        if self._model.architecture.is_mlp:
             return {}
         from playmill.backends.torch.inference import TorchPredictor
 

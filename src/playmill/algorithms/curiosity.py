@@ -40,7 +40,7 @@ class Curiosity:
         totals = np.zeros(len(rollout.live), np.float32)
         slots_counted = np.zeros(len(rollout.live), np.float32)
         visits_by_slot = np.split(self.visits, np.cumsum(self._sizes)[:-1])  # views
-        for slot, samples, visits in zip(self._slots, rollout.samples.T, visits_by_slot, strict=True):
+        for slot, samples, visits in zip(self._slots, rollout.actions.T, visits_by_slot, strict=True):
             num_legal = np.count_nonzero(rollout.masks[:, slot.start : slot.start + slot.width], axis=1)
             if slot.real_index >= 0:
                 rows = np.flatnonzero(rollout.live & (num_legal > 0))
@@ -50,9 +50,9 @@ class Curiosity:
                 options = samples[rows]
 
             # `chosen` counts each option on each step, and `cells` holds each row's flat index in it.
-            steps = rows // rollout.games
+            steps = rows // rollout.num_envs
             cells = steps * len(visits) + np.minimum(options.astype(np.int64), len(visits) - 1)
-            chosen = np.bincount(cells, minlength=rollout.steps * len(visits)).reshape(rollout.steps, -1)
+            chosen = np.bincount(cells, minlength=rollout.num_steps * len(visits)).reshape(rollout.num_steps, -1)
             self._group.all_reduce(chosen)
             earlier = visits + np.cumsum(chosen, axis=0) - (chosen + 1) / 2
 

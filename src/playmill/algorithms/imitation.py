@@ -47,13 +47,13 @@ def imitate(
     replay_envs = _ReplayVecEnv(envs, demonstrations, model.action_scale, rng)
     rollout = allocate_rollout(replay_envs, config.num_steps)
     learner = make_learner(replay_envs, rollout)
-    objective = Objective(config.clip_coef, None, vf_coef=0.0, ent_coef=0.0, imitates=True)
+    objective = Objective(config.clip_coef, None, vf_coef=0.0, ent_coef=0.0, is_imitation=True)
 
     losses_by_epoch = []
     for iteration in range(math.ceil(config.imitation_steps / config.rollout_size)):
         learner.collect()
         replay_envs.write_labels(rollout)
-        learner.prepare(config.gamma, config.gae_lambda)
+        learner.prepare_update(config.gamma, config.gae_lambda)
         for _ in range(config.update_epochs):
             policy_losses = []
             for rows in sampler.epoch(rollout, rng):
@@ -117,7 +117,7 @@ class _ReplayVecEnv(VecEnv):
         """
         *labels, upcoming = self._labels
         self._labels = [upcoming]
-        rollout.samples[:] = np.concatenate([step.samples for step in labels])
+        rollout.actions[:] = np.concatenate([step.samples for step in labels])
         rollout.masks[:] = np.concatenate([step.masks for step in labels])
         rollout.advantages[:] = np.concatenate([step.is_legal for step in labels])
 
@@ -126,7 +126,7 @@ class _ReplayVecEnv(VecEnv):
         is_real = as_numpy(self.spec.action_layout.slots)["real_index"] >= 0
         is_legal = self._replayer.is_legal.copy()
         samples = self.actions.astype(np.float64)
-        samples[:, is_real] = self._scale.samples(self.real_actions[:, is_real])
+        samples[:, is_real] = self._scale.to_samples(self.real_actions[:, is_real])
         samples[~is_legal] = 0
         return _Labels(samples, self.masks | ~is_legal[:, None], is_legal)
 

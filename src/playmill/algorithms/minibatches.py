@@ -68,7 +68,7 @@ def minibatches(
     if span is None:
         yield from _split(np.flatnonzero(rollout.live), count, rng, group, threads)
         return
-    sequences = _sequences(rollout, min(span, rollout.steps))
+    sequences = _sequences(rollout, min(span, rollout.num_steps))
     has_live_row = ((sequences >= 0) & rollout.live[sequences]).any(axis=0)
     for columns in _split(np.flatnonzero(has_live_row), count, rng, group, threads):
         yield sequences[:, columns]
@@ -76,7 +76,7 @@ def minibatches(
 
 def _sequences(rollout: Rollout, span: int) -> Int64Array:
     """Return all of a rollout's row numbers, with shape (span, sequences)."""
-    rows = np.full((math.ceil(rollout.steps / span), span, rollout.games), -1)
+    rows = np.full((math.ceil(rollout.num_steps / span), span, rollout.num_envs), -1)
     rows.ravel()[: len(rollout.live)] = np.arange(len(rollout.live))
     return np.hstack(list(rows))
 

@@ -115,20 +115,20 @@ class PPO:
         if config.norm_adv:  # over the whole rollout, where CleanRL normalises each minibatch
             advantages = self.statistics.standardize(advantages, rollout)
         rollout.advantages[:] = advantages
-        self.learner.prepare(config.gamma, config.gae_lambda)
+        self.learner.prepare_update(config.gamma, config.gae_lambda)
 
     def _next_values(self) -> Float32Array:
         """Return the value of the state that each row's step led to."""
         rollout = self.rollout
         num_rows = len(rollout.values)
         last_rows = np.arange(num_rows - self.envs.num_envs, num_rows)
-        last_values = self.learner.following_values(self.envs.observations, last_rows)
+        last_values = self.learner.next_state_values(self.envs.observations, last_rows)
         next_values = np.concatenate([rollout.values[self.envs.num_envs :], last_values])
         # Nothing follows a terminated episode. A truncated one bootstraps from its true final observation.
         next_values[episode_ends(rollout).ravel()] = 0
         truncated = np.flatnonzero(rollout.outcomes == CUTOFF)
         if len(truncated):
-            next_values[truncated] = self.learner.following_values(rollout.final_observations[truncated], truncated)
+            next_values[truncated] = self.learner.next_state_values(rollout.final_observations[truncated], truncated)
         return next_values
 
     def update(self, objective: Objective, learning_rate: float, iteration: int, progress: float) -> dict[str, float]:

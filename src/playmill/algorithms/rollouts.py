@@ -18,4 +18,4 @@ def live_rows(rollout: Rollout) -> slice | Int64Array:
 def episode_ends(rollout: Rollout) -> BoolArray:
     """Return where an episode terminated or was truncated, or a row was idle, with shape (num_steps, num_envs)."""
     ended: BoolArray = (rollout.outcomes != ONGOING) | ~rollout.live
-    return ended.reshape(rollout.steps, -1)
+    return ended.reshape(rollout.num_steps, -1)

@@ -7,8 +7,8 @@ import numpy as np
 
 from playmill.algorithms.rollouts import episode_ends, live_rows
 from playmill.backends.learner import Rollout
-from playmill.nn.encoder import StatisticsUpdater
 from playmill.nn.model import Model
+from playmill.nn.preprocessor import StatisticsUpdater
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 
@@ -65,7 +65,7 @@ class RolloutStatistics:
 
     def __init__(self, model: Model, num_envs: int, threads: int, group: ProcessGroup) -> None:
         self.reward_estimator = RewardScale(np.zeros(num_envs), group=group)
-        self._observations = StatisticsUpdater(model.encoder, threads, model.fields.pooled, group)
+        self._observations = StatisticsUpdater(model.preprocessor, threads, model.fields.pooled, group)
         self._model = model
         self._group = group
 

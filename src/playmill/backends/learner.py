@@ -19,12 +19,12 @@ NORM_EPSILON = 1e-6  # added to the gradient's norm when clipping
 class Rollout(Bundle):
     """One row for each sample: row `step * games + game`. Values and returns are in scaled units."""
 
-    games: int
-    steps: int
+    num_envs: int
+    num_steps: int
     live: BoolArray  # false where the row idled, and the rest of it means nothing
     observations: Float32Array
     masks: BoolArray  # as they were when sampling
-    samples: Float32Array  # the option chosen, or the real number before it was bounded
+    actions: Float32Array  # the option chosen, or the real number before it was bounded
     log_probs: Float32Array
     values: Float32Array
     rewards: Float32Array  # in the game's units
@@ -38,12 +38,12 @@ class Rollout(Bundle):
 def allocate_rollout(envs: VecEnv, steps: int) -> Rollout:
     rows = steps * envs.num_envs
     return Rollout(
-        games=envs.num_envs,
-        steps=steps,
+        num_envs=envs.num_envs,
+        num_steps=steps,
         live=np.ones(rows, np.bool_),
         observations=aligned_zeros((rows, envs.observations.shape[1]), np.float32),
         masks=aligned_zeros((rows, envs.masks.shape[1]), np.bool_),
-        samples=aligned_zeros((rows, envs.actions.shape[1]), np.float32),
+        actions=aligned_zeros((rows, envs.actions.shape[1]), np.float32),
         log_probs=aligned_zeros((rows,), np.float32),
         values=aligned_zeros((rows,), np.float32),
         rewards=aligned_zeros((rows,), np.float32),
@@ -63,7 +63,7 @@ class Objective(NamedTuple):
     vf_coef: float
     ent_coef: float
     aux_coef: float = 0.0
-    imitates: bool = False
+    is_imitation: bool = False
     """The policy loss is then −advantage × log-probability."""
 
 
@@ -85,15 +85,15 @@ class Losses(NamedTuple):
 
 @dataclass
 class AdamState:
-    steps: int
-    means: Weights
-    squares: Weights
+    step_count: int
+    exp_avg: Weights
+    exp_avg_sq: Weights
 
 
 class Learner(Protocol):
     """Owns the weights and the optimiser. It is made for one batch and one rollout."""
 
-    where: str
+    device_description: str
     """The device and the precision, if there is a choice."""
 
     def collect(self) -> None:
@@ -102,10 +102,10 @@ class Learner(Protocol):
     def rollout_values(self) -> Float32Array:
         """The critic's present estimate for each row, in scaled units."""
 
-    def following_values(self, observations: Float32Array, rows: Int64Array) -> Float32Array:
+    def next_state_values(self, observations: Float32Array, rows: Int64Array) -> Float32Array:
         """The same for the observations that came of these rows."""
 
-    def prepare(self, gamma: float, gae_lambda: float) -> None:
+    def prepare_update(self, gamma: float, gae_lambda: float) -> None:
         """Take up the rollout's advantages and returns, which were estimated with these."""
 
     def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, SupportsFloat]:
@@ -133,4 +133,4 @@ class Learner(Protocol):
 
     def adam_state(self) -> AdamState: ...
 
-    def restore_adam(self, state: AdamState) -> None: ...
+    def set_adam_state(self, state: AdamState) -> None: ...

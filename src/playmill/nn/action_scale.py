@@ -30,11 +30,11 @@ class ActionScale(Bundle):
         self.center[real] = center
         self.scale[real] = scale
 
-    def action(self, slot: Slot, sample: float) -> float:
+    def to_action(self, slot: Slot, sample: float) -> float:
         real = slot.real_index
         return real_action(sample, slot.low, slot.high, self.squashed[real], self.center[real], self.scale[real])
 
-    def samples(self, actions: Float32Array) -> Float64Array:
+    def to_samples(self, actions: Float32Array) -> Float64Array:
         """The samples that give these actions. Both are (rows, real numbers)."""
         standard = (actions - self.center) / self.scale
         return np.where(self.squashed, np.arctanh(standard.clip(-_EDGE, _EDGE)), standard)
@@ -57,7 +57,7 @@ def real_bounds(layout: ActionLayout) -> tuple[Float64Array, Float64Array]:
     return reals["low"].astype(np.float64), reals["high"].astype(np.float64)
 
 
-def declared_scale(layout: ActionLayout) -> ActionScale:
+def default_action_scale(layout: ActionLayout) -> ActionScale:
     """Squashed between two finite bounds, and otherwise the sample as it is."""
     low, high = real_bounds(layout)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -49,11 +49,11 @@ class Architecture(NetworkSettings):
         return self.name not in ARCHITECTURES
 
     @property
-    def is_perceptron(self) -> bool:
+    def is_mlp(self) -> bool:
         return not (self.is_custom or self.non_mlp_settings)
 
     @property
-    def encoders(self) -> int:
+    def num_encoders(self) -> int:
         return 2 if self.sharing == "none" else 1
 
     @property

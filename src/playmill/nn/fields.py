@@ -17,7 +17,7 @@ DEATH, TIME_TO_GOAL = "death", "time_to_goal"
 _MIN_SIDE = 3  # of a Box of floats that counts as a grid
 
 
-class Piece(NamedTuple):
+class InputField(NamedTuple):
     """One array of an observation."""
 
     name: str
@@ -39,25 +39,25 @@ class Piece(NamedTuple):
         return shaped.reshape(-1, shaped.shape[-1])
 
 
-class Rows(NamedTuple):
+class SetField(NamedTuple):
     name: str
-    features: Piece | None
-    present: Piece
+    features: InputField | None
+    present: InputField
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.present.size, self.features.size // self.present.size if self.features else 0
 
 
-class Web(NamedTuple):
+class GraphField(NamedTuple):
     name: str
-    nodes: Rows
-    edges: Rows
-    ends: Piece
-    types: Piece | None
+    nodes: SetField
+    edges: SetField
+    ends: InputField
+    types: InputField | None
 
 
-class Prediction(NamedTuple):
+class AuxiliaryHead(NamedTuple):
     name: str
     classes: int  # 0 for a number
     column: int | None  # of the observation, or None if it comes from how the episode ends
@@ -67,30 +67,32 @@ class Prediction(NamedTuple):
         return self.classes if self.classes > 2 else 1
 
 
-class Pointer(NamedTuple):
-    rows: Rows
+class PointerHead(NamedTuple):
+    rows: SetField
     start: int  # among the policy's outputs
     per_row: int  # outputs: 1 for a choice, and 2 for switches
 
 
-class Fields:
+class NetworkFields:
     """Sorts the pieces by the encoder that the settings give them."""
 
     def __init__(
         self, layout: ObservationLayout, action: ActionLayout, spaces: Spaces | None, settings: NetworkSettings
     ) -> None:
         left = {piece.name: piece for piece in _pieces(layout, spaces) if piece.size}
-        self.predictions = [_prediction(name, layout, left) for name in dict.fromkeys(settings.auxiliary)]
+        self.auxiliary_heads = [_prediction(name, layout, left) for name in dict.fromkeys(settings.auxiliary)]
         self.time_left = (
             _single(settings.time_gate, left, "time-gate") if settings.time_gate not in (None, CLOCK) else None
         )
-        self.shown = [each for each in left.values() if not isinstance(layout.fields.get(each.name), Target)]
-        if not self.shown:
+        self.visible = [each for each in left.values() if not isinstance(layout.fields.get(each.name), Target)]
+        if not self.visible:
             raise InputError("With these auxiliary targets hidden, the network would see nothing.")
         self.graphs = list(_take_graphs(left)) if settings.graph_layers else []
         self.sets = list(_take_sets(left)) if settings.set_layers else []
         self.grids = [
-            left.pop(each.name) for each in self.shown if each.grid_scale and settings.convolution and each.name in left
+            left.pop(each.name)
+            for each in self.visible
+            if each.grid_scale and settings.convolution and each.name in left
         ]
         self.flat = list(left.values())
         grid_columns = [columns for block, columns in layout if isinstance(layout.fields.get(block.name), Grid)]
@@ -99,12 +101,12 @@ class Fields:
         self.pointers = [self._pointer(text, action) for text in settings.pointers]
 
     @property
-    def pooled(self) -> list[Rows | Piece]:
+    def pooled(self) -> list[SetField | InputField]:
         """Sets and convolved grids. Their rows or cells must be normalised alike, or their place would show."""
         every = [*self.sets, *(rows for graph in self.graphs for rows in (graph.nodes, graph.edges))]
         return [*(rows for rows in every if rows.features), *self.grids]
 
-    def _pointer(self, text: str, action: ActionLayout) -> Pointer:
+    def _pointer(self, text: str, action: ActionLayout) -> PointerHead:
         parts = {_plain(name): name for name in action.parts}
         sets = {rows.name: rows for rows in (*self.sets, *(graph.nodes for graph in self.graphs))}
         part_name, _, set_name = (word.strip() for word in text.partition("="))
@@ -120,7 +122,7 @@ class Fields:
         if not ((isinstance(part, Choice) and part.count >= count) or part == Switches(count)):
             raise InputError(f"'{part_name}' needs an option or a switch for each of the {count} rows of '{set_name}'.")
         slot = action.slot_names.index(name if isinstance(part, Choice) else f"{name}[0]")
-        return Pointer(rows, int(action.slots[slot].start), 1 if isinstance(part, Choice) else 2)
+        return PointerHead(rows, int(action.slots[slot].start), 1 if isinstance(part, Choice) else 2)
 
 
 def _plain(name: str) -> str:
@@ -129,11 +131,11 @@ def _plain(name: str) -> str:
     return "_".join(words[1:] or words)
 
 
-def _pieces(layout: ObservationLayout, spaces: Spaces | None) -> Iterator[Piece]:
+def _pieces(layout: ObservationLayout, spaces: Spaces | None) -> Iterator[InputField]:
     leaves, seen = {leaf.name: leaf for leaf in (spaces.observation.leaves if spaces else ())}, set()
     for block, columns in layout:
         field, leaf, name = layout.fields.get(block.name), leaves.get(block.name), _plain(block.name)
-        piece = Piece(block.name if name in seen else name, block.shape, columns, block.vocabulary)
+        piece = InputField(block.name if name in seen else name, block.shape, columns, block.vocabulary)
         seen.add(name)
         if isinstance(field, Grid):
             yield piece._replace(grid_scale=block.scale)
@@ -149,7 +151,7 @@ def _pieces(layout: ObservationLayout, spaces: Spaces | None) -> Iterator[Piece]
             yield piece._replace(shape=leaf.shape or (1,))
 
 
-def _single(name: str, pieces: dict[str, Piece], setting: str, others: tuple[str, ...] = (CLOCK,)) -> Piece:
+def _single(name: str, pieces: dict[str, InputField], setting: str, others: tuple[str, ...] = (CLOCK,)) -> InputField:
     singles = [each.name for each in pieces.values() if each.size == 1]
     if name not in singles:
         raise InputError(
@@ -159,38 +161,38 @@ def _single(name: str, pieces: dict[str, Piece], setting: str, others: tuple[str
     return pieces[name]
 
 
-def _prediction(name: str, layout: ObservationLayout, pieces: dict[str, Piece]) -> Prediction:
+def _prediction(name: str, layout: ObservationLayout, pieces: dict[str, InputField]) -> AuxiliaryHead:
     if name in (DEATH, TIME_TO_GOAL) and name not in pieces:
-        return Prediction(name, 2 if name == DEATH else 0, None)
+        return AuxiliaryHead(name, 2 if name == DEATH else 0, None)
     piece, field = _single(name, pieces, "auxiliary", (DEATH, TIME_TO_GOAL)), layout.fields.get(name)
     del pieces[name]
-    return Prediction(name, field.classes if isinstance(field, Target) else piece.vocabulary, piece.columns.start)
+    return AuxiliaryHead(name, field.classes if isinstance(field, Target) else piece.vocabulary, piece.columns.start)
 
 
-def _rows(name: str, pieces: dict[str, Piece]) -> Rows | None:
+def _rows(name: str, pieces: dict[str, InputField]) -> SetField | None:
     features, present = pieces.get(name), pieces.get(f"{name}_present")
     if present is None or (features and (features.shape[:-1] != (present.size,) or features.vocabulary)):
         return None
-    return Rows(name, features, present)
+    return SetField(name, features, present)
 
 
-def _take(pieces: dict[str, Piece], *taken: Piece | None) -> None:
+def _take(pieces: dict[str, InputField], *taken: InputField | None) -> None:
     for piece in filter(None, taken):
         del pieces[piece.name]
 
 
-def _take_sets(pieces: dict[str, Piece]) -> Iterator[Rows]:
+def _take_sets(pieces: dict[str, InputField]) -> Iterator[SetField]:
     for name in list(pieces):
         if name in pieces and (rows := _rows(name, pieces)):
             _take(pieces, rows.features, rows.present)
             yield rows
 
 
-def _take_graphs(pieces: dict[str, Piece]) -> Iterator[Web]:
+def _take_graphs(pieces: dict[str, InputField]) -> Iterator[GraphField]:
     for name in [each.removesuffix("_ends") for each in pieces if each.endswith("_ends")]:
         nodes, edges, ends = _rows(f"{name}_nodes", pieces), _rows(f"{name}_edges", pieces), pieces[f"{name}_ends"]
         if nodes and edges and ends.shape == (edges.present.size, 2):
             types = pieces.get(f"{name}_types")
             types = types if types and types.vocabulary and types.size == edges.present.size else None
             _take(pieces, nodes.features, nodes.present, edges.features, edges.present, ends, types)
-            yield Web(name, nodes, edges, ends, types)
+            yield GraphField(name, nodes, edges, ends, types)

@@ -1,14 +1,12 @@
-"""A policy's data, and playing a batch with it."""
+"""`Model`: all the data of a policy and its critic, independent of any backend."""
 
 import functools
 import hashlib
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from playmill.backends.fused.network import Network
-from playmill.backends.sampling import Chooser
 from playmill.envs.spaces.codecs import ObservationOrigin
 from playmill.envs.spaces.layouts import Spaces
 from playmill.envs.spec import EnvSpec
@@ -16,78 +14,86 @@ from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError, quote
 from playmill.kit.actions import ActionLayout
 from playmill.kit.observations import ObservationLayout
-from playmill.nn.action_scale import ActionScale, declared_scale
-from playmill.nn.architecture import BOTH, LOG_STD, POLICY, Architecture, Layer, Weights
-from playmill.nn.encoder import Encoder
-from playmill.nn.fields import Fields
-from playmill.utils.array_types import Float32Array
+from playmill.nn.action_scale import ActionScale, default_action_scale
+from playmill.nn.architecture import Architecture, Layer, Weights
+from playmill.nn.fields import NetworkFields
+from playmill.nn.preprocessor import Preprocessor
 
-
-class Predictor(Protocol):
-    def predict(
-        self, observations: Float32Array, heads: int = BOTH, memory: Float32Array | None = None
-    ) -> tuple[Float32Array, Float32Array]:
-        """The policy's outputs and the values, as far as they are asked for. `memory` moves on by a step, in place."""
+_STATE_VECTORS = {"none": 0, "gru": 1, "lstm": 2}  # an LSTM has a cell state besides its hidden state
 
 
 class MemoryParts(NamedTuple):
-    """How many numbers a player carries from step to step, in this order. An episode starts with zeros."""
+    """The sizes of the parts of an agent's memory, in the order in which they are stored.
 
-    age: int  # the actions so far
-    history: int  # earlier observations, the newest first
-    state: int  # of the recurrent layers
+    The memory is one row of floats for each env, which is zeroed when an episode starts.
+    """
+
+    age: int  # 1 if the episode's steps are counted, else 0
+    history: int  # earlier observations for frame stacking, the newest first
+    state: int  # the hidden state of the recurrent layers
 
 
-def require_torch(why: str) -> None:
+def require_torch(what: str) -> None:
+    """Raise an `InputError` that says `what` needs PyTorch, unless PyTorch is installed."""
     if importlib.util.find_spec("torch") is None:
-        raise InputError(f'{why} needs PyTorch. Install it with: pip install "torch>=2.6"')
+        raise InputError(f'{what} needs PyTorch. Install it with: pip install "torch>=2.6"')
 
 
 @dataclass(eq=False)
 class Model:
-    """A policy's data: what a checkpoint stores and a learner starts from."""
+    """A network's description and weights, as a checkpoint stores them and a learner starts from them.
+
+    A model computes nothing. To run one, see `backends.inference.make_predictor`.
+    """
 
     observation: ObservationLayout
     action: ActionLayout
     architecture: Architecture
-    encoder: Encoder
+    preprocessor: Preprocessor
     weights: Weights
     reward_scale: float = 1.0  # the critic's output times this is in the game's units
-    spaces: Spaces | None = None  # if the game is a Python env
-    masked: bool = True  # whether the game has masks
-    module: type | None = None  # the user's own, once the user has named it
-    longest_episode: int = 0  # no episode that training saw end was longer; kept only for a game without a limit
-    origin: ObservationOrigin = field(default_factory=dict)  # of a Python env's readings that lie on a large base
-    action_scale: ActionScale = field(init=False)  # samplers share it, so it is changed in place
+    spaces: Spaces | None = None  # the Gymnasium spaces, if the game is a Python env
+    masked: bool = True  # whether the game has action masks
+    module: type | None = None  # the user's `torch.nn.Module` class, which a checkpoint names but never imports
+    longest_episode: int = 0  # in steps, among those that ended in training; only for a game without a step limit
+    # What a Python env subtracts from observations with a large offset, before they are rounded to float32.
+    origin: ObservationOrigin = field(default_factory=dict)
+    action_scale: ActionScale = field(init=False)  # samplers hold a reference to it, so change it in place
 
     def __post_init__(self) -> None:
-        self.action_scale = declared_scale(self.action)
+        self.action_scale = default_action_scale(self.action)
 
     @property
     def layers(self) -> list[Layer]:
-        return self.architecture.layers(self.encoder.encoding.inputs, self.action.width)
+        """The linear layers, if the architecture is an MLP."""
+        return self.architecture.layers(self.preprocessor.transform.inputs, self.action.width)
 
     @functools.cached_property
-    def fields(self) -> Fields:
-        return Fields(self.observation, self.action, self.spaces, self.architecture)
+    def fields(self) -> NetworkFields:
+        """The observation's fields, grouped by the part of the network that reads them."""
+        return NetworkFields(self.observation, self.action, self.spaces, self.architecture)
 
     @property
-    def parameters(self) -> int:
+    def num_parameters(self) -> int:
         return sum(array.size for array in self.weights.values())
 
     @property
     def memory_parts(self) -> MemoryParts:
-        shape = self.architecture
-        state = {"none": 0, "gru": 1, "lstm": 2}[shape.memory] * shape.memory_size * shape.encoders
+        architecture = self.architecture
+        counts_steps = architecture.frames > 1 or bool(architecture.time_limit)
         return MemoryParts(
-            int(shape.frames > 1 or bool(shape.time_limit)), (shape.frames - 1) * self.observation.size, state
+            age=1 if counts_steps else 0,
+            history=(architecture.frames - 1) * self.observation.size,
+            state=_STATE_VECTORS[architecture.memory] * architecture.memory_size * architecture.num_encoders,
         )
 
     @property
     def memory_size(self) -> int:
+        """The number of floats that the agent carries from step to step in each env."""
         return sum(self.memory_parts)
 
-    def own_module(self) -> type:
+    def require_module(self) -> type:
+        """Return the user's module class, or raise an `InputError` if the user has not named it."""
         if self.module is None:
             raise InputError(
                 f"This policy's architecture is {quote(self.architecture.name[-70:])}, which is code, and a "
@@ -95,54 +101,28 @@ class Model:
             )
         return self.module
 
-    def network(self, threads: int) -> Predictor:
-        if self.architecture.is_perceptron:
-            return Network(self.layers, self.architecture.activation, self.encoder.encoding, self.weights, threads)
-        require_torch("This policy's architecture")
-        from playmill.backends.torch.inference import TorchPredictor  # PyTorch is optional, and slow to import
-
-        return TorchPredictor(self, threads)
-
     def digest(self) -> str:
-        """SHA-256 of the weights, as little-endian float32 in the order of their names."""
+        """Return the SHA-256 of the weights, taken as little-endian float32 in the order of their names."""
         tensors = (self.weights[name].astype("<f4").tobytes() for name in sorted(self.weights))
         return hashlib.sha256(b"".join(tensors)).hexdigest()
 
     def check_fits(self, game: EnvSpec | Spaces) -> None:
-        for what, ours, theirs in (
-            ("observation field", self.observation.fields, game.observation_layout.fields),
-            ("action part", self.action.parts, game.action_layout.parts),
-        ):
-            if list(ours) != list(theirs):
-                raise InputError(f"The policy has the {what}s {list(ours)}, but the game has {list(theirs)}.")
-            for name in ours:
-                if ours[name] != theirs[name]:
-                    raise InputError(
-                        f"The policy does not fit this game: the {what} '{name}' differs from the one that it "
-                        "was trained with. Keep the settings that decide it, or train a new policy."
-                    )
+        """Raise an `InputError` unless the game has the observations and actions that the model was trained with."""
+        _check_same("observation field", self.observation.fields, game.observation_layout.fields)
+        _check_same("action part", self.action.parts, game.action_layout.parts)
 
-    def prepare(self, envs: VecEnv) -> None:
-        """Make a batch show and carry what this policy needs. Call it before the batch's episodes start."""
+    def prepare_envs(self, envs: VecEnv) -> None:
+        """Give the envs this model's memory size and observation origin. Call it before their episodes start."""
         envs.resize_agent_memory(self.memory_size)
         envs.set_observation_origin(self.origin)
 
-    def chooser(self, envs: VecEnv, greedy: bool) -> Chooser:
-        """Prepare a batch, and give what chooses its actions from this policy's outputs."""
-        self.prepare(envs)
-        return Chooser(envs, self.weights[LOG_STD], self.action_scale, greedy)
 
-    def player(self, envs: VecEnv, greedy: bool) -> Callable[[], None]:
-        """A function that puts the policy's actions on the batch's board."""
-        network = self.network(envs.threads)
-        chooser = self.chooser(envs, greedy)
-        return lambda: chooser.choose(predict_for(envs, network, POLICY)[0])
-
-
-def predict_for(envs: VecEnv, network: Predictor, heads: int) -> tuple[Float32Array, Float32Array]:
-    """For the games in play, whose memory moves on."""
-    memory = envs.agent_memory[: envs.num_envs]
-    outputs = network.predict(envs.observations, heads, memory)
-    if memory.size:
-        envs.write_agent_memory(slice(envs.num_envs), memory)
-    return outputs
+def _check_same(kind: str, in_model: Mapping[str, object], in_game: Mapping[str, object]) -> None:
+    if list(in_model) != list(in_game):
+        raise InputError(f"The policy has the {kind}s {list(in_model)}, but the game has {list(in_game)}.")
+    for name in in_model:
+        if in_model[name] != in_game[name]:
+            raise InputError(
+                f"The policy does not fit this game: the {kind} '{name}' differs from the one that it "
+                "was trained with. Keep the settings that decide it, or train a new policy."
+            )

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from playmill.nn.encoder import Encoder
+from playmill.nn.preprocessor import Preprocessor
 from playmill.utils.array_types import Float32Array
 from playmill.utils.distributed import ProcessGroup
 
@@ -13,16 +13,16 @@ _SAMPLES = 16_384
 _log = logging.getLogger("playmill")
 
 
-class Components:
+class PCAFitter:
     """Columns that the encoder normalises are standardised first, and the others only centred."""
 
-    def __init__(self, encoder: Encoder, group: ProcessGroup) -> None:
+    def __init__(self, encoder: Preprocessor, group: ProcessGroup) -> None:
         self._encoder, self._group = encoder, group
         self._seen: list[Float32Array] = []
 
     def add(self, observations: Float32Array) -> bool:
         """Once there are enough, give the encoder its projection and say so. Its statistics must be of the same."""
-        encoding = self._encoder.encoding
+        encoding = self._encoder.transform
         self._seen.append(observations[:, encoding.projected])
         if (samples := self._group.all_reduce_scalars(sum(map(len, self._seen)))[0]) < _SAMPLES:
             return False

@@ -59,7 +59,7 @@ def tanh(x: SimdVector) -> SimdVector:
 
 
 @fastmath
-def rough_tanh(x: SimdVector) -> SimdVector:
+def fast_tanh(x: SimdVector) -> SimdVector:
     x = clamp(x, -_ROUGH_SATURATED, _ROUGH_SATURATED)
     square = x * x
     above = _ROUGH_P[0] + square * (_ROUGH_P[1] + square)

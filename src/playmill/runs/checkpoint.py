@@ -19,10 +19,10 @@ from playmill.envs.spaces.layouts import Spaces
 from playmill.errors import InputError
 from playmill.kit.actions import ActionLayout, Part
 from playmill.kit.observations import Field, ObservationLayout
-from playmill.nn.action_scale import declared_scale
+from playmill.nn.action_scale import default_action_scale
 from playmill.nn.architecture import LOG_STD, Architecture, weight_shapes
-from playmill.nn.encoder import Encoder
 from playmill.nn.model import Model
+from playmill.nn.preprocessor import Preprocessor
 from playmill.runs.stored_game import StoredGame
 from playmill.utils.settings import build_settings
 
@@ -46,11 +46,15 @@ class Checkpoint:
 
 def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
     model = checkpoint.model
-    standardized = model.encoder.encoding.standardized
+    standardized = model.preprocessor.transform.standardized
     tensors = {
         **with_prefix("weights", model.weights),
-        **with_prefix("observations", {"mean": model.encoder.mean, "variance": model.encoder.variance}),
-        **({"observations/projection": model.encoder.encoding.projection} if model.encoder.components else {}),
+        **with_prefix("observations", {"mean": model.preprocessor.mean, "variance": model.preprocessor.variance}),
+        **(
+            {"observations/projection": model.preprocessor.transform.projection}
+            if model.preprocessor.components
+            else {}
+        ),
         **with_prefix("training", checkpoint.training_tensors),
     }
     tensors = {name: np.asarray(array, order="C") for name, array in tensors.items()}
@@ -60,9 +64,9 @@ def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
         "action": _describe(model.action.parts),
         "spaces": model.spaces and model.spaces.to_json(),
         "architecture": dataclasses.asdict(model.architecture),
-        "normalize_observations": model.encoder.normalizes,
-        "observations_seen": model.encoder.count,
-        "robust_statistics": model.encoder.robust,
+        "normalize_observations": model.preprocessor.normalizes,
+        "observations_seen": model.preprocessor.count,
+        "robust_statistics": model.preprocessor.robust,
         "standardized_grids": [each.name for each in model.fields.scaled_grids if standardized[each.columns.start]],
         "origin": sorted(model.origin.items()),
         "action_scale": model.action_scale.to_json(),
@@ -130,7 +134,7 @@ def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
         "robust_statistics": False,
         "standardized_grids": [],
         "origin": [],
-        "action_scale": declared_scale(ActionLayout(_specs(contents["action"]))).to_json(),
+        "action_scale": default_action_scale(ActionLayout(_specs(contents["action"]))).to_json(),
     }
 
 
@@ -162,7 +166,9 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
         observation=observation,
         action=ActionLayout(_specs(contents["action"])),
         architecture=build_settings(Architecture, contents["architecture"]),
-        encoder=Encoder(observation, contents["normalize_observations"], components, contents["robust_statistics"]),
+        preprocessor=Preprocessor(
+            observation, contents["normalize_observations"], components, contents["robust_statistics"]
+        ),
         weights=under("weights", tensors),
         reward_scale=float(contents["reward_scale"]),
         spaces=Spaces.from_json(contents["spaces"]) if contents["spaces"] else None,
@@ -176,7 +182,7 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
     mean, variance = tensors["observations/mean"], tensors["observations/variance"]
     shapes = {name: array.shape for name, array in model.weights.items()}
     fits = shapes.get(LOG_STD) == (model.action.num_reals,)  # the other networks check theirs when they are built
-    if model.architecture.is_perceptron:
+    if model.architecture.is_mlp:
         fits = shapes == weight_shapes(model.layers, model.action.num_reals)
     if not fits or {mean.shape, variance.shape} != {(observation.size,)}:
         raise ValueError("its tensors do not fit its network")
@@ -185,12 +191,12 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
         weights = [array[~np.isinf(array)] for array in weights]
     if not all(np.isfinite(array).all() for array in (*weights, mean, variance, projection)):
         raise ValueError("its weights are not finite")
-    model.encoder.encoding.projection[:] = projection.reshape(model.encoder.encoding.projection.shape)
+    model.preprocessor.transform.projection[:] = projection.reshape(model.preprocessor.transform.projection.shape)
     if not all(math.isfinite(base) for base in model.origin.values()):
         raise ValueError("the origin of its observations is not finite")
     model.action_scale.restore(contents["action_scale"])
     for name in contents["standardized_grids"]:
         grids = {piece.name: piece for piece in model.fields.scaled_grids}
-        model.encoder.standardize_grid(grids[name].columns)
-    model.encoder.set_statistics(int(contents["observations_seen"]), mean, variance)
+        model.preprocessor.standardize_grid(grids[name].columns)
+    model.preprocessor.set_statistics(int(contents["observations_seen"]), mean, variance)
     return model

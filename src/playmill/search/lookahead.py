@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill.agents.agent import actor
+from playmill.backends.inference import make_predictor, make_sampler
 from playmill.envs.make_env import make_simulator
 from playmill.envs.simulator import Simulator
 from playmill.envs.spec import EnvSpec
@@ -70,7 +71,7 @@ class Futures:
         self._depth = lookahead.search_depth or game.search_depth
         self._model = model = player if isinstance(player, Model) else None
         if model:
-            self._network, self._chooser = model.network(threads), model.chooser(envs, greedy=False)
+            self._network, self._sampler = make_predictor(model, threads), make_sampler(model, envs, greedy=False)
 
     def _copy(self, origin: Simulator, row: int, seeds: NDArray[np.uint64]) -> None:
         self.envs.resize(len(seeds))
@@ -89,7 +90,7 @@ class Futures:
         if self._model:
             outputs = self._network.predict(envs.observations[:1], POLICY, memory[None].copy())[0]
             is_choice = np.repeat(slots["real_index"] < 0, slots["width"])
-            self._chooser.choose(np.tile(np.where(is_choice, outputs / _TEMPERATURE, outputs), (_ROWS, 1)))
+            self._sampler.sample(np.tile(np.where(is_choice, outputs / _TEMPERATURE, outputs), (_ROWS, 1)))
         else:
             self.envs.sample_actions()
         own, (drawn, counts) = origin.actions[row], np.unique(envs.actions, axis=0, return_counts=True)

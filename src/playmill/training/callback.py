@@ -76,7 +76,7 @@ class RolloutView:
     @property
     def actions(self) -> Float32Array:
         """A vector for each step: the index of each discrete choice, or a real number as sampled, before scaling."""
-        return self._by_step(self._rollout.samples)
+        return self._by_step(self._rollout.actions)
 
     @property
     def masks(self) -> BoolArray:
@@ -128,7 +128,7 @@ class RolloutView:
         return self._by_step(self._rollout.live)
 
     def _by_step(self, rows: NDArray[Any]) -> NDArray[Any]:
-        view = rows.reshape(self._rollout.steps, self._rollout.games, *rows.shape[1:])
+        view = rows.reshape(self._rollout.num_steps, self._rollout.num_envs, *rows.shape[1:])
         view.flags.writeable = False
         return view
 

@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from playmill.backends.fused.packing import is_paired
+from playmill.backends.fused.layout import uses_16_bits
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.nn.settings import EncoderSettings
@@ -248,7 +248,7 @@ def _precision_requirements(config: Config, game: EnvSpec) -> Iterator[Requireme
         return
     if config.learner_name == "fused":
         layers = model_without_weights(game, config).layers
-        is_used = any(is_paired(layer, config.activation, "bfloat16") for layer in layers)
+        is_used = any(uses_16_bits(layer, config.activation, "bfloat16") for layer in layers)
         yield Requirement(("precision",), is_used, "on layers this narrow. Use --hidden 64 64 or wider")
     else:
         from playmill.backends.torch.devices import has_bfloat16, pick_device  # PyTorch is optional, and slow to import

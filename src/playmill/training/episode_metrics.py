@@ -69,7 +69,7 @@ class LongestEpisode:
     def after_rollout(self, rollout: Rollout) -> None:
         if self._has_step_limit:
             return
-        live = rollout.live.reshape(rollout.steps, -1)
+        live = rollout.live.reshape(rollout.num_steps, -1)
         ended = episode_ends(rollout) & live
         has_ended = ended.any(axis=0)
         self._lengths += live.sum(axis=0) * self._envs.spec.frame_skip

@@ -122,7 +122,7 @@ class Launcher:
         if group.is_rank_zero and out is not None:
             check_unused(out)
         model = new_model(plan.loaded.spec, plan.config, plan.module)
-        check_agreement(group, game, plan.config, model.parameters)  # before a learner's first collective
+        check_agreement(group, game, plan.config, model.num_parameters)  # before a learner's first collective
         trainer = Trainer(plan.loaded.spec, plan.config, model, self.debug, group)
         with trainer.envs:
             folder = RunFolder(self._path_of_rank_zero(out or plan.fresh_path()))
@@ -183,7 +183,7 @@ class Launcher:
         is_same_game = _is_same_game(checkpoint.game, game, plan.has_new_settings)
         if is_same_game:  # its files were opened from the run's copies, and keep the paths that the user gave
             game = replace(game, settings=checkpoint.game.settings, literals=checkpoint.game.literals)
-        check_agreement(self.group, game, plan.config, checkpoint.model.parameters)
+        check_agreement(self.group, game, plan.config, checkpoint.model.num_parameters)
         trainer = Trainer(plan.loaded.spec, plan.config, checkpoint.model, self.debug, self.group, resumed=True)
         with trainer.envs:
             folder_state = restore(trainer, checkpoint, same_game=is_same_game)

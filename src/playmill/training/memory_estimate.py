@@ -2,7 +2,7 @@
 
 import math
 
-from playmill.backends.fused.learner import chunk_count
+from playmill.backends.fused.learner import max_chunks
 from playmill.envs.runtime import check_memory
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
@@ -29,7 +29,7 @@ def estimate_bytes(game: EnvSpec, config: Config, model: Model) -> int:
     host = {
         _ROLLOUT_REMEDY: config.num_envs * (game.bytes_per_env + 4 * model.memory_size)
         + rows * (sample + 4 * observation),
-        _NETWORK_REMEDY: 4 * model.parameters * (_PARAMETER_COPIES + chunk_count(config.runtime().threads)),
+        _NETWORK_REMEDY: 4 * model.num_parameters * (_PARAMETER_COPIES + max_chunks(config.runtime().threads)),
     }
     on_gpu: dict[str, int] = {}
     if config.learner_name == "torch":
@@ -39,7 +39,7 @@ def estimate_bytes(game: EnvSpec, config: Config, model: Model) -> int:
         at_once = math.ceil(rows / config.num_minibatches / config.accumulation)
         learner = {
             _ROLLOUT_REMEDY: rows * (sample * (is_gpu or config.frames > 1) + 8 * model.memory_parts.state),
-            _NETWORK_REMEDY: 4 * model.parameters * _DEVICE_COPIES * is_gpu,
+            _NETWORK_REMEDY: 4 * model.num_parameters * _DEVICE_COPIES * is_gpu,
             _MINIBATCH_REMEDY: at_once
             * _BACKWARD
             * (sizing.activation_bytes(model) + 16 * action.width + config.frames * sample),

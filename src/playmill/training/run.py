@@ -128,11 +128,11 @@ class TrainingRun:
             mask_source=envs.mask_source,
             stages=trainer.curriculum.stages if trainer.curriculum else (),
             stages_passed=trainer.curriculum.passed if trainer.curriculum else 0,
-            device=trainer.learner.where,
+            device=trainer.learner.device_description,
             threads=envs.threads,
             workers=envs.workers if envs.spec.steps_in_python else None,
             world_size=trainer.group.world_size,
-            parameters=trainer.model.parameters,
+            parameters=trainer.model.num_parameters,
             memory_bytes=trainer.memory_bytes,
             choices=choices,
         )

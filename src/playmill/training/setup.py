@@ -11,8 +11,8 @@ from playmill.envs.spec import EnvSpec
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError
 from playmill.nn.architecture import initial_weights, weight_shapes
-from playmill.nn.encoder import Encoder
 from playmill.nn.model import Model, require_torch
+from playmill.nn.preprocessor import Preprocessor
 from playmill.nn.settings import CLOCK
 from playmill.training.config import Config
 from playmill.training.memory_estimate import check_perceptron_fits
@@ -48,7 +48,7 @@ def model_without_weights(game: EnvSpec, config: Config, module: type | None = N
             )
         architecture = replace(architecture, time_limit=math.ceil(game.max_steps / game.frame_skip))
     spaces = game.spaces
-    encoder = Encoder(observation, config.norm_obs, config.pca)
+    encoder = Preprocessor(observation, config.norm_obs, config.pca)
     return Model(observation, action, architecture, encoder, {}, spaces=spaces, module=module)
 
 
@@ -56,7 +56,7 @@ def new_model(game: EnvSpec, config: Config, module: type | None = None) -> Mode
     model = model_without_weights(game, config, module)
     action = model.action
     rng = generator(config.seed, Purpose.WEIGHTS)
-    if model.architecture.is_perceptron:
+    if model.architecture.is_mlp:
         check_perceptron_fits(sum(map(math.prod, weight_shapes(model.layers, action.num_reals).values())))
         model.weights = initial_weights(model.layers, action.num_reals, config.initial_std, rng)
     else:

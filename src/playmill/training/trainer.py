@@ -65,7 +65,7 @@ class Trainer:
         *,
         resumed: bool = False,
     ) -> None:
-        if model.encoder.robust:  # a run of checkpoint format 1 goes on as it began
+        if model.preprocessor.robust:  # a run of checkpoint format 1 goes on as it began
             check_action_precision(model)
         self.spec = spec
         self.config = config
@@ -91,7 +91,7 @@ class Trainer:
         )
         try:
             self.envs.set_reward_weights(self._reward_weights)
-            model.prepare(self.envs)
+            model.prepare_envs(self.envs)
             self._build_ppo()
             self._build_start_states(resumed)
             self._longest_episode = LongestEpisode(model, self.envs, group, spec.max_steps is not None)

@@ -48,7 +48,7 @@ def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Ch
         "seconds": trainer.seconds,
         "threads": trainer.runtime.threads,
         "ranks": trainer.group.world_size,
-        "adam_steps": adam.steps,
+        "adam_steps": adam.step_count,
         "return_log_size": reward_estimator.log_size,
         "return_weight": reward_estimator.weight,
         "state_layout": _state_layout(trainer.envs.spec),
@@ -56,8 +56,8 @@ def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Ch
         **asdict(folder_state),
     }
     tensors = {
-        **with_prefix("adam_means", adam.means),
-        **with_prefix("adam_squares", adam.squares),
+        **with_prefix("adam_means", adam.exp_avg),
+        **with_prefix("adam_squares", adam.exp_avg_sq),
         **with_prefix("games", _env_arrays(trainer)),
         "running_returns": trainer.all_gather_envs(reward_estimator.running_returns),
     }
@@ -140,7 +140,7 @@ def _restore_adam(trainer: Trainer, steps: int, tensors: Tensors) -> None:
     for name in means.keys() | squares.keys():  # the optimisers' kernels trust each moment to fit its weight
         _checked(means, name, like=trainer.model.weights[name])
         _checked(squares, name, like=trainer.model.weights[name], low=0)
-    trainer.learner.restore_adam(AdamState(steps, means, squares))
+    trainer.learner.set_adam_state(AdamState(steps, means, squares))
 
 
 def _restore_reward_scale(trainer: Trainer, values: Mapping[str, Any], tensors: Tensors) -> None:

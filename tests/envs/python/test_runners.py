@@ -38,8 +38,8 @@ def collected(env, num_envs=4, **arguments):
 def transitions(trainer, steps=15):
     """Return each env's first transitions, without the actions, which idle steps shift."""
     rollout = trainer.rollout
-    rows = np.array([np.flatnonzero(live)[:steps] for live in rollout.live.reshape(rollout.steps, -1).T])
-    rows = rows * rollout.games + np.arange(rollout.games)[:, None]
+    rows = np.array([np.flatnonzero(live)[:steps] for live in rollout.live.reshape(rollout.num_steps, -1).T])
+    rows = rows * rollout.num_envs + np.arange(rollout.num_envs)[:, None]
     fields = {name: getattr(rollout, name)[rows] for name in ("observations", "masks", "rewards", "outcomes")}
     return fields | {"finals": rollout.final_observations[rows[fields["outcomes"] == kit.CUTOFF]]}
 

@@ -30,11 +30,10 @@ def export_policy(model: Model, path: Path) -> Export:
     if path.suffix.lower() != ".onnx" or not path.parent.is_dir() or path.is_dir():
         raise InputError(f"Cannot write {path}. Give a name that ends in .onnx, in a folder that exists.")
     check_replaceable(path, _SIGNATURE)
-    if 4 * model.parameters > _MAX_BYTES:
-        raise InputError(f"An ONNX file holds 2 GB, and this policy has {model.parameters:,} parameters.")
+    if 4 * model.num_parameters > _MAX_BYTES:
+        raise InputError(f"An ONNX file holds 2 GB, and this policy has {model.num_parameters:,} parameters.")
     if any(
-        importlib.util.find_spec(name) is None
-        for name in ["onnx", *["onnxscript"] * (not model.architecture.is_perceptron)]
+        importlib.util.find_spec(name) is None for name in ["onnx", *["onnxscript"] * (not model.architecture.is_mlp)]
     ):
         raise InputError("Exporting needs the extra `onnx`. Install it with: pip install onnx onnxscript")
     from playmill.agents.export.ends import add_actions, add_inputs
@@ -43,7 +42,7 @@ def export_policy(model: Model, path: Path) -> Export:
 
     graph, carried = Graph(), list[str]()
     observations, mask = add_inputs(graph, model)
-    if model.architecture.is_perceptron:
+    if model.architecture.is_mlp:
         outputs = add_perceptron(graph, model, observations)
     else:
         require_torch("This policy's architecture")

@@ -24,7 +24,7 @@ def add_perceptron(graph: Graph, model: Model, observations: str) -> str:
 
 
 def _encoded(graph: Graph, model: Model, observations: str) -> str:
-    encoding, parts = model.encoder.encoding, []
+    encoding, parts = model.preprocessor.transform, []
     scaled = graph.node("Mul", graph.node("Sub", observations, encoding.shift), encoding.gain)
     scaled = graph.clip(scaled, -encoding.limit, encoding.limit)
     if encoding.projected.any():

@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from playmill.backends.sampling import Chooser
+from playmill.backends.sampler import ActionSampler
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError
 from playmill.nn.action_scale import real_bounds
@@ -117,7 +117,7 @@ class _ScaleTrials:
         self._seeds = seeds
         self._group = group
         log_std = np.full(model.action.num_reals, math.log(_TRIAL_STD), np.float32)
-        self._chooser = Chooser(envs, log_std, model.action_scale, greedy=False)
+        self._sampler = ActionSampler(envs, log_std, model.action_scale, greedy=False)
         self._outputs = np.zeros((envs.num_envs, model.action.width), np.float32)
 
         self._steps = max(steps, math.ceil(_MIN_TRIAL_SAMPLES / self._total(envs.num_envs)))
@@ -185,7 +185,7 @@ class _ScaleTrials:
         envs.reset(self._seeds)
         for step in range(self._steps):
             live[step] = envs.live
-            self._chooser.choose(self._outputs)
+            self._sampler.sample(self._outputs)
             envs.step()
             rewards[step] = np.where(live[step], envs.rewards, 0)
             ended[step] = envs.dones

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from playmill.algorithms.ppo import PPO
 from playmill.algorithms.rollouts import live_rows
 from playmill.envs.spaces.codecs import ObservationOrigin
-from playmill.nn.fields import Piece
+from playmill.nn.fields import InputField
 from playmill.nn.model import Model
-from playmill.nn.pca import Components
+from playmill.nn.pca import PCAFitter
 from playmill.utils.array_types import Float32Array, Float64Array, Int64Array
 from playmill.utils.distributed import ProcessGroup
 
@@ -34,15 +34,15 @@ def fit_observations(model: Model, ppo: PPO, seeds: NDArray[np.uint64], group: P
 
     def collect_with_origin(origin: ObservationOrigin) -> Float32Array:
         model.origin = origin
-        model.prepare(ppo.envs)
+        model.prepare_envs(ppo.envs)
         ppo.envs.reset(seeds)
         return collect()
 
     observations = _fit_origin(model, collect_with_origin, group)
     _standardize_badly_scaled_grids(model, observations, group)
     ppo.statistics.update_observation_normalizer(ppo.rollout)
-    if model.encoder.components:
-        components = Components(model.encoder, group)
+    if model.preprocessor.components:
+        components = PCAFitter(model.preprocessor, group)
         while not components.add(observations):
             observations = collect()
             ppo.statistics.update_observation_normalizer(ppo.rollout)
@@ -91,7 +91,7 @@ def _high_precision_columns(model: Model) -> Int64Array:
     is_flat = np.zeros(model.observation.size, np.bool_)
     for piece in model.fields.flat:
         is_flat[piece.columns] = piece is not model.fields.time_left
-    return np.flatnonzero(is_flat & model.encoder.normalized & model.spaces.observation.high_precision_columns)
+    return np.flatnonzero(is_flat & model.preprocessor.normalized & model.spaces.observation.high_precision_columns)
 
 
 def _medians(values: Float32Array) -> Float64Array:
@@ -102,14 +102,14 @@ def _medians(values: Float32Array) -> Float64Array:
 
 def _standardize_badly_scaled_grids(model: Model, observations: Float32Array, group: ProcessGroup) -> None:
     """Let running statistics scale each grid that dividing by its declared range does not bring near 1."""
-    if not model.encoder.normalizes:
+    if not model.preprocessor.normalizes:
         return
     for piece in model.fields.scaled_grids:
         if any(group.all_gather(_is_badly_scaled(piece, observations))):
-            model.encoder.standardize_grid(piece.columns)
+            model.preprocessor.standardize_grid(piece.columns)
 
 
-def _is_badly_scaled(piece: Piece, observations: Float32Array) -> bool:
+def _is_badly_scaled(piece: InputField, observations: Float32Array) -> bool:
     """Return whether a grid is blank, or has a channel that uses little of its range or far exceeds it."""
     assert piece.grid_scale is not None
     stride = math.ceil(len(observations) * piece.size / _MAX_CELLS) | 1  # odd, so as not to sample only a few envs

@@ -5,7 +5,7 @@ import typing
 from playmill.jit.compiler import fastmath
 from playmill.jit.simd import SIMD_WIDTH, load, store, where
 from playmill.nn.settings import Activation
-from playmill.nn.simd_math import maximum, rough_tanh, tanh
+from playmill.nn.simd_math import fast_tanh, maximum, tanh
 from playmill.utils.array_types import Float32Array
 
 ACTIVATIONS: tuple[Activation, ...] = typing.get_args(Activation)
@@ -17,7 +17,7 @@ def activate(kind: int, values: Float32Array, slopes: Float32Array, is_rough: bo
     """Activate `values` in place. SiLU's slope cannot be told from its output, so it goes into `slopes`."""
     if kind == _TANH and is_rough:
         for start in range(0, len(values), SIMD_WIDTH):
-            store(values, start, rough_tanh(load(values, start)))
+            store(values, start, fast_tanh(load(values, start)))
     elif kind == _TANH:
         for start in range(0, len(values), SIMD_WIDTH):
             store(values, start, tanh(load(values, start)))

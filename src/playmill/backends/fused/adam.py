@@ -34,7 +34,7 @@ class _State(Bundle):
 
 class Adam:
     def __init__(self, net: Perceptron, gradients: Float32Array, threads: int) -> None:
-        self.steps = 0
+        self.step_count = 0
         self._norm = 0.0
         self._blocks = -(-len(net.parameters) // _BLOCK)
         self.state = _State(
@@ -58,10 +58,10 @@ class Adam:
         return self._norm
 
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
-        self.steps += 1
+        self.step_count += 1
         self.state.clip = min(1.0, max_grad_norm / (self._norm + NORM_EPSILON))
-        self.state.step_size = learning_rate / (1 - ADAM_BETAS[0] ** self.steps)
-        self.state.square_correction = (1 - ADAM_BETAS[1] ** self.steps) ** -0.5
+        self.state.step_size = learning_rate / (1 - ADAM_BETAS[0] ** self.step_count)
+        self.state.square_correction = (1 - ADAM_BETAS[1] ** self.step_count) ** -0.5
         self.state.decay = learning_rate * weight_decay
         self._step.run(self._blocks)
 

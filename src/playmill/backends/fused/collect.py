@@ -2,7 +2,7 @@
 
 from playmill.backends.fused.layers import Perceptron, forward, load_input
 from playmill.backends.learner import Rollout
-from playmill.backends.sampling import Sampling, choose
+from playmill.backends.sampler import Sampling, choose
 from playmill.envs.step_kernels import SUCCESSES, step_envs, tile_bounds
 from playmill.jit.bundle import Bundle
 from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
@@ -26,8 +26,8 @@ def collect_kernel(job: Collection, tile: int, worker: int) -> int:
     outputs = row_slice(net.values, worker, policy_head.target, count * policy_head.width)
     values = row_slice(net.values, worker, value_head.target, count * value_head.width)
 
-    for step in range(rollout.steps):
-        row = step * rollout.games + first
+    for step in range(rollout.num_steps):
+        row = step * rollout.num_envs + first
         copy_rows(rollout.observations, row, buffers.observations, first, count)
         for index in range(count):
             load_input(net, worker, index, buffers.observations, first + index)
@@ -35,7 +35,7 @@ def collect_kernel(job: Collection, tile: int, worker: int) -> int:
         if not (choose(sampling, outputs, policy_head.width, first, last, worker) and step_envs(vec, first, last)):
             return STATUS_ERROR
         copy_rows(rollout.masks, row, buffers.masks, first, count)
-        copy_rows(rollout.samples, row, sampling.samples, first, count)
+        copy_rows(rollout.actions, row, sampling.actions, first, count)
         copy_rows(rollout.log_probs, row, sampling.log_probs, first, count)
         copy_rows(rollout.rewards, row, vec.rewards, first, count)
         copy_rows(rollout.outcomes, row, buffers.outcomes, first, count)

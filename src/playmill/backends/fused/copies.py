@@ -22,11 +22,11 @@ def copying_kernel(net: Perceptron, index: int, worker: int) -> int:
     layer, pairs = net.layers[index], net.lefts[worker]
     width, matrix = layer.width, flat_slice(net.parameters, layer.matrix, layer.input_width * layer.width)
     layer.weight_scale = scale = scale_for(matrix, layer.levels)
-    if layer.is_paired:
+    if layer.uses_16_bits:
         pair_bands(flat_slice(net.copies, layer.forward, 0), layer.stride, matrix, width, layer.input_width, scale)
     for row in range(0, 0 if layer.source == 0 or layer.is_narrow else layer.input_width, SIMD_WIDTH):
         band, columns = flat_slice(matrix, row * width, SIMD_WIDTH * width), width
-        if layer.is_paired:
+        if layer.uses_16_bits:
             pair_columns(pairs, band, scale)
             band, columns = pairs, width // 2
         _transpose_band(flat_slice(net.copies, layer.backward + row, 0), layer.input_stride, band, columns)

@@ -8,7 +8,7 @@ from playmill.jit.compiler import fastmath
 from playmill.jit.memory import address, call, flat_slice, row_slice
 from playmill.jit.simd import SIMD_WIDTH, load, reduce_sum, splat
 from playmill.kit.record_types import Array, Record
-from playmill.nn.encoder import Encoding, encode
+from playmill.nn.preprocessor import InputTransform, encode
 from playmill.utils.array_types import Float32Array
 
 
@@ -30,7 +30,7 @@ class PackedLayer(Record):
     feeds: int
     activated: bool
     is_narrow: bool  # a head with so few outputs that most of a vector would be padding
-    is_paired: bool  # its products are in 16 bits
+    uses_16_bits: bool  # its products are in 16 bits
     levels: int  # in int16, the whole number that an input of 1, the largest weight and the largest error become
     weight_scale: float  # of the copies, as in `pairs`
     shares_source: bool  # with a later layer, whose error has thus reached the source first
@@ -38,7 +38,7 @@ class PackedLayer(Record):
 
 class Perceptron(Bundle):
     layers: Array[PackedLayer]  # the policy head and the value head come last
-    encoding: Encoding
+    encoding: InputTransform
     activation: int
     matmul: int  # an address
     paired_matmul: int
@@ -101,7 +101,7 @@ def forward(net: Perceptron, worker: int, rows: int, heads: int) -> None:
         )
         if layer.is_narrow:
             _narrow_forward(net, layer, values, rows)
-        elif layer.is_paired:
+        elif layer.uses_16_bits:
             pair_columns(lefts, inputs, layer.levels)
             depth, right = layer.input_width // 2, (address(net.copies, layer.forward), layer.stride)
             unit = _unit(net, worker, layer.levels * layer.weight_scale)
@@ -128,7 +128,7 @@ def _matrix_gradient(
     if layer.is_narrow:
         sizes = (layer.outputs, rows, input_width)
         call(net.matmul, (out, start, input_width * adds, right, 1, width, left, input_width, *sizes, 0))
-    elif layer.is_paired:
+    elif layer.uses_16_bits:
         pair_rows(net.lefts[worker], layer.input_stride, inputs, input_width, rows, layer.levels)
         pair_rows(net.rights[worker], layer.stride, errors, width, rows, scale)
         pairs = (address(net.lefts[worker], 0), 1, layer.input_stride, address(net.rights[worker], 0), layer.stride)
@@ -149,7 +149,7 @@ def _pass_errors(net: Perceptron, layer: PackedLayer, worker: int, rows: int, sc
     right = (address(net.copies, layer.backward), layer.input_stride)
     if layer.is_narrow:
         right = (address(net.parameters, layer.matrix), columns)
-    if layer.is_paired:
+    if layer.uses_16_bits:
         pair_columns(net.lefts[worker], errors, scale)
         depth, unit = layer.width // 2, _unit(net, worker, scale * layer.weight_scale)
         call(net.paired_matmul, (*target, address(net.lefts[worker], 0), depth, 1, *right, rows, depth, columns, unit))

@@ -6,15 +6,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from playmill.backends.collector import collect_stepwise
 from playmill.backends.fused.adam import Adam
 from playmill.backends.fused.arithmetic import Arithmetic
 from playmill.backends.fused.collect import Collection, collect_kernel
 from playmill.backends.fused.loss import NOTES, SLOT_NOTES, SUM_COLUMNS, Minibatch, gradient_kernel
-from playmill.backends.fused.matmul import TileShape
-from playmill.backends.fused.network import Network
+from playmill.backends.fused.matmul import BlockShape
+from playmill.backends.fused.network import FusedMLP
 from playmill.backends.learner import AdamState, Losses, Objective, Rollout
-from playmill.backends.sampling import Chooser, prepare_sampling
-from playmill.backends.stepwise import collect_stepwise
+from playmill.backends.sampler import ActionSampler, prepare_sampling
 from playmill.envs.step_kernels import num_tiles
 from playmill.envs.vec_env import VecEnv
 from playmill.jit.jobs import Job
@@ -28,7 +28,7 @@ from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 _CHUNKS_PER_THREAD = 4
 
 
-def chunk_count(threads: int) -> int:
+def max_chunks(threads: int) -> int:
     return 1 if threads == 1 else threads * _CHUNKS_PER_THREAD
 
 
@@ -40,15 +40,14 @@ class FusedLearner:
         model: Model,
         envs: VecEnv,
         rollout: Rollout,
-        shape: TileShape | None = None,
+        shape: BlockShape | None = None,
         group: ProcessGroup = SINGLE_PROCESS,
         arithmetic: Arithmetic = "float32",
     ) -> None:
-        threads, chunks = envs.threads, chunk_count(envs.threads)
-        parts = (model.layers, model.architecture.activation, model.encoder.encoding, model.weights)
-        self._network = Network(*parts, threads, shape, arithmetic, learns=True)
+        threads, chunks = envs.threads, max_chunks(envs.threads)
+        self._network = FusedMLP(model, threads, shape, arithmetic, learns=True)
         net = self._network.net
-        self.where = f"cpu, in {arithmetic}" if net.paired_matmul else ""
+        self.device_description = f"cpu, in {arithmetic}" if net.paired_matmul else ""
         log_std = self._network.views(net.parameters)[LOG_STD]
         self.collect: Callable[[], None]
         if envs.steps_in_kernels:
@@ -56,13 +55,13 @@ class FusedLearner:
             collection = Collection(net=net, sampling=sampling, rollout=rollout)
             self.collect = functools.partial(envs.run, Job(collect_kernel, collection, threads))
         else:
-            chooser = Chooser(envs, log_std, model.action_scale, greedy=False)
+            sampler = ActionSampler(envs, log_std, model.action_scale, greedy=False)
             network = self._network  # through `self`, a cycle would keep the rollout in memory after the run
             self.collect = functools.partial(
                 collect_stepwise,
                 envs,
                 rollout,
-                chooser,
+                sampler,
                 lambda own, _: network.predict(envs.observations[own]),
             )
         self._minibatch = Minibatch(
@@ -84,10 +83,10 @@ class FusedLearner:
     def rollout_values(self) -> Float32Array:
         return self._network.predict(self._minibatch.rollout.observations, VALUE)[1]
 
-    def following_values(self, observations: Float32Array, rows: Int64Array) -> Float32Array:
+    def next_state_values(self, observations: Float32Array, rows: Int64Array) -> Float32Array:
         return self._network.predict(observations, VALUE)[1]
 
-    def prepare(self, gamma: float, gae_lambda: float) -> None:
+    def prepare_update(self, gamma: float, gae_lambda: float) -> None:
         """It reads the rollout as it is."""
 
     def metrics(self) -> dict[str, float]:
@@ -95,7 +94,7 @@ class FusedLearner:
 
     def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, float]:
         job = self._minibatch
-        job.rows, job.imitates = rows, objective.imitates
+        job.rows, job.is_imitation = rows, objective.is_imitation
         job.chunks = min(len(job.gradients), num_tiles(len(rows)))
         job.clip_coef, job.vf_coef, job.ent_coef = objective.clip_coef, objective.vf_coef, objective.ent_coef
         job.clip_coef_vf = math.inf if objective.clip_coef_vf is None else objective.clip_coef_vf
@@ -133,9 +132,9 @@ class FusedLearner:
 
     def adam_state(self) -> AdamState:
         state = self._adam.state
-        return AdamState(self._adam.steps, self._network.read(state.means), self._network.read(state.squares))
+        return AdamState(self._adam.step_count, self._network.read(state.means), self._network.read(state.squares))
 
-    def restore_adam(self, state: AdamState) -> None:
-        self._adam.steps = state.steps
-        self._network.write(state.means, self._adam.state.means)
-        self._network.write(state.squares, self._adam.state.squares)
+    def set_adam_state(self, state: AdamState) -> None:
+        self._adam.step_count = state.step_count
+        self._network.write(state.exp_avg, self._adam.state.means)
+        self._network.write(state.exp_avg_sq, self._adam.state.squares)

@@ -41,7 +41,7 @@ class Minibatch(Bundle):
     clip_coef_vf: float = 0.0  # infinite when off
     vf_coef: float = 0.0
     ent_coef: float = 0.0
-    imitates: bool = False
+    is_imitation: bool = False
 
 
 @fastmath
@@ -62,7 +62,7 @@ def _weigh_choice(job: Minibatch, worker: int, rows: Int64Array, index: int) -> 
         highest, total, weighted = masked_softmax(
             logits, row_slice(rollout.masks, rows[sample], slot.start, width), odds
         )
-        chosen = int(row_slice(rollout.samples, rows[sample], index, 1)[0])
+        chosen = int(row_slice(rollout.actions, rows[sample], index, 1)[0])
         notes[_GAPS + sample], notes[_HIGHEST + sample] = flat_slice(logits, chosen, 1)[0] - highest, highest
         own[_SCALES + sample], own[_LEVELS + sample] = total, weighted
     for start in range(0, len(rows), SIMD_WIDTH):
@@ -82,7 +82,7 @@ def _weigh_real(job: Minibatch, worker: int, rows: Int64Array, index: int) -> No
     for sample in range(len(rows)):
         if rollout.masks[rows[sample], slot.start]:
             mean = row_slice(net.values, worker, first + sample * stride, width)[0]
-            notes[_LOG_PROBS + sample] += gaussian_log_density(rollout.samples[rows[sample], index], mean, log_std)
+            notes[_LOG_PROBS + sample] += gaussian_log_density(rollout.actions[rows[sample], index], mean, log_std)
             notes[_ENTROPIES + sample] += log_std + HALF_LOG_TAU + 0.5
 
 
@@ -94,11 +94,13 @@ def _clip_ratios(job: Minibatch, sums: Float64Array, notes: Float32Array, rows: 
     count, low, high = len(rows), 1 - job.clip_coef, 1 + job.clip_coef
     for start in range(0, count, SIMD_WIDTH):  # the lanes past the end are zeros, and add nothing
         log_probs = masked_load(flat_slice(notes, _LOG_PROBS, count), start)
-        log_ratios = where(job.imitates, 0, log_probs - masked_load(flat_slice(notes, _OLD_LOG_PROBS, count), start))
+        log_ratios = where(
+            job.is_imitation, 0, log_probs - masked_load(flat_slice(notes, _OLD_LOG_PROBS, count), start)
+        )
         ratios = exp(clamp(log_ratios, -_FARTHEST, _FARTHEST))
         costs = 0 - masked_load(flat_slice(notes, _ADVANTAGES, count), start)
         plain, clipped = costs * ratios, costs * clamp(ratios, low, high)
-        sums[_POLICY_LOSS] += reduce_sum(where(job.imitates, costs * log_probs, maximum(plain, clipped)))
+        sums[_POLICY_LOSS] += reduce_sum(where(job.is_imitation, costs * log_probs, maximum(plain, clipped)))
         sums[_ENTROPY] += reduce_sum(masked_load(flat_slice(notes, _ENTROPIES, count), start))
         sums[_APPROX_KL] += reduce_sum(maximum(ratios - 1 - log_ratios, 0))
         sums[_CLIPPED] += reduce_sum((ratios < low) + (ratios > high))
@@ -119,7 +121,7 @@ def _choice_errors(job: Minibatch, worker: int, rows: Int64Array, index: int) ->
             slopes = (masked_load(logits, start) - level) * bonus - pull
             masked_store(errors, start, masked_load(errors, start) * scale * slopes)
     for sample in range(len(rows)):  # apart, because reading what a vector has just stored is slow
-        chosen = int(row_slice(job.rollout.samples, rows[sample], index, 1)[0])
+        chosen = int(row_slice(job.rollout.actions, rows[sample], index, 1)[0])
         row_slice(net.errors, worker, first + sample * stride + chosen, 1)[0] += notes[_PULLS + sample]
 
 
@@ -133,7 +135,7 @@ def _real_errors(job: Minibatch, gradient: Float32Array, worker: int, rows: Int6
         error[0] = 0.0
         if rollout.masks[rows[sample], slot.start]:
             mean = row_slice(net.values, worker, first + sample * stride, width)[0]
-            deviations = (rollout.samples[rows[sample], index] - mean) * precision
+            deviations = (rollout.actions[rows[sample], index] - mean) * precision
             error[0] = pull * deviations * precision
             spread_error += pull * (deviations * deviations - 1) - bonus
     gradient[net.log_std + slot.real_index] += spread_error

@@ -17,7 +17,7 @@ from playmill.jit.memory import WORD
 from playmill.jit.simd import broadcast
 
 
-class TileShape(NamedTuple):
+class BlockShape(NamedTuple):
     """A block of `rows` × `vectors` sums, each `lanes` floats wide. With its inputs, it must fit the registers."""
 
     lanes: int
@@ -25,21 +25,21 @@ class TileShape(NamedTuple):
     vectors: int
 
 
-TILE_SHAPES = {
-    "avx512": TileShape(lanes=16, rows=4, vectors=4),  # 32 registers
-    "avx2": TileShape(lanes=8, rows=4, vectors=3),  # 16 registers
-    "neon": TileShape(lanes=4, rows=4, vectors=4),  # 32 registers
-    "generic": TileShape(lanes=4, rows=4, vectors=2),
+BLOCK_SHAPES = {
+    "avx512": BlockShape(lanes=16, rows=4, vectors=4),  # 32 registers
+    "avx2": BlockShape(lanes=8, rows=4, vectors=3),  # 16 registers
+    "neon": BlockShape(lanes=4, rows=4, vectors=4),  # 32 registers
+    "generic": BlockShape(lanes=4, rows=4, vectors=2),
 }
 
 _MAX_ROWS = 8  # each row's address takes a register too
 
 
-def native_shape() -> TileShape:
+def native_block_shape() -> BlockShape:
     for feature, name in (("avx512f", "avx512"), ("avx2", "avx2"), ("neon", "neon")):
         if feature in cpu_features():
-            return TILE_SHAPES[name]
-    return TILE_SHAPES["generic"]
+            return BLOCK_SHAPES[name]
+    return BLOCK_SHAPES["generic"]
 
 
 class _Operands(NamedTuple):
@@ -66,7 +66,7 @@ class _Operands(NamedTuple):
 
 
 @functools.cache
-def matmul_address(shape: TileShape, arithmetic: Arithmetic = "float32") -> int:
+def matmul_address(shape: BlockShape, arithmetic: Arithmetic = "float32") -> int:
     """The compiled product, which takes the fields of `_Operands` up to `unit` as its arguments."""
     if arithmetic == "int16" and shape.lanes < 16:  # it takes one more register, between multiplying and adding
         shape = shape._replace(rows=shape.rows - 1)
@@ -99,7 +99,7 @@ def picked_sum_address(lanes: int) -> int:
             out, start, left, picks, right, depth, columns = cgutils.unpack_tuple(builder, values[0])
             matrices = (out, start, WORD(0), left, WORD(0), WORD(1), right, columns)
             row = _Operands(*matrices, WORD(1), depth, columns, picks=picks)
-            _emit_product(builder, row, TileShape(lanes, rows=1, vectors=8), "float32")
+            _emit_product(builder, row, BlockShape(lanes, rows=1, vectors=8), "float32")
 
         return types.void(operands), emit
 
@@ -110,7 +110,7 @@ def picked_sum_address(lanes: int) -> int:
     return cache.address_of(picked_sum, [types.int64] * picked_sum.__code__.co_argcount)
 
 
-def _emit_product(builder: Any, operands: _Operands, shape: TileShape, arithmetic: Arithmetic) -> None:
+def _emit_product(builder: Any, operands: _Operands, shape: BlockShape, arithmetic: Arithmetic) -> None:
     """Cover the output with the largest blocks that fit, then smaller ones along its edges."""
     next_column, next_row = cgutils.alloca_once_value(builder, WORD(0)), cgutils.alloca_once(builder, WORD)
     for vectors in range(shape.vectors, 0, -1):
@@ -119,7 +119,7 @@ def _emit_product(builder: Any, operands: _Operands, shape: TileShape, arithmeti
             tallest = min(shape.rows * shape.vectors // vectors, _MAX_ROWS)  # a narrow block can be taller
             for rows in sorted({tallest, shape.rows, 1}, reverse=True):
                 with _steps(builder, next_row, rows, operands.rows) as row:
-                    _emit_block(builder, operands, row, column, TileShape(shape.lanes, rows, vectors), arithmetic)
+                    _emit_block(builder, operands, row, column, BlockShape(shape.lanes, rows, vectors), arithmetic)
 
 
 @contextlib.contextmanager
@@ -142,7 +142,7 @@ def _steps(builder: Any, cursor: Any, size: int, end: Any) -> Iterator[Any]:
 
 
 def _emit_block(
-    builder: Any, operands: _Operands, row: Any, column: Any, block: TileShape, arithmetic: Arithmetic
+    builder: Any, operands: _Operands, row: Any, column: Any, block: BlockShape, arithmetic: Arithmetic
 ) -> None:
     number, multiply_add, is_whole = ir.FloatType(), MULTIPLY_ADD[arithmetic], arithmetic == "int16"
     vector = ir.VectorType(number, block.lanes)

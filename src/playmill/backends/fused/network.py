@@ -5,35 +5,37 @@ import numpy as np
 from playmill.backends.fused.arithmetic import Arithmetic
 from playmill.backends.fused.copies import copying_kernel
 from playmill.backends.fused.layers import Perceptron, forward, load_input
-from playmill.backends.fused.matmul import TileShape, native_shape
-from playmill.backends.fused.packing import pack
+from playmill.backends.fused.layout import pack
+from playmill.backends.fused.matmul import BlockShape, native_block_shape
 from playmill.envs.step_kernels import num_tiles, tile_bounds
 from playmill.jit.bundle import Bundle
 from playmill.jit.jobs import STATUS_OK, Job
 from playmill.jit.memory import address, copy_bytes
-from playmill.nn.architecture import BOTH, LOG_STD, POLICY, Layer, Weights
-from playmill.nn.encoder import Encoding
-from playmill.nn.settings import Activation
+from playmill.nn.architecture import BOTH, LOG_STD, POLICY, Weights
+from playmill.nn.model import Model
 from playmill.utils.array_types import Float32Array
 
 
-class Network:
+class FusedMLP:
     """All parameters lie in one flat array, so that the optimiser is one loop."""
 
     def __init__(
         self,
-        layers: list[Layer],
-        activation: Activation,
-        encoding: Encoding,
-        weights: Weights,
+        model: Model,
         threads: int,
-        shape: TileShape | None = None,
+        shape: BlockShape | None = None,
         arithmetic: Arithmetic = "float32",
         learns: bool = False,
     ) -> None:
+        layers, activation, encoding, weights = (
+            model.layers,
+            model.architecture.activation,
+            model.preprocessor.transform,
+            model.weights,
+        )
         self._names = [layer.name for layer in layers]
         self._reals, self._outputs = len(weights[LOG_STD]), layers[-2].outputs
-        self.net = pack(layers, self._reals, activation, encoding, threads, shape or native_shape(), arithmetic)
+        self.net = pack(layers, self._reals, activation, encoding, threads, shape or native_block_shape(), arithmetic)
         self._copying = Job(copying_kernel, self.net, threads) if learns or self.net.paired_matmul else None
         self.set_weights(weights)
         nothing = np.zeros((0, 0), np.float32)

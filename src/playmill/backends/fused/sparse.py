@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.backends.fused.matmul import TileShape, picked_sum_address
+from playmill.backends.fused.matmul import BlockShape, picked_sum_address
 from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
 from playmill.jit.memory import address, call, fill_bytes, flat_slice, row_slice
@@ -29,7 +29,7 @@ class Sparse(Bundle):
     picked_sum: int  # an address, or 0 for a network with few inputs
 
 
-def allocate_sparse(inputs: int, width: int, threads: int, shape: TileShape) -> Sparse:
+def allocate_sparse(inputs: int, width: int, threads: int, shape: BlockShape) -> Sparse:
     """`width` is `inputs` with its padding."""
     is_wide = inputs >= MIN_INPUTS
     size = (threads, (TILE_SIZE * width // _SLOWDOWN + 1) * is_wide)

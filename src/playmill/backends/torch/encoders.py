@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from playmill.backends.torch.layers import Attention, linear
-from playmill.nn.fields import Piece, Rows, Web
+from playmill.nn.fields import GraphField, InputField, SetField
 from playmill.nn.settings import NetworkSettings
 
 _GRID_WIDTHS = 4  # a grid's encoding is this many encoder widths
@@ -15,7 +15,7 @@ _SCORE_LIMIT = 10.0  # keeps the exponential finite, where the usual maximum wou
 class GridEncoder(nn.Module):
     """Each convolution shrinks a large picture, and keeps the size of a small one."""
 
-    def __init__(self, piece: Piece, settings: NetworkSettings) -> None:
+    def __init__(self, piece: InputField, settings: NetworkSettings) -> None:
         super().__init__()
         self._piece = piece
         channels, height, width = (piece.shape[2], *piece.shape[:2]) if piece.channels_last else piece.shape
@@ -56,7 +56,7 @@ def _padded(features: Tensor, present: Tensor) -> Tensor:
 
 
 class SetEncoder(nn.Module):
-    def __init__(self, rows: Rows, settings: NetworkSettings) -> None:
+    def __init__(self, rows: SetField, settings: NetworkSettings) -> None:
         super().__init__()
         width = settings.encoder_width
         self.width, self.embed = 3 * width + 1, _row_embedding(rows.shape[1], width)
@@ -116,7 +116,7 @@ class _Messages(nn.Module):
 class GraphEncoder(nn.Module):
     """Messages go both ways along each edge, and know which way."""
 
-    def __init__(self, graph: Web, settings: NetworkSettings) -> None:
+    def __init__(self, graph: GraphField, settings: NetworkSettings) -> None:
         super().__init__()
         width, self._nodes = settings.encoder_width, graph.nodes.shape[0]
         self.width = 2 * width + 1

@@ -31,8 +31,8 @@ class TorchPredictor:
             found["quantiles"] = outputs.values.sort(dim=1).values * model.reward_scale
         if model.architecture.dueling:
             found["advantages"] = outputs.advantages * model.reward_scale
-        sizes = [each.outputs for each in model.fields.predictions]
-        for each, scores in zip(model.fields.predictions, outputs.predictions.split(sizes, dim=1), strict=True):
+        sizes = [each.outputs for each in model.fields.auxiliary_heads]
+        for each, scores in zip(model.fields.auxiliary_heads, outputs.predictions.split(sizes, dim=1), strict=True):
             amount = scores[:, 0].sign() * scores[:, 0].abs().expm1()
             found[each.name] = (
                 scores.softmax(dim=1) if each.classes > 2 else scores[:, 0].sigmoid() if each.classes else amount

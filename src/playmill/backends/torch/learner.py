@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from playmill.backends.collector import collect_stepwise
 from playmill.backends.learner import (
     ADAM_BETAS,
     ADAM_EPSILON,
@@ -16,19 +17,18 @@ from playmill.backends.learner import (
     Rollout,
     TorchOptions,
 )
-from playmill.backends.sampling import Chooser
-from playmill.backends.stepwise import collect_stepwise
+from playmill.backends.sampler import ActionSampler
 from playmill.backends.torch.devices import Ferry, deterministic_kernels, pick_device, uses_bfloat16
 from playmill.backends.torch.layers import TICKETS
 from playmill.backends.torch.loss import Samples, judge_actions, ppo_losses, prediction_losses
 from playmill.backends.torch.module_checks import find_training_behaviour
 from playmill.backends.torch.network import Inputs, Network
 from playmill.backends.torch.rollout_storage import Store
+from playmill.backends.torch.targets import constant_loss, prediction_targets, sampled_returns
 from playmill.backends.torch.threads import limit_spinning
 from playmill.envs.vec_env import VecEnv
 from playmill.nn.architecture import LOG_STD, VALUE, Weights
 from playmill.nn.model import Model
-from playmill.nn.targets import constant_loss, prediction_targets, sampled_returns
 from playmill.utils.array_types import Float32Array, Int64Array
 from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 
@@ -60,7 +60,7 @@ class TorchLearner:
             for own_module in self._network.own_modules:
                 own_module.allow_training(behaviour)
         self._rows_at_once = 0  # in the last forward pass of an update
-        self._chooser = Chooser(envs, model.weights[LOG_STD].copy(), model.action_scale, greedy=False)
+        self._sampler = ActionSampler(envs, model.weights[LOG_STD].copy(), model.action_scale, greedy=False)
         # Sorted, because the order decides how the gradient's norm rounds, and a resumed run must round alike.
         self._tensors = {name: each for name, each in sorted(self._network.named_parameters()) if each.requires_grad}
         groups = [[each for each in self._tensors.values() if (each.ndim > 1) == decays] for decays in (True, False)]
@@ -68,15 +68,15 @@ class TorchLearner:
             [{"params": group} for group in groups], betas=ADAM_BETAS, eps=ADAM_EPSILON, weight_decay=0.0, fused=True
         )
         zeros = {name: np.zeros(tensor.shape, np.float32) for name, tensor in self._tensors.items()}
-        self.restore_adam(AdamState(0, zeros, zeros))
-        self._in_bfloat16 = uses_bfloat16(options.precision, device, model.parameters)
-        self.where = f"{device}, in {'bfloat16' if self._in_bfloat16 else 'float32'}"
+        self.set_adam_state(AdamState(0, zeros, zeros))
+        self._in_bfloat16 = uses_bfloat16(options.precision, device, model.num_parameters)
+        self.device_description = f"{device}, in {'bfloat16' if self._in_bfloat16 else 'float32'}"
         self._wobbles, self._last_wobbles = np.zeros((2, len(rollout.live)), np.float32)
         ends = (
-            group.all_gather_scalar(rollout.games).cumsum().tolist()
+            group.all_gather_scalar(rollout.num_envs).cumsum().tolist()
         )  # a game's luck must not depend on the number of ranks
-        self._all_rows = (rollout.steps, ends[-1])
-        self._own_rows = np.s_[:, ends[group.rank] - rollout.games : ends[group.rank]]
+        self._all_rows = (rollout.num_steps, ends[-1])
+        self._own_rows = np.s_[:, ends[group.rank] - rollout.num_envs : ends[group.rank]]
         self._deal()
         envs.resize_agent_memory(model.memory_size)
 
@@ -94,9 +94,9 @@ class TorchLearner:
     def collect(self) -> None:
         self._deal()
         self._network.scale.refresh()
-        self._chooser.sampling.log_std[:] = _to_numpy(self._network.log_std)
+        self._sampler.state.log_std[:] = _to_numpy(self._network.log_std)
         with torch.no_grad(), self._precision():
-            collect_stepwise(self._envs, self._rollout, self._chooser, self._predict_by_part)
+            collect_stepwise(self._envs, self._rollout, self._sampler, self._predict_by_part)
 
     def _predict_by_part(self, own: slice, rows: slice) -> tuple[Float32Array, Float32Array]:
         """PyTorch rounds a row differently in batches of different sizes, and workers must not change the result."""
@@ -128,7 +128,7 @@ class TorchLearner:
         quantiles = self._quantiles(rows, lambda part: self._store.inputs(self._ferry.carry(rows[part])))
         return self._mean(quantiles, rows, self._wobbles)
 
-    def following_values(self, observations: Float32Array, rows: Int64Array) -> Float32Array:
+    def next_state_values(self, observations: Float32Array, rows: Int64Array) -> Float32Array:
         carry = self._ferry.carry
         quantiles = self._quantiles(
             rows, lambda part: self._store.following(carry(rows[part]), carry(observations[part]))
@@ -139,15 +139,15 @@ class TorchLearner:
     def _quantiles(self, rows: Int64Array, inputs_of: Callable[[slice], Inputs]) -> Float32Array:
         """A network that sees the clock knows that nothing follows the limit."""
         self._network.scale.refresh()
-        size, limit, parts = max(self._rollout.games, _MIN_ROWS_AT_ONCE), self._model.architecture.time_limit, []
+        size, limit, parts = max(self._rollout.num_envs, _MIN_ROWS_AT_ONCE), self._model.architecture.time_limit, []
         with torch.no_grad(), self._precision():
             for first in range(0, len(rows), size):
                 inputs = inputs_of(slice(first, first + size))._replace(tickets=None)
                 parts.append(self._network(inputs, VALUE).values * (inputs.ages[:, None] < (limit or torch.inf)))
         return _to_numpy(torch.cat(parts))
 
-    def prepare(self, gamma: float, gae_lambda: float) -> None:
-        rollout, predictions, targets = self._rollout, self._model.fields.predictions, self._rollout.returns
+    def prepare_update(self, gamma: float, gae_lambda: float) -> None:
+        rollout, predictions, targets = self._rollout, self._model.fields.auxiliary_heads, self._rollout.returns
         if self._model.architecture.quantiles > 1:
             follows = self._coins < gae_lambda
             targets = sampled_returns(rollout, self._wobbles, self._last_wobbles, follows, gamma, gae_lambda)
@@ -197,13 +197,13 @@ class TorchLearner:
         self._rows_at_once = len(flat)
         envs, counts = Samples(*(each[flat] for each in store.samples)), store.live[flat] & ~is_padding
         judged = judge_actions(
-            model.action, outputs.policy, network.log_std, outputs.advantages, envs.masks, envs.samples
+            model.action, outputs.policy, network.log_std, outputs.advantages, envs.masks, envs.actions
         )
         judged = judged._replace(log_prob=torch.where(counts, judged.log_prob, envs.log_probs))
         losses = ppo_losses(envs, judged, outputs.values, store.targets[flat], model.architecture.dueling, objective)
         means = (losses * counts[:, None]).sum(dim=0) * share
         loss = means[0] + objective.vf_coef * means[1] - objective.ent_coef * means[2]
-        if predictions := model.fields.predictions:
+        if predictions := model.fields.auxiliary_heads:
             targets = torch.where(counts[:, None], store.predicted[flat], torch.nan)
             sums = torch.stack([each.sum() for each in prediction_losses(predictions, outputs.predictions, targets)])
             loss = loss + (sums * prediction_shares).sum()
@@ -244,7 +244,7 @@ class TorchLearner:
 
     def metrics(self) -> dict[str, float]:
         metrics, sums = {}, self._prediction_sums.T.tolist()
-        for each, targets, own in zip(self._model.fields.predictions, self._predicted.T, sums, strict=True):
+        for each, targets, own in zip(self._model.fields.auxiliary_heads, self._predicted.T, sums, strict=True):
             total, count = self._group.all_reduce_scalars(*own)
             if count:
                 metrics[f"auxiliary/{each.name}_loss"] = total / count
@@ -265,10 +265,14 @@ class TorchLearner:
         means, squares = (self._read(lambda each, key=key: state[each][key]) for key in ("exp_avg", "exp_avg_sq"))  # type: ignore[misc]
         return AdamState(self._steps, means, squares)
 
-    def restore_adam(self, state: AdamState) -> None:
-        self._steps = state.steps
+    def set_adam_state(self, state: AdamState) -> None:
+        self._steps = state.step_count
         for name, tensor in self._tensors.items():
-            values = {"step": np.float32(state.steps), "exp_avg": state.means[name], "exp_avg_sq": state.squares[name]}
+            values = {
+                "step": np.float32(state.step_count),
+                "exp_avg": state.exp_avg[name],
+                "exp_avg_sq": state.exp_avg_sq[name],
+            }
             self._adam.state[tensor] = {key: torch.tensor(each, device=tensor.device) for key, each in values.items()}
 
     def _read(self, part: Callable[[Tensor], Tensor]) -> Weights:

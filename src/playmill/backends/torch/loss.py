@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from playmill.backends.learner import Objective
 from playmill.kit.actions import ActionLayout
-from playmill.nn.fields import Prediction
+from playmill.nn.fields import AuxiliaryHead
 
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
@@ -19,7 +19,7 @@ class Samples(NamedTuple):
     """Rows of a rollout. Fields are named as in `Rollout`."""
 
     masks: Tensor
-    samples: Tensor
+    actions: Tensor
     log_probs: Tensor
     values: Tensor
     advantages: Tensor
@@ -76,11 +76,11 @@ def ppo_losses(
     batch: Samples, judged: Judged, values: Tensor, targets: Tensor, dueling: bool, objective: Objective
 ) -> Tensor:
     """(samples, fields of `Losses`). `targets` are the returns, or for quantiles a draw of each."""
-    log_ratio = judged.log_prob - (judged.log_prob.detach() if objective.imitates else batch.log_probs)
+    log_ratio = judged.log_prob - (judged.log_prob.detach() if objective.is_imitation else batch.log_probs)
     ratio = log_ratio.exp()
     clipped_ratio = ratio.clamp(1 - objective.clip_coef, 1 + objective.clip_coef)
     policy_loss = torch.maximum(-batch.advantages * ratio, -batch.advantages * clipped_ratio)
-    if objective.imitates:
+    if objective.is_imitation:
         policy_loss = -batch.advantages * judged.log_prob
 
     value_loss, value = _misses(values, targets), values.mean(dim=1)
@@ -94,7 +94,7 @@ def ppo_losses(
     return torch.stack([policy_loss, value_loss, judged.entropy, log_ratio.expm1() - log_ratio, is_clipped], dim=1)
 
 
-def prediction_losses(predictions: Sequence[Prediction], outputs: Tensor, targets: Tensor) -> Iterator[Tensor]:
+def prediction_losses(predictions: Sequence[AuxiliaryHead], outputs: Tensor, targets: Tensor) -> Iterator[Tensor]:
     """For each prediction, by sample. A target of NaN is unknown, and costs nothing."""
     scores_of = outputs.split([each.outputs for each in predictions], dim=1)
     for prediction, scores, target in zip(predictions, scores_of, targets.T, strict=True):

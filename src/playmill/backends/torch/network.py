@@ -56,12 +56,12 @@ class Network(nn.Module):
         super().__init__()
         settings, fields, width = model.architecture, model.fields, model.action.width
         self._settings, self._fields, self._dice, self._parts = settings, fields, Dice(), model.memory_parts
-        self.scale = Scaler(model.encoder.encoding)
+        self.scale = Scaler(model.preprocessor.transform)
         self.perceptions = nn.ModuleList(
-            OwnPerception(model.own_module(), fields, self.scale, settings, self._dice)
+            OwnPerception(model.require_module(), fields, self.scale, settings, self._dice)
             if settings.is_custom
-            else Perception(fields, model.encoder.encoding, settings)
-            for _ in range(settings.encoders)
+            else Perception(fields, model.preprocessor.transform, settings)
+            for _ in range(settings.num_encoders)
         )
         features: int = self.perceptions[0].width  # type: ignore[assignment]
         self.memories = nn.ModuleList(Memory(features, settings) for _ in self.perceptions if settings.memory != "none")
@@ -75,7 +75,7 @@ class Network(nn.Module):
         self.policy.add_module("head", linear(self.policy.width, width, _NEAR_UNIFORM))
         self.value.add_module("head", linear(self.value.width, settings.quantiles or 1, 1.0))
         self.advantage = linear(self.value.width, width, _NEAR_UNIFORM) if settings.dueling else None
-        predicted = sum(each.outputs for each in fields.predictions)
+        predicted = sum(each.outputs for each in fields.auxiliary_heads)
         self.predict = linear(self.policy.width, predicted, 0.1) if predicted else None
         self.pointers = nn.ModuleList(
             _RowScores(self.policy.width, settings.encoder_width, each.per_row) for each in fields.pointers

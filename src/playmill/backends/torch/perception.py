@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from playmill.backends.torch.encoders import GraphEncoder, GridEncoder, SetEncoder
 from playmill.backends.torch.layers import Attention, linear
 from playmill.errors import InputError
-from playmill.nn.encoder import Encoding
-from playmill.nn.fields import Fields, Piece, Rows
+from playmill.nn.fields import InputField, NetworkFields, SetField
+from playmill.nn.preprocessor import InputTransform
 from playmill.nn.settings import NetworkSettings
 
 
@@ -27,7 +27,7 @@ class Scaler(nn.Module):
     projection: Tensor
     projected: Tensor
 
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(self, encoding: InputTransform) -> None:
         super().__init__()
         self.encoding = encoding
         for name in ("shift", "gain", "limit", "projection"):
@@ -44,7 +44,7 @@ class Scaler(nn.Module):
             torch.maximum((raw[..., columns] - self.shift[columns]) * self.gain[columns], -limit), limit
         )
 
-    def grid(self, raw: Tensor, piece: Piece) -> Tensor:
+    def grid(self, raw: Tensor, piece: InputField) -> Tensor:
         """A grid for a convolution. Most need only one product, which matters for large pictures."""
         assert piece.grid_scale is not None
         if self.encoding.standardized[piece.columns.start]:
@@ -52,14 +52,14 @@ class Scaler(nn.Module):
         return raw[..., piece.columns] * piece.grid_scale
 
 
-def ids_of(frames: Tensor, piece: Piece) -> Tensor:
+def ids_of(frames: Tensor, piece: InputField) -> Tensor:
     return frames[..., piece.columns].long().clamp(0, piece.vocabulary - 1)
 
 
 class Perception(nn.Module):
     """Its input is (samples, frames, numbers), the newest frame first. Sets and graphs are read from that alone."""
 
-    def __init__(self, fields: Fields, encoding: Encoding, settings: NetworkSettings) -> None:
+    def __init__(self, fields: NetworkFields, encoding: InputTransform, settings: NetworkSettings) -> None:
         super().__init__()
         self._fields, self._components = fields, encoding.projection.shape[1]
         self._flat = [piece for piece in fields.flat if not encoding.projected[piece.columns].any()]
@@ -80,7 +80,7 @@ class Perception(nn.Module):
         self.width = sum(widths) if self.fusion is None else len(widths) * settings.encoder_width
 
     def forward(self, frames: Tensor, scale: Scaler) -> Perceived:
-        def rows_of(rows: Rows) -> tuple[Tensor, Tensor]:
+        def rows_of(rows: SetField) -> tuple[Tensor, Tensor]:
             present = now[:, rows.present.columns] != 0
             features = scale(now, rows.features.columns).unflatten(1, rows.shape) if rows.features else None
             return now.new_zeros(*present.shape, 0) if features is None else features, present
@@ -104,7 +104,7 @@ class Perception(nn.Module):
             rows[graph.nodes.name] = by_row, present
         return Perceived(torch.cat(parts, dim=1) if self.fusion is None else self.fusion(parts), rows)
 
-    def _flatten(self, frames: Tensor, piece: Piece, scale: Scaler) -> Tensor:
+    def _flatten(self, frames: Tensor, piece: InputField, scale: Scaler) -> Tensor:
         if not piece.vocabulary:
             return scale.forward(frames, piece.columns)
         if piece.name in self._embedded:

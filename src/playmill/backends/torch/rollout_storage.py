@@ -18,7 +18,7 @@ class Store:
 
     def __init__(self, model: Model, rollout: Rollout, ferry: Ferry) -> None:
         self._rollout, self._ferry, self._frames = rollout, ferry, model.architecture.frames
-        rows, self._lead = len(rollout.live), (self._frames - 1) * rollout.games
+        rows, self._lead = len(rollout.live), (self._frames - 1) * rollout.num_envs
         self._is_copy = self._lead > 0 or not ferry.shares_memory
         with ferry.device:
             shape = (self._lead + rows, model.observation.size)  # it starts with the frames from before the rollout
@@ -29,7 +29,7 @@ class Store:
 
     def note_step(self, rows: slice, inputs: Inputs, state: Tensor) -> None:
         if self._is_copy:
-            games = self._rollout.games
+            games = self._rollout.num_envs
             for back in range(self._frames if rows.start < games else 1):
                 first = self._lead + rows.start - back * games
                 self._observations[first : first + len(state)] = inputs.frames[:, back]
@@ -54,7 +54,7 @@ class Store:
         return Inputs(frames, self._ages[rows] + 1, self._after[rows])
 
     def _stack(self, rows: Tensor, steps_back: Tensor, ages: Tensor) -> Tensor:
-        places = (self._lead + rows[:, None] - steps_back * self._rollout.games).flatten()
+        places = (self._lead + rows[:, None] - steps_back * self._rollout.num_envs).flatten()
         frames = self._observations.index_select(0, places).view(
             len(rows), len(steps_back), self._observations.shape[1]
         )

@@ -16,8 +16,8 @@ from playmill.envs.spaces.codecs import image_axes
 from playmill.envs.spaces.layouts import Spaces
 from playmill.errors import InputError
 from playmill.nn.architecture import BOTH, POLICY, VALUE, Architecture
-from playmill.nn.encoder import Encoder
 from playmill.nn.model import Model
+from playmill.nn.preprocessor import Preprocessor
 from playmill.nn.settings import ARCHITECTURES, CLOCK
 from playmill.utils.settings import build_settings
 
@@ -59,7 +59,9 @@ class ResidualPolicy(_Base):
             Spaces(observation_space, action_space),
         )
         observation, self._layout = self._spaces.observation_layout, self._spaces.action_layout
-        model = Model(observation, self._layout, architecture, Encoder(observation, False), {}, spaces=self._spaces)
+        model = Model(
+            observation, self._layout, architecture, Preprocessor(observation, False), {}, spaces=self._spaces
+        )
         self.network = Network(model, log_std_init)
         self.optimizer = optimizer_class(self.parameters(), lr=lr_schedule(1), **optimizer_kwargs)  # type: ignore[call-arg]
         self.training, self._rollouts = False, 0

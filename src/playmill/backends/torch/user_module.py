@@ -13,7 +13,7 @@ from playmill.backends.torch.layers import Dice, Dropout
 from playmill.backends.torch.noise import TicketNoise
 from playmill.backends.torch.perception import Perceived, Scaler, ids_of
 from playmill.errors import InputError, quote
-from playmill.nn.fields import Fields
+from playmill.nn.fields import NetworkFields
 from playmill.nn.settings import NetworkSettings
 from playmill.utils.signatures import signature_of
 
@@ -37,9 +37,11 @@ class OwnPerception(nn.Module):
     stay in evaluation mode, so that playing and the update see one network; only `update_buffers` moves them.
     """
 
-    def __init__(self, maker: type, fields: Fields, scale: Scaler, settings: NetworkSettings, dice: Dice) -> None:
+    def __init__(
+        self, maker: type, fields: NetworkFields, scale: Scaler, settings: NetworkSettings, dice: Dice
+    ) -> None:
         super().__init__()
-        self._pieces = fields.shown
+        self._pieces = fields.visible
         self._stacks = settings.frames > 1
         self._dice = dice
         shapes = {piece.name: (settings.frames,) * self._stacks + piece.shape for piece in self._pieces}

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from playmill.agents.agent import actor
+from playmill.backends.inference import make_predictor, make_sampler, predict_envs
 from playmill.envs.vec_env import VecEnv
 from playmill.nn.architecture import BOTH, LOG_STD
-from playmill.nn.model import Model, predict_for
+from playmill.nn.model import Model
 from playmill.runs.policy_source import Player
 from playmill.search.lookahead import Manner, Searcher
 from playmill.utils.resources import available_cores
@@ -53,8 +54,8 @@ class DecisionMaker:
         if self._model is None:
             self._act = actor(envs, player, manner.sample)
         else:
-            self._network = self._model.network(1)
-            self._chooser = self._model.chooser(envs, greedy=not manner.sample)
+            self._network = make_predictor(self._model, 1)
+            self._sampler = make_sampler(self._model, envs, greedy=not manner.sample)
 
     def decide(self) -> Decision:
         """Write the next actions into `envs.actions`, and describe that of the first row that is in play."""
@@ -65,8 +66,8 @@ class DecisionMaker:
         if self._model is None:
             self._act()
         else:
-            self._outputs, values = predict_for(envs, self._network, BOTH)
-            self._chooser.choose(self._outputs)
+            self._outputs, values = predict_envs(envs, self._network, BOTH)
+            self._sampler.sample(self._outputs)
             # The critic learns shaped returns, which are the real ones minus the potential.
             value = float(values[row] * self._model.reward_scale + envs.potentials[row])
         if self._searcher is not None:
@@ -86,7 +87,7 @@ class DecisionMaker:
             mean = float(self._outputs[row, slot.start])
             std = math.exp(self._model.weights[LOG_STD][slot.real_index])
             scale = self._model.action_scale
-            spread = (scale.action(slot, mean - std), scale.action(slot, mean + std))
+            spread = (scale.to_action(slot, mean - std), scale.to_action(slot, mean + std))
         return ShownReal(float(slot.low), float(slot.high), float(self._envs.real_actions[row, index]), spread)
 
     def _describe_options(self, row: int, index: int) -> list[ShownOption]:

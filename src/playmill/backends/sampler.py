@@ -28,7 +28,7 @@ class Sampling(Bundle):
     greedy: bool
     log_std: Float32Array
     action_scale: ActionScale
-    samples: Float32Array  # (games, slots): the option chosen, or the real number before it was bounded
+    actions: Float32Array  # (games, slots): the option chosen, or the real number before it was bounded
     log_probs: Float32Array  # (games,); not computed when greedy
     odds: Float32Array  # (threads, mask width): scratch
     notes: Float32Array  # (threads, 2 × TILE): the log odds of a tile's choices, and their totals
@@ -41,7 +41,7 @@ def prepare_sampling(envs: VecEnv, log_std: Float32Array, action_scale: ActionSc
         greedy=greedy,
         log_std=log_std,
         action_scale=action_scale,
-        samples=aligned_zeros(envs.actions.shape, np.float32),
+        actions=aligned_zeros(envs.actions.shape, np.float32),
         log_probs=aligned_zeros((envs.num_envs,), np.float32),
         odds=aligned_zeros((envs.threads, padded_width), np.float32),
         notes=aligned_zeros((envs.threads, 2 * TILE_SIZE), np.float32),
@@ -89,7 +89,7 @@ def _sample_choices(
         if option >= width or not flat_slice(odds, option, 1)[0] > 0:
             option = _best(logits, mask)
         notes[row], notes[TILE_SIZE + row] = flat_slice(logits, option, 1)[0] - highest, total
-        row_slice(sampling.samples, game, slot, 1)[0] = row_slice(buffers.actions, game, slot, 1)[0] = option
+        row_slice(sampling.actions, game, slot, 1)[0] = row_slice(buffers.actions, game, slot, 1)[0] = option
     for row in range(0, last - first, SIMD_WIDTH):
         masked_store(
             log_probs, row, masked_load(log_probs, row) + (load(notes, row) - log(load(notes, TILE_SIZE + row)))
@@ -103,7 +103,7 @@ def choose(sampling: Sampling, outputs: Float32Array, stride: int, first: int, l
     clear_actions(vec, first, last)
     fill_bytes(flat_slice(sampling.log_probs, first, last - first), 0)
     slot, slots = 0, len(buffers.slots)
-    fill_bytes(flat_slice(sampling.samples, first * slots, (last - first) * slots), 0)
+    fill_bytes(flat_slice(sampling.actions, first * slots, (last - first) * slots), 0)
     while slot < slots:
         if not write_masks(vec, first, last, slot):
             return False
@@ -120,13 +120,13 @@ def choose(sampling: Sampling, outputs: Float32Array, stride: int, first: int, l
                     sample += math.exp(log_std) * normal(vec.agent_rngs[game])
                     sample = float(np.float32(sample))  # as the update will read it
                     sampling.log_probs[game] += gaussian_log_density(sample, logits[0], log_std)
-                sampling.samples[game, slot] = sample
+                sampling.actions[game, slot] = sample
                 low, high, scale = buffers.slots[slot].low, buffers.slots[slot].high, sampling.action_scale
                 buffers.real_actions[game, slot] = real_action(
                     sample, low, high, scale.squashed[real], scale.center[real], scale.scale[real]
                 )
             elif not is_skipped(buffers, game, slot):
-                sampling.samples[game, slot] = buffers.actions[game, slot] = _best(logits, mask)
+                sampling.actions[game, slot] = buffers.actions[game, slot] = _best(logits, mask)
         slot = next_slot(buffers, first, last, slot)
     return True
 
@@ -143,18 +143,18 @@ def _choose_kernel(job: _Choosing, tile: int, worker: int) -> int:
     return STATUS_OK if choose(job.sampling, outputs, width, first, last, worker) else STATUS_ERROR
 
 
-class Chooser:
+class ActionSampler:
     """Chooses for a batch, from outputs that any network has computed."""
 
     def __init__(self, envs: VecEnv, log_std: Float32Array, action_scale: ActionScale, greedy: bool) -> None:
-        self.sampling = prepare_sampling(envs, log_std, action_scale, greedy)
+        self.state = prepare_sampling(envs, log_std, action_scale, greedy)
         self._envs = envs
-        arguments = _Choosing(sampling=self.sampling, outputs=np.zeros((0, 0), np.float32))
+        arguments = _Choosing(sampling=self.state, outputs=np.zeros((0, 0), np.float32))
         self._job = Job(_choose_kernel, arguments, envs.threads)
 
-    def choose(self, outputs: Float32Array, first: int = 0) -> None:
+    def sample(self, outputs: Float32Array, first: int = 0) -> None:
         """For as many rows as there are outputs, from `first` on."""
-        self.sampling.vec.choose_start = first
-        self.sampling.vec.choose_stop = first + len(outputs)
+        self.state.vec.choose_start = first
+        self.state.vec.choose_stop = first + len(outputs)
         self._job.arguments.outputs = outputs
         self._envs.run(self._job)

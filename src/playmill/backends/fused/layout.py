@@ -7,7 +7,7 @@ import numpy as np
 from playmill.backends.fused.activations import ACTIVATIONS
 from playmill.backends.fused.arithmetic import Arithmetic
 from playmill.backends.fused.layers import PackedLayer, Perceptron
-from playmill.backends.fused.matmul import TileShape, matmul_address
+from playmill.backends.fused.matmul import BlockShape, matmul_address
 from playmill.backends.fused.pairs import BAND
 from playmill.backends.fused.sparse import MIN_INPUTS, allocate_sparse
 from playmill.jit.memory import aligned_zeros
@@ -15,7 +15,7 @@ from playmill.jit.simd import SIMD_WIDTH
 from playmill.kit.buffers import TILE_SIZE
 from playmill.kit.record_types import records
 from playmill.nn.architecture import INPUT, POLICY, POLICY_HEAD, VALUE, VALUE_HEAD, Layer
-from playmill.nn.encoder import Encoding
+from playmill.nn.preprocessor import InputTransform
 from playmill.nn.settings import Activation
 
 _MIN_PAIRED = 48  # inputs and outputs of a layer; with fewer, rounding them costs what 16 bits save
@@ -31,7 +31,7 @@ def _stride(width: int) -> int:
     return width + SIMD_WIDTH * (width % 128 == 0)
 
 
-def is_paired(layer: Layer, activation: Activation, arithmetic: Arithmetic) -> bool:
+def uses_16_bits(layer: Layer, activation: Activation, arithmetic: Arithmetic) -> bool:
     if arithmetic == "float32" or layer.is_head or min(layer.inputs, layer.outputs) < _MIN_PAIRED:
         return False
     if arithmetic == "int16":  # with bounded inputs, how a sample is rounded does not depend on the others
@@ -43,15 +43,15 @@ def pack(
     layers: list[Layer],
     reals: int,
     activation: Activation,
-    encoding: Encoding,
+    encoding: InputTransform,
     threads: int,
-    shape: TileShape,
+    shape: BlockShape,
     arithmetic: Arithmetic,
 ) -> Perceptron:
     feeds = {POLICY_HEAD: POLICY, VALUE_HEAD: VALUE}
     for layer in reversed(layers):
         feeds[layer.source] = feeds.get(layer.source, 0) | feeds[layer.name]
-    paired = [layer for layer in layers if is_paired(layer, activation, arithmetic)]
+    paired = [layer for layer in layers if uses_16_bits(layer, activation, arithmetic)]
     steps = dict.fromkeys((POLICY_HEAD, VALUE_HEAD), shape.lanes)
     steps |= {name: BAND for layer in paired for name in (layer.name, layer.source)}
 
@@ -65,22 +65,22 @@ def pack(
         row.inputs, row.outputs, row.feeds = layer.inputs, layer.outputs, feeds[layer.name]
         (row.source, row.input_width), (row.target, row.width) = places[layer.source], places[layer.name]
         row.stride, row.input_stride = _stride(row.width), _stride(row.input_width)
-        row.activated, row.is_paired = not layer.is_head, layer in paired
-        if row.is_paired and arithmetic == "int16":  # no sum can then overflow
+        row.activated, row.uses_16_bits = not layer.is_head, layer in paired
+        if row.uses_16_bits and arithmetic == "int16":  # no sum can then overflow
             row.levels = math.isqrt((2**31 - 1) // max(layer.inputs, layer.outputs, TILE_SIZE))
         row.is_narrow = layer.is_head and layer.source != INPUT and 2 * layer.outputs < shape.lanes
         row.shares_source = any(later.source == layer.source for later in layers[index + 1 :])
         row.matrix = parameters
         row.bias = parameters + row.input_width * (layer.outputs if row.is_narrow else row.width)
-        row.forward, row.backward = copies, copies + row.is_paired * row.input_width // 2 * row.stride
-        transposed_rows = 0 if layer.source == INPUT or row.is_narrow else row.width // (1 + row.is_paired)
+        row.forward, row.backward = copies, copies + row.uses_16_bits * row.input_width // 2 * row.stride
+        transposed_rows = 0 if layer.source == INPUT or row.is_narrow else row.width // (1 + row.uses_16_bits)
         parameters, copies = (
             row.bias + _padded(row.width, SIMD_WIDTH),
             row.backward + transposed_rows * row.input_stride,
         )
         tile_memory += TILE_SIZE * row.width
 
-    words = TILE_SIZE // 2 * max((max(row.stride, row.input_stride) for row in packed if row.is_paired), default=0)
+    words = TILE_SIZE // 2 * max((max(row.stride, row.input_stride) for row in packed if row.uses_16_bits), default=0)
     return Perceptron(
         layers=packed,
         encoding=encoding,

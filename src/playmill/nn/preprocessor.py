@@ -11,7 +11,7 @@ from playmill.jit.jobs import STATUS_OK, Job
 from playmill.jit.memory import fill_bytes, flat_slice
 from playmill.jit.simd import SIMD_WIDTH, SimdVector, masked_load, masked_store, store
 from playmill.kit.observations import ObservationLayout, Vector
-from playmill.nn.fields import Piece, Rows
+from playmill.nn.fields import InputField, SetField
 from playmill.nn.outliers import robust_moments
 from playmill.nn.simd_math import clamp
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
@@ -26,7 +26,7 @@ _SUSPECT_VARIANCE = 16.0  # a rollout with this many times the running variance 
 _ROWS_PER_TASK = 2048
 
 
-class Encoding(Bundle):
+class InputTransform(Bundle):
     """input = clip((observation - shift) × gain, ±limit), column by column, except for ids.
 
     With a projection, the projected columns make the first inputs together, and the others follow.
@@ -49,7 +49,7 @@ def vector_columns(layout: ObservationLayout) -> BoolArray:
     return np.repeat(vectors, [block.size for block in layout.blocks])
 
 
-class Encoder:
+class Preprocessor:
     """An encoding and the running statistics behind it, which belong to the policy and are saved with it.
 
     `robust` statistics leave out wild readings and work in any unit. Those of checkpoint format 1 are not robust.
@@ -74,7 +74,7 @@ class Encoder:
                 f"and this one has {projected.sum():,}. Lower it, or drop it."
             )
         columns, ends = np.arange(layout.size), np.flatnonzero(np.append((vocabulary > 0) | projected, True))
-        self.encoding = Encoding(
+        self.transform = InputTransform(
             shift=np.zeros(layout.size, np.float32),
             gain=np.repeat([block.scale for block in layout.blocks], sizes).astype(np.float32),
             limit=np.where(self.normalized, _CLIP, np.inf).astype(np.float32),
@@ -90,20 +90,20 @@ class Encoder:
     def standardize_grid(self, columns: slice) -> None:
         """It takes effect with the next statistics."""
         self.normalized[columns] = True
-        self.encoding.standardized[columns] = True
-        self.encoding.limit[columns] = _CLIP
+        self.transform.standardized[columns] = True
+        self.transform.limit[columns] = _CLIP
 
     def set_statistics(self, count: int, mean: Float64Array, variance: Float64Array) -> None:
         self.count, self.mean, self.variance = count, mean, variance
-        np.copyto(self.encoding.shift, mean, where=self.normalized | self.encoding.projected)
+        np.copyto(self.transform.shift, mean, where=self.normalized | self.transform.projected)
         epsilon = np.full(len(variance), _EPSILON)
         if self.robust:  # it must not drown a small variance
             np.copyto(epsilon, np.clip(0.01 * variance, _MIN_VARIANCE, _EPSILON), where=variance > 0)
-        np.copyto(self.encoding.gain, (variance + epsilon) ** -0.5, where=self.normalized)
+        np.copyto(self.transform.gain, (variance + epsilon) ** -0.5, where=self.normalized)
 
 
 @fastmath
-def _scaled(encoding: Encoding, observation: Float32Array, column: int) -> SimdVector:
+def _scaled(encoding: InputTransform, observation: Float32Array, column: int) -> SimdVector:
     """Zeros past the observation's end."""
     limit = masked_load(encoding.limit, column)
     shifted = masked_load(observation, column) - masked_load(encoding.shift, column)
@@ -111,7 +111,7 @@ def _scaled(encoding: Encoding, observation: Float32Array, column: int) -> SimdV
 
 
 @fastmath
-def encode(encoding: Encoding, observation: Float32Array, inputs: Float32Array) -> None:
+def encode(encoding: InputTransform, observation: Float32Array, inputs: Float32Array) -> None:
     """`inputs` is padded to whole lanes."""
     if encoding.is_plain:
         for column in range(0, len(observation), SIMD_WIDTH):
@@ -148,7 +148,11 @@ class StatisticsUpdater:
     """Merges observations into an encoder's statistics (Chan, Golub and LeVeque, 1979)."""
 
     def __init__(
-        self, encoder: Encoder, threads: int, pooled: Sequence[Rows | Piece] = (), group: ProcessGroup = SINGLE_PROCESS
+        self,
+        encoder: Preprocessor,
+        threads: int,
+        pooled: Sequence[SetField | InputField] = (),
+        group: ProcessGroup = SINGLE_PROCESS,
     ) -> None:
         self._encoder, self._pooled, self._group = encoder, pooled, group
         nothing = _Sums(observations=np.zeros((0, 0), np.float32), sums=np.zeros((0, 0, 0)))
@@ -185,24 +189,26 @@ class StatisticsUpdater:
         share, gap = count / (encoder.count + count), mean - encoder.mean
         variance = (1 - share) * encoder.variance + share * variance + share * (1 - share) * gap**2
         mean = encoder.mean + share * gap
-        if encoder.encoding.projection.any():  # the components are those of the columns as they were scaled then
+        if encoder.transform.projection.any():  # the components are those of the columns as they were scaled then
             for new, old in ((mean, encoder.mean), (variance, encoder.variance)):
-                np.copyto(new, old, where=encoder.encoding.projected)
+                np.copyto(new, old, where=encoder.transform.projected)
         encoder.set_statistics(encoder.count + count, mean, variance)
 
-    def _pool(self, field: Rows | Piece, observations: Float32Array) -> tuple[slice, Int64Array, Float32Array | None]:
+    def _pool(
+        self, field: SetField | InputField, observations: Float32Array
+    ) -> tuple[slice, Int64Array, Float32Array | None]:
         """A field's columns, which feature or channel each of them is, and its values as (samples, those).
 
         There are no values for a grid that needs no statistics.
         """
-        if isinstance(field, Rows):
+        if isinstance(field, SetField):
             assert field.features is not None
             columns, (rows, features) = field.features.columns, field.shape
             present = observations[:, field.present.columns] != 0
             values = observations[:, columns].reshape(len(observations), rows, features)[present]
             return columns, np.tile(np.arange(features), rows), values
         channels = np.indices(field.shape)[2 if field.channels_last else 0].ravel()
-        if not self._encoder.encoding.standardized[field.columns.start]:
+        if not self._encoder.transform.standardized[field.columns.start]:
             return field.columns, channels, None
         return field.columns, channels, field.by_channel(observations[:, field.columns])
 
