@@ -1,6 +1,6 @@
-"""How close the poe2 presets come to the exact optimum, on seeds that they were not tuned on.
+"""Measures how close a poe2 preset comes to the exact optimum, on seeds that it was not tuned on.
 
-The argument is the preset: default or hard.
+Usage: python benchmarks/poe2_training.py [default|hard]
 """
 
 import sys
@@ -9,8 +9,15 @@ import tempfile
 import playmill
 
 SEEDS = (21, 22, 23)
-TASKS = {
-    "default": [{}, *({"base_price": price} for price in (1, 20, 0, None)), {"item_level": 80}],
+GAME_SETTINGS_BY_PRESET = {
+    "default": [
+        {},
+        {"base_price": 1},
+        {"base_price": 20},
+        {"base_price": 0},
+        {"base_price": None},
+        {"item_level": 80},
+    ],
     "hard": [
         {"goal": "life t3, 3 resistances t3"},
         {"goal": "life t3, FireResistance t2, ColdResistance t2"},
@@ -21,14 +28,23 @@ TASKS = {
 
 def main(preset="default"):
     print("settings; seed; training seconds; optimum; cost (95% interval); ratio; episodes; capped")
-    for settings in TASKS[preset]:
+    for settings in GAME_SETTINGS_BY_PRESET[preset]:
         for seed in SEEDS:
             with tempfile.TemporaryDirectory() as out:
-                run = playmill.train("poe2", out=out, preset=preset, seed=seed, game_settings=settings, quiet=True)
-            result, cost, best = run.evaluation, run.evaluation.metrics["cost"], run.evaluation.optimum
-            estimate = f"{cost.mean:.1f} ({cost.low:.1f} to {cost.high:.1f})"
-            figures = f"{run.seconds:.1f}", f"{best.value:.2f}", estimate, f"{best.ratio.mean:.3f}"
-            print(settings, seed, *figures, result.episodes, result.capped, sep="; ", flush=True)
+                result = playmill.train("poe2", out=out, preset=preset, seed=seed, game_settings=settings, quiet=True)
+            evaluation = result.evaluation
+            cost = evaluation.metrics["cost"]
+            cells = [
+                settings,
+                seed,
+                f"{result.seconds:.1f}",
+                f"{evaluation.optimum.value:.2f}",
+                f"{cost.mean:.1f} ({cost.low:.1f} to {cost.high:.1f})",
+                f"{evaluation.optimum.ratio.mean:.3f}",
+                evaluation.episodes,
+                evaluation.capped,
+            ]
+            print(*cells, sep="; ", flush=True)
 
 
 if __name__ == "__main__":

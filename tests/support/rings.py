@@ -27,6 +27,12 @@ def item(rarity, *mods, **fields):
     return {"rarity": rarity, "item_level": 82, "mods": entries, **fields}
 
 
+def copied(*lines, rarity="Rare", title=("Dusk Knot", "Iron Ring"), level=82, before=(), after=()):
+    """Return a ring's text as the game copies it. `before` and `after` are blocks around the level and `lines`."""
+    blocks = [["Item Class: Rings", f"Rarity: {rarity}", *title], before, [f"Item Level: {level}"], lines, after]
+    return "\n--------\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
 def write_prices(path, prices):
     """Write a price list under which only these items are available, and return its path."""
     rows = [*prices.items(), ("Everything else", "none")]

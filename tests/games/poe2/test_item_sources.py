@@ -9,15 +9,17 @@ HEAD = "Rarity: Rare / Woe Grip / Sapphire Ring / -- / Item Level: 80 / --"
 IMPLICIT = "+24% to Cold Resistance"
 MODS = "+77 to maximum Life / +32% to Fire Resistance / +14 to Dexterity"
 TIERS = {"IncreasedLife": 3, "FireResistance": 3, "Dexterity": 6}
-BUILDER = "Rarity: RARE / Woe Grip / Sapphire Ring / Unique ID: 9f3 / Item Level: 80 / Quality: 0 / LevelReq: 48"
+# The first lines as Path of Building writes them.
+POB = "Rarity: RARE / Woe Grip / Sapphire Ring / Unique ID: 9f3 / Item Level: 80 / Quality: 0 / LevelReq: 48"
 
 
 def text(lines):
+    """Return the lines on lines of their own. The cases here join them with " / ", to stay short."""
     return lines.replace(" / ", "\n")
 
 
-def tiers(found):
-    (reading,) = found.readings
+def tiers(parsed):
+    (reading,) = parsed.readings
     return {affix.modifier.group: affix.tier for affix in reading}
 
 
@@ -31,15 +33,15 @@ def tiers(found):
         f"{HEAD} / {IMPLICIT} / -- / +32% to Fire Resistance (fractured) / -- / +77 to maximum Life / +14 to Dexterity",
         f"{HEAD} / Ring / -- / Requires Level 48 / -- / {IMPLICIT} / -- / {MODS}",
         f"Rarity Rare / Woe Grip / Sapphire Ring / Ring / Item Level 80 / Requires Level 48 / {IMPLICIT} / {MODS}",
-        f"{BUILDER} / Implicits: 1 / {IMPLICIT} / {MODS}",
-        f"{BUILDER} / Crafted: true / Prefix: {{range:0.5}}IncreasedLife6 / Suffix: None / Implicits: 1 / "
+        f"{POB} / Implicits: 1 / {IMPLICIT} / {MODS}",
+        f"{POB} / Crafted: true / Prefix: {{range:0.5}}IncreasedLife6 / Suffix: None / Implicits: 1 / "
         "{tags:cold}{range:0.4}+(20-30)% to Cold Resistance / {range:0.5}+(70-84) to maximum Life / "
         "{fractured}+32% to Fire Resistance / {custom}+14 to Dexterity",
     ],
 )
 def test_every_source_gives_the_same_ring(lines):
-    found = read(text(lines))
-    assert (found.implicits, tiers(found), found.unread) == ([IMPLICIT], TIERS, [])
+    parsed = read(text(lines))
+    assert (parsed.implicits, tiers(parsed), parsed.unread) == ([IMPLICIT], TIERS, [])
 
 
 @pytest.mark.parametrize(
@@ -47,13 +49,13 @@ def test_every_source_gives_the_same_ring(lines):
     [
         (f"{HEAD} / Sockets: S / -- / +12% to Cold Resistance / -- / {IMPLICIT} / -- / {MODS}", "runes"),
         (f"{HEAD} / +12% to Cold Resistance / -- / {IMPLICIT} (implicit) / -- / {MODS} / -- / Corrupted", "enchants"),
-        (f"{BUILDER} / Implicits: 2 / {{enchant}}{{rune}}+12% to Cold Resistance / {IMPLICIT} / {MODS}", "runes"),
-        (f"{BUILDER} / Implicits: 2 / {{enchant}}+12% to Cold Resistance / {IMPLICIT} / {MODS} / Mirrored", "enchants"),
+        (f"{POB} / Implicits: 2 / {{enchant}}{{rune}}+12% to Cold Resistance / {IMPLICIT} / {MODS}", "runes"),
+        (f"{POB} / Implicits: 2 / {{enchant}}+12% to Cold Resistance / {IMPLICIT} / {MODS} / Mirrored", "enchants"),
     ],
 )
 def test_runes_and_enchants_take_no_slot(lines, kind):
-    found = read(text(lines))
-    assert (getattr(found, kind), found.implicits, tiers(found)) == (["+12% to Cold Resistance"], [IMPLICIT], TIERS)
+    parsed = read(text(lines))
+    assert (getattr(parsed, kind), parsed.implicits, tiers(parsed)) == (["+12% to Cold Resistance"], [IMPLICIT], TIERS)
 
 
 @pytest.mark.parametrize(
@@ -64,10 +66,10 @@ def test_runes_and_enchants_take_no_slot(lines, kind):
         (f"{HEAD} / {IMPLICIT} / -- / +27% to Cold Resistance / -- / +9 to Strength (desecrated)", 4),
         (f"{HEAD} / +38% to Cold Resistance / +9 to Strength", 2),
         (f"{HEAD} / {IMPLICIT} (explicit)", 5),
-        (f"{BUILDER} / Implicits: 0 / {IMPLICIT}", 5),
+        (f"{POB} / Implicits: 0 / {IMPLICIT}", 5),
         (f"{HEAD} / Quality (Cold Modifiers) +20% / -- / {IMPLICIT} / -- / +36% to Cold Resistance", 4),
-        (f"{BUILDER} / Catalyst: Tul's / CatalystQuality: 20 / Implicits: 0 / +36% to Cold Resistance", 4),
-        (f"{BUILDER} / Catalyst: Tul's / CatalystQuality: 20 / Implicits: 0 / {{tags:cold}}+36% to Cold Resistance", 2),
+        (f"{POB} / Catalyst: Tul's / CatalystQuality: 20 / Implicits: 0 / +36% to Cold Resistance", 4),
+        (f"{POB} / Catalyst: Tul's / CatalystQuality: 20 / Implicits: 0 / {{tags:cold}}+36% to Cold Resistance", 2),
     ],
 )
 def test_an_explicit_modifier_worded_like_the_implicit_keeps_its_tier(lines, tier):
@@ -84,8 +86,8 @@ def test_an_explicit_modifier_worded_like_the_implicit_keeps_its_tier(lines, tie
     ],
 )
 def test_unmarked_implicits_of_other_bases(base, implicits):
-    found = read(text(f"{HEAD} / {implicits} / -- / {MODS}").replace("Sapphire Ring", base))
-    assert (found.implicits, tiers(found)) == (implicits.split(" / "), TIERS)
+    parsed = read(text(f"{HEAD} / {implicits} / -- / {MODS}").replace("Sapphire Ring", base))
+    assert (parsed.implicits, tiers(parsed)) == (implicits.split(" / "), TIERS)
 
 
 @pytest.mark.parametrize(
@@ -94,8 +96,8 @@ def test_unmarked_implicits_of_other_bases(base, implicits):
         (f"{HEAD} / {IMPLICIT} / {MODS}", "may be the implicit, or an explicit"),
         (f"{HEAD} / +9 to Strength / -- / {MODS}", "may be an implicit, a rune or an enchant"),
         (f"{HEAD} / {IMPLICIT} / -- / +12 to Strength / -- / {MODS} / -- / Corrupted", "may be a rune or an enchant"),
-        (f"{BUILDER} / Implicits: 3 / {IMPLICIT}", "Paste all of it"),
-        (f"{BUILDER} / Catalyst: Odd / Implicits: 0", "catalyst 'Odd'"),
+        (f"{POB} / Implicits: 3 / {IMPLICIT}", "Paste all of it"),
+        (f"{POB} / Catalyst: Odd / Implicits: 0", "catalyst 'Odd'"),
         (f"{HEAD} / -32% to Fire Resistance", "No ring modifier"),
         (f"{HEAD} / +400 to maximum Life / -- / Corrupted", "No ring modifier"),
     ],
@@ -119,8 +121,8 @@ def test_what_the_text_does_not_tell_is_refused(lines, message):
     ],
 )
 def test_a_legacy_value_counts_as_the_nearest_tier_and_is_reported(line, group, tier):
-    found = read(text(f"{HEAD} / {line}"))
-    assert (tiers(found)[group], len(found.out_of_range), found.unread) == (tier, 1, [])
+    parsed = read(text(f"{HEAD} / {line}"))
+    assert (tiers(parsed)[group], len(parsed.out_of_range), parsed.unread) == (tier, 1, [])
 
 
 @pytest.mark.parametrize(
@@ -131,5 +133,5 @@ def test_a_legacy_value_counts_as_the_nearest_tier_and_is_reported(line, group, 
         ("Adds 30 to 31 Fire damage to Attacks / -- / Sanctified", "corrupted"),
     ],
 )
-def test_a_verdict_that_no_odd_line_can_change_is_given(more, status):
+def test_advice_that_no_unmatched_line_could_change_is_given(more, status):
     assert advise(text(f"{HEAD} / {IMPLICIT} / -- / {MODS} / {more}"), base_price=None).status == status

@@ -1,4 +1,4 @@
-"""Price lists in other currencies, lists that name only some prices, and the lists of stored runs."""
+"""Price lists: how they are saved, their currencies, lists that name only some prices, and those of stored runs."""
 
 import json
 import shutil
@@ -12,11 +12,11 @@ from playmill import InputError
 from playmill.envs.sources import find_game
 from playmill.games.poe2 import solve
 from playmill.games.poe2.crafting.uses import NEW_BASE, item_names
-from playmill.games.poe2.price_numbers import PriceSyntaxError, parse_prices
-from playmill.games.poe2.prices import load_prices
+from playmill.games.poe2.prices.amounts import PriceSyntaxError, parse_prices
+from playmill.games.poe2.prices.price_list import load_prices
 from playmill.runs.stored_game import StoredGame
 from support import build
-from support.rings import USES
+from support.rings import USES, write_prices
 
 ITEMS = item_names(USES)
 BUILT_IN = load_prices(None, ITEMS).by_name
@@ -25,6 +25,57 @@ BUILT_IN = load_prices(None, ITEMS).by_name
 def saved(folder, rows):
     (folder / "prices.csv").write_text(rows.replace(" / ", "\n"))
     return str(folder / "prices.csv")
+
+
+def read_prices(folder, text, encoding="utf-8"):
+    (folder / "prices.csv").write_bytes(text.encode(encoding))
+    return load_prices(str(folder / "prices.csv"), ITEMS).by_name
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,kind,exalted\nChaos Orb,currency,33.5\nPerfect Chaos Orb,currency,1673\nDivine Orb,currency,342\n",
+        "My prices;;\r\n;;\r\nName;Exalted;\r\nchaos orb ;33,5;\r\n;;\r\nPERFECT CHAOS ORB;1.673;\r\nVaal Orb;;\r\n",
+        'sep=,\n"Price","Item"\n"33.5 ex","Chaos Orb"\n"1,673","Perfect  Chaos Orb"',
+        "# no header\nChaos Orb\t33.5\nPerfect Chaos Orb\t1\u00a0673\nChaos Orb\t33.50\n",
+        "name,exalted\nChaos Orb,3.35E+01\nPerfect Chaos Orb,1673\nGreater Essence of the Body,9\nRegal Orb,n/a\n",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_price_lists_read_the_same_however_they_were_saved(tmp_path, text, encoding):
+    prices = read_prices(tmp_path, text, encoding)
+    assert (prices["Chaos Orb"], prices["Perfect Chaos Orb"]) == (33.5, 1673)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "needs a header row"),
+        ("name,gold\nChaos Orb,0.1", "needs a header row"),
+        ("name,exalted,exalted\nChaos Orb,1,2", "two columns"),
+        ("name,exalted\nChaos Orb,cheap", "line 2, the price 'cheap' of Chaos Orb is not a number"),
+        ("name,exalted\nChaos Orb,nan", "not a number"),
+        ("name,exalted\nChaos Orb,2 gold", "not a number"),
+        ("name,exalted\nChaos Orb,-1", "must be from 0"),
+        ("name,exalted\nChaos Orb,1e999", "must be from 0"),
+        ("name,exalted\nChaos Orb,33,5", "line 2 has 3 cells"),
+        ("name,exalted,date\nVaal Orb,2,today\nChaos Orb,33,5,today", "line 3 has 4 cells"),
+        ("name;exalted\nChaos Orb;1,672", r"could mean 1\.672 or 1672"),
+        ("name,exalted\nChaos Orb,1\nchaos orb,2", "line 3 gives Chaos Orb a second"),
+        ("name,exalted\nVaal Orb,1\nOrb of Anulment,2", "Correct it to 'Orb of Annulment'"),
+        ('name,exalted\nVaal Orb,1\n"Chaos Orb,2\nRegal Orb,3\n', "never closed"),
+        ("name,exalted\nDivine Orb,342", "no price for anything"),
+    ],
+)
+def test_a_malformed_price_list_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_prices(tmp_path, text)
+
+
+def test_ignored_rows_are_reported(tmp_path):
+    prices = write_prices(tmp_path / "prices.csv", {"Chaos Orb": 1, "Divine Orb": 342})
+    assert "other rows ignored: 1, such as 'Divine Orb'" in load_prices(prices, ITEMS).source
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
-"""Each crafting rule, in the exact model and in the compiled game. Figures come from the shipped weights."""
+"""Each crafting rule, by exact enumeration and in the compiled game. Figures come from the shipped weights."""
+
+import functools
 
 import numpy as np
 import pytest
@@ -7,14 +9,17 @@ from scipy import stats
 import playmill
 from playmill import InputError, kit
 from playmill.games.poe2 import odds
+from playmill.games.poe2.crafting.catalog import PREFIX, SIDES
 from playmill.games.poe2.crafting.goal_parser import load_goal
 from playmill.games.poe2.crafting.outcomes import OutcomeEnumerator
-from playmill.games.poe2.crafting.uses import CORRUPT, NEW_BASE, find_use
+from playmill.games.poe2.crafting.uses import CORRUPT, NEW_BASE, ORB, START_OVER, find_use
 from playmill.games.poe2.items.json_item import parse_json_item
 from support.rings import CATALOG, USES, CraftingBench, item, price_everything, write_prices
 
-PREFIXES, SUFFIXES = 69_500, 92_100  # total weights at item level 82
-ANY_PREFIX = "/".join(sorted({each.group for each in CATALOG.modifiers if each.side == 0}))
+# The total weights at item level 82.
+PREFIX_WEIGHT = 69_500
+SUFFIX_WEIGHT = 92_100
+ANY_PREFIX = "/".join(sorted({modifier.group for modifier in CATALOG.modifiers if modifier.side == PREFIX}))
 ANY = "/".join(CATALOG.groups)
 NEVER = "LightRadiusAndManaRegeneration t1, ColdDamage t1, AllAttributes t1, ManaLeech t1"  # keeps episodes going
 
@@ -22,21 +27,29 @@ NORMAL = item("normal")
 THREE = item("rare", "IncreasedLife 2", "ColdResistance 3", "Strength 6")
 FULL_PREFIXES = ("IncreasedLife 1", "IncreasedMana 9", "FireDamage 4")
 FIVE = item("rare", *FULL_PREFIXES, "ColdResistance 2", "Dexterity 8")
-LOCKED = item("rare", "IncreasedLife 1 fractured", *FULL_PREFIXES[1:], "ColdResistance 2")
-EXALT, CHAOS, ANNUL = "Exalted Orb", "Chaos Orb", "Orb of Annulment"
+FRACTURED = item("rare", "IncreasedLife 1 fractured", *FULL_PREFIXES[1:], "ColdResistance 2")
+EXALT = "Exalted Orb"
+CHAOS = "Chaos Orb"
+ANNUL = "Orb of Annulment"
 
+# Each rule: a ring, a use, a goal, and the probability that the ring then meets the goal.
 RULES = {
-    "one draw over both sides": (NORMAL, "Orb of Transmutation", ANY_PREFIX, PREFIXES / (PREFIXES + SUFFIXES)),
+    "one draw over both sides": (
+        NORMAL,
+        "Orb of Transmutation",
+        ANY_PREFIX,
+        PREFIX_WEIGHT / (PREFIX_WEIGHT + SUFFIX_WEIGHT),
+    ),
     "a group keeps its best tier": (NORMAL, "Perfect Orb of Transmutation", "life t1", 1000 / 27_350),
-    "and no other": (NORMAL, "Perfect Orb of Transmutation", "life", 1000 / 27_350),
+    "a group keeps only that": (NORMAL, "Perfect Orb of Transmutation", "life", 1000 / 27_350),
     "item level bars a tier": (item("normal", item_level=81), "Orb of Transmutation", "FireResistance t1", 0),
-    "magic has one a side": (item("magic", "Strength 1"), "Orb of Augmentation", "life", 8000 / PREFIXES),
+    "magic has one a side": (item("magic", "Strength 1"), "Orb of Augmentation", "life", 8000 / PREFIX_WEIGHT),
     "regal opens the slots": (item("magic", "Strength 1"), "Regal Orb", "Dexterity", 8000 / (161_600 - 8000)),
     "a poor tier blocks": (item("rare", "IncreasedLife 8"), EXALT, "life t7", 0),
     "alchemy adds four": (item("magic", "Strength 1"), "Orb of Alchemy", f"4 {ANY}", 1),
-    "and not five": (item("magic", "Strength 1"), "Orb of Alchemy", f"5 {ANY}", 0),
-    "sinistral is prefix": (THREE, f"{EXALT} + Omen of Sinistral Exaltation", "mana", 12_000 / (PREFIXES - 8000)),
-    "dextral is suffix": (THREE, f"{EXALT} + Omen of Dextral Exaltation", "Dexterity", 8000 / (SUFFIXES - 16_000)),
+    "alchemy adds only four": (item("magic", "Strength 1"), "Orb of Alchemy", f"5 {ANY}", 0),
+    "sinistral is prefix": (THREE, f"{EXALT} + Omen of Sinistral Exaltation", "mana", 12_000 / (PREFIX_WEIGHT - 8000)),
+    "dextral is suffix": (THREE, f"{EXALT} + Omen of Dextral Exaltation", "Dexterity", 8000 / (SUFFIX_WEIGHT - 16_000)),
     "greater adds two": (THREE, f"{EXALT} + Omen of Greater Exaltation", f"5 {ANY}", 1),
     "homogenising": (
         item("rare", "Strength 1"),
@@ -47,8 +60,8 @@ RULES = {
     "annulment ignores sides": (FIVE, ANNUL, "life", 4 / 5),
     "sided annulment": (FIVE, f"{ANNUL} + Omen of Dextral Annulment", "ColdResistance", 1 / 2),
     "greater annulment": (FIVE, f"{ANNUL} + Omen of Greater Annulment", "life", 3 / 5),
-    "fractures stay": (LOCKED, ANNUL, "life", 1),
-    "and leave fewer to pick": (LOCKED, ANNUL, "mana", 2 / 3),
+    "fractures stay": (FRACTURED, ANNUL, "life", 1),
+    "a fracture is not picked": (FRACTURED, ANNUL, "mana", 2 / 3),
     "chaos may bring one back": (item("rare", "IncreasedLife 1"), CHAOS, "life t1", 1000 / 161_600),
     "erasure limits removal only": (
         item("rare", "IncreasedLife 1", "Strength 1"),
@@ -63,10 +76,10 @@ RULES = {
         1,
     ),
     "an essence gives one tier": (item("magic", "Strength 1"), "Essence of the Body", "life t3, Strength t1", 1),
-    "and nothing else": (item("magic", "Strength 1"), "Essence of the Body", f"3 {ANY}", 0),
+    "an essence adds only one": (item("magic", "Strength 1"), "Essence of the Body", f"3 {ANY}", 0),
     "the infinite gives one of three": (item("magic", "IncreasedLife 1"), "Essence of the Infinite", "Strength", 1 / 3),
     "a full side makes the room": (FIVE, "Perfect Essence of the Mind", "life", 2 / 3),
-    "else any modifier does": (FIVE, "Swift Alloy", "life", 4 / 5),
+    "else any modifier goes": (FIVE, "Swift Alloy", "life", 4 / 5),
     "crystallisation": (THREE, "Essence of Hysteria + Omen of Sinistral Crystallisation", "life", 0),
     "the abyss takes either side": (FIVE, "Essence of the Abyss", "life", (2 / 3 + 4 / 5) / 2),
     "vaal rerolls a quarter of the time": (item("rare", "IncreasedLife 1"), "Vaal Orb", "life t1", 0.75 + 0.25 / 161.6),
@@ -86,6 +99,7 @@ def prices(tmp_path_factory):
 
 
 def assert_sampled(json_item, use, goal, probability, prices, count=40_000):
+    """Check the share of the compiled game's rings that meet `goal` after `use`. The game's own goal is never met."""
     bench = CraftingBench(
         count,
         prices=prices,
@@ -95,16 +109,21 @@ def assert_sampled(json_item, use, goal, probability, prices, count=40_000):
     )
     bench.set_rings(json_item)
     bench.use(use)
-    going = bench.envs.outcomes == kit.ONGOING
-    assert going.all()
+    assert (bench.envs.outcomes == kit.ONGOING).all()
     hits = bench.num_meeting(load_goal(goal, CATALOG))
     assert stats.binomtest(hits, count, probability).pvalue > 1e-4, (use, hits / count, probability)
 
 
 @pytest.mark.parametrize("rule", RULES)
-def test_a_rule_holds_exactly_and_when_sampled(rule, prices):
+def test_a_rule_holds_exactly(rule):
     json_item, use, goal, probability = RULES[rule]
     assert odds(json_item, use, goal).probability == pytest.approx(probability, abs=1e-12)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rule", RULES)
+def test_a_rule_holds_when_sampled(rule, prices):
+    json_item, use, goal, probability = RULES[rule]
     assert_sampled(json_item, [use], goal, probability, prices)
 
 
@@ -126,7 +145,7 @@ def test_a_rule_holds_exactly_and_when_sampled(rule, prices):
         (item("rare", "IncreasedLife 3 crafted"), "Swift Alloy", "already has a crafted"),
         (FIVE, "Perfect Essence of the Mind + Omen of Dextral Crystallisation", "no room"),
         (THREE, "Fracturing Orb", "at least 4"),
-        (LOCKED, "Fracturing Orb", "none of them fractured"),
+        (FRACTURED, "Fracturing Orb", "none of them fractured"),
         (item("rare", "Strength 1", corrupted=True), EXALT, "corrupted"),
         (THREE, f"{EXALT} + Omen of Sinistral Exaltation + Omen of Dextral Exaltation", "not one use"),
         (THREE, "Swift Alloy + Omen of Dextral Crystallisation", "not one use"),
@@ -140,9 +159,8 @@ def test_a_use_that_cannot_be_carried_out_is_refused(json_item, use, reason):
 
 def test_desecrated_modifiers_block_their_groups_and_are_never_fractured():
     assert odds(item("rare", "Strength|Dexterity -"), EXALT, "Strength").probability == 0
-    bench = CraftingBench(1)
     ring = parse_json_item(item("rare", *FULL_PREFIXES, "ColdAndChaosDamageResistance -"), CATALOG, "Ring")
-    outcomes = OutcomeEnumerator(CATALOG, bench.task.goal).outcomes(ring, find_use(["Fracturing Orb"], USES))
+    outcomes = OutcomeEnumerator(CATALOG, goal=()).outcomes(ring, find_use(["Fracturing Orb"], USES))
     assert sorted(outcome.fractured.group for outcome in outcomes) == ["FireDamage", "IncreasedLife", "IncreasedMana"]
 
 
@@ -150,35 +168,42 @@ def test_fracturing_and_corruption_leave_their_marks():
     bench = CraftingBench(20_000, goal=NEVER)
     bench.set_rings(FIVE)
     bench.use(["Fracturing Orb"])
-    locked = bench.envs.states.fractured.copy()
-    assert stats.chisquare(np.unique(locked, return_counts=True)[1], [4000] * 5).pvalue > 1e-3
+    fractured = bench.envs.states.fractured.copy()
+    assert stats.chisquare(np.unique(fractured, return_counts=True)[1], [4000] * 5).pvalue > 1e-3
     bench.use(["Vaal Orb"])
     states = bench.envs.states
-    assert (states.groups & locked).all()
+    assert (states.groups & fractured).all()
     assert stats.binomtest(np.count_nonzero(states.enchantment), 20_000, 0.25).pvalue > 1e-3
     bench.envs.sample_actions()
-    assert [USES[number].label for number in np.flatnonzero(bench.envs.masks.any(axis=0))] == [NEW_BASE]
+    assert [USES[action].label for action in np.flatnonzero(bench.envs.masks.any(axis=0))] == [NEW_BASE]
 
 
 @pytest.mark.parametrize(("base", "item_level"), [("Ring", 82), ("Tenebrous Ring", 45), ("Dusk Ring", 70)])
-def test_in_random_play_masks_and_moves_are_those_of_the_exact_model(base, item_level, prices):
+@pytest.mark.slow
+def test_in_random_play_masks_and_moves_are_those_of_the_enumerator(base, item_level, prices):
     bench = CraftingBench(48, prices=prices, base=base, item_level=item_level, goal="life t4, 2 attributes t4")
-    enumerator, envs = OutcomeEnumerator(CATALOG, bench.task.goal), bench.envs
-    offered = np.zeros(len(USES), bool)
+    enumerator = OutcomeEnumerator(CATALOG, bench.task.goal)
+    envs = bench.envs
+
+    @functools.cache
+    def expected_mask(ring):
+        mask = [enumerator.refusal_reason(ring, use) is None for use in USES]
+        mask[-1] = ring.rarity > 0 or ring.corrupted  # an untouched base is not swapped for another
+        return mask
+
+    was_legal = np.zeros(len(USES), bool)
     for _ in range(60):
         envs.sample_actions()
-        offered |= envs.masks.any(axis=0)
+        was_legal |= envs.masks.any(axis=0)
         for index in range(envs.num_envs):
             ring = bench.ring(index)
             assert bench.matches_by_clause(ring) == envs.states.found[index, :2].tolist()
             assert ring.summary.affix_counts == tuple(envs.states.held[index])
             assert all(np.less_equal(ring.summary.affix_counts, ring.base.slots(ring.rarity)))
-            expected = [enumerator.refusal_reason(ring, use) is None for use in USES]
-            expected[-1] = ring.rarity > 0 or ring.corrupted  # an untouched base is not swapped for its like
-            assert envs.masks[index].tolist() == expected
+            assert envs.masks[index].tolist() == expected_mask(ring)
         envs.step()
     if min(bench.task.base.rare_slots) > 1:  # with one slot a side, some pairs of omens never fit
-        assert offered.tolist() == [use.min_item_level <= item_level for use in USES]
+        assert was_legal.tolist() == [use.min_item_level <= item_level for use in USES]
 
 
 def test_the_reward_is_minus_the_summed_prices_and_unpriced_items_are_unavailable(tmp_path):
@@ -193,16 +218,15 @@ def test_the_reward_is_minus_the_summed_prices_and_unpriced_items_are_unavailabl
     bench.set_rings(item("rare", "Strength 1"))
     bench.use([EXALT, "Omen of Dextral Exaltation"])
     assert bench.envs.rewards[0] == -10
-    assert {name for number in np.flatnonzero(bench.envs.masks) for name in USES[number].names} == set(listed) - {
-        "Orb of Alchemy"
-    }
+    legal_items = {name for action in np.flatnonzero(bench.envs.masks) for name in USES[action].names}
+    assert legal_items == set(listed) - {"Orb of Alchemy"}
 
 
-def test_with_one_ring_the_bill_cannot_be_ended_without_the_goal():
+def test_with_one_ring_an_episode_cannot_be_ended_without_the_goal():
     bench = CraftingBench(256, base_price=None, goal="life")
     for _ in range(100):
         bench.envs.sample_actions()
-        assert not bench.envs.masks[:, [use.effect >= CORRUPT for use in USES]].any()
+        assert not bench.envs.masks[:, [use.effect in (CORRUPT, START_OVER) for use in USES]].any()
         bench.envs.step()
     totals = bench.envs.take_totals()
     assert totals.successes == totals.episodes > 0
@@ -211,7 +235,8 @@ def test_with_one_ring_the_bill_cannot_be_ended_without_the_goal():
 def test_a_ring_with_no_move_left_is_a_failure(tmp_path):
     prices = write_prices(tmp_path / "prices.csv", {"Orb of Transmutation": 1, "Orb of Alchemy": 1, ANNUL: 1})
     result = playmill.evaluate("poe2@random", game_settings={"prices": prices, "goal": "life"})
-    assert (result.capped, 0 < result.success.mean < 1) == (0, True)
+    assert result.capped == 0
+    assert 0 < result.success.mean < 1
 
 
 def test_the_observation_shows_the_ring():
@@ -224,16 +249,15 @@ def test_the_observation_shows_the_ring():
     assert seen == {"rarity": [2], "prefixes": [3], "suffixes": [1], "wanted": [0, 7], "progress": [0, 3]}
 
 
-def test_the_catalogue_is_whole():
-    catalog = CATALOG
-    assert [sum(each.weight for each in catalog.modifiers if each.side == side) for side in (0, 1)] == [
-        PREFIXES,
-        SUFFIXES,
-    ]
-    assert (len(catalog.essences), len(catalog.bases)) == (30, 27)
-    assert sum(len(use.names) == 1 and use.effect == 0 for use in USES) == 17
+def test_the_built_in_catalog_is_complete():
+    weights = [sum(modifier.weight for modifier in CATALOG.modifiers if modifier.side == side) for side in SIDES]
+    assert weights == [PREFIX_WEIGHT, SUFFIX_WEIGHT]
+    assert len(CATALOG.essences) == 30
+    assert len(CATALOG.bases) == 27
+    assert sum(len(use.names) == 1 and use.effect == ORB for use in USES) == 17
 
 
+@pytest.mark.slow
 def test_the_oracles_odds_are_matched_exactly_and_when_sampled(oracle, prices):
     for case in oracle["single_step"]:
         assert odds(case["item"], case["use"], case["result_has"]).probability == pytest.approx(
@@ -241,16 +265,18 @@ def test_the_oracles_odds_are_matched_exactly_and_when_sampled(oracle, prices):
         )
         assert_sampled(case["item"], case["use"], case["result_has"], case["probability"], prices, 200_000)
     assert odds(NORMAL, "Orb of Alchemy").probability == pytest.approx(oracle["alchemy"]["meets_goal"], abs=1e-9)
-    assert load_goal(oracle["goal"], CATALOG) == CraftingBench(1).task.goal
+    assert load_goal(oracle["goal"], CATALOG) == load_goal("life-and-two-resistances", CATALOG)
 
 
-def test_the_scripted_player_is_the_oracles_recipe(oracle):
+@pytest.mark.slow
+def test_the_scripted_agent_is_the_oracles_recipe(oracle):
     result = playmill.evaluate("poe2@scripted", episodes=400_000)
     for estimate, key in ((result.metrics["cost"], "expected_cost"), (result.length, "expected_steps")):
         assert estimate.mean == pytest.approx(oracle["hand_recipe"][key], abs=estimate.high - estimate.low)
 
 
-def test_the_preset_comes_close_to_the_scripted_player(tmp_path):
+@pytest.mark.slow
+def test_the_preset_comes_close_to_the_scripted_agent(tmp_path):
     result = playmill.train("poe2", out=tmp_path, threads=2, final_episodes=50_000, quiet=True)
     assert (result.evaluation.capped, result.evaluation.success.mean) == (0, 1)
     assert result.evaluation.metrics["cost"].mean == pytest.approx(-result.evaluation.episode_return.mean)

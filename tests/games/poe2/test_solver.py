@@ -120,7 +120,7 @@ def test_the_values_solve_the_bellman_equation_on_rings_that_are_not_lumped(smal
 @pytest.mark.parametrize(
     "game_settings",
     [
-        {},
+        pytest.param({}, marks=pytest.mark.slow),
         pytest.param({"goal": "life t3, IncreasedAttackSpeed", "base_price": None}, marks=pytest.mark.slow),
         pytest.param(
             {"goal": "3 resistances t5, resistance t2", "base": "Gloam Ring", "item_level": 75}, marks=pytest.mark.slow

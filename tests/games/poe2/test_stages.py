@@ -1,3 +1,5 @@
+"""The curriculum."""
+
 import numpy as np
 import pytest
 
@@ -11,31 +13,34 @@ from support import build, started
 
 @pytest.mark.parametrize("stage", range(4))
 def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
-    task, envs = load_task(TaskSettings()), started(build("poe2", stages=True, budget=150), 200)
+    task = load_task(TaskSettings())
+    envs = started(build("poe2", stages=True, budget=150), 200)
     budgets = envs.game.tables.stage_budgets
     assert budgets == pytest.approx([150 / 36, 150 / 9, 600 / 9, 150])
     envs.set_stages(stage)
     envs.record_final_states()
     envs.reset()
-    modifiers, outcomes = ordered_modifiers(task.catalog), set()
+    modifiers = ordered_modifiers(task.catalog)
+    outcomes = set()
 
-    def is_reached(ring):
-        held = [modifiers[number] for number in ring["modifiers"][: ring["count"]]]
-        wanted = sum(min(clause.needed, sum(map(clause.matches, held))) for clause in task.goal)
-        return wanted >= stage if stage else any(modifier.group in RESISTANCES for modifier in held)
+    def meets_stage_goal(ring):
+        on_ring = [modifiers[index] for index in ring["modifiers"][: ring["count"]]]
+        wanted = sum(min(clause.needed, sum(map(clause.matches, on_ring))) for clause in task.goal)
+        return wanted >= stage if stage else any(modifier.group in RESISTANCES for modifier in on_ring)
 
     for _ in range(40):
         envs.scripted_actions()
         envs.step()
-        assert not any(map(is_reached, envs.states))
-        for game in np.flatnonzero(envs.outcomes):
-            ring = envs.final_states[game]
-            assert is_reached(ring)
-            assert envs.outcomes[game] == (kit.SUCCESS if ring["spent"] <= budgets[stage] else kit.FAILURE)
-            outcomes.add(envs.outcomes[game])
+        assert not any(map(meets_stage_goal, envs.states))
+        for env in np.flatnonzero(envs.outcomes):
+            ring = envs.final_states[env]
+            assert meets_stage_goal(ring)
+            assert envs.outcomes[env] == (kit.SUCCESS if ring["spent"] <= budgets[stage] else kit.FAILURE)
+            outcomes.add(envs.outcomes[env])
     assert outcomes == {kit.SUCCESS, kit.FAILURE}
 
 
+@pytest.mark.slow
 def test_training_passes_from_any_resistance_to_the_goal(tmp_path):
     result = playmill.train(
         "poe2", out=tmp_path, game_settings={"stages": True}, threads=2, final_episodes=5000, quiet=True

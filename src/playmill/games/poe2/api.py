@@ -14,7 +14,7 @@ from playmill.games.poe2.crafting.outcomes import OutcomeEnumerator
 from playmill.games.poe2.crafting.uses import all_uses, find_use, item_names
 from playmill.games.poe2.items.item import CopiedItem
 from playmill.games.poe2.items.loader import ItemLike, check_understood, is_outcome_certain, load_item
-from playmill.games.poe2.prices import load_prices
+from playmill.games.poe2.prices.price_list import load_prices
 from playmill.games.poe2.reachability import check_reachable, why_unreachable
 from playmill.games.poe2.task import DEFAULT_BASE, DEFAULT_ITEM_LEVEL, Task, TaskSettings, load_task
 from playmill.kit.settings import build_settings

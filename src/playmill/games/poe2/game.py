@@ -22,7 +22,7 @@ from playmill.games.poe2.env.analysis import analyse
 from playmill.games.poe2.env.renderer import make_drawing
 from playmill.games.poe2.env.state import RingState
 from playmill.games.poe2.env.tables import CraftingTables, build_tables
-from playmill.games.poe2.prices import ALL_FREE, MAX_PRICE
+from playmill.games.poe2.prices.price_list import ALL_FREE, MAX_PRICE
 from playmill.games.poe2.reachability import check_reachable
 from playmill.games.poe2.task import Task, TaskSettings, load_task
 from playmill.kit.settings import check_ranges

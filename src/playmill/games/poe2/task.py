@@ -10,7 +10,7 @@ from playmill.games.poe2.crafting.goal import DEFAULT_GOAL, Goal, describe_goal
 from playmill.games.poe2.crafting.goal_parser import load_goal
 from playmill.games.poe2.crafting.legality import RingSummary, refusal_reason
 from playmill.games.poe2.crafting.uses import CORRUPT, NEW_BASE, START_OVER, Use, all_uses, item_names
-from playmill.games.poe2.prices import MAX_PRICE, load_prices
+from playmill.games.poe2.prices.price_list import MAX_PRICE, load_prices
 from playmill.kit.settings import FileName
 
 DEFAULT_BASE = "Ring"

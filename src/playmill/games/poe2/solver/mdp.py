@@ -150,9 +150,10 @@ class CraftingMdp:
             expected = values[action.target]
             for start in reversed(range(len(action.transitions))):
                 tail = action.transitions[start:]
-                expected = (
-                    tail_values[tail] if tail in tail_values else tail[0].expected_values(expected, if_impossible)
-                )
+                if tail in tail_values:
+                    expected = tail_values[tail]
+                else:
+                    expected = tail[0].expected_values(expected, if_impossible)
                 if tail in self._shared_tails:
                     tail_values[tail] = expected
             yield index, expected

@@ -142,7 +142,7 @@ class ExactSolution:
 
 
 def _cache_key(problem: Problem) -> str:
-    """Return a hash of everything that the solution depends on, including the game's source code."""
+    """Return a hash of everything that the solution depends on, including the solver's source code."""
     task = problem.task
     modifiers = [(each.group, each.side, each.tier, each.level, each.weight) for each in task.catalog.modifiers]
     uses = [
@@ -159,5 +159,9 @@ def _cache_key(problem: Problem) -> str:
 
 @functools.cache
 def _source_digest() -> bytes:
-    paths = sorted(Path(__file__).parents[1].rglob("*.py"))
+    """Return a hash of the packages whose code decides what is cached."""
+    game_folder = Path(__file__).parents[1]
+    paths = sorted(
+        path for package in ("crafting", "solver", "advisor") for path in (game_folder / package).glob("*.py")
+    )
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()

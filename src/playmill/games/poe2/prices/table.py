@@ -1,7 +1,7 @@
 """Finds the rows of a CSV price list, and the currency that each price is given in.
 
 A price's currency may stand in its own cell ("5 div"), in another cell of its row, in its column's heading, or in a
-title above the table. An `InputError` from here finishes the sentence "Cannot use the price list: ...".
+title above the table.
 """
 
 import csv
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from playmill import InputError
 from playmill.games.poe2.crafting.user_input import name_key
-from playmill.games.poe2.currencies import EXALTED, currency_named, loose_key, words_in
+from playmill.games.poe2.prices.currencies import EXALTED, currency_named, loose_key, words_in
 from playmill.kit.text import quote
 
 _MAX_ROWS_TO_HEADER = 30

@@ -1,8 +1,4 @@
-"""The prices of a task: the built-in ones, changed by the user's price list.
-
-A list is read in three steps. `price_table.py` finds its rows and columns, `price_numbers.py` parses the numbers, and
-`exchange.py` converts them to exalted orbs. Their errors finish the sentence "Cannot use the price list: ...".
-"""
+"""The prices of a task: the built-in ones, changed by the user's price list."""
 
 import csv
 import difflib
@@ -14,10 +10,10 @@ from playmill import InputError
 from playmill.games.poe2.crafting.catalog import DATA_DIR
 from playmill.games.poe2.crafting.user_input import name_key
 from playmill.games.poe2.crafting.uses import NEW_BASE
-from playmill.games.poe2.currencies import CURRENCIES, loose_key
-from playmill.games.poe2.exchange import Price, convert
-from playmill.games.poe2.price_numbers import PriceSyntaxError, parse_prices
-from playmill.games.poe2.price_table import PriceRow, read_table
+from playmill.games.poe2.prices.amounts import PriceSyntaxError, parse_prices
+from playmill.games.poe2.prices.currencies import CURRENCIES, loose_key
+from playmill.games.poe2.prices.exchange import Price, convert
+from playmill.games.poe2.prices.table import PriceRow, read_table
 from playmill.kit.files import read_text
 from playmill.kit.text import quote
 
@@ -33,6 +29,8 @@ _BASE_NAMES = ("base", "ring base", "new base", "normal base", "white base", "no
 
 
 class Prices(NamedTuple):
+    """The prices of a task."""
+
     by_name: dict[str, float]
     """The price of each item in exalted orbs. An item that is not here is unavailable."""
     source: str
