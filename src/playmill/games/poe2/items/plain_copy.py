@@ -38,7 +38,7 @@ class _Boost(NamedTuple):
     percent: int
 
 
-class _Explanation(NamedTuple):
+class _LineExplanation(NamedTuple):
     """The readings of some lines, once as few of them as possible are left unmatched."""
 
     readings: list[Reading]
@@ -56,7 +56,7 @@ def find_readings(item: CopiedItem, lines: list[ItemLine], partial_readings: lis
     """Set `item.readings` to each of `partial_readings`, extended by each set of modifiers that would give `lines`."""
     boost_options = _boost_options(item, lines)
 
-    def explain(legacy_lines: list[str]) -> _Explanation:
+    def explain(legacy_lines: list[str]) -> _LineExplanation:
         return _best_explanation(
             [_explain(item, lines, partial_readings, boosts, legacy_lines, catalog) for boosts in boost_options]
         )
@@ -101,12 +101,12 @@ def _boost_options(item: CopiedItem, lines: list[ItemLine]) -> list[list[_Boost]
     return [quality + magnitudes, quality] if magnitudes else [quality]
 
 
-def _best_explanation(explanations: list[_Explanation]) -> _Explanation:
+def _best_explanation(explanations: list[_LineExplanation]) -> _LineExplanation:
     """Merge the explanations that leave the fewest lines unmatched."""
     unmatched = min((explanation.unmatched for explanation in explanations), key=len)
     best = [explanation for explanation in explanations if explanation.unmatched == unmatched]
     readings = [reading for explanation in best for reading in explanation.readings]
-    return _Explanation(list(dict.fromkeys(readings)), unmatched)
+    return _LineExplanation(list(dict.fromkeys(readings)), unmatched)
 
 
 def _explain(
@@ -116,7 +116,7 @@ def _explain(
     boosts: list[_Boost],
     legacy_lines: list[str],
     catalog: Catalog,
-) -> _Explanation:
+) -> _LineExplanation:
     """Explain `lines` one cluster at a time. Those in `legacy_lines` may have values outside today's tiers."""
     readings = [reading for reading in partial_readings if _fits_slots(item, reading)]
     unmatched = []
@@ -129,7 +129,7 @@ def _explain(
         unmatched += [line.text for line in cluster if not any(line is matched for matched in subset)]
         extended = (reading + extension for reading in readings for extension in extensions)
         readings = [reading for reading in extended if _fits_slots(item, reading)]
-    return _Explanation(readings, unmatched)
+    return _LineExplanation(readings, unmatched)
 
 
 def _subsets_largest_first(lines: list[ItemLine]) -> Iterator[tuple[ItemLine, ...]]:
