@@ -49,7 +49,7 @@ def test_a_gap_to_the_test_levels_is_named(tmp_path):
     healthy = examine(tmp_path, "cartpole", total_timesteps=1_000_000, game_settings={"max_steps": 100})
     assert healthy.diagnoses == []
     worse = replace(healthy.greedy, success=estimate_rate(40, 100), levels=100)
-    found = diagnose(Symptoms(healthy.shown.config, healthy.curves[0], 0, 0, healthy.greedy, sampled=worse))
+    found = diagnose(Symptoms(healthy.median_run.config, healthy.curves[0], 0, 0, healthy.greedy, sampled=worse))
     assert [each.kind for each in found] == ["test-gap"]
 
 

@@ -86,7 +86,7 @@ def test_a_stored_index_out_of_range_is_an_error_even_in_a_game_that_opts_out(ch
 
 def test_the_checks_end_with_the_stored_episodes_and_change_nothing():
     original, checkpoint = stored_after_a_round()
-    resumed = type(original)(original.game, original.config, copy.deepcopy(checkpoint.model))
+    resumed = type(original)(original.spec, original.config, copy.deepcopy(checkpoint.model))
     restore(resumed, checkpoint)
     assert resumed.envs.vec_buffers.buffers.step != original.envs.vec_buffers.buffers.step
     for each in (original, resumed, original, resumed):

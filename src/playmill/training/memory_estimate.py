@@ -1,6 +1,7 @@
-"""About how much memory a run takes. One that cannot fit is refused before it starts."""
+"""An estimate of the memory that a run takes, so that one that cannot fit is refused before it starts."""
 
 import math
+from collections import Counter
 
 from playmill.backends.fused.learner import max_chunks
 from playmill.envs.runtime import check_memory
@@ -9,46 +10,81 @@ from playmill.errors import InputError
 from playmill.nn.model import Model
 from playmill.training.config import Config
 
-_PARAMETER_COPIES = 12  # besides the gradients: weights, their transposes, Adam's state, and a checkpoint's copies
-_DEVICE_COPIES = 5  # weights, gradients, Adam's two moments, and a cast
-_BACKWARD = 2  # the backward pass's own tensors are about as large as those that it reads
+_FLOAT_BYTES = 4
+_SCALAR_BYTES_PER_SAMPLE = 64  # its reward, value, advantage and so on
+_HOST_PARAMETER_COPIES = 12  # besides the gradients: weights, their transposes, Adam's state, and a checkpoint's copies
+_GPU_PARAMETER_COPIES = 5  # weights, gradients, Adam's two moments, and a cast
+_LOSS_FLOATS_PER_OUTPUT = 4  # the intermediate results of the loss, for each output of the policy
+_BACKWARD_FACTOR = 2  # the backward pass's own tensors are about as large as those that it reads
 
+# Bytes are added up under the remedy that would lower them, and an error gives the remedy for the largest part.
 _ROLLOUT_REMEDY = "Lower num-envs or num-steps."
 _NETWORK_REMEDY = "Lower hidden, or the network's other sizes."
 _MINIBATCH_REMEDY = "Raise accumulation or num-minibatches, or lower num-envs, num-steps or frames."
 
 
 def check_perceptron_fits(parameters: int) -> None:
-    check_memory(4 * _PARAMETER_COPIES * parameters, _NETWORK_REMEDY)
+    """Refuse an MLP that is too large, before its weights are allocated."""
+    check_memory(_FLOAT_BYTES * _HOST_PARAMETER_COPIES * parameters, _NETWORK_REMEDY)
 
 
-def estimate_bytes(game: EnvSpec, config: Config, model: Model) -> int:
-    """On the host and any GPU together, besides what Python and its libraries take."""
-    observation, action, rows = model.observation.size, model.action, config.rollout_size
-    sample = 4 * observation + action.width + 4 * len(action.slots) + 64
-    host = {
-        _ROLLOUT_REMEDY: config.num_envs * (game.bytes_per_env + 4 * model.memory_size)
-        + rows * (sample + 4 * observation),
-        _NETWORK_REMEDY: 4 * model.num_parameters * (_PARAMETER_COPIES + max_chunks(config.runtime().threads)),
-    }
-    on_gpu: dict[str, int] = {}
+def estimate_bytes(spec: EnvSpec, config: Config, model: Model) -> int:
+    """Return the bytes that a run needs on the host and any GPU together, and raise an `InputError` if it cannot fit.
+
+    What Python and its libraries take is not included.
+    """
+    on_host = _host_bytes(spec, config, model)
+    on_gpu: Counter[str] = Counter()
     if config.learner_name == "torch":
-        from playmill.backends.torch import devices, sizing
+        from playmill.backends.torch import devices, sizing  # PyTorch is optional, and slow to import
 
-        is_gpu = (device := devices.pick_device(config.device)).type == "cuda"
-        at_once = math.ceil(rows / config.num_minibatches / config.accumulation)
-        learner = {
-            _ROLLOUT_REMEDY: rows * (sample * (is_gpu or config.frames > 1) + 8 * model.memory_parts.state),
-            _NETWORK_REMEDY: 4 * model.num_parameters * _DEVICE_COPIES * is_gpu,
-            _MINIBATCH_REMEDY: at_once
-            * _BACKWARD
-            * (sizing.activation_bytes(model) + 16 * action.width + config.frames * sample),
-        }
-        host, on_gpu = (host, learner) if is_gpu else ({key: host.get(key, 0) + learner[key] for key in learner}, {})
-        if is_gpu and (needed := sum(on_gpu.values())) > (free := sizing.free_bytes(device)):
-            raise InputError(
-                f"These settings need about {needed / 1e9:,.1f} GB on the GPU, and it has {free / 1e9:,.1f} GB free. "
-                f"{max(on_gpu, key=on_gpu.__getitem__)}"
-            )
-    check_memory(sum(host.values()), max(host, key=host.__getitem__))
-    return sum(host.values()) + sum(on_gpu.values())
+        device = devices.pick_device(config.device)
+        if device.type == "cuda":
+            on_gpu = _torch_bytes(config, model, sizing.activation_bytes(model), is_gpu=True)
+            _check_gpu_memory(on_gpu, sizing.free_bytes(device))
+        else:
+            on_host += _torch_bytes(config, model, sizing.activation_bytes(model), is_gpu=False)
+    check_memory(on_host.total(), _main_remedy(on_host))
+    return on_host.total() + on_gpu.total()
+
+
+def _sample_bytes(model: Model) -> int:
+    """Return the bytes of one row of a rollout, without its final observation."""
+    floats = model.observation.size + len(model.action.slots)
+    mask_bytes = model.action.width
+    return _FLOAT_BYTES * floats + mask_bytes + _SCALAR_BYTES_PER_SAMPLE
+
+
+def _host_bytes(spec: EnvSpec, config: Config, model: Model) -> Counter[str]:
+    """Return what every run needs for its envs, its rollout and its network."""
+    envs = config.num_envs * (spec.bytes_per_env + _FLOAT_BYTES * model.memory_size)
+    rollout = config.rollout_size * (_sample_bytes(model) + _FLOAT_BYTES * model.observation.size)
+    network = _FLOAT_BYTES * model.num_parameters * (_HOST_PARAMETER_COPIES + max_chunks(config.runtime().threads))
+    return Counter({_ROLLOUT_REMEDY: envs + rollout, _NETWORK_REMEDY: network})
+
+
+def _torch_bytes(config: Config, model: Model, activation_bytes: int, is_gpu: bool) -> Counter[str]:
+    """Return what the torch learner needs besides, on its device. `activation_bytes` are those of one sample."""
+    needed: Counter[str] = Counter()
+    needed[_ROLLOUT_REMEDY] = config.rollout_size * 2 * _FLOAT_BYTES * model.memory_parts.state
+    if is_gpu or config.frames > 1:  # it then has its own copy of the rollout
+        needed[_ROLLOUT_REMEDY] += config.rollout_size * _sample_bytes(model)
+    if is_gpu:
+        needed[_NETWORK_REMEDY] = _FLOAT_BYTES * model.num_parameters * _GPU_PARAMETER_COPIES
+    samples_at_once = math.ceil(config.rollout_size / config.num_minibatches / config.accumulation)
+    loss_bytes = _FLOAT_BYTES * _LOSS_FLOATS_PER_OUTPUT * model.action.width
+    forward_bytes = activation_bytes + loss_bytes + config.frames * _sample_bytes(model)
+    needed[_MINIBATCH_REMEDY] = samples_at_once * _BACKWARD_FACTOR * forward_bytes
+    return needed
+
+
+def _check_gpu_memory(needed: Counter[str], free_bytes: int) -> None:
+    if needed.total() > free_bytes:
+        raise InputError(
+            f"These settings need about {needed.total() / 1e9:,.1f} GB on the GPU, and it has "
+            f"{free_bytes / 1e9:,.1f} GB free. {_main_remedy(needed)}"
+        )
+
+
+def _main_remedy(needed: Counter[str]) -> str:
+    return max(needed, key=needed.__getitem__)

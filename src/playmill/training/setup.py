@@ -21,13 +21,14 @@ from playmill.utils.extras import require
 from playmill.utils.seeding import Purpose, generator
 
 
-def check_settings(game: EnvSpec, config: Config) -> None:
-    """Refuse a run that needs a missing package, device or env."""
-    if not any(game.reward_weights(config.reward_weights).values()) and config.reward_weights and not config.curiosity:
+def check_settings(spec: EnvSpec, config: Config) -> None:
+    """Refuse settings that need something that the game or this machine lacks."""
+    has_reward = any(spec.reward_weights(config.reward_weights).values()) or config.curiosity
+    if config.reward_weights and not has_reward:
         raise InputError("With these reward weights, every reward is 0. Give a channel a weight.")
     if config.demonstrations != "none":
-        check_source(game, config.demonstrations)
-    if config.focus and not game.cases:
+        check_source(spec, config.demonstrations)
+    if config.focus and not spec.cases:
         raise InputError("focus needs a game with numbered cases, such as levels. Drop it.")
     if config.track:
         require("Tracking", "wandb")
@@ -38,27 +39,30 @@ def check_settings(game: EnvSpec, config: Config) -> None:
         pick_device(config.device)
 
 
-def model_without_weights(game: EnvSpec, config: Config, module: type | None = None) -> Model:
-    """`module` is the user's own, if the architecture names one."""
-    observation, action, architecture = game.observation_layout, game.action_layout, config.network
+def model_without_weights(spec: EnvSpec, config: Config, module: type | None = None) -> Model:
+    """Return the shape of a run's model. `module` is the user's own network class, if the architecture names one."""
+    architecture = config.network
     if config.time_gate == CLOCK:
-        if game.max_steps is None:
+        if spec.max_steps is None:
             raise InputError(
                 "time-gate clock needs a step limit, and this game has none. Name a field with the time left."
             )
-        architecture = replace(architecture, time_limit=math.ceil(game.max_steps / game.frame_skip))
-    spaces = game.spaces
-    encoder = Preprocessor(observation, config.norm_obs, config.pca)
-    return Model(observation, action, architecture, encoder, {}, spaces=spaces, module=module)
+        architecture = replace(architecture, time_limit=math.ceil(spec.max_steps / spec.frame_skip))
+    encoder = Preprocessor(spec.observation_layout, config.norm_obs, config.pca)
+    return Model(
+        spec.observation_layout, spec.action_layout, architecture, encoder, {}, spaces=spec.spaces, module=module
+    )
 
 
-def new_model(game: EnvSpec, config: Config, module: type | None = None) -> Model:
-    model = model_without_weights(game, config, module)
-    action = model.action
+def new_model(spec: EnvSpec, config: Config, module: type | None = None) -> Model:
+    """Return a run's model, with initial weights that are drawn from its seed."""
+    model = model_without_weights(spec, config, module)
+    num_reals = model.action.num_reals
     rng = generator(config.seed, Purpose.WEIGHTS)
     if model.architecture.is_mlp:
-        check_perceptron_fits(sum(map(math.prod, weight_shapes(model.layers, action.num_reals).values())))
-        model.weights = initial_weights(model.layers, action.num_reals, config.initial_std, rng)
+        shapes = weight_shapes(model.layers, num_reals)
+        check_perceptron_fits(sum(math.prod(shape) for shape in shapes.values()))
+        model.weights = initial_weights(model.layers, num_reals, config.initial_std, rng)
     else:
         from playmill.backends.torch import sizing
 
@@ -67,6 +71,7 @@ def new_model(game: EnvSpec, config: Config, module: type | None = None) -> Mode
 
 
 def make_learner(config: Config, model: Model, envs: VecEnv, rollout: Rollout, group: ProcessGroup) -> Learner:
+    """Return the learner that the settings choose. It will collect from `envs` into `rollout`."""
     if config.learner_name == "fused":
         arithmetic = fastest_arithmetic() if config.precision == "auto" else config.precision
         return FusedLearner(model, envs, rollout, group=group, arithmetic=arithmetic)

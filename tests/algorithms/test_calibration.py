@@ -13,7 +13,7 @@ from playmill import InputError, kit
 from playmill.envs.sources import find_game
 from playmill.envs.spaces.layouts import Spaces
 from playmill.kit.observations import ObservationLayout
-from playmill.nn.preprocessor import Preprocessor, StatisticsUpdater
+from playmill.nn.preprocessor import Encoder, StatisticsUpdater
 from support import probe, trainer_for
 from support.scales import Awkward
 
@@ -114,7 +114,7 @@ def test_a_real_picture_is_only_divided(game):
 
 
 def test_statistics_leave_out_wild_readings_but_follow_rare_flags_and_true_shifts():
-    encoder, rng = Preprocessor(ObservationLayout({"x": kit.Vector(3)}), normalize=True), np.random.default_rng(0)
+    encoder, rng = Encoder(ObservationLayout({"x": kit.Vector(3)}), normalize=True), np.random.default_rng(0)
     updater, rollouts = StatisticsUpdater(encoder, threads=1), np.zeros((3, 1000, 3), np.float32)
     rollouts[..., 0] = rng.normal(size=(3, 1000))
     rollouts[0, 0, 1] = rollouts[2, :200, 1] = 1
