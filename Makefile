@@ -40,7 +40,7 @@ bench: $(DEMO)/installed $(DEV)/installed speed
 	$(DEV)/$(BIN)/python benchmarks/ranks.py
 	$(DEV)/$(BIN)/python benchmarks/experiments.py
 	$(DEV)/$(BIN)/python benchmarks/ninja.py
-	$(DEV)/$(BIN)/python benchmarks/jokers.py
+	$(DEV)/$(BIN)/python benchmarks/balatro.py
 
 # $(call install,ENVIRONMENT,WHAT): make the environment if there is none, and install into it.
 define install

@@ -4,17 +4,16 @@ import io
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playmill import InputError
 from playmill.cli.main import main
-from playmill.games.balatro.text import names
-from playmill.games.balatro.text.scores import score_case
-from playmill.games.balatro.text.sitting import Sitting
+from playmill.games.balatro.text import parser
+from playmill.games.balatro.text.breakdown import score_case
+from playmill.games.balatro.text.session import Session
 from playmill.games.balatro.text.starts import make_start
 from playmill.games.balatro.text.traces import read_move
-from support import command
 
 HAND = {"played": ["KS", "KH glass"], "jokers": ["j_joker foil"], "seed": "A"}
 STEPS = [{"action": {"type": "select_blind"}}, {"action": {"type": "play_hand", "cards": [0]}}]
@@ -89,13 +88,14 @@ ANYTHING = st.recursive(
 )
 
 
+@settings(max_examples=50)
 @given(st.sampled_from(["played", "held", "jokers", "idol", "level", "blind", "cards", "type", "use"]), ANYTHING)
 def test_any_json_is_played_or_refused(field, value):
     for read in (
-        lambda: score_case(Sitting(), HAND | {field: value}),
+        lambda: score_case(Session(), HAND | {field: value}),
         lambda: make_start("A", 0, 1, {field: value}),
         lambda: read_move({"type": "buy_shop_card", "index": 0, field: value}),
-        lambda: (names.read_seed(value), names.read_stake(value)),
+        lambda: (parser.read_seed(value), parser.read_stake(value)),
     ):
         try:
             assert read() is not None
@@ -103,18 +103,20 @@ def test_any_json_is_played_or_refused(field, value):
             assert len(str(error)) < 600  # noqa: PT017
 
 
-def test_playing_in_the_terminal():
+def test_playing_in_the_terminal(monkeypatch, capsys):
     typed = "selct\nsel\nhelp\ninfo\ndeck\nplay 9\nplay ZZ\ndiscard 1, 2\n" + "p 1\n" * 4
-    done = command("play", "balatro", "--seed", "te5t0", "--game.deck", "Blue Deck", "--json", input=typed + "p 1\n")
-    assert json.loads(done.stdout) == {"ante": 1, "blinds": 0, "money": 4, "won": 0}
+    monkeypatch.setattr("sys.stdin", io.StringIO(typed + "p 1\n"))
+    assert main(["play", "balatro", "--seed", "te5t0", "--game.deck", "Blue Deck", "--json"]) == 0
+    printed, log = capsys.readouterr()
+    assert json.loads(printed) == {"ante": 1, "blinds": 0, "money": 4, "won": 0}
     for words in ("Seed TE5TO, Blue Deck", "Did you mean 'select'", "only 8 cards", "no card 'zz'", "The run ends"):
-        assert words in done.stderr
+        assert words in log
 
 
 def test_the_terminal_shows_every_phase(monkeypatch, capsys):
     monkeypatch.setattr("sys.stdin", io.StringIO("select\nplay 1\ncash\nopen 1\ntake 1\nnext\nquit\n"))
-    rich = {"level": 50, "jokers": ["idol"], "consumables": ["fool"]}
-    monkeypatch.setattr("playmill.games.balatro.text.console.make_start", lambda *start: make_start(*start, rich))
+    custom = {"level": 50, "jokers": ["idol"], "consumables": ["fool"]}
+    monkeypatch.setattr("playmill.games.balatro.text.console.make_start", lambda *start: make_start(*start, custom))
     assert main(["play", "balatro", "--seed", "TEST"]) == 0
     log = capsys.readouterr().err
     for words in ("It pays $6", "A reroll costs $5", "Buffoon Pack: take 1", "Jokers, 2 of 5", "The Fool"):

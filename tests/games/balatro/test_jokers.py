@@ -2,14 +2,14 @@
 
 import pytest
 
-from playmill.games.balatro import terms as t
-from playmill.games.balatro.book import KEYS
+from playmill.games.balatro import constants as c
+from playmill.games.balatro.definitions import KEYS
 from playmill.games.balatro.jokers import JOKERS
-from playmill.games.balatro.text.scores import score_case
-from playmill.games.balatro.text.sitting import Sitting
-from support.balatro import Table
+from playmill.games.balatro.text.breakdown import score_case
+from playmill.games.balatro.text.session import Session
+from support.balatro import Scenario
 
-# With their chips and mult.
+# Each hand's cards, and its chips and mult without jokers.
 HANDS = {
     "pair": ("KS,KH", 30, 2),
     "lows": ("2C,2D", 14, 2),
@@ -27,7 +27,7 @@ HANDS = {
 SURE = ",oops" * 4  # makes 1 in 16 certain
 
 # Jokers, the hand, what they add (chips, mult, times, money) and the rest of the case.
-SCORING = [
+SCORE_CASES = [
     ("joker", "pair", {"mult": 4}),
     ("greedy_joker,gluttenous_joker", "lows", {"mult": 6}),
     ("lusty_joker,wrathful_joker", "pair", {"mult": 6}),
@@ -83,21 +83,22 @@ SCORING = [
 
 
 def scored(jokers, played, **case):
-    sitting = Sitting()
-    hand, score, _ = score_case(sitting, {"played": played.split(","), "jokers": jokers.split(","), **case})
-    return hand, score, sitting.run
+    session = Session()
+    hand, score, _ = score_case(session, {"played": played.split(","), "jokers": jokers.split(","), **case})
+    return hand, score, session.run
 
 
-@pytest.mark.parametrize(("jokers", "hand", "case"), SCORING, ids=[row[0] for row in SCORING])
+@pytest.mark.parametrize(("jokers", "hand", "case"), SCORE_CASES, ids=[row[0] for row in SCORE_CASES])
 def test_scoring(jokers, hand, case):
-    (played, chips, mult), case = HANDS[hand], dict(case)
+    (played, chips, mult) = HANDS[hand]
+    case = dict(case)
     expected = (chips + case.pop("chips", 0)) * (mult + case.pop("mult", 0)) * case.pop("times", 1)
     money = case.get("money", 4) + case.pop("pays", 0)
     _, score, run = scored(jokers, played, **case)
     assert (score, run.money) == (int(expected), money)
 
 
-FORMING = [
+HAND_TYPE_CASES = [
     ("four_fingers", "2H,4H,6H,8H,KS", "Flush", 55 * 4),
     ("four_fingers", "2H,3H,4H,5S,KH", "Straight Flush", 124 * 8),
     ("shortcut", "2H,4S,6H,7C,9H", "Straight", 58 * 4),
@@ -113,22 +114,23 @@ FORMING = [
 ]
 
 
-@pytest.mark.parametrize(("joker", "played", "hand", "score"), FORMING)
+@pytest.mark.parametrize(("joker", "played", "hand", "score"), HAND_TYPE_CASES)
 def test_hand_types_and_cards(joker, played, hand, score):
     assert scored(joker, played)[:2] == (hand, score)
 
 
-MAKING = [
-    ("8_ball" + SURE, "three", 2, t.TAROT),
-    ("superposition", "straight", 1, t.TAROT),
-    ("vagabond", "pair", 1, t.TAROT),
-    ("seance", "straight flush", 1, t.SPECTRAL),
+CREATION_CASES = [
+    ("8_ball" + SURE, "three", 2, c.TAROT),
+    ("superposition", "straight", 1, c.TAROT),
+    ("vagabond", "pair", 1, c.TAROT),
+    ("seance", "straight flush", 1, c.SPECTRAL),
 ]
 
 
-@pytest.mark.parametrize(("jokers", "hand", "count", "kind"), MAKING)
+@pytest.mark.parametrize(("jokers", "hand", "count", "kind"), CREATION_CASES)
 def test_hands_that_make_consumables(jokers, hand, count, kind):
-    run, entries = scored(jokers, HANDS[hand][0])[2], Sitting().book.entries
+    run = scored(jokers, HANDS[hand][0])[2]
+    entries = Session().tables.entries
     assert [entries[run.consumables[place].key].kind for place in range(run.consumable_count)] == [kind] * count
     assert scored(jokers, "9S", money=5)[2].consumable_count == 0
 
@@ -137,11 +139,12 @@ def test_misprint():
     assert {scored("misprint", "5S", seed=seed)[1] / 10 for seed in range(1, 150)} == set(range(1, 25))
 
 
-WIN, SHOP = "play 1", "play 1; cash"  # at level 50, any hand wins
+WIN = "play 1"
+SHOP = "play 1; cash"  # at level 50, any hand wins
 
 # Jokers, the first cards of the hand, commands after the blind is chosen, and what is then so. A number under
 # `consumables` or `jokers` is their count. The run starts with $4, and a plain win pays $6.
-RUNS = [
+RUN_CASES = [
     ("juggler,troubadour,turtle_bean,stuntman,merry_andy,drunkard", "", "",
      {"hand_size": 13, "hands": 3, "discards": 8}),
     ("burglar", "", "", {"hands": 7, "discards": 0}),
@@ -151,7 +154,7 @@ RUNS = [
     ("egg,madness", "", "", {"jokers": 1, "v": 1.5}),
     ("golden,delayed_grat,cloud_9,rocket", "", WIN, {"payout": 6 + 4 + 8 + 4 + 1}),
     ("faceless,to_the_moon", "KS,KH,QS", "discard 1 2 3; play 1", {"money": 9, "payout": 8}),
-    ("satellite,constellation", "", "use 1; use 1; play 1", {"payout": 7, "v": 1.2, "given": ["pluto"] * 2}),
+    ("satellite,constellation", "", "use 1; use 1; play 1", {"payout": 7, "v": 1.2, "starts_with": ["pluto"] * 2}),
     ("egg,gift", "", WIN, {"jokers": ["j_egg sell=6", "j_gift sell=4"]}),
     ("popcorn,turtle_bean,ice_cream,selzer", "", WIN, {"counters": [16, 4, 95, 9]}),
     ("gros_michel,cavendish" + ",oops" * 10, "", WIN, {"jokers": 10}),
@@ -163,56 +166,59 @@ RUNS = [
     ("chaos,flash", "", f"{SHOP}; reroll", {"money": 10, "reroll_cost": 5, "v": 2}),
     ("credit_card", "", f"{SHOP}; reroll; reroll; reroll; reroll", {"money": -16}),
     ("hallucination,oops,red_card", "", f"{SHOP}; open 1; skip", {"consumables": 1, "v": 3}),
-    ("perkeo", "", f"{SHOP}; next", {"consumables": ["c_sun sell=1", "c_sun negative sell=4"], "given": ["sun"]}),
+    ("perkeo", "", f"{SHOP}; next", {"consumables": ["c_sun sell=1", "c_sun negative sell=4"], "starts_with": ["sun"]}),
     ("diet_cola,campfire", "", "sell 1", {"tags": ["tag_double"], "v": 1.25}),
     ("invisible,egg", "", f"{SHOP}; next; select; {WIN}; sell 1", {"jokers": ["j_egg sell=8"] * 2}),
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("jokers", "cards", "commands", "expected"), RUNS, ids=[row[0] for row in RUNS])
+@pytest.mark.parametrize(("jokers", "cards", "commands", "expected"), RUN_CASES, ids=[row[0] for row in RUN_CASES])
 def test_in_a_run(jokers, cards, commands, expected):
     expected = dict(expected)
-    table = Table(jokers=jokers.split(","), level=50, consumables=expected.pop("given", [])).do("select")
-    (table.hold(cards) if cards else table).do(commands)
-    counters = [float(word[2:]) for joker in table["jokers"] for word in joker.split() if word.startswith("v=")]
+    scenario = Scenario(jokers=jokers.split(","), level=50, consumables=expected.pop("starts_with", [])).do("select")
+    if cards:
+        scenario.hold(cards)
+    scenario.do(commands)
+    counters = [float(word[2:]) for joker in scenario["jokers"] for word in joker.split() if word.startswith("v=")]
     found = {"counters": counters, "v": counters and counters[-1]}
     for name, value in expected.items():
-        ours = found[name] if name in found else table[name]
+        ours = found[name] if name in found else scenario[name]
         assert (len(ours) if isinstance(ours, list) and isinstance(value, int) else ours) == value, name
 
 
 def test_mail_and_castle_follow_their_targets():
-    table = Table(jokers=["mail", "castle"]).do("select")
-    _, rank, _, suit = table["targets"].split()
-    table.hold(rank + suit).do("discard 1")
-    assert (table["money"], table["jokers"][1]) == (9, "j_castle v=3 sell=3")
+    scenario = Scenario(jokers=["mail", "castle"]).do("select")
+    _, rank, _, suit = scenario["targets"].split()
+    scenario.hold(rank + suit).do("discard 1")
+    assert (scenario["money"], scenario["jokers"][1]) == (9, "j_castle v=3 sell=3")
 
 
 def test_throwback_counts_skips():
-    table = Table(jokers=["throwback"])
-    table.run.skips = 2
-    assert table.do("select").hold("5S").do("play 1")["score"] == 15
+    scenario = Scenario(jokers=["throwback"])
+    scenario.run.skips = 2
+    assert scenario.do("select").hold("5S").do("play 1")["score"] == 15
 
 
 @pytest.mark.parametrize(("cards", "phase"), [("KS,KH", "cash_out"), ("2S,3H", "game_over")])
 def test_mr_bones_saves_a_quarter(cards, phase):
-    table = Table(jokers=["mr_bones"]).do("select")
+    scenario = Scenario(jokers=["mr_bones"]).do("select")
     for _ in range(4):
-        table.hold(cards).do("play 1 2")
-    assert (table["phase"], len(table["jokers"])) == (phase, phase == "game_over")
+        scenario.hold(cards).do("play 1 2")
+    assert (scenario["phase"], len(scenario["jokers"])) == (phase, phase == "game_over")
 
 
 @pytest.mark.parametrize(("joker", "commands"), [("chicot", ""), ("luchador", "sell 1")])
 def test_switching_a_boss_off(joker, commands):
-    table = Table(jokers=[joker])
-    table.run.stage, table.run.boss = t.BOSS, KEYS["bl_wall"]
-    assert table.do("select").do(commands)["goal"] == 600
+    scenario = Scenario(jokers=[joker])
+    scenario.run.stage = c.BOSS
+    scenario.run.boss = KEYS["bl_wall"]
+    assert scenario.do("select").do(commands)["goal"] == 600
 
 
 def test_astronomer_and_showman():
     def offers(jokers):
-        table = Table(jokers=jokers, money=10**6, level=50, vouchers=["planet_tycoon"]).do(f"select; {SHOP}")
-        return [table.do("reroll")["shop"] for _ in range(40)]
+        scenario = Scenario(jokers=jokers, money=10**6, level=50, vouchers=["planet_tycoon"]).do(f"select; {SHOP}")
+        return [scenario.do("reroll")["shop"] for _ in range(40)]
 
     assert not any(first[0] == second[0] or first[1] == 0 for first, second in offers([]))
     shops = offers(["astronomer", "ring_master"])
@@ -220,7 +226,11 @@ def test_astronomer_and_showman():
 
 
 def test_no_joker_is_left_out():
-    named = {text.split()[0] for row in (*SCORING, *FORMING, *MAKING, *RUNS) for text in row[0].split(",")}
+    named = {
+        text.split()[0]
+        for row in (*SCORE_CASES, *HAND_TYPE_CASES, *CREATION_CASES, *RUN_CASES)
+        for text in row[0].split(",")
+    }
     named |= {"misprint", "mail", "castle", "throwback", "mr_bones", "chicot", "luchador", "astronomer", "ring_master"}
     assert {f"j_{name}" for name in named} == {joker.key for joker in JOKERS}
     assert len(JOKERS) == 150

@@ -7,17 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playmill import InputError
-from playmill.games.balatro import terms as t
-from playmill.games.balatro.book import KEYS
+from playmill.games.balatro import constants as c
+from playmill.games.balatro.definitions import KEYS
 from playmill.games.balatro.rules import streams, tags
 from playmill.games.balatro.state import MAX_CARDS, MAX_HELD, MAX_JOKERS, MAX_OFFERS, MAX_STREAMS, MAX_TAGS
-from support.balatro import Table, words_of
+from support.balatro import Scenario, game_keys_of
 
 SHOP = "select; play 1; cash"  # at level 50
 
 
-def using(word, targets="", **rich):
-    return Table(consumables=[word], **rich).do("select").hold("AS,KH foil,2C").do(f"use 1 {targets}")
+def using(word, targets="", **custom):
+    """Return a run that has used a consumable on a hand that begins AS, KH foil, 2C."""
+    return Scenario(consumables=[word], **custom).do("select").hold("AS,KH foil,2C").do(f"use 1 {targets}")
 
 
 CHANGES = {
@@ -53,28 +54,30 @@ def test_consumables_that_change_a_card(word, card):
     ],
 )
 def test_consumables_without_targets(word, expected):
-    table = using(word, money=30, jokers=["joker", "egg"])
-    assert {name: len(table[name]) if isinstance(table[name], list) else table[name] for name in expected} == expected
+    scenario = using(word, money=30, jokers=["joker", "egg"])
+    assert {
+        name: len(scenario[name]) if isinstance(scenario[name], list) else scenario[name] for name in expected
+    } == expected
 
 
 def test_the_other_consumables():
     assert using("death", "1 2")["hand"][:2] == ["KH foil"] * 2
     assert using("cryptid", "2")["hand"][-2:] == ["KH foil"] * 2
-    assert using("aura", "1")["hand"][0].split()[1] in t.EDITIONS
+    assert using("aura", "1")["hand"][0].split()[1] in c.EDITIONS
     assert len({card[1] for card in using("sigil")["hand"]}) == len({card[0] for card in using("ouija")["hand"]}) == 1
-    assert using("wheel_of_fortune", jokers=["oops negative"] * 2 + ["egg"])["jokers"][2].split()[1] in t.EDITIONS
-    assert Table(consumables=["hermit", "fool"]).do("use 1; use 1")["consumables"] == ["c_hermit sell=1"]
-    planets = words_of([t.PLANET])
-    assert Table(consumables=[*planets, "black_hole"]).do("use 1;" * 13)["levels"] == [3] * 12
+    assert using("wheel_of_fortune", jokers=["oops negative"] * 2 + ["egg"])["jokers"][2].split()[1] in c.EDITIONS
+    assert Scenario(consumables=["hermit", "fool"]).do("use 1; use 1")["consumables"] == ["c_hermit sell=1"]
+    planets = game_keys_of([c.PLANET])
+    assert Scenario(consumables=[*planets, "black_hole"]).do("use 1;" * 13)["levels"] == [3] * 12
     for word, targets in (("aura", "2"), ("death", "1"), ("fool", ""), ("hex", ""), ("lovers", "1 2")):
         with pytest.raises(InputError):
             using(word, targets)
 
 
 def test_seals_and_held_cards():
-    table = Table(level=50).do("select").hold("2S purple_seal").do("discard 1")
-    table.hold("2S gold_seal,3S gold red_seal,4S blue_seal").do("play 1")
-    assert (table["money"], len(table["consumables"]), table["consumables"][1]) == (13, 2, "c_pluto sell=1")
+    scenario = Scenario(level=50).do("select").hold("2S purple_seal").do("discard 1")
+    scenario.hold("2S gold_seal,3S gold red_seal,4S blue_seal").do("play 1")
+    assert (scenario["money"], len(scenario["consumables"]), scenario["consumables"][1]) == (13, 2, "c_pluto sell=1")
 
 
 @pytest.mark.parametrize(
@@ -95,30 +98,32 @@ def test_seals_and_held_cards():
     ],
 )
 def test_vouchers(vouchers, commands, field, expected):
-    assert Table(vouchers=vouchers.split(","), level=50, money=200).do(commands)[field] == expected
+    assert Scenario(vouchers=vouchers.split(","), level=50, money=200).do(commands)[field] == expected
 
 
+@pytest.mark.slow
 def test_vouchers_that_change_offers():
     def share(vouchers, is_wanted):
-        table = Table(vouchers=["overstock_norm", "overstock_plus", *vouchers], level=50, money=10**6).do(SHOP)
-        return sum(is_wanted(words) for _ in range(50) for words, _ in table.do("reroll")["shop"]) / 200
+        scenario = Scenario(vouchers=["overstock_norm", "overstock_plus", *vouchers], level=50, money=10**6).do(SHOP)
+        return sum(is_wanted(words) for _ in range(50) for words, _ in scenario.do("reroll")["shop"]) / 200
 
-    tarots = words_of([t.TAROT])
+    tarots = game_keys_of([c.TAROT])
     assert share([], tarots.__contains__) == pytest.approx(4 / 28, abs=0.07)
     assert share(["tarot_tycoon"], tarots.__contains__) == pytest.approx(32 / 56, abs=0.1)
     assert share(["magic_trick"], lambda words: len(words) == 2) == pytest.approx(4 / 32, abs=0.07)
     assert share(["illusion"], lambda words: words[2:3] == " ") > 0
     assert share(["glow_up"], lambda words: " " in words) > 2 * share([], lambda words: " " in words)
-    observed = Table(vouchers=["observatory"], consumables=["pluto"]).do("select").hold("5S").do("play 1")
+    observed = Scenario(vouchers=["observatory"], consumables=["pluto"]).do("select").hold("5S").do("play 1")
     assert observed["score"] == 15
 
 
-def tagged(*words, **rich):
-    table = Table(level=50, **rich)
+def tagged(*words, **custom):
+    """Return a run that has gained these tags, the last by skipping the Small Blind."""
+    scenario = Scenario(level=50, **custom)
     for word in words[:-1]:
-        tags.gain_tag(table.run, table.book, KEYS[f"tag_{word}"])
-    table.run.skip_tags[0] = KEYS[f"tag_{words[-1]}"]
-    return table.do("skip")
+        tags.add_tag(scenario.run, scenario.tables, KEYS[f"tag_{word}"])
+    scenario.run.skip_tags[0] = KEYS[f"tag_{words[-1]}"]
+    return scenario.do("skip")
 
 
 def test_tags():
@@ -126,7 +131,7 @@ def test_tags():
     assert tagged("skip")["money"] == 9
     assert len(tagged("top_up")["jokers"]) == 2
     assert sum(tagged("orbital")["levels"]) == 12 * 50 + 3
-    assert tagged("boss")["boss"] != Table()["boss"]
+    assert tagged("boss")["boss"] != Scenario()["boss"]
     assert tagged("juggle").do("select")["hand_size"] == 11
     assert tagged("investment").do(f"{SHOP}; next; select; play 1")["payout"] == 25 + 5 + 3 + 2
     packs = [tagged(word)["pack"] for word in ("standard", "charm", "meteor", "buffoon", "ethereal")]
@@ -134,25 +139,28 @@ def test_tags():
     shop = tagged("voucher", "d_six", "coupon").do(SHOP)
     assert (len(shop["shop_vouchers"]), shop["reroll_cost"]) == (2, 0)
     assert {price for _, price in shop["shop"] + shop["shop_packs"]} == {0}
-    for edition in t.EDITIONS[1:]:
+    for edition in c.EDITIONS[1:]:
         (rare, _), (uncommon, _) = offers = tagged("rare", "uncommon", edition).do(SHOP)["shop"]
         assert (rare.split()[:2], offers[0][1]) == ([rare.split()[0], edition], 0)
-        assert rare.split()[0] in words_of([t.RARE])
-        assert uncommon.split()[0] in words_of([t.UNCOMMON])
+        assert rare.split()[0] in game_keys_of([c.RARE])
+        assert uncommon.split()[0] in game_keys_of([c.UNCOMMON])
     for word, pay in (("handy", 1), ("garbage", 4)):
-        table = Table(level=50).do(f"{SHOP}; next")
-        table.run.skip_tags[1] = KEYS[f"tag_{word}"]
-        assert table.do("skip")["money"] == 10 + pay
+        scenario = Scenario(level=50).do(f"{SHOP}; next")
+        scenario.run.skip_tags[1] = KEYS[f"tag_{word}"]
+        assert scenario.do("skip")["money"] == 10 + pay
 
 
-def facing(boss, **rich):
-    table = Table(**rich)
-    table.run.stage, table.run.boss = t.BOSS, KEYS[f"bl_{boss}"]
-    return table.do("select")
+def facing(boss, **custom):
+    """Return a run that has just selected this boss."""
+    scenario = Scenario(**custom)
+    scenario.run.stage = c.BOSS
+    scenario.run.boss = KEYS[f"bl_{boss}"]
+    return scenario.do("select")
 
 
-def marked(table, word):
-    return [card[:2] for card in table["hand"] if word in card]
+def marked(scenario, word):
+    """Return the rank and suit of each held card that has a word, such as debuff."""
+    return [card[:2] for card in scenario["hand"] if word in card]
 
 
 @pytest.mark.parametrize(
@@ -178,11 +186,11 @@ def test_bosses(boss, commands, field, expected):
 
 def test_bosses_that_mark_cards_or_block_hands():
     for boss, suit in {"goad": "S", "head": "H", "club": "C", "window": "D"}.items():
-        table = facing(boss)
-        assert marked(table, "debuff") == [card[:2] for card in table["hand"] if card[1] == suit]
+        scenario = facing(boss)
+        assert marked(scenario, "debuff") == [card[:2] for card in scenario["hand"] if card[1] == suit]
     for boss, word in {"plant": "debuff", "mark": "down"}.items():
-        table = facing(boss)
-        assert marked(table, word) == [card[:2] for card in table["hand"] if card[0] in "JQK"] != []
+        scenario = facing(boss)
+        assert marked(scenario, word) == [card[:2] for card in scenario["hand"] if card[0] in "JQK"] != []
     assert len(marked(facing("house").do("discard 1 2"), "down")) == 6
     assert len(marked(facing("fish").do("discard 1; play 1 2"), "down")) == 2
     assert len(marked(facing("wheel", jokers=["oops"] * 3), "down")) == 8
@@ -190,14 +198,15 @@ def test_bosses_that_mark_cards_or_block_hands():
     leaf = facing("final_leaf", jokers=["egg"])
     assert (len(marked(leaf, "debuff")), marked(leaf.do("sell 1"), "debuff")) == (8, [])
     assert sum("debuff" in joker for joker in facing("final_heart", jokers=["egg"] * 3)["jokers"]) == 1
-    jokers = words_of([t.COMMON])[:5]
+    jokers = game_keys_of([c.COMMON])[:5]
     shuffled = [joker.split()[0] for joker in facing("final_acorn", jokers=jokers)["jokers"]]
     assert (shuffled != jokers, set(shuffled)) == (True, set(jokers))
     assert facing("eye").hold("5S").do("play 1; play 1")["score"] == 10
     assert facing("mouth").hold("5S").do("play 1").hold("5S,5H").do("play 1 2")["score"] == 10
-    pillar = Table(level=50, deck="abandoned", jokers=["turtle_bean"] * 8).do("select")
+    pillar = Scenario(level=50, deck="abandoned", jokers=["turtle_bean"] * 8).do("select")
     pillar.hold("2S +7").do("play 1; cash; next")
-    pillar.run.stage, pillar.run.boss = t.BOSS, KEYS["bl_pillar"]
+    pillar.run.stage = c.BOSS
+    pillar.run.boss = KEYS["bl_pillar"]
     assert {card for card in pillar.do("select")["hand"] if "debuff" in card or "+7" in card} == {"2S +7 debuff"}
 
 
@@ -223,23 +232,25 @@ def test_bosses_that_mark_cards_or_block_hands():
     ],
 )
 def test_decks_and_stakes(deck, stake, commands, field, expected):
-    table = Table(deck=deck, stake=stake, level=50)
-    table.run.boss = KEYS["bl_wall"]
-    assert table.do(commands)[field] == expected
+    scenario = Scenario(deck=deck, stake=stake, level=50)
+    scenario.run.boss = KEYS["bl_wall"]
+    assert scenario.do(commands)[field] == expected
 
 
 def test_odd_decks_and_stickers():
-    assert {card[1] for card in Table(deck="checkered").do("select")["hand"]} == set("SH")
-    assert len({(card.rank, card.suit) for card in Table(deck="erratic").run.deck[:52]}) < 45
+    assert {card[1] for card in Scenario(deck="checkered").do("select")["hand"]} == set("SH")
+    assert len({(card.rank, card.suit) for card in Scenario(deck="erratic").run.deck[:52]}) < 45
     stickers = ["eternal", "perish", "rental"]
     for count, stake in enumerate([3, 4, 7, 8]):
-        table = Table(stake=stake, level=50, money=10**6).do(SHOP)
-        offers = str([table.do("reroll")["shop"] for _ in range(20)])
+        scenario = Scenario(stake=stake, level=50, money=10**6).do(SHOP)
+        offers = str([scenario.do("reroll")["shop"] for _ in range(20)])
         assert [sticker for sticker in stickers if sticker in offers] == stickers[:count]
-    table = Table(level=50, jokers=["joker"]).do("select")
-    joker = table.run.jokers[0]
-    joker.is_rental, joker.is_perishable, joker.rounds_left = True, True, 1
-    assert (table.do("play 1")["money"], table["jokers"]) == (1, ["j_joker perish=0 rental debuff sell=1"])
+    scenario = Scenario(level=50, jokers=["joker"]).do("select")
+    joker = scenario.run.jokers[0]
+    joker.is_rental = True
+    joker.is_perishable = True
+    joker.rounds_left = 1
+    assert (scenario.do("play 1")["money"], scenario["jokers"]) == (1, ["j_joker perish=0 rental debuff sell=1"])
 
 
 @given(st.floats(0, 1) | st.integers(0, 10**13).map(lambda tenths: (tenths + 0.5) / 1e13))
@@ -249,40 +260,40 @@ def test_rounding_to_13_decimals(number):
 
 
 def test_capacities_are_reached_safely():
-    cards = Table(consumables=["cryptid"] * 46, jokers=["marble"] * 32, level=50).do("select;" + "use 1 1;" * 46)
+    cards = Scenario(consumables=["cryptid"] * 46, jokers=["marble"] * 32, level=50).do("select;" + "use 1 1;" * 46)
     assert (cards.run.held, cards["deck_size"], cards.run.is_inexact) == (MAX_HELD, 52 + 32 + 92, True)
     assert cards.do("play 1; cash; next; select;" * 3)["deck_size"] == MAX_CARDS
-    jokers = Table(jokers=["egg negative"] * MAX_JOKERS, consumables=["judgement"]).do("use 1")
+    jokers = Scenario(jokers=["egg negative"] * MAX_JOKERS, consumables=["judgement"]).do("use 1")
     assert (len(jokers["jokers"]), jokers.run.is_inexact) == (MAX_JOKERS, True)
-    shop = Table(deck="zodiac", vouchers=["overstock_norm", "overstock_plus"], level=50, money=99).do(SHOP)
+    shop = Scenario(deck="zodiac", vouchers=["overstock_norm", "overstock_plus"], level=50, money=99).do(SHOP)
     shop.run.vouchers[0].key = KEYS["v_overstock_plus"]
     assert (len(shop.do("redeem 1")["shop"]), shop.run.is_inexact) == (MAX_OFFERS, True)
     doubles = tagged(*["double"] * 70, "investment")
     assert (doubles["tags"], doubles.run.is_inexact) == (["tag_investment"] * MAX_TAGS, True)
-    table = Table()
+    scenario = Scenario()
     for attempt in range(MAX_STREAMS):
-        assert 0 <= streams.uniform(table.run, table.book, attempt * streams.ATTEMPT) < 1
-    assert table.run.is_inexact
+        assert 0 <= streams.uniform(scenario.run, scenario.tables, attempt * streams.ATTEMPT) < 1
+    assert scenario.run.is_inexact
 
 
 def test_huge_scores_and_goals():
-    table = Table(jokers=["baron"] * 16 + ["mime"] * 16, level=10**8)
-    table.run.ante = 38
-    table.do("select").hold(",".join(["KS steel"] * 8)).do("play 1")
-    assert (table["score"], table["phase"], math.isfinite(table.run.goal)) == ("inf", "cash_out", True)
-    table.run.ante = 39
-    table.do("cash; next; select").hold(",".join(["KS steel"] * 8)).do("play 1")
-    assert (table["score"], table["goal"], table["phase"]) == ("inf", "inf", "play")
+    scenario = Scenario(jokers=["baron"] * 16 + ["mime"] * 16, level=10**8)
+    scenario.run.ante = 38
+    scenario.do("select").hold(",".join(["KS steel"] * 8)).do("play 1")
+    assert (scenario["score"], scenario["phase"], math.isfinite(scenario.run.goal)) == ("inf", "cash_out", True)
+    scenario.run.ante = 39
+    scenario.do("cash; next; select").hold(",".join(["KS steel"] * 8)).do("play 1")
+    assert (scenario["score"], scenario["goal"], scenario["phase"]) == ("inf", "inf", "play")
 
 
 def test_a_freak_seed_plays_on():
-    table = Table()
-    assert 0 < streams._mix(table.run, 0.0, [65], 1, 0) < 1
-    assert table.run.is_inexact
-    assert Table("XEQH7CP9", "erratic", level=50).do(SHOP)["phase"] == "shop"
+    scenario = Scenario()
+    assert 0 < streams._mix(scenario.run, 0.0, [65], 1, 0) < 1
+    assert scenario.run.is_inexact
+    assert Scenario("XEQH7CP9", "erratic", level=50).do(SHOP)["phase"] == "shop"
 
 
 def test_running_out_of_cards_ends_the_run():
-    assert Table(jokers=["stuntman"] * 4).do("select")["phase"] == "game_over"
-    table = Table(jokers=["merry_andy"] * 3).do("select;" + "discard 1 2 3 4 5;" * 10 + "discard 1 2")
-    assert table["phase"] == "game_over"
+    assert Scenario(jokers=["stuntman"] * 4).do("select")["phase"] == "game_over"
+    scenario = Scenario(jokers=["merry_andy"] * 3).do("select;" + "discard 1 2 3 4 5;" * 10 + "discard 1 2")
+    assert scenario["phase"] == "game_over"

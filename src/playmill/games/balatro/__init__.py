@@ -1,1 +1,18 @@
-"""Balatro, exact to the seed. docs/balatro.md has a map of these files."""
+"""Balatro, with the real game's random streams, so that a seed deals the same cards and shops.
+
+game.py          The settings, and the `kit.Game` for each layout. Start here.
+state.py         The records of a run, with a glossary.
+constants.py     The numbers that stand for phases, suits, hand types, events and so on.
+catalog.py       Hand types, vouchers, tags, packs, blinds, decks and stakes.
+jokers/          The 150 jokers.
+definitions.py   Numbers everything above with a key, and fills the tables from it.
+tables.py        The records of those read-only tables.
+rules/           The rules of a run, which know nothing of agents' rewards or observations.
+episode.py       Rewards, metrics and the end of an episode.
+actions.py       The actions and masks of the compact and classic layouts.
+observation.py   The observations of those layouts.
+menu/            The default layout, in which an action picks a row of a menu of good moves.
+text/            Reading and writing runs as text, and playing in the terminal.
+commands.py      `playmill balatro advise`, `replay` and `score`.
+drawing.py       The picture for `playmill watch`.
+"""

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from playmill.games.balatro import terms as t
+from playmill.games.balatro import constants as c
 
 Perks = Mapping[int, int]
 
 
 class HandType(NamedTuple):
+    """A poker hand's chips and mult at level 1, and what each level adds."""
+
     name: str
     chips: int
     mult: int
@@ -34,90 +36,97 @@ HAND_TYPES = (
 
 
 class Voucher(NamedTuple):
+    """A voucher. Its key, like the others here, lacks the prefix that the game gives its kind."""
+
     key: str
     name: str
     text: str
     perks: Perks
     sets: bool = False
-    """The perks rise to these values, and not by them."""
+    """Whether the perks rise to these values, and not by them."""
     antes: int = 0
+    """What it adds to the ante."""
 
 
 VOUCHERS = (  # in pairs, of which the second requires the first
-    Voucher("overstock_norm", "Overstock", "The shop has 3 cards.", {t.SHOP_SLOTS: 1}),
-    Voucher("overstock_plus", "Overstock Plus", "The shop has 4 cards.", {t.SHOP_SLOTS: 1}),
-    Voucher("clearance_sale", "Clearance Sale", "25% off.", {t.DISCOUNT: 25}, sets=True),
-    Voucher("liquidation", "Liquidation", "50% off.", {t.DISCOUNT: 50}, sets=True),
-    Voucher("hone", "Hone", "Editions are twice as common.", {t.EDITION_RATE: 2}, sets=True),
-    Voucher("glow_up", "Glow Up", "Editions are 4 times as common.", {t.EDITION_RATE: 4}, sets=True),
-    Voucher("reroll_surplus", "Reroll Surplus", "Rerolls cost $2 less.", {t.REROLL_PRICE: -2}),
-    Voucher("reroll_glut", "Reroll Glut", "Rerolls cost $2 less.", {t.REROLL_PRICE: -2}),
-    Voucher("crystal_ball", "Crystal Ball", "+1 consumable slot.", {t.CONSUMABLE_SLOTS: 1}),
-    Voucher("omen_globe", "Omen Globe", "Arcana Packs may hold Spectrals.", {t.OMENS: 1}),
-    Voucher("telescope", "Telescope", "Celestial Packs hold your most played hand's Planet.", {t.TELESCOPE: 1}),
-    Voucher("observatory", "Observatory", "×1.5 mult for each kept Planet of the hand type.", {t.OBSERVATORY: 1}),
-    Voucher("grabber", "Grabber", "+1 hand.", {t.HANDS: 1}),
-    Voucher("nacho_tong", "Nacho Tong", "+1 hand.", {t.HANDS: 1}),
-    Voucher("wasteful", "Wasteful", "+1 discard.", {t.DISCARDS: 1}),
-    Voucher("recyclomancy", "Recyclomancy", "+1 discard.", {t.DISCARDS: 1}),
-    Voucher("tarot_merchant", "Tarot Merchant", "More Tarots in the shop.", {t.TAROT_WEIGHT: 96}, sets=True),
-    Voucher("tarot_tycoon", "Tarot Tycoon", "Many Tarots in the shop.", {t.TAROT_WEIGHT: 320}, sets=True),
-    Voucher("planet_merchant", "Planet Merchant", "More Planets in the shop.", {t.PLANET_WEIGHT: 96}, sets=True),
-    Voucher("planet_tycoon", "Planet Tycoon", "Many Planets in the shop.", {t.PLANET_WEIGHT: 320}, sets=True),
-    Voucher("seed_money", "Seed Money", "Up to $50 earns interest.", {t.INTEREST_CAP: 10}, sets=True),
-    Voucher("money_tree", "Money Tree", "Up to $100 earns interest.", {t.INTEREST_CAP: 20}, sets=True),
+    Voucher("overstock_norm", "Overstock", "The shop has 3 cards.", {c.SHOP_SLOTS: 1}),
+    Voucher("overstock_plus", "Overstock Plus", "The shop has 4 cards.", {c.SHOP_SLOTS: 1}),
+    Voucher("clearance_sale", "Clearance Sale", "25% off.", {c.DISCOUNT: 25}, sets=True),
+    Voucher("liquidation", "Liquidation", "50% off.", {c.DISCOUNT: 50}, sets=True),
+    Voucher("hone", "Hone", "Editions are twice as common.", {c.EDITION_RATE: 2}, sets=True),
+    Voucher("glow_up", "Glow Up", "Editions are 4 times as common.", {c.EDITION_RATE: 4}, sets=True),
+    Voucher("reroll_surplus", "Reroll Surplus", "Rerolls cost $2 less.", {c.REROLL_PRICE: -2}),
+    Voucher("reroll_glut", "Reroll Glut", "Rerolls cost $2 less.", {c.REROLL_PRICE: -2}),
+    Voucher("crystal_ball", "Crystal Ball", "+1 consumable slot.", {c.CONSUMABLE_SLOTS: 1}),
+    Voucher("omen_globe", "Omen Globe", "Arcana Packs may hold Spectrals.", {c.OMENS: 1}),
+    Voucher("telescope", "Telescope", "Celestial Packs hold your most played hand's Planet.", {c.TELESCOPE: 1}),
+    Voucher("observatory", "Observatory", "×1.5 mult for each kept Planet of the hand type.", {c.OBSERVATORY: 1}),
+    Voucher("grabber", "Grabber", "+1 hand.", {c.HANDS: 1}),
+    Voucher("nacho_tong", "Nacho Tong", "+1 hand.", {c.HANDS: 1}),
+    Voucher("wasteful", "Wasteful", "+1 discard.", {c.DISCARDS: 1}),
+    Voucher("recyclomancy", "Recyclomancy", "+1 discard.", {c.DISCARDS: 1}),
+    Voucher("tarot_merchant", "Tarot Merchant", "More Tarots in the shop.", {c.TAROT_WEIGHT: 96}, sets=True),
+    Voucher("tarot_tycoon", "Tarot Tycoon", "Many Tarots in the shop.", {c.TAROT_WEIGHT: 320}, sets=True),
+    Voucher("planet_merchant", "Planet Merchant", "More Planets in the shop.", {c.PLANET_WEIGHT: 96}, sets=True),
+    Voucher("planet_tycoon", "Planet Tycoon", "Many Planets in the shop.", {c.PLANET_WEIGHT: 320}, sets=True),
+    Voucher("seed_money", "Seed Money", "Up to $50 earns interest.", {c.INTEREST_CAP: 10}, sets=True),
+    Voucher("money_tree", "Money Tree", "Up to $100 earns interest.", {c.INTEREST_CAP: 20}, sets=True),
     Voucher("blank", "Blank", "Nothing, but it leads to Antimatter.", {}),
-    Voucher("antimatter", "Antimatter", "+1 joker slot.", {t.JOKER_SLOTS: 1}),
-    Voucher("magic_trick", "Magic Trick", "The shop sells playing cards.", {t.CARD_WEIGHT: 40}, sets=True),
-    Voucher("illusion", "Illusion", "Those may be enhanced.", {t.CARD_WEIGHT: 40, t.FANCY_CARDS: 1}, sets=True),
-    Voucher("hieroglyph", "Hieroglyph", "Back an ante, with 1 hand fewer.", {t.HANDS: -1}, antes=-1),
-    Voucher("petroglyph", "Petroglyph", "Back an ante, with 1 discard fewer.", {t.DISCARDS: -1}, antes=-1),
-    Voucher("directors_cut", "Director's Cut", "Reroll the boss for $10, once an ante.", {t.BOSS_REROLLS: 1}),
-    Voucher("retcon", "Retcon", "Reroll the boss for $10, at will.", {t.BOSS_REROLLS: 2}),
-    Voucher("paint_brush", "Paint Brush", "+1 hand size.", {t.HAND_SIZE: 1}),
-    Voucher("palette", "Palette", "+1 hand size.", {t.HAND_SIZE: 1}),
+    Voucher("antimatter", "Antimatter", "+1 joker slot.", {c.JOKER_SLOTS: 1}),
+    Voucher("magic_trick", "Magic Trick", "The shop sells playing cards.", {c.CARD_WEIGHT: 40}, sets=True),
+    Voucher("illusion", "Illusion", "Those may be enhanced.", {c.CARD_WEIGHT: 40, c.FANCY_CARDS: 1}, sets=True),
+    Voucher("hieroglyph", "Hieroglyph", "Back an ante, with 1 hand fewer.", {c.HANDS: -1}, antes=-1),
+    Voucher("petroglyph", "Petroglyph", "Back an ante, with 1 discard fewer.", {c.DISCARDS: -1}, antes=-1),
+    Voucher("directors_cut", "Director's Cut", "Reroll the boss for $10, once an ante.", {c.BOSS_REROLLS: 1}),
+    Voucher("retcon", "Retcon", "Reroll the boss for $10, at will.", {c.BOSS_REROLLS: 2}),
+    Voucher("paint_brush", "Paint Brush", "+1 hand size.", {c.HAND_SIZE: 1}),
+    Voucher("palette", "Palette", "+1 hand size.", {c.HAND_SIZE: 1}),
 )
 
 
 class Tag(NamedTuple):
+    """A reward for skipping a blind."""
+
     key: str
     name: str
     text: str
-    rule: int
+    effect: int
     amount: int | str = 0
-    """A rarity, an edition or a pack's key."""
-    least_ante: int = 0
+    """The effect's parameter: a rarity, an edition or a pack's key."""
+    min_ante: int = 0
 
 
 TAGS = (
-    Tag("uncommon", "Uncommon Tag", "The shop has a free Uncommon joker.", t.GIVES_JOKER, t.UNCOMMON),
-    Tag("rare", "Rare Tag", "The shop has a free Rare joker.", t.GIVES_JOKER, t.RARE),
-    Tag("negative", "Negative Tag", "A joker in the shop is free and Negative.", t.GIVES_EDITION, t.NEGATIVE, 2),
-    Tag("foil", "Foil Tag", "A joker in the shop is free and Foil.", t.GIVES_EDITION, t.FOIL),
-    Tag("holo", "Holographic Tag", "A joker in the shop is free and Holographic.", t.GIVES_EDITION, t.HOLO),
-    Tag("polychrome", "Polychrome Tag", "A joker in the shop is free and Polychrome.", t.GIVES_EDITION, t.POLYCHROME),
-    Tag("investment", "Investment Tag", "The next boss pays $25 more.", t.INVESTS),
-    Tag("voucher", "Voucher Tag", "The next shop has another voucher.", t.GIVES_VOUCHER),
-    Tag("boss", "Boss Tag", "Rerolls the boss.", t.REDRAWS_BOSS),
-    Tag("standard", "Standard Tag", "A Mega Standard Pack.", t.OPENS_PACK, "p_standard_mega", 2),
-    Tag("charm", "Charm Tag", "A Mega Arcana Pack.", t.OPENS_PACK, "p_arcana_mega"),
-    Tag("meteor", "Meteor Tag", "A Mega Celestial Pack.", t.OPENS_PACK, "p_celestial_mega", 2),
-    Tag("buffoon", "Buffoon Tag", "A Mega Buffoon Pack.", t.OPENS_PACK, "p_buffoon_mega", 2),
-    Tag("handy", "Handy Tag", "$1 for each hand that the run has played.", t.PAYS_FOR_HANDS, 0, 2),
-    Tag("garbage", "Garbage Tag", "$1 for each discard that the run has left unused.", t.PAYS_FOR_DISCARDS, 0, 2),
-    Tag("ethereal", "Ethereal Tag", "A Spectral Pack.", t.OPENS_PACK, "p_spectral_normal", 2),
-    Tag("coupon", "Coupon Tag", "The next shop opens with free cards and packs.", t.COUPON),
-    Tag("double", "Double Tag", "A copy of the next other tag.", t.DOUBLES),
-    Tag("juggle", "Juggle Tag", "+3 hand size in the next round.", t.JUGGLES),
-    Tag("d_six", "D6 Tag", "Rerolls start at $0 in the next shop.", t.FREES_REROLLS),
-    Tag("top_up", "Top-up Tag", "2 Common jokers, if they fit.", t.TOPS_UP, 0, 2),
-    Tag("skip", "Speed Tag", "$5 for each blind that the run has skipped.", t.PAYS_FOR_SKIPS),
-    Tag("orbital", "Orbital Tag", "A hand type gains 3 levels.", t.LEVELS_UP, 0, 2),
-    Tag("economy", "Economy Tag", "Doubles your money, by up to $40.", t.DOUBLES_MONEY),
+    Tag("uncommon", "Uncommon Tag", "The shop has a free Uncommon joker.", c.GIVES_JOKER, c.UNCOMMON),
+    Tag("rare", "Rare Tag", "The shop has a free Rare joker.", c.GIVES_JOKER, c.RARE),
+    Tag("negative", "Negative Tag", "A joker in the shop is free and Negative.", c.GIVES_EDITION, c.NEGATIVE, 2),
+    Tag("foil", "Foil Tag", "A joker in the shop is free and Foil.", c.GIVES_EDITION, c.FOIL),
+    Tag("holo", "Holographic Tag", "A joker in the shop is free and Holographic.", c.GIVES_EDITION, c.HOLO),
+    Tag("polychrome", "Polychrome Tag", "A joker in the shop is free and Polychrome.", c.GIVES_EDITION, c.POLYCHROME),
+    Tag("investment", "Investment Tag", "The next boss pays $25 more.", c.INVESTS),
+    Tag("voucher", "Voucher Tag", "The next shop has another voucher.", c.GIVES_VOUCHER),
+    Tag("boss", "Boss Tag", "Rerolls the boss.", c.REDRAWS_BOSS),
+    Tag("standard", "Standard Tag", "A Mega Standard Pack.", c.OPENS_PACK, "p_standard_mega", 2),
+    Tag("charm", "Charm Tag", "A Mega Arcana Pack.", c.OPENS_PACK, "p_arcana_mega"),
+    Tag("meteor", "Meteor Tag", "A Mega Celestial Pack.", c.OPENS_PACK, "p_celestial_mega", 2),
+    Tag("buffoon", "Buffoon Tag", "A Mega Buffoon Pack.", c.OPENS_PACK, "p_buffoon_mega", 2),
+    Tag("handy", "Handy Tag", "$1 for each hand that the run has played.", c.PAYS_FOR_HANDS, 0, 2),
+    Tag("garbage", "Garbage Tag", "$1 for each discard that the run has left unused.", c.PAYS_FOR_DISCARDS, 0, 2),
+    Tag("ethereal", "Ethereal Tag", "A Spectral Pack.", c.OPENS_PACK, "p_spectral_normal", 2),
+    Tag("coupon", "Coupon Tag", "The next shop opens with free cards and packs.", c.COUPON),
+    Tag("double", "Double Tag", "A copy of the next other tag.", c.DOUBLES),
+    Tag("juggle", "Juggle Tag", "+3 hand size in the next round.", c.JUGGLES),
+    Tag("d_six", "D6 Tag", "Rerolls start at $0 in the next shop.", c.FREES_REROLLS),
+    Tag("top_up", "Top-up Tag", "2 Common jokers, if they fit.", c.TOPS_UP, 0, 2),
+    Tag("skip", "Speed Tag", "$5 for each blind that the run has skipped.", c.PAYS_FOR_SKIPS),
+    Tag("orbital", "Orbital Tag", "A hand type gains 3 levels.", c.LEVELS_UP, 0, 2),
+    Tag("economy", "Economy Tag", "Doubles your money, by up to $40.", c.DOUBLES_MONEY),
 )
 
 
 class Pack(NamedTuple):
+    """A booster pack, which shows `size` cards of the kind `holds`, of which `picks` may be taken."""
+
     key: str
     name: str
     text: str
@@ -128,115 +137,121 @@ class Pack(NamedTuple):
     picks: int
 
 
-def _packs(name: str, things: str, holds: int, size: int, weights: tuple[float, float, float]) -> list[Pack]:
-    sorts = (("normal", "", 4, size, 1), ("jumbo", "Jumbo ", 6, size + 2, 1), ("mega", "Mega ", 8, size + 2, 2))
-    return [
-        Pack(
-            f"{name.lower()}_{sort}", f"{title}{name} Pack", f"{picks} of {n} {things}.", holds, cost, weight, n, picks
-        )
-        for (sort, title, cost, n, picks), weight in zip(sorts, weights, strict=True)
-    ]
+def _packs(name: str, contents: str, holds: int, size: int, weights: tuple[float, float, float]) -> list[Pack]:
+    """Return the normal, Jumbo and Mega packs of one kind, with these weights in the shop."""
+    variants = (("normal", "", 4, size, 1), ("jumbo", "Jumbo ", 6, size + 2, 1), ("mega", "Mega ", 8, size + 2, 2))
+    packs = []
+    for (suffix, prefix, cost, shown, picks), weight in zip(variants, weights, strict=True):
+        key = f"{name.lower()}_{suffix}"
+        text = f"{picks} of {shown} {contents}."
+        packs.append(Pack(key, f"{prefix}{name} Pack", text, holds, cost, weight, shown, picks))
+    return packs
 
 
 PACKS = (
-    *_packs("Arcana", "Tarots", t.TAROT, 3, (4, 2, 0.5)),
-    *_packs("Celestial", "Planets", t.PLANET, 3, (4, 2, 0.5)),
-    *_packs("Standard", "playing cards", t.CARD, 3, (4, 2, 0.5)),
-    *_packs("Buffoon", "jokers", t.COMMON, 2, (1.2, 0.6, 0.15)),
-    *_packs("Spectral", "Spectrals", t.SPECTRAL, 2, (0.6, 0.3, 0.07)),
+    *_packs("Arcana", "Tarots", c.TAROT, 3, (4, 2, 0.5)),
+    *_packs("Celestial", "Planets", c.PLANET, 3, (4, 2, 0.5)),
+    *_packs("Standard", "playing cards", c.CARD, 3, (4, 2, 0.5)),
+    *_packs("Buffoon", "jokers", c.COMMON, 2, (1.2, 0.6, 0.15)),
+    *_packs("Spectral", "Spectrals", c.SPECTRAL, 2, (0.6, 0.3, 0.07)),
 )
 
 
 class Blind(NamedTuple):
+    """The Small Blind, the Big Blind or a boss."""
+
     key: str
     name: str
     text: str
-    curse: int
-    least_ante: int
-    """0 for no boss, and the last ante for a finisher."""
-    goal: float = 2
+    effect: int
+    min_ante: int
+    """It is 0 for a blind that is no boss, and the last ante for a finisher."""
+    goal_factor: float = 2
     reward: int = 5
 
 
 BLINDS = (
-    Blind("arm", "The Arm", "The played hand type loses a level.", t.ARM, 2),
-    Blind("big", "Big Blind", "", t.NO_CURSE, 0, 1.5, 4),
-    Blind("club", "The Club", "Clubs are debuffed.", t.SUIT_CURSE + t.CLUBS, 1),
-    Blind("eye", "The Eye", "No hand type scores twice.", t.EYE, 3),
-    Blind("final_acorn", "Amber Acorn", "The jokers are hidden and shuffled.", t.ACORN, 8, 2, 8),
-    Blind("final_bell", "Cerulean Bell", "One card must always be chosen.", t.BELL, 8, 2, 8),
-    Blind("final_heart", "Crimson Heart", "Each hand debuffs a random joker.", t.HEART, 8, 2, 8),
-    Blind("final_leaf", "Verdant Leaf", "All cards are debuffed until a joker is sold.", t.LEAF, 8, 2, 8),
-    Blind("final_vessel", "Violet Vessel", "A huge goal.", t.NO_CURSE, 8, 6, 8),
-    Blind("fish", "The Fish", "After a play, cards come face down.", t.FISH, 2),
-    Blind("flint", "The Flint", "A hand type's chips and mult are halved.", t.FLINT, 2),
-    Blind("goad", "The Goad", "Spades are debuffed.", t.SUIT_CURSE + t.SPADES, 1),
-    Blind("head", "The Head", "Hearts are debuffed.", t.SUIT_CURSE + t.HEARTS, 1),
-    Blind("hook", "The Hook", "Each play discards 2 random held cards.", t.HOOK, 1),
-    Blind("house", "The House", "The first deal is face down.", t.HOUSE, 2),
-    Blind("manacle", "The Manacle", "1 less hand size.", t.MANACLE, 1),
-    Blind("mark", "The Mark", "Face cards come face down.", t.MARK, 2),
-    Blind("mouth", "The Mouth", "Only the first hand type played scores.", t.MOUTH, 2),
-    Blind("needle", "The Needle", "Only 1 hand.", t.NEEDLE, 2, 1),
-    Blind("ox", "The Ox", "Your most played hand type leaves you $0.", t.OX, 6),
-    Blind("pillar", "The Pillar", "Cards played earlier in the ante are debuffed.", t.PILLAR, 1),
-    Blind("plant", "The Plant", "Face cards are debuffed.", t.PLANT, 4),
-    Blind("psychic", "The Psychic", "Only plays of 5 cards score.", t.PSYCHIC, 1),
-    Blind("serpent", "The Serpent", "Every later draw is of 3 cards.", t.SERPENT, 5),
-    Blind("small", "Small Blind", "", t.NO_CURSE, 0, 1, 3),
-    Blind("tooth", "The Tooth", "Each played card costs $1.", t.TOOTH, 3),
-    Blind("wall", "The Wall", "A large goal.", t.NO_CURSE, 2, 4),
-    Blind("water", "The Water", "No discards.", t.WATER, 2),
-    Blind("wheel", "The Wheel", "1 card in 7 comes face down.", t.WHEEL, 2),
-    Blind("window", "The Window", "Diamonds are debuffed.", t.SUIT_CURSE + t.DIAMONDS, 1),
+    Blind("arm", "The Arm", "The played hand type loses a level.", c.ARM, 2),
+    Blind("big", "Big Blind", "", c.NO_BOSS_EFFECT, 0, 1.5, 4),
+    Blind("club", "The Club", "Clubs are debuffed.", c.DEBUFFS_SUIT + c.CLUBS, 1),
+    Blind("eye", "The Eye", "No hand type scores twice.", c.EYE, 3),
+    Blind("final_acorn", "Amber Acorn", "The jokers are hidden and shuffled.", c.ACORN, 8, 2, 8),
+    Blind("final_bell", "Cerulean Bell", "One card must always be chosen.", c.BELL, 8, 2, 8),
+    Blind("final_heart", "Crimson Heart", "Each hand debuffs a random joker.", c.HEART, 8, 2, 8),
+    Blind("final_leaf", "Verdant Leaf", "All cards are debuffed until a joker is sold.", c.LEAF, 8, 2, 8),
+    Blind("final_vessel", "Violet Vessel", "A huge goal.", c.NO_BOSS_EFFECT, 8, 6, 8),
+    Blind("fish", "The Fish", "After a play, cards come face down.", c.FISH, 2),
+    Blind("flint", "The Flint", "A hand type's chips and mult are halved.", c.FLINT, 2),
+    Blind("goad", "The Goad", "Spades are debuffed.", c.DEBUFFS_SUIT + c.SPADES, 1),
+    Blind("head", "The Head", "Hearts are debuffed.", c.DEBUFFS_SUIT + c.HEARTS, 1),
+    Blind("hook", "The Hook", "Each play discards 2 random held cards.", c.HOOK, 1),
+    Blind("house", "The House", "The first deal is face down.", c.HOUSE, 2),
+    Blind("manacle", "The Manacle", "1 less hand size.", c.MANACLE, 1),
+    Blind("mark", "The Mark", "Face cards come face down.", c.MARK, 2),
+    Blind("mouth", "The Mouth", "Only the first hand type played scores.", c.MOUTH, 2),
+    Blind("needle", "The Needle", "Only 1 hand.", c.NEEDLE, 2, 1),
+    Blind("ox", "The Ox", "Your most played hand type leaves you $0.", c.OX, 6),
+    Blind("pillar", "The Pillar", "Cards played earlier in the ante are debuffed.", c.PILLAR, 1),
+    Blind("plant", "The Plant", "Face cards are debuffed.", c.PLANT, 4),
+    Blind("psychic", "The Psychic", "Only plays of 5 cards score.", c.PSYCHIC, 1),
+    Blind("serpent", "The Serpent", "Every later draw is of 3 cards.", c.SERPENT, 5),
+    Blind("small", "Small Blind", "", c.NO_BOSS_EFFECT, 0, 1, 3),
+    Blind("tooth", "The Tooth", "Each played card costs $1.", c.TOOTH, 3),
+    Blind("wall", "The Wall", "A large goal.", c.NO_BOSS_EFFECT, 2, 4),
+    Blind("water", "The Water", "No discards.", c.WATER, 2),
+    Blind("wheel", "The Wheel", "1 card in 7 comes face down.", c.WHEEL, 2),
+    Blind("window", "The Window", "Diamonds are debuffed.", c.DEBUFFS_SUIT + c.DIAMONDS, 1),
 )
 
-GOALS = (  # from ante 0
+# The Small Blind's goal from ante 0 on: at White Stake, from Green Stake, and from Purple Stake.
+GOALS = (
     (100, 300, 800, 2000, 5000, 11_000, 20_000, 35_000, 50_000),
     (100, 300, 900, 2600, 8000, 20_000, 36_000, 60_000, 100_000),
     (100, 300, 1000, 3200, 9000, 25_000, 60_000, 110_000, 200_000),
 )
 
-FIRST_PERKS = {
-    t.HAND_SIZE: 8, t.HANDS: 4, t.DISCARDS: 3, t.JOKER_SLOTS: 5, t.CONSUMABLE_SLOTS: 2, t.SHOP_SLOTS: 2,
-    t.REROLL_PRICE: 5, t.INTEREST: 1, t.INTEREST_CAP: 5, t.PER_HAND: 1, t.TAROT_WEIGHT: 40, t.PLANET_WEIGHT: 40,
-    t.EDITION_RATE: 1,
+BASE_PERKS = {
+    c.HAND_SIZE: 8, c.HANDS: 4, c.DISCARDS: 3, c.JOKER_SLOTS: 5, c.CONSUMABLE_SLOTS: 2, c.SHOP_SLOTS: 2,
+    c.REROLL_PRICE: 5, c.INTEREST: 1, c.INTEREST_CAP: 5, c.PER_HAND: 1, c.TAROT_WEIGHT: 40, c.PLANET_WEIGHT: 40,
+    c.EDITION_RATE: 1,
 }  # fmt: skip
 
 
 class Deck(NamedTuple):
+    """What a deck changes. `gifts` are the game's keys of its starting vouchers and consumables."""
+
     perks: Perks = MappingProxyType({})
     gifts: tuple[str, ...] = ()
     money: int = 4
     flag: str = ""
-    """The field of a `Start` that it sets."""
+    """The boolean field of `RunStart` that the deck sets, if any."""
 
 
 DECKS = {
-    "red": Deck({t.DISCARDS: 1}),
-    "blue": Deck({t.HANDS: 1}),
+    "red": Deck({c.DISCARDS: 1}),
+    "blue": Deck({c.HANDS: 1}),
     "yellow": Deck(money=14),
-    "green": Deck({t.PER_HAND: 1, t.PER_DISCARD: 1, t.NO_INTEREST: 1}),
-    "black": Deck({t.JOKER_SLOTS: 1, t.HANDS: -1}),
+    "green": Deck({c.PER_HAND: 1, c.PER_DISCARD: 1, c.NO_INTEREST: 1}),
+    "black": Deck({c.JOKER_SLOTS: 1, c.HANDS: -1}),
     "magic": Deck(gifts=("v_crystal_ball", "c_fool", "c_fool")),
-    "nebula": Deck({t.CONSUMABLE_SLOTS: -1}, ("v_telescope",)),
-    "ghost": Deck({t.SPECTRAL_WEIGHT: 20}, ("c_hex",)),
+    "nebula": Deck({c.CONSUMABLE_SLOTS: -1}, ("v_telescope",)),
+    "ghost": Deck({c.SPECTRAL_WEIGHT: 20}, ("c_hex",)),
     "abandoned": Deck(flag="has_no_faces"),
     "checkered": Deck(flag="is_checkered"),
     "zodiac": Deck(gifts=("v_tarot_merchant", "v_planet_merchant", "v_overstock_norm")),
-    "painted": Deck({t.HAND_SIZE: 2, t.JOKER_SLOTS: -1}),
-    "anaglyph": Deck({t.ANAGLYPH: 1}),
-    "plasma": Deck({t.PLASMA: 1}),
+    "painted": Deck({c.HAND_SIZE: 2, c.JOKER_SLOTS: -1}),
+    "anaglyph": Deck({c.ANAGLYPH: 1}),
+    "plasma": Deck({c.PLASMA: 1}),
     "erratic": Deck(flag="is_erratic"),
 }
 
 STAKES: dict[str, Perks] = {  # each adds to those before it
     "white": {},
-    "red": {t.NO_SMALL_REWARD: 1},
-    "green": {t.GOAL_TABLE: 1},
-    "black": {t.STICKERS: 1},
-    "blue": {t.DISCARDS: -1},
-    "purple": {t.GOAL_TABLE: 1},
-    "orange": {t.STICKERS: 1},
-    "gold": {t.STICKERS: 1},
+    "red": {c.NO_SMALL_REWARD: 1},
+    "green": {c.GOAL_TABLE: 1},
+    "black": {c.STICKERS: 1},
+    "blue": {c.DISCARDS: -1},
+    "purple": {c.GOAL_TABLE: 1},
+    "orange": {c.STICKERS: 1},
+    "gold": {c.STICKERS: 1},
 }

@@ -1,19 +1,18 @@
 """The `balatro` game and its settings."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from playmill import kit
 from playmill.games.balatro import actions, catalog, drawing, episode, observation
-from playmill.games.balatro.book import make_book
+from playmill.games.balatro.definitions import make_tables
 from playmill.games.balatro.menu.game import menu_game
-from playmill.games.balatro.rules.hiding import resample_hidden
-from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_HELD, MAX_JOKERS
-from playmill.games.balatro.text import console, names
-from playmill.games.balatro.text.sitting import bare_game
+from playmill.games.balatro.rules.hidden import resample_hidden
+from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_HELD, MAX_JOKERS, Run
+from playmill.games.balatro.text import console, parser
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit.settings import check_ranges
 
@@ -22,72 +21,87 @@ _MAX_STEPS = 5000
 
 
 @dataclass(frozen=True)
-class Settings:
+class BalatroSettings:
+    """The settings of the game, which are given as `--game.NAME`."""
+
     deck: str = "red"
-    """One of the 15 by name, or all, for a random one in each run."""
+    """The name of a deck, or all for a random one in each run."""
     stake: int | str = 1
-    """1 to 8, a colour, or all."""
+    """The stake, as 1 to 8 or a colour, or all for a random one in each run."""
     seed: str | None = None
-    """The game's seed for every run. By default each has a new one."""
+    """The game's seed for every run. By default each run has a new one."""
     layout: Literal["default", "menu", "compact", "classic"] = "default"
-    """menu, the default, offers moves with figures. compact has ids and choices. classic is flat, with switches."""
+    """How the agent sees and acts. menu (the default) lists good moves, compact uses ids, and classic is one-hot."""
     reward: Literal["default", "classic"] = "default"
-    """classic pays for score progress and blinds, and doubles the total on a win."""
+    """The reward. default pays mostly for a win. classic pays for score and blinds, and doubles the total on a win."""
     masks: bool = True
-    """Without them, an illegal action changes nothing and is penalised."""
+    """Mask illegal actions. Without masks, an illegal action changes nothing and is penalised."""
     endless: bool = False
     """Play on after a win."""
     most_moves: int = 4
     """How many times in a row an agent may move a joker."""
     hand_rows: int = 16
-    """How many cards of the hand are observed."""
+    """How many cards of the hand the compact and classic layouts observe."""
     joker_rows: int = 10
-    """The same for jokers."""
+    """How many jokers the compact and classic layouts observe."""
     consumable_rows: int = 6
-    """And for consumables."""
+    """How many consumables the compact and classic layouts observe."""
 
 
-def balatro(settings: Settings) -> kit.Game:
+def balatro(settings: BalatroSettings) -> kit.Game:
     """Play poker hands, and buy jokers, to beat the eight antes of Balatro."""
     check_ranges(settings, ["most_moves"], 0, 1000)
     check_ranges(settings, ["hand_rows"], 1, MAX_HELD)
     check_ranges(settings, ["joker_rows"], 1, MAX_JOKERS)
     check_ranges(settings, ["consumable_rows"], 1, MAX_CONSUMABLES)
-    decks = range(len(catalog.DECKS)) if _is_all(settings.deck) else [names.read_deck(settings.deck)]
-    stakes = range(1, len(catalog.STAKES) + 1) if _is_all(settings.stake) else [names.read_stake(settings.stake)]
-    seed = "" if settings.seed is None else names.read_seed(settings.seed)
+    decks = range(len(catalog.DECKS)) if _is_all(settings.deck) else [parser.read_deck(settings.deck)]
+    stakes = range(1, len(catalog.STAKES) + 1) if _is_all(settings.stake) else [parser.read_stake(settings.stake)]
+    seed = "" if settings.seed is None else parser.read_seed(settings.seed)
     starts = np.concatenate([make_start(seed, deck, stake) for stake in stakes for deck in decks])
-    return game_of(starts, settings, console=functools.partial(console.play, seed, decks, stakes))
+    return make_game(starts, settings, console=functools.partial(console.play, seed, decks, stakes))
 
 
 def _is_all(setting: int | str) -> bool:
     return str(setting).strip().lower() == _ALL
 
 
-def game_of(starts: Any, settings: Settings, **more: Any) -> kit.Game:
-    """Each episode takes one of the `starts`."""
-    is_classic, rows = settings.layout == "classic", (settings.hand_rows, settings.joker_rows, settings.consumable_rows)
-    book = make_book(
+def make_game(starts: Any, settings: BalatroSettings, **overrides: Any) -> kit.Game:
+    """Return the game in which each episode takes one of `starts`. `overrides` are further fields of `kit.Game`."""
+    tables = make_tables(
         starts,
         is_for_agents=True,
         most_moves=settings.most_moves,
         is_endless=settings.endless,
         is_classic_reward=settings.reward == "classic",
     )
-    more |= {"rewards": episode.REWARDS[settings.reward], "objective": "blinds", "metrics": episode.METRICS}
-    more |= {"higher_is_better": ["ante", "blinds"], "lower_is_better": ["inexact"]}
-    more |= {"max_steps": _MAX_STEPS} | ({} if settings.masks else {"legal": None})
+    shared: dict[str, Any] = {
+        "rewards": episode.REWARDS[settings.reward],
+        "metrics": episode.METRICS,
+        "higher_is_better": ["ante", "blinds"],
+        "lower_is_better": ["inexact"],
+        "max_steps": _MAX_STEPS,
+        **overrides,
+    }
     if settings.layout in ("default", "menu"):
-        return menu_game(book, **more | {"objective": "win"})
-    if is_classic:
-        more = {"action": actions.CLASSIC, "step": actions.classic_step, "legal": actions.classic_legal} | more
-    return bare_game(
-        book,
-        observation=observation.fields(is_classic, *rows),
-        observe=observation.observe,
-        measure=episode.measure,
-        resample_hidden=resample_hidden,
-        version=2,  # in version 1 the objective of these layouts grew by going back an ante
-        drawing=drawing.drawing_of(functools.partial(drawing.draw, book)),
-        **more,
-    )
+        game = menu_game(tables, **shared)
+    else:
+        is_classic = settings.layout == "classic"
+        game = kit.Game(
+            state=Run,
+            tables=tables,
+            action=actions.CLASSIC if is_classic else actions.COMPACT,
+            observation=observation.fields(
+                is_classic, settings.hand_rows, settings.joker_rows, settings.consumable_rows
+            ),
+            reset=episode.reset,
+            step=actions.classic_step if is_classic else actions.compact_step,
+            legal=actions.classic_legal if is_classic else actions.compact_legal,
+            observe=observation.observe,
+            measure=episode.measure,
+            resample_hidden=resample_hidden,
+            objective="blinds",  # unlike wins, this tells weak agents apart
+            version=2,  # in version 1 the objective of these layouts grew by going back an ante
+            drawing=drawing.drawing_of(functools.partial(drawing.draw, tables)),
+            **shared,
+        )
+    return game if settings.masks else replace(game, legal=None)

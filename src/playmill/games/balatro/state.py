@@ -1,165 +1,200 @@
-"""The state of a run, and the read-only book that its rules consult."""
+"""The records that hold the state of a run.
 
-from typing import Annotated, Any
+Checkpoints store a hash of these fields' names, types and order. After any change to them, a resumed training run
+starts its unfinished episodes afresh.
 
-from numpy.typing import NDArray
+The package uses these words besides the game's own:
+
+    key       The number of a joker, consumable, voucher, tag, pack or blind: an index into `tables.entries`.
+    place     A position in a list, from 0. A set of places is a bitmask, in which bit n stands for place n.
+    serial    A number that rises with each card or item created. The game sorts by it before a random pick.
+    perk      A number that decks, stakes, vouchers and passive jokers change, such as the hand size.
+    stage     Which blind of the ante: Small, Big or Boss.
+    goal      The score that a blind requires.
+    verb      The type of a move, such as `play_hand`.
+    doomed    Marked for destruction, and removed once the current effect has finished.
+"""
+
+from typing import Annotated
 
 from playmill import kit
-from playmill.games.balatro.terms import EVENTS, HAND_TYPES, PERKS
+from playmill.games.balatro.constants import EVENTS, HAND_TYPES, PERKS
 from playmill.kit import Array, f64, i8, i16, i32
 
-MAX_CARDS, MAX_HELD, MAX_JOKERS, MAX_CONSUMABLES, MAX_TAGS, MAX_STREAMS = 256, 48, 32, 48, 64, 1024
-MAX_CHOSEN, MAX_OFFERS, MAX_PACK_ITEMS, MAX_VOUCHERS, VOUCHERS = 5, 5, 5, 17, 32
-MAX_KEYS, SEED_LENGTH, _NAME_LENGTH = 512, 8, 48
-ANTES_KEPT = 4  # two vouchers lower the ante, so a run returns to no more than this many
+MAX_CARDS = 256
+MAX_HELD = 48
+MAX_CHOSEN = 5
+MAX_JOKERS = 32
+MAX_CONSUMABLES = 48
+MAX_TAGS = 64
+MAX_OFFERS = 5  # cards in the shop
+MAX_PACK_ITEMS = 5
+MAX_VOUCHERS = 17  # in the shop
+MAX_STREAMS = 1024
+MAX_KEYS = 512
+VOUCHERS = 32  # in the game
+SEED_LENGTH = 8
+ANTES_KEPT = 4  # Hieroglyph and Petroglyph lower the ante, so a run can return to this many recent ones
+ALL_PLACES = -1  # the bitmask with every bit set
+_MAX_STREAM_NAME = 48
 
 
 class Card(kit.Record):
+    """A playing card."""
+
     serial: i32
-    chips: i32  # added for good
+    chips: i32  # permanent bonus chips, from Hiker
     rank: i8
     suit: i8
-    first_suit: i8
+    first_suit: i8  # the suit at creation, which breaks ties when the hand is sorted
     enhancement: i8
     edition: i8
     seal: i8
-    is_debuffed: bool  # this and the next two hold while it is in the hand or played
-    is_down: bool
-    is_forced: bool
-    was_played: bool  # in this ante
+    is_debuffed: bool  # this flag and the next two are valid only while the card is held or played
+    is_down: bool  # face down
+    is_forced: bool  # by Cerulean Bell
+    was_played: bool  # in this ante, for The Pillar
     is_doomed: bool
 
 
 class Item(kit.Record):
-    """A joker, consumable, voucher, pack or playing card on offer."""
+    """A joker, consumable, voucher or pack, or a playing card that is on offer."""
 
-    counter: f64
-    card: Card  # of the others, only the serial and the edition
-    extra_value: i32
+    counter: f64  # the number that a scaling joker shows
+    card: Card  # anything but a playing card uses only the serial and the edition
+    extra_value: i32  # added to the sell value
     key: i16
-    countdown: i8
+    countdown: i8  # Yorick's discards to go
     rounds_left: i8  # if it is perishable
     is_perishable: bool
     is_eternal: bool
     is_rental: bool
     is_free: bool
     is_debuffed: bool
-    is_victim: bool  # of the boss
-    is_doomed: bool  # it acts no more, and leaves when the jokers are next settled
-    is_arriving: bool  # it joins them then
+    is_victim: bool  # debuffed by Crimson Heart
+    is_doomed: bool  # it no longer triggers, and the next `update_jokers` removes it
+    is_arriving: bool  # it was added since the last `update_jokers`
 
 
 class Chosen(kit.Record):
-    """Cards from the hand, left to right, and the poker hand that they form."""
+    """A selection of cards from the hand, left to right, and the poker hand that they form."""
 
-    cards: Annotated[Array[i16], MAX_CHOSEN]
+    cards: Annotated[Array[i16], MAX_CHOSEN]  # indices into `Run.deck`
     count: i16
-    hand: i16
-    contains: i16  # a bit for each hand type
-    scoring: i16  # a bit for each card
-    changed: i16  # the same
+    hand: i16  # the best hand type
+    contains: i16  # a bit for each hand type that the cards contain
+    scoring: i16  # a bit for each card that scores
+    changed: i16  # a bit for each card whose enhancement a joker changed
 
 
 class Turn(kit.Record):
-    """What the jokers know of the event under way."""
+    """The running score of a hand, and the context that jokers read while they trigger."""
 
     chips: f64
     mult: f64
-    opening_money: int  # this and the tally are from before any joker acts on the hand
-    enhanced: Annotated[Array[i16], 9]
-    enhanced_cards: i16
-    place: i16  # of the joker that is acting
-    other: i16  # the key of the one whose turn it is
-    freed_slots: i16
-    is_set_off: bool  # the boss, by this hand
-    was_lucky: bool
-    has_acted: bool
-    is_last_card: bool
+    opening_money: int  # the money before any joker triggered on this hand
+    enhanced: Annotated[Array[i16], 9]  # the deck's cards by enhancement, counted at the same moment
+    enhanced_cards: i16  # the total of those, without the plain ones
+    place: i16  # of the joker that is triggering
+    other: i16  # the key of the joker that an OTHER_JOKER event is about
+    freed_slots: i16  # joker slots that Ceremonial Dagger emptied at this blind
+    is_set_off: bool  # the hand triggered the boss's ability, for Matador
+    was_lucky: bool  # the last scored card was a Lucky card that paid off
+    has_acted: bool  # the held card had an effect, so it can be retriggered
+    is_last_card: bool  # of a discard
 
 
 class Streams(kit.Record):
-    seed: Annotated[Array[i8], SEED_LENGTH]
+    """The run's seed, and a hash table of the random streams that it has used."""
+
+    seed: Annotated[Array[i8], SEED_LENGTH]  # ASCII
     seed_length: int
     seed_hash: f64
-    text: Annotated[Array[i8], _NAME_LENGTH]  # scratch
-    seed_parts: Annotated[Array[f64], _NAME_LENGTH]  # of hashes, by a name's length
-    keys: Annotated[Array[i32], MAX_STREAMS]
+    text: Annotated[Array[i8], _MAX_STREAM_NAME]  # scratch for a stream's name
+    seed_parts: Annotated[Array[f64], _MAX_STREAM_NAME]  # cached hashes of the seed, by the length of the name
+    keys: Annotated[Array[i32], MAX_STREAMS]  # 0 marks an empty entry
     states: Annotated[Array[f64], MAX_STREAMS]
 
 
 class Run(kit.Record):
-    """Cards lie in `deck`, in serial order. Other lists of them hold places in that."""
+    """A whole run. All playing cards are in `deck`, sorted by serial; `hand` and `pile` hold indices into it."""
 
-    rng: kit.Rng
-    deck_number: int
-    stake: int
+    rng: kit.Rng  # draws the start and the seed; the game itself draws from `streams`
+    deck_number: int  # an index into `catalog.DECKS`
+    stake: int  # from 1
     phase: int
     ante: int
-    stage: int  # of the blind that is next or under way
+    stage: int  # of the blind that is next or being played
     money: int
     has_won: bool
-    is_inexact: bool  # a capacity was reached, or the seed is a freak
-    is_imagined: bool  # it only scores hands, with chance as its mean, and draws from no stream
-    moves_in_a_row: int
-    earned: f64  # rewards, for the classic one's doubling
-    serial: int
+    is_inexact: bool  # the run may differ from the real game: a list overflowed, or the seed's hash divided by zero
+    is_imagined: bool  # the run only previews scores: chance takes its mean, and no stream is drawn from
+    moves_in_a_row: int  # consecutive moves of a joker
+    earned: f64  # the classic reward so far, which a win pays again
+    serial: int  # the last one given out
 
+    # The round.
     blind: int  # a key, as are the boss, tags and vouchers
-    curse: int
-    is_boss_off: bool
-    is_saved: bool
+    curse: int  # the boss's effect that is in force, such as HOOK
+    is_boss_off: bool  # disabled by Chicot, Luchador or a sale under Verdant Leaf
+    is_saved: bool  # by Mr. Bones
     goal: f64
     score: f64
-    last_score: f64  # of one hand
-    hands: int
-    discards: int
+    last_score: f64  # of the last hand
+    hands: int  # left
+    discards: int  # left
     hand_size: int
-    extra_hand_size: int  # this round
-    taken_hands: int
-    taken_discards: int
+    extra_hand_size: int  # for this round only
+    taken_hands: int  # by The Needle, and returned if it is disabled
+    taken_discards: int  # by The Water, and returned if it is disabled
     hands_used: int
     discards_used: int
-    only_hand: int
+    only_hand: int  # the hand type that The Mouth allows
     payout: int
 
+    # The ante, and the targets of jokers.
     boss: int
     is_boss_rerolled: bool
-    ox_hand: int
+    ox_hand: int  # the most played hand type when the ante began
     idol_rank: int
     idol_suit: int
     mail_rank: int
     ancient_suit: int
     castle_suit: int
-    skip_tags: Annotated[Array[i16], 2]
-    orbital_antes: Annotated[Array[i16], ANTES_KEPT]
-    orbitals: Annotated[Array[i8], ANTES_KEPT, 3]
+    skip_tags: Annotated[Array[i16], 2]  # for skipping the Small and the Big Blind
+    orbital_antes: Annotated[Array[i16], ANTES_KEPT]  # for each row of `orbitals`, its ante plus ANTES_KEPT
+    orbitals: Annotated[Array[i8], ANTES_KEPT, 3]  # (ante % ANTES_KEPT, stage): an Orbital Tag's hand type
 
+    # The run's history.
     blinds_passed: int
     hands_played: int
     unused_discards: int
     skips: int
     tarots_used: int
     planets_used: int  # a bit for each hand type
-    last_used: int
-    last_hand: int
+    last_used: int  # the key of the last Tarot or Planet, for The Fool
+    last_hand: int  # a hand type
     ectoplasms: int
     first_deck_size: int
-    has_seen_extinction: bool
-    has_seen_packs: bool
+    has_seen_extinction: bool  # Gros Michel has gone extinct
+    has_seen_packs: bool  # the first shop, with its sure Buffoon Pack, has opened
 
-    voucher: int  # the ante's
+    # The shop and the open pack.
+    voucher: int  # the ante's voucher, or 0 once one is redeemed
     reroll_cost: int
     paid_rerolls: int
     free_rerolls: int
-    has_d6: bool
+    has_d6: bool  # a D6 Tag applies to this shop
     pack: int
-    picks: int
+    picks: int  # left
     phase_after_pack: int
 
-    joker_slots: int
+    joker_slots: int  # with those of Negative jokers
+
+    # How much of each list below is in use.
     deck_size: int
     pile_size: int
-    held: int
+    held: int  # of `hand`
     joker_count: int
     consumable_count: int
     tag_count: int
@@ -171,139 +206,27 @@ class Run(kit.Record):
 
     turn: Turn
     played: Chosen
-    chosen: Chosen  # discarded, or a consumable's targets
-    lasting_perks: Annotated[Array[i16], PERKS]
-    perks: Annotated[Array[i16], PERKS]  # with the jokers'
+    chosen: Chosen  # the discarded cards, or a consumable's targets
+    lasting_perks: Annotated[Array[i16], PERKS]  # from the deck, the stake, vouchers and Spectrals
+    perks: Annotated[Array[i16], PERKS]  # the lasting perks plus those of the jokers
     levels: Annotated[Array[i32], HAND_TYPES]
     plays: Annotated[Array[i32], HAND_TYPES]
     round_plays: Annotated[Array[i32], HAND_TYPES]
-    listeners: Annotated[Array[int], EVENTS]  # the places, as bits, of the jokers that may act on each
-    acts_as: Annotated[Array[i8], MAX_JOKERS]  # the joker's own place, the one that it copies, or -1
+    listeners: Annotated[Array[int], EVENTS]  # by event: a bitmask of the jokers that may trigger
+    acts_as: Annotated[Array[i8], MAX_JOKERS]  # the joker's own place, the place that it copies, or -1 for no effect
     hand: Annotated[Array[i16], MAX_HELD]
-    pile: Annotated[Array[i16], MAX_CARDS]  # the top is last
+    pile: Annotated[Array[i16], MAX_CARDS]  # the draw pile, with its top card last
     order: Annotated[Array[i32], MAX_CARDS]  # scratch
     tags: Annotated[Array[i16], MAX_TAGS]
     redeemed: Annotated[Array[i16], VOUCHERS]
-    marks: Annotated[Array[i8], MAX_KEYS]  # 1 while in the game or once redeemed; for a boss, how often it was picked
+    marks: Annotated[Array[i8], MAX_KEYS]  # by key: 1 if owned, on offer or redeemed; for a boss, the times drawn
     spare: Item  # scratch
-    in_use: Item
-    offers: Annotated[Array[Item], MAX_OFFERS]
-    packs: Annotated[Array[Item], 2]
+    in_use: Item  # the item that is being bought, used or sold
+    offers: Annotated[Array[Item], MAX_OFFERS]  # the shop's cards
+    packs: Annotated[Array[Item], 2]  # in the shop
     pack_items: Annotated[Array[Item], MAX_PACK_ITEMS]
-    vouchers: Annotated[Array[Item], MAX_VOUCHERS]
+    vouchers: Annotated[Array[Item], MAX_VOUCHERS]  # in the shop
     jokers: Annotated[Array[Item], MAX_JOKERS]
     consumables: Annotated[Array[Item], MAX_CONSUMABLES]
     deck: Annotated[Array[Card], MAX_CARDS]
     streams: Streams
-
-
-class Entry(kit.Record):
-    """What a key stands for. The declarations explain the fields."""
-
-    kind: int
-    number: int  # among the jokers, the consumables or its kind
-    cost: int
-    gate: int
-    requires: int
-    least_ante: int
-    perks: Annotated[Array[i16], PERKS]
-    has_perks: bool
-    sets_perks: bool
-    perks_follow_counter: bool
-    may_be_eternal: bool
-    may_perish: bool
-    names_hand: bool
-    copy_restarts: bool
-    counter: f64
-    countdown: int
-    copies: int
-    events: int  # a bit for each
-    rule: int
-    amount: int
-    least_targets: int
-    most_targets: int
-    needs: int
-    size: int
-    picks: int
-    weight: f64
-
-
-class Effect(kit.Record):
-    """What a joker does at an event. `jokers.declaring.On` explains the fields."""
-
-    chips: f64
-    mult: f64
-    times: f64
-    grow: f64
-    gone_at: f64
-    money: i16
-    gives: i16
-    ranks: i16
-    stream: i16
-    odds: i16
-    source: i16
-    rule: i16
-    suit: i8
-    enhancement: i8
-    hand: i8
-    creates: i8
-    face: bool
-    by_counter: bool
-    copied: bool
-    even_debuffed: bool
-
-
-class HandType(kit.Record):
-    chips: int
-    mult: int
-    chips_per_level: int
-    mult_per_level: int
-    planet: int
-
-
-class Start(kit.Record):
-    """How a run begins. A seed without letters is drawn at random."""
-
-    seed: Annotated[Array[i8], SEED_LENGTH]
-    seed_length: int
-    stake: int
-    money: int
-    perks: Annotated[Array[i16], PERKS]
-    has_no_faces: bool
-    is_checkered: bool
-    is_erratic: bool
-    deck: int
-    gift_count: int
-    gifts: Annotated[Array[i16], 3]  # the deck's vouchers and consumables
-
-    level: int
-    modifiers: Annotated[Array[Card], 52]  # from here on, what a rich start adds after the first draws
-    extra_count: int
-    extras: Annotated[Array[i16], VOUCHERS + MAX_JOKERS + MAX_CONSUMABLES, 2]  # key and edition
-
-
-class Book(kit.Tables):
-    entries: Array[Entry]
-    effects: Array[Effect]  # (joker's number, event)
-    hand_types: Array[HandType]
-    pools: NDArray[Any]  # (kind, place): keys
-    pool_sizes: NDArray[Any]
-    fallbacks: NDArray[Any]  # by kind, for a pool with nothing to offer
-    goals: NDArray[Any]  # (table, ante from 0)
-    stream_names: NDArray[Any]  # (name, letter), after the length
-    stream_antes: NDArray[Any]  # whether a name has the ante in it
-    source_names: NDArray[Any]
-    blank: Array[Item]
-    starts: Array[Start]  # an episode takes one at random
-    soul: int
-    black_hole: int
-    fool: int
-    double_tag: int
-    small_blind: int
-    big_blind: int
-    first_pack: int
-
-    is_for_agents: bool  # see `moves.py`
-    most_moves: int
-    is_endless: bool
-    is_classic_reward: bool

@@ -1,4 +1,9 @@
-"""Every joker, in the order of its rarity's pool. To add one, declare it at the end of that rarity's file."""
+"""Every joker, in the order of its rarity's pool.
+
+`spec.py` explains how a joker is described. `common.py`, `uncommon.py` and `rare.py`, which also has the Legendary
+ones, hold the descriptions. To add a joker, append it to its rarity's file. A function there is the rule of the
+joker that follows it, whose text says what it does.
+"""
 
 from playmill.games.balatro.jokers import common, rare, uncommon
 

@@ -1,154 +1,208 @@
-"""How much a build may score in a round: typical hands of each type, weighed by how often they can be made."""
+"""A build's strength: the score that it can expect in a round.
+
+Sample hands of each type are scored in the preview, and weighed by how often a player can make that type. The
+constants are rules of thumb.
+"""
 
 import math
 
 from playmill import kit
-from playmill.games.balatro import terms as t
-from playmill.games.balatro.menu.desk import Desk, Guide, Sample
-from playmill.games.balatro.menu.imagining import begin_dream, imagine, seat_owned, sort_jokers, suppose
+from playmill.games.balatro import constants as c
+from playmill.games.balatro.menu.preview import (
+    begin_preview,
+    preview_score,
+    set_plain_card,
+    set_preview_jokers,
+    sort_jokers,
+)
+from playmill.games.balatro.menu.state import MenuState
+from playmill.games.balatro.menu.tables import MenuTables, SampleHand
 from playmill.games.balatro.rules.cards import shown_suits
-from playmill.games.balatro.rules.roster import settle
+from playmill.games.balatro.rules.passives import update_jokers
 
-_LATE_SHARE = 0.35  # of hands: those without discards, of a type played before, and with none to follow
-_DRAWN = 12  # cards, before a typical hand
+# The share of hands that count as late: the round's last, with no discards left, and of a type played before.
+_LATE_SHARE = 0.35
+_DRAWN = 12  # how many cards have left the draw pile before a typical hand
+_TINY = 1e-9  # keeps a divisor or a base above 0
 
 
 @kit.rule
-def begin_appraisal(desk: Desk) -> None:
-    """The desk's `suit_outs` count the whole deck."""
-    run = desk.run
-    begin_dream(desk)
-    desk.dream.pile_size, desk.dream.hands_used, desk.suit_outs[:] = max(run.deck_size - _DRAWN, 0), 1, 0
+def begin_estimate(state: MenuState) -> None:
+    """Prepare the preview for sample hands, and index the whole deck in `state.faces` and `state.suit_outs`."""
+    run = state.run
+    begin_preview(state)
+    state.dream.pile_size = max(run.deck_size - _DRAWN, 0)
+    state.dream.hands_used = 1
+    state.suit_outs[:] = 0
     for suit in range(4):
-        for rank in range(2, t.ACE + 1):
-            desk.faces[suit, rank] = 0
+        for rank in range(2, c.ACE + 1):
+            state.faces[suit, rank] = 0
     for number in range(run.deck_size):
         card = run.deck[number]
-        if card.enhancement != t.STONE:
-            desk.faces[card.suit, card.rank] = number + 1
-            suits = shown_suits(desk.dream, card, True) if card.enhancement == t.WILD else 1 << card.suit
+        if card.enhancement != c.STONE:
+            state.faces[card.suit, card.rank] = number + 1
+            suits = shown_suits(state.dream, card, True) if card.enhancement == c.WILD else 1 << card.suit
             for suit in range(4):
-                desk.suit_outs[suit] += suits >> suit & 1
+                state.suit_outs[suit] += suits >> suit & 1
 
 
 @kit.rule
-def _sample_score(desk: Desk, guide: Guide, sample: Sample) -> float:
-    """With the deck's own cards, where it has them."""
-    desk.held = sample.size
+def _sample_score(state: MenuState, tables: MenuTables, sample: SampleHand) -> float:
+    """Return a sample hand's score, giving its cards the modifiers of the same cards in the deck."""
+    state.held = sample.size
     for place in range(sample.size):
-        suppose(desk, place, sample.ranks[place], sample.suits[place])
-        number = desk.faces[sample.suits[place], sample.ranks[place]]
+        set_plain_card(state, place, sample.ranks[place], sample.suits[place])
+        number = state.faces[sample.suits[place], sample.ranks[place]]
         if number:
-            card, own = desk.cards[place], desk.run.deck[number - 1]
-            card.enhancement, card.edition, card.seal, card.chips = own.enhancement, own.edition, own.seal, own.chips
-    return imagine(desk, guide, (1 << sample.count) - 1)
+            card = state.cards[place]
+            own = state.run.deck[number - 1]
+            card.enhancement = own.enhancement
+            card.edition = own.edition
+            card.seal = own.seal
+            card.chips = own.chips
+    return preview_score(state, tables, (1 << sample.count) - 1)
 
 
 @kit.rule
-def _reach(desk: Desk, guide: Guide, hand: int, flush_ease: float) -> float:
-    """From odds that rise with the cards that a hand gets to see."""
-    perks, usual = desk.dream.perks, guide.reach[hand]
-    ease = max(1 + 0.4 * (perks[t.HAND_SIZE] - 8), 0.2) * (0.3 + 0.175 * max(perks[t.DISCARDS], 0))
-    if hand == t.FLUSH:
-        ease *= flush_ease * (4 if perks[t.FOUR_FINGERS] else 1) * (10 if perks[t.SMEARED] else 1)
-    elif hand == t.STRAIGHT:
-        ease *= (3 if perks[t.FOUR_FINGERS] else 1) * (2 if perks[t.SHORTCUT] else 1)
+def _hit_probability(state: MenuState, tables: MenuTables, hand: int, flush_ease: float) -> float:
+    """Return the probability of making a hand type. Its usual odds are scaled by hand size, discards and perks."""
+    perks = state.dream.perks
+    usual = tables.hit_rates[hand]
+    ease = max(1 + 0.4 * (perks[c.HAND_SIZE] - 8), 0.2) * (0.3 + 0.175 * max(perks[c.DISCARDS], 0))
+    if hand == c.FLUSH:
+        ease *= flush_ease * (4 if perks[c.FOUR_FINGERS] else 1) * (10 if perks[c.SMEARED] else 1)
+    elif hand == c.STRAIGHT:
+        ease *= (3 if perks[c.FOUR_FINGERS] else 1) * (2 if perks[c.SHORTCUT] else 1)
     return float(usual * ease / (usual * ease + 1 - usual))
 
 
 @kit.rule
-def _hand_estimates(desk: Desk, guide: Guide) -> int:
-    """Fill in the `estimates`, and return the best."""
-    estimates, flush_weights, flush_ease, best_weight = desk.estimates, 1e-9, 0.0, -1.0
+def _score_samples(state: MenuState, tables: MenuTables) -> float:
+    """Write each hand type's mean sample score into `state.estimates`, and the best suit into `state.best_suit`.
+
+    Returns how much easier a flush is than with a standard deck.
+    """
+    estimates = state.estimates
     estimates[:] = 0.0
-    for number in range(len(guide.samples)):
-        sample = guide.samples[number]
-        score = _sample_score(desk, guide, sample)
-        if sample.hand == t.FLUSH:
-            share = 4 * desk.suit_outs[sample.suits[0]] / max(desk.run.deck_size, 1)
-            ease = share * share * share * share * share
-            weight = ease * (score + 1)
-            estimates[t.FLUSH] += weight * score
-            flush_weights, flush_ease = flush_weights + weight, flush_ease + ease / 4
-            if weight > best_weight:
-                desk.best_suit, best_weight = sample.suits[0], weight
-        else:
+    flush_ease = 0.0
+    total_weight = _TINY
+    best_weight = -1.0
+    for number in range(len(tables.samples)):
+        sample = tables.samples[number]
+        score = _sample_score(state, tables, sample)
+        if sample.hand != c.FLUSH:
             estimates[sample.hand] += sample.weight * score
-    estimates[t.FLUSH] /= flush_weights
-    best, fallback = t.HIGH_CARD, estimates[t.HIGH_CARD]
-    for hand in range(t.PAIR, t.STRAIGHT_FLUSH, -1):
-        reach = _reach(desk, guide, hand, flush_ease + 1e-9)
-        estimates[hand] = reach * estimates[hand] + (1 - reach) * fallback
-        if hand == t.PAIR or hand == t.TWO_PAIR:
-            fallback = estimates[hand] if hand == t.PAIR else (fallback + estimates[hand]) / 2
-        best = hand if estimates[hand] > estimates[best] else best
+            continue
+        # A suit counts by how likely its flush is, and by how much it scores.
+        share = 4 * state.suit_outs[sample.suits[0]] / max(state.run.deck_size, 1)
+        ease = share * share * share * share * share
+        weight = ease * (score + 1)
+        estimates[c.FLUSH] += weight * score
+        total_weight += weight
+        flush_ease += ease / 4
+        if weight > best_weight:
+            state.best_suit = sample.suits[0]
+            best_weight = weight
+    estimates[c.FLUSH] /= total_weight
+    return flush_ease
+
+
+@kit.rule
+def _hand_estimates(state: MenuState, tables: MenuTables) -> int:
+    """Write the score to expect of drawing for each hand type into `state.estimates`, and return the best type."""
+    flush_ease = _score_samples(state, tables) + _TINY
+    estimates = state.estimates
+    best = c.HIGH_CARD
+    fallback = estimates[c.HIGH_CARD]  # the score of a draw that misses
+    for hand in range(c.PAIR, c.STRAIGHT_FLUSH, -1):  # up to Four of a Kind
+        probability = _hit_probability(state, tables, hand, flush_ease)
+        estimates[hand] = probability * estimates[hand] + (1 - probability) * fallback
+        if hand == c.PAIR:
+            fallback = estimates[hand]
+        elif hand == c.TWO_PAIR:
+            fallback = (fallback + estimates[hand]) / 2
+        if estimates[hand] > estimates[best]:
+            best = hand
     return best
 
 
 @kit.rule
-def _strength(desk: Desk, guide: Guide) -> float:
-    """Of the dream's jokers, in their present order. Types that come close to the best add to it."""
-    dream = desk.dream
-    settle(dream, guide.book)
-    dream.hands, dream.discards = 2, (max(dream.perks[t.DISCARDS], 0) + 1) // 2
-    best, total, number = _hand_estimates(desk, guide), 0.0, 0
-    top = desk.estimates[best] + 1
-    for hand in range(t.HAND_TYPES):
-        share = desk.estimates[hand] / top
-        total += share * share * share * share * share * share
-    while guide.samples[number].hand != best:
+def _strength(state: MenuState, tables: MenuTables) -> float:
+    """Return the strength of the preview's jokers in their present order."""
+    preview = state.dream
+    update_jokers(preview, tables.rules)
+    preview.hands = 2
+    preview.discards = (max(preview.perks[c.DISCARDS], 0) + 1) // 2
+    best = _hand_estimates(state, tables)
+    top = state.estimates[best] + 1
+    breadth = 0.0  # about the number of hand types that come close to the best
+    for hand in range(c.HAND_TYPES):
+        share = state.estimates[hand] / top
+        breadth += share * share * share * share * share * share
+
+    # Some jokers, such as Acrobat and Banner, score differently late in a round.
+    number = 0
+    while tables.samples[number].hand != best:
         number += 1
-    early = _sample_score(desk, guide, guide.samples[number])
-    dream.hands, dream.discards, dream.round_plays[best] = 0, 0, 1
-    late, dream.round_plays[best] = _sample_score(desk, guide, guide.samples[number]), 0
-    typical = top * (total + 1e-9) ** 0.1 * (1 - _LATE_SHARE + _LATE_SHARE * (late + 1) / (early + 1))
-    return float(typical * (0.75 + 0.75 * max(dream.perks[t.HANDS], 1)))
+    early = _sample_score(state, tables, tables.samples[number])
+    preview.hands = preview.discards = 0
+    preview.round_plays[best] = 1
+    late = _sample_score(state, tables, tables.samples[number])
+    preview.round_plays[best] = 0
+
+    typical = top * (breadth + _TINY) ** 0.1 * (1 - _LATE_SHARE + _LATE_SHARE * (late + 1) / (early + 1))
+    return float(typical * (0.75 + 0.75 * max(preview.perks[c.HANDS], 1)))
 
 
 @kit.rule
-def _shift(desk: Desk, source: int, target: int) -> None:
+def _shift(state: MenuState, source: int, target: int) -> None:
+    """Move one of the preview's jokers to another place."""
     step = 1 if target > source else -1
     for place in range(source, target, step):
-        kit.swap(desk.dream.jokers, place, place + step)
+        kit.swap(state.dream.jokers, place, place + step)
 
 
 @kit.rule
-def arrange(desk: Desk, guide: Guide) -> None:
-    """Put the dream's jokers in order. One that copies tries each of the others."""
-    dream = desk.dream
-    sort_jokers(desk, guide)
-    for place in range(dream.joker_count - 1, -1, -1):
-        copies = guide.book.entries[dream.jokers[place].key].copies
+def arrange(state: MenuState, tables: MenuTables) -> None:
+    """Put the preview's jokers in a good order. Blueprint and Brainstorm try copying each of the others."""
+    preview = state.dream
+    sort_jokers(state, tables)
+    for place in range(preview.joker_count - 1, -1, -1):
+        copies = tables.rules.entries[preview.jokers[place].key].copies
         if copies:
-            most, best = 0.0, place
-            for other in range(dream.joker_count):
-                source, target = (place, other) if copies == t.COPIES_NEXT else (other, 0)
-                _shift(desk, source, target)
-                strength = _strength(desk, guide)
-                _shift(desk, target, source)
-                if strength > most:
-                    most, best = strength, other
-            source, target = (place, best) if copies == t.COPIES_NEXT else (best, 0)
-            _shift(desk, source, target)
-            if target < source:  # one that has been placed may now come next
+            best_strength = 0.0
+            best = place
+            for other in range(preview.joker_count):
+                source, target = (place, other) if copies == c.COPIES_NEXT else (other, 0)
+                _shift(state, source, target)
+                strength = _strength(state, tables)
+                _shift(state, target, source)
+                if strength > best_strength:
+                    best_strength = strength
+                    best = other
+            source, target = (place, best) if copies == c.COPIES_NEXT else (best, 0)
+            _shift(state, source, target)
+            if target < source:  # the shift may have put an already placed copier at the next place
                 break
 
 
 @kit.rule
-def log_strength(desk: Desk, guide: Guide) -> float:
-    """Of the dream's jokers, in their best order."""
-    arrange(desk, guide)
-    return math.log(_strength(desk, guide) + 1)
+def log_strength(state: MenuState, tables: MenuTables) -> float:
+    """Arrange the preview's jokers, and return the log of their strength."""
+    arrange(state, tables)
+    return math.log(_strength(state, tables) + 1)
 
 
 @kit.rule
-def appraise(desk: Desk, guide: Guide) -> None:
-    """The build as it is today."""
-    begin_appraisal(desk)
-    seat_owned(desk, guide, -1, 0.0)
-    desk.strength = math.exp(log_strength(desk, guide))
-    desk.plan, desk.suit = t.HIGH_CARD, desk.best_suit
-    for hand in range(t.HAND_TYPES - 1, -1, -1):
-        desk.by_hand[hand] = desk.estimates[hand]
-        desk.plan = hand if desk.by_hand[hand] > desk.by_hand[desk.plan] else desk.plan
-    desk.typical = desk.by_hand[desk.plan] + 1
+def estimate_build(state: MenuState, tables: MenuTables) -> None:
+    """Estimate the build as it is now: its strength, its typical score, and the best hand type and suit."""
+    begin_estimate(state)
+    set_preview_jokers(state, tables, -1, 0.0)
+    state.strength = math.exp(log_strength(state, tables))
+    state.plan = c.HIGH_CARD
+    state.suit = state.best_suit
+    for hand in range(c.HAND_TYPES - 1, -1, -1):
+        state.by_hand[hand] = state.estimates[hand]
+        if state.by_hand[hand] > state.by_hand[state.plan]:
+            state.plan = hand
+    state.typical = state.by_hand[state.plan] + 1

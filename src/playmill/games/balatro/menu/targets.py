@@ -1,66 +1,94 @@
-"""What a consumable is worth, and the cards to use it on."""
+"""What a playing card is worth to the deck, and which cards to use a consumable on."""
+
+import math
 
 from playmill import kit
-from playmill.games.balatro import terms as t
-from playmill.games.balatro.menu import lore
-from playmill.games.balatro.menu.desk import Desk, Guide
+from playmill.games.balatro import constants as c
+from playmill.games.balatro.menu.state import MenuState
+from playmill.games.balatro.menu.tables import (
+    PAYS_DOUBLE,
+    PAYS_SELL_VALUES,
+    TARGET_BEST,
+    TARGET_OFF_SUIT,
+    TARGET_PAIR,
+    TARGET_WORST,
+    MenuTables,
+)
 from playmill.games.balatro.rules.cards import chips_of
 from playmill.games.balatro.rules.items import jokers_value
 from playmill.games.balatro.state import Card
-from playmill.kit import count_bits
 
 
 @kit.rule
-def promise(desk: Desk, card: Card) -> float:
-    """How much the deck wants it: about 1 for a plain Ace."""
+def card_value(state: MenuState, card: Card) -> float:
+    """Return how much the deck wants a card, which is about 1 for a plain Ace."""
     extras = (card.enhancement > 0) + 1.5 * (card.edition > 0) + 1.5 * (card.seal > 0)
-    return chips_of(card.rank) / 11 + 0.01 * card.rank + extras + (card.suit == desk.suit and desk.plan == t.FLUSH)
+    suits_plan = card.suit == state.suit and state.plan == c.FLUSH
+    return chips_of(card.rank) / 11 + 0.01 * card.rank + extras + suits_plan
 
 
 @kit.rule
-def payment(desk: Desk, guide: Guide, key: int) -> float:
-    pays = guide.lore[key].pays
-    if pays == lore.DOUBLE:
-        return min(max(desk.run.money, 0), 20)
-    return min(jokers_value(desk.run, guide.book), 50) if pays == lore.SELL_VALUES else guide.lore[key].income
+def payment(state: MenuState, tables: MenuTables, key: int) -> float:
+    """Return the dollars that using a consumable would pay."""
+    heuristic = tables.heuristics[key]
+    if heuristic.pays == PAYS_DOUBLE:
+        return min(max(state.run.money, 0), 20)
+    if heuristic.pays == PAYS_SELL_VALUES:
+        return min(jokers_value(state.run, tables.rules), 50)
+    return heuristic.income
 
 
 @kit.rule
-def _pair_to_copy(desk: Desk, eligible: int) -> int:
-    """The left one becomes the right."""
-    run, best, most = desk.run, 0, -1e9
+def _pair_to_copy(state: MenuState, eligible: int) -> int:
+    """Return a bitmask of the two cards that gain most when the left becomes the right, or 0 if there is no pair."""
+    run = state.run
+    best = 0
+    best_gain = -math.inf
     for left in range(run.held):
         for right in range(left + 1, run.held):
-            if eligible >> left & eligible >> right & 1:
-                gain = promise(desk, run.deck[run.hand[right]]) - promise(desk, run.deck[run.hand[left]])
-                if gain > most:
-                    best, most = 1 << left | 1 << right, gain
+            if eligible >> left & 1 and eligible >> right & 1:
+                gain = card_value(state, run.deck[run.hand[right]]) - card_value(state, run.deck[run.hand[left]])
+                if gain > best_gain:
+                    best = (1 << left) | (1 << right)
+                    best_gain = gain
     return best
 
 
 @kit.rule
-def choose_targets(desk: Desk, guide: Guide, key: int, limits: tuple[int, int, int, int]) -> int:
-    """Among the cards that are face up. -1 if there are too few."""
-    run, aim, amount, (least, most, eligible, chosen) = (
-        desk.run,
-        guide.lore[key].aim,
-        guide.book.entries[key].amount,
-        limits,
-    )
+def _best_target(state: MenuState, targeting: int, candidates: int) -> int:
+    """Return the place of the best card to target in the bitmask `candidates`."""
+    run = state.run
+    best = 0
+    best_merit = -math.inf
+    for place in range(run.held):
+        if candidates >> place & 1:
+            card = run.deck[run.hand[place]]
+            merit = card_value(state, card)
+            if targeting == TARGET_WORST:
+                merit = -merit
+            elif targeting == TARGET_BEST and card.enhancement:
+                merit -= 5
+            if merit > best_merit:
+                best = place
+                best_merit = merit
+    return best
+
+
+@kit.rule
+def choose_targets(state: MenuState, tables: MenuTables, key: int, limits: tuple[int, int, int, int]) -> int:
+    """Return a bitmask of the face-up cards to use a consumable on, or -1 if there are too few.
+
+    `limits` are as `legality.card_limits` gives them.
+    """
+    run = state.run
+    targeting = tables.heuristics[key].targeting
+    min_count, max_count, eligible, chosen = limits
     for place in range(run.held):
         card = run.deck[run.hand[place]]
-        if card.is_down or (aim == lore.OFF_SUIT and card.suit == amount):
+        if card.is_down or (targeting == TARGET_OFF_SUIT and card.suit == tables.rules.entries[key].amount):
             eligible &= ~(1 << place)
-    if aim == lore.COPY and not chosen:
-        return _pair_to_copy(desk, eligible) or -1
-    while count_bits(chosen) < most and eligible & ~chosen:
-        best, highest = 0, -1e9
-        for place in range(run.held):
-            card = run.deck[run.hand[place]]
-            if (eligible & ~chosen) >> place & 1:
-                is_taken = card.enhancement > 0 and aim == lore.BEST
-                merit = promise(desk, card) * (-1 if aim == lore.WORST else 1) - 5 * is_taken
-                if merit > highest:
-                    best, highest = place, merit
-        chosen |= 1 << best
-    return chosen if count_bits(chosen) >= least else -1
+    if targeting == TARGET_PAIR and not chosen:
+        return _pair_to_copy(state, eligible) or -1
+    while kit.count_bits(chosen) < max_count and eligible & ~chosen:
+        chosen |= 1 << _best_target(state, targeting, eligible & ~chosen)
+    return chosen if kit.count_bits(chosen) >= min_count else -1

@@ -1,33 +1,45 @@
-"""The part of a joker's effect that its row in the table describes."""
+"""The conditions and results of a joker's effect, as its `EffectRow` describes them."""
 
 from typing import Any
 
 from playmill import kit
 from playmill.games.balatro.rules.cards import has_suit, is_face, rank_of
-from playmill.games.balatro.rules.items import gain_random, has_room
-from playmill.games.balatro.rules.streams import luck
-from playmill.games.balatro.state import Book, Card, Effect, Item, Run
+from playmill.games.balatro.rules.items import add_random_item, has_consumable_room
+from playmill.games.balatro.rules.streams import chance_share
+from playmill.games.balatro.state import Card, Item, Run
+from playmill.games.balatro.tables import EffectRow, RunTables
 from playmill.kit.lowlevel import compiled_as
 
-BY_HAND, BY_BOSS, BY_CARD, BY_HELD, BY_ITEM, BY_EDITION, BY_PLASMA = range(7)
+# The causes of a step of scoring, and the number that `report_step` passes with each.
+BY_HAND = 0  # the hand type
+BY_BOSS = 1  # 0 if the boss blocks the hand, and 1 if it changes it
+BY_CARD = 2  # the scored card's index in the deck
+BY_HELD = 3  # the held card's index in the deck
+BY_ITEM = 4  # the key of a joker or Planet
+BY_EDITION = 5  # the key of the joker that has the edition
+BY_PLASMA = 6
 
 
-@compiled_as(lambda book, cause, number: None)
-def note(book: Any, cause: int, number: int) -> None:
-    """A step of scoring is done, by this card or key. Only plain Python can listen."""
-    if hasattr(book, "listener"):
-        book.listener(cause, number)
+@compiled_as(lambda tables, cause, number: None)
+def report_step(tables: Any, cause: int, number: int) -> None:
+    """Tell `tables.listener`, if there is one, that a step of scoring is done. Compiled code leaves this out."""
+    if hasattr(tables, "listener"):
+        tables.listener(cause, number)
 
 
 @kit.rule
-def source_of(run: Run, book: Book, place: int, event: int, card: Card) -> int:
-    """The place of the joker whose effect the one at `place` has now, or -1."""
-    source = place if run.acts_as[place] < 0 else run.acts_as[place]
-    entry = book.entries[run.jokers[source].key]
+def effect_source(run: Run, tables: RunTables, place: int, event: int, card: Card) -> int:
+    """Return the place of the joker whose effect the one at `place` triggers now: its own, or one that it copies.
+
+    Returns -1 if there is no effect at this event, or if a condition other than chance fails.
+    """
+    is_inactive = run.acts_as[place] < 0
+    source = place if is_inactive else run.acts_as[place]
+    entry = tables.entries[run.jokers[source].key]
     if not entry.events >> event & 1 or run.jokers[place].is_doomed or run.jokers[source].is_doomed:
         return -1
-    effect = book.effects[entry.number, event]
-    if (run.acts_as[place] < 0 and not effect.even_debuffed) or (source != place and not effect.copied):
+    effect = tables.effects[entry.number, event]
+    if (is_inactive and not effect.even_debuffed) or (source != place and not effect.copied):
         return -1
     if effect.ranks and (card.is_debuffed or not effect.ranks >> rank_of(card) & 1):
         return -1
@@ -35,19 +47,24 @@ def source_of(run: Run, book: Book, place: int, event: int, card: Card) -> int:
         return -1
     if effect.enhancement and card.enhancement != effect.enhancement:
         return -1
-    return source if effect.hand < 0 or run.played.contains >> effect.hand & 1 else -1
+    if effect.hand >= 0 and not run.played.contains >> effect.hand & 1:
+        return -1
+    return source
 
 
 @kit.rule
-def apply(run: Run, book: Book, effect: Effect, joker: Item, amount: float) -> int:
-    """Returns what it `gives`."""
-    if amount == 0 or (effect.creates and not has_room(run)):
+def apply_effect(run: Run, tables: RunTables, effect: EffectRow, joker: Item, amount: float) -> int:
+    """Roll an effect's chance and apply its results, each times `amount`. Returns what it gives."""
+    if amount == 0 or (effect.creates and not has_consumable_room(run)):
         return 0
-    share = luck(run, book, effect.stream, effect.odds) if effect.odds else 1.0
+    # This is 0 or 1, except in a preview, where it is the probability.
+    share = chance_share(run, tables, effect.stream, effect.odds) if effect.odds else 1.0
     if share == 0:
         return 0
     turn = run.turn
-    turn.chips, turn.mult, turn.has_acted = turn.chips + effect.chips * amount, turn.mult + effect.mult * amount, True
+    turn.chips += effect.chips * amount
+    turn.mult += effect.mult * amount
+    turn.has_acted = True
     if effect.times:
         turn.mult *= effect.times * amount * share + (1 - share)
     run.money += int(effect.money * amount * share)
@@ -55,14 +72,19 @@ def apply(run: Run, book: Book, effect: Effect, joker: Item, amount: float) -> i
         joker.counter += effect.grow * amount
         joker.is_doomed = joker.counter <= effect.gone_at
     if effect.creates:
-        gain_random(run, book, effect.creates, effect.source)
+        add_random_item(run, tables, effect.creates, effect.source)
     return int(effect.gives * amount)
 
 
 @kit.rule
-def announce(run: Run, book: Book, event: int, card: Card) -> None:
-    """For an event that a joker's own rule can cause. Rules cannot recurse, so its effects have none."""
-    for place in range(run.joker_count if run.listeners[event] else 0):
-        if not run.jokers[place].is_arriving and source_of(run, book, place, event, card) == place:
+def trigger_simple_effects(run: Run, tables: RunTables, event: int, card: Card) -> None:
+    """Trigger the jokers at an event that a joker's own rule can cause, such as CARD_ADDED.
+
+    Compiled rules cannot recurse, so effects at these events have no rules, and this does without the jump table.
+    """
+    if not run.listeners[event]:
+        return
+    for place in range(run.joker_count):
+        if not run.jokers[place].is_arriving and effect_source(run, tables, place, event, card) == place:
             joker = run.jokers[place]
-            apply(run, book, book.effects[book.entries[joker.key].number, event], joker, 1.0)
+            apply_effect(run, tables, tables.effects[tables.entries[joker.key].number, event], joker, 1.0)

@@ -1,112 +1,153 @@
-"""Making jokers and consumables from their pools, and what they cost."""
+"""Creating items from their pools, adding them to a run, and pricing them."""
 
 from playmill import kit
-from playmill.games.balatro import terms as t
+from playmill.games.balatro import constants as c
 from playmill.games.balatro.rules.cards import count_enhanced
 from playmill.games.balatro.rules.poker import pick_hand_type
-from playmill.games.balatro.rules.streams import ATTEMPT, MAX_ATTEMPTS, pick, sources, streams, uniform
-from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_JOKERS, Book, Item, Run
+from playmill.games.balatro.rules.streams import ATTEMPT, MAX_ATTEMPTS, pick, source_id, stream_id, uniform
+from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_JOKERS, Item, Run
+from playmill.games.balatro.tables import RunTables
 
-TO_DO, _RARITY, _EDITION = streams("to_do", "rarity@#", "edi#@")
-_POOL_STREAMS = tuple(streams("Joker1#@", "Joker2#@", "Joker3#@", "Joker4", "Tarot#@", "Planet#@", "Spectral#@"))
-ANY_RARITY = -1
-(FROM_PURPLE_SEAL,) = sources("8ba")
-_EDITION_COSTS = (0, 2, 3, 5, 5)
-
-
-@kit.rule
-def is_joker(book: Book, key: int) -> bool:
-    return book.entries[key].kind <= t.LEGENDARY
-
-
-@kit.rule
-def is_unmarked(run: Run, key: int) -> bool:
-    return run.marks[key] == 0 or run.perks[t.DUPLICATES] > 0
+TO_DO = stream_id("to_do")
+_RARITY = stream_id("rarity@#")
+_EDITION = stream_id("edi#@")
+# By kind.
+_POOL_STREAMS = tuple(
+    map(stream_id, ("Joker1#@", "Joker2#@", "Joker3#@", "Joker4", "Tarot#@", "Planet#@", "Spectral#@"))
+)
+ANY_RARITY = -1  # as a kind: a joker whose rarity is yet to be rolled
+FROM_PURPLE_SEAL = source_id("8ba")
+_EDITION_COSTS = (0, 2, 3, 5, 5)  # by edition
 
 
 @kit.rule
-def _is_available(run: Run, book: Book, key: int) -> bool:
-    entry = book.entries[key]
-    if entry.kind == t.TAG:
-        return entry.least_ante <= max(run.ante, 1)
-    if entry.kind == t.VOUCHER:
+def is_joker(tables: RunTables, key: int) -> bool:
+    return tables.entries[key].kind <= c.LEGENDARY
+
+
+@kit.rule
+def may_appear(run: Run, key: int) -> bool:
+    """Return whether an item may appear: it is neither owned nor on offer, or Showman allows duplicates."""
+    return run.marks[key] == 0 or run.perks[c.DUPLICATES] > 0
+
+
+@kit.rule
+def _is_available(run: Run, tables: RunTables, key: int) -> bool:
+    """Return whether an item's pool may give it now."""
+    entry = tables.entries[key]
+    if entry.kind == c.TAG:
+        return entry.min_ante <= max(run.ante, 1)
+    if entry.kind == c.VOUCHER:
         for place in range(run.voucher_count):
             if run.vouchers[place].key == key:
                 return False
         return run.marks[key] == 0 and (entry.requires == 0 or run.marks[entry.requires] > 0)
-    if entry.gate == t.NEVER or not is_unmarked(run, key):
+    if entry.gate == c.NEVER or not may_appear(run, key):
         return False
-    if entry.gate == t.HAND_PLAYED:
+    if entry.gate == c.HAND_PLAYED:
         return run.plays[entry.amount] > 0
-    if entry.gate >= t.NO_EXTINCTION:
-        return run.has_seen_extinction == (entry.gate == t.EXTINCTION)
-    return entry.gate == t.UNGATED or count_enhanced(run, entry.gate) > 0
+    if entry.gate >= c.NO_EXTINCTION:
+        return run.has_seen_extinction == (entry.gate == c.EXTINCTION)
+    return entry.gate == c.UNGATED or count_enhanced(run, entry.gate) > 0
 
 
 @kit.rule
-def pick_key(run: Run, book: Book, kind: int, stream: int) -> int:
-    size = book.pool_sizes[kind]
+def _is_exhausted(run: Run, tables: RunTables, kind: int) -> bool:
+    """Return whether no item of a pool is available."""
+    for place in range(tables.pool_sizes[kind]):
+        if _is_available(run, tables, tables.pools[kind, place]):
+            return False
+    return True
+
+
+@kit.rule
+def pick_key(run: Run, tables: RunTables, kind: int, stream: int) -> int:
+    """Return the key of a random available item of a kind, or the pool's fallback if there is none.
+
+    Like the game, it picks from the whole pool, and tries again on a new stream if that item is unavailable.
+    """
     for attempt in range(MAX_ATTEMPTS):
-        key: int = book.pools[kind, pick(run, book, stream + attempt * ATTEMPT, size)]
-        if _is_available(run, book, key):
+        key: int = tables.pools[kind, pick(run, tables, stream + attempt * ATTEMPT, tables.pool_sizes[kind])]
+        if _is_available(run, tables, key):
             return key
-        place = 0
-        while attempt == 0 and place < size and not _is_available(run, book, book.pools[kind, place]):
-            place += 1
-        if place == size:
+        if attempt == 0 and _is_exhausted(run, tables, kind):
             break
-    return int(book.fallbacks[kind])
+    return int(tables.fallbacks[kind])
 
 
 @kit.rule
-def generate(run: Run, book: Book, item: Item, key: int) -> None:
-    entry = book.entries[key]
-    kit.copy(item, book.blank[0])
+def create_item(run: Run, tables: RunTables, item: Item, key: int) -> None:
+    """Make `item` a new one with this key, and take a joker or consumable out of its pool."""
+    entry = tables.entries[key]
+    kit.copy(item, tables.blank[0])
     run.serial += 1
-    item.key, item.card.serial, item.counter, item.countdown = key, run.serial, entry.counter, entry.countdown
-    if entry.kind <= t.SPECTRAL:
+    item.key = key
+    item.card.serial = run.serial
+    item.counter = entry.counter
+    item.countdown = entry.countdown
+    if entry.kind <= c.SPECTRAL:
         run.marks[key] = 1
     if entry.names_hand:
-        item.counter = pick_hand_type(run, book, TO_DO, -1)
+        item.counter = pick_hand_type(run, tables, TO_DO, -1)
 
 
 @kit.rule
-def generate_copy(run: Run, book: Book, item: Item, original: Item) -> None:
-    generate(run, book, item, original.key)
+def create_copy(run: Run, tables: RunTables, item: Item, original: Item) -> None:
+    """Make `item` a copy of `original`, with a new serial."""
+    create_item(run, tables, item, original.key)
     kit.copy(item, original)
-    item.card.serial, item.is_victim, item.is_doomed = run.serial, False, False
-    if book.entries[item.key].copy_restarts:
+    item.card.serial = run.serial
+    item.is_victim = False
+    item.is_doomed = False
+    if tables.entries[item.key].copy_restarts:
         item.counter = 0
 
 
 @kit.rule
-def roll_edition(roll: float, scale: int, may_be_negative: bool) -> int:
+def roll_edition(roll: float, rate: int, may_be_negative: bool) -> int:
+    """Return the edition, or 0, for a uniform `roll`. `rate` multiplies the chance of all but Negative."""
     if may_be_negative and roll > 1 - 0.003:
-        return t.NEGATIVE
-    if roll > 1 - 0.006 * scale:
-        return t.POLYCHROME
-    return t.HOLO if roll > 1 - 0.02 * scale else t.FOIL if roll > 1 - 0.04 * scale else 0
+        return c.NEGATIVE
+    if roll > 1 - 0.006 * rate:
+        return c.POLYCHROME
+    if roll > 1 - 0.02 * rate:
+        return c.HOLO
+    return c.FOIL if roll > 1 - 0.04 * rate else 0
 
 
 @kit.rule
 def roll_seal(roll: float) -> int:
-    return t.RED_SEAL if roll > 0.75 else t.BLUE_SEAL if roll > 0.5 else t.GOLD_SEAL if roll > 0.25 else t.PURPLE_SEAL
+    """Return the seal for a uniform `roll`."""
+    if roll > 0.75:
+        return c.RED_SEAL
+    if roll > 0.5:
+        return c.BLUE_SEAL
+    return c.GOLD_SEAL if roll > 0.25 else c.PURPLE_SEAL
 
 
 @kit.rule
-def draw_item(run: Run, book: Book, item: Item, kind: int, source: int) -> None:
-    """A joker or consumable from its pool."""
+def _roll_rarity(roll: float) -> int:
+    if roll > 0.95:
+        return c.RARE
+    return c.UNCOMMON if roll > 0.7 else c.COMMON
+
+
+@kit.rule
+def draw_item(run: Run, tables: RunTables, item: Item, kind: int, source: int) -> None:
+    """Make `item` a random joker or consumable of a kind. A joker also rolls its edition."""
     if kind == ANY_RARITY:
-        roll = uniform(run, book, _RARITY + source)
-        kind = t.RARE if roll > 0.95 else t.UNCOMMON if roll > 0.7 else t.COMMON
-    generate(run, book, item, pick_key(run, book, kind, _POOL_STREAMS[kind] + source * (kind != t.LEGENDARY)))
-    if kind <= t.LEGENDARY:
-        item.card.edition = roll_edition(uniform(run, book, _EDITION + source), run.perks[t.EDITION_RATE], True)
+        kind = _roll_rarity(uniform(run, tables, _RARITY + source))
+    stream = _POOL_STREAMS[kind]
+    if kind != c.LEGENDARY:  # all sources share that one's stream
+        stream += source
+    create_item(run, tables, item, pick_key(run, tables, kind, stream))
+    if kind <= c.LEGENDARY:
+        item.card.edition = roll_edition(uniform(run, tables, _EDITION + source), run.perks[c.EDITION_RATE], True)
 
 
 @kit.rule
-def release(run: Run, key: int) -> None:
-    """An item has left the game, so its pool offers it again unless the player has another."""
+def return_to_pool(run: Run, key: int) -> None:
+    """Let a pool offer an item again after it has left the game, unless the player owns another."""
     for place in range(run.joker_count):
         if run.jokers[place].key == key:
             return
@@ -118,15 +159,15 @@ def release(run: Run, key: int) -> None:
 
 @kit.rule
 def consumable_slots(run: Run) -> int:
-    slots = run.perks[t.CONSUMABLE_SLOTS]
+    """Return the number of consumable slots, with those of Negative consumables."""
+    slots = run.perks[c.CONSUMABLE_SLOTS]
     for place in range(run.consumable_count):
-        slots += run.consumables[place].card.edition == t.NEGATIVE
+        slots += run.consumables[place].card.edition == c.NEGATIVE
     return slots
 
 
 @kit.rule
-def has_room(run: Run) -> bool:
-    """For a consumable."""
+def has_consumable_room(run: Run) -> bool:
     return run.consumable_count < consumable_slots(run)
 
 
@@ -136,84 +177,94 @@ def has_joker_room(run: Run) -> bool:
 
 
 @kit.rule
-def gain(run: Run, book: Book, item: Item) -> None:
-    """A joker or consumable goes to the right end, whatever the slots. Past the capacity it is lost."""
-    if is_joker(book, item.key) and run.joker_count < MAX_JOKERS:
-        item.is_arriving, item.is_free = True, False
+def add_item(run: Run, tables: RunTables, item: Item) -> None:
+    """Add a joker or consumable at the right of its list, even without a free slot. If the list is full, it is lost."""
+    if is_joker(tables, item.key) and run.joker_count < MAX_JOKERS:
+        item.is_arriving = True
+        item.is_free = False
         kit.copy(run.jokers[run.joker_count], item)
         run.joker_count += 1
-    elif not is_joker(book, item.key) and run.consumable_count < MAX_CONSUMABLES:
+    elif not is_joker(tables, item.key) and run.consumable_count < MAX_CONSUMABLES:
         item.is_free = False
         kit.copy(run.consumables[run.consumable_count], item)
         run.consumable_count += 1
     else:
         run.is_inexact = True
-        release(run, item.key)
+        return_to_pool(run, item.key)
 
 
 @kit.rule
-def gain_random(run: Run, book: Book, kind: int, source: int) -> None:
-    draw_item(run, book, run.spare, kind, source)
-    gain(run, book, run.spare)
+def add_random_item(run: Run, tables: RunTables, kind: int, source: int) -> None:
+    """Add a random joker or consumable of a kind."""
+    draw_item(run, tables, run.spare, kind, source)
+    add_item(run, tables, run.spare)
 
 
 @kit.rule
-def gain_named(run: Run, book: Book, key: int, edition: int) -> None:
-    generate(run, book, run.spare, key)
+def add_item_by_key(run: Run, tables: RunTables, key: int, edition: int) -> None:
+    """Add a new joker or consumable with this key and edition."""
+    create_item(run, tables, run.spare, key)
     run.spare.card.edition = edition
-    gain(run, book, run.spare)
+    add_item(run, tables, run.spare)
 
 
 @kit.rule
-def gain_joker_copy(run: Run, book: Book, original: Item) -> None:
-    generate_copy(run, book, run.spare, original)
-    run.spare.card.edition %= t.NEGATIVE
-    gain(run, book, run.spare)
+def add_joker_copy(run: Run, tables: RunTables, original: Item) -> None:
+    """Add a copy of a joker. The copy of a Negative one has no edition."""
+    create_copy(run, tables, run.spare, original)
+    if run.spare.card.edition == c.NEGATIVE:
+        run.spare.card.edition = 0
+    add_item(run, tables, run.spare)
 
 
 @kit.rule
 def order_by_serial(run: Run, items: kit.Array[Item], count: int, eligible: int) -> int:
-    """Put the places of the items whose bits are set in the scratch `order`, and return their number."""
+    """Write the places in the bitmask `eligible` into `run.order`, oldest item first, and return their number."""
     found = 0
     for place in range(count):
         if eligible >> place & 1:
             at = found
             while at and items[run.order[at - 1]].card.serial > items[place].card.serial:
-                run.order[at], at = run.order[at - 1], at - 1
-            run.order[at], found = place, found + 1
+                run.order[at] = run.order[at - 1]
+                at -= 1
+            run.order[at] = place
+            found += 1
     return found
 
 
 @kit.rule
-def pick_joker(run: Run, book: Book, stream: int, eligible: int) -> int:
-    """The place of one of those whose bits are set, or -1."""
+def pick_joker(run: Run, tables: RunTables, stream: int, eligible: int) -> int:
+    """Return the place of a random joker in the bitmask `eligible`, or -1 if there is none."""
     count = order_by_serial(run, run.jokers, run.joker_count, eligible)
-    return run.order[pick(run, book, stream, count)] if count else -1
+    return run.order[pick(run, tables, stream, count)] if count else -1
 
 
 @kit.rule
-def _list_price(run: Run, book: Book, item: Item) -> int:
-    entry = book.entries[item.key]
+def _list_price(run: Run, tables: RunTables, item: Item) -> int:
+    """Return an item's price after discounts, leaving aside tags that make it free."""
+    entry = tables.entries[item.key]
     if item.is_rental:
         return 1
-    if run.perks[t.FREE_PLANETS] and (entry.amount if entry.kind == t.BOOSTER else entry.kind) == t.PLANET:
+    if run.perks[c.FREE_PLANETS] and (entry.amount if entry.kind == c.BOOSTER else entry.kind) == c.PLANET:
         return 0
-    return max(1, (2 * (entry.cost + _EDITION_COSTS[item.card.edition]) + 1) * (100 - run.perks[t.DISCOUNT]) // 200)
+    cost = entry.cost + _EDITION_COSTS[item.card.edition]
+    return max(1, (2 * cost + 1) * (100 - run.perks[c.DISCOUNT]) // 200)  # (cost + 0.5) × the share, rounded down
 
 
 @kit.rule
-def price(run: Run, book: Book, item: Item) -> int:
-    return 0 if item.is_free else _list_price(run, book, item)
+def price(run: Run, tables: RunTables, item: Item) -> int:
+    return 0 if item.is_free else _list_price(run, tables, item)
 
 
 @kit.rule
-def sell_value(run: Run, book: Book, item: Item) -> int:
-    return max(1, _list_price(run, book, item) // 2) + item.extra_value
+def sell_value(run: Run, tables: RunTables, item: Item) -> int:
+    return max(1, _list_price(run, tables, item) // 2) + item.extra_value
 
 
 @kit.rule
-def jokers_value(run: Run, book: Book) -> int:
+def jokers_value(run: Run, tables: RunTables) -> int:
+    """Return the total sell value of the jokers."""
     total = 0
     for place in range(run.joker_count):
-        total += sell_value(run, book, run.jokers[place])
+        total += sell_value(run, tables, run.jokers[place])
     return total

@@ -1,81 +1,107 @@
 """Opening and closing packs."""
 
 from playmill import kit
-from playmill.games.balatro import terms as t
-from playmill.games.balatro.rules.firing import fire
+from playmill.games.balatro import constants as c
 from playmill.games.balatro.rules.items import (
     ANY_RARITY,
+    create_item,
     draw_item,
-    generate,
-    is_unmarked,
-    release,
+    may_appear,
+    return_to_pool,
     roll_edition,
     roll_seal,
 )
-from playmill.games.balatro.rules.piles import draw, put_under
+from playmill.games.balatro.rules.piles import draw, put_under_pile
 from playmill.games.balatro.rules.shop import draw_card, roll_stickers
-from playmill.games.balatro.rules.streams import sources, streams, uniform
-from playmill.games.balatro.state import Book, Item, Run
+from playmill.games.balatro.rules.streams import source_id, stream_id, uniform
+from playmill.games.balatro.rules.triggers import trigger_jokers
+from playmill.games.balatro.state import Item, Run
+from playmill.games.balatro.tables import RunTables
 
-_LIFE, _RENT, _OMEN = streams("packetper@", "packssjr@", "omen_globe")
-_IS_ENHANCED, _EDITION, _IS_SEALED, _SEAL = streams("stdset@", "standard_edition@", "stdseal@", "stdsealtype@")
-_BUFFOON, _STANDARD, _OMENS_SPECTRAL = sources("buf", "sta", "ar2")
-_SOULS = tuple(streams("soul_Tarot@", "soul_Planet@", "soul_Spectral@"))
-_SOURCES = tuple(sources("ar1", "pl1", "spe"))
+_STICKER = stream_id("packetper@")
+_RENT = stream_id("packssjr@")
+_OMEN = stream_id("omen_globe")
+_IS_ENHANCED = stream_id("stdset@")
+_EDITION = stream_id("standard_edition@")
+_IS_SEALED = stream_id("stdseal@")
+_SEAL = stream_id("stdsealtype@")
+_BUFFOON = source_id("buf")
+_STANDARD = source_id("sta")
+_OMENS_SPECTRAL = source_id("ar2")
+# These two are by kind: for Tarots, Planets and Spectrals.
+_SOULS = (stream_id("soul_Tarot@"), stream_id("soul_Planet@"), stream_id("soul_Spectral@"))
+_SOURCES = (source_id("ar1"), source_id("pl1"), source_id("spe"))
 
 
 @kit.rule
-def _most_played_planet(run: Run, book: Book) -> int:
-    key, most = 0, 0
-    for hand in range(t.HAND_TYPES):
+def _most_played_planet(run: Run, tables: RunTables) -> int:
+    """Return the key of the most played hand type's Planet, or 0 if no hand has been played."""
+    key = 0
+    most = 0
+    for hand in range(c.HAND_TYPES):
         if run.plays[hand] > most:
-            key, most = book.hand_types[hand].planet, run.plays[hand]
+            key = tables.hand_types[hand].planet
+            most = run.plays[hand]
     return key
 
 
 @kit.rule
-def _draw_consumable(run: Run, book: Book, item: Item, kind: int, is_first: bool) -> None:
-    source, key = _SOURCES[kind - t.TAROT], 0
-    if kind == t.TAROT and run.perks[t.OMENS] and uniform(run, book, _OMEN) > 0.8:
-        kind, source = t.SPECTRAL, _OMENS_SPECTRAL
-    if kind == t.PLANET and is_first and run.perks[t.TELESCOPE]:
-        key = _most_played_planet(run, book)
+def _draw_consumable(run: Run, tables: RunTables, item: Item, kind: int, is_first: bool) -> None:
+    """Make `item` a card of an Arcana, Celestial or Spectral Pack. Rarely, it is The Soul or Black Hole."""
+    source = _SOURCES[kind - c.TAROT]
+    key = 0
+    if kind == c.TAROT and run.perks[c.OMENS] and uniform(run, tables, _OMEN) > 0.8:
+        kind = c.SPECTRAL
+        source = _OMENS_SPECTRAL
+    if kind == c.PLANET and is_first and run.perks[c.TELESCOPE]:
+        key = _most_played_planet(run, tables)
     if not key:
-        if kind != t.PLANET and is_unmarked(run, book.soul) and uniform(run, book, _SOULS[kind - t.TAROT]) > 0.997:
-            key = book.soul
-        if kind != t.TAROT and is_unmarked(run, book.black_hole) and uniform(run, book, _SOULS[kind - t.TAROT]) > 0.997:
-            key = book.black_hole
+        if kind != c.PLANET and may_appear(run, tables.soul) and uniform(run, tables, _SOULS[kind - c.TAROT]) > 0.997:
+            key = tables.soul
+        if (
+            kind != c.TAROT
+            and may_appear(run, tables.black_hole)
+            and uniform(run, tables, _SOULS[kind - c.TAROT]) > 0.997
+        ):
+            key = tables.black_hole
     if key:
-        generate(run, book, item, key)
+        create_item(run, tables, item, key)
     else:
-        draw_item(run, book, item, kind, source)
+        draw_item(run, tables, item, kind, source)
 
 
 @kit.rule
-def open_pack(run: Run, book: Book, key: int) -> None:
-    entry = book.entries[key]
-    run.phase_after_pack, run.phase = run.phase, t.PACK
-    run.pack, run.picks, run.pack_item_count = key, entry.picks, entry.size
-    fire(run, book, t.PACK_OPENED)
+def open_pack(run: Run, tables: RunTables, key: int) -> None:
+    """Open a pack and draw its cards. An Arcana or Spectral Pack also deals a hand to use them on."""
+    entry = tables.entries[key]
+    run.phase_after_pack = run.phase
+    run.phase = c.PACK
+    run.pack = key
+    run.picks = entry.picks
+    run.pack_item_count = entry.size
+    trigger_jokers(run, tables, c.PACK_OPENED)
     for place in range(entry.size):
         item = run.pack_items[place]
-        if entry.amount == t.COMMON:
-            draw_item(run, book, item, ANY_RARITY, _BUFFOON)
-            roll_stickers(run, book, item, _LIFE, _RENT)
-        elif entry.amount == t.CARD:
-            draw_card(run, book, item, _STANDARD, uniform(run, book, _IS_ENHANCED) > 0.6)
-            item.card.edition = roll_edition(uniform(run, book, _EDITION), 2 * run.perks[t.EDITION_RATE], False)
-            item.card.seal = roll_seal(uniform(run, book, _SEAL)) if uniform(run, book, _IS_SEALED) > 0.8 else 0
+        if entry.amount == c.COMMON:  # a Buffoon Pack, which holds any rarity
+            draw_item(run, tables, item, ANY_RARITY, _BUFFOON)
+            roll_stickers(run, tables, item, _STICKER, _RENT)
+        elif entry.amount == c.CARD:
+            draw_card(run, tables, item, _STANDARD, uniform(run, tables, _IS_ENHANCED) > 0.6)
+            item.card.edition = roll_edition(uniform(run, tables, _EDITION), 2 * run.perks[c.EDITION_RATE], False)
+            item.card.seal = roll_seal(uniform(run, tables, _SEAL)) if uniform(run, tables, _IS_SEALED) > 0.8 else 0
         else:
-            _draw_consumable(run, book, item, entry.amount, place == 0)
-    if entry.amount == t.TAROT or entry.amount == t.SPECTRAL:
-        draw(run, book, run.hand_size, False)
+            _draw_consumable(run, tables, item, entry.amount, place == 0)
+    if entry.amount == c.TAROT or entry.amount == c.SPECTRAL:
+        draw(run, tables, run.hand_size, False)
 
 
 @kit.rule
 def close_pack(run: Run) -> None:
+    """Return the pack's remaining cards to their pools, and the hand to the draw pile."""
     for place in range(run.pack_item_count):
-        release(run, run.pack_items[place].key)
+        return_to_pool(run, run.pack_items[place].key)
     for place in range(run.held):
-        put_under(run, run.hand[place])
-    run.phase, run.pack_item_count, run.held = run.phase_after_pack, 0, 0
+        put_under_pile(run, run.hand[place])
+    run.phase = run.phase_after_pack
+    run.pack_item_count = 0
+    run.held = 0

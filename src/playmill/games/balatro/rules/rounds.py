@@ -1,75 +1,101 @@
 """The start of a round, its draws, and its end."""
 
 from playmill import kit
-from playmill.games.balatro import terms as t
-from playmill.games.balatro.rules.firing import fire, fire_one
-from playmill.games.balatro.rules.items import gain_named, has_room, order_by_serial, pick_joker, pick_key
+from playmill.games.balatro import constants as c
+from playmill.games.balatro.rules.items import (
+    add_item_by_key,
+    has_consumable_room,
+    order_by_serial,
+    pick_joker,
+    pick_key,
+)
+from playmill.games.balatro.rules.passives import clear_heart_debuff, disable_boss, update_jokers
 from playmill.games.balatro.rules.piles import draw, pick_held, shuffle_pile
 from playmill.games.balatro.rules.poker import PICK_ORDER
-from playmill.games.balatro.rules.roster import free_victim, settle, switch_boss_off
-from playmill.games.balatro.rules.scoring import held_repeats
-from playmill.games.balatro.rules.streams import pick, shuffle, streams
-from playmill.games.balatro.rules.tags import gain_tag, spend_tag
-from playmill.games.balatro.state import Book, Card, Run
+from playmill.games.balatro.rules.score import held_repeats
+from playmill.games.balatro.rules.streams import pick, shuffle, stream_id
+from playmill.games.balatro.rules.tags import add_tag, spend_tag
+from playmill.games.balatro.rules.triggers import trigger_jokers, trigger_one_joker
+from playmill.games.balatro.state import ALL_PLACES, Card, Run
+from playmill.games.balatro.tables import RunTables
 
-_ACORN, _NEW_ROUND, _BELL, _HEART, _VOUCHER = streams("aajk", "nr@", "cerulean_bell", "crimson_heart", "Voucher@")
-_IDOL, _MAIL, _CASTLE, _ANCIENT = streams("idol@", "mail@", "cas@", "anc@")
+_ACORN = stream_id("aajk")
+_NEW_ROUND = stream_id("nr@")
+_BELL = stream_id("cerulean_bell")
+_HEART = stream_id("crimson_heart")
+_VOUCHER = stream_id("Voucher@")
+_IDOL = stream_id("idol@")
+_MAIL = stream_id("mail@")
+_CASTLE = stream_id("cas@")
+_ANCIENT = stream_id("anc@")
+
+RENT = 3  # dollars in each round, for a rental joker
 
 
 @kit.rule
-def blind_of(run: Run, book: Book, stage: int) -> int:
-    return book.small_blind if stage == t.SMALL else book.big_blind if stage == t.BIG else run.boss
+def blind_of(run: Run, tables: RunTables, stage: int) -> int:
+    """Return the key of this ante's blind at a stage."""
+    if stage == c.BOSS:
+        return run.boss
+    return tables.small_blind if stage == c.SMALL else tables.big_blind
 
 
 @kit.rule
-def goal_of(run: Run, book: Book, blind: int) -> float:
-    base: float = book.goals[run.perks[t.GOAL_TABLE], min(max(run.ante, 0), book.goals.shape[1] - 1)]
-    return base * book.entries[blind].weight * (1 + run.perks[t.PLASMA])
+def goal_of(run: Run, tables: RunTables, blind: int) -> float:
+    """Return the score that a blind requires in this ante."""
+    base: float = tables.goals[run.perks[c.GOAL_TABLE], min(max(run.ante, 0), tables.goals.shape[1] - 1)]
+    return base * tables.entries[blind].goal_factor * (1 + run.perks[c.PLASMA])
 
 
 @kit.rule
 def is_goal_met(run: Run) -> bool:
-    """An infinite one never is."""
+    """Return whether the score has reached the goal. The subtraction makes an infinite goal unreachable."""
     return run.score - run.goal >= 0
 
 
 @kit.rule
-def start_round(run: Run, book: Book) -> None:
-    run.phase, run.blind = t.BETWEEN, blind_of(run, book, run.stage)
-    run.curse, run.goal, run.score = book.entries[run.blind].rule, goal_of(run, book, run.blind), 0.0
+def start_round(run: Run, tables: RunTables) -> None:
+    """Select the next blind, trigger the jokers, and deal the first hand."""
+    run.phase = c.BETWEEN
+    run.blind = blind_of(run, tables, run.stage)
+    run.curse = tables.entries[run.blind].boss_effect
+    run.goal = goal_of(run, tables, run.blind)
+    run.score = 0.0
     run.is_boss_off = run.is_saved = False
     run.hands_used = run.discards_used = run.paid_rerolls = run.turn.freed_slots = 0
     run.round_plays[:] = 0
-    run.taken_hands = run.perks[t.HANDS] - 1 if run.curse == t.NEEDLE else 0
-    run.taken_discards = max(run.perks[t.DISCARDS], 0) if run.curse == t.WATER else 0
-    run.hands = max(run.perks[t.HANDS], 1) - run.taken_hands
-    run.discards = max(run.perks[t.DISCARDS], 0) - run.taken_discards
-    run.free_rerolls, run.extra_hand_size = run.perks[t.FREE_REROLLS], -1 if run.curse == t.MANACLE else 0
-    fire(run, book, t.BLIND_SET)
-    settle(run, book)
+    run.taken_hands = run.perks[c.HANDS] - 1 if run.curse == c.NEEDLE else 0
+    run.taken_discards = max(run.perks[c.DISCARDS], 0) if run.curse == c.WATER else 0
+    run.hands = max(run.perks[c.HANDS], 1) - run.taken_hands
+    run.discards = max(run.perks[c.DISCARDS], 0) - run.taken_discards
+    run.free_rerolls = run.perks[c.FREE_REROLLS]
+    run.extra_hand_size = -1 if run.curse == c.MANACLE else 0
+    trigger_jokers(run, tables, c.BLIND_SET)
+    update_jokers(run, tables)
 
-    if run.curse == t.ACORN and run.joker_count > 1:
-        _shuffle_jokers(run, book)
-    shuffle_pile(run, book, _NEW_ROUND)
-    if run.perks[t.NO_BOSS]:
-        switch_boss_off(run, book)
-    while spend_tag(run, book, t.JUGGLES):
+    if run.curse == c.ACORN and run.joker_count > 1:
+        _shuffle_jokers(run, tables)
+    shuffle_pile(run, tables, _NEW_ROUND)
+    if run.perks[c.NO_BOSS]:
+        disable_boss(run, tables)
+    while spend_tag(run, tables, c.JUGGLES):
         run.extra_hand_size += 3
-    settle(run, book)
-    draw(run, book, run.hand_size, False)
-    fire(run, book, t.FIRST_DEAL)
-    run.phase = t.PLAY
-    _curse_the_draw(run, book, True)
+    update_jokers(run, tables)
+    draw(run, tables, run.hand_size, False)
+    trigger_jokers(run, tables, c.FIRST_DEAL)
+    run.phase = c.PLAY
+    _apply_boss_after_draw(run, tables, True)
 
 
 @kit.rule
-def _shuffle_jokers(run: Run, book: Book) -> None:
+def _shuffle_jokers(run: Run, tables: RunTables) -> None:
+    """Shuffle the jokers for Amber Acorn. The game does so three times, from serial order, so only the last counts."""
     count = run.joker_count
     for place in range(count - 1):
-        order_by_serial(run, run.jokers, count, -1 << place)
+        order_by_serial(run, run.jokers, count, ALL_PLACES << place)
         kit.swap(run.jokers, place, run.order[0])
     for _ in range(3):
-        shuffle(run, book, _ACORN, count)
+        shuffle(run, tables, _ACORN, count)
     for place in range(count):
         source = run.order[place]
         while source < place:  # it has been swapped away
@@ -79,114 +105,156 @@ def _shuffle_jokers(run: Run, book: Book) -> None:
 
 @kit.rule
 def forced_place(run: Run) -> int:
-    """In the hand, or -1."""
-    for place in range(run.held if run.curse == t.BELL else 0):
-        if run.deck[run.hand[place]].is_forced:
-            return place
+    """Return the place of the held card that Cerulean Bell forces, or -1."""
+    if run.curse == c.BELL:
+        for place in range(run.held):
+            if run.deck[run.hand[place]].is_forced:
+                return place
     return -1
 
 
 @kit.rule
-def _curse_the_draw(run: Run, book: Book, is_new_hand: bool) -> None:
-    if run.curse == t.BELL and run.held and forced_place(run) < 0:
-        pick_held(run, book, _BELL).is_forced = True
-    if run.curse == t.HEART and is_new_hand:
+def forced_cards(run: Run) -> int:
+    """Return a bitmask of the held card that Cerulean Bell forces, or 0."""
+    place = forced_place(run)
+    return 1 << place if place >= 0 else 0
+
+
+@kit.rule
+def _apply_boss_after_draw(run: Run, tables: RunTables, is_new_hand: bool) -> None:
+    """Apply the bosses that act after a draw: Cerulean Bell and, unless it follows a discard, Crimson Heart."""
+    if run.curse == c.BELL and run.held and forced_place(run) < 0:
+        pick_held(run, tables, _BELL).is_forced = True
+    if run.curse == c.HEART and is_new_hand:
         eligible = 0
         for place in range(run.joker_count):
-            eligible |= (run.joker_count == 1 or not run.jokers[place].is_debuffed) << place
-        free_victim(run)
-        victim = pick_joker(run, book, _HEART, eligible)
+            if run.joker_count == 1 or not run.jokers[place].is_debuffed:
+                eligible |= 1 << place
+        clear_heart_debuff(run)
+        victim = pick_joker(run, tables, _HEART, eligible)
         if victim >= 0:
             run.jokers[victim].is_victim = True
-        settle(run, book)
+        update_jokers(run, tables)
 
 
 @kit.rule
-def refill(run: Run, book: Book, is_after_play: bool) -> None:
-    draw(run, book, 3 if run.curse == t.SERPENT else run.hand_size - run.held, is_after_play)
-    _curse_the_draw(run, book, is_after_play)
+def refill(run: Run, tables: RunTables, is_after_play: bool) -> None:
+    """Draw cards after a play or a discard."""
+    draw(run, tables, 3 if run.curse == c.SERPENT else run.hand_size - run.held, is_after_play)
+    _apply_boss_after_draw(run, tables, is_after_play)
 
 
 @kit.rule
-def end_round(run: Run, book: Book) -> None:
-    run.phase = t.BETWEEN
-    for place in range(run.joker_count):
-        joker = run.jokers[place]
-        fire_one(run, book, t.ROUND_END, place)
-        run.money -= 3 * joker.is_rental
-        joker.rounds_left = max(joker.rounds_left - 1, 0)
-    settle(run, book)
-    if not (is_goal_met(run) or run.is_saved):
-        run.phase = t.GAME_OVER
-        return
-
+def _trigger_held_cards(run: Run, tables: RunTables) -> None:
+    """Pay for the Gold cards, and create Planets for the Blue Seals, that are held at the end of a round."""
     for place in range(run.held):
         card = run.deck[run.hand[place]]
-        if not card.is_debuffed and (card.enhancement == t.GOLD or card.seal == t.BLUE_SEAL):
-            for _ in range(1 + held_repeats(run, book, card)):
-                run.money += 3 * (card.enhancement == t.GOLD)
-                if card.seal == t.BLUE_SEAL and has_room(run):
-                    gain_named(run, book, book.hand_types[run.last_hand].planet, 0)
-    run.held, run.curse, run.extra_hand_size = 0, t.NO_CURSE, 0
-    run.blinds_passed, run.unused_discards = run.blinds_passed + 1, run.unused_discards + run.discards
-    if run.stage == t.BOSS:
-        _start_ante(run, book)
-    draw_targets(run, book)
-    run.payout = _payout(run, book)
-    free_victim(run)
-    run.phase, run.stage = t.CASH_OUT, (run.stage + 1) % 3
-    settle(run, book)
+        if not card.is_debuffed and (card.enhancement == c.GOLD or card.seal == c.BLUE_SEAL):
+            for _ in range(1 + held_repeats(run, tables, card)):
+                if card.enhancement == c.GOLD:
+                    run.money += 3
+                if card.seal == c.BLUE_SEAL and has_consumable_room(run):
+                    add_item_by_key(run, tables, tables.hand_types[run.last_hand].planet, 0)
 
 
 @kit.rule
-def draw_voucher(run: Run, book: Book) -> None:
-    run.voucher = pick_key(run, book, t.VOUCHER, _VOUCHER)
+def end_round(run: Run, tables: RunTables) -> None:
+    """End the round, and go on to the cash out or to the end of the run."""
+    run.phase = c.BETWEEN
+    for place in range(run.joker_count):
+        joker = run.jokers[place]
+        trigger_one_joker(run, tables, c.ROUND_END, place)
+        if joker.is_rental:
+            run.money -= RENT
+        joker.rounds_left = max(joker.rounds_left - 1, 0)
+    update_jokers(run, tables)
+    if not (is_goal_met(run) or run.is_saved):
+        run.phase = c.GAME_OVER
+        return
+
+    _trigger_held_cards(run, tables)
+    run.held = 0
+    run.curse = c.NO_BOSS_EFFECT
+    run.extra_hand_size = 0
+    run.blinds_passed += 1
+    run.unused_discards += run.discards
+    if run.stage == c.BOSS:
+        _start_ante(run, tables)
+    draw_targets(run, tables)
+    run.payout = _payout(run, tables)
+    clear_heart_debuff(run)
+    run.phase = c.CASH_OUT
+    run.stage = (run.stage + 1) % 3
+    update_jokers(run, tables)
 
 
 @kit.rule
-def _start_ante(run: Run, book: Book) -> None:
+def draw_voucher(run: Run, tables: RunTables) -> None:
+    """Draw the ante's voucher."""
+    run.voucher = pick_key(run, tables, c.VOUCHER, _VOUCHER)
+
+
+@kit.rule
+def _start_ante(run: Run, tables: RunTables) -> None:
+    """Advance the ante after its boss is beaten. The new boss and tags are drawn later, at the cash out."""
     most = 0
     for hand in PICK_ORDER:
         if run.plays[hand] >= most:
-            run.ox_hand, most = hand, run.plays[hand]
-    run.has_won, run.ante, run.is_boss_rerolled = run.has_won or run.ante == t.LAST_ANTE, run.ante + 1, False
-    draw_voucher(run, book)
+            run.ox_hand = hand
+            most = run.plays[hand]
+    if run.ante == c.LAST_ANTE:
+        run.has_won = True
+    run.ante += 1
+    run.is_boss_rerolled = False
+    draw_voucher(run, tables)
     for number in range(run.deck_size):
         run.deck[number].was_played = False
-    if run.perks[t.ANAGLYPH]:
-        gain_tag(run, book, book.double_tag)
+    if run.perks[c.ANAGLYPH]:
+        add_tag(run, tables, tables.double_tag)
 
 
 @kit.rule
-def _pick_target(run: Run, book: Book, stream: int, count: int) -> Card:
+def _pick_target(run: Run, tables: RunTables, stream: int, count: int) -> Card:
+    """Return a random one of the first `count` cards in `run.order`, or the Ace of Spades if there are none."""
     if count:
-        return run.deck[run.order[pick(run, book, stream, count)]]
-    run.spare.card.rank, run.spare.card.suit = t.ACE, t.SPADES
+        return run.deck[run.order[pick(run, tables, stream, count)]]
+    run.spare.card.rank = c.ACE
+    run.spare.card.suit = c.SPADES
     return run.spare.card
 
 
 @kit.rule
-def draw_targets(run: Run, book: Book) -> None:
-    """The cards that some jokers ask for, whether or not those are owned."""
+def draw_targets(run: Run, tables: RunTables) -> None:
+    """Draw the targets of The Idol, Mail-In Rebate, Castle and Ancient Joker, whether or not they are owned."""
     count = 0
     for number in range(run.deck_size):
-        run.order[count], count = number, count + (run.deck[number].enhancement != t.STONE)
-    idol = _pick_target(run, book, _IDOL, count)
-    run.idol_rank, run.idol_suit = idol.rank, idol.suit
-    run.mail_rank = _pick_target(run, book, _MAIL, count).rank
-    run.castle_suit = _pick_target(run, book, _CASTLE, count).suit
-    is_first = run.blinds_passed == 0
-    suit = pick(run, book, _ANCIENT, 3 + is_first)
-    run.ancient_suit = suit + (not is_first and suit >= run.ancient_suit)
+        run.order[count] = number
+        if run.deck[number].enhancement != c.STONE:
+            count += 1
+    idol = _pick_target(run, tables, _IDOL, count)
+    run.idol_rank = idol.rank
+    run.idol_suit = idol.suit
+    run.mail_rank = _pick_target(run, tables, _MAIL, count).rank
+    run.castle_suit = _pick_target(run, tables, _CASTLE, count).suit
+    if run.blinds_passed == 0:
+        run.ancient_suit = pick(run, tables, _ANCIENT, 4)
+    else:  # one of the other three suits
+        suit = pick(run, tables, _ANCIENT, 3)
+        run.ancient_suit = suit + 1 if suit >= run.ancient_suit else suit
 
 
 @kit.rule
-def _payout(run: Run, book: Book) -> int:
-    payout = run.hands * run.perks[t.PER_HAND] + run.discards * run.perks[t.PER_DISCARD] + fire(run, book, t.PAYOUT)
-    if not run.is_saved and not (run.stage == t.SMALL and run.perks[t.NO_SMALL_REWARD]):
-        payout += book.entries[run.blind].cost
-    while run.stage == t.BOSS and spend_tag(run, book, t.INVESTS):
+def _payout(run: Run, tables: RunTables) -> int:
+    """Return the dollars for unused hands and discards, jokers, the blind, Investment Tags and interest."""
+    payout = (
+        run.hands * run.perks[c.PER_HAND]
+        + run.discards * run.perks[c.PER_DISCARD]
+        + trigger_jokers(run, tables, c.PAYOUT)
+    )
+    if not run.is_saved and not (run.stage == c.SMALL and run.perks[c.NO_SMALL_REWARD]):
+        payout += tables.entries[run.blind].reward
+    while run.stage == c.BOSS and spend_tag(run, tables, c.INVESTS):
         payout += 25
-    if not run.perks[t.NO_INTEREST]:
-        payout += run.perks[t.INTEREST] * min(max(run.money, 0) // 5, run.perks[t.INTEREST_CAP])
+    if not run.perks[c.NO_INTEREST]:
+        payout += run.perks[c.INTEREST] * min(max(run.money, 0) // 5, run.perks[c.INTEREST_CAP])
     return payout

@@ -1,4 +1,4 @@
-"""`playmill play balatro`: a run in the terminal. It talks on standard error, as the result has the other."""
+"""`playmill play balatro`: a run in the terminal. It prints to standard error, as standard output is for the result."""
 
 import random
 import re
@@ -8,146 +8,191 @@ from collections.abc import Sequence
 
 from playmill import InputError
 from playmill.games.balatro import catalog
-from playmill.games.balatro import terms as t
+from playmill.games.balatro import constants as c
 from playmill.games.balatro.rules.legality import allows_verb, takes_cards, takes_index
-from playmill.games.balatro.state import MAX_HELD, SEED_LENGTH, Book, Run
-from playmill.games.balatro.text import names, screens
-from playmill.games.balatro.text.notation import figure, hand_of
-from playmill.games.balatro.text.scores import Account
-from playmill.games.balatro.text.sitting import Move, Sitting
+from playmill.games.balatro.state import MAX_HELD, SEED_LENGTH, Run
+from playmill.games.balatro.tables import RunTables
+from playmill.games.balatro.text import parser, screens
+from playmill.games.balatro.text.breakdown import ScoreBreakdown
+from playmill.games.balatro.text.json_input import read_int
+from playmill.games.balatro.text.notation import face_words, format_score, hand_of
+from playmill.games.balatro.text.parser import HAND_NAMES
+from playmill.games.balatro.text.session import Move, Session
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit.text import format_columns, quote, suggest
 
 _USAGES = {
-    t.SELECT_BLIND: "select",
-    t.SKIP_BLIND: "skip",
-    t.REROLL_BOSS: "reroll",
-    t.PLAY_HAND: "play CARDS",
-    t.DISCARD_HAND: "discard CARDS",
-    t.TAKE_PAYOUT: "cash",
-    t.BUY_CARD: "buy N [use]",
-    t.REDEEM_VOUCHER: "redeem N",
-    t.OPEN_PACK: "open N",
-    t.REROLL: "reroll",
-    t.NEXT_ROUND: "next",
-    t.CHOOSE_ITEM: "take N [CARDS]",
-    t.SKIP_PACK: "skip",
-    t.USE_CONSUMABLE: "use N [CARDS]",
-    t.SELL_CONSUMABLE: "cashin N",
-    t.SELL_JOKER: "sell N",
-    t.MOVE_JOKER: "move N TO",
+    c.SELECT_BLIND: "select",
+    c.SKIP_BLIND: "skip",
+    c.REROLL_BOSS: "reroll",
+    c.PLAY_HAND: "play CARDS",
+    c.DISCARD_HAND: "discard CARDS",
+    c.TAKE_PAYOUT: "cash",
+    c.BUY_CARD: "buy N [use]",
+    c.REDEEM_VOUCHER: "redeem N",
+    c.OPEN_PACK: "open N",
+    c.REROLL: "reroll",
+    c.NEXT_ROUND: "next",
+    c.CHOOSE_ITEM: "take N [CARDS]",
+    c.SKIP_PACK: "skip",
+    c.USE_CONSUMABLE: "use N [CARDS]",
+    c.SELL_CONSUMABLE: "cashin N",
+    c.SELL_JOKER: "sell N",
+    c.MOVE_JOKER: "move N TO",
 }
 _OTHERS = ("info", "deck", "help", "quit")
 _HELP = (
     "CARDS are numbers or faces, as in `play 1 2 5` or `play KS KH`. N counts from 1 in its list.",
     "`sell` sells a joker, and `cashin` a consumable. `buy N use` uses a consumable at once.",
-    "`info` shows hand levels and blinds, and `deck` the cards not yet seen. A word's start will do.",
+    "`info` shows hand levels and blinds, and `deck` the unseen cards. Commands can be abbreviated.",
 )
 
 
-def _say(*lines: str) -> None:
+def _print(*lines: str) -> None:
     print(*lines, sep="\n", file=sys.stderr)
 
 
 def _cards(run: Run, words: list[str]) -> int:
+    """Return a bitmask of the held cards that words name, each by its number or by its rank and suit."""
     bits = 0
     for word in words:
         if word.isdigit():
-            places = [names.whole(word, "A card's number", 1, MAX_HELD) - 1]
+            places = [read_int(word, "A card's number", 1, MAX_HELD) - 1]
         else:
-            face = names.read_face(word)
+            face = parser.read_face(word)
             places = [at for at, card in enumerate(hand_of(run)) if (card.rank, card.suit) == face and not card.is_down]
-        if not (free := [place for place in places if not bits >> place & 1]):
-            raise InputError(f"The hand has no {'other ' * bool(places)}{word}.")
-        bits |= 1 << free[0]
+        unchosen = [place for place in places if not bits >> place & 1]
+        if not unchosen:
+            raise InputError(f"The hand has no other {word}." if places else f"The hand has no {word}.")
+        bits |= 1 << unchosen[0]
     return bits
 
 
 def _read(run: Run, verb: int, words: list[str]) -> Move:
+    """Return the move that a verb and its typed arguments describe."""
     index = option = 0
     if takes_index(verb):
-        if len(words) < 1 + (verb == t.MOVE_JOKER):
+        if len(words) < (2 if verb == c.MOVE_JOKER else 1):
             raise InputError(f"Type: {_USAGES[verb]}")
-        index = names.whole(words.pop(0), "N", 1, 1000) - 1
-    if verb == t.MOVE_JOKER:
-        option = names.whole(words.pop(0), "TO", 1, 1000) - 1
-    elif verb == t.BUY_CARD and words == ["use"]:
-        option, words = 1, []
+        index = read_int(words.pop(0), "N", 1, 1000) - 1
+    if verb == c.MOVE_JOKER:
+        option = read_int(words.pop(0), "TO", 1, 1000) - 1
+    elif verb == c.BUY_CARD and words == ["use"]:
+        option = 1
+        words = []
     if words and not takes_cards(verb):
         raise InputError(f"Type: {_USAGES[verb]}")
     return Move(verb, index, option, _cards(run, words))
 
 
-def read_command(run: Run, book: Book, words: list[str]) -> Move | str:
-    """A move, or one of the other commands."""
+def split_command(line: str) -> list[str]:
+    """Return a typed line's words in lower case. Spaces, commas and a byte order mark separate them."""
+    return re.findall(r"[^\s,\ufeff]+", line.lower())
+
+
+def read_command(run: Run, tables: RunTables, words: list[str]) -> Move | str:
+    """Return the move that typed words describe, or the name of another command, such as help.
+
+    A command may be abbreviated. Legal moves are then preferred.
+    """
     typed = words[0]
-    verbs = sorted(_USAGES, key=lambda verb: allows_verb(run, book, verb))  # of two with one word, the legal one wins
-    by_word = {_USAGES[verb].split()[0]: verb for verb in verbs}
-    usual = [word for word, verb in by_word.items() if allows_verb(run, book, verb) and word.startswith(typed)]
-    known = [*by_word, *_OTHERS]
-    meant = [typed] if typed in known else usual or [word for word in known if word.startswith(typed)]
-    if len(meant) != 1:
-        hint = f"Did you mean {' or '.join(meant)}?" if meant else suggest(typed, known)
+    legal = {usage.split()[0]: verb for verb, usage in _USAGES.items() if allows_verb(run, tables, verb)}
+    # `skip` and `reroll` each stand for two verbs, of which at most one is legal.
+    verbs = {usage.split()[0]: verb for verb, usage in _USAGES.items()} | legal
+    known = [*verbs, *_OTHERS]
+    if typed in known:
+        matches = [typed]
+    else:
+        matches = [word for word in legal if word.startswith(typed)] or [w for w in known if w.startswith(typed)]
+    if len(matches) != 1:
+        hint = f"Did you mean {' or '.join(matches)}?" if matches else suggest(typed, known)
         raise InputError(f"There is no command {quote(typed)}. {hint}")
-    return meant[0] if meant[0] in _OTHERS else _read(run, by_word[meant[0]], words[1:])
+    command = matches[0]
+    return command if command in _OTHERS else _read(run, verbs[command], words[1:])
 
 
 def command_for(run: Run, move: Move) -> str:
-    """The inverse of `read_command`."""
-    words = [_USAGES[move.verb].split()[0], *[str(move.place + 1)] * takes_index(move.verb)]
-    words += [str(move.option + 1)] if move.verb == t.MOVE_JOKER else ["use"] * move.option
-    hand = [t.RANKS[card.rank] + t.SUITS[card.suit] if not card.is_down else "" for card in hand_of(run)]
-    for place, face in enumerate(hand):
+    """Return what to type for a move. A card goes by its rank and suit if those are visible and unique."""
+    words = [_USAGES[move.verb].split()[0]]
+    if takes_index(move.verb):
+        words.append(str(move.place + 1))
+    if move.verb == c.MOVE_JOKER:
+        words.append(str(move.option + 1))
+    elif move.option:
+        words.append("use")
+    faces = ["" if card.is_down else face_words(card.rank, card.suit) for card in hand_of(run)]
+    for place, face in enumerate(faces):
         if move.cards >> place & 1:
-            words.append(face if face and hand.count(face) == 1 else str(place + 1))
+            words.append(face if face and faces.count(face) == 1 else str(place + 1))
     return " ".join(words)
 
 
-def _obey(sitting: Sitting, words: list[str]) -> bool:
-    """Whether to go on."""
-    run, book = sitting.run, sitting.book
-    if isinstance(move := read_command(run, book, words), str):
-        _say(*{"info": screens.overview(run, book), "deck": screens.unseen(run), "help": _HELP, "quit": ()}[move])
-        return move != "quit"
-    had_won, is_hidden = run.has_won, run.curse == t.ACORN
-    account = book.listener = Account(run)
-    sitting.make(move)
-    if move.verb == t.PLAY_HAND:
-        _say(
-            *([] if is_hidden else format_columns(account.rows())),
-            f"{names.HAND_NAMES[run.last_hand]}: {figure(run.last_score)}",
-        )
+def _play_move(session: Session, move: Move) -> None:
+    """Make a move, and print its result."""
+    run = session.run
+    had_won = run.has_won
+    are_jokers_hidden = run.curse == c.ACORN
+    breakdown = session.tables.listener = ScoreBreakdown(run)
+    session.make(move)
+    if move.verb == c.PLAY_HAND:
+        if not are_jokers_hidden:
+            _print(*format_columns(breakdown.rows()))
+        _print(f"{HAND_NAMES[run.last_hand]}: {format_score(run.last_score)}")
     if run.has_won and not had_won:
-        _say("You have won! Play on, or quit.")
-    if run.phase == t.GAME_OVER:
-        _say(f"The run ends in ante {run.ante}, with {figure(run.score)} of {figure(run.goal)}.")
+        _print("You have won! Play on, or quit.")
+    if run.phase == c.GAME_OVER:
+        _print(f"The run ends in ante {run.ante}, with {format_score(run.score)} of {format_score(run.goal)}.")
     else:
-        _show(sitting)
-    return run.phase != t.GAME_OVER
+        _show(session)
 
 
-def _show(sitting: Sitting) -> None:
-    run, book = sitting.run, sitting.book
-    usages = [usage for verb, usage in _USAGES.items() if allows_verb(run, book, verb)]
-    _say("", *screens.screen(run, book), " | ".join([*usages, *_OTHERS]))
+def _run_command(session: Session, words: list[str]) -> bool:
+    """Carry out a command, and return whether to go on."""
+    command = read_command(session.run, session.tables, words)
+    if isinstance(command, Move):
+        _play_move(session, command)
+    elif command == "info":
+        _print(*screens.overview(session.run, session.tables))
+    elif command == "deck":
+        _print(*screens.unseen(session.run))
+    elif command == "help":
+        _print(*_HELP)
+    return command != "quit" and session.run.phase != c.GAME_OVER
 
 
-def play(usual_seed: str, decks: Sequence[int], stakes: Sequence[int], typed_seed: str | None) -> dict[str, float]:
-    fresh = "".join(random.choices(string.digits[1:] + string.ascii_uppercase, k=SEED_LENGTH))
-    seed = usual_seed or fresh if typed_seed is None else names.read_seed(typed_seed)
-    deck, stake, sitting = random.choice(decks), random.choice(stakes), Sitting()
-    sitting.begin(make_start(seed, deck, stake))
-    _say(f"Seed {seed}, {list(catalog.DECKS)[deck].title()} Deck, {list(catalog.STAKES)[stake - 1].title()} Stake")
-    _show(sitting)
+def _show(session: Session) -> None:
+    """Print the run, and the commands that are legal now."""
+    run = session.run
+    tables = session.tables
+    usages = [usage for verb, usage in _USAGES.items() if allows_verb(run, tables, verb)]
+    _print("", *screens.screen(run, tables), " | ".join([*usages, *_OTHERS]))
+
+
+def play(default_seed: str, decks: Sequence[int], stakes: Sequence[int], typed_seed: str | None) -> dict[str, float]:
+    """Play one run in the terminal, on a random one of the decks and stakes, and return its results.
+
+    The seed is `typed_seed`, from `--seed`, or else `default_seed`, from the game's settings, or else random.
+    """
+    if typed_seed is not None:
+        seed = parser.read_seed(typed_seed)
+    else:
+        seed = default_seed or "".join(random.choices(string.digits[1:] + string.ascii_uppercase, k=SEED_LENGTH))
+    deck = random.choice(decks)
+    stake = random.choice(stakes)
+    session = Session()
+    session.begin(make_start(seed, deck, stake))
+    _print(f"Seed {seed}, {list(catalog.DECKS)[deck].title()} Deck, {list(catalog.STAKES)[stake - 1].title()} Stake")
+    _show(session)
     while True:
         print("> ", end="", file=sys.stderr, flush=True)
-        if not (line := sys.stdin.readline()):
+        line = sys.stdin.readline()
+        if not line:
             break
+        words = split_command(line)
         try:
-            words = re.findall(r"[^\s,\ufeff]+", line.lower())
-            if words and not _obey(sitting, words):
+            if words and not _run_command(session, words):
                 break
         except InputError as error:
-            _say(str(error))
-    run = sitting.run
+            _print(str(error))
+    run = session.run
     return {"ante": run.ante, "blinds": run.blinds_passed, "money": run.money, "won": int(run.has_won)}

@@ -4,10 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 from playmill import InputError
-from playmill.games.balatro.book import THINGS
+from playmill.games.balatro.definitions import DEFINITIONS
 from playmill.games.balatro.jokers import JOKERS
-from playmill.games.balatro.jokers.declaring import TIMES_COUNTER
-from playmill.games.balatro.text import names
+from playmill.games.balatro.jokers.spec import TIMES_COUNTER
+from playmill.games.balatro.text import parser
+from playmill.games.balatro.text.json_input import read_int
 
 
 class _Shown(NamedTuple):
@@ -27,7 +28,7 @@ _SHOWN = {
     "j_throwback": _Shown("blinds_skipped", 1, 0.25),
     "j_fortune_teller": _Shown("tarots_used", 0, 1),
 }
-_FOLLOWS = {  # what to give in place of a counter
+_FOLLOWS = {  # these jokers have no counter, and the error message names what to give instead
     "j_bull": "money",
     "j_bootstraps": "money",
     "j_banner": "discards_left",
@@ -39,14 +40,14 @@ _FOLLOWS = {  # what to give in place of a counter
     "j_hiker": "+CHIPS on the cards",
     "j_misprint": "seed",
 }
-_WHOLE_COUNTERS = {"j_loyalty_card": (0, 5), "j_selzer": (1, 10), "j_turtle_bean": (1, 5)}  # the least and the most
+_WHOLE_COUNTERS = {"j_loyalty_card": (0, 5), "j_selzer": (1, 10), "j_turtle_bean": (1, 5)}  # the lowest and highest
 _JOKERS = {joker.key: joker for joker in JOKERS}
 
 
 def read_joker(text: Any, counts: dict[str, int]) -> dict[str, Any]:
-    """Fields of an `Item`, as `names.read_item` gives them. A count of the run that it shows is added to `counts`."""
-    fields = names.read_item(text, names.JOKER_KINDS, "joker")
-    joker = _JOKERS[THINGS[fields["key"]].word]
+    """Return a joker's fields, as `parser.read_item` does. If its `v` shows a count, add that to `counts`."""
+    fields = parser.read_item(text, parser.JOKER_KINDS, "joker")
+    joker = _JOKERS[DEFINITIONS[fields["key"]].game_key]
     if "countdown" in fields and not joker.countdown:
         raise InputError(f"{joker.name} has no countdown, so left= would do nothing. Its counter, if any, is v=.")
     if "counter" not in fields:
@@ -57,13 +58,14 @@ def read_joker(text: Any, counts: dict[str, int]) -> dict[str, Any]:
         remedy = f"Give {_FOLLOWS[joker.key]} instead." if joker.key in _FOLLOWS else "Leave it out."
         raise InputError(f"{joker.name} has no counter, so v= would do nothing. {remedy}")
     elif joker.key in _WHOLE_COUNTERS:
-        names.whole(fields["counter"], f"{joker.name}'s v", *_WHOLE_COUNTERS[joker.key])
+        read_int(fields["counter"], f"{joker.name}'s v", *_WHOLE_COUNTERS[joker.key])
     elif TIMES_COUNTER in joker.effects and fields["counter"] < 1:
         raise InputError(f"{joker.name}'s v is what it multiplies by, so it is at least 1, not {fields['counter']:g}.")
     return fields
 
 
 def _add_count(name: str, shown: _Shown, value: float, counts: dict[str, int]) -> None:
+    """Work out the count behind the `value` that a joker shows, and put it in `counts` unless they disagree."""
     count = round((value - shown.base) / shown.step)
     if count < 0 or not math.isclose(shown.base + shown.step * count, value):
         raise InputError(

@@ -1,74 +1,85 @@
-"""Replaying traces: a run's start and its moves."""
+"""Reading and replaying traces. A trace is a run's seed, deck, stake and start, and then its moves."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from playmill import InputError
-from playmill.games.balatro import terms as t
+from playmill.games.balatro import constants as c
 from playmill.games.balatro.rules.legality import takes_cards, takes_index
-from playmill.games.balatro.state import MAX_HELD
-from playmill.games.balatro.text import names
-from playmill.games.balatro.text.lines import errors_at, read_objects
+from playmill.games.balatro.state import MAX_HELD, Run
+from playmill.games.balatro.text import parser
+from playmill.games.balatro.text.json_input import errors_at, read_fields, read_int, read_list, read_objects
 from playmill.games.balatro.text.notation import as_json, describe
-from playmill.games.balatro.text.sitting import Move, Sitting
+from playmill.games.balatro.text.parser import HAND_NAMES
+from playmill.games.balatro.text.session import Move, Session
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit.text import quote
 
 _MAX_STEPS = 1_000_000
-_MAX_PLAIN_STEPS = 3000
-_VERBS = {name: verb for verb, name in enumerate(t.VERBS)}
+_MAX_PLAIN_STEPS = 3000  # beyond this, compiled rules repay their start-up
+_STEPS_PER_START = 5  # beginning a run costs about as much as this many moves
+_VERBS = {name: verb for verb, name in enumerate(c.VERBS)}
 _FIELDS = ("seed", "deck", "stake", "start", "steps", "initial", "end", "inexact", "id", "name", "note")
 
 
-class Trace(NamedTuple):
-    place: str
+class RunTrace(NamedTuple):
+    """A trace that has been read."""
+
+    location: str
+    """Where it stands in its file, for error messages."""
     given: dict[str, Any]
+    """Its JSON object."""
     start: Any
     moves: list[Move]
 
 
 def read_move(given: Any) -> Move:
-    action = names.fields_of(given, "An action", ("type", "index", "to", "use", "cards"))
-    verb = names.look_up(action.get("type"), _VERBS, "action type")
+    """Return the move that a trace's `action` describes."""
+    action = read_fields(given, "An action", ("type", "index", "to", "use", "cards"))
+    verb = parser.look_up(action.get("type"), _VERBS, "action type")
     takes = {
         "index": takes_index(verb),
-        "to": verb == t.MOVE_JOKER,
-        "use": verb == t.BUY_CARD,
+        "to": verb == c.MOVE_JOKER,
+        "use": verb == c.BUY_CARD,
         "cards": takes_cards(verb),
     }
     for name, is_taken in takes.items():
         if action.get(name) and not is_taken:
-            raise InputError(f"{t.VERBS[verb]} takes no {name}.")
-    index, to = (names.whole(action.get(name), name, 0, 1000) if takes[name] else 0 for name in ("index", "to"))
+            raise InputError(f"{c.VERBS[verb]} takes no {name}.")
+    index = read_int(action.get("index"), "index", 0, 1000) if takes["index"] else 0
+    to = read_int(action.get("to"), "to", 0, 1000) if takes["to"] else 0
     if action.get("use", False) not in (False, True):
         raise InputError(f"use must be true or false, not {quote(action['use'])}.")
-    cards = [
-        names.whole(each, "A card", 0, MAX_HELD - 1) for each in names.listed(action.get("cards", []), "cards", 99)
-    ]
+    cards = [read_int(each, "A card", 0, MAX_HELD - 1) for each in read_list(action.get("cards", []), "cards", 99)]
     if len(set(cards)) < len(cards):
-        raise InputError(f"The cards {cards} name one twice.")
-    return Move(verb, index, to + bool(action.get("use")), sum(1 << place for place in cards))
+        raise InputError(f"The cards {cards} include the same card twice.")
+    option = 1 if action.get("use") else to
+    return Move(verb, index, option, sum(1 << place for place in cards))
 
 
-def read_traces(file: str) -> list[Trace]:
+def read_traces(file: str) -> list[RunTrace]:
+    """Return the traces in a file."""
     traces = []
-    for place, value in read_objects(file, "trace file"):
-        with errors_at(place):
-            given, moves = names.fields_of(value, "A run", _FIELDS), []
-            deck, stake = names.read_deck(given.get("deck", "red")), names.read_stake(given.get("stake", 1))
-            start = make_start(names.read_seed(given.get("seed")), deck, stake, given.get("start"))
-            for number, step in enumerate(names.listed(given.get("steps", []), "steps", _MAX_STEPS)):
+    for location, value in read_objects(file, "trace file"):
+        with errors_at(location):
+            given = read_fields(value, "A run", _FIELDS)
+            moves = []
+            deck = parser.read_deck(given.get("deck", "red"))
+            stake = parser.read_stake(given.get("stake", 1))
+            start = make_start(parser.read_seed(given.get("seed")), deck, stake, given.get("start"))
+            for number, step in enumerate(read_list(given.get("steps", []), "steps", _MAX_STEPS)):
                 with errors_at(f"step {number}"):
-                    moves.append(read_move(names.fields_of(step, "A step", ("action", "state", "play")).get("action")))
-        traces.append(Trace(place, value, start, moves))
+                    fields = read_fields(step, "A step", ("action", "state", "play"))
+                    moves.append(read_move(fields.get("action")))
+        traces.append(RunTrace(location, value, start, moves))
     return traces
 
 
-def check_initial(trace: Trace, initial: dict[str, Any]) -> None:
+def check_initial(trace: RunTrace, initial: dict[str, Any]) -> None:
     """Refuse a given `initial` that is not the run's first state. It is an output, and cannot set anything."""
-    with errors_at(trace.place):
+    with errors_at(trace.location):
         given = trace.given.get("initial")
-        for name, value in names.fields_of({} if given is None else given, "initial", initial).items():
+        for name, value in read_fields({} if given is None else given, "initial", initial).items():
             if value != initial[name]:
                 raise InputError(
                     f"initial gives {name} as {quote(value)}, but this run begins with {quote(initial[name])}. "
@@ -76,21 +87,33 @@ def check_initial(trace: Trace, initial: dict[str, Any]) -> None:
                 )
 
 
-def replay(traces: list[Trace]) -> Iterator[dict[str, Any]]:
-    """Each as it was given, with its states."""
-    sitting = Sitting(is_compiled=sum(len(trace.moves) + 5 for trace in traces) > _MAX_PLAIN_STEPS)
-    run = sitting.run
+def _end_of(run: Run) -> str:
+    """Return a trace's `end`. A run that wins, plays on and then loses is lost."""
+    if run.phase == c.GAME_OVER:
+        return "lost"
+    return "won" if run.has_won else "cut"
+
+
+def replay(traces: list[RunTrace]) -> Iterator[dict[str, Any]]:
+    """Yield each trace's JSON object, with its states and its end filled in."""
+    total_steps = sum(len(trace.moves) + _STEPS_PER_START for trace in traces)
+    session = Session(is_compiled=total_steps > _MAX_PLAIN_STEPS)
+    run = session.run
     for trace in traces:
-        sitting.begin(trace.start)
-        initial, steps = describe(run, sitting.book), []
+        session.begin(trace.start)
+        initial = describe(run, session.tables)
         check_initial(trace, initial)
-        for number, (move, step) in enumerate(zip(trace.moves, trace.given.get("steps") or [], strict=True)):
-            with errors_at(f"{trace.place}: step {number}"):
-                sitting.make(move)
-            steps.append({"action": step["action"], "state": describe(run, sitting.book)})
-            if move.verb == t.PLAY_HAND:
-                steps[-1]["play"] = {"hand": names.HAND_NAMES[run.last_hand], "score": as_json(run.last_score)}
-        end = "lost" if run.phase == t.GAME_OVER else "won" if run.has_won else "cut"
-        doubt = {"inexact": True} if run.is_inexact else {}
-        given = {name: value for name, value in trace.given.items() if name != "inexact"}
-        yield given | {"initial": initial, "steps": steps, "end": end} | doubt
+        steps = []
+        for number, move in enumerate(trace.moves):
+            with errors_at(f"{trace.location}: step {number}"):
+                session.make(move)
+            step = {"action": trace.given["steps"][number]["action"], "state": describe(run, session.tables)}
+            if move.verb == c.PLAY_HAND:
+                step["play"] = {"hand": HAND_NAMES[run.last_hand], "score": as_json(run.last_score)}
+            steps.append(step)
+
+        result = trace.given | {"initial": initial, "steps": steps, "end": _end_of(run)}
+        result.pop("inexact", None)
+        if run.is_inexact:
+            result["inexact"] = True
+        yield result

@@ -5,18 +5,18 @@ import json
 import pytest
 
 from playmill import InputError
-from playmill.games.balatro.commands import AdviseCommand, ReplayCommand, ScoreCommand
+from playmill.games.balatro.commands import AdviseCommand, ReplayTracesCommand, ScoreCommand
 from playmill.games.balatro.jokers import JOKERS
-from playmill.games.balatro.text.scores import score_case
-from playmill.games.balatro.text.sitting import Sitting
+from playmill.games.balatro.text.breakdown import score_case
+from playmill.games.balatro.text.session import Session
 
 PAIR = {"played": ["9H", "9D"]}  # 28 chips and 2 mult
 
 
 @pytest.fixture(scope="module")
 def score():
-    sitting = Sitting()
-    return lambda **case: score_case(sitting, PAIR | case)[1]
+    session = Session()
+    return lambda **case: score_case(session, PAIR | case)[1]
 
 
 @pytest.mark.parametrize(
@@ -132,8 +132,9 @@ def test_a_field_without_effect_is_refused(score, case, words):
     ids=str,
 )
 def test_a_run_with_a_field_without_effect_is_refused(tmp_path, run, words):
-    (file := tmp_path / "run.json").write_text(json.dumps({"seed": "B"} | run))
-    for command in (ReplayCommand(), AdviseCommand()):
+    file = tmp_path / "run.json"
+    file.write_text(json.dumps({"seed": "B"} | run))
+    for command in (ReplayTracesCommand(), AdviseCommand()):
         with pytest.raises(InputError, match=words):
             command.run(str(file))
 

@@ -1,4 +1,4 @@
-"""Balatro: speed, start-up, a long search for broken invariants, and its players. Name any to run only those."""
+"""Measures Balatro's speed, start-up, invariants and agents. Name parts on the command line to run only those."""
 
 import os
 import subprocess
@@ -14,27 +14,34 @@ import playmill
 from playmill.envs.runtime import Runtime
 from playmill.evaluation.analysis import analyse_player
 from playmill.evaluation.statistics import estimate_rate
-from playmill.games.balatro.game import Settings, game_of
+from playmill.games.balatro.game import BalatroSettings, make_game
 from playmill.runs.policy_source import find_player
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import PLAYMILL, build, started
-from support.balatro import mixed_starts, watched_game
+from support.balatro import checked_game, mixed_starts
 
-LAYOUTS, COMPACT = ("compact", "classic", "menu"), {"layout": "compact"}
-GAMES, STEPS = 1000, 5000  # for each half of the fuzzing
-SEED, SHARE = 2026, "{mean:.1%} ({low:.1%} to {high:.1%})"  # nothing was trained or tuned on this seed
+LAYOUTS = ("compact", "classic", "menu")
+COMPACT = {"layout": "compact"}
+ENVS = 1000
+STEPS = 5000  # for each half of the fuzzing
+SEED = 2026
+SHARE = "{mean:.1%} ({low:.1%} to {high:.1%})"  # nothing was trained or tuned on this seed
 
 
 def snapshot_seconds(states):
-    copy, began = states.copy(), time.perf_counter()
+    """Return the seconds that copying one env's state takes."""
+    copy = states.copy()
+    began = time.perf_counter()
     for _ in range(1000):
         copy[:] = states
     return (time.perf_counter() - began) / 1000 / len(states)
 
 
 def speed():
-    states, rounds = started(build("balatro", **COMPACT), 8).state_arrays()["states"], []
+    """Measure random play on one core, in each layout."""
+    states = started(build("balatro", **COMPACT), 8).state_arrays()["states"]
+    rounds = []
     for _ in range(7):
         speeds = [playmill.bench("balatro", game_settings={"layout": name}, threads=1) for name in LAYOUTS]
         others = playmill.bench("poe2", threads=1).steps_per_second, snapshot_seconds(states) * 1e6
@@ -46,7 +53,8 @@ def speed():
     print(f"  a snapshot of {states.shape[1]:,} bytes:", summary(snapshot, "{:.2f} µs"), flush=True)
 
 
-def starting():
+def startup():
+    """Measure start-up, with an empty compile cache and then a warm one."""
     for layout in ("compact", "menu"):
         line = [*PLAYMILL, "bench", "balatro", f"--game.layout={layout}", "--seconds=0.001", "--num-envs=1"]
         with tempfile.TemporaryDirectory() as cache:
@@ -62,23 +70,29 @@ def starting():
 
 
 def fuzzing():
-    for name, is_rich in (("plain", False), ("rich", True)):
+    """Play randomly with the invariants checked, from plain and from custom starts."""
+    for name, is_custom in (("plain", False), ("custom", True)):
         deepest = inexact = episodes = 0
         for seed in range(10):
-            envs = started(watched_game(mixed_starts(seed, is_rich, not is_rich)), GAMES, 2, seed, mode="checked")
+            envs = started(checked_game(mixed_starts(seed, is_custom, not is_custom)), ENVS, 2, seed, mode="checked")
             envs.play_randomly(STEPS // 10)
-            totals, deepest = envs.take_totals(), max(deepest, envs.states.ante.max())
-            inexact, episodes = inexact + totals.metrics["inexact"], episodes + totals.episodes
-        print(f"{GAMES * STEPS:,} steps from {name} starts broke nothing, as far as ante {deepest}:", end=" ")
+            totals = envs.take_totals()
+            deepest = max(deepest, envs.states.ante.max())
+            inexact += totals.metrics["inexact"]
+            episodes += totals.episodes
+        print(f"{ENVS * STEPS:,} steps from {name} starts broke nothing, as far as ante {deepest}:", end=" ")
         print(f"{episodes:,.0f} runs ended, and {inexact:,.0f} of them had reached a capacity", flush=True)
 
 
 def reached(evaluation):
-    ante, won = evaluation.metrics["ante"], evaluation.success
+    """Format an evaluation's mean ante and win rate."""
+    ante = evaluation.metrics["ante"]
+    won = evaluation.success
     return "ante {mean:.2f} ({low:.2f} to {high:.2f}), ".format(**vars(ante)) + SHARE.format(**vars(won)) + " won"
 
 
 def classic():
+    """Train the classic preset, and compare it with random play."""
     print("Random:", reached(playmill.evaluate("balatro@random", game_settings=COMPACT, episodes=2000)))
     with tempfile.TemporaryDirectory() as out:
         result = playmill.train("balatro", preset="classic", seed=21, out=out, final_episodes=2000, quiet=True)
@@ -86,7 +100,7 @@ def classic():
 
 
 def learning():
-    """The compact preset, and the start of the default one."""
+    """Train the compact preset, and the start of the default one."""
     for settings in ({"preset": "compact"}, {"total_timesteps": 2_000_000}):
         for seed in (21, 22, 23):
             with tempfile.TemporaryDirectory() as out:
@@ -95,6 +109,7 @@ def learning():
 
 
 def play(player, episodes, **options):
+    """Evaluate an agent, and print its results and CPU time."""
     playmill.evaluate(f"balatro@{player}", episodes=1)
     began = time.process_time()
     played = playmill.evaluate(f"balatro@{player}", episodes=episodes, seed=SEED, **options)
@@ -102,18 +117,18 @@ def play(player, episodes, **options):
     print(f"{player}, {episodes} runs, {options}: {reached(played)}; {seconds:.3f} s of CPU a run", flush=True)
 
 
-def players():
+def agents():
     for player in ("random", "scripted", "trained"):
         play(player, 2000)
 
 
-def searching():
+def search():
     play("trained", 300)
     play("trained", 300, search=True)
 
 
 def habits():
-    """The tables of `playmill report`: as it was trained, and then on other decks and stakes."""
+    """Print the trained agent's report: on its own deck and stake, and then on the others."""
     named = find_player("balatro@trained")
     for settings, episodes, shown in (
         ({}, 2000, range(2, 6)),
@@ -135,7 +150,8 @@ def share(cell):
 
 
 def menu_fuzzing():
-    envs = started(game_of(mixed_starts(5), Settings(endless=True)), 256, 2, mode="checked")
+    """Check that the menu offers only legal moves and stays within its arrays."""
+    envs = started(make_game(mixed_starts(5), BalatroSettings(endless=True)), 256, 2, mode="checked")
     for step in range(2000):
         envs.scripted_actions() if step % 4 else envs.sample_actions()
         envs.step()
@@ -144,6 +160,6 @@ def menu_fuzzing():
 
 
 if __name__ == "__main__":
-    for part in (speed, starting, fuzzing, menu_fuzzing, classic, learning, players, searching, habits):
+    for part in (speed, startup, fuzzing, menu_fuzzing, classic, learning, agents, search, habits):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

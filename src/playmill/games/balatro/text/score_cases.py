@@ -1,30 +1,26 @@
-"""Reading a score case into a run that is about to play the hand. Each field takes effect, or is refused by name."""
+"""Setting up a run from a score case: the JSON description of one hand, as `playmill balatro score` takes it.
+
+Each field of a case either takes effect or is refused by name.
+"""
 
 from typing import Any
 
 from playmill import InputError
-from playmill.games.balatro import terms as t
-from playmill.games.balatro.book import KEYS, THINGS
+from playmill.games.balatro import constants as c
+from playmill.games.balatro.definitions import DEFINITIONS, KEYS
 from playmill.games.balatro.rules.cards import refresh_debuff
-from playmill.games.balatro.rules.items import gain_named, generate, sell_value
+from playmill.games.balatro.rules.items import add_item_by_key, create_item, sell_value
+from playmill.games.balatro.rules.passives import update_jokers
 from playmill.games.balatro.rules.piles import choose
 from playmill.games.balatro.rules.poker import classify
-from playmill.games.balatro.rules.roster import settle
 from playmill.games.balatro.rules.shop import redeem
 from playmill.games.balatro.rules.streams import restart_streams
-from playmill.games.balatro.state import (
-    MAX_CARDS,
-    MAX_CHOSEN,
-    MAX_CONSUMABLES,
-    MAX_HELD,
-    MAX_JOKERS,
-    VOUCHERS,
-    Run,
-)
-from playmill.games.balatro.text import names
+from playmill.games.balatro.state import MAX_CARDS, MAX_CHOSEN, MAX_CONSUMABLES, MAX_HELD, MAX_JOKERS, VOUCHERS, Run
+from playmill.games.balatro.text import parser
 from playmill.games.balatro.text.counters import read_joker
+from playmill.games.balatro.text.json_input import read_fields, read_int, read_list
 from playmill.games.balatro.text.notation import card_words, first, hand_of
-from playmill.games.balatro.text.sitting import Sitting
+from playmill.games.balatro.text.session import Session
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit.text import quote
 
@@ -52,38 +48,38 @@ _LISTS = ("played", "held", "jokers", "vouchers", "consumables")
 _WORDS = ("blind", "deck", "seed", "idol", "ancient_suit", "castle_suit", "mail_rank", "most_played", "only_hand")
 _LABELS = ("hand", "score", "id", "name", "note")  # the expected result, and the user's own remarks
 _FIELDS = (*_LISTS, *_WORDS, "is_first_hand", *_RANGES, *_LABELS)
-_SUITS = {name: suit for spellings in (t.SUITS, t.SUIT_NAMES) for suit, name in enumerate(spellings)}
-_RANKS = {t.RANKS[rank]: rank for rank in range(2, t.ACE + 1)} | {"10": 10}
+_SUITS = {name: suit for spellings in (c.SUITS, c.SUIT_NAMES) for suit, name in enumerate(spellings)}
+_RANKS = {c.RANKS[rank]: rank for rank in range(2, c.ACE + 1)} | {"10": 10}
 
 
-def set_up(sitting: Sitting, given: Any) -> int:
-    """Put a score case on the table, and return its played cards as bits."""
-    case = names.fields_of(given, "A hand", _FIELDS)
+def set_up_case(session: Session, given: Any) -> int:
+    """Make the session's run ready to play a score case, and return a bitmask of the cards to play."""
+    case = read_fields(given, "A hand", _FIELDS)
     if not isinstance(case.get("hand", ""), str):
         raise InputError("hand is the hand type that scoring gives. Give the cards as played and held.")
-    played = list(map(names.read_card, names.listed(case.get("played"), "played", MAX_CHOSEN)))
-    held = list(map(names.read_card, names.listed(case.get("held", []), "held", MAX_HELD - MAX_CHOSEN)))
+    played = list(map(parser.read_card, read_list(case.get("played"), "played", MAX_CHOSEN)))
+    held = list(map(parser.read_card, read_list(case.get("held", []), "held", MAX_HELD - MAX_CHOSEN)))
     if not played:
         raise InputError("At least one card must be played.")
     if any(card.get("is_forced") for card in held):
         raise InputError("A forced card cannot be held back. Put it among the played ones.")
-    counts = {name: names.whole(case[name], name, *ends) for name, ends in _RANGES.items() if name in case}
-    jokers = [read_joker(text, counts) for text in names.listed(case.get("jokers", []), "jokers", MAX_JOKERS)]
+    counts = {name: read_int(case[name], name, *ends) for name, ends in _RANGES.items() if name in case}
+    jokers = [read_joker(text, counts) for text in read_list(case.get("jokers", []), "jokers", MAX_JOKERS)]
     for name, count in counts.items():
-        names.whole(count, f"{name}, which a joker's v gives,", *_RANGES[name])
+        read_int(count, f"{name}, which a joker's v gives,", *_RANGES[name])
 
-    run = sitting.run
-    _begin(sitting, case)
-    _set_items(sitting, case, jokers, counts)
+    run = session.run
+    _begin(session, case)
+    _set_items(session, case, jokers, counts)
     _set_cards(run, played + held, counts)
-    _set_boss(sitting, case)
+    _set_boss(session, case)
     _set_counts(run, counts)
     _set_targets(run, case)
     bits = (1 << len(played)) - 1
     choose(run, run.played, bits, False)
     classify(run, run.played)
     _set_history(run, case, counts)
-    run.phase = t.PLAY
+    run.phase = c.PLAY
     return bits
 
 
@@ -92,16 +88,18 @@ def _fill(record: Any, fields: Fields) -> None:
         record[name] = value
 
 
-def _owns(run: Run, word: str) -> list[Any]:
-    """The jokers with this key that are not debuffed."""
-    return [joker for joker in first(run.jokers, run.joker_count) if joker.key == KEYS[word] and not joker.is_debuffed]
+def _active_jokers(run: Run, game_key: str) -> list[Any]:
+    """Return the run's jokers with this key that are not debuffed."""
+    jokers = first(run.jokers, run.joker_count)
+    return [joker for joker in jokers if joker.key == KEYS[game_key] and not joker.is_debuffed]
 
 
-def _begin(sitting: Sitting, case: Fields) -> None:
-    """Clear the run, and give it the seed and what the deck changes."""
-    run, seed = sitting.run, names.read_seed(case.get("seed", "A"))
-    start = make_start(seed, names.read_deck(case.get("deck", "red")), 1)[0]
-    sitting.clear()
+def _begin(session: Session, case: Fields) -> None:
+    """Clear the run, and give it the case's seed and its deck's perks."""
+    run = session.run
+    seed = parser.read_seed(case.get("seed", "A"))
+    start = make_start(seed, parser.read_deck(case.get("deck", "red")), 1)[0]
+    session.clear()
     run.streams.seed[:] = start["seed"]
     run.streams.seed_length = len(seed)
     restart_streams(run)
@@ -109,32 +107,35 @@ def _begin(sitting: Sitting, case: Fields) -> None:
     run.first_deck_size = 40 if start["has_no_faces"] else 52
 
 
-def _set_items(sitting: Sitting, case: Fields, jokers: list[Fields], counts: Counts) -> None:
-    run, book = sitting.run, sitting.book
-    for text in names.listed(case.get("vouchers", []), "vouchers", VOUCHERS):
-        key = names.read_voucher(text)
+def _set_items(session: Session, case: Fields, jokers: list[Fields], counts: Counts) -> None:
+    """Give the run the case's vouchers, consumables, jokers and joker slots."""
+    run = session.run
+    tables = session.tables
+    for text in read_list(case.get("vouchers", []), "vouchers", VOUCHERS):
+        key = parser.read_voucher(text)
         if run.marks[key]:
-            raise InputError(f"vouchers names {THINGS[key].name} twice, and a run can redeem it only once.")
-        redeem(run, book, key)
-    for text in names.listed(case.get("consumables", []), "consumables", MAX_CONSUMABLES):
-        consumable = names.read_consumable(text)
-        gain_named(run, book, consumable["key"], consumable.get("edition", 0))
-    settle(run, book)  # sell values follow the vouchers' discount
+            raise InputError(f"vouchers names {DEFINITIONS[key].name} twice, and a run can redeem it only once.")
+        redeem(run, tables, key)
+    for text in read_list(case.get("consumables", []), "consumables", MAX_CONSUMABLES):
+        consumable = parser.read_consumable(text)
+        add_item_by_key(run, tables, consumable["key"], consumable.get("edition", 0))
+    update_jokers(run, tables)  # sell values follow the vouchers' discount
     for place, given in enumerate(jokers):
-        joker, fields = run.jokers[place], dict(given)
-        generate(run, book, joker, fields["key"])
+        joker = run.jokers[place]
+        fields = dict(given)
+        create_item(run, tables, joker, fields["key"])
         joker.card.edition = fields.pop("edition", 0)
         sell = fields.pop("sell", None)
         _fill(joker, fields | {"is_victim": fields.get("is_debuffed", False)})
-        joker.extra_value = 0 if sell is None else sell - sell_value(run, book, joker)
+        joker.extra_value = 0 if sell is None else sell - sell_value(run, tables, joker)
     run.joker_count = len(jokers)
-    settle(run, book)
-    run.lasting_perks[t.JOKER_SLOTS] += counts.get("joker_slots", run.joker_slots) - run.joker_slots
-    settle(run, book)
+    update_jokers(run, tables)
+    run.lasting_perks[c.JOKER_SLOTS] += counts.get("joker_slots", run.joker_slots) - run.joker_slots
+    update_jokers(run, tables)
 
 
 def _set_cards(run: Run, shown: list[Fields], counts: Counts) -> None:
-    """The deck is the `shown` cards, then the draw pile, then cards that the round has used."""
+    """Create the deck: the `shown` cards in the hand, then the draw pile, then cards that the round has used."""
     unseen = _unseen_enhancements(shown, counts)
     missing = counts.get("missing_cards", 0)
     usual_size = run.first_deck_size - missing
@@ -161,13 +162,13 @@ def _set_cards(run: Run, shown: list[Fields], counts: Counts) -> None:
 
 
 def _unseen_enhancements(shown: list[Fields], counts: Counts) -> list[int]:
-    """Those that other cards of the deck need, so that it has as many of each as the case says."""
+    """Return the enhancements that the deck's other cards need, to reach the counts that the case gives."""
     seen = [card["enhancement"] for card in shown if "enhancement" in card]
     unseen: list[int] = []
     tallies = (
-        ("stone_cards", "Stone Joker", t.STONE),
-        ("steel_cards", "Steel Joker", t.STEEL),
-        ("enhanced_cards", "Driver's License", t.BONUS),
+        ("stone_cards", "Stone Joker", c.STONE),
+        ("steel_cards", "Steel Joker", c.STEEL),
+        ("enhanced_cards", "Driver's License", c.BONUS),
     )
     for field, joker, enhancement in tallies:
         known = len(seen) + len(unseen) if field == "enhanced_cards" else seen.count(enhancement)
@@ -178,29 +179,31 @@ def _unseen_enhancements(shown: list[Fields], counts: Counts) -> list[int]:
     return unseen
 
 
-def _set_boss(sitting: Sitting, case: Fields) -> None:
-    """Debuff what the boss debuffs, besides what the case marks."""
-    run, book = sitting.run, sitting.book
+def _set_boss(session: Session, case: Fields) -> None:
+    """Set the blind, and debuff what it debuffs as well as what the case marks."""
+    run = session.run
+    tables = session.tables
     marks = [card.is_debuffed for card in hand_of(run)]
-    run.blind = names.read_key(case.get("blind", "bl_small"), (t.BLIND,), "blind")
-    run.curse = t.NO_CURSE if run.perks[t.NO_BOSS] else book.entries[run.blind].rule
+    run.blind = parser.read_key(case.get("blind", "bl_small"), (c.BLIND,), "blind")
+    run.curse = c.NO_BOSS_EFFECT if run.perks[c.NO_BOSS] else tables.entries[run.blind].boss_effect
     jokers = first(run.jokers, run.joker_count)
-    if run.curse == t.HEART and len(jokers) == 1:
+    if run.curse == c.HEART and len(jokers) == 1:
         jokers[0].is_victim = True
-        settle(run, book)
-    if run.curse == t.HEART and jokers and not any(joker.is_debuffed for joker in jokers):
+        update_jokers(run, tables)
+    if run.curse == c.HEART and jokers and not any(joker.is_debuffed for joker in jokers):
         raise InputError("Crimson Heart debuffs one joker in each hand. Add the word debuff to that one.")
     for card, is_marked in zip(hand_of(run), marks, strict=True):
-        if is_marked and run.curse == t.HOOK:
+        if is_marked and run.curse == c.HOOK:
             raise InputError(f"The Hook debuffs no card, so there cannot be a {quote(card_words(card))}.")
         refresh_debuff(run, card)
         card.is_debuffed |= is_marked
 
 
 def _set_counts(run: Run, counts: Counts) -> None:
-    has_burglar = bool(_owns(run, "j_burglar"))
-    usual_hands = 0 if run.curse == t.NEEDLE and not has_burglar else 3
-    usual_discards = 0 if run.curse == t.WATER or has_burglar else 3
+    """Set the hands, discards, money and other counts, with defaults that suit the boss and the jokers."""
+    has_burglar = bool(_active_jokers(run, "j_burglar"))
+    usual_hands = 0 if run.curse == c.NEEDLE and not has_burglar else 3
+    usual_discards = 0 if run.curse == c.WATER or has_burglar else 3
     run.hands = counts.get("hands_left", usual_hands) + 1
     run.discards = counts.get("discards_left", usual_discards)
     run.money = counts.get("money", 4)
@@ -209,14 +212,15 @@ def _set_counts(run: Run, counts: Counts) -> None:
 
 
 def _set_targets(run: Run, case: Fields) -> None:
-    run.idol_rank, run.idol_suit = names.read_face(str(case.get("idol", "AS")))
-    run.ancient_suit = names.look_up(case.get("ancient_suit", "S"), _SUITS, "suit")
-    run.castle_suit = names.look_up(case.get("castle_suit", "S"), _SUITS, "suit")
-    run.mail_rank = names.look_up(str(case.get("mail_rank", "A")), _RANKS, "rank")
+    """Set the cards and suits that The Idol, Ancient Joker, Castle and Mail-In Rebate ask for."""
+    run.idol_rank, run.idol_suit = parser.read_face(str(case.get("idol", "AS")))
+    run.ancient_suit = parser.look_up(case.get("ancient_suit", "S"), _SUITS, "suit")
+    run.castle_suit = parser.look_up(case.get("castle_suit", "S"), _SUITS, "suit")
+    run.mail_rank = parser.look_up(str(case.get("mail_rank", "A")), _RANKS, "rank")
 
 
 def _set_history(run: Run, case: Fields, counts: Counts) -> None:
-    """What the run and the round have played before this hand."""
+    """Set the hand type's level, and what the run and the round have played before this hand."""
     hand = run.played.hand
     this_round = counts.get("times_played_this_round", 0)
     run.levels[hand] = counts.get("level", 1)
@@ -229,15 +233,15 @@ def _set_history(run: Run, case: Fields, counts: Counts) -> None:
     if is_first and (this_round or "only_hand" in case):
         raise InputError("A round's first hand has no times_played_this_round and no only_hand. Drop is_first_hand.")
     run.hands_used = 0 if is_first else 1
-    if "only_hand" in case and THINGS[run.blind].word != "bl_mouth":
+    if "only_hand" in case and DEFINITIONS[run.blind].game_key != "bl_mouth":
         raise InputError("only_hand is the hand type that The Mouth allows, so it needs that blind.")
-    run.only_hand = names.read_hand_type(case["only_hand"]) if "only_hand" in case else hand
+    run.only_hand = parser.read_hand_type(case["only_hand"]) if "only_hand" in case else hand
 
     if "most_played" in case:
-        run.ox_hand = names.read_hand_type(case["most_played"])
+        run.ox_hand = parser.read_hand_type(case["most_played"])
         if run.ox_hand != hand:
             run.plays[run.ox_hand] = run.plays[hand] + 1
-    elif "times_played" not in case and any(joker.counter > 1 for joker in _owns(run, "j_obelisk")):
+    elif "times_played" not in case and any(joker.counter > 1 for joker in _active_jokers(run, "j_obelisk")):
         raise InputError("Obelisk keeps its v only if another hand type is the most played. Give most_played.")
     else:  # no other type has been played
-        run.ox_hand = hand if run.plays[hand] > this_round else t.HIGH_CARD
+        run.ox_hand = hand if run.plays[hand] > this_round else c.HIGH_CARD

@@ -1,0 +1,129 @@
+"""One run, played move by move from Python."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from playmill import InputError, kit
+from playmill.games.balatro import actions, episode
+from playmill.games.balatro import constants as c
+from playmill.games.balatro.definitions import DEFINITIONS, make_tables
+from playmill.games.balatro.rules import legality
+from playmill.games.balatro.rules.moves import make_move
+from playmill.games.balatro.rules.new_run import begin_run
+from playmill.games.balatro.state import MAX_HELD, Run
+from playmill.games.balatro.tables import RunTables
+from playmill.games.balatro.text.starts import make_start
+from playmill.kit.text import plural
+
+_REFUSALS = {
+    c.SKIP_BLIND: "A boss cannot be skipped.",
+    c.REROLL_BOSS: "Rerolling the boss needs $10, and Retcon or an unused Director's Cut.",
+    c.DISCARD_HAND: "No discard is left.",
+    c.REROLL: "The reroll costs too much.",
+    c.SELL_JOKER: "That joker is eternal.",
+    c.USE_CONSUMABLE: "That consumable cannot be used now.",
+    c.BUY_CARD: "That card costs too much, has no free slot, or cannot be used now.",
+    c.REDEEM_VOUCHER: "That voucher costs too much.",
+    c.OPEN_PACK: "That pack costs too much.",
+    c.CHOOSE_ITEM: "That card has no free slot, or cannot be used now.",
+}
+
+
+class Move(NamedTuple):
+    """A move, in the four parts that `rules/legality.py` describes."""
+
+    verb: int
+    place: int = 0
+    """The move's index. A tuple cannot have a field of that name."""
+    option: int = 0
+    cards: int = 0
+
+
+def _observe_nothing(run: Run, tables: RunTables, out: kit.Observation) -> None:
+    pass
+
+
+def _replay_game(tables: RunTables) -> kit.Game:
+    """Return the compact layout without an observation, which is all that replaying needs to compile."""
+    return kit.Game(
+        state=Run,
+        tables=tables,
+        action=actions.COMPACT,
+        observation={"nothing": kit.Vector(1)},
+        rewards=episode.REWARDS["default"],
+        reset=episode.reset,
+        step=actions.compact_step,
+        observe=_observe_nothing,
+    )
+
+
+class Session:
+    """A run that Python code plays move by move.
+
+    The rules run as plain Python, which starts at once, or compiled, which pays off after a few thousand moves.
+
+    Attributes:
+        record: An array of one `Run`.
+        run: That run, as the rules take it in plain Python.
+        tables: The tables, as the rules take them in plain Python.
+    """
+
+    def __init__(self, is_compiled: bool = False) -> None:
+        self._tables = make_tables(make_start("", 0, 1))
+        self._env = kit.SingleEnv(_replay_game(self._tables), ("reset", "step")) if is_compiled else None
+        self.record: Any = (
+            self._env.buffers.states.view(kit.dtype_of(Run))[0] if self._env else np.zeros(1, kit.dtype_of(Run))
+        )
+        self.run: Run = kit.proxy(self.record[0])
+        self.tables: Any = kit.proxy(self._tables)
+
+    def clear(self) -> None:
+        """Zero the run."""
+        self.record.view(np.uint8)[:] = 0
+
+    def begin(self, start: Any) -> None:
+        """Begin a new run from an array of one `RunStart`."""
+        self._tables.starts[:] = start
+        if self._env:
+            self._env.reset()
+        else:
+            self.clear()
+            begin_run(self.run, self.tables, self.tables.starts[0])
+
+    def make(self, move: Move) -> None:
+        """Make a move, or raise an `InputError` that says why it is illegal."""
+        if not legality.is_legal(self.run, self.tables, *move):
+            raise InputError(_why_illegal(self.run, self.tables, move))
+        if self._env:
+            switches = [move.cards >> place & 1 for place in range(MAX_HELD)]
+            self._env.step([move.verb, move.place, move.option, *switches])
+        else:
+            make_move(self.run, self.tables, *move)
+
+
+def _why_illegal(run: Run, tables: RunTables, move: Move) -> str:
+    """Return the reason why an illegal move is illegal."""
+    verb, index, option, cards = move
+    if not legality.is_in_phase(run, verb):
+        return f"{c.VERBS[verb]} is not possible in the phase {c.PHASES[run.phase]}."
+    if legality.takes_index(verb):
+        count = legality.index_count(run, verb)
+        if index >= count or option >= legality.option_count(run, verb):
+            return f"There is no such position: that list has {plural(count, 'item')}."
+        if not (
+            legality.allows_index(run, tables, verb, index) and legality.allows_option(run, tables, verb, index, option)
+        ):
+            return _REFUSALS[verb]
+    elif not legality.allows_verb(run, tables, verb):
+        return _REFUSALS[verb]
+
+    min_count, max_count, _, forced = legality.card_limits(run, tables, verb, index)
+    if cards >> run.held:
+        return f"The hand has only {run.held} cards."
+    if not min_count <= cards.bit_count() <= max_count:
+        allowed = f"{min_count} to {max_count} cards" if min_count < max_count else plural(max_count, "card")
+        return f"That takes {allowed}, not {cards.bit_count()}."
+    if forced & ~cards:
+        return f"{DEFINITIONS[run.blind].name} forces one card, which must be among them."
+    return "That card has an edition already."
