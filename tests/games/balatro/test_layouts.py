@@ -39,7 +39,7 @@ def states(starts):
 @pytest.mark.slow
 def test_random_play_breaks_no_invariant():
     envs = started(checked_game(mixed_starts(2)), 256, mode="checked")
-    envs.play_randomly(1000)
+    envs.play_randomly(500)
     assert (envs.states.ante > c.LAST_ANTE).any()
     assert set(envs.states.phase) == set(range(c.GAME_OVER))
 

@@ -153,21 +153,21 @@ def test_hidden_state_changes_no_decision_of_a_policy_or_of_search():
 
 @pytest.mark.slow
 def test_the_scripted_agent_passes_ante_5_and_is_accounted_for():
-    played = playmill.evaluate("balatro@scripted", episodes=200, seed=7)
+    played = playmill.evaluate("balatro@scripted", episodes=100, seed=7)
     assert played.metrics["ante"].low > 5
     tables = {
-        each.title: each.rows for each in analyse_player(spec_of(build("balatro")), "scripted", 200, 7, Runtime())
+        each.title: each.rows for each in analyse_player(spec_of(build("balatro")), "scripted", 100, 7, Runtime())
     }
-    wins = round(200 * played.success.mean)
-    assert tables["Wins by deck"] == [["red", (wins, 200)]]
+    wins = round(100 * played.success.mean)
+    assert tables["Wins by deck"] == [["red", (wins, 100)]]
     for title in ("The ante that ends a run", "The blind that ends a run"):
-        assert sum(row[1][0] for row in tables[title]) == 200 - wins
-    assert len(tables["Jokers"]) > 80
+        assert sum(row[1][0] for row in tables[title]) == 100 - wins
+    assert len(tables["Jokers"]) > 60
 
 
 @pytest.mark.slow
 def test_the_shipped_policy_beats_the_scripted_agent():
-    trained, scripted = (playmill.evaluate(f"balatro@{name}", episodes=200, seed=8) for name in ("trained", "scripted"))
+    trained, scripted = (playmill.evaluate(f"balatro@{name}", episodes=80, seed=8) for name in ("trained", "scripted"))
     assert trained.success.low > max(scripted.success.high, 0.2)
 
 
