@@ -37,7 +37,7 @@ class Files:
         self._makers = {
             "catch.py": lambda path: path.write_text(manual.blocks("docs/writing-games.md")[0]),
             "net.py": lambda path: path.write_text(manual.blocks("docs/networks.md")[0]),
-            "runs.jsonl": lambda path: path.write_text(manual.blocks("docs/balatro.md", "json")[0]),
+            "runs.jsonl": lambda path: path.write_text(manual.blocks(_balatro_page(manual), "json")[0]),
             "my.toml": lambda path: path.write_text("gamma = 0.9\n"),
             "my_env.py": lambda path: path.write_text(PIXELS + MY_ENV),
             "ring.txt": lambda path: path.write_text(RING),
@@ -63,6 +63,10 @@ class Files:
             with contextlib.chdir(folder):
                 self._makers[name](Path(name))
         shutil.copytree(folder, ".", dirs_exist_ok=True)
+
+
+def _balatro_page(manual):
+    return next(manual.root.glob("docs/**/balatro.md"))
 
 
 def _train(game, path):

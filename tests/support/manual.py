@@ -81,7 +81,7 @@ _CODE = re.compile(r"^ *```(?P<language>\w*)\n(?P<block>.*?)^ *```|`(?P<span>[^`
 
 
 def pages(root):
-    return ["README.md", *(f"docs/{path.name}" for path in sorted(root.glob("docs/*.md")))]
+    return ["README.md", *(path.relative_to(root).as_posix() for path in sorted(root.glob("docs/**/*.md")))]
 
 
 def commands_in(text):
