@@ -13,7 +13,7 @@ from playmill import InputError, kit
 from playmill.envs.sources import find_game
 from playmill.envs.spaces.layouts import Spaces
 from playmill.kit.observations import ObservationLayout
-from playmill.nn.preprocessor import Encoder, StatisticsUpdater
+from playmill.nn.preprocessor import Preprocessor, StatisticsUpdater
 from support import probe, trainer_for
 from support.scales import Awkward
 
@@ -48,10 +48,12 @@ def score(folder, game, steps, **settings):
 
 
 def naming(space, show):
+    """Return a quiz that pays for naming the level."""
     return lambda: Quiz(space, spaces.Discrete(4), show, lambda actions, levels: 1.0 * (actions == levels))
 
 
 def reading(dtype, show):
+    """Return a quiz that shows the level as one number, deep inside a nested space."""
     space = spaces.Box(0 if np.dtype(dtype).kind == "u" else -np.inf, 2**63 - 1, (), dtype)
     nested = spaces.Dict(other=spaces.Discrete(2), pair=spaces.Tuple([space]))
     return naming(nested, lambda levels, rng: {"other": 0 * levels, "pair": (show(levels, rng).astype(dtype),)})
@@ -77,13 +79,15 @@ def test_a_reading_is_learned_in_any_unit(tmp_path, name):
     assert score(tmp_path, READINGS[name], 12_000) > 0.95
 
 
-def buffers(dtype, high, code, ground=0, marker=None):
+def grid(dtype, high, code, ground=0, marker=None):
+    """Return a quiz that shows the level as the place of one cell with the value `code`."""
+
     def show(levels, rng):
-        boards = np.full((len(levels), 3, 4, 2), ground, dtype)
-        boards[np.arange(len(levels)), 1, levels, 0] = code
+        cells = np.full((len(levels), 3, 4, 2), ground, dtype)
+        cells[np.arange(len(levels)), 1, levels, 0] = code
         if marker:
-            boards[:, 0, 0, 0] = marker
-        return boards
+            cells[:, 0, 0, 0] = marker
+        return cells
 
     return naming(spaces.Box(0, high, (3, 4, 2), dtype), show)
 
@@ -94,18 +98,18 @@ CONVOLVED = {"convolution": [4], "encoder_width": 4}
 @pytest.mark.parametrize(
     ("game", "settings"),
     [
-        (buffers(np.uint8, 255, 1), {}),
-        (buffers(np.uint8, 255, 101, ground=100), {"learner": "torch"}),
-        (buffers(np.uint8, 255, 1, marker=255), {}),
-        (buffers(np.uint8, 255, 1), CONVOLVED),
-        (buffers(np.float32, 1e5, 1), CONVOLVED),
+        (grid(np.uint8, 255, 1), {}),
+        pytest.param(grid(np.uint8, 255, 101, ground=100), {"learner": "torch"}, marks=pytest.mark.slow),
+        (grid(np.uint8, 255, 1, marker=255), {}),
+        pytest.param(grid(np.uint8, 255, 1), CONVOLVED, marks=pytest.mark.slow),
+        pytest.param(grid(np.float32, 1e5, 1), CONVOLVED, marks=pytest.mark.slow),
     ],
 )
-def test_small_codes_on_a_board_are_learned(tmp_path, game, settings):
+def test_small_codes_in_a_grid_are_learned(tmp_path, game, settings):
     assert score(tmp_path, game, 6000, learning_rate=0.003, **settings) > 0.95
 
 
-@pytest.mark.parametrize("game", [buffers(np.uint8, 255, 255), buffers(np.uint8, 255, 200, ground=40)])
+@pytest.mark.parametrize("game", [grid(np.uint8, 255, 255), grid(np.uint8, 255, 200, ground=40)])
 def test_a_real_picture_is_only_divided(game):
     trainer = trainer_for(find_game(game).build({}).spec, num_envs=128, workers=0)
     trainer.envs.close()
@@ -114,8 +118,8 @@ def test_a_real_picture_is_only_divided(game):
 
 
 def test_statistics_leave_out_wild_readings_but_follow_rare_flags_and_true_shifts():
-    encoder, rng = Encoder(ObservationLayout({"x": kit.Vector(3)}), normalize=True), np.random.default_rng(0)
-    updater, rollouts = StatisticsUpdater(encoder, threads=1), np.zeros((3, 1000, 3), np.float32)
+    preprocessor, rng = Preprocessor(ObservationLayout({"x": kit.Vector(3)}), normalize=True), np.random.default_rng(0)
+    updater, rollouts = StatisticsUpdater(preprocessor, threads=1), np.zeros((3, 1000, 3), np.float32)
     rollouts[..., 0] = rng.normal(size=(3, 1000))
     rollouts[0, 0, 1] = rollouts[2, :200, 1] = 1
     rollouts[..., 2] = rng.normal(size=(3, 1000)) * [[1], [1], [1e4]]
@@ -123,7 +127,7 @@ def test_statistics_leave_out_wild_readings_but_follow_rare_flags_and_true_shift
     rollouts[:, 0, 0] = 1e12
     for rollout in rollouts:
         updater.add(rollout)
-    np.testing.assert_allclose(encoder.variance, expected, rtol=0.01)
+    np.testing.assert_allclose(preprocessor.variance, expected, rtol=0.01)
 
 
 def aiming(low, high, first, step, dtype=np.float32, levels=4):
@@ -147,15 +151,17 @@ AIMS = {
 
 
 @pytest.mark.parametrize("name", AIMS)
+@pytest.mark.slow
 def test_an_action_is_learned_whatever_its_bounds(tmp_path, name):
     assert score(tmp_path, AIMS[name], 20_000) > -0.25  # the best constant misses by 1
 
 
+@pytest.mark.slow
 def test_a_whole_number_action_reaches_every_value(tmp_path):
     assert score(tmp_path, aiming([0], [30], [0], [1], np.int32, levels=31), 60_000) > -0.05
 
 
-@pytest.mark.parametrize("learner", ["fused", "torch"])
+@pytest.mark.parametrize("learner", ["fused", pytest.param("torch", marks=pytest.mark.slow)])
 def test_a_compiled_games_wide_bounds_are_learned(tmp_path, learner):
     game = replace(probe("aim"), action={"angle": kit.Real(-1e9, 1e9)})
     assert score(tmp_path, game, 15_000, learner=learner) > -0.15

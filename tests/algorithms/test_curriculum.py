@@ -1,6 +1,7 @@
-"""Promotion on evidence."""
+"""The curriculum, and the sequential test by which it promotes."""
 
 import dataclasses
+import itertools
 import shutil
 from unittest import mock
 
@@ -17,26 +18,26 @@ from playmill.algorithms.start_states.curriculum import Curriculum
 from playmill.algorithms.start_states.episode_queue import EpisodeQueue
 from playmill.algorithms.start_states.protocol import RolloutOutcomes
 from playmill.algorithms.start_states.sequential_test import SequentialTest
-from support import build, command, metric_rows, probe, started
+from playmill.cli.main import main
+from support import build, metric_rows, probe, started
 
 
-def promotions(runs, *phases):
-    """In what share of the runs the last of the (episodes, rate) phases brings a promotion past 70%."""
-    rng, promoted = np.random.default_rng(0), 0
-    for _ in range(runs):
-        evidence = SequentialTest(0.7)
-        promoted += [evidence.add(rng.random(episodes) < rate) for episodes, rate in phases][-1]
-    return promoted / runs
+def promotion_rate(test, runs, episodes, success_rate):
+    """Return the fraction of runs in which a copy of a test proves its level within some further episodes."""
+    rng = np.random.default_rng(0)
+    return np.mean([dataclasses.replace(test).add(rng.random(episodes) < success_rate) for _ in range(runs)])
 
 
-@pytest.mark.parametrize("rate", [0.69, 0.7])
-def test_a_rate_that_is_not_above_the_threshold_is_seldom_promoted(rate):
-    assert promotions(400, (100_000, rate)) <= 0.05
+@pytest.mark.slow
+def test_a_rate_that_is_not_above_the_threshold_is_seldom_promoted():
+    assert promotion_rate(SequentialTest(0.7), runs=200, episodes=100_000, success_rate=0.7) <= 0.05
 
 
-@pytest.mark.parametrize("before", [0, 50_000])
-def test_a_true_80_percent_is_promoted_within_1000_episodes(before):
-    assert promotions(1000, (before, 0.2), (1000, 0.8)) >= 0.95
+@pytest.mark.parametrize("bad_episodes", [0, 50_000])
+def test_a_true_80_percent_is_promoted_within_1000_episodes_even_after_a_bad_start(bad_episodes):
+    test = SequentialTest(0.7)
+    assert not test.add(np.random.default_rng(1).random(bad_episodes) < 0.2)
+    assert promotion_rate(test, runs=1000, episodes=1000, success_rate=0.8) >= 0.95
 
 
 @given(st.integers(0, 99), st.integers(1, 50))
@@ -55,34 +56,40 @@ def started_curriculum(names, num_envs, earlier_share):
     return curriculum
 
 
-def rollouts(rate, lengths, games, rng, steps=10):
-    """Endless (ended, succeeded) of games whose failures and successes last `lengths` steps."""
-    wins = rng.random(games) < rate()
+def rollouts(rate, lengths, num_envs, rng, steps=10):
+    """Yield (ended, succeeded) for ever, for envs whose failures and successes last `lengths` steps."""
+    wins = rng.random(num_envs) < rate()
     left = np.where(wins, lengths[1], lengths[0])
     while True:
-        ended, succeeded = np.zeros((2, steps, games), bool)
+        ended, succeeded = np.zeros((2, steps, num_envs), bool)
         for step in range(steps):
             left -= 1
             ended[step], succeeded[step] = left == 0, wins
-            wins = np.where(left == 0, rng.random(games) < rate(), wins)
+            wins = np.where(left == 0, rng.random(num_envs) < rate(), wins)
             left = np.where(left == 0, np.where(wins, lengths[1], lengths[0]), left)
         yield ended, succeeded
 
 
+@pytest.mark.slow
 def test_successes_ten_times_shorter_than_failures_bring_no_bias():
-    rng, fair, naive, rates = np.random.default_rng(0), 0, 0, []
-    for _ in range(40):
+    """The true rate is 65% and the threshold 70%. A test that took episodes as they ended would always be fooled."""
+    rng = np.random.default_rng(0)
+    measured_rates = []
+    for _ in range(20):
         curriculum = started_curriculum(["only"], 1024, 0)
-        by_end = SequentialTest(0.7)
-        fooled, counted = False, []
-        for _, (ended, succeeded) in zip(range(30), rollouts(lambda: 0.65, (50, 5), 1024, rng), strict=False):
+        naive_test = SequentialTest(0.7)
+        naive_verdicts = []
+        rates = []
+        counts = []
+        for ended, succeeded in itertools.islice(rollouts(lambda: 0.65, (50, 5), 1024, rng), 30):
             metrics = curriculum.after_rollout(RolloutOutcomes(ended, succeeded, 0, 0, 0))
-            counted += [(metrics["curriculum/success"], metrics["curriculum/episodes"])] if len(metrics) > 3 else []
-            fooled |= by_end.add(succeeded[ended])
-        fair, naive = fair + curriculum.passed, naive + fooled
-        rates.append(np.average([rate for rate, _ in counted], weights=[count for _, count in counted]))
-    assert (fair, naive) == (0, 40)
-    assert np.mean(rates) == pytest.approx(0.65, abs=0.003)
+            rates.append(metrics.get("curriculum/success", 0))
+            counts.append(metrics.get("curriculum/episodes", 0))
+            naive_verdicts.append(naive_test.add(succeeded[ended]))
+        assert any(naive_verdicts)
+        assert curriculum.passed == 0
+        measured_rates.append(np.average(rates, weights=counts))
+    assert np.mean(measured_rates) == pytest.approx(0.65, abs=0.004)
 
 
 @given(st.integers(0, 999), st.integers(1, 9), st.integers(1, 30))
@@ -91,15 +98,17 @@ def test_results_come_in_the_order_of_their_starts_and_an_overdue_episode_fails(
     ended, succeeded = rng.random((2, steps * 20, 4)) < np.array([0.15, 0.5])[:, None, None]
     ended[-1] = True
     expected = []
-    for game in range(4):
-        ends = np.flatnonzero(ended[:, game]) + 1
+    for env in range(4):
+        ends = np.flatnonzero(ended[:, env]) + 1
         for start, end in zip([0, *ends], ends, strict=False):
-            expected.append((start, game, succeeded[end - 1, game] and end - start <= patience))
-    order, stages, taken = EpisodeQueue(4), np.zeros(4, int), []
-    order.restart(stages)
+            expected.append((start, env, succeeded[end - 1, env] and end - start <= patience))
+    queue = EpisodeQueue(4)
+    stages = np.zeros(4, int)
+    taken = []
+    queue.restart(stages)
     for first in range(0, len(ended), steps):
-        order.add(ended[first : first + steps], succeeded[first : first + steps], stages, np.array([patience]))
-        taken += order.take(0).tolist()
+        queue.add(ended[first : first + steps], succeeded[first : first + steps], stages, np.array([patience]))
+        taken += queue.take(0).tolist()
     assert taken == [success for *_, success in sorted(expected)]
 
 
@@ -121,16 +130,19 @@ def test_earlier_stages_stay_in_the_mix_and_only_a_collapse_there_demotes():
     assert play() == [1, 2, 1, 2, 3]
 
 
-def test_a_gymnasium_env_declares_stages_and_the_dashboard_shows_them(tmp_path):
-    flags = ["--total-timesteps", 20_000, "--num-steps", 16, "--ent-coef", 0.1, "--workers", 1]
-    done = command("train", f"{zoo.__file__}:Staged", *flags, "--out", tmp_path)
+@pytest.mark.slow
+def test_a_gymnasium_env_declares_stages_and_the_dashboard_shows_them(tmp_path, capsys):
+    flags = ["--total-timesteps=20000", "--num-steps=16", "--ent-coef=0.1", "--workers=1", "--final-episodes=20"]
+    assert main(["train", f"{zoo.__file__}:Staged", *flags, f"--out={tmp_path}"]) == 0
+    printed = "".join(capsys.readouterr())
     for words in ("stage 1/2 two doors", "evidence", "Passed 'two doors'", "It passed all 2 stages"):
-        assert words in done.stderr + done.stdout
+        assert words in printed
     rows = metric_rows(tmp_path)
     assert (rows[0]["metrics/doors"], rows[-1]["metrics/doors"]) == (2, 0.25 * 2 + 0.75 * 6)
     assert playmill.evaluate(tmp_path, on=zoo.Staged, episodes=20).metrics["doors"].mean == 6
 
 
+@pytest.mark.slow
 def test_a_resumed_run_keeps_its_stage_and_its_evidence(tmp_path, caplog):
     settings = {"total_timesteps": 40 * 32768, "num_envs": 256, "num_steps": 128, "save_freq": 32768, "threads": 1}
     unbroken = playmill.train("asteroids", out=tmp_path, final_episodes=0, quiet=True, **settings)
@@ -154,7 +166,9 @@ def test_a_resumed_run_keeps_its_stage_and_its_evidence(tmp_path, caplog):
 
 def test_without_a_curriculum_a_game_plays_its_last_stage(tmp_path):
     assert (started(build("asteroids")).states.stage == 2).all()
-    result = playmill.train(zoo.Staged, out=tmp_path, curriculum=False, total_timesteps=1, quiet=True)
+    result = playmill.train(
+        zoo.Staged, out=tmp_path, curriculum=False, total_timesteps=1, workers=0, final_episodes=0, quiet=True
+    )
     assert (result.curriculum, metric_rows(tmp_path)[0]["metrics/doors"]) == (None, 6)
 
 

@@ -1,4 +1,4 @@
-"""Imitation and head starts, in a game that PPO alone cannot learn."""
+"""Imitation and demonstration starts, in a game that PPO alone cannot learn."""
 
 import numpy as np
 import pytest
@@ -15,7 +15,7 @@ from support.locks import DEPTH, lock
 SMALL = {"num_envs": 64, "num_steps": 8, "hidden": [32], "learning_rate": 0.01, "threads": 1, "quiet": True}
 SMALL |= {"final_episodes": 100, "gamma": 0.95}
 ONLY_IMITATION = {"imitation_steps": 40_000, "demonstration_starts": 0, "total_timesteps": 1}
-REMEMBERING = {"memory": "gru", "memory_size": 8, "num_minibatches": 1}
+RECURRENT = {"memory": "gru", "memory_size": 8, "num_minibatches": 1}
 
 
 def success(out, game=None, **settings):
@@ -23,11 +23,14 @@ def success(out, game=None, **settings):
     return playmill.train(game or lock(), out=out, **SMALL | few | settings).evaluation.success.mean
 
 
-def test_ppo_alone_fails_and_head_starts_teach_it(tmp_path):
+@pytest.mark.slow
+def test_ppo_alone_fails_and_demonstration_starts_teach_it(tmp_path):
     assert success(tmp_path / "alone", total_timesteps=150_000) == 0
     helped = {"demonstrations": "search", "imitation_steps": 0, "demonstration_starts": 0.5}
     assert success(tmp_path / "helped", total_timesteps=150_000, **helped) > 0.9
-    assert metric_rows(tmp_path / "helped")[2]["episode/success"] == 0  # the head starts' wins flatter no figure
+    assert (
+        metric_rows(tmp_path / "helped")[2]["episode/success"] == 0
+    )  # wins from demonstration starts are not reported
 
 
 @pytest.mark.parametrize(
@@ -35,20 +38,24 @@ def test_ppo_alone_fails_and_head_starts_teach_it(tmp_path):
     [
         {"demonstrations": "search"},
         {"demonstrations": "scripted"},
-        {"demonstrations": "scripted", "imitation_steps": 20_000, "learning_rate": 0.003} | REMEMBERING,
+        pytest.param(
+            {"demonstrations": "scripted", "imitation_steps": 20_000, "learning_rate": 0.003} | RECURRENT,
+            marks=pytest.mark.slow,
+        ),
     ],
-    ids=str,
+    ids=["search", "scripted", "recurrent"],
 )
 def test_imitation_alone_opens_the_lock(tmp_path, settings):
     assert success(tmp_path, **ONLY_IMITATION | settings) > 0.9
 
 
+@pytest.mark.slow
 def test_imitation_learns_real_actions(tmp_path):
     settings = ONLY_IMITATION | {"demonstrations": "scripted", "imitation_steps": 100_000, "demonstration_count": 300}
     assert success(tmp_path, "asteroids", game_settings={"phase": 1}, **settings | {"learning_rate": 1e-3}) > 0.9
 
 
-def test_a_head_start_is_a_state_of_the_demonstration():
+def test_a_demonstration_start_is_a_state_of_the_demonstration():
     trainer = trainer_for(lock(), demonstrations="scripted", imitation_steps=0, demonstration_starts=0.5)
     trainer.iterate()
     states, lengths = trainer.envs.states, trainer.envs.episode_lengths
@@ -94,10 +101,10 @@ def test_search_teaches_neither_luck_nor_hidden_state(settings, words):
     with pytest.raises(InputError, match=words):
         searched(bridge(1.0, **settings))
     game = bridge(0.3, **settings)
-    shown = searched(game)
-    envs = started(game, len(shown.seeds))
-    envs.reset(shown.seeds)
-    assert 55 < len(shown.seeds) < 85
+    demonstrations = searched(game)
+    envs = started(game, len(demonstrations.seeds))
+    envs.reset(demonstrations.seeds)
+    assert 55 < len(demonstrations.seeds) < 85
     assert not envs.states.is_doubtful.any()
 
 

@@ -13,8 +13,14 @@ def success(tmp_path, name, **settings):
     return result.evaluation.success.mean
 
 
-@pytest.mark.parametrize("learner", ["fused", "torch"])
-@pytest.mark.parametrize("name", ["bandit", "offset", "haystack", "aim", "verbs", "corridor"])
+@pytest.mark.parametrize(
+    ("name", "learner"),
+    [
+        *[(name, "fused") for name in ("bandit", "offset", "haystack", "aim", "verbs", "corridor")],
+        # The torch learner's gradients are tested to equal the fused one's, so a few probes are enough.
+        *[pytest.param(name, "torch", marks=pytest.mark.slow) for name in ("offset", "aim", "verbs")],
+    ],
+)
 def test_a_probe_is_learned(tmp_path, name, learner):
     sizes = {"total_timesteps": 2000, "num_envs": 16} if name == "haystack" else {"total_timesteps": 40_000}
     assert success(tmp_path, name, learner=learner, final_episodes=500, **sizes) > 0.97

@@ -1,4 +1,4 @@
-"""Cases: evaluation takes them in turn, and `focus` keeps to those that are lost."""
+"""Evaluation takes a game's cases in turn, and level replay favours those that the agent loses."""
 
 import numpy as np
 import pytest
@@ -43,12 +43,14 @@ def waiting(**more):
     return kit.Game(state=Wait, reset=reset, step=step, observe=observe, **parts | more)
 
 
-@pytest.mark.parametrize("games", [1, 7, 64])
-def test_evaluation_takes_the_cases_in_turn(games):
-    assert evaluate_player(spec_of(waiting()), "random", 30, seed=games, num_envs=games).episode_return.mean == 4.5
+@pytest.mark.parametrize("num_envs", [1, 7, 64])
+def test_evaluation_takes_the_cases_in_turn(num_envs):
+    assert (
+        evaluate_player(spec_of(waiting()), "random", 30, seed=num_envs, num_envs=num_envs).episode_return.mean == 4.5
+    )
 
 
-def test_focused_games_keep_to_what_is_lost_and_stay_out_of_the_metrics():
+def test_level_replay_favours_what_is_lost_and_stays_out_of_the_metrics():
     trainer = trainer_for(waiting(), focus=0.5, num_envs=512)
     successes = [trainer.iterate().get("episode/success", np.nan) for _ in range(30)]
     ordinary, focused = (trainer.envs.states.case.reshape(2, -1) == 3).mean(axis=1)
@@ -56,7 +58,7 @@ def test_focused_games_keep_to_what_is_lost_and_stay_out_of_the_metrics():
     assert np.nanmean(successes) == pytest.approx(0.95, abs=0.01)
 
 
-def test_a_focused_run_resumes_exactly(tmp_path):
+def test_a_run_with_level_replay_resumes_exactly(tmp_path):
     settings = {"focus": 0.5, "num_envs": 16, "num_steps": 5, "total_timesteps": 1600, "save_freq": 800, "quiet": True}
     whole = playmill.train(waiting(), out=tmp_path, **settings)
     min(tmp_path.glob("checkpoints/step-*")).replace(tmp_path / "checkpoints" / "latest.safetensors")

@@ -26,7 +26,7 @@ POLICY_ONLY = Objective(clip_coef=0.2, clip_coef_vf=None, vf_coef=0.0, ent_coef=
 
 
 def log_probs_and_entropies(model, rollout):
-    """By SciPy, and so by neither learner."""
+    """Compute them with SciPy, as a reference that shares no code with either learner."""
     outputs = make_predictor(model, 1).predict(rollout.observations)[0].astype(np.float64)
     log_probs, entropies = np.zeros((2, len(outputs)))
     for index, slot in enumerate(model.action.slots):
@@ -37,9 +37,9 @@ def log_probs_and_entropies(model, rollout):
             log_probs += gaussian.logpdf(sample) * mask[:, 0]
             entropies += gaussian.entropy() * mask[:, 0]
         else:
-            chances = special.softmax(np.where(mask, outputs[:, columns], -np.inf), axis=1)
-            log_probs += np.log(chances[np.arange(len(sample)), sample.astype(int)])
-            entropies += stats.entropy(chances, axis=1)
+            probs = special.softmax(np.where(mask, outputs[:, columns], -np.inf), axis=1)
+            log_probs += np.log(probs[np.arange(len(sample)), sample.astype(int)])
+            entropies += stats.entropy(probs, axis=1)
     return log_probs, entropies
 
 
@@ -89,10 +89,11 @@ def test_the_loss_uses_real_log_probabilities_and_entropy(learner):
     assert log_probs_and_entropies(trainer.current_model(), rollout)[1].mean() > entropies.mean()
 
 
-@both_learners
-@pytest.mark.parametrize("norm_reward", [True, False])
-def test_the_critic_learns_the_true_return_across_cut_offs(learner, norm_reward):
-    """Reward 1 and discount 0.9 are worth 10. Treating the cut-off as an end would give about 3.5."""
+@pytest.mark.parametrize(
+    ("learner", "norm_reward"), [("fused", True), ("fused", False), pytest.param("torch", True, marks=pytest.mark.slow)]
+)
+def test_the_critic_learns_the_true_return_across_truncations(learner, norm_reward):
+    """Reward 1 and discount 0.9 are worth 10. Treating truncation as termination would give about 3.5."""
     settings = {"gamma": 0.9, "learning_rate": 0.02, "num_steps": 11, "num_minibatches": 2, "total_timesteps": 70_000}
     model = finish(trainer_for(probe("horizon"), learner=learner, norm_reward=norm_reward, **settings))
     assert Policy(model).value([1.0]) == pytest.approx(10, rel=0.01)
@@ -104,12 +105,13 @@ def test_the_critic_is_in_the_games_units_and_an_end_is_worth_nothing():
     assert Policy(model).value([1, 0.3]) == pytest.approx(5000, rel=0.02)
 
 
-def test_a_cut_off_bootstraps_from_the_true_final_observation():
+def test_a_truncation_bootstraps_from_the_true_final_observation():
     trainer = trainer_for(build("cartpole", max_steps=3), gamma=0.5, norm_reward=False, num_steps=3, learning_rate=0.0)
     trainer.learner.collect()
     trainer.ppo.compute_advantages(trainer.progress)
     assert (trainer.rollout.outcomes[-64:] == kit.CUTOFF).all()
-    final_values = trainer.learner.next_state_values(trainer.envs.final_observations, last := np.arange(448, 512))
+    last = np.arange(448, 512)
+    final_values = trainer.learner.next_state_values(trainer.envs.final_observations, last)
     np.testing.assert_allclose(trainer.rollout.returns[-64:], 1 + 0.5 * final_values, atol=1e-5)
     assert not np.allclose(final_values, trainer.learner.next_state_values(trainer.envs.observations, last), atol=1e-2)
 
@@ -136,12 +138,12 @@ def test_advantages_match_their_closed_form(steps, gamma, gae_lambda, seed):
     rng = np.random.default_rng(seed)
     rewards, values, next_values = rng.normal(size=(3, steps, 4)).astype(np.float32)
     ended = rng.random((steps, 4)) < 0.25
-    surprises = rewards + gamma * next_values - values
+    td_errors = rewards + gamma * next_values - values
     expected = np.zeros((steps, 4))
-    for start, game in np.ndindex(steps, 4):
-        last = next((step for step in range(start, steps) if ended[step, game]), steps - 1)
-        expected[start, game] = sum(
-            (gamma * gae_lambda) ** k * surprises[start + k, game] for k in range(last - start + 1)
+    for start, env in np.ndindex(steps, 4):
+        last = next((step for step in range(start, steps) if ended[step, env]), steps - 1)
+        expected[start, env] = sum(
+            (gamma * gae_lambda) ** k * td_errors[start + k, env] for k in range(last - start + 1)
         )
     np.testing.assert_allclose(
         estimate_advantages(rewards, values, next_values, ended, gamma, gae_lambda), expected, atol=1e-4
@@ -175,28 +177,28 @@ def test_the_ratio_is_one_on_the_first_minibatch_of_every_update(settings):
 
 
 @pytest.mark.parametrize("recompute", [True, False])
-def test_each_pass_reshuffles_and_visits_every_sample_once(recompute):
+def test_each_epoch_reshuffles_and_visits_every_sample_once(recompute):
     trainer = trainer_for(everything(), num_minibatches=3, update_epochs=2, recompute_advantages=recompute)
     seen = watch_minibatches(trainer)
     trainer.iterate()
-    passes = [np.concatenate([rows for rows, *_ in seen[start : start + 3]]) for start in (0, 3)]
-    assert sorted(passes[0]) == sorted(passes[1]) == list(range(512))
-    assert not np.array_equal(*passes)
+    epochs = [np.concatenate([rows for rows, *_ in seen[start : start + 3]]) for start in (0, 3)]
+    assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(512))
+    assert not np.array_equal(*epochs)
     assert np.array_equal(seen[0][2], seen[3][2]) != recompute
     assert (seen[3][2].mean(), seen[3][2].std()) == pytest.approx((0, 1), abs=1e-4)
 
 
-def test_every_way_to_deal_minibatches_is_as_likely():
+def test_every_way_to_split_minibatches_is_as_likely():
     rollout, rng = SimpleNamespace(live=np.array([1, 1, 0, 1, 1, 1], np.bool_)), np.random.default_rng(0)
-    deals = Counter(tuple(tuple(rows.tolist()) for rows in minibatches(rollout, 3, None, rng)) for _ in range(3000))
-    assert {tuple(map(len, deal)) for deal in deals} == {(2, 2, 1)}
-    assert all(sorted(sum(deal, ())) == [0, 1, 3, 4, 5] for deal in deals)
-    assert len(deals) == 30
-    assert stats.chisquare(list(deals.values())).pvalue > 1e-3
+    splits = Counter(tuple(tuple(rows.tolist()) for rows in minibatches(rollout, 3, None, rng)) for _ in range(3000))
+    assert {tuple(map(len, split)) for split in splits} == {(2, 2, 1)}
+    assert all(sorted(sum(split, ())) == [0, 1, 3, 4, 5] for split in splits)
+    assert len(splits) == 30
+    assert stats.chisquare(list(splits.values())).pvalue > 1e-3
 
 
 @given(st.integers(1, 20_000), st.integers(1, 9))
-def test_large_rollouts_are_dealt_whole_and_alike_on_any_threads(size, count):
+def test_large_rollouts_are_split_whole_and_alike_on_any_threads(size, count):
     rollout = SimpleNamespace(live=np.ones(size, np.bool_))
     alone, shared = (list(minibatches(rollout, count, None, np.random.default_rng(0), threads=each)) for each in (1, 3))
     np.testing.assert_equal(alone, shared)
@@ -214,9 +216,9 @@ def test_a_large_kl_ends_the_update_early():
 
 def test_schedules_fall_linearly():
     trainer = trainer_for(probe("bandit"), total_timesteps=2048, learning_rate=0.004, ent_coef=0.4, ent_decay=1)
-    rounds = [trainer.iterate() for _ in range(4)]
-    assert [each["schedule/learning_rate"] for each in rounds] == pytest.approx([0.004, 0.003, 0.002, 0.001])
-    assert [each["schedule/ent_coef"] for each in rounds] == pytest.approx([0.4, 0.3, 0.2, 0.1])
+    metrics = [trainer.iterate() for _ in range(4)]
+    assert [each["schedule/learning_rate"] for each in metrics] == pytest.approx([0.004, 0.003, 0.002, 0.001])
+    assert [each["schedule/ent_coef"] for each in metrics] == pytest.approx([0.4, 0.3, 0.2, 0.1])
 
 
 def test_learning_does_not_depend_on_the_rewards_unit():

@@ -15,7 +15,7 @@ from support import probe
 from support.games import EVERY_PART, everything
 from support.networks import Tiny
 
-# With one minibatch, the ranks' shares of it add up to the batch that one process has. 67 games do not split evenly.
+# With one minibatch, the ranks' shares of it add up to the batch that one process has. 67 envs do not split evenly.
 WHOLE = {"num_envs": 67, "num_steps": 8, "num_minibatches": 1, "update_epochs": 2, "total_timesteps": 3 * 67 * 8}
 WHOLE |= {"hidden": [16], "learning_rate": 0.01, "max_grad_norm": 0.1, "curiosity": 0.1}
 SHUFFLED = {"num_envs": 32, "num_steps": 8, "total_timesteps": 1024, "target_kl": 0.001, "learning_rate": 0.01}
@@ -43,7 +43,7 @@ class OnGpu(torch.Tensor):
     is_cuda = True
 
 
-def add_up_with_a_gpu_on_rank_0():
+def all_reduce_with_a_gpu_on_rank_0():
     with distributed.TorchProcessGroup() as group, mock.patch.object(distributed, "_describe") as describe:
         describe.return_value = (
             distributed._Device("a GPU", "1") if group.is_rank_zero else distributed._Device("cpu", None)
@@ -58,13 +58,13 @@ def main(folder):
     rank = int(os.environ["RANK"])
     torch.cuda.device_count = lambda: 1  # as with a driver that is too old
     torch.cuda.is_available = lambda: False
-    told = {name: train(name, folder / name).to_json() for name in EQUAL | OTHERS}
-    told["mixed"] = add_up_with_a_gpu_on_rank_0()
+    results = {name: train(name, folder / name).to_json() for name in EQUAL | OTHERS}
+    results["mixed"] = all_reduce_with_a_gpu_on_rank_0()
     try:
         playmill.train("cartpole", out=folder / "odd", gamma=(0.9, 0.8)[rank], quiet=True)
     except playmill.InputError as error:
-        told["odd"] = str(error)
-    (folder / f"{rank}.json").write_text(json.dumps(told))
+        results["odd"] = str(error)
+    (folder / f"{rank}.json").write_text(json.dumps(results))
 
 
 if __name__ == "__main__":

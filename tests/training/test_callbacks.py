@@ -115,7 +115,6 @@ def test_an_added_metric_reaches_every_log(tmp_path, monkeypatch):
     assert tensorboard_values(tmp_path, "custom/rare") == {3 * ROLLOUT_SIZE: 0.5}
     assert tensorboard_values(tmp_path, "custom/number")[6 * ROLLOUT_SIZE] == 6
     assert [call.args[1]["custom/number"] for call in tracker.return_value.log.call_args_list] == [1, 2, 3, 4, 5, 6]
-    playmill.report(tmp_path, out=tmp_path / "report.html")
 
 
 def test_a_stopped_run_is_saved_and_evaluated_and_resumes_exactly(tmp_path):

@@ -36,15 +36,18 @@ def examine(folder, game, **settings):
         ("reward-hack", "--reward-weights", Corridor, ENV),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_is_named_with_its_setting(tmp_path, kind, flag, game, settings):
     assert flag in {each.kind: each.remedy for each in examine(tmp_path, game, **settings).diagnoses}.get(kind, "")
 
 
 @pytest.mark.parametrize("game", ["poe2", "probes"])
+@pytest.mark.slow
 def test_a_healthy_run_has_no_warning(tmp_path, game):
     assert [each for each in examine(tmp_path, game).diagnoses if each.severity == "warning"] == []
 
 
+@pytest.mark.slow
 def test_a_gap_to_the_test_levels_is_named(tmp_path):
     healthy = examine(tmp_path, "cartpole", total_timesteps=1_000_000, game_settings={"max_steps": 100})
     assert healthy.diagnoses == []

@@ -15,15 +15,15 @@ from support.scales import Awkward
 
 @pytest.fixture
 def survivors(monkeypatch):
-    """A function that lists the batches, rollouts and models that were made and are still in memory."""
+    """Return a function that lists the vector envs, rollouts and models that were made and are still in memory."""
     made = []
     for kind in (VecEnv, Rollout, Model):
 
-        def noting(self, *arguments, original=kind.__init__, **options):
+        def recording_init(self, *arguments, original=kind.__init__, **options):
             made.append(weakref.ref(self))
             original(self, *arguments, **options)
 
-        monkeypatch.setattr(kind, "__init__", noting)
+        monkeypatch.setattr(kind, "__init__", recording_init)
 
     def alive():
         assert made
@@ -34,7 +34,7 @@ def survivors(monkeypatch):
     gc.enable()
 
 
-@pytest.mark.parametrize("learner", ["fused", "torch"])
+@pytest.mark.parametrize("learner", ["fused", pytest.param("torch", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("game", [Awkward, everything])
 def test_nothing_outlives_training_or_evaluation(tmp_path, survivors, game, learner):
     settings = {"num_envs": 8, "num_steps": 64, "total_timesteps": 512, "update_epochs": 1, "final_episodes": 4}

@@ -14,7 +14,7 @@ import playmill
 from playmill.runs.checkpoint import read_checkpoint
 from support import PLAYMILL, metric_rows, posix_only, ranks, wait_until
 
-pytestmark = posix_only
+pytestmark = [posix_only, pytest.mark.slow]
 
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
 
@@ -42,7 +42,7 @@ def trained(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ranks.EQUAL)
-def test_two_ranks_make_the_updates_of_one_process_with_both_batches(trained, tmp_path, name):
+def test_two_ranks_make_the_updates_of_one_process_with_all_envs(trained, tmp_path, name):
     ranks.train(name, tmp_path)
     alone, together = latest(tmp_path), latest(trained[0] / name)
     assert together.training["ranks"] == 2
@@ -56,12 +56,12 @@ def test_two_ranks_make_the_updates_of_one_process_with_both_batches(trained, tm
 
 @pytest.mark.parametrize("name", ranks.EQUAL | ranks.OTHERS)
 def test_ranks_stop_together_with_identical_weights(trained, name):
-    folder, leader, other = trained
+    folder, rank_0, rank_1 = trained
     for key in ("weights_sha256", "steps", "seconds", "curriculum", "run"):
-        assert leader[name][key] == other[name][key]
-    assert leader[name]["weights_sha256"] == latest(folder / name).model.digest()
-    assert leader[name]["eval"]
-    assert other[name]["eval"] is None
+        assert rank_0[name][key] == rank_1[name][key]
+    assert rank_0[name]["weights_sha256"] == latest(folder / name).model.digest()
+    assert rank_0[name]["eval"]
+    assert rank_1[name]["eval"] is None
 
 
 def test_ranks_pass_stages_together(trained):
@@ -69,25 +69,25 @@ def test_ranks_pass_stages_together(trained):
 
 
 def test_ranks_on_different_kinds_of_device_make_the_same_collectives(trained):
-    assert [told["mixed"] for told in trained[1:]] == [{"sum": [3, 3, 3], "same_rounding": False}] * 2
+    assert [results["mixed"] for results in trained[1:]] == [{"sum": [3, 3, 3], "same_rounding": False}] * 2
 
 
 def test_ranks_with_different_settings_are_refused(trained):
-    folder, *told = trained
-    assert all("disagree on gamma: rank 0 has 0.9, and rank 1 has 0.8" in each["odd"] for each in told)
+    folder, *results = trained
+    assert all("disagree on gamma: rank 0 has 0.9, and rank 1 has 0.8" in each["odd"] for each in results)
     assert not (folder / "odd").exists()
 
 
 @contextlib.contextmanager
 def launched(folders, *arguments):
-    """A rank in each folder, as on separate machines. No launcher is there to stop one when another dies."""
-    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "WORLD_SIZE": str(len(folders))}
+    """Start a rank in each folder, as on separate machines. No launcher is there to stop one when another dies."""
+    rendezvous = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "WORLD_SIZE": str(len(folders))}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with contextlib.ExitStack() as stack:
         processes = []
         for rank, folder in enumerate(folders):
             folder.mkdir(exist_ok=True)
-            env = os.environ | LOOPBACK | meeting | {"RANK": str(rank)}
+            env = os.environ | LOOPBACK | rendezvous | {"RANK": str(rank)}
             line = [*PLAYMILL, *map(str, arguments), "--threads=1", "--json"]
             processes.append(stack.enter_context(subprocess.Popen(line, cwd=folder, env=env, **pipes)))
             stack.callback(processes[-1].kill)

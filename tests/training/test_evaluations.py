@@ -1,4 +1,4 @@
-"""How `train` ends: the baselines, the verdict and the diagnosis. And the envs that its evaluations may open."""
+"""A run's evaluations: the baselines, the verdict and the diagnosis at its end, and the envs that they may open."""
 
 import threading
 
@@ -15,7 +15,7 @@ ENV = {"total_timesteps": 10_000, "num_envs": 32, "num_steps": 16, "workers": 0,
 
 
 class Combination(gymnasium.Env):
-    """Two of four buttons, which are not shown, must each be pressed. A greedy player presses one for ever."""
+    """Two of four buttons, which are not shown, must each be pressed. A greedy agent presses one for ever."""
 
     observation_space = spaces.Discrete(1)
     action_space = spaces.Discrete(4)
@@ -80,7 +80,7 @@ class Counted(Corridor):
         Counted.open_now -= 1
 
 
-@pytest.mark.parametrize("num_envs", [1, 3])
+@pytest.mark.parametrize("num_envs", [pytest.param(1, marks=pytest.mark.slow), 3])
 def test_nothing_opens_more_envs_than_the_run_was_given(tmp_path, num_envs):
     Counted.most_open = 0
     settings = ENV | {"num_envs": num_envs, "total_timesteps": 600, "eval_episodes": 10, "final_episodes": 10}
