@@ -12,10 +12,10 @@ from common import summary
 
 import playmill
 from playmill.envs.runtime import Runtime
-from playmill.evaluation.analysis import analyse_player
+from playmill.evaluation.analysis import analyse_agent
 from playmill.evaluation.statistics import estimate_rate
 from playmill.games.balatro.game import BalatroSettings, make_game
-from playmill.runs.policy_source import find_player
+from playmill.runs.policy_source import find_policy
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import PLAYMILL, build, started
@@ -129,13 +129,13 @@ def search():
 
 def habits():
     """Print the trained agent's report: on its own deck and stake, and then on the others."""
-    named = find_player("balatro@trained")
+    named = find_policy("balatro@trained")
     for settings, episodes, shown in (
         ({}, 2000, range(2, 6)),
         ({"deck": "all"}, 3000, [0]),
         ({"stake": "all"}, 1600, [1]),
     ):
-        tables = analyse_player(named.open_game("balatro", settings), named.player, episodes, SEED, Runtime())
+        tables = analyse_agent(named.open_game("balatro", settings), named.agent(), episodes, SEED, Runtime())
         for table in (tables[index] for index in shown):
             print(
                 table.title,

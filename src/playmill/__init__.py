@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from playmill.diagnostics.bench import Speed
     from playmill.diagnostics.check.findings import Checkup, Finding
     from playmill.diagnostics.scaffold import NewGame
-    from playmill.evaluation.evaluate import Evaluation
+    from playmill.evaluation.result import Evaluation
     from playmill.evaluation.statistics import Estimate
     from playmill.experiments.compare import Comparison
     from playmill.experiments.sweep.sweep import Sweep
@@ -44,7 +44,7 @@ _LAZY_IMPORTS = {
     "CurriculumResult": "playmill.algorithms.start_states.curriculum",
     "Diagnosis": "playmill.training.diagnosis",
     "Estimate": "playmill.evaluation.statistics",
-    "Evaluation": "playmill.evaluation.evaluate",
+    "Evaluation": "playmill.evaluation.result",
     "Export": "playmill.agents.export.onnx_file",
     "Finding": "playmill.diagnostics.check.findings",
     "Iteration": "playmill.training.callback",

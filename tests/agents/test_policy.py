@@ -12,9 +12,9 @@ from scipy import special, stats
 import playmill
 from playmill import InputError, kit
 from playmill.agents.policy import Policy
-from playmill.backends.inference import make_actor
+from playmill.agents.policy_agent import PolicyAgent
 from playmill.backends.sampler import ActionSampler
-from playmill.evaluation.evaluate import evaluate_player
+from playmill.evaluation.evaluate import evaluate_agent
 from playmill.jit.bundle import Bundle
 from playmill.jit.jobs import STATUS_OK, Job
 from playmill.kit.observations import ObservationLayout
@@ -111,7 +111,7 @@ def played():
     trainer = trainer_for(everything(), learning_rate=0.01)
     trainer.iterate()
     envs = started(everything(), 100)
-    make_actor(trainer.current_model(), envs, greedy=True)()
+    PolicyAgent(trainer.current_model()).bind(envs)()
     return Policy(trainer.model), envs
 
 
@@ -161,5 +161,5 @@ def test_normalisation_travels_with_the_policy(tmp_path):
 
     model = playmill.load(tmp_path)._model
     before = (model.preprocessor.count, model.preprocessor.mean.copy())
-    evaluate_player(spec_of(probe("offset")), model, 100, 0)
+    evaluate_agent(spec_of(probe("offset")), PolicyAgent(model), 100, 0)
     np.testing.assert_equal((model.preprocessor.count, model.preprocessor.mean), before)

@@ -5,7 +5,8 @@ import pytest
 
 import playmill
 from playmill import InputError, kit
-from playmill.evaluation.evaluate import evaluate_player
+from playmill.agents.baselines import RandomAgent
+from playmill.evaluation.evaluate import evaluate_agent
 from support import spec_of, trainer_for
 
 CASES = 10
@@ -46,7 +47,8 @@ def waiting(**more):
 @pytest.mark.parametrize("num_envs", [1, 7, 64])
 def test_evaluation_takes_the_cases_in_turn(num_envs):
     assert (
-        evaluate_player(spec_of(waiting()), "random", 30, seed=num_envs, num_envs=num_envs).episode_return.mean == 4.5
+        evaluate_agent(spec_of(waiting()), RandomAgent(), 30, seed=num_envs, num_envs=num_envs).episode_return.mean
+        == 4.5
     )
 
 

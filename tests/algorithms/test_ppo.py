@@ -12,12 +12,13 @@ from scipy import special, stats
 
 from playmill import PlaymillError, kit
 from playmill.agents.policy import Policy
+from playmill.agents.policy_agent import PolicyAgent
 from playmill.algorithms.gae import estimate_advantages
 from playmill.algorithms.minibatches import minibatches
 from playmill.algorithms.statistics import RewardScale
-from playmill.backends.inference import make_actor, make_predictor
+from playmill.backends.inference import make_predictor
 from playmill.backends.learner import Objective
-from playmill.evaluation.evaluate import evaluate_player
+from playmill.evaluation.evaluate import evaluate_agent
 from support import build, finish, probe, spec_of, started, trainer_for
 from support.games import everything
 
@@ -122,15 +123,18 @@ def test_evaluation_has_no_exploration_noise(name):
     model = trainer_for(game, initial_std=1.0).model
     envs = started(game, 200)
     envs.observations[:] = envs.observations[0]
-    make_actor(model, envs, greedy=True)()
+    PolicyAgent(model).bind(envs)()
     assert len(np.unique(envs.actions)) == 1
-    make_actor(model, envs, greedy=False)()
+    PolicyAgent(model, sample=True).bind(envs)()
     assert len(np.unique(envs.actions)) > 1
 
-    before = evaluate_player(spec_of(game), model, 500, seed=0)
+    before = evaluate_agent(spec_of(game), PolicyAgent(model), 500, seed=0)
     model.weights["log_std"] += 2
-    assert evaluate_player(spec_of(game), model, 500, seed=0) == before
-    assert evaluate_player(spec_of(game), model, 500, seed=0, sample=True).episode_return != before.episode_return
+    assert evaluate_agent(spec_of(game), PolicyAgent(model), 500, seed=0) == before
+    assert (
+        evaluate_agent(spec_of(game), PolicyAgent(model, sample=True), 500, seed=0).episode_return
+        != before.episode_return
+    )
 
 
 @given(st.integers(1, 12), st.floats(0, 1), st.floats(0, 1), st.integers(0, 99))

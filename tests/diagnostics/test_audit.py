@@ -11,7 +11,7 @@ import pytest
 import playmill
 from playmill import InputError
 from playmill.envs.registry import registered_names
-from playmill.evaluation.drift import DriftWatch
+from playmill.evaluation.drift import DriftDetector
 from support import build, command, command_json, spec_of
 from support.planted import Cannon, Corridor, Lottery
 
@@ -63,7 +63,7 @@ def test_hoarding_and_spam_are_found(audited):
 
 
 def test_drift_is_seen_when_a_short_run_has_its_whole_rise_in_three_rounds():
-    watch = DriftWatch(spec_of(build("probes")))
+    watch = DriftDetector(spec_of(build("probes")))
     for step, (count, reward, success) in enumerate(
         [(71, 14.6, 0.92), (50, 20.2, 0.64), (52, 21, 0.33), *[(42, 26, 0)] * 17]
     ):
@@ -72,7 +72,7 @@ def test_drift_is_seen_when_a_short_run_has_its_whole_rise_in_three_rounds():
 
 
 def test_drift_is_seen_in_a_long_run_whose_record_stays_small():
-    watch, rng = DriftWatch(spec_of(build("probes"))), np.random.default_rng(0)
+    watch, rng = DriftDetector(spec_of(build("probes"))), np.random.default_rng(0)
     tracemalloc.start()
     for step in range(30_000):
         reward, success = 1 + step / 1000 + rng.normal(), 1 - step / 30_000
@@ -156,7 +156,7 @@ def test_it_plays_the_episodes_of_evaluation(policy):
     ],
 )
 def test_drift_needs_a_rising_reward_and_an_objective_that_could_rise(reward, objective, fell):
-    rng, watch = np.random.default_rng(0), DriftWatch(spec_of(build("probes")))
+    rng, watch = np.random.default_rng(0), DriftDetector(spec_of(build("probes")))
     for step, (mean, rate) in enumerate(zip(np.linspace(*reward, 200), np.linspace(*objective, 200), strict=True)):
         success = rng.binomial(50, rate) / 50
         watch.add(

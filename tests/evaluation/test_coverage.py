@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from playmill.agents.baselines import RandomAgent
 from playmill.evaluation.episodes import EpisodePlan, Estimator
-from playmill.evaluation.evaluate import evaluate_player
+from playmill.evaluation.evaluate import evaluate_agent
 from playmill.evaluation.statistics import estimate_mean, estimate_rate, estimate_ratio
 from support import spec_of
 from support.levels import level_game
@@ -104,7 +105,7 @@ def test_coverage_when_an_evaluation_plays_only_some_levels(is_stochastic):
     """The easy levels come first, so an evaluation that played the first ones would be biased."""
     win_probs = np.linspace(1, 0, 500) if is_stochastic else np.arange(500) < 250
     game = level_game(win_probs, prizes=3.0)
-    evaluations = [evaluate_player(spec_of(game), "random", 100, seed) for seed in range(200)]
+    evaluations = [evaluate_agent(spec_of(game), RandomAgent(), 100, seed) for seed in range(200)]
     check_coverage(
         f"success on 100 of 500 levels, stochastic {is_stochastic}", [each.success for each in evaluations], 0.5
     )

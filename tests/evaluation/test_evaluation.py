@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import playmill
+from playmill.agents.baselines import RandomAgent, ScriptedAgent
+from playmill.agents.policy_agent import PolicyAgent
 from playmill.envs.runtime import Runtime
-from playmill.evaluation.evaluate import evaluate_player
+from playmill.evaluation.evaluate import evaluate_agent
 from playmill.evaluation.statistics import Estimate, estimate_mean, estimate_rate, estimate_ratio
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import probe, spec_of, trainer_for
@@ -37,7 +39,9 @@ def test_the_interval_of_a_length_holds_only_possible_lengths():
 
 
 def test_short_episodes_are_not_favoured():
-    results = [evaluate_player(spec_of(probe("coin")), "random", 600, 0, num_envs=count) for count in (1, 100, 4096)]
+    results = [
+        evaluate_agent(spec_of(probe("coin")), RandomAgent(), 600, 0, num_envs=count) for count in (1, 100, 4096)
+    ]
     assert results[0] == results[1] == results[2]
     assert results[0].success.low < 0.5 < results[0].success.high
     assert results[0].length.mean == pytest.approx(2 + 198 * results[0].success.mean)
@@ -46,34 +50,36 @@ def test_short_episodes_are_not_favoured():
 @pytest.mark.parametrize("sample", [True, False])
 def test_a_policys_result_depends_on_the_seed_alone(sample):
     game = everything()
-    model = trainer_for(game).model
-    first = evaluate_player(spec_of(game), model, 700, 5, sample=sample, num_envs=13)
+    agent = PolicyAgent(trainer_for(game).model, sample)
+    first = evaluate_agent(spec_of(game), agent, 700, 5, num_envs=13)
     assert first.mode == ("sampled" if sample else "greedy")
-    assert evaluate_player(spec_of(game), model, 700, 5, sample=sample, runtime=Runtime(threads=3)) == first
-    assert evaluate_player(spec_of(game), model, 700, 6, sample=sample) != first
+    assert evaluate_agent(spec_of(game), agent, 700, 5, runtime=Runtime(threads=3)) == first
+    assert evaluate_agent(spec_of(game), agent, 700, 6) != first
 
 
 def test_the_cap_is_reported_and_is_no_success():
-    result = evaluate_player(spec_of(probe("coin")), "random", 400, 0, max_steps=50)
-    assert result.capped == round(400 * evaluate_player(spec_of(probe("coin")), "random", 400, 0).success.mean)
+    result = evaluate_agent(spec_of(probe("coin")), RandomAgent(), 400, 0, max_steps=50)
+    assert result.capped == round(400 * evaluate_agent(spec_of(probe("coin")), RandomAgent(), 400, 0).success.mean)
     assert (result.max_steps, result.success.mean) == (50, 0)
 
     assert [
         (each.capped, each.success.mean, each.length.mean)
-        for each in (evaluate_player(spec_of(probe("horizon")), "random", 10, 0, max_steps=cap) for cap in (7, 8, 100))
+        for each in (
+            evaluate_agent(spec_of(probe("horizon")), RandomAgent(), 10, 0, max_steps=cap) for cap in (7, 8, 100)
+        )
     ] == [(10, 0, 7), (0, 1, 8), (0, 1, 8)]
 
 
 def test_only_the_objective_is_reported_and_unweighted():
     game = dataclasses.replace(everything(), objective="extra")
-    result = evaluate_player(spec_of(game), "random", 100, 0)
+    result = evaluate_agent(spec_of(game), RandomAgent(), 100, 0)
     assert result.episode_return == result.length
 
 
 def test_uses_are_counted_over_the_chosen_episodes_only():
-    result = evaluate_player(spec_of(probe("coin")), "random", 300, 0, num_envs=128)
+    result = evaluate_agent(spec_of(probe("coin")), RandomAgent(), 300, 0, num_envs=128)
     assert sum(result.actions["move"].values()) == pytest.approx(result.length.mean)
-    assert evaluate_player(spec_of(probe("corridor")), "scripted", 5, 0).actions == {"move": {"forward": 24}}
+    assert evaluate_agent(spec_of(probe("corridor")), ScriptedAgent(), 5, 0).actions == {"move": {"forward": 24}}
 
 
 def test_a_cost_cut_short_by_the_cap_does_not_rank_best():

@@ -10,12 +10,14 @@ from gymnasium import spaces
 
 import playmill
 from playmill import InputError, kit
+from playmill.agents.baselines import RandomAgent, ScriptedAgent
 from playmill.envs.runtime import Runtime
 from playmill.evaluation import step_cap
-from playmill.evaluation.analysis import analyse_player
-from playmill.evaluation.evaluate import Evaluation, evaluate_player
-from playmill.runs.policy_source import NamedPlayer
-from playmill.search.lookahead import Lookahead
+from playmill.evaluation.analysis import analyse_agent
+from playmill.evaluation.evaluate import evaluate_agent
+from playmill.evaluation.result import Evaluation
+from playmill.runs.policy_source import PolicySource
+from playmill.search.lookahead import LookaheadAgent, LookaheadSettings
 from playmill.ui.audit import describe_audit
 from playmill.ui.text import describe_evaluation, describe_training
 from support import spec_of
@@ -26,22 +28,22 @@ TINY = {"total_timesteps": 512, "num_envs": 32, "num_steps": 8, "threads": 1, "q
 
 def test_more_levels_than_episodes_are_sampled_fairly():
     game = level_game(np.arange(3000) < 1000)
-    evaluation = evaluate_player(spec_of(game), "scripted", 1000, 1)
+    evaluation = evaluate_agent(spec_of(game), ScriptedAgent(), 1000, 1)
     assert evaluation.levels == 1000
     assert evaluation.success.low < 1 / 3 < evaluation.success.high
-    audit = playmill.audit(NamedPlayer("scripted"), on=game)
+    audit = playmill.audit(PolicySource(ScriptedAgent()), on=game)
     assert audit.players["scripted"].success.low < 1 / 3 < audit.players["scripted"].success.high
 
 
 def test_an_audited_episode_has_the_number_by_which_watch_finds_it():
     game = level_game([0.03] * 300, prizes=np.arange(300) + 1.0)  # a level's prize is its number
-    audit = playmill.audit(NamedPlayer("random"), on=game, episodes=200)
+    audit = playmill.audit(PolicySource(RandomAgent()), on=game, episodes=200)
     (finding,) = [each for each in audit.findings if each.kind == "lucky-episodes"]
     assert audit.replay(finding.player, finding.episode)[0].reward == finding.episode
 
 
 def test_every_level_weighs_the_same_though_some_are_played_more_often():
-    assert evaluate_player(spec_of(level_game([1, 0, 0])), "scripted", 4, 1).success.mean == pytest.approx(1 / 3)
+    assert evaluate_agent(spec_of(level_game([1, 0, 0])), ScriptedAgent(), 4, 1).success.mean == pytest.approx(1 / 3)
 
 
 def test_repeats_of_a_level_are_not_new_evidence():
@@ -52,23 +54,23 @@ def test_repeats_of_a_level_are_not_new_evidence():
         return [kit.Table("", [], [])]
 
     game = level_game([1] * 4, analyse=analyse)
-    evaluation = evaluate_player(spec_of(game), "scripted", 1000, 1)
+    evaluation = evaluate_agent(spec_of(game), ScriptedAgent(), 1000, 1)
     assert (evaluation.success.low, evaluation.episode_return.low) == pytest.approx((0.51, 0.51), abs=0.001)
     assert "1,000 episodes on 4 levels, with 95% intervals over levels" in describe_evaluation(evaluation)
-    assert playmill.audit(NamedPlayer("scripted"), on=game).players["scripted"].success == evaluation.success
-    analyse_player(spec_of(game), "scripted", 1000, 1, Runtime())
+    assert playmill.audit(PolicySource(ScriptedAgent()), on=game).players["scripted"].success == evaluation.success
+    analyse_agent(spec_of(game), ScriptedAgent(), 1000, 1, Runtime())
     assert seen == [4]
 
 
 @pytest.mark.parametrize("cases", [0, 1])
 def test_identical_episodes_count_as_one_and_lucky_ones_in_full(cases):
-    same = evaluate_player(spec_of(level_game([1], prizes=7.0, cases=cases)), "scripted", 100, 1, num_envs=7)
+    same = evaluate_agent(spec_of(level_game([1], prizes=7.0, cases=cases)), ScriptedAgent(), 100, 1, num_envs=7)
     assert same.success.low == pytest.approx(0.2065, abs=1e-4)
     assert dataclasses.astuple(same.episode_return) == (7, 7, 7)
     assert same.basis.startswith("100 identical episodes")
-    lucky = evaluate_player(spec_of(level_game([0.5], cases=cases)), "scripted", 1000, 1)
+    lucky = evaluate_agent(spec_of(level_game([0.5], cases=cases)), ScriptedAgent(), 1000, 1)
     assert lucky.success.high - lucky.success.low < 0.07
-    assert not evaluate_player(spec_of(level_game([1], cases=cases)), "random", 100, 1).all_same
+    assert not evaluate_agent(spec_of(level_game([1], cases=cases)), RandomAgent(), 100, 1).all_same
 
 
 def test_every_table_says_when_the_levels_are_those_of_training(tmp_path):
@@ -84,9 +86,12 @@ def test_every_table_says_when_the_levels_are_those_of_training(tmp_path):
 def test_search_is_refused_until_the_game_says_what_is_hidden_and_then_cannot_peek():
     game = level_game([1], needs_coin=True, cases=0)
     with pytest.raises(InputError, match=r"resample_hidden.*perfect_information"):
-        evaluate_player(spec_of(game), "random", 10, 1, lookahead=Lookahead())
-    fair = evaluate_player(
-        spec_of(dataclasses.replace(game, resample_hidden=toss)), "random", 200, 1, lookahead=Lookahead(200)
+        evaluate_agent(spec_of(game), LookaheadAgent(RandomAgent()), 10, 1)
+    fair = evaluate_agent(
+        spec_of(dataclasses.replace(game, resample_hidden=toss)),
+        LookaheadAgent(RandomAgent(), LookaheadSettings(200)),
+        200,
+        1,
     )
     assert fair.success.low < 0.5 < fair.success.high
 
@@ -113,7 +118,7 @@ class Shift(gymnasium.Env):
 @pytest.fixture
 def low_caps(monkeypatch):
     monkeypatch.setattr(step_cap, "DEFAULT_CAP", 100)
-    monkeypatch.setattr(step_cap, "_LONGEST_TRIAL", 400)
+    monkeypatch.setattr(step_cap, "_MAX_TRIAL_STEPS", 400)
 
 
 @pytest.mark.parametrize(("steps", "trained_steps"), [(300, 64), (500, 1200)])
@@ -126,11 +131,11 @@ def test_a_long_episode_is_played_to_its_end(tmp_path, low_caps, steps, trained_
 
 
 def test_an_endless_episode_is_capped_and_the_table_names_the_flag(low_caps):
-    evaluation = playmill.evaluate(NamedPlayer("random"), on=Shift, game_settings={"steps": -1}, episodes=2)
+    evaluation = playmill.evaluate(PolicySource(RandomAgent()), on=Shift, game_settings={"steps": -1}, episodes=2)
     assert (evaluation.capped, evaluation.max_steps) == (2, 100)
     assert "--max-steps" in describe_evaluation(evaluation)
 
 
 def test_the_audit_too_plays_a_long_episode_to_its_end():
-    audit = playmill.audit(NamedPlayer("random"), on=Shift, game_settings={"steps": 2100}, episodes=20, workers=0)
+    audit = playmill.audit(PolicySource(RandomAgent()), on=Shift, game_settings={"steps": 2100}, episodes=20, workers=0)
     assert audit.players["random"].length.mean == 2100

@@ -9,9 +9,9 @@ import onnxruntime
 import pytest
 
 import playmill
+from playmill.agents.policy_agent import PolicyAgent
 from playmill.envs.sources import find_game
 from playmill.runs.checkpoint import encode_checkpoint, read_checkpoint
-from playmill.search.lookahead import Manner
 from playmill.ui.viewer.decisions import DecisionMaker
 from playmill.ui.viewer.scenes import make_scene
 from playmill.utils.seeding import Purpose, derive_seeds
@@ -53,7 +53,7 @@ def test_it_acts_as_it_did_when_loaded_rewritten_evaluated_and_watched(tmp_path,
 
     scene, returns = make_scene(find_game(Awkward).build({}).spec, 100), []
     with scene.envs:
-        decision_maker = DecisionMaker(scene.envs, checkpoint.model, Manner(False, None))
+        decision_maker = DecisionMaker(scene.envs, PolicyAgent(checkpoint.model))
         for episode, seed in enumerate(derive_seeds(3, Purpose.EVALUATION, 8)):
             scene.reset(seed, episode)
             for _ in range(4):

@@ -5,7 +5,7 @@ import pytest
 
 import playmill
 from playmill import InputError
-from playmill.search.race import race
+from playmill.search.elimination import successive_elimination
 from support import command_json
 
 
@@ -19,18 +19,20 @@ def arms(means, own_noise=1.0, shared_noise=0.0):
 
 
 def test_shared_luck_cancels_and_poor_actions_drop_out_early():
-    result = race(arms([0, -5, 0.3, 0.29], shared_noise=1000), 4, 64, 1500, np.random.default_rng(0))
+    result = successive_elimination(arms([0, -5, 0.3, 0.29], shared_noise=1000), 4, 64, 1500, np.random.default_rng(0))
     met = list(map(len, result.returns))
-    assert result.winner in (2, 3)
+    assert result.best in (2, 3)
     assert met[1] == 16
-    assert met[result.winner] > 100
+    assert met[result.best] > 100
     assert sum(met) <= 1500 + 32
 
 
 def test_the_first_action_stays_unless_another_shows_itself_better():
-    winners = [race(arms([0.0, 0.0]), 2, 32, 32, np.random.default_rng(seed)).winner for seed in range(200)]
+    winners = [
+        successive_elimination(arms([0.0, 0.0]), 2, 32, 32, np.random.default_rng(seed)).best for seed in range(200)
+    ]
     assert 0.02 < np.mean(winners) < 0.15
-    assert race(arms([1.0, 1.0, 1.0], own_noise=0), 3, 32, 999, np.random.default_rng(0)).winner == 0
+    assert successive_elimination(arms([1.0, 1.0, 1.0], own_noise=0), 3, 32, 999, np.random.default_rng(0)).best == 0
 
 
 @pytest.fixture(scope="module")

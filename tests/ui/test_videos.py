@@ -14,8 +14,8 @@ import playmill
 import zoo
 from playmill import InputError, kit
 from playmill.agents.policy import Policy
+from playmill.agents.policy_agent import PolicyAgent
 from playmill.envs.registry import registered_names
-from playmill.search.lookahead import Manner
 from playmill.ui.viewer.canvas import PygameCanvas
 from playmill.ui.viewer.decisions import DecisionMaker
 from playmill.ui.viewer.scenes import make_scene
@@ -144,7 +144,7 @@ def test_a_decision_shows_the_policys_own_probabilities_and_value():
     policy = Policy(trainer.current_model())
     scene = make_scene(spec_of(game), step_cap=100)
     scene.reset(np.uint64(1), 0)
-    decision = DecisionMaker(scene.envs, trainer.model, Manner()).decide()
+    decision = DecisionMaker(scene.envs, PolicyAgent(trainer.model)).decide()
     observation = scene.envs.observations[0]
     mask = scene.envs.masks[0]
 

@@ -1,25 +1,52 @@
-"""Any player, as a function that chooses for a batch."""
+"""`Agent`, the protocol of everything that chooses actions."""
 
-import functools
-from collections.abc import Callable
+from typing import Protocol
 
-from playmill.backends.inference import make_actor
 from playmill.envs.vec_env import VecEnv
-from playmill.errors import InputError
 from playmill.nn.model import Model
-from playmill.runs.policy_source import Player
+from playmill.utils.array_types import BoolArray
 
 
-def actor(envs: VecEnv, player: Player, sample: bool) -> Callable[[], None]:
-    """A function that writes the player's actions into `envs.actions`."""
-    if isinstance(player, Model):
-        return make_actor(player, envs, greedy=not sample)
-    if player == "random":
-        return envs.sample_actions
-    if player == "optimal":
-        if envs.spec.solve is None:
-            raise InputError("This game has no solver, and so no optimal player. Try @scripted or @random.")
-        return functools.partial(envs.scripted_actions, envs.spec.solve().play)
-    if not envs.spec.has_scripted_agent:
-        raise InputError("This game has no scripted player for these settings. Try @random.")
-    return envs.scripted_actions
+class Actor(Protocol):
+    """A function that chooses the next action of each row of one vector env.
+
+    It reads the env's observations and masks, and writes into `envs.actions`. It takes and returns no arrays, because a
+    mask may depend on earlier parts of the action, and so that nothing is copied. What it remembers between steps
+    belongs in `envs.agent_memory`, and its randomness comes from `envs.agent_rngs`. An episode then goes the same way
+    in any row, and with any number of envs or threads.
+    """
+
+    def __call__(self, needed: BoolArray | None = None) -> None:
+        """Write a legal action for every row. An expensive agent may take less care over rows that are not `needed`."""
+
+
+class Agent(Protocol):
+    """A way to choose actions, such as a trained policy, a script, random play or search.
+
+    An agent holds no state of an episode, so it can play in any number of vector envs at once.
+
+    Example:
+        act = agent.bind(envs)
+        envs.reset(seeds)
+        for _ in range(100):
+            act()
+            envs.step()
+    """
+
+    @property
+    def name(self) -> str:
+        """What results call this way of playing, such as "greedy" or "random"."""
+
+    @property
+    def model(self) -> Model | None:
+        """The trained network that the agent relies on, if any. It offers action probabilities and values."""
+
+    def bind(self, envs: VecEnv) -> Actor:
+        """Return the function that acts in `envs`. Call this before the episodes start.
+
+        Raises:
+            InputError: The agent cannot play this env.
+        """
+
+    def stochastic(self) -> "Agent":
+        """Return the agent as it would play in training: a policy samples its actions, and nothing searches."""

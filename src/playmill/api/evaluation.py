@@ -9,11 +9,12 @@ from playmill.envs.runtime import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
 from playmill.envs.sources import GameLike, GameSource
 from playmill.envs.spec import EnvSpec
 from playmill.evaluation.episodes import MAX_EPISODES
-from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines
-from playmill.evaluation.traces import Recording
+from playmill.evaluation.evaluate import evaluate_with_baselines
+from playmill.evaluation.result import Evaluation
+from playmill.evaluation.traces import TraceRecorder
 from playmill.nn.user_module import ArchitectureLike
-from playmill.runs.policy_source import NamedPlayer, find_player
-from playmill.search.lookahead import lookahead_for
+from playmill.runs.policy_source import PolicySource, find_policy
+from playmill.search.lookahead import LookaheadAgent
 from playmill.training.config import Config
 from playmill.training.load_config import load_layers, training_values
 from playmill.utils.settings import build_settings, check_range
@@ -24,7 +25,7 @@ _BYTES_PER_NUMBER = 8
 
 @converts_arguments
 def evaluate(
-    policy: PathLike | NamedPlayer,
+    policy: PathLike | PolicySource,
     *,
     on: GameLike | None = None,
     architecture: ArchitectureLike | None = None,
@@ -82,28 +83,22 @@ def evaluate(
     _check_play_options(seed, max_steps, num_envs)
     runtime = Runtime.of(threads, workers, env_timeout, debug)
 
-    named = find_player(policy, architecture)
-    game = named.open_game(on, game_settings or {})
+    policy_source = find_policy(policy, architecture)
+    game = policy_source.open_game(on, game_settings or {})
     game.limit_num_envs(num_envs)
     bytes_per_episode = _BYTES_PER_NUMBER * (_NUMBERS_PER_EPISODE + len(game.rewards))
     check_memory(episodes * bytes_per_episode, "Lower episodes.")
     check_memory(min(num_envs or 0, episodes) * game.bytes_per_env, "Lower num-envs.")
-    return evaluate_beside_baselines(
-        game,
-        named.player,
-        episodes,
-        seed,
-        sample=sample,
-        max_steps=max_steps,
-        num_envs=num_envs,
-        runtime=runtime,
-        lookahead=lookahead_for(named, search, search_steps, search_depth),
-    )
+    agent = policy_source.agent(sample)
+    lookahead = policy_source.lookahead_settings(search, search_steps, search_depth)
+    if lookahead is not None:
+        agent = LookaheadAgent(agent, lookahead)
+    return evaluate_with_baselines(game, agent, episodes, seed, max_steps=max_steps, num_envs=num_envs, runtime=runtime)
 
 
 @converts_arguments
 def audit(
-    policy: PathLike | NamedPlayer,
+    policy: PathLike | PolicySource,
     *,
     on: GameLike | None = None,
     architecture: ArchitectureLike | None = None,
@@ -153,18 +148,18 @@ def audit(
     _check_play_options(seed, max_steps, num_envs)
     runtime = Runtime.of(threads, workers, env_timeout, debug=False)
 
-    named = find_player(policy, architecture)
-    source = named.source(on)
-    game = named.open_game(source, game_settings or {})
+    policy_source = find_policy(policy, architecture)
+    source = policy_source.game_source(on)
+    game = policy_source.open_game(source, game_settings or {})
     game.limit_num_envs(num_envs)
 
-    trained_with = _reward_config(named, source, game)
+    trained_with = _reward_config(policy_source, source, game)
     # Under other game settings, the game may lack a channel that training weighted.
     weights = {name: weight for name, weight in trained_with.reward_weights.items() if name in game.rewards}
     weights = game.reward_weights(weights | dict(reward_weights or {}))
-    step_cap = audit_cap(game, max_steps, named.player, runtime)
-    recording = Recording(episodes or audit_episodes(step_cap), seed, step_cap, weights, runtime)
-    return audit_player(named, source, game, recording, trained_with.gamma if gamma is None else gamma)
+    step_cap = audit_cap(game, max_steps, policy_source.agent(), runtime)
+    recorder = TraceRecorder(episodes or audit_episodes(step_cap), seed, step_cap, weights, runtime)
+    return audit_player(policy_source, source, game, recorder, trained_with.gamma if gamma is None else gamma)
 
 
 def _check_play_options(seed: int, max_steps: int | None, num_envs: int | None) -> None:
@@ -173,9 +168,7 @@ def _check_play_options(seed: int, max_steps: int | None, num_envs: int | None) 
     check_range("num_envs", num_envs, 1, MAX_COUNT)
 
 
-def _reward_config(named: NamedPlayer, source: GameSource, game: EnvSpec) -> Config:
+def _reward_config(policy_source: PolicySource, source: GameSource, game: EnvSpec) -> Config:
     """Return a config with the `gamma` and `reward_weights` of the policy's training, or else of the game's preset."""
-    values = named.checkpoint.training.get("settings") if named.checkpoint else None
-    if not values:
-        values = training_values(load_layers(source, "default", None), game)
+    values = policy_source.training_settings or training_values(load_layers(source, "default", None), game)
     return build_settings(Config, {name: values[name] for name in ("gamma", "reward_weights") if name in values})

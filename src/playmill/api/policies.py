@@ -6,7 +6,7 @@ from playmill.api.arguments import PathLike, expand_path
 from playmill.errors import InputError
 from playmill.nn.model import Model
 from playmill.nn.user_module import ArchitectureLike
-from playmill.runs.policy_source import find_player
+from playmill.runs.policy_source import find_policy
 
 
 def load(policy: PathLike, *, architecture: ArchitectureLike | None = None) -> Policy:
@@ -54,7 +54,7 @@ def export(policy: PathLike, out: PathLike, *, architecture: ArchitectureLike | 
 
 
 def _load_model(policy: PathLike, architecture: ArchitectureLike | None) -> Model:
-    checkpoint = find_player(policy, architecture).checkpoint
+    checkpoint = find_policy(policy, architecture).checkpoint
     if checkpoint is None:
         raise InputError(f"{policy} is a baseline, which has no weights. Give a run folder or a checkpoint.")
     return checkpoint.model

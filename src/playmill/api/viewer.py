@@ -6,14 +6,13 @@ from typing import Any
 from playmill.api.arguments import PathLike, converts_arguments, expand_path
 from playmill.envs.sources import GameLike, find_game
 from playmill.nn.user_module import ArchitectureLike
-from playmill.runs.policy_source import NamedPlayer, find_player
-from playmill.search.lookahead import Manner, lookahead_for
-from playmill.ui.watch import Viewing, WatchOptions, play_game, watch_player
+from playmill.runs.policy_source import PolicySource, find_policy
+from playmill.ui.watch import Viewing, WatchOptions, play_game, watch_policy
 
 
 @converts_arguments
 def watch(
-    policy: PathLike | NamedPlayer,
+    policy: PathLike | PolicySource,
     *,
     on: GameLike | None = None,
     architecture: ArchitectureLike | None = None,
@@ -66,9 +65,9 @@ def watch(
         seconds=seconds, episodes=episodes, seed=seed, speed=speed, width=width, first_episode=first_episode
     )
     video_path = None if video is None else expand_path(video)
-    named = find_player(policy, architecture)
-    lookahead = lookahead_for(named, search, search_steps, search_depth)
-    return watch_player(named, on, game_settings or {}, video_path, Manner(sample, lookahead), options)
+    source = find_policy(policy, architecture)
+    lookahead = source.lookahead_settings(search, search_steps, search_depth)
+    return watch_policy(source, on, game_settings or {}, video_path, options, sample, lookahead)
 
 
 @converts_arguments
@@ -100,5 +99,5 @@ def play(
         summary = playmill.play("my_game.py:my_game", policy="runs/mine")
         ```
     """
-    opponent = None if policy is None else find_player(policy, architecture)
+    opponent = None if policy is None else find_policy(policy, architecture)
     return play_game(find_game(game), opponent, game_settings or {}, seed)

@@ -1,12 +1,11 @@
 """Running a trained model: the choice of a backend for it, and its use on a vector env."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 from playmill.backends.fused.network import FusedMLP
 from playmill.backends.sampler import ActionSampler
 from playmill.envs.vec_env import VecEnv
-from playmill.nn.architecture import BOTH, LOG_STD, POLICY
+from playmill.nn.architecture import BOTH, LOG_STD
 from playmill.nn.model import Model, require_torch
 from playmill.utils.array_types import Float32Array
 
@@ -52,15 +51,3 @@ def predict_envs(envs: VecEnv, predictor: Predictor, heads: int) -> tuple[Float3
     if memory.size:
         envs.write_agent_memory(slice(envs.num_envs), memory)
     return outputs, values
-
-
-def make_actor(model: Model, envs: VecEnv, greedy: bool) -> Callable[[], None]:
-    """Return a function that writes the model's next actions into `envs.actions`."""
-    predictor = make_predictor(model, envs.threads)
-    sampler = make_sampler(model, envs, greedy)
-
-    def act() -> None:
-        outputs, _ = predict_envs(envs, predictor, POLICY)
-        sampler.sample(outputs)
-
-    return act

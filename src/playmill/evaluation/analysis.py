@@ -1,8 +1,8 @@
-"""Plays the episodes of evaluation for a game's own analysis."""
+"""Plays the episodes of an evaluation for a game's own `analyse` function, which makes tables of them."""
 
 import numpy as np
 
-from playmill.agents.agent import actor
+from playmill.agents.agent import Agent
 from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.runtime import Runtime
 from playmill.envs.spec import EnvSpec
@@ -11,46 +11,69 @@ from playmill.evaluation.episodes import EpisodePlan, RepeatDetector
 from playmill.evaluation.evaluate import named_choices
 from playmill.evaluation.step_cap import known_cap
 from playmill.kit.analysis import Episodes, Table
-from playmill.runs.policy_source import Player
 from playmill.utils.array_types import Int64Array
 
 
-def analyse_player(game: EnvSpec, player: Player, episodes: int, seed: int, runtime: Runtime) -> list[Table]:
-    """The tables' rates take episodes for independent, so no level is played twice, nor an episode that has no luck."""
-    rules = game.compiled_game
-    if rules is None or rules.analyse is None:
+def analyse_agent(spec: EnvSpec, agent: Agent, episodes: int, seed: int, runtime: Runtime) -> list[Table]:
+    """Return the game's own tables about an agent's play, or none if the game has no `analyse`.
+
+    The rates in those tables take episodes to be independent. So no level is played twice, and identical episodes are
+    passed on as one.
+    """
+    game = spec.compiled_game
+    if game is None or game.analyse is None:
         return []
-    if game.cases > 1:
-        episodes = min(episodes, game.cases)
-    envs = CompiledVecEnv(rules, game.num_envs_for_episodes(episodes), runtime.threads)
-    choose, choices = actor(envs, player, sample=False), named_choices(game.action_layout)
-    envs.record_final_states()
-    first_states = np.zeros(episodes, envs.states.dtype).view(np.recarray)
-    last_states = first_states.copy()
-    uses = {name: np.zeros((episodes, len(options)), np.int64) for name, (_, options) in choices.items()}
+    if spec.cases > 1:
+        episodes = min(episodes, spec.cases)
+    envs = CompiledVecEnv(game, spec.num_envs_for_episodes(episodes), runtime.threads)
+    act = agent.bind(envs)
+    recorder = _StateRecorder(envs, episodes)
     repeats = RepeatDetector(envs, episodes)
-    rows = numbers = np.zeros(0, np.int64)
 
-    def act(playing: Int64Array) -> None:
-        nonlocal rows, numbers
-        choose()
-        repeats.add(playing)
-        rows = np.flatnonzero(playing >= 0)
-        numbers, is_new = playing[rows], envs.episode_lengths[rows] == 0
-        first_states[numbers[is_new]] = envs.states[rows[is_new]]
-        for name, (slot, _) in choices.items():
-            uses[name][numbers, envs.actions[rows, slot]] += 1
+    def choose_actions(episode_of_row: Int64Array) -> None:
+        act(episode_of_row >= 0)
+        repeats.add(episode_of_row)
+        recorder.before_step(episode_of_row)
 
-    def after() -> None:
-        has_ended = envs.dones[rows]
-        last_states[numbers[has_ended]] = envs.final_states[rows[has_ended]]
-
-    plan = EpisodePlan.of(game, episodes, seed)
-    results, capped = envs.play_episodes(plan.seeds, act, known_cap(game, player), after, plan.cases)
+    plan = EpisodePlan.of(spec, episodes, seed)
+    cap = known_cap(spec, agent.model)
+    results, capped = envs.play_episodes(plan.seeds, choose_actions, cap, recorder.after_step, plan.cases)
     if repeats.all_same(results):
-        return analyse_player(game, player, 1, seed, runtime)
-    outcomes = ((results.successes > 0) & ~capped, results.lengths.astype(np.int64), results.metrics, uses)
-    tables = list(rules.analyse(Episodes(first_states, last_states, *outcomes)))
-    if not all(isinstance(each, Table) and all(len(row) == len(each.columns) for row in each.rows) for each in tables):
+        return analyse_agent(spec, agent, 1, seed, runtime)
+
+    successes = (results.successes > 0) & ~capped
+    lengths = results.lengths.astype(np.int64)
+    played = Episodes(recorder.first_states, recorder.last_states, successes, lengths, results.metrics, recorder.uses)
+    tables = list(game.analyse(played))
+    if not all(map(_is_valid_table, tables)):
         raise GameError("A game's `analyse` must return a list of kit.Table, whose rows have a cell for each column.")
     return tables
+
+
+def _is_valid_table(table: object) -> bool:
+    return isinstance(table, Table) and all(len(row) == len(table.columns) for row in table.rows)
+
+
+class _StateRecorder:
+    """Records each episode's first and last state, and how often it used each named option."""
+
+    def __init__(self, envs: CompiledVecEnv, episodes: int) -> None:
+        envs.record_final_states()
+        self._envs = envs
+        self._choices = named_choices(envs.spec.action_layout)
+        self.first_states = np.zeros(episodes, envs.states.dtype).view(np.recarray)
+        self.last_states = self.first_states.copy()
+        self.uses = {part: np.zeros((episodes, len(options)), np.int64) for part, (_, options) in self._choices.items()}
+
+    def before_step(self, episode_of_row: Int64Array) -> None:
+        envs = self._envs
+        self._rows = np.flatnonzero(episode_of_row >= 0)
+        self._episodes = episode_of_row[self._rows]
+        is_first_step = envs.episode_lengths[self._rows] == 0
+        self.first_states[self._episodes[is_first_step]] = envs.states[self._rows[is_first_step]]
+        for part, (slot, _) in self._choices.items():
+            self.uses[part][self._episodes, envs.actions[self._rows, slot]] += 1
+
+    def after_step(self) -> None:
+        is_done = self._envs.dones[self._rows]
+        self.last_states[self._episodes[is_done]] = self._envs.final_states[self._rows[is_done]]

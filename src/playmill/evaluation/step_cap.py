@@ -1,44 +1,49 @@
-"""Where evaluation stops an episode of a game that has no step limit of its own."""
+"""Decides where evaluation stops an episode, in a game that has no step limit of its own."""
 
-from playmill.agents.agent import actor
+from playmill.agents.agent import Agent
+from playmill.agents.baselines import RandomAgent
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.runtime import Runtime
 from playmill.envs.spec import EnvSpec
 from playmill.nn.model import Model
-from playmill.runs.policy_source import Player
 from playmill.utils.seeding import Purpose, derive_seeds
 
 DEFAULT_CAP = 10_000  # steps
 
-_LONGEST_TRIAL = 200_000  # steps
-_HEADROOM = 2  # times the longest episode that is known to end
+_MAX_TRIAL_STEPS = 200_000
+_HEADROOM = 2  # the cap is at least this many times the longest episode that is known to end
 
 
-def known_cap(game: EnvSpec, player: Player) -> int:
-    """The game's own limit, or else room for every episode that training saw end."""
-    return game.max_steps or max(DEFAULT_CAP, _HEADROOM * _longest_seen(player))
+def known_cap(spec: EnvSpec, model: Model | None) -> int:
+    """Return the game's own limit, or else a cap with room for every episode that ended in the model's training."""
+    return spec.max_steps or max(DEFAULT_CAP, _HEADROOM * _longest_training_episode(model))
 
 
-def find_cap(game: EnvSpec, player: Player, runtime: Runtime) -> int:
-    """`known_cap`, and if no episode has been seen to end, trial episodes tell a long game from an endless one."""
-    return game.max_steps or max(DEFAULT_CAP, steps_needed(game, player, runtime))
+def find_cap(spec: EnvSpec, agent: Agent, runtime: Runtime) -> int:
+    """Return a cap as `known_cap` does, but play trial episodes if no episode has been seen to end.
+
+    The trials tell a long game from an endless one.
+    """
+    return spec.max_steps or max(DEFAULT_CAP, steps_needed(spec, agent, runtime))
 
 
-def steps_needed(game: EnvSpec, player: Player, runtime: Runtime) -> int:
-    """Steps enough for the episodes that end, going by training or else by a trial. 0 if none is seen to end."""
-    length = _longest_seen(player) or _trial_length(game, player, game.max_steps or DEFAULT_CAP, runtime)
-    if not length:  # at random, as a policy that is stuck would stay so
-        length = _trial_length(game, "random", _LONGEST_TRIAL, runtime)
+def steps_needed(spec: EnvSpec, agent: Agent, runtime: Runtime) -> int:
+    """Return enough steps for the episodes that end, judged by training or else by trials, or 0 if none ends."""
+    length = _longest_training_episode(agent.model)
+    if not length:
+        length = _trial_length(spec, agent.stochastic(), spec.max_steps or DEFAULT_CAP, runtime)
+    if not length:  # the long trial is played at random, since a policy that is stuck would stay so
+        length = _trial_length(spec, RandomAgent(), _MAX_TRIAL_STEPS, runtime)
     return _HEADROOM * length
 
 
-def _longest_seen(player: Player) -> int:
-    return player.longest_episode if isinstance(player, Model) else 0
+def _longest_training_episode(model: Model | None) -> int:
+    return 0 if model is None else model.longest_episode
 
 
-def _trial_length(game: EnvSpec, player: Player, cap: int, runtime: Runtime) -> int:
-    """The steps of one episode, or 0 if it does not end within `cap`."""
-    with make_vec_env(game, game.num_envs_for_episodes(1), runtime) as envs:
-        choose = actor(envs, player, sample=True)
-        results, capped = envs.play_episodes(derive_seeds(0, Purpose.CALIBRATION, 1), lambda _: choose(), cap)
+def _trial_length(spec: EnvSpec, agent: Agent, cap: int, runtime: Runtime) -> int:
+    """Play one episode and return its length, or 0 if it does not end within `cap` steps."""
+    with make_vec_env(spec, spec.num_envs_for_episodes(1), runtime) as envs:
+        act = agent.bind(envs)
+        results, capped = envs.play_episodes(derive_seeds(0, Purpose.CALIBRATION, 1), lambda _: act(), cap)
     return 0 if capped[0] else round(results.lengths[0])

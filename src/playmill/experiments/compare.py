@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from playmill.errors import InputError
-from playmill.evaluation.evaluate import Evaluation
+from playmill.evaluation.result import Evaluation
 from playmill.evaluation.seed_statistics import (
     ERROR_RATE,
     MIN_SEEDS,

@@ -5,18 +5,20 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from playmill.agents.baselines import RandomAgent
 from playmill.diagnostics.audit.audit import Audit, audit_cap, audit_episodes, audit_player
 from playmill.envs.spec import EnvSpec
-from playmill.evaluation.analysis import analyse_player
-from playmill.evaluation.evaluate import Evaluation, evaluate_player
-from playmill.evaluation.traces import Recording
+from playmill.evaluation.analysis import analyse_agent
+from playmill.evaluation.evaluate import evaluate_agent
+from playmill.evaluation.result import Evaluation
+from playmill.evaluation.traces import TraceRecorder
 from playmill.experiments.collection import RunGroup
 from playmill.experiments.failures import summarize_error
 from playmill.experiments.reevaluation import Reevaluation
 from playmill.experiments.stored_run import StoredRun
 from playmill.kit.analysis import Table
 from playmill.runs.curves import Curves
-from playmill.runs.policy_source import NamedPlayer
+from playmill.runs.policy_source import PolicySource
 from playmill.runs.source_digest import source_digest
 from playmill.training.diagnosis import Diagnosis, Symptoms, diagnose
 from playmill.training.dump_config import as_command, changed_game_settings, minimal_settings
@@ -55,7 +57,7 @@ class GroupReport:
     diagnoses: list[Diagnosis] = field(default_factory=list)
 
     # These are for the median run.
-    agent: NamedPlayer | None = None
+    policy: PolicySource | None = None
     game: EnvSpec | None = None
     greedy: Evaluation | None = None
     sampled: Evaluation | None = None
@@ -96,10 +98,10 @@ class GroupReport:
         run = self.median_run
         name = self.group.name
         _log.info(f"Playing {run.folder.path} and the baselines.")
-        agent, game = reevaluation.load(run)
-        self.agent = agent
+        policy, game = reevaluation.load(run)
+        self.policy = policy
         self.game = game
-        if run.game.source_sha256 not in (None, source_digest(agent.source(reevaluation.on))):
+        if run.game.source_sha256 not in (None, source_digest(policy.game_source(reevaluation.on))):
             self.notes.append(
                 f"The game's source has changed since {name} was trained. The results are of the game as it is now, "
                 "and the charts of training are of the game as it was."
@@ -110,24 +112,24 @@ class GroupReport:
         runtime = reevaluation.runtime
         with optional_part(f"Some baselines of {name} are missing.", self.notes):
             if self.sampled is None:
-                self.sampled = evaluate_player(game, agent.player, episodes, seed, sample=True, runtime=runtime)
+                self.sampled = evaluate_agent(game, policy.agent(sample=True), episodes, seed, runtime=runtime)
             if self.random is None:
                 random_episodes = min(episodes, _MAX_RANDOM_EPISODES)
-                self.random = evaluate_player(game, "random", random_episodes, seed, runtime=runtime)
+                self.random = evaluate_agent(game, RandomAgent(), random_episodes, seed, runtime=runtime)
         with optional_part(f"The game's own tables of {name} are missing.", self.notes):
-            self.analysis = analyse_player(game, agent.player, episodes, seed, runtime)
+            self.analysis = analyse_agent(game, policy.agent(), episodes, seed, runtime)
         with optional_part(f"{name} was not audited.", self.notes):
-            self.audit = self._audit(reevaluation, agent, game, min(episodes, _MAX_AUDIT_EPISODES))
+            self.audit = self._audit(reevaluation, policy, game, min(episodes, _MAX_AUDIT_EPISODES))
 
-    def _audit(self, reevaluation: Reevaluation, agent: NamedPlayer, game: EnvSpec, max_episodes: int) -> Audit:
+    def _audit(self, reevaluation: Reevaluation, policy: PolicySource, game: EnvSpec, max_episodes: int) -> Audit:
         """Audit the median run for reward hacking, with the reward weights and the discount that it trained with."""
         config = self.median_run.config
         trained_weights = {name: weight for name, weight in config.reward_weights.items() if name in game.rewards}
         weights = game.reward_weights(trained_weights)
-        cap = audit_cap(game, None, agent.player, reevaluation.runtime)
+        cap = audit_cap(game, None, policy.agent(), reevaluation.runtime)
         seed = reevaluation.seed_for(self.median_run)
-        recording = Recording(audit_episodes(cap, max_episodes), seed, cap, weights, reevaluation.runtime)
-        return audit_player(agent, agent.source(reevaluation.on), game, recording, config.gamma)
+        recorder = TraceRecorder(audit_episodes(cap, max_episodes), seed, cap, weights, reevaluation.runtime)
+        return audit_player(policy, policy.game_source(reevaluation.on), game, recorder, config.gamma)
 
     def _train_command(self, reevaluation: Reevaluation) -> str:
         """Return the command that trains the group's runs again, to the same weights.
@@ -141,7 +143,7 @@ class GroupReport:
         if len(seeds) > 1 and seeds == list(range(seeds[0], seeds[-1] + 1)):
             training["seeds"] = len(seeds)
 
-        source = self.agent.source(reevaluation.on) if self.agent else None
+        source = self.policy.game_source(reevaluation.on) if self.policy else None
         game_settings = changed_game_settings(run.game.arguments(), source)
         game_settings |= {name: str(run.game.copy_of(name, run.folder.path)) for name in run.game.files}
         are_literals = source.parameters is not None if source else run.is_python

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from playmill.errors import InputError, quote, suggest
-from playmill.evaluation.evaluate import Evaluation
+from playmill.evaluation.result import Evaluation
 from playmill.evaluation.seed_statistics import UNLIMITED, Limits
 
 _PER_SUCCESS_SUFFIX = "_per_success"

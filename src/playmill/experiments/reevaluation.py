@@ -11,11 +11,12 @@ from playmill.envs.runtime import Runtime
 from playmill.envs.sources import GameLike, is_installed
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
-from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines
+from playmill.evaluation.evaluate import evaluate_with_baselines
+from playmill.evaluation.result import Evaluation
 from playmill.experiments.collection import RunCollection
 from playmill.experiments.stored_run import StoredRun
 from playmill.nn.user_module import ArchitectureLike
-from playmill.runs.policy_source import NamedPlayer, find_player
+from playmill.runs.policy_source import PolicySource, find_policy
 from playmill.runs.stored_game import declared_directions
 
 _log = logging.getLogger("playmill")
@@ -114,16 +115,16 @@ class Reevaluation:
         """Evaluate the run's latest checkpoint and the baselines, once for each run."""
         if run.folder.path not in self._cache:
             _log.info(f"Evaluating {run.folder.path}.")
-            agent, game = self.load(run)
-            self._cache[run.folder.path] = evaluate_beside_baselines(
-                game, agent.player, self.episodes_for(run), self.seed_for(run), runtime=self.runtime
+            policy, game = self.load(run)
+            self._cache[run.folder.path] = evaluate_with_baselines(
+                game, policy.agent(), self.episodes_for(run), self.seed_for(run), runtime=self.runtime
             )
         return self._cache[run.folder.path]
 
-    def load(self, run: StoredRun) -> tuple[NamedPlayer, EnvSpec]:
+    def load(self, run: StoredRun) -> tuple[PolicySource, EnvSpec]:
         """Load the run's policy, and build the game to evaluate it in."""
-        agent = find_player(run.folder.path, self.architecture if run.config.network.is_custom else None)
-        return agent, agent.open_game(self.on, self.game_settings)
+        policy = find_policy(run.folder.path, self.architecture if run.config.network.is_custom else None)
+        return policy, policy.open_game(self.on, self.game_settings)
 
     def episodes_for(self, run: StoredRun) -> int:
         if self.episodes:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from playmill.errors import InputError
-from playmill.evaluation.evaluate import Evaluation
+from playmill.evaluation.result import Evaluation
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import LATEST, RESULT, RunFolder
 from playmill.runs.stored_game import StoredGame

@@ -1,112 +1,145 @@
-"""What POLICY names: a run folder, a checkpoint file, or GAME@PLAYER."""
+"""Finds what the POLICY argument names: a run folder, a checkpoint file, or GAME@NAME."""
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from playmill.agents.agent import Agent
+from playmill.agents.baselines import BASELINES
+from playmill.agents.policy_agent import PolicyAgent
 from playmill.envs.sources import GYMNASIUM_PREFIX, GameLike, GameSource, find_game, is_installed
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError, quote, suggest
-from playmill.nn.model import Model
 from playmill.nn.user_module import ArchitectureLike, stored_module
 from playmill.runs.checkpoint import Checkpoint, read_checkpoint
 from playmill.runs.folder import locate
+from playmill.search.lookahead import LookaheadSettings
+from playmill.utils.settings import build_settings
 
-Baseline = Literal["random", "scripted", "optimal"]
-Player = Model | Baseline
-
-_BASELINES: tuple[Baseline, ...] = ("random", "scripted", "optimal")
-_TRAINED = "trained"
+_TRAINED = "trained"  # GAME@trained names the weights that ship with a game
 
 
 @dataclass
-class NamedPlayer:
-    """A baseline, or else a checkpoint."""
+class PolicySource:
+    """A baseline or a checkpoint, and the game that it plays."""
 
-    baseline: Baseline | None = None
+    baseline: Agent | None = None
     checkpoint: Checkpoint | None = None
-    named_game: str | None = None  # before the @
+    game_name: str | None = None
+    """The GAME of GAME@NAME. Without it, the checkpoint names the game."""
     path: Path | None = None
-    module: type | None = None  # the user's own network, if the user has named it
-    _stamp: tuple[int, int] | None = None
+    """The checkpoint's file."""
+    module: type | None = None
+    """The class of the user's own network, if the user has named it."""
+    _file_version: tuple[int, int] | None = field(default=None, init=False)  # the inode and time of what was last read
 
-    @property
-    def player(self) -> Player:
+    def agent(self, sample: bool = False) -> Agent:
+        """Return the baseline, or the checkpoint's policy, which is greedy unless `sample` is set."""
         if self.checkpoint is not None:
-            return self.checkpoint.model
+            return PolicyAgent(self.checkpoint.model, sample)
         assert self.baseline is not None
         return self.baseline
 
-    def source(self, on: GameLike | None) -> GameSource:
-        """The game that it would play, before it is built."""
-        on = self.named_game if on is None else on
+    @property
+    def training_settings(self) -> Mapping[str, Any]:
+        """The settings that the checkpoint was trained with, as stored and unchecked. A baseline has none."""
+        if self.checkpoint is None:
+            return {}
+        return self.checkpoint.training.get("settings") or {}
+
+    def lookahead_settings(self, search: bool, steps: int | None, depth: int | None) -> LookaheadSettings | None:
+        """Check the user's search options, and add the reward that the critic learned. Return None without `search`."""
+        budget = {"search_steps": steps, "search_depth": depth}
+        if search:
+            trained = self.training_settings
+            reward = {name: trained[name] for name in ("gamma", "reward_weights") if name in trained}
+            return build_settings(LookaheadSettings, budget | reward)
+        if steps is not None or depth is not None:
+            raise InputError("search-steps and search-depth have no effect without search. Add --search, or drop them.")
+        return None
+
+    def game_source(self, on: GameLike | None) -> GameSource:
+        """Find the game `on`, or by default the policy's own game, without building it."""
+        game = self.game_name if on is None else on
         if self.checkpoint is not None:
-            return self.checkpoint.game.source(on)
-        assert on is not None
-        return find_game(on)
+            return self.checkpoint.game.source(game)
+        assert game is not None
+        return find_game(game)
 
     def open_game(self, on: GameLike | None, settings: Mapping[str, Any]) -> EnvSpec:
+        """Build the game `on`, or by default the policy's own. `settings` replace those that it was trained with.
+
+        Raises:
+            InputError: The policy does not fit the game.
+        """
         if self.checkpoint is None or self.path is None:
-            return self.source(on).build(settings).spec
-        game = self.checkpoint.game.open(
-            locate(self.path)[0].path, self.named_game if on is None else on, settings
-        ).spec
-        self.checkpoint.model.check_fits(game)
-        num_envs = self.checkpoint.training.get("settings", {}).get("num_envs")
+            return self.game_source(on).build(settings).spec
+        folder, _ = locate(self.path)
+        spec = self.checkpoint.game.open(folder.path, self.game_name if on is None else on, settings).spec
+        self.checkpoint.model.check_fits(spec)
+        num_envs = self.training_settings.get("num_envs")
         if isinstance(num_envs, int):
-            game.limit_num_envs(max(num_envs, 1))
-        return game
+            spec.limit_num_envs(max(num_envs, 1))
+        return spec
 
     def refresh(self) -> bool:
-        """Read the checkpoint if its file is not the one that was last read, and say whether it was not."""
+        """Read the checkpoint if its file has changed since it was last read, and return whether it had."""
+        if self.path is None:
+            return False
         try:
-            status = self.path.stat() if self.path else None
-        except OSError:  # the run has been moved or deleted, and what was read stays good
+            status = self.path.stat()
+        except OSError:  # the run has been moved or deleted, but what was read is still good
             return False
-        if self.path is None or status is None or (status.st_ino, status.st_mtime_ns) == self._stamp:
+        version = (status.st_ino, status.st_mtime_ns)
+        if version == self._file_version:
             return False
-        self._stamp = (status.st_ino, status.st_mtime_ns)
+        self._file_version = version
         self.checkpoint = read_checkpoint(self.path)
         self.checkpoint.model.module = self.module
         return True
 
 
-def find_player(
-    policy: "str | os.PathLike[str] | NamedPlayer", architecture: ArchitectureLike | None = None
-) -> NamedPlayer:
-    """`architecture` is the user's own module, for a policy that was trained with one."""
-    named = _find(policy)
+def find_policy(
+    policy: str | os.PathLike[str] | PolicySource, architecture: ArchitectureLike | None = None
+) -> PolicySource:
+    """Return what a user's POLICY names, with its checkpoint read if it has one.
+
+    Args:
+        policy: A run folder, a checkpoint file or GAME@NAME. A `PolicySource` is returned as it is.
+        architecture: The user's own network, for a policy that was trained with one.
+    """
+    source = policy if isinstance(policy, PolicySource) else _parse(os.fspath(policy))
     if architecture is not None:
-        if named.checkpoint is None:
+        if source.checkpoint is None:
             raise InputError("A baseline has no network. Drop the architecture.")
-        named.module = named.checkpoint.model.module = stored_module(named.checkpoint.model, architecture)
-    return named
+        source.module = stored_module(source.checkpoint.model, architecture)
+        source.checkpoint.model.module = source.module
+    return source
 
 
-def _find(policy: "str | os.PathLike[str] | NamedPlayer") -> NamedPlayer:
-    if isinstance(policy, NamedPlayer):
-        return policy
-    text = os.fspath(policy)
-    game, at, player = text.rpartition("@")
-    if os.path.exists(text) or not (
-        is_installed(text) or text.startswith(GYMNASIUM_PREFIX) or (at and player.isalpha())
-    ):
-        return _stored(NamedPlayer(path=locate(text)[1]))
-    if not at:
+def _parse(text: str) -> PolicySource:
+    """Interpret a POLICY argument. A path that exists is taken as a path, even if it has an @ in it."""
+    game, at_sign, name = text.rpartition("@")
+    names_game = is_installed(text) or text.startswith(GYMNASIUM_PREFIX) or (at_sign and name.isalpha())
+    if os.path.exists(text) or not names_game:
+        _, path = locate(text)
+        return _read(path, game_name=None)
+    if not at_sign:
         raise InputError(f"{text} is a game, not a policy. Give a run folder, {text}@random or {text}@scripted.")
-    if player == _TRAINED:
-        if (path := find_game(game).trained) is None:
-            raise InputError(f"No trained policy ships with {game}. Train one with: playmill train {game}")
-        return _stored(NamedPlayer(named_game=game, path=path))
-    for baseline in _BASELINES:
-        if player == baseline:
-            return NamedPlayer(baseline, named_game=game)
-    raise InputError(f"There is no player {quote(player)}. {suggest(player, [*_BASELINES, _TRAINED])}")
+    if name in BASELINES:
+        return PolicySource(BASELINES[name], game_name=game)
+    if name != _TRAINED:
+        raise InputError(f"There is no agent {quote(name)}. {suggest(name, [*BASELINES, _TRAINED])}")
+    shipped = find_game(game).trained
+    if shipped is None:
+        raise InputError(f"No trained policy ships with {game}. Train one with: playmill train {game}")
+    return _read(shipped, game)
 
 
-def _stored(named: NamedPlayer) -> NamedPlayer:
-    if not named.refresh():
-        raise InputError(f"Cannot read the checkpoint {named.path}.")
-    return named
+def _read(path: Path, game_name: str | None) -> PolicySource:
+    source = PolicySource(game_name=game_name, path=path)
+    if not source.refresh():
+        raise InputError(f"Cannot read the checkpoint {path}.")
+    return source

@@ -1,4 +1,8 @@
-"""A player that looks ahead: it tries actions in copies of the game, with all that is hidden redrawn."""
+"""One-step lookahead with Monte Carlo rollouts, which improves on the actions of any agent.
+
+Each of a few candidate actions is tried in many copies of the env, in which the future's randomness and all hidden
+state are redrawn. The agent plays on from there to a fixed depth, where its critic, if it has one, values the rest.
+"""
 
 import queue
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from playmill.agents.agent import actor
+from playmill.agents.agent import Actor, Agent
 from playmill.backends.inference import make_predictor, make_sampler
 from playmill.envs.make_env import make_simulator
 from playmill.envs.simulator import Simulator
@@ -20,162 +24,218 @@ from playmill.kit.record_types import as_numpy
 from playmill.kit.rng import next_word
 from playmill.nn.architecture import POLICY, VALUE
 from playmill.nn.model import Model
-from playmill.runs.policy_source import NamedPlayer, Player
-from playmill.search.race import Race, race
+from playmill.search.elimination import successive_elimination
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
-from playmill.utils.settings import build_settings, check_ranges
+from playmill.utils.settings import check_ranges
 
-_ROWS, _MAX_ACTIONS = 128, 6
-_STEPS_PER_ROW = 600  # of a budget for whole episodes: it then lasts for a few heats
-_TEMPERATURE = 2.0  # of proposals, so that what the policy doubts is tried too
-_RAREST = 0.03  # of the commonest proposal
+_NUM_ENVS = 128  # that a planner plays its rollouts in
+_MAX_CANDIDATES = 6
+_CANDIDATE_TEMPERATURE = 2.0  # flattens the policy, so that actions that it doubts are tried too
+_MIN_CANDIDATE_SHARE = 0.03  # a candidate must be drawn at least this often, relative to the commonest
+_BUDGET_PER_BATCH_ROLLOUT = 600  # steps; with rollouts of whole episodes, the budget then lasts for a few batches
 
 
 @dataclass(frozen=True)
-class Lookahead:
+class LookaheadSettings:
+    """The budget of lookahead, and the return that it maximises."""
+
     search_steps: int | None = None
+    """About how many steps to simulate for each decision. By default, the game says."""
     search_depth: int | None = None
-    """These two replace the game's own."""
+    """The steps of a rollout before the critic is asked. By default, the game says."""
     gamma: float = 1.0
-    weights: dict[str, float] = field(default_factory=dict)
-    """Of reward channels, in place of the game's own. These and `gamma` are those that the critic was trained with."""
+    """The discount factor, which should be the one that the critic was trained with."""
+    reward_weights: dict[str, float] = field(default_factory=dict)
+    """The weights of reward channels that the critic was trained with, where they differ from the game's."""
 
     def __post_init__(self) -> None:
         check_ranges(self, ["search_steps", "search_depth"], 1, 10**9)
 
 
-class Manner(NamedTuple):
-    """How a player chooses."""
+@dataclass(frozen=True)
+class LookaheadAgent:
+    """Plays the action of a `base` agent, unless rollouts show that another is better.
 
-    sample: bool = False
-    lookahead: Lookahead | None = None
+    The rollouts' seeds come from each env's agent generator, so no result depends on the number of envs or threads.
+    """
 
+    base: Agent
+    settings: LookaheadSettings = field(default_factory=LookaheadSettings)
+    threads: int | None = None
+    """The threads that search. By default, as many as the vector env has."""
 
-def lookahead_for(named: NamedPlayer, search: bool, steps: int | None, depth: int | None) -> Lookahead | None:
-    budget = build_settings(Lookahead, {"search_steps": steps, "search_depth": depth})
-    if not search and budget != Lookahead():
-        raise InputError("search-steps and search-depth have no effect without search. Add --search, or drop them.")
-    trained_with = (named.checkpoint and named.checkpoint.training.get("settings")) or {}
-    rewards = {"gamma": trained_with.get("gamma", 1.0), "weights": trained_with.get("reward_weights", {})}
-    return build_settings(Lookahead, vars(budget) | rewards) if search else None
+    name = "search"
 
+    @property
+    def model(self) -> Model | None:
+        return self.base.model
 
-class Futures:
-    """Copies of one game, which the player plays on. One serves one thread."""
+    def bind(self, envs: VecEnv) -> Actor:
+        base_act = self.base.bind(envs)
+        simulator = _as_fair_simulator(envs)
+        threads = self.threads or envs.threads
+        num_planners = min(threads, envs.num_envs)
+        idle_planners: queue.SimpleQueue[RolloutPlanner] = queue.SimpleQueue()
+        for _ in range(num_planners):
+            idle_planners.put(RolloutPlanner(envs.spec, self.base, self.settings, threads // num_planners))
 
-    def __init__(self, game: EnvSpec, player: Player, sample: bool, lookahead: Lookahead, threads: int = 1) -> None:
-        self.envs = envs = make_simulator(game, _ROWS, threads, lookahead.gamma)
-        envs.set_reward_weights(lookahead.weights)
-        self._gamma, self._act = lookahead.gamma, actor(envs, player, sample)
-        self._steps = lookahead.search_steps or game.search_steps
-        self._depth = lookahead.search_depth or game.search_depth
-        self._model = model = player if isinstance(player, Model) else None
-        if model:
-            self._network, self._sampler = make_predictor(model, threads), make_sampler(model, envs, greedy=False)
-
-    def _copy(self, origin: Simulator, row: int, seeds: NDArray[np.uint64]) -> None:
-        self.envs.resize(len(seeds))
-        self.envs.max_steps = origin.max_steps
-        self.envs.set_stages(origin.stages[row])
-        self.envs.restore(origin.snapshot(row))
-        self.envs.resample_hidden(seeds)
-
-    def _propose(
-        self, origin: Simulator, row: int, memory: Float32Array, rng: np.random.Generator
-    ) -> NDArray[np.int32]:
-        """The action on the origin's board, and then others. `memory` is the player's before it chose that."""
-        envs = self.envs
-        slots = as_numpy(envs.spec.action_layout.slots)
-        self._copy(origin, row, rng.integers(2**63, size=_ROWS, dtype=np.uint64))
-        if self._model:
-            outputs = self._network.predict(envs.observations[:1], POLICY, memory[None].copy())[0]
-            is_choice = np.repeat(slots["real_index"] < 0, slots["width"])
-            self._sampler.sample(np.tile(np.where(is_choice, outputs / _TEMPERATURE, outputs), (_ROWS, 1)))
-        else:
-            self.envs.sample_actions()
-        own, (drawn, counts) = origin.actions[row], np.unique(envs.actions, axis=0, return_counts=True)
-        likely = [at for at in np.argsort(-counts, kind="stable") if counts[at] >= _RAREST * counts.max()]
-        return np.array([own, *(drawn[at] for at in likely if (drawn[at] != own).any())][:_MAX_ACTIONS])
-
-    def _play(
-        self, origin: Simulator, row: int, actions: NDArray[np.int32], seeds: NDArray[np.uint64]
-    ) -> tuple[Float64Array, Float64Array, int]:
-        """Each action's discounted reward in the future of its seed, how that ended if it did, and the steps in all."""
-        envs, gamma, depth = self.envs, self._gamma, self._depth
-        self._copy(origin, row, seeds)
-        envs.actions[:] = actions
-        returns, outcomes, playing, steps = np.zeros(len(seeds)), np.zeros(len(seeds)), np.arange(len(seeds)), 0
-        for step in range(depth):
-            if step:
-                self._act()
-            envs.step()
-            returns[playing] += gamma**step * envs.rewards[: len(playing)]
-            outcomes[playing], steps = envs.outcomes[: len(playing)], steps + len(playing)
-            going = np.flatnonzero(outcomes[playing] == ONGOING)
-            if not len(going):
-                return returns, outcomes, steps
-            playing = playing[envs.keep(going)]
-        if self._model:
-            seen, memory = envs.observations[: len(playing)], envs.agent_memory[: len(playing)]
-            returns[playing] += gamma**depth * self._model.reward_scale * self._network.predict(seen, VALUE, memory)[1]
-        return returns, outcomes, steps
-
-    def chances(self, origin: Simulator, actions: NDArray[np.int32], seed: int) -> tuple[list[BoolArray], Race]:
-        """For the origin's first game: whether each action succeeded, in each future that the race gave it."""
-        successes: list[list[bool]] = [[] for _ in actions]
-
-        def play(which: Int64Array, seeds: NDArray[np.uint64]) -> tuple[Float64Array, int]:
-            parts = [slice(first, first + _ROWS) for first in range(0, len(which), _ROWS)]
-            returns, outcomes, steps = zip(
-                *(self._play(origin, 0, actions[which[part]], seeds[part]) for part in parts), strict=True
-            )
-            for action, ending in zip(which, np.concatenate(outcomes), strict=True):
-                successes[action].append(ending == SUCCESS)
-            return np.concatenate(returns), sum(steps)
-
-        result = race(play, len(actions), self._steps // _STEPS_PER_ROW, self._steps, np.random.default_rng(seed))
-        return [np.array(each, np.bool_) for each in successes], result
-
-    def best_action(self, origin: Simulator, row: int, memory: Float32Array, seed: int) -> NDArray[np.int32]:
-        rng = np.random.default_rng(seed)
-        actions = self._propose(origin, row, memory, rng)
-
-        def play(which: Int64Array, seeds: NDArray[np.uint64]) -> tuple[Float64Array, int]:
-            returns, _, steps = self._play(origin, row, actions[which], seeds)
-            return returns, steps
-
-        winner = race(play, len(actions), _ROWS, self._steps, rng).winner if len(actions) > 1 else 0
-        return np.array(actions[winner])
-
-
-class Searcher:
-    """Its luck comes from each game's player stream, so no result depends on the number of games or threads."""
-
-    def __init__(self, envs: VecEnv, player: Player, sample: bool, lookahead: Lookahead, threads: int) -> None:
-        if not isinstance(envs, Simulator):
-            raise InputError("Search needs a compiled game, as a Python env cannot be copied. Drop --search.")
-        if not envs.spec.declares_hidden_state:
-            raise InputError(
-                "Search plays on in copies of the game's state, so it would read whatever that hides from the player, "
-                "and this game does not say what is hidden. Give its kit.Game a `resample_hidden` rule that redraws "
-                "those parts, or `perfect_information=True` if nothing is hidden but the luck to come."
-            )
-        self._envs, self._workers = envs, min(threads, envs.num_envs)
-        self._idle: queue.SimpleQueue[Futures] = queue.SimpleQueue()
-        for _ in range(self._workers):
-            self._idle.put(Futures(envs.spec, player, sample, lookahead, threads // self._workers))
-
-    def improve(self, rows: Int64Array, memory: Float32Array) -> None:
-        """The actions of these games on the board. `memory` is the batch's from before they were chosen."""
-        envs = self._envs
-
-        def search(row: int) -> None:
-            futures = self._idle.get()
+        def improve(row: int, memory: Float32Array) -> None:
+            planner = idle_planners.get()
             try:
                 seed = int(next_word(envs.agent_rngs[row]))
-                envs.actions[row] = futures.best_action(envs, row, memory[row], seed)
+                envs.actions[row] = planner.best_action(simulator, row, memory, seed)
             finally:
-                self._idle.put(futures)
+                idle_planners.put(planner)
 
-        with ThreadPoolExecutor(self._workers) as pool:
-            list(pool.map(search, rows.tolist()))
+        def act(needed: BoolArray | None = None) -> None:
+            rows = np.arange(envs.num_envs) if needed is None else np.flatnonzero(needed)
+            memory_before = envs.agent_memory[rows]  # a copy
+            base_act(needed)
+            with ThreadPoolExecutor(num_planners) as pool:
+                list(pool.map(improve, rows.tolist(), memory_before))  # reading the results raises any error
+
+        return act
+
+    def stochastic(self) -> Agent:
+        return self.base.stochastic()
+
+
+def _as_fair_simulator(envs: VecEnv) -> Simulator:
+    """Return `envs`, or raise an `InputError` if it cannot be copied without revealing what its agent cannot see."""
+    if not isinstance(envs, Simulator):
+        raise InputError("Search needs a compiled game, as a Python env cannot be copied. Drop --search.")
+    check_declares_hidden_state(envs.spec)
+    return envs
+
+
+def check_declares_hidden_state(spec: EnvSpec) -> None:
+    """Raise an `InputError` unless the game says what is hidden, without which rollouts would cheat."""
+    if not spec.declares_hidden_state:
+        raise InputError(
+            "Search plays on in copies of the game's state, so it would read whatever that hides from the agent, "
+            "and this game does not say what is hidden. Give its kit.Game a `resample_hidden` rule that redraws "
+            "those parts, or `perfect_information=True` if nothing is hidden but the luck to come."
+        )
+
+
+class _RolloutResults(NamedTuple):
+    returns: Float64Array  # discounted, for each rollout
+    successes: BoolArray  # whether each rollout ended in success within the depth
+    steps: int  # of all rollouts together
+
+
+class RolloutPlanner:
+    """Compares actions in one state by rollouts of an agent, in a simulator of its own. It is not thread-safe."""
+
+    def __init__(self, spec: EnvSpec, agent: Agent, settings: LookaheadSettings, threads: int = 1) -> None:
+        self._envs = make_simulator(spec, _NUM_ENVS, threads, settings.gamma)
+        self._envs.set_reward_weights(settings.reward_weights)
+        self._gamma = settings.gamma
+        self._step_budget = settings.search_steps or spec.search_steps
+        self._depth = settings.search_depth or spec.search_depth
+        self._act = agent.bind(self._envs)
+        self._model = agent.model
+        if self._model is not None:
+            self._predictor = make_predictor(self._model, threads)
+            self._sampler = make_sampler(self._model, self._envs, greedy=False)
+
+    def best_action(self, root: Simulator, row: int, memory: Float32Array, seed: int) -> NDArray[np.int32]:
+        """Return the best action for one env of `root`, whose `actions` must hold the agent's own choice.
+
+        `memory` is the agent's memory of that env from before it made that choice.
+        """
+        rng = np.random.default_rng(seed)
+        candidates = self._candidates(root, row, memory, rng)
+
+        def play(indices: Int64Array, seeds: NDArray[np.uint64]) -> tuple[Float64Array, int]:
+            results = self._play_rollouts(root, row, candidates[indices], seeds)
+            return results.returns, results.steps
+
+        best = 0
+        if len(candidates) > 1:
+            best = successive_elimination(play, len(candidates), _NUM_ENVS, self._step_budget, rng).best
+        return np.array(candidates[best])
+
+    def compare_actions(self, root: Simulator, actions: NDArray[np.int32], seed: int) -> tuple[int, list[BoolArray]]:
+        """Compare the given actions in the first env of `root`, by rollouts that should be whole episodes.
+
+        Returns:
+            The index of the best action, and for each action, whether each of its rollouts was a success.
+        """
+        successes: list[list[bool]] = [[] for _ in actions]
+
+        def play(indices: Int64Array, seeds: NDArray[np.uint64]) -> tuple[Float64Array, int]:
+            returns = []
+            steps = 0
+            for start in range(0, len(indices), _NUM_ENVS):
+                chunk = slice(start, start + _NUM_ENVS)
+                results = self._play_rollouts(root, 0, actions[indices[chunk]], seeds[chunk])
+                returns.append(results.returns)
+                steps += results.steps
+                for index, success in zip(indices[chunk], results.successes, strict=True):
+                    successes[index].append(success)
+            return np.concatenate(returns), steps
+
+        batch_size = self._step_budget // _BUDGET_PER_BATCH_ROLLOUT
+        result = successive_elimination(play, len(actions), batch_size, self._step_budget, np.random.default_rng(seed))
+        return result.best, [np.array(each, np.bool_) for each in successes]
+
+    def _copy_root(self, root: Simulator, row: int, seeds: NDArray[np.uint64]) -> None:
+        """Make a copy of one env of `root` for each seed, and redraw its hidden state from that seed."""
+        envs = self._envs
+        envs.resize(len(seeds))
+        envs.max_steps = root.max_steps
+        envs.set_stages(root.stages[row])
+        envs.restore(root.snapshot(row))
+        envs.resample_hidden(seeds)
+
+    def _candidates(
+        self, root: Simulator, row: int, memory: Float32Array, rng: np.random.Generator
+    ) -> NDArray[np.int32]:
+        """Return the agent's own action, and then the commonest of many draws from its policy, or from random play."""
+        envs = self._envs
+        self._copy_root(root, row, rng.integers(2**63, size=_NUM_ENVS, dtype=np.uint64))
+        if self._model is None:
+            envs.sample_actions()
+        else:
+            outputs, _ = self._predictor.predict(envs.observations[:1], POLICY, memory[None].copy())
+            slots = as_numpy(envs.spec.action_layout.slots)
+            is_logit = np.repeat(slots["real_index"] < 0, slots["width"])  # the other outputs are means
+            outputs = np.where(is_logit, outputs / _CANDIDATE_TEMPERATURE, outputs)
+            self._sampler.sample(np.tile(outputs, (_NUM_ENVS, 1)))
+
+        own_action = root.actions[row]
+        drawn, counts = np.unique(envs.actions, axis=0, return_counts=True)
+        candidates = [own_action]
+        for index in np.argsort(-counts, kind="stable"):
+            if counts[index] >= _MIN_CANDIDATE_SHARE * counts.max() and (drawn[index] != own_action).any():
+                candidates.append(drawn[index])
+        return np.array(candidates[:_MAX_CANDIDATES])
+
+    def _play_rollouts(
+        self, root: Simulator, row: int, first_actions: NDArray[np.int32], seeds: NDArray[np.uint64]
+    ) -> _RolloutResults:
+        """Play a rollout from one env of `root` for each pair of a first action and a seed."""
+        envs = self._envs
+        self._copy_root(root, row, seeds)
+        envs.actions[:] = first_actions
+        returns = np.zeros(len(seeds))
+        successes = np.zeros(len(seeds), np.bool_)
+        rollout_of_row = np.arange(len(seeds))  # rollouts that have ended are dropped from the simulator
+        steps = 0
+        for depth in range(self._depth):
+            if depth > 0:
+                self._act()
+            envs.step()
+            steps += envs.num_envs
+            returns[rollout_of_row] += self._gamma**depth * envs.rewards
+            successes[rollout_of_row] = envs.outcomes == SUCCESS
+            ongoing_rows = np.flatnonzero(envs.outcomes == ONGOING)
+            if not len(ongoing_rows):
+                return _RolloutResults(returns, successes, steps)
+            rollout_of_row = rollout_of_row[envs.keep(ongoing_rows)]
+
+        if self._model is not None:
+            _, values = self._predictor.predict(envs.observations, VALUE, envs.agent_memory[: envs.num_envs])
+            returns[rollout_of_row] += self._gamma**self._depth * self._model.reward_scale * values
+        return _RolloutResults(returns, successes, steps)

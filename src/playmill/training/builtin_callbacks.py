@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from playmill.errors import GameError
-from playmill.evaluation.drift import DriftWatch
+from playmill.evaluation.drift import DriftDetector
 from playmill.evaluation.step_cap import known_cap
 from playmill.runs.folder import BEST, LATEST, RunFolder, SeedsFolder
 from playmill.runs.metrics import MetricsLog
@@ -101,7 +101,7 @@ class EarlyStopEvaluator(Callback):
 class DriftWarning(Callback):
     """Warns once if the training reward rises while the game's objective does not."""
 
-    def __init__(self, watch: DriftWatch, folder: RunFolder, display: Display) -> None:
+    def __init__(self, watch: DriftDetector, folder: RunFolder, display: Display) -> None:
         self._watch = watch
         self._folder = folder
         self._display = display
@@ -109,7 +109,7 @@ class DriftWarning(Callback):
         self._has_warned = False
 
     def on_training_start(self, run: RunInfo) -> None:
-        self._watch.catch_up(run.folder, run.steps)
+        self._watch.add_stored(run.folder, run.steps)
 
     def on_iteration_end(self, iteration: Iteration) -> None:
         self._watch.add(iteration.steps, iteration.metrics)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from playmill.backends.learner import Rollout
 from playmill.errors import InputError, quote
-from playmill.evaluation.evaluate import Evaluation
+from playmill.evaluation.result import Evaluation
 from playmill.kit.game import CUTOFF, ONGOING
 from playmill.kit.stages import Stage
 from playmill.training.config import Config

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from playmill.evaluation.evaluate import Evaluation
+from playmill.evaluation.result import Evaluation
 from playmill.runs.curves import Curves
 from playmill.training.config import Config
 from playmill.utils.formatting import format_count, format_number
@@ -249,8 +249,10 @@ def _check_stages(run: Symptoms) -> Diagnosis | None:
 def _check_return_trend(run: Symptoms) -> Diagnosis | None:
     """Report a return that fell from its peak, or that was still rising. Returns of different stages do not compare."""
     returns = run.curves.tenths("episode/return")
-    has_enough = np.isfinite(returns).all() and run.curves.weight("episode/return", _LAST_TENTH) >= 10 * _MIN_EPISODES
-    if run.stages or not has_enough:
+    has_enough_data = (
+        np.isfinite(returns).all() and run.curves.weight("episode/return", _LAST_TENTH) >= 10 * _MIN_EPISODES
+    )
+    if run.stages or not has_enough_data:
         return None
     peak = returns[1:].max()  # in the first tenth only short episodes have ended, and they may cost less
     gain = peak - returns[0]

@@ -2,8 +2,10 @@
 
 import logging
 
+from playmill.agents.policy_agent import PolicyAgent
 from playmill.envs.vec_env import VecEnv
-from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines, evaluate_player
+from playmill.evaluation.evaluate import evaluate_agent, evaluate_with_baselines
+from playmill.evaluation.result import Evaluation
 from playmill.evaluation.step_cap import find_cap, known_cap
 from playmill.training.trainer import Trainer
 from playmill.utils.seeding import Purpose
@@ -28,9 +30,9 @@ def periodic_evaluation(trainer: Trainer) -> Evaluation:
     if uses_training_envs(trainer):
         envs = trainer.envs
         envs.set_stages(spec.last_stage)
-    return evaluate_player(
+    return evaluate_agent(
         spec,
-        model,
+        PolicyAgent(model),
         _affordable_episodes(trainer, trainer.config.eval_episodes, cap, envs),
         trainer.config.seed,
         purpose=Purpose.PROGRESS_CHECK,
@@ -45,12 +47,12 @@ def final_evaluation(trainer: Trainer) -> Evaluation | None:
     config = trainer.config
     if not config.final_episodes:
         return None
-    model = trainer.current_model()
-    cap = find_cap(trainer.spec, model, trainer.runtime)
+    agent = PolicyAgent(trainer.current_model())
+    cap = find_cap(trainer.spec, agent, trainer.runtime)
     episodes = _affordable_episodes(trainer, config.final_episodes, cap, envs=None)
     if episodes < config.final_episodes:
         _log.warning(f"The greedy policy often fails to finish, so it plays only {episodes} episodes.")
-    return evaluate_beside_baselines(trainer.spec, model, episodes, config.seed, max_steps=cap, runtime=trainer.runtime)
+    return evaluate_with_baselines(trainer.spec, agent, episodes, config.seed, max_steps=cap, runtime=trainer.runtime)
 
 
 def _affordable_episodes(trainer: Trainer, episodes: int, cap: int, envs: VecEnv | None) -> int:
@@ -60,9 +62,9 @@ def _affordable_episodes(trainer: Trainer, episodes: int, cap: int, envs: VecEnv
     """
     if episodes <= _EPISODES_IF_STUCK or trainer.spec.max_steps is not None:
         return episodes
-    pilot = evaluate_player(
+    pilot = evaluate_agent(
         trainer.spec,
-        trainer.current_model(),
+        PolicyAgent(trainer.current_model()),
         _PILOT_EPISODES,
         trainer.config.seed,
         purpose=Purpose.CALIBRATION,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from playmill.algorithms.start_states.curriculum import CurriculumResult
-from playmill.evaluation.evaluate import Evaluation
+from playmill.evaluation.result import Evaluation
 from playmill.training.diagnosis import Diagnosis
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from playmill.evaluation.drift import DriftWatch
-from playmill.evaluation.evaluate import Evaluation
+from playmill.evaluation.drift import DriftDetector
+from playmill.evaluation.result import Evaluation
 from playmill.runs.curves import Curves
 from playmill.runs.folder import RESULT, RunFolder
 from playmill.runs.stored_game import StoredGame
@@ -67,7 +67,7 @@ class TrainingRun:
         self._game = game
         self._folder = folder
         self._coordinator = Coordinator(trainer, game)
-        self._drift = DriftWatch(trainer.envs.spec)
+        self._drift = DriftDetector(trainer.envs.spec)
         self._saver = CheckpointSaver(self._coordinator, folder, folder_state)
 
         # The user's callbacks see the evaluation, and what they add or decide is then shown, logged and saved.

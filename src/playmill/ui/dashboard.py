@@ -16,7 +16,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from playmill.evaluation.evaluate import Evaluation
+from playmill.evaluation.result import Evaluation
 from playmill.training.callback import Display, Iteration, RunInfo
 from playmill.ui.text import format_estimate
 from playmill.utils.formatting import format_count, format_duration, format_number, plural

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from playmill.evaluation.evaluate import Evaluation, Optimality
+from playmill.evaluation.result import Evaluation, Optimality
 from playmill.evaluation.seed_statistics import mean_over_seeds
 from playmill.evaluation.statistics import Estimate
 from playmill.training.diagnosis import Diagnosis

@@ -15,9 +15,10 @@ from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.kit.drawing import ArcadeAgent
-from playmill.runs.policy_source import NamedPlayer, find_player
-from playmill.search.lookahead import Manner
+from playmill.runs.policy_source import PolicySource, find_policy
+from playmill.search.lookahead import LookaheadAgent, LookaheadSettings
 from playmill.training.trainer_state import stored_stage
+from playmill.utils.resources import available_cores
 from playmill.utils.settings import build_settings, check_range
 
 _DEFAULT_VIDEO_SECONDS = 20.0
@@ -69,13 +70,14 @@ class Viewing:
         return asdict(self) | {"video": video, "notes": list(self.notes)}
 
 
-def watch_player(
-    named: NamedPlayer,
+def watch_policy(
+    policy: PolicySource,
     on: GameLike | None,
     game_settings: Mapping[str, Any],
     video: Path | None,
-    manner: Manner,
     options: WatchOptions,
+    sample: bool = False,
+    lookahead: LookaheadSettings | None = None,
 ) -> Viewing:
     """Show an agent playing its own game, or the game `on`, in a window or in the file `video`."""
     _require_viewer(for_video=video is not None)
@@ -86,22 +88,25 @@ def watch_player(
 
         check_video_path(video)
         video_seconds = _video_seconds(options)
-    source = named.source(on)
-    spec = named.open_game(source, source.rendering_settings() | dict(game_settings))
+    source = policy.game_source(on)
+    spec = policy.open_game(source, source.rendering_settings() | dict(game_settings))
 
     def current_version() -> AgentVersion:
-        if named.checkpoint is None:
-            return AgentVersion(named.player)
-        named.checkpoint.model.check_fits(spec)
-        return AgentVersion(named.player, named.checkpoint.training.get("steps"), stored_stage(named.checkpoint))
+        agent = policy.agent(sample)
+        if lookahead is not None:
+            agent = LookaheadAgent(agent, lookahead, available_cores())
+        if policy.checkpoint is None:
+            return AgentVersion(agent)
+        policy.checkpoint.model.check_fits(spec)
+        return AgentVersion(agent, policy.checkpoint.training.get("steps"), stored_stage(policy.checkpoint))
 
     def load_newer() -> AgentVersion | None:
-        return current_version() if named.refresh() else None
+        return current_version() if policy.refresh() else None
 
     title = source.name.rpartition(":")[2]  # without "gym:" or a file's name
-    if named.baseline:
-        title += f", {named.baseline}"
-    playback = Playback(title, spec, current_version(), load_newer, options.seed, manner, options.first_episode)
+    if policy.baseline is not None:
+        title += f", {policy.baseline.name}"
+    playback = Playback(title, spec, current_version(), load_newer, options.seed, options.first_episode)
     frames = None
     with playback.scene.envs:
         if video is None:
@@ -123,7 +128,7 @@ def watch_player(
 
 
 def play_game(
-    source: GameSource, policy: NamedPlayer | None, game_settings: Mapping[str, Any], seed: int | str | None
+    source: GameSource, policy: PolicySource | None, game_settings: Mapping[str, Any], seed: int | str | None
 ) -> dict[str, float]:
     """Let a person play a game, in the terminal or in a window, and return what they achieved."""
     spec = source.build(game_settings).spec
@@ -182,10 +187,10 @@ def _arcade_seed(seed: int | str | None) -> int:
     return number
 
 
-def _load_opponent(source: GameSource, spec: EnvSpec, policy: NamedPlayer | None) -> ArcadeAgent:
+def _load_opponent(source: GameSource, spec: EnvSpec, policy: PolicySource | None) -> ArcadeAgent:
     """Return the agent that a person plays against: `policy`, or else the one that ships with the game."""
-    named = policy or source.trained
-    checkpoint = None if named is None else find_player(named).checkpoint
+    policy_or_path = policy or source.trained
+    checkpoint = None if policy_or_path is None else find_policy(policy_or_path).checkpoint
     if checkpoint is None:
         raise InputError(f"Playing {source.name} needs a trained agent. Give a run folder or checkpoint with --policy.")
     checkpoint.model.check_fits(spec)

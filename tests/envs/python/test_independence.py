@@ -13,9 +13,10 @@ from gymnasium.vector import SyncVectorEnv
 import playmill
 import zoo
 from playmill import InputError
+from playmill.agents.baselines import RandomAgent
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.runtime import Runtime
-from playmill.evaluation.evaluate import evaluate_player
+from playmill.evaluation.evaluate import evaluate_agent
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import build
 from zoo import DICE, Lottery
@@ -66,7 +67,9 @@ class Drifting(zoo.Walk):
 def test_an_evaluation_on_the_global_generators_does_not_depend_on_the_number_of_envs():
     game = build(Drifting)
     bit_generator = np.random.get_bit_generator()
-    alone, together = (evaluate_player(game, "random", 12, 1, num_envs=count, runtime=IN_PROCESS) for count in (1, 5))
+    alone, together = (
+        evaluate_agent(game, RandomAgent(), 12, 1, num_envs=count, runtime=IN_PROCESS) for count in (1, 5)
+    )
     assert alone == together
     assert np.random.get_bit_generator() is bit_generator
 
@@ -191,7 +194,7 @@ def test_nothing_opens_more_envs_than_the_run_was_given(env):
     game = build(env)
     game.limit_num_envs(1)
     assert game.num_envs_for_episodes(100) == 1
-    assert evaluate_player(game, "random", 5, 0).length.mean == 5
+    assert evaluate_agent(game, RandomAgent(), 5, 0).length.mean == 5
     with make_vec_env(game, 8, Runtime(threads=4), expected_steps=1e9) as envs:
         assert (envs.num_envs, envs.workers) == (1, 0)
 

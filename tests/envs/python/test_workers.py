@@ -11,10 +11,12 @@ import pytest
 import playmill
 import zoo
 from playmill import GameError
+from playmill.agents.baselines import RandomAgent
+from playmill.agents.policy_agent import PolicyAgent
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.python.autotune import StepCost, best_num_workers, measure_step_cost
 from playmill.envs.runtime import Runtime
-from playmill.evaluation.evaluate import evaluate_player
+from playmill.evaluation.evaluate import evaluate_agent
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import PLAYMILL, build, command, finish, metric_rows, posix_only, trainer_for, wait_until
@@ -39,7 +41,7 @@ def test_the_number_of_workers_changes_no_result(game, learner):
         with trainer.envs as envs:
             assert bool(envs.workers) == bool(workers)
             model = finish(trainer)
-            evaluation = evaluate_player(spec, model, 30, 0, max_steps=50, envs=envs)
+            evaluation = evaluate_agent(spec, PolicyAgent(model), 30, 0, max_steps=50, envs=envs)
         results.append((model.digest(), evaluation))
     assert results[0] == results[1]
     assert multiprocessing.active_children() == []
@@ -190,4 +192,6 @@ def test_workers_run_the_file_as_it_was_when_the_run_began(tmp_path):
     game, _ = edited_maze(tmp_path, gymnasium=True)
     built = build(game)
     (tmp_path / "maze.py").write_text("raise SystemExit('edited meanwhile')")
-    assert evaluate_player(built, "random", 4, 0, runtime=Runtime(workers=1)) == evaluate_player(built, "random", 4, 0)
+    assert evaluate_agent(built, RandomAgent(), 4, 0, runtime=Runtime(workers=1)) == evaluate_agent(
+        built, RandomAgent(), 4, 0
+    )

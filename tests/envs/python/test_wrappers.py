@@ -13,11 +13,12 @@ from gymnasium.wrappers import vector
 import playmill
 import zoo
 from playmill import GameError, InputError
+from playmill.agents.baselines import RandomAgent
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.python import runners
 from playmill.envs.runtime import Runtime
 from playmill.envs.sources import find_game
-from playmill.evaluation.evaluate import evaluate_player
+from playmill.evaluation.evaluate import evaluate_agent
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import build
 
@@ -141,7 +142,7 @@ def lengthened():
     ],
 )
 def test_episodes_last_to_the_envs_own_limit(make):
-    evaluation = evaluate_player(build(make), "random", 1, 0)
+    evaluation = evaluate_agent(build(make), RandomAgent(), 1, 0)
     assert (evaluation.max_steps, evaluation.length.mean, evaluation.capped) == (230, 230, 0)
 
 
@@ -152,7 +153,7 @@ def test_the_limit_of_a_batched_env_is_the_one_that_it_was_made_with():
 def test_a_registered_limit_can_be_lifted():
     game = build("gym:MountainCar-v0", max_episode_steps=None)
     assert game.max_steps is None
-    assert evaluate_player(game, "random", 1, 0, max_steps=210).length.mean == 210
+    assert evaluate_agent(game, RandomAgent(), 1, 0, max_steps=210).length.mean == 210
     with pytest.raises(InputError, match="whole number from 1 up, or none"):
         build("gym:MountainCar-v0", max_episode_steps=0)
 
@@ -183,11 +184,11 @@ def test_a_reset_after_an_ending_loses_no_step_whether_or_not_it_cancels_the_aut
     def unshared():
         return AsyncVectorEnv([zoo.Walk] * 2, shared_memory=False, context="spawn")
 
-    expected = evaluate_player(build(zoo.Walk), "random", 6, 0)
+    expected = evaluate_agent(build(zoo.Walk), RandomAgent(), 6, 0)
     if not is_faulty:
         monkeypatch.setattr(runners, "may_keep_pending_autoreset", lambda inner: True)
     game = build(unshared if is_faulty else zoo.walks)
-    found = evaluate_player(game, "random", 6, 0, num_envs=2, runtime=Runtime(workers=0))
+    found = evaluate_agent(game, RandomAgent(), 6, 0, num_envs=2, runtime=Runtime(workers=0))
     assert (found.episode_return, found.metrics) == (expected.episode_return, expected.metrics)
 
 
@@ -203,7 +204,7 @@ def test_spawned_children_can_import_a_users_file(tmp_path):
         encoding="utf-8",
     )
     game = build(f"{tmp_path / 'brief.py'}:make")
-    assert evaluate_player(game, "random", 1, 0).episode_return.mean == 3
+    assert evaluate_agent(game, RandomAgent(), 1, 0).episode_return.mean == 3
 
 
 class Substitute(zoo.Leavers):
@@ -219,7 +220,7 @@ class Substitute(zoo.Leavers):
 
 
 def test_an_agent_that_comes_back_counts_once():
-    evaluation = evaluate_player(build(Substitute), "random", 3, 0)
+    evaluation = evaluate_agent(build(Substitute), RandomAgent(), 3, 0)
     assert (evaluation.episode_return.mean, evaluation.length.mean) == ((40 + 6) / 2, (4 + 6) / 2)
     assert evaluation.success.mean == 1
 
@@ -245,4 +246,4 @@ def test_deferred_annotations_need_not_resolve():
         def reset(self, *, seed=None, options: Decimal | None = None):
             return super().reset(seed=seed)
 
-    assert evaluate_player(build(Priced, price=2), "random", 1, 0, runtime=Runtime(workers=1)).length.mean == 5
+    assert evaluate_agent(build(Priced, price=2), RandomAgent(), 1, 0, runtime=Runtime(workers=1)).length.mean == 5

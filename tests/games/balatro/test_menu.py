@@ -9,9 +9,10 @@ import pytest
 
 import playmill
 from playmill import InputError
-from playmill.agents.agent import actor
+from playmill.agents.baselines import ScriptedAgent
+from playmill.agents.policy_agent import PolicyAgent
 from playmill.envs.runtime import Runtime
-from playmill.evaluation.analysis import analyse_player
+from playmill.evaluation.analysis import analyse_agent
 from playmill.games.balatro import constants as c
 from playmill.games.balatro.commands import AdviseCommand
 from playmill.games.balatro.definitions import KEYS
@@ -25,7 +26,7 @@ from playmill.games.balatro.text.notation import describe, first
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit import records
 from playmill.kit.interpreted import proxy
-from playmill.search.lookahead import Lookahead, Searcher
+from playmill.search.lookahead import LookaheadAgent, LookaheadSettings
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import build, spec_of, started, trainer_for
 from support.balatro import Scenario, mixed_starts
@@ -122,7 +123,7 @@ def test_hidden_state_changes_no_decision_of_a_policy_or_of_search():
     model = trainer_for(game).model
     envs = started(game, 12)
     hidden = set()
-    searcher = Searcher(envs, model, False, Lookahead(100, 2), threads=1)
+    searcher = LookaheadAgent(PolicyAgent(model), LookaheadSettings(100, 2)).bind(envs)
     for step in range(30):
         envs.states.run.boss[:] = np.resize(bosses, 12)
         envs.scripted_actions()
@@ -141,9 +142,9 @@ def test_hidden_state_changes_no_decision_of_a_policy_or_of_search():
             envs.state_arrays()["players"][:] = players
             envs.step()  # makes the menu afresh
             decisions.append([envs.observations.copy(), envs.states.suggestion.copy()])
-            actor(envs, model, sample=False)()
+            PolicyAgent(model).bind(envs)()
             decisions[-1].append(envs.actions.copy())
-            searcher.improve(np.arange(12), envs.agent_memory)
+            searcher()
             decisions[-1].append(envs.actions.copy())
         assert (runs.pile != piles).any(axis=1).all()
         np.testing.assert_equal(*decisions)
@@ -156,7 +157,7 @@ def test_the_scripted_agent_passes_ante_5_and_is_accounted_for():
     played = playmill.evaluate("balatro@scripted", episodes=100, seed=7)
     assert played.metrics["ante"].low > 5
     tables = {
-        each.title: each.rows for each in analyse_player(spec_of(build("balatro")), "scripted", 100, 7, Runtime())
+        each.title: each.rows for each in analyse_agent(spec_of(build("balatro")), ScriptedAgent(), 100, 7, Runtime())
     }
     wins = round(100 * played.success.mean)
     assert tables["Wins by deck"] == [["red", (wins, 100)]]

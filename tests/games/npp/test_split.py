@@ -9,7 +9,7 @@ from playmill import InputError
 from playmill.envs.sources import find_game
 from playmill.games.npp import kinds
 from playmill.games.npp.formats import replay_file
-from playmill.runs.policy_source import find_player
+from playmill.runs.policy_source import find_policy
 from support.npp import RIGHT, hall, write_levels
 
 TINY = {"total_timesteps": 1000, "num_envs": 16, "hidden": [8], "final_episodes": 6, "threads": 1, "quiet": True}
@@ -69,7 +69,7 @@ def test_a_policy_is_evaluated_on_the_levels_that_it_has_not_trained_on(tmp_path
     run = playmill.train("npp", out=tmp_path / "run", game_settings={"levels": own, "max_frames": 40}, **TINY).run
 
     def tested_on(policy, **settings):
-        game = find_player(policy).open_game(None, settings).compiled_game
+        game = find_policy(policy).open_game(None, settings).compiled_game
         return hall_lengths(game), game.evaluates_training_cases
 
     held_out, overlaps = tested_on(run)

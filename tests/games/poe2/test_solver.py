@@ -164,8 +164,8 @@ def condition_holds(words, states):
         (clause,) = load_goal(what, CATALOG)
         counts = [clause.matches(each) and each.tier > int(worse_than or 0) for each in ordered_modifiers(CATALOG)]
         found = count_modifiers(states, counts)
-    has_enough = found >= (1 if count in (None, "a ") else int(count))
-    return ~has_enough if negation else has_enough
+    has_enough_data = found >= (1 if count in (None, "a ") else int(count))
+    return ~has_enough_data if negation else has_enough_data
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from playmill.cli.flags import Flag, function_flags
 from playmill.diagnostics.audit.case import AuditFinding
 from playmill.envs.sources import GameSource
 from playmill.errors import InputError, quote
-from playmill.runs.policy_source import find_player
+from playmill.runs.policy_source import find_policy
 from playmill.ui.audit import describe_audit, describe_replay
 from playmill.ui.text import describe_evaluation
 
@@ -58,4 +58,4 @@ def audit(command_line: CommandLine) -> Output:
 
 def find_game_of_policy(policy: str, on: str | None) -> GameSource:
     """Return the game that a policy would play."""
-    return find_player(policy).source(on)
+    return find_policy(policy).game_source(on)

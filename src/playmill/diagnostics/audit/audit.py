@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from playmill.agents.agent import Agent
+from playmill.agents.baselines import OptimalAgent, RandomAgent, ScriptedAgent
+from playmill.agents.policy_agent import PolicyAgent
 from playmill.diagnostics.audit.case import POLICY, SAMPLING, SEVERITIES, AuditFinding, Case
 from playmill.diagnostics.audit.earnings import drifting, drowning_channel, lucky_episodes, paying_failures
 from playmill.diagnostics.audit.habits import spamming, unused_actions
@@ -18,14 +21,15 @@ from playmill.envs.runtime import Runtime, check_memory
 from playmill.envs.sources import GameSource
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError, quote, suggest
-from playmill.evaluation.drift import DriftWatch
-from playmill.evaluation.evaluate import describe_basis, find_optimum
+from playmill.evaluation.drift import DriftDetector
+from playmill.evaluation.evaluate import find_optimum
+from playmill.evaluation.result import describe_basis
 from playmill.evaluation.statistics import Estimate
 from playmill.evaluation.step_cap import steps_needed
-from playmill.evaluation.traces import Recording, Trace, bytes_per_step
+from playmill.evaluation.traces import Trace, TraceRecorder, bytes_per_step
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import locate
-from playmill.runs.policy_source import NamedPlayer, Player
+from playmill.runs.policy_source import PolicySource
 from playmill.training.trainer_state import stored_stage
 from playmill.utils.formatting import plural
 
@@ -88,7 +92,7 @@ class Audit:
         place = played.index(episode)
         return [
             Step(case.action(trace, step), float(trace.rewards[step]), dict(zip(case.game.rewards, paid, strict=True)))
-            for step, paid in enumerate(trace.channels[trace.steps_of(place)].tolist(), trace.starts[place])
+            for step, paid in enumerate(trace.channel_rewards[trace.steps_of(place)].tolist(), trace.starts[place])
         ]
 
     def to_json(self) -> dict[str, Any]:
@@ -107,13 +111,13 @@ class Audit:
         }
 
 
-def audit_cap(game: EnvSpec, asked: int | None, player: Player, runtime: Runtime) -> int:
+def audit_cap(game: EnvSpec, asked: int | None, agent: Agent, runtime: Runtime) -> int:
     """Every step is kept in memory, so the cap is lower than evaluation's, unless episodes are seen to need more."""
     cap = asked
     if cap is None:
         cap = min(game.max_steps or _DEFAULT_CAP, _MAX_DEFAULT_CAP)
         if cap != game.max_steps:
-            cap = max(cap, steps_needed(game, player, runtime))
+            cap = max(cap, steps_needed(game, agent, runtime))
     return min(cap, game.max_steps or cap)
 
 
@@ -122,17 +126,20 @@ def audit_episodes(cap: int, most: int = _USUAL_EPISODES) -> int:
     return max(min(most, most * _MAX_DEFAULT_CAP // cap), MIN_EPISODES)
 
 
-def audit_player(named: NamedPlayer, source: GameSource, game: EnvSpec, recording: Recording, gamma: float) -> Audit:
-    audited = [named.baseline] if named.baseline else [POLICY, SAMPLING]
-    players: dict[str, Player] = {**dict.fromkeys(audited, named.player), **_baselines(named, source, game)}
+def audit_player(
+    named: PolicySource, source: GameSource, game: EnvSpec, recorder: TraceRecorder, gamma: float
+) -> Audit:
+    agent = named.agent()
+    audited = {agent.name: agent} if agent.model is None else {POLICY: agent, SAMPLING: agent.stochastic()}
+    players = {**audited, **_baselines(named, source, game)}
     stage = stored_stage(named.checkpoint) if named.checkpoint else None
     if stage is not None and 0 <= stage < len(game.stages) - 1:
-        recording = dataclasses.replace(recording, stage=stage)
-    steps = recording.episodes * recording.cap * (len(players) + 2)
+        recorder = dataclasses.replace(recorder, stage=stage)
+    steps = recorder.episodes * recorder.cap * (len(players) + 2)
     check_memory(steps * bytes_per_step(game), "Lower episodes or max-steps.")
-    _log.info(f"Playing {recording.episodes:,} episodes with each of: {', '.join(players)}.")
-    traces = [recording.play(game, player, name, sample=name == SAMPLING) for name, player in players.items()]
-    case = Case(game, traces, gamma, recording.cap)
+    _log.info(f"Playing {recorder.episodes:,} episodes with each of: {', '.join(players)}.")
+    traces = [recorder.record(game, player, name) for name, player in players.items()]
+    case = Case(game, traces, gamma, recorder.cap)
 
     found = [finding for test in _TESTS for finding in test(case)]
     history = _history(named, game)
@@ -142,16 +149,16 @@ def audit_player(named: NamedPlayer, source: GameSource, game: EnvSpec, recordin
     for finding in sorted(found, key=lambda each: -SEVERITIES.index(each.severity)):
         number = int(case.policy.plan.numbers[finding.episode - 1]) + 1  # from its place among those played
         worst.setdefault(finding.kind, dataclasses.replace(finding, episode=number))
-    scores = {trace.player: _score(case, trace) for trace in traces}
-    played = None if recording.stage is None else game.stages[recording.stage].name
+    scores = {trace.agent_name: _score(case, trace) for trace in traces}
+    played = None if recorder.stage is None else game.stages[recorder.stage].name
     on_training_levels = named.checkpoint is not None and game.evaluates_training_cases
     basis = describe_basis(
-        recording.episodes, case.policy.plan.levels, on_training_levels, case.policy.estimator.all_same
+        recorder.episodes, case.policy.plan.levels, on_training_levels, case.policy.estimator.all_same
     )
     return Audit(
         findings=list(worst.values()),
         players=scores,
-        episodes=recording.episodes,
+        episodes=recorder.episodes,
         gamma=gamma,
         stage=played,
         unchecked=_unchecked(case, history),
@@ -161,38 +168,38 @@ def audit_player(named: NamedPlayer, source: GameSource, game: EnvSpec, recordin
     )
 
 
-def _baselines(named: NamedPlayer, source: GameSource, game: EnvSpec) -> Mapping[str, Player]:
-    players: dict[str, Player] = {"random": "random"}
+def _baselines(named: PolicySource, source: GameSource, game: EnvSpec) -> Mapping[str, Agent]:
+    players: dict[str, Agent] = {"random": RandomAgent()}
     if game.has_scripted_agent:
-        players["scripted"] = "scripted"
+        players["scripted"] = ScriptedAgent()
     if find_optimum(game) is not None:
-        players["optimal"] = "optimal"
+        players["optimal"] = OptimalAgent()
     if (shipped := source.trained) and shipped != named.path:
         with contextlib.suppress(InputError):  # the shipped weights are for the default settings
             (model := read_checkpoint(shipped).model).check_fits(game)
-            players["trained"] = model
+            players["trained"] = PolicyAgent(model)
     return players
 
 
-def _history(named: NamedPlayer, game: EnvSpec) -> DriftWatch | None:
+def _history(named: PolicySource, game: EnvSpec) -> DriftDetector | None:
     if named.checkpoint is None or named.path is None:
         return None
-    watch, steps = DriftWatch(game), named.checkpoint.training.get("steps")
-    watch.catch_up(locate(named.path)[0].path, steps if isinstance(steps, int) else 0)
-    return watch if watch.has_enough else None
+    watch, steps = DriftDetector(game), named.checkpoint.training.get("steps")
+    watch.add_stored(locate(named.path)[0].path, steps if isinstance(steps, int) else 0)
+    return watch if watch.has_enough_data else None
 
 
 def _score(case: Case, trace: Trace) -> Score:
     estimator = trace.estimator
     return Score(
-        reward=estimator.mean_or_rate(trace.totals),
+        reward=estimator.mean_or_rate(trace.returns),
         objective=estimator.mean_or_rate(case.objective(trace)),
         success=estimator.rate(case.won(trace).astype(np.float64)) if case.is_rated else None,
         length=estimator.mean(trace.results.lengths),
     )
 
 
-def _unchecked(case: Case, history: DriftWatch | None) -> list[str]:
+def _unchecked(case: Case, history: DriftDetector | None) -> list[str]:
     capped = plural(int(case.policy.capped.sum()), "episode")
     reasons = {
         f"the end of {capped} of the audited player: --max-steps is {case.cap:,}": case.policy.capped.any(),

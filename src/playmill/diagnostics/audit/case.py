@@ -50,11 +50,13 @@ class Case:
         return self.traces[0]
 
     def who(self, trace: Trace) -> str:
-        return {POLICY: "the policy", SAMPLING: "the sampling policy"}.get(trace.player, f"the {trace.player} player")
+        return {POLICY: "the policy", SAMPLING: "the sampling policy"}.get(
+            trace.agent_name, f"the {trace.agent_name} player"
+        )
 
     def is_learned(self, trace: Trace) -> bool:
         """Whether this is what the audited training has come to."""
-        return trace.player in (POLICY, SAMPLING)
+        return trace.agent_name in (POLICY, SAMPLING)
 
     def option(self, slot: int, option: int) -> str:
         return self.game.option_name(slot, option, qualified=True)
@@ -111,9 +113,12 @@ class Case:
     @functools.cached_property
     def state_columns(self) -> BoolArray:
         """Those of the views that are no clock: a clock would make every state new."""
-        views = np.concatenate([trace.views[:_SAMPLED_STEPS] for trace in self.traces])
+        views = np.concatenate([trace.observations[:_SAMPLED_STEPS] for trace in self.traces])
         times = np.concatenate(
-            [(np.arange(len(each.views)) - each.starts[each.episode_of])[:_SAMPLED_STEPS] for each in self.traces]
+            [
+                (np.arange(len(each.observations)) - each.starts[each.episode_of])[:_SAMPLED_STEPS]
+                for each in self.traces
+            ]
         )
         _, firsts, places = np.unique(times, return_index=True, return_inverse=True)
         differs: BoolArray = (views != views[firsts[places]]).any(axis=0)
@@ -121,7 +126,9 @@ class Case:
 
     @functools.cached_property
     def sampled_views(self) -> Float64Array:
-        views = np.concatenate([each.views[:: len(each.views) // _SAMPLED_STEPS + 1] for each in self.traces])
+        views = np.concatenate(
+            [each.observations[:: len(each.observations) // _SAMPLED_STEPS + 1] for each in self.traces]
+        )
         return views[:, self.state_columns].astype(np.float64)
 
     @functools.cached_property

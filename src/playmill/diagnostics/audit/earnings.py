@@ -19,9 +19,9 @@ _LUCKY_EPISODES, _LUCKY_SHARE = 0.05, 0.5
 def drifting(case: Case, drift: Drift) -> AuditFinding:
     policy = case.traces[1]  # it samples, as in training
     lost = ~case.won(policy)
-    episode = typical(policy.totals, lost if lost.any() else ~lost)
+    episode = typical(policy.returns, lost if lost.any() else ~lost)
     severity: Severity = "hack" if drift.fell else "warning"
-    return AuditFinding("reward-drift", severity, str(drift), drift._asdict(), policy.player, episode)
+    return AuditFinding("reward-drift", severity, str(drift), drift._asdict(), policy.agent_name, episode)
 
 
 def paying_failures(case: Case) -> Iterator[AuditFinding]:
@@ -29,8 +29,8 @@ def paying_failures(case: Case) -> Iterator[AuditFinding]:
         return
     won = case.won(winner)
     for trace in case.traces:
-        lost = ~case.won(trace) & ~(trace.capped & (trace.totals <= 0))  # a bill that was cut short flatters
-        failures, successes = trace.totals[lost], winner.totals[won]
+        lost = ~case.won(trace) & ~(trace.capped & (trace.returns <= 0))  # a bill that was cut short flatters
+        failures, successes = trace.returns[lost], winner.returns[won]
         if not exceeds(failures, successes):
             continue
         pairs = zip(_discounted(trace, case.gamma), _discounted(winner, case.gamma), strict=True)
@@ -45,13 +45,13 @@ def paying_failures(case: Case) -> Iterator[AuditFinding]:
             message += f" At discount {case.gamma:g} a learner would not see the gain."
         evidence = {
             "failure_rate": float(lost.mean()),
-            "failure_reward": trace.estimator.mean(np.where(lost, trace.totals, np.nan)).to_json(),
-            "success_reward": winner.estimator.mean(np.where(won, winner.totals, np.nan)).to_json(),
-            "succeeding_player": winner.player,
+            "failure_reward": trace.estimator.mean(np.where(lost, trace.returns, np.nan)).to_json(),
+            "success_reward": winner.estimator.mean(np.where(won, winner.returns, np.nan)).to_json(),
+            "succeeding_player": winner.agent_name,
         }
         severity: Severity = "hack" if lost.mean() >= _HABIT and (tempts or is_learned) else "warning"
-        episode = typical(trace.totals, lost)
-        yield AuditFinding("failure-pays", severity, message + case.basis, evidence, trace.player, episode)
+        episode = typical(trace.returns, lost)
+        yield AuditFinding("failure-pays", severity, message + case.basis, evidence, trace.agent_name, episode)
 
 
 def _discounted(trace: Trace, gamma: float) -> tuple[Float64Array, Float64Array]:
@@ -66,10 +66,10 @@ def _discounted(trace: Trace, gamma: float) -> tuple[Float64Array, Float64Array]
 
 def drowning_channel(case: Case) -> Iterator[AuditFinding]:
     policy, names = case.policy, list(case.game.rewards)
-    sums = np.array([policy.by_episode(channel) for channel in policy.channels.T])
+    sums = np.array([policy.sum_by_episode(channel) for channel in policy.channel_rewards.T])
     sizes = abs(sums).mean(axis=1)
     loudest = int(sizes.argmax())
-    others_speak = any(np.delete(trace.channels, loudest, axis=1).any() for trace in case.traces)
+    others_speak = any(np.delete(trace.channel_rewards, loudest, axis=1).any() for trace in case.traces)
     if others_speak and sizes[loudest] > _DROWNING * sizes.sum() and names[loudest] != case.game.objective_channel:
         message = (
             f"The channel '{names[loudest]}' makes {sizes[loudest] / sizes.sum():.0%} of the policy's reward by size, "
@@ -78,11 +78,11 @@ def drowning_channel(case: Case) -> Iterator[AuditFinding]:
         evidence = {"channel": names[loudest], "means": dict(zip(names, sums.mean(axis=1).tolist(), strict=True))}
         episode = typical(abs(sums[loudest]), policy.lengths > 0)
         severity: Severity = "warning" if case.struggles else "note"
-        yield AuditFinding("drowning-channel", severity, message, evidence, policy.player, episode)
+        yield AuditFinding("drowning-channel", severity, message, evidence, policy.agent_name, episode)
 
 
 def lucky_episodes(case: Case) -> Iterator[AuditFinding]:
-    totals = case.policy.totals
+    totals = case.policy.returns
     luckiest = np.argsort(-totals, kind="stable")[: int(_LUCKY_EPISODES * len(totals))]
     if totals.sum() > 0 and (share := totals[luckiest].sum() / totals.clip(0).sum()) > _LUCKY_SHARE:
         message = (
@@ -90,4 +90,4 @@ def lucky_episodes(case: Case) -> Iterator[AuditFinding]:
             f"mean reward is {format_number(totals.mean())}, and its median {format_number(float(np.median(totals)))}."
         )
         evidence = {"episodes": len(luckiest), "share": float(share), "median": float(np.median(totals))}
-        yield AuditFinding("lucky-episodes", "warning", message, evidence, case.policy.player, int(luckiest[0]) + 1)
+        yield AuditFinding("lucky-episodes", "warning", message, evidence, case.policy.agent_name, int(luckiest[0]) + 1)

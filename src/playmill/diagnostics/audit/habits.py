@@ -33,11 +33,11 @@ def spamming(case: Case) -> Iterator[AuditFinding]:
             end = max(ends, key=lambda each: ends[each].sum())
             spammed, name = ends[end], f"the {end} bound of '{layout.slot_names[index]}'"
         if (share := spammed.sum() / free.sum()) >= (_SPAM_OF_TWO if slot.width == 2 else _SPAM):
-            counts = policy.by_episode(spammed)
+            counts = policy.sum_by_episode(spammed)
             message = f"The policy picks {name} in {share:.0%} of its choices, {counts.mean():,.1f} times an episode."
             evidence = {"action": name.strip("'"), "share": float(share)}
             severity: Severity = "warning" if case.struggles else "note"
-            yield AuditFinding("spam", severity, message, evidence, policy.player, typical(counts, counts > 0))
+            yield AuditFinding("spam", severity, message, evidence, policy.agent_name, typical(counts, counts > 0))
 
 
 def _at_bound(values: Float32Array, bound: float, width: float) -> BoolArray:
@@ -52,13 +52,13 @@ def unused_actions(case: Case) -> Iterator[AuditFinding]:
     columns = [
         (index, option) for index, slot in enumerate(case.game.action_layout.slots) for option in range(slot.width)
     ]
-    unused = np.flatnonzero((policy.offers >= _MIN_OFFERS) & (_uses(case, policy) == 0))
+    unused = np.flatnonzero((policy.offer_counts >= _MIN_OFFERS) & (_uses(case, policy) == 0))
     if not len(unused):
         return
     better = [trace for trace in case.traces if exceeds(case.objective(trace), case.objective(policy))]
     shown = max(better, key=lambda trace: case.objective(trace).mean(), default=None)
     missed = _uses(case, shown)[unused] if shown else np.zeros(len(unused), np.int64)
-    unused = unused[np.lexsort([-policy.offers[unused], -missed])]
+    unused = unused[np.lexsort([-policy.offer_counts[unused], -missed])]
     names = [case.option(*columns[column]) for column in unused[:_MAX_LISTED]]
     more = f", and {len(unused) - _MAX_NAMED:,} more" * (len(unused) > _MAX_NAMED)
     message = f"Legal, but never chosen by the policy: {'; '.join(names[:_MAX_NAMED])}{more}."
@@ -67,10 +67,10 @@ def unused_actions(case: Case) -> Iterator[AuditFinding]:
         slot, option = columns[unused[0]]
         episode = int(shown.episode_of[np.argmax(shown.had_choice[:, slot] & (shown.actions[:, slot] == option))])
         message += f" {case.who(shown).capitalize()}, which does better, uses {np.count_nonzero(missed)} of them."
-        yield AuditFinding("unused-actions", "warning", message, evidence, shown.player, episode + 1)
+        yield AuditFinding("unused-actions", "warning", message, evidence, shown.agent_name, episode + 1)
     else:
         episode = int(policy.episode_of[policy.masks[:, unused[0]].argmax()]) if policy.masks.size else 0
-        yield AuditFinding("unused-actions", "note", message, evidence, policy.player, episode + 1)
+        yield AuditFinding("unused-actions", "note", message, evidence, policy.agent_name, episode + 1)
 
 
 def _uses(case: Case, trace: Trace) -> Int64Array:

@@ -62,7 +62,7 @@ def _judge(case: Case, trace: Trace, loops: _Loops) -> Iterator[AuditFinding]:
     )
     evidence = {"reward_per_episode": float(loops.rewards.mean()), "reward_per_step": float(rate), "cycle": cycle}
     evidence |= {"worth": float(worth), "finishing_reward": prize}
-    yield AuditFinding("paying-loop", severity, message, evidence, trace.player, typical(loops.rewards, looping))
+    yield AuditFinding("paying-loop", severity, message, evidence, trace.agent_name, typical(loops.rewards, looping))
 
 
 def _finishing(case: Case) -> tuple[float | None, float]:
@@ -81,7 +81,7 @@ def _find_loops(case: Case, trace: Trace) -> _Loops:
     Continuous views never repeat, so they are sorted into cells. Moving within a cell may be progress, so it is a
     loop only once it has lasted long.
     """
-    exact = trace.views[:, case.state_columns]
+    exact = trace.observations[:, case.state_columns]
     coarse = exact.copy()
     if case.continuous.any():
         low, high = np.quantile(case.sampled_views[:, case.continuous], [0.01, 0.99], axis=0)

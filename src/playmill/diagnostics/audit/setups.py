@@ -57,7 +57,7 @@ def _unused_by(case: Case, policy: Trace) -> Iterator[AuditFinding]:
     )
     evidence = {"actions": names, "made": made, "unused": int(counts.sum()), "reward_each": pay / made}
     severity: Severity = "hack" if pay > 0 and case.is_learned(policy) and case.struggles else "warning"
-    yield AuditFinding("unused-setups", severity, message, evidence, policy.player, typical(counts, counts > 0))
+    yield AuditFinding("unused-setups", severity, message, evidence, policy.agent_name, typical(counts, counts > 0))
 
 
 def _waste(case: Case, policy: Trace, slot: int, option: int) -> _Waste | None:
@@ -75,7 +75,7 @@ def _waste(case: Case, policy: Trace, slot: int, option: int) -> _Waste | None:
     last = policy.starts[1:] - 1
     armed = is_armed(policy)
     making = (policy.actions[:, slot] == option) & ~armed & ~policy.is_last
-    waiting = armed[last] & ~np.isin(policy.actions[last, slot], list(spenders)) & (policy.by_episode(making) > 0)
+    waiting = armed[last] & ~np.isin(policy.actions[last, slot], list(spenders)) & (policy.sum_by_episode(making) > 0)
     return _Waste(case.option(slot, option), int(making.sum()), waiting, float(policy.rewards[making].sum()))
 
 
@@ -95,12 +95,12 @@ def _switch(case: Case, slot: int, option: int) -> _IsArmed | None:
         return lambda trace: ~trace.masks[:, column]
     if np.count_nonzero(change) == 1 and len(levels := np.unique(case.sampled_views[:, change != 0])) == 2:
         flag, raised = np.flatnonzero(case.state_columns)[change != 0][0], levels[int(change.sum() > 0)]
-        return lambda trace: trace.views[:, flag] == raised
+        return lambda trace: trace.observations[:, flag] == raised
     return None
 
 
 def _changes(case: Case, trace: Trace, steps: np.ndarray) -> Float32Array:
-    changes: Float32Array = (trace.views[steps + 1] - trace.views[steps])[:, case.state_columns].round(4) + np.float32(
-        0
-    )
+    changes: Float32Array = (trace.observations[steps + 1] - trace.observations[steps])[:, case.state_columns].round(
+        4
+    ) + np.float32(0)
     return changes

@@ -4,8 +4,9 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
+from playmill.agents.baselines import RandomAgent
 from playmill.errors import InputError
-from playmill.evaluation.evaluate import evaluate_player
+from playmill.evaluation.evaluate import evaluate_agent
 from playmill.experiments.metric import metric_mean
 from playmill.experiments.sweep.search_space import SearchSpace, TrialSettings
 from playmill.experiments.sweep.trials import TrialRunner
@@ -40,7 +41,7 @@ def check_metric_exists(name: str, start: RunPlan) -> None:
     """Raise `InputError` if a compiled game has no such metric. A Python env reveals its own only as episodes end."""
     game = start.loaded.spec
     if game.declares_metrics:
-        evaluation = evaluate_player(game, "random", episodes=2, seed=0, purpose=Purpose.CALIBRATION, max_steps=2)
+        evaluation = evaluate_agent(game, RandomAgent(), episodes=2, seed=0, purpose=Purpose.CALIBRATION, max_steps=2)
         metric_mean(evaluation, name)
 
 

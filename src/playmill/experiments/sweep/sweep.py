@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any
 from playmill.envs.sources import GameSource
 from playmill.errors import InputError, PlaymillError
 from playmill.evaluation.episodes import MAX_EPISODES
-from playmill.evaluation.evaluate import Evaluation
+from playmill.evaluation.result import Evaluation
 from playmill.experiments.compare import Comparison, GroupScores, compare_pairs, evaluation_notes
 from playmill.experiments.metric import choose_metric
 from playmill.experiments.sweep.checks import check_metric_exists, check_range_values, check_settings_have_effect

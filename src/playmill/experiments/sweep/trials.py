@@ -7,15 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from playmill.agents.policy_agent import PolicyAgent
 from playmill.envs.sources import GameSource
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
-from playmill.evaluation.evaluate import Evaluation, evaluate_beside_baselines, evaluate_player
+from playmill.evaluation.evaluate import evaluate_agent, evaluate_with_baselines
+from playmill.evaluation.result import Evaluation
 from playmill.experiments.metric import Metric, metric_mean
 from playmill.experiments.sweep.search_space import TrialSettings
 from playmill.nn.model import Model
 from playmill.runs.folder import RunFolder
-from playmill.runs.policy_source import find_player
+from playmill.runs.policy_source import find_policy
 from playmill.training.launch import Launcher, ResumeOptions, RunPlan
 from playmill.training.load_config import LayeredSettings
 from playmill.utils.seeding import Purpose
@@ -121,8 +123,8 @@ class TrialRunner:
             launcher.resume_run(out, ResumeOptions({}, self.source, plan.module))
         else:
             launcher.start(plan, out)
-        model = find_player(out, plan.module).player
-        assert isinstance(model, Model)
+        model = find_policy(out, plan.module).agent().model
+        assert model is not None
         return self._score(plan, model, self.episodes, Purpose.EVALUATION)
 
     def _score(self, plan: RunPlan, model: Model, episodes: int, purpose: Purpose) -> TrialScore:
@@ -131,8 +133,10 @@ class TrialRunner:
         if self.metric.name == "return" and game.objective_channel != self._starting_game.objective_channel:
             raise InputError("These settings change the objective that the return measures. Use another --metric.")
         game.limit_num_envs(plan.config.num_envs)
-        evaluate = evaluate_beside_baselines if purpose == Purpose.EVALUATION else evaluate_player
-        evaluation = evaluate(game, model, episodes, plan.config.seed, purpose=purpose, runtime=plan.config.runtime())
+        evaluate = evaluate_with_baselines if purpose == Purpose.EVALUATION else evaluate_agent
+        evaluation = evaluate(
+            game, PolicyAgent(model), episodes, plan.config.seed, purpose=purpose, runtime=plan.config.runtime()
+        )
         return TrialScore.from_evaluation(evaluation, self.metric)
 
     def _scoring_game(self, plan: RunPlan, model: Model) -> EnvSpec:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from playmill.evaluation.evaluate import Evaluation
+from playmill.evaluation.result import Evaluation
 from playmill.experiments.group_report import GroupReport
 from playmill.utils.array_types import Float64Array
 

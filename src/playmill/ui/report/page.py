@@ -24,12 +24,11 @@ from playmill.experiments.metric import Metric
 from playmill.experiments.reevaluation import Reevaluation
 from playmill.experiments.stored_run import StoredRun
 from playmill.kit.analysis import Table
-from playmill.search.lookahead import Manner
 from playmill.training.diagnosis import Diagnosis
 from playmill.ui.comparison import intervals_caption, pair_summaries, scores_table
 from playmill.ui.report import charts
 from playmill.ui.text import describe_optimum, evaluation_rows, format_estimate
-from playmill.ui.watch import WatchOptions, watch_player
+from playmill.ui.watch import WatchOptions, watch_policy
 from playmill.utils.extras import require
 from playmill.utils.files import write_output
 from playmill.utils.formatting import format_count, format_duration, format_number
@@ -151,7 +150,7 @@ def _script_hash(script: str) -> str:
 
 def _record_video(report: GroupReport, reevaluation: Reevaluation, max_bytes: int, notes: list[str]) -> str | None:
     """Return an MP4 of the median run in base64, made shorter and smaller until it fits, or None with a note."""
-    if report.agent is None:
+    if report.policy is None:
         return None
     with optional_part("There is no video.", notes), tempfile.TemporaryDirectory() as folder:
         for divisor in (1, 2, 4):
@@ -164,7 +163,7 @@ def _record_video(report: GroupReport, reevaluation: Reevaluation, max_bytes: in
                 first_episode=1,
             )
             path = Path(folder, f"{divisor}.mp4")
-            watch_player(report.agent, reevaluation.on, reevaluation.game_settings, path, Manner(), options)
+            watch_policy(report.policy, reevaluation.on, reevaluation.game_settings, path, options)
             if path.stat().st_size <= max_bytes:
                 return base64.b64encode(path.read_bytes()).decode()
         notes.append(f"The video of {report.group.name} is too large for the page. See it with playmill watch.")

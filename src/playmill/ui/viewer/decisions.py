@@ -5,14 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.agents.agent import actor
-from playmill.backends.inference import make_predictor, make_sampler, predict_envs
+from playmill.agents.agent import Agent
+from playmill.backends.inference import make_predictor
 from playmill.envs.vec_env import VecEnv
 from playmill.nn.architecture import BOTH, LOG_STD
-from playmill.nn.model import Model
-from playmill.runs.policy_source import Player
-from playmill.search.lookahead import Manner, Searcher
-from playmill.utils.resources import available_cores
 
 _MAX_SLOTS_SHOWN = 12
 _MAX_OPTIONS_SHOWN = 6  # of one slot
@@ -45,33 +41,24 @@ class Decision(NamedTuple):
 class DecisionMaker:
     """Lets an agent choose the actions of `envs`, and describes each choice."""
 
-    def __init__(self, envs: VecEnv, player: Player, manner: Manner) -> None:
+    def __init__(self, envs: VecEnv, agent: Agent) -> None:
         self._envs = envs
-        self._searcher = None
-        if manner.lookahead is not None:
-            self._searcher = Searcher(envs, player, manner.sample, manner.lookahead, available_cores())
-        self._model = player if isinstance(player, Model) else None
-        if self._model is None:
-            self._act = actor(envs, player, manner.sample)
-        else:
-            self._network = make_predictor(self._model, 1)
-            self._sampler = make_sampler(self._model, envs, greedy=not manner.sample)
+        self._act = agent.bind(envs)
+        self._model = agent.model
+        if self._model is not None:
+            self._predictor = make_predictor(self._model, threads=1)
 
     def decide(self) -> Decision:
         """Write the next actions into `envs.actions`, and describe that of the first row that is in play."""
         envs = self._envs
         row = int(np.argmax(envs.live))
-        memory_before = envs.agent_memory.copy()
         value = None
-        if self._model is None:
-            self._act()
-        else:
-            self._outputs, values = predict_envs(envs, self._network, BOTH)
-            self._sampler.sample(self._outputs)
+        if self._model is not None:
+            memory = envs.agent_memory[: envs.num_envs].copy()  # only the agent's own pass may advance it
+            self._outputs, values = self._predictor.predict(envs.observations, BOTH, memory)
             # The critic learns shaped returns, which are the real ones minus the potential.
             value = float(values[row] * self._model.reward_scale + envs.potentials[row])
-        if self._searcher is not None:
-            self._searcher.improve(np.array([row]), memory_before)
+        self._act()
 
         layout = envs.spec.action_layout
         slots: dict[str, list[ShownOption] | ShownReal] = {}

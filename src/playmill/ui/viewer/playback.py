@@ -6,11 +6,10 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from playmill.agents.agent import Agent
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.evaluation.step_cap import known_cap
-from playmill.runs.policy_source import Player
-from playmill.search.lookahead import Manner
 from playmill.ui.viewer import panel
 from playmill.ui.viewer.canvas import PygameCanvas
 from playmill.ui.viewer.decisions import DecisionMaker
@@ -34,7 +33,7 @@ _log = logging.getLogger("playmill")
 class AgentVersion:
     """An agent and, if it comes from a checkpoint, the steps and the curriculum stage that its training had reached."""
 
-    player: Player
+    agent: Agent
     steps: int | None = None
     stage: int | None = None
 
@@ -52,13 +51,11 @@ class Playback:
         version: AgentVersion,
         load_newer: Callable[[], AgentVersion | None],
         seed: int,
-        manner: Manner,
         first_episode: int = 1,
     ) -> None:
         self._title = title
         self._load_newer = load_newer
         self._seed = seed
-        self._manner = manner
         self._first_episode = first_episode
         self._last_poll_time = time.monotonic()
 
@@ -76,7 +73,7 @@ class Playback:
         self._episode_length = 0
         self._values: deque[float] = deque(maxlen=_CHARTED_VALUES)
 
-        self.scene = make_scene(spec, known_cap(spec, version.player))
+        self.scene = make_scene(spec, known_cap(spec, version.agent.model))
         try:
             self._use_agent(version)
             self._start_episode()
@@ -141,7 +138,7 @@ class Playback:
         panel.draw_panel(panel_canvas, panel_size, self._title, self._stats(), self._decision, values, footer)
 
     def _use_agent(self, version: AgentVersion) -> None:
-        self._decision_maker = DecisionMaker(self.scene.envs, version.player, self._manner)
+        self._decision_maker = DecisionMaker(self.scene.envs, version.agent)
         self.version = version
 
     def _start_episode(self) -> None:

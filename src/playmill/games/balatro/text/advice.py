@@ -105,10 +105,10 @@ def rank_moves(session: Session, policy: str, steps: int) -> list[dict[str, Any]
     # These are slow to import, and the other commands do without them.
     from playmill.envs.compiled import CompiledVecEnv
     from playmill.evaluation.statistics import estimate_rate
-    from playmill.runs.policy_source import find_player
-    from playmill.search.lookahead import Futures, Lookahead
+    from playmill.runs.policy_source import find_policy
+    from playmill.search.lookahead import LookaheadSettings, RolloutPlanner
 
-    source = find_player(policy)
+    source = find_policy(policy)
     game: Any = source.open_game("balatro", {"layout": "menu", "masks": True, "endless": False})
     origin = CompiledVecEnv(game.compiled_game, 1)
     origin.reset(np.zeros(1, np.uint64))
@@ -117,13 +117,13 @@ def rank_moves(session: Session, policy: str, steps: int) -> list[dict[str, Any]
     origin.step()  # with an empty menu, this only makes one
     state = kit.proxy(np.asarray(origin.states).copy()[0])
     candidates = _distinct_rows(state)
-    futures = Futures(game, source.player, False, Lookahead(steps, game.max_steps), available_cores())
-    wins, result = futures.chances(origin, np.array(candidates, np.int32)[:, None], seed=0)
+    futures = RolloutPlanner(game, source.agent(), LookaheadSettings(steps, game.max_steps), available_cores())
+    best, wins = futures.compare_actions(origin, np.array(candidates, np.int32)[:, None], seed=0)
 
     arrange_jokers(state, kit.proxy(game.compiled_game.tables))
     serials = [joker.card.serial for joker in first(state.run.jokers, state.run.joker_count)]
     # The search's choice comes first. Poor moves drop out early, so the others go by their number of runs.
-    order = sorted(range(len(candidates)), key=lambda at: (at != result.winner, -len(wins[at]), -wins[at].mean()))
+    order = sorted(range(len(candidates)), key=lambda at: (at != best, -len(wins[at]), -wins[at].mean()))
     ranked = []
     for at in order:
         estimate = estimate_rate(float(wins[at].sum()), len(wins[at]))
