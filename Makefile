@@ -5,7 +5,7 @@ DEMO := .venv-demo
 DEV := .venv
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-quick lint speed bench
+.PHONY: demo test test-quick lint docs speed bench
 
 demo: $(DEMO)/installed
 	$(DEMO)/$(BIN)/playmill train poe2
@@ -22,16 +22,19 @@ lint: $(DEV)/installed
 	$(DEV)/$(BIN)/mypy
 	$(DEV)/$(BIN)/lint-imports
 
+docs: $(DEV)/installed
+	$(DEV)/$(BIN)/mkdocs build --strict
+
 speed: $(DEMO)/installed
 	$(DEMO)/$(BIN)/python benchmarks/speed.py --chart docs/speed.svg
 
 bench: $(DEMO)/installed $(DEV)/installed speed
-	$(DEMO)/$(BIN)/python benchmarks/crafting.py
-	$(DEMO)/$(BIN)/python benchmarks/crafting.py hard
-	$(DEMO)/$(BIN)/python benchmarks/searching.py
-	$(DEMO)/$(BIN)/python benchmarks/solving.py
-	$(DEMO)/$(BIN)/python benchmarks/rewards.py
-	$(DEMO)/$(BIN)/python benchmarks/hunting.py
+	$(DEMO)/$(BIN)/python benchmarks/poe2_training.py
+	$(DEMO)/$(BIN)/python benchmarks/poe2_training.py hard
+	$(DEMO)/$(BIN)/python benchmarks/search.py
+	$(DEMO)/$(BIN)/python benchmarks/poe2_solver.py
+	$(DEMO)/$(BIN)/python benchmarks/poe2_rewards.py
+	$(DEMO)/$(BIN)/python benchmarks/asteroids.py
 	$(DEMO)/$(BIN)/python benchmarks/index_checks.py
 	$(DEV)/$(BIN)/python benchmarks/python_speed.py
 	$(DEV)/$(BIN)/python benchmarks/python_scores.py
@@ -39,7 +42,7 @@ bench: $(DEMO)/installed $(DEV)/installed speed
 	$(DEV)/$(BIN)/python benchmarks/pixels.py
 	$(DEV)/$(BIN)/python benchmarks/ranks.py
 	$(DEV)/$(BIN)/python benchmarks/experiments.py
-	$(DEV)/$(BIN)/python benchmarks/ninja.py
+	$(DEV)/$(BIN)/python benchmarks/npp.py
 	$(DEV)/$(BIN)/python benchmarks/balatro.py
 
 # $(call install,ENVIRONMENT,WHAT): make the environment if there is none, and install into it.

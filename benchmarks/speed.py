@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from chart import bar_chart
 from common import GAMES, MATCHED, summary
-from peak import peak_gflops
+from peak_flops import peak_gflops
 from peers.serving import EPISODES, SOLVED
 from peers.sides import Side
 
