@@ -88,7 +88,7 @@ def test_it_plays_the_same_compiled_and_as_plain_python(name, settings):
     for envs in (compiled, plain):
         envs.play_randomly(40)
     np.testing.assert_allclose(plain.observations, compiled.observations, atol=1e-4)
-    np.testing.assert_allclose(plain.games.totals, compiled.games.totals, rtol=1e-5)
+    np.testing.assert_allclose(plain.vec_buffers.totals, compiled.vec_buffers.totals, rtol=1e-5)
     assert np.array_equal(plain.episode_lengths, compiled.episode_lengths)
 
 

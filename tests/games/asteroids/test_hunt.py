@@ -157,7 +157,7 @@ def step_from(distance, direction, steer=0.0, **settings):
     ],
 )
 def test_a_hunt_ends_in_a_catch_a_loss_or_the_frame_limit(distance, direction, settings, outcome):
-    assert step_from(distance, direction, **settings).buffers.outcomes[0] == outcome
+    assert step_from(distance, direction, **settings).outcomes[0] == outcome
 
 
 @pytest.mark.parametrize(
