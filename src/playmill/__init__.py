@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from playmill.api.experiments import compare, report, sweep
     from playmill.api.games import bench, check, list_games, new
     from playmill.api.policies import export, load
+    from playmill.api.ranking import ActionRanker, RankedAction
     from playmill.api.training import resume, train
     from playmill.api.viewer import play, watch
     from playmill.diagnostics.audit.audit import Audit
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from playmill.evaluation.statistics import Estimate
     from playmill.experiments.compare import Comparison
     from playmill.experiments.sweep.sweep import Sweep
+    from playmill.search.go_explore import GoExplore, Trajectory
     from playmill.training.callback import Callback, Iteration, RolloutView, RunInfo
     from playmill.training.diagnosis import Diagnosis
     from playmill.training.result import TrainingResult
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 
 # The module of each name above. It is imported on first use, so that `playmill --help` does not wait for Numba.
 _LAZY_IMPORTS = {
+    "ActionRanker": "playmill.api.ranking",
     "Audit": "playmill.diagnostics.audit.audit",
     "AuditFinding": "playmill.diagnostics.audit.case",
     "Callback": "playmill.training.callback",
@@ -47,15 +50,18 @@ _LAZY_IMPORTS = {
     "Evaluation": "playmill.evaluation.result",
     "Export": "playmill.agents.export.onnx_file",
     "Finding": "playmill.diagnostics.check.findings",
+    "GoExplore": "playmill.search.go_explore",
     "Iteration": "playmill.training.callback",
     "NewGame": "playmill.diagnostics.scaffold",
     "Policy": "playmill.agents.policy",
+    "RankedAction": "playmill.api.ranking",
     "Report": "playmill.ui.report.page",
     "RolloutView": "playmill.training.callback",
     "RunInfo": "playmill.training.callback",
     "Speed": "playmill.diagnostics.bench",
     "Sweep": "playmill.experiments.sweep.sweep",
     "TrainingResult": "playmill.training.result",
+    "Trajectory": "playmill.search.go_explore",
     "Viewing": "playmill.ui.watch",
     "audit": "playmill.api.evaluation",
     "bench": "playmill.api.games",
@@ -75,9 +81,10 @@ _LAZY_IMPORTS = {
 }
 
 __all__ = [
-    "Audit", "AuditFinding", "Callback", "Checkup", "Comparison", "CurriculumResult", "Diagnosis", "Estimate",
-    "Evaluation", "Export", "Finding", "GameError", "InputError", "Iteration", "NewGame", "PlaymillError", "Policy",
-    "Report", "RolloutView", "RunInfo", "Speed", "Sweep", "TrainingResult", "Viewing",
+    "ActionRanker", "Audit", "AuditFinding", "Callback", "Checkup", "Comparison", "CurriculumResult", "Diagnosis",
+    "Estimate", "Evaluation", "Export", "Finding", "GameError", "GoExplore", "InputError", "Iteration", "NewGame",
+    "PlaymillError", "Policy", "RankedAction", "Report", "RolloutView", "RunInfo", "Speed", "Sweep", "TrainingResult",
+    "Trajectory", "Viewing",
     "audit", "bench", "check", "compare", "evaluate", "export", "list_games", "load", "new", "play", "report",
     "resume", "sweep", "train", "watch",
 ]  # fmt: skip

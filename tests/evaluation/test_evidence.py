@@ -1,4 +1,4 @@
-"""What counts as evidence: levels, repeats, whole episodes, and search that sees only what a player can."""
+"""What counts as evidence: levels, repeats and whole episodes."""
 
 import dataclasses
 import json
@@ -9,7 +9,7 @@ import pytest
 from gymnasium import spaces
 
 import playmill
-from playmill import InputError, kit
+from playmill import kit
 from playmill.agents.baselines import RandomAgent, ScriptedAgent
 from playmill.envs.runtime import Runtime
 from playmill.evaluation import step_cap
@@ -17,11 +17,10 @@ from playmill.evaluation.analysis import analyse_agent
 from playmill.evaluation.evaluate import evaluate_agent
 from playmill.evaluation.result import Evaluation
 from playmill.runs.policy_source import PolicySource
-from playmill.search.lookahead import LookaheadAgent, LookaheadSettings
 from playmill.ui.audit import describe_audit
 from playmill.ui.text import describe_evaluation, describe_training
 from support import spec_of
-from support.levels import level_game, toss
+from support.levels import level_game
 
 TINY = {"total_timesteps": 512, "num_envs": 32, "num_steps": 8, "threads": 1, "quiet": True}
 
@@ -81,19 +80,6 @@ def test_every_table_says_when_the_levels_are_those_of_training(tmp_path):
     assert Evaluation.from_json(json.loads(json.dumps(result.evaluation.to_json()))) == result.evaluation
     held_out = dataclasses.replace(game, training=lambda: level_game([1, 1]))
     assert "training levels" not in describe_training(playmill.train(held_out, out=tmp_path / "other", **TINY))
-
-
-def test_search_is_refused_until_the_game_says_what_is_hidden_and_then_cannot_peek():
-    game = level_game([1], needs_coin=True, cases=0)
-    with pytest.raises(InputError, match=r"resample_hidden.*perfect_information"):
-        evaluate_agent(spec_of(game), LookaheadAgent(RandomAgent()), 10, 1)
-    fair = evaluate_agent(
-        spec_of(dataclasses.replace(game, resample_hidden=toss)),
-        LookaheadAgent(RandomAgent(), LookaheadSettings(200)),
-        200,
-        1,
-    )
-    assert fair.success.low < 0.5 < fair.success.high
 
 
 class Shift(gymnasium.Env):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from playmill import GameError, InputError, kit
 from playmill.envs import GameVectorEnv
 from playmill.kit.single_env import SingleEnv
-from playmill.search.go_explore import Searcher
+from playmill.search.go_explore import GoExplore
 from support import started
 
 EDGE = 4  # the length of the arrays below
@@ -181,10 +181,10 @@ def test_what_cannot_be_checked_does_not_compile(rule, words):
 
 
 def test_search_names_the_line_too():
-    searcher = Searcher(purse(), 100)
-    searcher.solo.reset()
+    search = GoExplore(purse(), 100)
+    search.reset()
     with pytest.raises(GameError, match=f"(?s)During search, the `step` rule raised IndexError.*{place_of(0)}"):
-        searcher.find(steps=100)
+        search.find(steps=100)
 
 
 def test_a_single_env_refuses_a_rule_that_it_has_not_compiled():

@@ -16,7 +16,7 @@ from playmill.errors import GameError, InputError
 from playmill.evaluation.step_cap import DEFAULT_CAP
 from playmill.kit import Replay
 from playmill.kit.game import CUTOFF, SUCCESS, Game
-from playmill.search.go_explore import Searcher
+from playmill.search.go_explore import GoExplore
 from playmill.utils.array_types import Int64Array
 from playmill.utils.seeding import Purpose, derive_seeds, generator
 
@@ -123,17 +123,17 @@ def _convert_replay(game: Game, replay: Replay, seed: int) -> Demonstration:
 def _from_search(game: Game, seeds: list[int], threads: int) -> Iterator[Demonstration]:
     """Yield a short solution of each episode that search can solve."""
     _log.info(f"Searching for the solutions of {len(seeds):,} episodes.")
-    searchers = [Searcher(game, _SEARCH_STEPS) for _ in range(threads)]
+    searches = [GoExplore(game, _SEARCH_STEPS) for _ in range(threads)]
     solutions: list[Demonstration | None] = [None] * len(seeds)
 
     def solve_share(thread: int) -> None:
-        searcher = searchers[thread]
+        search = searches[thread]
         for episode in range(thread, len(seeds), threads):
             case = _case_of(game, episode)
-            searcher.solo.reset(seeds[episode], case)
-            first = searcher.find(episode, steps=_SEARCH_STEPS)
+            search.reset(seeds[episode], case)
+            first = search.find(episode, steps=_SEARCH_STEPS)
             if first:
-                best = searcher.find(episode, steps=_SHORTENING_STEPS, rival=first) or first
+                best = search.shorten(first, episode, steps=_SHORTENING_STEPS)
                 solutions[episode] = Demonstration(seeds[episode], case, best.hold, best.actions)
 
     with ThreadPoolExecutor(threads) as pool:

@@ -1,8 +1,13 @@
-"""The compiled half of search: an archive of visited states, which are restored and explored from at random.
+"""The compiled loop of Go-Explore (Ecoffet and others, 2019), and the archive that it works on.
 
-It follows Go-Explore (Ecoffet and others, 2019). States that are much alike share a cell, which keeps the one that
-was reached soonest. Actions form a tree of trails. Only a state that is explored from gets a snapshot, and that
-holds only the blocks of the record that differ from the start.
+States that are much alike share a cell, and the archive keeps for each cell the state that was reached soonest. The
+loop selects a cell, restores its state, and explores from there with a short rollout of random actions.
+
+The states form a tree of nodes, each reached from its parent by one action. A node gets a snapshot only once it is
+explored from, and a snapshot holds only the blocks of bytes that differ from the root's state.
+
+The loop calls the env's rules by address, on row 0 of its buffers. A function that returns a bool returns False if a
+rule has failed.
 """
 
 import math
@@ -17,256 +22,378 @@ from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
 from playmill.jit.memory import address, copy_bytes, fill_bytes, flat_slice, row_slice
 from playmill.kit.buffers import EnvBuffers
 from playmill.kit.entry_points import call_rule
-from playmill.utils.array_types import Int64Array
+from playmill.utils.array_types import BoolArray, Int64Array
 
-BLOCK = 128  # bytes
-LONGEST_WALK = 24  # actions from one restored state
+BLOCK_BYTES = 128
+MAX_ROLLOUT_ACTIONS = 24
 
-_REPEAT = 0.75  # the chance that a slot keeps its value
-_UNGUIDED = 0.25  # the share of walks that start where few have, whatever the potential says
-_TOURNAMENT = 8
-_PATIENCE = 1.5  # a cell's n-th visit costs it n times this many typical steps of potential
+_MAX_STALE_ACTIONS = MAX_ROLLOUT_ACTIONS // 3  # a rollout ends after more than this many in a row improve no cell
+_REPEAT_PROBABILITY = 0.75  # that a slot of the action keeps its value from the step before
+_UNGUIDED_PROBABILITY = 0.25  # that a rollout starts in a rarely visited cell, whatever its potential
+_TOURNAMENT_SIZE = 8  # the further cells that such a choice looks at
+_VISIT_PENALTY = 1.5  # a cell's n-th visit lowers its priority by n times this many mean changes of the potential
+_HASH_MULTIPLIER = 0x2545F4914F6CDD1D
+_NONE = -1
 
 
-class Trail(kit.Record):
-    """A state, as the action that leads to it from another."""
+class SearchNode(kit.Record):
+    """A state that the search has reached. Node 0 is the root."""
 
     parent: kit.i32
     length: kit.i32  # calls of `step` since the episode began
-    depth: kit.i32  # actions since the start of the search
+    depth: kit.i32  # actions since the root
     first_block: kit.i32  # of its snapshot
-    blocks: kit.i32  # -1 without one
+    num_blocks: kit.i32  # _NONE if it has no snapshot
     cell: kit.i32
     potential: kit.f32
 
 
 class Cell(kit.Record):
+    """A class of states that count as the same."""
+
     key: kit.i64
-    trail: kit.i32
-    visits: kit.i32
+    node: kit.i32  # the one that was reached in the fewest steps, or _NONE
+    visits: kit.i32  # rollouts that have started here
 
 
-class Candidate(kit.Record):
+class HeapEntry(kit.Record):
+    """A node that waits to be explored from. It is stale once its cell has a better node."""
+
     priority: kit.f32
-    trail: kit.i32
+    node: kit.i32
 
 
-class Progress(kit.Record):
+class ArchiveState(kit.Record):
+    """The counters of an archive."""
+
     rng: kit.Rng
-    steps: kit.i64
-    swing: kit.f64  # the sum of the potential's changes in those
-    trails: kit.i64
-    cells: kit.i64
-    candidates: kit.i64
-    blocks: kit.i64
-    winner: kit.i64  # the trail of the shortest success, or 0
+    steps: kit.i64  # actions played in rollouts
+    potential_change: kit.f64  # the sum of the potential's absolute changes over those
+    num_nodes: kit.i64
+    num_cells: kit.i64
+    heap_size: kit.i64
+    num_blocks: kit.i64
+    best_success: kit.i64  # the node of the shortest success, or 0
     is_full: bool
 
 
 class Archive(Bundle):
-    buffers: EnvBuffers  # of one game
-    start: NDArray[np.uint8]
-    progress: kit.Array[Progress]  # one
-    trails: kit.Array[Trail]
-    actions: NDArray[np.int32]  # by trail
+    """Everything that the compiled loop works on."""
+
+    buffers: EnvBuffers  # of one env
+    root_state: NDArray[np.uint8]
+    state: kit.Array[ArchiveState]  # one record
+    nodes: kit.Array[SearchNode]
+    actions: NDArray[np.int32]  # (nodes, slots): the action that leads to each node
     cells: kit.Array[Cell]
-    table: NDArray[np.int32]  # open addressing: a cell + 1, or 0. Its size is a power of two.
-    heap: kit.Array[Candidate]
-    blocks: NDArray[np.uint8]
-    block_places: NDArray[np.int32]
+    cell_table: NDArray[np.int32]  # a hash table with linear probing: a cell + 1, or 0. Its size is a power of two.
+    heap: kit.Array[HeapEntry]  # a binary max-heap
+    blocks: NDArray[np.uint8]  # (blocks, BLOCK_BYTES): the contents of all snapshots
+    block_offsets: NDArray[np.int32]  # where in the state each block belongs
     path: Int64Array  # scratch
-    until: int = 0  # steps
-    bound: int = 0  # only shorter successes count
-    pace: float = 0.0  # the potential that an action is expected to gain
-    survival: bool = False
+    stop_at_step: int = 0
+    length_to_beat: int = 0  # only shorter episodes are of interest
+    potential_per_action: float = 0.0  # what the trajectory to beat gains; a node's priority is its lead over that
+    survival: bool = False  # whether lasting until the time limit is a success
+
+
+# Snapshots
 
 
 @fastmath
-def _save(archive: Archive, trail: Trail) -> None:
-    state, progress = archive.buffers.states[0], archive.progress[0]
-    trail.first_block = progress.blocks
-    for place in range(0, len(state), BLOCK):
-        size, differs = min(BLOCK, len(state) - place), False
-        now, then = flat_slice(state, place, size), flat_slice(archive.start, place, size)
-        if size == BLOCK:
-            for index in range(BLOCK):  # a fixed length, for vectors
-                differs |= now[index] != then[index]
-        if differs or size < BLOCK:
-            copy_bytes(address(archive.blocks, progress.blocks * BLOCK), address(state, place), size)
-            archive.block_places[progress.blocks] = place
-            progress.blocks += 1
-    trail.blocks = progress.blocks - trail.first_block
+def _save_snapshot(archive: Archive, node: SearchNode) -> None:
+    """Store the blocks in which the env's state differs from the root's, as the node's snapshot."""
+    env_state = archive.buffers.states[0]
+    state = archive.state[0]
+    node.first_block = state.num_blocks
+    for offset in range(0, len(env_state), BLOCK_BYTES):
+        size = min(BLOCK_BYTES, len(env_state) - offset)
+        block = flat_slice(env_state, offset, size)
+        root_block = flat_slice(archive.root_state, offset, size)
+        differs = False
+        if size == BLOCK_BYTES:
+            for index in range(BLOCK_BYTES):  # with a fixed length and no branch, this becomes SIMD instructions
+                differs |= block[index] != root_block[index]
+        if differs or size < BLOCK_BYTES:
+            copy_bytes(address(archive.blocks, state.num_blocks * BLOCK_BYTES), address(env_state, offset), size)
+            archive.block_offsets[state.num_blocks] = offset
+            state.num_blocks += 1
+    node.num_blocks = state.num_blocks - node.first_block
+
+
+@fastmath
+def _load_snapshot(archive: Archive, node: SearchNode) -> None:
+    env_state = archive.buffers.states[0]
+    copy_bytes(address(env_state, 0), address(archive.root_state, 0), len(env_state))
+    for block in range(node.first_block, node.first_block + node.num_blocks):
+        offset = archive.block_offsets[block]
+        size = min(BLOCK_BYTES, len(env_state) - offset)
+        copy_bytes(address(env_state, offset), address(archive.blocks, block * BLOCK_BYTES), size)
+    archive.buffers.lengths[0] = node.length
+
+
+@fastmath
+def _load_action(archive: Archive, index: int) -> None:
+    for slot in range(len(archive.buffers.slots)):
+        archive.buffers.actions[0, slot] = archive.actions[index, slot]
 
 
 @fastmath
 def _restore(archive: Archive, index: int) -> bool:
-    buffers, state, count, trail = archive.buffers, archive.buffers.states[0], 0, archive.trails[index]
-    while archive.trails[index].blocks < 0:
-        archive.path[count], index, count = index, archive.trails[index].parent, count + 1
-    saved = archive.trails[index]
-    copy_bytes(address(state, 0), address(archive.start, 0), len(state))
-    for block in range(saved.first_block, saved.first_block + saved.blocks):
-        place = archive.block_places[block]
-        copy_bytes(address(state, place), address(archive.blocks, block * BLOCK), min(BLOCK, len(state) - place))
-    buffers.lengths[0] = saved.length
-    for slot in range(len(buffers.slots)):
-        buffers.actions[0, slot] = archive.actions[index, slot]
-    for later in range(count - 1, -1, -1):
-        for slot in range(len(buffers.slots)):
-            buffers.actions[0, slot] = archive.actions[archive.path[later], slot]
+    """Put the env into a node's state, by replaying from its nearest ancestor that has a snapshot."""
+    buffers = archive.buffers
+    ancestor = index
+    path_length = 0
+    while archive.nodes[ancestor].num_blocks == _NONE:
+        archive.path[path_length] = ancestor
+        path_length += 1
+        ancestor = archive.nodes[ancestor].parent
+    _load_snapshot(archive, archive.nodes[ancestor])
+    _load_action(archive, ancestor)
+    for position in range(path_length - 1, -1, -1):
+        _load_action(archive, archive.path[position])
         if not call_rule(buffers, buffers.step, 0, 1, 0):
             return False
-    if count:
-        _save(archive, trail)
+    if path_length > 0:
+        _save_snapshot(archive, archive.nodes[index])
     return True
 
 
-@fastmath
-def _choose(archive: Archive, is_first: bool) -> bool:
-    """A random legal action, which tends to repeat the last."""
-    buffers, rng = archive.buffers, archive.progress[0].rng
-    for slot in range(len(buffers.slots)):
-        shape = buffers.slots[slot]
-        mask, keeps = row_slice(buffers.masks, 0, shape.start, shape.width), kit.random(rng) < _REPEAT and not is_first
-        if buffers.legal and not call_rule(buffers, buffers.legal, 0, 1, slot):
-            return False
-        if shape.real_index >= 0:
-            if not keeps:
-                is_bounded = abs(shape.high - shape.low) < math.inf
-                draw = kit.uniform(rng, shape.low, shape.high) if is_bounded else kit.normal(rng)
-                buffers.real_actions[0, slot] = min(max(draw, shape.low), shape.high)
-        elif not (keeps and mask[buffers.actions[0, slot]]):
-            options = 0
-            for option in range(len(mask)):
-                options += mask[option]
-            if options == 0:
-                return False
-            chosen, option = kit.below(rng, options), 0
-            while chosen >= mask[option]:
-                chosen, option = chosen - mask[option], option + 1
-            buffers.actions[0, slot] = option
-    return True
+# Cells
 
 
 @fastmath
 def _find_cell(archive: Archive) -> int:
-    """The cell of the state on the board, which is made if it is new. -1 if a rule raised."""
-    buffers, progress = archive.buffers, archive.progress[0]
+    """Return the cell of the env's state, adding it if it is new. Return _NONE if a rule has failed.
+
+    The game's `cell` rule gives the cell's key. Without one, the key is a hash of the observation.
+    """
+    buffers = archive.buffers
     if not buffers.cell:
         fill_bytes(buffers.observations, 0)
     if not call_rule(buffers, buffers.cell or buffers.observe, 0, 1, 0):
-        return -1
+        return _NONE
     key = buffers.cells[0]
-    for column in range(0 if buffers.cell else buffers.observations.shape[1]):
-        key = (key ^ key >> 29) * 0x2545F4914F6CDD1D + np.float32(buffers.observations[0, column]).view(np.int32)
-    place = (key ^ key >> 31) * 0x2545F4914F6CDD1D >> 32 & len(archive.table) - 1
-    while archive.table[place] and archive.cells[archive.table[place] - 1].key != key:
-        place = place + 1 & len(archive.table) - 1
-    if not archive.table[place]:
-        cell = archive.cells[progress.cells]
-        cell.key, cell.trail, cell.visits = key, -1, 0
-        archive.table[place] = progress.cells = progress.cells + 1
-    return int(archive.table[place]) - 1
+    if not buffers.cell:
+        for column in range(buffers.observations.shape[1]):
+            bits = np.float32(buffers.observations[0, column]).view(np.int32)
+            key = (key ^ (key >> 29)) * _HASH_MULTIPLIER + bits
+
+    table = archive.cell_table
+    index_mask = len(table) - 1
+    bucket = (((key ^ (key >> 31)) * _HASH_MULTIPLIER) >> 32) & index_mask
+    while table[bucket] and archive.cells[table[bucket] - 1].key != key:
+        bucket = (bucket + 1) & index_mask
+    if not table[bucket]:
+        state = archive.state[0]
+        cell = archive.cells[state.num_cells]
+        cell.key = key
+        cell.node = _NONE
+        cell.visits = 0
+        state.num_cells += 1
+        table[bucket] = state.num_cells
+    return int(table[bucket]) - 1
+
+
+# Selecting a node to explore from
 
 
 @fastmath
-def _offer(archive: Archive, index: int) -> None:
-    progress, heap, trail = archive.progress[0], archive.heap, archive.trails[index]
-    visits, typical = archive.cells[trail.cell].visits, progress.swing / (progress.steps + 1) or 1.0
-    priority = trail.potential - archive.pace * trail.depth
-    priority -= _PATIENCE * typical * (visits * (visits + 1) / 2 + kit.random(progress.rng))
-    place = progress.candidates
-    while place and heap[(place - 1) >> 1].priority < priority:
-        heap[place], place = heap[(place - 1) >> 1], (place - 1) >> 1
-    heap[place].priority, heap[place].trail = priority, index
-    progress.candidates += 1
+def _push(archive: Archive, index: int) -> None:
+    """Add a node to the heap. Its priority is its potential, less a penalty that grows with its cell's visits."""
+    state = archive.state[0]
+    heap = archive.heap
+    node = archive.nodes[index]
+    visits = archive.cells[node.cell].visits
+    mean_change = state.potential_change / (state.steps + 1) or 1.0
+    priority = node.potential - archive.potential_per_action * node.depth
+    priority -= _VISIT_PENALTY * mean_change * (visits * (visits + 1) / 2 + kit.random(state.rng))
 
-
-@fastmath
-def _take_best(archive: Archive) -> int:
-    heap, place = archive.heap, 0
-    size = archive.progress[0].candidates = archive.progress[0].candidates - 1
-    best = heap[0].trail
-    while 2 * place + 1 < size:
-        child = 2 * place + 1 + (heap[2 * place + 2].priority > heap[2 * place + 1].priority)
-        if heap[child].priority <= heap[size].priority:
+    position = state.heap_size
+    while position > 0:
+        parent = (position - 1) >> 1
+        if not heap[parent].priority < priority:
             break
-        heap[place], place = heap[child], child
-    heap[place] = heap[size]
+        heap[position] = heap[parent]
+        position = parent
+    heap[position].priority = priority
+    heap[position].node = index
+    state.heap_size += 1
+
+
+@fastmath
+def _pop(archive: Archive) -> int:
+    """Remove the node with the highest priority from the heap, and return it."""
+    heap = archive.heap
+    archive.state[0].heap_size -= 1
+    last = archive.state[0].heap_size
+    best = heap[0].node
+    position = 0
+    while 2 * position + 1 < last:
+        left = 2 * position + 1
+        child = left + (heap[left + 1].priority > heap[left].priority)  # a branch here would be unpredictable
+        if heap[child].priority <= heap[last].priority:
+            break
+        heap[position] = heap[child]
+        position = child
+    heap[position] = heap[last]
     return int(best)
 
 
 @fastmath
-def _pick(archive: Archive) -> int:
-    """The trail to explore from next."""
-    progress, cells = archive.progress[0], archive.cells
-    while progress.candidates and kit.random(progress.rng) > _UNGUIDED:
-        index = _take_best(archive)
-        cell = cells[archive.trails[index].cell]
-        if cell.trail == index and archive.trails[index].length < archive.bound:
+def _select(archive: Archive) -> int:
+    """Return the node to explore from: mostly the heap's best, or else that of the least visited of a few cells."""
+    state = archive.state[0]
+    cells = archive.cells
+    while state.heap_size and kit.random(state.rng) > _UNGUIDED_PROBABILITY:
+        index = _pop(archive)
+        cell = cells[archive.nodes[index].cell]
+        if cell.node == index and archive.nodes[index].length < archive.length_to_beat:
             cell.visits += 1
-            _offer(archive, index)
+            _push(archive, index)
             return index
-    cell = cells[kit.below(progress.rng, progress.cells)]
-    for _ in range(_TOURNAMENT):
-        rival = cells[kit.below(progress.rng, progress.cells)]
-        cell = rival if rival.visits < cell.visits else cell
+
+    cell = cells[kit.below(state.rng, state.num_cells)]
+    for _ in range(_TOURNAMENT_SIZE):
+        other = cells[kit.below(state.rng, state.num_cells)]
+        if other.visits < cell.visits:
+            cell = other
     cell.visits += 1
-    return int(cell.trail)
+    return int(cell.node)
+
+
+# Exploring
 
 
 @fastmath
-def _walk(archive: Archive, index: int) -> bool:
-    buffers, progress, trails = archive.buffers, archive.progress[0], archive.trails
-    kept, stale = progress.trails, 0
-    for count in range(LONGEST_WALK):
-        if not (_choose(archive, count == 0) and call_rule(buffers, buffers.step, 0, 1, 0)):
+def _sample_option(rng: kit.Rng, mask: BoolArray) -> int:
+    """Return a uniformly random legal option, or _NONE if there is none."""
+    num_legal = 0
+    for option in range(len(mask)):
+        num_legal += mask[option]
+    if num_legal == 0:
+        return _NONE
+    to_skip = kit.below(rng, num_legal)
+    option = 0
+    while to_skip >= mask[option]:  # until a legal option is met with none left to skip
+        to_skip -= mask[option]
+        option += 1
+    return option
+
+
+@fastmath
+def _sample_action(archive: Archive, may_repeat: bool) -> bool:
+    """Write a random legal action into the buffers. With `may_repeat`, each slot tends to keep its value."""
+    buffers = archive.buffers
+    rng = archive.state[0].rng
+    for index in range(len(buffers.slots)):
+        slot = buffers.slots[index]
+        mask = row_slice(buffers.masks, 0, slot.start, slot.width)
+        repeats = kit.random(rng) < _REPEAT_PROBABILITY and may_repeat
+        if buffers.legal and not call_rule(buffers, buffers.legal, 0, 1, index):
             return False
-        progress.steps += 1
-        wins = buffers.outcomes[0] == kit.SUCCESS or (archive.survival and buffers.outcomes[0] == kit.CUTOFF)
-        if buffers.lengths[0] >= archive.bound or (buffers.outcomes[0] != kit.ONGOING and not wins):
+        if slot.real_index >= 0:
+            if not repeats:
+                is_bounded = abs(slot.high - slot.low) < math.inf
+                value = kit.uniform(rng, slot.low, slot.high) if is_bounded else kit.normal(rng)
+                buffers.real_actions[0, index] = min(max(value, slot.low), slot.high)
+        elif not (repeats and mask[buffers.actions[0, index]]):
+            option = _sample_option(rng, mask)
+            if option == _NONE:
+                return False
+            buffers.actions[0, index] = option
+    return True
+
+
+@fastmath
+def _add_node(archive: Archive, parent: int) -> int:
+    """Add the env's state, to which its last action led from `parent`, to the tree. Return the new node."""
+    buffers = archive.buffers
+    state = archive.state[0]
+    index = state.num_nodes
+    state.num_nodes += 1
+    node = archive.nodes[index]
+    node.parent = parent
+    node.length = buffers.lengths[0]
+    node.depth = archive.nodes[parent].depth + 1
+    node.num_blocks = _NONE
+    node.potential = buffers.potentials[0]
+    for slot in range(len(buffers.slots)):
+        archive.actions[index, slot] = buffers.actions[0, slot]
+    state.potential_change += abs(node.potential - archive.nodes[parent].potential)
+    return int(index)
+
+
+@fastmath
+def _rollout(archive: Archive, index: int) -> bool:
+    """Play random actions from a node whose state the env is in, and archive each state that improves its cell."""
+    buffers = archive.buffers
+    state = archive.state[0]
+    num_useful_nodes = state.num_nodes  # those that come after the last improvement are dropped again
+    stale_actions = 0
+    for count in range(MAX_ROLLOUT_ACTIONS):
+        if not (_sample_action(archive, count > 0) and call_rule(buffers, buffers.step, 0, 1, 0)):
+            return False
+        state.steps += 1
+        outcome = buffers.outcomes[0]
+        is_success = outcome == kit.SUCCESS or (archive.survival and outcome == kit.CUTOFF)
+        if buffers.lengths[0] >= archive.length_to_beat or (outcome != kit.ONGOING and not is_success):
             break
         if buffers.potential and not call_rule(buffers, buffers.potential, 0, 1, 0):
             return False
-        parent, trail, index = index, trails[progress.trails], progress.trails
-        trail.parent, trail.length, trail.depth = parent, buffers.lengths[0], trails[parent].depth + 1
-        trail.blocks, trail.potential = -1, buffers.potentials[0]
-        for slot in range(len(buffers.slots)):
-            archive.actions[index, slot] = buffers.actions[0, slot]
-        progress.trails += 1
-        progress.swing += abs(trail.potential - trails[parent].potential)
-        if wins:
-            progress.winner, kept = index, progress.trails
+        index = _add_node(archive, index)
+        if is_success:
+            state.best_success = index
+            num_useful_nodes = state.num_nodes
             break
-        trail.cell = _find_cell(archive)
-        if trail.cell < 0:
+
+        node = archive.nodes[index]
+        node.cell = _find_cell(archive)
+        if node.cell == _NONE:
             return False
-        cell, stale = archive.cells[trail.cell], stale + 1
-        if cell.trail < 0 or trail.length < trails[cell.trail].length:
-            cell.visits = 0 if archive.pace else cell.visits
-            cell.trail, kept, stale = index, progress.trails, 0
-            _offer(archive, index)
-        elif stale > LONGEST_WALK // 3:
-            break
-    progress.trails = kept
+        cell = archive.cells[node.cell]
+        if cell.node == _NONE or node.length < archive.nodes[cell.node].length:
+            if archive.potential_per_action:  # when shortening, a faster way to a cell deserves a fresh start
+                cell.visits = 0
+            cell.node = index
+            _push(archive, index)
+            num_useful_nodes = state.num_nodes
+            stale_actions = 0
+        else:
+            stale_actions += 1
+            if stale_actions > _MAX_STALE_ACTIONS:
+                break
+    state.num_nodes = num_useful_nodes
+    return True
+
+
+@fastmath
+def _add_root(archive: Archive) -> bool:
+    buffers = archive.buffers
+    if _find_cell(archive) == _NONE:
+        return False
+    if buffers.potential and not call_rule(buffers, buffers.potential, 0, 1, 0):
+        return False
+    archive.cells[0].node = 0
+    archive.nodes[0].potential = buffers.potentials[0]
+    _push(archive, 0)
     return True
 
 
 def explore_kernel(archive: Archive, task: int, worker: int) -> int:
-    """Explore until the step `until`, a new success, or a full archive."""
-    progress, buffers = archive.progress[0], archive.buffers
-    if progress.cells == 0:
-        if _find_cell(archive) < 0 or (buffers.potential and not call_rule(buffers, buffers.potential, 0, 1, 0)):
-            return STATUS_ERROR
-        archive.cells[0].trail, archive.trails[0].potential = 0, buffers.potentials[0]
-        _offer(archive, 0)
-    winner, most_blocks = progress.winner, len(archive.start) // BLOCK + 1
-    while progress.steps < archive.until and progress.winner == winner:
-        progress.is_full = progress.trails + LONGEST_WALK >= len(archive.trails)
-        progress.is_full |= progress.blocks + most_blocks > len(archive.block_places)
-        if progress.is_full:
+    """Explore until the step `stop_at_step`, a new success or a full archive. An empty one starts from the env."""
+    state = archive.state[0]
+    if state.num_cells == 0 and not _add_root(archive):
+        return STATUS_ERROR
+    known_success = state.best_success
+    max_snapshot_blocks = len(archive.root_state) // BLOCK_BYTES + 1
+    while state.steps < archive.stop_at_step and state.best_success == known_success:
+        lacks_nodes = state.num_nodes + MAX_ROLLOUT_ACTIONS >= len(archive.nodes)
+        lacks_blocks = state.num_blocks + max_snapshot_blocks > len(archive.block_offsets)
+        state.is_full = lacks_nodes or lacks_blocks
+        if state.is_full:
             break
-        index = _pick(archive)
-        if not (_restore(archive, index) and _walk(archive, index)):
+        index = _select(archive)
+        if not (_restore(archive, index) and _rollout(archive, index)):
             return STATUS_ERROR
     return STATUS_OK

@@ -4,8 +4,7 @@ import os
 import re
 from typing import Any
 
-import numpy as np
-
+import playmill
 from playmill import InputError, kit
 from playmill.games.balatro import constants as c
 from playmill.games.balatro.definitions import DEFINITIONS
@@ -21,7 +20,6 @@ from playmill.games.balatro.text.notation import describe, first
 from playmill.games.balatro.text.session import Move, Session
 from playmill.games.balatro.text.starts import make_start
 from playmill.games.balatro.text.traces import check_initial, read_traces
-from playmill.kit.lowlevel import available_cores
 from playmill.kit.text import quote
 
 
@@ -102,31 +100,21 @@ def _distinct_rows(state: MenuState) -> list[int]:
 
 def rank_moves(session: Session, policy: str, steps: int) -> list[dict[str, Any]]:
     """Return the menu's moves, best first, with how often `policy` wins after each in about `steps` steps in all."""
-    # These are slow to import, and the other commands do without them.
-    from playmill.envs.compiled import CompiledVecEnv
-    from playmill.evaluation.statistics import estimate_rate
-    from playmill.runs.policy_source import find_policy
-    from playmill.search.lookahead import LookaheadSettings, RolloutPlanner
-
-    source = find_policy(policy)
-    game: Any = source.open_game("balatro", {"layout": "menu", "masks": True, "endless": False})
-    origin = CompiledVecEnv(game.compiled_game, 1)
-    origin.reset(np.zeros(1, np.uint64))
-    origin.states["run"][0] = session.record[0]
-    origin.states["menu"]["verb"] = NO_MOVE
-    origin.step()  # with an empty menu, this only makes one
-    state = kit.proxy(np.asarray(origin.states).copy()[0])
+    settings = {"layout": "menu", "masks": True, "endless": False}
+    ranker = playmill.ActionRanker(policy, on="balatro", game_settings=settings)
+    env = kit.SingleEnv(ranker.game, ["reset", "step"])
+    env.reset()
+    env.state["run"] = session.record[0]
+    env.state["menu"]["verb"] = NO_MOVE
+    env.step(0)  # with an empty menu, this only makes one
+    state = kit.proxy(env.state)
     candidates = _distinct_rows(state)
-    futures = RolloutPlanner(game, source.agent(), LookaheadSettings(steps, game.max_steps), available_cores())
-    best, wins = futures.compare_actions(origin, np.array(candidates, np.int32)[:, None], seed=0)
+    results = ranker.rank(env, candidates, steps=steps)
 
-    arrange_jokers(state, kit.proxy(game.compiled_game.tables))
+    arrange_jokers(state, kit.proxy(ranker.game.tables))
     serials = [joker.card.serial for joker in first(state.run.jokers, state.run.joker_count)]
-    # The search's choice comes first. Poor moves drop out early, so the others go by their number of runs.
-    order = sorted(range(len(candidates)), key=lambda at: (at != best, -len(wins[at]), -wins[at].mean()))
     ranked = []
-    for at in order:
-        estimate = estimate_rate(float(wins[at].sum()), len(wins[at]))
-        advice = describe_option(session.run, state.menu[candidates[at]], serials)
-        ranked.append(advice | {"chance": estimate.to_json(), "runs": len(wins[at])})
+    for result in results:
+        advice = describe_option(session.run, state.menu[candidates[result.index]], serials)
+        ranked.append(advice | {"chance": result.success.to_json(), "runs": result.rollouts})
     return ranked

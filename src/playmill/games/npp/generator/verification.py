@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from playmill import GoExplore
 from playmill.games.npp.generator.stages import STAGES, generate_level
 from playmill.games.npp.level import Level
 from playmill.games.npp.navigation.distance_field import MAX_COST, cost_from
@@ -14,7 +15,6 @@ from playmill.games.npp.solver import inputs_of
 from playmill.games.npp.table_builder import build_tables
 from playmill.games.npp.tables import LevelTables, get_entity, get_leg
 from playmill.kit.lowlevel import available_cores
-from playmill.search.go_explore import Searcher
 
 FRAME_SKIP = 4  # of the search, and so of its solutions
 
@@ -58,19 +58,19 @@ def _search_all(levels: Sequence[Level], threads: int) -> list[tuple[bytes, int]
     """Return, for each level, winning inputs or none, and the number of steps that the search took."""
     tables = build_tables(levels)
     game = base_game(tables, frame_skip=FRAME_SKIP)
-    searchers = [Searcher(game, _MAX_SEARCH_STEPS) for _ in range(threads)]
+    searches = [GoExplore(game, _MAX_SEARCH_STEPS) for _ in range(threads)]
     cases = [range(thread, len(levels), threads) for thread in range(threads)]
     with ThreadPoolExecutor(threads) as pool:
-        by_thread = list(pool.map(functools.partial(_search_cases, tables), searchers, cases))
+        by_thread = list(pool.map(functools.partial(_search_cases, tables), searches, cases))
     return [by_thread[case % threads][case // threads] for case in range(len(levels))]
 
 
-def _search_cases(tables: LevelTables, searcher: Searcher, cases: range) -> list[tuple[bytes, int]]:
+def _search_cases(tables: LevelTables, search: GoExplore, cases: range) -> list[tuple[bytes, int]]:
     results = []
     for case in cases:
-        searcher.solo.reset(case=case)
-        solution = searcher.find(steps=_MAX_SEARCH_STEPS) if _has_route(tables, case) else None
-        results.append((inputs_of(solution) if solution else b"", searcher.steps))
+        search.reset(case=case)
+        solution = search.find(steps=_MAX_SEARCH_STEPS) if _has_route(tables, case) else None
+        results.append((inputs_of(solution) if solution else b"", search.steps_taken))
     return results
 
 
