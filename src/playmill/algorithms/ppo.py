@@ -97,7 +97,7 @@ class PPO:
             self.learner.collect()
 
     def compute_advantages(self, progress: float) -> None:
-        """Fill in the rollout's advantages and returns. Like its values, they are in units of the reward scale."""
+        """Fill in the rollout's advantages, and its returns, which like its values are in units of the reward scale."""
         config = self.config
         rollout = self.rollout
         reward_scale = self.statistics.reward_scale
