@@ -20,10 +20,10 @@ def train(folder, name, source=TILL, **settings):
     return game
 
 
-def overwrite_source_digest(run, digest):
+def overwrite_stored_game(run, **changes):
     latest = run / "checkpoints" / "latest.safetensors"
     checkpoint = read_checkpoint(latest)
-    checkpoint.game = dataclasses.replace(checkpoint.game, source_sha256=digest)
+    checkpoint.game = dataclasses.replace(checkpoint.game, **changes)
     latest.write_bytes(encode_checkpoint(checkpoint))
 
 
@@ -40,19 +40,31 @@ def test_runs_of_an_edited_game_are_refused_or_evaluated_on_one_source(tmp_path)
     assert list(comparison.differences) == ["game source"]
 
 
-@pytest.mark.parametrize("digest", ["0" * 64, None])
-def test_runs_of_an_installed_game_are_evaluated_again_without_asking(tmp_path, digest):
-    first = playmill.train("cartpole", out=tmp_path / "first", **SMALL)
-    second = playmill.train("cartpole", out=tmp_path / "second", **SMALL)
-    overwrite_source_digest(first.run, digest)
+@pytest.mark.parametrize(
+    ("game", "changes", "is_evaluated_again"),
+    [
+        ("gym:CartPole-v1", {"source_sha256": "0" * 64}, True),
+        ("gym:CartPole-v1", {"source_sha256": None}, True),
+        ("cartpole", {"version": 0}, True),
+        ("cartpole", {"source_sha256": "0" * 64}, False),
+        ("cartpole", {"source_sha256": None}, False),
+    ],
+)
+def test_runs_of_an_installed_game_are_evaluated_again_if_it_may_have_changed(
+    tmp_path, game, changes, is_evaluated_again
+):
+    first = playmill.train(game, out=tmp_path / "first", **SMALL)
+    second = playmill.train(game, out=tmp_path / "second", exp_name="second", **SMALL)
+    overwrite_stored_game(first.run, **changes)
     true_score = second.evaluation.episode_return.mean
     result_file = first.run / "result.json"
     result_file.write_text(result_file.read_text().replace(f'"mean": {true_score}', '"mean": 1e6'))
     assert playmill.compare(first.run).groups[0].mean.mean == 1e6
 
     comparison = playmill.compare(first.run, second.run)
-    assert [group.mean.mean for group in comparison.groups] == [true_score, true_score]
-    assert "played again" in comparison.notes[0]
+    first_score = true_score if is_evaluated_again else 1e6
+    assert sorted(group.mean.mean for group in comparison.groups) == [true_score, first_score]
+    assert any("played again" in note for note in comparison.notes) == is_evaluated_again
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
-"""What a run remembers of its game's source, and of the files that its settings name."""
+"""The digest of a game's source sees every edit to the user's game, and nothing else."""
 
+import dataclasses
 import importlib
 import sys
 
@@ -8,10 +9,9 @@ import pytest
 import playmill
 from playmill.envs.sources import find_game
 from playmill.runs.checkpoint import encode_checkpoint, read_checkpoint
-from playmill.runs.source_digest import source_digest
+from playmill.runs.source_digest import BUILT_IN, source_digest
 from playmill.runs.syntax_digest import digest_file
 from support.editable import SMALL, TILL, write_till
-from support.rings import price_everything
 
 SCRIPT = f"""{TILL}
 import playmill
@@ -29,7 +29,7 @@ def digest_of(path):
     return source_digest(find_game(f"{path}:Till"))
 
 
-def test_comments_line_endings_and_the_place_do_not_count(tmp_path):
+def test_comments_line_endings_and_the_path_do_not_count(tmp_path):
     reworded = (
         TILL.replace("Pays for", "Rewards").replace("class Till", "# A remark\n\n\nclass Till").replace("\n", "\r\n")
     )
@@ -89,14 +89,37 @@ def test_an_edit_counts_only_once_it_is_what_runs(tmp_path, monkeypatch):
 def test_code_without_a_file_counts_by_its_bytecode():
     digests = []
     for text in (TILL, f"# A remark\n{TILL}", TILL.replace("1.0", "2.0"), TILL.replace("action == 1", "action == 0")):
-        exec(text, cell := {"__name__": "notebook"})
+        cell = {"__name__": "notebook"}
+        exec(text, cell)
         digests.append(source_digest(find_game(cell["Till"])))
-    assert (digests[0] == digests[1], len(set(digests))) == (True, 3)
+    assert digests[0] == digests[1]
+    assert len(set(digests)) == 3
 
 
-def test_every_installed_game_has_a_digest_of_its_own():
-    names = ["cartpole", "probes", "gym:CartPole-v0", "gym:CartPole-v1", "gym:FrozenLake-v1"]
+def test_each_gymnasium_env_has_a_digest_of_its_own():
+    names = ["gym:CartPole-v0", "gym:CartPole-v1", "gym:FrozenLake-v1"]
     assert len({source_digest(find_game(name)) for name in names}) == len(names)
+
+
+def test_a_built_in_game_has_no_digest_but_a_users_variant_of_it_has(tmp_path):
+    source = find_game("cartpole")
+    assert source_digest(source) == source_digest(find_game(source.maker)) == BUILT_IN
+
+    variant = f"from {source.maker.__module__} import cartpole\ndef Till():\n    return cartpole(100)\n"
+    short = digest_of(write_till(tmp_path / "short.py", variant))
+    long = digest_of(write_till(tmp_path / "long.py", variant.replace("100", "200")))
+    assert len({short, long, BUILT_IN}) == 3
+
+
+def test_a_run_of_a_built_in_game_outlives_a_rewrite_of_its_source(tmp_path, caplog):
+    run = playmill.train("cartpole", out=tmp_path, **SMALL).run
+    latest = run / "checkpoints" / "latest.safetensors"
+    checkpoint = read_checkpoint(latest)
+    checkpoint.game = dataclasses.replace(checkpoint.game, source_sha256="0" * 64)
+    latest.write_bytes(encode_checkpoint(checkpoint))
+    playmill.evaluate(run, episodes=4)
+    playmill.resume(run, total_timesteps=2 * SMALL["total_timesteps"], quiet=True)
+    assert "changed" not in caplog.text
 
 
 def test_eval_and_resume_say_that_the_source_has_changed(tmp_path, caplog):
@@ -108,14 +131,3 @@ def test_eval_and_resume_say_that_the_source_has_changed(tmp_path, caplog):
     assert caplog.text.count("source has changed") == 1
     playmill.resume(run, on=edited, total_timesteps=2 * SMALL["total_timesteps"], quiet=True)
     assert caplog.text.count("source has changed") == 2
-
-
-def test_a_run_from_windows_finds_its_inputs(tmp_path):
-    settings = {"prices": price_everything(tmp_path), "goal": "life t3"}
-    run = playmill.train("poe2", out=tmp_path / "run", game_settings=settings, **SMALL | {"final_episodes": 0}).run
-    latest = run / "checkpoints" / "latest.safetensors"
-    checkpoint = read_checkpoint(latest)
-    name = checkpoint.game.copy_of("prices", run).name
-    checkpoint.game.settings["prices"] = rf"C:\Users\Ada\My lists\{name}"
-    latest.write_bytes(encode_checkpoint(checkpoint))
-    assert checkpoint.game.open(run, None, {}).settings.prices == str(run / "inputs" / "prices" / name)

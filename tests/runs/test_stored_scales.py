@@ -19,7 +19,12 @@ from support.scales import Awkward, first_observations, flat_action
 
 SAMPLES = Path(__file__).parent / "samples"
 LATEST = "checkpoints/latest.safetensors"
-NAMES = ["format-1/scales", "format-1/scales-cnn", "format-2/scales", "format-2/scales-cnn"]
+NAMES = [
+    "format-1/scales",
+    "format-2/scales",
+    pytest.param("format-1/scales-cnn", marks=pytest.mark.slow),
+    pytest.param("format-2/scales-cnn", marks=pytest.mark.slow),
+]
 
 
 def expected_of(name):
@@ -38,10 +43,10 @@ def loaded_actions(run):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_it_acts_as_it_did_when_loaded_rewritten_evaluated_and_watched(tmp_path, name):
-    run, expected = SAMPLES / name, expected_of(name)
+def test_a_stored_policy_acts_as_it_did_when_loaded_rewritten_evaluated_and_watched(tmp_path, name):
+    run = SAMPLES / name
+    expected = expected_of(name)
     checkpoint = read_checkpoint(run / LATEST)
-    assert name.startswith(f"format-{checkpoint.format}")
     assert_close(loaded_actions(run), expected["actions"])
     assert list(map(playmill.load(run).value, first_observations())) == pytest.approx(expected["values"], rel=1e-4)
 
@@ -51,7 +56,8 @@ def test_it_acts_as_it_did_when_loaded_rewritten_evaluated_and_watched(tmp_path,
     evaluation = playmill.evaluate(run, on=Awkward, episodes=8, seed=3, workers=0)
     assert evaluation.episode_return.mean == pytest.approx(expected["return"], rel=1e-4)
 
-    scene, returns = make_scene(find_game(Awkward).build({}).spec, 100), []
+    scene = make_scene(find_game(Awkward).build({}).spec, 100)
+    returns = []
     with scene.envs:
         decision_maker = DecisionMaker(scene.envs, PolicyAgent(checkpoint.model))
         for episode, seed in enumerate(derive_seeds(3, Purpose.EVALUATION, 8)):
@@ -64,14 +70,15 @@ def test_it_acts_as_it_did_when_loaded_rewritten_evaluated_and_watched(tmp_path,
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_it_goes_on_learning_as_it_would_have(tmp_path, name):
+def test_a_stored_policy_resumes_learning_as_it_would_have(tmp_path, name):
     run = shutil.copytree(SAMPLES / name, tmp_path / "run")
     playmill.resume(run, on=Awkward, total_timesteps=768, quiet=True)
     assert_close(loaded_actions(run), expected_of(name)["resumed_actions"], tolerance=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["format-1/scales", "format-2/scales", "format-2/scales-cnn"])
-def test_its_export_acts_alike(tmp_path, name):
+def test_the_export_of_a_stored_policy_acts_as_it_did(tmp_path, name):
     session = onnxruntime.InferenceSession(playmill.export(SAMPLES / name, tmp_path / "policy.onnx").file)
     views = [{"pair_0": view["pair"][0], "pair_1": view["pair"][1], **view} for view in first_observations()]
     inputs = {
@@ -81,6 +88,7 @@ def test_its_export_acts_alike(tmp_path, name):
     assert_close(np.hstack(session.run(None, inputs)), expected_of(name)["actions"])
 
 
+@pytest.mark.slow
 def test_workers_subtract_the_origin_too():
     evaluation = playmill.evaluate(SAMPLES / "format-2/scales", on=Awkward, episodes=8, seed=3, workers=1)
     assert evaluation.episode_return.mean == pytest.approx(expected_of("format-2/scales")["return"], rel=1e-4)

@@ -1,4 +1,4 @@
-"""A tiny env as text, for tests that edit a game between runs."""
+"""The source of a tiny env, for tests that edit a game between runs."""
 
 TILL = '''
 import gymnasium
@@ -26,6 +26,7 @@ SMALL |= {"threads": 1, "final_episodes": 8, "quiet": True}
 
 
 def write_till(path, text=TILL):
+    """Write the source with its line endings as they are, and return its path."""
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(text.encode())
     return path

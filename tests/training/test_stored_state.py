@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from playmill import GameError, InputError, kit
+from playmill.envs.sources import find_game
 from playmill.kit.record_types import dtype_of
 from playmill.runs.stored_game import StoredGame
 from playmill.training.trainer_state import FolderState, capture, restore
@@ -57,7 +58,8 @@ CROSSING = kit.Game(
 
 
 @pytest.fixture(autouse=True)
-def opting_out_counts(monkeypatch):
+def honour_check_indices(monkeypatch):
+    """Let a game opt out of index checks, which the test suite otherwise forces on."""
     monkeypatch.delenv("PLAYMILL_CHECK_INDICES")
 
 
@@ -65,17 +67,17 @@ def trainer(game=CROSSING):
     return trainer_for(game, focus=0.25)
 
 
-def stored_after_a_round():
-    """The trainer, and its checkpoint in the middle of the first episodes."""
+def stored_after_one_iteration():
+    """Return a trainer, and a checkpoint of it in the middle of the first episodes."""
     original = trainer()
     original.iterate()
-    checkpoint = capture(original, StoredGame("crossing", 1, {}, {}), FolderState())
+    checkpoint = capture(original, StoredGame.of(find_game(CROSSING).build({})), FolderState())
     return original, replace(checkpoint, training_tensors=copy.deepcopy(checkpoint.training_tensors))
 
 
 @pytest.mark.parametrize("check_indices", [True, False])
 def test_a_stored_index_out_of_range_is_an_error_even_in_a_game_that_opts_out(check_indices):
-    _, checkpoint = stored_after_a_round()
+    _, checkpoint = stored_after_one_iteration()
     offset = dtype_of(Crossing).fields["stone"][1]
     checkpoint.training_tensors["games/states"][5, offset] = STONES
     resumed = trainer(replace(CROSSING, check_indices=check_indices))
@@ -84,8 +86,8 @@ def test_a_stored_index_out_of_range_is_an_error_even_in_a_game_that_opts_out(ch
         resumed.iterate()
 
 
-def test_the_checks_end_with_the_stored_episodes_and_change_nothing():
-    original, checkpoint = stored_after_a_round()
+def test_index_checks_last_only_for_the_stored_episodes_and_change_no_result():
+    original, checkpoint = stored_after_one_iteration()
     resumed = type(original)(original.spec, original.config, copy.deepcopy(checkpoint.model))
     restore(resumed, checkpoint)
     assert resumed.envs.vec_buffers.buffers.step != original.envs.vec_buffers.buffers.step
@@ -114,7 +116,7 @@ def test_the_checks_end_with_the_stored_episodes_and_change_nothing():
     ],
 )
 def test_a_stored_array_that_cannot_be_right_is_refused(name, damage):
-    _, checkpoint = stored_after_a_round()
+    _, checkpoint = stored_after_one_iteration()
     tensors = checkpoint.training_tensors
     key = max((key for key in tensors if key.startswith(name)), key=lambda key: tensors[key].size)
     tensors[key] = damage(tensors[key])
@@ -123,7 +125,7 @@ def test_a_stored_array_that_cannot_be_right_is_refused(name, damage):
 
 
 def test_the_episodes_of_another_game_start_afresh(caplog):
-    _, checkpoint = stored_after_a_round()
+    _, checkpoint = stored_after_one_iteration()
     resumed = trainer()
     restore(resumed, checkpoint, same_game=False)
     assert resumed.iterations == 1

@@ -17,6 +17,12 @@ def registered_names() -> list[str]:
     return sorted(_game_entry_points(tuple(sys.path)).names)
 
 
+def is_built_in(name: str) -> bool:
+    """Return whether a name is that of a game that ships with playmill."""
+    registered = _game_entry_points(tuple(sys.path))
+    return name in registered.names and registered[name].module.startswith("playmill.")
+
+
 def load_registered(name: str) -> Any:
     """Import and return what a registered name stands for: a game, an env, or a function that makes one."""
     return _game_entry_points(tuple(sys.path))[name].load()

@@ -101,7 +101,8 @@ class GroupReport:
         policy, game = reevaluation.load(run)
         self.policy = policy
         self.game = game
-        if run.game.source_sha256 not in (None, source_digest(policy.game_source(reevaluation.on))):
+        digest = source_digest(policy.game_source(reevaluation.on))
+        if run.game.version != game.version or run.game.source_sha256 not in (None, digest):
             self.notes.append(
                 f"The game's source has changed since {name} was trained. The results are of the game as it is now, "
                 "and the charts of training are of the game as it was."
@@ -197,9 +198,17 @@ def _final_evaluation(run: StoredRun, reevaluation: Reevaluation, notes: list[st
     if reevaluation.is_required:
         return reevaluation.reevaluate(run)
     with optional_part(f"{run.folder.path} could not be played again.", notes):
-        if not run.has_current_evaluation or run.game.source_sha256 != source_digest(run.game.source(None)):
+        if not run.has_current_evaluation or _may_have_changed(run, reevaluation):
             return reevaluation.reevaluate(run)
     return run.evaluation
+
+
+def _may_have_changed(run: StoredRun, reevaluation: Reevaluation) -> bool:
+    """Return whether the run's game may now have another source or version than in training."""
+    if run.game.source_sha256 != source_digest(run.game.source(None)):
+        return True
+    _, game = reevaluation.load(run)
+    return run.game.version != game.version
 
 
 def _median_index(evaluations: Sequence[Evaluation | None]) -> int:

@@ -1,10 +1,33 @@
-"""Checkpoints: safetensors files of tensors and plain settings, never code. docs/runs.md gives the format."""
+"""Reads and writes checkpoints. A checkpoint is a safetensors file of arrays and JSON, and never holds code.
+
+Every format has the same three entries of metadata:
+
+    playmill_format   the number of the format, as text
+    contents          JSON, with the keys that `_contents_of` writes
+    sha256            a checksum of `contents` and of all tensors
+
+and the same tensors:
+
+    weights/...               the network's parameters, by name
+    observations/mean         the statistics of the observation normaliser
+    observations/variance
+    observations/projection   the PCA matrix, if there is one
+    training/...              what resuming needs; see `training/trainer_state.py`
+
+The formats differ only in `contents`:
+
+    1   Written by playmill 0.1.0. `_migrate_format_1` converts it as it is read.
+    2   Adds the scaling of actions and observations, the longest episode, and the digest of the game's source.
+
+Every format must open for ever. To change what is stored, raise `CHECKPOINT_FORMAT`, add a migration from the previous
+format, and add a sample run to `tests/runs/samples/`. The field names of `Architecture` and of the classes in
+`_SPEC_CLASSES` are stored keys too, and a test fails if one of them is renamed.
+"""
 
 import dataclasses
 import hashlib
 import json
 import math
-import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +40,8 @@ from numpy.typing import NDArray
 
 from playmill.envs.spaces.layouts import Spaces
 from playmill.errors import InputError
-from playmill.kit.actions import ActionLayout, Part
-from playmill.kit.observations import Field, ObservationLayout
+from playmill.kit.actions import ActionLayout, Choice, Real, Switches
+from playmill.kit.observations import Graph, Grid, Ids, ObservationLayout, Set, Target, Vector
 from playmill.nn.action_scale import default_action_scale
 from playmill.nn.architecture import LOG_STD, Architecture, weight_shapes
 from playmill.nn.model import Model
@@ -30,44 +53,90 @@ CHECKPOINT_FORMAT = 2
 
 Tensors = dict[str, NDArray[Any]]
 
-_KINDS = {kind.__name__: kind for kind in (*typing.get_args(Field), *typing.get_args(Part))}
+# The classes of observation fields and action parts, by their stored "kind". A renamed class must keep its key.
+_SPEC_CLASSES: dict[str, type] = {
+    "Vector": Vector,
+    "Ids": Ids,
+    "Grid": Grid,
+    "Set": Set,
+    "Graph": Graph,
+    "Target": Target,
+    "Choice": Choice,
+    "Switches": Switches,
+    "Real": Real,
+}
+_SPEC_KINDS = {spec_class: kind for kind, spec_class in _SPEC_CLASSES.items()}
+
+_USE_ANOTHER = "Use another of the run's checkpoints."
 
 
 @dataclass
 class Checkpoint:
+    """A policy, the game that it was trained on, and what is needed to resume its training."""
+
     game: StoredGame
     model: Model
     training: dict[str, Any]
-    """Plain values that resuming needs. The training loop decides what they are."""
+    """The trainer's settings and counters, as JSON values. `training/trainer_state.py` decides what they are."""
     training_tensors: Tensors
-    format: int = CHECKPOINT_FORMAT
-    """That of the file that it was read from. It is always written in the newest."""
+    """The trainer's arrays, such as Adam's moments and the states of the envs."""
+
+
+def add_prefix(prefix: str, tensors: Mapping[str, NDArray[Any]]) -> Tensors:
+    """Return the tensors with "prefix/" before each name."""
+    return {f"{prefix}/{name}": array for name, array in tensors.items()}
+
+
+def strip_prefix(prefix: str, tensors: Tensors) -> Tensors:
+    """Return only the tensors whose names begin with "prefix/", under the rest of their names."""
+    start = f"{prefix}/"
+    return {name.removeprefix(start): array for name, array in tensors.items() if name.startswith(start)}
+
+
+def _checksum(contents_text: str, tensors: Tensors) -> str:
+    digest = hashlib.sha256(contents_text.encode())
+    for name, array in sorted(tensors.items()):
+        digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+# Writing
 
 
 def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
+    """Return the bytes of a checkpoint file, in the newest format."""
+    tensors = _tensors_of(checkpoint)
+    text = json.dumps(_contents_of(checkpoint), default=np.generic.item)  # a game may give sizes as NumPy numbers
+    metadata = {"playmill_format": str(CHECKPOINT_FORMAT), "contents": text, "sha256": _checksum(text, tensors)}
+    return safetensors.numpy.save(tensors, metadata)
+
+
+def _tensors_of(checkpoint: Checkpoint) -> Tensors:
+    preprocessor = checkpoint.model.preprocessor
+    tensors = add_prefix("weights", checkpoint.model.weights)
+    tensors["observations/mean"] = preprocessor.mean
+    tensors["observations/variance"] = preprocessor.variance
+    if preprocessor.components:
+        tensors["observations/projection"] = preprocessor.transform.projection
+    tensors |= add_prefix("training", checkpoint.training_tensors)
+    return {name: np.asarray(array, order="C") for name, array in tensors.items()}
+
+
+def _contents_of(checkpoint: Checkpoint) -> dict[str, Any]:
     model = checkpoint.model
-    standardized = model.preprocessor.transform.standardized
-    tensors = {
-        **with_prefix("weights", model.weights),
-        **with_prefix("observations", {"mean": model.preprocessor.mean, "variance": model.preprocessor.variance}),
-        **(
-            {"observations/projection": model.preprocessor.transform.projection}
-            if model.preprocessor.components
-            else {}
-        ),
-        **with_prefix("training", checkpoint.training_tensors),
-    }
-    tensors = {name: np.asarray(array, order="C") for name, array in tensors.items()}
-    contents = {
-        "game": dataclasses.asdict(checkpoint.game),
-        "observation": _describe(model.observation.fields),
-        "action": _describe(model.action.parts),
-        "spaces": model.spaces and model.spaces.to_json(),
+    preprocessor = model.preprocessor
+    is_standardized = preprocessor.transform.standardized
+    return {
+        "game": checkpoint.game.to_json(),
+        "observation": _specs_to_json(model.observation.fields),
+        "action": _specs_to_json(model.action.parts),
+        "spaces": None if model.spaces is None else model.spaces.to_json(),
         "architecture": dataclasses.asdict(model.architecture),
-        "normalize_observations": model.preprocessor.normalizes,
-        "observations_seen": model.preprocessor.count,
-        "robust_statistics": model.preprocessor.robust,
-        "standardized_grids": [each.name for each in model.fields.scaled_grids if standardized[each.columns.start]],
+        "normalize_observations": preprocessor.normalizes,
+        "observations_seen": preprocessor.count,
+        "robust_statistics": preprocessor.robust,
+        "standardized_grids": [grid.name for grid in model.fields.scaled_grids if is_standardized[grid.columns.start]],
         "origin": sorted(model.origin.items()),
         "action_scale": model.action_scale.to_json(),
         "masked": model.masked,
@@ -75,101 +144,99 @@ def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
         "longest_episode": model.longest_episode,
         "training": checkpoint.training,
     }
-    text = json.dumps(contents, default=np.generic.item)  # a game may give its sizes as NumPy numbers
-    metadata = {"playmill_format": str(CHECKPOINT_FORMAT), "contents": text, "sha256": _checksum(text, tensors)}
-    return safetensors.numpy.save(tensors, metadata)
+
+
+def _specs_to_json(specs: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the stored form of an observation's fields or of an action's parts."""
+    return {name: {"kind": _SPEC_KINDS[type(spec)], **dataclasses.asdict(spec)} for name, spec in specs.items()}
+
+
+# Reading
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    remedy = "Use another of the run's checkpoints."
+    """Read a checkpoint of any format, or raise an `InputError` that says what is wrong with the file."""
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
-            version = _checked_version(path, metadata.get("playmill_format"))
+            file_format = _parse_format(path, metadata.get("playmill_format"))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
     except OSError as error:
         raise InputError(f"Cannot read the checkpoint {path}: {error.strerror or error}.") from None
     except (safetensors.SafetensorError, TypeError):
-        raise InputError(f"{path} is damaged, or is not a playmill checkpoint. {remedy}") from None
+        raise InputError(f"{path} is damaged, or is not a playmill checkpoint. {_USE_ANOTHER}") from None
+
     text = metadata.get("contents", "")
     if metadata.get("sha256") != _checksum(text, tensors):
-        raise InputError(f"The checkpoint {path} is damaged: it does not match its checksum. {remedy}")
+        raise InputError(f"The checkpoint {path} is damaged: it does not match its checksum. {_USE_ANOTHER}")
+
+    # Anybody can compute the checksum, so a file that matches it may still hold anything.
     try:
         contents = json.loads(text)
-        if version == 1:
-            contents = _from_format_1(contents)
-        game = StoredGame(**contents["game"])
-        model = _model(contents, tensors)
-        return Checkpoint(game, model, dict(contents["training"]), under("training", tensors), version)
+        if file_format == 1:
+            contents = _migrate_format_1(contents)
+        return Checkpoint(
+            game=StoredGame.from_json(contents["game"]),
+            model=_build_model(contents, tensors),
+            training=dict(contents["training"]),
+            training_tensors=strip_prefix("training", tensors),
+        )
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise InputError(f"The checkpoint {path} has contents that make no sense ({error!r}). {remedy}") from None
+        raise InputError(f"The checkpoint {path} has invalid contents ({error!r}). {_USE_ANOTHER}") from None
 
 
-def with_prefix(prefix: str, tensors: Mapping[str, NDArray[Any]]) -> Tensors:
-    return {f"{prefix}/{name}": array for name, array in tensors.items()}
-
-
-def under(prefix: str, tensors: Tensors) -> Tensors:
-    return {name.partition("/")[2]: array for name, array in tensors.items() if name.startswith(f"{prefix}/")}
-
-
-def _checked_version(path: Path, version: str | None) -> int:
-    if version is None:
+def _parse_format(path: Path, text: str | None) -> int:
+    if text is None:
         raise InputError(f"{path} is a safetensors file, but not a playmill checkpoint.")
-    if version not in map(str, range(1, CHECKPOINT_FORMAT + 1)):
+    if text not in map(str, range(1, CHECKPOINT_FORMAT + 1)):
         raise InputError(
-            f"The checkpoint {path} has format {version[:20]!r}, and this playmill reads formats 1 to "
+            f"The checkpoint {path} has format {text[:20]!r}, and this playmill reads formats 1 to "
             f"{CHECKPOINT_FORMAT}. Upgrade playmill."
         )
-    return int(version)
+    return int(text)
 
 
-def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
-    """The contents in format 2, with the values that make the policy act as it always has."""
+def _migrate_format_1(contents: dict[str, Any]) -> dict[str, Any]:
+    """Return format 1's contents in format 2. The new keys get the values under which the policy acts as before."""
+    action = ActionLayout(_specs_from_json(contents["action"]))
     return {
+        # Format 1 may lack "masked", "spaces" and "literals": one of the policies that 0.1.0 ships has no "masked".
         "masked": True,
         "spaces": None,
         **contents,
-        "longest_episode": 0,
+        "game": {"literals": {}, **contents["game"], "source_sha256": None, "lower_is_better": {}},
         "robust_statistics": False,
         "standardized_grids": [],
         "origin": [],
-        "action_scale": default_action_scale(ActionLayout(_specs(contents["action"]))).to_json(),
+        "action_scale": default_action_scale(action).to_json(),
+        "longest_episode": 0,
     }
 
 
-def _checksum(text: str, tensors: Tensors) -> str:
-    digest = hashlib.sha256(text.encode())
-    for name, array in sorted(tensors.items()):
-        digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
-        digest.update(array.tobytes())
-    return digest.hexdigest()
-
-
-def _describe(specs: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: {"kind": type(spec).__name__, **dataclasses.asdict(spec)} for name, spec in specs.items()}
-
-
-def _specs(described: dict[str, Any]) -> dict[str, Any]:
+def _specs_from_json(stored: dict[str, Any]) -> dict[str, Any]:
     specs = {}
-    for name, spec in described.items():
+    for name, spec in stored.items():
         arguments = dict(spec)
-        specs[name] = _KINDS[arguments.pop("kind")](**arguments)
+        specs[name] = _SPEC_CLASSES[arguments.pop("kind")](**arguments)
     return specs
 
 
-def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
-    observation = ObservationLayout(_specs(contents["observation"]))
+def _build_model(contents: dict[str, Any], tensors: Tensors) -> Model:
+    """Return the stored model. Raise a `ValueError` if its parts do not fit together."""
+    observation = ObservationLayout(_specs_from_json(contents["observation"]))
+    mean = tensors["observations/mean"]
+    variance = tensors["observations/variance"]
     projection = tensors.get("observations/projection", np.zeros((0, 0), np.float32))
-    components = projection.shape[-1] or None
+    num_components = projection.shape[-1] or None
+    preprocessor = Preprocessor(
+        observation, contents["normalize_observations"], num_components, contents["robust_statistics"]
+    )
     model = Model(
         observation=observation,
-        action=ActionLayout(_specs(contents["action"])),
+        action=ActionLayout(_specs_from_json(contents["action"])),
         architecture=build_settings(Architecture, contents["architecture"]),
-        preprocessor=Preprocessor(
-            observation, contents["normalize_observations"], components, contents["robust_statistics"]
-        ),
-        weights=under("weights", tensors),
+        preprocessor=preprocessor,
+        weights=strip_prefix("weights", tensors),
         reward_scale=float(contents["reward_scale"]),
         spaces=Spaces.from_json(contents["spaces"]) if contents["spaces"] else None,
         masked=bool(contents["masked"]),
@@ -179,24 +246,34 @@ def _model(contents: dict[str, Any], tensors: Tensors) -> Model:
     model.architecture.check_network()
     if model.spaces is not None:
         model.check_fits(model.spaces)
-    mean, variance = tensors["observations/mean"], tensors["observations/variance"]
-    shapes = {name: array.shape for name, array in model.weights.items()}
-    fits = shapes.get(LOG_STD) == (model.action.num_reals,)  # the other networks check theirs when they are built
-    if model.architecture.is_mlp:
-        fits = shapes == weight_shapes(model.layers, model.action.num_reals)
-    if not fits or {mean.shape, variance.shape} != {(observation.size,)}:
-        raise ValueError("its tensors do not fit its network")
-    weights = list(model.weights.values())
-    if model.architecture.is_custom:  # its buffers may hold infinities, as an attention mask does
-        weights = [array[~np.isinf(array)] for array in weights]
-    if not all(np.isfinite(array).all() for array in (*weights, mean, variance, projection)):
-        raise ValueError("its weights are not finite")
-    model.preprocessor.transform.projection[:] = projection.reshape(model.preprocessor.transform.projection.shape)
+    _check_weights(model)
+    if mean.shape != (observation.size,) or variance.shape != (observation.size,):
+        raise ValueError("its observation statistics do not fit its network")
+    if not all(np.isfinite(array).all() for array in (mean, variance, projection)):
+        raise ValueError("its observation statistics are not finite")
     if not all(math.isfinite(base) for base in model.origin.values()):
         raise ValueError("the origin of its observations is not finite")
+
     model.action_scale.restore(contents["action_scale"])
+    preprocessor.transform.projection[:] = projection.reshape(preprocessor.transform.projection.shape)
     for name in contents["standardized_grids"]:
-        grids = {piece.name: piece for piece in model.fields.scaled_grids}
-        model.preprocessor.standardize_grid(grids[name].columns)
-    model.preprocessor.set_statistics(int(contents["observations_seen"]), mean, variance)
+        grids = {grid.name: grid for grid in model.fields.scaled_grids}
+        preprocessor.standardize_grid(grids[name].columns)
+    preprocessor.set_statistics(int(contents["observations_seen"]), mean, variance)
     return model
+
+
+def _check_weights(model: Model) -> None:
+    shapes = {name: array.shape for name, array in model.weights.items()}
+    if model.architecture.is_mlp:
+        fits = shapes == weight_shapes(model.layers, model.action.num_reals)
+    else:  # PyTorch checks the other shapes when it loads them
+        fits = shapes.get(LOG_STD) == (model.action.num_reals,)
+    if not fits:
+        raise ValueError("its weights do not fit its network")
+
+    for array in model.weights.values():
+        # The buffers of a user's module may hold infinities, as an attention mask does.
+        is_invalid = np.isnan(array) if model.architecture.is_custom else ~np.isfinite(array)
+        if is_invalid.any():
+            raise ValueError("its weights are not finite")

@@ -1,4 +1,11 @@
-"""A digest of a game's source: its own file, and the user's modules that it imports. No code is run to find them."""
+"""A digest of a game's source code, which tells whether the user has edited the game between two runs.
+
+It covers the file that defines the game and the user's modules that this imports, which are found without running any
+code. `syntax_digest.py` decides what counts within one file. Data files that no setting names are not seen.
+
+playmill's own code never counts. A built-in game raises its `version` when its behaviour changes, so an upgrade of
+playmill that only rewrites the game leaves stored runs comparable with new ones.
+"""
 
 import functools
 import hashlib
@@ -12,21 +19,25 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import load_env_creator
 
 from playmill.envs.sources import GYMNASIUM_PREFIX, GameSource
 from playmill.envs.user_modules import imported_files, names_a_file
 from playmill.kit.game import Game
 from playmill.runs.syntax_digest import digest_file
 
-_PLAIN = (bool, int, float, str, bytes, type(None))
+BUILT_IN = "built-in"
+"""What stands in for the digest of a game that has only playmill's own code."""
+
+_PLAIN_TYPES = (bool, int, float, str, bytes, type(None))
 _MODULE_ENDINGS = ("/__init__.py", *EXTENSION_SUFFIXES, ".py", "/")  # in the order in which Python looks
 
-_read_when_imported: dict[Path, tuple[ModuleSpec | None, bytes]] = {}
+# The first contents that were read from each imported module's file, and the spec of that import.
+_imported_contents: dict[Path, tuple[ModuleSpec | None, bytes]] = {}
 
 
-class _Module(NamedTuple):
-    name: str
+class _ModuleFile(NamedTuple):
+    name: str  # empty for a file that the user named by its path
     path: Path
 
     @property
@@ -35,28 +46,27 @@ class _Module(NamedTuple):
 
 
 def source_digest(source: GameSource) -> str:
-    """The same wherever the files lie, and whatever their comments and line endings."""
-    place, _, name = source.name.rpartition(":")
+    """Return the SHA-256 of a game's code, or `BUILT_IN`. Comments and the places of its files do not change it."""
+    location, _, name = source.name.rpartition(":")
     if source.name.startswith(GYMNASIUM_PREFIX) and source.registration is not None:
-        parts = list(_registration_parts(source.registration))
-    elif names_a_file(place):
-        parts = list(_file_parts(_Module("", Path(place)), name))
+        registration = source.registration
+        creator = registration.entry_point or registration.vector_entry_point
+        parts = set(_object_parts(load_env_creator(creator) if isinstance(creator, str) else creator))
+        parts.add(_stable_repr([registration.max_episode_steps, registration.kwargs]))
+    elif names_a_file(location):
+        parts = set(_file_parts(_ModuleFile("", Path(location)), name))
     else:
-        parts = list(_object_parts(source.maker))
-    return hashlib.sha256(ascii(sorted(set(parts))).encode()).hexdigest()
-
-
-def _registration_parts(spec: EnvSpec) -> Iterator[str]:
-    creator = spec.entry_point or spec.vector_entry_point
-    yield from _object_parts(load_env_creator(creator) if isinstance(creator, str) else creator)
-    yield _plain_text([spec.max_episode_steps, spec.kwargs])
+        parts = set(_object_parts(source.maker))
+    if not parts:
+        return BUILT_IN
+    return hashlib.sha256(ascii(sorted(parts)).encode()).hexdigest()
 
 
 def _object_parts(maker: Any) -> Iterator[str]:
-    """For a function, a class, a `kit.Game` or an env."""
+    """Yield the texts that go into the digest of a function, a class, a `kit.Game` or an env."""
     if isinstance(maker, functools.partial):
         yield from _object_parts(maker.func)
-        yield _plain_text([maker.args, maker.keywords])
+        yield _stable_repr([maker.args, maker.keywords])
     elif isinstance(maker, Game):
         for rule in (maker.reset, maker.step, maker.observe):
             yield from _definition_parts(rule, _global_name(maker, rule.__module__))
@@ -68,128 +78,156 @@ def _object_parts(maker: Any) -> Iterator[str]:
             yield from _object_parts(maker.env)
 
 
-def _global_name(value: object, module: str) -> str | None:
-    names = vars(sys.modules[module]) if module in sys.modules else {}
-    return next((name for name, other in names.items() if other is value), None)
+def _global_name(value: object, module_name: str) -> str | None:
+    """Return the name under which a module holds a value, or None if it does not."""
+    variables = vars(sys.modules[module_name]) if module_name in sys.modules else {}
+    return next((name for name, other in variables.items() if other is value), None)
 
 
 def _definition_parts(definition: Any, name: str | None) -> Iterator[str]:
+    """Yield the texts for a function or class: from its module's file, or from its bytecode if there is no file."""
     module = sys.modules.get(definition.__module__)
     path = Path(getattr(module, "__file__", None) or "")
+    if module is not None and _is_playmill(module.__name__):
+        return
     if module is None or not (path.is_file() or path in imported_files):
         yield repr(list(_bytecode_parts(definition, definition.__module__, set())))
-    else:
-        is_top_level = name in vars(module) or module.__name__ == "__main__"
-        yield from _file_parts(_Module(module.__name__, path), name if is_top_level else None)
+        return
+    is_top_level = name in vars(module) or module.__name__ == "__main__"
+    yield from _file_parts(_ModuleFile(module.__name__, path), name if is_top_level else None)
 
 
-def _file_parts(root: _Module, name: str | None) -> Iterator[str]:
-    """The digest of what `name` needs in the root's file, and one for each of the game's modules that this leads to."""
-    waiting = [root]
-    paths: dict[str, Path | None] = {}
-    while waiting:
-        module = waiting.pop()
-        content = _content(module)
-        if module.path.suffix != ".py" and module is not root:
+def _is_playmill(module_name: str) -> bool:
+    return module_name.partition(".")[0] == "playmill"
+
+
+# Code in files
+
+
+def _file_parts(root: _ModuleFile, name: str | None) -> Iterator[str]:
+    """Yield the digest of what `name` needs in the root file, and of each module of the game that it imports."""
+    pending = [root]
+    found_paths: dict[str, Path | None] = {}
+    while pending:
+        module = pending.pop()
+        content = _running_content(module)
+        if module.path.suffix != ".py" and module is not root:  # a compiled extension
             yield hashlib.sha256(content).hexdigest()
             continue
         digest, imports = digest_file(content, name if module is root else None)
         yield digest
-        for imported in (each for text in imports for each in _module_names(text, module.package)):
-            if imported in paths:
+        for imported in _with_parent_packages(imports, module.package):
+            if imported in found_paths or _is_playmill(imported):
                 continue
-            path = paths[imported] = _find_path(imported, paths)
-            if path and path != root.path and path.is_file() and _belongs_to_game(_Module(imported, path), root):
-                waiting.append(_Module(imported, path))
+            path = _find_module(imported, found_paths)
+            found_paths[imported] = path
+            if path and path != root.path and path.is_file() and _belongs_to_game(_ModuleFile(imported, path), root):
+                pending.append(_ModuleFile(imported, path))
 
 
-def _content(module: _Module) -> bytes:
-    """What is running: a module that has been imported does not follow later edits of its file until it is reloaded."""
+def _running_content(module: _ModuleFile) -> bytes:
+    """Return the source that is running. An edit to an imported module takes effect only when it is reloaded."""
     if module.path in imported_files:
         return imported_files[module.path]
     if module.name not in sys.modules:
-        return _read(module.path)
-    spec = getattr(sys.modules[module.name], "__spec__", None)
-    if module.path not in _read_when_imported or _read_when_imported[module.path][0] is not spec:
-        _read_when_imported[module.path] = (spec, _read(module.path))
-    return _read_when_imported[module.path][1]
+        return _read_or_empty(module.path)
+    spec = getattr(sys.modules[module.name], "__spec__", None)  # reloading makes a new one
+    if module.path not in _imported_contents or _imported_contents[module.path][0] is not spec:
+        _imported_contents[module.path] = (spec, _read_or_empty(module.path))
+    return _imported_contents[module.path][1]
 
 
-def _read(path: Path) -> bytes:
+def _read_or_empty(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError:  # then the game cannot import it either
         return b""
 
 
-def _belongs_to_game(module: _Module, root: _Module) -> bool:
-    """Of installed packages and of playmill, only the package that holds the game counts."""
-    if module.name.partition(".")[0] == "playmill":
-        return module.name.startswith("playmill.games.")
-    if {"site-packages", "dist-packages"} & set(module.path.parts):
-        return bool(root.package) and f"{module.name}.".startswith(f"{root.package}.")
-    return True
+def _belongs_to_game(module: _ModuleFile, root: _ModuleFile) -> bool:
+    """Return whether a module counts. All the user's modules do, but of installed packages only the game's own."""
+    if {"site-packages", "dist-packages"}.isdisjoint(module.path.parts):
+        return True
+    return bool(root.package) and f"{module.name}.".startswith(f"{root.package}.")
 
 
-def _module_names(imported: str, package: str) -> list[str]:
-    """For "a.b.c", the names a, a.b and a.b.c."""
-    try:
-        parts = importlib.util.resolve_name(imported, package).split(".")
-    except ImportError:  # a relative import outside a package
-        return []
-    return [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
+def _with_parent_packages(imports: list[str], package: str) -> Iterator[str]:
+    """Yield the absolute names of all the modules that some imports run: a, a.b and a.b.c for "a.b.c"."""
+    for imported in imports:
+        try:
+            words = importlib.util.resolve_name(imported, package).split(".")
+        except ImportError:  # a relative import outside a package
+            continue
+        for length in range(1, len(words) + 1):
+            yield ".".join(words[:length])
 
 
-def _find_path(name: str, known: dict[str, Path | None]) -> Path | None:
-    """A module's file, or the folder of a namespace package. `known` holds the path of its parent."""
-    parent_name, _, last = name.rpartition(".")
+def _find_module(name: str, found_paths: dict[str, Path | None]) -> Path | None:
+    """Return a module's file, or the folder of a namespace package. `found_paths` must hold its parent package.
+
+    `importlib.util.find_spec` serves only for a top-level name, since for any other it would import the parent.
+    """
+    parent_name, _, last_word = name.rpartition(".")
     if not parent_name:
-        return _find_top_level_path(name)
-    parent = known[parent_name]
-    if parent is None or (parent.suffix and parent.name != "__init__.py"):
+        return _find_top_level_module(name)
+    parent = found_paths[parent_name]
+    if parent is None or (parent.suffix and parent.name != "__init__.py"):  # the parent is not a package
         return None
     folder = parent.parent if parent.suffix else parent
-    return next(filter(Path.exists, (folder / f"{last}{ending}" for ending in _MODULE_ENDINGS)), None)
+    candidates = (folder / f"{last_word}{ending}" for ending in _MODULE_ENDINGS)
+    return next(filter(Path.exists, candidates), None)
 
 
-def _find_top_level_path(name: str) -> Path | None:
+def _find_top_level_module(name: str) -> Path | None:
+    if name in sys.stdlib_module_names:
+        return None
     try:
-        spec = None if name in sys.stdlib_module_names else importlib.util.find_spec(name)
+        spec = importlib.util.find_spec(name)
     except (ImportError, ValueError):
         return None
-    if spec is not None and spec.has_location and spec.origin:
+    if spec is None:
+        return None
+    if spec.has_location and spec.origin:
         return Path(spec.origin)
-    return next(map(Path, spec.submodule_search_locations or ()), None) if spec else None
+    return next(map(Path, spec.submodule_search_locations or ()), None)
 
 
-def _bytecode_parts(value: Any, module: str, seen: set[int]) -> Iterator[object]:
-    """For code that has no file, as in a notebook: its bytecode, and the constants and definitions that it names."""
+# Code without a file, as in a notebook
+
+
+def _bytecode_parts(value: Any, module_name: str, seen: set[int]) -> Iterator[object]:
+    """Yield the bytecode of a definition, and of the constants and the same module's definitions that it uses."""
+    # Unwrap a compiled function, a method or a property.
     value = getattr(value, "py_func", None) or getattr(value, "__func__", None) or getattr(value, "fget", value)
     if isinstance(value, CodeType):
         yield value.co_code, value.co_names
         for constant in value.co_consts:
-            yield from _bytecode_parts(constant, module, seen)
+            yield from _bytecode_parts(constant, module_name, seen)
     elif not isinstance(value, FunctionType | type | ModuleType):
-        yield _plain_text(value)
-    elif getattr(value, "__module__", None) == module and id(value) not in seen:
+        yield _stable_repr(value)
+    elif getattr(value, "__module__", None) == module_name and id(value) not in seen:
         seen.add(id(value))
-        for member in _members(value):
-            yield from _bytecode_parts(member, module, seen)
+        for dependency in _dependencies(value):
+            yield from _bytecode_parts(dependency, module_name, seen)
 
 
-def _members(definition: Any) -> list[Any]:
+def _dependencies(definition: Any) -> list[Any]:
+    """Return a class's bases and attributes, or a function's code, defaults and the outer variables that it reads."""
     if isinstance(definition, type):
-        attributes = vars(definition).items()
-        return [*definition.__bases__, *(value for name, value in attributes if callable(value) or name[0] != "_")]
-    named = inspect.getclosurevars(definition)
-    values = {**named.globals, **named.nonlocals}
-    return [definition.__code__, definition.__defaults__, *(values[name] for name in sorted(values))]
+        attributes = [value for name, value in vars(definition).items() if callable(value) or not name.startswith("_")]
+        return [*definition.__bases__, *attributes]
+    closure = inspect.getclosurevars(definition)
+    variables = {**closure.globals, **closure.nonlocals}
+    return [definition.__code__, definition.__defaults__, *(variables[name] for name in sorted(variables))]
 
 
-def _plain_text(value: Any) -> str:
-    """Numbers, text and containers of them. The text of another object may hold its address, so its type stands in."""
+def _stable_repr(value: Any) -> str:
+    """Return a value as text that is the same in every process.
+
+    The repr of an object may hold its address, so anything but numbers, text and containers is shown by its type.
+    """
     if isinstance(value, dict):
-        return _plain_text(list(value.items()))
+        return _stable_repr(list(value.items()))
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_plain_text, value))}]"
-    return repr(value) if isinstance(value, _PLAIN) else type(value).__name__
+        return f"[{', '.join(map(_stable_repr, value))}]"
+    return repr(value) if isinstance(value, _PLAIN_TYPES) else type(value).__name__

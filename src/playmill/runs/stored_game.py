@@ -1,146 +1,133 @@
-"""What a run remembers of its game, and how the game is opened again from that."""
+"""`StoredGame`, the record that a run keeps of its game, from which the game can be built again."""
 
 import contextlib
 import hashlib
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from playmill.envs.arguments import read_literal
+from playmill.envs.registry import is_built_in
 from playmill.envs.sources import GameLike, GameSource, LoadedGame, find_game, is_installed
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError, quote
-from playmill.runs.source_digest import source_digest
+from playmill.runs.source_digest import BUILT_IN, source_digest
 from playmill.utils.files import files_in
 from playmill.utils.settings import flag_name, named_files, plain_values
+
+INPUTS_FOLDER = "inputs"  # in a run folder; it holds copies of the files that the game's settings name
 
 _log = logging.getLogger("playmill")
 
 
 @dataclass(frozen=True)
 class StoredGame:
+    """A game's name, version and settings, as checkpoints and run.json store them.
+
+    Attributes:
+        name: What `find_game` takes to find the game.
+        version: The version that the game declared.
+        settings: The settings that JSON can hold. One that names a file or folder holds its absolute path.
+        files: The SHA-256 of each such file or folder, by setting.
+        literals: The constructor arguments that JSON would change, such as tuples, as Python literals. An argument
+            that has no literal is None.
+        source_sha256: The `source_digest` of the game, or None if the checkpoint is too old to have recorded it.
+        lower_is_better: The direction of each metric for which the game declares one.
+    """
+
     name: str
     version: int
-    settings: dict[str, Any]  # a setting that names a file or folder holds its absolute path
-    files: dict[str, str]  # the SHA-256 of each such file, by setting
-
-    literals: dict[str, str | None] = field(default_factory=dict)
-    """Constructor arguments that JSON would change, as Python literals, and None for those that have none."""
-    source_sha256: str | None = None
-    """The digest of the game's source. None in format 1, which did not record it."""
-    lower_is_better: dict[str, bool] = field(default_factory=dict)
-    """For each metric to which the game gives a direction. Format 1 did not record them."""
-
-    def __post_init__(self) -> None:
-        tables = (self.settings, self.files, self.literals, self.lower_is_better)
-        has_texts = isinstance(self.name, str) and isinstance(self.source_sha256, str | None)
-        if not (has_texts and all(isinstance(table, dict) for table in tables)):
-            raise TypeError("not a description of a game")
+    settings: dict[str, Any]
+    files: dict[str, str]
+    literals: dict[str, str | None]
+    source_sha256: str | None
+    lower_is_better: dict[str, bool]
 
     @classmethod
-    def of(cls, loaded: LoadedGame) -> "StoredGame":
-        literals, files = {}, {}
-        if isinstance(loaded.settings, dict):
-            literals = {name: _literal(value) for name, value in loaded.settings.items() if not _is_json(value)}
+    def of(cls, loaded: LoadedGame) -> Self:
+        """Return the record of a game that has been built."""
+        if isinstance(loaded.settings, dict):  # the constructor arguments of a Python env
+            files = {}
+            literals = {name: _to_literal(value) for name, value in loaded.settings.items() if not _is_json(value)}
             settings = {name: value for name, value in loaded.settings.items() if name not in literals}
         else:
             files = named_files(loaded.settings)
+            literals = {}
             settings = plain_values(loaded.settings) | {name: str(path.resolve()) for name, path in files.items()}
         return cls(
             name=loaded.name,
             version=loaded.spec.version,
             settings=settings,
-            files={name: _digest(path) for name, path in files.items()},
+            files={name: _content_digest(path) for name, path in files.items()},
             literals=literals,
             source_sha256=source_digest(loaded.source),
             lower_is_better=declared_directions(loaded.spec),
         )
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "version": self.version,
+            "settings": self.settings,
+            "files": self.files,
+            "literals": self.literals,
+            "source_sha256": self.source_sha256,
+            "lower_is_better": self.lower_is_better,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Return the record that `to_json` wrote. Raise a `KeyError` or a `TypeError` if it is malformed."""
+        game = cls(
+            name=stored["name"],
+            version=stored["version"],
+            settings=stored["settings"],
+            files=stored["files"],
+            literals=stored["literals"],
+            source_sha256=stored["source_sha256"],
+            lower_is_better=stored["lower_is_better"],
+        )
+        has_texts = isinstance(game.name, str) and isinstance(game.source_sha256, str | None)
+        tables = (game.settings, game.files, game.literals, game.lower_is_better)
+        if not (has_texts and all(isinstance(table, dict) for table in tables)):
+            raise TypeError("not a description of a game")
+        if is_built_in(game.name):  # its version tells whether it has changed, whichever playmill stored it
+            return replace(game, source_sha256=BUILT_IN)
+        return game
+
     def source_differs(self, other: "StoredGame") -> bool:
-        """Whether both record their source, and it is not the same."""
-        digests = {self.source_sha256, other.source_sha256}
-        return len(digests) == 2 and None not in digests
+        """Return whether the two games are known to have different source code."""
+        if self.source_sha256 is None or other.source_sha256 is None:
+            return False
+        return self.source_sha256 != other.source_sha256
 
     def arguments(self) -> dict[str, Any]:
-        """The settings, with those that are stored as literals."""
+        """Return all the settings that could be stored, including those that are stored as literals."""
         arguments = dict(self.settings)
         for name, text in self.literals.items():
             with contextlib.suppress(ValueError):
                 arguments[name] = read_literal(text or "")
         return arguments
 
+    # The files that settings name
+
     def copy_of(self, setting: str, run: Path) -> Path:
-        """Where a run keeps the file that a setting names. The run may have been trained on another system."""
+        """Return the path of the run's copy of the file that a setting names."""
         original = self.settings[setting]
-        name = PurePosixPath(original).name if original.startswith("/") else PureWindowsPath(original).name
-        return run / "inputs" / setting / name
+        path_class = PurePosixPath if original.startswith("/") else PureWindowsPath  # that of the training machine
+        return run / INPUTS_FOLDER / setting / path_class(original).name
 
     def has_same_contents(self, setting: str, path: Path) -> bool:
-        """Whether `path` holds what the setting's file or folder held."""
-        return (path.is_file() or path.is_dir()) and _digest(path) == self.files[setting]
-
-    def source(self, on: GameLike | None) -> GameSource:
-        """Only a registered game opens by itself: any other name is code, which the user must ask for."""
-        if on is None and not is_installed(self.name):
-            raise InputError(
-                f"This policy was trained on {quote(self.name[-70:])}, which is not an installed game, and a "
-                "checkpoint never runs code by itself. Name the game with --on GAME."
-            )
-        return find_game(self.name if on is None else on)
-
-    def open(self, run: Path, on: GameLike | None, changes: Mapping[str, Any]) -> LoadedGame:
-        """The game with its stored settings, as far as it still has them, and `changes` on top."""
-        source = self.source(on)
-        changes = {name.replace("-", "_"): value for name, value in changes.items()}
-        kept = {name for name in (*self.settings, *self.literals) if on is None or source.has_setting(name)}
-        settings = {name: value for name, value in self.settings.items() if name in kept}
-        for name in sorted(kept & self.literals.keys() - changes.keys()):
-            try:
-                settings[name] = read_literal(self.literals[name] or "")
-            except ValueError:
-                raise InputError(
-                    f"Training gave the env an argument '{name}' that could not be stored, and without it this would "
-                    f"be another env. Give it again, in `game_settings` or as --game.{flag_name(name)}."
-                ) from None
-        for name in self.files.keys() & settings.keys() - changes.keys():
-            settings[name] = str(self._find_file(name, run))
-        # A game whose settings have changed their meaning says what those of an older version have become.
-        if hasattr(source.settings_type, "upgrade"):
-            unchanged = {name: value for name, value in settings.items() if name not in changes}
-            settings = source.settings_type.upgrade(unchanged, self.version)
-        loaded = self._for_policy(source.build(settings | changes), run, changes)
-        if loaded.name.rpartition(":")[2] != self.name.rpartition(":")[2]:  # only the last name, as a file may move
-            return loaded
-        loaded = replace(loaded, spec=loaded.spec.for_version(self.version))
-        self._warn_of_changes(loaded)
-        return loaded
-
-    def _for_policy(self, loaded: LoadedGame, run: Path, changes: Mapping[str, Any]) -> LoadedGame:
-        """Tell the game how training differed. If that is no longer known, the policy counts as new to its cases."""
-        if not changes.keys() <= self.settings.keys():
-            return loaded
-        differences = {name: self.settings[name] for name in changes}
-        try:
-            differences |= {name: str(self._find_file(name, run)) for name in self.files.keys() & changes.keys()}
-        except InputError:
-            return loaded
-        return replace(loaded, spec=loaded.spec.for_policy(differences, self.version))
-
-    def _warn_of_changes(self, loaded: LoadedGame) -> None:
-        if loaded.spec.version != self.version:
-            _log.warning(f"The policy was trained on version {self.version} of the game, not {loaded.spec.version}.")
-        elif self.source_sha256 not in (None, source_digest(loaded.source)):
-            _log.warning(
-                "The game's source has changed since this policy was trained. It now plays the changed game, so its "
-                "figures may differ from those that training gave."
-            )
+        """Return whether `path` holds what the setting's file or folder held in training."""
+        return (path.is_file() or path.is_dir()) and _content_digest(path) == self.files[setting]
 
     def _find_file(self, setting: str, run: Path) -> Path:
+        """Return the run's copy of a setting's file, or else the original, provided that it is unchanged."""
         for path in (self.copy_of(setting, run), Path(self.settings[setting])):
             if self.has_same_contents(setting, path):
                 return path
@@ -149,20 +136,98 @@ class StoredGame:
             f"the run's copy. Put it back, or evaluate with --game.{flag_name(setting)} FILE."
         )
 
+    # Building the game again
+
+    def source(self, on: GameLike | None) -> GameSource:
+        """Find the game `on`, or else the stored one.
+
+        The stored name is used only if it is that of an installed game. Any other name is code to import, and a
+        checkpoint must not be able to choose what code runs.
+        """
+        if on is None and not is_installed(self.name):
+            raise InputError(
+                f"This policy was trained on {quote(self.name[-70:])}, which is not an installed game, and a "
+                "checkpoint never runs code by itself. Name the game with --on GAME."
+            )
+        return find_game(self.name if on is None else on)
+
+    def open(self, run: Path, on: GameLike | None, changes: Mapping[str, Any]) -> LoadedGame:
+        """Build the game with its stored settings, and warn if it has changed since training.
+
+        Args:
+            run: The run folder, which has copies of the files that settings name.
+            on: The game to build in place of the stored one. It gets those of the stored settings that it has.
+            changes: Settings that replace the stored ones.
+        """
+        source = self.source(on)
+        changes = {name.replace("-", "_"): value for name, value in changes.items()}
+        names = [name for name in (*self.settings, *self.literals) if name not in changes]
+        if on is not None:
+            names = [name for name in names if source.has_setting(name)]
+        settings = {name: self._stored_value(name, run) for name in names}
+        if hasattr(source.settings_type, "upgrade"):  # a game's hook for settings whose meaning has changed
+            settings = source.settings_type.upgrade(settings, self.version)
+
+        loaded = source.build(settings | changes)
+        spec = self._spec_for_policy(loaded.spec, run, changes)
+        is_same_game = loaded.name.rpartition(":")[2] == self.name.rpartition(":")[2]  # its file may have moved
+        if is_same_game:
+            spec = spec.for_version(self.version)
+            self._warn_of_changes(spec, source)
+        return replace(loaded, spec=spec)
+
+    def _stored_value(self, setting: str, run: Path) -> Any:
+        """Return the value to give a setting so that it is as it was in training."""
+        if setting in self.files:
+            return str(self._find_file(setting, run))
+        if setting not in self.literals:
+            return self.settings[setting]
+        try:
+            return read_literal(self.literals[setting] or "")
+        except ValueError:
+            raise InputError(
+                f"Training gave the env an argument '{setting}' that could not be stored, and without it this would "
+                f"be another env. Give it again, in `game_settings` or as --game.{flag_name(setting)}."
+            ) from None
+
+    def _spec_for_policy(self, spec: EnvSpec, run: Path, changes: Mapping[str, Any]) -> EnvSpec:
+        """Tell a game what the changed settings were in training, so that it knows which cases the policy has seen.
+
+        If those values cannot be recovered, the game is left as it is, and treats all its cases as new to the policy.
+        """
+        if not changes.keys() <= self.settings.keys():
+            return spec
+        try:
+            training_values = {name: self._stored_value(name, run) for name in changes}
+        except InputError:
+            return spec
+        return spec.for_policy(training_values, self.version)
+
+    def _warn_of_changes(self, spec: EnvSpec, source: GameSource) -> None:
+        if spec.version != self.version:
+            _log.warning(f"The policy was trained on version {self.version} of the game, not {spec.version}.")
+        elif self.source_sha256 not in (None, source_digest(source)):
+            _log.warning(
+                "The game's source has changed since this policy was trained. It now plays the changed game, so its "
+                "results may differ from those of training."
+            )
+
 
 def declared_directions(game: EnvSpec) -> dict[str, bool]:
-    """Whether lower is better, for each metric of which the game says so."""
+    """Return whether lower is better, for each metric whose direction the game declares."""
     return dict.fromkeys(game.lower_is_better, True) | dict.fromkeys(game.higher_is_better, False)
 
 
 def _is_json(value: Any) -> bool:
+    """Return whether a value comes back from JSON exactly as it is."""
     try:
         return repr(json.loads(json.dumps(value, allow_nan=False))) == repr(value)
     except (TypeError, ValueError, RecursionError):
         return False
 
 
-def _literal(value: Any) -> str | None:
+def _to_literal(value: Any) -> str | None:
+    """Return a Python literal that reads back as the value, or None if there is none."""
     text = repr(value.item() if isinstance(value, np.generic) else value)
     try:
         return text if repr(read_literal(text)) == text else None
@@ -170,8 +235,10 @@ def _literal(value: Any) -> str | None:
         return None
 
 
-def _digest(path: Path) -> str:
+def _content_digest(path: Path) -> str:
+    """Return the SHA-256 of a file, or of the names and contents of the files in a folder."""
     if path.is_dir():
-        return hashlib.sha256(json.dumps([[each.name, _digest(each)] for each in files_in(path)]).encode()).hexdigest()
+        listing = [[file.name, _content_digest(file)] for file in files_in(path)]
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

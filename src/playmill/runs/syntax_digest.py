@@ -1,7 +1,7 @@
-"""A digest of one Python file's game code, and the modules that this code imports.
+"""A digest of the game code in one Python file, and a list of the modules that this code imports.
 
-It is taken from the syntax tree, so comments, docstrings, layout and line endings do not count. Nor does the part of a
-script that starts training, so a game stays the same when the learning rate beside it changes.
+The digest is taken from the syntax tree, so comments, docstrings, layout and line endings do not count. Nor does the
+part of a script that starts training, so a game stays the same when the learning rate beside it changes.
 """
 
 import ast
@@ -16,61 +16,69 @@ from typing import Any
 
 from playmill.utils.disk_cache import cached_bytes
 
+# The public functions that use a game. A statement that calls one is not part of the game.
 _COMMANDS = frozenset(
     {"audit", "bench", "check", "compare", "evaluate", "export", "play", "report", "resume", "sweep", "train", "watch"}
 )
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_ENTRY_POINT = re.compile(r"[A-Za-z_][\w.]*:[\w./-]+")
+_ENTRY_POINT = re.compile(r"[A-Za-z_][\w.]*:[\w./-]+")  # as in "package.module:Name"
 
 
 def digest_file(source: bytes, name: str | None) -> tuple[str, list[str]]:
-    """The digest of the code that `name` needs, or of all definitions, and its imports, as in "a.b" and "..c"."""
-    key = hashlib.sha256(_own_digest() + repr(name).encode() + source).hexdigest()
-    digest, imports = json.loads(cached_bytes(f"source digest {key}", lambda: _digest_as_json(source, name)))
+    """Return the SHA-256 of a file's game code, and the modules that this code imports, as in "a.b" and "..c".
+
+    Args:
+        source: The contents of the file.
+        name: The top-level name of the game. Definitions that it does not use are left out. With None, all count.
+    """
+    # Without the cache, one of Gymnasium's envs would add about 0.15 s to the start of every command.
+    key = hashlib.sha256(_own_source() + repr(name).encode() + source).hexdigest()
+    cached = cached_bytes(f"source digest {key}", lambda: json.dumps(_compute_digest(source, name)).encode())
+    digest, imports = json.loads(cached)
     return digest, imports
 
 
 @functools.cache
-def _own_digest() -> bytes:
-    return hashlib.sha256(Path(__file__).read_bytes()).digest()
+def _own_source() -> bytes:
+    return Path(__file__).read_bytes()
 
 
-def _digest_as_json(source: bytes, name: str | None) -> bytes:
+def _compute_digest(source: bytes, name: str | None) -> tuple[str, list[str]]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # importing the file gives them once
+        with warnings.catch_warnings(action="ignore"):  # importing the file already shows its syntax warnings
             tree = ast.parse(source)
         code = _game_code(tree, name)
-        text = repr(_plain(code))
-    except (SyntaxError, ValueError, RecursionError):  # a file that is imported only later, or never
-        return json.dumps([hashlib.sha256(source).hexdigest(), []]).encode()
+        text = repr(_as_lists(code))
+    except (SyntaxError, ValueError, RecursionError):  # the game may import this file only later, or never
+        return hashlib.sha256(source).hexdigest(), []
     imports = sorted({module for node in code for module in _imports(node)})
-    return json.dumps([hashlib.sha256(ascii(text).encode()).hexdigest(), imports]).encode()
+    return hashlib.sha256(ascii(text).encode()).hexdigest(), imports
 
 
 def _game_code(tree: ast.Module, name: str | None) -> list[ast.AST]:
-    """The statements that act when the file is imported, and the definitions that they or `name` lead to."""
+    """Return the statements that have an effect on import, and the definitions that they or `name` use."""
     commands = _command_names(tree)
     counted: list[ast.AST] = []
-    definitions: list[ast.AST] = []
+    definitions: list[ast.AST] = []  # each counts only if its name is used
     for statement in tree.body:
         if _is_main_guard(statement) or _command_calls(statement, commands):
-            inner = [node for node in ast.walk(statement) if not _command_calls(node, commands)]
-            definitions += [node for node in inner if _defined_names(node)]
-            counted += _game_expressions(statement, commands)
-        elif name is not None and _defined_names(statement) and not _may_register(statement):
+            inner_nodes = [node for node in ast.walk(statement) if not _command_calls(node, commands)]
+            definitions += [node for node in inner_nodes if _defined_names(node)]
+            counted += _inline_games(statement, commands)
+        elif name is not None and _defined_names(statement) and not _may_register_itself(statement):
             definitions.append(statement)
         elif not _is_docstring(statement):
             counted.append(statement)
-    used = {name, *(used_name for node in counted for used_name in _used_names(node))}
-    while needed := [node for node in definitions if _defined_names(node) & used]:
+
+    used_names = {name, *_used_names(counted)}
+    while needed := [node for node in definitions if _defined_names(node) & used_names]:
         definitions = [node for node in definitions if node not in needed]
         counted += needed
-        used.update(used_name for node in needed for used_name in _used_names(node))
+        used_names |= _used_names(needed)
     return sorted(counted, key=lambda node: getattr(node, "lineno", 0))
 
 
 def _command_names(tree: ast.Module) -> set[str]:
-    """How this file would spell a call of playmill's commands."""
+    """Return the ways in which a file can spell playmill's commands, given its imports, such as "pm.train"."""
     names = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -82,13 +90,14 @@ def _command_names(tree: ast.Module) -> set[str]:
 
 
 def _command_calls(node: ast.AST, commands: set[str]) -> list[ast.Call]:
+    """Return the calls of playmill's commands in a node. A class that makes one may still be the game."""
     if not commands or isinstance(node, ast.ClassDef):
         return []
     return [call for call in ast.walk(node) if isinstance(call, ast.Call) and ast.unparse(call.func) in commands]
 
 
-def _game_expressions(statement: ast.stmt, commands: set[str]) -> list[ast.expr]:
-    """Games that are made in the very call that trains them, as in `train(lambda: Maze(size=5))`."""
+def _inline_games(statement: ast.stmt, commands: set[str]) -> list[ast.expr]:
+    """Return the games that are made inside a command's call, as in `train(lambda: Maze(size=5))`."""
     arguments = [call.args[0] for call in _command_calls(statement, commands) if call.args]
     return [argument for argument in arguments if isinstance(argument, ast.Lambda | ast.Call)]
 
@@ -101,14 +110,14 @@ def _is_docstring(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _may_register(statement: ast.stmt) -> bool:
-    """A decorator or a base class can put a definition to use without its name."""
+def _may_register_itself(statement: ast.stmt) -> bool:
+    """Return whether a definition has a decorator or a base class, which can use it although nothing names it."""
     return bool(getattr(statement, "decorator_list", None) or getattr(statement, "bases", None))
 
 
 def _defined_names(node: ast.AST) -> set[str]:
-    """Empty unless all that the node does is to give names a value."""
-    if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+    """Return the names that a node defines, or none if it does anything else, such as set an attribute."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return {node.name}
     if isinstance(node, ast.Assign | ast.AnnAssign):
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
@@ -117,12 +126,12 @@ def _defined_names(node: ast.AST) -> set[str]:
     return set()
 
 
-def _used_names(node: ast.AST) -> set[str]:
-    return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+def _used_names(nodes: list[ast.AST]) -> set[str]:
+    return {inner.id for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Name)}
 
 
 def _imports(node: ast.AST) -> Iterator[str]:
-    """A name after `from ... import` may be a module too, and so may text, as in an entry point."""
+    """Yield every name in a node that may be an imported module, including those in entry points."""
     for inner in ast.walk(node):
         if isinstance(inner, ast.Import):
             yield from (alias.name for alias in inner.names)
@@ -135,11 +144,14 @@ def _imports(node: ast.AST) -> Iterator[str]:
             yield from (str(argument.value) for argument in inner.args[:1] if isinstance(argument, ast.Constant))
 
 
-def _plain(value: Any) -> Any:
-    """The tree as lists. Unlike `ast.dump`, it leaves out empty fields, of which each Python version has others."""
+def _as_lists(value: Any) -> Any:
+    """Return a syntax tree as nested lists, without docstrings.
+
+    Unlike `ast.dump`, this leaves out empty fields, which differ from one Python version to the next.
+    """
     if isinstance(value, list):
-        return [_plain(item) for item in value if not _is_docstring(item)]
+        return [_as_lists(item) for item in value if not _is_docstring(item)]
     if not isinstance(value, ast.AST):
         return value
-    fields = [(name, _plain(field)) for name, field in ast.iter_fields(value) if field is not None and field != []]
+    fields = [(name, _as_lists(field)) for name, field in ast.iter_fields(value) if field is not None and field != []]
     return [type(value).__name__, fields]

@@ -138,7 +138,7 @@ class Launcher:
         seeds = list(range(plan.config.seed, plan.config.seed + count))
         if self.group.is_rank_zero:
             folder.create(seeds)
-        with folder.advising():
+        with folder.handle_stops():
             return [self.start(plan.with_seed(seed), folder.run(seed).path) for seed in seeds]
 
     def resume(self, path: Path, options: ResumeOptions) -> TrainingResult | list[TrainingResult]:
@@ -158,7 +158,7 @@ class Launcher:
             )
         with open_latest_checkpoint(self.group, folder.run(first_seed)) as (first_folder, checkpoint):
             plan = options.plan(checkpoint, first_folder)
-            with folder.advising():
+            with folder.handle_stops():
                 results = [self._resume_checkpoint(plan, checkpoint, first_folder)]
                 for seed, has_begun in later_seeds:
                     if has_begun:
@@ -192,7 +192,7 @@ class Launcher:
                 return follow_rank_zero(trainer, game, path)
             if not is_same_game:
                 folder.copy_inputs(game)
-                folder.leave_game(checkpoint.game, trainer.steps)
+                folder.add_earlier_game(checkpoint.game, trainer.steps)
                 folder_state.best_rank = None  # a score in the other game says nothing here
                 _log.warning(f"From {trainer.steps:,} steps on, this run plays a changed game, and records that one.")
             return TrainingRun(trainer, game, folder, folder_state, self.display, self.callbacks).complete()

@@ -15,7 +15,7 @@ from playmill.backends.learner import AdamState
 from playmill.envs.simulator import Simulator
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
-from playmill.runs.checkpoint import Checkpoint, Tensors, under, with_prefix
+from playmill.runs.checkpoint import Checkpoint, Tensors, add_prefix, strip_prefix
 from playmill.runs.stored_game import StoredGame
 from playmill.training.trainer import Trainer
 from playmill.utils.settings import plain_values
@@ -56,13 +56,13 @@ def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Ch
         **asdict(folder_state),
     }
     tensors = {
-        **with_prefix("adam_means", adam.exp_avg),
-        **with_prefix("adam_squares", adam.exp_avg_sq),
-        **with_prefix("games", _env_arrays(trainer)),
+        **add_prefix("adam_means", adam.exp_avg),
+        **add_prefix("adam_squares", adam.exp_avg_sq),
+        **add_prefix("games", _env_arrays(trainer)),
         "running_returns": trainer.all_gather_envs(reward_estimator.running_returns),
     }
     if trainer.curriculum:
-        tensors |= with_prefix("curriculum", trainer.curriculum.arrays())
+        tensors |= add_prefix("curriculum", trainer.curriculum.arrays())
     if trainer.curiosity:
         tensors["action_visits"] = trainer.curiosity.visits
     if trainer.level_replay:
@@ -98,7 +98,7 @@ def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True)
         _restore_reward_scale(trainer, values, tensors)
         if trainer.curiosity:
             trainer.curiosity.visits[:] = _checked(tensors, "action_visits", like=trainer.curiosity.visits, low=0)
-        same_stages = _restore_curriculum(trainer, values.get("curriculum"), under("curriculum", tensors))
+        same_stages = _restore_curriculum(trainer, values.get("curriculum"), strip_prefix("curriculum", tensors))
 
         layout = _state_layout(envs.spec)
         same_states = values["state_layout"] == layout and checkpoint.game.version == envs.spec.version
@@ -135,8 +135,8 @@ def _checked(
 
 
 def _restore_adam(trainer: Trainer, steps: int, tensors: Tensors) -> None:
-    means = under("adam_means", tensors)
-    squares = under("adam_squares", tensors)
+    means = strip_prefix("adam_means", tensors)
+    squares = strip_prefix("adam_squares", tensors)
     for name in means.keys() | squares.keys():  # the optimisers' kernels trust each moment to fit its weight
         _checked(means, name, like=trainer.model.weights[name])
         _checked(squares, name, like=trainer.model.weights[name], low=0)
@@ -173,7 +173,7 @@ def _restore_episodes(trainer: Trainer, envs: Simulator, tensors: Tensors) -> No
         replay.current_cases[:] = _checked(
             tensors, "cases_in_play", like=replay.current_cases, low=UNKNOWN_CASE, high=envs.spec.cases - 1
         )
-    arrays = {name: rows[trainer.local] for name, rows in under("games", tensors).items()}
+    arrays = {name: rows[trainer.local] for name, rows in strip_prefix("games", tensors).items()}
     dropped = envs.state_arrays()["states"].shape[1] - arrays["states"].shape[1]
     arrays["states"] = np.pad(arrays["states"], ((0, 0), (0, dropped)))
     envs.restore_untrusted(arrays)

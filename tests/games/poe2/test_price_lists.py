@@ -1,6 +1,5 @@
 """Price lists: how they are saved, their currencies, lists that name only some prices, and those of stored runs."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from playmill.games.poe2 import solve
 from playmill.games.poe2.crafting.uses import NEW_BASE, item_names
 from playmill.games.poe2.prices.amounts import PriceSyntaxError, parse_prices
 from playmill.games.poe2.prices.price_list import load_prices
+from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.stored_game import StoredGame
 from support import build
 from support.rings import USES, write_prices
@@ -148,7 +148,7 @@ def test_the_solver_names_what_it_leaves_out(tmp_path):
 
 def test_a_run_of_the_first_release_keeps_its_list_as_written_but_not_a_new_one(tmp_path):
     run = shutil.copytree(Path(__file__).parents[2] / "runs/samples/format-1/poe2", tmp_path / "run")
-    stored = StoredGame(**json.loads((run / "run.json").read_text())["game"])
+    stored = read_checkpoint(run / "checkpoints" / "latest.safetensors").game
     game = stored.open(run, None, {}).spec
     assert "nothing else is available" in game.about
     divines = saved(tmp_path, "item,price / Exalted Orb,0.0025 / Normal ring base,0.02 / Divine Orb,1")

@@ -23,6 +23,7 @@ from optuna.trial import FrozenTrial, TrialState
 from playmill.errors import InputError, PlaymillError
 from playmill.experiments.sweep.search_space import Params, SearchRange
 from playmill.experiments.sweep.trials import TrialScore
+from playmill.runs.source_digest import BUILT_IN
 from playmill.utils.files import check_replaceable
 
 # The keys of the user attributes, which are part of the stored format.
@@ -96,6 +97,8 @@ class TrialStore:
 
     def check_source(self, digest: str) -> None:
         """Record the digest of the game's source, and refuse to go on if earlier trials were scored on another."""
+        if digest == BUILT_IN:  # the game's version is part of the study's name
+            return
         with _storage_errors():
             has_scores = bool(self._trials(TrialState.COMPLETE, TrialState.PRUNED))
             if _SOURCE_ATTR not in self._study.user_attrs or not has_scores:

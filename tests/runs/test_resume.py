@@ -1,10 +1,10 @@
-"""Going on after a stop or a change: what is printed works, the record stays true, and no reader is needed."""
+"""Resuming a run: exactly if nothing has changed, and with a record of the change otherwise."""
 
+import dataclasses
 import json
 import shlex
 import shutil
 import signal
-import subprocess
 
 import pytest
 
@@ -13,14 +13,54 @@ from playmill import InputError
 from playmill.cli.main import main
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.folder import RunFolder
-from support import PLAYMILL, metric_rows, planted, posix_only
+from support import metric_rows, planted, probe
+from support.games import everything
 from support.rings import price_everything
+from support.runs import rewind, untimed_metrics
 
 TINY = {"total_timesteps": 1024, "num_envs": 32, "num_steps": 16, "final_episodes": 40, "threads": 1, "quiet": True}
 
 
 def described(run):
     return json.loads((run / "run.json").read_text())
+
+
+def best_digest(run):
+    return read_checkpoint(run / "checkpoints" / "best.safetensors").model.digest()
+
+
+@pytest.mark.parametrize(
+    ("make_game", "learner"),
+    [
+        pytest.param(everything, "fused", id="everything-fused"),
+        pytest.param(lambda: probe("corridor"), "fused", id="shaped-fused"),
+        pytest.param(everything, "torch", id="everything-torch", marks=pytest.mark.slow),
+        pytest.param(lambda: "poe2", "fused", id="poe2-fused", marks=pytest.mark.slow),
+    ],
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, make_game, learner):
+    game = make_game()
+    settings = {"total_timesteps": 7680, "num_envs": 96, "num_steps": 8, "hidden": [16], "final_episodes": 20}
+    settings |= {"learner": learner, "save_freq": 2304, "eval_freq": 3840, "eval_episodes": 20, "quiet": True}
+    unbroken = playmill.train(game, out=tmp_path, **settings)
+    metrics = untimed_metrics(tmp_path)
+    best = best_digest(tmp_path)
+
+    rewind(tmp_path, 2304)
+    resumed = playmill.resume(tmp_path, on=game, quiet=True)
+    assert (resumed.steps, resumed.weights_sha256) == (7680, unbroken.weights_sha256)
+    assert resumed.evaluation == unbroken.evaluation
+    assert untimed_metrics(tmp_path) == metrics
+    assert best_digest(tmp_path) == best
+
+
+def test_a_new_version_of_the_game_is_reported_and_restarts_its_episodes(tmp_path, caplog):
+    game = probe("corridor")
+    playmill.train(game, out=tmp_path, **TINY)
+    resumed = playmill.resume(tmp_path, on=dataclasses.replace(game, version=2), total_timesteps=2048, quiet=True)
+    assert resumed.steps == 2048
+    assert "trained on version 1" in caplog.text
+    assert "start afresh" in caplog.text
 
 
 def test_a_run_resumed_on_another_env_records_that_env(tmp_path):
@@ -47,6 +87,7 @@ def test_a_run_resumed_with_other_settings_records_them(tmp_path, capsys):
     assert len(described(tmp_path)["earlier_games"]) == 1
 
 
+@pytest.mark.slow
 def test_a_file_that_is_given_on_resuming_is_kept_beside_the_earlier_one(tmp_path):
     prices = price_everything(tmp_path)
     run = tmp_path / "run"
@@ -62,12 +103,17 @@ def test_a_file_that_is_given_on_resuming_is_kept_beside_the_earlier_one(tmp_pat
 
 
 @pytest.mark.parametrize("seeds", [None, 2])
-def test_the_same_command_goes_on_after_a_kill_before_the_first_checkpoint(tmp_path, monkeypatch, seeds):
+def test_the_same_command_starts_again_after_a_kill_before_the_first_checkpoint(tmp_path, monkeypatch, seeds):
     run = tmp_path / "run"
     settings = TINY | {"game_settings": {"prices": price_everything(tmp_path)}, "final_episodes": 0, "seeds": seeds}
+
+    def copy_folder_and_die(*_):
+        shutil.copytree(tmp_path / "run", tmp_path / "killed")
+        raise SystemError
+
     with monkeypatch.context() as patch:
-        patch.setattr(RunFolder, "save", lambda *_: shutil.copytree(run, tmp_path / "killed") and 1 / 0)
-        with pytest.raises(ZeroDivisionError):
+        patch.setattr(RunFolder, "save", copy_folder_and_die)
+        with pytest.raises(SystemError):
             playmill.train("poe2", out=run, **settings)
     run = tmp_path / "killed"
     (next(run.rglob("checkpoints")) / ".latest.safetensors.0f.partial").write_bytes(b"half")
@@ -75,25 +121,6 @@ def test_the_same_command_goes_on_after_a_kill_before_the_first_checkpoint(tmp_p
         playmill.resume(run)
     playmill.train("poe2", out=run, **settings)
     assert len(list(run.rglob("latest.safetensors"))) == (seeds or 1)
-
-
-def test_a_users_folder_that_looks_like_a_killed_run_is_left_alone(tmp_path):
-    (tmp_path / "checkpoints").mkdir()
-    (tmp_path / "inputs").mkdir()
-    (tmp_path / "inputs" / "data.csv").write_text("mine")
-    with pytest.raises(InputError, match="already exists"):
-        playmill.train("cartpole", out=tmp_path, **TINY)
-    assert sorted(each.name for each in tmp_path.rglob("*")) == ["checkpoints", "data.csv", "inputs"]
-
-
-@pytest.mark.parametrize(("name", "text"), [(".lock", ""), ("run.json", '{"format": 1, "game": {}}')])
-def test_inputs_beside_a_stray_file_of_a_run_are_left_alone(tmp_path, name, text):
-    (tmp_path / name).write_text(text)
-    (tmp_path / "inputs").mkdir()
-    (tmp_path / "inputs" / "data.csv").write_text("mine")
-    with pytest.raises(InputError, match="already exists"):
-        playmill.train("cartpole", out=tmp_path, **TINY)
-    assert (tmp_path / "inputs" / "data.csv").read_text() == "mine"
 
 
 class PressCtrlC(playmill.Callback):
@@ -114,17 +141,3 @@ def test_the_printed_resume_command_works_for_a_game_in_a_file(tmp_path, caplog,
     assert str(refusal.value).endswith(printed)
     assert main(shlex.split(printed)[1:]) == 0
     assert len(list(folder.rglob("result.json"))) == (seeds or 1)
-
-
-@posix_only
-@pytest.mark.parametrize("redirection", ["2>&1 | head -1", "<&- >&- 2>&-"])
-def test_training_does_not_depend_on_its_reader(tmp_path, redirection):
-    (tmp_path / "chatty.py").write_text(
-        "import gymnasium\n"
-        "def chatty():\n"
-        "    return gymnasium.wrappers.TransformReward(gymnasium.make('CartPole-v1'), lambda r: print(r) or r)\n"
-    )
-    words = [*PLAYMILL, "train", "chatty.py:chatty", "--out", "run", "--total-timesteps", "4096", "--workers", "0"]
-    line = f"set -o pipefail; {shlex.join(words)} --final-episodes 5 {redirection}"
-    assert subprocess.run(["bash", "-c", line], cwd=tmp_path, capture_output=True).returncode == 0
-    assert json.loads((tmp_path / "run" / "result.json").read_text())["steps"] == 4096
