@@ -25,31 +25,40 @@ SMALL = {
 
 
 def exported(run):
-    session = onnxruntime.InferenceSession(playmill.export(run, run / "policy.onnx").file)
-    return lambda **inputs: dict(
-        zip((each.name for each in session.get_outputs()), session.run(None, inputs), strict=True)
-    )
+    """Export a run, and return a function from the graph's inputs to its outputs, both by name."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(playmill.export(run, run / "policy.onnx").file, options)
+    names = [output.name for output in session.get_outputs()]
+    return lambda **inputs: dict(zip(names, session.run(None, inputs), strict=True))
 
 
 @pytest.mark.parametrize(
     "settings",
-    [{"activation": "silu", "pca": 3}, {"architecture": "shared", "learner": "torch"}, {"activation": "relu"}],
+    [
+        {"activation": "silu", "pca": 3},
+        pytest.param({"architecture": "shared", "learner": "torch"}, marks=pytest.mark.slow),
+        {"activation": "relu"},
+    ],
     ids=str,
 )
-def test_a_perceptron_plays_alike_singly_and_in_batches(tmp_path, settings):
+def test_an_mlp_plays_alike_singly_and_in_batches(tmp_path, settings):
     playmill.train(everything(), out=tmp_path, **SMALL, **settings)
-    play, policy, envs = exported(tmp_path), playmill.load(tmp_path), started(everything(), 50)
+    play = exported(tmp_path)
+    policy = playmill.load(tmp_path)
+    envs = started(everything(), 50)
     envs.play_randomly(3)
     envs.sample_actions()
     for rows in (slice(1), slice(None)):
-        observations, masks = envs.observations[rows], envs.masks[rows]
+        observations = envs.observations[rows]
+        masks = envs.masks[rows]
         actions = play(observation=observations, mask=masks)
         for part, expected in policy.act(observations, masks).items():
             np.testing.assert_allclose(actions[f"action_{part}"], expected, atol=1e-4)
 
 
-class Odd(gymnasium.Env):
-    """Offsets, a picture, whole and bounded numbers, and a mask in the info."""
+class NestedSpacesEnv(gymnasium.Env):
+    """An env with offsets, an image, whole and bounded numbers, and a mask in its info."""
 
     observation_space = spaces.Dict(
         level=spaces.Discrete(19, start=2),
@@ -67,7 +76,8 @@ class Odd(gymnasium.Env):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.observation_space.seed(seed)
-        return self.step(None)[::4]
+        observation, *_, info = self.step(None)
+        return observation, info
 
     def step(self, action):
         mask = np.ones(7, np.bool_)
@@ -82,15 +92,17 @@ class Odd(gymnasium.Env):
 
 
 def test_a_python_envs_own_values_go_in_and_come_out(tmp_path):
-    playmill.train(Odd, out=tmp_path, workers=0, **SMALL)
-    play, policy, env = exported(tmp_path), playmill.load(tmp_path), Odd()
+    playmill.train(NestedSpacesEnv, out=tmp_path, workers=0, **SMALL)
+    play = exported(tmp_path)
+    policy = playmill.load(tmp_path)
+    env = NestedSpacesEnv()
     seen = set()
     for seed in range(40):
-        view, info = env.reset(seed=seed)
+        observation, info = env.reset(seed=seed)
         given = {
-            **{key: view[key] for key in ("level", "near", "sight")},
-            "pair_0": view["pair"][0],
-            "pair_1": view["pair"][1],
+            **{key: observation[key] for key in ("level", "near", "sight")},
+            "pair_0": observation["pair"][0],
+            "pair_1": observation["pair"][1],
         }
         outputs = play(
             **{f"observation_{key}": np.asarray(value)[None] for key, value in given.items()},
@@ -98,13 +110,14 @@ def test_a_python_envs_own_values_go_in_and_come_out(tmp_path):
         )
         action = {name.removeprefix("action_"): value[0] for name, value in outputs.items()}
         assert action in env.action_space
-        for part, expected in policy.act(view, info["action_mask"]).items():
+        for part, expected in policy.act(observation, info["action_mask"]).items():
             np.testing.assert_allclose(action[part], expected, atol=1e-4)
         seen.add(int(action["move"]))
     assert len(seen) > 1
 
 
-def test_a_perceptron_is_exported_without_pytorch_and_without_a_needless_mask(tmp_path):
+@pytest.mark.slow
+def test_an_mlp_is_exported_without_pytorch_and_without_a_needless_mask(tmp_path):
     playmill.train("cartpole", out=tmp_path / "run", **SMALL)
     script = "import sys; sys.modules['torch'] = None; import playmill; playmill.export('run', 'a.onnx')"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
@@ -114,12 +127,15 @@ def test_a_perceptron_is_exported_without_pytorch_and_without_a_needless_mask(tm
         ["action"],
     )
     assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
-    for policy, out, message in [
-        ("cartpole@random", "c.onnx", "no weights"),
-        (tmp_path / "run", "latest.safetensors", "ends in .onnx"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            playmill.export(policy, tmp_path / out)
+
+
+@pytest.mark.parametrize(
+    ("policy", "out", "message"),
+    [("cartpole@random", "a.onnx", "no weights"), ("asteroids@trained", "latest.safetensors", "ends in .onnx")],
+)
+def test_bad_requests_are_refused(tmp_path, policy, out, message):
+    with pytest.raises(InputError, match=message):
+        playmill.export(policy, tmp_path / out)
 
 
 def test_only_an_earlier_export_is_replaced(tmp_path):

@@ -1,3 +1,5 @@
+"""Which episodes an evaluation plays, and what it reports of them."""
+
 import dataclasses
 import math
 

@@ -82,8 +82,8 @@ def test_every_table_says_when_the_levels_are_those_of_training(tmp_path):
     assert "training levels" not in describe_training(playmill.train(held_out, out=tmp_path / "other", **TINY))
 
 
-class Shift(gymnasium.Env):
-    """It ends by itself after `steps`, and declares no limit."""
+class UnlimitedEnv(gymnasium.Env):
+    """An env that ends by itself after `steps`, and declares no limit."""
 
     observation_space = spaces.Discrete(1)
     action_space = spaces.Discrete(2)
@@ -93,35 +93,40 @@ class Shift(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.done = 0
+        self.elapsed = 0
         return 0, {}
 
     def step(self, action):
-        self.done += 1
-        return 0, 1.0, self.done == self.steps, False, {}
+        self.elapsed += 1
+        return 0, 1.0, self.elapsed == self.steps, False, {}
 
 
 @pytest.fixture
 def low_caps(monkeypatch):
     monkeypatch.setattr(step_cap, "DEFAULT_CAP", 100)
-    monkeypatch.setattr(step_cap, "_MAX_TRIAL_STEPS", 400)
+    monkeypatch.setattr(step_cap, "_MAX_TRIAL_STEPS", 200)
 
 
-@pytest.mark.parametrize(("steps", "trained_steps"), [(300, 64), (500, 1200)])
+@pytest.mark.parametrize(("steps", "trained_steps"), [(150, 64), (250, 600)])
 def test_a_long_episode_is_played_to_its_end(tmp_path, low_caps, steps, trained_steps):
-    """The first is found by a trial, and the second, which is too long for one, by training."""
+    """A trial finds the shorter episode's length. The other is too long for a trial, but training sees it end."""
     settings = TINY | {"total_timesteps": trained_steps, "num_envs": 2, "final_episodes": 2}
-    result = playmill.train(Shift, game_settings={"steps": steps}, out=tmp_path, **settings)
-    for evaluation in (result.evaluation, playmill.evaluate(tmp_path, on=Shift, episodes=2)):
+    result = playmill.train(UnlimitedEnv, game_settings={"steps": steps}, out=tmp_path, **settings)
+    for evaluation in (result.evaluation, playmill.evaluate(tmp_path, on=UnlimitedEnv, episodes=2)):
         assert (evaluation.capped, evaluation.length.mean) == (0, steps)
 
 
 def test_an_endless_episode_is_capped_and_the_table_names_the_flag(low_caps):
-    evaluation = playmill.evaluate(PolicySource(RandomAgent()), on=Shift, game_settings={"steps": -1}, episodes=2)
+    evaluation = playmill.evaluate(
+        PolicySource(RandomAgent()), on=UnlimitedEnv, game_settings={"steps": -1}, episodes=2
+    )
     assert (evaluation.capped, evaluation.max_steps) == (2, 100)
     assert "--max-steps" in describe_evaluation(evaluation)
 
 
+@pytest.mark.slow
 def test_the_audit_too_plays_a_long_episode_to_its_end():
-    audit = playmill.audit(PolicySource(RandomAgent()), on=Shift, game_settings={"steps": 2100}, episodes=20, workers=0)
+    audit = playmill.audit(
+        PolicySource(RandomAgent()), on=UnlimitedEnv, game_settings={"steps": 2100}, episodes=20, workers=0
+    )
     assert audit.players["random"].length.mean == 2100

@@ -8,6 +8,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import playmill
 from playmill import kit
 
 PUBLIC_SUBMODULES = {"cache", "files", "lowlevel", "settings", "text", "typing"}
@@ -24,10 +25,12 @@ def test_the_lazy_names_are_those_that_type_checkers_see():
     assert sorted(name for names in declared.values() for name in names) == sorted(kit.__all__)
 
 
-def test_every_submodule_is_either_public_or_forbidden_to_games():
+def test_every_module_is_either_public_or_forbidden_to_games():
     pyproject = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))
     contracts = pyproject["tool"]["importlinter"]["contracts"]
     forbidden = {module for contract in contracts for module in contract.get("forbidden_modules", ())}
+    packages = {module.name for module in pkgutil.iter_modules(playmill.__path__)}
+    assert {name for name in packages if f"playmill.{name}" not in forbidden} == {"games", "kit"}
     submodules = {module.name for module in pkgutil.iter_modules(kit.__path__)}
     assert {name for name in submodules if f"playmill.kit.{name}" not in forbidden} == PUBLIC_SUBMODULES
     assert submodules.isdisjoint(kit.__all__)  # importing such a submodule would hide the name

@@ -6,7 +6,7 @@ PAYING = "    reward.score -= STEP_COST\n"
 
 
 def edited_maze(folder, old="", new="", extra="", gymnasium=False):
-    """Returns the game's name, and the line number of the edit's last line."""
+    """Write the template game with `old` replaced. Return its name, and the number of the edit's last line."""
     game = playmill.new(str(folder / "maze"), gymnasium=gymnasium)
     source = game.file.read_text()
     assert old in source

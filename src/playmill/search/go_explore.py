@@ -59,7 +59,8 @@ class GoExplore:
     With a budget in steps, the result depends only on the seeds. Give each thread its own instance.
 
     Args:
-        game: A `kit.Game`, whose compiled rules are called directly, or a simulator, which is called through Python.
+        game: A `kit.Game`, whose compiled rules are called directly. A simulator works too, but every call to it goes
+            through Python, which allows only a few thousand steps a second.
         max_steps: The largest budget that will be given, if it is known. It only saves memory.
 
     Attributes:
