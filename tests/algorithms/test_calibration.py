@@ -13,7 +13,8 @@ from playmill import InputError, kit
 from playmill.envs.sources import find_game
 from playmill.envs.spaces.layouts import Spaces
 from playmill.kit.observations import ObservationLayout
-from playmill.nn.preprocessor import Preprocessor, StatisticsUpdater
+from playmill.nn.preprocessor import Preprocessor
+from playmill.nn.running_statistics import StatisticsUpdater
 from support import probe, trainer_for
 from support.scales import Awkward
 

@@ -19,7 +19,8 @@ from playmill.kit.actions import ActionLayout
 from playmill.kit.observations import ObservationLayout
 from playmill.nn.architecture import Architecture
 from playmill.nn.model import Model
-from playmill.nn.preprocessor import Preprocessor, StatisticsUpdater
+from playmill.nn.preprocessor import Preprocessor
+from playmill.nn.running_statistics import StatisticsUpdater
 from playmill.nn.settings import ARCHITECTURES
 from support import build, probe, started, trainer_for
 from support.games import EVERY_PART, everything

@@ -9,7 +9,8 @@ from playmill import kit
 from playmill.jit.bundle import Bundle
 from playmill.jit.jobs import STATUS_OK, Job
 from playmill.kit.observations import ObservationLayout
-from playmill.nn.preprocessor import InputTransform, Preprocessor, StatisticsUpdater, encode
+from playmill.nn.preprocessor import InputTransform, Preprocessor, encode
+from playmill.nn.running_statistics import StatisticsUpdater
 from support import probe, trainer_for
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from playmill.algorithms.rollouts import episode_ends, live_rows
 from playmill.backends.learner import Rollout
 from playmill.nn.model import Model
-from playmill.nn.preprocessor import StatisticsUpdater
+from playmill.nn.running_statistics import StatisticsUpdater
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 

@@ -1,4 +1,7 @@
-"""Collecting a rollout one step at a time, with any network and any batch."""
+"""Collecting a rollout one step at a time, with any network and any vector env.
+
+An MLP on a compiled game takes the faster way in `fused/rollout.py`.
+"""
 
 from collections.abc import Callable
 
@@ -8,32 +11,34 @@ from playmill.envs.vec_env import VecEnv
 from playmill.utils.array_types import Float32Array
 
 Predict = Callable[[slice, slice], tuple[Float32Array, Float32Array]]
-"""From rows of the batch, and their rows in the rollout, to the policy's outputs and the values."""
+"""Takes a range of envs and their rows in the rollout, and returns the policy's outputs and the values for them."""
 
 
 def collect_stepwise(envs: VecEnv, rollout: Rollout, sampler: ActionSampler, predict: Predict) -> None:
-    """While one part of the batch steps in its workers, the network chooses for the other."""
-    sampling = sampler.state
+    """Fill the rollout. If the envs run in workers, one half of them steps while the network acts for the other."""
 
-    def choose(step: int, own: slice) -> None:
-        rows = rows_of(own, step)
-        rollout.observations[rows] = envs.observations[own]
-        rollout.live[rows] = envs.live[own]
-        outputs, rollout.values[rows] = predict(own, rows)
-        sampler.sample(outputs, own.start)
-        rollout.masks[rows] = envs.masks[own]
-        rollout.actions[rows] = sampling.actions[own]
-        rollout.log_probs[rows] = sampling.log_probs[own]
+    def rollout_rows(step: int, env_rows: slice) -> slice:
+        offset = step * rollout.num_envs
+        return slice(offset + env_rows.start, offset + env_rows.stop)
 
-    def record(step: int, own: slice) -> None:
-        rows = rows_of(own, step)
-        rollout.rewards[rows] = envs.rewards[own]
-        rollout.outcomes[rows] = envs.outcomes[own]
-        rollout.successes[rows] = envs.successes[own]
-        if (cut_off := envs.truncated[own]).any():
-            rollout.final_observations[rows][cut_off] = envs.final_observations[own][cut_off]
+    def choose_actions(step: int, env_rows: slice) -> None:
+        rows = rollout_rows(step, env_rows)
+        rollout.observations[rows] = envs.observations[env_rows]
+        rollout.live[rows] = envs.live[env_rows]
+        outputs, values = predict(env_rows, rows)
+        sampler.sample(outputs, env_rows.start)
+        rollout.values[rows] = values
+        rollout.masks[rows] = envs.masks[env_rows]
+        rollout.actions[rows] = sampler.state.actions[env_rows]
+        rollout.log_probs[rows] = sampler.state.log_probs[env_rows]
 
-    def rows_of(own: slice, step: int) -> slice:
-        return slice(step * rollout.num_envs + own.start, step * rollout.num_envs + own.stop)
+    def after_step(step: int, env_rows: slice) -> None:
+        rows = rollout_rows(step, env_rows)
+        rollout.rewards[rows] = envs.rewards[env_rows]
+        rollout.outcomes[rows] = envs.outcomes[env_rows]
+        rollout.successes[rows] = envs.successes[env_rows]
+        truncated = envs.truncated[env_rows]
+        if truncated.any():
+            rollout.final_observations[rows][truncated] = envs.final_observations[env_rows][truncated]
 
-    envs.step_overlapped(rollout.num_steps, choose, record)
+    envs.step_overlapped(rollout.num_steps, choose_actions, after_step)

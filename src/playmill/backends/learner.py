@@ -1,4 +1,4 @@
-"""What the training loop asks of a learner, and the data that they share."""
+"""The `Learner` protocol, which is all that PPO knows of a backend, and the data that passes between the two."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, SupportsFloat
@@ -13,33 +13,41 @@ from playmill.utils.array_types import BoolArray, Float32Array, Int64Array
 
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-5
-NORM_EPSILON = 1e-6  # added to the gradient's norm when clipping
+NORM_EPSILON = 1e-6  # added to the gradient's norm when clipping, as PyTorch does
 
 
 class Rollout(Bundle):
-    """One row for each sample: row `step * games + game`. Values and returns are in scaled units."""
+    """The rollout buffer. Every array has a row for each sample: row `step * num_envs + env`.
+
+    Values, advantages and returns are in units of the reward scale. Rewards are in the game's own.
+    """
 
     num_envs: int
     num_steps: int
-    live: BoolArray  # false where the row idled, and the rest of it means nothing
-    observations: Float32Array
-    masks: BoolArray  # as they were when sampling
-    actions: Float32Array  # the option chosen, or the real number before it was bounded
-    log_probs: Float32Array
+
+    # `Learner.collect` fills in these.
+    live: BoolArray  # false where the env made no step, as when it only reset; the rest of such a row is meaningless
+    observations: Float32Array  # (rows, observation size), not normalised
+    masks: BoolArray  # (rows, action width): the legal options, as they were when sampling
+    actions: Float32Array  # (rows, slots): an option's index, or a Gaussian's sample before scaling and squashing
+    log_probs: Float32Array  # of the whole action, under the policy that collected it
     values: Float32Array
-    rewards: Float32Array  # in the game's units
-    outcomes: Int64Array
-    successes: BoolArray  # where an episode ended
-    final_observations: Float32Array  # written only where an episode was cut off
+    rewards: Float32Array
+    outcomes: Int64Array  # of the step: ONGOING, CUTOFF if the episode was truncated, or else how it terminated
+    successes: BoolArray  # valid only where an episode ended
+    final_observations: Float32Array  # (rows, observation size); valid only where an episode was truncated
+
+    # The algorithm fills in these.
     advantages: Float32Array
     returns: Float32Array
 
 
-def allocate_rollout(envs: VecEnv, steps: int) -> Rollout:
-    rows = steps * envs.num_envs
+def allocate_rollout(envs: VecEnv, num_steps: int) -> Rollout:
+    """Return an empty rollout with room for `num_steps` steps of every env."""
+    rows = num_steps * envs.num_envs
     return Rollout(
         num_envs=envs.num_envs,
-        num_steps=steps,
+        num_steps=num_steps,
         live=np.ones(rows, np.bool_),
         observations=aligned_zeros((rows, envs.observations.shape[1]), np.float32),
         masks=aligned_zeros((rows, envs.masks.shape[1]), np.bool_),
@@ -56,81 +64,101 @@ def allocate_rollout(envs: VecEnv, steps: int) -> Rollout:
 
 
 class Objective(NamedTuple):
-    """loss = clipped policy loss + vf_coef × value loss − ent_coef × entropy + aux_coef × each prediction's loss"""
+    """The coefficients of the loss, which `algorithms/ppo.py` writes out in full.
+
+    loss = policy_loss + vf_coef * value_loss - ent_coef * entropy + aux_coef * each auxiliary head's loss
+    """
 
     clip_coef: float
-    clip_coef_vf: float | None
+    clip_coef_vf: float | None  # None turns value clipping off
     vf_coef: float
     ent_coef: float
     aux_coef: float = 0.0
     is_imitation: bool = False
-    """The policy loss is then −advantage × log-probability."""
+    """Replace the clipped surrogate by -advantage * log_prob: behaviour cloning, with the advantages as weights."""
 
 
 class TorchOptions(NamedTuple):
+    """The settings that only the torch learner has."""
+
     device: str = "cpu"
     precision: str = "float32"
-    accumulation: int = 1
+    accumulation: int = 1  # the number of parts in which a minibatch's gradient is accumulated
 
 
 class Losses(NamedTuple):
-    """Means over a minibatch. They may still be on a GPU: `float` waits for it."""
+    """Means over a minibatch. They may be tensors on a GPU, in which case `float` waits for it."""
 
     policy_loss: SupportsFloat
     value_loss: SupportsFloat
     entropy: SupportsFloat
-    approx_kl: SupportsFloat  # the mean of ratio − 1 − log ratio
-    clip_fraction: SupportsFloat
+    approx_kl: SupportsFloat  # the mean of ratio - 1 - log(ratio)
+    clip_fraction: SupportsFloat  # the fraction of ratios that are further than `clip_coef` from 1
 
 
 @dataclass
 class AdamState:
+    """The optimiser's state, in a form that either backend can resume from."""
+
     step_count: int
-    exp_avg: Weights
-    exp_avg_sq: Weights
+    exp_avg: Weights  # the moving average of each weight's gradient
+    exp_avg_sq: Weights  # the moving average of its square
 
 
 class Learner(Protocol):
-    """Owns the weights and the optimiser. It is made for one batch and one rollout."""
+    """A network and its optimiser, bound to one vector env and one rollout.
+
+    In each iteration PPO calls `collect`, `next_state_values` and `prepare_update`, then `backward` and `step` for
+    each minibatch, and lastly `finish_update` and `metrics`.
+    """
 
     device_description: str
-    """The device and the precision, if there is a choice."""
+    """The device and the precision, such as "cuda:0, in bfloat16". It is empty for the fused learner in float32."""
 
     def collect(self) -> None:
-        """Play the batch, sampling from the policy, until the rollout is full."""
+        """Fill the rollout by stepping the envs with actions sampled from the policy."""
 
     def rollout_values(self) -> Float32Array:
-        """The critic's present estimate for each row, in scaled units."""
+        """Return the critic's value for each row of the rollout, under the current weights."""
 
     def next_state_values(self, observations: Float32Array, rows: Int64Array) -> Float32Array:
-        """The same for the observations that came of these rows."""
+        """Return the critic's values for the observations that followed the given rows of the rollout.
 
-    def prepare_update(self, gamma: float, gae_lambda: float) -> None:
-        """Take up the rollout's advantages and returns, which were estimated with these."""
-
-    def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, SupportsFloat]:
-        """Find the gradient of the loss over some rows of the rollout. Also returns the gradient's norm.
-
-        In a team, all three are those of every rank's rows together.
-        For a network with memory, `rows` is a table whose columns are stretches of one game, padded with -1.
+        A network with memory needs the rows, to continue from the memory that it had there.
         """
 
-    def metrics(self) -> dict[str, float]:
-        """Any of its own, since `prepare`."""
+    def prepare_update(self, gamma: float, gae_lambda: float) -> None:
+        """Get ready to train on the rollout, whose advantages and returns were just estimated with these settings."""
+
+    def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, SupportsFloat]:
+        """Run the forward and backward pass on a minibatch, and return its losses and the gradient's norm.
+
+        `rows` are the minibatch's indices into the rollout. For a recurrent network they have the shape (steps,
+        sequences): each column is consecutive steps of one env, padded with -1.
+
+        With several ranks, the gradient, the losses and the norm are those of all ranks' rows together.
+        """
 
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
-        """Clip the last gradient and take one step of Adam. Decay is decoupled, and only of matrices."""
+        """Clip the gradient of the last `backward` and take one step of AdamW. Only weight matrices are decayed."""
 
     def finish_update(self, updates_before: int) -> None:
-        """After the last step on a rollout, move what had to stand still, such as batch normalisation's statistics."""
+        """Update what had to stay fixed while training on the rollout, such as batch normalisation's statistics."""
 
-    def weights(self) -> Weights: ...
+    def metrics(self) -> dict[str, float]:
+        """Return any metrics of the backend's own, such as auxiliary losses, since `prepare_update`."""
 
-    def set_weights(self, weights: Weights) -> None: ...
+    def weights(self) -> Weights:
+        """Return a copy of the weights."""
+
+    def set_weights(self, weights: Weights) -> None:
+        """Replace the weights, and leave the optimiser's state as it is."""
 
     def gradients(self) -> Weights:
-        """The last gradient, before `step` clips it."""
+        """Return the gradient of the last `backward`. Call it before `step`, which may clip it in place."""
 
-    def adam_state(self) -> AdamState: ...
+    def adam_state(self) -> AdamState:
+        """Return a copy of the optimiser's state."""
 
-    def set_adam_state(self, state: AdamState) -> None: ...
+    def set_adam_state(self, state: AdamState) -> None:
+        """Replace the optimiser's state."""

@@ -1,6 +1,8 @@
-"""Choosing actions from a network's outputs, slot by slot, under the game's masks.
+"""Sampling actions from a network's outputs, under the game's masks.
 
-Both learners and evaluation choose here, so masks apply in the same way everywhere.
+An action is a row of slots, each a categorical choice or a Gaussian number. They are sampled in order, because a slot's
+mask may depend on the slots before it. Both learners and evaluation sample here, so masks work alike everywhere. Each
+env has its own random stream, so its actions do not depend on the other envs or on the threads.
 """
 
 import math
@@ -18,38 +20,177 @@ from playmill.jit.simd import SIMD_WIDTH, cumsum, load, masked_load, masked_stor
 from playmill.kit.buffers import TILE_SIZE, is_skipped
 from playmill.kit.rng import normal, random
 from playmill.nn.action_scale import ActionScale, real_action
-from playmill.nn.distributions import gaussian_log_density, masked_softmax
-from playmill.nn.simd_math import log
+from playmill.nn.distributions import gaussian_log_prob, masked_softmax
+from playmill.nn.simd_math import log, round_up
 from playmill.utils.array_types import BoolArray, Float32Array
 
 
-class Sampling(Bundle):
+class SamplerState(Bundle):
+    """The inputs, results and scratch memory of `sample_tile`."""
+
     vec: VecBuffers
-    greedy: bool
-    log_std: Float32Array
+    greedy: bool  # take the most likely action in place of a sample
+    log_std: Float32Array  # (real numbers,)
     action_scale: ActionScale
-    actions: Float32Array  # (games, slots): the option chosen, or the real number before it was bounded
-    log_probs: Float32Array  # (games,); not computed when greedy
-    odds: Float32Array  # (threads, mask width): scratch
-    notes: Float32Array  # (threads, 2 × TILE): the log odds of a tile's choices, and their totals
+    actions: Float32Array  # (envs, slots): the last actions, as `Rollout.actions` stores them
+    log_probs: Float32Array  # (envs,): their log-probabilities, or 0 if greedy
+    exp_scratch: Float32Array  # (threads, padded action width): one env's unnormalised probabilities
+    tile_scratch: Float32Array  # (threads, 2, TILE_SIZE): each env's shifted logit and sum of exponentials
 
 
-def prepare_sampling(envs: VecEnv, log_std: Float32Array, action_scale: ActionScale, greedy: bool) -> Sampling:
-    padded_width = -(-envs.masks.shape[1] // SIMD_WIDTH) * SIMD_WIDTH
-    return Sampling(
+def allocate_sampler_state(
+    envs: VecEnv, log_std: Float32Array, action_scale: ActionScale, greedy: bool
+) -> SamplerState:
+    """Return the state for sampling in these envs. It refers to `log_std` and `action_scale`, and copies neither."""
+    return SamplerState(
         vec=envs.vec_buffers,
         greedy=greedy,
         log_std=log_std,
         action_scale=action_scale,
         actions=aligned_zeros(envs.actions.shape, np.float32),
         log_probs=aligned_zeros((envs.num_envs,), np.float32),
-        odds=aligned_zeros((envs.threads, padded_width), np.float32),
-        notes=aligned_zeros((envs.threads, 2 * TILE_SIZE), np.float32),
+        exp_scratch=aligned_zeros((envs.threads, round_up(envs.masks.shape[1], SIMD_WIDTH)), np.float32),
+        tile_scratch=aligned_zeros((envs.threads, 2, TILE_SIZE), np.float32),
     )
 
 
+class ActionSampler:
+    """Turns the outputs of any policy network into the actions of a vector env."""
+
+    def __init__(self, envs: VecEnv, log_std: Float32Array, action_scale: ActionScale, greedy: bool) -> None:
+        self.state = allocate_sampler_state(envs, log_std, action_scale, greedy)
+        self._envs = envs
+        arguments = _SampleArguments(state=self.state, outputs=np.zeros((0, 0), np.float32))
+        self._job = Job(_sample_kernel, arguments, envs.threads)
+
+    def sample(self, outputs: Float32Array, first_env: int = 0) -> None:
+        """Write actions into `envs.actions` and `self.state`. Row i of `outputs` is for env `first_env + i`."""
+        self.state.vec.choose_start = first_env
+        self.state.vec.choose_stop = first_env + len(outputs)
+        self._job.arguments.outputs = outputs
+        self._envs.run(self._job)
+
+
+class _SampleArguments(Bundle):
+    state: SamplerState
+    outputs: Float32Array  # (envs being sampled, action width)
+
+
+def _sample_kernel(job: _SampleArguments, tile: int, worker: int) -> int:
+    vec = job.state.vec
+    width = job.outputs.shape[1]
+    first, last = choice_bounds(vec, tile)
+    outputs = flat_slice(job.outputs, (first - vec.choose_start) * width, (last - first) * width)
+    return STATUS_OK if sample_tile(job.state, outputs, width, first, last, worker) else STATUS_ERROR
+
+
 @fastmath
-def _best(logits: Float32Array, mask: BoolArray) -> int:
+def sample_tile(state: SamplerState, outputs: Float32Array, stride: int, first: int, last: int, worker: int) -> bool:
+    """Choose the actions of the envs from `first` to `last`, and return False if the game's mask rule failed.
+
+    `outputs` holds the policy's logits and means for these envs, in rows that are `stride` floats apart.
+    """
+    vec = state.vec
+    buffers = vec.buffers
+    num_slots = len(buffers.slots)
+    clear_actions(vec, first, last)
+    fill_bytes(flat_slice(state.log_probs, first, last - first), 0)
+    fill_bytes(flat_slice(state.actions, first * num_slots, (last - first) * num_slots), 0)
+
+    slot = 0
+    while slot < num_slots:
+        if not write_masks(vec, first, last, slot):
+            return False
+        if buffers.slots[slot].real_index >= 0:
+            _sample_gaussian(state, outputs, stride, first, last, slot)
+        elif state.greedy:
+            _choose_best(state, outputs, stride, first, last, slot)
+        else:
+            _sample_categorical(state, outputs, stride, first, last, slot, worker)
+        slot = next_slot(buffers, first, last, slot)
+    return True
+
+
+@fastmath
+def _sample_categorical(
+    state: SamplerState, outputs: Float32Array, stride: int, first: int, last: int, slot: int, worker: int
+) -> None:
+    """Sample one slot of each env from the softmax of its legal logits, and add to the log-probabilities."""
+    buffers = state.vec.buffers
+    rngs = state.vec.agent_rngs
+    start = buffers.slots[slot].start
+    width = buffers.slots[slot].width
+    count = last - first
+    exp_shifted = row_slice(state.exp_scratch, worker, 0, round_up(width, SIMD_WIDTH))
+    shifted_logits = state.tile_scratch[worker, 0]  # the chosen logit minus the largest
+    sums_exp = state.tile_scratch[worker, 1]
+
+    for row in range(count):
+        env = first + row
+        shifted_logits[row] = 0  # these give a skipped slot the probability 1
+        sums_exp[row] = 1
+        if is_skipped(buffers, env, slot):
+            continue
+        logits = flat_slice(outputs, row * stride + start, width)
+        mask = row_slice(buffers.masks, env, start, width)
+        max_logit, sum_exp, _ = masked_softmax(logits, mask, exp_shifted)
+        option = _search_cumulative(exp_shifted, random(flat_slice(rngs, env, 1)[0]) * sum_exp)
+        if option >= width or not flat_slice(exp_shifted, option, 1)[0] > 0:  # by rounding, or from NaN logits
+            option = _masked_argmax(logits, mask)
+        shifted_logits[row] = flat_slice(logits, option, 1)[0] - max_logit
+        sums_exp[row] = sum_exp
+        row_slice(state.actions, env, slot, 1)[0] = option
+        row_slice(buffers.actions, env, slot, 1)[0] = option
+
+    # The logarithms are taken for 16 envs at a time.
+    log_probs = flat_slice(state.log_probs, first, count)
+    for row in range(0, count, SIMD_WIDTH):
+        before = masked_load(log_probs, row)
+        masked_store(log_probs, row, before + (load(shifted_logits, row) - log(load(sums_exp, row))))
+
+
+@fastmath
+def _choose_best(state: SamplerState, outputs: Float32Array, stride: int, first: int, last: int, slot: int) -> None:
+    """Set one categorical slot of each env to its most likely legal option."""
+    buffers = state.vec.buffers
+    start = buffers.slots[slot].start
+    width = buffers.slots[slot].width
+    for env in range(first, last):
+        if is_skipped(buffers, env, slot):
+            continue
+        logits = flat_slice(outputs, (env - first) * stride + start, width)
+        option = _masked_argmax(logits, row_slice(buffers.masks, env, start, width))
+        state.actions[env, slot] = option
+        buffers.actions[env, slot] = option
+
+
+@fastmath
+def _sample_gaussian(state: SamplerState, outputs: Float32Array, stride: int, first: int, last: int, slot: int) -> None:
+    """Sample one real slot of each env, or take its mean if greedy. Where the mask rules it out, the sample is 0."""
+    vec = state.vec
+    buffers = vec.buffers
+    start = buffers.slots[slot].start
+    real = buffers.slots[slot].real_index
+    low = buffers.slots[slot].low
+    high = buffers.slots[slot].high
+    scale = state.action_scale
+    for env in range(first, last):
+        mean = flat_slice(outputs, (env - first) * stride + start, 1)[0]
+        is_used = row_slice(buffers.masks, env, start, 1)[0]
+        sample = float(mean) if is_used else 0.0
+        if is_used and not state.greedy:
+            log_std = state.log_std[real]
+            sample += math.exp(log_std) * normal(vec.agent_rngs[env])
+            sample = float(np.float32(sample))  # rounded as the rollout stores it, so that the first ratio is 1
+            state.log_probs[env] += gaussian_log_prob(sample, mean, log_std)
+        state.actions[env, slot] = sample
+        buffers.real_actions[env, slot] = real_action(
+            sample, low, high, scale.squashed[real], scale.center[real], scale.scale[real]
+        )
+
+
+@fastmath
+def _masked_argmax(logits: Float32Array, mask: BoolArray) -> int:
     best = -1
     for option in range(len(logits)):
         if mask[option] and (best < 0 or logits[option] > logits[best]):
@@ -58,103 +199,16 @@ def _best(logits: Float32Array, mask: BoolArray) -> int:
 
 
 @fastmath
-def _draw(odds: Float32Array, ticket: float) -> int:
-    """The option whose share of the total holds `ticket`, if the sums round kindly. No branch depends on it."""
-    passed, left = splat(0), np.float32(ticket)
-    for start in range(0, len(odds), SIMD_WIDTH):
-        own = load(odds, start)
-        passed += cumsum(own) < left
-        left -= reduce_sum(own)
-    return int(reduce_sum(passed))
+def _search_cumulative(weights: Float32Array, threshold: float) -> int:
+    """Return the first index at which the running sum of `weights` reaches `threshold`.
 
-
-@fastmath
-def _sample_choices(
-    sampling: Sampling, outputs: Float32Array, stride: int, first: int, last: int, slot: int, worker: int
-) -> None:
-    buffers, players = sampling.vec.buffers, sampling.vec.agent_rngs
-    start, width = buffers.slots[slot].start, buffers.slots[slot].width
-    odds, notes = sampling.odds[worker], sampling.notes[worker]
-    odds, log_probs = (
-        flat_slice(odds, 0, -(-width // SIMD_WIDTH) * SIMD_WIDTH),
-        flat_slice(sampling.log_probs, first, last - first),
-    )
-    for row in range(last - first):
-        game, notes[row], notes[TILE_SIZE + row] = first + row, 0, 1
-        if is_skipped(buffers, game, slot):
-            continue
-        logits, mask = flat_slice(outputs, row * stride + start, width), row_slice(buffers.masks, game, start, width)
-        highest, total, _ = masked_softmax(logits, mask, odds)
-        option = _draw(odds, random(flat_slice(players, game, 1)[0]) * total)
-        if option >= width or not flat_slice(odds, option, 1)[0] > 0:
-            option = _best(logits, mask)
-        notes[row], notes[TILE_SIZE + row] = flat_slice(logits, option, 1)[0] - highest, total
-        row_slice(sampling.actions, game, slot, 1)[0] = row_slice(buffers.actions, game, slot, 1)[0] = option
-    for row in range(0, last - first, SIMD_WIDTH):
-        masked_store(
-            log_probs, row, masked_load(log_probs, row) + (load(notes, row) - log(load(notes, TILE_SIZE + row)))
-        )
-
-
-@fastmath
-def choose(sampling: Sampling, outputs: Float32Array, stride: int, first: int, last: int, worker: int) -> bool:
-    """Put a tile's actions on the board. `outputs` holds the tile's rows, `stride` numbers apart."""
-    vec, buffers = sampling.vec, sampling.vec.buffers
-    clear_actions(vec, first, last)
-    fill_bytes(flat_slice(sampling.log_probs, first, last - first), 0)
-    slot, slots = 0, len(buffers.slots)
-    fill_bytes(flat_slice(sampling.actions, first * slots, (last - first) * slots), 0)
-    while slot < slots:
-        if not write_masks(vec, first, last, slot):
-            return False
-        start, width, real = buffers.slots[slot].start, buffers.slots[slot].width, buffers.slots[slot].real_index
-        if real < 0 and not sampling.greedy:
-            _sample_choices(sampling, outputs, stride, first, last, slot, worker)
-        for game in range(first, last if real >= 0 or sampling.greedy else first):
-            logits = flat_slice(outputs, (game - first) * stride + start, width)
-            mask = row_slice(buffers.masks, game, start, width)
-            if real >= 0:
-                sample = float(logits[0]) if mask[0] else 0.0
-                if mask[0] and not sampling.greedy:
-                    log_std = sampling.log_std[real]
-                    sample += math.exp(log_std) * normal(vec.agent_rngs[game])
-                    sample = float(np.float32(sample))  # as the update will read it
-                    sampling.log_probs[game] += gaussian_log_density(sample, logits[0], log_std)
-                sampling.actions[game, slot] = sample
-                low, high, scale = buffers.slots[slot].low, buffers.slots[slot].high, sampling.action_scale
-                buffers.real_actions[game, slot] = real_action(
-                    sample, low, high, scale.squashed[real], scale.center[real], scale.scale[real]
-                )
-            elif not is_skipped(buffers, game, slot):
-                sampling.actions[game, slot] = buffers.actions[game, slot] = _best(logits, mask)
-        slot = next_slot(buffers, first, last, slot)
-    return True
-
-
-class _Choosing(Bundle):
-    sampling: Sampling
-    outputs: Float32Array
-
-
-def _choose_kernel(job: _Choosing, tile: int, worker: int) -> int:
-    vec, width = job.sampling.vec, job.outputs.shape[1]
-    first, last = choice_bounds(vec, tile)
-    outputs = flat_slice(job.outputs, (first - vec.choose_start) * width, (last - first) * width)
-    return STATUS_OK if choose(job.sampling, outputs, width, first, last, worker) else STATUS_ERROR
-
-
-class ActionSampler:
-    """Chooses for a batch, from outputs that any network has computed."""
-
-    def __init__(self, envs: VecEnv, log_std: Float32Array, action_scale: ActionScale, greedy: bool) -> None:
-        self.state = prepare_sampling(envs, log_std, action_scale, greedy)
-        self._envs = envs
-        arguments = _Choosing(sampling=self.state, outputs=np.zeros((0, 0), np.float32))
-        self._job = Job(_choose_kernel, arguments, envs.threads)
-
-    def sample(self, outputs: Float32Array, first: int = 0) -> None:
-        """For as many rows as there are outputs, from `first` on."""
-        self.state.vec.choose_start = first
-        self.state.vec.choose_stop = first + len(outputs)
-        self._job.arguments.outputs = outputs
-        self._envs.run(self._job)
+    It counts the sums that fall short, because a branch on a random number could not be predicted. Rounding can give
+    an index that is past the end or has no weight, so the caller checks it.
+    """
+    counts = splat(0)
+    remaining = np.float32(threshold)
+    for start in range(0, len(weights), SIMD_WIDTH):
+        vector = load(weights, start)
+        counts += cumsum(vector) < remaining
+        remaining -= reduce_sum(vector)
+    return int(reduce_sum(counts))

@@ -1,4 +1,4 @@
-"""How the Gaussian's samples, which are of order one, become real actions in the game's units."""
+"""How the Gaussian's samples, which are of order one, become continuous actions in the game's units."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,13 +12,14 @@ from playmill.kit.actions import ActionLayout, Slot
 from playmill.kit.record_types import as_numpy
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array
 
-_EDGE = 0.995  # of a squashed range: its very end would need an infinite sample
+_MAX_TANH = 0.995  # an action right at its bound would need an infinite sample
 
 
 class ActionScale(Bundle):
-    """action = clip(center + scale × f(sample), low, high), where f is tanh if `squashed`, and else the identity.
+    """The map from a sample to an action, with an entry in each array for each real number of the action.
 
-    Each array has an entry for each real number of the action. A squashed one spans its bounds exactly.
+    If squashed:  action = center + scale * tanh(sample), which spans the action's bounds exactly.
+    Otherwise:    action = clip(center + scale * sample, low, high)
     """
 
     squashed: BoolArray
@@ -26,23 +27,26 @@ class ActionScale(Bundle):
     scale: Float64Array
 
     def set_linear(self, real: int, center: float, scale: float) -> None:
+        """Give the real number with this index a linear map, without squashing."""
         self.squashed[real] = False
         self.center[real] = center
         self.scale[real] = scale
 
     def to_action(self, slot: Slot, sample: float) -> float:
+        """Return the action that a sample stands for in a real slot."""
         real = slot.real_index
         return real_action(sample, slot.low, slot.high, self.squashed[real], self.center[real], self.scale[real])
 
     def to_samples(self, actions: Float32Array) -> Float64Array:
-        """The samples that give these actions. Both are (rows, real numbers)."""
-        standard = (actions - self.center) / self.scale
-        return np.where(self.squashed, np.arctanh(standard.clip(-_EDGE, _EDGE)), standard)
+        """Return the samples that would give these actions. Both have the shape (rows, real numbers)."""
+        standardized = (actions - self.center) / self.scale
+        return np.where(self.squashed, np.arctanh(standardized.clip(-_MAX_TANH, _MAX_TANH)), standardized)
 
     def to_json(self) -> dict[str, Any]:
         return {"squashed": self.squashed.tolist(), "center": self.center.tolist(), "scale": self.scale.tolist()}
 
     def restore(self, stored: Mapping[str, Any]) -> None:
+        """Take the values that `to_json` returned, in place. Raise a `ValueError` if any is not finite."""
         self.squashed[:] = stored["squashed"]
         self.center[:] = stored["center"]
         self.scale[:] = stored["scale"]
@@ -51,16 +55,16 @@ class ActionScale(Bundle):
 
 
 def real_bounds(layout: ActionLayout) -> tuple[Float64Array, Float64Array]:
-    """The lower and the upper bound of each real number."""
+    """Return the lower and the upper bounds of an action's real numbers."""
     slots = as_numpy(layout.slots)
     reals = slots[slots["real_index"] >= 0]
     return reals["low"].astype(np.float64), reals["high"].astype(np.float64)
 
 
 def default_action_scale(layout: ActionLayout) -> ActionScale:
-    """Squashed between two finite bounds, and otherwise the sample as it is."""
+    """Return the scale that squashes each number with two finite bounds, and uses the others' samples as they are."""
     low, high = real_bounds(layout)
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):  # bounds may be infinite
         half_width = (high - low) / 2
         squashed = np.isfinite(half_width)
         center = np.where(squashed, low + half_width, 0.0)
@@ -69,6 +73,7 @@ def default_action_scale(layout: ActionLayout) -> ActionScale:
 
 @fastmath
 def real_action(sample: float, low: float, high: float, squashed: bool, center: float, scale: float) -> float:
+    """Map one sample to its action as `ActionScale` describes, in compiled code or in Python."""
     if squashed:
         return squash_to_bounds(sample, low, high)
     return min(max(center + scale * sample, low), high)

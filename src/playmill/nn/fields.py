@@ -1,9 +1,15 @@
-"""An observation's fields as a network takes them. Names decide what is a set or a graph, even in a Python env."""
+"""An observation's fields, grouped by the part of the network that reads them.
+
+Sets and graphs are recognised by their arrays' names, so that a Python env can offer them in a `Dict` space too:
+
+    a set NAME      NAME (rows, features) and NAME_present (rows,)
+    a graph NAME    the sets NAME_nodes and NAME_edges, NAME_ends (edges, 2), and optionally NAME_types (edges,)
+"""
 
 import math
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from playmill.envs.spaces.layouts import Spaces
 from playmill.errors import InputError, quote, suggest
@@ -12,19 +18,22 @@ from playmill.kit.observations import Grid, ObservationLayout, Target
 from playmill.nn.settings import CLOCK, NetworkSettings
 from playmill.utils.array_types import Float32Array
 
-DEATH, TIME_TO_GOAL = "death", "time_to_goal"
+# The auxiliary targets that come from how an episode ends, and not from a field.
+DEATH = "death"
+TIME_TO_GOAL = "time_to_goal"
 
-_MIN_SIDE = 3  # of a Box of floats that counts as a grid
+_MIN_GRID_SIDE = 3  # a Box with three axes is a grid if two of them are at least this long
+_MAX_GRID_BOUND = 1e6  # a larger bound only stands for "unbounded", so the grid is not divided by it
 
 
 class InputField(NamedTuple):
-    """One array of an observation."""
+    """One array of an observation, and where it lies in the flat row."""
 
     name: str
     shape: tuple[int, ...]
     columns: slice
-    vocabulary: int = 0
-    grid_scale: float | None = None  # for a grid: what brings it to order one
+    vocabulary: int = 0  # how many values an id can take, or 0 for numbers
+    grid_scale: float | None = None  # for a grid, the factor that brings its values to order one
     channels_last: bool = False
 
     @property
@@ -32,7 +41,7 @@ class InputField(NamedTuple):
         return math.prod(self.shape)
 
     def by_channel(self, grids: Float32Array) -> Float32Array:
-        """From a grid's (samples, numbers) to (samples × cells, channels)."""
+        """Reshape a batch of this grid from (samples, size) to (samples * cells, channels)."""
         shaped = grids.reshape(-1, *self.shape)
         if not self.channels_last:
             shaped = shaped.transpose(0, 2, 3, 1)
@@ -40,159 +49,228 @@ class InputField(NamedTuple):
 
 
 class SetField(NamedTuple):
+    """An unordered set of rows, padded to a fixed number. A graph's nodes and its edges are sets too."""
+
     name: str
-    features: InputField | None
-    present: InputField
+    features: InputField | None  # None if the rows have no features, as edges may not
+    present: InputField  # nonzero for each row that is not padding
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.present.size, self.features.size // self.present.size if self.features else 0
+        """The number of rows, and of features in each."""
+        num_rows = self.present.size
+        num_features = self.features.size // num_rows if self.features else 0
+        return num_rows, num_features
 
 
 class GraphField(NamedTuple):
+    """The arrays of one graph."""
+
     name: str
     nodes: SetField
     edges: SetField
-    ends: InputField
-    types: InputField | None
+    ends: InputField  # (edges, 2): the indices of each edge's two nodes
+    types: InputField | None  # (edges,): an id for each edge
 
 
 class AuxiliaryHead(NamedTuple):
+    """An extra output that is trained to predict a target."""
+
     name: str
-    classes: int  # 0 for a number
-    column: int | None  # of the observation, or None if it comes from how the episode ends
+    classes: int  # 0 for a regression
+    column: int | None  # of the target in the observation, or None for DEATH and TIME_TO_GOAL
 
     @property
     def outputs(self) -> int:
+        """The head's width. A regression and a binary target both take one output."""
         return self.classes if self.classes > 2 else 1
 
 
 class PointerHead(NamedTuple):
+    """Logits that are computed from the rows of a set, for an action part that picks among those rows."""
+
     rows: SetField
-    start: int  # among the policy's outputs
-    per_row: int  # outputs: 1 for a choice, and 2 for switches
+    start: int  # the first of its columns in the policy's outputs
+    per_row: int  # logits for each row: 1 for a choice, and 2 for switches
 
 
 class NetworkFields:
-    """Sorts the pieces by the encoder that the settings give them."""
+    """Assigns each array of the observation to the encoder that the settings give it.
+
+    Attributes:
+        auxiliary_heads: The targets to predict. A field that is a target is hidden from the network.
+        time_left: The field that the time gate reads, if it reads one.
+        visible: All the fields that the network may see.
+        graphs: Those that go to a graph encoder.
+        sets: Those that go to a set encoder.
+        grids: Those that go to a convolutional encoder.
+        flat: All the rest, which are flattened.
+        scaled_grids: The grids that start out divided by their declared range, where other numbers are normalised.
+        pointers: The pointer heads.
+    """
 
     def __init__(
         self, layout: ObservationLayout, action: ActionLayout, spaces: Spaces | None, settings: NetworkSettings
     ) -> None:
-        left = {piece.name: piece for piece in _pieces(layout, spaces) if piece.size}
-        self.auxiliary_heads = [_prediction(name, layout, left) for name in dict.fromkeys(settings.auxiliary)]
-        self.time_left = (
-            _single(settings.time_gate, left, "time-gate") if settings.time_gate not in (None, CLOCK) else None
-        )
-        self.visible = [each for each in left.values() if not isinstance(layout.fields.get(each.name), Target)]
+        # Each step below removes from this the fields that it claims.
+        remaining = {field.name: field for field in _input_fields(layout, spaces) if field.size}
+
+        self.auxiliary_heads = [_take_target(name, layout, remaining) for name in dict.fromkeys(settings.auxiliary)]
+        self.time_left: InputField | None = None
+        if settings.time_gate is not None and settings.time_gate != CLOCK:
+            self.time_left = _find_scalar(settings.time_gate, remaining, "time-gate", keywords=(CLOCK,))
+
+        self.visible = [field for field in remaining.values() if not isinstance(layout.fields.get(field.name), Target)]
         if not self.visible:
             raise InputError("With these auxiliary targets hidden, the network would see nothing.")
-        self.graphs = list(_take_graphs(left)) if settings.graph_layers else []
-        self.sets = list(_take_sets(left)) if settings.set_layers else []
-        self.grids = [
-            left.pop(each.name)
-            for each in self.visible
-            if each.grid_scale and settings.convolution and each.name in left
-        ]
-        self.flat = list(left.values())
+
+        self.graphs = _take_graphs(remaining) if settings.graph_layers else []
+        self.sets = _take_sets(remaining) if settings.set_layers else []
+        self.grids: list[InputField] = []
+        if settings.convolution:
+            self.grids = [field for field in self.visible if field.grid_scale and field.name in remaining]
+            _remove(remaining, *self.grids)
+        self.flat = list(remaining.values())
+
         grid_columns = [columns for block, columns in layout if isinstance(layout.fields.get(block.name), Grid)]
-        self.scaled_grids = self.grids + [each for each in self.flat if each.columns in grid_columns]
-        """Those that are divided by their declared range, where other numbers are normalised."""
-        self.pointers = [self._pointer(text, action) for text in settings.pointers]
+        self.scaled_grids = self.grids + [field for field in self.flat if field.columns in grid_columns]
+        self.pointers = [self._parse_pointer(text, action) for text in settings.pointers]
 
     @property
     def pooled(self) -> list[SetField | InputField]:
-        """Sets and convolved grids. Their rows or cells must be normalised alike, or their place would show."""
-        every = [*self.sets, *(rows for graph in self.graphs for rows in (graph.nodes, graph.edges))]
-        return [*(rows for rows in every if rows.features), *self.grids]
+        """The sets and convolved grids. Their rows or cells must share statistics, or their position would show."""
+        sets = list(self.sets)
+        for graph in self.graphs:
+            sets += [graph.nodes, graph.edges]
+        return [*(field for field in sets if field.features), *self.grids]
 
-    def _pointer(self, text: str, action: ActionLayout) -> PointerHead:
-        parts = {_plain(name): name for name in action.parts}
-        sets = {rows.name: rows for rows in (*self.sets, *(graph.nodes for graph in self.graphs))}
+    def _parse_pointer(self, text: str, action: ActionLayout) -> PointerHead:
+        """Return the head that a setting of the form PART=SET describes."""
         part_name, _, set_name = (word.strip() for word in text.partition("="))
-        if part_name not in parts:
+        full_part_names = {_short_name(name): name for name in action.parts}
+        if part_name not in full_part_names:
             raise InputError(
-                f"A pointer is PART=SET, and there is no part {quote(part_name)}. {suggest(part_name, parts)}"
+                f"A pointer is PART=SET, and there is no part {quote(part_name)}. {suggest(part_name, full_part_names)}"
             )
+        sets = {field.name: field for field in self.sets} | {graph.nodes.name: graph.nodes for graph in self.graphs}
         if set_name not in sets:
             remedy = "Sets need --set-layers 1, and a graph's nodes --graph-layers 1."
             raise InputError(f"No set {quote(set_name)} has an encoder. {suggest(set_name, sets)} {remedy}")
-        name, rows = parts[part_name], sets[set_name]
-        part, count = action.parts[name], rows.present.size
-        if not ((isinstance(part, Choice) and part.count >= count) or part == Switches(count)):
-            raise InputError(f"'{part_name}' needs an option or a switch for each of the {count} rows of '{set_name}'.")
-        slot = action.slot_names.index(name if isinstance(part, Choice) else f"{name}[0]")
-        return PointerHead(rows, int(action.slots[slot].start), 1 if isinstance(part, Choice) else 2)
+
+        full_name = full_part_names[part_name]
+        part = action.parts[full_name]
+        num_rows = sets[set_name].present.size
+        if isinstance(part, Choice) and part.count >= num_rows:
+            first_slot_name = full_name
+            per_row = 1
+        elif part == Switches(num_rows):
+            first_slot_name = f"{full_name}[0]"
+            per_row = 2
+        else:
+            raise InputError(
+                f"'{part_name}' needs an option or a switch for each of the {num_rows} rows of '{set_name}'."
+            )
+        first_slot = action.slots[action.slot_names.index(first_slot_name)]
+        return PointerHead(sets[set_name], int(first_slot.start), per_row)
 
 
-def _plain(name: str) -> str:
-    """As in hand_0 for observation['hand'][0]."""
+def _short_name(name: str) -> str:
+    """Return the name that settings use for a part of a Gymnasium space, such as hand_0 for observation['hand'][0]."""
     words = re.findall(r"[^\[\]'\"]+", name)
     return "_".join(words[1:] or words)
 
 
-def _pieces(layout: ObservationLayout, spaces: Spaces | None) -> Iterator[InputField]:
-    leaves, seen = {leaf.name: leaf for leaf in (spaces.observation.leaves if spaces else ())}, set()
+def _input_fields(layout: ObservationLayout, spaces: Spaces | None) -> Iterator[InputField]:
+    """Yield a field for each array of the observation. Those of a Python env get the shapes of their spaces."""
+    leaves = {leaf.name: leaf for leaf in spaces.observation.leaves} if spaces else {}
+    short_names = set()
     for block, columns in layout:
-        field, leaf, name = layout.fields.get(block.name), leaves.get(block.name), _plain(block.name)
-        piece = InputField(block.name if name in seen else name, block.shape, columns, block.vocabulary)
-        seen.add(name)
-        if isinstance(field, Grid):
-            yield piece._replace(grid_scale=block.scale)
+        short_name = _short_name(block.name)
+        name = block.name if short_name in short_names else short_name
+        short_names.add(short_name)
+        field = InputField(name, block.shape, columns, block.vocabulary)
+
+        leaf = leaves.get(block.name)
+        if isinstance(layout.fields.get(block.name), Grid):
+            yield field._replace(grid_scale=block.scale)
         elif leaf is None:
-            yield piece
-        elif len(leaf.shape) == 3 and sorted(leaf.shape)[1] >= _MIN_SIDE and not leaf.is_discrete:
-            high = float(abs(leaf.space.high).max()) if hasattr(leaf.space, "high") else 1.0
-            is_last = leaf.shape[2] < min(leaf.shape[:2])
-            yield piece._replace(
-                shape=leaf.shape, grid_scale=1 / high if 1 < high < 1e6 else 1.0, channels_last=is_last
-            )
+            yield field
+        elif len(leaf.shape) == 3 and sorted(leaf.shape)[1] >= _MIN_GRID_SIDE and not leaf.is_discrete:
+            channels_last = leaf.shape[2] < min(leaf.shape[:2])
+            yield field._replace(shape=leaf.shape, grid_scale=_grid_scale(leaf.space), channels_last=channels_last)
         else:
-            yield piece._replace(shape=leaf.shape or (1,))
+            yield field._replace(shape=leaf.shape or (1,))
 
 
-def _single(name: str, pieces: dict[str, InputField], setting: str, others: tuple[str, ...] = (CLOCK,)) -> InputField:
-    singles = [each.name for each in pieces.values() if each.size == 1]
-    if name not in singles:
+def _grid_scale(space: Any) -> float:
+    """Return the factor that brings the values of a Gymnasium space to order one, judging by its upper bound."""
+    high = float(abs(space.high).max()) if hasattr(space, "high") else 1.0
+    return 1 / high if 1 < high < _MAX_GRID_BOUND else 1.0
+
+
+def _find_scalar(name: str, fields: dict[str, InputField], setting: str, keywords: tuple[str, ...]) -> InputField:
+    """Return the field of one number that a setting names. The error also lists the keywords that it may hold."""
+    scalars = [field.name for field in fields.values() if field.size == 1]
+    if name not in scalars:
         raise InputError(
-            f"{setting} takes {', '.join(others)} or a field of one number, not {quote(name)}. "
-            f"{suggest(name, [*others, *singles])}"
+            f"{setting} takes {', '.join(keywords)} or a field of one number, not {quote(name)}. "
+            f"{suggest(name, [*keywords, *scalars])}"
         )
-    return pieces[name]
+    return fields[name]
 
 
-def _prediction(name: str, layout: ObservationLayout, pieces: dict[str, InputField]) -> AuxiliaryHead:
-    if name in (DEATH, TIME_TO_GOAL) and name not in pieces:
-        return AuxiliaryHead(name, 2 if name == DEATH else 0, None)
-    piece, field = _single(name, pieces, "auxiliary", (DEATH, TIME_TO_GOAL)), layout.fields.get(name)
-    del pieces[name]
-    return AuxiliaryHead(name, field.classes if isinstance(field, Target) else piece.vocabulary, piece.columns.start)
+def _take_target(name: str, layout: ObservationLayout, remaining: dict[str, InputField]) -> AuxiliaryHead:
+    """Return the head for an auxiliary target. If the target is a field, remove that from `remaining`."""
+    if name in (DEATH, TIME_TO_GOAL) and name not in remaining:
+        return AuxiliaryHead(name, classes=2 if name == DEATH else 0, column=None)
+    field = _find_scalar(name, remaining, "auxiliary", keywords=(DEATH, TIME_TO_GOAL))
+    _remove(remaining, field)
+    declared = layout.fields.get(name)
+    classes = declared.classes if isinstance(declared, Target) else field.vocabulary
+    return AuxiliaryHead(name, classes, field.columns.start)
 
 
-def _rows(name: str, pieces: dict[str, InputField]) -> SetField | None:
-    features, present = pieces.get(name), pieces.get(f"{name}_present")
-    if present is None or (features and (features.shape[:-1] != (present.size,) or features.vocabulary)):
+def _find_set(name: str, fields: dict[str, InputField]) -> SetField | None:
+    """Return the set with this name, or None if there are no arrays of the right names and shapes."""
+    present = fields.get(f"{name}_present")
+    if present is None:
+        return None
+    features = fields.get(name)
+    if features is not None and (features.shape[:-1] != (present.size,) or features.vocabulary):
         return None
     return SetField(name, features, present)
 
 
-def _take(pieces: dict[str, InputField], *taken: InputField | None) -> None:
-    for piece in filter(None, taken):
-        del pieces[piece.name]
+def _take_sets(remaining: dict[str, InputField]) -> list[SetField]:
+    """Return the sets among the fields, and remove their arrays from `remaining`."""
+    sets = []
+    for name in list(remaining):
+        found = _find_set(name, remaining) if name in remaining else None
+        if found is not None:
+            _remove(remaining, found.features, found.present)
+            sets.append(found)
+    return sets
 
 
-def _take_sets(pieces: dict[str, InputField]) -> Iterator[SetField]:
-    for name in list(pieces):
-        if name in pieces and (rows := _rows(name, pieces)):
-            _take(pieces, rows.features, rows.present)
-            yield rows
+def _take_graphs(remaining: dict[str, InputField]) -> list[GraphField]:
+    """Return the graphs among the fields, and remove their arrays from `remaining`."""
+    graphs = []
+    names = [name.removesuffix("_ends") for name in remaining if name.endswith("_ends")]
+    for name in names:
+        nodes = _find_set(f"{name}_nodes", remaining)
+        edges = _find_set(f"{name}_edges", remaining)
+        ends = remaining[f"{name}_ends"]
+        if nodes is None or edges is None or ends.shape != (edges.present.size, 2):
+            continue
+        types = remaining.get(f"{name}_types")
+        if types is not None and not (types.vocabulary and types.size == edges.present.size):
+            types = None
+        _remove(remaining, nodes.features, nodes.present, edges.features, edges.present, ends, types)
+        graphs.append(GraphField(name, nodes, edges, ends, types))
+    return graphs
 
 
-def _take_graphs(pieces: dict[str, InputField]) -> Iterator[GraphField]:
-    for name in [each.removesuffix("_ends") for each in pieces if each.endswith("_ends")]:
-        nodes, edges, ends = _rows(f"{name}_nodes", pieces), _rows(f"{name}_edges", pieces), pieces[f"{name}_ends"]
-        if nodes and edges and ends.shape == (edges.present.size, 2):
-            types = pieces.get(f"{name}_types")
-            types = types if types and types.vocabulary and types.size == edges.present.size else None
-            _take(pieces, nodes.features, nodes.present, edges.features, edges.present, ends, types)
-            yield GraphField(name, nodes, edges, ends, types)
+def _remove(remaining: dict[str, InputField], *fields: InputField | None) -> None:
+    for field in fields:
+        if field is not None:
+            del remaining[field.name]

@@ -1,46 +1,59 @@
-"""Finds wild readings, such as a sensor's value for "no echo", which would swamp a column's variance."""
+"""A mean and variance that ignore outliers, such as a sensor's huge value for "no echo".
+
+One such value would swamp a column's variance, and the normaliser would then squash all real readings to zero.
+Ignoring it costs the network nothing: the value is clipped, so the network still sees when it is there.
+"""
 
 import numpy as np
 
 from playmill.utils.array_types import Float32Array, Float64Array
 
-_ORDINARY_SHARE = 0.98
-_WILD_DISTANCE = 30.0  # in usual distances from the median
-# A column that is constant but for one value may be a rare flag. One that is on once in 10⁸ steps stays a flag.
-_WILD_DEVIATIONS = 1e4
-_BLOCK_NUMBERS = 2**20  # sorted at once
+_TYPICAL_QUANTILE = 0.98
+_MAX_TYPICAL_DISTANCES = 30.0  # a value further than this from the median is an outlier
+# A column that is constant but for one value may be a rare flag. With this limit, in running standard deviations, a
+# flag that is set once in 10**8 steps is not taken for an outlier.
+_MAX_FLAG_DEVIATIONS = 1e4
+_SAME_AS_FARTHEST = 0.999  # a distance above this fraction of the largest counts as the same value
+_MAX_SORTED_AT_ONCE = 2**20  # numbers
 
 
-def robust_moments(values: Float32Array, known_std: Float64Array) -> tuple[Float64Array, Float64Array]:
-    """The mean and variance of each column of (samples, columns), with its median in the place of wild readings.
+def robust_moments(values: Float32Array, running_std: Float64Array) -> tuple[Float64Array, Float64Array]:
+    """Return the mean and the variance of each column, with its outliers replaced by its median.
 
-    `known_std` is each column's standard deviation so far, or 0. Nothing within 30 of those is wild.
+    Args:
+        values: The batch, of shape (samples, columns).
+        running_std: Each column's standard deviation so far, or 0. No value within 30 of them is an outlier.
     """
-    mean, variance = np.zeros((2, values.shape[1]))
-    width = max(1, _BLOCK_NUMBERS // len(values))
-    for start in range(0, values.shape[1], width):
-        block = slice(start, start + width)
-        columns = np.sort(np.ascontiguousarray(values[:, block].T), axis=1)
-        median = columns[:, len(values) // 2].astype(np.float64)
-        deviations = columns - median[:, None]
+    num_samples, num_columns = values.shape
+    mean = np.zeros(num_columns)
+    variance = np.zeros(num_columns)
+    block_width = max(1, _MAX_SORTED_AT_ONCE // num_samples)
+    for start in range(0, num_columns, block_width):
+        block = slice(start, start + block_width)
+        ordered = np.sort(np.ascontiguousarray(values[:, block].T), axis=1)  # (columns, samples)
+        median = ordered[:, num_samples // 2].astype(np.float64)
+        deviations = ordered - median[:, None]
         distances = np.abs(deviations)
-        deviations[distances > _limits(distances, known_std[block])[:, None]] = 0
+        deviations[distances > _outlier_thresholds(distances, running_std[block])[:, None]] = 0
         mean[block] = median + deviations.mean(axis=1)
         variance[block] = deviations.var(axis=1)
     return mean, variance
 
 
-def _limits(distances: Float64Array, known_std: Float64Array) -> Float64Array:
-    """For each row of distances from a median, the one beyond which a reading is wild.
+def _outlier_thresholds(distances: Float64Array, running_std: Float64Array) -> Float64Array:
+    """Return the distance from the median beyond which a value is an outlier, from distances (columns, samples).
 
-    The usual distance is the 98th percentile of all but the farthest value. So rare readings can be wild, and so can
-    one value however often it comes. Clipping them costs the network nothing: it still sees when they are there.
+    It is a multiple of the typical distance, which is the 98th percentile of all values but the farthest one. So rare
+    values can be outliers, and so can a single value however often it occurs.
     """
     ordered = np.sort(distances, axis=1)
-    rows = np.arange(len(ordered))
-    nearer = np.count_nonzero(ordered < 0.999 * ordered[:, -1:], axis=1)
-    zeros = np.count_nonzero(ordered == 0, axis=1)
-    percentile = (_ORDINARY_SHARE * (nearer - 1)).astype(np.int64)
-    usual = ordered[rows, np.where(percentile < zeros, (zeros + nearer) // 2, percentile)]  # sparse: those that are set
-    without_spread = np.where(known_std > 0, _WILD_DEVIATIONS * known_std, np.inf)
-    return np.where(nearer > zeros, _WILD_DISTANCE * np.maximum(usual, known_std), without_spread)
+    num_nearer = np.count_nonzero(ordered < _SAME_AS_FARTHEST * ordered[:, -1:], axis=1)
+    num_zeros = np.count_nonzero(ordered == 0, axis=1)
+    typical_index = (_TYPICAL_QUANTILE * (num_nearer - 1)).astype(np.int64)
+    # In a sparse column that percentile is 0, so the median of the nonzero distances takes its place.
+    typical_index = np.where(typical_index < num_zeros, (num_zeros + num_nearer) // 2, typical_index)
+    typical = ordered[np.arange(len(ordered)), typical_index]
+
+    has_spread = num_nearer > num_zeros  # there is more in the column than its median and its farthest value
+    flag_threshold = np.where(running_std > 0, _MAX_FLAG_DEVIATIONS * running_std, np.inf)
+    return np.where(has_spread, _MAX_TYPICAL_DISTANCES * np.maximum(typical, running_std), flag_threshold)

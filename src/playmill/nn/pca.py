@@ -1,4 +1,4 @@
-"""Finds the principal components of the vector fields of observations."""
+"""Fitting the projection of an observation's vector fields onto their principal components."""
 
 import logging
 
@@ -8,33 +8,56 @@ from playmill.nn.preprocessor import Preprocessor
 from playmill.utils.array_types import Float32Array
 from playmill.utils.distributed import ProcessGroup
 
-_SAMPLES = 16_384
+_MIN_SAMPLES = 16_384
+_MIN_VARIANCE = 1e-12  # components with less than this are constant, and are not scaled up
 
 _log = logging.getLogger("playmill")
 
 
 class PCAFitter:
-    """Columns that the encoder normalises are standardised first, and the others only centred."""
+    """Gathers observations until there are enough to fit a preprocessor's projection.
 
-    def __init__(self, encoder: Preprocessor, group: ProcessGroup) -> None:
-        self._encoder, self._group = encoder, group
-        self._seen: list[Float32Array] = []
+    The columns that the preprocessor normalises are standardised first, and the others are only centred.
+    """
+
+    def __init__(self, preprocessor: Preprocessor, group: ProcessGroup) -> None:
+        self._transform = preprocessor.transform
+        self._group = group
+        self._batches: list[Float32Array] = []
 
     def add(self, observations: Float32Array) -> bool:
-        """Once there are enough, give the encoder its projection and say so. Its statistics must be of the same."""
-        encoding = self._encoder.transform
-        self._seen.append(observations[:, encoding.projected])
-        if (samples := self._group.all_reduce_scalars(sum(map(len, self._seen)))[0]) < _SAMPLES:
+        """Add a batch, fit the projection if all ranks together have enough, and return whether it was fitted.
+
+        The preprocessor's statistics must already include the batch.
+        """
+        self._batches.append(observations[:, self._transform.projected])
+        num_samples = self._group.all_reduce_scalars(sum(len(batch) for batch in self._batches))[0]
+        if num_samples < _MIN_SAMPLES:
             return False
-        shift, gain, limit = (array[encoding.projected] for array in (encoding.shift, encoding.gain, encoding.limit))
-        scaled = np.clip((np.concatenate(self._seen) - shift) * gain, -limit, limit).astype(np.float64)
-        self._group.all_reduce(products := scaled.T @ scaled)
-        variances, axes = np.linalg.eigh(products / samples)
-        count = encoding.projection.shape[1]
-        kept, axes = variances[::-1][:count], axes[:, ::-1][:, :count]
-        axes = axes * np.sign(axes[abs(axes).argmax(axis=0), np.arange(count)])  # an axis has two directions
-        encoding.projection[:] = axes / (np.sqrt(kept.mean()) if kept.mean() > 1e-12 else 1.0)
-        self._group.broadcast(encoding.projection)  # two machines may pick other axes of equal variance
-        share = kept.sum() / variances.sum() if variances.sum() > 0 else 1.0
-        _log.info(f"{count} principal components of {len(variances)} keep {share:.1%} of the variance in early play.")
+        self._fit(num_samples)
         return True
+
+    def _fit(self, num_samples: float) -> None:
+        """Set the projection to the leading eigenvectors of the covariance, scaled to a mean variance of 1."""
+        transform = self._transform
+        shift = transform.shift[transform.projected]
+        gain = transform.gain[transform.projected]
+        limit = transform.limit[transform.projected]
+        centred = np.clip((np.concatenate(self._batches) - shift) * gain, -limit, limit).astype(np.float64)
+        scatter = centred.T @ centred
+        self._group.all_reduce(scatter)
+        variances, axes = np.linalg.eigh(scatter / num_samples)  # in ascending order
+
+        num_components = transform.projection.shape[1]
+        kept = variances[::-1][:num_components]
+        axes = axes[:, ::-1][:, :num_components]
+        # An eigenvector's sign is arbitrary, so make its largest entry positive.
+        axes = axes * np.sign(axes[abs(axes).argmax(axis=0), np.arange(num_components)])
+        transform.projection[:] = axes / (np.sqrt(kept.mean()) if kept.mean() > _MIN_VARIANCE else 1.0)
+        self._group.broadcast(transform.projection)  # machines may choose differently among axes of equal variance
+
+        explained = kept.sum() / variances.sum() if variances.sum() > 0 else 1.0
+        _log.info(
+            f"{num_components} principal components of {len(variances)} keep {explained:.1%} of the variance in "
+            "early play."
+        )

@@ -1,4 +1,4 @@
-"""Finds a user's own network module from what the user typed or passed."""
+"""Resolving the `architecture` argument, which is a built-in name, `FILE.py:NAME`, or a user's module class."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ ArchitectureLike = str | type
 
 
 def find_architecture(architecture: Any) -> tuple[str, type | None]:
-    """Its name, and its class if it is the user's own."""
+    """Return the architecture's name, and its class if it is a user's own. That may import the user's file."""
     if isinstance(architecture, type):
         return f"{architecture.__module__}:{architecture.__name__}", architecture
     if isinstance(architecture, str) and architecture.strip().lower() in ARCHITECTURES:
@@ -19,7 +19,7 @@ def find_architecture(architecture: Any) -> tuple[str, type | None]:
     if not isinstance(architecture, str) or ":" not in architecture:
         raise InputError(
             f"There is no architecture {quote(architecture)}. {suggest(str(architecture), ARCHITECTURES)} "
-            "Your own is a torch.nn.Module's class, or FILE.py:NAME."
+            "To use your own, give a subclass of torch.nn.Module, or FILE.py:NAME."
         )
     require_torch("An architecture of your own")
     name, module = import_named(architecture)
@@ -29,8 +29,15 @@ def find_architecture(architecture: Any) -> tuple[str, type | None]:
 
 
 def stored_module(model: Model, architecture: ArchitectureLike | None) -> type | None:
-    """The class that the user gives for a stored policy."""
-    name, module = (model.architecture.name, None) if architecture is None else find_architecture(architecture)
-    if (module is not None) != model.architecture.is_custom and name != model.architecture.name:
+    """Return the module class that the user names for a stored model, or None if they name no class.
+
+    The names need not match, since the user's file may have moved. But it is an error to give a module for a built-in
+    architecture, or the other way round.
+    """
+    if architecture is None:
+        return None
+    name, module = find_architecture(architecture)
+    is_custom = module is not None
+    if is_custom != model.architecture.is_custom and name != model.architecture.name:
         raise InputError(f"The policy was trained with the architecture {quote(model.architecture.name)}, not {name}.")
     return module

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from playmill.backends.fused.learner import max_chunks
+from playmill.backends.fused.minibatch import max_chunks
 from playmill.envs.runtime import check_memory
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError

@@ -1,4 +1,4 @@
-"""Activations and their slopes, over a flat span of whole lanes."""
+"""The activation functions, forward and backward. Arrays are flat, and their length is a multiple of `SIMD_WIDTH`."""
 
 import typing
 
@@ -9,39 +9,48 @@ from playmill.nn.simd_math import fast_tanh, maximum, tanh
 from playmill.utils.array_types import Float32Array
 
 ACTIVATIONS: tuple[Activation, ...] = typing.get_args(Activation)
-_TANH, _RELU = ACTIVATIONS.index("tanh"), ACTIVATIONS.index("relu")
+"""Compiled code knows an activation by its index here."""
+
+_TANH = ACTIVATIONS.index("tanh")
+_RELU = ACTIVATIONS.index("relu")
 
 
 @fastmath
-def activate(kind: int, values: Float32Array, slopes: Float32Array, is_rough: bool) -> None:
-    """Activate `values` in place. SiLU's slope cannot be told from its output, so it goes into `slopes`."""
-    if kind == _TANH and is_rough:
+def activation_forward(activation: int, values: Float32Array, derivatives: Float32Array, use_fast_tanh: bool) -> None:
+    """Replace each x in `values` by y = tanh(x), y = max(x, 0) or y = x * sigmoid(x).
+
+    SiLU also saves dy/dx in `derivatives`, because its derivative cannot be computed from y alone.
+    """
+    if activation == _TANH and use_fast_tanh:
         for start in range(0, len(values), SIMD_WIDTH):
             store(values, start, fast_tanh(load(values, start)))
-    elif kind == _TANH:
+    elif activation == _TANH:
         for start in range(0, len(values), SIMD_WIDTH):
             store(values, start, tanh(load(values, start)))
-    elif kind == _RELU:
+    elif activation == _RELU:
         for start in range(0, len(values), SIMD_WIDTH):
             store(values, start, maximum(load(values, start), 0))
     else:
         for start in range(0, len(values), SIMD_WIDTH):
-            gate = 0.5 + 0.5 * tanh(0.5 * load(values, start))
-            output = load(values, start) * gate
-            store(values, start, output)
-            store(slopes, start, gate + output * (1 - gate))
+            sigmoid = 0.5 + 0.5 * tanh(0.5 * load(values, start))
+            y = load(values, start) * sigmoid
+            store(values, start, y)
+            store(derivatives, start, sigmoid + y * (1 - sigmoid))
 
 
 @fastmath
-def pass_back(kind: int, outputs: Float32Array, slopes: Float32Array, errors: Float32Array) -> None:
-    """Turn the loss's gradient at the outputs into its gradient before the activation, in place."""
-    if kind == _TANH:
-        for start in range(0, len(errors), SIMD_WIDTH):
-            output = load(outputs, start)
-            store(errors, start, load(errors, start) * (1 - output * output))
-    elif kind == _RELU:
-        for start in range(0, len(errors), SIMD_WIDTH):
-            store(errors, start, where(load(outputs, start) > 0, load(errors, start), 0))
+def activation_backward(activation: int, outputs: Float32Array, derivatives: Float32Array, grads: Float32Array) -> None:
+    """Replace each grad_y in `grads` by grad_x = grad_y * dy/dx, where `outputs` holds y.
+
+    dy/dx is 1 - y**2 for tanh, 1 where y > 0 for ReLU, and the saved derivative for SiLU.
+    """
+    if activation == _TANH:
+        for start in range(0, len(grads), SIMD_WIDTH):
+            y = load(outputs, start)
+            store(grads, start, load(grads, start) * (1 - y * y))
+    elif activation == _RELU:
+        for start in range(0, len(grads), SIMD_WIDTH):
+            store(grads, start, where(load(outputs, start) > 0, load(grads, start), 0))
     else:
-        for start in range(0, len(errors), SIMD_WIDTH):
-            store(errors, start, load(errors, start) * load(slopes, start))
+        for start in range(0, len(grads), SIMD_WIDTH):
+            store(grads, start, load(grads, start) * load(derivatives, start))

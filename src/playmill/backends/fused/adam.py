@@ -1,100 +1,126 @@
-"""Summing the chunks' gradients, clipping and Adam, over the flat parameters."""
+"""The optimiser: the sum of the chunks' gradients, clipping by their global norm, and AdamW.
+
+It computes what `torch.nn.utils.clip_grad_norm_` and `torch.optim.AdamW` do, over the flat array of all parameters.
+"""
 
 import math
 
 import numpy as np
 
-from playmill.backends.fused.layers import Perceptron
+from playmill.backends.fused.layout import PackedMLP
 from playmill.backends.learner import ADAM_BETAS, ADAM_EPSILON, NORM_EPSILON
 from playmill.jit.bundle import Bundle
 from playmill.jit.jobs import STATUS_OK, Job
 from playmill.jit.memory import aligned_zeros, flat_slice, row_slice
 from playmill.utils.array_types import Float32Array, Float64Array
 
-_BLOCK = 8192  # parameters a task
-_MEAN_SHARE, _SQUARE_SHARE = np.float32(1 - ADAM_BETAS[0]), np.float32(1 - ADAM_BETAS[1])
-_EPSILON, _ZERO = np.float32(ADAM_EPSILON), np.float32(0)
-# A dead unit's moments decay for ever. They stop here, short of the slow denormal numbers.
-_TINY = np.float32(1e-30)
+_BLOCK_SIZE = 8192  # parameters in each task
+
+# The kernel's constants are float32, or they would widen its arithmetic to float64.
+_ONE_MINUS_BETA1 = np.float32(1 - ADAM_BETAS[0])
+_ONE_MINUS_BETA2 = np.float32(1 - ADAM_BETAS[1])
+_EPSILON = np.float32(ADAM_EPSILON)
+_ZERO = np.float32(0)
+# A dead unit's moments decay for ever. Below this they are set to zero, before they become slow denormal numbers.
+_MIN_MOMENT = np.float32(1e-30)
 
 
-class _State(Bundle):
-    net: Perceptron
-    gradients: Float32Array  # (chunks, parameters); their sum goes into the first row
-    squared_norms: Float64Array  # by block
-    means: Float32Array
-    squares: Float32Array
-    decays: Float32Array  # 1 for a matrix entry, else 0
-    chunks: int = 1
-    clip: float = 1.0
-    step_size: float = 0.0
-    square_correction: float = 1.0
-    decay: float = 0.0
+class _AdamBuffers(Bundle):
+    """The arguments of both kernels. Arrays have an entry for each parameter, unless a shape is given."""
+
+    parameters: Float32Array
+    grads: Float32Array  # (chunks, parameters); the sum over the chunks is written to row 0
+    squared_norms: Float64Array  # (blocks,): of each block of the summed gradient
+    exp_avg: Float32Array
+    exp_avg_sq: Float32Array
+    decay_mask: Float32Array  # 1 for an entry of a weight matrix, and 0 for a bias or a log_std
+    num_chunks: int = 1
+    grad_scale: float = 1.0  # below 1 if the gradient is clipped
+    step_size: float = 0.0  # learning_rate / (1 - beta1**step)
+    bias_correction2: float = 1.0  # 1 / sqrt(1 - beta2**step)
+    decay: float = 0.0  # learning_rate * weight_decay
 
 
 class Adam:
-    def __init__(self, net: Perceptron, gradients: Float32Array, threads: int) -> None:
-        self.step_count = 0
-        self._norm = 0.0
-        self._blocks = -(-len(net.parameters) // _BLOCK)
-        self.state = _State(
-            net=net,
-            gradients=gradients,
-            squared_norms=np.zeros(self._blocks),
-            means=aligned_zeros(net.parameters.shape, np.float32),
-            squares=aligned_zeros(net.parameters.shape, np.float32),
-            decays=aligned_zeros(net.parameters.shape, np.float32),
-        )
-        for layer in net.layers:
-            self.state.decays[layer.matrix : layer.bias] = 1
-        self._sum = Job(_sum_kernel, self.state, threads)
-        self._step = Job(_step_kernel, self.state, threads)
+    """AdamW over a network's parameters. For each minibatch, call `sum_grads` and then `step`."""
 
-    def gather(self, chunks: int) -> float:
-        """Sum the first `chunks` gradients in order, and return the norm."""
-        self.state.chunks = chunks
-        self._sum.run(self._blocks)
-        self._norm = math.sqrt(sum(self.state.squared_norms.tolist()))
-        return self._norm
+    def __init__(self, net: PackedMLP, grads: Float32Array, threads: int) -> None:
+        self.step_count = 0
+        self.exp_avg = aligned_zeros(net.parameters.shape, np.float32)
+        self.exp_avg_sq = aligned_zeros(net.parameters.shape, np.float32)
+        self._grad_norm = 0.0
+        self._num_blocks = math.ceil(len(net.parameters) / _BLOCK_SIZE)
+
+        decay_mask = aligned_zeros(net.parameters.shape, np.float32)
+        for layer in net.layers:
+            decay_mask[layer.weight_start : layer.bias_start] = 1
+        self._buffers = _AdamBuffers(
+            parameters=net.parameters,
+            grads=grads,
+            squared_norms=np.zeros(self._num_blocks),
+            exp_avg=self.exp_avg,
+            exp_avg_sq=self.exp_avg_sq,
+            decay_mask=decay_mask,
+        )
+        self._sum_job = Job(_sum_kernel, self._buffers, threads)
+        self._step_job = Job(_step_kernel, self._buffers, threads)
+
+    def sum_grads(self, num_chunks: int) -> float:
+        """Add the first `num_chunks` rows of `grads` into row 0, always in the same order, and return the norm."""
+        self._buffers.num_chunks = num_chunks
+        self._sum_job.run(self._num_blocks)
+        self._grad_norm = math.sqrt(sum(self._buffers.squared_norms.tolist()))
+        return self._grad_norm
 
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
+        """Clip the summed gradient, and update the moments and the parameters."""
+        beta1, beta2 = ADAM_BETAS
         self.step_count += 1
-        self.state.clip = min(1.0, max_grad_norm / (self._norm + NORM_EPSILON))
-        self.state.step_size = learning_rate / (1 - ADAM_BETAS[0] ** self.step_count)
-        self.state.square_correction = (1 - ADAM_BETAS[1] ** self.step_count) ** -0.5
-        self.state.decay = learning_rate * weight_decay
-        self._step.run(self._blocks)
+        buffers = self._buffers
+        buffers.grad_scale = min(1.0, max_grad_norm / (self._grad_norm + NORM_EPSILON))
+        buffers.step_size = learning_rate / (1 - beta1**self.step_count)
+        buffers.bias_correction2 = (1 - beta2**self.step_count) ** -0.5
+        buffers.decay = learning_rate * weight_decay
+        self._step_job.run(self._num_blocks)
 
 
-def _sum_kernel(state: _State, block: int, worker: int) -> int:
-    start = block * _BLOCK
-    size = min(_BLOCK, len(state.means) - start)
-    total = row_slice(state.gradients, 0, start, size)
-    for chunk in range(1, state.chunks):
-        gradient = row_slice(state.gradients, chunk, start, size)
-        for index in range(size):
-            total[index] += gradient[index]
+def _sum_kernel(adam: _AdamBuffers, block: int, worker: int) -> int:
+    """Sum one block of the chunks' gradients into row 0, and store the squared norm of that sum."""
+    start = block * _BLOCK_SIZE
+    size = min(_BLOCK_SIZE, len(adam.parameters) - start)
+    total = row_slice(adam.grads, 0, start, size)
+    for chunk in range(1, adam.num_chunks):
+        grads = row_slice(adam.grads, chunk, start, size)
+        for i in range(size):
+            total[i] += grads[i]
+
     squared_norm = 0.0
-    for index in range(size):
-        squared_norm += np.float64(total[index]) * total[index]
-    state.squared_norms[block] = squared_norm
+    for i in range(size):
+        squared_norm += np.float64(total[i]) * total[i]
+    adam.squared_norms[block] = squared_norm
     return STATUS_OK
 
 
-def _step_kernel(state: _State, block: int, worker: int) -> int:
-    start = block * _BLOCK
-    size = min(_BLOCK, len(state.means) - start)
-    parameters, gradients = flat_slice(state.net.parameters, start, size), flat_slice(state.gradients, start, size)
-    means, squares = flat_slice(state.means, start, size), flat_slice(state.squares, start, size)
-    decays = flat_slice(state.decays, start, size)
-    clip, step_size = np.float32(state.clip), np.float32(state.step_size)
-    correction, decay = np.float32(state.square_correction), np.float32(state.decay)
-    for index in range(size):
-        gradient = gradients[index] * clip
-        mean = means[index] + _MEAN_SHARE * (gradient - means[index])
-        square = squares[index] + _SQUARE_SHARE * (gradient * gradient - squares[index])
-        means[index] = _ZERO if abs(mean) < _TINY else mean
-        squares[index] = _ZERO if square < _TINY else square
-        change = step_size * mean / (np.sqrt(square) * correction + _EPSILON)
-        parameters[index] -= change + decay * decays[index] * parameters[index]
+def _step_kernel(adam: _AdamBuffers, block: int, worker: int) -> int:
+    """Take the step of AdamW for one block of parameters."""
+    start = block * _BLOCK_SIZE
+    size = min(_BLOCK_SIZE, len(adam.parameters) - start)
+    parameters = flat_slice(adam.parameters, start, size)
+    grads = flat_slice(adam.grads, start, size)
+    exp_avg = flat_slice(adam.exp_avg, start, size)
+    exp_avg_sq = flat_slice(adam.exp_avg_sq, start, size)
+    decay_mask = flat_slice(adam.decay_mask, start, size)
+    grad_scale = np.float32(adam.grad_scale)
+    step_size = np.float32(adam.step_size)
+    bias_correction2 = np.float32(adam.bias_correction2)
+    decay = np.float32(adam.decay)
+
+    for i in range(size):
+        grad = grads[i] * grad_scale
+        m = exp_avg[i] + _ONE_MINUS_BETA1 * (grad - exp_avg[i])
+        v = exp_avg_sq[i] + _ONE_MINUS_BETA2 * (grad * grad - exp_avg_sq[i])
+        exp_avg[i] = _ZERO if abs(m) < _MIN_MOMENT else m
+        exp_avg_sq[i] = _ZERO if v < _MIN_MOMENT else v
+        update = step_size * m / (np.sqrt(v) * bias_correction2 + _EPSILON)
+        parameters[i] -= update + decay * decay_mask[i] * parameters[i]
     return STATUS_OK

@@ -1,140 +1,157 @@
-"""The fused learner."""
+"""`FusedLearner`: the `Learner` that collects and updates with the fused kernels."""
 
-import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from playmill.backends.collector import collect_stepwise
 from playmill.backends.fused.adam import Adam
 from playmill.backends.fused.arithmetic import Arithmetic
-from playmill.backends.fused.collect import Collection, collect_kernel
-from playmill.backends.fused.loss import NOTES, SLOT_NOTES, SUM_COLUMNS, Minibatch, gradient_kernel
+from playmill.backends.fused.loss import allocate_loss
 from playmill.backends.fused.matmul import BlockShape
+from playmill.backends.fused.minibatch import MinibatchArguments, max_chunks, minibatch_kernel
 from playmill.backends.fused.network import FusedMLP
+from playmill.backends.fused.rollout import RolloutArguments, rollout_kernel
 from playmill.backends.learner import AdamState, Losses, Objective, Rollout
-from playmill.backends.sampler import ActionSampler, prepare_sampling
+from playmill.backends.sampler import ActionSampler, allocate_sampler_state
 from playmill.envs.step_kernels import num_tiles
 from playmill.envs.vec_env import VecEnv
 from playmill.jit.jobs import Job
 from playmill.jit.memory import aligned_zeros
 from playmill.nn.architecture import LOG_STD, VALUE, Weights
 from playmill.nn.model import Model
-from playmill.utils.array_types import Float32Array, Int64Array
+from playmill.utils.array_types import Float32Array, Float64Array, Int64Array
 from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 
-# More chunks even out a slow thread's share, but each is another gradient to sum.
-_CHUNKS_PER_THREAD = 4
-
-
-def max_chunks(threads: int) -> int:
-    return 1 if threads == 1 else threads * _CHUNKS_PER_THREAD
+_LOSS_SUMS_WIDTH = 8  # float64s in a cache line, so that no two threads write to the same one
 
 
 class FusedLearner:
-    """See `Learner` for what each method does."""
+    """Trains an MLP on the CPU. The `Learner` protocol documents its methods, and `FusedMLP` its last arguments."""
 
     def __init__(
         self,
         model: Model,
         envs: VecEnv,
         rollout: Rollout,
-        shape: BlockShape | None = None,
         group: ProcessGroup = SINGLE_PROCESS,
+        block: BlockShape | None = None,
         arithmetic: Arithmetic = "float32",
     ) -> None:
-        threads, chunks = envs.threads, max_chunks(envs.threads)
-        self._network = FusedMLP(model, threads, shape, arithmetic, learns=True)
-        net = self._network.net
-        self.device_description = f"cpu, in {arithmetic}" if net.paired_matmul else ""
-        log_std = self._network.views(net.parameters)[LOG_STD]
-        self.collect: Callable[[], None]
-        if envs.steps_in_kernels:
-            sampling = prepare_sampling(envs, log_std, model.action_scale, greedy=False)
-            collection = Collection(net=net, sampling=sampling, rollout=rollout)
-            self.collect = functools.partial(envs.run, Job(collect_kernel, collection, threads))
-        else:
-            sampler = ActionSampler(envs, log_std, model.action_scale, greedy=False)
-            network = self._network  # through `self`, a cycle would keep the rollout in memory after the run
-            self.collect = functools.partial(
-                collect_stepwise,
-                envs,
-                rollout,
-                sampler,
-                lambda own, _: network.predict(envs.observations[own]),
-            )
-        self._minibatch = Minibatch(
-            net=net,
-            rollout=rollout,
-            slots=model.action.slots,
-            rows=np.zeros(0, np.int64),
-            gradients=aligned_zeros((chunks, len(net.parameters)), np.float32),
-            sums=aligned_zeros((chunks, SUM_COLUMNS), np.float64),
-            notes=aligned_zeros((threads, NOTES + len(model.action.slots) * SLOT_NOTES), np.float32),
-        )
-        self._backward = Job(gradient_kernel, self._minibatch, threads)
-        self._adam = Adam(net, self._minibatch.gradients, threads)
+        threads = envs.threads
+        self._envs = envs
+        self._rollout = rollout
         self._group = group
-        if group.world_size > 1:  # the padding depends on the CPU, so only the parameters travel
-            places = self._network.views(np.arange(len(net.parameters)))  # type: ignore[arg-type]
-            self._places = np.concatenate([each.T.ravel() for each in places.values()]).astype(np.int64)
+        self._network = FusedMLP(model, threads, block, arithmetic, trainable=True)
+        net = self._network.packed
+        self.device_description = f"cpu, in {arithmetic}" if net.matmul_16_bit else ""
+
+        # For collecting. `log_std` is a view of the parameters, so the sampler follows every update.
+        log_std = self._network.named_views(net.parameters)[LOG_STD]
+        if envs.steps_in_kernels:
+            sampler_state = allocate_sampler_state(envs, log_std, model.action_scale, greedy=False)
+            arguments = RolloutArguments(net=net, sampler=sampler_state, rollout=rollout)
+            self._rollout_job = Job(rollout_kernel, arguments, threads)
+        else:
+            self._sampler = ActionSampler(envs, log_std, model.action_scale, greedy=False)
+
+        # For updating.
+        self._minibatch = MinibatchArguments(
+            loss=allocate_loss(net, rollout, model.action.slots, threads),
+            rows=np.zeros(0, np.int64),
+            grads=aligned_zeros((max_chunks(threads), len(net.parameters)), np.float32),
+            loss_sums=aligned_zeros((max_chunks(threads), _LOSS_SUMS_WIDTH), np.float64),
+        )
+        self._minibatch_job = Job(minibatch_kernel, self._minibatch, threads)
+        self._adam = Adam(net, self._minibatch.grads, threads)
+        self._grads = self._minibatch.grads[0]  # where Adam puts the sum over the chunks
+
+        if group.world_size > 1:
+            # The padding depends on the CPU, so ranks exchange only the entries at these indices.
+            indices = self._network.named_views(np.arange(len(net.parameters)))
+            self._unpadded_indices = np.concatenate([view.T.ravel() for view in indices.values()])
+
+    def collect(self) -> None:
+        if self._envs.steps_in_kernels:
+            self._envs.run(self._rollout_job)
+        else:
+            collect_stepwise(self._envs, self._rollout, self._sampler, self._predict_envs)
+
+    def _predict_envs(self, env_rows: slice, rollout_rows: slice) -> tuple[Float32Array, Float32Array]:
+        return self._network.predict(self._envs.observations[env_rows])
 
     def rollout_values(self) -> Float32Array:
-        return self._network.predict(self._minibatch.rollout.observations, VALUE)[1]
+        _, values = self._network.predict(self._rollout.observations, VALUE)
+        return values
 
     def next_state_values(self, observations: Float32Array, rows: Int64Array) -> Float32Array:
-        return self._network.predict(observations, VALUE)[1]
+        _, values = self._network.predict(observations, VALUE)
+        return values
 
     def prepare_update(self, gamma: float, gae_lambda: float) -> None:
-        """It reads the rollout as it is."""
+        """Do nothing, since the kernels read the advantages and returns straight from the rollout."""
+
+    def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, float]:
+        minibatch = self._minibatch
+        num_chunks = min(len(minibatch.grads), num_tiles(len(rows)))
+        minibatch.rows = rows
+        minibatch.num_chunks = num_chunks
+
+        loss = minibatch.loss
+        loss.minibatch_size = len(rows)
+        loss.clip_coef = objective.clip_coef
+        loss.clip_coef_vf = math.inf if objective.clip_coef_vf is None else objective.clip_coef_vf
+        loss.vf_coef = objective.vf_coef
+        loss.ent_coef = objective.ent_coef
+        loss.is_imitation = objective.is_imitation
+
+        self._minibatch_job.run(num_chunks)  # forward, loss and backward, on all threads
+        losses = minibatch.loss_sums[:num_chunks, : len(Losses._fields)].sum(axis=0) / len(rows)
+        grad_norm = self._adam.sum_grads(num_chunks)
+        if self._group.world_size > 1:
+            losses = self._average_over_ranks(losses, len(rows))
+            grad_norm = self._adam.sum_grads(1)
+        return Losses(*losses.tolist()), grad_norm
+
+    def _average_over_ranks(self, losses: Float64Array, num_samples: int) -> Float32Array:
+        """Average the gradient in place and return the averaged losses, weighting each rank by its samples.
+
+        One all-reduce carries the gradient, the losses and the number of samples.
+        """
+        indices = self._unpadded_indices
+        message = np.concatenate([self._grads[indices], losses, [1]], dtype=np.float32) * np.float32(num_samples)
+        self._group.all_reduce(message)
+        message /= message[-1]
+        self._grads[indices] = message[: len(indices)]
+        return message[len(indices) : -1]
+
+    def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
+        self._adam.step(learning_rate, max_grad_norm, weight_decay)
+        self._network.refresh_weight_copies()
+
+    def finish_update(self, updates_before: int) -> None:
+        """Do nothing, since an MLP has no running statistics."""
 
     def metrics(self) -> dict[str, float]:
         return {}
 
-    def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, float]:
-        job = self._minibatch
-        job.rows, job.is_imitation = rows, objective.is_imitation
-        job.chunks = min(len(job.gradients), num_tiles(len(rows)))
-        job.clip_coef, job.vf_coef, job.ent_coef = objective.clip_coef, objective.vf_coef, objective.ent_coef
-        job.clip_coef_vf = math.inf if objective.clip_coef_vf is None else objective.clip_coef_vf
-        self._backward.run(job.chunks)
-        means = job.sums[: job.chunks, : len(Losses._fields)].sum(axis=0) / len(rows)
-        norm = self._adam.gather(job.chunks)
-        if self._group.world_size > 1:
-            means, norm = self._average(means, len(rows)), self._adam.gather(1)
-        return Losses(*means.tolist()), norm
-
-    def _average(self, means: Float32Array, count: int) -> Float32Array:
-        """The gradient, in place, and the losses over the team, weighted by the ranks' samples. One message does it."""
-        gradient, size = self._minibatch.gradients[0], len(self._places)
-        message = np.concatenate([gradient[self._places], means, [1]], dtype=np.float32) * np.float32(count)
-        self._group.all_reduce(message)
-        message /= message[-1]
-        gradient[self._places] = message[:size]
-        return message[size:-1]
-
-    def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
-        self._adam.step(learning_rate, max_grad_norm, weight_decay)
-        self._network.refresh_copies()
-
-    def finish_update(self, updates_before: int) -> None:
-        """A perceptron has only its weights."""
-
     def weights(self) -> Weights:
-        return self._network.read(self._network.net.parameters)
+        return self._network.read_flat(self._network.packed.parameters)
 
     def set_weights(self, weights: Weights) -> None:
         self._network.set_weights(weights)
 
     def gradients(self) -> Weights:
-        return self._network.read(self._minibatch.gradients[0])
+        return self._network.read_flat(self._grads)
 
     def adam_state(self) -> AdamState:
-        state = self._adam.state
-        return AdamState(self._adam.step_count, self._network.read(state.means), self._network.read(state.squares))
+        return AdamState(
+            step_count=self._adam.step_count,
+            exp_avg=self._network.read_flat(self._adam.exp_avg),
+            exp_avg_sq=self._network.read_flat(self._adam.exp_avg_sq),
+        )
 
     def set_adam_state(self, state: AdamState) -> None:
         self._adam.step_count = state.step_count
-        self._network.write(state.exp_avg, self._adam.state.means)
-        self._network.write(state.exp_avg_sq, self._adam.state.squares)
+        self._network.write_flat(self._adam.exp_avg, state.exp_avg)
+        self._network.write_flat(self._adam.exp_avg_sq, state.exp_avg_sq)

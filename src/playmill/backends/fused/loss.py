@@ -1,200 +1,329 @@
-"""PPO's loss and its gradient, derived by hand. `backends/torch/loss.py` is the same loss for autograd."""
+"""PPO's loss and its gradient at the network's outputs, derived by hand.
+
+With each term a mean over the B samples of the minibatch:
+
+    loss = policy_loss + vf_coef * value_loss - ent_coef * entropy
+
+An action is a row of *slots*. Each is a masked categorical or a Gaussian, and the action's log-probability and entropy
+are the sums of its slots'. `ppo_loss` works on one tile of samples, in four stages:
+
+    1. `categorical_forward`, `gaussian_forward`    logits and means  ->  log_prob, entropy
+    2. `clipped_surrogate`                          log_prob          ->  ratio, policy_loss, grad_log_prob
+    3. `categorical_backward`, `gaussian_backward`  grad_log_prob     ->  grad_logits, grad_mean, grad_log_std
+    4. `value_loss`                                 value             ->  value_loss, grad_value
+
+`backends/torch/loss.py` is the same loss, left to autograd.
+"""
 
 import math
+from typing import Annotated
 
-from playmill.backends.fused.layers import Perceptron, backward, forward, load_input
-from playmill.backends.learner import Rollout
+from playmill.backends.fused.layout import POLICY_LAYER, VALUE_LAYER, PackedMLP
+from playmill.backends.learner import Losses, Rollout
 from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
-from playmill.jit.jobs import STATUS_OK
-from playmill.jit.memory import fill_bytes, flat_slice, row_slice
+from playmill.jit.memory import aligned_zeros, fill_bytes, flat_slice, row_slice
 from playmill.jit.simd import SIMD_WIDTH, load, masked_load, masked_store, reduce_sum, store, where
 from playmill.kit.actions import Slot
 from playmill.kit.buffers import TILE_SIZE
-from playmill.kit.record_types import Array
-from playmill.nn.architecture import BOTH
-from playmill.nn.distributions import HALF_LOG_TAU, gaussian_log_density, masked_softmax
+from playmill.kit.record_types import Array, Record, dtype_of, f32
+from playmill.nn.distributions import HALF_LOG_2PI, gaussian_log_prob, masked_softmax
 from playmill.nn.simd_math import clamp, exp, log, maximum
 from playmill.utils.array_types import Float32Array, Float64Array, Int64Array
 
-_POLICY_LOSS, _VALUE_LOSS, _ENTROPY, _APPROX_KL, _CLIPPED = range(5)  # as in `Losses`
-SUM_COLUMNS = 8  # a whole cache line
+# The columns of `loss_sums`.
+_POLICY_LOSS = Losses._fields.index("policy_loss")
+_VALUE_LOSS = Losses._fields.index("value_loss")
+_ENTROPY = Losses._fields.index("entropy")
+_APPROX_KL = Losses._fields.index("approx_kl")
+_CLIP_FRACTION = Losses._fields.index("clip_fraction")
 
-# Where the notes on a tile's samples start. `_PULLS` is d loss / d log-probability.
-_LOG_PROBS, _ENTROPIES, _OLD_LOG_PROBS, _ADVANTAGES, _PULLS, _GAPS, _HIGHEST, NOTES = range(0, 8 * TILE_SIZE, TILE_SIZE)
-_SCALES, _LEVELS, SLOT_NOTES = range(0, 3 * TILE_SIZE, TILE_SIZE)  # and after those, each slot's
-_FARTHEST = 80.0  # a log-ratio whose exponential is still a float32
+_MAX_LOG_RATIO = 80.0  # its exponential still fits a float32
+
+_PerSample = Annotated[Array[f32], TILE_SIZE]
 
 
-class Minibatch(Bundle):
-    """Rows are split into fixed chunks, each with a gradient of its own, so timing cannot change the sum."""
+class _TileScratch(Record):
+    """One thread's intermediate results, with a number for each sample of its tile."""
 
-    net: Perceptron
+    log_prob: _PerSample  # of the whole action, under the current weights
+    entropy: _PerSample
+    old_log_prob: _PerSample  # these two are gathered from the rollout, to be read as SIMD vectors
+    advantage: _PerSample
+    grad_log_prob: _PerSample
+    # These four hold the results of `masked_softmax` for one slot at a time. A shifted logit is logit - max_logit.
+    max_logit: _PerSample
+    shifted_action_logit: _PerSample
+    sum_exp: _PerSample
+    sum_exp_shifted: _PerSample
+
+
+class _SavedSoftmax(Record):
+    """What `categorical_forward` saves of one slot for `categorical_backward`."""
+
+    inverse_sum_exp: _PerSample  # turns exp(logit - max_logit) into a probability
+    mean_logit: _PerSample  # the sum of probs * logits
+
+
+class PPOLoss(Bundle):
+    """The loss's inputs, coefficients and scratch memory."""
+
+    net: PackedMLP
     rollout: Rollout
     slots: Array[Slot]
-    rows: Int64Array
-    gradients: Float32Array  # (chunks, parameters)
-    sums: Float64Array  # (chunks, SUM_COLUMNS)
-    notes: Float32Array  # (threads, NOTES + slots × SLOT_NOTES)
-    chunks: int = 1  # how many are in use
+    scratch: Array[_TileScratch]  # (threads,)
+    saved_softmax: Array[_SavedSoftmax]  # (threads, slots)
+
+    # The learner sets these for each minibatch. See `Objective`.
+    minibatch_size: int = 1  # B
     clip_coef: float = 0.0
-    clip_coef_vf: float = 0.0  # infinite when off
+    clip_coef_vf: float = math.inf  # infinite if the value is not clipped
     vf_coef: float = 0.0
     ent_coef: float = 0.0
     is_imitation: bool = False
 
 
-@fastmath
-def _columns(net: Perceptron, slot: Slot) -> tuple[int, int]:
-    """Where a slot's outputs start in the tile memory, and how far apart the samples are."""
-    return net.layers[-2].target + slot.start, net.layers[-2].width
+def allocate_loss(net: PackedMLP, rollout: Rollout, slots: Array[Slot], threads: int) -> PPOLoss:
+    return PPOLoss(
+        net=net,
+        rollout=rollout,
+        slots=slots,
+        scratch=aligned_zeros((threads,), dtype_of(_TileScratch)),  # type: ignore[arg-type]
+        saved_softmax=aligned_zeros((threads, len(slots)), dtype_of(_SavedSoftmax)),  # type: ignore[arg-type]
+    )
 
 
 @fastmath
-def _weigh_choice(job: Minibatch, worker: int, rows: Int64Array, index: int) -> None:
-    """Add one slot to the log-probabilities and entropies. Its odds wait in the place of its errors."""
-    net, rollout, slot, notes = job.net, job.rollout, job.slots[index], job.notes[worker]
-    (first, stride), width = _columns(net, slot), slot.width
-    own = flat_slice(notes, NOTES + index * SLOT_NOTES, SLOT_NOTES)
+def ppo_loss(loss: PPOLoss, worker: int, rows: Int64Array, loss_sums: Float64Array, grad_log_std: Float32Array) -> None:
+    """Compute a tile's loss from the heads' outputs, and write its gradient at both heads to `net.grad_activations`.
+
+    `rows` are the tile's samples in the rollout. The tile's share is added to `loss_sums` and to `grad_log_std`.
+    """
+    fill_bytes(loss.scratch[worker].log_prob, 0)
+    fill_bytes(loss.scratch[worker].entropy, 0)
+    for slot_index in range(len(loss.slots)):
+        if loss.slots[slot_index].real_index < 0:
+            categorical_forward(loss, worker, rows, slot_index)
+        else:
+            gaussian_forward(loss, worker, rows, slot_index)
+
+    clipped_surrogate(loss, worker, rows, loss_sums)
+
+    for slot_index in range(len(loss.slots)):
+        if loss.slots[slot_index].real_index < 0:
+            categorical_backward(loss, worker, rows, slot_index)
+        else:
+            gaussian_backward(loss, worker, rows, slot_index, grad_log_std)
+
+    value_loss(loss, worker, rows, loss_sums)
+
+
+@fastmath
+def clipped_surrogate(loss: PPOLoss, worker: int, rows: Int64Array, loss_sums: Float64Array) -> None:
+    """Compute the policy loss and its gradient with respect to each sample's log-probability.
+
+        ratio         = exp(log_prob - old_log_prob)
+        unclipped     = -advantage * ratio
+        clipped       = -advantage * clip(ratio, 1 - clip_coef, 1 + clip_coef)
+        policy_loss   = max(unclipped, clipped)
+        grad_log_prob = 0 if clipped > unclipped else unclipped / B      since d ratio / d log_prob = ratio
+
+    Imitation's loss is -advantage * log_prob, whose gradient is the same as this one's at a ratio of 1.
+    """
+    scratch = loss.scratch[worker]
+    count = len(rows)
+    for sample in range(count):
+        scratch.old_log_prob[sample] = flat_slice(loss.rollout.log_probs, rows[sample], 1)[0]
+        scratch.advantage[sample] = flat_slice(loss.rollout.advantages, rows[sample], 1)[0]
+
+    low = 1 - loss.clip_coef
+    high = 1 + loss.clip_coef
+    for start in range(0, count, SIMD_WIDTH):
+        # Past the last sample these are zeros, which add nothing to any sum.
+        log_prob = masked_load(flat_slice(scratch.log_prob, 0, count), start)
+        old_log_prob = masked_load(flat_slice(scratch.old_log_prob, 0, count), start)
+        entropy = masked_load(flat_slice(scratch.entropy, 0, count), start)
+        negative_advantage = 0 - masked_load(flat_slice(scratch.advantage, 0, count), start)
+
+        log_ratio = where(loss.is_imitation, 0, log_prob - old_log_prob)
+        ratio = exp(clamp(log_ratio, -_MAX_LOG_RATIO, _MAX_LOG_RATIO))
+        unclipped = negative_advantage * ratio
+        clipped = negative_advantage * clamp(ratio, low, high)
+        policy_loss = where(loss.is_imitation, negative_advantage * log_prob, maximum(unclipped, clipped))
+
+        loss_sums[_POLICY_LOSS] += reduce_sum(policy_loss)
+        loss_sums[_ENTROPY] += reduce_sum(entropy)
+        loss_sums[_APPROX_KL] += reduce_sum(maximum(ratio - 1 - log_ratio, 0))
+        loss_sums[_CLIP_FRACTION] += reduce_sum((ratio < low) + (ratio > high))  # a comparison gives 0 or 1
+
+        grad_log_prob = where(clipped > unclipped, 0, unclipped) * (1 / loss.minibatch_size)
+        store(scratch.grad_log_prob, start, grad_log_prob)
+
+
+@fastmath
+def value_loss(loss: PPOLoss, worker: int, rows: Int64Array, loss_sums: Float64Array) -> None:
+    """Compute the value loss and write its gradient at the value head.
+
+        value_loss = 0.5 * (value - return) ** 2
+        grad_value = vf_coef / B * (value - return)
+
+    With `clip_coef_vf`, the value is also clipped to that distance from the rollout's old value. If that gives the
+    larger loss, it is the one that counts, and the gradient is 0.
+    """
+    net = loss.net
+    rollout = loss.rollout
+    head = net.layers[VALUE_LAYER]
+    scale = loss.vf_coef / loss.minibatch_size
+    squared_errors = 0.0
     for sample in range(len(rows)):
-        logits = row_slice(net.values, worker, first + sample * stride, width)
-        odds = row_slice(net.errors, worker, first + sample * stride, width)
-        highest, total, weighted = masked_softmax(
-            logits, row_slice(rollout.masks, rows[sample], slot.start, width), odds
-        )
-        chosen = int(row_slice(rollout.actions, rows[sample], index, 1)[0])
-        notes[_GAPS + sample], notes[_HIGHEST + sample] = flat_slice(logits, chosen, 1)[0] - highest, highest
-        own[_SCALES + sample], own[_LEVELS + sample] = total, weighted
+        offset = head.output_start + sample * head.padded_outputs
+        value = row_slice(net.activations, worker, offset, 1)[0]
+        target = flat_slice(rollout.returns, rows[sample], 1)[0]
+        error = float(value - target)
+        derivative = error
+        if loss.clip_coef_vf < math.inf and abs(value - rollout.values[rows[sample]]) > loss.clip_coef_vf:
+            old_value = rollout.values[rows[sample]]
+            clipped_error = old_value + math.copysign(loss.clip_coef_vf, value - old_value) - target
+            if abs(clipped_error) > abs(error):
+                error = clipped_error
+                derivative = 0.0
+        squared_errors += error * error
+        row_slice(net.grad_activations, worker, offset, 1)[0] = scale * derivative
+    loss_sums[_VALUE_LOSS] += 0.5 * squared_errors
+
+
+@fastmath
+def categorical_forward(loss: PPOLoss, worker: int, rows: Int64Array, slot_index: int) -> None:
+    """Add a categorical slot's log-probability and entropy to each sample's. Sums run over the legal options.
+
+        shifted  = logits - max(logits)
+        sum_exp  = sum(exp(shifted))
+        log_prob = shifted[action] - log(sum_exp)
+        entropy  = log(sum_exp) - sum(exp(shifted) * shifted) / sum_exp
+
+    exp(shifted) is left in the memory of grad_logits, where `categorical_backward` finishes it in place.
+    """
+    net = loss.net
+    rollout = loss.rollout
+    slot = loss.slots[slot_index]
+    scratch = loss.scratch[worker]
+    saved = loss.saved_softmax[worker, slot_index]
+    offset, stride = _slot_position(net, slot)
+    width = slot.width
+
+    for sample in range(len(rows)):
+        logits = row_slice(net.activations, worker, offset + sample * stride, width)
+        exp_shifted = row_slice(net.grad_activations, worker, offset + sample * stride, width)
+        mask = row_slice(rollout.masks, rows[sample], slot.start, width)
+        max_logit, sum_exp, sum_exp_shifted = masked_softmax(logits, mask, exp_shifted)
+        action = int(row_slice(rollout.actions, rows[sample], slot_index, 1)[0])
+        scratch.shifted_action_logit[sample] = flat_slice(logits, action, 1)[0] - max_logit
+        scratch.max_logit[sample] = max_logit
+        scratch.sum_exp[sample] = sum_exp
+        scratch.sum_exp_shifted[sample] = sum_exp_shifted
+
+    # The logarithms and divisions are done for 16 samples at a time.
     for start in range(0, len(rows), SIMD_WIDTH):
-        totals = maximum(load(own, _SCALES + start), 1)
-        log_totals, mean_gaps = log(totals), load(own, _LEVELS + start) / totals
-        store(notes, _LOG_PROBS + start, load(notes, _LOG_PROBS + start) + (load(notes, _GAPS + start) - log_totals))
-        store(notes, _ENTROPIES + start, load(notes, _ENTROPIES + start) + (log_totals - mean_gaps))
-        store(own, _SCALES + start, 1 / totals)
-        store(own, _LEVELS + start, load(notes, _HIGHEST + start) + mean_gaps)
+        sums = maximum(load(scratch.sum_exp, start), 1)  # only lanes past the last sample can be below 1
+        log_sums = log(sums)
+        mean_shifted = load(scratch.sum_exp_shifted, start) / sums
+        log_prob = load(scratch.shifted_action_logit, start) - log_sums
+        store(scratch.log_prob, start, load(scratch.log_prob, start) + log_prob)
+        entropy = log_sums - mean_shifted
+        store(scratch.entropy, start, load(scratch.entropy, start) + entropy)
+        store(saved.inverse_sum_exp, start, 1 / sums)
+        store(saved.mean_logit, start, load(scratch.max_logit, start) + mean_shifted)
 
 
 @fastmath
-def _weigh_real(job: Minibatch, worker: int, rows: Int64Array, index: int) -> None:
-    net, rollout, slot, notes = job.net, job.rollout, job.slots[index], job.notes[worker]
-    (first, stride), width = _columns(net, slot), slot.width
-    log_std = net.parameters[net.log_std + slot.real_index]
+def categorical_backward(loss: PPOLoss, worker: int, rows: Int64Array, slot_index: int) -> None:
+    """Write the gradient of the policy loss and the entropy bonus at a categorical slot's logits.
+
+        d log_prob / d logits = one_hot(action) - probs
+        d entropy / d logits  = -probs * (logits - mean_logit)
+        grad_logits = probs * (ent_coef / B * (logits - mean_logit) - grad_log_prob) + one_hot(action) * grad_log_prob
+
+    An illegal option has a probability of exactly 0, and so no gradient.
+    """
+    net = loss.net
+    slot = loss.slots[slot_index]
+    scratch = loss.scratch[worker]
+    saved = loss.saved_softmax[worker, slot_index]
+    offset, stride = _slot_position(net, slot)
+    width = slot.width
+    entropy_scale = loss.ent_coef / loss.minibatch_size
+
     for sample in range(len(rows)):
-        if rollout.masks[rows[sample], slot.start]:
-            mean = row_slice(net.values, worker, first + sample * stride, width)[0]
-            notes[_LOG_PROBS + sample] += gaussian_log_density(rollout.actions[rows[sample], index], mean, log_std)
-            notes[_ENTROPIES + sample] += log_std + HALF_LOG_TAU + 0.5
-
-
-@fastmath
-def _clip_ratios(job: Minibatch, sums: Float64Array, notes: Float32Array, rows: Int64Array) -> None:
-    for sample in range(len(rows)):
-        notes[_OLD_LOG_PROBS + sample] = flat_slice(job.rollout.log_probs, rows[sample], 1)[0]
-        notes[_ADVANTAGES + sample] = flat_slice(job.rollout.advantages, rows[sample], 1)[0]
-    count, low, high = len(rows), 1 - job.clip_coef, 1 + job.clip_coef
-    for start in range(0, count, SIMD_WIDTH):  # the lanes past the end are zeros, and add nothing
-        log_probs = masked_load(flat_slice(notes, _LOG_PROBS, count), start)
-        log_ratios = where(
-            job.is_imitation, 0, log_probs - masked_load(flat_slice(notes, _OLD_LOG_PROBS, count), start)
-        )
-        ratios = exp(clamp(log_ratios, -_FARTHEST, _FARTHEST))
-        costs = 0 - masked_load(flat_slice(notes, _ADVANTAGES, count), start)
-        plain, clipped = costs * ratios, costs * clamp(ratios, low, high)
-        sums[_POLICY_LOSS] += reduce_sum(where(job.is_imitation, costs * log_probs, maximum(plain, clipped)))
-        sums[_ENTROPY] += reduce_sum(masked_load(flat_slice(notes, _ENTROPIES, count), start))
-        sums[_APPROX_KL] += reduce_sum(maximum(ratios - 1 - log_ratios, 0))
-        sums[_CLIPPED] += reduce_sum((ratios < low) + (ratios > high))
-        store(notes, _PULLS + start, where(clipped > plain, 0, plain) * (1 / len(job.rows)))
-
-
-@fastmath
-def _choice_errors(job: Minibatch, worker: int, rows: Int64Array, index: int) -> None:
-    """d log p(a) / d logit = [option = a] − p, and d entropy / d logit = −p (logit − its mean under p)."""
-    net, slot, notes, bonus = job.net, job.slots[index], job.notes[worker], job.ent_coef / len(job.rows)
-    (first, stride), width = _columns(net, slot), slot.width
-    own = flat_slice(notes, NOTES + index * SLOT_NOTES, SLOT_NOTES)
-    for sample in range(len(rows)):
-        logits = row_slice(net.values, worker, first + sample * stride, width)
-        errors = row_slice(net.errors, worker, first + sample * stride, width)
-        scale, level, pull = own[_SCALES + sample], own[_LEVELS + sample], notes[_PULLS + sample]
+        logits = row_slice(net.activations, worker, offset + sample * stride, width)
+        grad_logits = row_slice(net.grad_activations, worker, offset + sample * stride, width)
+        inverse_sum_exp = saved.inverse_sum_exp[sample]
+        mean_logit = saved.mean_logit[sample]
+        grad_log_prob = scratch.grad_log_prob[sample]
         for start in range(0, len(logits), SIMD_WIDTH):
-            slopes = (masked_load(logits, start) - level) * bonus - pull
-            masked_store(errors, start, masked_load(errors, start) * scale * slopes)
-    for sample in range(len(rows)):  # apart, because reading what a vector has just stored is slow
-        chosen = int(row_slice(job.rollout.actions, rows[sample], index, 1)[0])
-        row_slice(net.errors, worker, first + sample * stride + chosen, 1)[0] += notes[_PULLS + sample]
+            factors = (masked_load(logits, start) - mean_logit) * entropy_scale - grad_log_prob
+            probs = masked_load(grad_logits, start) * inverse_sum_exp
+            masked_store(grad_logits, start, probs * factors)
+
+    # The one-hot term has a loop of its own, because reading one float of a vector that was just stored is slow.
+    for sample in range(len(rows)):
+        action = int(row_slice(loss.rollout.actions, rows[sample], slot_index, 1)[0])
+        grad_action_logit = row_slice(net.grad_activations, worker, offset + sample * stride + action, 1)
+        grad_action_logit[0] += scratch.grad_log_prob[sample]
 
 
 @fastmath
-def _real_errors(job: Minibatch, gradient: Float32Array, worker: int, rows: Int64Array, index: int) -> None:
-    net, rollout, slot, bonus = job.net, job.rollout, job.slots[index], job.ent_coef / len(job.rows)
-    (first, stride), width = _columns(net, slot), slot.width
-    precision, spread_error = math.exp(-net.parameters[net.log_std + slot.real_index]), 0.0
+def gaussian_forward(loss: PPOLoss, worker: int, rows: Int64Array, slot_index: int) -> None:
+    """Add a Gaussian slot's log-probability and entropy to those of each sample whose mask says that it is used.
+
+    z        = (action - mean) / exp(log_std)
+    log_prob = -0.5 * z**2 - log_std - 0.5 * log(2 pi)
+    entropy  = log_std + 0.5 * log(2 pi) + 0.5
+    """
+    net = loss.net
+    rollout = loss.rollout
+    slot = loss.slots[slot_index]
+    scratch = loss.scratch[worker]
+    offset, stride = _slot_position(net, slot)
+    log_std = net.parameters[net.log_std_start + slot.real_index]
     for sample in range(len(rows)):
-        error, pull = row_slice(net.errors, worker, first + sample * stride, width), job.notes[worker, _PULLS + sample]
-        error[0] = 0.0
         if rollout.masks[rows[sample], slot.start]:
-            mean = row_slice(net.values, worker, first + sample * stride, width)[0]
-            deviations = (rollout.actions[rows[sample], index] - mean) * precision
-            error[0] = pull * deviations * precision
-            spread_error += pull * (deviations * deviations - 1) - bonus
-    gradient[net.log_std + slot.real_index] += spread_error
+            mean = row_slice(net.activations, worker, offset + sample * stride, 1)[0]
+            scratch.log_prob[sample] += gaussian_log_prob(rollout.actions[rows[sample], slot_index], mean, log_std)
+            scratch.entropy[sample] += log_std + HALF_LOG_2PI + 0.5
 
 
 @fastmath
-def _policy_errors(job: Minibatch, chunk: int, worker: int, rows: Int64Array) -> None:
-    """Write the gradient of a tile's policy loss and entropy bonus at the policy head."""
-    fill_bytes(row_slice(job.notes, worker, _LOG_PROBS, 2 * TILE_SIZE), 0)
-    for index in range(len(job.slots)):
-        if job.slots[index].real_index < 0:
-            _weigh_choice(job, worker, rows, index)
-        else:
-            _weigh_real(job, worker, rows, index)
-    _clip_ratios(job, job.sums[chunk], job.notes[worker], rows)
-    for index in range(len(job.slots)):
-        if job.slots[index].real_index < 0:
-            _choice_errors(job, worker, rows, index)
-        else:
-            _real_errors(job, job.gradients[chunk], worker, rows, index)
+def gaussian_backward(
+    loss: PPOLoss, worker: int, rows: Int64Array, slot_index: int, grad_log_std: Float32Array
+) -> None:
+    """Write the gradient of the policy loss and the entropy bonus at a Gaussian slot's mean, and add that of log_std.
 
+    grad_mean    = grad_log_prob * z / exp(log_std)
+    grad_log_std = the sum over the samples of grad_log_prob * (z**2 - 1) - ent_coef / B
+    """
+    net = loss.net
+    rollout = loss.rollout
+    slot = loss.slots[slot_index]
+    scratch = loss.scratch[worker]
+    offset, stride = _slot_position(net, slot)
+    entropy_scale = loss.ent_coef / loss.minibatch_size
+    inverse_std = math.exp(-net.parameters[net.log_std_start + slot.real_index])
 
-@fastmath
-def _value_errors(job: Minibatch, chunk: int, worker: int, rows: Int64Array) -> None:
-    """The same for the value loss, at the value head."""
-    net, head, squares, share = job.net, job.net.layers[-1], 0.0, job.vf_coef / len(job.rows)
+    total = 0.0
     for sample in range(len(rows)):
-        place = head.target + sample * head.width
-        value, target = row_slice(net.values, worker, place, 1)[0], flat_slice(job.rollout.returns, rows[sample], 1)[0]
-        miss = slope = float(value - target)
-        if job.clip_coef_vf < math.inf and abs(value - job.rollout.values[rows[sample]]) > job.clip_coef_vf:
-            old = job.rollout.values[rows[sample]]
-            clipped_miss = old + math.copysign(job.clip_coef_vf, value - old) - target
-            if abs(clipped_miss) > abs(miss):
-                miss, slope = clipped_miss, 0.0
-        squares += miss * miss
-        row_slice(net.errors, worker, place, 1)[0] = share * slope
-    job.sums[chunk, _VALUE_LOSS] += 0.5 * squares
+        grad_log_prob = scratch.grad_log_prob[sample]
+        grad_mean = row_slice(net.grad_activations, worker, offset + sample * stride, 1)
+        grad_mean[0] = 0.0
+        if rollout.masks[rows[sample], slot.start]:
+            mean = row_slice(net.activations, worker, offset + sample * stride, 1)[0]
+            z = (rollout.actions[rows[sample], slot_index] - mean) * inverse_std
+            grad_mean[0] = grad_log_prob * z * inverse_std
+            total += grad_log_prob * (z * z - 1) - entropy_scale
+    grad_log_std[slot.real_index] += total
 
 
 @fastmath
-def _chunk_start(job: Minibatch, chunk: int) -> int:
-    """Chunks get ever shorter, so that the threads finish together."""
-    tiles, left = -(-len(job.rows) // TILE_SIZE), job.chunks - chunk
-    return min((tiles - left - (tiles - job.chunks) * left**2 // job.chunks**2) * TILE_SIZE, len(job.rows))
-
-
-def gradient_kernel(job: Minibatch, chunk: int, worker: int) -> int:
-    net, gradient = job.net, job.gradients[chunk]
-    begin, end = _chunk_start(job, chunk), _chunk_start(job, chunk + 1)
-    fill_bytes(job.sums[chunk], 0)
-    fill_bytes(flat_slice(gradient, net.log_std, len(gradient) - net.log_std), 0)
-
-    for first in range(begin, end, TILE_SIZE):
-        rows = flat_slice(job.rows, first, min(TILE_SIZE, end - first))
-        for index in range(len(rows)):
-            load_input(net, worker, index, job.rollout.observations, rows[index])
-        forward(net, worker, len(rows), BOTH)
-        _policy_errors(job, chunk, worker, rows)
-        _value_errors(job, chunk, worker, rows)
-        backward(net, worker, len(rows), gradient, first > begin)
-    return STATUS_OK
+def _slot_position(net: PackedMLP, slot: Slot) -> tuple[int, int]:
+    """Return where the first sample's outputs for a slot start in the activations, and the stride between samples."""
+    head = net.layers[POLICY_LAYER]
+    return head.output_start + slot.start, head.padded_outputs

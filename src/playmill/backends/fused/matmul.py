@@ -1,4 +1,17 @@
-"""The matrix product, written in LLVM vector instructions so that a block of sums stays in registers."""
+"""The matrix product out = init + a @ b, which serves the forward pass and both backward products.
+
+It is written in LLVM vector instructions, so that a block of the output stays in registers for the whole inner sum. The
+code in this file runs once, at compile time, and emits the equivalent of:
+
+    for column in range(0, columns, block.vectors * block.lanes):
+        for row in range(0, rows, block.rows):
+            sums = init[block]
+            for k in range(depth):
+                sums += a[the block's rows, k] * b[k, the block's columns]
+            out[block] = sums
+
+There is no further blocking for the cache, because a tile of samples already fits in it.
+"""
 
 import contextlib
 import functools
@@ -9,7 +22,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from playmill.backends.fused.arithmetic import MULTIPLY_ADD, Arithmetic, sum_type
+from playmill.backends.fused.arithmetic import MULTIPLY_ADD, Arithmetic, accumulator_type
 from playmill.jit import cache
 from playmill.jit.compiler import cpu_features, intrinsic
 from playmill.jit.jobs import STATUS_OK
@@ -18,7 +31,10 @@ from playmill.jit.simd import broadcast
 
 
 class BlockShape(NamedTuple):
-    """A block of `rows` × `vectors` sums, each `lanes` floats wide. With its inputs, it must fit the registers."""
+    """The block of the output that is kept in registers: `rows` by `vectors` SIMD vectors of `lanes` floats.
+
+    It must leave registers free for `vectors` vectors of b and one of a.
+    """
 
     lanes: int
     rows: int
@@ -31,11 +47,14 @@ BLOCK_SHAPES = {
     "neon": BlockShape(lanes=4, rows=4, vectors=4),  # 32 registers
     "generic": BlockShape(lanes=4, rows=4, vectors=2),
 }
+"""The shape for each instruction set. LLVM can compile any of them for any CPU, so all can be tested anywhere."""
 
-_MAX_ROWS = 8  # each row's address takes a register too
+_MAX_BLOCK_ROWS = 8  # each row's address takes a register too
+_SPARSE_BLOCK_VECTORS = 8
 
 
 def native_block_shape() -> BlockShape:
+    """Return the block shape for this CPU."""
     for feature, name in (("avx512f", "avx512"), ("avx2", "avx2"), ("neon", "neon")):
         if feature in cpu_features():
             return BLOCK_SHAPES[name]
@@ -43,151 +62,171 @@ def native_block_shape() -> BlockShape:
 
 
 class _Operands(NamedTuple):
-    """out[r, c] = start[r, c] + Σ over k of left[r, k] × right[k, c]
+    """The arguments of a product, as LLVM values. Matrices are addresses, and strides count 32-bit words."""
 
-    Matrices are addresses, and strides count floats. `out` has `columns` floats a row, a
-    multiple of the lanes. `start` is a bias if its stride is 0, and may be `out` itself, to accumulate.
-    `left` is read one float at a time, so swapping its strides transposes it.
-    """
-
-    out: Any
-    start: Any
-    start_stride: Any
-    left: Any
-    left_row_stride: Any
-    left_depth_stride: Any
-    right: Any
-    right_stride: Any
+    out: Any  # (rows, columns), contiguous
+    init: Any  # (rows, columns). It may be `out` itself, to accumulate.
+    init_stride: Any  # 0 repeats one row, such as a bias
+    a: Any  # (rows, depth). It is read one number at a time, so swapping its strides transposes it.
+    a_row_stride: Any
+    a_column_stride: Any
+    b: Any  # (depth, columns)
+    b_stride: Any
     rows: Any
     depth: Any
-    columns: Any
-    unit: Any = None  # in int16, the address of the float that the sum is multiplied by
-    picks: Any = None  # 32-bit numbers: the row of `right` for each k, if that is not row k
+    columns: Any  # a multiple of the block's lanes
+    output_scale: Any = None  # in int16, the address of the float by which the integer sums are multiplied
+    b_rows: Any = None  # for a sparse a, the address of int32s: the row of b that goes with each k
 
 
 @functools.cache
-def matmul_address(shape: BlockShape, arithmetic: Arithmetic = "float32") -> int:
-    """The compiled product, which takes the fields of `_Operands` up to `unit` as its arguments."""
-    if arithmetic == "int16" and shape.lanes < 16:  # it takes one more register, between multiplying and adding
-        shape = shape._replace(rows=shape.rows - 1)
+def matmul_address(block: BlockShape, arithmetic: Arithmetic = "float32") -> int:
+    """Compile the dense product and return its address. Its arguments are the fields of `_Operands` but the last."""
+    if arithmetic == "int16" and block.lanes < 16:  # without VNNI, each product takes a register before it is added
+        block = block._replace(rows=block.rows - 1)
 
     @intrinsic
     def product(typing: Any, operands: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            _emit_product(builder, _Operands(*cgutils.unpack_tuple(builder, values[0])), shape, arithmetic)
+            _emit_product(builder, _Operands(*cgutils.unpack_tuple(builder, values[0])), block, arithmetic)
 
         return types.void(operands), emit
 
     def matmul(
-        out: int, start: int, start_stride: int, left: int, row_stride: int, depth_stride: int,
-        right: int, right_stride: int, rows: int, depth: int, columns: int, unit: int,
+        out: int, init: int, init_stride: int, a: int, a_row_stride: int, a_column_stride: int,
+        b: int, b_stride: int, rows: int, depth: int, columns: int, output_scale: int,
     ) -> int:  # fmt: skip
-        matrices = (out, start, start_stride, left, row_stride, depth_stride, right, right_stride)
-        product((*matrices, rows, depth, columns, unit))
+        matrices = (out, init, init_stride, a, a_row_stride, a_column_stride, b, b_stride)
+        product((*matrices, rows, depth, columns, output_scale))
         return STATUS_OK
 
     return cache.address_of(matmul, [types.int64] * matmul.__code__.co_argcount)
 
 
 @functools.cache
-def picked_sum_address(lanes: int) -> int:
-    """The compiled product for one row, with `picks`."""
+def sparse_row_matmul_address(lanes: int) -> int:
+    """Compile out = init + sum of data[k] * b[indices[k]], the product of one sparse row, and return its address."""
 
     @intrinsic
-    def product(typing: Any, operands: Any) -> Any:
+    def product(typing: Any, arguments: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            out, start, left, picks, right, depth, columns = cgutils.unpack_tuple(builder, values[0])
-            matrices = (out, start, WORD(0), left, WORD(0), WORD(1), right, columns)
-            row = _Operands(*matrices, WORD(1), depth, columns, picks=picks)
-            _emit_product(builder, row, BlockShape(lanes, rows=1, vectors=8), "float32")
+            out, init, data, indices, b, count, columns = cgutils.unpack_tuple(builder, values[0])
+            operands = _Operands(
+                out=out,
+                init=init,
+                init_stride=WORD(0),
+                a=data,
+                a_row_stride=WORD(0),
+                a_column_stride=WORD(1),
+                b=b,
+                b_stride=columns,
+                rows=WORD(1),
+                depth=count,
+                columns=columns,
+                b_rows=indices,
+            )
+            _emit_product(builder, operands, BlockShape(lanes, rows=1, vectors=_SPARSE_BLOCK_VECTORS), "float32")
 
-        return types.void(operands), emit
+        return types.void(arguments), emit
 
-    def picked_sum(out: int, start: int, left: int, picks: int, right: int, depth: int, columns: int) -> int:
-        product((out, start, left, picks, right, depth, columns))
+    def sparse_row_matmul(out: int, init: int, data: int, indices: int, b: int, count: int, columns: int) -> int:
+        product((out, init, data, indices, b, count, columns))
         return STATUS_OK
 
-    return cache.address_of(picked_sum, [types.int64] * picked_sum.__code__.co_argcount)
+    return cache.address_of(sparse_row_matmul, [types.int64] * sparse_row_matmul.__code__.co_argcount)
 
 
-def _emit_product(builder: Any, operands: _Operands, shape: BlockShape, arithmetic: Arithmetic) -> None:
-    """Cover the output with the largest blocks that fit, then smaller ones along its edges."""
-    next_column, next_row = cgutils.alloca_once_value(builder, WORD(0)), cgutils.alloca_once(builder, WORD)
-    for vectors in range(shape.vectors, 0, -1):
-        with _steps(builder, next_column, vectors * shape.lanes, operands.columns) as column:
+def _emit_product(builder: Any, operands: _Operands, block: BlockShape, arithmetic: Arithmetic) -> None:
+    """Emit loops that cover the output with the largest blocks that fit, and then with smaller ones at its edges."""
+    next_column = cgutils.alloca_once_value(builder, WORD(0))
+    next_row = cgutils.alloca_once(builder, WORD)
+    for vectors in range(block.vectors, 0, -1):
+        with _emit_loop(builder, next_column, vectors * block.lanes, operands.columns) as column:
             builder.store(WORD(0), next_row)
-            tallest = min(shape.rows * shape.vectors // vectors, _MAX_ROWS)  # a narrow block can be taller
-            for rows in sorted({tallest, shape.rows, 1}, reverse=True):
-                with _steps(builder, next_row, rows, operands.rows) as row:
-                    _emit_block(builder, operands, row, column, BlockShape(shape.lanes, rows, vectors), arithmetic)
+            max_rows = min(block.rows * block.vectors // vectors, _MAX_BLOCK_ROWS)  # a narrower block can be taller
+            for rows in sorted({max_rows, block.rows, 1}, reverse=True):
+                with _emit_loop(builder, next_row, rows, operands.rows) as row:
+                    _emit_block(builder, operands, row, column, BlockShape(block.lanes, rows, vectors), arithmetic)
 
 
 @contextlib.contextmanager
-def _steps(builder: Any, cursor: Any, size: int, end: Any) -> Iterator[Any]:
-    """Loop while another step of `size` fits between the cursor and `end`."""
-    test, body, after = (builder.append_basic_block(name) for name in ("test", "body", "after"))
-    builder.branch(test)
-    builder.position_at_end(test)
-    position = builder.load(cursor)
-    following = builder.add(position, WORD(size))
-    builder.cbranch(builder.icmp_signed("<=", following, end), body, after)
+def _emit_loop(builder: Any, counter: Any, step: int, stop: Any) -> Iterator[Any]:
+    """Emit `while counter + step <= stop: BODY; counter += step` around the `with` block, which gets the counter."""
+    condition = builder.append_basic_block("condition")
+    body = builder.append_basic_block("body")
+    end = builder.append_basic_block("end")
+
+    builder.branch(condition)
+    builder.position_at_end(condition)
+    current = builder.load(counter)
+    following = builder.add(current, WORD(step))
+    builder.cbranch(builder.icmp_signed("<=", following, stop), body, end)
+
     builder.position_at_end(body)
-    yield position
-    builder.store(following, cursor)
-    # Unrolling would cost registers, and the sums would spill. LLVM wants the note to name itself first.
-    note = ir.MDValue(builder.module, [], name=str(len(builder.module.metadata)))
-    note.operands = (note, builder.module.add_metadata(["llvm.loop.unroll.disable"]))
-    builder.branch(test).set_metadata("llvm.loop", note)
-    builder.position_at_end(after)
+    yield current
+    builder.store(following, counter)
+    # Unrolling would cost registers, and the sums would spill. LLVM wants loop metadata to refer to itself first.
+    metadata = ir.MDValue(builder.module, [], name=str(len(builder.module.metadata)))
+    metadata.operands = (metadata, builder.module.add_metadata(["llvm.loop.unroll.disable"]))
+    builder.branch(condition).set_metadata("llvm.loop", metadata)
+    builder.position_at_end(end)
 
 
 def _emit_block(
     builder: Any, operands: _Operands, row: Any, column: Any, block: BlockShape, arithmetic: Arithmetic
 ) -> None:
-    number, multiply_add, is_whole = ir.FloatType(), MULTIPLY_ADD[arithmetic], arithmetic == "int16"
-    vector = ir.VectorType(number, block.lanes)
+    """Emit the computation of the block of the output whose top left corner is (row, column)."""
+    float_type = ir.FloatType()
+    vector_type = ir.VectorType(float_type, block.lanes)
+    multiply_add = MULTIPLY_ADD[arithmetic]
 
-    def moved(pointer: Any, count: Any, stride: Any) -> Any:
+    def pointer_to(address: Any, offset: Any) -> Any:
+        return builder.gep(builder.inttoptr(address, float_type.as_pointer()), [offset])
+
+    def advance(pointer: Any, count: Any, stride: Any) -> Any:
         return builder.gep(pointer, [builder.mul(count, stride)])
 
-    def matrix(address: Any, offset: Any) -> Any:
-        return builder.gep(builder.inttoptr(address, number.as_pointer()), [offset])
-
-    def row_pointers(first: Any, stride: Any) -> list[Any]:
-        pointers = [moved(first, row, stride)]
+    def row_pointers(first_row: Any, stride: Any) -> list[Any]:
+        pointers = [advance(first_row, row, stride)]
         while len(pointers) < block.rows:
             pointers.append(builder.gep(pointers[-1], [stride]))
         return pointers
 
-    def vectors(pointer: Any) -> list[Any]:
-        first = builder.bitcast(pointer, vector.as_pointer())
+    def vector_pointers(row_pointer: Any) -> list[Any]:
+        first = builder.bitcast(row_pointer, vector_type.as_pointer())
         return [builder.gep(first, [WORD(index)]) for index in range(block.vectors)]
 
-    def places(address: Any, stride: Any) -> list[Any]:
-        return [place for pointer in row_pointers(matrix(address, column), stride) for place in vectors(pointer)]
+    def block_pointers(address: Any, stride: Any) -> list[Any]:
+        rows = row_pointers(pointer_to(address, column), stride)
+        return [pointer for row_pointer in rows for pointer in vector_pointers(row_pointer)]
 
-    starts, zeros = places(operands.start, operands.start_stride), sum_type(arithmetic, block.lanes)(None)
-    sums = [  # LLVM promotes these to registers
-        cgutils.alloca_once_value(builder, zeros if is_whole else builder.load(start, align=4)) for start in starts
-    ]
-    lefts = row_pointers(matrix(operands.left, WORD(0)), operands.left_row_stride)
-    with _steps(builder, cgutils.alloca_once_value(builder, WORD(0)), 1, operands.depth) as depth:
-        picked = depth
-        if operands.picks is not None:
-            picks = builder.inttoptr(operands.picks, ir.IntType(32).as_pointer())
-            picked = builder.sext(builder.load(builder.gep(picks, [depth])), WORD)
-        right_row = moved(matrix(operands.right, column), picked, operands.right_stride)
-        rights = [builder.load(pointer, align=4) for pointer in vectors(right_row)]
-        for index, pointer in enumerate(lefts):
-            left = broadcast(builder, builder.load(moved(pointer, depth, operands.left_depth_stride)), block.lanes)
-            for right, total in zip(rights, sums[index * block.vectors :], strict=False):
-                builder.store(multiply_add(builder, left, right, builder.load(total)), total)
+    # Float sums start from `init`. Integer sums start from zero, and `init` is added once they are floats.
+    init_pointers = block_pointers(operands.init, operands.init_stride)
+    zeros = accumulator_type(arithmetic, block.lanes)(None)
+    sums = []  # row by row; LLVM promotes these stack variables to registers
+    for pointer in init_pointers:
+        initial = zeros if arithmetic == "int16" else builder.load(pointer, align=4)
+        sums.append(cgutils.alloca_once_value(builder, initial))
+
+    a_rows = row_pointers(pointer_to(operands.a, WORD(0)), operands.a_row_stride)
+    with _emit_loop(builder, cgutils.alloca_once_value(builder, WORD(0)), 1, operands.depth) as k:
+        b_index = k
+        if operands.b_rows is not None:
+            b_rows = builder.inttoptr(operands.b_rows, ir.IntType(32).as_pointer())
+            b_index = builder.sext(builder.load(builder.gep(b_rows, [k])), WORD)
+        b_row = advance(pointer_to(operands.b, column), b_index, operands.b_stride)
+        b_vectors = [builder.load(pointer, align=4) for pointer in vector_pointers(b_row)]
+        for i, a_row in enumerate(a_rows):
+            a_vector = broadcast(builder, builder.load(advance(a_row, k, operands.a_column_stride)), block.lanes)
+            for j, b_vector in enumerate(b_vectors):
+                total = sums[i * block.vectors + j]
+                builder.store(multiply_add(builder, a_vector, b_vector, builder.load(total)), total)
+
     results = [builder.load(total) for total in sums]
-    if is_whole:
-        unit = broadcast(builder, builder.load(matrix(operands.unit, WORD(0))), block.lanes)
-        results = [
-            MULTIPLY_ADD["float32"](builder, builder.sitofp(total, vector), unit, builder.load(start, align=4))
-            for total, start in zip(results, places(operands.start, operands.start_stride), strict=True)
-        ]
-    for out, result in zip(places(operands.out, operands.columns), results, strict=True):
-        builder.store(result, out, align=4)
+    if arithmetic == "int16":
+        scale = broadcast(builder, builder.load(pointer_to(operands.output_scale, WORD(0))), block.lanes)
+        for index, pointer in enumerate(block_pointers(operands.init, operands.init_stride)):
+            as_floats = builder.sitofp(results[index], vector_type)
+            results[index] = MULTIPLY_ADD["float32"](builder, as_floats, scale, builder.load(pointer, align=4))
+    for pointer, result in zip(block_pointers(operands.out, operands.columns), results, strict=True):
+        builder.store(result, pointer, align=4)

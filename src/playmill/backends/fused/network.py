@@ -1,100 +1,121 @@
-"""A perceptron packed for the fused kernels, and inference with it."""
+"""`FusedMLP`: the Python side of a packed MLP. It converts named weights to and from the flat layout, and predicts."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from playmill.backends.fused.arithmetic import Arithmetic
-from playmill.backends.fused.copies import copying_kernel
-from playmill.backends.fused.layers import Perceptron, forward, load_input
-from playmill.backends.fused.layout import pack
+from playmill.backends.fused.layout import POLICY_LAYER, VALUE_LAYER, PackedMLP, pack_mlp
 from playmill.backends.fused.matmul import BlockShape, native_block_shape
+from playmill.backends.fused.mlp import load_observation, mlp_forward
+from playmill.backends.fused.weight_copies import weight_copies_kernel
 from playmill.envs.step_kernels import num_tiles, tile_bounds
 from playmill.jit.bundle import Bundle
 from playmill.jit.jobs import STATUS_OK, Job
-from playmill.jit.memory import address, copy_bytes
+from playmill.jit.memory import Scalar, address, copy_bytes
 from playmill.nn.architecture import BOTH, LOG_STD, POLICY, Weights
 from playmill.nn.model import Model
 from playmill.utils.array_types import Float32Array
 
 
 class FusedMLP:
-    """All parameters lie in one flat array, so that the optimiser is one loop."""
+    """A model's MLP in the form that the kernels run. It copies the model's weights, and shares its normaliser.
+
+    Args:
+        model: A model whose architecture is an MLP.
+        threads: The most threads that will run it at once.
+        block: The matrix product's block shape, if not this CPU's own.
+        arithmetic: The precision of the large hidden layers' products.
+        trainable: Whether to keep the transposed weights that a backward pass needs.
+    """
 
     def __init__(
         self,
         model: Model,
         threads: int,
-        shape: BlockShape | None = None,
+        block: BlockShape | None = None,
         arithmetic: Arithmetic = "float32",
-        learns: bool = False,
+        trainable: bool = False,
     ) -> None:
-        layers, activation, encoding, weights = (
-            model.layers,
-            model.architecture.activation,
-            model.preprocessor.transform,
-            model.weights,
-        )
-        self._names = [layer.name for layer in layers]
-        self._reals, self._outputs = len(weights[LOG_STD]), layers[-2].outputs
-        self.net = pack(layers, self._reals, activation, encoding, threads, shape or native_block_shape(), arithmetic)
-        self._copying = Job(copying_kernel, self.net, threads) if learns or self.net.paired_matmul else None
-        self.set_weights(weights)
-        nothing = np.zeros((0, 0), np.float32)
-        prediction = _Prediction(net=self.net, observations=nothing, outputs=nothing, values=nothing.ravel())
-        self._job = Job(_predict_kernel, prediction, threads)
+        self.packed = pack_mlp(model, threads, block or native_block_shape(), arithmetic)
+        self._layer_names = [layer.name for layer in model.layers]
+        self._num_reals = model.action.num_reals
+        self._policy_width = model.action.width
 
-    def set_weights(self, weights: Weights) -> None:
-        self.write(weights, self.net.parameters)
-        self.refresh_copies()
+        needs_copies = trainable or self.packed.matmul_16_bit != 0
+        self._copies_job = Job(weight_copies_kernel, self.packed, threads) if needs_copies else None
+        self.set_weights(model.weights)
 
-    def refresh_copies(self) -> None:
-        if self._copying:
-            self._copying.run(len(self._names))
-
-    def views(self, flat: Float32Array) -> Weights:
-        """Named views, without the padding, of an array that is laid out like the parameters."""
-        views = {LOG_STD: flat[self.net.log_std :][: self._reals]}
-        for name, layer in zip(self._names, self.net.layers, strict=True):
-            matrix = flat[layer.matrix : layer.bias]
-            matrix = matrix.reshape(layer.outputs, -1) if layer.is_narrow else matrix.reshape(-1, layer.width).T
-            views[f"{name}.weight"] = matrix[: layer.outputs, : layer.inputs]
-            views[f"{name}.bias"] = flat[layer.bias :][: layer.outputs]
-        return views
-
-    def read(self, flat: Float32Array) -> Weights:
-        return {name: view.copy() for name, view in self.views(flat).items()}
-
-    def write(self, tensors: Weights, flat: Float32Array) -> None:
-        for name, view in self.views(flat).items():
-            view[:] = tensors[name]
+        empty = np.zeros((0, 0), np.float32)
+        arguments = _PredictArguments(net=self.packed, observations=empty, outputs=empty, values=empty.ravel())
+        self._predict_job = Job(_predict_kernel, arguments, threads)
 
     def predict(
         self, observations: Float32Array, heads: int = BOTH, memory: Float32Array | None = None
     ) -> tuple[Float32Array, Float32Array]:
-        job = self._job.arguments
-        job.heads, job.observations = heads, observations
-        job.outputs = np.empty((len(observations), self._outputs if heads & POLICY else 0), np.float32)
+        """Return the policy's outputs and the values, as `Predictor.predict` does. An MLP has no memory."""
+        job = self._predict_job.arguments
+        job.heads = heads
+        job.observations = observations
+        job.outputs = np.empty((len(observations), self._policy_width if heads & POLICY else 0), np.float32)
         job.values = np.empty(len(observations), np.float32)
-        self._job.run(num_tiles(len(observations)))
+        self._predict_job.run(num_tiles(len(observations)))
         return job.outputs, job.values
 
+    def set_weights(self, weights: Weights) -> None:
+        self.write_flat(self.packed.parameters, weights)
+        self.refresh_weight_copies()
 
-class _Prediction(Bundle):
-    net: Perceptron
-    observations: Float32Array
-    outputs: Float32Array
-    values: Float32Array
+    def refresh_weight_copies(self) -> None:
+        """Rebuild the transposed and 16-bit weights. Call it after any change to the parameters."""
+        if self._copies_job:
+            self._copies_job.run(len(self._layer_names))
+
+    def named_views(self, flat: NDArray[Scalar]) -> dict[str, NDArray[Scalar]]:
+        """Return views, with PyTorch's shapes and no padding, into an array that is laid out like the parameters."""
+        views = {LOG_STD: flat[self.packed.log_std_start :][: self._num_reals]}
+        for name, layer in zip(self._layer_names, self.packed.layers, strict=True):
+            weight = flat[layer.weight_start : layer.bias_start]
+            if layer.is_narrow:
+                weight = weight.reshape(layer.outputs, layer.padded_inputs)
+            else:
+                weight = weight.reshape(layer.padded_inputs, layer.padded_outputs).T
+            views[f"{name}.weight"] = weight[: layer.outputs, : layer.inputs]
+            views[f"{name}.bias"] = flat[layer.bias_start :][: layer.outputs]
+        return views
+
+    def read_flat(self, flat: Float32Array) -> Weights:
+        """Return named copies of the tensors in an array that is laid out like the parameters."""
+        return {name: view.copy() for name, view in self.named_views(flat).items()}
+
+    def write_flat(self, flat: Float32Array, tensors: Weights) -> None:
+        """Copy named tensors into an array that is laid out like the parameters."""
+        for name, view in self.named_views(flat).items():
+            view[:] = tensors[name]
+
+
+class _PredictArguments(Bundle):
+    net: PackedMLP
+    observations: Float32Array  # (rows, observation size)
+    outputs: Float32Array  # (rows, action width), or (rows, 0) without the policy head
+    values: Float32Array  # (rows,)
     heads: int = BOTH
 
 
-def _predict_kernel(job: _Prediction, tile: int, worker: int) -> int:
-    net, width = job.net, job.outputs.shape[1]
-    policy_head, value_head = net.layers[-2], net.layers[-1]
+def _predict_kernel(job: _PredictArguments, tile: int, worker: int) -> int:
+    """Run the forward pass for one tile of observations, and copy the heads' outputs out without their padding."""
+    net = job.net
     first, last = tile_bounds(len(job.observations), tile)
     for row in range(first, last):
-        load_input(net, worker, row - first, job.observations, row)
-    forward(net, worker, last - first, job.heads)
+        load_observation(net, worker, row - first, job.observations, row)
+    mlp_forward(net, worker, last - first, job.heads)
+
+    policy_head = net.layers[POLICY_LAYER]
+    value_head = net.layers[VALUE_LAYER]
+    activations = net.activations[worker]
+    width = job.outputs.shape[1]
     for row in range(first, last):
-        outputs = address(net.values[worker], policy_head.target + (row - first) * policy_head.width)
+        sample = row - first
+        outputs = address(activations, policy_head.output_start + sample * policy_head.padded_outputs)
         copy_bytes(address(job.outputs, row * width), outputs, width * job.outputs.itemsize)
-        job.values[row] = net.values[worker, value_head.target + (row - first) * value_head.width]
+        job.values[row] = activations[value_head.output_start + sample * value_head.padded_outputs]
     return STATUS_OK

@@ -1,6 +1,10 @@
-"""Matrices in 16 bits. A word holds two numbers that a product adds up, so the product is half as deep.
+"""Rounding float32 matrices to pairs of 16-bit numbers, as the operands of a 16-bit matrix product.
 
-With a `scale` of 0 they are bfloat16. Otherwise they are multiplied by it, and rounded to int16.
+A 32-bit word holds two numbers that are neighbours in the product's inner sum, which therefore has half as many terms.
+Any two will do, as long as both operands are paired alike. The words are kept in float32 arrays.
+
+Every function takes a `scale`. If it is 0, numbers are rounded to bfloat16. Otherwise they are multiplied by it and
+rounded to int16.
 """
 
 import math
@@ -22,22 +26,32 @@ from playmill.jit.simd import (
 from playmill.nn.simd_math import maximum
 from playmill.utils.array_types import Float32Array
 
-BAND = 2 * SIMD_WIDTH  # of columns: the first half of a band is paired with the second
+PAIR_WIDTH = 2 * SIMD_WIDTH
+"""Matrices are a multiple of this wide. In each such group, column i is paired with column i + SIMD_WIDTH."""
 
-_TINY = 1e-30
+_MIN_MAGNITUDE = 1e-30  # keeps the scale of a matrix of zeros finite
 
 
 @fastmath
-def scale_for(numbers: Float32Array, levels: int) -> float:
-    """It takes the largest of these whole bands to `levels`. It is NaN if one is, which rounding would hide."""
-    if levels == 0:
+def int16_scale(matrix: Float32Array, limit: int) -> float:
+    """Return the scale that takes the matrix's largest magnitude to `limit`, or 0 if `limit` is 0.
+
+    The scale is NaN if the matrix holds a NaN, which rounding to integers would otherwise hide.
+    """
+    if limit == 0:
         return 0.0
-    first = second = splat(_TINY)
-    total = splat(0)
-    for start in range(0, len(numbers), BAND):
-        low, high = load(numbers, start), load(numbers, start + SIMD_WIDTH)
-        first, second, total = maximum(first, absolute(low)), maximum(second, absolute(high)), total + low * high
-    return math.nan if math.isnan(reduce_sum(total)) else levels / float(reduce_max(maximum(first, second)))
+    max_low = splat(_MIN_MAGNITUDE)
+    max_high = splat(_MIN_MAGNITUDE)
+    nan_check = splat(0)
+    for start in range(0, len(matrix), PAIR_WIDTH):
+        low = load(matrix, start)
+        high = load(matrix, start + SIMD_WIDTH)
+        max_low = maximum(max_low, absolute(low))
+        max_high = maximum(max_high, absolute(high))
+        nan_check = nan_check + low * high
+    if math.isnan(reduce_sum(nan_check)):
+        return math.nan
+    return limit / float(reduce_max(maximum(max_low, max_high)))
 
 
 @fastmath
@@ -46,32 +60,35 @@ def _pair(low: SimdVector, high: SimdVector, scale: float) -> SimdVector:
 
 
 @fastmath
-def pair_columns(target: Float32Array, source: Float32Array, scale: float) -> None:
-    """Of a matrix that is whole bands wide."""
-    for start in range(0, len(source) // 2, SIMD_WIDTH):
-        store(target, start, _pair(load(source, 2 * start), load(source, 2 * start + SIMD_WIDTH), scale))
+def pair_columns(out: Float32Array, matrix: Float32Array, scale: float) -> None:
+    """Pair the columns of a flat matrix, (rows, width), into `out`, (rows, width / 2)."""
+    for start in range(0, len(matrix) // 2, SIMD_WIDTH):
+        store(out, start, _pair(load(matrix, 2 * start), load(matrix, 2 * start + SIMD_WIDTH), scale))
 
 
 @fastmath
-def pair_rows(target: Float32Array, stride: int, source: Float32Array, width: int, rows: int, scale: float) -> None:
-    """Each row with the next, and an odd last one with zeros. The target's rows are `stride` apart."""
+def pair_rows(out: Float32Array, out_stride: int, matrix: Float32Array, width: int, rows: int, scale: float) -> None:
+    """Pair each even row of a flat matrix, (rows, width), with the next. An odd last row is paired with zeros."""
     for row in range(0, rows, 2):
-        out, upper = flat_slice(target, row // 2 * stride, width), flat_slice(source, row * width, 2 * width)
+        out_row = flat_slice(out, row // 2 * out_stride, width)
+        two_rows = flat_slice(matrix, row * width, 2 * width)
         if row + 1 < rows:
             for column in range(0, width, SIMD_WIDTH):
-                store(out, column, _pair(load(upper, column), load(upper, width + column), scale))
+                store(out_row, column, _pair(load(two_rows, column), load(two_rows, width + column), scale))
         else:
             for column in range(0, width, SIMD_WIDTH):
-                store(out, column, _pair(load(upper, column), splat(0), scale))
+                store(out_row, column, _pair(load(two_rows, column), splat(0), scale))
 
 
 @fastmath
-def pair_bands(target: Float32Array, stride: int, source: Float32Array, width: int, rows: int, scale: float) -> None:
-    """The rows as `pair_columns` pairs the columns of the matrix that multiplies this one."""
+def pair_weight_rows(
+    out: Float32Array, out_stride: int, weight: Float32Array, width: int, rows: int, scale: float
+) -> None:
+    """Pair row i of a flat weight, (rows, width), with row i + SIMD_WIDTH, to match `pair_columns` of its input."""
     for pair in range(rows // 2):
-        out, upper = (
-            flat_slice(target, pair * stride, width),
-            flat_slice(source, (pair + pair // SIMD_WIDTH * SIMD_WIDTH) * width, width),
-        )
+        row = pair + pair // SIMD_WIDTH * SIMD_WIDTH
+        out_row = flat_slice(out, pair * out_stride, width)
+        low_row = flat_slice(weight, row * width, width)
+        high_row = flat_slice(weight, (row + SIMD_WIDTH) * width, width)
         for column in range(0, width, SIMD_WIDTH):
-            store(out, column, _pair(load(upper, column), load(upper, SIMD_WIDTH * width + column), scale))
+            store(out_row, column, _pair(load(low_row, column), load(high_row, column), scale))
