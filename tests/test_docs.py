@@ -1,14 +1,29 @@
-"""Every shell command in the README and the docs, and their Python examples."""
+"""The README and the docs: their commands and Python examples run, and their example games are learned."""
 
 import json
+import re
+import sys
 from pathlib import Path
 
 import pytest
 
+import playmill
+from playmill import kit
+from playmill.training.config import SETTING_GROUPS
 from support.manual import Manual, commands_in, pages
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
-GUIDE = "docs/guide.md"
+TUTORIAL = "docs/tutorial.md"
+
+# Words that a page's Python examples must print.
+PRINTED = {
+    "README.md": "Estimate(mean=",
+    "docs/training.md": "Stopped after",
+    "docs/evaluation.md": "Estimate(mean=",
+    "docs/python-envs.md": "(1024, ",
+}
 
 
 @pytest.fixture(scope="module")
@@ -19,25 +34,44 @@ def shared(tmp_path_factory):
 @pytest.fixture
 def manual(shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return Manual(ROOT, shared)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHON_CPU_COUNT", "1")  # other tests run beside these, and waiting threads waste CPU
+    yield Manual(ROOT, shared)
+    for path in tmp_path.glob("*.py"):  # another test may save another file of that name
+        sys.modules.pop(path.stem, None)
 
 
-@pytest.mark.parametrize("page", [page for page in pages(ROOT) if page != GUIDE])
-def test_the_commands_run(manual, page):
-    manual.save_programs(page)
+def train(manual, page, line, *flags):
+    """Run a training command that a page shows, with only the given flags added, and return its JSON."""
+    assert any(command.startswith(line) for command in commands_in(manual.read(page)))
+    manual.save_files(page)
+    return json.loads(manual.run(line, [*flags, "--json"]))
+
+
+@pytest.mark.parametrize("page", [page for page in pages(ROOT) if page != TUTORIAL])
+def test_the_examples_run(manual, page):
+    manual.save_files(page)
     for line in dict.fromkeys(commands_in(manual.read(page))):
         manual.run(line)
+    assert PRINTED.get(page, "") in manual.run_python(page)
 
 
-def test_the_guide_does_what_it_says(manual):
-    """Its commands run in full."""
-    manual.save_programs(GUIDE)
+def test_the_readmes_game_is_learned_with_no_flags(manual):
+    evaluation = train(manual, "README.md", "playmill train lander.py:game")["eval"]
+    assert evaluation["beats_random"]
+    assert evaluation["success"]["low"] > 0.95
+    assert evaluation["return"]["low"] > 1.5
+    assert evaluation["random"]["success"]["high"] < 0.15
+
+
+def test_the_tutorial_does_what_it_says(manual):
+    """The commands in its shell blocks run in full."""
+    manual.save_files(TUTORIAL)
     printed = {}
-    for line in commands_in(manual.read(GUIDE)):
-        is_in_block = any(line in block.splitlines() for block in manual.blocks(GUIDE, "sh"))
+    for line in commands_in(manual.read(TUTORIAL)):
+        is_in_block = any(line in block.splitlines() for block in manual.blocks(TUTORIAL, "sh"))
         printed[" ".join(line.split()[1:3])] = manual.run(line, ["--json"] if is_in_block else None)
 
-    assert float(printed["drift.py"]) < 1
     assert json.loads(printed["eval dock_env.py:Dock@random"])["success"]["high"] < 0.3
     for game in ("dock_env.py:Dock", "dock.py:dock"):
         assert json.loads(printed[f"check {game}"])["findings"] == []
@@ -49,24 +83,28 @@ def test_the_guide_does_what_it_says(manual):
 
 
 def test_the_example_game_is_learned(manual):
-    result = json.loads(manual.run("playmill train catch.py:catch", ["--total-timesteps=500000", "--json"]))
+    result = train(manual, "docs/writing-games.md", "playmill train catch.py:catch", "--total-timesteps=300000")
     assert result["eval"]["success"]["low"] > 0.95
+
+
+def test_the_example_curriculum_is_passed(manual):
+    result = train(manual, "docs/exploration.md", "playmill train bridge.py:Bridge --total-timesteps 60000")
+    assert result["curriculum"]["passed"] == 3
+    assert result["eval"]["success"]["mean"] == 1
 
 
 def test_the_example_module_learns(manual):
     line = "playmill train cartpole --architecture net.py:Net"
-    result = json.loads(manual.run(line, ["--total-timesteps=30000", "--json"]))
+    result = train(manual, "docs/networks.md", line, "--total-timesteps=30000")
     assert result["learner"] == "torch"
     assert result["eval"]["return"]["low"] > 30
 
 
-@pytest.mark.parametrize(
-    ("page", "words"),
-    [("README.md", "Estimate(mean="), ("docs/library.md", "Estimate(mean="), ("docs/other-trainers.md", "(1024, ")],
-)
-def test_the_python_examples_run(manual, capsys, page, words):
-    exec("\n".join(manual.blocks(page)), {})
-    assert words in capsys.readouterr().out
+def test_the_reference_lists_every_public_name_and_setting(manual):
+    listed = set(re.findall(r"^::: (\S+)", manual.read("docs/api.md"), re.MULTILINE))
+    public = {f"{module.__name__}.{name}" for module in (playmill, kit) for name in module.__all__}
+    settings = {f"{group.__module__}.{group.__name__}" for groups in SETTING_GROUPS.values() for group in groups}
+    assert (public | settings) - listed == set()
 
 
 def test_commands_are_found_in_blocks_and_in_sentences():

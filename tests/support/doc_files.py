@@ -30,13 +30,11 @@ class MyEnv(Coin):
 
 
 class Files:
-    """Each is made once, in the folder `shared`, and copied to wherever a command names it."""
+    """Makes each file or run once, in the folder `shared`, and copies it to the tests whose commands name it."""
 
     def __init__(self, manual, shared):
         self._shared = shared
         self._makers = {
-            "catch.py": lambda path: path.write_text(manual.blocks("docs/writing-games.md")[0]),
-            "net.py": lambda path: path.write_text(manual.blocks("docs/networks.md")[0]),
             "runs.jsonl": lambda path: path.write_text(manual.blocks(_balatro_page(manual), "json")[0]),
             "my.toml": lambda path: path.write_text("gamma = 0.9\n"),
             "my_env.py": lambda path: path.write_text(PIXELS + MY_ENV),
@@ -51,6 +49,7 @@ class Files:
         }
 
     def provide(self, words):
+        """Put the files that a command's words name as inputs into the current folder, unless they are there."""
         for before, word in zip(["", *words], words, strict=False):
             name = re.sub(r"(?<=\.py):\w+$|/$", "", word)
             if name in self._makers and before not in ("--out", "generate") and not Path(name).exists():

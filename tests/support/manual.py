@@ -1,9 +1,16 @@
-"""Finds the shell commands in the README and the docs, and runs them, shortened. Nothing here reaches another host."""
+"""Run the examples in the README and the docs. Nothing here reaches another host.
+
+- Each shell command is run, with flags that make it quick. That includes commands within sentences.
+- A block whose first line is a comment with a file's name, such as `# maze.py`, is saved as that file.
+- A page's other Python blocks are run as one script, except for excerpts, which have a line that starts with `...`
+  or `# ...`.
+"""
 
 import contextlib
 import io
 import os
 import re
+import runpy
 import shlex
 import socket
 import subprocess
@@ -60,7 +67,7 @@ SHORTENED = {
     "poe2 read": "",
     "poe2 solve": "",
 }
-# More of them, for a command that has all these words.
+# Further flags, for a command that has all the words of the key.
 ALSO_SHORTENED = {
     "train npp": "--game.level-count 9",
     "train balatro": "--demonstration-count 1 --imitation-steps 1 --demonstrations scripted",
@@ -78,6 +85,8 @@ OFFLINE = {
     "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
 }
 _CODE = re.compile(r"^ *```(?P<language>\w*)\n(?P<block>.*?)^ *```|`(?P<span>[^`\n]+)`", re.DOTALL | re.MULTILINE)
+_FILE_NAME = re.compile(r"# (\w+\.(?:py|toml))\n")
+_EXCERPT = re.compile(r"^ *(# )?\.\.\.", re.MULTILINE)
 
 
 def pages(root):
@@ -85,7 +94,7 @@ def pages(root):
 
 
 def commands_in(text):
-    """In the order of the page."""
+    """Yield the shell commands in Markdown text, in order."""
     for code in _CODE.finditer(text):
         if code["span"]:
             words = [word for word in code["span"].split() if not re.match(r"[A-Z_]+=", word)]
@@ -103,7 +112,7 @@ def blocks_in(text, language):
 
 
 class Manual:
-    """The README and the docs under `root`. Commands run in the present folder."""
+    """The README and the docs under `root`. Examples run in the current folder."""
 
     def __init__(self, root, shared):
         self.root = root
@@ -115,15 +124,24 @@ class Manual:
     def blocks(self, page, language="python"):
         return blocks_in(self.read(page), language)
 
-    def save_programs(self, page):
-        """Those whose first line is a comment with their file's name."""
-        for block in self.blocks(page):
-            name = re.match(r"# (\w+\.py)\n", block)
+    def save_files(self, page):
+        """Save each block whose first line is a comment with a file's name."""
+        for block in self.blocks(page, "python") + self.blocks(page, "toml"):
+            name = _FILE_NAME.match(block)
             if name:
                 Path(name[1]).write_text(block, encoding="utf-8")
 
+    def run_python(self, page):
+        """Run a page's Python examples as one script, and return what it printed."""
+        examples = [block for block in self.blocks(page) if not _FILE_NAME.match(block) and not _EXCERPT.search(block)]
+        script = Path("examples.py")
+        script.write_text("\n".join(examples), encoding="utf-8")
+        with mock.patch.dict(os.environ, OFFLINE), contextlib.redirect_stdout(io.StringIO()) as printed:
+            runpy.run_path(str(script.absolute()), run_name="examples")
+        return printed.getvalue()
+
     def run(self, line, flags=None):
-        """Run one line, and give what it printed. `flags` go to playmill in place of those that shorten it."""
+        """Run one shell command, and return what it printed. `flags` replace those that would shorten it."""
         words = shlex.split(line, comments=True)
         typed = None
         if words[0] == "echo" and words[2:3] == ["|"]:
@@ -151,7 +169,7 @@ class Manual:
 
 
 def shortened(arguments):
-    """A command's bare name, as a sentence mentions it, shows its help."""
+    """Return playmill's arguments with flags that make it quick. A command that is only named gets --help."""
     if {"--help", "--version"} & set(arguments):
         return arguments
     name = next((name for name in SHORTENED if arguments[: len(name.split())] == name.split()), None)
@@ -164,7 +182,7 @@ def shortened(arguments):
 
 
 def run_playmill(arguments, typed=None):
-    """In this process, which spares each command its imports."""
+    """Run playmill in this process, to save the time of its imports, and return what it printed."""
     stdin = io.TextIOWrapper(io.BytesIO((typed or TYPED.get(arguments[0], "")).encode()))
     printed, errors = io.StringIO(), io.StringIO()
     with contextlib.ExitStack() as stack:
@@ -186,7 +204,7 @@ def _close_window():
 
 
 def _python(arguments, root):
-    """A benchmark takes minutes, so it is only compiled."""
+    """Run a script. A benchmark takes minutes, so it is only parsed."""
     if arguments[0].startswith("benchmarks/"):
         return [sys.executable, "-c", "import ast, sys; ast.parse(open(sys.argv[1], 'rb').read())", root / arguments[0]]
     assert Path(arguments[0]).is_file(), f"This test does not know how to run: python {shlex.join(arguments)}"
@@ -194,29 +212,29 @@ def _python(arguments, root):
 
 
 def _make(arguments, root):
-    """Its targets install packages, or run this very test."""
+    """Only check that the target exists, because targets install packages or run this very test."""
     return ["make", "--dry-run", *arguments]
 
 
 def _pip(arguments, root):
-    """It resolves the requirements against what is installed."""
+    """Only resolve the requirements against what is installed."""
     assert arguments[0] == "install", f"This test does not know how to run: pip {shlex.join(arguments)}"
     offline = ["--dry-run", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
     return [sys.executable, "-m", "pip", "--isolated", *arguments, *offline]
 
 
 def _pytest(arguments, root):
-    """The suite runs those tests anyway, so they are only collected."""
+    """Only collect the tests, which the suite runs anyway."""
     return [sys.executable, "-m", "pytest", "--collect-only", "--quiet", *arguments]
 
 
 def _tensorboard(arguments, root):
-    """It reads the logs, and starts no server."""
+    """Read the logs without starting a server."""
     return [sys.executable, "-m", "tensorboard.main", "--inspect", *arguments]
 
 
 def _torchrun(arguments, root):
-    """One host on loopback, on the CPU. Each rank costs seconds, so more than two become one."""
+    """Run on one host, over loopback and on the CPU. Each rank costs seconds, so more than two become one."""
     from torch.distributed.run import parse_args
 
     launch = parse_args(arguments)
@@ -231,6 +249,7 @@ def _torchrun(arguments, root):
     return [sys.executable, "-m", "torch.distributed.run", *host, "-m", "playmill", *words]
 
 
+# For each program, a function from the docs' arguments and the repository's root to the command that stands in for it.
 OTHER_PROGRAMS = {
     "python": _python,
     "make": _make,
