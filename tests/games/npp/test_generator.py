@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 import pytest
 
-from playmill.algorithms.demonstrations import gather
+from playmill.algorithms.demonstrations import collect_demonstrations
 from playmill.games.npp import kinds
 from playmill.games.npp.generator.cache import cached_levels
 from playmill.games.npp.generator.catalog import NUM_TEST_LEVELS, catalog_levels
@@ -29,7 +29,9 @@ def test_the_catalog_never_changes_and_serves_as_demonstrations():
     test_game = build("npp", patience=None)
     digest = hashlib.sha256()
     for game, count in ((test_game, NUM_TEST_LEVELS), (test_game.for_training, 1000)):
-        demonstrations = gather(game, Config(demonstrations="replays", demonstration_count=count), threads=1)
+        demonstrations = collect_demonstrations(
+            game, Config(demonstrations="replays", demonstration_count=count), threads=1
+        )
         assert demonstrations.cases.tolist() == list(range(count))
         digest.update(np.asarray(game.tables.entities).tobytes() + game.tables.maps.cells.tile.tobytes())
     assert (test_game.version, digest.hexdigest()[:16]) == (1, "1b3a28148d2dee3b")
