@@ -1,7 +1,6 @@
 """The fused learner's outputs, losses, gradients and optimiser steps, checked against the torch learner's autograd."""
 
 import dataclasses
-import itertools
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 
 from playmill import kit
 from playmill.backends.fused.learner import FusedLearner
-from playmill.backends.fused.matmul import BLOCK_SHAPES
+from playmill.backends.fused.matmul import BLOCK_SHAPES, native_block_shape
 from playmill.backends.fused.network import FusedMLP
 from playmill.backends.learner import Objective
 from playmill.backends.torch.inference import TorchPredictor
@@ -23,6 +22,15 @@ NUM_STEPS = 5
 NUM_ROWS = NUM_ENVS * NUM_STEPS
 ALL_ROWS = np.arange(NUM_ROWS)
 OBJECTIVE = Objective(clip_coef=0.2, clip_coef_vf=None, vf_coef=0.7, ent_coef=0.05)
+
+# The quick tests use this CPU's block shape, and the slow ones those of all other CPUs.
+every_block = pytest.mark.parametrize(
+    "block",
+    [
+        name if shape == native_block_shape() else pytest.param(name, marks=pytest.mark.slow)
+        for name, shape in BLOCK_SHAPES.items()
+    ],
+)
 
 
 class Learners:
@@ -71,10 +79,9 @@ def assert_close(actual, expected, tolerance=2e-4):
         np.testing.assert_allclose(actual[name], array, rtol=0, atol=tolerance * scale + 1e-9, err_msg=name)
 
 
-@pytest.mark.parametrize(
-    ("block", "activation", "sharing"),
-    list(itertools.product(BLOCK_SHAPES, ["tanh", "relu", "silu"], ["none", "all"])),
-)
+@every_block
+@pytest.mark.parametrize("activation", ["tanh", "relu", "silu"])
+@pytest.mark.parametrize("sharing", ["none", "all"])
 def test_every_block_shape_activation_and_sharing(block, activation, sharing):
     learners = Learners(everything(), block, hidden=(83, 17, 35), activation=activation, sharing=sharing, threads=2)
     losses = learners.assert_agree(ALL_ROWS[3:-1], OBJECTIVE._replace(clip_coef_vf=0.05))
@@ -82,7 +89,7 @@ def test_every_block_shape_activation_and_sharing(block, activation, sharing):
     assert all(np.abs(grad).max() > 0 for grad in learners.fused.gradients().values())
 
 
-@pytest.mark.parametrize("block", BLOCK_SHAPES)
+@every_block
 @pytest.mark.parametrize("name", ["bandit", "haystack", "aim", "verbs", pytest.param("poe2", marks=pytest.mark.slow)])
 def test_every_kind_of_action_part(name, block):
     game = build(name) if name == "poe2" else probe(name)
@@ -98,7 +105,7 @@ def test_pca_beside_other_kinds_of_field():
     Learners(everything(), hidden=(13,), pca=2).assert_agree()
 
 
-@pytest.mark.parametrize("block", BLOCK_SHAPES)
+@every_block
 @pytest.mark.parametrize("hidden", [(), (150, 9)])
 def test_skipping_the_zeros_of_wide_inputs_changes_no_bit(block, hidden):
     width = 700
@@ -131,7 +138,7 @@ def test_any_depth_width_and_minibatch_size(hidden, value_hidden, size, block, t
     learners.assert_agree(np.random.default_rng(size).permutation(NUM_ROWS)[:size])
 
 
-@pytest.mark.parametrize("block", BLOCK_SHAPES)
+@every_block
 @pytest.mark.parametrize(("sharing", "size"), [("none", 331), ("all", 64), ("all", 1)])
 @pytest.mark.parametrize(("arithmetic", "tolerance"), [("bfloat16", 0.05), ("int16", 0.005)])
 def test_gradients_in_16_bits_differ_by_rounding_alone(block, sharing, size, arithmetic, tolerance):
@@ -149,7 +156,7 @@ def test_gradients_in_16_bits_differ_by_rounding_alone(block, sharing, size, ari
         torch.set_weights(fused.weights())
 
 
-@pytest.mark.parametrize("block", BLOCK_SHAPES)
+@every_block
 def test_the_largest_sums_of_int16_do_not_overflow(block):
     fused, torch = Learners(everything(), block, arithmetic="int16", hidden=(512, 64)).both
     weights = fused.weights()
