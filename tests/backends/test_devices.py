@@ -30,7 +30,7 @@ def test_with_a_driver_that_is_too_old_the_cpu_is_used(monkeypatch, tmp_path):
         playmill.train("cartpole", device="cuda", out=tmp_path / "run", **SMALL)
 
 
-def test_a_gpu_that_runs_nothing_is_not_used(monkeypatch):
+def test_a_gpu_without_kernels_is_not_used(monkeypatch):
     def fail(*_, **__):
         raise RuntimeError("CUDA error: no kernel image is available\nA long hint.")
 
@@ -64,19 +64,21 @@ def test_training_asks_for_deterministic_kernels_and_puts_the_settings_back(monk
 
     monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)
     trainer = trainer_for(build("cartpole"), **SMALL)
-    forward, backward = set(), set()
+    forward = set()
+    backward = set()
     trainer.learner._network.register_forward_hook(lambda *_: forward.add(settings()))
-    trainer.learner._tensors["value.head.bias"].register_hook(lambda _: backward.add(settings()))
+    trainer.learner._parameters["value.head.bias"].register_hook(lambda _: backward.add(settings()))
     trainer.iterate()
     assert forward == backward == {(True, False)}
     assert settings() == (False, True)
 
 
-def test_the_optimiser_is_handed_a_gradient_that_is_already_clipped():
+def test_the_optimiser_gets_a_gradient_that_is_already_clipped():
     trainer = trainer_for(build("cartpole"), **SMALL)
     trainer.iterate()
-    learner, norms = trainer.learner, []
-    learner._adam.register_step_pre_hook(
+    learner = trainer.learner
+    norms = []
+    learner._optimizer.register_step_pre_hook(
         lambda *_: norms.append(np.linalg.norm(np.concatenate([each.ravel() for each in learner.gradients().values()])))
     )
     for max_norm in (1e-3, np.inf):
@@ -85,7 +87,7 @@ def test_the_optimiser_is_handed_a_gradient_that_is_already_clipped():
         assert norms[-1] == pytest.approx(min(norm, max_norm), rel=1e-3)
 
 
-WAITING = """
+COUNT_SLEEPS = """
 import resource
 import torch
 from playmill.backends.torch.threads import limit_spinning
@@ -101,10 +103,11 @@ print(torch.get_num_threads(), resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="PyTorch has another OpenMP there")
 def test_waiting_threads_sleep_although_pytorch_was_imported_first():
     environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
-    threads, sleeps = map(int, subprocess.check_output([sys.executable, "-c", WAITING], env=environment).split())
+    threads, sleeps = map(int, subprocess.check_output([sys.executable, "-c", COUNT_SLEEPS], env=environment).split())
     assert threads == 2
     assert sleeps >= 90  # after each operation
 

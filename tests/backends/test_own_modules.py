@@ -14,8 +14,7 @@ from playmill import InputError
 from playmill.algorithms.minibatches import minibatches
 from playmill.backends.inference import make_predictor
 from playmill.backends.learner import Objective
-from playmill.backends.torch.layers import TICKETS
-from playmill.backends.torch.noise import TicketNoise
+from playmill.backends.torch.noise import NUM_NOISE_SEEDS, SeededNoise
 from playmill.runs.checkpoint import read_checkpoint
 from support import build, finish, trainer_for
 
@@ -38,7 +37,7 @@ class Apply(nn.Module):
 
 
 def around(make_layer):
-    """A module for CartPole that gives the layer (samples, 8, 4). With 8 envs, only trying tells the axes apart."""
+    """Return a module for CartPole that feeds the layer (batch, 8, 4). With 8 envs, two axes have one size."""
 
     class Net(nn.Module):
         def __init__(self):
@@ -60,7 +59,7 @@ def in_training(function):
     return lambda: Apply(lambda layer, values: function(layer, values) if layer.training else values)
 
 
-def samples_second(inner):
+def batch_second(inner):
     return Apply(lambda layer, values: layer.inner(values.transpose(0, 1)).transpose(0, 1), inner=inner)
 
 
@@ -74,12 +73,13 @@ def track_mean(layer, values):
     return values - layer.level
 
 
-def share_of_ratios_off_one(trainer):
+def fraction_of_ratios_off_one(trainer):
     rows = next(minibatches(trainer.rollout, 2, None, np.random.default_rng(0)))
     return float(trainer.learner.backward(rows, Objective(1e-5, None, 0.5, 0.0))[0].clip_fraction)
 
 
 def collected(trainer):
+    """Run one iteration, and collect the next rollout."""
     trainer.iterate()
     trainer.ppo.collect()
     trainer.ppo.compute_advantages(trainer.progress)
@@ -99,7 +99,7 @@ RANDOM_LAYERS = {
         inner=nn.MultiheadAttention(4, 2, dropout=0.5, batch_first=True),
     ),
     "transformer": lambda: nn.TransformerEncoderLayer(4, 2, 8, batch_first=True),
-    "transformer, samples second": lambda: samples_second(nn.TransformerEncoderLayer(4, 2, 8)),
+    "transformer, batch second": lambda: batch_second(nn.TransformerEncoderLayer(4, 2, 8)),
     "GRU": lambda: Apply(
         lambda layer, values: layer.inner(values)[0], inner=nn.GRU(4, 4, 2, dropout=0.5, batch_first=True)
     ),
@@ -109,12 +109,14 @@ RANDOM_LAYERS = {
 @pytest.mark.parametrize("name", RANDOM_LAYERS)
 def test_a_random_layer_acts_in_training_and_the_update_repeats_it(name):
     trainer = collected(trainer_around(RANDOM_LAYERS[name]))
-    assert share_of_ratios_off_one(trainer) == 0
-    trainer.learner._store.tickets = trainer.learner._store.tickets.flip(0)
-    assert share_of_ratios_off_one(trainer) > 0.25
+    assert fraction_of_ratios_off_one(trainer) == 0
+    storage = trainer.learner._storage
+    storage.noise_seeds = storage.noise_seeds.flip(0)
+    assert fraction_of_ratios_off_one(trainer) > 0.25
 
-    network, observations = make_predictor(trainer.current_model(), 1), trainer.rollout.observations
-    np.testing.assert_equal(network.predict(observations), network.predict(observations))
+    predictor = make_predictor(trainer.current_model(), 1)
+    observations = trainer.rollout.observations
+    np.testing.assert_equal(predictor.predict(observations), predictor.predict(observations))
 
 
 @pytest.mark.parametrize(
@@ -135,10 +137,11 @@ def test_a_random_layer_acts_in_training_and_the_update_repeats_it(name):
 )
 def test_a_repeatable_draw_has_the_distribution_of_pytorchs_own(draw):
     torch.manual_seed(0)
-    tickets = torch.randint(TICKETS, (4000,))
-    expected, found = draw(torch.ones(4000, 10)), []
+    seeds = torch.randint(NUM_NOISE_SEEDS, (4000,))
+    expected = draw(torch.ones(4000, 10))
+    found = []
     for _ in range(2):
-        with TicketNoise([0], 1).draws(tickets):
+        with SeededNoise([0], 1).mode(seeds):
             found.append(draw(torch.ones(4000, 10)))
     assert torch.equal(*found)
     np.testing.assert_allclose(torch.std_mean(found[0]), torch.std_mean(expected), rtol=0.04)
@@ -158,7 +161,7 @@ def test_buffers_move_between_updates_and_not_within_one(make_layer, buffer):
     trainer = trainer_around(make_layer, learning_rate=0.05)
     name = f"perceptions.0.module.layer.{buffer}"
     before = trainer.learner.weights()[name]
-    assert share_of_ratios_off_one(collected(trainer)) == 0
+    assert fraction_of_ratios_off_one(collected(trainer)) == 0
     assert abs(trainer.learner.weights()[name] - before).max() > 1e-3
 
 
@@ -179,6 +182,7 @@ def test_a_layer_that_the_constructor_froze_stays_frozen():
     assert not model.weights["perceptions.0.module.layer.running_mean"].any()
 
 
+@pytest.mark.slow
 def test_buffers_and_dropout_are_resumed_loaded_and_exported(tmp_path):
     net = around(lambda: nn.Sequential(nn.BatchNorm1d(8), nn.Dropout1d()))
     running = {"architecture": net, "threads": 1, "quiet": True}

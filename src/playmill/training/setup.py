@@ -64,9 +64,9 @@ def new_model(spec: EnvSpec, config: Config, module: type | None = None) -> Mode
         check_perceptron_fits(sum(math.prod(shape) for shape in shapes.values()))
         model.weights = initial_weights(model.layers, num_reals, config.initial_std, rng)
     else:
-        from playmill.backends.torch import sizing
+        from playmill.backends.torch import actor_critic  # PyTorch is optional, and slow to import
 
-        model.weights = sizing.initial_weights(model, config.initial_std, int(rng.integers(2**62)))
+        model.weights = actor_critic.initial_weights(model, config.initial_std, int(rng.integers(2**62)))
     return model
 
 

@@ -1,56 +1,66 @@
-"""Playing with a network that the fused kernels cannot run. It plays on the CPU, in float32."""
+"""`TorchPredictor`, which runs a trained network that is more than an MLP, on the CPU in float32."""
 
 import numpy as np
 import torch
 
-from playmill.backends.torch.network import Network, Outputs
-from playmill.backends.torch.threads import limit_spinning
+from playmill.backends.torch.actor_critic import ActorCritic, NetworkOutputs
+from playmill.backends.torch.auxiliary import auxiliary_predictions
+from playmill.backends.torch.threads import limit_spinning, num_threads
 from playmill.nn.architecture import BOTH, VALUE
 from playmill.nn.model import Model
 from playmill.utils.array_types import Float32Array
 
-_MAX_NUMBERS = 2**22  # of observations at once
+# The limits of one forward pass, which bound its memory.
+_MAX_BATCH_SIZE = 1024
+_MAX_INPUT_FLOATS = 2**22
 
 
 class TorchPredictor:
+    """The `Predictor` for any architecture. That protocol documents `predict`."""
+
     def __init__(self, model: Model, threads: int) -> None:
         limit_spinning(threads)
-        self._model, self._network, self._threads = model, Network.of(model), threads
-        self._rows = max(1, min(1024, _MAX_NUMBERS // (model.observation.size * model.architecture.frames)))
+        self._model = model
+        self._network = ActorCritic.from_model(model)
+        self._threads = threads
+        floats_per_sample = model.observation.size * model.architecture.frames
+        self._batch_size = max(1, min(_MAX_BATCH_SIZE, _MAX_INPUT_FLOATS // floats_per_sample))
 
     def predict(
         self, observations: Float32Array, heads: int = BOTH, memory: Float32Array | None = None
     ) -> tuple[Float32Array, Float32Array]:
-        outputs = self._outputs(observations, heads, memory)
-        return outputs.policy.numpy(), (outputs.values.mean(dim=1) if heads & VALUE else outputs.values).numpy()
+        outputs = self._forward(observations, heads, memory)
+        values = outputs.values.mean(dim=1) if heads & VALUE else outputs.values
+        return outputs.policy.numpy(), values.numpy()
 
     def estimates(self, observations: Float32Array, memory: Float32Array | None) -> dict[str, Float32Array]:
-        """Returns are in the game's units. A class or an event has its chance, and an amount its size."""
-        model, outputs, found = self._model, self._outputs(observations, BOTH, memory), {}
-        if model.architecture.quantiles:
-            found["quantiles"] = outputs.values.sort(dim=1).values * model.reward_scale
-        if model.architecture.dueling:
-            found["advantages"] = outputs.advantages * model.reward_scale
-        sizes = [each.outputs for each in model.fields.auxiliary_heads]
-        for each, scores in zip(model.fields.auxiliary_heads, outputs.predictions.split(sizes, dim=1), strict=True):
-            amount = scores[:, 0].sign() * scores[:, 0].abs().expm1()
-            found[each.name] = (
-                scores.softmax(dim=1) if each.classes > 2 else scores[:, 0].sigmoid() if each.classes else amount
-            )
-        return {name: tensor.numpy() for name, tensor in found.items()}
+        """Return the outputs of the optional heads by name, and advance `memory` by one step in place.
 
-    def _outputs(self, observations: Float32Array, heads: int, memory: Float32Array | None) -> Outputs:
-        """Moves `memory` on by a step, in place."""
-        memory = np.zeros((len(observations), self._model.memory_size), np.float32) if memory is None else memory
-        threads_before, parts = torch.get_num_threads(), []
-        torch.set_num_threads(self._threads)
-        try:
-            for first in range(0, max(len(observations), 1), self._rows):
-                carried = torch.from_numpy(memory[first : first + self._rows])
-                with torch.no_grad():
-                    inputs = self._network.unpack(torch.tensor(observations[first : first + self._rows]), carried)
-                    parts.append(self._network(inputs, heads))
-                    carried.copy_(self._network.pack(inputs, parts[-1].state))
-        finally:
-            torch.set_num_threads(threads_before)
-        return Outputs(*map(torch.cat, zip(*parts, strict=True)))
+        "quantiles" and "advantages" are in the game's units. Each auxiliary head has an entry under its own name.
+        """
+        model = self._model
+        outputs = self._forward(observations, BOTH, memory)
+        estimates = {}
+        if model.architecture.quantiles:
+            estimates["quantiles"] = outputs.values.sort(dim=1).values * model.reward_scale
+        if model.architecture.dueling:
+            estimates["advantages"] = outputs.dueling * model.reward_scale
+        if model.fields.auxiliary_heads:
+            estimates |= auxiliary_predictions(model.fields.auxiliary_heads, outputs.auxiliary)
+        return {name: tensor.numpy() for name, tensor in estimates.items()}
+
+    def _forward(self, observations: Float32Array, heads: int, memory: Float32Array | None) -> NetworkOutputs:
+        """Run the network in batches, and advance `memory` by one step in place. None stands for an episode's start."""
+        if memory is None:
+            memory = np.zeros((len(observations), self._model.memory_size), np.float32)
+        batches = []
+        with num_threads(self._threads), torch.no_grad():
+            # No observations still make one batch, which gives the outputs their shapes.
+            for start in range(0, max(len(observations), 1), self._batch_size):
+                rows = slice(start, start + self._batch_size)
+                batch_memory = torch.from_numpy(memory[rows])
+                inputs = self._network.make_inputs(torch.tensor(observations[rows]), batch_memory)
+                outputs = self._network(inputs, heads)
+                batch_memory.copy_(self._network.next_memory(inputs, outputs.state))
+                batches.append(outputs)
+        return NetworkOutputs(*(torch.cat(tensors) for tensors in zip(*batches, strict=True)))

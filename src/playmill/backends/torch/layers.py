@@ -1,4 +1,4 @@
-"""Building blocks: dropout that can be repeated, a stack of layers, attention, and a gate."""
+"""The building blocks of `ActorCritic` and its encoders."""
 
 import math
 from collections.abc import Sequence
@@ -7,110 +7,172 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from playmill.backends.torch.noise import NoiseContext, SeededDropout
 from playmill.nn.settings import NetworkSettings
 
-ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu, "silu": functional.silu}
+RELU_GAIN = math.sqrt(2)
+POLICY_GAIN = 0.01  # so that the policy starts close to uniform
 
-TICKETS = 65_521  # a prime, so that each layer can shuffle them by a product
+_ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu, "silu": functional.silu}
+_ABSENT_LOGIT = -30.0  # of an absent row of a set, in case the game's mask allows it
 
 
-def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
+def orthogonal_linear(in_features: int, out_features: int, gain: float = RELU_GAIN) -> nn.Linear:
+    """Return a linear layer with orthogonal weights and zero biases, as CleanRL's `layer_init` does."""
+    layer = nn.Linear(in_features, out_features)
     nn.init.orthogonal_(layer.weight, gain)
     nn.init.zeros_(layer.bias)
     return layer
 
 
-class Dice:
-    """What a network's dropout layers share: a ticket for each sample, or None to drop nothing."""
+class MLP(nn.Module):
+    """Hidden layers of linear, [LayerNorm], activation and [dropout], with an optional residual around each pair.
 
-    def __init__(self) -> None:
-        self.tickets: Tensor | None = None
-        self.layers = 0
-
-
-class Dropout(nn.Module):
-    """What is dropped follows from the sample's ticket, so an update sees the network that chose the action.
-
-    With fresh masks, the probability ratio would be far from 1 before any weight had moved. A mask is a window on
-    one long random pattern, which is also far cheaper than drawing it.
+    With no widths it is the identity. The linear layers are named "0", "1" and so on, as in the fused backend.
     """
 
-    def __init__(self, rate: float, dice: Dice) -> None:
+    head: nn.Linear  # `ActorCritic` may attach one, and calls it itself
+
+    def __init__(self, in_features: int, widths: Sequence[int], settings: NetworkSettings, noise: NoiseContext) -> None:
         super().__init__()
-        dice.layers += 1
-        self._rate, self._dice, self._number = rate, dice, dice.layers
-        self._patterns: dict[object, Tensor] = {}
-
-    def forward(self, values: Tensor) -> Tensor:
-        if (tickets := self._dice.tickets) is None or not self._rate:
-            return values
-        size = values.numel() // len(tickets)
-        if (key := (size, values.dtype, values.device)) not in self._patterns:
-            kept = torch.rand(size + TICKETS, generator=torch.Generator().manual_seed(self._number)) >= self._rate
-            self._patterns[key] = (kept / max(1 - self._rate, 1e-6)).to(values).unfold(0, size, 1)
-        return values * self._patterns[key].index_select(0, tickets * self._number % TICKETS).view(values.shape)
-
-
-class Trunk(nn.Module):
-    """Hidden layers, named 0, 1 and so on, as the fused learner names them."""
-
-    def __init__(self, inputs: int, widths: Sequence[int], settings: NetworkSettings, dice: Dice) -> None:
-        super().__init__()
-        sizes = [inputs, *widths]
-        self.width, self._activate, self._depth = sizes[-1], ACTIVATIONS[settings.activation], len(widths)
+        sizes = [in_features, *widths]
+        self.out_features = sizes[-1]
+        self._activation = _ACTIVATIONS[settings.activation]
         for index, width in enumerate(widths):
-            self.add_module(str(index), linear(sizes[index], width))
+            self.add_module(str(index), orthogonal_linear(sizes[index], width))
         self.norms = nn.ModuleList(nn.LayerNorm(width) if settings.layer_norm else nn.Identity() for width in widths)
-        self.drops = nn.ModuleList(Dropout(settings.dropout, dice) for _ in widths)
-        pairs = zip(sizes[::2], sizes[2::2], strict=False) if settings.residual else ()
-        self.skips = nn.ModuleList(
-            nn.Identity() if first == last else linear(first, last, 1.0) for first, last in pairs
+        self.dropouts = nn.ModuleList(SeededDropout(settings.dropout, noise) for _ in widths)
+        self.skips = nn.ModuleList()  # for each pair of layers: a projection if the width changes
+        if settings.residual:
+            for before, after in zip(sizes[::2], sizes[2::2], strict=False):
+                self.skips.append(nn.Identity() if before == after else orthogonal_linear(before, after, gain=1.0))
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Map (batch, in_features) to (batch, out_features)."""
+        residual = x
+        for index, (norm, dropout) in enumerate(zip(self.norms, self.dropouts, strict=True)):
+            linear = self.get_submodule(str(index))
+            x = dropout(self._activation(norm(linear(x))))
+            if self.skips and index % 2 == 1:
+                x = x + self.skips[index // 2](residual)
+                residual = x
+        return x
+
+
+class TransformerLayer(nn.Module):
+    """A pre-norm transformer encoder layer. It has no positional encoding, so it is permutation-equivariant.
+
+    `nn.TransformerEncoderLayer` has other parameter names than checkpoints hold, and fused attention rounds
+    differently, which would change seeded results.
+    """
+
+    def __init__(self, width: int, num_heads: int) -> None:
+        super().__init__()
+        self._num_heads = num_heads
+        self.norm = nn.LayerNorm(width)
+        self.mix = orthogonal_linear(width, 3 * width, gain=1.0)  # the query, key and value projections
+        self.out = orthogonal_linear(width, width, gain=0.5)  # the output projection
+        self.feed = nn.Sequential(  # the feed-forward block
+            nn.LayerNorm(width),
+            orthogonal_linear(width, 2 * width),
+            nn.SiLU(),
+            orthogonal_linear(2 * width, width, gain=0.5),
         )
 
-    def forward(self, values: Tensor) -> Tensor:
-        skipped = values
-        for index, (norm, drop) in enumerate(zip(self.norms, self.drops, strict=True)):
-            values = drop(self._activate(norm(self.get_submodule(str(index))(values))))
-            if index % 2 and len(self.skips):
-                values = skipped = values + self.skips[index // 2](skipped)
-        return values
+    def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Map (batch, tokens, width) to the same shape.
+
+        `mask` is (batch, tokens), and is true for the tokens to attend to. Each sample needs at least one.
+        """
+        projected = self.mix(self.norm(tokens)).unflatten(2, (3, self._num_heads, -1))
+        queries, keys, values = projected.permute(2, 0, 3, 1, 4)  # each (batch, heads, tokens, head size)
+        scores = queries @ keys.transpose(2, 3) * queries.shape[3] ** -0.5  # (batch, heads, tokens, tokens)
+        if mask is not None:
+            scores = scores.masked_fill(~mask[:, None, None, :], -torch.inf)
+        attended = (scores.softmax(dim=3) @ values).transpose(1, 2).flatten(2)  # (batch, tokens, width)
+        tokens = tokens + self.out(attended)
+        output: Tensor = tokens + self.feed(tokens)
+        return output
 
 
-class Attention(nn.Module):
-    """A transformer layer, normalised before each half. Without positions, it cannot see the rows' order."""
+class RecurrentLayer(nn.Module):
+    """A GRU or an LSTM whose state is zeroed between episodes.
 
-    def __init__(self, width: int, heads: int) -> None:
+    Its output is its input concatenated with the hidden state, so the current observation need not pass the cell.
+    """
+
+    def __init__(self, in_features: int, settings: NetworkSettings) -> None:
         super().__init__()
-        self._heads = heads
-        self.norm, self.mix, self.out = nn.LayerNorm(width), linear(width, 3 * width, 1.0), linear(width, width, 0.5)
-        self.feed = nn.Sequential(
-            nn.LayerNorm(width), linear(width, 2 * width), nn.SiLU(), linear(2 * width, width, 0.5)
-        )
+        size = settings.memory_size
+        self._is_lstm = settings.memory == "lstm"
+        self.read = orthogonal_linear(in_features, size, gain=1.0)  # the input projection
+        self.cell = nn.LSTMCell(size, size) if self._is_lstm else nn.GRUCell(size, size)
+        nn.init.orthogonal_(self.cell.weight_hh)
+        # The LSTM's forget gate and the GRU's update gate both come second. This bias favours keeping the state.
+        nn.init.constant_(self.cell.bias_hh[size : 2 * size], 1.0)
 
-    def forward(self, rows: Tensor, present: Tensor | None = None) -> Tensor:
-        """`rows` is (samples, rows, width). In `present`, at least one row of each sample is true."""
-        queries, keys, values = self.mix(self.norm(rows)).unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
-        scores = queries @ keys.transpose(2, 3) * queries.shape[3] ** -0.5
-        if present is not None:
-            scores = scores.masked_fill(~present[:, None, None, :], -torch.inf)
-        rows = rows + self.out((scores.softmax(dim=3) @ values).transpose(1, 2).flatten(2))
-        fed: Tensor = rows + self.feed(rows)
-        return fed
+    def forward(self, x: Tensor, state: Tensor, not_done: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Return the output, (steps × sequences, in_features + memory_size), and the state after the last step.
+
+        Args:
+            x: (steps × sequences, in_features), time-major.
+            state: (sequences, memory_size). An LSTM's is twice as wide: the hidden state and then the cell state.
+            not_done: (steps, sequences), 0 where a step ends its episode. None means that there is one step.
+        """
+        inputs = torch.tanh(self.read(x)).float()
+        steps = [inputs] if not_done is None else inputs.chunk(len(not_done))
+        hidden_states = []
+        with torch.autocast(inputs.device.type, enabled=False):  # rounding errors would add up from step to step
+            for step, step_inputs in enumerate(steps):
+                if step > 0 and not_done is not None:
+                    state = state * not_done[step - 1, :, None]
+                if self._is_lstm:
+                    hidden, cell_state = self.cell(step_inputs, state.chunk(2, dim=1))
+                    state = torch.cat([hidden, cell_state], dim=1)
+                else:
+                    state = hidden = self.cell(step_inputs, state)
+                hidden_states.append(hidden)
+        return torch.cat([x, torch.cat(hidden_states).to(x.dtype)], dim=1), state
 
 
-class TimeGate(nn.Module):
-    """Scales and shifts each feature by the share of time left. It starts close to doing nothing."""
+class TimeFiLM(nn.Module):
+    """FiLM (Perez and others, 2018): a scale and a shift for each feature, computed from the time left.
 
-    _URGENCIES = (2.0, 8.0, 32.0)  # finer and finer views of the last moments
-    _WIDTH = 32
+    It starts close to the identity.
+    """
 
-    def __init__(self, width: int) -> None:
+    _DECAY_RATES = (2.0, 8.0, 32.0)  # exp(-rate × time left) resolves the last moments ever more finely
+    _HIDDEN_SIZE = 32
+
+    def __init__(self, num_features: int) -> None:
         super().__init__()
-        self.read, self.gate = linear(1 + len(self._URGENCIES), self._WIDTH, 4.0), linear(self._WIDTH, 2 * width, 0.3)
+        # The two layers of the FiLM generator.
+        self.read = orthogonal_linear(1 + len(self._DECAY_RATES), self._HIDDEN_SIZE, gain=4.0)
+        self.gate = orthogonal_linear(self._HIDDEN_SIZE, 2 * num_features, gain=0.3)
 
-    def forward(self, features: Tensor, left: Tensor) -> Tensor:
-        views = torch.stack([2 * left - 1, *(torch.exp(-rate * left) for rate in self._URGENCIES)], dim=1)
-        scale, shift = self.gate(torch.tanh(self.read(views))).chunk(2, dim=1)
-        gated: Tensor = features * 2 * torch.sigmoid(scale) + shift
-        return gated
+    def forward(self, x: Tensor, time_left: Tensor) -> Tensor:
+        """Modulate (batch, features) by the fraction of time left, (batch,), which is from 0 to 1."""
+        decays = [torch.exp(-rate * time_left) for rate in self._DECAY_RATES]
+        time_features = torch.stack([2 * time_left - 1, *decays], dim=1)
+        scale, shift = self.gate(torch.tanh(self.read(time_features))).chunk(2, dim=1)
+        modulated: Tensor = x * 2 * torch.sigmoid(scale) + shift
+        return modulated
+
+
+class PointerAttention(nn.Module):
+    """Logits for the rows of a set by additive attention, as in pointer networks (Vinyals and others, 2015).
+
+    A row has one logit if the action chooses a row, and two ("off" and "on") if it has a switch for each row.
+    """
+
+    def __init__(self, in_features: int, width: int, logits_per_row: int) -> None:
+        super().__init__()
+        self.query = orthogonal_linear(in_features, width, gain=1.0)
+        self.key = orthogonal_linear(width, width, gain=1.0)
+        self.score = orthogonal_linear(width, logits_per_row, POLICY_GAIN)
+
+    def forward(self, x: Tensor, rows: Tensor, present: Tensor) -> Tensor:
+        """Map (batch, in_features), (batch, rows, width) and (batch, rows) to (batch, rows × logits_per_row)."""
+        logits = self.score(functional.silu(self.query(x)[:, None] + self.key(rows)))
+        select_logits = torch.where(present, logits[:, :, -1], _ABSENT_LOGIT)  # a row's last logit selects it
+        return torch.cat([logits[:, :, :-1], select_logits[:, :, None]], dim=2).flatten(1)

@@ -1,107 +1,87 @@
-"""PPO's loss, and those of the further heads, for autograd. Nothing here waits for the host."""
+"""PPO's loss. `algorithms/ppo.py` gives the equations, and `backends/fused/loss.py` differentiates them by hand.
 
-import math
-from collections.abc import Iterator, Sequence
+Nothing here reads a tensor's value into Python, since that would wait for a GPU.
+"""
+
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from playmill.backends.learner import Objective
-from playmill.kit.actions import ActionLayout
-from playmill.nn.fields import AuxiliaryHead
-
-_HALF_LOG_TAU = 0.5 * math.log(math.tau)
+from playmill.backends.torch.distributions import ActionEvaluation
+from playmill.backends.torch.quantiles import quantile_loss
 
 
-class Samples(NamedTuple):
-    """Rows of a rollout. Fields are named as in `Rollout`."""
+class RolloutBatch(NamedTuple):
+    """Rows of a rollout. A tensor's shape is (batch,) unless another is given."""
 
-    masks: Tensor
-    actions: Tensor
-    log_probs: Tensor
-    values: Tensor
+    masks: Tensor  # (batch, action_width): true for legal options
+    actions: Tensor  # (batch, slots)
+    old_log_probs: Tensor
+    old_values: Tensor
     advantages: Tensor
     returns: Tensor
+    value_targets: Tensor  # the returns again, unless the critic learns quantiles
+    is_valid: Tensor  # false for padding, and for a step in which the env took no action
 
 
-class Judged(NamedTuple):
-    """By sample, summed over the slots. Illegal options and unused numbers add exactly zero."""
+def ppo_loss(
+    batch: RolloutBatch, new: ActionEvaluation, new_values: Tensor, objective: Objective, sample_weight: float
+) -> tuple[Tensor, Tensor]:
+    """Return the loss to minimise, and the five terms to log, in the order of the fields of `Losses`.
 
-    log_prob: Tensor
-    entropy: Tensor
-    advantage: Tensor  # of the action taken, by the dueling head
-
-
-def judge_actions(
-    layout: ActionLayout, outputs: Tensor, log_std: Tensor, advantages: Tensor, masks: Tensor, samples: Tensor
-) -> Judged:
-    """The dueling advantage is centred on the policy's own mean, so that the other stream stays the state's value."""
-    log_prob = entropy = advantage = outputs.new_zeros(len(outputs))
-    for index, slot in enumerate(layout.slots):
-        columns = slice(slot.start, slot.start + slot.width)
-        scores, mask, sample = outputs[:, columns], masks[:, columns], samples[:, index : index + 1]
-        if slot.real_index >= 0:
-            # The density of the raw sample: squashing would add the same term to old and new.
-            spread = log_std[int(slot.real_index)]
-            deviation = (sample - scores) * torch.exp(-spread)
-            log_prob = log_prob - ((0.5 * deviation**2 + spread + _HALF_LOG_TAU) * mask)[:, 0]
-            entropy = entropy + ((spread + _HALF_LOG_TAU + 0.5) * mask)[:, 0]
-            taken = (deviation * mask).detach()
-        else:
-            log_probs = scores.masked_fill(~mask, -torch.inf).log_softmax(dim=1)
-            chances = log_probs.exp()
-            log_prob = log_prob + log_probs.gather(1, sample.long())[:, 0]
-            entropy = entropy - (chances * log_probs.masked_fill(~mask, 0.0)).sum(dim=1)
-            taken = (-chances.detach()).scatter_add(1, sample.long(), torch.ones_like(sample))
-        if advantages.shape[1]:
-            advantage = advantage + (advantages[:, columns] * taken).sum(dim=1)
-    return Judged(log_prob, entropy, advantage)
-
-
-def _misses(values: Tensor, targets: Tensor) -> Tensor:
-    """Half the squared error of one value, or the pinball loss of quantiles (Dabney and others, 2018).
-
-    Huber's smoothing would pull the quantiles towards the mean.
+    Args:
+        batch: A minibatch, or a part of one.
+        new: The current policy's log-probabilities of the batch's actions, and its entropies.
+        new_values: The current critic's output, (batch, 1), or (batch, quantiles) if it learns quantiles.
+        objective: The coefficients.
+        sample_weight: 1 / the number of valid samples in the whole minibatch, so that its parts add up to a mean.
     """
-    misses = targets[:, None] - values
-    if (count := values.shape[1]) == 1:
-        return 0.5 * misses[:, 0] ** 2
-    levels = (torch.arange(count, device=values.device) + 0.5) / count
-    return (misses * (levels - (misses < 0).float())).mean(dim=1)
-
-
-def ppo_losses(
-    batch: Samples, judged: Judged, values: Tensor, targets: Tensor, dueling: bool, objective: Objective
-) -> Tensor:
-    """(samples, fields of `Losses`). `targets` are the returns, or for quantiles a draw of each."""
-    log_ratio = judged.log_prob - (judged.log_prob.detach() if objective.is_imitation else batch.log_probs)
+    # An invalid row holds arbitrary numbers. Its ratio is set to 1, so that it cannot overflow.
+    log_prob = torch.where(batch.is_valid, new.log_prob, batch.old_log_probs)
+    log_ratio = log_prob - batch.old_log_probs
     ratio = log_ratio.exp()
+
+    # Policy loss: the clipped surrogate objective, negated.
     clipped_ratio = ratio.clamp(1 - objective.clip_coef, 1 + objective.clip_coef)
     policy_loss = torch.maximum(-batch.advantages * ratio, -batch.advantages * clipped_ratio)
-    if objective.is_imitation:
-        policy_loss = -batch.advantages * judged.log_prob
 
-    value_loss, value = _misses(values, targets), values.mean(dim=1)
+    # Value loss: 0.5 * (value - return) ** 2, or the same for the clipped value if that is larger.
+    value_loss = _value_loss(new_values, batch.value_targets)
+    value = new_values.mean(dim=1)
     if objective.clip_coef_vf is not None:
-        clipped = value.clamp(batch.values - objective.clip_coef_vf, batch.values + objective.clip_coef_vf)
-        value_loss = torch.maximum(value_loss, _misses(values + (clipped - value)[:, None], targets))
-    if dueling:  # averaged over the actions, V + A − mean(A) is V again, and A would learn nothing
-        value_loss = value_loss + 0.5 * (value.detach() + judged.advantage - batch.returns) ** 2
+        clipped_value = value.clamp(
+            batch.old_values - objective.clip_coef_vf, batch.old_values + objective.clip_coef_vf
+        )
+        clipped_values = new_values + (clipped_value - value)[:, None]  # as a shift, so that quantiles move together
+        value_loss = torch.maximum(value_loss, _value_loss(clipped_values, batch.value_targets))
 
-    is_clipped = ((ratio - 1).abs() > objective.clip_coef).float()
-    return torch.stack([policy_loss, value_loss, judged.entropy, log_ratio.expm1() - log_ratio, is_clipped], dim=1)
+    with torch.no_grad():  # these two are only logged
+        approx_kl = log_ratio.expm1() - log_ratio
+        is_clipped = ((ratio - 1).abs() > objective.clip_coef).float()
+
+    # Two extras that plain PPO does not have. Both are off by default.
+    if objective.is_imitation:
+        # Behaviour cloning, weighted by the advantages. There is no old policy to stay close to.
+        policy_loss = -batch.advantages * log_prob
+        approx_kl = is_clipped = torch.zeros_like(approx_kl)
+    if new.dueling_advantage is not None:
+        # The dueling head needs a loss of its own, on Q = V + A: averaged over the actions, Q is just V again.
+        q_value = value.detach() + new.dueling_advantage
+        value_loss = value_loss + 0.5 * (q_value - batch.returns) ** 2
+
+    # Average each term over the valid samples.
+    terms = torch.stack([policy_loss, value_loss, new.entropy, approx_kl, is_clipped], dim=1)  # (batch, 5)
+    means = (terms * batch.is_valid[:, None]).sum(dim=0) * sample_weight
+    policy_loss, value_loss, entropy = means[:3]
+
+    loss = policy_loss + objective.vf_coef * value_loss - objective.ent_coef * entropy
+    return loss, means.detach()
 
 
-def prediction_losses(predictions: Sequence[AuxiliaryHead], outputs: Tensor, targets: Tensor) -> Iterator[Tensor]:
-    """For each prediction, by sample. A target of NaN is unknown, and costs nothing."""
-    scores_of = outputs.split([each.outputs for each in predictions], dim=1)
-    for prediction, scores, target in zip(predictions, scores_of, targets.T, strict=True):
-        known, target = ~target.isnan(), target.nan_to_num()
-        if prediction.classes > 2:
-            yield known * -scores.log_softmax(dim=1).gather(1, target.long()[:, None])[:, 0]
-        elif prediction.classes:
-            yield known * functional.binary_cross_entropy_with_logits(scores[:, 0], target, reduction="none")
-        else:
-            yield known * (scores[:, 0] - target) ** 2
+def _value_loss(values: Tensor, targets: Tensor) -> Tensor:
+    """Return each sample's regression loss, (batch,), for the critic's output, (batch, 1 or quantiles)."""
+    if values.shape[1] > 1:
+        return quantile_loss(values, targets)
+    return 0.5 * (targets - values[:, 0]) ** 2

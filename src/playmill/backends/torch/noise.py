@@ -1,7 +1,12 @@
-"""Random draws in a user's module that can be repeated: dropout of any kind, and noise.
+"""Dropout and other noise that PPO's update can repeat exactly.
 
-PPO's update must see the network that chose the action, or the probability ratio is far from 1 before any weight
-has moved. So, as in `layers.Dropout`, what is drawn for a sample follows from its ticket.
+The update must see the same network that chose an action. With fresh dropout masks, the probability ratio would be far
+from 1 before any weight had changed. So each sample of a rollout has a *noise seed*, which decides all its noise.
+
+Each place in the network that draws noise has a numbered *stream*: one long, fixed table of random numbers. A sample's
+noise is the window of that table at an offset given by its seed. Looking it up is also much cheaper than drawing it.
+
+`SeededDropout` does this for dropout layers, and `SeededNoise` for any random operator in a user's module.
 """
 
 import math
@@ -9,18 +14,66 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode  # where PyTorch's manual, in "Extending PyTorch", has it
 
-from playmill.backends.torch.layers import TICKETS
 from playmill.errors import InputError
 
+NUM_NOISE_SEEDS = 65_521  # a prime, so that multiplying by a stream's number permutes the seeds
+
+_MIN_UNIFORM = 2.0**-25  # at 0, the inverse normal CDF and the logarithm are infinite
+_MIN_KEEP_PROB = 1e-6  # a user's dropout may have p = 1
 _aten = torch.ops.aten
-_TINY = 2.0**-25  # keeps a uniform number above 0, where the normal quantile and the logarithm are infinite
 
 
-def _bernoulli(uniform: Tensor, chances: Tensor, p: float | Tensor | None = None) -> Tensor:
-    return uniform < (chances if p is None else p)
+class NoiseContext:
+    """What the layers of one network share: the current batch's seeds, and the numbering of the streams."""
+
+    def __init__(self) -> None:
+        self.seeds: Tensor | None = None  # (batch,); None turns all noise off
+        self._num_streams = 0
+
+    def reserve_streams(self, count: int) -> int:
+        """Return the first of `count` consecutive stream numbers that no other layer has. The lowest is 1."""
+        first = self._num_streams + 1
+        self._num_streams += count
+        return first
+
+
+def _uniform_table(stream: int, window_size: int) -> Tensor:
+    """Return a stream's uniform numbers, of which there are enough for a window at every offset."""
+    return torch.rand(window_size + NUM_NOISE_SEEDS, generator=torch.Generator().manual_seed(stream))
+
+
+def _select_windows(windows: Tensor, seeds: Tensor, stream: int) -> Tensor:
+    """Return each sample's window, (batch, window size), from a stream's table unfolded to (offsets, window size)."""
+    return windows.index_select(0, seeds * stream % NUM_NOISE_SEEDS)
+
+
+class SeededDropout(nn.Module):
+    """Inverted dropout whose mask for a sample follows from the sample's noise seed."""
+
+    def __init__(self, p: float, noise: NoiseContext) -> None:
+        super().__init__()
+        self._p = p
+        self._noise = noise
+        self._stream = noise.reserve_streams(1)
+        self._masks: dict[tuple[int, torch.dtype, torch.device], Tensor] = {}
+
+    def forward(self, x: Tensor) -> Tensor:
+        seeds = self._noise.seeds
+        if seeds is None or self._p == 0:
+            return x
+        size = x.numel() // len(seeds)
+        key = (size, x.dtype, x.device)
+        if key not in self._masks:
+            is_kept = _uniform_table(self._stream, size) >= self._p
+            self._masks[key] = (is_kept / max(1 - self._p, _MIN_KEEP_PROB)).to(x).unfold(0, size, 1)
+        return x * _select_windows(self._masks[key], seeds, self._stream).view(x.shape)
+
+
+def _bernoulli(uniform: Tensor, probs: Tensor, p: float | Tensor | None = None) -> Tensor:
+    return uniform < (probs if p is None else p)
 
 
 def _normal(uniform: Tensor, mean: float | Tensor = 0.0, std: float | Tensor = 1.0, *_size: Any) -> Tensor:
@@ -29,13 +82,13 @@ def _normal(uniform: Tensor, mean: float | Tensor = 0.0, std: float | Tensor = 1
 
 
 def _randint(uniform: Tensor, *arguments: Any) -> Tensor:
-    *lows, high = (each for each in arguments if isinstance(each, int))
-    low = lows[0] if lows else 0
-    return (uniform * (high - low)).floor() + low
+    bounds = [argument for argument in arguments if isinstance(argument, int)]  # `high`, or `low` and `high`
+    low = bounds[0] if len(bounds) > 1 else 0
+    return (uniform * (bounds[-1] - low)).floor() + low
 
 
-# For each random operator, its result as a function of uniform numbers and of its own positional arguments.
-_QUANTILE_FUNCTIONS: dict[Any, Callable[..., Tensor]] = {
+# For each random operator, its result as a function of uniform numbers and of the operator's positional arguments.
+_INVERSE_CDFS: dict[Any, Callable[..., Tensor]] = {
     _aten.bernoulli: _bernoulli,
     _aten.bernoulli_: lambda uniform, _, p=0.5: uniform < p,
     _aten.rand: lambda uniform, _: uniform,
@@ -51,8 +104,11 @@ _QUANTILE_FUNCTIONS: dict[Any, Callable[..., Tensor]] = {
 }
 
 
-class ReplacedDraws(TorchDispatchMode):
-    """Inside `with`, PyTorch's random operators make their results from `uniform(shape)`, unless given a generator."""
+class InverseTransformMode(TorchDispatchMode):
+    """Makes PyTorch's random operators sample by inverse transform, from the numbers that `uniform(shape)` returns.
+
+    An operator that is given its own generator is left alone.
+    """
 
     def __init__(self, uniform: Callable[[torch.Size], Tensor]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -61,48 +117,49 @@ class ReplacedDraws(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         operator = func.overloadpacket
-        if operator is _aten.native_dropout and args[2] is not False:  # dropout on a GPU
-            values, rate, _ = args
-            kept = self._uniform(values.shape) < 1 - rate
-            return values * kept / (1 - rate), kept
-        if operator not in _QUANTILE_FUNCTIONS or kwargs.get("generator") is not None:
+        if operator is _aten.native_dropout:  # what dropout dispatches to on a GPU
+            x, p, train = args
+            if train is not False:  # None also means training
+                is_kept = self._uniform(x.shape) < 1 - p
+                return x * is_kept / (1 - p), is_kept
+        if operator not in _INVERSE_CDFS or kwargs.get("generator") is not None:
             return func(*args, **kwargs)
         is_in_place = operator.__name__.endswith("_")
-        result = args[0] if is_in_place else func(*args, **kwargs)  # for its shape, type and device
-        return result.copy_(_QUANTILE_FUNCTIONS[operator](self._uniform(result.shape), *args))
+        result = args[0] if is_in_place else func(*args, **kwargs)  # run only for its shape, dtype and device
+        return result.copy_(_INVERSE_CDFS[operator](self._uniform(result.shape), *args))
 
 
-class TicketNoise:
-    """Uniform numbers for the draws of one module. Those of a sample are a window on one long random pattern.
+class SeededNoise:
+    """Makes the random draws of a user's module follow from the samples' noise seeds.
 
-    `sample_axes` says for each draw of a forward pass, in order, along which axis it has the samples.
+    `batch_axes` has an entry for each draw of a forward pass, in order: which axis of the drawn tensor is the batch.
+    The draws use consecutive streams, from `first_stream` on.
     """
 
-    def __init__(self, sample_axes: Sequence[int], first_seed: int) -> None:
-        self.sample_axes = sample_axes
-        self._first_seed = first_seed
+    def __init__(self, batch_axes: Sequence[int], first_stream: int) -> None:
+        self.batch_axes = batch_axes
+        self._first_stream = first_stream
         self._windows: dict[tuple[int, int], Tensor] = {}
 
-    def draws(self, tickets: Tensor) -> ReplacedDraws:
-        """For one forward pass over the samples with these tickets."""
-        remaining = enumerate(self.sample_axes, self._first_seed)
+    def mode(self, seeds: Tensor) -> InverseTransformMode:
+        """Return the context manager for one forward pass over the samples with these seeds."""
+        expected_draws = enumerate(self.batch_axes, self._first_stream)
 
         def uniform(shape: torch.Size) -> Tensor:
-            seed, axis = next(remaining, (0, len(shape)))
-            if axis >= len(shape) or shape[axis] % len(tickets):
+            stream, axis = next(expected_draws, (0, None))
+            if axis is None or axis >= len(shape) or shape[axis] % len(seeds):
                 raise InputError(
                     "Which random numbers your architecture draws depends on its input, so an update cannot repeat "
                     "them. Draw in every pass and for every sample, and choose afterwards."
                 )
-            others = (*shape[:axis], *shape[axis + 1 :])
-            windows = self._windows_of(seed, math.prod(shape) // len(tickets), tickets.device)
-            numbers = windows.index_select(0, tickets * seed % TICKETS)
-            return numbers.view(shape[axis], *others).movedim(0, axis)
+            windows = self._windows_for(stream, math.prod(shape) // len(seeds), seeds.device)
+            batch_first_shape = (shape[axis], *shape[:axis], *shape[axis + 1 :])
+            return _select_windows(windows, seeds, stream).view(batch_first_shape).movedim(0, axis)
 
-        return ReplacedDraws(uniform)
+        return InverseTransformMode(uniform)
 
-    def _windows_of(self, seed: int, size: int, device: torch.device) -> Tensor:
-        if (seed, size) not in self._windows:
-            pattern = torch.rand(size + TICKETS, generator=torch.Generator().manual_seed(seed))
-            self._windows[seed, size] = pattern.clamp(min=_TINY).to(device).unfold(0, size, 1)
-        return self._windows[seed, size]
+    def _windows_for(self, stream: int, size: int, device: torch.device) -> Tensor:
+        if (stream, size) not in self._windows:
+            table = _uniform_table(stream, size).clamp(min=_MIN_UNIFORM)
+            self._windows[stream, size] = table.to(device).unfold(0, size, 1)
+        return self._windows[stream, size]

@@ -1,61 +1,104 @@
-"""A rollout on the learner's device, with all that the network carried from step to step."""
+"""`RolloutStorage`: a rollout as tensors on the learner's device."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from playmill.backends.learner import Rollout
-from playmill.backends.torch.devices import Ferry
-from playmill.backends.torch.loss import Samples
-from playmill.backends.torch.network import Inputs
+from playmill.backends.torch.actor_critic import NetworkInputs
+from playmill.backends.torch.devices import DeviceTransfer
+from playmill.backends.torch.loss import RolloutBatch
 from playmill.kit.game import ONGOING
 from playmill.nn.model import Model
 from playmill.utils.array_types import Float32Array
 
 
-class Store:
-    """Observations arrive as they are played, and the rest at once before an update."""
+class RolloutStorage:
+    """Holds what the update needs to repeat the forward passes of collecting, and to compute the loss.
 
-    def __init__(self, model: Model, rollout: Rollout, ferry: Ferry) -> None:
-        self._rollout, self._ferry, self._frames = rollout, ferry, model.architecture.frames
-        rows, self._lead = len(rollout.live), (self._frames - 1) * rollout.num_envs
-        self._is_copy = self._lead > 0 or not ferry.shares_memory
-        with ferry.device:
-            shape = (self._lead + rows, model.observation.size)  # it starts with the frames from before the rollout
-            self._observations = torch.zeros(shape) if self._is_copy else torch.from_numpy(rollout.observations)
-            self._ages, self._steps_back = torch.zeros(rows), torch.arange(self._frames)
-            self._before, self._after = torch.zeros(2, rows, model.memory_parts.state)
-            self.tickets = torch.zeros(rows, dtype=torch.int64)
+    The network's inputs are added step by step, and the rest is uploaded at once before an update. As in `Rollout`,
+    the sample of `env` at `step` is in row `step * num_envs + env`. Each observation is stored once, and frames are
+    stacked when they are read.
+    """
 
-    def note_step(self, rows: slice, inputs: Inputs, state: Tensor) -> None:
-        if self._is_copy:
-            games = self._rollout.num_envs
-            for back in range(self._frames if rows.start < games else 1):
-                first = self._lead + rows.start - back * games
-                self._observations[first : first + len(state)] = inputs.frames[:, back]
-        self._ages[rows], self._before[rows], self._after[rows] = inputs.ages, inputs.state, state
+    _all_rows: RolloutBatch  # these two are set by `upload`
+    _not_done: Tensor
 
-    def load(self, targets: Float32Array, predicted: Float32Array) -> None:
-        rollout, carry = self._rollout, self._ferry.carry
-        self.samples = Samples(*(carry(getattr(rollout, name)) for name in Samples._fields))
-        self.targets, self.predicted, self.live = carry(targets), carry(predicted), carry(rollout.live)
-        self._goes_on = carry(((rollout.outcomes == ONGOING) & rollout.live).astype(np.float32))
+    def __init__(self, model: Model, rollout: Rollout, transfer: DeviceTransfer) -> None:
+        num_rows = len(rollout.live)
+        self._rollout = rollout
+        self._transfer = transfer
+        self._num_frames = model.architecture.frames
+        # With frame stacking, `_observations` begins with this many rows from before the rollout.
+        self._history_rows = (self._num_frames - 1) * rollout.num_envs
+        self._copies_observations = self._history_rows > 0 or not transfer.shares_memory
+        with transfer.device:
+            if self._copies_observations:
+                self._observations = torch.zeros(self._history_rows + num_rows, model.observation.size)
+            else:
+                self._observations = torch.from_numpy(rollout.observations)
+            self._lags = torch.arange(self._num_frames)  # how many steps old each frame of a stack is
+            self._episode_steps = torch.zeros(num_rows)
+            self._states = torch.zeros(num_rows, model.memory_parts.state)  # the recurrent state before a row's step
+            self._next_states = torch.zeros_like(self._states)
+            self.noise_seeds = torch.zeros(num_rows, dtype=torch.int64)
 
-    def inputs(self, rows: Tensor) -> Inputs:
-        """Of single rows, or of a table of (steps, games) whose columns are stretches of one game."""
-        flat, is_table = rows.flatten(), rows.ndim == 2
-        frames, ages = self._stack(flat, self._steps_back, self._ages[flat]), self._ages[flat]
-        state = self._before[rows[0] if is_table else rows]
-        return Inputs(frames, ages, state, self._goes_on[rows] if is_table else None, self.tickets[flat])
+    def add_step(self, rows: slice, inputs: NetworkInputs, next_state: Tensor) -> None:
+        """Store one step's inputs to the network, and the recurrent state that it returned."""
+        if self._copies_observations:
+            num_envs = self._rollout.num_envs
+            is_first_step = rows.start < num_envs
+            for lag in range(self._num_frames if is_first_step else 1):
+                start = self._history_rows + rows.start - lag * num_envs
+                self._observations[start : start + len(next_state)] = inputs.frames[:, lag]
+        self._episode_steps[rows] = inputs.episode_steps
+        self._states[rows] = inputs.state
+        self._next_states[rows] = next_state
 
-    def following(self, rows: Tensor, observations: Tensor) -> Inputs:
-        """Of the observations that came of these rows, as if their episodes went on."""
-        frames = torch.cat([observations[:, None], self._stack(rows, self._steps_back[:-1], self._ages[rows])], dim=1)
-        return Inputs(frames, self._ages[rows] + 1, self._after[rows])
-
-    def _stack(self, rows: Tensor, steps_back: Tensor, ages: Tensor) -> Tensor:
-        places = (self._lead + rows[:, None] - steps_back * self._rollout.num_envs).flatten()
-        frames = self._observations.index_select(0, places).view(
-            len(rows), len(steps_back), self._observations.shape[1]
+    def upload(self, value_targets: Float32Array) -> None:
+        """Copy to the device what the loss reads of the rollout."""
+        rollout = self._rollout
+        to_device = self._transfer.to_device
+        self._all_rows = RolloutBatch(
+            masks=to_device(rollout.masks),
+            actions=to_device(rollout.actions),
+            old_log_probs=to_device(rollout.log_probs),
+            old_values=to_device(rollout.values),
+            advantages=to_device(rollout.advantages),
+            returns=to_device(rollout.returns),
+            value_targets=to_device(value_targets),
+            is_valid=to_device(rollout.live),
         )
-        return frames.mul_((steps_back <= ages[:, None])[:, :, None]) if self._lead else frames
+        self._not_done = to_device(((rollout.outcomes == ONGOING) & rollout.live).astype(np.float32))
+
+    def batch(self, rows: Tensor, is_padding: Tensor) -> RolloutBatch:
+        """Return what the loss reads of these rows. Both arguments are (batch,)."""
+        batch = RolloutBatch(*(tensor[rows] for tensor in self._all_rows))
+        return batch._replace(is_valid=batch.is_valid & ~is_padding)
+
+    def inputs(self, rows: Tensor) -> NetworkInputs:
+        """Return the network's inputs for rows of shape (batch,), or (steps, sequences) for a recurrent network."""
+        is_sequences = rows.ndim == 2
+        flat_rows = rows.flatten()
+        return NetworkInputs(
+            frames=self._stack_frames(flat_rows, self._lags),
+            episode_steps=self._episode_steps[flat_rows],
+            state=self._states[rows[0] if is_sequences else rows],
+            not_done=self._not_done[rows] if is_sequences else None,
+            noise_seeds=self.noise_seeds[flat_rows],
+        )
+
+    def next_inputs(self, rows: Tensor, next_observations: Tensor) -> NetworkInputs:
+        """Return the network's inputs for the observations that these rows led to, as if no episode had ended."""
+        frames = torch.cat([next_observations[:, None], self._stack_frames(rows, self._lags[:-1])], dim=1)
+        return NetworkInputs(frames, self._episode_steps[rows] + 1, self._next_states[rows])
+
+    def _stack_frames(self, rows: Tensor, lags: Tensor) -> Tensor:
+        """Return (batch, lags, observation size), with zeros for frames from before the start of the episode."""
+        indices = self._history_rows + rows[:, None] - lags * self._rollout.num_envs
+        frames = self._observations.index_select(0, indices.flatten())
+        frames = frames.view(len(rows), len(lags), self._observations.shape[1])
+        if self._history_rows:
+            is_in_episode = lags <= self._episode_steps[rows, None]
+            frames.mul_(is_in_episode[:, :, None])
+        return frames

@@ -1,4 +1,4 @@
-"""playmill's networks as a policy for Stable-Baselines3's PPO and MaskablePPO."""
+"""`ResidualPolicy`, which adapts `ActorCritic` to Stable-Baselines3. Users import it from `playmill.sb3`."""
 
 import importlib.util
 from collections.abc import Callable
@@ -7,30 +7,64 @@ from typing import TYPE_CHECKING, Any
 import torch
 from gymnasium.spaces import Space
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import Tensor
 
-from playmill.backends.torch.layers import TICKETS
-from playmill.backends.torch.loss import Judged, judge_actions
-from playmill.backends.torch.network import Network, Outputs
+from playmill.backends.torch.actor_critic import ActorCritic, NetworkInputs, NetworkOutputs
+from playmill.backends.torch.distributions import ActionEvaluation, evaluate_actions
+from playmill.backends.torch.noise import NUM_NOISE_SEEDS
 from playmill.envs.spaces.codecs import image_axes
 from playmill.envs.spaces.layouts import Spaces
 from playmill.errors import InputError
-from playmill.nn.architecture import BOTH, POLICY, VALUE, Architecture
+from playmill.nn.architecture import POLICY, VALUE, Architecture
 from playmill.nn.model import Model
 from playmill.nn.preprocessor import Preprocessor
 from playmill.nn.settings import ARCHITECTURES, CLOCK
 from playmill.utils.settings import build_settings
 
-if TYPE_CHECKING or importlib.util.find_spec("sb3_contrib"):  # MaskablePPO insists on this base
+if TYPE_CHECKING or importlib.util.find_spec("sb3_contrib"):  # MaskablePPO insists on this base class
     from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy as _Base
 else:
     _Base = BasePolicy
 
-_NEEDS_OUR_LOOP = ("memory", "frames", "quantiles", "auxiliary")
+_UNSUPPORTED_SETTINGS = ("memory", "frames", "quantiles", "auxiliary")  # they need playmill's own training loop
+_COLUMN_HASH_PRIME = 7919
+_ROLLOUT_HASH_PRIME = 1009
 
 
 class ResidualPolicy(_Base):
-    """The `resnet` architecture. `policy_kwargs` may change it by playmill's network settings, as in `dropout=0`."""
+    """playmill's `resnet` architecture as a policy for `PPO` of Stable-Baselines3 and `MaskablePPO` of sb3-contrib.
+
+    The network has residual MLPs with LayerNorm and dropout, an encoder for each kind of observation field, and a
+    dueling head. A sample's dropout mask is the same in the update as in the rollout, so the probability ratio starts
+    at 1. Observations are not normalised, so use `VecNormalize` if they need it.
+
+    The algorithm passes the first four arguments. Give the others in its `policy_kwargs`.
+
+    Args:
+        observation_space: The env's observation space.
+        action_space: The env's action space.
+        lr_schedule: The learning rate, as a function of the fraction of training that remains.
+        use_sde: Must be false, since state-dependent exploration is not supported.
+        log_std_init: The initial log standard deviation of continuous actions.
+        optimizer_class: The optimiser.
+        optimizer_kwargs: The optimiser's arguments besides the learning rate. The default is `{"eps": 1e-5}`.
+        **settings: playmill's network settings, such as `hidden` or `dropout`, in place of those of `resnet`.
+
+    Raises:
+        InputError: If a setting is unknown, is out of range, or needs playmill's own training loop, as `memory`,
+            `frames`, `quantiles`, `auxiliary` and `time_gate="clock"` do.
+
+    Example:
+        ```python
+        from stable_baselines3 import PPO
+
+        from playmill.sb3 import ResidualPolicy
+
+        model = PPO(ResidualPolicy, "CartPole-v1", policy_kwargs={"dropout": 0.2})
+        model.learn(10_000)
+        ```
+    """
 
     def __init__(
         self,
@@ -43,98 +77,155 @@ class ResidualPolicy(_Base):
         optimizer_kwargs: dict[str, Any] | None = None,
         **settings: Any,
     ) -> None:
-        optimizer_kwargs = {"eps": 1e-5} if optimizer_kwargs is None else optimizer_kwargs
+        if optimizer_kwargs is None:
+            optimizer_kwargs = {"eps": 1e-5}
+        # The constructor of sb3-contrib's class is skipped, since it would build that library's own network.
         BasePolicy.__init__(
             self, observation_space, action_space, optimizer_class=optimizer_class, optimizer_kwargs=optimizer_kwargs
         )
-        usual = {name: value for name, value in ARCHITECTURES["resnet"].items() if name != "learning_rate"}
-        usual |= {"value_hidden": None} if settings.get("sharing") == "all" else {}
-        architecture = build_settings(Architecture, usual | settings | {"name": "resnet"})
-        architecture.check_network()
-        refused = [name for name in _NEEDS_OUR_LOOP if getattr(architecture, name) != usual[name]]
-        if refused := refused + ["use_sde"] * use_sde + ["time_gate by the clock"] * (architecture.time_gate == CLOCK):
-            raise InputError(f"ResidualPolicy cannot have {', '.join(refused)} in Stable-Baselines3's loop.")
-        self._settings, self._spaces = (
-            {"log_std_init": log_std_init, **settings},
-            Spaces(observation_space, action_space),
-        )
-        observation, self._layout = self._spaces.observation_layout, self._spaces.action_layout
-        model = Model(
-            observation, self._layout, architecture, Preprocessor(observation, False), {}, spaces=self._spaces
-        )
-        self.network = Network(model, log_std_init)
+        architecture = _make_architecture(settings, use_sde)
+        self._policy_kwargs = {"log_std_init": log_std_init, **settings}
+        self._spaces = Spaces(observation_space, action_space)
+        self._action_layout = self._spaces.action_layout
+        observation_layout = self._spaces.observation_layout
+        preprocessor = Preprocessor(observation_layout, normalize=False)
+        model = Model(observation_layout, self._action_layout, architecture, preprocessor, {}, spaces=self._spaces)
+        self.network = ActorCritic(model, log_std_init)
         self.optimizer = optimizer_class(self.parameters(), lr=lr_schedule(1), **optimizer_kwargs)  # type: ignore[call-arg]
-        self.training, self._rollouts = False, 0
+        self.training = False
+        self._num_rollouts = 0
 
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
-        optimizer = {"optimizer_class": self.optimizer_class, "optimizer_kwargs": self.optimizer_kwargs}
-        return {**spaces, "lr_schedule": self._dummy_schedule, **optimizer, **self._settings}
+    # What Stable-Baselines3 calls
+
+    def forward(
+        self, obs: PyTorchObs, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Choose actions for a rollout.
+
+        Args:
+            obs: A batch of observations.
+            deterministic: Whether to take the most likely actions, without dropout.
+            action_masks: An array or tensor that is true for legal options, or None if all are legal.
+
+        Returns:
+            The actions, the values, (batch, 1), and the actions' log-probabilities, (batch,).
+        """
+        outputs = self.network(self._make_inputs(obs, dropout=not deterministic), critic_noise=False)
+        masks = _mask_tensor(action_masks, outputs.policy)
+        slots = self._sample(outputs.policy, masks, deterministic)
+        actions = (slots + self._start_values(slots)).reshape(-1, *self.action_space.shape or ())
+        return actions, outputs.values, self._evaluate(outputs, masks, slots).log_prob
+
+    def evaluate_actions(
+        self, obs: PyTorchObs, actions: Tensor, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Evaluate a rollout's actions for the update.
+
+        Args:
+            obs: A batch of observations.
+            actions: The actions that were taken.
+            action_masks: An array or tensor that is true for legal options, or None if all are legal.
+
+        Returns:
+            The values, (batch, 1), the log-probabilities, (batch,), and the entropies, (batch,). With a dueling head
+            a value is Q(s, a) = V(s) + A(s, a), so that the algorithm's value loss trains both streams.
+        """
+        outputs = self.network(self._make_inputs(obs, dropout=True))
+        slots = actions.reshape(len(outputs.policy), -1) - self._start_values(actions)
+        evaluation = self._evaluate(outputs, _mask_tensor(action_masks, outputs.policy), slots)
+        values = outputs.values
+        if evaluation.dueling_advantage is not None:
+            values = values + evaluation.dueling_advantage[:, None]
+        return values, evaluation.log_prob, evaluation.entropy
+
+    def predict_values(self, obs: PyTorchObs) -> Tensor:
+        """Return the values of a batch of observations, (batch, 1), without dropout."""
+        return self.network.forward(self._make_inputs(obs, dropout=False), VALUE).values
 
     def set_training_mode(self, mode: bool) -> None:
-        """Leaving an update starts a rollout, with new dropout masks."""
-        self._rollouts += self.training and not mode
+        """Enter or leave the update. Leaving it starts a new rollout, which gets new dropout masks."""
+        if self.training and not mode:
+            self._num_rollouts += 1
         self.training = mode
 
-    def _rows(self, observation: Any) -> Tensor:
-        rows = []
+    def _predict(self, observation: PyTorchObs, deterministic: bool = False, action_masks: Any = None) -> Tensor:
+        policy = self.network(self._make_inputs(observation, dropout=False), POLICY).policy
+        slots = self._sample(policy, _mask_tensor(action_masks, policy), deterministic)
+        return slots + self._start_values(slots)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return {
+            "observation_space": self.observation_space,
+            "action_space": self.action_space,
+            "lr_schedule": self._dummy_schedule,
+            "optimizer_class": self.optimizer_class,
+            "optimizer_kwargs": self.optimizer_kwargs,
+            **self._policy_kwargs,
+        }
+
+    # Conversions between Gymnasium's spaces and the network's flat rows
+
+    def _make_inputs(self, observation: PyTorchObs, dropout: bool) -> NetworkInputs:
+        """Flatten a batch of observations into the network's inputs."""
+        columns = []
         for leaf in self._spaces.observation.leaves:
             values = leaf.extract(observation).reshape(-1, *leaf.shape).float()
-            if axes := image_axes(leaf):
+            axes = image_axes(leaf)
+            if axes:
                 values = values.permute(0, *(axis + 1 for axis in axes))
             if leaf.is_discrete:
                 values = values - values.new_tensor(leaf.space.start)
-            rows.append(values.reshape(len(values), -1))
-        return torch.cat(rows, dim=1)
+            columns.append(values.reshape(len(values), -1))
+        rows = torch.cat(columns, dim=1)  # (batch, observation size)
+        no_memory = rows[:, :0]
+        return self.network.make_inputs(rows, no_memory, self._noise_seeds(rows) if dropout else None)
 
-    def _run(self, observation: Any, heads: int, drops: bool, steady_values: bool = False) -> Outputs:
-        """The rollout buffer has no room for dropout tickets, so they are a hash of the observation."""
-        rows = self._rows(observation)
-        inputs = self.network.unpack(rows, rows[:, :0])
-        if drops:
-            factors = torch.arange(1, rows.shape[1] + 1, device=rows.device) * 7919 % TICKETS
-            sums = ((rows + 0.0).view(torch.int32) % TICKETS * factors).sum(dim=1)
-            inputs = inputs._replace(tickets=(sums + 1009 * self._rollouts) % TICKETS)
-        return self.network.forward(inputs, heads, steady_values)
+    def _noise_seeds(self, rows: Tensor) -> Tensor:
+        """Return a hash of each observation and the rollout's number, since the rollout buffer cannot store seeds."""
+        bits = (rows + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
+        factors = torch.arange(1, rows.shape[1] + 1, device=rows.device) * _COLUMN_HASH_PRIME % NUM_NOISE_SEEDS
+        hashes = (bits % NUM_NOISE_SEEDS * factors).sum(dim=1)
+        return (hashes + _ROLLOUT_HASH_PRIME * self._num_rollouts) % NUM_NOISE_SEEDS
 
-    def _masks(self, masks: Any, outputs: Tensor) -> Tensor:
-        if masks is None:
-            return torch.ones_like(outputs, dtype=torch.bool)
-        return torch.as_tensor(masks, device=outputs.device).bool().reshape(outputs.shape)
+    def _sample(self, policy: Tensor, masks: Tensor, deterministic: bool) -> Tensor:
+        """Return (batch, slots): options counted from 0, or Gaussian samples, which Stable-Baselines3 then clips."""
+        if self._action_layout.num_reals:  # Stable-Baselines3 has no mixed action spaces
+            return policy if deterministic else policy + torch.randn_like(policy) * self.network.log_std.exp()
+        logits = policy
+        if not deterministic:
+            logits = logits - torch.empty_like(logits).exponential_().log()  # the Gumbel-max trick
+        widths = [int(slot.width) for slot in self._action_layout.slots]
+        by_slot = torch.split(logits.masked_fill(~masks, -torch.inf), widths, dim=1)
+        return torch.stack([slot_logits.argmax(dim=1) for slot_logits in by_slot], dim=1)
 
-    def _choose(self, outputs: Tensor, masks: Tensor, deterministic: bool) -> Tensor:
-        """(samples, slots). As is usual there, a real number is the Gaussian's own sample, which the caller clips."""
-        if self._layout.num_reals:
-            return outputs if deterministic else outputs + torch.randn_like(outputs) * self.network.log_std.exp()
-        scores = outputs if deterministic else outputs - torch.empty_like(outputs).exponential_().log()
-        by_slot = scores.masked_fill(~masks, -torch.inf).split([int(slot.width) for slot in self._layout.slots], dim=1)
-        return torch.stack([each.argmax(dim=1) for each in by_slot], dim=1)
-
-    def _judge(self, outputs: Outputs, masks: Tensor, slots: Tensor) -> Judged:
-        return judge_actions(
-            self._layout, outputs.policy, self.network.log_std, outputs.advantages, masks, slots.float()
-        )
+    def _evaluate(self, outputs: NetworkOutputs, masks: Tensor, slots: Tensor) -> ActionEvaluation:
+        log_std = self.network.log_std
+        return evaluate_actions(self._action_layout, outputs.policy, log_std, outputs.dueling, masks, slots.float())
 
     def _start_values(self, like: Tensor) -> Tensor:
+        """Return each slot's `start`, from which a Gymnasium space counts its options, with the dtype of `like`."""
         return like.new_tensor(self._spaces.action.start_values)
 
-    def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
-        outputs = self._run(obs, BOTH, drops=not deterministic, steady_values=True)
-        slots = self._choose(outputs.policy, masks := self._masks(action_masks, outputs.policy), deterministic)
-        actions = (slots + self._start_values(slots)).reshape(-1, *self.action_space.shape or ())
-        return actions, outputs.values, self._judge(outputs, masks, slots).log_prob
 
-    def evaluate_actions(self, obs: Any, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
-        """The value is that of the action taken, so that the caller's value loss trains both dueling streams."""
-        outputs = self._run(obs, BOTH, drops=True)
-        slots = actions.reshape(len(outputs.policy), -1) - self._start_values(actions)
-        log_prob, entropy, advantage = self._judge(outputs, self._masks(action_masks, outputs.policy), slots)
-        return outputs.values + advantage[:, None], log_prob, entropy
+def _make_architecture(settings: dict[str, Any], use_sde: bool) -> Architecture:
+    """Return `resnet` with the user's settings, or raise an `InputError` if Stable-Baselines3 cannot train that."""
+    defaults = {name: value for name, value in ARCHITECTURES["resnet"].items() if name != "learning_rate"}
+    if settings.get("sharing") == "all":
+        defaults["value_hidden"] = None
+    architecture = build_settings(Architecture, defaults | settings | {"name": "resnet"})
+    architecture.check_network()
+    unsupported = [name for name in _UNSUPPORTED_SETTINGS if getattr(architecture, name) != defaults[name]]
+    if architecture.time_gate == CLOCK:
+        unsupported.append('time_gate="clock"')
+    if use_sde:
+        unsupported.append("use_sde")
+    if unsupported:
+        raise InputError(f"In Stable-Baselines3, ResidualPolicy does not support {', '.join(unsupported)}. Drop that.")
+    return architecture
 
-    def predict_values(self, obs: Any) -> Tensor:
-        return self._run(obs, VALUE, drops=False).values
 
-    def _predict(self, observation: Any, deterministic: bool = False, action_masks: Any = None) -> Tensor:
-        outputs = self._run(observation, POLICY, drops=False).policy
-        slots = self._choose(outputs, self._masks(action_masks, outputs), deterministic)
-        return slots + self._start_values(slots)
+def _mask_tensor(action_masks: Any, policy: Tensor) -> Tensor:
+    """Return the masks as booleans with the shape of the policy's outputs. None allows every option."""
+    if action_masks is None:
+        return torch.ones_like(policy, dtype=torch.bool)
+    return torch.as_tensor(action_masks, device=policy.device).bool().reshape(policy.shape)

@@ -1,4 +1,4 @@
-"""A user's module in the place of the encoders, and the modes in which its layers run."""
+"""A user's own `nn.Module` as the feature extractor, and the switching of its layers between train and eval mode."""
 
 import collections
 import contextlib
@@ -9,89 +9,105 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from playmill.backends.torch.layers import Dice, Dropout
-from playmill.backends.torch.noise import TicketNoise
-from playmill.backends.torch.perception import Perceived, Scaler, ids_of
+from playmill.backends.torch.feature_extractor import Features, ObservationNormalizer, read_ids
+from playmill.backends.torch.noise import NoiseContext, SeededDropout, SeededNoise
 from playmill.errors import InputError, quote
-from playmill.nn.fields import NetworkFields
-from playmill.nn.settings import NetworkSettings
+from playmill.nn.model import Model
 from playmill.utils.signatures import signature_of
 
-_STORABLE_TYPES = {
+_STORABLE_DTYPES = {
     *(torch.float16, torch.float32, torch.float64, torch.complex64),
     *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
 }
 
 
-class TrainingBehaviour(NamedTuple):
-    """What a module does in training mode, as `module_checks` finds it."""
+class RandomDraw(NamedTuple):
+    """One call of a random operator in a forward pass."""
 
-    stateful_layers: frozenset[str]  # the names of those that change buffers, as batch normalisation does
-    draws: tuple[tuple[str, int], ...]  # for each random draw of a pass: its layer, and the axis of the samples
+    layer: str  # the name of the innermost submodule that makes it
+    batch_axis: int  # of the drawn tensor
 
 
-class OwnPerception(nn.Module):
-    """A user's module, from a dict of the fields to features. docs/networks.md has the contract.
+class TrainModeBehavior(NamedTuple):
+    """What a user's module does in train mode, as `module_checks.check_user_module` finds it."""
 
-    It runs in evaluation mode, except on samples with tickets after `allow_training`. Even then its stateful layers
-    stay in evaluation mode, so that playing and the update see one network; only `update_buffers` moves them.
+    stateful_layers: frozenset[str]  # the names of the layers that change buffers, as batch normalisation does
+    draws: tuple[RandomDraw, ...]  # in the order in which they are made
+
+
+class UserFeatureExtractor(nn.Module):
+    """Wraps a user's module, which takes the place of the built-in feature extractor.
+
+    The module's constructor takes either nothing, or a `dict[str, tuple[int, ...]]` with the shape of each field of one
+    sample. Its `forward` takes a `dict[str, Tensor]` with a batch of each field, and returns (batch, features). Numbers
+    arrive normalised, and ids as int64. With frame stacking, each field has a frames axis after the batch axis.
+
+    The module is in eval mode, except on batches with noise seeds after `enable_training`. Even then its stateful
+    layers stay in eval mode, so that collecting and the update see one network. Only `update_buffers` changes them.
     """
 
-    def __init__(
-        self, maker: type, fields: NetworkFields, scale: Scaler, settings: NetworkSettings, dice: Dice
-    ) -> None:
+    def __init__(self, model: Model, normalizer: ObservationNormalizer, noise: NoiseContext) -> None:
         super().__init__()
-        self._pieces = fields.visible
-        self._stacks = settings.frames > 1
-        self._dice = dice
-        shapes = {piece.name: (settings.frames,) * self._stacks + piece.shape for piece in self._pieces}
-        self.module = maker(shapes) if signature_of(maker).parameters.keys() - {"args", "kwargs"} else maker()
-        if not isinstance(self.module, nn.Module):
-            raise InputError(f"The architecture gave {quote(self.module)}, which is no torch.nn.Module.")
-        # A layer that the constructor put in evaluation mode, such as a pretrained one, stays there.
-        self.trainable_layers = frozenset(name for name, layer in self.module.named_modules() if layer.training)
-        self.stateful_layers: frozenset[str] = frozenset()
-        self._playing_layers: frozenset[str] = frozenset()
-        self._noise = TicketNoise((), 0)
-        self._layers_in_training: Collection[str] | None = None
+        num_frames = model.architecture.frames
+        self._fields = model.fields.visible
+        self._stacks_frames = num_frames > 1
+        self._noise = noise
 
+        module_class = model.require_module()
+        frames_axis = (num_frames,) if self._stacks_frames else ()
+        shapes = {field.name: frames_axis + field.shape for field in self._fields}
+        takes_shapes = bool(signature_of(module_class).parameters.keys() - {"args", "kwargs"})
+        self.module = module_class(shapes) if takes_shapes else module_class()
+        if not isinstance(self.module, nn.Module):
+            raise InputError(f"An architecture must be a torch.nn.Module, but this one made {quote(self.module)}.")
+
+        # A layer that the constructor put in eval mode, such as a pretrained one, stays there.
+        self.unfrozen_layers = frozenset(name for name, layer in self.module.named_modules() if layer.training)
+        self.stateful_layers: frozenset[str] = frozenset()
+        self._stateless_layers: frozenset[str] = frozenset()  # those in train mode on a batch with noise seeds
+        self._seeded_noise = SeededNoise((), 0)
+        self._current_train_layers: Collection[str] | None = None
+
+        batch_size = 2
         with torch.no_grad():
-            features = self.forward(torch.zeros(2, settings.frames, len(scale.shift)), scale).features
-        check_features(features, 2)
-        self.width = features.shape[1]
+            features = self.forward(torch.zeros(batch_size, num_frames, model.observation.size), normalizer).vector
+        check_features(features, batch_size)
+        self.out_features = features.shape[1]
         self._check_storable()
 
     def _check_storable(self) -> None:
         for name, value in self.module.state_dict().items():
-            if not isinstance(value, Tensor) or value.dtype not in _STORABLE_TYPES or value.layout != torch.strided:
+            if not isinstance(value, Tensor) or value.dtype not in _STORABLE_DTYPES or value.layout != torch.strided:
                 raise InputError(
                     f"A checkpoint cannot hold '{name}' of your architecture. Keep it in a dense buffer of float32, "
-                    "whole numbers or flags."
+                    "integers or booleans."
                 )
 
-    def allow_training(self, behaviour: TrainingBehaviour) -> None:
-        self.stateful_layers = behaviour.stateful_layers
-        self._playing_layers = self.trainable_layers - behaviour.stateful_layers
-        counts = collections.Counter(name for name, _ in behaviour.draws)
-        sample_axes = []
-        for name, axis in behaviour.draws:
-            layer = self.module.get_submodule(name)
-            if type(layer) is nn.Dropout and axis == 0 and counts[name] == 1:
-                # The usual case. It does without `TicketNoise`, which slows every operation of the module.
-                layer.forward = Dropout(layer.p, self._dice).forward  # type: ignore[assignment]
+    def enable_training(self, behavior: TrainModeBehavior) -> None:
+        """Let batches with noise seeds run in train mode, with random draws that follow from the seeds."""
+        self.stateful_layers = behavior.stateful_layers
+        self._stateless_layers = self.unfrozen_layers - behavior.stateful_layers
+        draws_per_layer = collections.Counter(draw.layer for draw in behavior.draws)
+        batch_axes = []
+        for draw in behavior.draws:
+            layer = self.module.get_submodule(draw.layer)
+            if type(layer) is nn.Dropout and draw.batch_axis == 0 and draws_per_layer[draw.layer] == 1:
+                # Plain dropout is replaced directly, since `SeededNoise` slows every operation of the module.
+                layer.forward = SeededDropout(layer.p, self._noise).forward  # type: ignore[assignment]
             else:
-                sample_axes.append(axis)
-        self._noise = TicketNoise(sample_axes, self._dice.layers + 1)
-        self._dice.layers += len(sample_axes)
+                batch_axes.append(draw.batch_axis)
+        self._seeded_noise = SeededNoise(batch_axes, self._noise.reserve_streams(len(batch_axes)))
 
-    def forward(self, frames: Tensor, scale: Scaler) -> Perceived:
-        tickets = self._dice.tickets
-        if tickets is None:
-            return Perceived(self.run(self.arrays(frames, scale), ()), {})
-        return Perceived(self.run(self.arrays(frames, scale), self._playing_layers, self._draws(tickets)), {})
+    def forward(self, frames: Tensor, normalizer: ObservationNormalizer) -> Features:
+        """Return the module's features of raw observations, (batch, frames, observation size)."""
+        train_layers = () if self._noise.seeds is None else self._stateless_layers
+        vector = self.run_module(self.module_input(frames, normalizer), train_layers, self._noise_mode())
+        return Features(vector, sets={})
 
-    def update_buffers(self, frames: Tensor, scale: Scaler, tickets: Tensor, batches_before: int) -> None:
-        """One forward pass with the stateful layers in training mode too, after about `batches_before` in this run.
+    def update_buffers(
+        self, frames: Tensor, normalizer: ObservationNormalizer, noise_seeds: Tensor | None, batches_before: int
+    ) -> None:
+        """Run one batch with the stateful layers in train mode too. The run has had about `batches_before` of these.
 
         Running statistics become the mean over all batches, like those of the observations. With the usual momentum
         they would follow the states that the policy visits, and so undo it, until even easy games are not learned.
@@ -100,49 +116,54 @@ class OwnPerception(nn.Module):
             layer: Any = self.module.get_submodule(name)
             if getattr(layer, "track_running_stats", False):
                 layer.momentum = 1 / (1 + max(batches_before, int(layer.num_batches_tracked)))
-        self._dice.tickets = tickets
-        self.run(self.arrays(frames, scale), self.trainable_layers, self._draws(tickets))
-        self._dice.tickets = None
-        self._set_modes(())
+        self._noise.seeds = noise_seeds
+        self.run_module(self.module_input(frames, normalizer), self.unfrozen_layers, self._noise_mode())
+        self._noise.seeds = None
+        self._set_train_layers(())
 
-    def arrays(self, frames: Tensor, scale: Scaler) -> dict[str, Tensor]:
-        """The module's input, from raw observations of (samples, frames, numbers)."""
-        frames = frames if self._stacks else frames[:, 0]
-        arrays = {}
-        for piece in self._pieces:
-            flat = ids_of(frames, piece) if piece.vocabulary else scale(frames, piece.columns)
-            arrays[piece.name] = flat.unflatten(-1, piece.shape)
-        return arrays
+    def module_input(self, frames: Tensor, normalizer: ObservationNormalizer) -> dict[str, Tensor]:
+        """Return the dict of fields that the module takes, from raw observations, (batch, frames, observation size)."""
+        observations = frames if self._stacks_frames else frames[:, 0]
+        fields = {}
+        for field in self._fields:
+            flat = read_ids(observations, field) if field.vocabulary else normalizer(observations, field.columns)
+            fields[field.name] = flat.unflatten(-1, field.shape)
+        return fields
 
-    def run(
+    def run_module(
         self,
-        arrays: dict[str, Tensor],
-        layers_in_training: Collection[str],
-        draws: contextlib.AbstractContextManager[Any] | None = None,
+        fields: dict[str, Tensor],
+        train_layers: Collection[str],
+        noise_mode: contextlib.AbstractContextManager[Any] | None = None,
     ) -> Any:
-        """The module's output, with the named layers in training mode and the others in evaluation mode."""
-        self._set_modes(layers_in_training)
-        if draws is None:
-            return self.module(arrays)
-        with sdpa_kernel(SDPBackend.MATH), draws:  # a GPU's fused attention would draw its dropout out of sight
-            return self.module(arrays)
+        """Return the module's output, unchecked, with the named layers in train mode and the others in eval mode."""
+        self._set_train_layers(train_layers)
+        if noise_mode is None:
+            return self.module(fields)
+        # A GPU's fused attention draws its dropout inside the kernel, where the dispatch mode cannot replace it.
+        with sdpa_kernel(SDPBackend.MATH), noise_mode:
+            return self.module(fields)
 
-    def _draws(self, tickets: Tensor) -> contextlib.AbstractContextManager[Any] | None:
-        return self._noise.draws(tickets) if self._noise.sample_axes else None
+    def _noise_mode(self) -> contextlib.AbstractContextManager[Any] | None:
+        if self._noise.seeds is None or not self._seeded_noise.batch_axes:
+            return None
+        return self._seeded_noise.mode(self._noise.seeds)
 
-    def _set_modes(self, layers_in_training: Collection[str]) -> None:
-        if layers_in_training == self._layers_in_training:
+    def _set_train_layers(self, train_layers: Collection[str]) -> None:
+        if train_layers == self._current_train_layers:
             return
-        self._layers_in_training = layers_in_training
-        self.module.train(bool(layers_in_training))  # the user may have overridden it
+        self._current_train_layers = train_layers
+        self.module.train(bool(train_layers))  # the user may have overridden `train`
         for name, layer in self.module.named_modules():
-            if name not in layers_in_training:
+            if name not in train_layers:
                 layer.training = False
 
 
-def check_features(features: object, samples: int) -> None:
-    if not (isinstance(features, Tensor) and features.ndim == 2 and len(features) == samples):
-        given = tuple(features.shape) if isinstance(features, Tensor) else quote(features)
-        raise InputError(
-            f"The architecture must give a tensor of (samples, features). For {samples} samples it gave {given}."
-        )
+def check_features(features: object, batch_size: int) -> None:
+    """Raise an `InputError` unless the output of a user's module is a tensor of shape (batch_size, features)."""
+    if isinstance(features, Tensor) and features.ndim == 2 and len(features) == batch_size:
+        return
+    given = tuple(features.shape) if isinstance(features, Tensor) else quote(features)
+    raise InputError(
+        f"The architecture must return a tensor of (samples, features). For {batch_size} samples it returned {given}."
+    )
