@@ -102,15 +102,16 @@ class TwoPeaks(gymnasium.Env):
 
     def step(self, action):
         self.steps += 1
+        prize = 11.0 if self.np_random.random() < 0.3 else 1.0
         if self.steps < 3:
             return self.steps, 0.0, False, False, {}
-        return 0, 11.0 if self.np_random.random() < 0.3 else 1.0, True, False, {}
+        return 0, prize, True, False, {}
 
 
 @pytest.mark.slow
 def test_quantiles_recover_a_two_peaked_return_through_bootstrapping(train):
     settings = {"total_timesteps": 50_000, "learning_rate": 0.02, "hidden": [8], "gamma": 1.0, "gae_lambda": 0.5}
-    sizes = PYTHON_ENV | {"num_envs": 64, "num_steps": 8, "num_minibatches": 4}
+    sizes = {"workers": 0, "num_steps": 32, "update_epochs": 2}
     policy = playmill.load(train(TwoPeaks, quantiles=51, **settings, **sizes).run)
     quantiles = policy.estimates(0)["quantiles"]
     assert quantiles[2:32] == pytest.approx(1, abs=0.6)

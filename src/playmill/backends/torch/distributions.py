@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from playmill.kit.actions import ActionLayout
-from playmill.nn.distributions import HALF_LOG_TAU
+from playmill.nn.distributions import HALF_LOG_2PI
 
 
 class ActionEvaluation(NamedTuple):
@@ -46,8 +46,8 @@ def evaluate_actions(
             # There is no correction for squashing, since it would cancel in the ratio.
             slot_log_std = log_std[int(slot.real_index)]
             z_score = (action - policy[:, columns]) * torch.exp(-slot_log_std)
-            log_prob = log_prob - ((0.5 * z_score**2 + slot_log_std + HALF_LOG_TAU) * mask)[:, 0]
-            entropy = entropy + ((slot_log_std + HALF_LOG_TAU + 0.5) * mask)[:, 0]
+            log_prob = log_prob - ((0.5 * z_score**2 + slot_log_std + HALF_LOG_2PI) * mask)[:, 0]
+            entropy = entropy + ((slot_log_std + HALF_LOG_2PI + 0.5) * mask)[:, 0]
             centered_action = (z_score * mask).detach()
         else:
             log_probs = policy[:, columns].masked_fill(~mask, -torch.inf).log_softmax(dim=1)

@@ -13,7 +13,7 @@ from playmill.nn.settings import NetworkSettings
 RELU_GAIN = math.sqrt(2)
 POLICY_GAIN = 0.01  # so that the policy starts close to uniform
 
-_ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu, "silu": functional.silu}
+ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu, "silu": functional.silu}
 _ABSENT_LOGIT = -30.0  # of an absent row of a set, in case the game's mask allows it
 
 
@@ -37,7 +37,7 @@ class MLP(nn.Module):
         super().__init__()
         sizes = [in_features, *widths]
         self.out_features = sizes[-1]
-        self._activation = _ACTIVATIONS[settings.activation]
+        self._activation = ACTIVATIONS[settings.activation]
         for index, width in enumerate(widths):
             self.add_module(str(index), orthogonal_linear(sizes[index], width))
         self.norms = nn.ModuleList(nn.LayerNorm(width) if settings.layer_norm else nn.Identity() for width in widths)
