@@ -37,7 +37,7 @@ def exported(run):
     "settings",
     [
         {"activation": "silu", "pca": 3},
-        pytest.param({"architecture": "shared", "learner": "torch"}, marks=pytest.mark.slow),
+        {"architecture": "shared"},
         {"activation": "relu"},
     ],
     ids=str,

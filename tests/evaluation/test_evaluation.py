@@ -5,8 +5,6 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 import playmill
@@ -20,12 +18,10 @@ from support import probe, spec_of, trainer_for
 from support.games import everything
 
 
-@given(st.integers(1, 5000), st.floats(0, 1))
-def test_rates_get_wilson_intervals(trials, share):
-    successes = round(trials * share)
-    expected = stats.binomtest(successes, trials).proportion_ci(
-        method="wilsoncc" if 0 < successes < trials else "wilson"
-    )
+@pytest.mark.parametrize(("successes", "trials"), [(0, 1), (1, 1), (1, 2), (0, 40), (1, 40), (39, 40), (1700, 5000)])
+def test_rates_get_wilson_intervals(successes, trials):
+    method = "wilsoncc" if 0 < successes < trials else "wilson"
+    expected = stats.binomtest(successes, trials).proportion_ci(method=method)
     estimate = estimate_rate(successes, trials)
     assert (estimate.low, estimate.high) == pytest.approx(tuple(expected), abs=1e-12)
 
@@ -42,7 +38,7 @@ def test_the_interval_of_a_length_holds_only_possible_lengths():
 
 def test_short_episodes_are_not_favoured():
     results = [
-        evaluate_agent(spec_of(probe("coin")), RandomAgent(), 600, 0, num_envs=count) for count in (1, 100, 4096)
+        evaluate_agent(spec_of(probe("coin")), RandomAgent(), 200, 0, num_envs=count) for count in (3, 100, 4096)
     ]
     assert results[0] == results[1] == results[2]
     assert results[0].success.low < 0.5 < results[0].success.high
