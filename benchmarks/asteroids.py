@@ -10,7 +10,7 @@ TRAINING_SEEDS = [31, 32, 33]
 EVALUATION_SEED = 7
 EPISODES = 10_000
 PHASES = [1, 2, 3]
-SPEED_REPEATS = 9
+SPEED_TRIALS = 9
 
 
 def print_row(label, policy, **game_settings):
@@ -40,7 +40,7 @@ def main():
         print(f"  passed {curriculum.passed} phases after {seconds:.1f} s of {result.seconds:.1f} s")
     print_row("`asteroids@trained`", "asteroids@trained")
 
-    speeds = [playmill.bench("asteroids", threads=1, seconds=1).steps_per_second / 1e6 for _ in range(SPEED_REPEATS)]
+    speeds = [playmill.bench("asteroids", threads=1, seconds=1).steps_per_second / 1e6 for _ in range(SPEED_TRIALS)]
     print(f"Random play on one core: {summary(speeds, '{:.1f}M')} frames/s")
 
 

@@ -1,5 +1,6 @@
 """Measures Balatro's speed, start-up, invariants and agents. Name parts on the command line to run only those."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -7,8 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-from common import summary
+from common import PLAYMILL, parse_parts, run_trials, summary
 
 import playmill
 from playmill.envs.runtime import Runtime
@@ -18,148 +18,180 @@ from playmill.games.balatro.game import BalatroSettings, make_game
 from playmill.runs.policy_source import find_policy
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support import PLAYMILL, build, started
+from support import build, started
 from support.balatro import checked_game, mixed_starts
 
-LAYOUTS = ("compact", "classic", "menu")
 COMPACT = {"layout": "compact"}
-ENVS = 1000
-STEPS = 5000  # for each half of the fuzzing
-SEED = 2026
-SHARE = "{mean:.1%} ({low:.1%} to {high:.1%})"  # nothing was trained or tuned on this seed
+SPEED_TRIALS = 7
+SNAPSHOT_COPIES = 1000
+WARM_STARTS = 5
+
+FUZZ_ENVS = 1000
+FUZZ_SEEDS = 10
+FUZZ_STEPS_PER_SEED = 500
+MENU_FUZZ_ENVS = 256
+MENU_FUZZ_STEPS = 2000
+
+TRAINING_SEEDS = (21, 22, 23)
+EVALUATION_SEED = 2026  # nothing was trained or tuned on it
+MAX_TABLE_ROWS = 15
 
 
-def snapshot_seconds(states):
-    """Return the seconds that copying one env's state takes."""
+def format_rate(estimate):
+    return f"{estimate.mean:.1%} ({estimate.low:.1%} to {estimate.high:.1%})"
+
+
+def format_evaluation(evaluation):
+    """Format an evaluation's mean ante and win rate."""
+    ante = evaluation.metrics["ante"]
+    return f"ante {ante.mean:.2f} ({ante.low:.2f} to {ante.high:.2f}), {format_rate(evaluation.success)} won"
+
+
+def snapshot_microseconds(states):
+    """Return the time that copying one env's state takes."""
     copy = states.copy()
-    began = time.perf_counter()
-    for _ in range(1000):
+    start = time.perf_counter()
+    for _ in range(SNAPSHOT_COPIES):
         copy[:] = states
-    return (time.perf_counter() - began) / 1000 / len(states)
+    return 1e6 * (time.perf_counter() - start) / SNAPSHOT_COPIES / len(states)
+
+
+def random_play_speed(game, **game_settings):
+    return playmill.bench(game, game_settings=game_settings, threads=1).steps_per_second
 
 
 def speed():
-    """Measure random play on one core, in each layout."""
+    """Measure random play on one core in each layout, and the time to take a snapshot."""
     states = started(build("balatro", **COMPACT), 8).state_arrays()["states"]
-    rounds = []
-    for _ in range(7):
-        speeds = [playmill.bench("balatro", game_settings={"layout": name}, threads=1) for name in LAYOUTS]
-        others = playmill.bench("poe2", threads=1).steps_per_second, snapshot_seconds(states) * 1e6
-        rounds.append([*(each.steps_per_second for each in speeds), *others])
-    compact, classic, menu, crafting, snapshot = np.transpose(rounds)
-    print("One core, steps/s: compact", summary(compact, "{:,.0f}"), "and classic", summary(classic, "{:,.0f}"))
-    print("  the menu:", summary(menu, "{:,.0f}"))
-    print("  poe2, as a yardstick:", summary(crafting, "{:,.0f}"))
-    print(f"  a snapshot of {states.shape[1]:,} bytes:", summary(snapshot, "{:.2f} µs"), flush=True)
+    measurements = {
+        "compact": lambda: random_play_speed("balatro", layout="compact"),
+        "classic": lambda: random_play_speed("balatro", layout="classic"),
+        "menu": lambda: random_play_speed("balatro", layout="menu"),
+        "poe2, for comparison": lambda: random_play_speed("poe2"),
+        "snapshot": lambda: snapshot_microseconds(states),
+    }
+    results = run_trials(measurements, SPEED_TRIALS)
+    snapshot_times = results.pop("snapshot")
+    print("Random play on one core, steps/s")
+    for label, speeds in results.items():
+        print(f"  {label}:", summary(speeds, "{:,.0f}"))
+    print(f"A snapshot of {states.shape[1]:,} bytes:", summary(snapshot_times, "{:.2f} µs"), flush=True)
+
+
+def command_seconds(command, cache_dir):
+    start = time.perf_counter()
+    subprocess.run(command, env=os.environ | {"PLAYMILL_CACHE_DIR": cache_dir}, capture_output=True, check=True)
+    return time.perf_counter() - start
 
 
 def startup():
-    """Measure start-up, with an empty compile cache and then a warm one."""
+    """Time a very short `playmill bench` process, with an empty compile cache and then a warm one."""
     for layout in ("compact", "menu"):
-        line = [*PLAYMILL, "bench", "balatro", f"--game.layout={layout}", "--seconds=0.001", "--num-envs=1"]
-        with tempfile.TemporaryDirectory() as cache:
-            seconds = []
-            for _ in range(6):
-                began = time.perf_counter()
-                subprocess.run(line, env=os.environ | {"PLAYMILL_CACHE_DIR": cache}, capture_output=True, check=True)
-                seconds.append(time.perf_counter() - began)
-        print(
-            f"A whole short bench, {layout}: {seconds[0]:.0f} s with an empty cache, then",
-            summary(seconds[1:], "{:.2f} s"),
-        )
+        command = [*PLAYMILL, "bench", "balatro", f"--game.layout={layout}", "--seconds=0.001", "--num-envs=1"]
+        with tempfile.TemporaryDirectory() as cache_dir:
+            cold = command_seconds(command, cache_dir)
+            warm = [command_seconds(command, cache_dir) for _ in range(WARM_STARTS)]
+        print(f"A whole short bench, {layout}: {cold:.0f} s with an empty cache, then", summary(warm, "{:.2f} s"))
 
 
 def fuzzing():
     """Play randomly with the invariants checked, from plain and from custom starts."""
     for name, is_custom in (("plain", False), ("custom", True)):
-        deepest = inexact = episodes = 0
-        for seed in range(10):
-            envs = started(checked_game(mixed_starts(seed, is_custom, not is_custom)), ENVS, 2, seed, mode="checked")
-            envs.play_randomly(STEPS // 10)
+        max_ante = 0
+        inexact = 0
+        episodes = 0
+        for seed in range(FUZZ_SEEDS):
+            game = checked_game(mixed_starts(seed, custom=is_custom, plain=not is_custom))
+            envs = started(game, FUZZ_ENVS, threads=2, seed=seed, mode="checked")
+            envs.play_randomly(FUZZ_STEPS_PER_SEED)
             totals = envs.take_totals()
-            deepest = max(deepest, envs.states.ante.max())
+            max_ante = max(max_ante, envs.states.ante.max())
             inexact += totals.metrics["inexact"]
             episodes += totals.episodes
-        print(f"{ENVS * STEPS:,} steps from {name} starts broke nothing, as far as ante {deepest}:", end=" ")
+        steps = FUZZ_SEEDS * FUZZ_STEPS_PER_SEED * FUZZ_ENVS
+        print(f"{steps:,} steps from {name} starts broke nothing, as far as ante {max_ante}:", end=" ")
         print(f"{episodes:,.0f} runs ended, and {inexact:,.0f} of them had reached a capacity", flush=True)
 
 
-def reached(evaluation):
-    """Format an evaluation's mean ante and win rate."""
-    ante = evaluation.metrics["ante"]
-    won = evaluation.success
-    return "ante {mean:.2f} ({low:.2f} to {high:.2f}), ".format(**vars(ante)) + SHARE.format(**vars(won)) + " won"
+def menu_fuzzing():
+    """Check that the menu offers only legal moves and stays within its arrays, in scripted play with random moves."""
+    game = make_game(mixed_starts(5), BalatroSettings(endless=True))
+    envs = started(game, MENU_FUZZ_ENVS, threads=2, mode="checked")
+    for step in range(MENU_FUZZ_STEPS):
+        if step % 4 == 0:
+            envs.sample_actions()
+        else:
+            envs.scripted_actions()
+        envs.step()
+        assert not envs.channel_rewards[:, -1].any(), "the menu held an illegal move"
+    steps = MENU_FUZZ_ENVS * MENU_FUZZ_STEPS
+    print(f"{steps:,} steps of the menu stayed legal and in bounds, as far as ante {envs.states.run.ante.max()}")
 
 
 def classic():
     """Train the classic preset, and compare it with random play."""
-    print("Random:", reached(playmill.evaluate("balatro@random", game_settings=COMPACT, episodes=2000)))
+    print("Random:", format_evaluation(playmill.evaluate("balatro@random", game_settings=COMPACT, episodes=2000)))
     with tempfile.TemporaryDirectory() as out:
         result = playmill.train("balatro", preset="classic", seed=21, out=out, final_episodes=2000, quiet=True)
-    print(f"The classic preset, {result.seconds:.0f} s: {reached(result.evaluation)}", flush=True)
+    print(f"The classic preset, {result.seconds:.0f} s: {format_evaluation(result.evaluation)}", flush=True)
 
 
 def learning():
-    """Train the compact preset, and the start of the default one."""
+    """Train the compact preset, and the first 2M steps of the default one."""
     for settings in ({"preset": "compact"}, {"total_timesteps": 2_000_000}):
-        for seed in (21, 22, 23):
+        for seed in TRAINING_SEEDS:
             with tempfile.TemporaryDirectory() as out:
                 result = playmill.train("balatro", seed=seed, out=out, final_episodes=1000, quiet=True, **settings)
-            print(f"{settings}, seed {seed}, {result.seconds:.0f} s: {reached(result.evaluation)}", flush=True)
+            outcome = format_evaluation(result.evaluation)
+            print(f"{settings}, seed {seed}, {result.seconds:.0f} s: {outcome}", flush=True)
 
 
-def play(player, episodes, **options):
-    """Evaluate an agent, and print its results and CPU time."""
-    playmill.evaluate(f"balatro@{player}", episodes=1)
-    began = time.process_time()
-    played = playmill.evaluate(f"balatro@{player}", episodes=episodes, seed=SEED, **options)
-    seconds = (time.process_time() - began) / episodes
-    print(f"{player}, {episodes} runs, {options}: {reached(played)}; {seconds:.3f} s of CPU a run", flush=True)
+def evaluate(agent, episodes, **options):
+    """Evaluate a built-in agent, and print its results and CPU time."""
+    playmill.evaluate(f"balatro@{agent}", episodes=1)  # compiles
+    start = time.process_time()
+    evaluation = playmill.evaluate(f"balatro@{agent}", episodes=episodes, seed=EVALUATION_SEED, **options)
+    seconds = (time.process_time() - start) / episodes
+    outcome = format_evaluation(evaluation)
+    print(f"{agent}, {episodes} runs, {options}: {outcome}; {seconds:.3f} s of CPU per run", flush=True)
 
 
 def agents():
-    for player in ("random", "scripted", "trained"):
-        play(player, 2000)
+    """Evaluate each built-in agent on the same seeds."""
+    for agent in ("random", "scripted", "trained"):
+        evaluate(agent, 2000)
 
 
 def search():
-    play("trained", 300)
-    play("trained", 300, search=True)
+    """Evaluate the trained agent with and without search, on the same seeds."""
+    evaluate("trained", 300)
+    evaluate("trained", 300, search=True)
+
+
+def print_analysis(titles, episodes, **game_settings):
+    """Play the trained agent, and print the tables of its analysis that have these titles."""
+    policy = find_policy("balatro@trained")
+    game = policy.open_game("balatro", game_settings)
+    tables = {table.title: table for table in analyse_agent(game, policy.agent(), episodes, EVALUATION_SEED, Runtime())}
+    for title in titles:
+        print(title)
+        for name, *cells in tables[title].rows[:MAX_TABLE_ROWS]:
+            rates = [format_rate(estimate_rate(int(count), int(total))) for count, total in cells]
+            print(f"  {name}: {'; '.join(rates)}", flush=True)
 
 
 def habits():
-    """Print the trained agent's report: on its own deck and stake, and then on the others."""
-    named = find_policy("balatro@trained")
-    for settings, episodes, shown in (
-        ({}, 2000, range(2, 6)),
-        ({"deck": "all"}, 3000, [0]),
-        ({"stake": "all"}, 1600, [1]),
-    ):
-        tables = analyse_agent(named.open_game("balatro", settings), named.agent(), episodes, SEED, Runtime())
-        for table in (tables[index] for index in shown):
-            print(
-                table.title,
-                *(f"  {name}: {'; '.join(map(share, cells))}" for name, *cells in table.rows[:15]),
-                sep="\n",
-                flush=True,
-            )
+    """Print the analysis of the trained agent: on its own deck and stake, and then on the others."""
+    print_analysis(["The ante that ends a run", "The blind that ends a run", "Jokers", "Hand types"], 2000)
+    print_analysis(["Wins by deck"], 3000, deck="all")
+    print_analysis(["Wins by stake"], 1600, stake="all")
 
 
-def share(cell):
-    return SHARE.format(**vars(estimate_rate(*map(int, cell))))
-
-
-def menu_fuzzing():
-    """Check that the menu offers only legal moves and stays within its arrays."""
-    envs = started(make_game(mixed_starts(5), BalatroSettings(endless=True)), 256, 2, mode="checked")
-    for step in range(2000):
-        envs.scripted_actions() if step % 4 else envs.sample_actions()
-        envs.step()
-        assert not envs.channel_rewards[:, -1].any(), "the menu held an illegal move"
-    print(f"{256 * 2000:,} steps of the menu stayed legal and in bounds, as far as ante {envs.states.run.ante.max()}")
+def main():
+    parts = [speed, startup, fuzzing, menu_fuzzing, classic, learning, agents, search, habits]
+    for part in parse_parts(argparse.ArgumentParser(description=__doc__), parts).parts:
+        part()
 
 
 if __name__ == "__main__":
-    for part in (speed, startup, fuzzing, menu_fuzzing, classic, learning, agents, search, habits):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    main()

@@ -1,19 +1,37 @@
-"""The README's chart."""
+"""Draws the README's bar chart as SVG."""
 
-_LEFT, _LONGEST, _ROW, _WIDTH = 140, 400, 30, 630
+# Sizes in pixels
+_WIDTH = 630
+_BARS_LEFT = 140
+_BARS_TOP = 40
+_MAX_BAR_LENGTH = 400
+_BAR_HEIGHT = 22
+_ROW_HEIGHT = 30
+_TEXT_BASELINE = 16  # below the top of a bar
+_GAP = 8
+
+_BLUE = "#2a6fdb"
+_GREY = "#9aa3ad"
 
 
 def bar_chart(title, values):
-    """SVG with a bar for each value, longest first. The first value's bar stands out."""
-    shapes, ours = [f'<text x="12" y="24" font-weight="bold">{title}</text>'], next(iter(values))
-    for row, (name, value) in enumerate(sorted(values.items(), key=lambda item: -item[1])):
-        top, length = 40 + row * _ROW, _LONGEST * value / max(values.values())
-        colour = "#2a6fdb" if name == ours else "#9aa3ad"
-        shapes += [
-            f'<text x="{_LEFT - 8}" y="{top + 16}" text-anchor="end">{name}</text>',
-            f'<rect x="{_LEFT}" y="{top}" width="{length:.0f}" height="22" fill="{colour}"/>',
-            f'<text x="{_LEFT + length + 8:.0f}" y="{top + 16}">{round(value, -3):,.0f}</text>',
+    """Return an SVG chart of a dict from label to value, with the longest bar on top and the first entry in blue."""
+    highlighted = next(iter(values))
+    size = f'width="{_WIDTH}" height="{_BARS_TOP + len(values) * _ROW_HEIGHT + _GAP}"'
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="14">',
+        f'<rect {size} fill="white"/>',
+        f'<text x="12" y="24" font-weight="bold">{title}</text>',
+    ]
+    for row, label in enumerate(sorted(values, key=values.get, reverse=True)):
+        top = _BARS_TOP + row * _ROW_HEIGHT
+        baseline = top + _TEXT_BASELINE
+        length = _MAX_BAR_LENGTH * values[label] / max(values.values())
+        colour = _BLUE if label == highlighted else _GREY
+        lines += [
+            f'<text x="{_BARS_LEFT - _GAP}" y="{baseline}" text-anchor="end">{label}</text>',
+            f'<rect x="{_BARS_LEFT}" y="{top}" width="{length:.0f}" height="{_BAR_HEIGHT}" fill="{colour}"/>',
+            f'<text x="{_BARS_LEFT + length + _GAP:.0f}" y="{baseline}">{round(values[label], -3):,.0f}</text>',
         ]
-    frame = f'width="{_WIDTH}" height="{48 + len(values) * _ROW}"'
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {frame} font-family="sans-serif" font-size="14">'
-    return "\n".join([opening, f'<rect {frame} fill="white"/>', *shapes, "</svg>\n"])
+    lines.append("</svg>\n")
+    return "\n".join(lines)

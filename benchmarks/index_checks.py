@@ -1,7 +1,8 @@
-"""What index checks cost each built-in game, on one thread. Name any of the `VARIANTS` to run only those.
+"""Measures what index checks cost each built-in game, on one thread. Name any of the `VARIANTS` to run only those.
 
-A game plays at random, with and without observations, and trains with its preset. The two builds take turns at the
-same work. A figure is the extra CPU time with checks, as the median and quartiles over the turns.
+Each game is compiled with and without the checks, and the two builds do the same work in every trial: random play,
+random play without observations, or an iteration of training with the preset. A figure is the extra CPU time with
+checks, as the median and quartiles over the trials.
 """
 
 import dataclasses
@@ -19,62 +20,85 @@ from playmill.training.trainer import Trainer
 from playmill.utils.seeding import Purpose, derive_seeds
 
 VARIANTS = {  # the game and its preset
-    **{name: (name, "default") for name in ("cartpole", "asteroids", "poe2", "npp", "balatro")},
+    "cartpole": ("cartpole", "default"),
+    "asteroids": ("asteroids", "default"),
+    "poe2": ("poe2", "default"),
+    "npp": ("npp", "default"),
+    "balatro": ("balatro", "default"),
     "balatro-compact": ("balatro", "compact"),
 }
-GAMES = 256
-TURN_SECONDS, TOTAL_SECONDS, MIN_TURNS = 0.02, 10, 15
+NUM_ENVS = 256
+CALIBRATION_STEPS = 10
+RANDOM_PLAY_SECONDS = 0.02  # for each build in each trial
+
+# Trials go on until both of these are reached.
+MIN_SECONDS = 10
+MIN_TRIALS = 15
 
 
 def cpu_seconds(work):
-    started = time.process_time()
+    start = time.process_time()
     work()
-    return time.process_time() - started
+    return time.process_time() - start
 
 
-def random_play(game, steps, observes):
-    envs = CompiledVecEnv(game, GAMES)
-    envs.reset(derive_seeds(0, Purpose.TRAINING, GAMES))
-    if not observes:
-        envs.vec_buffers.buffers.observe = 0
+def random_play(game, num_steps, observe):
+    """Return a function that steps a vector env `num_steps` times with random actions."""
+    envs = CompiledVecEnv(game, NUM_ENVS)
+    envs.reset(derive_seeds(0, Purpose.TRAINING, NUM_ENVS))
+    if not observe:
+        envs.vec_buffers.buffers.observe = 0  # the address of the rule; a rule at 0 is skipped
     envs.play_randomly(1)  # compiles
-    return functools.partial(envs.play_randomly, steps)
+    return functools.partial(envs.play_randomly, num_steps)
 
 
 def training(game, config):
+    """Return a function that runs one iteration of PPO, on a trainer that is warmed up."""
     spec = CompiledSpec(game)
-    trainer = Trainer(spec, config, new_model(spec, config, None))
+    trainer = Trainer(spec, config, new_model(spec, config))
     trainer.calibrate()
     trainer.iterate()
     return trainer.iterate
 
 
-def extra_time(unchecked, checked):
-    extras, deadline = [], time.process_time() + TOTAL_SECONDS
-    while len(extras) < MIN_TURNS or time.process_time() < deadline:
-        order = (unchecked, checked) if len(extras) % 2 else (checked, unchecked)
-        seconds = {work: cpu_seconds(work) for work in order}
-        extras.append(seconds[checked] / seconds[unchecked] - 1)
-    low, middle, high = statistics.quantiles(extras)
-    return f"{middle:+.1%} ({low:+.1%} to {high:+.1%}, {len(extras)} turns)"
+def overhead(run_unchecked, run_checked):
+    """Return, as text, how much more CPU time `run_checked` takes. The two take turns at going first."""
+    overheads = []
+    deadline = time.process_time() + MIN_SECONDS
+    while len(overheads) < MIN_TRIALS or time.process_time() < deadline:
+        if len(overheads) % 2:
+            unchecked_seconds = cpu_seconds(run_unchecked)
+            checked_seconds = cpu_seconds(run_checked)
+        else:
+            checked_seconds = cpu_seconds(run_checked)
+            unchecked_seconds = cpu_seconds(run_unchecked)
+        overheads.append(checked_seconds / unchecked_seconds - 1)
+    low, median, high = statistics.quantiles(overheads)
+    return f"{median:+.1%} ({low:+.1%} to {high:+.1%}, {len(overheads)} trials)"
 
 
-def measurements(name, preset):
+def measure_overheads(name, preset):
+    """Yield a title and the overhead of index checks for each kind of work on one game."""
     source = find_game(name)
     plan = RunPlan.of(source, load_layers(source, preset, None))
-    builds = [
-        dataclasses.replace(plan.loaded.spec.for_training().compiled_game, check_indices=checks)
-        for checks in (False, True)
-    ]
-    for title, observes in (("random play", True), ("without observations", False)):
-        steps = max(1, round(10 * TURN_SECONDS / cpu_seconds(random_play(builds[0], 10, observes))))
-        yield title, extra_time(*(random_play(build, steps, observes) for build in builds))
+    game = plan.loaded.spec.for_training().compiled_game
+    unchecked = dataclasses.replace(game, check_indices=False)
+    checked = dataclasses.replace(game, check_indices=True)
+
+    for title, observe in (("random play", True), ("without observations", False)):
+        seconds_per_step = cpu_seconds(random_play(unchecked, CALIBRATION_STEPS, observe)) / CALIBRATION_STEPS
+        num_steps = max(1, round(RANDOM_PLAY_SECONDS / seconds_per_step))
+        yield title, overhead(random_play(unchecked, num_steps, observe), random_play(checked, num_steps, observe))
 
     config = dataclasses.replace(plan.config, threads=1, demonstrations="none", total_timesteps=10**12)
-    yield "training", extra_time(*(training(build, config) for build in builds))
+    yield "training", overhead(training(unchecked, config), training(checked, config))
+
+
+def main():
+    for variant in sys.argv[1:] or VARIANTS:
+        for title, figure in measure_overheads(*VARIANTS[variant]):
+            print(f"{variant}, {title}: {figure}", flush=True)
 
 
 if __name__ == "__main__":
-    for variant in sys.argv[1:] or VARIANTS:
-        for title, figure in measurements(*VARIANTS[variant]):
-            print(f"{variant}, {title}: {figure}", flush=True)
+    main()

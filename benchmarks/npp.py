@@ -1,9 +1,11 @@
-"""Benchmarks of N++. Name any of the functions in `PARTS` on the command line to run only those.
+"""Benchmarks of N++. Name parts on the command line to run only those.
 
 PLAYMILL_ORACLES names the folder whose npp/levels holds the game's own levels, which this project may not ship.
 """
 
+import argparse
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -12,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import summary
+from common import PLAYMILL, parse_parts, summary
 
 import playmill
 from playmill.envs.compiled import CompiledVecEnv
@@ -78,11 +80,13 @@ def memory():
     """Measure the peak memory of a short training run."""
     for num_levels, num_envs in ((1000, 1024), (10_000, 1024), (10_000, 4096)):
         with tempfile.TemporaryDirectory() as out:
-            command = [sys.executable, "-m", "playmill", "train", "npp", f"--out={out}", "--final-episodes=0"]
+            command = [*PLAYMILL, "train", "npp", f"--out={out}", "--final-episodes=0"]
             command += [f"--game.level-count={num_levels}", f"--num-envs={num_envs}"]
             command += ["--num-steps=16", "--total-timesteps=200000"]
             process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            _, _, usage = os.wait4(process.pid, 0)
+            _, status, usage = os.wait4(process.pid, 0)
+        if status != 0:
+            sys.exit(f"This command failed: {shlex.join(command)}")
         megabytes = usage.ru_maxrss / 1024
         print(f"{num_levels:,} levels and {num_envs:,} envs: training peaks at {megabytes:,.0f} MB", flush=True)
 
@@ -145,10 +149,11 @@ def architectures():
             print(f"{name}: {result.steps:,} steps, generated {generated}, intro {real}", flush=True)
 
 
-PARTS = (speed, memory, solving, policy, intro, learning, architectures)
+def main():
+    parts = [speed, memory, solving, policy, intro, learning, architectures]
+    for part in parse_parts(argparse.ArgumentParser(description=__doc__), parts).parts:
+        part()
+
 
 if __name__ == "__main__":
-    wanted = sys.argv[1:]
-    for part in PARTS:
-        if not wanted or part.__name__ in wanted:
-            part()
+    main()

@@ -1,4 +1,7 @@
-"""Trains each Gymnasium preset on seeds that it was not tuned on, as whole `playmill train` processes."""
+"""Measures the return of each Gymnasium preset, on seeds that it was not tuned on. Prints rows of a Markdown table.
+
+Name env ids on the command line to train only those.
+"""
 
 import json
 import statistics
@@ -7,25 +10,28 @@ import sys
 import tempfile
 import time
 
-ENVS = ["CartPole-v1", "Acrobot-v1", "Pendulum-v1", "LunarLander-v3", "MountainCarContinuous-v0", "Taxi"]
+from common import PLAYMILL
+
+ENV_IDS = ["CartPole-v1", "Acrobot-v1", "Pendulum-v1", "LunarLander-v3", "MountainCarContinuous-v0", "Taxi"]
 SEEDS = [21, 22, 23]
 
 
-def train(env, seed):
-    """The greedy return, and the seconds from start to exit."""
+def train(env_id, seed):
+    """Run `playmill train` in a new process. Return the greedy policy's return and the seconds from start to exit."""
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "playmill", "train", f"gym:{env}", "--seed", str(seed), "--out", out, "--json"]
-        started = time.perf_counter()
-        printed = subprocess.run(command, check=True, capture_output=True).stdout
-        return json.loads(printed)["eval"]["return"], time.perf_counter() - started
+        command = [*PLAYMILL, "train", f"gym:{env_id}", "--seed", str(seed), "--out", out, "--json"]
+        start = time.perf_counter()
+        output = subprocess.run(command, check=True, capture_output=True).stdout
+        return json.loads(output)["eval"]["return"], time.perf_counter() - start
 
 
 def main():
-    for env in sys.argv[1:] or ENVS:
-        returns, seconds = zip(*(train(env, seed) for seed in SEEDS), strict=True)
-        each = " | ".join("{mean:.1f} ({low:.1f} to {high:.1f})".format(**estimate) for estimate in returns)
+    for env_id in sys.argv[1:] or ENV_IDS:
+        runs = [train(env_id, seed) for seed in SEEDS]
+        returns, seconds = zip(*runs, strict=True)
         mean = statistics.fmean(estimate["mean"] for estimate in returns)
-        print(f"| {env} | {mean:.1f} | {each} | {max(seconds):.0f} s |", flush=True)
+        by_seed = " | ".join("{mean:.1f} ({low:.1f} to {high:.1f})".format(**estimate) for estimate in returns)
+        print(f"| {env_id} | {mean:.1f} | {by_seed} | {max(seconds):.0f} s |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
-"""The resnet architecture on the compiled CartPole, in playmill and in Stable-Baselines3, in turns."""
+"""Measures the speed of training the resnet architecture on the compiled CartPole, in playmill and Stable-Baselines3.
 
+In each trial, every trainer runs one iteration of PPO.
+"""
+
+import functools
 import time
 
 import gymnasium
-import numpy as np
-from common import summary
+from common import run_trials, summary
 from gymnasium.vector import AutoresetMode
-from peers.batched import Batched
+from peers.batched import Sb3VecEnv
 from stable_baselines3 import PPO
 
 from playmill.envs.sources import find_game
@@ -16,54 +19,65 @@ from playmill.training.config import Config
 from playmill.training.setup import new_model
 from playmill.training.trainer import Trainer
 
-ROUNDS = 25
-GAMES, STEPS, EPOCHS = 128, 32, 4
-MINIBATCHES = (512, 4096)  # samples in each
+NUM_TRIALS = 25
+NUM_ENVS = 128
+NUM_STEPS = 32
+BATCH_SIZE = NUM_ENVS * NUM_STEPS
+UPDATE_EPOCHS = 4
+MINIBATCH_SIZES = (512, 4096)
+PRECISIONS = ("float32", "bfloat16")
 
 
-def ours(minibatch, precision):
-    """A function that makes one round of PPO."""
-    sizes = {
-        "num_envs": GAMES,
-        "num_steps": STEPS,
-        "num_minibatches": GAMES * STEPS // minibatch,
-        "update_epochs": EPOCHS,
-    }
-    config = Config(architecture="resnet", **ARCHITECTURES["resnet"], **sizes, precision=precision, device="cpu")
-    game = find_game("cartpole").build({}).spec
-    trainer = Trainer(game, config, new_model(game, config))
+def playmill_iteration(minibatch_size, precision):
+    """Return a function that runs one iteration of playmill's PPO."""
+    config = Config(
+        architecture="resnet",
+        **ARCHITECTURES["resnet"],
+        num_envs=NUM_ENVS,
+        num_steps=NUM_STEPS,
+        num_minibatches=BATCH_SIZE // minibatch_size,
+        update_epochs=UPDATE_EPOCHS,
+        precision=precision,
+        device="cpu",
+    )
+    spec = find_game("cartpole").build({}).spec
+    trainer = Trainer(spec, config, new_model(spec, config))
     trainer.calibrate()
     return trainer.iterate
 
 
-def theirs(minibatch):
-    sizes = {"n_steps": STEPS, "batch_size": minibatch, "n_epochs": EPOCHS}
+def sb3_iteration(minibatch_size):
+    """Return a function that runs one iteration of Stable-Baselines3's PPO, with the same network and env."""
+    envs = gymnasium.make_vec("playmill.envs:playmill/cartpole-v0", NUM_ENVS, autoreset_mode=AutoresetMode.SAME_STEP)
     model = PPO(
         ResidualPolicy,
-        Batched(
-            gymnasium.make_vec("playmill.envs:playmill/cartpole-v0", GAMES, autoreset_mode=AutoresetMode.SAME_STEP)
-        ),
+        Sb3VecEnv(envs),
+        n_steps=NUM_STEPS,
+        batch_size=minibatch_size,
+        n_epochs=UPDATE_EPOCHS,
         ent_coef=0.01,
         device="cpu",
-        **sizes,
     )
-    return lambda: model.learn(GAMES * STEPS, reset_num_timesteps=False)
+    return functools.partial(model.learn, BATCH_SIZE, reset_num_timesteps=False)
 
 
-def speed(make_round):
-    started = time.perf_counter()
-    make_round()
-    return GAMES * STEPS / (time.perf_counter() - started)
+def steps_per_second(iterate):
+    start = time.perf_counter()
+    iterate()
+    return BATCH_SIZE / (time.perf_counter() - start)
 
 
 def main():
-    for size in MINIBATCHES:
-        trainers = [theirs(size), ours(size, "float32"), ours(size, "bfloat16")]  # the last two set the threads for all
-        rounds = np.array([[speed(each) for each in trainers] for _ in range(ROUNDS + 1)][1:])  # the first warms up
-        print(f"Minibatches of {size}. Stable-Baselines3:", summary(rounds[:, 0], "{:,.0f}"), "steps/s")
-        for column, precision in enumerate(["float32", "bfloat16"], start=1):
-            ratios = summary(rounds[:, column] / rounds[:, 0], "{:.2f}×")
-            print(f"  playmill, {precision}:", summary(rounds[:, column], "{:,.0f}"), "steps/s;", ratios, flush=True)
+    for minibatch_size in MINIBATCH_SIZES:
+        measurements = {"sb3": functools.partial(steps_per_second, sb3_iteration(minibatch_size))}
+        for precision in PRECISIONS:  # playmill sets PyTorch's thread count, which then holds for all three
+            measurements[precision] = functools.partial(steps_per_second, playmill_iteration(minibatch_size, precision))
+        speeds = run_trials(measurements, NUM_TRIALS, warm_up=True)
+
+        print(f"Minibatches of {minibatch_size}. Stable-Baselines3:", summary(speeds["sb3"], "{:,.0f}"), "steps/s")
+        for precision in PRECISIONS:
+            ratio = summary(speeds[precision] / speeds["sb3"], "{:.2f}×")
+            print(f"  playmill, {precision}:", summary(speeds[precision], "{:,.0f}"), "steps/s;", ratio, flush=True)
 
 
 if __name__ == "__main__":

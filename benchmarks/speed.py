@@ -1,6 +1,6 @@
-"""playmill and its peers, in turns, so that a machine's changing speed cancels out of the ratios.
+"""Measures playmill's speed and memory, on its own and beside its peers: rejax, PufferLib and Stable-Baselines3.
 
-Run it on Linux while nothing else does. It sets the peers up when it first needs them.
+Run it on an idle Linux machine. Each peer is installed in a virtual environment of its own when it is first needed.
 """
 
 import argparse
@@ -17,9 +17,9 @@ from pathlib import Path
 
 import numpy as np
 from chart import bar_chart
-from common import GAMES, MATCHED, summary
+from common import BATCH_SIZE, MATCHED, NUM_ENVS, NUM_STEPS, PLAYMILL, parse_parts, run_trials, summary
 from peak_flops import peak_gflops
-from peers.serving import EPISODES, SOLVED
+from peers.serving import EVAL_EPISODES, SOLVED_RETURN
 from peers.sides import Side
 
 import playmill
@@ -27,226 +27,290 @@ from playmill.backends.fused.arithmetic import fastest_arithmetic
 from playmill.utils.resources import available_cores
 
 CORES = available_cores()
-PLAYMILL = [sys.executable, "-m", "playmill"]
-PEERS = {"rejax": "rejax", "pufferlib": "PufferLib", "sb3": "Stable-Baselines3"}
-AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+avx,+fma,+bmi,+bmi2,+popcnt,+sse4.2"}
-BATCH, TURN_SECONDS = GAMES * MATCHED["num_steps"], 2
-FIRST_SEED = 500  # no side's settings were chosen on these
+PEERS = {"rejax": "rejax", "PufferLib": "pufferlib", "Stable-Baselines3": "sb3"}  # from label to name in peers/
+TORCH_PEERS = ("pufferlib", "sb3")
+AVX2_ONLY = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+avx,+fma,+bmi,+bmi2,+popcnt,+sse4.2"}
+TRAINING_SECONDS = 2  # the length of one timed training run
+FIRST_SEED = 500  # no side's settings were tuned on this seed or later ones
+
+CARTPOLE_OBSERVATIONS = 4
+CARTPOLE_ACTIONS = 2
+
+# `train` prints one of these just before it first steps its envs.
+FIRST_STEP_MESSAGES = ("Training", "The scripted agent")
 
 
-def in_turns(measures, rounds):
-    table = np.array([[measure() for measure in measures.values()] for _ in range(rounds)])
-    return dict(zip(measures, np.moveaxis(table, 1, 0), strict=True))
-
-
-def show(title, columns, form):
+def print_summaries(title, results, template):
+    """Print a title, and under it the median and range of each array in a dict."""
     print(title)
-    for name, values in columns.items():
-        print(f"  {name:44}{summary(values, form)}", flush=True)
+    for name, values in results.items():
+        print(f"  {name:48}{summary(values, template)}", flush=True)
 
 
-def turn_setting(side, **changes):
-    """The matched setting, warmed up and as long as fills a turn. A PyTorch peer gets its faster thread count."""
-    choices = [{"threads": each} for each in sorted({1, CORES})] if side.name in ("pufferlib", "sb3") else [{}]
-    trials = [MATCHED | each | {"total_timesteps": BATCH} | changes for each in choices]
-    speeds = [max(side.ask("train", **trial) for _ in range(2)) for trial in trials]
-    setting = trials[np.argmax(speeds)] | {"total_timesteps": BATCH * max(2, round(TURN_SECONDS * max(speeds) / BATCH))}
-    if side.name == "rejax":  # it compiles for each length
-        side.ask("train", **setting)
-    return setting
+def calibrate(side, **changes):
+    """Warm a side up, and return the matched settings with enough steps to train for about `TRAINING_SECONDS`.
+
+    A PyTorch peer is tried with one thread and with all cores, and gets whichever is faster.
+    """
+    one_iteration = MATCHED | {"total_timesteps": BATCH_SIZE} | changes
+    candidates = [one_iteration]
+    if side.name in TORCH_PEERS:
+        candidates = [{"threads": count} | one_iteration for count in sorted({1, CORES})]
+
+    speeds = []
+    for candidate in candidates:
+        cold = side.call("train", **candidate)
+        warm = side.call("train", **candidate)
+        speeds.append(max(cold, warm))
+
+    iterations = max(2, round(TRAINING_SECONDS * max(speeds) / BATCH_SIZE))
+    settings = candidates[np.argmax(speeds)] | {"total_timesteps": iterations * BATCH_SIZE}
+    if side.name == "rejax":  # it compiles again for each length of run
+        side.call("train", **settings)
+    return settings
 
 
-def trainer(side, **changes):
-    return functools.partial(side.ask, "train", **turn_setting(side, **changes))
+def training_measurement(side, **changes):
+    """Calibrate a side, and return a function that trains on it once and returns the steps per second."""
+    return functools.partial(side.call, "train", **calibrate(side, **changes))
 
 
 def flops_per_step(hidden):
-    """A forward pass to collect, and in each epoch one forward and two as large backward."""
-    products = sum(left * right for outputs in (2, 1) for left, right in itertools.pairwise([4, *hidden, outputs]))
-    return 2 * products * (1 + 3 * MATCHED["update_epochs"])
+    """Return the operations that the matrix products of the policy and value networks take for one CartPole step."""
+    num_weights = 0
+    for num_outputs in (CARTPOLE_ACTIONS, 1):
+        widths = [CARTPOLE_OBSERVATIONS, *hidden, num_outputs]
+        num_weights += sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
+    forward = 2 * num_weights  # a multiplication and an addition for each
+    backward = 2 * forward
+    return forward + MATCHED["update_epochs"] * (forward + backward)
+
+
+def compare_training(hidden, num_trials):
+    """Print each side's training speed and peak memory with these hidden layers, and return the speeds."""
+    arithmetic = fastest_arithmetic()
+    with contextlib.ExitStack() as stack:
+        sides = {"playmill": stack.enter_context(Side("playmill"))}
+        for label, name in PEERS.items():
+            sides[label] = stack.enter_context(Side(name))
+        sides["playmill on AVX2"] = stack.enter_context(Side("playmill", **AVX2_ONLY))
+
+        measurements = {"peak": functools.partial(peak_gflops, CORES, arithmetic)}
+        for label, side in sides.items():
+            measurements[label] = training_measurement(side, hidden=hidden)
+        in_float32 = training_measurement(sides["playmill"], hidden=hidden, precision="float32")
+        measurements["playmill in float32"] = in_float32
+        speeds = run_trials(measurements, num_trials)
+        megabytes = {label: round(side.call("megabytes")) for label, side in sides.items()}
+
+    peak = speeds.pop("peak")
+    fastest_peer = np.max([speeds[label] for label in PEERS], axis=0)
+    ratios = {label: speeds[label] / fastest_peer for label in speeds if label not in PEERS}
+    gflops = speeds["playmill"] * flops_per_step(hidden) / 1e9
+    print_summaries(f"Training with hidden layers {hidden}, steps/s", speeds, "{:,.0f}")
+    print_summaries("÷ the fastest peer", ratios, "{:.2f}×")
+    print(f"Share of the peak of {summary(peak, '{:.0f}')} GFLOPS in {arithmetic}:", summary(gflops / peak, "{:.0%}"))
+    print("Peak memory, MB:", megabytes, flush=True)
+    return speeds
 
 
 def training(options):
-    for hidden in (MATCHED["hidden"], [256, 256]):
-        with contextlib.ExitStack() as stack:
-            sides = {"playmill": Side("playmill"), **{title: Side(name) for name, title in PEERS.items()}}
-            sides["playmill on AVX2"] = Side("playmill", **AVX2)
-            measures = {name: trainer(stack.enter_context(side), hidden=hidden) for name, side in sides.items()}
-            measures["playmill in float32"] = trainer(sides["playmill"], hidden=hidden, precision="float32")
-            speeds = in_turns({"peak": lambda: peak_gflops(CORES, fastest_arithmetic()), **measures}, options.rounds)
-            sizes = {name: round(side.ask("megabytes")) for name, side in sides.items()}
-        peak, fastest = speeds.pop("peak"), np.max([speeds[title] for title in PEERS.values()], axis=0)
-        show(f"Training with hidden layers {hidden}, steps/s", speeds, "{:,.0f}")
-        show("÷ the fastest peer", {name: speeds[name] / fastest for name in speeds if "playmill" in name}, "{:.2f}×")
-        share = speeds["playmill"] * flops_per_step(hidden) / 1e9 / peak
-        print(
-            "Share of the peak of",
-            summary(peak, "{:.0f}"),
-            f"GFLOPS in {fastest_arithmetic()}:",
-            summary(share, "{:.0%}"),
-        )
-        print("Peak memory, MB:", sizes, flush=True)
-        if options.chart and hidden == MATCHED["hidden"]:
-            medians = {name: np.median(speeds[name]) for name in ("playmill", *PEERS.values())}
-            options.chart.write_text(bar_chart(f"Training CartPole on {CORES} cores, steps a second", medians))
+    """Measure the speed of training on CartPole, with the matched network and with a wider one."""
+    speeds = compare_training(MATCHED["hidden"], options.num_trials)
+    if options.chart:
+        medians = {label: np.median(speeds[label]) for label in ("playmill", *PEERS)}
+        options.chart.write_text(bar_chart(f"Training CartPole on {CORES} cores, steps per second", medians))
+    compare_training([256, 256], options.num_trials)
 
 
-def command(*arguments):
-    """The seconds that it takes, and what it prints."""
-    started = time.perf_counter()
-    printed = subprocess.run([*PLAYMILL, *map(str, arguments)], capture_output=True, check=True)
-    return time.perf_counter() - started, printed.stdout
+def run_command(*arguments):
+    """Run a playmill command in a new process, and return its seconds and its standard output."""
+    start = time.perf_counter()
+    process = subprocess.run([*PLAYMILL, *map(str, arguments)], capture_output=True, check=True)
+    return time.perf_counter() - start, process.stdout
 
 
-def our_solving(seed):
+def solve_with_playmill(seeds):
+    """Train the preset to its end on the next seed. Return (training seconds, process seconds, whether solved)."""
+    seed = next(seeds)
     with tempfile.TemporaryDirectory() as out:
-        seconds, printed = command("train", "cartpole", "--seed", seed, "--out", out, "--json")
-        played = playmill.evaluate(out, episodes=EPISODES, sample=True, seed=seed + 1)
-    return json.loads(printed)["seconds"], seconds, played.episode_return.mean >= SOLVED
+        process_seconds, output = run_command("train", "cartpole", "--seed", seed, "--out", out, "--json")
+        evaluation = playmill.evaluate(out, episodes=EVAL_EPISODES, sample=True, seed=seed + 1)
+    return json.loads(output)["seconds"], process_seconds, evaluation.episode_return.mean >= SOLVED_RETURN
 
 
-def their_solving(name, seed):
-    """A peer stops the moment that it has solved the game, and neither its checks nor its exit count."""
-    started = time.perf_counter()
+def solve_with_peer(name, seeds):
+    """Train a peer on the next seed until it solves CartPole. Return (training seconds, process seconds, solved).
+
+    Neither the peer's evaluations nor its exit are counted.
+    """
+    seed = next(seeds)
+    start = time.perf_counter()
     with Side(name) as side:
-        result = side.ask("solve", seed=seed)
-        return result["training"], time.perf_counter() - started - result["checking"], result["solved"]
+        result = side.call("solve", seed=seed)
+        process_seconds = time.perf_counter() - start - result["eval_seconds"]
+    return result["train_seconds"], process_seconds, result["solved"]
 
 
 def solving(options):
-    solvers = {
-        "playmill": our_solving,
-        **{title: functools.partial(their_solving, name) for name, title in PEERS.items()},
-    }
-    seeds = {name: itertools.count(FIRST_SEED) for name in solvers}
-    results = in_turns(
-        {name: lambda name=name: solvers[name](next(seeds[name])) for name in solvers}, options.rounds + 1
-    )
-    for column, title in enumerate(("in training alone", "as a whole process")):
-        seconds = {name: rows[1:, column] for name, rows in results.items()}  # the first round fills the caches
-        show(f"Solving {title}, s", seconds, "{:.3f}")
-        fastest = np.min([seconds[peer] for peer in PEERS.values()], axis=0)
-        print("The fastest peer ÷ playmill:", summary(fastest / seconds["playmill"], "{:.2f}×"))
-    print(f"Solved, of {options.rounds}:", {name: int(rows[1:, 2].sum()) for name, rows in results.items()})
+    """Measure the time to solve CartPole, with a new process and a new seed in each trial, and warm caches."""
+    measurements = {"playmill": functools.partial(solve_with_playmill, itertools.count(FIRST_SEED))}
+    for label, name in PEERS.items():
+        measurements[label] = functools.partial(solve_with_peer, name, itertools.count(FIRST_SEED))
+    results = run_trials(measurements, options.num_trials, warm_up=True)
+
+    train_seconds = {}
+    process_seconds = {}
+    num_solved = {}
+    for label, trials in results.items():
+        train_seconds[label], process_seconds[label], solved = trials.T
+        num_solved[label] = int(solved.sum())
+
+    for title, seconds in (("in training alone", train_seconds), ("as a whole process", process_seconds)):
+        print_summaries(f"Solving {title}, s", seconds, "{:.3f}")
+        fastest_peer = np.min([seconds[label] for label in PEERS], axis=0)
+        print("The fastest peer ÷ playmill:", summary(fastest_peer / seconds["playmill"], "{:.2f}×"))
+    print(f"Solved, of {options.num_trials}:", num_solved)
 
 
 def stepping(options):
-    with Side("playmill") as ours, Side("pufferlib") as puffer, Side("sb3") as gymnasium:
-        work = {
-            "playmill": (ours, {"games": GAMES, "steps": 10_000}),
-            "PufferLib's C": (puffer, {"games": GAMES, "steps": 10_000}),
-            "Gymnasium's NumPy class": (gymnasium, {"games": GAMES, "steps": 2000, "mode": "vector_entry_point"}),
-            "Gymnasium's SyncVectorEnv": (gymnasium, {"games": GAMES, "steps": 20, "mode": "sync"}),
-            "Gymnasium's AsyncVectorEnv, 8 envs": (gymnasium, {"games": 8, "steps": 300, "mode": "async"}),
+    """Measure the speed of CartPole vector envs without a policy, with one Python call for each step of all envs."""
+
+    def step(side, num_steps, num_envs=NUM_ENVS, **arguments):
+        return functools.partial(side.call, "step", num_envs=num_envs, num_steps=num_steps, **arguments)
+
+    with Side("playmill") as ours, Side("pufferlib") as pufferlib, Side("sb3") as gymnasium:
+        measurements = {
+            "playmill": step(ours, 10_000),
+            "PufferLib's C": step(pufferlib, 10_000),
+            "Gymnasium's NumPy class": step(gymnasium, 2000, mode="vector_entry_point"),
+            "Gymnasium's SyncVectorEnv": step(gymnasium, 20, mode="sync"),
+            "Gymnasium's AsyncVectorEnv, 8 envs": step(gymnasium, 300, num_envs=8, mode="async"),
         }
-        measures = {name: functools.partial(side.ask, "step", **sizes) for name, (side, sizes) in work.items()}
-        speeds = {name: values[1:] for name, values in in_turns(measures, options.rounds + 1).items()}
-    show("Stepping, steps/s", speeds, "{:,.0f}")
-    ours = speeds.pop("playmill")
-    show("playmill ÷", {name: ours / theirs for name, theirs in speeds.items()}, "{:.2f}×")
+        speeds = run_trials(measurements, options.num_trials, warm_up=True)
+    ratios = {label: speeds["playmill"] / speeds[label] for label in speeds if label != "playmill"}
+    print_summaries("Stepping, steps/s", speeds, "{:,.0f}")
+    print_summaries("playmill ÷", ratios, "{:.2f}×")
 
 
 def threads(options):
+    """Measure how well training uses two threads, and how it copes when another program keeps a core busy."""
     with Side("playmill") as first, Side("playmill") as second:
-        alone, shared = turn_setting(second, threads=1), trainer(first)
+        one_thread = calibrate(second, threads=1)
+        train_with_default_threads = training_measurement(first)
 
-        def side_by_side():
-            for side in (first, second):
-                side.send("train", **alone)
+        def train_in_two_processes():
+            first.send("train", **one_thread)
+            second.send("train", **one_thread)
             return first.receive() + second.receive()
 
-        def beside_other_work():
-            with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        def train_beside_busy_loop():
+            with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy_loop:
                 try:
-                    return shared()
+                    return train_with_default_threads()
                 finally:
-                    busy.kill()
+                    busy_loop.kill()
 
-        measures = {"two threads": trainer(first, threads=2), "two processes": side_by_side}
-        measures |= {
-            "one thread": lambda: second.ask("train", **alone),
-            "the default, one core busy": beside_other_work,
+        measurements = {
+            "two threads": training_measurement(first, threads=2),
+            "two processes": train_in_two_processes,
+            "one thread": functools.partial(second.call, "train", **one_thread),
+            "the default, one core busy": train_beside_busy_loop,
         }
-        speeds = in_turns(measures, options.rounds)
-    show("Threads, steps/s", speeds, "{:,.0f}")
+        speeds = run_trials(measurements, options.num_trials)
     pairs = [("two threads", "two processes"), ("the default, one core busy", "one thread")]
-    show("Ratios", {f"{above} ÷ {below}": speeds[above] / speeds[below] for above, below in pairs}, "{:.2f}×")
+    ratios = {f"{label} ÷ {baseline}": speeds[label] / speeds[baseline] for label, baseline in pairs}
+    print_summaries("Threads, steps/s", speeds, "{:,.0f}")
+    print_summaries("Ratios", ratios, "{:.2f}×")
+
+
+def seconds_for_help():
+    seconds, _ = run_command("--help")
+    return seconds
+
+
+def seconds_to_first_step(game):
+    """Start `playmill train`, and return the seconds until it prints one of the `FIRST_STEP_MESSAGES`."""
+    with tempfile.TemporaryDirectory() as out:
+        start = time.perf_counter()
+        with subprocess.Popen([*PLAYMILL, "train", game, "--out", out], stderr=subprocess.PIPE, text=True) as process:
+            for line in process.stderr:
+                if line.startswith(FIRST_STEP_MESSAGES):
+                    seconds = time.perf_counter() - start
+                    process.kill()
+                    return seconds
+    sys.exit(f"`playmill train {game}` ended without printing any of {FIRST_STEP_MESSAGES}.")
+
+
+def seconds_to_first_iteration(game):
+    """Start `playmill train`, and return the seconds until it has logged the metrics of an iteration."""
+    with tempfile.TemporaryDirectory() as out:
+        log = Path(out, "metrics.jsonl")
+        start = time.perf_counter()
+        with subprocess.Popen([*PLAYMILL, "train", game, "--out", out], stderr=subprocess.DEVNULL) as process:
+            while not (log.exists() and log.stat().st_size):
+                if process.poll() is not None:
+                    sys.exit(f"`playmill train {game}` ended without logging an iteration.")
+                time.sleep(0.005)
+            process.kill()
+            return time.perf_counter() - start
 
 
 def starting(options):
-    def first_round(game):
-        with tempfile.TemporaryDirectory() as out:
-            started, log = time.perf_counter(), Path(out, "metrics.jsonl")
-            with subprocess.Popen([*PLAYMILL, "train", game, "--out", out], stderr=subprocess.DEVNULL) as process:
-                while not (log.exists() and log.stat().st_size):
-                    assert process.poll() is None, f"training {game} failed"
-                    time.sleep(0.005)
-                process.kill()
-                return time.perf_counter() - started
-
-    def first_step(game):
-        """Each of these messages comes just before the games are first stepped."""
-        with tempfile.TemporaryDirectory() as out:
-            started, line = time.perf_counter(), [*PLAYMILL, "train", game, "--out", out]
-            with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
-                assert any(each.startswith(("Training", "The scripted player")) for each in process.stderr)
-                seconds = time.perf_counter() - started
-                process.kill()
-                return seconds
-
-    measures = {"--help": lambda: command("--help")[0]}
+    """Measure the start-up time of commands, each in a new process with a warm compile cache."""
+    measurements = {"--help": seconds_for_help}
     for game in ("cartpole", "npp", "balatro"):
-        measures[f"train {game}, until its first step"] = functools.partial(first_step, game)
+        measurements[f"train {game}, until its first step"] = functools.partial(seconds_to_first_step, game)
     for game in ("cartpole", "poe2", "asteroids"):
-        measures[f"train {game}, until a round is logged"] = functools.partial(first_round, game)
-    show(
-        "Starting, s",
-        {name: each[1:] for name, each in in_turns(measures, options.rounds + 1).items()},
-        "{:.2f}",
-    )
+        label = f"train {game}, until an iteration is logged"
+        measurements[label] = functools.partial(seconds_to_first_iteration, game)
+    print_summaries("Starting, s", run_trials(measurements, options.num_trials, warm_up=True), "{:.2f}")
 
 
 def growth(options):
-    steps = 10 * BATCH
-    changes = {
-        "the matched setting": {},
-        "ten times the games": {"num_envs": 10 * GAMES},
-        "ten times the steps a rollout": {"num_steps": 10 * MATCHED["num_steps"]},
-        "ten times the steps in all": {"total_timesteps": 10 * steps},
-        "ten times the weights": {"hidden": [210, 210]},
+    """Measure how the time per step and the peak memory change when one size of a run grows tenfold."""
+    baseline = MATCHED | {"total_timesteps": 10 * BATCH_SIZE}
+    cases = {
+        "the matched settings": baseline,
+        "ten times the envs": baseline | {"num_envs": 10 * NUM_ENVS},
+        "ten times the steps per rollout": baseline | {"num_steps": 10 * NUM_STEPS},
+        "ten times the total steps": baseline | {"total_timesteps": 10 * baseline["total_timesteps"]},
+        "ten times the weights": baseline | {"hidden": [210, 210]},
     }
-    with Side("playmill") as side:  # compiling would set the peak
-        side.ask("train", **MATCHED | {"total_timesteps": BATCH})
+    with Side("playmill") as side:  # fill the compile cache, or the peak memory would be the compiler's
+        side.call("train", **MATCHED | {"total_timesteps": BATCH_SIZE})
+
     with contextlib.ExitStack() as stack:
-        sides = {name: stack.enter_context(Side("playmill")) for name in changes}
-        settings = {name: MATCHED | {"total_timesteps": steps} | change for name, change in changes.items()}
-        measures = {name: functools.partial(sides[name].ask, "train", **settings[name]) for name in changes}
-        sizes = {name: measures[name]() and round(side.ask("megabytes")) for name, side in sides.items()}
-        speeds = in_turns(measures, options.rounds)
-    show("Time for a step", {name: speeds["the matched setting"] / each for name, each in speeds.items()}, "{:.2f}×")
-    print("Peak memory, MB:", sizes)
+        sides = {label: stack.enter_context(Side("playmill")) for label in cases}
+        measurements = {}
+        megabytes = {}
+        for label, side in sides.items():
+            side.call("train", **cases[label])
+            megabytes[label] = round(side.call("megabytes"))
+            measurements[label] = functools.partial(side.call, "train", **cases[label])
+        speeds = run_trials(measurements, options.num_trials)
+    slowdowns = {label: speeds["the matched settings"] / speeds[label] for label in cases}
+    print_summaries("Time per step", slowdowns, "{:.2f}×")
+    print("Peak memory, MB:", megabytes)
 
 
 def endurance(options):
+    """Look for a memory leak, by sampling the process's size every second of a run of a billion steps."""
+    settings = MATCHED | {"hidden": [16], "update_epochs": 1, "total_timesteps": 10**9}
     with Side("playmill") as side:
-        sizes = side.ask("sizes", **MATCHED | {"hidden": [16], "update_epochs": 1, "total_timesteps": 10**9})
-    print(
-        "Most memory in each tenth of a billion steps, MB:", *(f"{max(each):.1f}" for each in np.array_split(sizes, 10))
-    )
+        megabytes = side.call("sample_memory", **settings)
+    peaks = [f"{max(tenth):.1f}" for tenth in np.array_split(megabytes, 10)]
+    print("Peak memory in each tenth of a billion steps, MB:", *peaks)
 
 
 def main():
-    parts = {part.__name__: part for part in (training, solving, stepping, threads, starting, growth, endurance)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"all, or those named of: {', '.join(parts)}")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", dest="num_trials", type=int, default=9, help="trials of each measurement")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the training speeds in")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()!r}")
-    print(f"Median and range of {options.rounds} rounds, on {os.cpu_count()} cores")
-    for name in options.parts or parts:
-        parts[name](options)
+    options = parse_parts(parser, [training, solving, stepping, threads, starting, growth, endurance])
+    print(f"Median and range of {options.num_trials} trials, on {os.cpu_count()} cores")
+    for part in options.parts:
+        part(options)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Sets each peer up in a virtual environment of its own, once. PufferLib needs Linux and a C++ compiler."""
+"""Installs each peer in a virtual environment of its own. PufferLib needs Linux and a C++ compiler."""
 
 import hashlib
 import html
@@ -13,58 +13,80 @@ import urllib.request
 import venv
 from pathlib import Path
 
-HERE = Path(__file__).parent
-HOME = Path(os.environ.get("PLAYMILL_PEERS_DIR") or HERE.parents[1] / ".venv-peers")
+PEERS_DIR = Path(__file__).parent
+VENVS_DIR = Path(os.environ.get("PLAYMILL_PEERS_DIR") or PEERS_DIR.parents[1] / ".venv-peers")
 
-_INDEX = os.environ.get("PIP_INDEX_URL", "https://pypi.org/simple").rstrip("/")
-_PUFFER, _PUFFER_SHA256 = "pufferlib-3.0.0", "7df3a3e3f5f894d78d2a1f5374097890aec01473183e748abefe4f3faa10eaa9"
+_INDEX_URL = os.environ.get("PIP_INDEX_URL", "https://pypi.org/simple").rstrip("/")
+_PUFFERLIB_RELEASE = "pufferlib-3.0.0"
+_PUFFERLIB_SHA256 = "7df3a3e3f5f894d78d2a1f5374097890aec01473183e748abefe4f3faa10eaa9"
 
 
 def python_of(peer):
-    folder, requirements = HOME / peer, HERE / f"{peer}.txt"
-    python, stamp = folder / "bin" / "python", folder / "installed"
-    if not stamp.is_file() or stamp.read_text() != requirements.read_text():
+    """Return the Python of a peer's virtual environment, which is made first if it is missing or out of date."""
+    folder = VENVS_DIR / peer
+    python = folder / "bin" / "python"
+    requirements = PEERS_DIR / f"{peer}.txt"
+    installed = folder / "installed"  # a copy of the requirements, written once they are all installed
+    if not installed.is_file() or installed.read_text() != requirements.read_text():
         print(f"Setting up {peer} in {folder}", file=sys.stderr)
         venv.create(folder, with_pip=True, clear=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", "--requirement", requirements], check=True)
         if peer == "pufferlib":
-            _build_pufferlib(folder, python)
-        stamp.write_text(requirements.read_text())
+            _install_pufferlib(folder, python)
+        installed.write_text(requirements.read_text())
     return python
 
 
-def _unpack_pufferlib(folder):
-    """Not with pip, which would run a set-up script that downloads libraries for every game."""
-    page = f"{_INDEX}/pufferlib/"
-    link = re.search(rf'href="([^"]*{_PUFFER}\.tar\.gz[^"]*)"', urllib.request.urlopen(page).read().decode())[1]
-    archive = urllib.request.urlopen(urllib.parse.urljoin(page, html.unescape(link))).read()
-    if hashlib.sha256(archive).hexdigest() != _PUFFER_SHA256:
-        sys.exit(f"{link} is not the file that this benchmark was written for.")
+def _install_pufferlib(folder, python):
+    """Build the two parts of PufferLib that the benchmark needs, and put its source on the environment's path."""
+    source = _download_pufferlib(folder)
+    _build_advantage_kernel(source, python)
+    _build_cartpole(source, python)
+    site_packages = _query(python, "sysconfig", "get_path('purelib')")
+    Path(site_packages, "pufferlib.pth").write_text(str(source))
+
+
+def _download_pufferlib(folder):
+    """Download, verify and unpack PufferLib's source, and return its folder.
+
+    pip is not used, because it would run a set-up script that downloads libraries for every one of PufferLib's envs.
+    """
+    page_url = f"{_INDEX_URL}/pufferlib/"
+    page = urllib.request.urlopen(page_url).read().decode()
+    link = re.search(rf'href="([^"]*{_PUFFERLIB_RELEASE}\.tar\.gz[^"]*)"', page)[1]
+    archive = urllib.request.urlopen(urllib.parse.urljoin(page_url, html.unescape(link))).read()
+    if hashlib.sha256(archive).hexdigest() != _PUFFERLIB_SHA256:
+        sys.exit(f"{link} has the wrong SHA-256: it is not the file that this benchmark was written for.")
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
-    return folder / _PUFFER
+    return folder / _PUFFERLIB_RELEASE
 
 
-def _build_pufferlib(folder, python):
-    """Its advantage kernel and its CartPole, which gets CartPole-v1's 500 steps in place of 200."""
-
-    def ask(module, expression):
-        return subprocess.check_output([python, "-c", f"import {module}; print({expression})"], text=True).strip()
-
-    source = _unpack_pufferlib(folder)
-    script, game, raylib = source / "setup.py", source / "pufferlib/ocean/cartpole", source / "raylib-5.5_linux_amd64"
+def _build_advantage_kernel(source, python):
+    """Run PufferLib's set-up script with `NO_OCEAN`, which leaves out its C envs."""
+    script = source / "setup.py"
     script.write_text("c_extension_paths = []\n" + script.read_text())
-    environment = os.environ | {"NO_OCEAN": "1", "PATH": f"{python.parent}:/usr/bin:/bin"}
-    subprocess.run([python, script, "--quiet", "build_ext", "--inplace"], cwd=source, env=environment, check=True)
+    variables = os.environ | {"NO_OCEAN": "1", "PATH": f"{python.parent}:/usr/bin:/bin"}
+    subprocess.run([python, script, "--quiet", "build_ext", "--inplace"], cwd=source, env=variables, check=True)
 
-    rules = game / "cartpole.h"
-    rules.write_text(rules.read_text().replace("MAX_STEPS 200", "MAX_STEPS 500"))
-    headers = [
+
+def _build_cartpole(source, python):
+    """Compile PufferLib's CartPole, with CartPole-v1's limit of 500 steps in place of its own 200."""
+    cartpole = source / "pufferlib/ocean/cartpole"
+    raylib = source / "raylib-5.5_linux_amd64"
+    header = cartpole / "cartpole.h"
+    header.write_text(header.read_text().replace("MAX_STEPS 200", "MAX_STEPS 500"))
+
+    include_dirs = [
         raylib / "include",
-        ask("numpy", "numpy.get_include()"),
-        ask("sysconfig", "sysconfig.get_path('include')"),
+        _query(python, "numpy", "get_include()"),
+        _query(python, "sysconfig", "get_path('include')"),
     ]
-    flags = ["-O3", "-march=native", "-flto", "-shared", "-fPIC", "-w", *(f"-I{each}" for each in headers)]
-    linked = [raylib / "lib" / "libraylib.a", "-lm"]
-    subprocess.run(["cc", *flags, game / "binding.c", *linked, "-o", game / "binding.so"], check=True)
-    Path(ask("sysconfig", "sysconfig.get_path('purelib')"), "pufferlib.pth").write_text(str(source))
+    flags = ["-O3", "-march=native", "-flto", "-shared", "-fPIC", "-w", *(f"-I{path}" for path in include_dirs)]
+    libraries = [raylib / "lib" / "libraylib.a", "-lm"]
+    subprocess.run(["cc", *flags, cartpole / "binding.c", *libraries, "-o", cartpole / "binding.so"], check=True)
+
+
+def _query(python, module, call):
+    """Return, as text, the result of calling a module's function in another Python."""
+    return subprocess.check_output([python, "-c", f"import {module}; print({module}.{call})"], text=True).strip()

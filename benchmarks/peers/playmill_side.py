@@ -1,4 +1,4 @@
-"""playmill, in a process of its own like the others, so that it can be restricted in the same ways."""
+"""playmill's side of the comparison. It has its own process like the peers, so that it is measured in the same way."""
 
 import tempfile
 import threading
@@ -12,40 +12,44 @@ from playmill.envs.sources import find_game
 from playmill.utils.seeding import Purpose, derive_seeds
 
 
-def train(**setting):
+def train(**settings):
+    """Train on CartPole, and return the steps per second of collecting and updating."""
     with tempfile.TemporaryDirectory() as out:
-        return playmill.train(
-            "cartpole", out=out, preset="none", final_episodes=0, quiet=True, **setting
-        ).steps_per_second
+        result = playmill.train("cartpole", out=out, preset="none", final_episodes=0, quiet=True, **settings)
+    return result.steps_per_second
 
 
-def step(games, steps):
-    envs = CompiledVecEnv(find_game("cartpole").build({}).spec.compiled_game, games, threads=1)
-    envs.reset(derive_seeds(0, Purpose.TRAINING, games))
-    pushes = envs.actions[:, 0]
+def step(num_envs, num_steps):
+    """Return the steps per second of the compiled CartPole with random actions, on one thread."""
+    game = find_game("cartpole").build({}).spec.compiled_game
+    envs = CompiledVecEnv(game, num_envs, threads=1)
+    envs.reset(derive_seeds(0, Purpose.TRAINING, num_envs))
+    action_buffer = envs.actions[:, 0]
 
-    def play(actions):
-        pushes[:] = actions
+    def step_envs(actions):
+        action_buffer[:] = actions
         envs.step()
 
-    return stepping_speed(play, np.random.default_rng(0).integers(2, size=(steps, games), dtype=np.int32))
+    actions = np.random.default_rng(0).integers(2, size=(num_steps, num_envs), dtype=np.int32)
+    return stepping_speed(step_envs, actions)
 
 
-def sizes(**setting):
-    """The process's size in each second of a run."""
-    noted, ended = [], threading.Event()
+def sample_memory(**settings):
+    """Train on CartPole, and return the process's resident megabytes at each second of the run."""
+    samples = []
+    finished = threading.Event()
 
-    def note():
-        while not ended.wait(1):
-            noted.append(megabytes("VmRSS"))
+    def sample():
+        while not finished.wait(1):
+            samples.append(megabytes("VmRSS"))
 
-    threading.Thread(target=note).start()
+    threading.Thread(target=sample).start()
     try:
-        train(**setting)
+        train(**settings)
     finally:
-        ended.set()
-    return noted
+        finished.set()
+    return samples
 
 
 if __name__ == "__main__":
-    serve(train, step, sizes)
+    serve(train, step, sample_memory)

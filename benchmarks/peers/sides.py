@@ -1,4 +1,4 @@
-"""Starting a side's process, and asking it for work."""
+"""Runs one side of a comparison, playmill or a peer, in a process of its own."""
 
 import contextlib
 import json
@@ -8,30 +8,45 @@ import sys
 import tempfile
 from pathlib import Path
 
-from peers.environments import HERE, python_of
+from peers.environments import PEERS_DIR, python_of
 
 
 class Side(contextlib.AbstractContextManager):
+    """A process that runs `NAME_side.py`, and calls that script's functions on request. See `serving.serve`.
+
+    Keyword arguments are added to the process's environment variables.
+    """
+
     def __init__(self, name, **variables):
-        self.name, self._folder = name, tempfile.TemporaryDirectory()  # PufferLib writes where it stands
-        command = [sys.executable if name == "playmill" else python_of(name), HERE / f"{name}_side.py"]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self._errors = Path(self._folder.name, "errors")
-        with self._errors.open("w") as errors:
+        self.name = name
+        python = sys.executable if name == "playmill" else python_of(name)
+        self._folder = tempfile.TemporaryDirectory()  # PufferLib writes files into its working directory
+        self._stderr_path = Path(self._folder.name, "stderr.txt")
+        with self._stderr_path.open("w") as stderr:
             self._process = subprocess.Popen(
-                command, cwd=self._folder.name, env=os.environ | variables, stderr=errors, **pipes
+                [python, PEERS_DIR / f"{name}_side.py"],
+                cwd=self._folder.name,
+                env=os.environ | variables,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                text=True,
             )
 
-    def send(self, task, **arguments):
-        print(json.dumps([task, arguments]), file=self._process.stdin, flush=True)
+    def send(self, function, **arguments):
+        """Start the function of this name, without waiting for its result."""
+        print(json.dumps([function, arguments]), file=self._process.stdin, flush=True)
 
     def receive(self):
-        if not (line := self._process.stdout.readline()):
-            sys.exit(f"{self.name} failed:\n{self._errors.read_text()}")
+        """Wait for the result of `send`. If the process has died, exit with its error output."""
+        line = self._process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.name} failed:\n{self._stderr_path.read_text()}")
         return json.loads(line)
 
-    def ask(self, task, **arguments):
-        self.send(task, **arguments)
+    def call(self, function, **arguments):
+        """Run the function of this name, and return its result."""
+        self.send(function, **arguments)
         return self.receive()
 
     def __exit__(self, *_):
