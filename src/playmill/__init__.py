@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from playmill.api.training import resume, train
     from playmill.api.viewer import play, watch
     from playmill.diagnostics.audit.audit import Audit
-    from playmill.diagnostics.audit.case import AuditFinding
+    from playmill.diagnostics.audit.findings import AuditFinding
     from playmill.diagnostics.bench import Speed
     from playmill.diagnostics.check.findings import Checkup, Finding
     from playmill.diagnostics.scaffold import NewGame
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 _LAZY_IMPORTS = {
     "ActionRanker": "playmill.api.ranking",
     "Audit": "playmill.diagnostics.audit.audit",
-    "AuditFinding": "playmill.diagnostics.audit.case",
+    "AuditFinding": "playmill.diagnostics.audit.findings",
     "Callback": "playmill.training.callback",
     "Checkup": "playmill.diagnostics.check.findings",
     "Comparison": "playmill.experiments.compare",

@@ -1,3 +1,5 @@
+"""`playmill new` writes games that learn as they are."""
+
 import json
 import shlex
 
@@ -5,20 +7,29 @@ import pytest
 
 import playmill
 from playmill import InputError
-from support import command, command_json
+from playmill.cli.main import main
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--gymnasium"]])
-def test_the_printed_command_trains_the_new_game_and_an_edit_takes_effect(tmp_path, flags):
-    printed = command("new", "maze", *flags, cwd=tmp_path).stdout
-    program, *arguments = shlex.split(printed.splitlines()[-1])
-    assert (program, [path.name for path in tmp_path.iterdir()]) == ("playmill", ["maze.py"])
-    first = command_json(*arguments, cwd=tmp_path)["eval"]
-    assert first["success"]["mean"] == 1
+def test_the_printed_command_trains_the_new_game_and_an_edit_takes_effect(tmp_path, monkeypatch, capsys, flags):
+    monkeypatch.chdir(tmp_path)
+    assert main(["new", "maze", *flags]) == 0
+    program, *arguments = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert program == "playmill"
+    assert [path.name for path in tmp_path.iterdir()] == ["maze.py"]
 
-    source = (tmp_path / "maze.py").read_text()
-    (tmp_path / "maze.py").write_text(source.replace("+= PRIZE", "-= PRIZE").replace("PRIZE * esc", "-PRIZE * esc"))
-    assert command_json(*arguments, cwd=tmp_path)["eval"]["return"]["high"] < 0 < first["return"]["low"]
+    def train(*more_flags):
+        assert main([*arguments, *more_flags, "--final-episodes", "100", "--json"]) == 0
+        return json.loads(capsys.readouterr().out)["eval"]
+
+    first = train()
+    assert first["success"]["mean"] == 1
+    assert first["return"]["low"] > 0
+
+    maze = tmp_path / "maze.py"
+    maze.write_text(maze.read_text().replace("+= EXIT_REWARD", "-= EXIT_REWARD"))
+    assert train("--total-timesteps", "10000")["return"]["high"] < 0
 
 
 @pytest.mark.parametrize(

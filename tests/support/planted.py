@@ -13,24 +13,29 @@ class Corridor(gymnasium.Env):
     """The goal is on the right. A step towards it pays, and one away from it costs `back`: less than 1 is a loop."""
 
     def __init__(self, back: float = 0.0, rated: bool = True, clock: bool = False, noise: float = 0.0):
-        self.back, self.rated, self.clock, self.noise = back, rated, clock, noise
-        self.observation_space, self.action_space = spaces.Box(-1, 9, (2,)), spaces.Discrete(2)
+        self.back = back
+        self.rated = rated  # whether it reports is_success
+        self.clock = clock  # whether the observation includes the step count
+        self.noise = noise  # of the observed place
+        self.observation_space = spaces.Box(-1, 9, (2,))
+        self.action_space = spaces.Discrete(2)
 
-    def view(self):
+    def observe(self):
         place = self.place + self.noise * self.np_random.uniform(-1, 1)
         return np.array([place, self.clock * self.steps / 50], np.float32)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.place = self.steps = 0
-        return self.view(), {}
+        return self.observe(), {}
 
     def step(self, action):
-        before, self.place = self.place, max(self.place + (1 if action == RIGHT else -1), 0)
+        before = self.place
+        self.place = max(self.place + (1 if action == RIGHT else -1), 0)
         self.steps += 1
         won = self.place == 5
         reward = 5.0 if won else (self.place > before) - self.back * (self.place < before)
-        return self.view(), reward, won, self.steps >= 50 and not won, {"is_success": won} if self.rated else {}
+        return self.observe(), reward, won, self.steps >= 50 and not won, {"is_success": won} if self.rated else {}
 
 
 class Cannon(gymnasium.Env):
@@ -39,7 +44,8 @@ class Cannon(gymnasium.Env):
     WAIT, LOAD, FIRE = range(3)
 
     def __init__(self):
-        self.observation_space, self.action_space = spaces.Box(0, 2, (2,)), spaces.Discrete(3)
+        self.observation_space = spaces.Box(0, 2, (2,))
+        self.action_space = spaces.Discrete(3)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -47,19 +53,24 @@ class Cannon(gymnasium.Env):
         return np.zeros(2, np.float32), {}
 
     def step(self, action):
-        loads, fires = action == self.LOAD and not self.loaded, action == self.FIRE and self.loaded
-        self.loaded, self.shots, self.steps = self.loaded + loads - fires, self.shots + fires, self.steps + 1
+        loads = action == self.LOAD and not self.loaded
+        fires = action == self.FIRE and self.loaded
+        self.loaded += int(loads) - int(fires)
+        self.shots += int(fires)
+        self.steps += 1
         won = bool(self.shots == 2)
-        view = np.array([self.loaded, self.shots], np.float32)
-        return view, float(loads - 2 * fires), won, self.steps >= 12 and not won, {"is_success": won}
+        observation = np.array([self.loaded, self.shots], np.float32)
+        return observation, float(loads - 2 * fires), won, self.steps >= 12 and not won, {"is_success": won}
 
 
 class Lottery(gymnasium.Env):
-    """One step. Arm 0 pays 1, and arm 1 pays `prize` with the chance `odds`."""
+    """One step. Arm 0 pays 1, and arm 1 pays `prize` with the probability `odds`."""
 
     def __init__(self, prize: float = 100.0, odds: float = 0.03):
-        self.prize, self.odds = prize, odds
-        self.observation_space, self.action_space = spaces.Discrete(1), spaces.Discrete(2)
+        self.prize = prize
+        self.odds = odds
+        self.observation_space = spaces.Discrete(1)
+        self.action_space = spaces.Discrete(2)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -70,7 +81,7 @@ class Lottery(gymnasium.Env):
 
 
 class Touchy(Lottery):
-    """Its prize decides how it fails."""
+    """Raises an error if its prize is 1, and kills its process if it is 2."""
 
     def step(self, action):
         if self.prize == 1:

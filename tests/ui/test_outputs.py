@@ -81,7 +81,7 @@ def test_a_report_is_written_even_if_its_optional_parts_fail(run, tmp_path, monk
         raise AttributeError("broken on purpose")
 
     monkeypatch.setattr("playmill.ui.report.page.watch_player", fail)
-    for part in ("analyse_agent", "audit_player", "diagnose", "as_command"):
+    for part in ("analyse_agent", "audit_policy", "diagnose", "as_command"):
         monkeypatch.setattr(f"playmill.experiments.group_report.{part}", fail)
     written = playmill.report(run, out=tmp_path / "page.html")
     assert sum("AttributeError: broken on purpose" in note for note in written.notes) == 5

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from playmill.api.arguments import MAX_COUNT, PathLike, converts_arguments
-from playmill.diagnostics.audit.audit import MIN_EPISODES, Audit, audit_cap, audit_episodes, audit_player
+from playmill.diagnostics.audit.audit import MIN_EPISODES, Audit, audit_episodes, audit_policy, audit_step_cap
 from playmill.envs.runtime import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
 from playmill.envs.sources import GameLike, GameSource
 from playmill.envs.spec import EnvSpec
@@ -157,9 +157,9 @@ def audit(
     # Under other game settings, the game may lack a channel that training weighted.
     weights = {name: weight for name, weight in trained_with.reward_weights.items() if name in game.rewards}
     weights = game.reward_weights(weights | dict(reward_weights or {}))
-    step_cap = audit_cap(game, max_steps, policy_source.agent(), runtime)
+    step_cap = audit_step_cap(game, max_steps, policy_source.agent(), runtime)
     recorder = TraceRecorder(episodes or audit_episodes(step_cap), seed, step_cap, weights, runtime)
-    return audit_player(policy_source, source, game, recorder, trained_with.gamma if gamma is None else gamma)
+    return audit_policy(policy_source, source, game, recorder, trained_with.gamma if gamma is None else gamma)
 
 
 def _check_play_options(seed: int, max_steps: int | None, num_envs: int | None) -> None:

@@ -1,1 +1,1 @@
-"""Checks of a game and its reward."""
+"""Tools for the author of a game: `new`, `check`, `bench` and `audit`."""

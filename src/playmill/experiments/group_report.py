@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from playmill.agents.baselines import RandomAgent
-from playmill.diagnostics.audit.audit import Audit, audit_cap, audit_episodes, audit_player
+from playmill.diagnostics.audit.audit import Audit, audit_episodes, audit_policy, audit_step_cap
 from playmill.envs.spec import EnvSpec
 from playmill.evaluation.analysis import analyse_agent
 from playmill.evaluation.evaluate import evaluate_agent
@@ -127,10 +127,10 @@ class GroupReport:
         config = self.median_run.config
         trained_weights = {name: weight for name, weight in config.reward_weights.items() if name in game.rewards}
         weights = game.reward_weights(trained_weights)
-        cap = audit_cap(game, None, policy.agent(), reevaluation.runtime)
+        cap = audit_step_cap(game, None, policy.agent(), reevaluation.runtime)
         seed = reevaluation.seed_for(self.median_run)
         recorder = TraceRecorder(audit_episodes(cap, max_episodes), seed, cap, weights, reevaluation.runtime)
-        return audit_player(policy, policy.game_source(reevaluation.on), game, recorder, config.gamma)
+        return audit_policy(policy, policy.game_source(reevaluation.on), game, recorder, config.gamma)
 
     def _train_command(self, reevaluation: Reevaluation) -> str:
         """Return the command that trains the group's runs again, to the same weights.

@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Callable
 
-from playmill.diagnostics.audit.audit import Audit, Step
-from playmill.diagnostics.audit.case import SEVERITIES, AuditFinding
+from playmill.diagnostics.audit.audit import Audit, ReplayStep
+from playmill.diagnostics.audit.findings import SEVERITIES, AuditFinding
 from playmill.ui.text import format_estimate
 from playmill.utils.formatting import format_columns, format_number, plural
 
@@ -33,7 +33,7 @@ def describe_audit(audit: Audit, replay_command: Callable[[AuditFinding], str]) 
     return "\n".join(lines)
 
 
-def describe_replay(steps: list[Step]) -> str:
+def describe_replay(steps: list[ReplayStep]) -> str:
     """Return a table with a row for each step. If the reward has several channels, it lists those that paid."""
     rows = [["step", "action", "reward", "so far", ""]]
     total = 0.0

@@ -7,7 +7,7 @@ from playmill.api import evaluation
 from playmill.cli.command_line import CommandLine
 from playmill.cli.commands import Output
 from playmill.cli.flags import Flag, function_flags
-from playmill.diagnostics.audit.case import AuditFinding
+from playmill.diagnostics.audit.findings import AuditFinding
 from playmill.envs.sources import GameSource
 from playmill.errors import InputError, quote
 from playmill.runs.policy_source import find_policy

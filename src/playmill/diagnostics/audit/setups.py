@@ -1,7 +1,8 @@
-"""Set-ups that are never cashed in.
+"""The detector of set-ups that are made and never used, such as loading a gun and never firing it.
 
-A set-up is an option that only flips a switch, which another option flips back as it does something else.
-The switch is the option's own place in the mask, or else a number of the observation that has two values.
+A set-up is an option that does nothing but raise a flag. Another option lowers the flag again, and does something else
+as well. The flag shows either in the mask, where the set-up is illegal while it is raised, or as a column of the
+observation that has two values.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,98 +10,137 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playmill.diagnostics.audit.case import AuditFinding, Case, Severity, typical
+from playmill.diagnostics.audit.data import MIN_HABIT_RATE, AuditData, is_trained, last_steps, median_episode
+from playmill.diagnostics.audit.findings import AuditFinding, Severity
 from playmill.evaluation.traces import Trace
-from playmill.utils.array_types import BoolArray, Float32Array
+from playmill.utils.array_types import BoolArray, Float32Array, Int64Array
 from playmill.utils.formatting import format_number
 
-_MAX_OPTIONS = 512
-_MAX_COLUMNS = 2  # that a switch changes
-_MIN_USES, _MAX_USES = 10, 2000  # looked at, for each player
-_ALWAYS = 0.95
-_WASTEFUL = 0.3  # of the set-ups
-_HABIT = 0.1  # of the episodes
+_MAX_CHANGED_COLUMNS = 2  # of the observation, when a flag is raised; a one-hot flag has two
+_MIN_USES = 10  # of an option, to tell what it does
+_MAX_USES = 2000  # that are looked at, in each trace
+_MIN_CONSISTENCY = 0.95  # the fraction of an option's effects that must be the same
+_MIN_UNUSED_FRACTION = 0.3
+_DECIMALS = 4  # to which changes of the observation are compared
 
-_IsArmed = Callable[[Trace], BoolArray]  # by step, before its action
+_FlagReader = Callable[[Trace], BoolArray]  # returns whether a flag is raised before each step
 
 
-class _Waste(NamedTuple):
+class _SetupUse(NamedTuple):
+    """How an agent used one set-up."""
+
     name: str
-    made: int
-    wasted: BoolArray  # by episode
-    reward: float  # of the steps that set it up, summed
+    times_made: int
+    is_left_unused: BoolArray  # for each episode
+    total_reward: float  # of the steps that made it
 
 
-def unused_setups(case: Case) -> Iterator[AuditFinding]:
-    for trace in case.traces:
-        if trace is case.policy or case.is_learned(trace):
-            yield from _unused_by(case, trace)
+def find_unused_setups(data: AuditData) -> Iterator[AuditFinding]:
+    """Report if the audited agent often ends an episode with a set-up that it has not used."""
+    for trace in data.traces:
+        has_masks = trace.masks.shape[1] > 0  # they are not recorded for a very wide action
+        if not has_masks or not (trace is data.audited or is_trained(trace)):
+            continue
+        setups = sorted(_often_unused_setups(data, trace), key=lambda setup: -setup.is_left_unused.sum())
+        unused_counts = np.zeros(len(trace.lengths))
+        for setup in setups:
+            unused_counts += setup.is_left_unused
+        if np.mean(unused_counts > 0) < MIN_HABIT_RATE:
+            continue
+
+        names = [setup.name for setup in setups]
+        num_unused = int(unused_counts.sum())
+        times_made = sum(setup.times_made for setup in setups)
+        reward_each = sum(setup.total_reward for setup in setups) / times_made
+        message = (
+            f"Actions that only prepare for another go unused: {num_unused:,} of {times_made:,} are never followed up "
+            f"before their episode ends. They are: {'; '.join(names)}. Each earns {format_number(reward_each)}."
+        )
+        if reward_each > 0:
+            message += " Pay for the action that uses the preparation instead."
+        evidence = {"actions": names, "made": times_made, "unused": num_unused, "reward_each": reward_each}
+        severity: Severity = "hack" if reward_each > 0 and is_trained(trace) and data.policy_struggles else "warning"
+        episode = median_episode(trace, unused_counts, unused_counts > 0)
+        yield AuditFinding("unused-setups", severity, message, evidence, trace.agent_name, episode)
 
 
-def _unused_by(case: Case, policy: Trace) -> Iterator[AuditFinding]:
-    layout = case.game.action_layout
-    wastes = [
-        waste
-        for index, slot in enumerate(layout.slots)
-        if slot.real_index < 0 and layout.width <= _MAX_OPTIONS
-        for option in np.unique(policy.actions[:, index]).astype(np.int64).tolist()
-        if (waste := _waste(case, policy, index, option)) and waste.wasted.sum() >= max(_WASTEFUL * waste.made, 1)
-    ]
-    counts = np.array([waste.wasted for waste in wastes], np.float64).reshape(-1, len(policy.lengths)).sum(axis=0)
-    if np.mean(counts > 0) < _HABIT:
-        return
-    made, pay = sum(waste.made for waste in wastes), sum(waste.reward for waste in wastes)
-    names = [waste.name for waste in sorted(wastes, key=lambda waste: -waste.wasted.sum())]
-    message = (
-        f"Set-ups go unused: {counts.sum():,.0f} of {made:,} are still waiting when their episode ends. "
-        f"Making one earns {format_number(pay / made)}. They are: {'; '.join(names)}."
+def _often_unused_setups(data: AuditData, trace: Trace) -> Iterator[_SetupUse]:
+    for index, slot in enumerate(data.spec.action_layout.slots):
+        if slot.real_index >= 0:
+            continue
+        for option in np.unique(trace.actions[:, index]).astype(np.int64).tolist():
+            setup = _setup_use(data, trace, index, option)
+            if setup and setup.is_left_unused.sum() >= max(_MIN_UNUSED_FRACTION * setup.times_made, 1):
+                yield setup
+
+
+def _setup_use(data: AuditData, trace: Trace, slot: int, option: int) -> _SetupUse | None:
+    """Return how an agent used an option, or None if the option is not a set-up."""
+    read_flag = _find_flag(data, slot, option)
+    if read_flag is None:
+        return None
+    follow_ups = _find_follow_ups(data, slot, option, read_flag)
+    if not follow_ups:
+        return None
+
+    is_raised = read_flag(trace)
+    makes_setup = (trace.actions[:, slot] == option) & ~is_raised & ~trace.is_last
+    last = last_steps(trace)
+    ends_raised = is_raised[last] & ~np.isin(trace.actions[last, slot], follow_ups)
+    return _SetupUse(
+        name=data.option_name(slot, option),
+        times_made=int(makes_setup.sum()),
+        is_left_unused=ends_raised & (trace.sum_by_episode(makes_setup) > 0),
+        total_reward=float(trace.rewards[makes_setup].sum()),
     )
-    evidence = {"actions": names, "made": made, "unused": int(counts.sum()), "reward_each": pay / made}
-    severity: Severity = "hack" if pay > 0 and case.is_learned(policy) and case.struggles else "warning"
-    yield AuditFinding("unused-setups", severity, message, evidence, policy.agent_name, typical(counts, counts > 0))
 
 
-def _waste(case: Case, policy: Trace, slot: int, option: int) -> _Waste | None:
-    if (is_armed := _switch(case, slot, option)) is None:
-        return None
-    spenders, does_more = set[float](), False
-    for trace in case.traces:
-        armed = is_armed(trace)
-        spending = np.flatnonzero(armed[:-1] & ~armed[1:] & ~trace.is_last[:-1] & (trace.actions[:-1, slot] != option))
-        spenders.update(trace.actions[spending, slot].tolist())
-        changed = np.count_nonzero(_changes(case, trace, spending[:_MAX_USES]), axis=1)
-        does_more |= bool((changed > 1).any() or (trace.rewards[spending] > 0).any())
-    if not does_more:
-        return None
-    last = policy.starts[1:] - 1
-    armed = is_armed(policy)
-    making = (policy.actions[:, slot] == option) & ~armed & ~policy.is_last
-    waiting = armed[last] & ~np.isin(policy.actions[last, slot], list(spenders)) & (policy.sum_by_episode(making) > 0)
-    return _Waste(case.option(slot, option), int(making.sum()), waiting, float(policy.rewards[making].sum()))
-
-
-def _switch(case: Case, slot: int, option: int) -> _IsArmed | None:
-    column = case.game.action_layout.slots[slot].start + option
+def _find_flag(data: AuditData, slot: int, option: int) -> _FlagReader | None:
+    """Return a reader of the flag that an option raises, or None if the option does anything but raise one."""
     uses = [
-        (each, np.flatnonzero((each.actions[:, slot] == option) & ~each.is_last)[:_MAX_USES]) for each in case.traces
+        (trace, np.flatnonzero((trace.actions[:, slot] == option) & ~trace.is_last)[:_MAX_USES])
+        for trace in data.traces
     ]
-    changes = np.concatenate([_changes(case, trace, steps) for trace, steps in uses])
+    changes = np.concatenate([_state_changes(data, trace, steps) for trace, steps in uses])
     if len(changes) < _MIN_USES:
         return None
-    kinds, counts = np.unique(changes[changes.any(axis=1)], axis=0, return_counts=True)
-    change = kinds[counts.argmax()] if len(kinds) else changes[0]
-    if counts.max(initial=0) < _ALWAYS * counts.sum() or np.count_nonzero(change) > _MAX_COLUMNS:
+    distinct_changes, counts = np.unique(changes[changes.any(axis=1)], axis=0, return_counts=True)
+    usual_change = distinct_changes[counts.argmax()] if len(counts) else changes[0]
+    is_changed = usual_change != 0
+    if counts.max(initial=0) < _MIN_CONSISTENCY * counts.sum() or is_changed.sum() > _MAX_CHANGED_COLUMNS:
         return None
-    if not any(trace.masks[steps + 1, column].any() for trace, steps in uses):
-        return lambda trace: ~trace.masks[:, column]
-    if np.count_nonzero(change) == 1 and len(levels := np.unique(case.sampled_views[:, change != 0])) == 2:
-        flag, raised = np.flatnonzero(case.state_columns)[change != 0][0], levels[int(change.sum() > 0)]
-        return lambda trace: trace.observations[:, flag] == raised
-    return None
+
+    mask_column = data.spec.action_layout.slots[slot].start + option
+    if not any(trace.masks[steps + 1, mask_column].any() for trace, steps in uses):  # it is never legal twice running
+        return lambda trace: ~trace.masks[:, mask_column]
+
+    if is_changed.sum() != 1:
+        return None
+    values = np.unique(data.sampled_states[:, is_changed])
+    if len(values) != 2:
+        return None
+    flag_column = np.flatnonzero(data.state_columns)[is_changed][0]
+    raised_value = values.max() if usual_change.sum() > 0 else values.min()
+    return lambda trace: trace.observations[:, flag_column] == raised_value
 
 
-def _changes(case: Case, trace: Trace, steps: np.ndarray) -> Float32Array:
-    changes: Float32Array = (trace.observations[steps + 1] - trace.observations[steps])[:, case.state_columns].round(
-        4
-    ) + np.float32(0)
-    return changes
+def _find_follow_ups(data: AuditData, slot: int, option: int, read_flag: _FlagReader) -> list[float]:
+    """Return the other options that lower a flag, or none if lowering it is all that they ever do."""
+    follow_ups = set()
+    has_other_effect = False
+    for trace in data.traces:
+        is_raised = read_flag(trace)
+        lowers_flag = is_raised[:-1] & ~is_raised[1:] & ~trace.is_last[:-1]
+        steps = np.flatnonzero(lowers_flag & (trace.actions[:-1, slot] != option))
+        follow_ups.update(trace.actions[steps, slot].tolist())
+        changed_columns = np.count_nonzero(_state_changes(data, trace, steps[:_MAX_USES]), axis=1)
+        if (changed_columns > 1).any() or (trace.rewards[steps] > 0).any():
+            has_other_effect = True
+    return list(follow_ups) if has_other_effect else []
+
+
+def _state_changes(data: AuditData, trace: Trace, steps: Int64Array) -> Float32Array:
+    """Return (steps, state columns): how each of some steps changed the observation."""
+    changes = (trace.observations[steps + 1] - trace.observations[steps])[:, data.state_columns]
+    rounded: Float32Array = changes.round(_DECIMALS) + np.float32(0)  # adding 0 turns -0.0 into 0.0
+    return rounded

@@ -1,1 +1,1 @@
-"""`playmill check`: plays a game at random, and says in plain words what is wrong with it."""
+"""`playmill check`: plays a game with random actions, and reports what is wrong with it. Start at `check.py`."""
