@@ -83,7 +83,7 @@ def test_the_tutorial_does_what_it_says(manual):
 
 
 def test_the_example_game_is_learned(manual):
-    result = train(manual, "docs/writing-games.md", "playmill train catch.py:catch", "--total-timesteps=300000")
+    result = train(manual, "docs/writing-games.md", "playmill train catch.py:catch", "--total-timesteps=200000")
     assert result["eval"]["success"]["low"] > 0.95
 
 
@@ -122,6 +122,7 @@ def test_commands_are_found_in_blocks_and_in_sentences():
         ("playmill games | sort", "cannot run"),
         ("playmill train cartpole --gama 1", "no setting --gama"),
         ("playmill audit runs/never-trained", "never-trained"),
+        ('pip install ".[vew]"', "no extra vew"),
         ("make nothing", "nothing"),
     ],
 )

@@ -15,6 +15,7 @@ import shlex
 import socket
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from unittest import mock
 
@@ -156,16 +157,17 @@ class Manual:
         words = ["bandit" if pair == PROBE else pair[1] for pair in zip(["", *words], words, strict=False)]
         self.files.provide(words)
         program, *arguments = words
+        if program in ONLY_CHECKED:
+            ONLY_CHECKED[program](arguments, self.root)
+            return ""
         with mock.patch.dict(os.environ, variables | OFFLINE):
             if program == "playmill":
                 return run_playmill(shortened(arguments) if flags is None else arguments + flags, typed)
+            if program == "torchrun":
+                return _run_torchrun(arguments)
             assert program in OTHER_PROGRAMS, f"This test does not know how to run: {line}"
             command = OTHER_PROGRAMS[program](arguments, self.root)
-            folder = self.root if program in ("make", "pip", "pytest") else None
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
-        assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
-        assert "does not provide the extra" not in done.stderr, f"{line}\n{done.stderr}"
-        return done.stdout
+            return _run_process(command, self.root if program == "make" else None)
 
 
 def shortened(arguments):
@@ -197,6 +199,47 @@ def run_playmill(arguments, typed=None):
     return printed.getvalue()
 
 
+def _run_torchrun(arguments):
+    """Run a command for two ranks over loopback, on the CPU. Ranks cost seconds, so any other runs in this process."""
+    from torch.distributed.run import parse_args
+
+    launch = parse_args(arguments)
+    assert (launch.module, launch.training_script) == (True, "playmill")
+    words = ["cpu" if word == "cuda" else word for word in shortened(launch.training_script_args)]
+    if launch.nnodes not in ("1", "1:1"):  # it is an alternative to the command for one host, and not a further step
+        return run_playmill([*words, "--out", "runs/of-several-hosts"])
+    if launch.nproc_per_node != "2":
+        return run_playmill(words)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    host = ["--nproc-per-node=2", "--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={port}"]
+    return _run_process([sys.executable, "-m", "torch.distributed.run", *host, "-m", "playmill", *words])
+
+
+def _run_process(command, folder=None):
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def _check_pip_install(arguments, root):
+    """Check that a pip command installs this project, with extras that it has. Running pip would take seconds."""
+    command = re.fullmatch(r"install \.(?:\[([\w,]+)\])?", " ".join(arguments))
+    assert command, f"This test does not know how to run: pip {shlex.join(arguments)}"
+    project = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    for extra in re.findall(r"\w+", command[1] or ""):
+        assert extra in project["optional-dependencies"], f"playmill has no extra {extra}"
+
+
+def _check_pytest(arguments, root):
+    """Check that the test files exist. The suite runs them anyway."""
+    for path in arguments:
+        assert path.startswith("-") or (root / path).exists(), f"There are no tests in {path}"
+
+
+ONLY_CHECKED = {"pip": _check_pip_install, "pytest": _check_pytest}
+
+
 def _close_window():
     import pygame
 
@@ -216,45 +259,14 @@ def _make(arguments, root):
     return ["make", "--dry-run", *arguments]
 
 
-def _pip(arguments, root):
-    """Only resolve the requirements against what is installed."""
-    assert arguments[0] == "install", f"This test does not know how to run: pip {shlex.join(arguments)}"
-    offline = ["--dry-run", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
-    return [sys.executable, "-m", "pip", "--isolated", *arguments, *offline]
-
-
-def _pytest(arguments, root):
-    """Only collect the tests, which the suite runs anyway."""
-    return [sys.executable, "-m", "pytest", "--collect-only", "--quiet", *arguments]
-
-
 def _tensorboard(arguments, root):
     """Read the logs without starting a server."""
     return [sys.executable, "-m", "tensorboard.main", "--inspect", *arguments]
-
-
-def _torchrun(arguments, root):
-    """Run on one host, over loopback and on the CPU. Each rank costs seconds, so more than two become one."""
-    from torch.distributed.run import parse_args
-
-    launch = parse_args(arguments)
-    assert (launch.module, launch.training_script) == (True, "playmill")
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
-    ranks = 2 if launch.nproc_per_node == "2" else 1
-    host = [f"--nproc-per-node={ranks}", "--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={port}"]
-    words = ["cpu" if word == "cuda" else word for word in shortened(launch.training_script_args)]
-    if launch.nnodes not in ("1", "1:1"):  # it is an alternative to the command for one host, and not a further step
-        words += ["--out", "runs/of-several-hosts"]
-    return [sys.executable, "-m", "torch.distributed.run", *host, "-m", "playmill", *words]
 
 
 # For each program, a function from the docs' arguments and the repository's root to the command that stands in for it.
 OTHER_PROGRAMS = {
     "python": _python,
     "make": _make,
-    "pip": _pip,
-    "pytest": _pytest,
     "tensorboard": _tensorboard,
-    "torchrun": _torchrun,
 }
