@@ -135,8 +135,6 @@ class Learner(Protocol):
 
         `rows` are the minibatch's indices into the rollout. For a recurrent network they have the shape (steps,
         sequences): each column is consecutive steps of one env, padded with -1.
-
-        With several ranks, the gradient, the losses and the norm are those of all ranks' rows together.
         """
 
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from playmill.algorithms.demonstrations import check_source
 from playmill.backends.fused.arithmetic import fastest_arithmetic
+from playmill.backends.fused.data_parallel import DataParallelFusedLearner
 from playmill.backends.fused.learner import FusedLearner
 from playmill.backends.learner import Learner, Rollout, TorchOptions
 from playmill.envs.spec import EnvSpec
@@ -74,7 +75,15 @@ def make_learner(config: Config, model: Model, envs: VecEnv, rollout: Rollout, g
     """Return the learner that the settings choose. It will collect from `envs` into `rollout`."""
     if config.learner_name == "fused":
         arithmetic = fastest_arithmetic() if config.precision == "auto" else config.precision
-        return FusedLearner(model, envs, rollout, group=group, arithmetic=arithmetic)
-    from playmill.backends.torch.learner import TorchLearner  # PyTorch is optional, and slow to import
+        if group.world_size > 1:
+            return DataParallelFusedLearner(model, envs, rollout, arithmetic, group)
+        return FusedLearner(model, envs, rollout, arithmetic=arithmetic)
 
-    return TorchLearner(model, envs, rollout, TorchOptions(config.device, config.precision, config.accumulation), group)
+    # PyTorch is optional, and slow to import.
+    from playmill.backends.torch.data_parallel import DataParallelTorchLearner
+    from playmill.backends.torch.learner import TorchLearner
+
+    options = TorchOptions(config.device, config.precision, config.accumulation)
+    if group.world_size > 1:
+        return DataParallelTorchLearner(model, envs, rollout, options, group)
+    return TorchLearner(model, envs, rollout, options)

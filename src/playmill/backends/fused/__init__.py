@@ -15,6 +15,7 @@ Read in this order:
     adam.py           The sum of the threads' gradients, gradient clipping, and AdamW.
     network.py        `FusedMLP`: named weights in and out, and inference.
     layout.py         Where the parameters, activations and gradients lie in memory.
+    data_parallel.py  The learner for one of several ranks, which averages the gradients over them.
 
 The rest only makes matrix products fast:
 

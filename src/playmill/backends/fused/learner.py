@@ -20,8 +20,7 @@ from playmill.jit.jobs import Job
 from playmill.jit.memory import aligned_zeros
 from playmill.nn.architecture import LOG_STD, VALUE, Weights
 from playmill.nn.model import Model
-from playmill.utils.array_types import Float32Array, Float64Array, Int64Array
-from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
+from playmill.utils.array_types import Float32Array, Int64Array
 
 _LOSS_SUMS_WIDTH = 8  # float64s in a cache line, so that no two threads write to the same one
 
@@ -34,14 +33,12 @@ class FusedLearner:
         model: Model,
         envs: VecEnv,
         rollout: Rollout,
-        group: ProcessGroup = SINGLE_PROCESS,
         block: BlockShape | None = None,
         arithmetic: Arithmetic = "float32",
     ) -> None:
         threads = envs.threads
         self._envs = envs
         self._rollout = rollout
-        self._group = group
         self._network = FusedMLP(model, threads, block, arithmetic, trainable=True)
         net = self._network.packed
         self.device_description = f"cpu, in {arithmetic}" if net.matmul_16_bit else ""
@@ -65,11 +62,6 @@ class FusedLearner:
         self._minibatch_job = Job(minibatch_kernel, self._minibatch, threads)
         self._adam = Adam(net, self._minibatch.grads, threads)
         self._grads = self._minibatch.grads[0]  # where Adam puts the sum over the chunks
-
-        if group.world_size > 1:
-            # The padding depends on the CPU, so ranks exchange only the entries at these indices.
-            indices = self._network.named_views(np.arange(len(net.parameters)))
-            self._unpadded_indices = np.concatenate([view.T.ravel() for view in indices.values()])
 
     def collect(self) -> None:
         if self._envs.steps_in_kernels:
@@ -108,22 +100,7 @@ class FusedLearner:
         self._minibatch_job.run(num_chunks)  # forward, loss and backward, on all threads
         losses = minibatch.loss_sums[:num_chunks, : len(Losses._fields)].sum(axis=0) / len(rows)
         grad_norm = self._adam.sum_grads(num_chunks)
-        if self._group.world_size > 1:
-            losses = self._average_over_ranks(losses, len(rows))
-            grad_norm = self._adam.sum_grads(1)
         return Losses(*losses.tolist()), grad_norm
-
-    def _average_over_ranks(self, losses: Float64Array, num_samples: int) -> Float32Array:
-        """Average the gradient in place and return the averaged losses, weighting each rank by its samples.
-
-        One all-reduce carries the gradient, the losses and the number of samples.
-        """
-        indices = self._unpadded_indices
-        message = np.concatenate([self._grads[indices], losses, [1]], dtype=np.float32) * np.float32(num_samples)
-        self._group.all_reduce(message)
-        message /= message[-1]
-        self._grads[indices] = message[: len(indices)]
-        return message[len(indices) : -1]
 
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
         self._adam.step(learning_rate, max_grad_norm, weight_decay)

@@ -6,6 +6,7 @@ Training, in the order in which to read it:
     distributions.py      The log-probability and entropy of masked, multi-part actions.
     learner.py            `TorchLearner`: collecting a rollout, backpropagation and the optimiser.
     rollout_storage.py    The rollout as tensors on the learner's device.
+    data_parallel.py      The learner for one of several ranks, which sums the gradients over them.
     quantiles.py          Optional: a distributional critic.
     auxiliary.py          Optional: auxiliary prediction tasks.
 

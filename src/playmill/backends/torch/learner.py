@@ -1,7 +1,7 @@
 """`TorchLearner`, which collects rollouts with an `ActorCritic` and trains it with autograd and AdamW."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -24,7 +24,7 @@ from playmill.envs.vec_env import VecEnv
 from playmill.nn.architecture import LOG_STD, VALUE, Weights
 from playmill.nn.model import Model
 from playmill.utils.array_types import Float32Array, Int64Array
-from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
+from playmill.utils.distributed import SINGLE_PROCESS
 
 _MIN_CRITIC_BATCH = 256  # rows in a forward pass that only computes values
 _ROLLOUT_STREAM = 0  # with the optimiser's step count, these seed the learner's random numbers
@@ -47,18 +47,15 @@ class TorchLearner:
         envs: VecEnv,
         rollout: Rollout,
         options: TorchOptions | None = None,
-        group: ProcessGroup = SINGLE_PROCESS,
     ) -> None:
         self._model = model
         self._envs = envs
         self._rollout = rollout
         self._options = options or TorchOptions()
-        self._group = group
 
         limit_spinning(envs.threads)
         torch.set_num_threads(envs.threads)
         device = pick_device(self._options.device)
-        group.set_device(device)
         self._transfer = DeviceTransfer(device)
         self._use_bfloat16 = uses_bfloat16(self._options.precision, device, model.num_parameters)
         self.device_description = f"{device}, in {'bfloat16' if self._use_bfloat16 else 'float32'}"
@@ -87,7 +84,9 @@ class TorchLearner:
         self._storage = RolloutStorage(model, rollout, self._transfer)
         self._action_sampler = ActionSampler(envs, model.weights[LOG_STD].copy(), model.action_scale, greedy=False)
         self._return_sampler = ReturnSampler(rollout)
-        self._envs_per_rank: list[int] = group.all_gather_scalar(rollout.num_envs).tolist()
+        # Noise is drawn for a run's every env, of which this learner may have only a slice. See data_parallel.py.
+        self._num_run_envs = rollout.num_envs
+        self._local_envs = slice(0, rollout.num_envs)
         self._micro_batch_size = 0  # the rows in the update's latest forward pass
         self._draw_rollout_noise()
         envs.resize_agent_memory(model.memory_size)
@@ -106,14 +105,10 @@ class TorchLearner:
             collect_stepwise(self._envs, self._rollout, self._action_sampler, self._predict_in_halves)
 
     def _draw_rollout_noise(self) -> None:
-        """Draw each row's noise seed, and the random numbers for its sampled return.
-
-        Every rank draws for the envs of all ranks and keeps its own, so the number of ranks does not change them.
-        """
+        """Draw each row's noise seed, and the random numbers for its sampled return."""
         rng = np.random.default_rng([self._step_count, _ROLLOUT_STREAM])
-        shape = (self._rollout.num_steps, sum(self._envs_per_rank))
-        first_env = sum(self._envs_per_rank[: self._group.rank])
-        local = np.s_[:, first_env : first_env + self._rollout.num_envs]
+        shape = (self._rollout.num_steps, self._num_run_envs)
+        local = np.s_[:, self._local_envs]
         noise_seeds = rng.integers(NUM_NOISE_SEEDS, size=shape)[local].ravel()
         quantile_indices = rng.integers(self._model.architecture.quantiles or 1, size=shape)[local].ravel()
         uniforms = rng.random(shape)[local].ravel()
@@ -192,11 +187,9 @@ class TorchLearner:
 
     @deterministic_kernels()
     def backward(self, rows: Int64Array, objective: Objective) -> tuple[Losses, Tensor]:
-        # Each loss is a mean over the whole minibatch, which may be spread over micro-batches and over ranks.
+        # Each loss is a mean over the whole minibatch, which may be spread over micro-batches.
         valid_rows = rows[(rows >= 0) & self._rollout.live[rows]]
-        num_valid, *num_known = self._group.all_reduce_scalars(
-            len(valid_rows), *self._auxiliary.count_known(valid_rows)
-        )
+        num_valid, *num_known = self._count_samples(valid_rows)
         sample_weight = 1 / max(num_valid, 1)
         auxiliary_weights = self._transfer.to_device((objective.aux_coef / np.maximum(num_known, 1)).astype(np.float32))
 
@@ -205,8 +198,7 @@ class TorchLearner:
         for micro_batch in np.array_split(rows, min(self._options.accumulation, rows.shape[-1]), axis=-1):
             device_rows = self._transfer.to_device(micro_batch.copy())
             means += self._accumulate_gradients(device_rows, objective, sample_weight, auxiliary_weights)
-        if self._group.world_size > 1:
-            means = self._all_reduce_gradients(means)
+        means = self._after_gradients(means)
         self._auxiliary.rows_trained_on += len(valid_rows)
 
         grads = [parameter.grad for parameter in self._parameters.values() if parameter.grad is not None]
@@ -235,16 +227,13 @@ class TorchLearner:
         torch.autograd.backward(loss)
         return means
 
-    def _all_reduce_gradients(self, means: Tensor) -> Tensor:
-        """Sum the gradients over the ranks in place, and return the sum of `means`, which shares their one message."""
-        parameters = list(self._parameters.values())
-        grads = [_grad_or_zeros(parameter) for parameter in parameters]
-        message = torch.cat([*(grad.flatten() for grad in grads), means])
-        self._group.all_reduce(message)
-        *summed_grads, summed_means = torch.split(message, [*(grad.numel() for grad in grads), len(means)])
-        for parameter, grad, summed in zip(parameters, grads, summed_grads, strict=True):
-            parameter.grad = grad.copy_(summed.view(grad.shape))
-        return summed_means.clone()  # a view would keep the whole message alive
+    def _count_samples(self, valid_rows: Int64Array) -> Sequence[float]:
+        """Return the number of samples in the minibatch, and then how many have a target for each auxiliary head."""
+        return [len(valid_rows), *self._auxiliary.count_known(valid_rows)]
+
+    def _after_gradients(self, means: Tensor) -> Tensor:
+        """Return the minibatch's mean losses. A subclass may change the gradients here, before their norm is taken."""
+        return means
 
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
         matrices, vectors = self._optimizer.param_groups
@@ -256,12 +245,8 @@ class TorchLearner:
 
     @deterministic_kernels()
     def finish_update(self, updates_before: int) -> None:
-        """Update the buffers of a user's module, such as batch normalisation's, in one pass over the rollout.
-
-        All ranks then take rank 0's buffers.
-        """
-        extractors = self._network.user_extractors
-        if not any(extractor.stateful_layers for extractor in extractors):
+        """Update the buffers of a user's module, such as batch normalisation's, in one pass over the rollout."""
+        if not self._has_stateful_layers():
             return
         rng = np.random.default_rng([self._step_count, _BUFFERS_STREAM])
         rows = rng.permutation(np.flatnonzero(self._rollout.live))
@@ -272,18 +257,16 @@ class TorchLearner:
                 batch_rows = rows[index * batch_size : (index + 1) * batch_size]
                 inputs = self._storage.inputs(self._transfer.to_device(batch_rows))
                 batches_before = updates_before * num_batches + index
-                for extractor in extractors:
+                for extractor in self._network.user_extractors:
                     extractor.update_buffers(
                         inputs.frames, self._network.normalizer, inputs.noise_seeds, batches_before
                     )
-        if self._group.world_size > 1:
-            weights = self.weights()
-            for array in weights.values():
-                self._group.broadcast(array)
-            self.set_weights(weights)
+
+    def _has_stateful_layers(self) -> bool:
+        return any(extractor.stateful_layers for extractor in self._network.user_extractors)
 
     def metrics(self) -> dict[str, float]:
-        return self._auxiliary.metrics(self._group)
+        return self._auxiliary.metrics(SINGLE_PROCESS)
 
     # State, as NumPy arrays
 
@@ -294,7 +277,7 @@ class TorchLearner:
         self._network.set_weights(weights)
 
     def gradients(self) -> Weights:
-        return {name: _to_numpy(_grad_or_zeros(parameter)).copy() for name, parameter in self._parameters.items()}
+        return {name: _to_numpy(grad_or_zeros(parameter)).copy() for name, parameter in self._parameters.items()}
 
     def adam_state(self) -> AdamState:
         def moments(key: str) -> Weights:
@@ -313,7 +296,7 @@ class TorchLearner:
             }
 
 
-def _grad_or_zeros(parameter: Tensor) -> Tensor:
+def grad_or_zeros(parameter: Tensor) -> Tensor:
     return torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
 
 
