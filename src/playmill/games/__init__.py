@@ -1,4 +1,4 @@
-"""The built-in games, the presets for Gymnasium envs, and the templates of `playmill new`.
+"""The built-in games, each with its presets.
 
 Each game is a plugin. It is found through the entry point group `playmill.games`, and it imports only the public
 names of `playmill` and `playmill.kit`, as a third party's game would. `cartpole` is the one to read first.

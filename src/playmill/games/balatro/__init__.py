@@ -5,8 +5,8 @@ state.py         The records of a run, with a glossary.
 constants.py     The numbers that stand for phases, suits, hand types, events and so on.
 catalog.py       Hand types, vouchers, tags, packs, blinds, decks and stakes.
 jokers/          The 150 jokers.
-definitions.py   Numbers everything above with a key, and fills the tables from it.
-tables.py        The records of those read-only tables.
+definitions.py   Gives each item, tag and blind an integer key, and fills in the read-only tables.
+tables.py        The records of the read-only tables.
 rules/           The rules of a run, which know nothing of agents' rewards or observations.
 episode.py       Rewards, metrics and the end of an episode.
 actions.py       The actions and masks of the compact and classic layouts.

@@ -1,7 +1,8 @@
 """The actions and masks of the compact and classic layouts.
 
 An action is chosen slot by slot: first the verb, and then each of its arguments. A `legal` rule writes one slot's
-mask, given the slots before it. It returns 0, or a later slot to skip to, which leaves those in between at 0.
+mask, given the slots before it. It returns 0 to go on to the next slot, or the number of a later slot to skip to.
+Skipped slots keep the value 0.
 """
 
 from playmill import kit
@@ -23,7 +24,7 @@ COMPACT: dict[str, Part] = {
     "option": kit.Choice(MAX_JOKERS),
     "cards": kit.Switches(MAX_HELD),
 }
-# `first` holds the index if the verb takes one, and else the cards. `second` holds what follows an index.
+# If the verb takes an index, `first` holds the index and `second` the option or cards. Otherwise `first` holds cards.
 CLASSIC: dict[str, Part] = {
     "type": kit.Choice(c.VERBS),
     "first": kit.Switches(_SWITCHES),
@@ -68,7 +69,7 @@ def _options(run: Run, tables: RunTables, verb: int, index: int) -> int:
 def _mask_switch(limits: tuple[int, int, int, int], chosen: int, place: int, mask: kit.Mask) -> bool:
     """Mask one switch so that the later ones can still complete a legal set.
 
-    `limits` are as `legality.card_limits` gives them, and `chosen` is a bitmask of the earlier switches that are on.
+    `limits` is a result of `legality.card_limits`, and `chosen` is a bitmask of the earlier switches that are on.
     Returns whether this switch or a later one may be on.
     """
     min_count, max_count, eligible, forced = limits

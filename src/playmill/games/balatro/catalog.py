@@ -36,16 +36,16 @@ HAND_TYPES = (
 
 
 class Voucher(NamedTuple):
-    """A voucher. Its key, like the others here, lacks the prefix that the game gives its kind."""
+    """A voucher. Like every key in this module, `key` is the game's own without its prefix, which here is v_."""
 
     key: str
     name: str
     text: str
     perks: Perks
     sets: bool = False
-    """Whether the perks rise to these values, and not by them."""
+    """Whether the voucher raises the run's perks to the values in `perks`, instead of adding those values."""
     antes: int = 0
-    """What it adds to the ante."""
+    """The number that redeeming the voucher adds to the ante."""
 
 
 VOUCHERS = (  # in pairs, of which the second requires the first
@@ -74,7 +74,7 @@ VOUCHERS = (  # in pairs, of which the second requires the first
     Voucher("blank", "Blank", "Nothing, but it leads to Antimatter.", {}),
     Voucher("antimatter", "Antimatter", "+1 joker slot.", {c.JOKER_SLOTS: 1}),
     Voucher("magic_trick", "Magic Trick", "The shop sells playing cards.", {c.CARD_WEIGHT: 40}, sets=True),
-    Voucher("illusion", "Illusion", "Those may be enhanced.", {c.CARD_WEIGHT: 40, c.FANCY_CARDS: 1}, sets=True),
+    Voucher("illusion", "Illusion", "Shop cards may be enhanced.", {c.CARD_WEIGHT: 40, c.FANCY_CARDS: 1}, sets=True),
     Voucher("hieroglyph", "Hieroglyph", "Back an ante, with 1 hand fewer.", {c.HANDS: -1}, antes=-1),
     Voucher("petroglyph", "Petroglyph", "Back an ante, with 1 discard fewer.", {c.DISCARDS: -1}, antes=-1),
     Voucher("directors_cut", "Director's Cut", "Reroll the boss for $10, once an ante.", {c.BOSS_REROLLS: 1}),
@@ -165,7 +165,7 @@ class Blind(NamedTuple):
     text: str
     effect: int
     min_ante: int
-    """It is 0 for a blind that is no boss, and the last ante for a finisher."""
+    """The first ante in which the boss can appear. This is 0 for the Small and Big Blinds, and 8 for a finisher."""
     goal_factor: float = 2
     reward: int = 5
 
@@ -245,7 +245,7 @@ DECKS = {
     "erratic": Deck(flag="is_erratic"),
 }
 
-STAKES: dict[str, Perks] = {  # each adds to those before it
+STAKES: dict[str, Perks] = {  # each stake also has the perks of all lower stakes
     "white": {},
     "red": {c.NO_SMALL_REWARD: 1},
     "green": {c.GOAL_TABLE: 1},

@@ -43,15 +43,15 @@ HAND_TYPES = 12
     FLUSH, STRAIGHT, THREE_OF_A_KIND, TWO_PAIR, PAIR, HIGH_CARD,
 ) = range(HAND_TYPES)  # fmt: skip
 
-# The kinds of key. A joker's kind is its rarity. Each kind has a pool, from which random items are drawn.
+# The kinds of thing with a key. A joker's kind is its rarity. Random items are drawn from their kind's pool.
 KINDS = 13
 COMMON, UNCOMMON, RARE, LEGENDARY, TAROT, PLANET, SPECTRAL, VOUCHER, TAG, CARD, BOOSTER, BLIND, NOTHING = range(KINDS)
 
-# Indices into `Run.perks`. Most are counts or switches that say what they are. The others:
+# Indices into `Run.perks`. Most are counts or flags whose names explain them. These need a note:
 #   CREDIT        dollars of debt allowed           DISCOUNT      in percent
 #   INTEREST      dollars for each $5 held          INTEREST_CAP  how many times that is paid
 #   PER_HAND      dollars for each unused hand      PER_DISCARD   dollars for each unused discard
-#   *_WEIGHT      in the shop, where jokers have 200
+#   *_WEIGHT      the kind's weight when a shop card is drawn; jokers have a weight of 200
 #   FANCY_CARDS   Illusion                          OMENS         Omen Globe
 #   BOSS_REROLLS  1 for once an ante, more for any number
 #   GOAL_TABLE    a row of `catalog.GOALS`          ALL_FACES     Pareidolia
@@ -67,8 +67,8 @@ PERKS = 39
 ) = range(PERKS)  # fmt: skip
 ETERNALS, PERISHABLES, RENTALS = range(1, 4)  # values of STICKERS
 
-# The events at which a joker can trigger. In a played hand, those up to AFTER come in this order.
-BLOCKED = 0  # the boss does not allow the hand, so the events up to MAY_DESTROY are skipped
+# The events at which a joker can trigger. When a hand is played, the events up to AFTER come in this order.
+BLOCKED = 0  # the boss does not allow the hand, so the events from BEFORE to MAY_DESTROY are skipped
 BEFORE = 1  # before scoring
 RETRIGGER = 2  # asks how many more times a card scores
 SCORED = 3  # a card has scored
@@ -90,7 +90,7 @@ REROLLED = 18
 PACK_OPENED = 19
 PACK_SKIPPED = 20
 SHOP_LEFT = 21
-CARD_ADDED = 22  # from here on, effects cannot have rules: see `effects.trigger_simple_effects`
+CARD_ADDED = 22  # effects at this and later events cannot have a `rule`: see `effects.trigger_simple_effects`
 CARD_DESTROYED = 23
 PLANET_USED = 24
 EVENTS = 25
@@ -100,15 +100,15 @@ EVENTS = 25
     NO_BOSS_EFFECT, ARM, EYE, ACORN, BELL, HEART, LEAF, FISH, FLINT, HOOK, HOUSE, MANACLE, MARK, MOUTH, NEEDLE, OX,
     PILLAR, PLANT, PSYCHIC, SERPENT, TOOTH, WATER, WHEEL,
 ) = range(23)  # fmt: skip
-DEBUFFS_SUIT = WHEEL + 1  # add the suit
+DEBUFFS_SUIT = WHEEL + 1  # the first of four effects: DEBUFFS_SUIT + suit debuffs that suit
 
-# The tags' effects. Those from REDRAWS_BOSS on apply as soon as the tag is gained.
+# The tags' effects. REDRAWS_BOSS and all later effects apply as soon as the tag is gained.
 (
     GIVES_JOKER, GIVES_EDITION, INVESTS, GIVES_VOUCHER, COUPON, DOUBLES, JUGGLES, FREES_REROLLS,
     REDRAWS_BOSS, OPENS_PACK, PAYS_FOR_HANDS, PAYS_FOR_DISCARDS, PAYS_FOR_SKIPS, DOUBLES_MONEY, TOPS_UP, LEVELS_UP,
 ) = range(16)  # fmt: skip
 
-# Gates: what an item needs before its pool offers it. 1 to 8 name an enhancement that the deck must have.
+# A gate is a condition for an item to appear. Gates 1 to 8 require a card with that enhancement in the deck.
 UNGATED = 0
 NO_EXTINCTION = 9  # Gros Michel has not gone extinct
 EXTINCTION = 10

@@ -27,7 +27,7 @@ _FALLBACKS = (*["j_joker"] * 4, "c_strength", "c_pluto", "c_incantation", "v_bla
 
 
 class Definition(NamedTuple):
-    """What a key stands for. The key is the index in `DEFINITIONS`."""
+    """An item, tag or blind. Its integer key is its index in `DEFINITIONS`."""
 
     game_key: str
     """The spelling in the game's files, such as j_joker."""
@@ -114,7 +114,7 @@ def _effect(effect: On) -> dict[str, Any]:
 
 
 def _goal(bases: Sequence[int], ante: int) -> float:
-    """Return the Small Blind's goal. Past the last ante it follows the game's formula, cut to two digits."""
+    """Return the Small Blind's goal. Past the last ante it follows the game's formula, to two significant digits."""
     if ante <= c.LAST_ANTE:
         return bases[ante]
     if ante > _LAST_FINITE_ANTE:

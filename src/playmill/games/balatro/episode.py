@@ -20,7 +20,7 @@ METRICS = ("ante", "blinds", "inexact")
 
 @kit.rule
 def reset(run: Run, tables: RunTables) -> None:
-    """Begin a run from a random one of the starts."""
+    """Begin a run from a randomly chosen entry of `tables.starts`."""
     begin_run(run, tables, tables.starts[kit.below(run.rng, len(tables.starts))])
 
 
@@ -42,7 +42,7 @@ def attempt(
 ) -> kit.Outcome:
     """Make a move and add its rewards. An illegal move changes nothing.
 
-    Going back an ante costs what an ante pays, so that playing its blinds again earns nothing in all.
+    Going back an ante, with Hieroglyph or Petroglyph, takes back an ante's rewards, so replaying it has no net gain.
     """
     if not is_legal(run, tables, verb, index, option, cards):
         reward.illegal += 1

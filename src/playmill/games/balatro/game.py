@@ -100,7 +100,7 @@ def make_game(starts: Any, settings: BalatroSettings, **overrides: Any) -> kit.G
             measure=episode.measure,
             resample_hidden=resample_hidden,
             objective="blinds",  # unlike wins, this tells weak agents apart
-            version=2,  # in version 1 the objective of these layouts grew by going back an ante
+            version=2,  # version 1 counted the blinds of a repeated ante twice in this objective
             drawing=drawing.drawing_of(functools.partial(drawing.draw, tables)),
             **shared,
         )

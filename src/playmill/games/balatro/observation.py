@@ -33,7 +33,7 @@ STATUS_WIDTH = 19
 
 
 def fields(is_flat: bool, hand: int, jokers: int, consumables: int) -> dict[str, Field]:
-    """Return the observation's fields, with so many rows for the hand, the jokers and the consumables.
+    """Return the observation's fields, given the numbers of rows for the hand, the jokers and the consumables.
 
     The rows of cards hold the offers and then the hand. The rows of items hold the offers, the jokers and then the
     consumables. If `is_flat`, ids are one-hot vectors.
@@ -50,7 +50,7 @@ def fields(is_flat: bool, hand: int, jokers: int, consumables: int) -> dict[str,
         "cards": cards * _CARD_WIDTH,
         "items": item_rows * _ITEM_WIDTH,
     }
-    ids = {  # the number of rows, and of ids besides 0, which means nothing
+    ids = {  # (number of rows, number of ids); the further id 0 marks an empty row
         "phase": (1, len(c.PHASES)),
         "stage": (1, len(c.STAGES)),
         "deck_kind": (1, len(catalog.DECKS)),
@@ -89,7 +89,7 @@ def log_scale(amount: float) -> float:
 
 @kit.rule
 def _put(ids: Any, rows: int, row: int, number: int) -> None:
-    """Write `number` into one of a field's `rows`, as an id or one-hot. A `number` of -1 means nothing."""
+    """Write `number` into one of a field's `rows`, as an id or one-hot. A `number` of -1 leaves the row empty."""
     if len(ids) == rows:
         ids[row] = number + 1
     elif number >= 0:
@@ -204,16 +204,16 @@ def _write_cards(run: Run, out: kit.Observation) -> None:
 
 
 @kit.rule
-def _rows(ids: Any, kinds: int) -> int:
-    """Return a field's number of rows. A field of ids is shorter than one one-hot row, which tells the two apart."""
+def _row_count(ids: Any, kinds: int) -> int:
+    """Return a field's number of rows. A field with fewer than `kinds` entries holds ids, not one-hot rows."""
     return len(ids) // kinds or len(ids)
 
 
 @kit.rule
 def _write_owned(run: Run, tables: RunTables, out: kit.Observation) -> None:
     """Write the jokers, consumables, tags and vouchers that the run owns."""
-    jokers = _rows(out.jokers, _JOKERS)
-    consumables = _rows(out.consumables, _CONSUMABLES)
+    jokers = _row_count(out.jokers, _JOKERS)
+    consumables = _row_count(out.consumables, _CONSUMABLES)
     for place in range(run.joker_count):
         joker = run.jokers[place]
         row = place

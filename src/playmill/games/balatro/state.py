@@ -94,14 +94,14 @@ class Turn(kit.Record):
     mult: f64
     opening_money: int  # the money before any joker triggered on this hand
     enhanced: Annotated[Array[i16], 9]  # the deck's cards by enhancement, counted at the same moment
-    enhanced_cards: i16  # the total of those, without the plain ones
+    enhanced_cards: i16  # the number of enhanced cards in the deck
     place: i16  # of the joker that is triggering
     other: i16  # the key of the joker that an OTHER_JOKER event is about
     freed_slots: i16  # joker slots that Ceremonial Dagger emptied at this blind
     is_set_off: bool  # the hand triggered the boss's ability, for Matador
     was_lucky: bool  # the last scored card was a Lucky card that paid off
     has_acted: bool  # the held card had an effect, so it can be retriggered
-    is_last_card: bool  # of a discard
+    is_last_card: bool  # the DISCARDED event is about the last of the discarded cards
 
 
 class Streams(kit.Record):
@@ -131,7 +131,7 @@ class Run(kit.Record):
     is_imagined: bool  # the run only previews scores: chance takes its mean, and no stream is drawn from
     moves_in_a_row: int  # consecutive moves of a joker
     earned: f64  # the classic reward so far, which a win pays again
-    serial: int  # the last one given out
+    serial: int  # the serial of the newest card or item
 
     # The round.
     blind: int  # a key, as are the boss, tags and vouchers
@@ -189,12 +189,12 @@ class Run(kit.Record):
     picks: int  # left
     phase_after_pack: int
 
-    joker_slots: int  # with those of Negative jokers
+    joker_slots: int  # including the slots that Negative jokers add
 
     # How much of each list below is in use.
     deck_size: int
     pile_size: int
-    held: int  # of `hand`
+    held: int  # the number of cards in `hand`
     joker_count: int
     consumable_count: int
     tag_count: int

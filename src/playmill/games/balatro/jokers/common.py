@@ -113,7 +113,7 @@ add("blue_joker", "Blue Joker", 5, "+2 chips for each card in the draw pile.",
 
 
 def _faceless(run: Run) -> bool:
-    """Pay once for a discard, at its last card."""
+    """Return whether at least 3 face cards are discarded. This holds only at the last card, so the joker pays once."""
     faces = 0
     for place in range(run.chosen.count):
         faces += is_face(run, run.deck[run.chosen.cards[place]])

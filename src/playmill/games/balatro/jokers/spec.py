@@ -20,8 +20,9 @@ ARGUMENTS = ("run", "tables", "me", "card")
 class On:
     """What a joker does at an event.
 
-    The conditions, from `ranks` to `chance`, must all hold. Each result, from `chips` to `grow`, is then multiplied
-    by the effect's amount. An amount of 0 means that nothing happens.
+    The fields from `ranks` to `chance` are conditions, which must all hold. The fields from `chips` to `grow` are
+    results. Each result is multiplied by the effect's *amount*, which is 1 unless `rule` or `by_counter` gives
+    another. An amount of 0 means that nothing happens.
     """
 
     event: int
@@ -72,7 +73,7 @@ class Joker:
     name: str
     cost: int
     text: str
-    """What the player reads. {} stands for the counter."""
+    """The description that the player reads. {} stands for the counter: the number that a scaling joker shows."""
     effects: tuple[On, ...]
     rarity: int
     perks: Mapping[int, int] = field(default_factory=dict)

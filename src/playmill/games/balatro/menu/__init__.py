@@ -1,17 +1,18 @@
 """The default layout, in which an action picks a row of a menu of good moves.
 
-After each step the game fills the menu with the plays, discards, purchases and sales worth considering. Each row has
-figures that a careful player could work out, which the agent observes, and a merit, by which the scripted agent
-chooses. Scores come from the game's own rules, run on a preview: a second `Run` that holds only what the player sees.
+After each step the game fills the menu with the plays, discards, purchases and sales worth considering. The agent
+observes each row's features (`Option.figures`), which a careful player could work out. Each row also has a merit: a
+heuristic value, of which the scripted agent takes the highest. Scores come from the game's own rules, run on a
+preview: a second `Run` that holds only what the player sees.
 
     game.py           The `kit.Game`, with its curriculum.
-    episode.py        Its rules: making a row's moves, and then the next menu.
-    observation.py    Its observation.
-    rows.py           The numbers of the rows and of their figures.
+    episode.py        Reset and step: making the chosen row's moves, and filling the next menu.
+    observation.py    The observation.
+    rows.py           The indices of the rows and of their features.
     state.py          The records of the state.
     tables.py         The records of the tables.
     heuristics.py     The rules of thumb that fill those tables.
-    options.py        Drafting an option and inserting it into the menu.
+    options.py        Building a row in the scratch `state.draft`, and inserting it into the menu.
     card_options.py   The rows for plays and discards.
     item_options.py   The rows for buying, using and selling.
     targets.py        The cards to use a consumable on.

@@ -1,7 +1,8 @@
 """The menu's rows in a round: the best hands to play, and the cards to throw away for each aim of a draw.
 
+An aim is the poker hand that a draw tries to complete, such as `rows.FOR_FLUSH`. A draw hits if it completes its aim.
 Sets of cards are bitmasks of the hand. `needed` is the number of cards that a flush or straight needs, and `holders`
-are the cards that do their work by staying in the hand.
+are the cards that have an effect while they stay in the hand, such as Steel cards.
 """
 
 import math
@@ -44,19 +45,19 @@ _FLUSH_RANKS = 0x3C69
 _PAIR_OF_EIGHTS = 0x88
 _PAIR_OF_NINES = 0x99
 
-_DISCARD_PRICE = 0.12  # in typical hands, if a later hand could use the discard
-_CLEARING_MERIT = 10  # of a play that meets the goal, which is above that of any other play or discard
+_DISCARD_PRICE = 0.12  # the cost of spending a discard that a later hand could use, as a share of a typical score
+_CLEARING_MERIT = 10  # the base merit of a play that meets the goal; all other plays and discards get less
 
 
 @kit.rule
-def _share(state: MenuState, score: float) -> float:
+def _goal_share(state: MenuState, score: float) -> float:
     """Return a score as a share of what the round still needs, up to 1."""
     return min(score / max(state.run.goal - state.run.score, 1.0), 1.0)
 
 
 @kit.rule
-def _surplus(state: MenuState, score: float) -> float:
-    """Return the scaled log of a score over that of a typical hand."""
+def _log_score_ratio(state: MenuState, score: float) -> float:
+    """Return the log of the ratio of a score to a typical hand's score, clipped and scaled to [-1.5, 1.5]."""
     return clip(math.log((score + 1) / state.typical), -3.0, 3.0) / 2
 
 
@@ -74,9 +75,9 @@ def _draft_play(state: MenuState, tables: MenuTables, cards: int) -> Option:
     score = preview_score(state, tables, cards)
     option.merit = score
     figures = option.figures
-    figures[rows.SHARE] = _share(state, score)
-    figures[rows.CLEARS] = _share(state, score) >= 1
-    figures[rows.SURPLUS] = _surplus(state, score)
+    figures[rows.SHARE] = _goal_share(state, score)
+    figures[rows.CLEARS] = _goal_share(state, score) >= 1
+    figures[rows.SURPLUS] = _log_score_ratio(state, score)
     figures[rows.SIZE] = kit.count_bits(cards) / 5
     figures[rows.CASH] = clip(state.forecast.cash / 5, -3.0, 3.0)
     figures[rows.GROWTH] = clip(state.forecast.growth / 2, -3.0, 3.0)
@@ -107,7 +108,7 @@ def _candidate(state: MenuState, number: int, needed: int) -> int:
 def _padding(state: MenuState, cards: int, holders: int) -> int:
     """Return worthless cards to play along with `cards`, so that more are drawn.
 
-    Holders and the cards of the planned draw are spared, unless The Psychic demands five cards.
+    The `holders`, and the cards kept for the hand type in `state.plan`, are left out unless The Psychic needs five.
     """
     if state.plan == c.STRAIGHT:
         wanted = holders | state.keeps[rows.FOR_STRAIGHT]
@@ -176,7 +177,7 @@ def _score_after_draw(state: MenuState, tables: MenuTables, kept: int, thrown: i
 def _group_prospect(
     state: MenuState, tables: MenuTables, kept: int, thrown: int, draws: int
 ) -> tuple[float, float, float, float]:
-    """Return what `_prospect` does, for a draw that hopes to match the rank of a kept card."""
+    """Return the four values of `_prospect` for a draw that hopes to match the rank of a kept card."""
     outs = groups = 0
     best_rank = largest = 0
     for rank in range(2, c.ACE + 1):
@@ -202,7 +203,7 @@ def _group_prospect(
 def _prospect(
     state: MenuState, tables: MenuTables, aim: int, target: int, thrown: int, needed: int
 ) -> tuple[float, float, float, float]:
-    """Return a draw's score if it hits, its probability in one try and within two, and its score if it misses.
+    """Return a draw's score if it hits, its probabilities of hitting in one try and in two, and its score on a miss.
 
     `target` is a flush's suit, or a straight's top rank.
     """
@@ -232,12 +233,12 @@ def _prospect(
 
 @kit.rule
 def _list_draw(state: MenuState, section: int, aim: int, hit_score: float, odds: float, later_odds: float) -> None:
-    """Add a draw's figures to the draft, and put it in its aim's row unless an earlier aim throws the same cards."""
+    """Add a draw's features to the draft, and put it in its aim's row unless an earlier aim throws the same cards."""
     figures = state.draft.figures
     figures[rows.ODDS] = odds
     figures[rows.LATER_ODDS] = later_odds
-    figures[rows.AIM_SHARE] = _share(state, hit_score)
-    figures[rows.AIM_SURPLUS] = _surplus(state, hit_score)
+    figures[rows.AIM_SHARE] = _goal_share(state, hit_score)
+    figures[rows.AIM_SURPLUS] = _log_score_ratio(state, hit_score)
     if not is_draft_listed(state, section, section + aim):
         place_draft(state, section + aim)
 
@@ -268,8 +269,8 @@ def _offer_draw(state: MenuState, tables: MenuTables, aim: int, target: int, nee
         if run.hands == 1:  # nothing short of the goal counts
             option.merit += shortfall * (1 + later_odds) if would_clear else shortfall
         figures = option.figures
-        figures[rows.SHARE] = _share(state, miss_score)
-        figures[rows.SURPLUS] = _surplus(state, miss_score + gain * odds)
+        figures[rows.SHARE] = _goal_share(state, miss_score)
+        figures[rows.SURPLUS] = _log_score_ratio(state, miss_score + gain * odds)
         figures[rows.CLEARS] = odds if would_clear else 0.0
         figures[rows.SIZE] = kit.count_bits(thrown) / 5
         _list_draw(state, rows.DISCARDS, aim, hit_score, odds, later_odds)
@@ -283,7 +284,10 @@ def _offer_draw(state: MenuState, tables: MenuTables, aim: int, target: int, nee
 
 @kit.rule
 def _normalize_merits(state: MenuState) -> None:
-    """Turn merits from scores into numbers of typical hands. Plays that meet the goal go by what else they earn."""
+    """Rescale the merits of plays and discards from scores to units of about one typical hand.
+
+    Plays that meet the goal are instead ranked by the money and the joker growth that they earn.
+    """
     run = state.run
     unit = max(state.typical, min(run.goal - run.score, MAX_SCORE) / 4)
     for row in range(rows.USES):

@@ -1,4 +1,4 @@
-"""The menu layout's rules: making a row's move and the routine moves around it, and then the next menu."""
+"""The menu layout's rules: making a row's move with the routine moves around it, and filling the next menu."""
 
 from playmill import kit
 from playmill.games.balatro import constants as c
@@ -130,7 +130,7 @@ def leaves_shop(verb: int) -> bool:
 
 @kit.rule
 def _make_moves(state: MenuState, tables: MenuTables, option: Option, reward: kit.Channels) -> kit.Outcome:
-    """Make a row's move, after any sale and leaving the shop, and then cash out if the round is won."""
+    """Make a row's move. First sell a joker or leave the shop if the row needs that, and cash out after a won round."""
     run = state.run
     rules = tables.rules
     if leaves_shop(option.verb):
@@ -147,7 +147,7 @@ def _make_moves(state: MenuState, tables: MenuTables, option: Option, reward: ki
 
 @kit.rule
 def step(state: MenuState, tables: MenuTables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
-    """Make the chosen row's moves, and then the next menu.
+    """Make the chosen row's moves, and fill the next menu.
 
     A run that was copied into the state from outside, as for advice, has an empty menu. Any action then only cashes
     out if need be, and makes a menu.

@@ -170,7 +170,7 @@ def straight_ending_at(state: MenuState, top_rank: int, needed: int) -> tuple[in
 
 @kit.rule
 def straight_probability(state: MenuState, kept: int, needed: int, draws: int) -> float:
-    """Return about the probability of completing any straight of which exactly the `kept` cards are held."""
+    """Estimate the probability that `draws` cards complete a straight whose held part is exactly the `kept` cards."""
     miss = 1.0
     for top_rank in range(needed, c.ACE + 1):
         cards, missing = straight_ending_at(state, top_rank, needed)

@@ -1,4 +1,4 @@
-"""Rules of thumb for what today's score does not show. An item that a table does not name has 0 there."""
+"""Heuristic estimates of the value that items have beyond their immediate score. Unlisted items have the value 0."""
 
 import functools
 from collections.abc import Mapping
@@ -25,13 +25,13 @@ from playmill.games.balatro.menu.tables import (
 from playmill.games.balatro.tables import RunTables
 
 # fmt: off
-_GROWTH = {  # of a joker's counter, in a round
+_GROWTH = {  # the usual change of a joker's counter in one round
     "j_green_joker": 0.9, "j_ride_the_bus": 0.9, "j_runner": 6, "j_ice_cream": -9, "j_red_card": 1.2, "j_square": 1.5,
     "j_popcorn": -3, "j_constellation": 0.09, "j_hologram": 0.04, "j_flash": 1.2, "j_trousers": 2.2, "j_ramen": -0.06,
     "j_castle": 7, "j_wee": 4, "j_vampire": 0.05, "j_lucky_cat": 0.05, "j_glass": 0.05, "j_yorick": 0.5,
     "j_caino": 0.1, "j_campfire": 0.04, "j_obelisk": 0.03, "j_hit_the_road": 0.08, "j_turtle_bean": -0.6,
 }
-_INCOME = {  # in dollars: of a joker or voucher in each round, and of a consumable once
+_INCOME = {  # the dollars that a joker or voucher earns in each round, or that a consumable earns once
     "j_golden": 4, "j_cloud_9": 4, "j_rocket": 4, "j_to_the_moon": 3, "j_egg": 2.5, "j_gift": 2.5, "j_mail": 4,
     "j_business": 2.5, "j_reserved_parking": 1.2, "j_delayed_grat": 1.5, "j_faceless": 1, "j_todo_list": 1,
     "j_rough_gem": 2, "j_satellite": 3, "j_ticket": 1, "j_chaos": 2, "j_astronomer": 3, "j_cartomancer": 2,
@@ -40,7 +40,7 @@ _INCOME = {  # in dollars: of a joker or voucher in each round, and of a consuma
     "v_overstock_plus": 2, "v_reroll_surplus": 1.2, "v_reroll_glut": 1.2, "c_immolate": 20, "c_devil": 5,
     "c_talisman": 12,
 }
-_WORTH = {  # as a rise in the logarithm of the score
+_WORTH = {  # an item's other benefits, as an equivalent rise in the logarithm of the score
     "j_supernova": 0.12, "j_fortune_teller": 0.05, "j_hiker": 0.15, "j_space": 0.2, "j_burnt": 0.3, "j_burglar": 0.3,
     "j_mr_bones": 0.15, "j_chicot": 0.3, "j_loyalty_card": 0.25, "j_madness": -0.5, "j_ceremonial": -0.1,
     "j_selzer": -0.08, "j_gros_michel": -0.03, "j_marble": -0.1, "j_certificate": 0.08, "j_stencil": -0.3,
@@ -81,11 +81,11 @@ _HIT_RATES = {  # how often a player who draws for a hand type makes it
     c.FULL_HOUSE: 0.42, c.FOUR_OF_A_KIND: 0.08,
 }
 # fmt: on
-_HELD = ("KD QH 5C", "9S 6C JC")  # the cards held beside a type's samples, in turn
+_HELD = ("KD QH 5C", "9S 6C JC")  # the unplayed cards of a sample hand; a hand type's samples alternate between them
 
 
 def _positions() -> dict[str, int]:
-    """Return each joker's position: those that add come first, then those that copy, then those that multiply."""
+    """Return the jokers' sort keys. Jokers that add come first (0, left out), then copiers, then multipliers."""
     positions = {}
     for joker in JOKERS:
         if any(effect.times for effect in joker.effects):
@@ -130,6 +130,6 @@ def _fixed_tables() -> dict[str, Any]:
 
 
 def make_menu_tables(rules: RunTables, stages: list[tuple[int, int]]) -> MenuTables:
-    """Return the menu's tables. Each curriculum stage is its last ante, and how many starts it samples from."""
+    """Return the menu's tables. `stages` has (last ante, number of starts to sample from) for each stage."""
     last_antes, start_counts = np.array(stages).T
     return MenuTables(rules=rules, last_antes=last_antes, start_counts=start_counts, **_fixed_tables())

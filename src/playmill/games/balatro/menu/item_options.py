@@ -1,7 +1,8 @@
 """The menu's rows for buying, taking, using and selling items.
 
-A merit here is a rise in log strength, plus heuristic worth, less what the money is worth. `baseline` is the log
-strength without the move, as `weigh_jokers` gives it. The small constants are rules of thumb.
+A merit here is a rise in log strength, plus heuristic worth, less what the money is worth. Strength is the score
+that a build can expect in a round: see `strength.py`. `baseline` is the log strength without the move, as returned by
+`weigh_jokers`. The small constants are rules of thumb.
 """
 
 import math
@@ -21,10 +22,10 @@ from playmill.games.balatro.rules.rounds import RENT, goal_of
 from playmill.games.balatro.state import Item
 
 _DOLLAR = 0.014  # the merit of a dollar that earns interest
-_SPARE_DOLLAR = 0.006  # the merit of one that does not
+_SPARE_DOLLAR = 0.006  # the merit of a dollar that earns no interest
 _INTEREST_ROUNDS = 3.0  # for how long lost interest is counted
 _REROLL = 0.07  # the merit of a reroll
-_MAX_ROUNDS_AHEAD = 6.0  # over which a scaling joker's growth is counted
+_MAX_ROUNDS_AHEAD = 6.0  # the most rounds over which a scaling joker's growth is counted
 _MAX_INCOME_ROUNDS = 8
 
 
@@ -36,7 +37,7 @@ def rounds_left(state: MenuState) -> int:
 
 @kit.rule
 def margin(state: MenuState, tables: MenuTables, blind: int) -> float:
-    """Return the log of the build's strength over a blind's goal."""
+    """Return the log of the ratio of the build's strength to a blind's goal, clipped to [-4, 4]."""
     return clip(math.log(state.strength / min(goal_of(state.run, tables.rules, blind), MAX_GOAL)), -4.0, 4.0)
 
 
@@ -49,9 +50,9 @@ def _interest(state: MenuState, money: float) -> float:
 
 @kit.rule
 def _charge(state: MenuState, tables: MenuTables, option: Option, dollars: float) -> None:
-    """Take a cost, which is negative for a gain, off an option's merit, and write its figures.
+    """Subtract the merit of `dollars`, which is negative for a gain, and write the PRICE and INTEREST features.
 
-    Money is dear while it earns interest, and cheap when the boss looks too strong or the end is near.
+    Money counts for more while it earns interest, and for less when the boss looks too strong or the end is near.
     """
     money = state.run.money
     later_rounds = rounds_left(state) - 1
@@ -74,7 +75,7 @@ def _lasting_worth(state: MenuState, tables: MenuTables, item: Item) -> float:
 
 @kit.rule
 def _describe(state: MenuState, tables: MenuTables, option: Option, item: Item, gain: float) -> None:
-    """Write an option's item, its figures and its merit before the cost. `gain` is the change in log strength."""
+    """Write an option's item, its features and its merit before the cost. `gain` is the change in log strength."""
     heuristic = tables.heuristics[item.key]
     option.key = item.key
     figures = option.figures
@@ -95,7 +96,7 @@ def _horizon(state: MenuState) -> float:
 
 @kit.rule
 def _grown_log_strength(state: MenuState, tables: MenuTables, excluded: int) -> float:
-    """Return the log strength of the owned jokers at the horizon, without the one at `excluded`, which may be -1."""
+    """Return the log strength after `_horizon` rounds of growth, without the joker at `excluded`, which may be -1."""
     set_preview_jokers(state, tables, excluded, _horizon(state))
     return log_strength(state, tables)
 

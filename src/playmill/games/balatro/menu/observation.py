@@ -1,4 +1,4 @@
-"""The menu layout's observation: the rows' figures, the ids of the items in them, and how the build stands."""
+"""The menu layout's observation: the rows' features, the ids of the items in them, and how the build stands."""
 
 import math
 
@@ -22,8 +22,8 @@ _JOKERS = len(JOKERS)
 _CONSUMABLES = len(CONSUMABLES)
 _ROW_HEADER = 3  # whether the row holds a move, whether it is the best, and how near to the best it is
 _ROW_WIDTH = _ROW_HEADER + rows.FIGURES
-_LOG_LAST_GOAL = math.log(100_000)  # of the last boss at White Stake
-_USUAL_GROWTH = 0.2  # of log strength in a round
+_LOG_LAST_GOAL = math.log(100_000)  # the log of the last boss's goal at White Stake
+_USUAL_GROWTH = 0.2  # the usual rise of log strength in one round
 
 _SIZES = {
     "status": STATUS_WIDTH,
@@ -33,11 +33,11 @@ _SIZES = {
     "jokers": _JOKERS,
     "vouchers": VOUCHERS,
 }
-_IDS = {  # the number of rows, and of ids besides 0, which means nothing
+_IDS = {  # (number of rows, number of ids); the further id 0 marks an empty row
     "phase": (1, len(c.PHASES)),
     "stage": (1, len(c.STAGES)),
     "deck_kind": (1, len(catalog.DECKS)),
-    "boss": (2, len(catalog.BLINDS)),  # while it lies ahead, and while it is played
+    "boss": (2, len(catalog.BLINDS)),  # row 0 holds the boss while it lies ahead, and row 1 while it is played
     "skip_tag": (1, len(catalog.TAGS)),
     "uses": (rows.TAKES - rows.USES + 1, _CONSUMABLES),  # the last is the one to sell
     "takes": (rows.SALES - rows.TAKES, _JOKERS + _CONSUMABLES + 1),  # the last id is a playing card
@@ -57,7 +57,7 @@ def _write_outlook(state: MenuState, tables: MenuTables, out: kit.Array[float]) 
     out[0] = rounds_left(state) / 12
     out[1] = clip(run.money / 25, -1.0, 4.0)
     out[2] = min(max(run.money, 0) // 5, run.perks[c.INTEREST_CAP]) / 5  # the interest
-    out[3] = max(run.money, 0) % 5 / 4  # what can be spent without losing any
+    out[3] = max(run.money, 0) % 5 / 4  # the dollars that can be spent without losing interest
     if state.strength:
         out[4] = margin(state, tables, blind_of(run, tables.rules, run.stage))
         out[5] = margin(state, tables, run.boss)
@@ -79,7 +79,7 @@ def _write_outlook(state: MenuState, tables: MenuTables, out: kit.Array[float]) 
 
 @kit.rule
 def _write_menu(state: MenuState, tables: MenuTables, out: kit.Observation) -> None:
-    """Write the figures of each row that holds a move, and the id of its item."""
+    """Write the features of each row that holds a move, and the id of its item."""
     best = state.menu[state.suggestion].merit
     numbers = out.menu
     for row in range(rows.COUNT):

@@ -1,4 +1,4 @@
-"""Drafting an option, and inserting it into the menu."""
+"""Building a row of the menu (an `Option`) in the scratch record `state.draft`, and inserting it into the menu."""
 
 from playmill import kit
 from playmill.games.balatro.menu.state import NO_MOVE, MenuState, Option
@@ -11,7 +11,7 @@ def clip(value: float, low: float, high: float) -> float:
 
 @kit.rule
 def new_draft(state: MenuState, verb: int, index: int, cards: int) -> Option:
-    """Reset `state.draft` to a move with no merit or figures, and return it."""
+    """Reset `state.draft` to a move with no merit or features, and return it."""
     option = state.draft
     option.verb = verb
     option.index = index

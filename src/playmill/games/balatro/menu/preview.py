@@ -1,7 +1,7 @@
 """Scoring a play without making it.
 
 The game's own rules do the scoring, so no joker is written twice. They run on the preview, `state.dream`: a second
-`Run` into which only what the player sees is copied, so nothing hidden can reach a figure.
+`Run` into which only what the player sees is copied, so nothing hidden can reach the observation.
 """
 
 from playmill import kit
@@ -59,7 +59,7 @@ def add_preview_joker(state: MenuState, tables: MenuTables, joker: Item, rounds:
     kit.copy(added, joker)
     growth = tables.heuristics[joker.key].growth
     if growth:
-        # A counter that shrinks fast is added, and ends at 0. One that shrinks slowly is a factor, and ends at 1.
+        # Fast-shrinking counters are additive and stop at 0 (Popcorn). Slow ones are factors and stop at 1 (Ramen).
         lowest = 0.0 if growth < -0.5 else min(joker.counter, 1.0)
         added.counter = max(joker.counter + rounds * growth, lowest)
     preview.joker_count += 1

@@ -1,8 +1,8 @@
-"""The numbers of the menu's rows, and of the figures in a row."""
+"""The indices of the menu's rows, and of the features that the agent observes of a row (`Option.figures`)."""
 
 from typing import Final
 
-# The aims of a draw, which decide the cards that it keeps.
+# An aim is the poker hand that a draw tries to complete, which decides the cards to keep. Groups are cards of one rank.
 _AIM_NAMES = ("a flush", "another flush", "a straight", "groups", "the best hand")
 AIMS = len(_AIM_NAMES)
 FOR_FLUSH, FOR_OTHER_FLUSH, FOR_STRAIGHT, FOR_GROUPS, FOR_BEST = range(AIMS)
@@ -30,28 +30,28 @@ SALES = NAMES.index("sell joker 1")
 PACKS = NAMES.index("open pack 1")
 REDEEM, SELL_CONSUMABLE, REROLL, REROLL_BOSS, SKIP, GO_ON = range(NAMES.index("redeem"), COUNT)
 
-FIGURES: Final = 10  # all are scaled to about 1
+FIGURES: Final = 10  # the number of features in a row, each scaled to about 1
 
-# The figures of a play or a discard.
+# The features of a play or a discard.
 SHARE = 0  # the score, as a share of what the round still needs
 CLEARS = 1  # the probability that it meets the goal
-SURPLUS = 2  # the log of the score over a typical hand's
+SURPLUS = 2  # the log of the ratio of the score to a typical hand's score
 SIZE = 3  # the number of cards
 CASH = 4  # the money that it earns
 GROWTH = 5  # what the jokers' counters gain
 ODDS = 6  # the probability of completing the aim in one draw
-LATER_ODDS = 7  # and within two draws
+LATER_ODDS = 7  # the probability of completing the aim within two draws
 AIM_SHARE = 8  # SHARE if the aim is completed
 AIM_SURPLUS = 9  # SURPLUS if the aim is completed
 
-# The figures of a move with an item.
+# The features of a move with an item.
 GAIN = 0  # the change in log strength
 PRICE = 1
-INTEREST = 2  # that the price forfeits
+INTEREST = 2  # the interest that paying the price would lose
 INCOME = 3  # `HeuristicRow.income`
 WORTH = 4  # `HeuristicRow.worth`
-LOSS = 5  # of log strength, by the joker that is sold to make room
+LOSS = 5  # the log strength lost by selling a joker to make room
 EDITION = 6
-COUNTER = 7  # in rounds of growth
+COUNTER = 7  # a scaling joker's counter, in rounds of its usual growth
 STICKER = 8  # positive if eternal, and negative if perishable or a rental
 FIT = 9  # how well a Planet, playing card or change of suit fits the build

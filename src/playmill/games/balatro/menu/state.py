@@ -18,9 +18,9 @@ _RANK_SLOTS = ACE + 1  # for an array indexed by rank, in which 0 is a Stone car
 class Option(kit.Record):
     """A row of the menu."""
 
-    merit: f64  # the scripted agent takes the row with the highest
+    merit: f64  # a heuristic value; the scripted agent takes the row with the highest merit
     cards: int  # a bitmask of the hand
-    figures: Annotated[Array[f32], rows.FIGURES]
+    figures: Annotated[Array[f32], rows.FIGURES]  # the features that the agent observes: see `rows.py`
     verb: i16
     index: i16
     use: i16  # 1 if a bought consumable is used at once

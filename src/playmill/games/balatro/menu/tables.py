@@ -25,9 +25,9 @@ SAMPLE_SIZE = 8
 class HeuristicRow(kit.Record):
     """What an experienced player knows about an item, beyond what it adds to a score today."""
 
-    worth: f64  # as a rise in log strength
-    growth: f64  # of a joker's counter in a round
-    income: f64  # in dollars: of a joker or voucher in each round, and of a consumable once
+    worth: f64  # the item's other benefits, as an equivalent rise in log strength
+    growth: f64  # the usual change of a joker's counter in one round
+    income: f64  # the dollars that a joker or voucher earns in each round, or that a consumable earns once
     position: int  # jokers are sorted by this from left to right
     targeting: int  # a TARGET_ constant
     pays: int  # a PAYS_ constant, or 0

@@ -1,7 +1,7 @@
 """The rules of a run. They name no joker: what jokers do is in `jokers/`.
 
 A run begins with `new_run.begin_run`. From then on, `legality.is_legal` checks a move and `moves.make_move` makes it.
-Each module uses only those listed below it, except that `triggers.py` calls the jokers' own rules.
+Each module imports only the modules below it, except that `triggers.py` calls the jokers' own rules.
 
     moves.py         Making a move.
     legality.py      Which moves are legal.

@@ -1,6 +1,6 @@
 """The Tarots, Planets and Spectrals, in the order of their pools, and using one.
 
-A function here is the rule of the consumables that name it, whose text says what it does.
+Most private functions here are the `rule` of a `Consumable`, whose text says what the function does.
 """
 
 from collections.abc import Callable

@@ -54,7 +54,7 @@ def effect_source(run: Run, tables: RunTables, place: int, event: int, card: Car
 
 @kit.rule
 def apply_effect(run: Run, tables: RunTables, effect: EffectRow, joker: Item, amount: float) -> int:
-    """Roll an effect's chance and apply its results, each times `amount`. Returns what it gives."""
+    """Roll an effect's chance and apply its results, each times `amount`. Returns `effect.gives * amount`."""
     if amount == 0 or (effect.creates and not has_consumable_room(run)):
         return 0
     # This is 0 or 1, except in a preview, where it is the probability.
@@ -80,7 +80,7 @@ def apply_effect(run: Run, tables: RunTables, effect: EffectRow, joker: Item, am
 def trigger_simple_effects(run: Run, tables: RunTables, event: int, card: Card) -> None:
     """Trigger the jokers at an event that a joker's own rule can cause, such as CARD_ADDED.
 
-    Compiled rules cannot recurse, so effects at these events have no rules, and this does without the jump table.
+    Compiled rules cannot recurse, so effects at these events have no `rule`, and this function calls none.
     """
     if not run.listeners[event]:
         return

@@ -11,7 +11,7 @@ from playmill.games.balatro.tables import RunTables
 TO_DO = stream_id("to_do")
 _RARITY = stream_id("rarity@#")
 _EDITION = stream_id("edi#@")
-# By kind.
+# The random stream of each pool, indexed by kind.
 _POOL_STREAMS = tuple(
     map(stream_id, ("Joker1#@", "Joker2#@", "Joker3#@", "Joker4", "Tarot#@", "Planet#@", "Spectral#@"))
 )
@@ -138,7 +138,7 @@ def draw_item(run: Run, tables: RunTables, item: Item, kind: int, source: int) -
     if kind == ANY_RARITY:
         kind = _roll_rarity(uniform(run, tables, _RARITY + source))
     stream = _POOL_STREAMS[kind]
-    if kind != c.LEGENDARY:  # all sources share that one's stream
+    if kind != c.LEGENDARY:  # Legendary jokers come from one stream, whatever their source
         stream += source
     create_item(run, tables, item, pick_key(run, tables, kind, stream))
     if kind <= c.LEGENDARY:

@@ -154,8 +154,8 @@ def allows_index(run: Run, tables: RunTables, verb: int, index: int) -> bool:
             return _is_usable(run, tables, item.key, False)
         return _fits(run, tables, item)
     if verb == c.BUY_CARD:
-        is_wanted = allows_option(run, tables, verb, index, 0) or allows_option(run, tables, verb, index, 1)
-        return is_wanted and _can_pay(run, price(run, tables, run.offers[index]))
+        can_take = allows_option(run, tables, verb, index, 0) or allows_option(run, tables, verb, index, 1)
+        return can_take and _can_pay(run, price(run, tables, run.offers[index]))
     if verb == c.REDEEM_VOUCHER or verb == c.OPEN_PACK:
         return _can_pay(run, price(run, tables, run.packs[index] if verb == c.OPEN_PACK else run.vouchers[index]))
     return verb != c.SELL_JOKER or not run.jokers[index].is_eternal

@@ -28,7 +28,7 @@ _SEAL = stream_id("stdsealtype@")
 _BUFFOON = source_id("buf")
 _STANDARD = source_id("sta")
 _OMENS_SPECTRAL = source_id("ar2")
-# These two are by kind: for Tarots, Planets and Spectrals.
+# These two tuples are indexed by `kind - TAROT`: Tarots, Planets and Spectrals.
 _SOULS = (stream_id("soul_Tarot@"), stream_id("soul_Planet@"), stream_id("soul_Spectral@"))
 _SOURCES = (source_id("ar1"), source_id("pl1"), source_id("spe"))
 

@@ -76,7 +76,7 @@ def choose(run: Run, chosen: Chosen, cards: int, is_taken: bool) -> None:
 
 @kit.rule
 def nth_held(run: Run, nth: int, excluded: int) -> int:
-    """Return the place in the hand of the `nth` card by serial, ignoring those in the bitmask `excluded`."""
+    """Return the place in the hand of the `nth` oldest card, ignoring the cards in the bitmask `excluded`."""
     for place in range(run.held):
         older = 0
         for other in range(run.held):

@@ -7,7 +7,7 @@ from playmill.games.balatro.rules.streams import pick
 from playmill.games.balatro.state import Chosen, Run
 from playmill.games.balatro.tables import RunTables
 
-# The game walks its hand types in the order of a Lua hash table. This is that of the Windows build.
+# The game walks its hand types in the order of a Lua hash table. This is the order in the Windows build.
 PICK_ORDER = (
     c.FLUSH_HOUSE, c.FULL_HOUSE, c.FLUSH, c.PAIR, c.HIGH_CARD, c.STRAIGHT_FLUSH, c.STRAIGHT, c.TWO_PAIR,
     c.FLUSH_FIVE, c.FIVE_OF_A_KIND, c.THREE_OF_A_KIND, c.FOUR_OF_A_KIND,
@@ -20,7 +20,7 @@ _LOW_BITS = 0x1010101
 
 @kit.rule
 def _straight_ranks(run: Run, ranks: int, needed: int) -> int:
-    """Return those of a bitmask of ranks that form a straight of at least `needed` cards, or 0."""
+    """Return the subset of the bitmask `ranks` that forms a straight of at least `needed` cards, or 0."""
     ranks |= (ranks >> c.ACE & 1) << 1  # an Ace also counts as rank 1
     max_step = 2 if run.perks[c.SHORTCUT] else 1
     straight = length = last = 0

@@ -35,12 +35,13 @@ SOURCES = (
     "car", "hal", "vag", "sup", "sea", "sixth", "8ba",
 )  # fmt: skip
 
-# The units of a stream's bit fields, above that of its name. The ante is added only for the hash table's key.
+# A stream's integer packs its name, source, ante and attempt, from the lowest bits up. These are the fields' units.
+# The ante is filled in only in the hash table's key.
 _SOURCE = 1 << 7
 _ANTE = 1 << 12
 ATTEMPT = 1 << 19  # when a pool's pick is unavailable, the game tries again on a new stream
 MAX_ATTEMPTS = 4000
-_ANTE_SHIFT = 8  # keeps a negative ante's key above 0, which marks a stream without one
+_ANTE_SHIFT = 8  # keeps a negative ante's key above 0, since 0 marks a stream whose name has no ante
 _AT, _SHARP, _MINUS, _ZERO = b"@#-0"
 _RESAMPLE = tuple(b"_resample")
 
@@ -179,16 +180,16 @@ def round13(number: float) -> float:
     If the product with 1e13 rounds to a tie, Dekker's exact product tells on which side the true one lies.
     """
     scaled = number * 1e13
-    read_int = floored(scaled)
-    is_up = scaled - read_int > 0.5
-    if scaled - read_int == 0.5:
+    whole = floored(scaled)
+    is_up = scaled - whole > 0.5
+    if scaled - whole == 0.5:
         split = number * 134217729.0  # 2**27 + 1
         high = split - (split - number)
         low = number - high
         big = 10000000090112.0  # `big` and `small` are the two halves of 1e13
         small = -90112.0
         is_up = high * big - scaled + high * small + low * big + low * small >= 0
-    return (read_int + is_up) / 1e13
+    return (whole + is_up) / 1e13
 
 
 @kit.rule

@@ -15,7 +15,7 @@ _run_rule = rule_table(JOKER_RULES, ARGUMENTS)
 
 @kit.rule
 def _trigger_places(run: Run, tables: RunTables, event: int, card: Card, places: int) -> int:
-    """Trigger the jokers in the bitmask `places` from left to right, and return the sum of what they give."""
+    """Trigger the jokers in the bitmask `places` from left to right, and return the sum of their `gives`."""
     total = 0
     while places:
         place = kit.lowest_bit(places)
@@ -35,7 +35,7 @@ def _trigger_places(run: Run, tables: RunTables, event: int, card: Card, places:
 
 @kit.rule
 def trigger_on_card(run: Run, tables: RunTables, event: int, card: Card) -> int:
-    """Trigger every joker at an event that is about a card, and return the sum of what they give."""
+    """Trigger every joker at an event that is about a card, and return the sum of their `gives`."""
     return _trigger_places(run, tables, event, card, run.listeners[event]) if run.listeners[event] else 0
 
 
@@ -48,5 +48,5 @@ def trigger_one_joker(run: Run, tables: RunTables, event: int, place: int) -> No
 
 @kit.rule
 def trigger_jokers(run: Run, tables: RunTables, event: int) -> int:
-    """Trigger every joker at an event without a card, and return the sum of what they give."""
+    """Trigger every joker at an event without a card, and return the sum of their `gives`."""
     return trigger_on_card(run, tables, event, run.spare.card)

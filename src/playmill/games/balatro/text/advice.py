@@ -61,7 +61,7 @@ def position(run: str, deck: str | None, stake: str | None, moves: str) -> Sessi
 
 
 def moves_of(run: Run, option: Option, serials: list[int]) -> list[Move]:
-    """Return all the moves that a row stands for. `serials` are the jokers', in their order for the next round."""
+    """Return all the moves that a row stands for. `serials` identify the jokers, in the next round's order."""
     moves = []
     if option.sale >= 0:
         moves.append(Move(c.SELL_JOKER, option.sale))

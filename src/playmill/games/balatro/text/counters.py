@@ -28,7 +28,7 @@ _SHOWN = {
     "j_throwback": _Shown("blinds_skipped", 1, 0.25),
     "j_fortune_teller": _Shown("tarots_used", 0, 1),
 }
-_FOLLOWS = {  # these jokers have no counter, and the error message names what to give instead
+_ALTERNATIVES = {  # these jokers have no counter, and the error message names what to give instead
     "j_bull": "money",
     "j_bootstraps": "money",
     "j_banner": "discards_left",
@@ -55,7 +55,7 @@ def read_joker(text: Any, counts: dict[str, int]) -> dict[str, Any]:
     if joker.key in _SHOWN:
         _add_count(joker.name, _SHOWN[joker.key], fields.pop("counter"), counts)
     elif joker.counter is None:
-        remedy = f"Give {_FOLLOWS[joker.key]} instead." if joker.key in _FOLLOWS else "Leave it out."
+        remedy = f"Give {_ALTERNATIVES[joker.key]} instead." if joker.key in _ALTERNATIVES else "Leave it out."
         raise InputError(f"{joker.name} has no counter, so v= would do nothing. {remedy}")
     elif joker.key in _WHOLE_COUNTERS:
         read_int(fields["counter"], f"{joker.name}'s v", *_WHOLE_COUNTERS[joker.key])
@@ -65,7 +65,7 @@ def read_joker(text: Any, counts: dict[str, int]) -> dict[str, Any]:
 
 
 def _add_count(name: str, shown: _Shown, value: float, counts: dict[str, int]) -> None:
-    """Work out the count behind the `value` that a joker shows, and put it in `counts` unless they disagree."""
+    """Work out the count behind the `value` that a joker shows, and add it to `counts`. Refuse a conflict."""
     count = round((value - shown.base) / shown.step)
     if count < 0 or not math.isclose(shown.base + shown.step * count, value):
         raise InputError(

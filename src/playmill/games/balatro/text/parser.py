@@ -41,7 +41,7 @@ _ITEM_WORDS: dict[str, tuple[str, int]] = _EDITIONS | {
 _ITEM_NUMBERS = {"perish": ("rounds_left", 0, 5), "left": ("countdown", 1, 23), "sell": ("sell", 0, 10**9)}
 
 
-def _plain(text: str) -> str:
+def _normalized(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
@@ -51,7 +51,7 @@ def look_up(given: Any, known: Mapping[str, int], what: str) -> int:
         if given in known:
             return known[given]
         for name, number in known.items():
-            if _plain(given[:100]) in (_plain(name), _plain(name.removeprefix("The "))):
+            if _normalized(given[:100]) in (_normalized(name), _normalized(name.removeprefix("The "))):
                 return number
     raise InputError(f"There is no {what} {quote(given)}. {suggest(str(given), known)}")
 

@@ -35,7 +35,7 @@ class Move(NamedTuple):
 
     verb: int
     place: int = 0
-    """The move's index. A tuple cannot have a field of that name."""
+    """The move's index. The field cannot be named `index`, which is a method of tuples."""
     option: int = 0
     cards: int = 0
 

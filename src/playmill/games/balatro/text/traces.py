@@ -16,7 +16,7 @@ from playmill.games.balatro.text.starts import make_start
 from playmill.kit.text import quote
 
 _MAX_STEPS = 1_000_000
-_MAX_PLAIN_STEPS = 3000  # beyond this, compiled rules repay their start-up
+_MAX_PLAIN_STEPS = 3000  # with more moves than this, compiled rules are faster despite their start-up time
 _STEPS_PER_START = 5  # beginning a run costs about as much as this many moves
 _VERBS = {name: verb for verb, name in enumerate(c.VERBS)}
 _FIELDS = ("seed", "deck", "stake", "start", "steps", "initial", "end", "inexact", "id", "name", "note")
