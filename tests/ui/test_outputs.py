@@ -80,7 +80,7 @@ def test_a_report_is_written_even_if_its_optional_parts_fail(run, tmp_path, monk
     def fail(*arguments, **options):
         raise AttributeError("broken on purpose")
 
-    monkeypatch.setattr("playmill.ui.report.page.watch_player", fail)
+    monkeypatch.setattr("playmill.ui.report.page.watch_policy", fail)
     for part in ("analyse_agent", "audit_policy", "diagnose", "as_command"):
         monkeypatch.setattr(f"playmill.experiments.group_report.{part}", fail)
     written = playmill.report(run, out=tmp_path / "page.html")
