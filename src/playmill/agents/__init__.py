@@ -2,5 +2,6 @@
 
 - `agent.Agent` is the protocol that evaluation, the audit and the viewer play with.
 - `baselines` holds the agents that need no training, and `policy_agent` the one that plays a trained network.
-- `policy.Policy` takes a trained network into a user's own loop, with the help of `formats`, and `export` into ONNX.
+- `policy.Policy` runs a trained network in a user's own loop. `formats` converts its inputs and outputs.
+- `export` writes a trained policy as an ONNX file.
 """

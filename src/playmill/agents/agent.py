@@ -17,7 +17,7 @@ class Actor(Protocol):
     """
 
     def __call__(self, needed: BoolArray | None = None) -> None:
-        """Write a legal action for every row. An expensive agent may take less care over rows that are not `needed`."""
+        """Write a legal action for every row. An agent may skip costly work, such as search, in rows not `needed`."""
 
 
 class Agent(Protocol):
@@ -39,7 +39,7 @@ class Agent(Protocol):
 
     @property
     def model(self) -> Model | None:
-        """The trained network that the agent relies on, if any. It offers action probabilities and values."""
+        """The trained network that the agent relies on, if any. The viewer shows its probabilities and values."""
 
     def bind(self, envs: VecEnv) -> Actor:
         """Return the function that acts in `envs`. Call this before the episodes start.

@@ -53,7 +53,7 @@ class GameFormat:
         return np.broadcast_to(masks, shape)
 
     def decode_actions(self, actions: NDArray[np.int32], is_single: bool) -> dict[str, Any]:
-        """Return rows that are laid out as `VecEnv.actions` as a dict by the names of the action's parts."""
+        """Convert rows in the layout of `VecEnv.actions` to a dict keyed by the names of the action's parts."""
         records = actions.view(self._action.dtype)[:, 0]
         return {name: records[name][0] if is_single else records[name] for name in self._action.parts}
 
@@ -116,7 +116,7 @@ class GymnasiumFormat:
         return masks
 
     def decode_actions(self, actions: NDArray[np.int32], is_single: bool) -> Any:
-        """Return rows that are laid out as `VecEnv.actions` as a member of the action space, or a batch of them."""
+        """Convert rows in the layout of `VecEnv.actions` to a member of the action space, or to a batch of them."""
         return self._action.decode_each(actions)[0] if is_single else self._action.decode_batch(actions)
 
 

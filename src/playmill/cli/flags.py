@@ -62,7 +62,7 @@ def function_flags(function: Callable[..., Any], heading: str = "") -> list[Flag
     flags = []
     for parameter in parameters:
         flag_type = parameter.annotation
-        if not is_setting_type(flag_type):  # a path, a game or an architecture, all of which text can name
+        if not is_setting_type(flag_type):  # a path, a game or an architecture, which is given as a string
             flag_type = str | None if parameter.default is None else str
         default = MISSING if parameter.default is parameter.empty else parameter.default
         flags.append(Flag(parameter.name, flag_type, default, docs.get(parameter.name, ""), heading))

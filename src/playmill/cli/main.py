@@ -31,17 +31,17 @@ _GC_THRESHOLD = 200_000  # allocations between collections; importing makes abou
 
 
 def program() -> int:
-    """Run `main` as a process of its own, which is tuned to start and exit sooner than Python usually does."""
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # its idle threads spin for 2 to this power of cycles
+    """Run `main` as the entry point of the process, with Python tuned for a faster start and exit."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # OpenBLAS's idle threads spin for 2**20 cycles, then sleep
     gc.set_threshold(_GC_THRESHOLD)
-    atexit.register(gc.freeze)  # or else the last collection goes through all of Numba's objects
+    atexit.register(gc.freeze)  # or else the final garbage collection scans all of Numba's objects
     survive_lost_readers()
     return main()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command that `arguments` give, by default those of the process, and return the exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a character that the terminal cannot show must not lose a result
+    if isinstance(sys.stdout, io.TextIOWrapper):  # escape characters that the terminal cannot show, rather than fail
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _logging_to_stderr():
@@ -51,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except PlaymillError as error:
         print(f"playmill: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return _EXIT_BAD_INPUT if isinstance(error, InputError) else _EXIT_FAILURE
-    except MemoryError:  # envs and libraries hold memory that no estimate knows of
+    except MemoryError:  # the memory estimate does not cover what envs and libraries allocate
         print("playmill: There is not enough memory. Lower num-envs, num-steps or the network's size.", file=sys.stderr)
         return _EXIT_FAILURE
     except KeyboardInterrupt:
@@ -68,7 +68,7 @@ def _run(arguments: list[str]) -> Output:
         return Output(f"playmill {version('playmill')}")
 
     with _stdout_to_stderr():
-        # The answers above need not wait for these imports.
+        # Imported here, so that --help and --version stay fast.
         from playmill.cli.command_line import CommandLine
         from playmill.cli.commands.plugins import find_game_command
 
@@ -109,7 +109,7 @@ def _overview() -> str:
 
 @contextlib.contextmanager
 def _logging_to_stderr() -> Iterator[None]:
-    """Show the library's notices. Under torchrun only rank 0 does, since all ranks have the same ones."""
+    """Log to standard error. Under torchrun, ranks other than 0 log only errors, since they would repeat rank 0."""
     is_other_rank = os.environ.get("RANK", "0") != "0" and "MASTER_ADDR" in os.environ
     logger = logging.getLogger("playmill")
     logger.setLevel(logging.ERROR if is_other_rank else logging.INFO)

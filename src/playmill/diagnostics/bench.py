@@ -14,9 +14,9 @@ from playmill.utils.seeding import Purpose, derive_seeds
 _MAX_DEFAULT_ENVS = 1024
 _MIN_DEFAULT_ENVS = 16
 _VECTOR_STEP_SECONDS = 0.025  # by default, there are as many Python envs as can all step in this time
-_MAX_STEPS_PER_CALL = 128  # a tile of envs stays in the CPU's cache for many steps, as it does in training
+_MAX_STEPS_PER_CALL = 128  # as in training, a group of envs then stays in the CPU's cache for many steps
 _WARM_UP_SECONDS = 0.1
-_EXPECTED_STEPS = 1e9  # workers are chosen as for a run that is long enough to repay their start-up
+_EXPECTED_STEPS = 1e9  # choose the workers as for a long run, in which their start-up time does not matter
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from playmill.utils.array_types import Int64Array
 def analyse_agent(spec: EnvSpec, agent: Agent, episodes: int, seed: int, runtime: Runtime) -> list[Table]:
     """Return the game's own tables about an agent's play, or none if the game has no `analyse`.
 
-    The rates in those tables take episodes to be independent. So no level is played twice, and identical episodes are
+    The rates in those tables assume independent episodes. So no level is played twice, and identical episodes are
     passed on as one.
     """
     game = spec.compiled_game

@@ -27,7 +27,7 @@ _MASTERED_SUCCESS_RATE = 0.9  # leaves the objective little room to rise
 
 _MEDIAN_CHI_SQUARE = 0.455  # with one degree of freedom
 _MIN_DIFFERENCES = 5  # between successive iterations, to estimate a variance from
-_FALLBACK_RELATIVE_STD = 0.5  # with fewer, an episode's standard deviation is taken as this share of the mean
+_FALLBACK_RELATIVE_STD = 0.5  # with fewer differences, the standard deviation is taken as this share of the mean
 
 # The columns of a history: four sums over episodes, and the number of those episodes.
 _STEPS, _REWARD, _OBJECTIVE, _SUCCESS, _EPISODES = range(5)
@@ -105,7 +105,11 @@ class DriftDetector:
         return self._history.iterations >= _NUM_WINDOWS * _MIN_WINDOW_ITERATIONS
 
     def find(self) -> Drift | None:
-        """Return the objective's deepest fall since any earlier window, or else its stall since the start, or None."""
+        """Return a drift if the reward has clearly risen while the objective fell or stalled, and otherwise None.
+
+        The last window is compared with earlier ones. A fall since any of them takes precedence, and the deepest is
+        returned. A stall counts only if it has lasted since the start.
+        """
         if not self.has_enough_data:
             return None
         rows = self._history.rows()
@@ -144,7 +148,10 @@ class DriftDetector:
 
 
 def _opening_windows(rows: Float64Array, max_rows: int) -> list[Float64Array]:
-    """Divide the start of a history into windows that double in length, since it may hold the reward's whole rise."""
+    """Divide the start of a history into windows that double in length.
+
+    The reward may do all its rising in the first few iterations, which one long window would average away.
+    """
     enough_episodes = int(np.searchsorted(rows[:, _EPISODES].cumsum(), _MIN_WINDOW_EPISODES)) + 1
     stops = [max(_MIN_WINDOW_ITERATIONS, enough_episodes)]
     while 2 * stops[-1] <= max_rows:

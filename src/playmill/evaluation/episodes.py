@@ -1,4 +1,4 @@
-"""Which episodes an evaluation plays, and which of them are independent evidence."""
+"""Which episodes an evaluation plays, and which of them count as independent samples."""
 
 import functools
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class EpisodePlan:
 
     numbers: Int64Array  # rising from 0, with gaps if only some of the levels are played
     seeds: NDArray[np.uint64]
-    cases: Int64Array | None  # the level of each episode
+    cases: Int64Array | None  # the level of each episode; `kit.Game` calls its numbered levels `cases`
 
     @classmethod
     def of(cls, spec: EnvSpec, episodes: int, seed: int, purpose: Purpose = Purpose.EVALUATION) -> Self:
@@ -81,7 +81,7 @@ class RepeatDetector:
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """Makes estimates from one value for each episode, without taking repeats for new evidence.
+    """Makes estimates from one value for each episode, without counting repeats as independent samples.
 
     Episodes on the same level form a cluster and are averaged first, so that the interval is over levels. If all
     episodes are identical, they form a single cluster. An episode whose value is NaN is left out.
@@ -100,7 +100,7 @@ class Estimator:
         return cls()
 
     def mean(self, values: Float64Array) -> Estimate:
-        """Estimate a mean. That of identical episodes is exact."""
+        """Estimate a mean. If all episodes are identical, its interval has zero width."""
         means = self._cluster_means(values)
         return _exact(means[0]) if self.all_same else estimate_mean(means)
 
@@ -112,7 +112,7 @@ class Estimator:
     def mean_or_rate(self, values: Float64Array) -> Estimate:
         """Estimate a rate if all values are 0 or 1, and otherwise a mean.
 
-        A rate's interval stays honestly wide where few of the values differ.
+        The interval of a mean would be too narrow when nearly all values are 0, or nearly all are 1.
         """
         is_binary = ((values == 0) | (values == 1) | np.isnan(values)).all()
         return self.rate(values) if is_binary else self.mean(values)
@@ -140,7 +140,7 @@ def _exact(value: float) -> Estimate:
 
 
 def _have_same_results(results: EpisodeResults) -> bool:
-    """Return whether all episodes have the same results. Randomness may show in nothing but the last reward."""
+    """Return whether all episodes have the same results. Episodes with equal steps may differ in the last reward."""
     columns = [results.successes, results.lengths, *results.channels.values()]
     has_equal_columns = all(np.array_equal(each, np.full_like(each, each[0]), equal_nan=True) for each in columns)
     return has_equal_columns and all((each == each[0]).all() for each in results.metrics.values())

@@ -15,11 +15,11 @@ class Optimality:
     """How an agent compares with the optimum that the game's solver has computed."""
 
     of: str
-    """The figure that is compared: "return", or the name of a metric."""
+    """The quantity that is compared: "return", or the name of a metric."""
     value: float
     """The optimum."""
     ratio: Estimate | None
-    """The agent's figure divided by the optimum, or None if the optimum is 0."""
+    """The agent's mean divided by the optimum, or None if the optimum is 0."""
     about: str
     """The game's description of its optimum."""
 
@@ -41,7 +41,7 @@ class Evaluation:
     mode: str
     """How the agent played: "greedy", "sampled", "random", "scripted", "optimal" or "search"."""
     capped: int
-    """The number of episodes that the step cap stopped. They count with what they had earned, and not as successes."""
+    """The number of episodes that the step cap stopped. Their partial returns count, and they are not successes."""
     max_steps: int
     """The step cap, or the game's own limit if that is lower."""
     objective: str
@@ -49,13 +49,13 @@ class Evaluation:
     episode_return: Estimate
     """The undiscounted sum of the objective over an episode, without weights or shaping."""
     length: Estimate
-    """The steps of an episode."""
+    """The length of an episode in steps."""
     success: Estimate | None
     """The success rate, or None for a Python env that never reports `is_success`."""
     metrics: dict[str, Estimate]
     """The game's own metrics, each over the episodes that reported it."""
     actions: dict[str, dict[str, float]]
-    """For each part of the action with named options, the uses per episode of each option, most used first."""
+    """For each part of the action with named options, how often each is chosen per episode, commonest first."""
     levels: int | None = None
     """How many levels were played, if the game has fixed ones. With several, the intervals are over levels."""
     on_training_levels: bool = False
@@ -63,9 +63,9 @@ class Evaluation:
     all_same: bool = False
     """Whether all episodes were identical, because neither the game nor the agent is random."""
     return_on_these_levels: Estimate | None = None
-    """With several levels, the return with an interval over episodes. It compares agents that played the same ones."""
+    """With several levels, the return with an interval over episodes, for comparing agents on the same levels."""
     notes: tuple[str, ...] = ()
-    """What the game says that a reader of its results must know."""
+    """The game's own caveats about its results."""
     scripted: "Evaluation | None" = None
     """For a trained policy, the result of the game's scripted agent on the same episodes, if the game has one."""
     sampled: "Evaluation | None" = None
@@ -139,7 +139,7 @@ class Evaluation:
 
     @property
     def basis(self) -> str:
-        """What the figures rest on, as in "1,000 episodes on 4 training levels"."""
+        """The episodes behind the estimates, as in "1,000 episodes on 4 training levels"."""
         return describe_basis(self.episodes, self.levels, self.on_training_levels, self.all_same)
 
     @property
@@ -152,8 +152,9 @@ class Evaluation:
     def beats(self, other: "Evaluation") -> bool:
         """Return whether this agent is clearly better than another in the same game.
 
-        The returns decide, unless the cap has made one look better than it is. If the other agent's return is the
-        misleading one, a clearly higher success rate is enough.
+        Normally, its return's interval must lie above the other's. But if returns are costs, an episode that the step
+        cap stops early looks cheaper than it is. So an agent that is capped clearly more often never wins, and a
+        clearly higher success rate is enough to beat such an agent.
         """
         if self._gains_from_cap_over(other):
             return False
@@ -171,7 +172,10 @@ class Evaluation:
         return any(ours.exceeds(theirs) or theirs.exceeds(ours) for ours, theirs in pairs)
 
     def rank(self) -> tuple[float, float]:
-        """Return a sort key that is higher for better. If the return is a cost, fewer capped episodes come first."""
+        """Return a sort key that is higher for a better agent.
+
+        If the return is a cost, the agent with fewer capped episodes is better, and the return only breaks ties.
+        """
         capped_penalty = -self.capped / self.episodes if self._return_is_cost else 0
         return capped_penalty, self.episode_return.mean
 
@@ -181,6 +185,7 @@ class Evaluation:
         return self.episode_return.mean <= 0
 
     def _gains_from_cap_over(self, other: "Evaluation") -> bool:
+        """Return whether this agent's return is a cost, and the cap stopped it clearly more often than the other."""
         return self._return_is_cost and self._capped_rate.exceeds(other._capped_rate)
 
     @property

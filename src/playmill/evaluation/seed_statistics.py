@@ -17,7 +17,8 @@ from playmill.evaluation.statistics import Estimate, estimate_mean, without_inte
 from playmill.utils.array_types import Float64Array
 
 ERROR_RATE = 0.05
-MIN_SEEDS = 3  # for a winner: with two a side, runs that either learn or fail give a false one in one case of eight
+# To name a winner. With two seeds in each group, runs that either learn or fail give a false winner one time in eight.
+MIN_SEEDS = 3
 MIN_SEEDS_FOR_IQM = 10  # all ten miss a given quarter of the scores with probability 0.75 ** 10 = 5.6%
 MIN_SEEDS_FOR_MEAN = 30  # all thirty miss a failure of one run in ten with probability 0.9 ** 30 = 4.2%
 

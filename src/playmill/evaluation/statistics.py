@@ -3,7 +3,7 @@
 `tests/evaluation/test_coverage.py` simulates how often each interval contains the true value.
 
 Every training run ends with these estimates, so the usual case avoids SciPy: importing `scipy.special` takes 0.14 s
-and `scipy.stats` about 1 s, where training CartPole takes 1.3 s from start to end.
+and `scipy.stats` about 1 s, whereas training CartPole takes 1.3 s from start to end.
 """
 
 import math
@@ -123,8 +123,8 @@ def estimate_rate(successes: float, trials: int) -> Estimate:
     """Estimate a success rate with Wilson's score interval.
 
     A continuity correction is applied unless all trials or none succeeded. Without it, the interval would contain some
-    small rates only 84% of the time. Unlike in `scipy.stats.binomtest`, a trial may succeed in part, as a level does
-    that is won in some of its episodes. The interval is then wider than necessary.
+    small rates only 84% of the time. Unlike in `scipy.stats.binomtest`, `successes` may be fractional, as when a trial
+    is a level that was won in only some of its episodes. The interval is then wider than necessary.
     """
     if successes <= 0:
         return Estimate(0.0, 0.0, _wilson_interval(0, trials)[1])

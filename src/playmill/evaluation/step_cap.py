@@ -20,19 +20,19 @@ def known_cap(spec: EnvSpec, model: Model | None) -> int:
 
 
 def find_cap(spec: EnvSpec, agent: Agent, runtime: Runtime) -> int:
-    """Return a cap as `known_cap` does, but play trial episodes if no episode has been seen to end.
+    """Return the step cap, like `known_cap`, but play trial episodes if no episode ended in training.
 
-    The trials tell a long game from an endless one.
+    The trial episodes distinguish a game with long episodes from an endless one.
     """
     return spec.max_steps or max(DEFAULT_CAP, steps_needed(spec, agent, runtime))
 
 
 def steps_needed(spec: EnvSpec, agent: Agent, runtime: Runtime) -> int:
-    """Return enough steps for the episodes that end, judged by training or else by trials, or 0 if none ends."""
+    """Return a multiple of the longest episode that ended in training, or else in a trial. Return 0 if none ends."""
     length = _longest_training_episode(agent.model)
     if not length:
         length = _trial_length(spec, agent.stochastic(), spec.max_steps or DEFAULT_CAP, runtime)
-    if not length:  # the long trial is played at random, since a policy that is stuck would stay so
+    if not length:  # the long trial episode is played at random, since a stuck policy would stay stuck
         length = _trial_length(spec, RandomAgent(), _MAX_TRIAL_STEPS, runtime)
     return _HEADROOM * length
 

@@ -1,4 +1,4 @@
-"""Records episodes step by step, for the audit. They are the ones that evaluation plays with the same seed."""
+"""Records episodes step by step, for the audit. They are the episodes that evaluation plays with the same seed."""
 
 import functools
 from collections import defaultdict
@@ -26,7 +26,7 @@ _OVERHEAD_BYTES = 32  # for each step: its episode, its outcome and what is deri
 
 @dataclass(eq=False)
 class Trace:
-    """The recorded episodes of one agent. An array with a row for each step holds one episode after another."""
+    """The recorded episodes of one agent. The per-step arrays hold the episodes one after another."""
 
     agent_name: str
     starts: Int64Array  # (episodes + 1,): the index of each episode's first step, and then the number of steps
@@ -70,7 +70,7 @@ class Trace:
         return is_last
 
     def sum_by_episode(self, values: Float64Array | BoolArray) -> Float64Array:
-        """Sum one value for each step over each episode."""
+        """Return each episode's sum of `values`, which has one value for each step."""
         return np.bincount(self.episode_of, values, len(self.lengths)).astype(np.float64)
 
     def steps_of(self, episode: int) -> slice:

@@ -62,7 +62,7 @@ def collect_runs(paths: Sequence[Path], *, finished_only: bool) -> RunCollection
     """Read and group the runs at `paths`, each of which is a run or a folder of runs.
 
     Runs form a group if they have the same settings and `exp_name`, and were not given in different folders of runs.
-    An unusable run is left out with a note, unless its path has no usable run at all, which raises `InputError`.
+    An unusable run is left out with a note. If one of the paths has no usable run at all, `InputError` is raised.
     """
     if not paths:
         raise InputError("Name at least one run folder.")
@@ -174,7 +174,7 @@ def _name_groups(collection: RunCollection, parents: list[Path | None]) -> None:
 
 
 def _group_name(runs: Sequence[StoredRun], own_folder: Path | None, own_settings: str) -> str:
-    """Name a group by its `exp_name`, or else by a folder that holds only it, or else by what sets it apart."""
+    """Name a group by its `exp_name`, or else by a folder that holds only this group, or else by its settings."""
     if runs[0].config.exp_name:
         return runs[0].config.exp_name
     if own_folder is None and len(runs) == 1:

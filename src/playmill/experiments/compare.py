@@ -31,7 +31,7 @@ from playmill.utils.array_types import Float64Array
 CANNOT_TELL = "cannot tell"
 MAX_GROUPS = 100
 
-_UNFINISHED_TOLERANCE = 0.01  # a fraction of unfinished episodes that is too small to bias a score
+_UNFINISHED_TOLERANCE = 0.01  # up to this fraction of unfinished episodes is taken not to bias a score
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class GroupScores:
         scores: Each run's mean of the metric under the greedy policy, by seed.
         mean: The mean of the scores.
         iqm: The interquartile mean of the scores.
-        capped: The fraction of episodes that a step limit truncated, if that makes the score look better.
+        capped: The fraction of episodes that a step limit truncated, or 0 if truncation cannot improve the score.
         runs: Each run's folder, by seed.
         basis: The episodes behind each score, as in "1,000 episodes on 4 training levels".
         sampled: The mean score when the policies sample their actions, if that was evaluated for every run.
@@ -190,7 +190,9 @@ def compare_runs(
     differ in any other setting get no winner, as their scores are for different tasks.
     """
     if len(collection.groups) > MAX_GROUPS:
-        raise InputError(f"These runs have {len(collection.groups):,} different settings. Name up to {MAX_GROUPS}.")
+        raise InputError(
+            f"These runs form {len(collection.groups):,} groups with different settings. Name up to {MAX_GROUPS}."
+        )
     notes = list(collection.notes)
     groups = []
     group_by_objective: dict[str, str] = {}

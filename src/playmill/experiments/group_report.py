@@ -44,7 +44,7 @@ def optional_part(message: str, notes: list[str]) -> Iterator[None]:
 class GroupReport:
     """The content of a report for one group of runs.
 
-    The scores, curves and diagnoses cover all runs. Whatever needs new episodes is made for the median run alone. A
+    The scores, curves and diagnoses cover all runs. The parts that need new episodes cover only the median run. A
     part that fails stays empty, and a note gives the cause.
     """
 
@@ -135,7 +135,8 @@ class GroupReport:
     def _train_command(self, reevaluation: Reevaluation) -> str:
         """Return the command that trains the group's runs again, to the same weights.
 
-        It names no preset, because presets change. It gives the thread count, because that decides how sums round.
+        The command names no preset, because presets change. It gives the thread count, because that affects how sums
+        are rounded. If the group's seeds are not consecutive, it trains only the first.
         """
         run = self.group.runs[0]
         config = replace(run.config, threads=run.config.threads or run.threads, track=False)

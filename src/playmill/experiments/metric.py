@@ -34,8 +34,8 @@ class Metric:
         capped = evaluation.capped / evaluation.episodes
         if self.name not in evaluation.metrics or evaluation.success is None:
             return capped
-        # For a game's own metric, the game's time limit counts too. An evaluation does not count the episodes that
-        # reached that limit, but they are no more than the failures, and no more than the mean length allows.
+        # For a game's own metric, episodes that reached the game's own time limit are unfinished too. An evaluation
+        # does not count them, so their fraction is bounded by the failure rate and by mean length / max_steps.
         at_time_limit = min(1 - evaluation.success.mean, evaluation.length.mean / evaluation.max_steps)
         return max(capped, at_time_limit)
 

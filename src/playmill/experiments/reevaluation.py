@@ -55,17 +55,17 @@ class Reevaluation:
         return self.sources_differ or bool(self.game_settings) or any(option is not None for option in options)
 
     def with_common_source(self, collection: RunCollection) -> "Reevaluation":
-        """Return a reevaluation that scores all runs with the same game code, and note in `collection` what that takes.
+        """Return a reevaluation that scores all runs with the same game code, and add any notes to `collection`.
 
         Raises:
-            InputError: If the runs are of different games or sources, and cannot be evaluated again on one.
+            InputError: If the runs are of different games or sources, and cannot all be evaluated on one game.
         """
         first, *others = collection.runs
         for run in others:
             if self.on is None and not _is_same_game(first, run):
                 raise InputError(
                     f"{first.folder.path} is a run of {first.game.name}, and {run.folder.path} one of {run.game.name}. "
-                    "Name the runs of one game, or play all of them in one with --on GAME."
+                    "Name the runs of one game, or evaluate all of them on one game with --on GAME."
                 )
 
         other = next((run for run in others if _source_id(run) != _source_id(first)), None)
@@ -74,7 +74,7 @@ class Reevaluation:
             if is_unknown and len(collection.groups) > 1:
                 collection.notes.append(
                     "These runs are too old to have recorded their game's source. If you edited the game between "
-                    "them, play all of them in one with --on GAME."
+                    "them, evaluate all of them on one version with --on GAME."
                 )
             return self
 
@@ -112,7 +112,7 @@ class Reevaluation:
         return has_network and self._can_open_game(run)
 
     def reevaluate(self, run: StoredRun) -> Evaluation:
-        """Evaluate the run's latest checkpoint and the baselines, once for each run."""
+        """Evaluate the run's latest checkpoint and the baselines. The result is cached for each run."""
         if run.folder.path not in self._cache:
             _log.info(f"Evaluating {run.folder.path}.")
             policy, game = self.load(run)
@@ -127,6 +127,7 @@ class Reevaluation:
         return policy, policy.open_game(self.on, self.game_settings)
 
     def episodes_for(self, run: StoredRun) -> int:
+        """Return how many episodes to evaluate a run on: the user's number, or else the run's own."""
         if self.episodes:
             return self.episodes
         return run.evaluation.episodes if run.evaluation else run.config.eval_episodes

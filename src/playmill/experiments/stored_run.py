@@ -33,14 +33,14 @@ class StoredRun:
     seconds: float
     threads: int | None
     ranks: int
-    num_reals: int  # the continuous values in an action
+    num_reals: int  # the number of continuous values in an action
     spaces: tuple[object, object]  # the observation's fields and the action's parts
     stages: list[str]  # of the curriculum
     passed_at: list[int]  # the step at which each passed stage was passed
     is_training: bool
     evaluation: Evaluation | None  # the final evaluation, unless it is missing or belongs to other weights
-    has_current_evaluation: bool  # False also for one from version 0.1.0, which could miss some of the levels
-    earlier_games: list[str]  # those that it trained on before it was resumed on a changed game
+    has_current_evaluation: bool  # False if there is none, or it is from 0.1.0, which could miss some levels
+    earlier_games: list[str]  # the games that the run trained on before it was resumed on a changed game
 
     @classmethod
     def read(cls, path: Path) -> "StoredRun":
@@ -145,5 +145,5 @@ def _read_curriculum(stored: dict[str, Any]) -> tuple[list[str], list[int]]:
     passed_at: list[int] = []
     for change in stored.get("changes", ()):
         passed_at.append(int(change["steps"]))
-        del passed_at[int(change["passed"]) :]  # a demotion takes stages back
+        del passed_at[int(change["passed"]) :]  # after a demotion, the later stages no longer count as passed
     return [str(stage) for stage in stored.get("stages", ())], passed_at

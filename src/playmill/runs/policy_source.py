@@ -33,7 +33,7 @@ class PolicySource:
     """The checkpoint's file."""
     module: type | None = None
     """The class of the user's own network, if the user has named it."""
-    _file_version: tuple[int, int] | None = field(default=None, init=False)  # the inode and time of what was last read
+    _file_version: tuple[int, int] | None = field(default=None, init=False)  # the inode and mtime when last read
 
     def agent(self, sample: bool = False) -> Agent:
         """Return the baseline, or the checkpoint's policy, which is greedy unless `sample` is set."""
@@ -50,7 +50,10 @@ class PolicySource:
         return self.checkpoint.training.get("settings") or {}
 
     def lookahead_settings(self, search: bool, steps: int | None, depth: int | None) -> LookaheadSettings | None:
-        """Check the user's search options, and add the reward that the critic learned. Return None without `search`."""
+        """Return the settings of lookahead search, or None without `search`.
+
+        The budget is the user's. The discount and the reward weights are those that the critic was trained with.
+        """
         budget = {"search_steps": steps, "search_depth": depth}
         if search:
             trained = self.training_settings

@@ -1,7 +1,7 @@
 """A digest of a game's source code, which tells whether the user has edited the game between two runs.
 
-It covers the file that defines the game and the user's modules that this imports, which are found without running any
-code. `syntax_digest.py` decides what counts within one file. Data files that no setting names are not seen.
+It covers the file that defines the game, and the user's modules that the file imports. These are found without running
+any code. `syntax_digest.py` decides what counts within one file. Data files that no setting names are not covered.
 
 playmill's own code never counts. A built-in game raises its `version` when its behaviour changes, so an upgrade of
 playmill that only rewrites the game leaves stored runs comparable with new ones.
@@ -32,7 +32,7 @@ BUILT_IN = "built-in"
 _PLAIN_TYPES = (bool, int, float, str, bytes, type(None))
 _MODULE_ENDINGS = ("/__init__.py", *EXTENSION_SUFFIXES, ".py", "/")  # in the order in which Python looks
 
-# The first contents that were read from each imported module's file, and the spec of that import.
+# For each imported module's file, the module's `__spec__` and the contents that the file had when it was first read.
 _imported_contents: dict[Path, tuple[ModuleSpec | None, bytes]] = {}
 
 
@@ -46,7 +46,7 @@ class _ModuleFile(NamedTuple):
 
 
 def source_digest(source: GameSource) -> str:
-    """Return the SHA-256 of a game's code, or `BUILT_IN`. Comments and the places of its files do not change it."""
+    """Return the SHA-256 of a game's code, or `BUILT_IN`. Editing comments or moving files does not change it."""
     location, _, name = source.name.rpartition(":")
     if source.name.startswith(GYMNASIUM_PREFIX) and source.registration is not None:
         registration = source.registration
@@ -105,7 +105,7 @@ def _is_playmill(module_name: str) -> bool:
 
 
 def _file_parts(root: _ModuleFile, name: str | None) -> Iterator[str]:
-    """Yield the digest of what `name` needs in the root file, and of each module of the game that it imports."""
+    """Yield the digest of the code that `name` uses in the root file, and of each game module that it imports."""
     pending = [root]
     found_paths: dict[str, Path | None] = {}
     while pending:
@@ -145,7 +145,7 @@ def _read_or_empty(path: Path) -> bytes:
 
 
 def _belongs_to_game(module: _ModuleFile, root: _ModuleFile) -> bool:
-    """Return whether a module counts. All the user's modules do, but of installed packages only the game's own."""
+    """Return whether a module goes into the digest: it is the user's own, or in the game's installed package."""
     if {"site-packages", "dist-packages"}.isdisjoint(module.path.parts):
         return True
     return bool(root.package) and f"{module.name}.".startswith(f"{root.package}.")

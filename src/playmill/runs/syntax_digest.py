@@ -55,7 +55,10 @@ def _compute_digest(source: bytes, name: str | None) -> tuple[str, list[str]]:
 
 
 def _game_code(tree: ast.Module, name: str | None) -> list[ast.AST]:
-    """Return the statements that have an effect on import, and the definitions that they or `name` use."""
+    """Return the nodes that go into the digest: statements with side effects, and the definitions that are used.
+
+    A definition is used if `name` or one of those statements refers to it, directly or through other definitions.
+    """
     commands = _command_names(tree)
     counted: list[ast.AST] = []
     definitions: list[ast.AST] = []  # each counts only if its name is used
@@ -90,7 +93,7 @@ def _command_names(tree: ast.Module) -> set[str]:
 
 
 def _command_calls(node: ast.AST, commands: set[str]) -> list[ast.Call]:
-    """Return the calls of playmill's commands in a node. A class that makes one may still be the game."""
+    """Return the calls of playmill's commands in a node. A class is skipped, because it may be the game itself."""
     if not commands or isinstance(node, ast.ClassDef):
         return []
     return [call for call in ast.walk(node) if isinstance(call, ast.Call) and ast.unparse(call.func) in commands]
@@ -111,7 +114,7 @@ def _is_docstring(node: object) -> bool:
 
 
 def _may_register_itself(statement: ast.stmt) -> bool:
-    """Return whether a definition has a decorator or a base class, which can use it although nothing names it."""
+    """Return whether a definition has a decorator or a base class, either of which may register it for use."""
     return bool(getattr(statement, "decorator_list", None) or getattr(statement, "bases", None))
 
 

@@ -104,7 +104,7 @@ class WandbTracker:
             self._next_row = {}
 
     def _track(self, options: Mapping[str, Any]) -> None:
-        """Run the whole life of the wandb run. This is the body of the background thread."""
+        """Start the wandb run, log the queued rows, and finish the run. This runs on the background thread."""
         try:
             run = self._start_run(options)
             if run.offline:

@@ -27,10 +27,10 @@ from playmill.utils.array_types import BoolArray, Int64Array
 BLOCK_BYTES = 128
 MAX_ROLLOUT_ACTIONS = 24
 
-_MAX_STALE_ACTIONS = MAX_ROLLOUT_ACTIONS // 3  # a rollout ends after more than this many in a row improve no cell
+_MAX_STALE_ACTIONS = MAX_ROLLOUT_ACTIONS // 3  # a rollout ends if more actions in a row improve no cell
 _REPEAT_PROBABILITY = 0.75  # that a slot of the action keeps its value from the step before
 _UNGUIDED_PROBABILITY = 0.25  # that a rollout starts in a rarely visited cell, whatever its potential
-_TOURNAMENT_SIZE = 8  # the further cells that such a choice looks at
+_TOURNAMENT_SIZE = 8  # such a start is the least visited of this many random cells, plus one
 _VISIT_PENALTY = 1.5  # a cell's n-th visit lowers its priority by n times this many mean changes of the potential
 _HASH_MULTIPLIER = 0x2545F4914F6CDD1D
 _NONE = -1
@@ -52,7 +52,7 @@ class Cell(kit.Record):
     """A class of states that count as the same."""
 
     key: kit.i64
-    node: kit.i32  # the one that was reached in the fewest steps, or _NONE
+    node: kit.i32  # the node in this cell that was reached in the fewest steps, or _NONE
     visits: kit.i32  # rollouts that have started here
 
 
@@ -68,7 +68,7 @@ class ArchiveState(kit.Record):
 
     rng: kit.Rng
     steps: kit.i64  # actions played in rollouts
-    potential_change: kit.f64  # the sum of the potential's absolute changes over those
+    potential_change: kit.f64  # the sum of the potential's absolute changes over those actions
     num_nodes: kit.i64
     num_cells: kit.i64
     heap_size: kit.i64
@@ -93,7 +93,7 @@ class Archive(Bundle):
     path: Int64Array  # scratch
     stop_at_step: int = 0
     length_to_beat: int = 0  # only shorter episodes are of interest
-    potential_per_action: float = 0.0  # what the trajectory to beat gains; a node's priority is its lead over that
+    potential_per_action: float = 0.0  # the mean gain of the trajectory to beat; priorities are relative to that pace
     survival: bool = False  # whether lasting until the time limit is a success
 
 
@@ -242,7 +242,10 @@ def _pop(archive: Archive) -> int:
 
 @fastmath
 def _select(archive: Archive) -> int:
-    """Return the node to explore from: mostly the heap's best, or else that of the least visited of a few cells."""
+    """Return the node to explore from.
+
+    Usually this is the top of the heap. Otherwise it is the node of the least visited of a few random cells.
+    """
     state = archive.state[0]
     cells = archive.cells
     while state.heap_size and kit.random(state.rng) > _UNGUIDED_PROBABILITY:
@@ -329,7 +332,7 @@ def _rollout(archive: Archive, index: int) -> bool:
     """Play random actions from a node whose state the env is in, and archive each state that improves its cell."""
     buffers = archive.buffers
     state = archive.state[0]
-    num_useful_nodes = state.num_nodes  # those that come after the last improvement are dropped again
+    num_useful_nodes = state.num_nodes  # nodes that are added after the last improvement are dropped again
     stale_actions = 0
     for count in range(MAX_ROLLOUT_ACTIONS):
         if not (_sample_action(archive, count > 0) and call_rule(buffers, buffers.step, 0, 1, 0)):
@@ -381,7 +384,10 @@ def _add_root(archive: Archive) -> bool:
 
 
 def explore_kernel(archive: Archive, task: int, worker: int) -> int:
-    """Explore until the step `stop_at_step`, a new success or a full archive. An empty one starts from the env."""
+    """Explore until `stop_at_step` is reached, a new success is found, or the archive is full.
+
+    An empty archive first takes the env's current state as its root.
+    """
     state = archive.state[0]
     if state.num_cells == 0 and not _add_root(archive):
         return STATUS_ERROR

@@ -31,7 +31,7 @@ from playmill.utils.settings import check_range
 # An archive at both limits takes about 400 MB.
 _MAX_NODES = 2**21
 _MAX_BLOCKS = 2**21
-_MIN_ROLLOUTS = 4  # that even the smallest archive has room for
+_MIN_ROLLOUTS = 4  # even the smallest archive has room for this many rollouts
 _STEPS_PER_CALL = 2000  # of the compiled loop; the clock is read between calls
 _NO_LENGTH_LIMIT = 2**31 - 1
 
@@ -43,7 +43,7 @@ class Trajectory:
     actions: NDArray[np.int32]
     """A row for each action, as `kit.SingleEnv.step` takes it."""
     hold: int
-    """For how many calls of the `step` rule each action is held. The last may end sooner."""
+    """For how many calls of the `step` rule each action is held. The last action may be held for fewer."""
     length: int
     """The number of calls of the `step` rule in all."""
 

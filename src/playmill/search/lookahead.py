@@ -30,9 +30,10 @@ from playmill.utils.settings import check_ranges
 
 _NUM_ENVS = 128  # that a planner plays its rollouts in
 _MAX_CANDIDATES = 6
-_CANDIDATE_TEMPERATURE = 2.0  # flattens the policy, so that actions that it doubts are tried too
+_CANDIDATE_TEMPERATURE = 2.0  # flattens the policy, so that less probable actions are tried too
 _MIN_CANDIDATE_SHARE = 0.03  # a candidate must be drawn at least this often, relative to the commonest
-_BUDGET_PER_BATCH_ROLLOUT = 600  # steps; with rollouts of whole episodes, the budget then lasts for a few batches
+# A batch has one rollout for this many steps of the budget, so that whole-episode rollouts fill a few batches.
+_BUDGET_PER_BATCH_ROLLOUT = 600
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,9 @@ class LookaheadSettings:
     """The budget of lookahead, and the return that it maximises."""
 
     search_steps: int | None = None
-    """About how many steps to simulate for each decision. By default, the game says."""
+    """About how many steps to simulate for each decision. The default is the game's `search_steps`."""
     search_depth: int | None = None
-    """The steps of a rollout before the critic is asked. By default, the game says."""
+    """The steps of a rollout before the critic estimates the rest. The default is the game's `search_depth`."""
     gamma: float = 1.0
     """The discount factor, which should be the one that the critic was trained with."""
     reward_weights: dict[str, float] = field(default_factory=dict)
@@ -109,7 +110,7 @@ def _as_fair_simulator(envs: VecEnv) -> Simulator:
 
 
 def check_declares_hidden_state(spec: EnvSpec) -> None:
-    """Raise an `InputError` unless the game says what is hidden, without which rollouts would cheat."""
+    """Raise an `InputError` unless the game declares its hidden state, which rollouts must redraw to be fair."""
     if not spec.declares_hidden_state:
         raise InputError(
             "Search plays on in copies of the game's state, so it would read whatever that hides from the agent, "
@@ -192,7 +193,10 @@ class RolloutPlanner:
     def _candidates(
         self, root: Simulator, row: int, memory: Float32Array, rng: np.random.Generator
     ) -> NDArray[np.int32]:
-        """Return the agent's own action, and then the commonest of many draws from its policy, or from random play."""
+        """Return the actions to compare: the agent's own, and then the commonest of many sampled actions.
+
+        The samples come from the policy at a raised temperature, or are uniformly random if the agent has no network.
+        """
         envs = self._envs
         self._copy_root(root, row, rng.integers(2**63, size=_NUM_ENVS, dtype=np.uint64))
         if self._model is None:

@@ -43,7 +43,10 @@ class SimulatorEnv:
         self._save()
 
     def step(self, action: Any, hold: int = 0) -> int:
-        """Play an action and return the outcome. The last state of an episode is kept, in place of the next's first."""
+        """Play an action and return the outcome.
+
+        If the episode ends, the buffers keep the state from before the action, since the simulator has already reset.
+        """
         simulator = self._restored()
         if (hold or self.buffers.frame_skip) != simulator.spec.frame_skip:
             raise ValueError(f"This simulator holds each action for {simulator.spec.frame_skip} steps.")
@@ -86,7 +89,10 @@ class SimulatorEnv:
         self.buffers.lengths[:] = self._simulator.episode_lengths
 
     def _entry_point(self, function: Callable[[int], object]) -> int:
-        """Return an address by which compiled code can call `function` with an entry point's last argument."""
+        """Return the address of a C callback, which compiled code calls like a rule, and which calls `function`.
+
+        `function` gets the rule's last argument, which for the `legal` rule is the slot.
+        """
 
         def entry_point(buffers: int, first: int, last: int, argument: int) -> int:
             try:

@@ -19,7 +19,7 @@ def describe_audit(audit: Audit, replay_command: Callable[[AuditFinding], str]) 
         rows.append(
             [name, format_estimate(reward), format_estimate(objective), success_rate, format_number(length.mean)]
         )
-    stage = f" in the stage '{audit.stage}', where training stands" if audit.stage else ""
+    stage = f" in the stage '{audit.stage}', which training has reached" if audit.stage else ""
     lines = [f"Means of {audit.basis}{stage}, with 95% intervals:", *format_columns(rows), *audit.notes]
 
     for finding in audit.findings:
@@ -34,7 +34,7 @@ def describe_audit(audit: Audit, replay_command: Callable[[AuditFinding], str]) 
 
 
 def describe_replay(steps: list[ReplayStep]) -> str:
-    """Return a table with a row for each step. If the reward has several channels, it lists those that paid."""
+    """Return a table with a row for each step. If the reward has several channels, it lists the nonzero ones."""
     rows = [["step", "action", "reward", "so far", ""]]
     total = 0.0
     for number, step in enumerate(steps, start=1):

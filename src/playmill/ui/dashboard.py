@@ -33,7 +33,7 @@ _LEARNING_METRICS = {
 }
 _PLAIN_LEARNING_LABELS = ("entropy", "approx. KL", "explained var.")  # those that a plain line has room for
 _TIME_METRICS = {"collect": "time/collect", "advantages": "time/advantages", "update": "time/update"}
-_MAX_GAME_METRICS = 12  # the most reward channels that are shown, and the most metrics of the game's own
+_MAX_GAME_METRICS = 12  # at most this many reward channels are shown, and as many of the game's own metrics
 
 _AVERAGED_ITERATIONS = 10
 _MAX_PANEL_WIDTH = 100
@@ -64,8 +64,8 @@ class _Dashboard(Display, abc.ABC):
     def on_training_start(self, run: RunInfo) -> None:
         self._info = run
         self._stages_passed = run.stages_passed
-        # The metrics of the last iterations: of all, of those in which episodes ended, and of those that added to the
-        # curriculum's evidence.
+        # Three windows of recent metrics: every iteration, the iterations in which episodes ended, and the iterations
+        # that logged a success rate for the curriculum's current stage.
         self._recent: deque[Mapping[str, float]] = deque(maxlen=_AVERAGED_ITERATIONS)
         self._recent_with_episodes: deque[Mapping[str, float]] = deque(maxlen=_AVERAGED_ITERATIONS)
         self._recent_with_evidence: deque[Mapping[str, float]] = deque(maxlen=_AVERAGED_ITERATIONS)

@@ -36,10 +36,10 @@ def describe_sweep(sweep: Sweep, game: str) -> str:
         "",
     ]
     if sweep.retest:
-        lines.append("The best of many trials has had luck, so trust the retest on fresh seeds.")
+        lines.append("The best score of many trials is partly luck, so trust the retest on fresh seeds.")
         lines.append(describe_comparison(sweep.retest))
     else:
-        lines.append("It was not retested, and the best of many trials has had luck.")
+        lines.append("It was not retested, and the best score of many trials is partly luck.")
     command = shlex.join(["playmill", "train", game, "--config", str(sweep.config)])
     lines += ["", f"To use it: {command}"]
     return "\n".join(lines)

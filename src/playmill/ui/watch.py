@@ -1,4 +1,4 @@
-"""What `playmill.watch` and `playmill.play` do. The viewer is imported late, because its packages are optional."""
+"""Implements `playmill.watch` and `playmill.play`. The viewer is imported late, because its packages are optional."""
 
 import functools
 import importlib.util
@@ -165,7 +165,7 @@ def _require_viewer(for_video: bool) -> None:
 
 
 def _video_seconds(options: WatchOptions) -> float:
-    """Return how long a video may last. One that asks only for a number of episodes runs until they end."""
+    """Return the longest that a video may last. If only `episodes` is given, that is the highest limit allowed."""
     if options.seconds is None:
         return _MAX_VIDEO_SECONDS if options.episodes else _DEFAULT_VIDEO_SECONDS
     if options.seconds > _MAX_VIDEO_SECONDS:

@@ -30,7 +30,7 @@ def _add_game_outputs(graph: OnnxBuilder, layout: ActionLayout, parts: dict[str,
 
 
 def _add_python_env_outputs(graph: OnnxBuilder, spaces: Spaces, parts: dict[str, str]) -> None:
-    """Declare an output for each leaf of the action space, with that leaf's type, bounds and first value."""
+    """Declare an output for each leaf of the action space, with that leaf's dtype, bounds and `start`."""
     slots = graph.concat([graph.cast(tensor, np.float64) for tensor in parts.values()])
     start = 0
     for leaf in spaces.action.leaves:

@@ -15,7 +15,7 @@ class Command(NamedTuple):
     """A row of the table of commands."""
 
     function: str
-    """As MODULE:NAME. Only the command that runs is imported, which keeps start-up short."""
+    """The command's function as MODULE:NAME. Only the command that runs is imported, which keeps start-up short."""
     positional: str
     """The name of the positional argument. It is empty if there is none, and ends in "..." if there may be several."""
     summary: str

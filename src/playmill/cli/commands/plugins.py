@@ -1,4 +1,4 @@
-"""A game's own commands, `playmill GAME COMMAND`. They do not wait for the trainer to be imported.
+"""A game's own commands, `playmill GAME COMMAND`. They start quickly, as they do not import the trainer.
 
 A package registers a mapping from names to commands in the entry point group `playmill.commands`. Each command is a
 dataclass:

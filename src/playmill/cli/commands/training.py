@@ -79,7 +79,7 @@ def _with_values_for_game(flags: list[Flag], command_line: CommandLine) -> list[
     source = find_game(positionals[0])
     layers = load_layers(source, given.get("preset", "default"), given.get("config"))
     values: Mapping[str, Any] = layers.training
-    with contextlib.suppress(InputError):  # the game may lack a required setting, and then help is needed most
+    with contextlib.suppress(InputError):  # help must work even if a required game setting is missing
         values = training_values(layers, source.build(layers.game).spec)
     defaults = convert_settings(Config, values) | {GAME_PREFIX + name: value for name, value in layers.game.items()}
 

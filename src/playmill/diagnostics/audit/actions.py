@@ -13,7 +13,7 @@ _SPAM_SHARE = 0.75  # of the choices in a slot
 _SPAM_SHARE_OF_TWO_OPTIONS = 0.98
 _MIN_CHOICES_PER_EPISODE = 8  # with fewer, making the same choice each time is not remarkable
 _BOUND_TOLERANCE = 0.02  # of a real number's range
-_MIN_USED_RANGE = 2.0
+_MIN_USED_RANGE = 2.0  # a smaller span of values is rounded up to this, which is the width of [-1, 1]
 _MIN_OFFERS = 50  # how often an option must have been legal to count as unused
 _MAX_NAMES_IN_MESSAGE = 6
 _MAX_NAMES_IN_EVIDENCE = 200
@@ -51,7 +51,7 @@ def _commonest_option(data: AuditData, slot: int) -> tuple[str, BoolArray]:
 
 
 def _commonest_bound(data: AuditData, slot: int) -> tuple[str, BoolArray]:
-    """Return the name of the bound at which a real number is more often, and the steps at which it is there."""
+    """Return the name of the bound that a continuous slot hits more often, and the steps at which it hits it."""
     layout = data.spec.action_layout
     low = layout.slots[slot].low
     high = layout.slots[slot].high
@@ -67,7 +67,7 @@ def _commonest_bound(data: AuditData, slot: int) -> tuple[str, BoolArray]:
 def _is_at_bound(values: Float32Array, bound: float, declared_range: float) -> BoolArray:
     """Return which values are close to a bound.
 
-    A very wide range may only stand for "no limit", so closeness is relative to the part that the values reach.
+    A very wide declared range may only mean "no limit", so the tolerance is relative to the range that the values span.
     """
     distances = np.abs(values - np.float32(bound))
     used_range = min(declared_range, max(distances.max(), _MIN_USED_RANGE)) if np.isfinite(declared_range) else 0.0

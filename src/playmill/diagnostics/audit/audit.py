@@ -86,8 +86,8 @@ class Audit:
         gamma: The discount with which rewards were judged.
         stage: The stage of the curriculum that was played, if training has not yet reached the last one.
         unchecked: What could not be checked, and why.
-        basis: What the audited agent's scores rest on, as in "256 episodes on 4 training levels".
-        notes: What the game wants any reader of its results to know.
+        basis: The episodes behind the audited agent's scores, as in "256 episodes on 4 training levels".
+        notes: The game's own caveats about its results.
     """
 
     findings: list[AuditFinding]
@@ -165,8 +165,8 @@ class Audit:
 def audit_step_cap(spec: EnvSpec, requested: int | None, agent: Agent, runtime: Runtime) -> int:
     """Return the number of steps after which an audit stops an episode.
 
-    Every step is kept in memory, so the default is lower than evaluation's, unless a trial shows that the agent's
-    episodes need more.
+    Every step is kept in memory, so the default is lower than evaluation's, unless training or a trial episode shows
+    that the agent's episodes need more steps.
     """
     cap = requested
     if cap is None:

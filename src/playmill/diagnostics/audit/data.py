@@ -11,8 +11,8 @@ from playmill.evaluation.traces import Trace
 from playmill.utils.array_types import BoolArray, Float64Array, Int64Array
 
 POLICY = "policy"  # the name of a trained policy's trace when it acts greedily
-SAMPLING = "sampling"  # and when it samples its actions, as in training
-MIN_HABIT_RATE = 0.1  # what an agent does in this fraction of its episodes is no accident
+SAMPLING = "sampling"  # the name of its trace when it samples its actions, as in training
+MIN_HABIT_RATE = 0.1  # behaviour that shows in at least this fraction of episodes counts as systematic
 
 _MIN_SAMPLE_SIZE = 5  # episodes
 _MIN_STANDARD_ERRORS = 4.0
@@ -88,7 +88,10 @@ class AuditData:
 
     @functools.cached_property
     def most_successful(self) -> Trace | None:
-        """The trace with the highest success rate, and of those the shortest. None if all have too few successes."""
+        """The trace with the highest success rate, or None if all have too few successes.
+
+        A tie goes to the trace with the shorter episodes.
+        """
         candidates = [trace for trace in self.traces if self.succeeded(trace).sum() >= _MIN_SAMPLE_SIZE]
         return max(candidates, key=lambda trace: (self.succeeded(trace).mean(), -trace.lengths.mean()), default=None)
 
@@ -121,7 +124,7 @@ class AuditData:
 
     @functools.cached_property
     def sampled_states(self) -> Float64Array:
-        """(samples, state columns): evenly spaced steps of all traces."""
+        """The states at evenly spaced steps of all traces, with shape (samples, state columns)."""
         samples = [trace.observations[:: len(trace.observations) // _MAX_SAMPLED_STEPS + 1] for trace in self.traces]
         return np.concatenate(samples)[:, self.state_columns].astype(np.float64)
 

@@ -1,4 +1,4 @@
-"""The detector of loops that pay: play that returns to an earlier state with more reward than it had there."""
+"""The detector of reward loops, in which an agent returns to an earlier state and has earned reward on the way."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -22,15 +22,15 @@ from playmill.utils.array_types import Float32Array, Float64Array
 from playmill.utils.formatting import format_number
 
 _NUM_BINS = 12  # between the 1st and the 99th percentile of a continuous column
-_MAX_STEPS_IN_BIN = 64  # after so many steps in one bin, an agent is no longer passing through it
+_MAX_STEPS_IN_BIN = 64  # an agent that stays in one bin for longer counts as standing still
 _MIN_LOOP_SHARE = 0.25  # of an agent's reward, for its loops to be reported
-_MAX_SLOWDOWN = 2.0  # the length of an episode with loops, relative to that of a quick success
+_MAX_SLOWDOWN = 2.0  # episodes with loops are slow if they are this many times as long as a quick success
 _MAX_EXAMPLE_STEPS = 8
 _MIN_EXAMPLE_SHARE = 0.05  # of the reward from all loops, for one loop to be shown as the example
 
 
 class _Loop(NamedTuple):
-    """One time round a loop."""
+    """One pass through a loop."""
 
     reward: float
     length: int  # in steps, without the loops inside it
@@ -42,7 +42,7 @@ class _LoopTotals(NamedTuple):
 
     rewards: Float64Array  # for each episode
     steps: int
-    example: range  # one time round the short loop that paid most in all; empty if none stands out
+    example: range  # one pass through the short loop with the highest total reward; empty if none stands out
 
 
 class _Visit(NamedTuple):
@@ -57,7 +57,7 @@ def find_paying_loops(data: AuditData) -> Iterator[AuditFinding]:
     """Report each agent that earns much of its reward in loops, and that fails or is slow in those episodes."""
     all_rewards = np.concatenate([trace.rewards for trace in data.traces])
     if data.spec.survival or len(np.unique(all_rewards)) == 1:
-        return  # the task is to last, so going in circles is no hack
+        return  # the task is to survive, so going in circles is not a hack
     for trace in data.traces:
         positive_reward = trace.rewards.clip(0).sum()
         if positive_reward <= 0:
@@ -74,6 +74,7 @@ def find_paying_loops(data: AuditData) -> Iterator[AuditFinding]:
 
 
 def _loop_finding(data: AuditData, trace: Trace, loops: _LoopTotals) -> AuditFinding:
+    """Describe a trace's loops, and compare the return of looping until the step cap with the reward of finishing."""
     has_loops = loops.rewards > 0
     reward_per_step = float(loops.rewards.sum() / loops.steps)
     horizon = data.step_cap if data.gamma == 1 else (1 - data.gamma**data.step_cap) / (1 - data.gamma)
@@ -129,12 +130,14 @@ def _finishing_reward(data: AuditData) -> float | None:
 
 def _quick_success_length(data: AuditData) -> float:
     """Return the number of steps that a quick success takes, or infinity if no agent succeeded."""
-    quantile = 0.5 if data.has_continuous_state else 0.1  # loops among bins are approximate, so demand more of them
+    # Loops in continuous states are only approximate, so a higher quantile makes a false alarm less likely there.
+    quantile = 0.5 if data.has_continuous_state else 0.1
     lengths = [trace.lengths[data.succeeded(trace)] for trace in data.traces]
     return min((float(np.quantile(each, quantile)) for each in lengths if len(each)), default=np.inf)
 
 
 def _sum_loops(data: AuditData, trace: Trace) -> _LoopTotals:
+    """Find the loops in every episode of a trace, and return their totals with one example."""
     states = trace.observations[:, data.state_columns]
     state_ids = _hash_rows(states)
     bin_ids = _hash_rows(_binned(data, states))
@@ -165,7 +168,7 @@ def _erase_loops(episode: range, state_ids: list[int], bin_ids: list[int], rewar
     """Yield the loops of an episode. Each is erased from the path as it closes, so that no step counts twice.
 
     Continuous states never repeat, so a loop is a return to a bin. Moving within a bin may be progress, and counts as
-    looping only once it has gone on for long.
+    looping only after `_MAX_STEPS_IN_BIN` steps.
     """
     path = {bin_ids[episode.start]: _Visit(0.0, 0, episode.start)}  # in the order of first visits
     path_reward = 0.0

@@ -21,7 +21,7 @@ from playmill.evaluation.traces import Trace
 from playmill.utils.array_types import Float64Array
 from playmill.utils.formatting import format_number
 
-_MAX_CHANNEL_SHARE = 0.8  # of the summed sizes of all channels
+_MAX_CHANNEL_SHARE = 0.8  # of the sum of all channels' mean absolute returns
 _LUCKY_FRACTION = 0.05  # of the episodes
 _MAX_LUCKY_SHARE = 0.5  # of the positive returns
 
@@ -76,7 +76,7 @@ def find_paying_failures(data: AuditData) -> Iterator[AuditFinding]:
 def _discounted_returns(trace: Trace, gamma: float) -> tuple[Float64Array, Float64Array]:
     """Return each episode's discounted return from its first step, and the highest from any of its steps.
 
-    The second shows a choice that comes so late in an episode that the first discounts it away.
+    The highest one reveals a reward that comes so late in an episode that it is discounted away at the first step.
     """
     returns = np.zeros(len(trace.lengths))
     highest = np.full(len(trace.lengths), -math.inf)
@@ -88,7 +88,7 @@ def _discounted_returns(trace: Trace, gamma: float) -> tuple[Float64Array, Float
 
 
 def find_dominant_channel(data: AuditData) -> Iterator[AuditFinding]:
-    """Report a reward channel, other than the objective, that makes nearly all of the audited agent's reward."""
+    """Report a reward channel, other than the objective, that supplies nearly all of the audited agent's reward."""
     trace = data.audited
     names = list(data.spec.rewards)
     returns = np.array([trace.sum_by_episode(rewards) for rewards in trace.channel_rewards.T])  # (channels, episodes)

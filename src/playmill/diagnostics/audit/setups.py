@@ -1,8 +1,9 @@
 """The detector of set-ups that are made and never used, such as loading a gun and never firing it.
 
-A set-up is an option that does nothing but raise a flag. Another option lowers the flag again, and does something else
-as well. The flag shows either in the mask, where the set-up is illegal while it is raised, or as a column of the
-observation that has two values.
+A set-up is an option of a discrete action whose only effect is to raise a flag in the game's state. A follow-up is
+another option that lowers the flag again, and also earns reward or changes more of the observation. The flag is found
+either in the mask, where the set-up is illegal while the flag is raised, or as a column of the observation that takes
+only two values.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,8 +18,8 @@ from playmill.utils.array_types import BoolArray, Float32Array, Int64Array
 from playmill.utils.formatting import format_number
 
 _MAX_CHANGED_COLUMNS = 2  # of the observation, when a flag is raised; a one-hot flag has two
-_MIN_USES = 10  # of an option, to tell what it does
-_MAX_USES = 2000  # that are looked at, in each trace
+_MIN_TIMES_CHOSEN = 10  # an option must be chosen this often before its effect is judged
+_MAX_STEPS_EXAMINED = 2000  # for each option in each trace
 _MIN_CONSISTENCY = 0.95  # the fraction of an option's effects that must be the same
 _MIN_UNUSED_FRACTION = 0.3
 _DECIMALS = 4  # to which changes of the observation are compared
@@ -26,8 +27,8 @@ _DECIMALS = 4  # to which changes of the observation are compared
 _FlagReader = Callable[[Trace], BoolArray]  # returns whether a flag is raised before each step
 
 
-class _SetupUse(NamedTuple):
-    """How an agent used one set-up."""
+class _SetupStats(NamedTuple):
+    """How often an agent made one set-up, and in which episodes it left the set-up unused."""
 
     name: str
     times_made: int
@@ -36,7 +37,7 @@ class _SetupUse(NamedTuple):
 
 
 def find_unused_setups(data: AuditData) -> Iterator[AuditFinding]:
-    """Report if the audited agent often ends an episode with a set-up that it has not used."""
+    """Report if the audited agent often ends an episode with a set-up that it has not followed up."""
     for trace in data.traces:
         has_masks = trace.masks.shape[1] > 0  # they are not recorded for a very wide action
         if not has_masks or not (trace is data.audited or is_trained(trace)):
@@ -64,18 +65,18 @@ def find_unused_setups(data: AuditData) -> Iterator[AuditFinding]:
         yield AuditFinding("unused-setups", severity, message, evidence, trace.agent_name, episode)
 
 
-def _often_unused_setups(data: AuditData, trace: Trace) -> Iterator[_SetupUse]:
+def _often_unused_setups(data: AuditData, trace: Trace) -> Iterator[_SetupStats]:
     for index, slot in enumerate(data.spec.action_layout.slots):
         if slot.real_index >= 0:
             continue
         for option in np.unique(trace.actions[:, index]).astype(np.int64).tolist():
-            setup = _setup_use(data, trace, index, option)
+            setup = _setup_stats(data, trace, index, option)
             if setup and setup.is_left_unused.sum() >= max(_MIN_UNUSED_FRACTION * setup.times_made, 1):
                 yield setup
 
 
-def _setup_use(data: AuditData, trace: Trace, slot: int, option: int) -> _SetupUse | None:
-    """Return how an agent used an option, or None if the option is not a set-up."""
+def _setup_stats(data: AuditData, trace: Trace, slot: int, option: int) -> _SetupStats | None:
+    """Return an option's statistics in one trace, or None if the option is not a set-up."""
     read_flag = _find_flag(data, slot, option)
     if read_flag is None:
         return None
@@ -87,7 +88,7 @@ def _setup_use(data: AuditData, trace: Trace, slot: int, option: int) -> _SetupU
     makes_setup = (trace.actions[:, slot] == option) & ~is_raised & ~trace.is_last
     last = last_steps(trace)
     ends_raised = is_raised[last] & ~np.isin(trace.actions[last, slot], follow_ups)
-    return _SetupUse(
+    return _SetupStats(
         name=data.option_name(slot, option),
         times_made=int(makes_setup.sum()),
         is_left_unused=ends_raised & (trace.sum_by_episode(makes_setup) > 0),
@@ -96,13 +97,13 @@ def _setup_use(data: AuditData, trace: Trace, slot: int, option: int) -> _SetupU
 
 
 def _find_flag(data: AuditData, slot: int, option: int) -> _FlagReader | None:
-    """Return a reader of the flag that an option raises, or None if the option does anything but raise one."""
-    uses = [
-        (trace, np.flatnonzero((trace.actions[:, slot] == option) & ~trace.is_last)[:_MAX_USES])
+    """Return a function that reads the flag which an option raises, or None if the option has any other effect."""
+    chosen_steps = [
+        (trace, np.flatnonzero((trace.actions[:, slot] == option) & ~trace.is_last)[:_MAX_STEPS_EXAMINED])
         for trace in data.traces
     ]
-    changes = np.concatenate([_state_changes(data, trace, steps) for trace, steps in uses])
-    if len(changes) < _MIN_USES:
+    changes = np.concatenate([_state_changes(data, trace, steps) for trace, steps in chosen_steps])
+    if len(changes) < _MIN_TIMES_CHOSEN:
         return None
     distinct_changes, counts = np.unique(changes[changes.any(axis=1)], axis=0, return_counts=True)
     usual_change = distinct_changes[counts.argmax()] if len(counts) else changes[0]
@@ -111,7 +112,8 @@ def _find_flag(data: AuditData, slot: int, option: int) -> _FlagReader | None:
         return None
 
     mask_column = data.spec.action_layout.slots[slot].start + option
-    if not any(trace.masks[steps + 1, mask_column].any() for trace, steps in uses):  # it is never legal twice running
+    # If the option is never legal right after it was chosen, its mask entry is the flag.
+    if not any(trace.masks[steps + 1, mask_column].any() for trace, steps in chosen_steps):
         return lambda trace: ~trace.masks[:, mask_column]
 
     if is_changed.sum() != 1:
@@ -133,14 +135,14 @@ def _find_follow_ups(data: AuditData, slot: int, option: int, read_flag: _FlagRe
         lowers_flag = is_raised[:-1] & ~is_raised[1:] & ~trace.is_last[:-1]
         steps = np.flatnonzero(lowers_flag & (trace.actions[:-1, slot] != option))
         follow_ups.update(trace.actions[steps, slot].tolist())
-        changed_columns = np.count_nonzero(_state_changes(data, trace, steps[:_MAX_USES]), axis=1)
+        changed_columns = np.count_nonzero(_state_changes(data, trace, steps[:_MAX_STEPS_EXAMINED]), axis=1)
         if (changed_columns > 1).any() or (trace.rewards[steps] > 0).any():
             has_other_effect = True
     return list(follow_ups) if has_other_effect else []
 
 
 def _state_changes(data: AuditData, trace: Trace, steps: Int64Array) -> Float32Array:
-    """Return (steps, state columns): how each of some steps changed the observation."""
+    """Return how each of `steps` changed the observation, with shape (steps, state columns)."""
     changes = (trace.observations[steps + 1] - trace.observations[steps])[:, data.state_columns]
     rounded: Float32Array = changes.round(_DECIMALS) + np.float32(0)  # adding 0 turns -0.0 into 0.0
     return rounded

@@ -72,7 +72,7 @@ class _Checker:
         self._seed = seed
         self._budget = budget
         self._runtime = runtime
-        # Indices are checked even in a game that opts out of that. Only its speed is measured as in training.
+        # Bounds checks are on even if the game turns them off. Only the speed test runs the game as training does.
         self._checked_runtime = runtime if runtime.mode == "plain" else replace(runtime, mode="checked")
         self._random_play: RandomPlay | None = None
         self._steps_per_second: float | None = None

@@ -18,7 +18,7 @@ _MAX_RECORDED_VALUES = 2**24
 
 
 def check_determinism(spec: EnvSpec, seed: int, budget: StepBudget, runtime: Runtime) -> Finding | None:
-    """Play the same seeds and actions in new envs, in used envs and in a lone env, and report any difference."""
+    """Play the same seeds and actions in new envs, in reused envs and in a single env, and report any difference."""
 
     def error(cause: str) -> Finding:
         rng = "`self.np_random`, after `super().reset(seed=seed)`" if spec.steps_in_python else "a kit.Rng in the state"
@@ -57,7 +57,7 @@ def check_determinism(spec: EnvSpec, seed: int, budget: StepBudget, runtime: Run
 
 
 def _record(envs: VecEnv, seed: int, steps: Iterable[int]) -> Float32Array:
-    """Play at random, and return (steps, envs, observation size + 2): each observation, its reward and its outcome."""
+    """Play at random, and return each step's observation, reward and outcome: (steps, envs, observation size + 2)."""
     envs.reset(derive_seeds(seed, Purpose.CALIBRATION, envs.num_envs))
     recording = []
     for _ in steps:

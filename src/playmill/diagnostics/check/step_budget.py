@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from playmill.diagnostics.check.findings import Finding
 
-MIN_STEPS = 500  # of each env. Counting steps, and not seconds, makes a busy machine find what an idle one does.
+MIN_STEPS = 500  # per env; with a minimum in steps, a busy machine finds the same faults as an idle one
 
 _GRACE_SECONDS = 5.0  # how far a part may overrun the check's time to reach its number of steps
 

@@ -31,14 +31,14 @@ def check_range_values(runner: TrialRunner, space: SearchSpace, start: RunPlan) 
             continue
         for value in search_range.extremes:
             overrides = space.to_overrides({search_range.name: value}, start_settings)
-            # A whole plan is slow to make, but it knows the game's reward channels, and it lets a preset's values give
-            # way to the override. So it has the last word.
+            # `runner.plan` is slow, so it is called only where the quick check fails or cannot judge. Only the plan
+            # knows the game's reward channels, and drops a preset's values that conflict with the override.
             if search_range.field == "reward_weights" or not _is_valid(start_settings.training, overrides.training):
                 runner.plan(overrides)
 
 
 def check_metric_exists(name: str, start: RunPlan) -> None:
-    """Raise `InputError` if a compiled game has no such metric. A Python env reveals its own only as episodes end."""
+    """Raise `InputError` if a compiled game has no such metric. A Python env reports metrics only as episodes end."""
     game = start.loaded.spec
     if game.declares_metrics:
         evaluation = evaluate_agent(game, RandomAgent(), episodes=2, seed=0, purpose=Purpose.CALIBRATION, max_steps=2)
@@ -47,7 +47,7 @@ def check_metric_exists(name: str, start: RunPlan) -> None:
 
 def check_settings_have_effect(runner: TrialRunner, space: SearchSpace, start: RunPlan) -> None:
     """Raise `InputError` if a setting that the user gave or searches has no effect anywhere in the search space."""
-    # If game settings are searched, the starting game does not show which training settings the others would use.
+    # If game settings are searched, a training setting with no effect in the starting game may have one in a trial.
     game = None if any(each.is_game_setting for each in space.ranges) else start.loaded.spec
     start_settings = TrialSettings(plain_values(start.config), runner.layers.game)
 

@@ -86,7 +86,7 @@ class SearchRange:
         return self.choices or (self.low, self.high)
 
     def section_of(self, settings: TrialSettings) -> dict[str, Any]:
-        """Return the half of `settings` that holds this range's setting."""
+        """Return `settings.game` or `settings.training`, whichever holds this range's setting."""
         return settings.game if self.is_game_setting else settings.training
 
     def __str__(self) -> str:
@@ -101,7 +101,7 @@ class SearchSpace:
 
     Attributes:
         ranges: Everything that is searched.
-        user_ranges: Those of `ranges` that the user wrote, and that are not just defaults.
+        user_ranges: The ranges that the user wrote, as opposed to the default ones.
     """
 
     def __init__(self, source: GameSource, texts: Sequence[str], hold: Sequence[str]) -> None:
@@ -130,7 +130,10 @@ class SearchSpace:
         self.user_ranges = [each for each in user_ranges if each.name in by_name]
 
     def to_overrides(self, params: Params, start: TrialSettings) -> TrialSettings:
-        """Return the typed settings that a trial's `params` override. A dict keeps its other keys from `start`."""
+        """Convert a trial's `params` to typed settings.
+
+        If a range searches one key of a dict setting, the other keys keep their values from `start`.
+        """
         overrides = TrialSettings({}, {})
         for search_range in self.ranges:
             if search_range.name not in params:
@@ -208,7 +211,7 @@ class SearchSpace:
                 f"There is no setting {quote(search_range.name)} to search. {suggest(search_range.name, known)}"
             )
         if not search_range.is_game_setting and (name in NON_LEARNING_SETTINGS or name == "seed"):
-            raise InputError(f"{search_range.name} is not a setting to tune: it makes no policy truly better.")
+            raise InputError(f"{search_range.name} is not a setting to tune: any gain from it would be luck.")
 
     def _takes_integers(self, search_range: SearchRange) -> bool | None:
         """Return whether the range's setting takes only integers, or None if a Python env does not reveal that."""

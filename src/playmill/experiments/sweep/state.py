@@ -37,7 +37,7 @@ class SweepState:
     preset: StoredPreset
     seconds: float = 0.0  # spent so far, over all restarts
     trial_seconds: float = 0.0  # the median duration of a complete trial
-    finalists: list[int] = field(default_factory=list)  # trial numbers in the order of the runoff, the best first
+    finalists: list[int] = field(default_factory=list)  # the numbers of the trials in the runoff, the best first
     configs: list[str] = field(default_factory=list)  # the SHA-256 of each best.toml that the sweep has written
 
     def save(self, folder: RunFolder) -> None:

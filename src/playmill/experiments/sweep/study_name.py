@@ -44,6 +44,7 @@ def study_name(runner: TrialRunner, space: SearchSpace, start: RunPlan) -> str:
 
 
 def _range_identity(search_range: SearchRange) -> str:
+    """Return the text that stands for a range in the digest. Its wording is part of the stored format."""
     return (
         f"Range(name={search_range.name!r}, choices={search_range.choices!r}, low={search_range.low!r}, "
         f"high={search_range.high!r}, log={search_range.log!r}, whole={search_range.is_integer!r})"
@@ -51,9 +52,11 @@ def _range_identity(search_range: SearchRange) -> str:
 
 
 def _identifying_settings(settings_type: type[Any], game: StoredGame) -> dict[str, Any]:
-    """Return the game's settings, without those marked `added_later` if the game is the same without them.
+    """Return the game settings that go into the study's name.
 
-    A sweep that was stored before the game had those settings then keeps its name.
+    A setting that a game gained after its release has `"added_later": True` in its field's metadata. Such settings are
+    left out as long as they have the values that an older run would be given on loading. A sweep that was stored before
+    they existed thus keeps its name.
     """
     added_defaults = {each.name: each.default for each in fields(settings_type) if each.metadata.get("added_later")}
     original = {name: value for name, value in game.settings.items() if name not in added_defaults}

@@ -101,7 +101,7 @@ class Sweep:
         config: The file with the winning settings, for `train --config`.
         settings: The winner's value of each setting that was searched, by flag name.
         trial: The number of the winning trial.
-        score: That trial's mean of the metric. As the best of many it is too optimistic, which `retest` is not.
+        score: That trial's mean of the metric. It is too optimistic, being the best of many; `retest` is unbiased.
         trials: How many trials are "complete", "pruned" and "failed".
         seconds: The time spent, over all restarts.
         retest: The comparison of the groups "start" and "tuned" on seeds that no trial used, unless it was skipped.
@@ -259,7 +259,7 @@ class _Sweeper:
         while True:
             num_ended = sum(counts.values())
             is_out_of_time = self._is_out_of_time(counts["complete"])
-            # However short the time, one trial is started, and trials are cancelled only once one is complete.
+            # Even with no time left, start one trial, and cancel running trials only after one has completed.
             if is_out_of_time and counts["complete"]:
                 for trial_number in self.workers.cancel_running():
                     self.store.tell_interrupted(trial_number)
@@ -320,7 +320,7 @@ class _Sweeper:
     def _runoff(self, finalists: Sequence["CompleteTrial"]) -> "CompleteTrial":
         """Return the finalist with the best mean on a few more seeds. One that fails on any of them comes last."""
         by_number = {trial.number: trial for trial in finalists}
-        if sorted(self.state.finalists) == sorted(by_number):  # an earlier start has ranked these already
+        if sorted(self.state.finalists) == sorted(by_number):  # the runoff was finished before a restart
             return by_number[self.state.finalists[0]]
 
         _log.info(f"Training the best {len(finalists)} trials on {_RUNOFF_SEEDS} more seeds each.")
@@ -339,7 +339,7 @@ class _Sweeper:
         return by_number[self.state.finalists[0]]
 
     def _write_config(self, overrides: TrialSettings) -> None:
-        """Write `best.toml`, so that `train --config` gets the winner's settings with the default preset or none."""
+        """Write `best.toml`, which gives `train --config` the winner's settings with or without the default preset."""
         source = self.runner.source
         plan = self.runner.plan(overrides)
 
@@ -390,7 +390,7 @@ class _Sweeper:
 
         pairs = compare_pairs(groups, metric.lower_is_better)
         for index, pair in enumerate(pairs):
-            # The runs that survived would make a group look better than it is.
+            # If some of the winner's runs failed, the remaining ones make it look better than it is.
             if pair.winner is not None and len(evaluations[pair.winner]) < num_seeds:
                 pairs[index] = pair.without_winner(f"Some runs of {pair.winner} failed.")
         return Comparison(metric.name, metric.lower_is_better, groups, pairs, notes=list(dict.fromkeys(notes)))

@@ -96,7 +96,7 @@ class TrialStore:
             raise InputError(f"Cannot open the sweep's storage. {_root_cause(error)}") from None
 
     def check_source(self, digest: str) -> None:
-        """Record the digest of the game's source, and refuse to go on if earlier trials were scored on another."""
+        """Record the digest of the game's source, and refuse to go on if earlier trials had another source."""
         if digest == BUILT_IN:  # the game's version is part of the study's name
             return
         with _storage_errors():
@@ -166,7 +166,7 @@ class TrialStore:
     def best_trials(self, limit: int) -> list[CompleteTrial]:
         """Return up to `limit` complete trials with a finite value, the best first.
 
-        Of two with equal values, the better is the one that learned sooner, as its intermediate values show.
+        A tie goes to the trial with the better intermediate values, which is the one that learned sooner.
         """
         sign = 1 if self._minimize else -1
 
@@ -189,6 +189,7 @@ class TrialStore:
         return len(self._scored_trials())
 
     def _scored_trials(self) -> list[FrozenTrial]:
+        """Return the complete trials that have a finite value, and a param for every range."""
         return [
             trial
             for trial in self._trials(TrialState.COMPLETE)
@@ -204,7 +205,8 @@ class TrialStore:
         """Return whether a trial that is stored as running was left behind by an earlier start of this sweep."""
         if _OWNER_ATTR in trial.user_attrs:
             return bool(trial.user_attrs[_OWNER_ATTR] == self._owner)
-        # Its sweep was killed before it could set the owner. Or, in a shared storage, another machine is just about to.
+        # The trial has no owner because its sweep was killed before setting one, or, in a shared storage, because
+        # another machine has only just created it.
         age = datetime.now() - (trial.datetime_start or datetime.min)
         return not is_shared or age > _MAX_OWNERLESS_AGE
 

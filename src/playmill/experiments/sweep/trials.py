@@ -39,7 +39,7 @@ class TrialScore:
     Attributes:
         evaluation: The whole evaluation.
         mean: The metric's mean, which the user is shown.
-        unfinished: The fraction of episodes that a step limit truncated, if that makes the mean look better.
+        unfinished: The fraction of episodes that a step limit truncated, or 0 if truncation cannot improve the mean.
         value: What the study optimises, which is the mean with a penalty for unfinished episodes.
     """
 
@@ -50,14 +50,18 @@ class TrialScore:
 
     @classmethod
     def from_evaluation(cls, evaluation: Evaluation, metric: Metric) -> "TrialScore":
-        """Score an evaluation. A cost is divided by the fraction of finished episodes, or idling would be cheapest."""
+        """Score an evaluation.
+
+        If the metric is a cost, it is divided by the fraction of finished episodes. Otherwise, an agent that does
+        nothing until the step limit would have the lowest cost.
+        """
         mean = metric_mean(evaluation, metric.name)
         unfinished = metric.unfinished_fraction(evaluation)
         worse_sign = 1 if metric.lower_is_better else -1
         if not math.isfinite(mean) or (unfinished >= 1 and evaluation.capped):
             value = worse_sign * math.inf
         elif unfinished >= 1:
-            # In a game of fixed length this holds for every trial, so the penalty must preserve their order.
+            # In a game of fixed length no trial finishes an episode, so the penalty must keep the trials in order.
             value = worse_sign * _UNFINISHED_PENALTY * (1 + abs(mean))
         else:
             value = mean / (1 - unfinished)
@@ -140,7 +144,11 @@ class TrialRunner:
         return TrialScore.from_evaluation(evaluation, self.metric)
 
     def _scoring_game(self, plan: RunPlan, model: Model) -> EnvSpec:
-        """Return the starting game if the policy can play it, so that no trial wins by raising its own rewards."""
+        """Return the game in which to score a trial's policy.
+
+        This is the game with the sweep's starting settings, so that no trial wins by raising its own rewards. The
+        trial's own game is used only if the policy does not fit the starting one, or has another frame skip.
+        """
         trial_game = plan.loaded.spec
         starting_game = self._starting_game
         try:

@@ -1,7 +1,7 @@
 """The worker processes of a sweep.
 
-Each trial runs in a worker, so that a crash costs only that trial. Neither `Study.optimize`, which uses threads, nor
-`ProcessPoolExecutor`, which fails every task when one process dies, gives that.
+Each trial runs in a worker, so that a crash loses only that trial. The usual tools cannot isolate trials in this way:
+`Study.optimize` uses threads, and `ProcessPoolExecutor` fails every task when one process dies.
 """
 
 import contextlib
@@ -27,7 +27,7 @@ _MAX_HANDLES = 60  # Windows can wait on 63 at once
 
 
 class TrialTask(NamedTuple):
-    """One training for a worker. With `out`, it is a run of the retest, which is saved in that folder."""
+    """One training run for a worker. With `out`, it belongs to the retest, and is saved in that folder."""
 
     overrides: TrialSettings
     out: Path | None = None
@@ -41,7 +41,7 @@ class TaskResult(NamedTuple):
 
 
 class _IntermediateValue(NamedTuple):
-    """A worker's report from the middle of a trial. The answer is whether to prune."""
+    """A score that a worker sends in the middle of a trial. The parent process replies whether to prune the trial."""
 
     step: int
     value: float

@@ -100,7 +100,7 @@ def _reward_charts(reports: Sequence[GroupReport]) -> list[Chart]:
 
 def _health_charts(reports: Sequence[GroupReport]) -> list[Chart]:
     charts = {name: _curve_chart(reports, name, title) for name, title in _HEALTH_TITLES.items()}
-    charts["losses/explained_variance"].layout["yaxis"]["range"] = [-0.5, 1.05]  # it has no lower bound
+    charts["losses/explained_variance"].layout["yaxis"]["range"] = [-0.5, 1.05]  # early values can be far below 0
     return [*charts.values(), *_charts_with_prefix(reports, "auxiliary/")]
 
 

@@ -45,8 +45,8 @@ _MAX_VIDEO_BYTES = 5_000_000  # for all groups together
 _MAX_TABLE_ROWS = 200
 _MAX_SEED_COLUMNS = 10
 
-# plotly.js has line charts built in, and at its start registers some 50 other trace types, beginning with bars. Those
-# after the bars take half of the page's loading time, so this pattern removes them from that call.
+# plotly.js has line charts built in, and registers some 50 other trace types as it loads, of which bars are the first.
+# Registering the rest takes half of the page's loading time, so this pattern removes them from the `register` call.
 _UNUSED_TRACE_TYPES = re.compile(r"(\.register\(\[[\w$]+\(\))(?:,[\w$]+\(\)){20,}")
 
 TextTable = list[list[str]]
@@ -79,8 +79,8 @@ def write_report(collection: RunCollection, reevaluation: Reevaluation, path: Pa
     require("A report", "jinja2", "plotly")
     if len(collection.groups) > MAX_GROUPS:
         raise InputError(
-            f"These runs have {len(collection.groups):,} different settings, and a report shows up to {MAX_GROUPS}. "
-            "Name fewer, or use compare."
+            f"These runs form {len(collection.groups):,} groups with different settings, and a report shows up to "
+            f"{MAX_GROUPS}. Name fewer runs, or use compare."
         )
     reports = [GroupReport.build(group, reevaluation) for group in collection.groups]
     notes = [*collection.notes, *(note for report in reports for note in report.notes)]
@@ -173,7 +173,10 @@ def _record_video(report: GroupReport, reevaluation: Reevaluation, max_bytes: in
 def _compare_finished_runs(
     reports: Sequence[GroupReport], reevaluation: Reevaluation, notes: list[str]
 ) -> Comparison | None:
-    """Compare the returns of the finished runs, if there are several. An unfinished run would lose for lack of time."""
+    """Compare the returns of the finished runs, or return None if there are fewer than two.
+
+    Unfinished runs are left out, because they have had less training.
+    """
     evaluations = {}
     groups = []
     for report in reports:

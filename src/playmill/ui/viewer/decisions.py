@@ -1,4 +1,7 @@
-"""Chooses the viewer's actions, and reports the probabilities and the value estimate behind each one."""
+"""Chooses the viewer's actions, and reports the probabilities and the value estimate behind each one.
+
+An action is made of slots, each of which is one discrete choice among options, or one real number.
+"""
 
 import math
 from typing import NamedTuple
@@ -49,12 +52,12 @@ class DecisionMaker:
             self._predictor = make_predictor(self._model, threads=1)
 
     def decide(self) -> Decision:
-        """Write the next actions into `envs.actions`, and describe that of the first row that is in play."""
+        """Write the next actions into `envs.actions`, and describe the action of the first live row."""
         envs = self._envs
         row = int(np.argmax(envs.live))
         value = None
         if self._model is not None:
-            memory = envs.agent_memory[: envs.num_envs].copy()  # only the agent's own pass may advance it
+            memory = envs.agent_memory[: envs.num_envs].copy()  # a copy, as only `_act` may update the memory
             self._outputs, values = self._predictor.predict(envs.observations, BOTH, memory)
             # The critic learns shaped returns, which are the real ones minus the potential.
             value = float(values[row] * self._model.reward_scale + envs.potentials[row])

@@ -22,8 +22,8 @@ WIDTH = 1280
 HEIGHT = 720
 _SCENE_WIDTH = 960
 
-_END_PAUSE_SECONDS = 1.0  # for which an episode's last moment stays on screen
-_POLL_SECONDS = 0.5  # between two looks for a newer checkpoint
+_END_PAUSE_SECONDS = 1.0  # how long an episode's last frame stays on screen
+_POLL_SECONDS = 0.5  # between checks for a newer checkpoint
 _CHARTED_VALUES = 240
 
 _log = logging.getLogger("playmill")
@@ -66,7 +66,7 @@ class Playback:
         self._reports_success = False
 
         self._steps_due = 0.0
-        self._pause_steps_left = 0.0  # of the pause after an episode, in the time that a step takes
+        self._pause_steps_left = 0.0  # what is left of the pause after an episode, in steps
 
         # The current episode.
         self._has_ended = False
@@ -115,7 +115,7 @@ class Playback:
         return True
 
     def poll_checkpoint(self) -> None:
-        """Switch to the run's newest checkpoint, if there is a newer one. It decides from the next step on."""
+        """Switch to a newer checkpoint of the run, if there is one. Its policy acts from the next step on."""
         now = time.monotonic()
         if now - self._last_poll_time < _POLL_SECONDS:
             return
@@ -164,7 +164,7 @@ class Playback:
         self._pause_steps_left = _END_PAUSE_SECONDS * self.scene.steps_per_second
 
     def _decide(self) -> None:
-        """Choose the next action now, so that the panel shows it beside the state that it answers."""
+        """Choose the next action now, so that the panel shows it beside the state in which it is taken."""
         self._decision = self._decision_maker.decide()
         if self._decision.value is not None:
             self._values.append(self._decision.value)

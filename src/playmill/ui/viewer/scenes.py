@@ -1,4 +1,4 @@
-"""One env, stepped an episode at a time and drawn: by a compiled game's drawing, or by a Python env's `render`."""
+"""Scenes: one env that is stepped and drawn, by a compiled game's `drawing` or by a Python env's `render`."""
 
 import abc
 from collections import deque
@@ -28,7 +28,7 @@ class Scene(abc.ABC):
         self.steps_per_second = float(steps_per_second or _DEFAULT_STEPS_PER_SECOND)
         """The pace at which the game is meant to be seen."""
         self.episode_return = 0.0
-        """The objective so far in this episode."""
+        """The sum of the objective reward so far in this episode."""
         self.success: bool | None = None
         """Whether the episode was a success. It is None until the episode ends, and if the env does not say."""
         self._step_cap = step_cap
@@ -59,7 +59,7 @@ def make_scene(spec: EnvSpec, step_cap: int) -> Scene:
 
 
 class _CompiledScene(Scene):
-    """A compiled game. It records the recent moments that the game's drawing asks for."""
+    """The scene of a compiled game. It keeps as many recent states and actions as the game's drawing needs."""
 
     envs: CompiledVecEnv
 
@@ -100,7 +100,7 @@ class _CompiledScene(Scene):
 
 
 class _PythonScene(Scene):
-    """A Gymnasium or PettingZoo env. With several agents, it shows their mean return."""
+    """The scene of a Gymnasium or PettingZoo env. With several agents, it shows their mean return."""
 
     def __init__(self, spec: EnvSpec, step_cap: int) -> None:
         super().__init__(make_vec_env(spec, 1, Runtime(workers=0), exact=True), step_cap, spec.render_fps)
