@@ -1,9 +1,9 @@
 """Path of Exile 2 ring crafting: a game to train on, an exact solver, and an advisor for a player's own rings.
 
-The names imported here, and the documented fields of what they return, are public. Each part below imports only
-the parts under it:
+The names imported here, and the documented fields of what they return, are public. Each part in this list imports
+only the parts after it:
 
-- `game`, `commands` and `api` are the ways in: the registered game, `playmill poe2 ...`, and the Python functions.
+- `game`, `commands` and `api` are the entry points: the registered game, `playmill poe2 ...`, and the Python functions.
 - `classic` adds the classic layout and the shaped rewards v1 to v4 to the compiled game.
 - `env` is the compiled game that agents train on. Only it, `classic` and `game` need Numba.
 - `advisor` turns the solver's policy into advice for one ring, or into a recipe.
@@ -13,7 +13,10 @@ the parts under it:
 - `prices` reads price lists.
 - `crafting` holds the modifiers, currencies, goals and rules, in plain Python.
 
-The rules are stated three times, because speed needs one sampled outcome (`env.rules`), exact odds need every
+Throughout the package, a *use* is one crafting action: a currency item, such as an orb or an essence, together with
+the omens that modify it. A *side* is a ring's prefixes or its suffixes. A *clause* is one requirement of a goal.
+
+The rules are implemented three times, because training needs one sampled outcome (`env.rules`), exact odds need every
 outcome of one ring (`crafting.outcomes`), and the solver needs all rings at once (`solver.mdp`). All three read the
 table in `crafting.uses`, and the tests compare them.
 """

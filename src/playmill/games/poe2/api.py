@@ -32,16 +32,16 @@ _PROBABILITY_DECIMALS = 15  # the odds of two readings count as equal if they ag
 
 @dataclass(frozen=True)
 class Odds:
-    """The chance that one use finishes a ring, as `odds` returns it."""
+    """The chance that one orb or essence, with any omens, finishes a ring, as `odds` returns it."""
 
     probability: float
-    """The probability that the ring meets the goal after the use."""
+    """The probability that the ring meets the goal afterwards."""
     use: tuple[str, ...]
     """The currency, and then its omens."""
     goal: str
     """The goal, as an expression."""
     price: float | None
-    """The price of the use in exalted orbs, or None if one of its items is unavailable."""
+    """The total price of the currency and its omens in exalted orbs, or None if one of them is unavailable."""
 
 
 def read(item: ItemLike, *, mods: str | None = None) -> CopiedItem:
@@ -87,10 +87,11 @@ def odds(
         mods: The path of a Craft of Exile export, to use in place of the built-in modifier tables.
 
     Returns:
-        The probability, with the price of the use.
+        The probability, and the price of the currency and its omens.
 
     Raises:
-        InputError: If the game would refuse the use, or if the text has several readings whose odds differ.
+        InputError: If the game would not allow `use` on this ring, or if the text is ambiguous about the ring's
+            modifiers in a way that changes the odds.
 
     Example:
         >>> result = odds({"rarity": "normal", "item_level": 82}, "Orb of Transmutation", "life")
@@ -134,7 +135,7 @@ def solve(
     mods: str | None = None,
     also: Sequence[str] = (),
 ) -> "Strategy":
-    """Find the least expected cost of crafting a goal on a Normal ring, and the strategy that has it.
+    """Find the least expected cost of crafting a goal on a Normal ring, and the strategy that achieves it.
 
     The first ring is not charged for. The solution is cached on disk, so only the first call for a task is slow.
 
@@ -179,15 +180,15 @@ def advise(
     mods: str | None = None,
     also: Sequence[str] = (),
 ) -> "Advice":
-    """Find the best next use on a ring, and rank the others by the expected cost of finishing.
+    """Find the best currency and omens to use next on a ring, and rank the alternatives by expected cost.
 
     Args:
         item: The ring, in any form that `read` takes.
         goal: The goal, in any form that `odds` takes.
         item_level: The item level of the new bases that starting over would buy. By default it is the ring's own,
-            or 82 if the goal is unreachable at that.
+            or 82 if the goal is unreachable at the ring's level.
         base: The ring base of those new bases, and of a JSON item that names none. By default it is the ring's own,
-            or a plain Ring if the goal is unreachable on that.
+            or a plain Ring if the goal is unreachable on the ring's base.
         prices: The path of a CSV price list, which changes the built-in prices that it names. "zero" makes
             everything free.
         base_price: The price of a new base in exalted orbs. "listed" takes it from the prices, and None means that
@@ -196,7 +197,7 @@ def advise(
         also: The names of Perfect essences, corrupted essences or alloys to plan with too. Each slows the solver.
 
     Returns:
-        The advice, with a `status`, a `message`, the `ranked` uses and the `cost` of finishing in exalted orbs.
+        The advice, with a `status`, a `message`, the `ranked` actions and the `cost` of finishing in exalted orbs.
 
     Raises:
         InputError: If a line of the item that matters was not understood, or no new base could reach the goal.
@@ -220,7 +221,7 @@ def advise(
     if not is_outcome_certain(copied, default_task.goal, default_task.catalog):
         check_understood(copied, default_task.catalog)
 
-    # New bases are as like the player's ring as the arguments and the goal allow.
+    # New bases get the base and item level of the player's ring, where the arguments and the goal allow that.
     same_base = dataclasses.replace(default_task, base=default_task.base if base else copied.base)
     same_base_and_level = dataclasses.replace(same_base, item_level=item_level or copied.item_level)
     for task in (same_base_and_level, same_base):
@@ -231,6 +232,6 @@ def advise(
 
 
 def _make_task(goal: GoalLike, **settings: Any) -> Task:
-    """Return the task for a function's arguments. The goal is read apart, as a setting cannot be a list of clauses."""
+    """Return the task for a function's arguments. The goal is loaded separately, as it may be a list of clauses."""
     task = load_task(build_settings(TaskSettings, settings))
     return dataclasses.replace(task, goal=load_goal(goal, task.catalog))

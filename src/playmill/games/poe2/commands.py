@@ -28,7 +28,7 @@ class ReadItemCommand:
 
 @dataclass(frozen=True)
 class OddsCommand(ReadItemCommand):
-    """Compute the exact chance that ITEM meets a goal after one use."""
+    """Compute the exact chance that ITEM meets a goal after one orb or essence."""
 
     use: tuple[str, ...] = ()
     """An orb or essence, and any omens, as in --use "Exalted Orb" "Omen of Dextral Exaltation"."""

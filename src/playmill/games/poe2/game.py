@@ -32,12 +32,12 @@ _MAX_STEP_LIMIT = 10**9
 
 @dataclass(frozen=True)
 class _LayoutSettings(TaskSettings):
-    """The settings that say how an agent meets the task. They are a class apart so that `--help` lists them early."""
+    """The settings for observations, actions and rewards. A separate class makes `--help` list them early."""
 
     layout: Literal["default", "classic"] = "default"
     """default makes an orb with its omens one action. classic has omens as steps, Stop, one ring and 99 features."""
     reward: RewardVersion | None = None
-    """cost is minus the price of each use, and v1 to v4 are hand-shaped. The default is cost, or v4 with classic."""
+    """cost is minus the price of each action. v1 to v4 are hand-shaped. The default is cost, or v4 with classic."""
     modifier_ids: bool = False
     """Also show each of the ring's modifiers as an id, for a network to embed."""
     stages: bool = False
@@ -60,10 +60,10 @@ class Poe2Settings(RewardConstants, _LayoutSettings):
     def upgrade(stored: dict[str, Any], version: int) -> dict[str, Any]:
         """Return the settings that give a stored run the game that it was trained on.
 
-        A run of playmill 0.1.0 has no `prices_as_written`, and read its price list in that way.
+        A run of playmill 0.1.0 does not store `prices_as_written`, but read its price list as if that were true.
         """
         upgraded = dict(stored)
-        if "prices" not in stored:  # the user gives another list, which is read as any new one is
+        if "prices" not in stored:  # the user has overridden the price list, so it is read by the current rules
             upgraded.pop("prices_as_written", None)
         elif stored["prices"] not in (None, ALL_FREE):
             upgraded.setdefault("prices_as_written", True)

@@ -13,7 +13,7 @@ from playmill.games.poe2.task import Task
 
 
 class _Capacity(NamedTuple):
-    """What a ring can end up with: numbers of rolled modifiers, which luck chooses, and one essence's modifier."""
+    """A way to fill a ring: its numbers of randomly rolled prefixes and suffixes, and any modifier from an essence."""
 
     prefixes: int
     suffixes: int
@@ -90,8 +90,8 @@ def _reachable_capacities(task: Task) -> set[_Capacity]:
     """Search the rings that the available uses lead to from a Normal ring, with every roll going as one wishes."""
     wanted = {modifier for modifier in task.catalog.modifiers if any(clause.matches(modifier) for clause in task.goal)}
 
-    # Luck makes up for a lower grade, and for any omen but one that adds or removes a second modifier. So of the uses
-    # that differ only in those, the one with the fewest omens is enough.
+    # With perfect luck, an orb's grade makes no difference, and nor does any omen except one that adds or removes a
+    # second modifier. So the search keeps one use of each kind: the one with the fewest omens.
     distinct_uses = {
         (use.rarities, use.clears, use.num_removed, use.num_added, use.essence_modifiers): use
         for use in sorted(task.uses, key=lambda use: -len(use.names))

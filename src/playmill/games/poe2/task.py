@@ -43,7 +43,7 @@ class Task:
     goal: Goal
     base: RingBase
     item_level: int
-    uses: tuple[Use, ...]  # all of them, including those without a price
+    uses: tuple[Use, ...]  # every combination of a currency and omens, including those without a price
     prices: dict[str, float]  # in exalted orbs; an item that is missing cannot be bought
     price_source: str
 

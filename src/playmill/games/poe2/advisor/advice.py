@@ -31,11 +31,11 @@ class Advice:
     message: str
     """The advice in words."""
     ranked: list[RankedUse]
-    """Every use that is allowed, best first."""
+    """Every allowed crafting action (a currency with its omens), best first."""
     cost: CostSummary | None
     """The `mean`, `median` and `p90` of the cost of finishing from here, or None if that is not known."""
     readings: list[tuple[str, "Advice"]]
-    """If the item's text can be read in several ways: the modifiers that set each reading apart, and its advice."""
+    """If several sets of modifiers would give the item's text, a description of each set, with the advice for it."""
     about: str
     """A description of the task and the sources of its data."""
     left_out: str
@@ -144,8 +144,8 @@ class Advisor:
     def _solution_for(self, ring: Ring, ring_task: Task) -> ExactSolution:
         """Return a solution that has a state for `ring`.
 
-        The solution for new bases serves, unless the ring has other slots, another item level, or a modifier that no
-        new base could get. It then has a problem of its own, which ends when it is exchanged for a new base.
+        The solution for new bases is reused unless the ring has different slots, a different item level, or a modifier
+        that no new base could get. Such a ring gets its own `Problem`, in which starting over is a terminal action.
         """
         task = self._task
         is_like_new_base = ring.base.rare_slots == task.base.rare_slots and ring.item_level == task.item_level

@@ -1,6 +1,6 @@
 """Approximates the optimal policy by a recipe: a few if-then lines that a player can follow.
 
-Each rarity has a decision list. The player takes the first line whose conditions hold and whose use the game allows.
+Each rarity has a decision list. The player takes the first line whose conditions hold and whose action is legal.
 The list is fitted to minimise the regret Q(s, a) - V(s) of its actions, weighted by how often each state is visited.
 """
 
@@ -20,27 +20,27 @@ from playmill.games.poe2.solver.solution import ExactSolution
 from playmill.kit.typing import BoolArray, Float64Array, Int64Array
 
 _MAX_ROUNDS = 4
-_GOOD_ENOUGH_RATIO = 1.01  # of a recipe's cost to the optimum
+_GOOD_ENOUGH_RATIO = 1.01  # fitting stops once a recipe costs at most this multiple of the optimum
 
 # A list is fitted to the most visited states only.
 _MAX_FITTED_STATES = 20_000
 _MIN_FITTED_VISITS = 1e-6
 
-# A recipe may loop for ever. Its chain is discounted so that visits stay finite, by so little that an episode of the
-# optimal policy's length is dropped with this probability.
+# A recipe may loop for ever, so its Markov chain is discounted to keep the expected visits finite. The discount is so
+# slight that it cuts off an episode of the optimal policy's length with only this probability.
 _DROP_PROB = 1e-5
 _MIN_FINISH_PROB = 0.99  # a recipe that finishes less often is taken to loop
 _MAX_VISITS_RATIO = 10  # caps the weight of a looping recipe's visits, relative to the optimal policy's
 
-# A free use has no regret even if it makes no progress. Taking one in place of the best use in every state is
-# charged as much as this many rules.
+# An action that costs nothing has no regret even if it makes no progress, so it gets a penalty. Taking such an action
+# in place of the best one in every state costs as much as this many rules.
 _FREE_USE_PENALTY = 10
 
-Conditions = dict[str, BoolArray]  # by the words that follow "it has": whether that is true of each state
+Conditions = dict[str, BoolArray]  # maps a condition's wording, such as "a free prefix", to its truth in each state
 
 
 class RecipeLine(NamedTuple):
-    """Says that if a ring of `rarity` has everything in `has`, the player should take `use`."""
+    """One line of a recipe: if a ring of `rarity` has everything in `has`, apply the currency and omens in `use`."""
 
     rarity: str
     has: tuple[str, ...]

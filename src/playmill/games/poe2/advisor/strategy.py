@@ -26,13 +26,13 @@ class Strategy:
     first_action: str
     """What to use on the Normal ring."""
     uses: dict[str, float]
-    """The expected number of times that each use is needed for one finished ring, most used first."""
+    """How many times each currency, with its omens, is used on average for one finished ring, most used first."""
     recipe: list[RecipeLine]
     """Lines to follow: take the first that fits the ring and that the game allows. Empty if no short recipe works."""
     recipe_cost: float | None
     """The expected cost of following the recipe, or None if there is none."""
     states: int
-    """The number of states that the solver told apart."""
+    """The number of states in the solver's Markov decision process."""
     about: str
     """A description of the task and the sources of its data."""
     left_out: str

@@ -15,7 +15,7 @@ from playmill.games.poe2.task import Task
 
 
 def solve_classic_game(task: Task, tables: ClassicTables) -> kit.Optimum:
-    """Return the least cost per success, with a function that plays the policy that has it.
+    """Return the least cost per success, with a function that plays the policy that achieves it.
 
     After Stop the next episode's ring is free, so that cost is the optimum of the task with free bases.
     """

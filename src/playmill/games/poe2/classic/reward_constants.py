@@ -1,4 +1,4 @@
-"""Every constant of the rewards v1 to v4, as a setting. The figures are those of github.com/Deltaidiots/poe_rl."""
+"""Every constant of the rewards v1 to v4, as a setting. The values are those of github.com/Deltaidiots/poe_rl."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -23,7 +23,8 @@ class RewardConstants:
     """The constants of the shaped rewards. One that is None takes its value from the reward's version.
 
     A penalty is a positive number, which is subtracted. A step makes progress if it gains or improves a resistance.
-    A family is a kind of currency, such as all the Chaos Orbs or all the essences.
+    A family is a kind of currency, such as all the Chaos Orbs or all the essences. A side is the ring's prefixes or
+    its suffixes.
     """
 
     success_bonus: float | None = _versioned(v1=20.0)
@@ -47,9 +48,9 @@ class RewardConstants:
     imbalance_penalty: float | None = _versioned(v4=0.1)
     """The penalty for each slot by which the gap between the numbers of prefixes and suffixes widens."""
     deterministic_bonus: float | None = _versioned(v3=0.4)
-    """The bonus for a deterministic use, which is an essence or an orb with an omen."""
+    """The bonus for a deterministic action, which means using an essence, or an orb with an omen."""
     deterministic_run: int | None = _versioned(2)
-    """How many deterministic uses in a row get their bonus and their discount."""
+    """How many deterministic actions in a row get their bonus and their discount."""
     essence_bonus: float | None = _versioned(v4=0.8)
     """The bonus for using an essence."""
     early_essence_bonus: float | None = _versioned(v4=0.5)
@@ -94,7 +95,7 @@ class RewardConstants:
     price_weight: float | None = _versioned(1.0, v1=0.01, v2=0.005)
     """The penalty per exalted orb spent."""
     deterministic_discount: float | None = _versioned(1.0, v3=0.6)
-    """The factor on the price of a use that gets the deterministic bonus."""
+    """The factor on the price of an action that gets the deterministic bonus."""
     price_ramp: float | None = _versioned(v4=0.03)
     """The share by which a price grows with each use of its family of currency beyond price-ramp-after."""
     price_ramp_after: int | None = _versioned(4)
@@ -115,13 +116,13 @@ class RewardConstants:
     chaos_allowed: int | None = _versioned(5)
     """How many Chaos Orbs are free of the spam penalty."""
     congestion_penalty: float | None = _versioned(v4=0.2)
-    """The penalty for each step for which a side has stayed full beyond congestion-grace."""
+    """The penalty per step once the prefixes or the suffixes have been full for more than congestion-grace steps."""
     congestion_growth: float | None = _versioned(0.02)
     """The share by which the congestion penalty grows with each further step."""
     congestion_grace: int | None = _versioned(40)
-    """For how many steps a side may stay full without the congestion penalty."""
+    """For how many steps the prefixes or the suffixes may stay full without the congestion penalty."""
     churn_penalty: float | None = _versioned(v4=0.15)
-    """The penalty per unit of the churn count, which rises when a side becomes full and otherwise falls."""
+    """The penalty per unit of the churn count, which rises when the prefixes or suffixes fill up, and else falls."""
     churn_limit: int | None = _versioned(3)
     """The churn count from which the churn penalty applies."""
 

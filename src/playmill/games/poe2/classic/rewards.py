@@ -26,7 +26,7 @@ _SCORE_TOLERANCE = 1e-9  # a score is a sum over slots, whose rounding depends o
 
 @kit.rule
 def step(ring: ClassicRingState, tables: ClassicTables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
-    """Take a step of the default layout with a shaped reward. An omen is consumed at once there, so it is timely."""
+    """Take a step of the default layout with a shaped reward. That layout consumes omens at once, so all are timely."""
     use = tables.uses[action.use]
     classic_use = tables.classic_uses[action.use]
     ring.steps += 1
@@ -64,7 +64,7 @@ def add_step_reward(
     reward.omen += num_timely_omens * constants.timely_omen_bonus
 
     is_deterministic = use.family == ESSENCE_FAMILY or use.num_omens > 0
-    if use.family != OMEN_FAMILY:  # activating an omen does not break a run
+    if use.family != OMEN_FAMILY:  # activating an omen does not end a streak of deterministic uses
         ring.deterministic_run = ring.deterministic_run + 1 if is_deterministic else 0
     if is_deterministic and ring.deterministic_run <= constants.deterministic_run:
         reward.general += constants.deterministic_bonus

@@ -15,12 +15,12 @@ from playmill.games.poe2.env.state import RingState, clause_progress, free_slots
 
 
 class RingStats(kit.Record):
-    """The figures of a ring whose changes the shaped rewards pay for."""
+    """Statistics of a ring. The shaped rewards pay for changes in them."""
 
     rarity: kit.i32
     count: kit.i32  # the number of modifiers
     gap: kit.i32  # the difference between the numbers of prefixes and suffixes
-    resistances: kit.i32  # their number, of any tier
+    resistances: kit.i32  # the number of resistance modifiers, of any tier
     tiers: Annotated[kit.Array[kit.i16], NUM_TRACKED_GROUPS]  # 0 where the group is absent
     full: Annotated[kit.Array[bool], 2]  # by side: whether it has modifiers and no free slot
     blocked: bool  # whether it is Rare, and its suffixes are full without the goal's resistances
@@ -54,7 +54,7 @@ def reset(ring: ClassicRingState, tables: ClassicTables) -> None:
 
 @kit.rule
 def goal_share(ring: ClassicRingState, tables: ClassicTables, of_resistances: bool) -> float:
-    """Return the share that the ring has of the goal's resistances, or else of its other modifiers, such as life."""
+    """Return the share of the goal's resistances that the ring has or, if not `of_resistances`, of the goal's rest."""
     progress = 0
     needed = 0
     for clause in range(len(tables.needed)):

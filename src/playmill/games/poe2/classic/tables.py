@@ -74,7 +74,7 @@ ESSENCE_FAMILY = len(_FAMILY_WORDS)
 OMEN_FAMILY = ESSENCE_FAMILY + 1
 NUM_FAMILIES = OMEN_FAMILY + 1
 
-# These families end a side's congestion, as do essences and the plain Orb of Augmentation.
+# A side is congested while it stays full. These families reset that count, as do essences and the plain Augmentation.
 _CONGESTION_ENDING_WORDS = ("base", "Transmutation", "Alchemy", "Annul")
 
 
@@ -92,7 +92,7 @@ class ClassicUseRow(kit.Record):
     """What the classic layout and the shaped rewards need to know about one use."""
 
     family: kit.i32
-    omens: kit.i32  # the bitset of those that it consumes
+    omens: kit.i32  # the bitset of the omens that the use consumes
     num_omens: kit.i32
     ends_congestion: bool
     action: kit.i32  # the classic action of its currency, or -1 if the classic layout lacks the use

@@ -11,7 +11,8 @@ are JSON inside a string. These keys are read:
 - `mtypes.seq`: the names of the tags.
 - `essences.seq`: the modifier and the level that each essence or alloy gives to each class.
 
-The private functions raise `ValueError`, or whichever error a wrong shape causes, and `load_catalog` words it.
+The private functions raise `ValueError`, or whichever error a wrong structure causes. `load_catalog` turns each of
+these into an `InputError`.
 """
 
 import json

@@ -61,7 +61,10 @@ def load_goal(goal: str | os.PathLike[str] | Sequence[Any], catalog: Catalog) ->
 
 
 def check_counts_fit(goal: Goal, catalog: Catalog, base: RingBase) -> None:
-    """Refuse a count without a tier that neither `base` nor a usual base has room for: it may be a value or tier."""
+    """Refuse a clause that has no tier and asks for more modifiers than either `base` or a usual base can hold.
+
+    The user may have meant the clause's number as a rolled value or as a tier.
+    """
     for clause in goal:
         sides = {modifier.side for modifier in catalog.all_modifiers if modifier.group in clause.groups}
         slots = sum(base.rare_slots[side] for side in sides)

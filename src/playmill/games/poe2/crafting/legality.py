@@ -15,7 +15,7 @@ _PLURAL_BY_SIDE = {PREFIX: "prefixes", SUFFIX: "suffixes", EITHER: "modifiers"}
 
 
 class RingSummary(NamedTuple):
-    """A ring whose modifiers are only counted."""
+    """The properties of a ring that decide most refusals. It records how many modifiers there are, but not which."""
 
     base: RingBase
     item_level: int

@@ -42,7 +42,7 @@ class Ring(NamedTuple):
         return frozenset().union(*(modifier.blocked_groups for modifier in self.modifiers))
 
     def marks_of(self, modifier: Modifier) -> frozenset[str]:
-        """Return those of `MARKS` that one of the ring's modifiers has."""
+        """Return the marks, such as "fractured", that `modifier` has on this ring."""
         return frozenset(mark for mark in MARKS if getattr(self, mark) is modifier)
 
     def with_modifier(self, modifier: Modifier) -> "Ring":

@@ -29,7 +29,7 @@ class Use:
     """One currency with its omens. An orb clears, removes, changes the rarity and adds, in that order."""
 
     names: tuple[str, ...]  # the currency, and then its omens
-    rarities: tuple[int, ...]  # of the rings that it can be used on
+    rarities: tuple[int, ...]  # the rarities of the rings that it can be used on
     effect: int = ORB
     clears: bool = False  # whether it first removes every modifier
     num_removed: int = 0

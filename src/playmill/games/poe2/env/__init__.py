@@ -1,4 +1,6 @@
-"""The compiled game that agents train on. An episode crafts one ring, and its reward is minus the price of each use.
+"""The compiled game that agents train on. An episode crafts one ring, and its reward is minus the money spent.
+
+An action is a *use*: one currency together with the omens that act on it.
 
 - `state` is the record of the ring in hand.
 - `tables` turns a task into the arrays that the compiled functions read.

@@ -17,7 +17,7 @@ _MAX_HASH = 2**59  # the sum over a ring's slots must fit in an int64
 
 
 def solve_game(task: Task) -> kit.Optimum:
-    """Return the least expected cost of the task, with a function that plays the policy that has it."""
+    """Return the least expected cost of the task, with a function that plays the policy that achieves it."""
     solution = ExactSolution(make_problem(task))
     policy = OptimalPolicy(solution)
 

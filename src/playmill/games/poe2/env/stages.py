@@ -9,7 +9,7 @@ from playmill.games.poe2.env.state import RingState, clause_progress
 from playmill.games.poe2.env.tables import CraftingTables
 from playmill.games.poe2.task import Task
 
-_PATIENCE = 1000  # uses
+_PATIENCE = 1000  # in steps: see `kit.Stage.patience`
 _FIRST_STAGE_MODIFIERS = 0.5  # any resistance, of any tier, counts as half of one of the goal's modifiers
 
 
@@ -47,7 +47,7 @@ def _meets_stage_goal(ring: StagedRingState, tables: CraftingTables) -> bool:
 def step(ring: StagedRingState, tables: CraftingTables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
     """Take the usual step, and end the episode if the stage's goal is met.
 
-    Going over the budget does not end it, or an agent that minimises cost would overspend to stop paying.
+    Going over the budget does not end the episode. If it did, an agent that minimises cost would overspend on purpose.
     """
     outcome = rules.step(ring, tables, action, reward)
     if outcome == kit.SUCCESS or _meets_stage_goal(ring, tables):

@@ -71,7 +71,7 @@ class CraftingTables(kit.Tables):
     uses: kit.Array[UseRow]
     essence_modifiers: Int64Array  # the modifiers of all uses, concatenated
     conflicting_groups: Int64Array  # (uses,): the bitset of the groups that an essence cannot be used with
-    homogenising_uses: Int64Array  # those that have a price
+    homogenising_uses: Int64Array  # the uses with an Omen of Homogenising Exaltation that have a price
     plain_chaos: int  # the use that a Vaal Orb repeats
     can_start_over: bool
     scripted_uses: Int64Array  # see `scripted.find_scripted_uses`

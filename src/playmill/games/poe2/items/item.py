@@ -87,7 +87,7 @@ class CopiedItem:
     unread: list[str] = field(default_factory=list)
     """Lines that were not understood."""
     unmatched_lines: list[str] = field(default_factory=list)
-    """Those of the unread lines that may be explicit modifiers, so that the ring is not known without them."""
+    """The unread lines that may be explicit modifiers. If there are any, the ring is not fully known."""
 
     @classmethod
     def from_ring(cls, ring: Ring) -> "CopiedItem":

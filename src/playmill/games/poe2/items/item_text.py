@@ -46,7 +46,7 @@ _MAX_EXPLICIT_LINES = 24
 _MAX_PARTIAL_READINGS = 64
 
 _SEPARATOR = re.compile(r"[-–—]{2,}|`{3}\w*")  # a chat's code fence also separates the item from what is around it
-_MARKUP = re.compile(r"\[(?:[^\[\]|]*\|)?([^\[\]|]*)\]|<<set:\w+>>")  # the game's own, as in [Evasion|Evasion]
+_MARKUP = re.compile(r"\[(?:[^\[\]|]*\|)?([^\[\]|]*)\]|<<set:\w+>>")  # the game's markup, as in [Evasion|Evasion]
 _FIELD = re.compile(
     r"(item class|rarity|item level)(?: ?: ?| (?=(?:normal|magic|rare|unique|rings|\d+)$))(.*)", re.IGNORECASE
 )

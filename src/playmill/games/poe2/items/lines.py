@@ -1,6 +1,6 @@
 """Splits a modifier's line into its wording and its numbers, and finds the modifiers that have that wording.
 
-A line's *pattern* is its wording with # for each number, less case, spacing and punctuation. For example,
+A line's *pattern* is its wording with # for each number, ignoring case, spacing and punctuation. For example,
 "+77(70-84) to maximum Life (fractured)" has the pattern "#tomaximumlife", the value 77, the range (70, 84) and the
 marker "fractured".
 """
@@ -18,7 +18,7 @@ UNREVEALED = re.compile(r"(?:desecrated|unrevealed|veiled) (prefix|suffix)", re.
 
 _NUMBER = r"\d{1,9}(?:[.,]\d{1,9})?"
 _ROLL = re.compile(rf"({_NUMBER})(?: ?\(\+?({_NUMBER})(?: ?[-–−] ?\+?({_NUMBER}))?\))?")  # 77, 77(77) or 77(70-84)
-# "before quality" is not the game's: `path_of_building` adds it.
+# The game never writes the marker "before quality": `path_of_building` adds it.
 _MARKER = re.compile(
     r" ?\((implicit|explicit|enchant|rune|added rune|fractured|crafted|desecrated|augmented|before quality)\)$",
     re.IGNORECASE,

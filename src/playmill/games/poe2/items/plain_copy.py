@@ -39,7 +39,7 @@ class _Boost(NamedTuple):
 
 
 class _LineExplanation(NamedTuple):
-    """The readings of some lines, once as few of them as possible are left unmatched."""
+    """The readings that explain as many of some lines as possible, and the lines that they leave unmatched."""
 
     readings: list[Reading]
     unmatched: list[str]
@@ -93,7 +93,8 @@ def find_readings(item: CopiedItem, lines: list[ItemLine], partial_readings: lis
 def _boost_options(item: CopiedItem, lines: list[ItemLine]) -> list[list[_Boost]]:
     """Return each list of boosts that the shown values may include.
 
-    They include quality. Whether they include a modifier that raises the others is not known, so both are tried.
+    Shown values always include quality. It is not known whether they include a "modifier magnitudes" bonus, so both
+    possibilities are returned.
     """
     quality = [_Boost(item.quality.type, item.quality.percent)] if item.quality and item.quality.type else []
     matches = filter(None, (_MAGNITUDES.fullmatch(line.text) for line in lines))
@@ -138,7 +139,7 @@ def _subsets_largest_first(lines: list[ItemLine]) -> Iterator[tuple[ItemLine, ..
 
 
 def _cluster_lines(lines: list[ItemLine], catalog: Catalog) -> list[list[ItemLine]]:
-    """Put the lines that could belong to one modifier into one cluster, so that clusters can be searched apart."""
+    """Put the lines that could belong to one modifier into one cluster, so that each can be searched separately."""
     clusters: list[list[ItemLine]] = []
     for line in lines:
         modifiers = modifiers_by_pattern(catalog).get(line.pattern, ())

@@ -1,6 +1,6 @@
 """Reads the prices of a task, in exalted orbs: the built-in ones, changed by a user's CSV price list.
 
-- `price_list` is the way in. It matches the rows to items, and merges them with the built-in prices.
+- `price_list` is the entry point. It matches the rows to items, and merges them with the built-in prices.
 - `table` finds the list's rows and columns, and the currency of each price.
 - `amounts` parses the numbers, which may have a decimal point or a decimal comma.
 - `exchange` converts them to exalted orbs, at the list's own rates.

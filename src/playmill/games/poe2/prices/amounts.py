@@ -44,7 +44,7 @@ def _meanings(cell: str, decimal_marks: list[str]) -> list[float]:
 
 
 def _parse(cell: str, decimal_mark: str) -> float | None:
-    """Return the value of a cell under one decimal mark, or None if it is then no number."""
+    """Return the value of a cell under one decimal mark, or None if it is not a number with that mark."""
     thousands_mark = _THOUSANDS_MARKS[decimal_mark]
     text = _THOUSANDS_SPACE.sub("", cell.strip())
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands_mark}]\d{{3}})+)"

@@ -11,9 +11,11 @@ from playmill.kit.text import quote
 _NAME_THE_CURRENCY = "Head the price column with its currency, as in 'exalted' or 'divine'"
 _UNKNOWN_UNIT = "unit of the list"  # a currency that is known only by what an Exalted Orb costs in it
 _MIN_EXALTED_PRICE = 0.1  # an Exalted Orb that costs less than this is priced in something else
-_SUSPICIOUS_RATIO = 20  # to the built-in prices; a Chaos Orb is worth about 30 exalted orbs, a Divine Orb 300
+# A list that is this many times cheaper than the built-in prices is probably in another currency: a Chaos Orb is worth
+# about 30 exalted orbs, and a Divine Orb 300.
+_SUSPICIOUS_RATIO = 20
 _MIN_ROWS_TO_COMPARE = 3
-_MAX_DISAGREEMENT = 1.5  # between two prices of one thing, which may be rounded or of different days
+_MAX_DISAGREEMENT = 1.5  # the largest ratio between two prices of one item, allowing for rounding and dates
 
 
 class Price(NamedTuple):
@@ -33,7 +35,7 @@ class ConvertedPrices(NamedTuple):
 
 
 def convert(prices: Sequence[Price], built_in: Mapping[str, float]) -> ConvertedPrices:
-    """Convert the preferred price of each line, which is its first, and check that the line's others agree with it.
+    """Convert each line's first (preferred) price, and check that the line's other prices agree with it.
 
     The `built_in` prices serve only to notice a list that is in another currency without saying so.
     """

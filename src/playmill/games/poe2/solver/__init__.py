@@ -1,7 +1,8 @@
 """Finds the least expected cost of a goal exactly, by policy iteration.
 
-Crafting is a stochastic shortest path problem. A state s is a ring, an action a is a use, c(a) is its price, and the
-rings that meet the goal are absorbing states that cost nothing. The least expected cost V solves Bellman's equation
+Crafting is a stochastic shortest path problem. A state s is a ring, an action a is a use (a currency with its
+omens), c(a) is its price, and the rings that meet the goal are absorbing states that cost nothing. The least expected
+cost V solves Bellman's equation
 
     V(s) = 0                                            if s meets the goal,
     V(s) = min_a [c(a) + sum_t P(t | s, a) V(t)]        otherwise,

@@ -10,7 +10,7 @@ from playmill.kit.typing import Float64Array, Int64Array
 
 _NUM_EPISODES = 20_000
 
-# Sampling stops after this much work, counted in random draws. One vectorised step also takes as long as some draws.
+# Sampling stops after this much work, counted in random draws. Each vectorised step counts as `_WORK_PER_STEP` more.
 _MAX_WORK = 2_500_000
 _WORK_PER_STEP = 300
 

@@ -42,7 +42,7 @@ def marked_modifiers(ring: Ring) -> list[MarkedModifier]:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A task for the solver. The last three fields serve a player's ring that no new base could be crafted into."""
+    """A task for the solver. The last three fields are for a player's ring that no new base could become."""
 
     task: Task
     uses: tuple[Use, ...]
@@ -55,7 +55,7 @@ class Problem:
 
     @functools.cached_property
     def tracks_crafted(self) -> bool:
-        """Whether a state records which modifier came from an essence. That matters only if another could follow."""
+        """Whether a state records which modifier came from an essence. It matters only if a second could be used."""
         return any(map(is_rare_essence, self.uses))
 
 

@@ -26,20 +26,20 @@ _log = logging.getLogger("playmill")
 
 
 class RankedUse(NamedTuple):
-    """One use on one ring, with its cost and the probabilities of what it does."""
+    """One crafting action (a currency with its omens) on one ring, with its cost and its outcomes' probabilities."""
 
     use: tuple[str, ...]
     """The currency, and then its omens."""
     price: float
-    """In exalted orbs."""
+    """The total price of the currency and its omens, in exalted orbs."""
     expected_cost: float
-    """The expected cost of finishing the ring with this use and optimal play afterwards."""
+    """The expected cost of finishing the ring with this action and optimal play afterwards."""
     finishes: float = 0.0
     """The probability that the ring then meets the goal."""
     gains: float = 0.0
-    """The probability that it gains a modifier that the goal needs, which includes finishing."""
+    """The probability that the ring gains a modifier that the goal needs, which includes finishing."""
     loses: float = 0.0
-    """The probability that it loses a modifier that the goal needs."""
+    """The probability that the ring loses a modifier that the goal needs."""
     spoils: float = 0.0
     """The probability that it is then best to start over."""
 
@@ -112,7 +112,7 @@ class ExactSolution:
         return best + sorted(others, key=lambda ranked: ranked.expected_cost)
 
     def _rank(self, action: MdpAction, state: int) -> RankedUse | None:
-        """Return the figures of one action, or None if it is illegal in `state` or risks a dead end."""
+        """Return one action's costs and probabilities, or None if it is illegal in `state` or risks a dead end."""
         task = self.problem.task
         missing_before = self.mdp.num_missing[state]
         if not action.transitions:  # it starts over, and the ring in hand is lost
