@@ -87,6 +87,7 @@ def test_several_positional_arguments_may_stand_between_flags(game):
         ("--learning-rat 1 maze", "Did you mean '--learning-rate'"),
         ("maze --game.widht 3", "Did you mean '--game.width'"),
         ("maze --walls", "Did you mean '--game.walls'"),
+        ("maze --lr 1", "Did you mean '--learning-rate'"),
         ("maze --seed", "--seed takes one value"),
         ("maze --gamma -1 --seed --track", "--seed takes one value"),
         ("maze --game.width", "--game.width takes one value"),

@@ -151,3 +151,8 @@ def test_a_file_that_is_not_python_is_refused(tmp_path, source, words):
     (tmp_path / "GAME.PY").write_bytes(source)
     with pytest.raises(InputError, match=re.escape(words)):
         find_game(f"{tmp_path / 'GAME.PY'}:game")
+
+
+def test_a_file_without_a_name_in_it_is_refused():
+    with pytest.raises(InputError, match="names only a file"):
+        find_game("stones.py")

@@ -11,7 +11,7 @@ import playmill
 from playmill.agents.baselines import RandomAgent, ScriptedAgent
 from playmill.agents.policy_agent import PolicyAgent
 from playmill.envs.runtime import Runtime
-from playmill.evaluation.evaluate import evaluate_agent
+from playmill.evaluation.evaluate import evaluate_agent, evaluate_with_baselines
 from playmill.evaluation.statistics import Estimate, estimate_mean, estimate_rate, estimate_ratio
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import probe, spec_of, trainer_for
@@ -94,3 +94,10 @@ def test_purposes_and_neighbouring_seeds_share_no_episodes():
 
 def test_a_ratio_without_a_success_is_none():
     assert estimate_ratio(np.ones(5), np.zeros(5)).to_json() == {"mean": None, "low": None, "high": None}
+
+
+def test_random_play_uses_its_whole_budget_of_steps_if_the_verdict_is_open():
+    untrained = PolicyAgent(trainer_for(probe("coin")).current_model(), sample=False)
+    evaluation = evaluate_with_baselines(spec_of(probe("coin")), untrained, 1000, 0, runtime=Runtime())
+    assert not evaluation.beats_random
+    assert evaluation.random.episodes * evaluation.random.length.mean == pytest.approx(100_000, rel=0.3)

@@ -132,8 +132,7 @@ def test_its_masks_cover_legal_play_and_an_illegal_action_changes_nothing(name, 
 @pytest.mark.parametrize("name", registered_names())
 def test_presets_hold_valid_settings(name):
     source = find_game(name)
-    assert "default" in source.presets
-    for preset in source.presets:
+    for preset in {"default", *source.presets}:
         layers = load_layers(source, preset, None)
         build_settings(Config, layers.training).check()
         source.build(layers.game)
@@ -171,7 +170,7 @@ def code_of(path):
 def test_no_code_outside_games_names_a_game():
     package = Path(playmill.__file__).parent
     core_files = [path for path in package.rglob("*.py") if path.relative_to(package).parts[0] != "games"]
-    game_names = re.compile("|".join(registered_names()), re.IGNORECASE)
+    game_names = re.compile(f"(?<![a-z])({'|'.join(registered_names())})(?![a-z])", re.IGNORECASE)
     assert core_files
     suspects = [path for path in core_files if game_names.search(path.read_text(encoding="utf-8"))]
     assert [path.name for path in suspects if game_names.search(code_of(path))] == []

@@ -31,6 +31,7 @@ def test_a_mistyped_name_gets_a_short_message_with_a_suggestion(tmp_path):
         ("reward.score -= helper()", "def helper():\n    return 1\n", "`helper` is not marked as a rule"),
         ("reward.score -= state.rwo", "", "Did you mean 'row'"),
         ("reward.scor = 1", "", "Did you mean 'score'"),
+        ("reward += 1", "", "as in `reward.score += 1`"),
         ("reward.score -= level.wals[0, 0]", "", "Did you mean 'walls'"),
         ("reward.score -= len([state.row] * state.row)", "", "allocates nothing"),
         ("reward.score -= np.zeros(3)[0]", "", "allocates nothing"),

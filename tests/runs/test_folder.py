@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -9,6 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import playmill
 from playmill import InputError
 from playmill.runs.checkpoint import encode_checkpoint, read_checkpoint
+from playmill.runs.folder import RunFolder
 from support import metric_rows
 from support.rings import price_everything
 from support.runs import rewind
@@ -117,3 +119,13 @@ def test_a_run_from_windows_finds_its_inputs(tmp_path):
     checkpoint.game.settings["prices"] = rf"C:\Users\Ada\My lists\{name}"
     latest.write_bytes(encode_checkpoint(checkpoint))
     assert checkpoint.game.open(run, None, {}).settings.prices == str(run / "inputs" / "prices" / name)
+
+
+@pytest.mark.parametrize(("has_file", "named"), [(True, "stones.py:stones"), (False, "stones:stones")])
+def test_the_suggested_command_finds_a_module_that_a_script_imported(tmp_path, monkeypatch, has_file, named):
+    monkeypatch.chdir(tmp_path)
+    if has_file:
+        Path("stones.py").touch()
+    Path("run").mkdir()
+    Path("run/run.json").write_text(json.dumps({"format": 1, "game": {"name": "stones:stones"}}))
+    assert RunFolder(Path("run")).command("resume") == f"playmill resume run --on {named}"

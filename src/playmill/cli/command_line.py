@@ -153,4 +153,13 @@ def _before_unknown_flag(leftovers: list[str]) -> list[str]:
 def _unknown_flag_error(argument: str, flags: list[Flag]) -> InputError:
     spelling = argument.partition("=")[0][:_MAX_QUOTED_CHARACTERS]
     known = [flag.spelling for flag in flags] + [flag.negated_spelling for flag in flags if flag.is_switch]
-    return InputError(f"There is no setting {spelling}. {suggest(spelling, known)}")
+    name = spelling.removeprefix("--")
+    # A game's setting without its prefix, or initials such as --lr, are likelier than a flag that is spelt similarly.
+    likely = [each for each in known if each == f"--{GAME_PREFIX}{name}" or _initials(each) == name]
+    hint = f"Did you mean '{likely[0]}'?" if likely else suggest(spelling, known)
+    return InputError(f"There is no setting {spelling}. {hint}")
+
+
+def _initials(spelling: str) -> str:
+    """Return the first letters of a flag's words, such as "lr" for --learning-rate."""
+    return "".join(word[:1] for word in spelling.split("-"))

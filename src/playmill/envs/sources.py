@@ -221,6 +221,8 @@ def find_game(game: GameLike) -> GameSource:
         return _source_of(game, load_registered(game))
     if game.startswith(GYMNASIUM_PREFIX):
         return _find_gymnasium_env(game.removeprefix(GYMNASIUM_PREFIX))
+    if game.endswith(".py"):
+        raise InputError(f"{quote(game)} names only a file. Add the name of the game or env in it, as in FILE.py:NAME.")
     if not game.rpartition(":")[0]:
         known = [*registered_names(), *(GYMNASIUM_PREFIX + name for name in gymnasium.registry)]
         raise InputError(

@@ -151,7 +151,14 @@ def _add_baselines(
 
     random_cap = min(cap, max(math.ceil(_RANDOM_CAP_FACTOR * evaluation.length.mean), _MIN_RANDOM_CAP))
     random = evaluate(RandomAgent(), affordable_episodes(random_cap), random_cap)
-    return replace(evaluation, scripted=scripted, sampled=sampled, random=random)
+    evaluation = replace(evaluation, scripted=scripted, sampled=sampled, random=random)
+
+    # That many were affordable even if every random episode had reached its cap. If they were shorter and leave the
+    # verdict open, spend the whole budget.
+    episodes = affordable_episodes(random.length.mean)
+    if not evaluation.beats_random and episodes > random.episodes:
+        evaluation = replace(evaluation, random=evaluate(RandomAgent(), episodes, random_cap))
+    return evaluation
 
 
 def find_optimum(spec: EnvSpec) -> Optimum | None:

@@ -54,6 +54,11 @@ _KNOWN_ERRORS = [
         "This makes a new array, list or text, and a rule allocates nothing.",
         "Use numbers, tuples and loops. Keep arrays, scratch space too, in the state or in the tables.",
     ),
+    (
+        r">>> i?(?:add|sub)\(Record\(",
+        "This does arithmetic on a whole record.",
+        "Name one of its fields, as in `reward.score += 1`.",
+    ),
     (r"Cannot modify readonly array", "The tables are read-only.", "Keep what changes in the state."),
     (r"Unsupported array index type float", "An index is not a whole number.", "Use // in place of /, or int(...)."),
     (r"lowering Row_\w+\.(\w+) =", "`{0}` is an array, and cannot be replaced.", "Fill it, as in out.{0}[0] = ..."),

@@ -228,7 +228,7 @@ class RunFolder:
             folder = f".{os.sep}{folder}"
         words = ["playmill", verb, folder]
         for option, name in options.items():
-            words += [f"--{option}", name]
+            words += [f"--{option}", _as_file_name(name)]
         return printable(shlex.join(words))
 
     def _user_code_options(self) -> dict[str, str]:
@@ -366,3 +366,13 @@ def _copy_atomically(original: Path, copy: Path) -> None:
         (partial / file.name).write_bytes(file.read_bytes())
     partial.chmod(copy.parent.stat().st_mode)  # mkdtemp makes a folder that only its owner can read
     partial.rename(copy)
+
+
+def _as_file_name(name: str) -> str:
+    """Return MODULE:NAME as MODULE.py:NAME if that file is in the current folder.
+
+    A script imports the modules beside it, but the command line does not.
+    """
+    module, _, attribute = name.rpartition(":")
+    is_local_module = module.isidentifier() and os.path.isfile(f"{module}.py")
+    return f"{module}.py:{attribute}" if is_local_module else name

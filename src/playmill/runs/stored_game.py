@@ -147,7 +147,7 @@ class StoredGame:
         if on is None and not is_installed(self.name):
             raise InputError(
                 f"This policy was trained on {quote(self.name[-70:])}, which is not an installed game, and a "
-                "checkpoint never runs code by itself. Name the game with --on GAME."
+                "checkpoint never runs code by itself. Name the game with --on GAME, or with on= in Python."
             )
         return find_game(self.name if on is None else on)
 

@@ -93,7 +93,7 @@ def evaluation_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
     rows = [header]
     for name in dict.fromkeys([*first.metrics, "return", "success", "length"]):
         rows.append([name, *(_estimate_cell(evaluation, name) for evaluation in evaluations)])
-    rows.append(["capped", *(f"{each.capped:,} at {each.max_steps:,} steps" for each in evaluations)])
+    rows.append(["capped", *(f"{each.capped:,} (cap: {each.max_steps:,} steps)" for each in evaluations)])
     return rows
 
 
