@@ -22,7 +22,7 @@ class Policy:
 
     For a compiled game, an observation is a flat row, or a mapping from field names to arrays. A mask is a flat row
     that is true where legal. It has one entry for each option of each choice, two (off and on) for each switch, and one
-    for each real number, which says whether that is used. An action is a dict by the names of its parts.
+    for each real number, which says whether that number is used. An action is a dict keyed by the names of its parts.
 
     Example:
         ```python

@@ -36,7 +36,7 @@ class CommandLine:
     """
 
     def __init__(self, name: str, positional: str, description: str | None, arguments: list[str]) -> None:
-        """`positional` names the positional argument, as in the table of commands."""
+        """`positional` is the name of the positional argument, such as "GAME" or "RUN...", or empty for none."""
         self.arguments = [argument for argument in arguments if argument not in HELP_FLAGS]
         self.wants_help = len(self.arguments) < len(arguments)
         self.wants_json = False
@@ -66,7 +66,7 @@ class CommandLine:
 
             raise HelpRequest(format_help(self._usage, self._description, flags))
 
-        # The game's flags can only be typed once the game is known, which takes a first reading without their types.
+        # The types of the game's flags depend on the game, so a first pass finds the game with those flags untyped.
         untyped = self._untyped_game_flags() if find_game else []
         words, leftovers = self._split(flags + untyped)
         self._check_leftovers(leftovers, flags, find_game)
@@ -94,6 +94,7 @@ class CommandLine:
         return _before_unknown_flag(leftovers), _convert(words, flags)
 
     def _untyped_game_flags(self) -> list[Flag]:
+        """Return a flag of type `Any` for each --game.NAME among the arguments."""
         spellings = [argument.partition("=")[0] for argument in self.arguments]
         names = [each.removeprefix("--").replace("-", "_") for each in spellings if each.startswith(f"--{GAME_PREFIX}")]
         return [Flag(name, Any) for name in dict.fromkeys(names)]
@@ -113,7 +114,7 @@ class CommandLine:
         """Refuse unknown flags, and too few or too many positional arguments."""
         positionals = _before_unknown_flag(leftovers)
         if len(positionals) < len(leftovers):
-            if find_game and positionals:  # the user may have left out "game."
+            if find_game and positionals:  # suggest --game.NAME too, as the user may have typed --NAME
                 with contextlib.suppress(InputError):
                     flags = flags + game_flags(find_game(positionals[0], None))
             raise _unknown_flag_error(leftovers[len(positionals)], flags)
@@ -135,7 +136,10 @@ def _without_prefix(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _take_back_positionals(words: dict[Flag, list[str]]) -> list[str]:
-    """Remove and return the positional arguments that flags with several values took, as in `--hidden 8 8 GAME`."""
+    """Remove and return any positional arguments that a flag with several values has swallowed.
+
+    In `--hidden 8 8 GAME`, for example, the parser gives GAME to --hidden.
+    """
     positionals: list[str] = []
     for flag, taken in words.items():
         if flag.type in (tuple[str, ...], Sequence[str]):  # any word could be one of its values
@@ -146,7 +150,7 @@ def _take_back_positionals(words: dict[Flag, list[str]]) -> list[str]:
 
 
 def _before_unknown_flag(leftovers: list[str]) -> list[str]:
-    """Return the leftovers up to the first flag among them. Those after it may be its values."""
+    """Return the leftover arguments before the first unknown flag. Later ones may be that flag's values."""
     return list(itertools.takewhile(lambda word: not word.startswith("--"), leftovers))
 
 

@@ -30,7 +30,7 @@ from playmill.kit.optimum import Optimum
 from playmill.utils.array_types import BoolArray, Int64Array
 from playmill.utils.seeding import Purpose
 
-_GUESSED_LENGTH = 200  # of an episode; it only decides whether workers are worth starting
+_GUESSED_LENGTH = 200  # steps in an episode; used only to decide whether workers are worth starting
 
 # Sampled and random play are only there to compare with, so each gets a budget of steps and a minimum of episodes.
 _BASELINE_STEPS = 100_000
@@ -61,7 +61,7 @@ def evaluate_agent(
         agent: The agent.
         episodes: The number of episodes.
         seed: Selects the episodes.
-        purpose: Selects the episodes too. Different purposes share none, whatever their seeds.
+        purpose: The stream of episodes that `seed` selects from. Different purposes never share an episode.
         max_steps: The step cap. By default, `find_cap` chooses it.
         num_envs: The size of the vector env, which does not affect the result.
         runtime: The threads and workers, which do not affect the result.
@@ -143,7 +143,7 @@ def _add_baselines(
     if spec.has_scripted_agent:
         scripted = evaluate(ScriptedAgent(), evaluation.episodes, cap)
 
-    # Where success is lasting until the time limit, and every episode did, sampling has nothing to improve on.
+    # In a survival game, sampling cannot improve on a greedy policy that always lasts until the time limit.
     is_perfect = spec.survival and evaluation.success is not None and evaluation.success.mean == 1
     sampled = None
     if evaluation.mode == "greedy" and not is_perfect:
@@ -175,12 +175,12 @@ def find_optimum(spec: EnvSpec) -> Optimum | None:
 def _compare_with_optimum(evaluation: Evaluation, optimum: Optimum) -> Optimality:
     if optimum.metric is not None and optimum.metric not in evaluation.metrics:
         raise GameError(f"The game's optimum is of '{optimum.metric}', which is not one of its metrics.")
-    figure = evaluation.metrics[optimum.metric] if optimum.metric else evaluation.episode_return
+    estimate = evaluation.metrics[optimum.metric] if optimum.metric else evaluation.episode_return
     best = float(optimum.value)
     ratio = None
     if best != 0:
-        low, high = sorted([figure.low / best, figure.high / best])  # a negative optimum swaps the bounds
-        ratio = Estimate(figure.mean / best, low, high)
+        low, high = sorted([estimate.low / best, estimate.high / best])  # a negative optimum swaps the bounds
+        ratio = Estimate(estimate.mean / best, low, high)
     return Optimality(optimum.metric or "return", best, ratio, optimum.about)
 
 
@@ -205,7 +205,7 @@ class _OptionCounter:
             self._counts[part] += np.bincount(actions[:, slot][is_counted], minlength=len(options))
 
     def per_episode(self, episodes: int) -> dict[str, dict[str, float]]:
-        """Return, for each part, the mean uses of the options that were used at all, most used first."""
+        """Return how often each chosen option was chosen per episode, by part of the action and commonest first."""
         means = {}
         for part, (_, options) in self._choices.items():
             counts = self._counts[part]

@@ -213,7 +213,7 @@ class RunFolder:
             return {}
 
     def command(self, verb: str, path: Path | None = None) -> str:
-        """Return what the user must type to apply a command to this run, or to the folder of seeds `path` around it."""
+        """Return the command line that applies `verb` to this run, or to `path`, the folder of seeds that holds it."""
         folder = str(path or self.path)
         options = self._user_code_options()
         if any(name.startswith(_SCRIPT_PREFIX) for name in options.values()):

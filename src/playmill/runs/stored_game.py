@@ -96,7 +96,7 @@ class StoredGame:
         tables = (game.settings, game.files, game.literals, game.lower_is_better)
         if not (has_texts and all(isinstance(table, dict) for table in tables)):
             raise TypeError("not a description of a game")
-        if is_built_in(game.name):  # its version tells whether it has changed, whichever playmill stored it
+        if is_built_in(game.name):  # a built-in game is compared by its version, so any stored digest is ignored
             return replace(game, source_sha256=BUILT_IN)
         return game
 
@@ -127,7 +127,7 @@ class StoredGame:
         return (path.is_file() or path.is_dir()) and _content_digest(path) == self.files[setting]
 
     def _find_file(self, setting: str, run: Path) -> Path:
-        """Return the run's copy of a setting's file, or else the original, provided that it is unchanged."""
+        """Return the run's copy of a setting's file, or else the original, whichever is unchanged since training."""
         for path in (self.copy_of(setting, run), Path(self.settings[setting])):
             if self.has_same_contents(setting, path):
                 return path
@@ -156,7 +156,7 @@ class StoredGame:
 
         Args:
             run: The run folder, which has copies of the files that settings name.
-            on: The game to build in place of the stored one. It gets those of the stored settings that it has.
+            on: The game to build in place of the stored one. Stored settings that it lacks are dropped.
             changes: Settings that replace the stored ones.
         """
         source = self.source(on)
@@ -191,9 +191,10 @@ class StoredGame:
             ) from None
 
     def _spec_for_policy(self, spec: EnvSpec, run: Path, changes: Mapping[str, Any]) -> EnvSpec:
-        """Tell a game what the changed settings were in training, so that it knows which cases the policy has seen.
+        """Tell the game what the changed settings were in training, so that it knows which levels the policy has seen.
 
-        If those values cannot be recovered, the game is left as it is, and treats all its cases as new to the policy.
+        If those values cannot be recovered, `spec` is returned unchanged, and all its levels count as new to the
+        policy.
         """
         if not changes.keys() <= self.settings.keys():
             return spec

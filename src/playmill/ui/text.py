@@ -30,7 +30,7 @@ _MIN_USES_SHOWN = 0.005  # per episode
 def format_estimate(estimate: Estimate, *, rate: bool = False, unit: str = "episodes") -> str:
     """Return an estimate as "MEAN (LOW to HIGH)".
 
-    A `rate` is shown in percent. `unit` names the samples, for the case that there are too few for an interval.
+    A `rate` is shown in percent. `unit` is what to call the samples if there are too few of them for an interval.
     """
     if not math.isfinite(estimate.low):
         if math.isnan(estimate.mean):
@@ -143,7 +143,7 @@ def describe_training(result: TrainingResult) -> str:
             unpassed = curriculum.stages[curriculum.passed]
             paragraphs.append(
                 f"It passed {curriculum.passed} of {num_stages} stages, but not '{unpassed}'. "
-                "Evaluation plays the last."
+                "Evaluation plays the last stage."
             )
         else:
             paragraphs.append(f"It passed all {num_stages} stages in {curriculum.changes[-1].seconds:.1f} s.")
@@ -166,7 +166,7 @@ def describe_seeds(results: list[TrainingResult]) -> str:
         returns = np.array([evaluation.episode_return.mean for evaluation in evaluations])
         mean = format_estimate(mean_over_seeds(returns), unit="seeds")
         spread = f"{format_number(returns.min())} to {format_number(returns.max())}"
-        lines.append(f"Mean return over seeds: {mean}. They run from {spread}.")
+        lines.append(f"Mean return over seeds: {mean}. The seeds range from {spread}.")
 
     first_of_kind: dict[str, Diagnosis] = {}
     for result in results:
