@@ -49,7 +49,7 @@ SHOT_ENERGY = 5.0
 REFILL_RATE = 30.0  # energy a second
 REFILL_DELAY_FRAMES = 24  # after the last shot
 
-# A pair is the range of a uniform draw.
+# Each pair of numbers below is the range of a uniform draw.
 ASTEROID_RADIUS_STEP = 20.0  # the radius of the smallest, and how much smaller a piece is than its parent
 ASTEROID_SIZES = 3
 ASTEROID_SPEEDS = (100.0, 150.0)
@@ -60,7 +60,7 @@ FOLLOWER_RADIUS = 15.0
 FOLLOWER_SPEEDS = (40.0, 60.0)  # as it enters
 CHASE_RANGE = 600.0
 CHASE_SPEED = 100.0
-CHASE_EASING = 2.0  # per second: how fast its velocity approaches that of the chase
+CHASE_EASING = 2.0  # per second: how fast a follower's velocity approaches the velocity of a direct chase
 
 SHOOTER_RADIUS = 18.0
 SHOOTER_SPEEDS = (64.0, 96.0)

@@ -15,7 +15,7 @@ FRAME_SECONDS = 1 / FRAME_RATE
 HUNTER_RADIUS = 15.0
 PLAYER_HIT_RADIUS = 14.0
 CATCH_DISTANCE = HUNTER_RADIUS + PLAYER_HIT_RADIUS
-MIN_DISTANCE = 1e-9  # a floor for distances that are divided by
+MIN_DISTANCE = 1e-9  # distances are raised to at least this, so that they are safe to divide by
 
 HUNTER_SPEED = 60.0  # it never changes
 MAX_TURN = 3.0 * FRAME_SECONDS  # in one frame

@@ -26,8 +26,8 @@ class AsteroidsSettings:
     """Play only this phase: 1 has a still player, 2 a circling one and 3 a roaming one. Otherwise training goes through
     all three, and evaluation plays the last."""
     reward: Literal["default", "classic"] = "default"
-    """default pays for the catch, with potential-based shaping. classic also pays for closing in, facing the player and
-    being near it."""
+    """The reward. default pays for the catch, with potential-based shaping. classic also pays for closing in, facing
+    the player and being near it."""
     frame_limits: tuple[int, ...] = (800, 1200, 2400)
     """How many frames the hunter has in each phase, at 60 frames a second."""
     lost_distance: float = 1500.0

@@ -13,7 +13,7 @@ ScriptName = Literal["lead", "straight", "never", "circle"]
 SCRIPTS = typing.get_args(ScriptName)
 LEAD, STRAIGHT, NEVER, CIRCLE = range(len(SCRIPTS))
 
-ORBIT_RADIUS = 50.0  # at which CIRCLE flies round the player
+ORBIT_RADIUS = 50.0  # the distance at which the script CIRCLE flies round the player
 ORBIT_TOLERANCE = 12.0  # this far off the orbit, it heads back at 45°
 
 
@@ -40,8 +40,8 @@ def scripted(hunt: Hunt, tables: HuntTables, action: kit.Action) -> None:
 def lead_angle(hunt: Hunt) -> float:
     """Return the angle by which to aim ahead of the player, if it keeps its velocity.
 
-    Matching its speed across the line of sight holds the bearing steady, which is a collision course. Where the
-    player is too fast for that, the angle gives the course that misses by the least.
+    Matching the player's speed across the line of sight holds the bearing steady, which is a collision course. Where
+    the player is too fast for that, the angle gives the course that misses by the least.
     """
     along, across = along_and_across(hunt.player.speed_x, hunt.player.speed_y, line_of_sight(hunt))
     if abs(across) <= HUNTER_SPEED:

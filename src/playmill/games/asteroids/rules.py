@@ -36,7 +36,7 @@ def reset(hunt: Hunt, tables: HuntTables) -> None:
     hunter = hunt.hunter
     min_distance, max_distance = START_DISTANCES[hunt.stage]
     bearing = 0.0
-    while not is_inside(hunter.x, hunter.y, START_MARGIN):  # a new state has the hunter at (0, 0), which is not
+    while not is_inside(hunter.x, hunter.y, START_MARGIN):  # a new state's (0, 0) is outside, so the loop runs
         bearing = kit.uniform(hunt.rng, -math.pi, math.pi)
         hunt.distance = kit.uniform(hunt.rng, min_distance, max_distance)
         hunter.x = hunt.player.x - hunt.distance * math.cos(bearing)

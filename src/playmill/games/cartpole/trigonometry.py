@@ -1,7 +1,7 @@
 """A fast sine and cosine for small angles.
 
 A step of cartpole is so cheap that `math.sin` and `math.cos` would take much of its time. Most games should simply
-call those two.
+call `math.sin` and `math.cos`.
 """
 
 import math

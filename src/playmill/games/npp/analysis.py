@@ -9,12 +9,12 @@ from playmill.games.npp.state import CAUSE_NAMES, DEAD
 
 
 def analyse(level_labels: Sequence[str], episodes: kit.Episodes) -> list[kit.Table]:
-    """Return the rates of finishing and dying for each label, which is a level's stage or title, and of each cause."""
+    """Return a table of the rates of finishing and dying by label (a stage or a title), and one of causes of death."""
     labels = np.array(level_labels)[episodes.last_states.level]
     ninjas = episodes.last_states.ninja
     died = ninjas.mode == DEAD
 
-    # A table shows a pair as a proportion: so many out of so many.
+    # The report shows a pair (hits, trials) as a rate.
     by_label = []
     for label in dict.fromkeys(labels.tolist()):
         selected = labels == label

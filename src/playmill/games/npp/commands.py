@@ -154,7 +154,7 @@ class NppGenerateCommand:
     count: int = 10
     """The number of levels."""
     seed: int = 0
-    """The seed of the generator. No seed gives any of the generator's test levels."""
+    """The seed of the generator. Whatever the seed, the generator's test levels are never produced."""
     replays: bool = False
     """Write replays, which also hold the winning inputs, in place of the editor's level files."""
 

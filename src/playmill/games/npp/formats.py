@@ -21,7 +21,7 @@ from playmill.games.npp.grid import COLUMNS, ROWS
 from playmill.games.npp.level import RECORD_SIZE, Level, LevelEntry, SkippedLevel
 from playmill.kit.files import decode_text
 
-MAX_FRAMES = 1_000_000  # of a replay, which is over four hours
+MAX_FRAMES = 1_000_000  # the longest replay that is read, which is over four hours
 
 # The layout of a level file, in bytes.
 _TITLE_START = 38
@@ -36,7 +36,7 @@ _LEVEL_TAGS = (0, 6)  # the first u32 of the level files that are known
 _OLD_HEADER_SIZE = 8  # of attract files and old replays
 _REPLAY_HEADER_SIZE = 13
 _DEMO_HEADER_SIZE = 30
-_MAX_VERSION = 100  # a higher first u32 is a size
+_MAX_VERSION = 100  # a file's first u32 is a version or tag up to this value, and a size above it
 _MAX_INPUT = 15
 
 # A pack's level is four zero bytes, the tiles, and for each of these kinds a big-endian u16 count and as many entries.
@@ -131,7 +131,7 @@ def _parse_level(content: bytes, source: str) -> Level:
 
 
 def _parse_attract_level(content: bytes, source: str) -> Level:
-    """Parse an attract file's level, without the stray records that the game leaves after those that it counts."""
+    """Parse an attract file's level. The game leaves stray records after the counted ones, and these are dropped."""
     end = _RECORDS_START + RECORD_SIZE * sum(struct.unpack_from(f"<{_NUM_COUNTS}H", content, _COUNTS_START))
     if end > len(content):
         raise InputError(f"{source} is damaged: it counts more entities than it holds.")
@@ -158,7 +158,7 @@ def _has_short_switches(records: bytes) -> bool:
 
 
 def _pad_switches(records: bytes) -> bytes:
-    """Replace each four-byte switch, whose type means nothing, by a record. If that does not fit, change nothing."""
+    """Expand each door's four-byte switch to a full record. Return `records` unchanged if the lengths do not add up."""
     padded = bytearray()
     position = 0
     while position < len(records):

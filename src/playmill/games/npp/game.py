@@ -61,15 +61,15 @@ class NppSettings:
     max_frames: int = 20_000
     """The time limit of an episode, at 60 frames a second."""
     patience: int | None = 400
-    """In training, truncate an episode after this many frames without getting nearer to the exit."""
+    """In training, truncate an episode after this many frames without progress along the route to the exit."""
     objectives: int = 4
-    """The number of rows in the observed set of the next subgoals."""
+    """How many of the next subgoals (the switches to press, and the exit) the agent observes."""
     local_picture: bool = False
     """Also observe a picture of the ninja's surroundings."""
     level_picture: bool = False
     """Also observe a picture of the whole level."""
     graph: bool = False
-    """Also observe the graph of the tiles from which the subgoal can be reached."""
+    """Also observe the graph of the tiles from which the next switch or the exit can be reached."""
 
 
 def npp(settings: NppSettings) -> kit.Game:
@@ -97,7 +97,7 @@ class _NppGameFactory:
     def without_policy(self) -> kit.Game:
         """Return the test game with all the levels, for people, baselines and search, which have trained on none."""
         settings = self._settings
-        # The versions differ only in how they split a user's levels.
+        # The game's versions differ only in how they split a user's levels, so generated levels keep the first.
         is_all_generated = self._test_pool.is_generated and stages_named(settings.levels)
         version = split.FIRST_VERSION if is_all_generated else split.VERSION
 
@@ -111,9 +111,10 @@ class _NppGameFactory:
         return self._test_game(self._distinct_test_pool, training=training, version=version)
 
     def for_policy(self, differences: Mapping[str, Any], version: int) -> kit.Game:
-        """Return the test game for a policy that trained on this version, with settings that differ as given.
+        """Return the test game for a policy that trained on `version`, with the settings changed by `differences`.
 
-        It has the levels that the policy has not trained on. If there are none, or `test_levels` is set, it has all.
+        The game has only the test levels that the policy has not trained on. If there are none, or if `test_levels` is
+        set, it has all the test levels.
         """
         version = min(version, split.VERSION)
         policy_settings = build_settings(NppSettings, vars(self._settings) | dict(differences))
@@ -165,7 +166,7 @@ class _NppGameFactory:
         return self._game(levels, NO_LIMIT, about=about, notes=notes, for_policy=self.for_policy, **arguments)
 
     def _training_game(self, levels: LevelSet, about: str, version: int) -> kit.Game:
-        if self._settings.levels != _test_source(self._settings):  # or else they have been logged
+        if self._settings.levels != _test_source(self._settings):  # otherwise `__init__` has logged them
             levels.log_skipped()
         about = " ".join([f"{about}.", *levels.notes()])
         return self._game(levels, self._settings.patience or NO_LIMIT, about=about, version=version)
@@ -207,7 +208,10 @@ def _test_source(settings: NppSettings) -> str:
 
 
 def _check_same_split(before: NppSettings, now: NppSettings) -> None:
-    """Refuse to resume on other files. A run records one set, so it could no longer tell which levels are unseen."""
+    """Refuse to resume a run with other level files.
+
+    A run records only one set of levels, so after a change it could not tell which test levels it has trained on.
+    """
     is_same = all(getattr(before, name) == getattr(now, name) for name in _SPLIT_SETTINGS)
     sources = (before.levels, _test_source(before), now.levels, _test_source(now))
     if not is_same and not all(map(stages_named, sources)):

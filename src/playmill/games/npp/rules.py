@@ -55,7 +55,10 @@ def reset(state: NppState, tables: LevelTables) -> None:
 
 @kit.rule
 def _sample_level(state: NppState, tables: LevelTables) -> int:
-    """Draw a level of the curriculum's current stage by rejection sampling. The last stage takes any level."""
+    """Draw a level of the curriculum's current stage by rejection sampling. The last stage takes any level.
+
+    After `_MAX_LEVEL_DRAWS` misses, the last draw is used whatever its stage.
+    """
     index = kit.below(state.rng, len(tables.maps))
     if state.stage < tables.num_stages:
         for _ in range(_MAX_LEVEL_DRAWS):
@@ -67,7 +70,7 @@ def _sample_level(state: NppState, tables: LevelTables) -> int:
 
 @kit.rule
 def legal(state: NppState, tables: LevelTables, action: kit.Action, slot: int, mask: kit.Mask) -> None:
-    """Mask the jump moves while the button is held from a finished jump, since that only prevents the next one."""
+    """Mask the jump moves while the button is held from a finished jump, as holding it only blocks a new jump."""
     ninja = state.ninja
     if ninja.holds_jump and ninja.mode != JUMPING and ninja.jump_timer >= GRACE_FRAMES:
         for move in range(FIRST_JUMP_MOVE, NUM_MOVES):

@@ -10,7 +10,7 @@ from playmill.games.npp.level_set import LevelSet
 FIRST_VERSION = 1  # holds nothing out, and treats only levels with identical bytes as copies
 VERSION = 2
 
-MIN_LEVELS_TO_SPLIT = 10  # distinct ones
+MIN_LEVELS_TO_SPLIT = 10  # with fewer distinct levels than this, none is held out
 _HOLD_OUT_ONE_IN = 5
 _MAX_HELD_OUT = 1000
 

@@ -22,7 +22,7 @@ CAUSE_NAMES = dict(enumerate(kinds.NAMES)) | {IMPACT: "impact", CRUSH: "crush"}
 
 TIMER_OFF = 100  # frames; timers stop at this age, which is past every grace period
 
-# `NppState.phases` means something else for each kind of entity.
+# The values of `NppState.phases`, whose meaning depends on the entity's kind.
 UNTRIGGERED, TRIGGERED = 0, 1  # gold that is collected, a switch that is pressed, an open exit or regular door
 ARMED, DORMANT, PRIMED = range(3)  # mines and toggle mines
 IDLE, HELD, CHARGING, RETURNING = range(4)  # thwumps, shove thwumps and floor guards; only a shove thwump is held

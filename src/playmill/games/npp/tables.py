@@ -27,7 +27,7 @@ class Entity(kit.Record):
     door_x: kit.i16
     door_y: kit.i16
     next_door: kit.i16  # the id of the next door in the same cell, or 0
-    actor: kit.i16  # a separate column: row n of a level holds the id of the entity whose body is n
+    actor: kit.i16  # not about this entity: row n of a level holds the id of the entity whose body is n
 
 
 class MapCell(kit.Record):
@@ -72,7 +72,7 @@ class LevelTables(kit.Tables):
     surfaces: kit.Array[Surface]
     tile_pixels: NDArray[np.int8]  # [tile, x, y]: whether the pixel is solid
     stage_of: NDArray[np.int32]  # by level, the generator's stage
-    num_stages: int  # curriculum stages below this one play only their own levels
+    num_stages: int  # curriculum stages below this number draw their own levels, and the last stage draws any
     max_frames: int
     patience: int  # an episode is truncated after this many frames without progress
 

@@ -31,7 +31,8 @@ def check_answer(state: PuzzleState, tables: kit.Tables, action: kit.Action, rew
     return kit.FAILURE
 
 
-# The information is perfect, because an agent that remembers its observations and counts its steps knows the state.
+# These games count as having perfect information, because an agent that remembers its observations and counts its
+# steps knows the state.
 _puzzle_game = functools.partial(kit.Game, state=PuzzleState, perfect_information=True)
 
 
@@ -63,7 +64,7 @@ def recall() -> kit.Game:
 
 @kit.rule
 def reset_recall(state: PuzzleState, tables: kit.Tables) -> None:
-    """Sample the cue, and in `count` the option that is illegal at this step."""
+    """Sample the cue into `answer`, and the option that is illegal at this step into `count`."""
     state.answer = kit.below(state.rng, NUM_ANSWERS)
     state.count = kit.below(state.rng, NUM_ANSWERS)
 

@@ -154,7 +154,7 @@ def gamble() -> kit.Game:
     """Tests risk aversion.
 
     In each of 4 steps, the safe arm pays 1 and the risky arm 0 or 3. The risky arm is best, with a mean return of 6,
-    until --risk is above about 0.2. Then the safe arm is, with a return of 4.
+    until --risk is above about 0.2. Then the safe arm is best, with a return of 4.
     """
     return _walker_game(action={"arm": kit.Choice(["safe", "risky"])}, observe=observe_position, step=step_gamble)
 

@@ -1,13 +1,13 @@
 """The level generator, whose stages run from a flat hall to levels with every kind of entity.
 
-A level is a function of its stage and its seed string alone, and is used only once search has won it.
+A level is a function of its stage and its seed string alone, and is used only if a search has solved it.
 
     stages        What the levels of each stage are made of. Read this first.
     draft         A level under construction, and its random number generator.
     terrain       Carving rooms, caves and hills out of solid tiles.
     mazes         Mazes of rooms, with or without locked doors.
     placement     Placing the ninja, the goals, mines, enemies and other objects.
-    verification  Generating levels until search has won enough of them.
+    verification  Generating levels until a search has solved enough of them.
     catalog       The fixed training and test sets, whose seeds and solutions ship with the package.
     cache         Storing those sets with their tables in the cache folder.
 

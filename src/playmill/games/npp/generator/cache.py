@@ -19,7 +19,7 @@ from playmill.games.npp.table_builder import build_arrays
 from playmill.kit.cache import cached_arrays
 from playmill.kit.lowlevel import fingerprint
 
-_MIN_LEVELS_TO_ANNOUNCE = 3000  # so many take several seconds
+_MIN_LEVELS_TO_ANNOUNCE = 3000  # generating this many takes several seconds
 
 _log = logging.getLogger("playmill")
 

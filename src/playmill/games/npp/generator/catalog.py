@@ -35,7 +35,7 @@ def _read_catalog() -> dict[str, dict[str, list[CatalogEntry]]]:
 def catalog_levels(stages: Sequence[str], for_testing: bool, max_count: int) -> list[tuple[str, Level]]:
     """Generate the catalog's first levels of these stages, and return each with its stage.
 
-    The stages are interleaved, so that any prefix of the list has each in its proportion.
+    The stages are interleaved, so that any prefix of the list has them in about the catalog's proportions.
     """
     series = "test" if for_testing else "training"
     entries = _read_catalog()[series]

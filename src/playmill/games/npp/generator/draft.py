@@ -1,6 +1,7 @@
 """A level under construction, and the random number generator that decides it.
 
-Tiles are addressed by column and row, without the border. Entities are placed in record units, of which a tile has 4.
+Tiles are addressed by column and row, without the border. Entities are placed in *record units*, the units of a level
+file's entity records: one is 6 px, or a quarter of a tile. The *goals* are the ninja, the switches and the exit.
 """
 
 import random
@@ -51,7 +52,7 @@ class TileStrip(NamedTuple):
 
     tiles: list[TilePosition]
     side: Direction
-    """Where the full tiles are."""
+    """The direction from the strip to the full tiles that it runs along."""
 
 
 def centre(position: TilePosition) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """Placing entities in a carved level. Positions named x and y are in record units, of which a tile has 4.
 
-Where an option appears several times in a list to choose from, that is its weight.
+The *goals* are the ninja, the switches and the exit. An option is repeated in a list of choices to make it likelier.
 """
 
 import itertools
@@ -74,7 +74,10 @@ def _points_along(strip: TileStrip, spacing: int, depth: int) -> Iterator[tuple[
 
 
 def add_goals(draft: LevelDraft, midair_percent: int) -> None:
-    """Put the ninja and the exit on floors, and the switch over one or, with this chance, off a wall or ledge."""
+    """Put the ninja and the exit on floors, and the switch on or above a floor.
+
+    With a chance of `midair_percent`, the switch goes in mid-air beside a wall or a ledge instead.
+    """
     rng = draft.rng
     floors = draft.empty_tiles(BELOW)
     pit_row = max((row for _, row in floors), default=0) if midair_percent and rng.chance(50) else -1
@@ -163,7 +166,7 @@ def _add_mine_line(draft: LevelDraft, kind: int) -> None:
     x, y = centre(_sample_between_goals(draft, draft.empty_tiles(side if rng.chance(65) else None)))
     spacing = rng.choice([2, 3, 4])
     length = rng.randint(3, 8 if side == BELOW and kind == kinds.MINE else 36)  # a fence must be low enough to jump
-    gap = 6  # that stays open beyond its end
+    gap = 6  # the units that stay open between the line's end and the far side
     for offset in range(-_HALF_TILE, length, spacing):
         if offset > 0 and not draft.is_empty_at(x - dx * (offset + gap), y - dy * (offset + gap)):
             break
@@ -242,7 +245,7 @@ def add_objects(draft: LevelDraft) -> None:
     kind = draft.rng.choice(
         [kinds.ONE_WAY] * 3 + [kinds.LAUNCH_PAD] * 2 + [kinds.BOUNCE_BLOCK, kinds.BOOST_PAD, kinds.TRAP_DOOR]
     )
-    position = _sample_between_goals(draft, draft.empty_tiles())  # only a row uses it, but the draws must stay
+    position = _sample_between_goals(draft, draft.empty_tiles())  # always drawn, or the catalog's levels would change
     if kind == kinds.LAUNCH_PAD:
         _add_launch_pad(draft)
     elif kind == kinds.TRAP_DOOR:

@@ -107,9 +107,9 @@ class GeneratorStage(NamedTuple):
 
     build: DraftEdit
     training_percent: int
-    """Its share of the training levels."""
+    """The stage's share of the training levels."""
     min_search_steps: int = 0
-    """Most levels that search wins in fewer steps are dropped, since their hazards are seldom in the way."""
+    """Most levels that the search solves in fewer steps are dropped, since their hazards are seldom in the way."""
 
 
 STAGES = {

@@ -10,7 +10,7 @@ from playmill.games.npp.physics.tiles import BOTTOM_LEFT, BOTTOM_RIGHT, EMPTY, F
 Rectangle = tuple[int, int, int, int]  # left, top, width and height
 
 _CORNER_SIDES = ((ABOVE, ON_LEFT), (ABOVE, ON_RIGHT), (BELOW, ON_RIGHT), (BELOW, ON_LEFT))  # in the tiles' order
-_RAMPS: dict[int, list[list[int]]] = {  # for each column of a ramp from its low end, the families from the top down
+_RAMPS: dict[int, list[list[int]]] = {  # by family: a ramp's columns from its low end, each with its tiles top down
     EMPTY: [[]],
     tiles.SLOPES: [[tiles.SLOPES]],
     tiles.GENTLE_THIN: [[tiles.GENTLE_THIN], [tiles.GENTLE_THICK]],

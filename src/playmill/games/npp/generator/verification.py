@@ -1,4 +1,4 @@
-"""Generating levels until search has won enough of them."""
+"""Generating levels until a Go-Explore search has solved enough of them."""
 
 import functools
 import itertools
@@ -16,12 +16,12 @@ from playmill.games.npp.table_builder import build_tables
 from playmill.games.npp.tables import LevelTables, get_entity, get_leg
 from playmill.kit.lowlevel import available_cores
 
-FRAME_SKIP = 4  # of the search, and so of its solutions
+FRAME_SKIP = 4  # the search holds each move for this many frames, and so do its solutions
 
 _MAX_SEARCH_STEPS = 25_000  # for each level; the game's own levels take about 4,000
 _BATCH_SIZE = 400  # levels whose tables are built together
 _MIN_FRAMES = 40  # a level with a shorter solution is dropped
-_KEEP_EASY_ONE_IN = 6  # of the levels that take less than their stage's `min_search_steps`
+_KEEP_EASY_ONE_IN = 6  # a level is easy if the search needs fewer steps than its stage's `min_search_steps`
 
 
 def is_test_level(level: Level) -> bool:

@@ -44,7 +44,7 @@ def node_cost(leg: RouteLeg, node: int) -> int:
 
 @kit.rule
 def has_next_node(leg: RouteLeg, node: int) -> bool:
-    """Return whether a path leads on from a node, which is false at the subgoal and where that is unreachable."""
+    """Return whether a path leads on from a node. None does at the subgoal, or if the subgoal is unreachable."""
     return 0 < node_cost(leg, node) <= MAX_COST
 
 
@@ -66,7 +66,7 @@ def cost_from(leg: RouteLeg, x: float, y: float) -> tuple[float, int]:
     top_left = left * NODE_ROWS + top
     dx = min(max(int(2 * x) - 2 * NODE_SPACING * left, 0), 2 * NODE_SPACING)  # in half pixels
     dy = min(max(int(2 * y) - 2 * NODE_SPACING * top, 0), 2 * NODE_SPACING)
-    # The corner rides in the two lowest bits, so that one branch-free minimum finds both it and the cost.
+    # The corner's index is packed into the two lowest bits, so one branch-free minimum finds both corner and cost.
     best = UNREACHABLE << (_FRACTION_BITS + 2)
     for corner in range(4):
         node = top_left + corner // 2 * NODE_ROWS + corner % 2
@@ -84,7 +84,7 @@ def is_pending(state: NppState, tables: LevelTables, level: LevelMap, leg: Route
 
 @kit.rule
 def select_leg(state: NppState, tables: LevelTables, level: LevelMap) -> None:
-    """Make the first pending leg the current one, and sum the later ones. Switches may be pressed in any order."""
+    """Make the first pending leg the current one, and sum the later ones' costs. Switches work in any order."""
     state.leg = -1
     state.later_legs = 0.0
     for index in range(level.num_legs):

@@ -20,13 +20,13 @@ from playmill.kit.lowlevel import STATUS_OK, Bundle, Job, available_cores
 MAX_ROUTE_DOORS = 64  # the route leads straight through any further locked doors
 MAX_LEGS = MAX_ROUTE_DOORS + 2  # with the exit's switch and the exit
 
-_MAX_EXITS = 16  # that are compared
+_MAX_EXITS = 16  # only this many of a level's exits are compared to find the nearest
 _COST_SCALE = 4  # search costs are this many times those that a distance field stores
 _INFINITE_COST = 2**40
-_NODE_BITS = 13  # a heap entry holds a cost above a node's index
+_NODE_BITS = 13  # a heap entry packs a node's index into this many low bits, and its cost into the rest
 _EXIT_REACH = 22  # px from the ninja's centre, at which it touches the exit
 _SWITCH_REACH = 16
-_EXTRA_REACH = 10  # if no passable node is that near
+_EXTRA_REACH = 10  # px that are added to the reach if no passable node lies within it
 
 # The status of a locked door during planning, and the penalty for a path through it.
 _LOCKED, _PENDING, _OPENED, _UNOPENABLE = range(4)  # the switch of a pending door is on the stack of subgoals
@@ -80,7 +80,7 @@ def plan_level(data: PlannerData, index: int, thread: int) -> int:
 
 @kit.rule
 def _plan_legs(data: PlannerData, level: LevelMap, scratch: PlannerScratch) -> None:
-    """Choose the level's subgoals depth first: a locked door on the path to one makes its switch an earlier subgoal."""
+    """Choose the level's subgoals depth first. If a locked door blocks a subgoal, the door's switch comes first."""
     level.num_legs = 0
     exit_switch = _nearest_exit_switch(data, level, scratch)
     if not exit_switch:
@@ -104,7 +104,7 @@ def _plan_legs(data: PlannerData, level: LevelMap, scratch: PlannerScratch) -> N
             depth += 1
             num_doors += 1
         elif target.kind == kinds.LOCKED_DOOR and (cost >= MAX_COST or needs_pending_door):
-            # The switch is out of reach, or behind a door that waits for it.
+            # The switch is out of reach, or behind a door whose own switch lies behind this door.
             scratch.door_status[target_id] = _UNOPENABLE
             depth -= 1
         else:

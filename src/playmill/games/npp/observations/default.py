@@ -111,7 +111,7 @@ def _observe_ninja(ninja: Ninja, out: kit.Array[float]) -> None:
 
 @kit.rule
 def _observe_rays(level: LevelMap, ninja: Ninja, out: kit.Array[float]) -> None:
-    """Write how near the tile that each ray hits is, and then how near each of those hits is to a mine."""
+    """Write the nearness of the first solid tile along each ray, and then each hit point's nearness to a mine."""
     column, row = square_of(ninja.x, ninja.y)
     dx, dy = ninja.x - (column + 0.5) * SQUARE_SIZE, ninja.y - (row + 0.5) * SQUARE_SIZE  # from the square's centre
     for ray in range(_NUM_RAYS):

@@ -1,7 +1,7 @@
 """The fields `hazards` and `entities`, which show the nearest entity in each direction and of each group.
 
 Rules cannot allocate, so the search for the nearest uses the output arrays as scratch space. An entry first holds the
-highest *key* so far, which packs an entity's closeness above its id. Keys are below 2²⁴, so exact in float32.
+highest *key* so far, which packs an entity's closeness above its id. Keys are below 2²⁴, so float32 is exact.
 """
 
 import math

@@ -60,7 +60,7 @@ _SHOVE_THWUMP_EXTENT = 8.0
 
 _BALL_ACCELERATION = 0.04  # px/frame²
 _BALL_CRUISE_SPEED = 0.85
-_BALL_EXCESS_DRAG = 0.9  # the fraction of the speed above that which is left after one frame
+_BALL_EXCESS_DRAG = 0.9  # the fraction of any speed above the cruising speed that is left after one frame
 _BALL_MIN_EXCESS = 0.01
 _BALL_BOUNCE_SPEED = 1.35  # a faster ball bounces off surfaces, and a slower one slides along them
 _BALL_REPULSION_SPEED = 4
@@ -76,7 +76,7 @@ _DOOR_OPEN_FRAMES = 5  # after the last touch
 
 _DORMANT_MINE_RADIUS = 3.5
 _PRIMED_MINE_RADIUS = 4.5
-_MINE_REACH = 15  # more than the ninja's radius plus either of those
+_MINE_REACH = 15  # more than the ninja's radius plus either of the two radii above
 
 
 @kit.rule
@@ -258,7 +258,7 @@ def _move_drone(
 
 @kit.rule
 def _wake_guard(state: NppState, tables: LevelTables, level: LevelMap, body: ActorBody, entity_id: int) -> None:
-    """Start an idle floor guard toward the ninja, if that is on its floor with no barrier between them."""
+    """Start an idle floor guard toward the ninja, if both are on one floor with no barrier between them."""
     ninja = state.ninja
     floor_y = body.y + _GUARD_RADIUS
     if not floor_y - CELL_SIZE <= ninja.y <= floor_y or ninja.x == body.x:
@@ -430,7 +430,7 @@ def _move_death_ball(state: NppState, tables: LevelTables, level: LevelMap, ball
 
 @kit.rule
 def _repel_later_death_balls(state: NppState, tables: LevelTables, level: LevelMap, slot: int) -> None:
-    """Bounce a death ball and the ones that it overlaps apart. Bodies are sorted by kind, so those follow its slot."""
+    """Push a death ball and the later ones that it overlaps apart. Bodies are sorted by kind, so they are adjacent."""
     ball = state.bodies[slot]
     for later in range(slot + 1, level.num_actors):
         other_id = get_entity(tables, level, later).actor

@@ -25,9 +25,9 @@ from playmill.games.npp.tables import Entity, LevelMap, LevelTables, get_entity
 MIN_DEPTH = 1e-7  # px; a smaller overlap is not resolved
 
 _SLOT_BITS = (1 << SLOTS_PER_TILE) - 1
-_OPEN_DOOR = -1  # in place of a row of the table of surfaces
+_OPEN_DOOR = -1  # what `_next_surface` returns as the row of an open door, which has no surface
 _WALL_REACH = 10.1  # px from the ninja's centre
-_WALL_TOLERANCE = 0.00001  # px; a wall's nearest point must be this level with the ninja's centre
+_WALL_TOLERANCE = 0.00001  # px; the largest difference in y between a wall's nearest point and the ninja's centre
 _FRONT_BIAS = 0.1  # px²; of two equally near surfaces, the one that faces the point wins
 _MIN_SQUARED_MOVE = 0.0001  # px²; a shorter move hits no circle
 _MAX_COORDINATE = 1e8  # px; no fall gets this far

@@ -28,11 +28,11 @@ DRAG = 0.9933221725495059  # the fraction of the velocity that is left after one
 FALL_GRAVITY = 0.06666666666666665  # px/frame²
 JUMP_GRAVITY = 0.01111111111111111  # while the jump button is held
 
-_COLLISION_PASSES = 4  # in a frame
-_MAX_PUSHES = 32  # out of tiles, in a pass
+_COLLISION_PASSES = 4  # collisions are resolved up to this many times in a frame
+_MAX_PUSHES = 32  # the most pushes out of tiles in one pass
 _SWEEP_RADIUS = 5.0  # px; of the circle that is swept to prevent tunnelling
-_MAX_WALL_IMPACT = 6  # px/frame into a wall that the ninja survives
-_FLOOR_IMPACT_MARGIN = 4 / 3  # px/frame less than that, into a flat floor or ceiling
+_MAX_WALL_IMPACT = 6  # px/frame; the highest speed into a wall that the ninja survives
+_FLOOR_IMPACT_MARGIN = 4 / 3  # px/frame; the limit is this much lower for a flat floor or ceiling
 _CRUSH_RATIO = 0.05  # pushes crush if they cancel to less than this fraction of their total length
 
 

@@ -62,8 +62,8 @@ _SHOVE_THWUMP_TRIGGER_HALF_WIDTH = 22.1
 _SHOVE_THWUMP_MIN_OVERLAP = 0.2  # px along the touched face
 _THWUMP_EDGE_LENGTH = 14  # px
 _THWUMP_KILL_DISTANCE = 12  # px from that edge
-_BOUNCE_BLOCK_SHARE = 0.8  # of a push moves the block
-_BOUNCE_NINJA_SHARE = 0.2  # and this moves the ninja
+_BOUNCE_BLOCK_SHARE = 0.8  # the share of a push that moves the bounce block
+_BOUNCE_NINJA_SHARE = 0.2  # the share that moves the ninja
 _ONE_WAY_HALF_LENGTH = 12  # px
 _ONE_WAY_MAX_START_DEPTH = 1.1  # px; a ninja that began the frame deeper in a one-way platform passes through
 _LAUNCH_SPEED = 36 / 7  # px/frame
@@ -142,7 +142,7 @@ def _is_held_face(shove_thwump: ActorBody, nx: float, ny: float) -> bool:
 
 @kit.rule
 def act_as_solid(state: NppState, entity: Entity, entity_id: int) -> None:
-    """Push the ninja out of an entity, if that is solid and they overlap."""
+    """Push the ninja out of an entity, if the entity is solid and they overlap."""
     ninja = state.ninja
     kind = entity.kind
     is_shove_thwump = kind == kinds.SHOVE_THWUMP

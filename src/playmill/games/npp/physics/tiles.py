@@ -15,8 +15,8 @@ from playmill import kit
 from playmill.games.npp.grid import CELL_SIZE, HALF_CELL
 
 EMPTY, FULL = 0, 1
-# The other tiles come in families of four. A tile's id is its family's plus its solid corner. For half tiles and glitch
-# tiles, which are a single side without area, it is plus the solid side: top, right, bottom or left.
+# The other tiles come in families of four. A tile's id is its family's first id plus the index of its solid corner.
+# Half tiles and glitch tiles (a single side, without area) add their solid side instead: top, right, bottom or left.
 HALVES, SLOPES, CONVEX, CONCAVE = 2, 6, 10, 14
 GENTLE_THIN, GENTLE_THICK, STEEP_THIN, STEEP_THICK, GLITCHES = 18, 22, 26, 30, 34
 NUM_TILES = 38
