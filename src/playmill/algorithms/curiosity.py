@@ -14,8 +14,9 @@ _REAL_BINS = 16  # into which a real-valued action is sorted for counting
 class Curiosity:
     """Gives each step `coef` ÷ √(visits + 1), where visits counts the earlier times that its action was chosen.
 
-    An action of several slots gets the mean over those that had a choice. Half of the other envs that chose an action
-    on the same step count as earlier, so that the order of the envs does not matter.
+    Each slot (one discrete choice or real number of the action) is counted separately, and the bonus is the mean over
+    the slots that offered a choice. If other envs chose the same option on the same step, half of them count as
+    earlier visits, so that the order of the envs does not matter.
 
     Attributes:
         visits: The count of each option of each slot, over the whole run and all ranks.

@@ -1,4 +1,7 @@
-"""The sources of demonstrations: a game's replays, search, and its scripted agent."""
+"""The sources of demonstrations: a game's replays, search, and its scripted agent.
+
+A "case" is one of a game's numbered levels, and a replay's "hold" is the number of game steps that each action lasts.
+"""
 
 import itertools
 import logging
@@ -41,8 +44,8 @@ def collect_demonstrations(
 ) -> Demonstrations:
     """Return the demonstrations that the settings ask for.
 
-    The same settings give the same ones, so a checkpoint need not hold them. Solutions of search that rest on luck are
-    refused, unless the run is `resumed` and so has already learned from them.
+    The same settings give the same demonstrations, so a checkpoint need not hold them. Solutions found by search that
+    depend on luck are dropped. If at least half do, that is an error, but a `resumed` run keeps them all.
     """
     seeds = derive_seeds(config.seed, Purpose.DEMONSTRATIONS, config.demonstration_count).tolist()
     source = {"replays": _from_replays, "search": _from_search, "scripted": _from_script}[config.demonstrations]
@@ -98,7 +101,7 @@ def _from_replays(game: Game, seeds: list[int], threads: int) -> Iterator[Demons
         replayer.assign(rows, rows)
         replayer.advance_to(rows, replayer.demonstrations.lengths)
         for candidate, length, outcome in zip(candidates, replayer.positions, envs.outcomes, strict=False):
-            if outcome == SUCCESS or (outcome == CUTOFF and game.survival):
+            if outcome == SUCCESS or (outcome == CUTOFF and game.survival):  # CUTOFF is truncation
                 yield candidate._replace(actions=candidate.actions[:length])
                 num_found += 1
 

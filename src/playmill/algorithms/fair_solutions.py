@@ -2,6 +2,8 @@
 
 Search sees the whole state, random number generators included. So each solution is played again in episodes that look
 the same at the start, but have other luck and other hidden state. A fair solution wins them all.
+
+An episode's start is given by its seed and its "case", which is one of the game's numbered levels.
 """
 
 import numpy as np
@@ -16,7 +18,7 @@ from playmill.utils.array_types import BoolArray, Float32Array, Int64Array
 
 _REDRAWS = 64  # a solution that wins nine times in ten passes them all with a probability of 0.1%
 _MIN_LOOKALIKES = 8  # with fewer, a guess at what is hidden would too often pass
-_MAX_STARTS = 2**16  # that are searched for lookalikes
+_MAX_STARTS = 2**16  # the number of episode starts that are searched for lookalikes
 
 
 def fair_solutions(spec: EnvSpec, solutions: list[Demonstration], rng: np.random.Generator, threads: int) -> BoolArray:
@@ -73,6 +75,7 @@ def _play_solutions(envs: Simulator, replayer: DemonstrationReplayer, rows: Int6
         has_next_action = (outcomes[playing] == ONGOING) & (position < replayer.demonstrations.lengths[playing])
         playing = playing[has_next_action & replayer.is_legal[playing]]
         position += 1
+    # CUTOFF is truncation, which is a win in a survival game.
     wins: BoolArray = (outcomes[rows] == SUCCESS) | ((outcomes[rows] == CUTOFF) & envs.spec.survival)
     return wins
 

@@ -7,7 +7,7 @@ from playmill.utils.array_types import BoolArray, Float32Array
 # The fraction of a run over which risk aversion is phased in. An agent that is wary from the start would learn to
 # avoid its first lucky successes.
 _RISK_WARMUP = 0.3
-_MIN_SLOPE = 0.1  # of `risk_averse`
+_MIN_SLOPE = 0.1  # the least slope of `risk_averse`, which it has for large positive TD errors
 
 
 def estimate_advantages(

@@ -35,14 +35,14 @@ def imitate(
     demonstrations: Demonstrations,
     config: AlgorithmSettings,
     make_learner: Callable[[VecEnv, Rollout], Learner],
-    sampler: MinibatchSampler,
+    minibatch_sampler: MinibatchSampler,
     statistics: RolloutStatistics,
 ) -> None:
     """Train the model's weights and observation normaliser on demonstrations. The envs must be reset afterwards.
 
     The standard deviation of real actions stays as it was, so that PPO still explores.
     """
-    rng = generator(config.seed, Purpose.DEMONSTRATIONS, 1, sampler.group.rank)
+    rng = generator(config.seed, Purpose.DEMONSTRATIONS, 1, minibatch_sampler.group.rank)
     log_std = model.weights[LOG_STD].copy()
     replay_envs = _ReplayVecEnv(envs, demonstrations, model.action_scale, rng)
     rollout = allocate_rollout(replay_envs, config.num_steps)
@@ -56,7 +56,7 @@ def imitate(
         learner.prepare_update(config.gamma, config.gae_lambda)
         for _ in range(config.update_epochs):
             policy_losses = []
-            for rows in sampler.epoch(rollout, rng):
+            for rows in minibatch_sampler.epoch(rollout, rng):
                 losses, _ = learner.backward(rows, objective)
                 policy_losses.append(losses.policy_loss)
                 learner.step(config.learning_rate, config.max_grad_norm, config.weight_decay)
@@ -111,7 +111,7 @@ class _ReplayVecEnv(VecEnv):
         self._labels.append(self._next_labels())
 
     def write_labels(self, rollout: Rollout) -> None:
-        """Put the demonstrated actions into the rollout that was just collected. Its advantages become their weights.
+        """Put the demonstrated actions into the rollout that was just collected, with their loss weights as advantages.
 
         A demonstration may hold actions that the masks forbid, as people's replays do. Those get the weight 0.
         """

@@ -86,7 +86,7 @@ class _SplitArguments(Bundle):
     minibatch_of: NDArray[np.int32]  # for each item
     cursors: Int64Array  # (blocks, minibatches + _PADDING): where in `output` a block's next item of a minibatch goes
     output: Int64Array  # the items, sorted by minibatch
-    rngs: Array[Rng]  # a block's is at _PADDING × block
+    rngs: Array[Rng]  # each block's generator is at the index _PADDING × block
 
 
 def _split(

@@ -8,11 +8,14 @@ minibatch takes one step of Adam on this loss, in which every term is a mean ove
     value_loss  = 0.5 * (value - return) ** 2
     loss        = policy_loss + vf_coef * value_loss - ent_coef * entropy
 
-With `clip_coef_vf`, the value loss is the larger of that and the same for a value clipped to that distance from the
-old one. Auxiliary heads add `aux_coef` times their losses. The loss is computed in `Learner.backward`, by one of:
+With `clip_coef_vf`, the value is also clipped to within that distance of the old value, and the larger of the two value
+losses counts. Auxiliary heads add `aux_coef` times their losses. The loss is computed in `Learner.backward`, by one of:
 
     backends/torch/loss.py    PyTorch's autograd. Read this one first.
     backends/fused/loss.py    Gradients derived by hand and compiled. This is the default.
+
+The `Learner` also collects the rollout, because acting runs the network, which only the backend knows how to do. That
+lets the default backend run the network, sample actions and step a compiled game in one compiled loop.
 
 `training/trainer.py` builds a `PPO` and calls `iterate`.
 """
@@ -42,10 +45,10 @@ class PPO:
     config: AlgorithmSettings
     envs: VecEnv
     rollout: Rollout
-    learner: Learner  # the network and its optimiser
-    sampler: MinibatchSampler
+    learner: Learner  # the network and its optimiser, which also collects the rollout
+    minibatch_sampler: MinibatchSampler
     statistics: RolloutStatistics
-    add_reward_bonus: Callable[[Rollout], dict[str, float]] | None = None  # it returns its own metrics
+    add_reward_bonus: Callable[[Rollout], dict[str, float]] | None = None  # adds to the rewards; returns metrics
 
     def iterate(self, iteration: int, progress: float) -> dict[str, float]:
         """Run one iteration and return its metrics. `progress` is the fraction of training that is done."""
@@ -71,8 +74,8 @@ class PPO:
         objective = Objective(config.clip_coef, config.clip_coef_vf, config.vf_coef, ent_coef, config.aux_coef)
         loss_metrics = self.update(objective, learning_rate, iteration, progress)
 
-        # 4. Update the normalisers. Had they moved since collecting, the first minibatch's ratios would not be 1.
-        self.learner.finish_update(iteration)
+        # 4. Update running statistics only now. Had they moved since collecting, the first ratios would not be 1.
+        self.learner.finish_update(iteration)  # does nothing unless the user's own torch module has, say, batch norm
         self.statistics.update_observation_normalizer(rollout)
         updated = time.perf_counter()
 
@@ -97,7 +100,7 @@ class PPO:
             self.learner.collect()
 
     def compute_advantages(self, progress: float) -> None:
-        """Fill in the rollout's advantages, and its returns, which like its values are in units of the reward scale."""
+        """Fill in the rollout's advantages and returns. Returns and values are in units of the reward scale."""
         config = self.config
         rollout = self.rollout
         reward_scale = self.statistics.reward_scale
@@ -126,7 +129,7 @@ class PPO:
         next_values = np.concatenate([rollout.values[self.envs.num_envs :], last_values])
         # Nothing follows a terminated episode. A truncated one bootstraps from its true final observation.
         next_values[episode_ends(rollout).ravel()] = 0
-        truncated = np.flatnonzero(rollout.outcomes == CUTOFF)
+        truncated = np.flatnonzero(rollout.outcomes == CUTOFF)  # CUTOFF is the outcome of a truncated episode
         if len(truncated):
             next_values[truncated] = self.learner.next_state_values(rollout.final_observations[truncated], truncated)
         return next_values
@@ -135,7 +138,7 @@ class PPO:
         """Train on the rollout for `update_epochs` epochs, and return the losses, averaged over the minibatches."""
         config = self.config
         measured: list[tuple[SupportsFloat, ...]] = []
-        for epoch, minibatches in enumerate(self.sampler.epochs(self.rollout, iteration)):
+        for epoch, minibatches in enumerate(self.minibatch_sampler.epochs(self.rollout, iteration)):
             if epoch > 0 and config.recompute_advantages:
                 self.rollout.values[:] = self.learner.rollout_values()
                 self.compute_advantages(progress)

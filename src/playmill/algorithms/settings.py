@@ -118,7 +118,7 @@ class StartStateSettings:
     """The fraction of the envs that keep playing the earlier stages of the curriculum."""
     focus: float = 0.0
     """Level replay: the fraction of the envs that mostly play the levels that the agent still loses. The game must
-    have numbered cases."""
+    have numbered levels, which it declares as its cases."""
 
     demonstrations: Literal["none", "replays", "search", "scripted"] = "none"
     """Where demonstrations come from: the game's replays, search, or the game's scripted agent."""
@@ -151,7 +151,7 @@ class AlgorithmSettings(StartStateSettings, RewardSettings, PPOSettings):
 
     @property
     def focus_envs(self) -> slice:
-        """The range of the envs that level replay assigns levels to."""
+        """The range of the envs that level replay assigns levels to. The setting `focus` is their share."""
         stop = self.num_envs - self.num_demonstration_envs
         return slice(stop - int(self.num_envs * self.focus), stop)
 

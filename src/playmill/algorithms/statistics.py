@@ -13,7 +13,7 @@ from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, In
 from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 
 _STD_EPSILON = 1e-8
-_DECAY_STEPS = 24_000  # over which the reward scale forgets by a factor of e
+_DECAY_STEPS = 24_000  # an old rollout's weight in the reward scale falls by a factor of e in this many steps
 # Undiscounted, an unfinished episode would keep its early costs for ever. They would hold the scale so high
 # that the critic saw no reason to finish it.
 _MAX_DISCOUNT = 0.999

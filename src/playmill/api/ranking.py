@@ -1,4 +1,4 @@
-"""Rank the actions in one position of a game by a policy's chance of winning after each, as for an advice command."""
+"""Rank the actions in one position of a game by how well a policy does after each. Advice commands are built on it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

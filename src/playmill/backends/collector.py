@@ -1,6 +1,6 @@
 """Collecting a rollout one step at a time, with any network and any vector env.
 
-An MLP on a compiled game takes the faster way in `fused/rollout.py`.
+An MLP on a compiled game uses the faster kernel in `fused/rollout.py`.
 """
 
 from collections.abc import Callable

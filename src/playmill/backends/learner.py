@@ -108,6 +108,8 @@ class AdamState:
 class Learner(Protocol):
     """A network and its optimiser, bound to one vector env and one rollout.
 
+    It also collects the rollout, so that a backend can run the network, sample actions and step the envs in one loop.
+
     In each iteration PPO calls `collect`, `next_state_values` and `prepare_update`, then `backward` and `step` for
     each minibatch, and lastly `finish_update` and `metrics`.
     """
@@ -141,7 +143,10 @@ class Learner(Protocol):
         """Clip the gradient of the last `backward` and take one step of AdamW. Only weight matrices are decayed."""
 
     def finish_update(self, updates_before: int) -> None:
-        """Update what had to stay fixed while training on the rollout, such as batch normalisation's statistics."""
+        """Update the buffers of a user's own torch module, such as batch normalisation's statistics.
+
+        They stay fixed during the update. The built-in networks have none, so for them this does nothing.
+        """
 
     def metrics(self) -> dict[str, float]:
         """Return any metrics of the backend's own, such as auxiliary losses, since `prepare_update`."""

@@ -16,6 +16,14 @@ Its two implementations:
 - `python` runs Gymnasium and PettingZoo envs. `spaces` converts their observations, actions and masks.
 
 `adapters` goes the other way, and offers compiled games to other trainers.
+
+Words that are used throughout:
+
+- A *row* is one env's place in the arrays of a vector env. A *tile* is a block of adjacent rows that one thread steps.
+- A *slot* is one discrete choice or one real number of an action, and an *option* is one value of a discrete slot.
+- A *rule* is one of a compiled game's functions, such as `step`, `observe` or `legal`.
+- A *case* is one of a game's numbered levels, and a *stage* is one step of its curriculum.
+- The outcome `CUTOFF` is Gymnasium's truncation, and `SUCCESS` and `FAILURE` are its termination.
 """
 
 import importlib

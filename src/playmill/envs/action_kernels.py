@@ -1,6 +1,7 @@
-"""The compiled loops for the actions of a tile of envs of any game: masks, random actions and scripted actions.
+"""The compiled loops that compute masks, random actions and scripted actions for any game.
 
-An action is chosen one slot after another, since a slot's mask may depend on the earlier slots. The conventions of
+Each works on one tile, a block of `TILE_SIZE` adjacent envs. An action consists of slots, each one discrete choice or
+real number. They are chosen one after another, since a slot's mask may depend on the earlier slots. The conventions of
 `step_kernels` hold here too.
 """
 
@@ -16,7 +17,7 @@ from playmill.kit.buffers import TILE_SIZE, EnvBuffers, is_skipped
 from playmill.kit.rng import below, normal, uniform
 from playmill.utils.array_types import BoolArray
 
-_SCAN_BLOCK = 16  # the options that a search of a mask passes at once
+_SCAN_BLOCK = 16  # `_nth_legal` counts this many options of a mask at once
 
 
 @fastmath

@@ -30,7 +30,7 @@ _EVALUATION_BYTES = 2**26
 _MIN_EVALUATION_ENVS = 64
 _MAX_EVALUATION_ENVS = 4096
 
-_MIN_BUSY_SHARE = 0.8  # of the rows; with fewer, `play_episodes` drops the rest, so the last episodes cost little
+_MIN_BUSY_SHARE = 0.8  # once only this fraction of the rows is in play, `play_episodes` stops stepping the others
 _MAX_STORED_LENGTH = 2**62  # so that a restored episode's length cannot overflow
 
 _log = logging.getLogger("playmill")
@@ -55,7 +55,7 @@ class CompiledSpec(EnvSpec):
             frame_skip=game.frame_skip,
             survival=game.survival,
             stages=game.stages,
-            cases=game.cases,
+            cases=game.cases,  # how many numbered levels the game has
             evaluates_training_cases=game.evaluates_training_cases,
             has_scripted_agent=game.scripted is not None,
             solve=game.solve,
@@ -131,7 +131,7 @@ class CompiledVecEnv(Simulator):
         self.set_reward_weights({})
 
     def seed(self, seeds: NDArray[np.uint64], indices: EnvIndices = slice(None)) -> None:
-        """Set the streams from which some envs' later episodes are drawn."""
+        """Seed the random generators from which some envs' later episodes get their seeds."""
         as_numpy(self._vec.episode_rngs).view(np.uint64)[: self.num_envs][indices] = seeds
 
     def reset(self, seeds: NDArray[np.uint64] | None = None, indices: EnvIndices = slice(None)) -> None:

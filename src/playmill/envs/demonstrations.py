@@ -21,8 +21,10 @@ _UNCHANGED = -1  # as a target
 
 
 class Demonstration(NamedTuple):
+    """One episode of a compiled game, with all that is needed to replay it exactly."""
+
     seed: int
-    case: int
+    case: int  # which of the game's numbered levels it plays
     hold: int  # how many calls of the `step` rule each action lasts
     actions: NDArray[np.int32]  # (length, slots), laid out as `VecEnv.actions`
 
@@ -56,7 +58,7 @@ class DemonstrationReplayer:
 
     Args:
         envs: A simulator that `steps_in_kernels`.
-        demonstrations: Those that can be assigned to its envs.
+        demonstrations: The demonstrations that can be assigned to the envs.
         reseed: Whether an env's generators are seeded anew once it has reached its target. It then does not repeat the
             demonstration's luck.
 
@@ -93,7 +95,7 @@ class DemonstrationReplayer:
         self.positions[rows] = _NOT_STARTED
 
     def advance_to(self, rows: Int64Array | slice, positions: Int64Array) -> None:
-        """Play some envs on until they have played so many actions, or their episodes end."""
+        """Step the envs in `rows` until each has played `positions` actions in all, or its episode has ended."""
         self._targets[:] = _UNCHANGED
         self._targets[rows] = positions
         self._envs.run(self._job)

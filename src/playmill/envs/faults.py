@@ -11,7 +11,7 @@ from playmill.kit.entry_points import explain_raised
 
 # What Numba raises in the loop around `step`, if a path through that rule has no `return`.
 _MISSING_RETURN = "the `step` rule raised TypeError: expected int64, got None."
-_VALID_OUTCOMES = "kit.ONGOING, SUCCESS, FAILURE or CUTOFF"
+_VALID_OUTCOMES = "kit.ONGOING, SUCCESS, FAILURE or CUTOFF"  # CUTOFF is truncation
 
 
 def explain_fault(spec: EnvSpec, vec: VecBuffers) -> GameError:

@@ -21,11 +21,11 @@ def make_vec_env(
 
     Args:
         spec: The env.
-        num_envs: The size to ask for. The result has `spec.usable_num_envs` of it.
+        num_envs: The size to ask for. The actual size is what `spec.usable_num_envs` returns for it.
         runtime: The threads, workers and time limit.
         expected_steps: About how many transitions will be made. It decides whether workers are worth starting.
         discount: The discount of potential-based shaping, which should be the learner's.
-        exact: Skip the trial of whether copies are independent. The result then has `spec.round_num_envs`.
+        exact: Skip the trial of whether copies are independent. The size then comes from `spec.round_num_envs`.
     """
     if isinstance(spec, PythonEnvSpec):
         return spec.make_vec_env(num_envs, runtime, expected_steps, exact)

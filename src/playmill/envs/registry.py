@@ -30,7 +30,7 @@ def load_registered(name: str) -> Any:
 
 @functools.lru_cache(maxsize=1)
 def _game_entry_points(search_path: tuple[str, ...]) -> EntryPoints:
-    """Finding the entry points reads a file of every installed package, so they are cached until `sys.path` changes."""
+    """Return the games' entry points. Finding them is slow, so they are cached until `sys.path` changes."""
     return entry_points(group="playmill.games")
 
 

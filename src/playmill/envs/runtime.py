@@ -38,7 +38,7 @@ class Runtime:
 
 
 def check_memory(needed_bytes: int, remedy: str) -> None:
-    """Raise an `InputError` if this process may not use so much more memory, where the system tells its limit."""
+    """Raise an `InputError` if the system reports a memory limit that leaves less than `needed_bytes` free."""
     limit = memory_limit()
     if limit is not None and needed_bytes > limit.free:
         raise InputError(

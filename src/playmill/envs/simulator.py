@@ -28,7 +28,7 @@ class Simulator(VecEnv):
 
     @abc.abstractmethod
     def state_arrays(self) -> dict[str, NDArray[Any]]:
-        """Return the arrays that decide how the envs go on, without copying. They have a row for each allocated env."""
+        """Return the arrays that hold the envs' whole state, without copying. Each has a row for each allocated env."""
 
     def snapshot(self, indices: int | EnvIndices = slice(None)) -> Snapshot:
         """Return a copy of the state of some envs, by default of all."""
@@ -41,7 +41,7 @@ class Simulator(VecEnv):
 
     @abc.abstractmethod
     def restore_untrusted(self, snapshot: Snapshot) -> None:
-        """Restore a snapshot that anybody may have written. Raise a `ValueError` if it cannot be of these envs."""
+        """Restore a snapshot that anybody may have written. Raise a `ValueError` if it does not fit these envs."""
 
     @abc.abstractmethod
     def resample_hidden(self, seeds: NDArray[np.uint64]) -> None:

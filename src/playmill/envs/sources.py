@@ -233,7 +233,7 @@ def find_game(game: GameLike) -> GameSource:
 
 
 def is_installed(name: str) -> bool:
-    """Return whether the name finds a game without importing anything that the name itself chooses."""
+    """Return whether a name is that of a registered game or env, so that finding it imports no arbitrary code."""
     if name.startswith(GYMNASIUM_PREFIX):
         return name.removeprefix(GYMNASIUM_PREFIX) in gymnasium.registry
     return name in registered_names()

@@ -62,6 +62,7 @@ class EnvSpec(abc.ABC):
     survival: bool = False
     stages: Sequence[Stage] = ()
     cases: int = 0
+    """How many cases the game has. A case is one of its numbered levels."""
     evaluates_training_cases: bool = False
     """Whether evaluation plays the same cases as training."""
 
@@ -120,7 +121,7 @@ class EnvSpec(abc.ABC):
         return {**self.rewards, **overrides}
 
     def option_name(self, slot: int, value: float, *, qualified: bool = False) -> str:
-        """Return what a user calls a value of one slot of the action.
+        """Return the display name of a value of one slot of the action.
 
         With `qualified`, the slot's name comes first, unless the action has one slot and its options have names.
         """
@@ -146,7 +147,7 @@ class EnvSpec(abc.ABC):
         return self
 
     def for_policy(self, differences: Mapping[str, Any] | None = None, version: int | None = None) -> "EnvSpec":
-        """Return the env that trains and evaluates a policy, where that depends on the cases that it has trained on.
+        """Return the env for one policy, in a game whose test cases depend on which cases the policy trained on.
 
         Args:
             differences: The settings in which the policy's training differed from this env, with their values then.

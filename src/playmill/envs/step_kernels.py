@@ -1,7 +1,8 @@
 """The compiled loops that step a tile of envs of any game: rewards, the ends of episodes, resets and checks.
 
 A function here that returns a bool returns False after a fault of the game, which it has recorded for `faults.py`.
-`start` and `stop` are the first env and the one after the last, within one tile.
+A tile is a block of `TILE_SIZE` adjacent envs. `start` and `stop` are the first env and the one after the last, within
+one tile. The outcome `CUTOFF` is truncation, and a "case" is one of a game's numbered levels.
 """
 
 import enum
@@ -172,7 +173,7 @@ def write_observations(vec: VecBuffers, start: int, stop: int, check: bool) -> b
     high = vec.observation_high
     is_valid = True
     chunk_stop = start
-    while chunk_stop < stop:  # a range with a step would divide, which a small game notices
+    while chunk_stop < stop:  # a range with a step would divide, which slows a small game
         chunk_start = chunk_stop
         chunk_stop = min(chunk_start + vec.envs_per_chunk, stop)
         chunk = flat_slice(vec.buffers.observations, chunk_start * width, (chunk_stop - chunk_start) * width)

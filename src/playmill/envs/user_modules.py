@@ -18,7 +18,7 @@ from typing import Any
 from playmill.errors import InputError, quote, suggest
 
 imported_files: dict[Path, bytes] = {}
-"""The source of each user's file as it was last imported. Workers run this, even if the file is edited later."""
+"""The source of each user's file as it was last imported. Workers run this source, even after an edit."""
 
 
 def import_file_or_module(place: str) -> ModuleType:

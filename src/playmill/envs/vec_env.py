@@ -53,7 +53,7 @@ class VecEnv(abc.ABC):
     workers = 0
     """The number of processes that step the envs. With 0, this process does."""
     split_index = 0
-    """The row at which workers would divide the envs into two `parts`, even if there are none. 0 if they would not."""
+    """The first row of the second of the `parts`. It is set even without workers, and is 0 if there can be no split."""
     mask_source: str | None = None
     """Where the masks come from, in words, or None if there are none. It is known after `reset`."""
     steps_in_kernels = False
@@ -220,7 +220,7 @@ class VecEnv(abc.ABC):
         return self._vec.stages[: self.num_envs]
 
     def set_cases(self, cases: ArrayLike) -> None:
-        """Set the case of each env's next episode only. With -1, the game chooses."""
+        """Set the case (the numbered level) of each env's next episode only. With -1, the game chooses."""
         self._vec.cases[: self.num_envs] = cases
 
     def set_reward_weights(self, weights: Mapping[str, float]) -> None:
@@ -250,7 +250,7 @@ class VecEnv(abc.ABC):
         choose_actions: Callable[[int, slice], None],
         after_step: Callable[[int, slice], None] | None = None,
     ) -> None:
-        """Make some steps, choosing for one part while the other steps. The functions get a step's index and rows."""
+        """Take some steps, choosing actions for one part while the other steps. Both callbacks get (step, rows)."""
         for step in range(num_steps + 1):
             for part, rows in enumerate(self.parts):
                 if step > 0:

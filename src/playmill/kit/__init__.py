@@ -1,6 +1,6 @@
-"""What a game is written with: records for its state, `rule` for its functions, and `Game` to put them together.
+"""The toolkit for writing a game: records for its state, `rule` for its functions, and `Game` to put them together.
 
-The built-in games use nothing else. Public are the names here, and these submodules:
+The built-in games use nothing else. The names here are public, and so are these submodules:
 
 | Submodule | What it offers |
 |---|---|

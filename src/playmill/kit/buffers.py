@@ -42,10 +42,10 @@ class EnvBuffers(Bundle):
     actions: NDArray[np.int32]  # (envs, slots)
     real_actions: Float32Array  # the memory of `actions`, viewed as floats
     channels: Float64Array  # (envs, reward channels): what `step` adds its rewards to
-    outcomes: Int64Array  # (envs,): ONGOING, SUCCESS, FAILURE or CUTOFF after the last step
+    outcomes: Int64Array  # (envs,): ONGOING, SUCCESS, FAILURE or CUTOFF (truncated) after the last step
     potentials: Float64Array  # (envs,)
     metrics: Float64Array  # (envs, metrics)
-    cells: Int64Array  # (envs,)
+    cells: Int64Array  # (envs,): what the `cell` rule returned, for Go-Explore search
     progress: Int64Array  # (tiles, TILE_SIZE): three columns are used; the padding keeps tiles on separate cache lines
     slots: Array[Slot]
     max_steps: int

@@ -110,7 +110,7 @@ class Arcade(Protocol):
         """Draw the present state."""
 
     def summary(self) -> dict[str, float]:
-        """Return the figures to show when the person stops, such as their score."""
+        """Return the numbers to show when the person stops, such as their score."""
 
 
 def mix(first: Color, second: Color, share: float) -> Color:

@@ -1,7 +1,7 @@
 """A game's entry points: the compiled functions that each run one rule on a tile of envs.
 
-They are all that is compiled for a game. The loops that serve every game call them by address. So a new loop never
-compiles the rules again, and rules never inherit a loop's fastmath flags.
+They are the only code that is compiled for each game. The loops that serve every game call them by address. So a new
+loop never compiles the rules again, and rules never inherit a loop's fastmath flags.
 
 Every entry point is a C function `(buffers, first, last, argument)` that runs its rule on the envs `first` to
 `last` - 1, which lie in one tile. It returns `STATUS_OK`, or the address of an exception. `argument` is the slot for
@@ -142,7 +142,7 @@ def _define_entry_points(
         return STATUS_OK
 
     def step(buffers: EnvBuffers, first: int, last: int, frame_skip: int) -> int:
-        # A small rule notices every instruction here, hence the hoisted loads, the unchecked slices and the `while`.
+        # Every instruction here slows a small game, hence the hoisted loads, the unchecked slices and the `while`.
         states = address(buffers.states, 0)
         actions = address(buffers.actions, 0)
         rewards = address(buffers.channels, 0)
@@ -164,6 +164,7 @@ def _define_entry_points(
                 length[0] += 1
                 if outcome != ONGOING or length[0] >= end:
                     break
+            # An episode that reaches the step limit is truncated, which is the outcome CUTOFF.
             flat_slice(outcomes, env, 1)[0] = CUTOFF if outcome == ONGOING and length[0] >= max_steps else outcome
             env += 1
         return STATUS_OK

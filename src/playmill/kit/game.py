@@ -20,7 +20,7 @@ from playmill.kit.stages import STAGE_FIELD, Stage, as_stages
 from playmill.kit.tables import Tables
 
 Outcome: TypeAlias = int
-"""What `step` returns: `ONGOING`, `SUCCESS`, `FAILURE` or `CUTOFF`."""
+"""What `step` returns: `ONGOING`, `SUCCESS`, `FAILURE`, or `CUTOFF` for truncation."""
 ONGOING: Final = 0
 """The episode goes on."""
 SUCCESS: Final = 1
@@ -33,7 +33,7 @@ CUTOFF: Final = 3
 Mask: TypeAlias = Array[bool]
 """The action mask of one slot, as `legal` gets it: true for each option that is allowed."""
 
-CASE_FIELD = "case"
+CASE_FIELD = "case"  # a case is one of a game's numbered levels; see `Game.cases`
 
 # What the game that `training` makes must have in common with the game that it is evaluated on.
 _SHARED_WITH_TRAINING = ("observation", "action", "rewards", "metrics", "stages", "frame_skip")
@@ -53,7 +53,7 @@ class Channels:
 
 
 class Replay(NamedTuple):
-    """A known solution of one of a game's `cases`, which training can use as a demonstration."""
+    """A known solution of one of a game's `cases` (its numbered levels), which training can use as a demonstration."""
 
     case: int
     """The index of the case that it solves."""
@@ -142,9 +142,9 @@ class Game:
     higher_is_better: Sequence[str] = ()
     """Metrics, or "length", of which more is better."""
     max_steps: int | None = None
-    """The number of calls of `step` after which an episode is cut off."""
+    """The number of calls of `step` after which an episode is truncated."""
     survival: bool = False
-    """Whether lasting until the cut-off counts as a success."""
+    """Whether an episode that lasts until it is truncated counts as a success."""
     frame_skip: int = 1
     """How many calls of `step` each action is held for."""
     search_steps: int = 3000
@@ -166,7 +166,7 @@ class Game:
     it is always the last stage.
     """
     cases: int = 0
-    """How many fixed start states there are, such as levels.
+    """How many cases the game has. A case is one of its numbered levels, or any other fixed start state.
 
     The state then needs the field `case: kit.i32`, which is set before `reset`. Evaluation sets it to each case in
     turn. Training sets it to -1, and the game chooses.

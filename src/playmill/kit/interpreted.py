@@ -200,7 +200,7 @@ class InterpretedRules:
                 raise TypeError("`step` returned None, not kit.ONGOING, SUCCESS, FAILURE or CUTOFF")
             buffers.lengths[env] += 1
             if outcome == ONGOING and buffers.lengths[env] >= buffers.max_steps:
-                outcome = CUTOFF
+                outcome = CUTOFF  # truncated
             buffers.outcomes[env] = outcome
             if outcome != ONGOING:
                 break

@@ -10,7 +10,7 @@ class Optimum:
     """Optimal play in a game that can be solved. It is the baseline `GAME@optimal`, and `eval` compares with it."""
 
     value: float
-    """The best mean that can be reached, of `metric` or else of the objective."""
+    """The mean that optimal play reaches: that of `metric` if one is named, and otherwise that of the objective."""
     play: Callable[[Any, Any], None]
     """A plain function `(states, actions)` that fills in the best actions. Both are NumPy record arrays."""
     metric: str | None = None

@@ -51,7 +51,7 @@ class SingleEnv:
     def reset(self, seed: int = 0, case: int = -1) -> None:
         """Start the episode that a vector env would start from this seed, in the game's last stage.
 
-        `case` is the index of one of the game's `cases`, or -1 to let the game choose.
+        `case` is the index of one of the game's `cases` (its numbered levels), or -1 to let the game choose.
         """
         self.buffers.states[:] = 0
         self.buffers.lengths[:] = 0

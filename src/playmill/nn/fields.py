@@ -101,11 +101,11 @@ class NetworkFields:
         auxiliary_heads: The targets to predict. A field that is a target is hidden from the network.
         time_left: The field that the time gate reads, if it reads one.
         visible: All the fields that the network may see.
-        graphs: Those that go to a graph encoder.
-        sets: Those that go to a set encoder.
-        grids: Those that go to a convolutional encoder.
+        graphs: The fields that go to a graph encoder.
+        sets: The fields that go to a set encoder.
+        grids: The fields that go to a convolutional encoder.
         flat: All the rest, which are flattened.
-        scaled_grids: The grids that start out divided by their declared range, where other numbers are normalised.
+        scaled_grids: The grids that are at first divided by their declared range, and not normalised by statistics.
         pointers: The pointer heads.
     """
 
@@ -138,7 +138,7 @@ class NetworkFields:
 
     @property
     def pooled(self) -> list[SetField | InputField]:
-        """The sets and convolved grids. Their rows or cells must share statistics, or their position would show."""
+        """The sets and convolved grids, whose rows or cells share statistics so that all are normalised alike."""
         sets = list(self.sets)
         for graph in self.graphs:
             sets += [graph.nodes, graph.edges]

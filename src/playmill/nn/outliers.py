@@ -22,7 +22,8 @@ def robust_moments(values: Float32Array, running_std: Float64Array) -> tuple[Flo
 
     Args:
         values: The batch, of shape (samples, columns).
-        running_std: Each column's standard deviation so far, or 0. No value within 30 of them is an outlier.
+        running_std: Each column's standard deviation so far, or 0. A value within 30 times this of the median is never
+            an outlier.
     """
     num_samples, num_columns = values.shape
     mean = np.zeros(num_columns)

@@ -1,4 +1,4 @@
-"""From an observation to a network's input: numbers are normalised or scaled, ids one-hot, and vectors projected."""
+"""From an observation to a network's input: normalising or scaling numbers, one-hot encoding ids, and PCA."""
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class InputTransform(Bundle):
     limit: Float32Array
     vocabulary: Int64Array  # how many values an id can take, or 0 for a number
     projected: BoolArray
-    standardized: BoolArray  # true for a grid that is normalised, where most are divided by their declared range
+    standardized: BoolArray  # true for a grid that is normalised by statistics, and not divided by its declared range
     plain_run: Int64Array  # how many columns in a row, from this one on, are neither ids nor projected
     projection: Float32Array  # (projected columns, components)
     inputs: int  # the size of the network's input

@@ -28,7 +28,7 @@ class StatisticsUpdater:
     """Merges batches of observations into a preprocessor's statistics (Chan, Golub and LeVeque, 1979).
 
     Args:
-        preprocessor: Whose statistics to update.
+        preprocessor: The preprocessor whose statistics are updated.
         threads: The most threads to use.
         pooled: Sets and grids in which all rows or cells share the statistics of each feature or channel.
         group: The ranks, whose observations are all merged. Each of them must call `add`.

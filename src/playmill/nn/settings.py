@@ -108,8 +108,8 @@ class HeadSettings:
     """Scale and shift the last layers by the time left. Give "clock" to count down the game's step limit, or the field
     that holds the fraction of time left."""
     pointers: tuple[str, ...] = ()
-    """Pointer heads, each as PART=SET. The first options of that action part, or its switches, get one logit for each
-    row of the set."""
+    """Pointer heads, each as PART=SET. The action part then picks among the rows of the observation's set: the logit
+    of its option or switch number i is computed from row i."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -88,7 +88,7 @@ class Evaluator(Callback):
 
 
 class EarlyStopEvaluator(Callback):
-    """Gives a run that a callback has just stopped the evaluation that follows any last iteration."""
+    """Evaluates the last iteration if a user's callback stopped the run, since `Evaluator` ran before that callback."""
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator

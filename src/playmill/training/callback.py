@@ -96,7 +96,7 @@ class RolloutView:
     @property
     def terminated(self) -> BoolArray:
         """Whether each step ended its episode by success or failure."""
-        outcomes = self._rollout.outcomes
+        outcomes = self._rollout.outcomes  # CUTOFF is the outcome of a truncated episode
         return self._by_step((outcomes != ONGOING) & (outcomes != CUTOFF) & self._rollout.live)
 
     @property
@@ -121,9 +121,9 @@ class RolloutView:
 
     @property
     def live(self) -> BoolArray:
-        """Whether each step is a transition. If not, its other values mean nothing.
+        """Whether each step is a real transition. If not, its entries in the other arrays mean nothing.
 
-        All are, but for a PettingZoo agent that is out of play, and for the step in which a vector env only resets.
+        It is false only for a PettingZoo agent that is out of play, and for a step in which a vector env only resets.
         """
         return self._by_step(self._rollout.live)
 
@@ -218,7 +218,7 @@ class Callback:
         """Called however training ends, before the final evaluation. Close here what `on_training_start` opened.
 
         Args:
-            error: The exception that is ending the run. It is None if training ended in order, which includes the
+            error: The exception that is ending the run. It is None if training ended normally, which includes the
                 first Ctrl-C. The latest checkpoint has then been saved.
         """
 
@@ -231,7 +231,7 @@ class Callback:
 
 
 class Display(Callback):
-    """The callback that speaks to the user. This one only logs warnings, and the dashboard is a subclass."""
+    """The callback that shows a run to the user. This base class only logs warnings; the dashboard is a subclass."""
 
     def warn(self, message: str) -> None:
         logging.getLogger("playmill").warning(message)

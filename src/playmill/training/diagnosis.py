@@ -109,7 +109,7 @@ class Symptoms:
 
 
 def diagnose(run: Symptoms) -> list[Diagnosis]:
-    """Return all that applies to a run. Warnings come before notes, and the main one comes first."""
+    """Return every diagnosis that applies to a run. Warnings come before notes, and the main one comes first."""
     results = [check(run) for check in _CHECKS]
     found = sorted(filter(None, results), key=lambda diagnosis: diagnosis.severity != "warning")
     hack = _check_reward_hack(run)

@@ -200,6 +200,7 @@ def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
     yield Requirement(
         ("earlier_share",), config.curriculum, "without the curriculum. Add --curriculum", depends_on="curriculum"
     )
+    # `focus` is the share of the envs that do level replay, and a game's cases are its numbered levels.
     yield Requirement(("focus",), game.cases > 0, "without numbered cases, such as levels. Give the game some")
     has_focus = config.focus_envs.start < config.focus_envs.stop
     yield Requirement(("focus",), has_focus, "as it is less than one env's share. Raise it or --num-envs")

@@ -1,4 +1,4 @@
-"""What is recorded of the episodes in training: their mean results, and the length of the longest."""
+"""The statistics of training episodes: their mean results, and the length of the longest one."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -63,7 +63,7 @@ class LongestEpisode:
         self._lengths[:] = 0
 
     def before_rollout(self) -> None:
-        if isinstance(self._envs, Simulator):  # its own count also holds after demonstration starts and resuming
+        if isinstance(self._envs, Simulator):  # its count is also right after a demonstration start or a resume
             self._lengths[:] = self._envs.episode_lengths
 
     def after_rollout(self, rollout: Rollout) -> None:

@@ -22,7 +22,7 @@ def uses_training_envs(trainer: Trainer) -> bool:
 
 
 def periodic_evaluation(trainer: Trainer) -> Evaluation:
-    """Evaluate the greedy policy on seeds of its own. If it `uses_training_envs`, they must be reset afterwards."""
+    """Evaluate the greedy policy on seeds that training does not use. Reset any borrowed training envs afterwards."""
     spec = trainer.spec
     model = trainer.current_model()
     cap = known_cap(spec, model)

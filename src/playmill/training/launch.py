@@ -1,4 +1,4 @@
-"""From settings to a finished run: a new one, one for each of several seeds, or one that is resumed."""
+"""Start a new run, start one run for each of several seeds, or resume a run, and see it through to its result."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -84,7 +84,7 @@ class RunPlan:
 
 @dataclass(frozen=True)
 class ResumeOptions:
-    """What the user adds to a stored run: other settings, and the code that a checkpoint may not name."""
+    """What the user passes to `resume`: changed settings, and any game or network code, which no checkpoint loads."""
 
     changes: Mapping[str, Any]  # of training settings; None leaves one as it is
     on: GameLike | None = None
@@ -202,7 +202,7 @@ class Launcher:
 
 
 def _is_same_game(before: StoredGame, now: StoredGame, has_new_settings: bool) -> bool:
-    """Return whether a game is unchanged. Its file may have moved, so code is compared by its last name and source."""
+    """Return whether a game is unchanged. Its file may have moved, so the path in FILE.py:NAME is ignored."""
     if before.name.rpartition(":")[2] != now.name.rpartition(":")[2] or before.source_differs(now):
         return False
     if not has_new_settings:

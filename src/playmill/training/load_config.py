@@ -76,7 +76,7 @@ class LayeredSettings:
         for name, value in ARCHITECTURES.get(architecture.strip().lower(), USER_MODULE_SETTINGS).items():
             if name in self.chosen:
                 continue
-            # Every architecture switches off the parts that it lacks, which is worth reporting only if they were on.
+            # An architecture also turns off the features that it lacks. Report that only if they were on before.
             default = getattr(Config, name)
             if name == "learning_rate" or value != default or value != self.training.get(name, default):
                 self.origins[name] = "architecture"

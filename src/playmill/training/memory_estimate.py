@@ -64,7 +64,7 @@ def _host_bytes(spec: EnvSpec, config: Config, model: Model) -> Counter[str]:
 
 
 def _torch_bytes(config: Config, model: Model, activation_bytes: int, is_gpu: bool) -> Counter[str]:
-    """Return what the torch learner needs besides, on its device. `activation_bytes` are those of one sample."""
+    """Return the extra bytes that the torch learner needs on its device. `activation_bytes` is for one sample."""
     needed: Counter[str] = Counter()
     needed[_ROLLOUT_REMEDY] = config.rollout_size * 2 * _FLOAT_BYTES * model.memory_parts.state
     if is_gpu or config.frames > 1:  # it then has its own copy of the rollout

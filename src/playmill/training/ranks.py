@@ -30,7 +30,7 @@ def init_process_group() -> ProcessGroup:
 
 
 def local_envs(spec: EnvSpec, config: Config, group: ProcessGroup) -> slice:
-    """Return this rank's slice of the envs. `num_envs` counts those of all ranks, so a run means the same on any."""
+    """Return this rank's slice of the envs. `num_envs` is the total over all ranks, however many there are."""
     if group.world_size == 1:
         return slice(0, config.num_envs)
     unit = spec.round_num_envs(1)  # the agents or sub-envs that cannot be split
@@ -52,7 +52,7 @@ def check_agreement(group: ProcessGroup, game: StoredGame, config: Config, param
     if ":" in config.device:
         raise InputError("Each rank takes the GPU of its local rank. Use --device cuda.")
     ours = {flag_name(name): value for name, value in plain_values(config).items() if name not in NON_LEARNING_SETTINGS}
-    # Paths differ between machines, so code is compared by its last name and a file by its checksum.
+    # Paths differ between machines, so FILE.py:NAME is compared by NAME, and an input file by its checksum.
     ours["architecture"] = config.architecture.rpartition(":")[2]
     ours["learner"] = config.learner_name
     ours["game"] = [game.name.rpartition(":")[2], game.version]

@@ -1,6 +1,6 @@
 """Turn layered settings into one `Config` that fits the game.
 
-Presets and defaults are written for the usual case, so they can conflict with the user's settings or with the game.
+Presets and defaults are written for typical runs, so they can conflict with the user's settings or with the game.
 Such a setting is adjusted here. A setting that the user gave is kept, and a conflict among those is an error.
 """
 
@@ -146,7 +146,7 @@ def _drop_what_the_game_lacks(draft: _DraftConfig) -> None:
     has_reward = any(game.reward_weights(weights).values())
     draft.adjust("reward_weights", weights if has_reward else {})
 
-    if config.focus and not game.cases:
+    if config.focus and not game.cases:  # `focus` is level replay, and cases are the game's numbered levels
         draft.reset("focus")
     if config.demonstrations != "none" and not _has_demonstrations(game, config.demonstrations):
         draft.reset("demonstrations")
@@ -246,7 +246,7 @@ def _adjust_to_small_rollout(draft: _DraftConfig, debug: bool) -> None:
 
 
 def _adjust_start_state_shares(draft: _DraftConfig) -> None:
-    """If level replay and demonstration starts would take all envs, give one its share of what the other leaves."""
+    """If level replay and demonstration starts would take all envs, scale down the share that the user did not give."""
     config = draft.config
     if config.num_regular_envs >= 1:
         return

@@ -29,7 +29,7 @@ def check_settings(spec: EnvSpec, config: Config) -> None:
         raise InputError("With these reward weights, every reward is 0. Give a channel a weight.")
     if config.demonstrations != "none":
         check_source(spec, config.demonstrations)
-    if config.focus and not spec.cases:
+    if config.focus and not spec.cases:  # `focus` is level replay, and cases are the game's numbered levels
         raise InputError("focus needs a game with numbered cases, such as levels. Drop it.")
     if config.track:
         require("Tracking", "wandb")
@@ -41,7 +41,7 @@ def check_settings(spec: EnvSpec, config: Config) -> None:
 
 
 def model_without_weights(spec: EnvSpec, config: Config, module: type | None = None) -> Model:
-    """Return the shape of a run's model. `module` is the user's own network class, if the architecture names one."""
+    """Return a run's model with no weights yet. `module` is the user's own network class, if there is one."""
     architecture = config.network
     if config.time_gate == CLOCK:
         if spec.max_steps is None:
@@ -49,9 +49,9 @@ def model_without_weights(spec: EnvSpec, config: Config, module: type | None = N
                 "time-gate clock needs a step limit, and this game has none. Name a field with the time left."
             )
         architecture = replace(architecture, time_limit=math.ceil(spec.max_steps / spec.frame_skip))
-    encoder = Preprocessor(spec.observation_layout, config.norm_obs, config.pca)
+    preprocessor = Preprocessor(spec.observation_layout, config.norm_obs, config.pca)
     return Model(
-        spec.observation_layout, spec.action_layout, architecture, encoder, {}, spaces=spec.spaces, module=module
+        spec.observation_layout, spec.action_layout, architecture, preprocessor, {}, spaces=spec.spaces, module=module
     )
 
 

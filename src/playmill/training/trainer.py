@@ -39,7 +39,7 @@ from playmill.training.setup import make_learner
 from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 from playmill.utils.seeding import Purpose, derive_seeds
 
-_GUESSED_STEPS = 10**7  # of a run that ends by the clock; it only decides whether workers are worth starting
+_GUESSED_STEPS = 10**7  # assumed for a run with only a time limit, to decide whether workers are worth starting
 
 
 class Trainer:
@@ -50,7 +50,7 @@ class Trainer:
 
     Attributes:
         model: The policy. The learner has the newest weights, which `current_model` copies into it.
-        local: The slice that this rank's envs make up of all ranks' envs.
+        local: The position of this rank's envs among the envs of all ranks.
         steps: The transitions collected so far, by all ranks.
         seconds: The time spent on imitation and iterations so far.
     """
@@ -65,7 +65,7 @@ class Trainer:
         *,
         resumed: bool = False,
     ) -> None:
-        if model.preprocessor.robust:  # a run of checkpoint format 1 goes on as it began
+        if model.preprocessor.robust:  # False only for a resumed run of checkpoint format 1, which skips this check
             check_action_precision(model)
         self.spec = spec
         self.config = config
@@ -111,7 +111,7 @@ class Trainer:
             envs=envs,
             rollout=self.rollout,
             learner=self.learner,
-            sampler=MinibatchSampler(config, config.memory != "none", envs.threads, self.group),
+            minibatch_sampler=MinibatchSampler(config, config.memory != "none", envs.threads, self.group),
             statistics=RolloutStatistics(self.model, envs.num_envs, envs.threads, self.group),
             add_reward_bonus=self.curiosity.add_bonus if self.curiosity else None,
         )
@@ -123,7 +123,7 @@ class Trainer:
         self.curriculum: Curriculum | None = None
         self._demonstrations: Demonstrations | None = None
         self._start_states: list[StartStates] = []
-        if config.focus:
+        if config.focus:  # the fraction of the envs that do level replay
             self.level_replay = LevelReplay(envs, self.local, config)
             self._start_states.append(self.level_replay)
         if config.demonstrations != "none":
@@ -159,7 +159,7 @@ class Trainer:
         new_steps = sum(self.group.all_gather(int(self.rollout.live.sum())))
         self.steps += new_steps
 
-        with self._timed():  # apart, so that a curriculum records the time at the end of the update
+        with self._timed():  # timed separately, so that the curriculum sees `seconds` with the update included
             self._longest_episode.after_rollout(self.rollout)
             metrics |= self._update_start_states()
             regular_envs = slice(max(self.config.num_regular_envs - self.local.start, 0))
@@ -221,9 +221,10 @@ class Trainer:
     def _imitate(self, demonstrations: Demonstrations) -> None:
         assert isinstance(self.envs, Simulator)
         new_learner = functools.partial(make_learner, self.config, self.model, group=self.group)
-        ppo = self.ppo
+        minibatch_sampler = self.ppo.minibatch_sampler
+        statistics = self.ppo.statistics
         with self._timed():
-            imitate(self.model, self.envs, demonstrations, self.config, new_learner, ppo.sampler, ppo.statistics)
+            imitate(self.model, self.envs, demonstrations, self.config, new_learner, minibatch_sampler, statistics)
         self.learner.set_weights(self.model.weights)
         self._broadcast_weights()
 

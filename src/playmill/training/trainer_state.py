@@ -1,4 +1,4 @@
-"""A trainer's whole state as a checkpoint, and back, so that a resumed run ends as an unbroken one does."""
+"""Capture and restore a trainer's whole state, so that a resumed run gives the same result as an uninterrupted one."""
 
 import hashlib
 import logging
@@ -65,7 +65,7 @@ def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Ch
         tensors |= add_prefix("curriculum", trainer.curriculum.arrays())
     if trainer.curiosity:
         tensors["action_visits"] = trainer.curiosity.visits
-    if trainer.level_replay:
+    if trainer.level_replay:  # a "case" is one of the game's numbered levels
         tensors["case_record"] = trainer.level_replay.counts
         tensors["cases_in_play"] = trainer.level_replay.current_cases
     return Checkpoint(game, trainer.current_model(), values, tensors)

@@ -28,7 +28,7 @@ ByteArray = NDArray[np.uint8]
 
 _MAX_FILES = 4000
 _MAX_TOTAL_BYTES = 2.5e9
-_LARGE_BYTES = 2**24
+_LARGE_BYTES = 2**24  # from this size on, writing checks the free disk space, and the checksum takes a shortcut
 _MIN_FREE_BYTES = 5e9  # a large entry must not take the room that a run's checkpoints need
 _PAGE_BYTES = 4096
 _CHECKSUM_BYTES = 32

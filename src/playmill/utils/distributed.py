@@ -1,7 +1,7 @@
 """The process group: the ranks that train one policy together under torchrun.
 
-Usually there is one rank, and then every collective returns at once. `ProcessGroup` is that case, and builds all
-the collectives from `all_reduce`. `backends/torch/distributed.py` implements `all_reduce` for several ranks.
+Usually there is one rank, and then every collective returns at once. `ProcessGroup` itself is such a group of one.
+It builds all collectives from `all_reduce`, which `backends/torch/distributed.py` implements for several ranks.
 """
 
 import json

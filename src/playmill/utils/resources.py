@@ -1,6 +1,6 @@
 """The cores and memory that this process may use: the machine's, within the limits of its container and of `ulimit`.
 
-Python's standard library reports the host's figures inside a container, so the cgroup files are read here.
+Python's standard library reports the host's cores and memory inside a container, so the cgroup files are read here.
 """
 
 import functools

@@ -17,7 +17,7 @@ class Purpose(enum.IntEnum):
     SHUFFLING = 5
     OTHER_TRAINERS = 6
     DEMONSTRATIONS = 7
-    FOCUS = 8
+    FOCUS = 8  # level replay, which the setting `focus` turns on
 
 
 def generator(seed: int, purpose: Purpose, index: int = 0, rank: int = 0) -> np.random.Generator:

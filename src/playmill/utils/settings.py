@@ -23,7 +23,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from playmill.errors import InputError, quote, suggest
 
 FileName = Annotated[str, "may name a file"]
-"""A text setting that may name a file. A run keeps a copy of that file, so it can move or change."""
+"""A text setting that may name a file. A run keeps a copy of that file, so the original may move or change."""
 
 GAME_PREFIX = "game."
 """Goes before the names of a game's settings in flags and messages."""

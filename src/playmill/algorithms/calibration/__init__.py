@@ -1,1 +1,1 @@
-"""What is fitted before training, from a little play that is not trained on: actions, observations and the critic."""
+"""Calibration: a short stretch of play before training fits the action scale, observation scales and critic's bias."""

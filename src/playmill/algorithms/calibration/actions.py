@@ -28,13 +28,13 @@ _SUSPECT_REACH = 1e9  # bounds from this reach on are a true range only if the t
 _UNBOUNDED_REACH = 1e30  # bounds from this reach on count as infinite
 _MAX_UNBOUNDED_SCALE = 1e12
 
-_GROWTH = 4.0  # of the scale, from one trial to the next
-_MAX_GROUPS = 8  # of real numbers that get trials of their own
+_GROWTH = 4.0  # the factor by which the scale grows from one trial to the next
+_MAX_GROUPS = 8  # the real numbers are split into at most this many groups, each with trials of its own
 _TRIAL_STD = 0.5
 _MIN_TRIAL_SAMPLES = 512
-_MAX_TRIAL_STEPS = 512  # to which a trial is lengthened, if rewards come only late
+_MAX_TRIAL_STEPS = 512  # a trial is lengthened up to this if rewards come only late
 _DISCOUNT = 0.9  # short, so that a trial holds many independent returns
-_MIN_DISTINCT_VALUES = 64  # that float32 must tell apart within a range
+_MIN_DISTINCT_VALUES = 64  # a range must hold at least this many float32 values
 
 _log = logging.getLogger("playmill")
 
@@ -125,9 +125,11 @@ class _ScaleTrials:
             self._steps = min(4 * self._steps, _MAX_TRIAL_STEPS)
 
     def find_scale(self, reals: Int64Array, reach: float) -> float:
-        """Return the largest scale at which random actions beat none at least half as often as at the best scale.
+        """Return the largest useful scale for the real numbers with the indices `reals`.
 
-        Actions that are too small win or lose by a hair, about equally often. Those that are too large only lose.
+        A scale's win rate is the fraction of steps whose return is higher with random actions of that scale than at
+        scale 0. Tiny actions win about half the time, and oversized ones only lose. A scale is useful if its win rate
+        is at least half of the best one.
         """
         is_unbounded = reach >= _UNBOUNDED_REACH
         max_scale = _MAX_UNBOUNDED_SCALE if is_unbounded else reach
@@ -142,7 +144,7 @@ class _ScaleTrials:
             count = self._total(np.isfinite(returns - baseline).sum())
             win_rate = self._total(np.sum(returns > baseline)) / max(count, 1)
             best_rate = max(best_rate, win_rate)
-            if is_unbounded and best_rate == 0:  # nothing invites larger actions, and they may break the game
+            if is_unbounded and best_rate == 0:  # random actions never helped, and larger ones may break the game
                 return 1.0
             if win_rate >= best_rate / 2:
                 useful_scale = scale
@@ -169,7 +171,7 @@ class _ScaleTrials:
         return any(self._group.all_gather(bool(rewards_vary or most_have_ended)))
 
     def _returns(self, reals: Int64Array, scale: float) -> Float64Array:
-        """Play a trial with some numbers at a scale. Return each step's discounted return, or NaN where it was idle."""
+        """Play a trial with the numbers `reals` at `scale`. Return each step's discounted return, or NaN if idle."""
         self._scale.scale[reals] = scale
         returns, ended, live = self._play()
         for step in reversed(range(self._steps - 1)):

@@ -14,8 +14,8 @@ from playmill.utils.distributed import ProcessGroup
 def initialize_value_bias(model: Model, ppo: PPO, group: ProcessGroup) -> None:
     """Shift the critic so that its mean value is the mean return of the rollout that was last collected.
 
-    Its first output is an accident of the seed. Where rewards are costs and that output is positive, every ending
-    looks like a loss, and the policy learns never to finish.
+    An untrained critic's output depends only on the seed. If that output is positive and the rewards are negative,
+    ending an episode looks like a loss, and the policy learns never to finish.
     """
     config = ppo.config
     ended = episode_ends(ppo.rollout)

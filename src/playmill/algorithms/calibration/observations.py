@@ -1,6 +1,11 @@
-"""The first observation statistics, and what early play shows that a declaration does not.
+"""The fit of the observation preprocessing to a few rollouts of the untrained policy.
 
-A column may lie on a large base, as a clock does, and a grid may hold small codes though its declared range is wide.
+Besides starting the running mean and variance, it corrects two problems that the observation space does not reveal:
+
+- A column, such as a timestamp, may vary only slightly around a large base value, so that float32 loses its changes.
+  The base is then subtracted before the cast to float32. The bases of all such columns are the model's `origin`.
+- A grid's values may be far smaller or larger than its declared range. The grid is then standardised by running
+  statistics, and not divided by that range.
 """
 
 import math
@@ -18,11 +23,11 @@ from playmill.nn.pca import PCAFitter
 from playmill.utils.array_types import Float32Array, Float64Array, Int64Array
 from playmill.utils.distributed import ProcessGroup
 
-_MIN_RELATIVE_CHANGE = 1e-4  # smaller changes of a value keep only three digits in float32
+_MIN_RELATIVE_CHANGE = 1e-4  # in float32, a smaller relative change keeps at most three digits
 _LARGE_INTEGER = 2**20  # float32 soon loses whole numbers from here on
 _MIN_SPREAD = 1 / 8  # of a grid's channel, as a fraction of its declared range
 _MAX_MAGNITUDE = 16.0  # of a grid's channel, as a multiple of its declared range
-_MAX_CELLS = 2**22  # of a grid that are looked at
+_MAX_CELLS = 2**22  # about this many grid cells are sampled to judge a grid's scale
 
 
 def fit_observations(model: Model, ppo: PPO, seeds: NDArray[np.uint64], group: ProcessGroup) -> None:
@@ -71,7 +76,7 @@ def _fit_origin(
     def typed(column: int, value: float) -> float:
         return int(value) if is_integer[column] else value
 
-    # Those medians were rounded to float32. What is left of the values shows the rest, and whether they change at all.
+    # The medians were rounded to float32. Playing again with them subtracted refines them, and shows what varies.
     rough = {column: typed(column, base) for column, base in zip(candidates, bases, strict=True)}
     residuals = collect_with_origin(rough)[:, candidates]
     corrections = _medians(residuals)
@@ -101,7 +106,7 @@ def _medians(values: Float32Array) -> Float64Array:
 
 
 def _standardize_badly_scaled_grids(model: Model, observations: Float32Array, group: ProcessGroup) -> None:
-    """Let running statistics scale each grid that dividing by its declared range does not bring near 1."""
+    """Switch a grid to running statistics if dividing by its declared range leaves its values far from 1 in size."""
     if not model.preprocessor.normalizes:
         return
     for piece in model.fields.scaled_grids:
@@ -116,7 +121,7 @@ def _is_badly_scaled(piece: InputField, observations: Float32Array) -> bool:
     cells = piece.by_channel(observations[::stride, piece.columns]) * np.float64(piece.grid_scale)
     lowest = cells.min(axis=0)
     highest = cells.max(axis=0)
-    # The top of the range may be a marker among small codes, as for "unknown".
+    # The top of the range may be a special marker, such as 255 for "unknown", while all other values are small.
     second_highest = np.where(cells < highest, cells, lowest).max(axis=0)
     has_marker = np.isclose(highest, 1) & (second_highest > lowest)
     spread = np.where(has_marker, second_highest, highest) - lowest

@@ -55,9 +55,10 @@ class CurriculumResult:
 class Curriculum(StartStates):
     """Makes most envs play the first stage that is not passed, and the others the stages before it.
 
-    That stage is passed once a sequential test proves its success rate to be above its threshold. The stage before it
-    is lost again once another proves its rate to be under half its threshold. So a new stage that is merely hard
-    causes no demotion. Only the regular envs count, and the others play the current stage.
+    A stage is passed once a sequential test proves that its success rate is above its threshold. The run is demoted
+    if a second test proves that the rate in the last passed stage is under half of that stage's threshold, so a new
+    stage that is merely hard causes no demotion. The envs of level replay and demonstration starts play the current
+    stage, and are left out of both tests.
     """
 
     def __init__(self, stages: Sequence[Stage], envs: VecEnv, local: slice, config: AlgorithmSettings) -> None:

@@ -1,6 +1,6 @@
 """A queue that gives the results of episodes in the order in which they started.
 
-In the order of their ends, short episodes would come first, and a streak of quick successes would prove nothing.
+If results came in the order in which episodes end, short episodes would come first and bias the curriculum's tests.
 """
 
 from collections.abc import Mapping
@@ -70,7 +70,7 @@ class EpisodeQueue:
         self._waiting = np.concatenate([self._waiting, results[results[:, _STAGE] != IGNORED]])
 
     def take(self, stage: int) -> BoolArray:
-        """Remove and return, in order, the successes of a stage's episodes that started before any in progress."""
+        """Remove the stage's results that wait for no earlier episode, and return in order whether each succeeded."""
         oldest_in_progress = self._tickets[self._stages == stage].min(initial=np.iinfo(np.int64).max)
         is_ready = (self._waiting[:, _STAGE] == stage) & (self._waiting[:, _TICKET] < oldest_in_progress)
         ready = self._waiting[is_ready]

@@ -1,4 +1,7 @@
-"""Prioritised level replay (Jiang and others, 2021), which the setting `focus` turns on."""
+"""Prioritised level replay (Jiang and others, 2021), which the setting `focus` turns on.
+
+A "case" is one of a game's numbered levels.
+"""
 
 import numpy as np
 
@@ -9,14 +12,16 @@ from playmill.utils.seeding import Purpose, generator
 
 UNKNOWN_CASE = -1  # the game chooses the case itself
 
-_DECAY = 0.95  # of a case's counts, with each new episode of it
+_DECAY = 0.95  # a case's counts are multiplied by this for each new episode of that case
 
 
 class LevelReplay(StartStates):
-    """Makes some envs play mostly the cases, such as levels, that the agent still loses.
+    """Makes some envs play mostly the cases that the agent still loses.
 
-    A case with the recent success rate p is sampled in proportion to (1 − p) × √p, so one that is never won counts,
-    but less. Only an env's first new episode in a rollout is assigned a case.
+    A case with the recent success rate p is sampled in proportion to (1 − p) × √p, which peaks at p = 1/3. A case that
+    is never won is thus still played, but less often than one that is within the agent's reach.
+
+    Only an env's first new episode in a rollout is assigned a case.
 
     Attributes:
         counts: The decayed numbers of failures and of successes, with shape (2, cases).

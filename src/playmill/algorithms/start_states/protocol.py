@@ -18,7 +18,7 @@ class RolloutOutcomes(NamedTuple):
 class StartStates(Protocol):
     """Decides where the next episodes of some envs start. The trainer calls the methods, which by default do nothing.
 
-    An implementation is given this rank's vector env, and the slice `local` that it makes up of all ranks' envs. It
+    An implementation is given this rank's vector env, and its position `local` among the envs of all ranks. It
     decides for all envs and applies its slice, so that the result does not depend on the number of ranks.
     """
 

@@ -1,9 +1,9 @@
 """A sequential test that a rate exceeds a level. Its guarantee holds however often, and however long, it is read.
 
-It is a test by betting. From each trial on, a new gambler bets that the rate is higher than the level. While it is
-not, no bet gains on average. The stakes of all the gamblers add up to 1, so by Ville's inequality their wealth ever
-reaches 1/α with a probability of at most α. A late gambler owes nothing for early failures, so an agent that starts
-badly is not held back.
+It is a test by betting. At each trial a new gambler joins, and from then on bets that the rate is higher than the
+level. If the rate is not higher, no bet gains on average. The stakes of all the gamblers add up to 1, so by Ville's
+inequality the probability that their total wealth ever reaches 1/α is at most α. A gambler who joins late loses
+nothing on earlier failures, so an agent that starts badly is not held back.
 """
 
 import math

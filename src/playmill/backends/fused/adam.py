@@ -1,6 +1,8 @@
 """The optimiser: the sum of the chunks' gradients, clipping by their global norm, and AdamW.
 
-It computes what `torch.nn.utils.clip_grad_norm_` and `torch.optim.AdamW` do, over the flat array of all parameters.
+A chunk is one thread's task in a minibatch, and has a gradient of its own (see `minibatch.py`).
+
+This computes what `torch.nn.utils.clip_grad_norm_` and `torch.optim.AdamW` do, over the flat array of all parameters.
 """
 
 import math

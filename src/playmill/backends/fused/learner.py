@@ -26,7 +26,7 @@ _LOSS_SUMS_WIDTH = 8  # float64s in a cache line, so that no two threads write t
 
 
 class FusedLearner:
-    """Trains an MLP on the CPU. The `Learner` protocol documents its methods, and `FusedMLP` its last arguments."""
+    """Trains an MLP on the CPU. See `Learner` for the methods, and `FusedMLP` for `block` and `arithmetic`."""
 
     def __init__(
         self,

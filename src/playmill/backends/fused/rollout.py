@@ -59,6 +59,6 @@ def rollout_kernel(job: RolloutArguments, tile: int, worker: int) -> int:
             rollout.values[row + i] = values[i * value_stride]
             if buffers.outcomes[first + i] != ONGOING:
                 rollout.successes[row + i] = vec.last_results[first + i, SUCCESSES] != 0
-            if buffers.outcomes[first + i] == CUTOFF:
+            if buffers.outcomes[first + i] == CUTOFF:  # the episode was truncated
                 copy_rows(rollout.final_observations, row + i, vec.final_observations, first + i, 1)
     return STATUS_OK

@@ -31,10 +31,10 @@ from playmill.errors import InputError
 from playmill.nn.architecture import BOTH, POLICY, VALUE, Weights
 from playmill.nn.model import Model
 
-_ACTOR = 0  # indices into the module lists that may have an entry for each
+_ACTOR = 0  # indices into the module lists that can hold one module for the actor and one for the critic
 _CRITIC = 1
 _INIT_BYTES_PER_PARAMETER = 32  # a weight is allocated, made orthogonal, and copied
-_MAX_DETAIL_WORDS = 34  # of PyTorch's message about a state_dict, which lists every key
+_MAX_DETAIL_WORDS = 34  # PyTorch's error about a state_dict lists every key, so it is cut to this many words
 
 
 class NetworkInputs(NamedTuple):
@@ -159,8 +159,8 @@ class ActorCritic(nn.Module):
 
         Args:
             inputs: The batch.
-            heads: `POLICY` for the actor's heads, `VALUE` for the critic's, or `BOTH`. Every recurrent layer runs in
-                any case, so that the whole state advances.
+            heads: `POLICY` for the actor's heads, `VALUE` for the critic's, or `BOTH`. The recurrent layers
+                always run, so that the whole state advances.
             critic_noise: False turns dropout off in the layers that only the critic uses. Collecting does that, since
                 dropout there would only add noise to the advantages.
         """

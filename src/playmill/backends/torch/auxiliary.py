@@ -27,7 +27,7 @@ class AuxiliaryLoss:
         self._targets = auxiliary_targets(rollout, heads)  # (rows, heads)
         self._device_targets = transfer.to_device(self._targets)
         self._logged_sums = torch.zeros(2, len(heads), device=transfer.device)  # of losses, and of known targets
-        self.rows_trained_on = 0  # the learner adds each minibatch's
+        self.rows_trained_on = 0  # the learner adds each minibatch's number of rows
 
     def count_known(self, rows: Int64Array) -> Int64Array:
         """Return for each head how many of these rows have a known target."""
@@ -97,6 +97,7 @@ def _episode_endings(rollout: Rollout) -> tuple[Float32Array, Float32Array]:
     died = np.full((rollout.num_steps + 1, rollout.num_envs), np.nan, np.float32)
     steps_to_goal = died.copy()
     for step in reversed(range(rollout.num_steps)):
+        # CUTOFF is truncation, which is not a death.
         died[step] = np.where(ended[step], (outcomes[step] != CUTOFF) & ~successes[step], died[step + 1])
         steps_to_goal[step] = np.where(ended[step], np.where(successes[step], 1, np.nan), steps_to_goal[step + 1] + 1)
     return died[:-1].ravel(), steps_to_goal[:-1].ravel()

@@ -28,7 +28,7 @@ class DataParallelTorchLearner(TorchLearner):
         super().__init__(model, envs, rollout, options._replace(device=str(device)))
         self._group = group
 
-        # Every rank draws noise for the envs of all ranks and keeps its own, so their number does not change it.
+        # Every rank draws noise for the envs of all ranks and keeps its slice, so the number of ranks does not matter.
         envs_per_rank = group.all_gather_scalar(rollout.num_envs).tolist()
         first_env = sum(envs_per_rank[: group.rank])
         self._num_run_envs = sum(envs_per_rank)
@@ -39,7 +39,7 @@ class DataParallelTorchLearner(TorchLearner):
         return self._group.all_reduce_scalars(*super()._count_samples(valid_rows))
 
     def _after_gradients(self, means: Tensor) -> Tensor:
-        """Sum the gradients over the ranks in place, and return the sum of `means`, which shares their one message."""
+        """Sum the gradients over the ranks in place, and return the sum of `means`. One all-reduce carries both."""
         parameters = list(self._parameters.values())
         grads = [grad_or_zeros(parameter) for parameter in parameters]
         message = torch.cat([*(grad.flatten() for grad in grads), means])

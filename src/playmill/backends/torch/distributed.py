@@ -19,7 +19,7 @@ from playmill.errors import InputError, PlaymillError
 from playmill.jit.compiler import cpu_features
 from playmill.utils.distributed import ProcessGroup, RankLostError
 
-SILENCE_SECONDS = 30.0  # after which a frozen or unplugged rank counts as dead
+SILENCE_SECONDS = 30.0  # a rank that sends no heartbeat for this long counts as dead
 
 _HEARTBEAT_SECONDS = 0.5
 _GRACE_SECONDS = 3.0  # for the main thread to notice a lost rank by itself, and to close its envs

@@ -1,4 +1,4 @@
-"""The policy's action distribution: a masked categorical for each discrete slot, and a Gaussian for each other.
+"""The policy's action distribution: a masked categorical for each discrete slot, and a Gaussian for each real one.
 
 `torch.distributions` has no masks, and its argument checks wait for a GPU. Sampling is in `backends/sampler.py`.
 """
@@ -13,7 +13,7 @@ from playmill.nn.distributions import HALF_LOG_2PI
 
 
 class ActionEvaluation(NamedTuple):
-    """What the network makes of a batch of actions. Each tensor is (batch,), and is a sum over the action's slots."""
+    """The policy's scores for a batch of actions. Each tensor is (batch,), and is a sum over the action's slots."""
 
     log_prob: Tensor
     entropy: Tensor

@@ -14,7 +14,7 @@ RELU_GAIN = math.sqrt(2)
 POLICY_GAIN = 0.01  # so that the policy starts close to uniform
 
 ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu, "silu": functional.silu}
-_ABSENT_LOGIT = -30.0  # of an absent row of a set, in case the game's mask allows it
+_ABSENT_LOGIT = -30.0  # makes an absent row of a set very unlikely to be chosen, even if the game's mask allows it
 
 
 def orthogonal_linear(in_features: int, out_features: int, gain: float = RELU_GAIN) -> nn.Linear:

@@ -84,7 +84,7 @@ class TorchLearner:
         self._storage = RolloutStorage(model, rollout, self._transfer)
         self._action_sampler = ActionSampler(envs, model.weights[LOG_STD].copy(), model.action_scale, greedy=False)
         self._return_sampler = ReturnSampler(rollout)
-        # Noise is drawn for a run's every env, of which this learner may have only a slice. See data_parallel.py.
+        # Noise is drawn for the envs of all ranks, and this learner uses its own slice. See data_parallel.py.
         self._num_run_envs = rollout.num_envs
         self._local_envs = slice(0, rollout.num_envs)
         self._micro_batch_size = 0  # the rows in the update's latest forward pass

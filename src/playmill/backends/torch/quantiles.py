@@ -65,7 +65,7 @@ class ReturnSampler:
         continues = self._uniforms.reshape(shape) < gae_lambda
 
         # This is final for the last step of an episode or of the rollout. The loop overwrites the other steps.
-        bootstraps = (outcomes == CUTOFF) | (outcomes == ONGOING)
+        bootstraps = (outcomes == CUTOFF) | (outcomes == ONGOING)  # CUTOFF is truncation
         samples = returns + np.float32(gamma) * self._next_offsets.reshape(shape) * bootstraps
         for step in reversed(range(rollout.num_steps - 1)):
             next_sample = np.where(continues[step], samples[step + 1], values[step + 1] + offsets[step + 1])

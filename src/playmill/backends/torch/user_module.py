@@ -107,10 +107,11 @@ class UserFeatureExtractor(nn.Module):
     def update_buffers(
         self, frames: Tensor, normalizer: ObservationNormalizer, noise_seeds: Tensor | None, batches_before: int
     ) -> None:
-        """Run one batch with the stateful layers in train mode too. The run has had about `batches_before` of these.
+        """Run one batch with the stateful layers in train mode too, so that they update their buffers.
 
-        Running statistics become the mean over all batches, like those of the observations. With the usual momentum
-        they would follow the states that the policy visits, and so undo it, until even easy games are not learned.
+        `batches_before` is about how many such batches the run has had. Running statistics become the mean over all of
+        them, as the observation normaliser's do. With the usual momentum they would drift with the states that the
+        policy visits and undo what it has learned, so that even easy games would not be learned.
         """
         for name in self.stateful_layers:
             layer: Any = self.module.get_submodule(name)

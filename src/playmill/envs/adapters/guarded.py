@@ -125,7 +125,7 @@ class GuardedEnvs:
         }
 
     def action_masks(self) -> BoolArray:
-        """Return for each env the options that are legal after some legal prefix. Real numbers have no entry."""
+        """Return each env's options that are legal after some choice of the earlier slots. Reals have no entry."""
         if self.envs.game.legal is not None and self._guard.last_choice >= 0:
             self.envs.run(self._union_job)
         masks: BoolArray = self._guard.union_masks[:, self._choice_columns] | self.is_paused[:, None]

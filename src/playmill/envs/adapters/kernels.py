@@ -16,7 +16,7 @@ from playmill.jit.memory import fill_bytes, row_slice
 from playmill.kit.game import ONGOING
 from playmill.utils.array_types import BoolArray, Int64Array
 
-MAX_PREFIXES = 4096  # that are tried for the mask of one slot
+MAX_PREFIXES = 4096  # the most prefixes that are tried for the mask of one slot
 
 _REAL_SAMPLES = (0.0, -20.0, 20.0)  # once squashed, these are the middle and the two ends of a real number's range
 
@@ -25,9 +25,7 @@ class GuardBuffers(Bundle):
     vec: VecBuffers
     proposed: NDArray[np.int32]  # the trainer's actions, laid out as `VecEnv.actions`
     is_paused: BoolArray  # envs whose episode has ended, and that the trainer has yet to reset
-    is_illegal: (
-        BoolArray  # set beforehand for a malformed action, and by the kernel for one that breaks a mask or bound
-    )
+    is_illegal: BoolArray  # set beforehand for a malformed action, and by the kernel if it breaks a mask or bound
     union_masks: BoolArray  # laid out as `VecEnv.masks`
     tried_options: Int64Array  # (envs, slots): scratch for the option that the search is following
     num_prefixes: Int64Array  # (envs, slots): scratch for how many prefixes have led to each slot
@@ -96,7 +94,10 @@ def _try_next_option(guard: GuardBuffers, env: int, slot: int) -> bool:
 
 @fastmath
 def _write_union_mask(guard: GuardBuffers, env: int) -> bool:
-    """Search the legal prefixes depth first. From the first slot that has too many, allow everything."""
+    """Fill an env's `union_masks` by a depth-first search of the action's legal prefixes.
+
+    From the first slot that has more than `MAX_PREFIXES` prefixes on, every option is allowed.
+    """
     vec = guard.vec
     buffers = vec.buffers
     union = guard.union_masks[env]

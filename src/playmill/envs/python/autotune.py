@@ -16,11 +16,11 @@ from playmill.errors import GameError, InputError
 from playmill.utils.array_types import Float32Array
 from playmill.utils.seeding import Purpose, derive_seeds
 
-# A trial takes this many steps, unless they take longer than this.
+# A trial ends after this many steps or this many seconds, whichever comes first.
 _TRIAL_STEPS = 24
 _TRIAL_SECONDS = 0.1
 
-# The trial of independence takes a few steps in any case. In a very fast env it goes on until an episode has ended.
+# The trial of independence always takes a few steps. In a very fast env it goes on until an episode has ended.
 _MIN_TRIAL_STEPS = 3
 _MAX_TRIAL_STEPS = 256
 _FAST_TRIAL_SECONDS = 0.01
@@ -130,7 +130,7 @@ class IndependenceTrial:
         self._first = slice(0, rows_per_copy)
         self._second = slice(rows_per_copy, 2 * rows_per_copy)
         self._seeds = derive_seeds(0, Purpose.CALIBRATION, envs.num_envs)
-        self._num_steps: int | None = None  # of every play, once the first has decided it
+        self._num_steps: int | None = None  # the length of every recording, which the first one decides
 
     def run(self) -> Independence:
         if not self._are_sub_envs:
@@ -152,7 +152,7 @@ class IndependenceTrial:
         return Independence.NONDETERMINISTIC
 
     def _check_that_both_reset(self) -> None:
-        """Some envs take their port or window only when they are reset."""
+        """Raise if the second copy cannot be reset. Some envs open their port or window only in `reset`."""
         self._envs.reset_alone(0, self._seeds[self._first])
         try:
             self._envs.reset_alone(1, self._seeds[self._first])

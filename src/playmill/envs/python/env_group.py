@@ -81,7 +81,7 @@ class EnvGroup:
     """Makes, steps and closes some instances. Whatever one does wrong becomes a `GameError` that names it.
 
     Args:
-        arrays: Those of the whole vector env.
+        arrays: The step arrays of the whole vector env.
         indices: The numbers of this group's instances in the vector env.
         current: A list or shared array. The group writes the number of the instance at work into `current[0]`, so
             that a hang can be detected and blamed on it.

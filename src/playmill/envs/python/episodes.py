@@ -16,7 +16,7 @@ _log = logging.getLogger("playmill")
 
 
 def mean_over_agents(episodes: list[FinishedEpisode]) -> FinishedEpisode:
-    """Average the episodes of the agents that played together. An agent that reports no success has had none."""
+    """Average the episodes of the agents that played together. A missing `is_success` counts as a failure."""
     if len(episodes) == 1:
         return episodes[0]
     rows, returns, lengths, capped, all_metrics = zip(*_merge_by_agent(episodes), strict=True)
@@ -81,7 +81,7 @@ class EpisodeTabulator:
         )
 
     def _admit(self, name: str) -> bool:
-        """Add a metric's name unless there are too many, and return whether it is among them."""
+        """Add a metric's name unless there are too many, and return whether that metric is recorded."""
         if len(self._metric_names) < MAX_METRICS:
             self._metric_names.add(name)
         elif name not in self._metric_names and not self._has_warned:

@@ -34,7 +34,7 @@ class PickledObject:
 
 
 class EnvCopier:
-    """A function that returns copies of an env as it was when this was made. Making it raises if there can be none.
+    """A callable that returns copies of an env as it was at first. The constructor raises if it cannot be pickled.
 
     `deepcopy` would leave a lambda in the copy bound to the original, and cloudpickle alone would reset the attributes
     of a class that was defined in a script. So this pickles everything but the classes, which the copies share.

@@ -11,14 +11,14 @@ from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-_EXIT_SECONDS = 2.0  # that a process may take to exit once it has closed its pipe
+_EXIT_SECONDS = 2.0  # how long a process may take to exit once it has closed its pipe
 _STDOUT, _STDERR = 1, 2
 
 
 def start_process(target: Callable[..., None], *arguments: Any) -> BaseProcess:
     """Spawn a process that runs `target(*arguments)`. The target must call `init_child_process` first."""
     process = multiprocessing.get_context("spawn").Process(target=target, args=arguments, daemon=True)
-    # A spawned process would run the user's script again, so it is hidden. cloudpickle sends its parts by value.
+    # Hide `__main__`, or the child would run the user's script again. cloudpickle sends what it defines by value.
     main = sys.modules["__main__"]
     sys.modules["__main__"] = types.ModuleType("__main__")
     try:

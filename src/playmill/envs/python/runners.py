@@ -348,7 +348,7 @@ class VectorRunner(EnvRunner):
         self._autoresets_next = np.zeros(self._num_envs, np.bool_)  # rows whose next step only resets them
         self._unfinished = np.zeros(self._num_envs, np.bool_)  # rows that still have an episode to play
         self._may_keep_pending_autoreset = may_keep_pending_autoreset(unwrapped)
-        self._postponed_seeds: list[int] | None = None  # for the second reset that this bug calls for
+        self._postponed_seeds: list[int] | None = None  # for the second reset; see `may_keep_pending_autoreset`
 
         self._recorders: list[_FinalStepRecorder] = []
         if isinstance(unwrapped, SyncVectorEnv):

@@ -17,7 +17,7 @@ from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from playmill.envs.python.wrappers import wrapper_stack
 
-MAX_OBJECTS = 5000  # that the search visits for each instance, the nearest first
+MAX_OBJECTS = 5000  # the search for generators visits at most this many objects for each instance, the nearest first
 MAX_CONTAINER_SIZE = 1024  # a larger container is not searched
 
 _LIBRARIES = sys.stdlib_module_names | {"gymnasium", "numba", "numpy", "pettingzoo", "playmill", "scipy", "torch"}

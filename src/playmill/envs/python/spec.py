@@ -180,7 +180,7 @@ class PythonEnvSpec(EnvSpec):
         return self._independence.problem is None
 
     def _test_independence(self, runtime: Runtime, of_sub_envs: bool) -> Independence:
-        """Try two instances, or two sub-envs of one, and tell the user if only one can be used."""
+        """Test whether two instances, or two sub-envs of one, are independent. Tell the user if they are not."""
         rows_per_copy = 1 if of_sub_envs else self.factory.rows_per_instance
         factory, num_instances = self._instances_for(2 * rows_per_copy)
         # Whoever asks for workers may do so because the env can crash its process. One worker holds both copies.

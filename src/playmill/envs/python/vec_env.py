@@ -21,7 +21,7 @@ from playmill.kit.record_types import as_numpy
 from playmill.utils.array_types import BoolArray, Float64Array, Int64Array
 from playmill.utils.seeding import Purpose, derive_seeds
 
-_OUTCOMES = np.array([ONGOING, FAILURE, CUTOFF])  # indexed by NOT_DONE, TERMINATED and TRUNCATED
+_OUTCOMES = np.array([ONGOING, FAILURE, CUTOFF])  # indexed by NOT_DONE, TERMINATED and TRUNCATED: CUTOFF is truncation
 _SEED_SHIFT = np.uint64(34)  # leaves 30 bits of a seed
 
 
@@ -192,6 +192,7 @@ class PythonVecEnv(VecEnv):
         return EpisodeTabulator().tabulate(episodes), np.array([capped for _, _, _, capped, _ in episodes])
 
     def start_episode(self, seed: np.uint64, case: int, step_cap: int) -> None:
+        """Start an episode in the first instance. A Python env has no cases (numbered levels), so `case` is ignored."""
         self._reset_instances({0: self._row_seeds(np.array([seed]))}, step_cap)
 
     def _row_seeds(self, episode_seeds: NDArray[np.uint64]) -> NDArray[np.uint64]:

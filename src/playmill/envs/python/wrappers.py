@@ -143,7 +143,7 @@ def normalized_outputs(env: Any) -> tuple[StepOutput, ...]:
 
 
 def bypass_normalizers(env: Any, output: StepOutput) -> None:
-    """Change the env in place, so that it gives an output as it is inside the normalisers."""
+    """Change the env in place, so that it returns its observations or rewards as they are before normalising."""
     affected: dict[int, Any] = {}  # by id, since sub-envs share the wrappers of their vector env
     for stack in _stacks(env):
         is_normalized = False
@@ -175,7 +175,7 @@ def _stacks(env: Any) -> Iterator[list[Any]]:
 
 
 def _is_normalizer(layer: Any, output: StepOutput) -> bool:
-    """An observation normaliser that its user has frozen does not count: it is a fixed part of the env."""
+    """Return whether a layer normalises an output. A frozen observation normaliser counts as part of the env."""
     if not isinstance(layer, output.normalizers):
         return False
     return output == REWARDS or bool(getattr(layer, "update_running_mean", True))
