@@ -85,7 +85,9 @@ def _command_names(tree: ast.Module) -> set[str]:
     names = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            packages = [alias.asname or "playmill" for alias in node.names if alias.name.startswith("playmill")]
+            packages = [
+                alias.asname or "playmill" for alias in node.names if alias.name.partition(".")[0] == "playmill"
+            ]
             names |= {f"{package}.{command}" for package in packages for command in _COMMANDS}
         elif isinstance(node, ast.ImportFrom) and node.module == "playmill":
             names |= {alias.asname or alias.name for alias in node.names if alias.name in _COMMANDS}
