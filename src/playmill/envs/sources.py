@@ -23,7 +23,7 @@ from playmill.envs.compiled import CompiledSpec
 from playmill.envs.python.env_group import close_env
 from playmill.envs.python.pickling import EnvCopier
 from playmill.envs.python.registered import make_registered
-from playmill.envs.python.runners import runner_class_for
+from playmill.envs.python.runners.dispatch import runner_class_for
 from playmill.envs.python.spec import NUM_ENVS_ARGUMENT, PythonEnvSpec
 from playmill.envs.python.wrappers import normalized_outputs
 from playmill.envs.registry import gymnasium_presets, load_registered, presets_in, registered_names

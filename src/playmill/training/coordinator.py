@@ -10,7 +10,7 @@ from playmill.training.trainer import Trainer
 from playmill.training.trainer_state import FolderState, capture
 
 
-class _Call(enum.IntEnum):
+class _TrainerCall(enum.IntEnum):
     """A call that all ranks must make together."""
 
     CALIBRATE = 1
@@ -35,48 +35,48 @@ class Coordinator:
         self._game = game
 
     def calibrate(self) -> None:
-        self._announce(_Call.CALIBRATE)
+        self._announce(_TrainerCall.CALIBRATE)
         self.trainer.calibrate()
 
     def iterate(self) -> dict[str, float]:
-        self._announce(_Call.ITERATE)
+        self._announce(_TrainerCall.ITERATE)
         return self.trainer.iterate()
 
     def reset_envs(self) -> None:
-        self._announce(_Call.RESET_ENVS)
+        self._announce(_TrainerCall.RESET_ENVS)
         self.trainer.reset_envs()
 
     def capture(self, folder_state: FolderState) -> Checkpoint:
-        self._announce(_Call.CAPTURE)
+        self._announce(_TrainerCall.CAPTURE)
         return capture(self.trainer, self._game, folder_state)
 
     def finish(self) -> None:
         """Release the other ranks from `follow`."""
-        self._announce(_Call.FINISH)
+        self._announce(_TrainerCall.FINISH)
         self._check_same_weights()
 
     def follow(self) -> None:
         """On a rank other than 0, make the calls that rank 0 announces, until it finishes."""
         while True:
             match self._announce(None):
-                case _Call.CALIBRATE:
+                case _TrainerCall.CALIBRATE:
                     self.trainer.calibrate()
-                case _Call.ITERATE:
+                case _TrainerCall.ITERATE:
                     self.trainer.iterate()
-                case _Call.RESET_ENVS:
+                case _TrainerCall.RESET_ENVS:
                     self.trainer.reset_envs()
-                case _Call.CAPTURE:
+                case _TrainerCall.CAPTURE:
                     capture(self.trainer, self._game, FolderState())
-                case _Call.FINISH:
+                case _TrainerCall.FINISH:
                     self._check_same_weights()
                     return
 
-    def _announce(self, call: _Call | None) -> _Call:
+    def _announce(self, call: _TrainerCall | None) -> _TrainerCall:
         """Return rank 0's call on every rank. The other ranks pass None."""
         announced, num_interrupted = self.trainer.group.all_reduce_scalars(call or 0, self.interrupted.is_set())
         if num_interrupted:
             self.interrupted.set()
-        return _Call(int(announced))
+        return _TrainerCall(int(announced))
 
     def _check_same_weights(self) -> None:
         group = self.trainer.group

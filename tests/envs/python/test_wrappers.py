@@ -15,7 +15,6 @@ import zoo
 from playmill import GameError, InputError
 from playmill.agents.baselines import RandomAgent
 from playmill.envs.make_env import make_vec_env
-from playmill.envs.python import runners
 from playmill.envs.runtime import Runtime
 from playmill.envs.sources import find_game
 from playmill.evaluation.evaluate import evaluate_agent
@@ -186,7 +185,7 @@ def test_a_reset_after_an_ending_loses_no_step_whether_or_not_it_cancels_the_aut
 
     expected = evaluate_agent(build(zoo.Walk), RandomAgent(), 6, 0)
     if not is_faulty:
-        monkeypatch.setattr(runners, "may_keep_pending_autoreset", lambda inner: True)
+        monkeypatch.setattr("playmill.envs.python.runners.vector.may_keep_pending_autoreset", lambda inner: True)
     game = build(unshared if is_faulty else zoo.walks)
     found = evaluate_agent(game, RandomAgent(), 6, 0, num_envs=2, runtime=Runtime(workers=0))
     assert (found.episode_return, found.metrics) == (expected.episode_return, expected.metrics)

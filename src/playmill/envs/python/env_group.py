@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from playmill.envs.python.runners import EnvRunner
+from playmill.envs.python.runners.base import EnvRunner
 from playmill.envs.python.seeding import GlobalRngSwitcher, RngSet, find_rngs, global_rngs
 from playmill.envs.python.step_buffer import FinishedEpisode, StepArrays, StepArraysLayout, StepBuffer
 from playmill.envs.python.wrappers import StepOutput, bypass_normalizers

@@ -18,7 +18,10 @@ from playmill.envs.python.autotune import (
 )
 from playmill.envs.python.env_group import EnvFactory
 from playmill.envs.python.episodes import REWARD_CHANNEL
-from playmill.envs.python.runners import GymnasiumRunner, PettingZooRunner, VectorRunner, runner_class_for
+from playmill.envs.python.runners.dispatch import runner_class_for
+from playmill.envs.python.runners.parallel import PettingZooRunner
+from playmill.envs.python.runners.single import GymnasiumRunner
+from playmill.envs.python.runners.vector import VectorRunner
 from playmill.envs.python.vec_env import PythonVecEnv
 from playmill.envs.python.workers import UnpicklableEnvError
 from playmill.envs.python.wrappers import (
