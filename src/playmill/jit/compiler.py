@@ -202,9 +202,15 @@ def _load_numba_runtime() -> None:
 
 
 @functools.cache
+def _target() -> tuple[str, str, str]:
+    """Return LLVM's target triple, the CPU's name and its list of features."""
+    return cast(tuple[str, str, str], cpu_target.target_context.codegen().magic_tuple())
+
+
+@functools.cache
 def cpu_features() -> frozenset[str]:
     """Return the instruction sets that code is compiled for, such as "avx2". NUMBA_CPU_FEATURES can restrict them."""
-    triple, _, feature_list = cpu_target.target_context.codegen().magic_tuple()
+    triple, _, feature_list = _target()
     return parse_cpu_features(triple, feature_list)
 
 
@@ -220,6 +226,5 @@ def parse_cpu_features(triple: str, feature_list: str) -> frozenset[str]:
 
 def toolchain() -> str:
     """Describe the versions, CPU and options that decide what machine code a given source becomes."""
-    target = cpu_target.target_context.codegen().magic_tuple()
     options = (_BOUNDS_CHECKS.enabled, numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.DEBUGINFO_DEFAULT)
-    return repr((sys.version, numba.__version__, llvmlite.__version__, target, options))
+    return repr((sys.version, numba.__version__, llvmlite.__version__, _target(), options))

@@ -59,6 +59,7 @@ class FusedLearner:
             grads=aligned_zeros((max_chunks(threads), len(net.parameters)), np.float32),
             loss_sums=aligned_zeros((max_chunks(threads), _LOSS_SUMS_WIDTH), np.float64),
         )
+        self._objective: Objective | None = None
         self._minibatch_job = Job(minibatch_kernel, self._minibatch, threads)
         self._adam = Adam(net, self._minibatch.grads, threads)
         self._grads = self._minibatch.grads[0]  # where Adam puts the sum over the chunks
@@ -88,19 +89,24 @@ class FusedLearner:
         num_chunks = min(len(minibatch.grads), num_tiles(len(rows)))
         minibatch.rows = rows
         minibatch.num_chunks = num_chunks
-
-        loss = minibatch.loss
-        loss.minibatch_size = len(rows)
-        loss.clip_coef = objective.clip_coef
-        loss.clip_coef_vf = math.inf if objective.clip_coef_vf is None else objective.clip_coef_vf
-        loss.vf_coef = objective.vf_coef
-        loss.ent_coef = objective.ent_coef
-        loss.is_imitation = objective.is_imitation
+        minibatch.loss.minibatch_size = len(rows)
+        if objective != self._objective:
+            self._set_objective(objective)
 
         self._minibatch_job.run(num_chunks)  # forward, loss and backward, on all threads
         losses = minibatch.loss_sums[:num_chunks, : len(Losses._fields)].sum(axis=0) / len(rows)
         grad_norm = self._adam.sum_grads(num_chunks)
         return Losses(*losses.tolist()), grad_norm
+
+    def _set_objective(self, objective: Objective) -> None:
+        """Copy the coefficients to where the kernel reads them. They stay the same for a whole update."""
+        loss = self._minibatch.loss
+        loss.clip_coef = objective.clip_coef
+        loss.clip_coef_vf = math.inf if objective.clip_coef_vf is None else objective.clip_coef_vf
+        loss.vf_coef = objective.vf_coef
+        loss.ent_coef = objective.ent_coef
+        loss.is_imitation = objective.is_imitation
+        self._objective = objective
 
     def step(self, learning_rate: float, max_grad_norm: float, weight_decay: float) -> None:
         self._adam.step(learning_rate, max_grad_norm, weight_decay)

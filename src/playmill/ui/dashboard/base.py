@@ -1,20 +1,10 @@
-"""Shows the progress of training: as a live panel on a terminal, and as plain lines anywhere else."""
+"""What both forms of the dashboard show: the set-up of a run, and the averages of its recent metrics."""
 
 import abc
-import contextlib
 import math
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping
-from typing import TextIO
-
-from rich.columns import Columns
-from rich.console import Console, Group, RenderableType
-from rich.live import Live
-from rich.panel import Panel
-from rich.progress_bar import ProgressBar
-from rich.table import Table
-from rich.text import Text
 
 from playmill.evaluation.result import Evaluation
 from playmill.training.callback import Display, Iteration, RunInfo
@@ -22,7 +12,7 @@ from playmill.ui.text import format_estimate
 from playmill.utils.formatting import format_count, format_duration, format_number, plural
 
 # The metrics that are shown, by their labels. Add one here to see it in the live panel.
-_LEARNING_METRICS = {
+LEARNING_METRICS = {
     "policy loss": "losses/policy_loss",
     "value loss": "losses/value_loss",
     "entropy": "losses/entropy",
@@ -31,23 +21,11 @@ _LEARNING_METRICS = {
     "gradient norm": "losses/grad_norm",
     "explained var.": "losses/explained_variance",
 }
-_PLAIN_LEARNING_LABELS = ("entropy", "approx. KL", "explained var.")  # those that a plain line has room for
-_TIME_METRICS = {"collect": "time/collect", "advantages": "time/advantages", "update": "time/update"}
 _MAX_GAME_METRICS = 12  # at most this many reward channels are shown, and as many of the game's own metrics
-
 _AVERAGED_ITERATIONS = 10
-_MAX_PANEL_WIDTH = 100
 
 
-def make_dashboard(stream: TextIO) -> Display:
-    """Return a callback that shows training by writing to `stream`, in the form that suits it."""
-    console = Console(file=stream, markup=False, highlight=False)
-    if stream.isatty() and not console.is_dumb_terminal:
-        return _LiveDashboard(console)
-    return _PlainDashboard(stream)
-
-
-class _Dashboard(Display, abc.ABC):
+class Dashboard(Display, abc.ABC):
     """Averages the metrics of recent iterations, and formats them. A subclass shows the result."""
 
     refresh_seconds: float
@@ -188,76 +166,6 @@ class _Dashboard(Display, abc.ABC):
         return stats
 
 
-class _PlainDashboard(_Dashboard):
-    """Prints a line of progress now and then, as suits a log file or a notebook."""
-
-    refresh_seconds = 2.0
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def _show_evaluation(self, steps: int, evaluation: Evaluation, is_best: bool) -> None:
-        super()._show_evaluation(steps, evaluation, is_best)
-        self._print(self._last_evaluation)
-
-    def _print(self, line: str) -> None:
-        with contextlib.suppress(OSError):  # training goes on if the reader closes the pipe
-            print(line, file=self._stream, flush=True)
-
-    def _refresh(self) -> None:
-        stats = self._episode_stats() | self._curriculum_stats()
-        for label in _PLAIN_LEARNING_LABELS:
-            stats[label] = f"{self._recent_mean(_LEARNING_METRICS[label]):.3g}"
-        self._print("  ".join([self._progress_line(), *(f"{label} {text}" for label, text in stats.items())]))
-
-
-class _LiveDashboard(_Dashboard):
-    """Redraws a panel of tables in place."""
-
-    refresh_seconds = 0.25
-
-    def __init__(self, console: Console) -> None:
-        # It is drawn between iterations, because rich's refresh thread would compete with training for the GIL.
-        self._live = Live(console=console, auto_refresh=False, redirect_stdout=False)
-
-    def on_training_end(self, error: BaseException | None) -> None:
-        if self._live.is_started:
-            self._refresh()
-            self._live.stop()
-
-    def _print(self, line: str) -> None:
-        self._live.console.print(Text(line))
-
-    def _refresh(self) -> None:
-        learning = {label: format_number(self._recent_mean(name)) for label, name in _LEARNING_METRICS.items()}
-        tables = [
-            _make_table("Episodes", self._episode_stats() | self._game_stats(), value_width=10),
-            _make_table("Learning", learning, value_width=10),
-            _make_table("Time", self._time_stats(), value_width=5),
-        ]
-        rows: list[RenderableType] = [
-            Text(self._progress_line()),
-            Columns([ProgressBar(total=1, completed=self._progress)], expand=True),
-        ]
-        if self._info.stages:
-            rows.append(Text("   ".join(f"{label} {text}" for label, text in self._curriculum_stats().items()), "cyan"))
-        rows.append(Columns(tables, padding=(0, 3), expand=True))
-        if self._last_evaluation:
-            rows.append(Text(self._last_evaluation))
-
-        width = min(_MAX_PANEL_WIDTH, self._live.console.width)
-        self._live.start()
-        self._live.update(Panel(Group(*rows), title=Text(str(self._info.folder)), width=width), refresh=True)
-
-    def _time_stats(self) -> dict[str, str]:
-        """Return the time spent so far, and the share of each phase of an iteration, as text by label."""
-        stats = {"trained": format_duration(self._recent[-1]["seconds"])}
-        seconds = {label: self._recent_mean(name) for label, name in _TIME_METRICS.items()}
-        for label, spent in seconds.items():
-            stats[label] = f"{spent / sum(seconds.values()):.0%}"
-        return stats
-
-
 def _describe_setup(info: RunInfo) -> str:
     """Return the sentence that opens a run: what is trained, how large it is, and what it runs on."""
     masks = f"with masks from {info.mask_source}" if info.mask_source else "without masks"
@@ -280,12 +188,3 @@ def _weighted_mean(iterations: Iterable[Mapping[str, float]], name: str, weight:
     """Return the mean of the metric `name`, weighted by the metric `weight`, over the iterations that logged it."""
     logged = [metrics for metrics in iterations if name in metrics]
     return sum(metrics[name] * metrics[weight] for metrics in logged) / sum(metrics[weight] for metrics in logged)
-
-
-def _make_table(title: str, stats: Mapping[str, str], value_width: int) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold cyan")
-    table.add_column(title)
-    table.add_column(justify="right", min_width=value_width)
-    for label, text in stats.items():
-        table.add_row(Text(label, style="dim"), Text(text))
-    return table
