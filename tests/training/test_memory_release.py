@@ -1,6 +1,8 @@
 """A run's and an evaluation's large arrays are freed as they end, without help from the cycle collector."""
 
 import gc
+import subprocess
+import sys
 import weakref
 
 import pytest
@@ -42,3 +44,21 @@ def test_nothing_outlives_training_or_evaluation(tmp_path, survivors, game, lear
     assert survivors() == []
     evaluation = playmill.evaluate(result.run, on=game, episodes=4, workers=0)
     assert (survivors(), evaluation.episodes) == ([], 4)
+
+
+FIRST_USE_OF_PYTORCH = """
+import gc
+import sys
+
+import playmill
+from playmill.backends.learner import Rollout
+
+gc.disable()
+playmill.train("cartpole", out=sys.argv[1], learner="torch", total_timesteps=1, final_episodes=0)
+print(sum(type(each) is Rollout for each in gc.get_objects()))
+"""
+
+
+@pytest.mark.slow
+def test_nothing_outlives_the_run_that_imports_pytorch(tmp_path):
+    assert subprocess.check_output([sys.executable, "-c", FIRST_USE_OF_PYTORCH, tmp_path], text=True) == "0\n"

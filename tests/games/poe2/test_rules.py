@@ -277,7 +277,7 @@ def test_the_scripted_agent_is_the_oracles_recipe(oracle):
 
 @pytest.mark.slow
 def test_the_preset_comes_close_to_the_scripted_agent(tmp_path):
-    result = playmill.train("poe2", out=tmp_path, threads=2, final_episodes=50_000, quiet=True)
+    result = playmill.train("poe2", out=tmp_path, threads=1, final_episodes=50_000, quiet=True)
     assert (result.evaluation.capped, result.evaluation.success.mean) == (0, 1)
     assert result.evaluation.metrics["cost"].mean == pytest.approx(-result.evaluation.episode_return.mean)
     assert result.evaluation.metrics["cost"].mean < 1.03 * result.evaluation.scripted.metrics["cost"].mean

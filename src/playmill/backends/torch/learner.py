@@ -1,6 +1,8 @@
 """`TorchLearner`, which collects rollouts with an `ActorCritic` and trains it with autograd and AdamW."""
 
 import contextlib
+import functools
+import gc
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -78,6 +80,7 @@ class TorchLearner:
             weight_decay=0.0,
             fused=True,
         )
+        _release_stack_frames()
         zeros = {name: np.zeros(parameter.shape, np.float32) for name, parameter in self._parameters.items()}
         self.set_adam_state(AdamState(0, zeros, zeros))
 
@@ -298,6 +301,16 @@ class TorchLearner:
 
 def grad_or_zeros(parameter: Tensor) -> Tensor:
     return torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+
+
+@functools.cache  # it is needed once in a process, and takes a tenth of a second
+def _release_stack_frames() -> None:
+    """Collect the reference cycle that making the first optimiser leaves behind.
+
+    PyTorch then imports modules that call `torch.fx.wrap`, which keeps the callers' stack frames in a cycle. Through
+    them, the run's rollout and envs would stay in memory after its end.
+    """
+    gc.collect()
 
 
 def _to_numpy(tensor: Tensor) -> Float32Array:
