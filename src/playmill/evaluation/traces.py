@@ -73,10 +73,6 @@ class Trace:
         """Return each episode's sum of `values`, which has one value for each step."""
         return np.bincount(self.episode_of, values, len(self.lengths)).astype(np.float64)
 
-    def steps_of(self, episode: int) -> slice:
-        """Return the rows that hold an episode's steps."""
-        return slice(int(self.starts[episode]), int(self.starts[episode + 1]))
-
 
 def bytes_per_step(spec: EnvSpec) -> int:
     """Return about how much memory a trace takes for each step."""

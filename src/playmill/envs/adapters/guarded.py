@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
@@ -126,6 +127,8 @@ class GuardedEnvs:
 
     def action_masks(self) -> BoolArray:
         """Return each env's options that are legal after some choice of the earlier slots. Reals have no entry."""
+        if not self.has_started:
+            raise gymnasium.error.ResetNeeded("No episode is in progress. Call `reset` before `action_masks`.")
         if self.envs.game.legal is not None and self._guard.last_choice >= 0:
             self.envs.run(self._union_job)
         masks: BoolArray = self._guard.union_masks[:, self._choice_columns] | self.is_paused[:, None]

@@ -64,7 +64,5 @@ class GameEnv(gymnasium.Env[Any, Any]):
             parts of the action, an option is true if it is legal after some choice of those. All are true once the
             episode has ended.
         """
-        if not self._guarded.has_started:
-            raise gymnasium.error.ResetNeeded("No episode is in progress. Call `reset` before `action_masks`.")
         mask: BoolArray = self._guarded.action_masks()[0]
         return mask

@@ -88,8 +88,6 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
 
     def action_masks(self) -> BoolArray:
         """Return a row for each env, as `GameEnv.action_masks` gives it."""
-        if not self._guarded.has_started:
-            raise gymnasium.error.ResetNeeded("No episode is in progress. Call `reset` before `action_masks`.")
         return self._guarded.action_masks()
 
     def _observations(self) -> Any:
