@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from playmill.agents.export.onnx_file import Export
     from playmill.agents.policy import Policy
     from playmill.algorithms.start_states.curriculum import CurriculumResult
+    from playmill.api.advice import Advisor
     from playmill.api.evaluation import audit, evaluate
     from playmill.api.experiments import compare, report, sweep
     from playmill.api.games import bench, check, list_games, new
+    from playmill.api.matches import match
     from playmill.api.policies import export, load
     from playmill.api.ranking import ActionRanker, RankedAction
     from playmill.api.training import resume, train
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from playmill.diagnostics.bench import Speed
     from playmill.diagnostics.check.findings import Checkup, Finding
     from playmill.diagnostics.scaffold import NewGame
+    from playmill.evaluation.match import Match
     from playmill.evaluation.result import Evaluation
     from playmill.evaluation.statistics import Estimate
     from playmill.experiments.compare import Comparison
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
 # The module of each name above. It is imported on first use, so that `playmill --help` does not wait for Numba.
 _LAZY_IMPORTS = {
     "ActionRanker": "playmill.api.ranking",
+    "Advisor": "playmill.api.advice",
     "Audit": "playmill.diagnostics.audit.audit",
     "AuditFinding": "playmill.diagnostics.audit.findings",
     "Callback": "playmill.training.callback",
@@ -52,6 +56,7 @@ _LAZY_IMPORTS = {
     "Finding": "playmill.diagnostics.check.findings",
     "GoExplore": "playmill.search.go_explore",
     "Iteration": "playmill.training.callback",
+    "Match": "playmill.evaluation.match",
     "NewGame": "playmill.diagnostics.scaffold",
     "Policy": "playmill.agents.policy",
     "RankedAction": "playmill.api.ranking",
@@ -71,6 +76,7 @@ _LAZY_IMPORTS = {
     "export": "playmill.api.policies",
     "list_games": "playmill.api.games",
     "load": "playmill.api.policies",
+    "match": "playmill.api.matches",
     "new": "playmill.api.games",
     "play": "playmill.api.viewer",
     "report": "playmill.api.experiments",
@@ -81,11 +87,11 @@ _LAZY_IMPORTS = {
 }
 
 __all__ = [
-    "ActionRanker", "Audit", "AuditFinding", "Callback", "Checkup", "Comparison", "CurriculumResult", "Diagnosis",
-    "Estimate", "Evaluation", "Export", "Finding", "GameError", "GoExplore", "InputError", "Iteration", "NewGame",
-    "PlaymillError", "Policy", "RankedAction", "Report", "RolloutView", "RunInfo", "Speed", "Sweep", "TrainingResult",
-    "Trajectory", "Viewing",
-    "audit", "bench", "check", "compare", "evaluate", "export", "list_games", "load", "new", "play", "report",
+    "ActionRanker", "Advisor", "Audit", "AuditFinding", "Callback", "Checkup", "Comparison", "CurriculumResult",
+    "Diagnosis", "Estimate", "Evaluation", "Export", "Finding", "GameError", "GoExplore", "InputError", "Iteration",
+    "Match", "NewGame", "PlaymillError", "Policy", "RankedAction", "Report", "RolloutView", "RunInfo", "Speed", "Sweep",
+    "TrainingResult", "Trajectory", "Viewing",
+    "audit", "bench", "check", "compare", "evaluate", "export", "list_games", "load", "match", "new", "play", "report",
     "resume", "sweep", "train", "watch",
 ]  # fmt: skip
 

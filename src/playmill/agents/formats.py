@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from playmill.envs.spaces.codecs import MASK_KEY, ObservationOrigin, ObservationWriter, masks_to_bool
 from playmill.envs.spaces.layouts import Spaces
 from playmill.envs.spaces.leaves import InvalidValueError, from_leaves, iter_leaves, unbatch
+from playmill.envs.spaces.roles import Role
+from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError, quote
 from playmill.kit.actions import ActionLayout
 from playmill.kit.observations import ObservationLayout, Target
@@ -166,6 +168,60 @@ class GymnasiumFormat:
 
     def describe_actions(self) -> str:
         return quote(self._action.space)
+
+
+class RoleFormat:
+    """The format of one role's agents in a PettingZoo env that has several: members of that role's own spaces."""
+
+    def __init__(self, spaces: Spaces, name: str) -> None:
+        joined: Any = spaces.observation.space
+        self._role = Role(name, joined, spaces.action.space)
+        self._own = GymnasiumFormat(Spaces(joined[name], self._role.action.space), origin={})
+        self._joined = spaces
+        self._index = list(joined.keys()).index(name) - 1  # the first key is the role's own index
+        leaves = spaces.observation.leaves
+        self._columns = np.repeat([leaf.path[0] == name for leaf in leaves], [leaf.size for leaf in leaves])
+
+    def read_observations(self, observation: Any) -> ObservationBatch:
+        batch = self._own.read_observations(observation)
+        rows = np.zeros((len(batch.rows), self._joined.observation.size), np.float32)
+        rows[:, 0] = self._index
+        rows[:, self._columns] = batch.rows
+        return batch._replace(rows=rows)
+
+    def read_masks(self, mask: Any, batch: ObservationBatch) -> BoolArray:
+        masks = np.tile(self._role.unrestricted_mask(), (len(batch.rows), 1))
+        masks[:, self._role.columns] = self._own.read_masks(mask, batch)
+        return masks
+
+    def decode_actions(self, actions: NDArray[np.int32], is_single: bool) -> Any:
+        return self._own.decode_actions(np.ascontiguousarray(actions[:, self._role.slots]), is_single)
+
+    def decode_observation(self, row: Float32Array) -> Any:
+        return self._own.decode_observation(row[self._columns])
+
+    def decode_mask(self, row: BoolArray) -> BoolArray:
+        return self._own.decode_mask(row[self._role.columns])
+
+    def encode_action(self, action: Any) -> NDArray[np.int32]:
+        slots = np.zeros(self._joined.action.num_slots, np.int32)
+        slots[self._role.slots] = self._own.encode_action(action)
+        return slots
+
+    def describe_actions(self) -> str:
+        return self._own.describe_actions()
+
+
+Format = GameFormat | GymnasiumFormat | RoleFormat
+
+
+def formats_by_seat(spec: EnvSpec) -> list[Format]:
+    """Return the format in which each seat of a game observes and acts."""
+    if spec.spaces is None:
+        return [GameFormat(spec.observation_layout, spec.action_layout)] * spec.players
+    if not spec.spaces.roles:
+        return [GymnasiumFormat(spec.spaces, origin={})] * spec.players
+    return [RoleFormat(spec.spaces, role) for role in spec.spaces.roles.values()]
 
 
 def _encode_slots(values: NDArray[Any], layout: ActionLayout) -> NDArray[np.int32]:

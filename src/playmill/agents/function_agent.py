@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from playmill.agents.agent import Actor
-from playmill.agents.formats import GameFormat, GymnasiumFormat
+from playmill.agents.formats import formats_by_seat
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError, quote
 from playmill.utils.array_types import BoolArray
@@ -21,7 +21,7 @@ _MASK_PARAMETERS = ("mask", "action_masks")  # the second is sb3-contrib's
 class FunctionAgent:
     """Calls `function(observation)` for one env at a time, so the function must keep no state between calls.
 
-    If the function has such parameters, it is also given `mask` or `action_masks`, and `deterministic`.
+    If the function has such parameters, it is also given `mask` or `action_masks`, `seat`, and `deterministic`.
     """
 
     function: Callable[..., Any]
@@ -31,21 +31,19 @@ class FunctionAgent:
     model = None
 
     def bind(self, envs: VecEnv) -> Actor:
-        spec = envs.spec
-        action_format: GameFormat | GymnasiumFormat
-        if spec.spaces is None:
-            action_format = GameFormat(spec.observation_layout, spec.action_layout)
-        else:
-            action_format = GymnasiumFormat(spec.spaces, origin={})
+        formats = formats_by_seat(envs.spec)
         parameters = self._parameter_names()
         mask_parameters = [name for name in _MASK_PARAMETERS if name in parameters]
-        options = {"deterministic": not self.sample} if "deterministic" in parameters else {}
+        options: dict[str, Any] = {"deterministic": not self.sample} if "deterministic" in parameters else {}
 
         def act(needed: BoolArray | None = None) -> None:
             envs.sample_actions()  # for the rows that are not needed; it also fills in the masks
             rows = np.flatnonzero(envs.live if needed is None else envs.live & needed)
             for row in rows.tolist():
+                action_format = formats[envs.seats[row]]
                 masks = {name: action_format.decode_mask(envs.masks[row]) for name in mask_parameters}
+                if "seat" in parameters:
+                    options["seat"] = int(envs.seats[row])
                 action = self.function(action_format.decode_observation(envs.observations[row]), **masks, **options)
                 if isinstance(action, tuple) and len(action) == 2 and action[1] is None:  # SB3's (action, state)
                     action = action[0]

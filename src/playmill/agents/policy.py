@@ -1,14 +1,15 @@
 """`Policy`, with which users play a trained network in a loop of their own."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from playmill.agents.formats import GameFormat, GymnasiumFormat, ObservationBatch
+from playmill.agents.formats import Format, GameFormat, GymnasiumFormat, ObservationBatch, RoleFormat
 from playmill.backends.auxiliary import auxiliary_predictions
 from playmill.backends.inference import make_predictor
-from playmill.errors import InputError
+from playmill.errors import InputError, quote, suggest
 from playmill.kit.actions import Slot
 from playmill.nn.graph import POLICY, VALUE
 from playmill.nn.model import Model
@@ -34,18 +35,42 @@ class Policy:
         ```
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, role: str | None = None) -> None:
         self._model = model
+        self._role = role
         self._predictor = make_predictor(model, threads=1)
-        self._format: GameFormat | GymnasiumFormat
+
+    @functools.cached_property
+    def _format(self) -> Format:
+        model = self._model
         if model.spaces is None:
-            self._format = GameFormat(model.observation, model.action)
-        else:
-            self._format = GymnasiumFormat(model.spaces, model.origin)
+            return GameFormat(model.observation, model.action)
+        if not model.spaces.roles:
+            return GymnasiumFormat(model.spaces, model.origin)
+        if self._role is None:
+            agent = next(iter(model.spaces.roles))
+            raise InputError(f"This env's agents have several roles. Choose one, as in policy.for_agent({agent!r}).")
+        return RoleFormat(model.spaces, self._role)
+
+    def for_agent(self, agent: object) -> "Policy":
+        """Return the policy of one agent of a PettingZoo env, which takes and returns members of that agent's spaces.
+
+        Args:
+            agent: The agent's name. If all agents have the same role, every name gives this policy itself.
+
+        Returns:
+            The policy. Keep it, as making one takes a few milliseconds.
+        """
+        roles = self._model.spaces.roles if self._model.spaces else {}
+        if not roles:
+            return self
+        if str(agent) not in roles:
+            raise InputError(f"The policy's env has no agent {quote(agent)}. {suggest(str(agent), roles)}")
+        return Policy(self._model, roles[str(agent)])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy by constructing anew, since the predictor holds addresses in this process."""
-        return type(self), (self._model,)
+        return type(self), (self._model, self._role)
 
     def act(
         self,

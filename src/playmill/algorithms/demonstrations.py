@@ -32,6 +32,8 @@ _log = logging.getLogger("playmill")
 
 def check_source(spec: EnvSpec, source: str) -> None:
     """Refuse a source of demonstrations that the game does not have."""
+    if spec.players > 1:
+        raise InputError("Demonstrations need a game for one player. To learn from a script, try --opponent scripted.")
     if spec.compiled_game is None:
         raise InputError("Demonstrations need a compiled game, whose episodes can be played again exactly.")
     if source != "search" and getattr(spec.compiled_game, source) is None:

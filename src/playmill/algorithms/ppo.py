@@ -61,8 +61,7 @@ class PPO:
         rollout = self.rollout
         learning_rate = self.learning_rate.at(config, progress)
         gamma = config.gamma_at(progress)
-        decay = (1 - progress) ** config.ent_decay
-        ent_coef = config.ent_coef * decay
+        objective = self.objective(progress)
 
         # 1. Collect a rollout with the current policy.
         started = time.perf_counter()
@@ -74,20 +73,12 @@ class PPO:
         # 2. Estimate the advantages and returns.
         bonus_metrics = self.add_reward_bonus(rollout) if self.add_reward_bonus else {}
         if config.norm_reward:
-            self.statistics.update_reward_scale(rollout, gamma)
+            self.update_reward_scale(gamma)
         self.compute_advantages(progress)
         explained_variance = self.statistics.explained_variance(rollout)
         estimated = time.perf_counter()
 
         # 3. Update the network.
-        objective = Objective(
-            clip_coef=config.clip_coef,
-            clip_coef_vf=config.clip_coef_vf,
-            vf_coef=config.vf_coef,
-            ent_coef=ent_coef,
-            aux_coef=config.aux_coef,
-            barrier_coef=config.barrier_coef * decay,
-        )
         loss_metrics = self.update(objective, learning_rate, iteration, progress)
         self.learning_rate.steer(config, loss_metrics["losses/approx_kl"])
 
@@ -103,7 +94,7 @@ class PPO:
             **loss_metrics,
             "losses/explained_variance": explained_variance,
             "schedule/learning_rate": learning_rate,
-            "schedule/ent_coef": ent_coef,
+            "schedule/ent_coef": objective.ent_coef,
             "schedule/gamma": gamma,
             "schedule/reward_scale": self.statistics.reward_scale,
             "time/collect": collected - started,
@@ -111,11 +102,27 @@ class PPO:
             "time/update": updated - estimated,
         }
 
+    def objective(self, progress: float) -> Objective:
+        """Return the coefficients of the loss when this fraction of training is done."""
+        config = self.config
+        decay = (1 - progress) ** config.ent_decay
+        return Objective(
+            clip_coef=config.clip_coef,
+            clip_coef_vf=config.clip_coef_vf,
+            vf_coef=config.vf_coef,
+            ent_coef=config.final_ent_coef + (config.ent_coef - config.final_ent_coef) * decay,
+            aux_coef=config.aux_coef,
+            barrier_coef=config.barrier_coef * decay,
+        )
+
     def collect(self) -> None:
         """Step every env `num_steps` times with sampled actions, and store what happens in the rollout."""
         self.learner.collect()
         while not self.rollout.live.any():  # in a very short rollout, all envs may have spent their steps resetting
             self.learner.collect()
+
+    def update_reward_scale(self, gamma: float) -> None:
+        self.statistics.update_reward_scale(self.rollout, gamma)
 
     def compute_advantages(self, progress: float) -> None:
         """Fill in the rollout's advantages and returns. Returns and values are in units of the reward scale."""

@@ -1,4 +1,4 @@
-"""The settings of PPO, of reward shaping and of where episodes start.
+"""The settings of PPO, of reward shaping, of where episodes start, and of self-play.
 
 The docstring under each field is its help text. `check_values` refuses a value that is out of range.
 """
@@ -63,6 +63,8 @@ class PPOSettings:
     ent_decay: float = 0.0
     """Multiply the entropy bonus and the log barrier by the fraction of training left, raised to this power. 0 keeps
     them constant, and 1 anneals them linearly."""
+    final_ent_coef: float = 0.0
+    """The weight that the entropy bonus decays to, in place of 0."""
     barrier_coef: float = 0.0
     """The weight of a log barrier, which keeps every legal option of a discrete action from becoming so unlikely
     that it is never tried again."""
@@ -110,7 +112,7 @@ class PPOSettings:
         check_ranges(self, ["num_envs", "num_steps", "num_minibatches", "update_epochs", "memory_span"], 1, 10**9)
         check_ranges(self, ["gamma", "initial_gamma", "gae_lambda"], 0, 1)
         check_ranges(self, ["seed", "learning_rate", "ent_coef", "ent_decay", "vf_coef", "weight_decay"], 0)
-        check_ranges(self, ["aux_coef", "barrier_coef"], 0, 10**12)
+        check_ranges(self, ["aux_coef", "barrier_coef", "final_ent_coef"], 0, 10**12)
         check_ranges(self, ["minutes", "clip_coef", "clip_coef_vf", "max_grad_norm"], 0, above=True)
         check_ranges(self, ["target_kl", "max_kl"], 0, above=True)
 
@@ -160,7 +162,30 @@ class StartStateSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AlgorithmSettings(StartStateSettings, RewardSettings, PPOSettings):
+class SelfPlaySettings:
+    """Who plays the other seats of a game for several players, and whether training learns from search."""
+
+    opponent: str | None = None
+    """Train against this player, and not by self-play: random, scripted, a run folder, a checkpoint, GAME@trained, or
+    FILE.py:NAME for a function from an observation to an action."""
+    pool_share: float = 0.2
+    """The fraction of the envs in which the policy meets its past selves, and not its present one."""
+    pool_size: int = 16
+    """The number of past selves that are kept, from even intervals of the run. The rating is updated at each."""
+    opening_moves: int = 0
+    """Start the episodes of half the envs with up to this many random moves, so that training sees unusual
+    positions."""
+    simulations: int = 0
+    """Learn from tree search with this many simulations for each move, as AlphaZero does. 0 is plain PPO."""
+
+    def check_values(self) -> None:
+        check_ranges(self, ["pool_share"], 0, 1)
+        check_ranges(self, ["pool_size"], 1, 1000)
+        check_ranges(self, ["opening_moves", "simulations"], 0, 10**5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlgorithmSettings(SelfPlaySettings, StartStateSettings, RewardSettings, PPOSettings):
     """All the settings of the learning algorithm.
 
     The envs are split into three consecutive ranges: regular envs, those of level replay, and those that start from
@@ -189,11 +214,14 @@ class AlgorithmSettings(StartStateSettings, RewardSettings, PPOSettings):
         PPOSettings.check_values(self)
         RewardSettings.check_values(self)
         StartStateSettings.check_values(self)
+        SelfPlaySettings.check_values(self)
 
     def check_algorithm(self) -> None:
         """Refuse settings of the algorithm that contradict one another."""
         if self.num_regular_envs < 1:
             raise InputError("focus and demonstration-starts leave no regular envs. Make their sum less than 1.")
+        if self.simulations and self.opponent is not None:
+            raise InputError("With simulations, search plays both seats, so there is no opponent. Drop one of the two.")
         if self.total_timesteps is None and self.minutes is None:
             raise InputError("Training needs an end. Give --total-timesteps or --minutes.")
         if self.num_minibatches > self.rollout_size:

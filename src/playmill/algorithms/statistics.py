@@ -84,6 +84,9 @@ class RolloutStatistics:
         self.reward_estimator.log_size = math.log(self._model.reward_scale)
         self.reward_estimator.weight = 1.0
 
+    def set_reward_scale(self, scale: float) -> None:
+        self._model.reward_scale = scale
+
     def update_reward_scale(self, rollout: Rollout, gamma: float) -> None:
         ended = episode_ends(rollout)
         rewards = rollout.rewards.reshape(ended.shape)

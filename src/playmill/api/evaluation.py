@@ -8,13 +8,14 @@ from playmill.diagnostics.audit.audit import MIN_EPISODES, Audit, audit_episodes
 from playmill.envs.runtime import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
 from playmill.envs.sources import GameLike, GameSource
 from playmill.envs.spec import EnvSpec
+from playmill.errors import InputError
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.evaluation.evaluate import evaluate_with_baselines
 from playmill.evaluation.result import Evaluation
 from playmill.evaluation.traces import TraceRecorder
 from playmill.nn.user_module import ArchitectureLike
-from playmill.runs.policy_source import PolicyLike, PolicySource, find_policy
-from playmill.search.lookahead import LookaheadAgent
+from playmill.runs.policy_source import PolicyLike, PolicySource, find_opponent, find_policy
+from playmill.search.choice import with_search
 from playmill.training.config import Config
 from playmill.training.load_config import load_layers, training_values
 from playmill.utils.settings import build_settings, check_range
@@ -32,7 +33,8 @@ def evaluate(
     game_settings: Mapping[str, Any] | None = None,
     episodes: int = 1000,
     seed: int = 1,
-    sample: bool = False,
+    sample: bool | None = None,
+    opponent: PolicyLike | None = None,
     search: bool = False,
     search_steps: int | None = None,
     search_depth: int | None = None,
@@ -54,8 +56,12 @@ def evaluate(
         game_settings: Changes to the game's settings from those of training.
         episodes: The number of episodes to play.
         seed: The seed that picks the episodes. No seed gives episodes that training saw.
-        sample: Sample actions as in training, in place of taking the greedy action.
+        sample: Sample actions as in training, in place of taking the greedy action. By default, a policy samples only
+            against opponents that could exploit it, in a game with hidden information or simultaneous moves.
+        opponent: Who plays the other seats of a game for several players: "random", which is the default, "scripted",
+            or any policy.
         search: Before each step, try the likeliest actions in copies of the game whose hidden state is resampled.
+            In a game for two players, use tree search.
         search_steps: Roughly how many steps search may simulate for each decision. The game sets the default.
         search_depth: How many steps search looks ahead before it asks the critic. The game sets the default.
         max_steps: Stop an episode after this many steps and report it as capped. The default is the game's own limit,
@@ -91,11 +97,12 @@ def evaluate(
     bytes_per_episode = _BYTES_PER_NUMBER * (_NUMBERS_PER_EPISODE + len(game.rewards))
     check_memory(episodes * bytes_per_episode, "Lower episodes.")
     check_memory(min(num_envs or 0, episodes) * game.bytes_per_env, "Lower num-envs.")
-    agent = policy_source.agent(sample)
     lookahead = policy_source.lookahead_settings(search, search_steps, search_depth)
-    if lookahead is not None:
-        agent = LookaheadAgent(agent, lookahead)
-    return evaluate_with_baselines(game, agent, episodes, seed, max_steps=max_steps, num_envs=num_envs, runtime=runtime)
+    agent = with_search(policy_source.agent_in(game, sample), game, lookahead)
+    others = None if opponent is None else find_opponent(opponent, game)
+    return evaluate_with_baselines(
+        game, agent, episodes, seed, max_steps=max_steps, num_envs=num_envs, runtime=runtime, opponent=others
+    )
 
 
 @converts_arguments
@@ -156,6 +163,8 @@ def audit(
     source = policy_source.game_source(on)
     game = policy_source.open_game(source, game_settings or {})
     game.limit_num_envs(num_envs)
+    if game.players > 1:
+        raise InputError("The audit is for games with one player. To see how an agent fares against others, use match.")
 
     trained_with = _reward_config(policy_source, source, game)
     # Under other game settings, the game may lack a channel that training weighted.

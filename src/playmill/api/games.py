@@ -38,11 +38,12 @@ def list_games() -> list[dict[str, Any]]:
 
 
 @converts_arguments
-def new(name: str, *, gymnasium: bool = False) -> NewGame:
+def new(name: str, *, players: int = 1, gymnasium: bool = False) -> NewGame:
     """Write a small working game to NAME.py, as a starting point for your own.
 
     Args:
         name: The game's name, which may have folders before it.
+        players: The number of players, from 1 to 8.
         gymnasium: Write a plain Gymnasium env in place of a compiled game.
 
     Returns:
@@ -56,7 +57,7 @@ def new(name: str, *, gymnasium: bool = False) -> NewGame:
         playmill.train(playmill.new("maze").game)
         ```
     """
-    return write_game(name, gymnasium)
+    return write_game(name, players, gymnasium)
 
 
 @converts_arguments

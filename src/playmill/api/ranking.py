@@ -69,6 +69,8 @@ class ActionRanker:
         self._spec = source.open_game(on, game_settings or {})
         if self._spec.compiled_game is None:
             raise InputError("Ranking actions needs a compiled game, as a Python env cannot be copied.")
+        if self._spec.players > 1:
+            raise InputError("Ranking actions needs a game for one player. With several, use playmill.Advisor.")
         check_declares_hidden_state(self._spec)
         self.game = self._spec.compiled_game
 

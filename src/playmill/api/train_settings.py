@@ -11,6 +11,7 @@ from typing import Literal, TypedDict
 
 from playmill.agents.policy import Policy
 from playmill.nn.user_module import ArchitectureLike
+from playmill.runs.policy_source import PolicyLike
 from playmill.training.config import SETTING_GROUPS
 from playmill.training.schedules import Schedule
 from playmill.utils.settings import default_of, setting_docs
@@ -41,6 +42,7 @@ class TrainSettings(TypedDict, total=False):
     clip_coef_vf: float | None
     ent_coef: float | Schedule
     ent_decay: float
+    final_ent_coef: float
     barrier_coef: float
     vf_coef: float
     aux_coef: float
@@ -93,6 +95,12 @@ class TrainSettings(TypedDict, total=False):
     demonstration_count: int
     imitation_steps: int
     demonstration_starts: float
+
+    opponent: PolicyLike | None
+    pool_share: float
+    pool_size: int
+    opening_moves: int
+    simulations: int
 
     embedding: int
     convolution: Sequence[int]

@@ -12,6 +12,7 @@ from playmill.api.train_settings import TrainSettings, describe_train_settings
 from playmill.envs.sources import GameLike, find_game
 from playmill.nn.user_module import ArchitectureLike
 from playmill.runs.folder import MAX_SEEDS
+from playmill.runs.policy_source import PolicyLike
 from playmill.training.callback import Callback, Display, checked_callbacks
 from playmill.training.launch import Launcher, ResumeOptions, RunPlan
 from playmill.training.load_config import load_layers_with_overrides
@@ -109,11 +110,13 @@ def train(
     schedules = Schedules.among(settings)
     values = {**settings, **schedules.values(0.0)}
     init_from = values.pop("init_from") if isinstance(values.get("init_from"), Policy) else None
+    is_named = isinstance(values.get("opponent"), str | None)
+    opponent = None if is_named else values.pop("opponent")
     folder = None if out is None else expand_path(out)
     with _shown(quiet, debug) as display:
         source = find_game(game)
         layers, module = load_layers_with_overrides(source, preset, config, values, game_settings or {})
-        plan = RunPlan.of(source, layers, module, init_from=init_from, strict=True, debug=debug)
+        plan = RunPlan.of(source, layers, module, init_from=init_from, opponent=opponent, strict=True, debug=debug)
         with init_process_group() as group:
             launcher = Launcher(display, callbacks, debug, group, schedules)
             if seeds is None:
@@ -142,6 +145,7 @@ def resume(
     track: bool | None = None,
     on: GameLike | None = None,
     architecture: ArchitectureLike | None = None,
+    opponent: PolicyLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
     callbacks: Sequence[Callback] = (),
     debug: bool = False,
@@ -166,6 +170,7 @@ def resume(
         on: The game, which is needed unless it is installed or you trained the run here.
             If it is a changed game, the agent goes on learning in it and the run records the change.
         architecture: The network's class or FILE.py:NAME, if it is a module that you did not train with here.
+        opponent: A new opponent, for a run that has a fixed one. One that is your own code must be given again.
         game_settings: Changes to the game's settings, which the run then records.
         callbacks: Your own `Callback`s. A run does not store them, so pass them again.
         debug: Make breakpoints work: run a game's rules as plain Python, or a Python env in this process and without
@@ -200,7 +205,9 @@ def resume(
     }
     with _shown(quiet, debug) as display, init_process_group() as group:
         launcher = Launcher(display, callbacks, debug, group, Schedules.among(changes))
-        return launcher.resume(expand_path(run), ResumeOptions(changes, on, architecture, game_settings or {}))
+        return launcher.resume(
+            expand_path(run), ResumeOptions(changes, on, architecture, game_settings or {}, opponent)
+        )
 
 
 @contextlib.contextmanager

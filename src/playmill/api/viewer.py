@@ -6,7 +6,7 @@ from typing import Any
 from playmill.api.arguments import PathLike, converts_arguments, expand_path
 from playmill.envs.sources import GameLike, find_game
 from playmill.nn.user_module import ArchitectureLike
-from playmill.runs.policy_source import PolicyLike, find_policy
+from playmill.runs.policy_source import PolicyLike, find_player, find_policy
 from playmill.ui.watch import Viewing, WatchOptions, play_game, watch_policy
 
 
@@ -21,7 +21,7 @@ def watch(
     seconds: float | None = None,
     episodes: int | None = None,
     seed: int = 1,
-    sample: bool = False,
+    sample: bool | None = None,
     search: bool = False,
     search_steps: int | None = None,
     search_depth: int | None = None,
@@ -44,8 +44,10 @@ def watch(
         seconds: Stop after this many seconds. A video stops after 20, unless this or `episodes` is given.
         episodes: Stop after this many episodes.
         seed: The seed that picks the episodes. An evaluation or audit with this seed plays the same ones.
-        sample: Sample actions as in training, in place of taking the greedy action.
+        sample: Sample actions as in training, in place of taking the greedy action. By default, a policy samples only
+            against opponents that could exploit it, in a game with hidden information or simultaneous moves.
         search: Before each step, try the likeliest actions in copies of the game whose hidden state is resampled.
+            In a game for two players, use tree search.
         search_steps: Roughly how many steps search may simulate for each decision. The game sets the default.
         search_depth: How many steps search looks ahead before it asks the critic. The game sets the default.
         speed: The playback speed, as a multiple of the game's own.
@@ -80,15 +82,20 @@ def play(
     architecture: ArchitectureLike | None = None,
     game_settings: Mapping[str, Any] | None = None,
     seed: str | int | None = None,
+    search: bool | None = None,
+    search_steps: int | None = None,
 ) -> dict[str, float]:
-    """Play a game yourself, in a window against a trained agent, or alone in the terminal.
+    """Play a game yourself, against a trained agent or alone, in a window or in the terminal.
 
     Args:
         game: The game, named or given as for `train`.
-        policy: A run folder or checkpoint to play against, in place of the agent that ships with the game.
+        policy: A run folder or checkpoint to play against, in place of the agent that ships with the game. In a game
+            for several players, it may also be "random" or "scripted".
         architecture: That policy's network class or FILE.py:NAME, which is needed if it is your own module.
         game_settings: The game's own settings.
         seed: A number, or for a game in the terminal its own kind of seed. The default is a random one.
+        search: Let the agent use tree search, in a game for two players. By default it does wherever it can.
+        search_steps: The simulations for each of its moves. Fewer make it weaker. The game sets the default.
 
     Returns:
         The game's own summary of your play, such as your score.
@@ -101,5 +108,5 @@ def play(
         summary = playmill.play("my_game.py:my_game", policy="runs/mine")
         ```
     """
-    opponent = None if policy is None else find_policy(policy, architecture)
-    return play_game(find_game(game), opponent, game_settings or {}, seed)
+    opponent = None if policy is None else find_player(policy, architecture)
+    return play_game(find_game(game), opponent, game_settings or {}, seed, search, search_steps)

@@ -43,11 +43,12 @@ class Rollout(Bundle):
     # The algorithm fills in these.
     advantages: Float32Array
     returns: Float32Array
+    target_probs: Float32Array  # (rows, action width) for distillation, and otherwise without columns
 
     is_cut_short: bool = False  # whether the envs' deadline ended it early, so that its last rows are idle
 
 
-def allocate_rollout(envs: VecEnv, num_steps: int) -> Rollout:
+def allocate_rollout(envs: VecEnv, num_steps: int, with_target_probs: bool = False) -> Rollout:
     """Return an empty rollout with room for `num_steps` steps of every env."""
     rows = num_steps * envs.num_envs
     return Rollout(
@@ -65,6 +66,7 @@ def allocate_rollout(envs: VecEnv, num_steps: int) -> Rollout:
         final_observations=allocate_observations(envs.spec, rows),
         advantages=aligned_zeros((rows,), np.float32),
         returns=aligned_zeros((rows,), np.float32),
+        target_probs=aligned_zeros((rows, envs.masks.shape[1] if with_target_probs else 0), np.float32),
     )
 
 
@@ -81,6 +83,8 @@ class Objective(NamedTuple):
     ent_coef: float
     aux_coef: float = 0.0
     barrier_coef: float = 0.0
+    distillation_coef: float = 0.0
+    """The weight of the cross-entropy between the rollout's `target_probs` and the policy, within policy_loss."""
     is_imitation: bool = False
     """Replace the clipped surrogate by -advantage * log_prob: behaviour cloning, with the advantages as weights."""
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from playmill.nn.graph import BOTH
+from playmill.nn.weights import Weights
 from playmill.utils.array_types import Float32Array
 
 
@@ -34,3 +35,6 @@ class Predictor(Protocol):
 
     def head_outputs(self, observations: Float32Array, memory: Float32Array | None = None) -> HeadOutputs:
         """Return the outputs of all heads. The arguments are those of `predict`."""
+
+    def set_weights(self, weights: Weights) -> None:
+        """Replace the weights, and take up the model's present observation statistics."""

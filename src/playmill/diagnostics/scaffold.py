@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from playmill.errors import InputError, quote
+from playmill.utils.settings import check_range
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_MAX_PLAYERS = 8  # the template has symbols for so many
 
 
 class _Template(NamedTuple):
@@ -22,6 +24,7 @@ class _Template(NamedTuple):
 
 
 _COMPILED = _Template(_TEMPLATES / "compiled_game.py", "my_game", 500_000)
+_FOR_SEVERAL = _Template(_TEMPLATES / "game_for_several.py", "my_game", 500_000)
 _GYMNASIUM = _Template(_TEMPLATES / "gymnasium_env.py", "MyGame", 100_000)
 
 
@@ -44,16 +47,19 @@ class NewGame:
         return asdict(self) | {"file": str(self.file)}
 
 
-def write_game(name: str, gymnasium: bool) -> NewGame:
+def write_game(name: str, players: int, gymnasium: bool) -> NewGame:
     """Write a template to NAME.py, which must not exist. `name` may have folders before it, and ".py" after it."""
+    check_range("players", players, 1, _MAX_PLAYERS)
+    if players > 1 and gymnasium:
+        raise InputError("A Gymnasium env has one player. Drop --gymnasium, or --players.")
     given = Path(name.strip()).expanduser()
     stem = given.name.removesuffix(".py").replace("-", "_").replace(" ", "_")
     if not _is_python_name(stem):
         raise InputError(f"{quote(name)} cannot name a game. Use letters, digits and underscores, as in: maze_2")
     path = given.with_name(f"{stem}.py")
-    template = _GYMNASIUM if gymnasium else _COMPILED
+    template = _GYMNASIUM if gymnasium else _COMPILED if players == 1 else _FOR_SEVERAL
     maker = _class_name(stem) if gymnasium else stem
-    source = template.path.read_text(encoding="utf-8")
+    source = template.path.read_text(encoding="utf-8").replace("PLAYERS = 2", f"PLAYERS = {players}")
 
     is_taken = not _is_python_name(maker) or maker in _reserved_names(source) or _is_module_name(stem)
     if is_taken and not path.exists():  # for a file that exists, the message below is the more useful one

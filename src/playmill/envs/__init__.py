@@ -23,6 +23,7 @@ Words that are used throughout:
 - A *slot* is one discrete choice or one real number of an action, and an *option* is one value of a discrete slot.
 - A *rule* is one of a compiled game's functions, such as `step`, `observe` or `legal`.
 - A *case* is one of a game's numbered levels, and a *stage* is one step of its curriculum.
+- A *seat* is one player's place in a game for several. `one_seat` makes such a game look like a game for one.
 - The outcome `CUTOFF` is Gymnasium's truncation, and `SUCCESS` and `FAILURE` are its termination.
 """
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from playmill.envs import action_kernels, step_kernels
 from playmill.envs.simulator import EnvIndices, Simulator, Snapshot
@@ -18,7 +18,7 @@ from playmill.errors import GameError
 from playmill.jit.jobs import Job
 from playmill.kit.buffers import buffers_for
 from playmill.kit.entry_points import RULES, RuleMode, compile_rules, refuse_overwritten_views
-from playmill.kit.game import CASE_FIELD, Game
+from playmill.kit.game import CASE_FIELD, TO_PLAY_FIELD, Game
 from playmill.kit.interpreted import InterpretedRules
 from playmill.kit.record_types import as_numpy, dtype_of
 from playmill.kit.rng import stream_offsets
@@ -45,9 +45,12 @@ class CompiledSpec(EnvSpec):
         super().__init__(
             observation_layout=game.observation_layout,
             action_layout=game.action_layout,
+            players=game.players,
+            cooperative=game.cooperative,
+            perfect_information=game.perfect_information and not game.simultaneous,
             rewards=game.rewards,
             objective_channel=game.objective_channel,
-            metrics=game.metrics,
+            metrics=game.all_metrics,
             per_success=game.per_success,
             lower_is_better=game.lower_is_better,
             higher_is_better=game.higher_is_better,
@@ -126,6 +129,7 @@ class CompiledVecEnv(Simulator):
             _, vec.case_offset = fields[CASE_FIELD]
 
         super().__init__(CompiledSpec(game), vec, threads)
+        vec.is_competitive = self.spec.is_competitive
         self.mask_source = "its `legal` rule" if game.legal else None
         self.set_stages(self.spec.last_stage)
         self.set_reward_weights({})
@@ -145,6 +149,11 @@ class CompiledVecEnv(Simulator):
 
     def step_async(self, part: int) -> None:
         self._run_kernel(step_kernels.step_kernel)
+        self._clear_memory_of_done(slice(self.num_envs))
+
+    def step_some(self, is_moving: BoolArray) -> None:
+        self._vec.is_moving[: self.num_envs] = is_moving
+        self._run_kernel(step_kernels.step_some_kernel)
         self._clear_memory_of_done(slice(self.num_envs))
 
     def play_randomly(self, num_steps: int) -> int:
@@ -193,8 +202,10 @@ class CompiledVecEnv(Simulator):
     ) -> tuple[EpisodeResults, BoolArray]:
         num_episodes = len(seeds)
         episode_cases = (np.arange(num_episodes) if cases is None else cases) % max(self.spec.cases, 1)
-        is_cap_below_limit = step_cap < self.max_steps
-        self.max_steps = min(step_cap, self.max_steps)
+        num_envs = self.num_envs
+        limit = self.max_steps
+        self.max_steps = min(step_cap, limit)
+        self.resize(min(num_envs, num_episodes))
         results = np.zeros((num_episodes, self._vec.last_results.shape[1]))
         truncated = np.zeros(num_episodes, np.bool_)
 
@@ -229,8 +240,10 @@ class CompiledVecEnv(Simulator):
                 start(refilled_rows, np.arange(num_started, num_started + len(refilled_rows)))
                 num_started += len(refilled_rows)
 
+        self.resize(num_envs)
+        self.max_steps = limit
         named = self._name_columns(results)
-        return named, truncated & (named.lengths >= step_cap) & is_cap_below_limit
+        return named, truncated & (named.lengths >= step_cap) & (step_cap < limit)
 
     # Snapshots
 
@@ -244,9 +257,21 @@ class CompiledVecEnv(Simulator):
             "potentials": self._vec.last_potentials,
             "earned": self._vec.channel_returns,
         }
+        if self.game.players > 1:
+            names = ("seats", "own_seats", "margins", "joint_actions")
+            arrays |= {name: getattr(self._buffers, name) for name in names}
         if self.agent_memory.size:
             arrays["memory"] = self.agent_memory
         return arrays
+
+    def set_states(self, states: NDArray[Any], seats: ArrayLike | None = None) -> None:
+        self.states[:] = states
+        if seats is None:
+            seats = self.states[TO_PLAY_FIELD] if self.game.takes_turns else 0
+        self.seats[:] = seats
+        if ((self.seats < 0) | (self.seats >= self.game.players)).any():
+            raise GameError(f"A state's `{TO_PLAY_FIELD}` is not one of the game's {self.game.players} seats.")
+        self._run_kernel(step_kernels.observe_kernel)
 
     def resample_hidden(self, seeds: NDArray[np.uint64]) -> None:
         self.seed(seeds)
@@ -261,6 +286,10 @@ class CompiledVecEnv(Simulator):
         lengths = snapshot["lengths"]
         if ((lengths < 0) | (lengths >= min(self.max_steps, _MAX_STORED_LENGTH))).any():
             raise ValueError("an episode's length is negative, or beyond the step limit")
+        if self.game.players > 1:
+            seats = np.concatenate([snapshot["seats"], snapshot["own_seats"]])
+            if ((seats < 0) | (seats >= self.game.players)).any():
+                raise ValueError("a seat is out of range")
         problem = self.spec.observation_layout.find_problem(snapshot["observations"])  # networks index by its ids
         if problem is not None:
             raise ValueError(problem[1])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from playmill.envs.vec_env import VecEnv
 from playmill.utils.array_types import BoolArray, Int64Array
@@ -47,6 +47,13 @@ class Simulator(VecEnv):
     def resample_hidden(self, seeds: NDArray[np.uint64]) -> None:
         """Redraw each env's future randomness, and whatever else its agent cannot see, from a seed for each."""
 
+    @abc.abstractmethod
+    def set_states(self, states: NDArray[Any], seats: ArrayLike | None = None) -> None:
+        """Put a record of `spec.state_dtype` into each env, and observe it.
+
+        In a game for several players, it is observed for `seats`, and by default for the first seat that has to move.
+        """
+
     def resize(self, num_envs: int) -> None:
         """Use only the first rows from now on, at most as many as the simulator was made with."""
         if not 0 <= num_envs <= len(self.live):
@@ -70,11 +77,6 @@ class Simulator(VecEnv):
     def _move_envs(self, sources: Int64Array, targets: Int64Array) -> None:
         for array in self.state_arrays().values():
             array[targets] = array[sources]
-
-    @property
-    def episode_lengths(self) -> Int64Array:
-        """The steps of each episode in progress. An action that is held for several frames counts as several."""
-        return self._buffers.lengths[: self.num_envs]
 
     @property
     def max_steps(self) -> int:

@@ -39,7 +39,7 @@ from playmill.utils.signatures import first_parameter_type
 
 
 class PythonEnv(Protocol):
-    """A Gymnasium env, a Gymnasium vector env or a PettingZoo parallel env."""
+    """A Gymnasium env, a Gymnasium vector env or a PettingZoo env."""
 
     def step(self, action: Any, /) -> Any: ...
 

@@ -34,13 +34,21 @@ class EnvSpec(abc.ABC):
     spaces: Spaces | None = None
     """The Gymnasium spaces that the layouts come from, if there are any."""
     agents_per_episode: int = 1
-    """How many agents play an episode together. They have adjacent rows in a vector env."""
+    """How many agents of a PettingZoo parallel env share a policy and an episode. They have adjacent rows."""
     needs_norm_obs: bool = False
     """Whether the env has a `NormalizeObservation` wrapper, which is bypassed so that training does its job."""
     needs_norm_reward: bool = False
     """Whether the env has a `NormalizeReward` wrapper, which is bypassed so that training does its job."""
     text_fields: Sequence[str] = ()
     """The fields of the env's observation that are left out, because they hold text."""
+
+    # Players
+
+    players: int = 1
+    """The number of seats. With several, a row is a whole game, and each step is the move of one seat."""
+    cooperative: bool = False
+    perfect_information: bool = False
+    """Whether the game declares that nothing is hidden, and that its players never move at once."""
 
     # Rewards and metrics
 
@@ -101,6 +109,16 @@ class EnvSpec(abc.ABC):
     """False for an env object that cannot be copied, and so is the only one that is played."""
     may_limit_copies: bool = False
     """Whether the env may allow no more copies than a run was given. Evaluation then borrows the training envs."""
+
+    @property
+    def is_competitive(self) -> bool:
+        """Whether the game is played against opponents."""
+        return self.players > 1 and not self.cooperative
+
+    @property
+    def needs_mixed_strategy(self) -> bool:
+        """Whether an opponent may exploit predictable play, so that a policy should sample its actions."""
+        return self.is_competitive and not self.perfect_information
 
     @property
     def last_stage(self) -> int:

@@ -22,6 +22,7 @@ from playmill.kit.observations import ObservationLayout
 from playmill.kit.record_types import Array, dtype_of, records
 from playmill.kit.rng import Rng, next_word
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
+from playmill.utils.game_results import MAX_DRAW_MARGIN
 
 # The columns of an episode's result. The reward channels follow, and then the metrics.
 EPISODES, SUCCESSES, LENGTH, FIRST_CHANNEL = range(4)
@@ -69,6 +70,7 @@ class VecBuffers(Bundle):
     stages: NDArray[np.int32]
     cases: NDArray[np.int32]  # an entry goes back to -1 once it has been used
     needs_reset: BoolArray  # the argument of `reset_kernel`
+    is_moving: BoolArray  # the argument of `step_some_kernel`
 
     # Scratch
     reward_sums: Float64Array
@@ -82,6 +84,7 @@ class VecBuffers(Bundle):
     envs_per_chunk: int
     discount: float = 1.0  # for shaping
     survival: bool = False
+    is_competitive: bool = False  # the last two metrics are then the margin and the draw
     stage_offset: int = -1  # the byte offset of the stage in a state, or -1 if there is none
     case_offset: int = -1
     has_masks: bool = False  # whether a mask may forbid anything
@@ -121,6 +124,7 @@ def allocate_vec_buffers(buffers: EnvBuffers, observation: ObservationLayout) ->
         stages=np.zeros(num_envs, np.int32),
         cases=np.full(num_envs, -1, np.int32),
         needs_reset=np.zeros(num_envs, np.bool_),
+        is_moving=np.zeros(num_envs, np.bool_),
         reward_sums=aligned_zeros((num_envs,), np.float64),
         done_envs=aligned_zeros((num_envs,), np.int64),
         reward_weights=np.ones(num_channels),
@@ -223,6 +227,11 @@ def _record_result(vec: VecBuffers, env: int, success: bool) -> bool:
     fill_bytes(buffers.metrics[env], 0)
     if not run_rule(vec, buffers.measure, env, env + 1, 0):
         return False
+    if vec.is_competitive:
+        margin = buffers.margins[env]
+        buffers.metrics[env, -2] = margin
+        buffers.metrics[env, -1] = abs(margin) <= MAX_DRAW_MARGIN
+        success = margin > MAX_DRAW_MARGIN
     result = vec.last_results[env]
     result[EPISODES] = 1.0
     result[SUCCESSES] = success
@@ -334,6 +343,27 @@ def reset_kernel(vec: VecBuffers, tile: int, worker: int) -> int:
 def step_kernel(vec: VecBuffers, tile: int, worker: int) -> int:
     start, stop = tile_bounds(vec.num_envs, tile)
     return STATUS_OK if step_envs(vec, start, stop) else STATUS_ERROR
+
+
+def step_some_kernel(vec: VecBuffers, tile: int, worker: int) -> int:
+    """Step the envs that `is_moving` marks, a run of adjacent ones at a time. The others get no reward."""
+    run_start, stop = tile_bounds(vec.num_envs, tile)
+    for env in range(run_start, stop + 1):
+        if env < stop and vec.is_moving[env]:
+            continue
+        if run_start < env and not step_envs(vec, run_start, env):
+            return STATUS_ERROR
+        run_start = env + 1
+        if env < stop:
+            vec.rewards[env] = 0
+            vec.buffers.outcomes[env] = ONGOING
+            fill_bytes(vec.buffers.channels[env], 0)
+    return STATUS_OK
+
+
+def observe_kernel(vec: VecBuffers, tile: int, worker: int) -> int:
+    start, stop = tile_bounds(vec.num_envs, tile)
+    return STATUS_OK if write_observations(vec, start, stop, True) else STATUS_ERROR
 
 
 def resample_kernel(vec: VecBuffers, tile: int, worker: int) -> int:

@@ -14,7 +14,7 @@ from playmill.envs.spec import EnvSpec
 from playmill.envs.step_kernels import SUCCESSES, VecBuffers, num_tiles
 from playmill.jit.jobs import Job
 from playmill.kit.game import CUTOFF, ONGOING
-from playmill.kit.record_types import Array
+from playmill.kit.record_types import Array, as_numpy
 from playmill.kit.rng import Rng
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 from playmill.utils.deadline import Deadline
@@ -43,6 +43,9 @@ class VecEnv(abc.ABC):
     next in the same step, as in Gymnasium's same-step mode. What happens in an env depends only on its seed and its
     actions. Actions are trusted to obey the masks.
 
+    In a game for several players, observations, masks and actions are those of the seat to play, which `seats` gives.
+    Rewards, results and final observations are those of each env's own seat, which `set_own_seats` chooses.
+
     Example:
         with make_vec_env(spec, 8, Runtime()) as envs:
             envs.reset(seeds)
@@ -63,6 +66,8 @@ class VecEnv(abc.ABC):
     def __init__(self, spec: EnvSpec, vec_buffers: VecBuffers, threads: int) -> None:
         self.spec = spec
         self.threads = threads
+        self.num_seats = spec.players
+        """The number of seats for which the caller acts."""
         self.live: BoolArray = np.ones(vec_buffers.num_envs, np.bool_)
         """Whether each row's next step is a transition. The other rows are idle, and their values mean nothing.
 
@@ -103,6 +108,10 @@ class VecEnv(abc.ABC):
             self.step_async(part)
         for part in parts:
             self.step_wait(part)
+
+    def step_some(self, is_moving: BoolArray) -> None:
+        """In a game for several players, step only the marked envs. The others get no reward, and do not end."""
+        raise NotImplementedError
 
     def close(self) -> None:  # noqa: B027 (most vector envs hold nothing but memory)
         """Release the envs and their workers. It may be called twice."""
@@ -157,6 +166,19 @@ class VecEnv(abc.ABC):
         if self.spec.state_dtype is None:
             raise TypeError("This env's state is opaque.")
         return self._buffers.states.view(self.spec.state_dtype)[: self.num_envs, 0].view(np.recarray)
+
+    @property
+    def seats(self) -> Int64Array:
+        """The seat that moves next in each env."""
+        return self._buffers.seats[: self.num_envs]
+
+    @property
+    def episode_lengths(self) -> Int64Array:
+        """The steps of each episode in progress. An action that is held for several frames counts as several.
+
+        A Python env counts them only if it has several players.
+        """
+        return self._buffers.lengths[: self.num_envs]
 
     @property
     def potentials(self) -> Float64Array:
@@ -221,6 +243,14 @@ class VecEnv(abc.ABC):
     def stages(self) -> NDArray[np.int32]:
         """The stage that each env's next episode will have. It is the last one until `set_stages` is called."""
         return self._vec.stages[: self.num_envs]
+
+    def set_own_seats(self, seats: ArrayLike) -> None:
+        """Set the seat whose rewards and results are reported, for all envs or for each. Reset the envs afterwards."""
+        self._buffers.own_seats[: self.num_envs] = seats
+
+    @property
+    def own_seats(self) -> Int64Array:
+        return self._buffers.own_seats[: self.num_envs]
 
     def set_cases(self, cases: ArrayLike) -> None:
         """Set the case (the numbered level) of each env's next episode only. With -1, the game chooses."""
@@ -288,7 +318,7 @@ class VecEnv(abc.ABC):
         after_step: Callable[[], None] | None = None,
         cases: Int64Array | None = None,
     ) -> tuple[EpisodeResults, BoolArray]:
-        """Play one episode for each seed. The episodes in progress are discarded, and `num_envs` may shrink.
+        """Play one episode for each seed. The episodes in progress are discarded. `num_envs` may shrink meanwhile.
 
         Args:
             seeds: One for each episode.
@@ -315,9 +345,28 @@ class VecEnv(abc.ABC):
         return self._vec.agent_rngs
 
     def resize_agent_memory(self, size: int) -> None:
-        """Give each row `size` zeros of `agent_memory`, unless it has that size already."""
-        if self.agent_memory.shape[1] != size:
-            self.agent_memory = np.zeros((len(self.agent_memory), size), np.float32)
+        """Give each row `size` zeros of `agent_memory`, unless it has that size already.
+
+        With several seats, each gets that many. Their agents may differ, so the memory then never shrinks.
+        """
+        width = size if self.num_seats == 1 else max(self.num_seats * size, self.agent_memory.shape[1])
+        if self.agent_memory.shape[1] != width:
+            self.agent_memory = np.zeros((len(self.agent_memory), width), np.float32)
+
+    def memory_to_play(self, rows: Int64Array, size: int) -> Float32Array:
+        """Return a copy of the first `size` numbers that the seat to play remembers in some rows."""
+        return self._memory_by_seat()[rows, self._memory_seats(rows), :size]
+
+    def set_memory_to_play(self, rows: Int64Array, memory: Float32Array) -> None:
+        """Store what the seat to play remembers in some rows. The memory of an idle row stays zero."""
+        self._memory_by_seat()[rows, self._memory_seats(rows), : memory.shape[1]] = memory * self.live[rows, None]
+
+    def _memory_by_seat(self) -> Float32Array:
+        num_rows, width = self.agent_memory.shape
+        return self.agent_memory.reshape(num_rows, self.num_seats, width // self.num_seats)
+
+    def _memory_seats(self, rows: Int64Array) -> Int64Array | int:
+        return self.seats[rows] if self.num_seats > 1 else 0
 
     def write_agent_memory(self, rows: slice, memory: Float32Array) -> None:
         """Store the agents' memory for some rows. That of an idle row stays zero."""
@@ -327,6 +376,16 @@ class VecEnv(abc.ABC):
     def _clear_memory_of_done(self, rows: slice) -> None:
         if self.agent_memory.size:
             self.agent_memory[rows][self.dones[rows]] = 0
+
+    def choose_in_rows(self, is_chosen: BoolArray, choose: Callable[[], None]) -> None:
+        """Call a function that writes actions, and undo what it does to the actions and generators of other rows."""
+        rngs = as_numpy(self.agent_rngs).view(np.uint64, np.ndarray)[: self.num_envs, None]
+        arrays = (self.actions, self.masks, rngs)
+        before = [array.copy() for array in arrays]
+        choose()
+        is_other = ~is_chosen[:, None]
+        for array, old in zip(arrays, before, strict=True):
+            np.copyto(array, old, where=is_other)
 
     def sample_actions(self, rows: slice = slice(None)) -> None:
         """Write uniformly random legal actions into `actions`."""

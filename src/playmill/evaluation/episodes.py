@@ -91,13 +91,16 @@ class Estimator:
     all_same: bool = False
 
     @classmethod
-    def of(cls, plan: EpisodePlan, all_same: bool) -> Self:
-        """Return the estimator for a plan's episodes, given whether they turned out identical."""
-        if plan.has_several_levels:
-            return cls(plan.cases)
+    def of(cls, plan: EpisodePlan, all_same: bool, seats: int = 1) -> Self:
+        """Return the estimator for a plan's episodes, given whether they turned out identical.
+
+        With several `seats`, the plan was played from each in turn, and the episodes of one seed form a cluster.
+        """
+        if plan.cases is not None and plan.has_several_levels:
+            return cls(np.tile(plan.cases, seats))
         if all_same:
-            return cls(np.zeros(len(plan.seeds), np.int64), all_same=True)
-        return cls()
+            return cls(np.zeros(seats * len(plan.seeds), np.int64), all_same=True)
+        return cls(np.tile(plan.numbers, seats)) if seats > 1 else cls()
 
     def mean(self, values: Float64Array) -> Estimate:
         """Estimate a mean. If all episodes are identical, its interval has zero width."""

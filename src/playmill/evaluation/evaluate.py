@@ -12,22 +12,24 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playmill.agents.agent import Agent
 from playmill.agents.baselines import BASELINES, RandomAgent, ScriptedAgent
+from playmill.agents.seating import Opponent, Seating
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.runtime import Runtime
 from playmill.envs.spec import EnvSpec
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import GameError, InputError
-from playmill.evaluation.episodes import EpisodePlan, Estimator, RepeatDetector
+from playmill.evaluation.episodes import EpisodePlan, Estimator
+from playmill.evaluation.exploitability import find_exploitability
+from playmill.evaluation.play import play_each_seat
 from playmill.evaluation.result import Evaluation, Optimality
 from playmill.evaluation.statistics import Estimate
 from playmill.evaluation.step_cap import find_cap
 from playmill.kit.actions import ActionLayout, Choice
 from playmill.kit.optimum import Optimum
-from playmill.utils.array_types import BoolArray, Int64Array
+from playmill.utils.array_types import BoolArray
 from playmill.utils.formatting import plural
 from playmill.utils.heartbeat import activity
 from playmill.utils.seeding import Purpose
@@ -55,6 +57,7 @@ def evaluate_agent(
     num_envs: int | None = None,
     runtime: Runtime | None = None,
     envs: VecEnv | None = None,
+    opponent: Opponent | None = None,
 ) -> Evaluation:
     """Play some episodes with an agent, and return its results.
 
@@ -68,30 +71,27 @@ def evaluate_agent(
         num_envs: The size of the vector env, which does not affect the result.
         runtime: The threads and workers, which do not affect the result.
         envs: A vector env to play in, in place of a new one. Its episodes in progress are discarded.
+        opponent: Who plays the other seats of a game for several players. By default that is random play, or in a
+            cooperative game the agent itself. The episodes are shared evenly among the seats.
     """
     runtime = runtime or Runtime()
     cap = max_steps or find_cap(spec, agent, runtime)
-    plan = EpisodePlan.of(spec, episodes, seed, purpose)
+    plan = EpisodePlan.of(spec, math.ceil(episodes / spec.players), seed, purpose)
+    episodes = spec.players * len(plan.seeds)
+    if opponent is None and spec.is_competitive:
+        opponent = Opponent("random play", RandomAgent())
     with contextlib.ExitStack() as stack:
         stack.enter_context(activity(f"evaluating {plural(episodes, f'{agent.name} episode')}"))
         if envs is None:
             expected_steps = episodes * min(cap, spec.max_steps or _GUESSED_LENGTH)
-            size = spec.num_envs_for_episodes(episodes, num_envs)
+            size = spec.num_envs_for_episodes(len(plan.seeds), num_envs)
             envs = stack.enter_context(make_vec_env(spec, size, runtime, expected_steps=expected_steps))
-        act = agent.bind(envs)
-        option_counter = _OptionCounter(spec.action_layout)
-        repeats = RepeatDetector(envs, episodes)
-
-        def choose_actions(episode_of_row: Int64Array) -> None:
-            is_playing = episode_of_row >= 0
-            act(is_playing)
-            option_counter.add(envs.actions, is_playing)
-            repeats.add(episode_of_row)
-
-        results, capped = envs.play_episodes(plan.seeds, choose_actions, cap, cases=plan.cases)
+        option_counter = _OptionCounter(envs)
+        players = agent if opponent is None else Seating(agent, opponent.agent)
+        results, capped, all_same = play_each_seat(envs, players, plan, cap, option_counter.add)
 
     max_length = min(cap, spec.max_steps or cap)
-    estimator = Estimator.of(plan, repeats.all_same(results))
+    estimator = Estimator.of(plan, all_same, spec.players)
     returns = results.channels[spec.objective_channel]
     successes = results.successes * ~capped  # this keeps the NaN of an env that reports no success
     metrics = {name: estimator.mean_or_rate(values) for name, values in results.metrics.items()}
@@ -113,6 +113,8 @@ def evaluate_agent(
         all_same=estimator.all_same,
         return_on_these_levels=Estimator().mean_or_rate(returns) if plan.has_several_levels else None,
         notes=tuple(spec.notes),
+        opponent=None if opponent is None else opponent.name,
+        exploitability=find_exploitability(spec, agent),
     )
 
 
@@ -199,13 +201,14 @@ def named_choices(layout: ActionLayout) -> dict[str, tuple[int, Sequence[str]]]:
 class _OptionCounter:
     """Counts how often each named option is chosen."""
 
-    def __init__(self, layout: ActionLayout) -> None:
-        self._choices = named_choices(layout)
+    def __init__(self, envs: VecEnv) -> None:
+        self._envs = envs
+        self._choices = named_choices(envs.spec.action_layout)
         self._counts = {part: np.zeros(len(options), np.int64) for part, (_, options) in self._choices.items()}
 
-    def add(self, actions: NDArray[np.int32], is_counted: BoolArray) -> None:
+    def add(self, is_counted: BoolArray) -> None:
         for part, (slot, options) in self._choices.items():
-            self._counts[part] += np.bincount(actions[:, slot][is_counted], minlength=len(options))
+            self._counts[part] += np.bincount(self._envs.actions[:, slot][is_counted], minlength=len(options))
 
     def per_episode(self, episodes: int) -> dict[str, dict[str, float]]:
         """Return how often each chosen option was chosen per episode, by part of the action and commonest first."""

@@ -74,6 +74,12 @@ class Evaluation:
     """For a trained policy, the result of random legal play. It plays fewer episodes if they are long."""
     optimum: Optimality | None = None
     """The comparison with optimal play, if the game has a solver."""
+    opponent: str | None = None
+    """Who played the other seats, in a game for several. The agent played each seat equally often, and a success is a
+    win."""
+    exploitability: float | None = None
+    """What a best response gains against the agent, on average over the seats, if the game can compute that. It is
+    exact, and is 0 for an equilibrium."""
 
     def to_json(self) -> dict[str, Any]:
         """Return the object that `playmill eval --json` prints."""
@@ -98,6 +104,8 @@ class Evaluation:
             "random": _to_json(self.random),
             "beats_random": self.beats_random,
             "optimum": _to_json(self.optimum),
+            "opponent": self.opponent,
+            "exploitability": self.exploitability,
         }
 
     @classmethod
@@ -126,6 +134,8 @@ class Evaluation:
             sampled=_optional(cls.from_json, values.get("sampled")),
             random=_optional(cls.from_json, values.get("random")),
             optimum=_optional(Optimality.from_json, values["optimum"]),
+            opponent=_optional(str, values.get("opponent")),
+            exploitability=None if values.get("exploitability") is None else float(values["exploitability"]),
         )
 
     @property
@@ -140,7 +150,8 @@ class Evaluation:
     @property
     def basis(self) -> str:
         """The episodes behind the estimates, as in "1,000 episodes on 4 training levels"."""
-        return describe_basis(self.episodes, self.levels, self.on_training_levels, self.all_same)
+        basis = describe_basis(self.episodes, self.levels, self.on_training_levels, self.all_same)
+        return basis if self.opponent is None else f"{basis} against {self.opponent}"
 
     @property
     def beats_random(self) -> bool | None:

@@ -86,7 +86,7 @@ def estimate_mean(values: NDArray[np.float64]) -> Estimate:
         value = float(values[0])
         return Estimate(value, value, value) if size >= _MIN_EQUAL_VALUES else without_interval(value)
     mean = float(values.mean())
-    margin = _critical_value(size) * float(values.std(ddof=1)) / math.sqrt(size)
+    margin = critical_value(size) * float(values.std(ddof=1)) / math.sqrt(size)
     skew = _skew_correction(values - mean)
     return Estimate(mean, mean - margin + min(skew, 0), mean + margin + max(skew, 0))
 
@@ -108,7 +108,7 @@ def estimate_ratio(numerators: NDArray[np.float64], denominators: NDArray[np.flo
         return without_interval(ratio)
 
     # The bounds are the roots of a r² − 2 b r + c.
-    scaled_covariance = np.cov(numerators, denominators) * _critical_value(size) ** 2 / size
+    scaled_covariance = np.cov(numerators, denominators) * critical_value(size) ** 2 / size
     a = float(y**2 - scaled_covariance[1, 1])
     b = float(x * y - scaled_covariance[0, 1])
     c = float(x**2 - scaled_covariance[0, 0])
@@ -144,7 +144,7 @@ def _wilson_interval(successes: float, trials: int) -> tuple[float, float]:
     return centre - margin, centre + margin
 
 
-def _critical_value(size: int) -> float:
+def critical_value(size: int) -> float:
     """Return how many standard errors the interval for `size` values extends to each side of their mean."""
     if size >= _MIN_LARGE_SAMPLE:
         quantile = _NORMAL_QUANTILE

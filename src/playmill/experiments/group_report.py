@@ -118,7 +118,9 @@ class GroupReport:
                 random_episodes = min(episodes, _MAX_RANDOM_EPISODES)
                 self.random = evaluate_agent(game, RandomAgent(), random_episodes, seed, runtime=runtime)
         with optional_part(f"The game's own tables of {name} are missing.", self.notes):
-            self.analysis = analyse_agent(game, policy.agent(), episodes, seed, runtime)
+            self.analysis = analyse_agent(game, policy.agent_in(game), episodes, seed, runtime)
+        if game.players > 1:  # the audit is for one player
+            return
         with optional_part(f"{name} was not audited.", self.notes):
             self.audit = self._audit(reevaluation, policy, game, min(episodes, _MAX_AUDIT_EPISODES))
 

@@ -68,6 +68,18 @@ class Reevaluation:
                     "Name the runs of one game, or evaluate all of them on one game with --on GAME."
                 )
 
+        opponents = {run.evaluation.opponent for run in collection.runs if run.evaluation} - {None}
+        if opponents:
+            collection.notes.append(
+                "Scores against one opponent may not tell strong agents apart. playmill match plays them against each "
+                "other."
+            )
+        if len(opponents) > 1 and not self.is_required:
+            if not all(self.can_reevaluate(run) for run in collection.runs):
+                raise InputError("These runs were scored against different opponents. Name their game with --on GAME.")
+            collection.notes.append("The runs had different opponents, so all were played again against random play.")
+            return replace(self, sources_differ=True).with_common_source(replace(collection, notes=[]))
+
         other = next((run for run in others if _source_id(run) != _source_id(first)), None)
         if other is None:
             is_unknown = first.game.source_sha256 is None and not self._can_open_game(first)
@@ -120,7 +132,7 @@ class Reevaluation:
             _log.info(f"Evaluating {run.folder.path}.")
             policy, game = self.load(run)
             self._cache[run.folder.path] = evaluate_with_baselines(
-                game, policy.agent(), self.episodes_for(run), self.seed_for(run), runtime=self.runtime
+                game, policy.agent_in(game), self.episodes_for(run), self.seed_for(run), runtime=self.runtime
             )
         return self._cache[run.folder.path]
 

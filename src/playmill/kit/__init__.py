@@ -25,14 +25,26 @@ if TYPE_CHECKING:
     from playmill.kit.analysis import Episodes, Table
     from playmill.kit.arrays import copy, remove, shuffle, sort, swap
     from playmill.kit.drawing import Arcade, ArcadeAgent, Canvas, Drawing, Moment, mix
-    from playmill.kit.game import CUTOFF, FAILURE, ONGOING, SUCCESS, Channels, Game, Mask, Outcome, Replay
+    from playmill.kit.game import (
+        CUTOFF,
+        FAILURE,
+        GAME_OVER,
+        ONGOING,
+        SUCCESS,
+        Channels,
+        Game,
+        Mask,
+        Outcome,
+        Replay,
+        Strategy,
+    )
     from playmill.kit.interpreted import proxy
     from playmill.kit.observations import Graph, Grid, Ids, Observation, Set, Target, Vector
     from playmill.kit.optimum import Optimum
     from playmill.kit.record_types import Array, Record, dtype_of, f32, f64, i8, i16, i32, i64, records
     from playmill.kit.rng import Rng, below, normal, random, uniform
     from playmill.kit.settings import FileName
-    from playmill.kit.single_env import SingleEnv
+    from playmill.kit.single_env import Position, SingleEnv
     from playmill.kit.stages import Stage
     from playmill.kit.tables import Tables
 else:  # hidden from type checkers, so that they still report a mistyped name
@@ -55,23 +67,26 @@ _NAMES_BY_MODULE = {
     "kit.analysis": ("Episodes", "Table"),
     "kit.arrays": ("copy", "remove", "shuffle", "sort", "swap"),
     "kit.drawing": ("Arcade", "ArcadeAgent", "Canvas", "Drawing", "Moment", "mix"),
-    "kit.game": ("CUTOFF", "FAILURE", "ONGOING", "SUCCESS", "Channels", "Game", "Mask", "Outcome", "Replay"),
+    "kit.game": (
+        *("CUTOFF", "FAILURE", "GAME_OVER", "ONGOING", "SUCCESS"),
+        *("Channels", "Game", "Mask", "Outcome", "Replay", "Strategy"),
+    ),
     "kit.interpreted": ("proxy",),
     "kit.observations": ("Graph", "Grid", "Ids", "Observation", "Set", "Target", "Vector"),
     "kit.optimum": ("Optimum",),
     "kit.record_types": ("Array", "Record", "dtype_of", "f32", "f64", "i8", "i16", "i32", "i64", "records"),
     "kit.rng": ("Rng", "below", "normal", "random", "uniform"),
     "kit.settings": ("FileName",),
-    "kit.single_env": ("SingleEnv",),
+    "kit.single_env": ("Position", "SingleEnv"),
     "kit.stages": ("Stage",),
     "kit.tables": ("Tables",),
 }
 
 __all__ = [
-    "CUTOFF", "FAILURE", "ONGOING", "SUCCESS",
+    "CUTOFF", "FAILURE", "GAME_OVER", "ONGOING", "SUCCESS",
     "Action", "Arcade", "ArcadeAgent", "Array", "Canvas", "Channels", "Choice", "Drawing", "Episodes", "FileName",
-    "Game", "Graph", "Grid", "Ids", "Mask", "Moment", "Observation", "Optimum", "Outcome", "Real", "Record", "Replay",
-    "Rng", "Set", "SingleEnv", "Stage", "Switches", "Table", "Tables", "Target", "Vector",
+    "Game", "Graph", "Grid", "Ids", "Mask", "Moment", "Observation", "Optimum", "Outcome", "Position", "Real", "Record",
+    "Replay", "Rng", "Set", "SingleEnv", "Stage", "Strategy", "Switches", "Table", "Tables", "Target", "Vector",
     "below", "copy", "count_bits", "dtype_of", "f32", "f64", "i8", "i16", "i32", "i64", "lowest_bit", "mix", "normal",
     "proxy", "random", "records", "remove", "rule", "shuffle", "sort", "swap", "uniform",
 ]  # fmt: skip

@@ -124,6 +124,16 @@ class ActionLayout:
         self.slots = records(Slot, len(rows))
         as_numpy(self.slots)[:] = rows
 
+    @property
+    def has_choices(self) -> bool:
+        """Whether any slot is a choice or a switch."""
+        return self.num_reals < len(self.slots)
+
+    @property
+    def is_one_choice(self) -> bool:
+        """Whether the whole action is a single `Choice`."""
+        return len(self.slots) == 1 and isinstance(next(iter(self.parts.values())), Choice)
+
     def _add_slot(self, part: Part) -> tuple[int, int, int, float, float]:
         """Assign the next columns to one slot of `part`, and return its row of `slots`."""
         start = self.width

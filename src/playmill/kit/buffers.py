@@ -51,6 +51,15 @@ class EnvBuffers(Bundle):
     max_steps: int
     frame_skip: int = 1
 
+    # For several players; see `seats.py`.
+    players: int = 1
+    objective_channel: int = 0  # its index
+    seats: Int64Array  # (envs,): the seat that moves next
+    own_seats: Int64Array  # (envs,): the seat whose rewards and results are reported
+    margins: Float64Array  # (envs,): the own seat's return so far, less the mean of the others'
+    seat_channels: Float64Array  # (envs, reward channels × players): what `step` adds its rewards to
+    joint_actions: NDArray[np.int32]  # (envs, players × slots): the choices so far in a simultaneous move
+
     tables: int = 0  # the address of the game's tables
     observation_fields: int = 0  # the address of a bundle with the observation's fields in the first env's row
 
@@ -90,6 +99,11 @@ def allocate_buffers(
         progress=aligned_zeros((math.ceil(count / TILE_SIZE), TILE_SIZE), np.int64),
         slots=action.slots,
         max_steps=np.iinfo(np.int64).max,
+        seats=aligned_zeros((count,), np.int64),
+        own_seats=aligned_zeros((count,), np.int64),
+        margins=aligned_zeros((count,), np.float64),
+        seat_channels=np.zeros((count, 0)),
+        joint_actions=np.zeros((count, 0), np.int32),
     )
 
 
@@ -101,16 +115,27 @@ def buffers_for(game: Game, count: int) -> EnvBuffers:
         count,
         state=dtype_of(game.state).itemsize,
         rewards=len(game.rewards),
-        metrics=len(game.metrics),
+        metrics=len(game.all_metrics),
     )
     if game.max_steps is not None:
         buffers.max_steps = game.max_steps
     buffers.frame_skip = game.frame_skip
+    if game.players > 1:
+        buffers.players = game.players
+        buffers.objective_channel = list(game.rewards).index(game.objective_channel)
+        buffers.seat_channels = aligned_zeros((count, len(game.rewards) * game.players), np.float64)
+        buffers.joint_actions = aligned_zeros((count, game.players * len(buffers.slots)), np.int32)
     return buffers
 
 
+def reward_record(game: Game) -> np.dtype[Any]:
+    """Return the dtype of the `reward` that `step` adds to. With several players, each channel is an array by seat."""
+    shape = (game.players,) if game.players > 1 else ()
+    return np.dtype([(name, np.float64, shape) for name in game.rewards], align=True)
+
+
 def float64_record(names: Iterable[str]) -> np.dtype[Any]:
-    """Return the dtype by which a rule sees a row of `channels` or `metrics`: a float64 field for each name."""
+    """Return the dtype by which a rule sees a row of `metrics`: a float64 field for each name."""
     return np.dtype([(name, np.float64) for name in names], align=True)
 
 

@@ -22,7 +22,7 @@ from playmill.jit import cache
 from playmill.jit.bundle import Bundle, bundle_address, bundle_caster, numba_type, offset_bundle
 from playmill.jit.compiler import bounds_checks, fastmath, intrinsic, rule
 from playmill.jit.jobs import STATUS_OK
-from playmill.jit.memory import WORD, address, call, copy_bytes, fill_bytes, flat_slice, record_at, row_slice
+from playmill.jit.memory import WORD, address, array_at, call, copy_bytes, fill_bytes, flat_slice, record_at, row_slice
 from playmill.jit.unsafe_rules import OverwrittenViewError
 from playmill.kit.buffers import (
     CURRENT_ENV,
@@ -32,10 +32,12 @@ from playmill.kit.buffers import (
     EnvBuffers,
     buffers_for,
     float64_record,
+    reward_record,
 )
 from playmill.kit.error_messages import explain_compile_errors, explain_exception
 from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.record_types import dtype_of
+from playmill.kit.seats import clear_seat_rewards, finish_step, start_game, submit_action
 from playmill.utils.array_types import Float32Array
 
 RULES = ("reset", "step", "observe", "legal", "potential", "measure", "scripted", "cell", "resample_hidden")
@@ -116,13 +118,16 @@ def _define_entry_points(
     """Return the Python source of each entry point. Numba compiles the variables that they capture as constants."""
     state_type = dtype_of(game.state)
     action_type = game.action_layout.dtype
-    reward_type = float64_record(game.rewards)
+    reward_type = reward_record(game)
     metrics_type = float64_record(game.metrics)
     state_bytes = state_type.itemsize
     action_bytes = action_type.itemsize
     reward_bytes = reward_type.itemsize
     as_tables = bundle_caster(numba_type(game.tables))
     as_observation = bundle_caster(numba_type(observation_fields))
+    # Numba drops a branch on one of these that is not taken, before it looks at the types in it.
+    has_seats = game.players > 1
+    takes_turns = game.takes_turns
 
     # `error_messages.py` recognises an undecorated rule by the ending "_rule" of these names.
     reset_rule: Any = game.reset
@@ -139,6 +144,10 @@ def _define_entry_points(
         for env in range(first, last):
             state = record_at(state_type, _enter_env(buffers, first, env))
             reset_rule(state, as_tables(buffers.tables))
+            if takes_turns:
+                start_game(buffers, env, state.to_play)
+            elif has_seats:
+                start_game(buffers, env, 0)
         return STATUS_OK
 
     def step(buffers: EnvBuffers, first: int, last: int, frame_skip: int) -> int:
@@ -169,11 +178,42 @@ def _define_entry_points(
             env += 1
         return STATUS_OK
 
+    def step_in_turn(buffers: EnvBuffers, first: int, last: int, unused: int) -> int:
+        for env in range(first, last):
+            state = record_at(state_type, _enter_env(buffers, first, env))
+            action = record_at(action_type, _row_address(buffers.actions, env))
+            reward = record_at(reward_type, _row_address(buffers.seat_channels, env))
+            clear_seat_rewards(buffers, env)
+            outcome = step_rule(state, as_tables(buffers.tables), action, reward)
+            buffers.lengths[env] += 1
+            finish_step(buffers, env, outcome, state.to_play)
+        return STATUS_OK
+
+    def step_at_once(buffers: EnvBuffers, first: int, last: int, frame_skip: int) -> int:
+        for env in range(first, last):
+            if not submit_action(buffers, env):
+                continue
+            state = record_at(state_type, _enter_env(buffers, first, env))
+            actions = array_at(action_type, _row_address(buffers.joint_actions, env), buffers.players)
+            reward = record_at(reward_type, _row_address(buffers.seat_channels, env))
+            clear_seat_rewards(buffers, env)
+            end = min(buffers.lengths[env] + (frame_skip or buffers.frame_skip), buffers.max_steps)
+            while True:
+                outcome = step_rule(state, as_tables(buffers.tables), actions, reward)
+                buffers.lengths[env] += 1
+                if outcome != ONGOING or buffers.lengths[env] >= end:
+                    break
+            finish_step(buffers, env, outcome, 0)
+        return STATUS_OK
+
     def observe(buffers: EnvBuffers, first: int, last: int, unused: int) -> int:
         for env in range(first, last):
             out = offset_bundle(as_observation(buffers.observation_fields), env * buffers.observations.strides[0])
             state = record_at(state_type, _enter_env(buffers, first, env))
-            observe_rule(state, as_tables(buffers.tables), out)
+            if has_seats:
+                observe_rule(state, as_tables(buffers.tables), buffers.seats[env], out)
+            else:
+                observe_rule(state, as_tables(buffers.tables), out)
         return STATUS_OK
 
     def legal(buffers: EnvBuffers, first: int, last: int, slot: int) -> int:
@@ -190,7 +230,11 @@ def _define_entry_points(
                 mask[0] = mask[1] = True
             else:
                 fill_bytes(mask, 1)
-            next_slot = _int_or_zero(legal_rule(state, as_tables(buffers.tables), action, slot, mask))
+            tables = as_tables(buffers.tables)
+            if has_seats:
+                next_slot = _int_or_zero(legal_rule(state, tables, buffers.seats[env], action, slot, mask))
+            else:
+                next_slot = _int_or_zero(legal_rule(state, tables, action, slot, mask))
             skip[0] = slot
             skip[1] = min(next_slot, len(buffers.slots))
             if next_slot > slot:
@@ -201,21 +245,30 @@ def _define_entry_points(
     def potential(buffers: EnvBuffers, first: int, last: int, unused: int) -> int:
         for env in range(first, last):
             state = record_at(state_type, _enter_env(buffers, first, env))
-            buffers.potentials[env] = potential_rule(state, as_tables(buffers.tables))
+            if has_seats:
+                buffers.potentials[env] = potential_rule(state, as_tables(buffers.tables), buffers.own_seats[env])
+            else:
+                buffers.potentials[env] = potential_rule(state, as_tables(buffers.tables))
         return STATUS_OK
 
     def measure(buffers: EnvBuffers, first: int, last: int, unused: int) -> int:
         for env in range(first, last):
             state = record_at(state_type, _enter_env(buffers, first, env))
             out = record_at(metrics_type, _row_address(buffers.metrics, env))
-            measure_rule(state, as_tables(buffers.tables), out)
+            if has_seats:
+                measure_rule(state, as_tables(buffers.tables), buffers.own_seats[env], out)
+            else:
+                measure_rule(state, as_tables(buffers.tables), out)
         return STATUS_OK
 
     def scripted(buffers: EnvBuffers, first: int, last: int, unused: int) -> int:
         for env in range(first, last):
             state = record_at(state_type, _enter_env(buffers, first, env))
             action = record_at(action_type, _row_address(buffers.actions, env))
-            scripted_rule(state, as_tables(buffers.tables), action)
+            if has_seats:
+                scripted_rule(state, as_tables(buffers.tables), buffers.seats[env], action)
+            else:
+                scripted_rule(state, as_tables(buffers.tables), action)
         return STATUS_OK
 
     def cell(buffers: EnvBuffers, first: int, last: int, unused: int) -> int:
@@ -231,7 +284,12 @@ def _define_entry_points(
         return STATUS_OK
 
     entry_points = (reset, step, observe, legal, potential, measure, scripted, cell, resample_hidden)
-    return {entry_point.__name__: entry_point for entry_point in entry_points}
+    by_name: dict[str, Callable[[EnvBuffers, int, int, int], int]] = {
+        entry_point.__name__: entry_point for entry_point in entry_points
+    }
+    if has_seats:
+        by_name["step"] = step_in_turn if takes_turns else step_at_once
+    return by_name
 
 
 @intrinsic

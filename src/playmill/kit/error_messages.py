@@ -21,7 +21,7 @@ from playmill.errors import InputError, suggest
 from playmill.jit.exceptions import exception_at
 from playmill.jit.fingerprint import reachable_functions
 from playmill.jit.unsafe_rules import SourceLine, UnsafeRuleError
-from playmill.kit.game import Game
+from playmill.kit.game import RULES_FOR_A_SEAT, Game
 from playmill.utils.signatures import signature_of
 
 _LIBRARY_FOLDERS = (Path(__file__).parent, Path(__file__).parents[1] / "jit", Path(numba.__file__).parent)
@@ -105,7 +105,8 @@ class _Explanation(NamedTuple):
 def explain_compile_errors(game: Game, rule_name: str) -> Iterator[None]:
     """Turn any error in this block, which compiles one of a game's rules, into an `InputError` with it as the cause."""
     rule = getattr(game, rule_name)
-    arguments = ("state", "tables", *_ARGUMENTS_AFTER_TABLES.get(rule_name, ()))
+    seat = ["seat"] if game.players > 1 and rule_name in RULES_FOR_A_SEAT else []
+    arguments = ("state", "tables", *seat, *_ARGUMENTS_AFTER_TABLES.get(rule_name, ()))
     try:
         signature_of(rule).bind(*arguments)
     except TypeError:
@@ -118,7 +119,11 @@ def explain_compile_errors(game: Game, rule_name: str) -> Iterator[None]:
         raise _compile_error(rule_name, line, _Explanation(error.reason, error.hint)) from error
     except Exception as error:  # Numba raises KeyError and others besides its own errors
         report = _TERMINAL_COLOR.sub("", str(error))
-        explanation = _explain_typo(game, rule, error, report) or _explain_report(report)
+        explanation = (
+            _explain_seats(game, rule_name, report)
+            or _explain_typo(game, rule, error, report)
+            or _explain_report(report)
+        )
         line = (
             _line_in_report(report)
             or _line_in_frames(error)
@@ -157,6 +162,17 @@ def _traceback_lines(line: SourceLine) -> tuple[str, str]:
     linecache.checkcache(line.file)
     source = linecache.getline(line.file, line.number).strip()
     return f'  File "{line.file}", line {line.number}', f"    {source}"
+
+
+def _explain_seats(game: Game, rule_name: str, report: str) -> _Explanation | None:
+    """Explain a `step` that is written as if the game had one player."""
+    if game.players == 1 or rule_name != "step":
+        return None
+    if game.simultaneous and re.search(r"Unknown attribute '\w+' of type \w*\s?array\(Record", report):
+        return _Explanation("The actions are an array by seat.", "Index it, as in `actions[seat].move`.")
+    if re.search(r"NRT required|'_allocate'|nestedarray\(float64", report) and not re.search(r"\.\w+\[", report):
+        return _Explanation("Each reward is an array by seat.", "Index it, as in `reward.score[seat] += 1`.")
+    return None
 
 
 def _explain_typo(game: Game, rule: Any, error: Exception, report: str) -> _Explanation | None:

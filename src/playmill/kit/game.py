@@ -10,14 +10,15 @@ from typing import Any, Final, NamedTuple, TypeAlias
 import numpy as np
 
 from playmill.errors import InputError, suggest
-from playmill.kit.actions import Action, ActionLayout, Part
+from playmill.kit.actions import ActionLayout, Part
 from playmill.kit.analysis import Episodes, Table
 from playmill.kit.drawing import Arcade, ArcadeAgent, Drawing
-from playmill.kit.observations import Field, Observation, ObservationLayout
+from playmill.kit.observations import Field, ObservationLayout
 from playmill.kit.optimum import Optimum
 from playmill.kit.record_types import Array, Record, dtype_of
 from playmill.kit.stages import STAGE_FIELD, Stage, as_stages
 from playmill.kit.tables import Tables
+from playmill.utils.game_results import DRAW, MARGIN
 
 Outcome: TypeAlias = int
 """What `step` returns: `ONGOING`, `SUCCESS`, `FAILURE`, or `CUTOFF` for truncation."""
@@ -29,23 +30,33 @@ FAILURE: Final = 2
 """The episode has terminated, and counts as lost."""
 CUTOFF: Final = 3
 """The episode is truncated, as by a time limit. Only this outcome bootstraps from the final observation."""
+GAME_OVER: Final = FAILURE
+"""A game for several players has terminated. Their returns say who has won."""
 
 Mask: TypeAlias = Array[bool]
 """The action mask of one slot, as `legal` gets it: true for each option that is allowed."""
 
 CASE_FIELD = "case"  # a case is one of a game's numbered levels; see `Game.cases`
+TO_PLAY_FIELD = "to_play"
+
+RULES_FOR_A_SEAT = ("observe", "legal", "potential", "measure", "scripted")
+MAX_PLAYERS = 64
+
+Strategy: TypeAlias = Callable[[Any], Any]
+"""Takes a NumPy array of states, and returns the probability of each option for the seat to play: (states, options)."""
 
 # What the game that `training` makes must have in common with the game that it is evaluated on.
-_SHARED_WITH_TRAINING = ("observation", "action", "rewards", "metrics", "stages", "frame_skip")
+_SHARED_WITH_TRAINING = ("observation", "action", "rewards", "metrics", "stages", "frame_skip", "players")
 
 
 class Channels:
     """The type of the `reward` that `step` adds to, and of the `out` that `measure` fills. It is for annotations only.
 
-    Each name in the game's `rewards` or `metrics` is a float attribute that starts at zero: `reward.score += 1`.
+    Each name in the game's `rewards` or `metrics` is a float attribute that starts at zero: `reward.score += 1`. With
+    several players, each reward is an array by seat: `reward.score[seat] += 1`.
     """
 
-    def __getattr__(self, name: str) -> float:
+    def __getattr__(self, name: str) -> Any:
         raise AttributeError(name)
 
     def __setattr__(self, name: str, value: float) -> None:
@@ -72,7 +83,8 @@ class Game:
     """The declaration of a compiled game. Only the first six fields are required.
 
     Rules are functions marked with `kit.rule`. Each takes the state and the tables first, and only `reset`, `step`
-    and `resample_hidden` may change the state.
+    and `resample_hidden` may change the state. With several `players`, the rules `observe`, `legal`, `potential`,
+    `measure` and `scripted` also take the seat that they are for, after the tables.
 
     Example:
         ```python
@@ -96,21 +108,21 @@ class Game:
 
     reset: Callable[[Any, Any], None]
     """The rule `(state, tables)` that starts an episode. The state is all zeros, with freshly seeded random streams."""
-    step: Callable[[Any, Any, Action, Channels], Outcome]
+    step: Callable[[Any, Any, Any, Channels], Outcome]
     """The rule `(state, tables, action, reward)` that applies a legal action, adds rewards and returns the outcome."""
-    observe: Callable[[Any, Any, Observation], None]
+    observe: Callable[..., None]
     """The rule `(state, tables, out)` that fills the observation's fields, which start at zero."""
-    legal: Callable[[Any, Any, Action, int, Mask], int | None] | None = None
+    legal: Callable[..., int | None] | None = None
     """The rule `(state, tables, action, slot, mask)` that clears the illegal options of one slot.
 
     The mask starts all true, and `action` holds the earlier slots. The rule may return the number of a later slot, to
     say that the action uses no slot from this one up to, but not including, that one.
     """
-    potential: Callable[[Any, Any], float] | None = None
+    potential: Callable[..., float] | None = None
     """The rule `(state, tables)` that rates a state, for shaping. Training adds `gamma * new - old` to the reward."""
-    measure: Callable[[Any, Any, Channels], None] | None = None
+    measure: Callable[..., None] | None = None
     """The rule `(state, tables, out)` that writes the `metrics` when an episode has ended."""
-    scripted: Callable[[Any, Any, Action], None] | None = None
+    scripted: Callable[..., None] | None = None
     """The rule `(state, tables, action)` that fills in an action. It is the hand-written baseline `GAME@scripted`."""
     cell: Callable[[Any, Any], int] | None = None
     """The rule `(state, tables)` that returns an integer which similar states share, for Go-Explore search.
@@ -126,6 +138,20 @@ class Game:
     """Whether a player may know all of the state except its random streams. Search needs this or `resample_hidden`."""
     solve: Callable[[], Optimum] | None = None
     """A plain function that computes optimal play, or raises an `InputError` that says why it cannot."""
+
+    players: int = 1
+    """The number of players, whose seats are numbered from 0.
+
+    Unless the game is `simultaneous`, its state needs the field `to_play: kit.i32`, which is the seat that moves next.
+    """
+    simultaneous: bool = False
+    """Whether all players move at once. `step` then gets an array of their actions, by seat."""
+    cooperative: bool = False
+    """Whether the players are one team. The agent is then evaluated in all seats at once, and gets no rating."""
+    exploitability: Callable[[Strategy], float] | None = None
+    """A plain function that returns what a best response gains against a `Strategy`, on average over the seats."""
+    describe: Callable[[Any, int], str] | None = None
+    """A plain function `(state, seat)` that returns what a player sees as text, for `playmill play`."""
 
     tables: Tables = field(default_factory=_NoTables)
     """The settings and read-only data that all envs share."""
@@ -207,6 +233,7 @@ class Game:
         self.action_layout  # noqa: B018 (building it checks the parts)
         self._check_rewards()
         self._check_metrics()
+        self._check_players()
         if self.frame_skip < 1 or (self.max_steps is not None and self.max_steps < 1):
             raise InputError("A game's frame_skip and max_steps must be at least 1.")
         if min(self.search_steps, self.search_depth) < 1:
@@ -217,6 +244,31 @@ class Game:
         for name, is_needed in ((STAGE_FIELD, self.stages), (CASE_FIELD, self.cases)):
             if is_needed and (name not in (state.names or ()) or state[name] != np.int32):
                 raise InputError(f"A game with {name}s needs the field `{name}: kit.i32` in its state.")
+
+    def _check_players(self) -> None:
+        if not (isinstance(self.players, int | np.integer) and 1 <= self.players <= MAX_PLAYERS):
+            raise InputError(f"A game has from 1 to {MAX_PLAYERS} players, not {self.players!r}.")
+        if self.players == 1:
+            for name in ("simultaneous", "cooperative", "exploitability", "describe"):
+                if getattr(self, name):
+                    raise InputError(f"`{name}` is for a game with several `players`. Give their number, or drop it.")
+            return
+        state = dtype_of(self.state)
+        if self.takes_turns and (TO_PLAY_FIELD not in (state.names or ()) or state[TO_PLAY_FIELD].kind != "i"):
+            raise InputError(
+                f"A game for several players needs the field `{TO_PLAY_FIELD}: kit.i32` in its state, which says whose "
+                "turn it is. If all move at once, give `simultaneous=True` instead."
+            )
+        if self.takes_turns and self.frame_skip > 1:
+            raise InputError("Players who take turns cannot hold an action for several steps. Drop `frame_skip`.")
+        if self.solve is not None or self.replays is not None:
+            raise InputError("`solve` and `replays` are for a game with one player. Drop them.")
+        if self.survival and not self.cooperative:
+            raise InputError("Among opponents, the returns decide who has succeeded. Drop `survival`.")
+        if self.exploitability is not None and not (self.takes_turns and self.action_layout.is_one_choice):
+            raise InputError("`exploitability` needs players who take turns, and an action that is one kit.Choice.")
+        if len(set(self.all_metrics)) < len(self.all_metrics):
+            raise InputError(f"playmill itself measures '{MARGIN}' and '{DRAW}'. Give your metric another name.")
 
     def _check_rewards(self) -> None:
         if not self.rewards or not all(math.isfinite(weight) for weight in self.rewards.values()):
@@ -258,6 +310,15 @@ class Game:
             if getattr(game, name, None) != getattr(self, name):
                 raise InputError(f"A game's `training` must make a kit.Game with the same {name}.")
         return game
+
+    @property
+    def takes_turns(self) -> bool:
+        return self.players > 1 and not self.simultaneous
+
+    @property
+    def all_metrics(self) -> tuple[str, ...]:
+        """The game's own metrics, followed by the two that every game among opponents has."""
+        return (*self.metrics, MARGIN, DRAW) if self.players > 1 and not self.cooperative else tuple(self.metrics)
 
     @property
     def evaluates_training_cases(self) -> bool:

@@ -16,11 +16,13 @@ from numpy.typing import NDArray
 
 from playmill.errors import suggest
 from playmill.jit.jobs import STATUS_ERROR, STATUS_OK
-from playmill.kit.buffers import CURRENT_ENV, TILE_SIZE, EnvBuffers, float64_record
+from playmill.kit.buffers import CURRENT_ENV, TILE_SIZE, EnvBuffers, float64_record, reward_record
 from playmill.kit.entry_points import ENTRY_POINT_PROTOTYPE, RULES
 from playmill.kit.game import CUTOFF, ONGOING, Game
 from playmill.kit.record_types import dtype_of
+from playmill.kit.seats import clear_seat_rewards, finish_step, start_game, submit_action
 from playmill.kit.tables import Tables
+from playmill.utils.array_types import Int64Array
 
 _PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float}  # by NumPy's `dtype.kind`
 _MAX_INT8 = 127
@@ -158,8 +160,9 @@ class InterpretedRules:
         self._tables = proxy(game.tables)
         self._states = _rows_as_records(buffers.states, dtype_of(game.state))
         self._actions = _rows_as_records(buffers.actions, game.action_layout.dtype)
-        self._rewards = _rows_as_records(buffers.channels, float64_record(game.rewards))
-        self._metrics = _rows_as_records(buffers.metrics, float64_record(game.metrics)) if game.metrics else None
+        channels = buffers.seat_channels if game.players > 1 else buffers.channels
+        self._rewards = _rows_as_records(channels, reward_record(game))
+        self._metrics = _rows_as_records(buffers.metrics, float64_record(game.all_metrics)) if game.metrics else None
         self._error: BaseException | None = None
         self._callbacks = []
         for name in RULES:
@@ -191,11 +194,35 @@ class InterpretedRules:
 
     def _reset(self, env: int, unused: int) -> None:
         self._game.reset(self._states[env], self._tables)
+        if self._game.players > 1:
+            start_game(self._buffers, env, self._to_play(env))
+
+    def _to_play(self, env: int) -> int:
+        return int(self._states[env].to_play) if self._game.takes_turns else 0
+
+    def _arguments(self, env: int, seats: Int64Array) -> tuple[Any, ...]:
+        """Return the first arguments of a rule that is for a seat: the state, the tables, and the seat if needed."""
+        seat = [int(seats[env])] if self._game.players > 1 else []
+        return self._states[env], self._tables, *seat
 
     def _step(self, env: int, frame_skip: int) -> None:
         buffers = self._buffers
+        if self._game.players == 1:
+            self._hold_action(env, self._actions[env], frame_skip)
+            return
+        action = self._actions[env]
+        if self._game.simultaneous:
+            if not submit_action(buffers, env):
+                return
+            action = proxy(buffers.joint_actions[env].view(self._game.action_layout.dtype))
+        clear_seat_rewards(buffers, env)
+        self._hold_action(env, action, frame_skip)
+        finish_step(buffers, env, buffers.outcomes[env], self._to_play(env))
+
+    def _hold_action(self, env: int, action: Any, frame_skip: int) -> None:
+        buffers = self._buffers
         for _ in range(frame_skip or buffers.frame_skip):
-            outcome = self._game.step(self._states[env], self._tables, self._actions[env], self._rewards[env])
+            outcome = self._game.step(self._states[env], self._tables, action, self._rewards[env])
             if outcome is None:
                 raise TypeError("`step` returned None, not kit.ONGOING, SUCCESS, FAILURE or CUTOFF")
             buffers.lengths[env] += 1
@@ -208,7 +235,7 @@ class InterpretedRules:
     def _observe(self, env: int, unused: int) -> None:
         arrays = self._game.observation_layout.split(self._buffers.observations[env])
         out = SimpleNamespace(**{name: proxy(array) for name, array in arrays.items()})
-        self._game.observe(self._states[env], self._tables, out)
+        self._game.observe(*self._arguments(env, self._buffers.seats), out)
 
     def _legal(self, env: int, slot: int) -> None:
         buffers = self._buffers
@@ -217,21 +244,21 @@ class InterpretedRules:
         start = buffers.slots[slot].start
         mask = buffers.masks[env, start : start + buffers.slots[slot].width]
         mask[:] = True
-        next_slot = self._game.legal(self._states[env], self._tables, self._actions[env], slot, proxy(mask)) or 0
+        next_slot = self._game.legal(*self._arguments(env, buffers.seats), self._actions[env], slot, proxy(mask)) or 0
         buffers.skips[env] = slot, min(next_slot, len(buffers.slots))
         if next_slot > slot:
             end = buffers.slots[next_slot].start if next_slot < len(buffers.slots) else None
             buffers.masks[env, start:end] = buffers.unused_masks[start:end]
 
     def _potential(self, env: int, unused: int) -> None:
-        self._buffers.potentials[env] = self._game.potential(self._states[env], self._tables)
+        self._buffers.potentials[env] = self._game.potential(*self._arguments(env, self._buffers.own_seats))
 
     def _measure(self, env: int, unused: int) -> None:
         assert self._metrics is not None
-        self._game.measure(self._states[env], self._tables, self._metrics[env])
+        self._game.measure(*self._arguments(env, self._buffers.own_seats), self._metrics[env])
 
     def _scripted(self, env: int, unused: int) -> None:
-        self._game.scripted(self._states[env], self._tables, self._actions[env])
+        self._game.scripted(*self._arguments(env, self._buffers.seats), self._actions[env])
 
     def _cell(self, env: int, unused: int) -> None:
         self._buffers.cells[env] = self._game.cell(self._states[env], self._tables)

@@ -1,7 +1,7 @@
 """One env of a compiled game, stepped from Python. Replays, search and keyboard play use it."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,15 @@ from playmill.kit.rng import Rng, next_word, stream_offsets
 from playmill.kit.stages import STAGE_FIELD
 
 _RNG_BYTES = dtype_of(Rng).itemsize
+
+
+class Position(NamedTuple):
+    """A point in an episode, as `SingleEnv.position` returns it."""
+
+    state: Any
+    """A copy of the state."""
+    steps: int
+    """The calls of `step` that led to it."""
 
 
 class SingleEnv:
@@ -63,7 +72,7 @@ class SingleEnv:
         self._call("reset")
 
     def step(self, action: Any, hold: int = 0) -> int:
-        """Play an action, and return the outcome.
+        """Play an action, and return the outcome. With several players, it is the action of the seat to play.
 
         Args:
             action: An int32 for each slot, or one integer if there is one slot. A real number is given by the bits of
@@ -79,6 +88,10 @@ class SingleEnv:
         self.buffers.observations[:] = 0
         self._call("observe")
         return self.game.observation_layout.split(self.buffers.observations[0])
+
+    def position(self) -> Position:
+        """Return the present position, which later steps do not change."""
+        return Position(self.buffers.states.view(dtype_of(self.game.state)).copy()[0, 0], int(self.buffers.lengths[0]))
 
     def potential(self) -> float:
         """Return the game's `potential` of the present state."""

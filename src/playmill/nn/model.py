@@ -1,10 +1,11 @@
 """`Model`: all the data of a policy and its critic, independent of any backend."""
 
+import copy
 import functools
 import hashlib
 import importlib.util
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from playmill.envs.runtime import check_memory
@@ -111,6 +112,12 @@ class Model:
                 "checkpoint never runs code by itself. Name it with --architecture FILE.py:NAME."
             )
         return self.module
+
+    def copy(self) -> "Model":
+        """Return a model that acts as this one does now, whatever training does to this one later."""
+        model = replace(self, preprocessor=copy.deepcopy(self.preprocessor), weights=copy.deepcopy(self.weights))
+        model.action_scale.restore(self.action_scale.to_json())
+        return model
 
     def digest(self) -> str:
         """Return the SHA-256 of the weights, taken as little-endian float32 in the order of their names."""

@@ -3,7 +3,7 @@
 Every format has the same three entries of metadata:
 
     playmill_format   the number of the format, as text
-    contents          JSON, with the keys that `_contents_of` writes
+    contents          JSON: "game", "training", and the keys that `_contents_of` writes
     sha256            a checksum of `contents` and of all tensors
 
 and the same tensors:
@@ -19,6 +19,7 @@ The formats differ only in `contents`:
     1   Written by playmill 0.1.0. `_migrate_format_1` converts it as it is read.
     2   Adds the scaling of actions and observations, the longest episode, and the digest of the game's source.
     3   Adds the centring of grids, the steered learning rate, the checks of a target, and where the run started from.
+    4   Adds the roles of a PettingZoo env's agents, and self-play's past policies, opponent and rating games.
 
 Every format must open for ever. To change what is stored, raise `CHECKPOINT_FORMAT`, add a migration from the previous
 format, and add a sample run to `tests/runs/samples/`. The field names of `Architecture` and of the classes in
@@ -51,7 +52,7 @@ from playmill.nn.weights import LOG_STD
 from playmill.runs.stored_game import StoredGame
 from playmill.utils.settings import build_settings
 
-CHECKPOINT_FORMAT = 3
+CHECKPOINT_FORMAT = 4
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -108,29 +109,34 @@ def _checksum(contents_text: str, tensors: Tensors) -> str:
 
 def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
     """Return the bytes of a checkpoint file, in the newest format."""
-    tensors = _tensors_of(checkpoint)
-    text = json.dumps(_contents_of(checkpoint), default=np.generic.item)  # a game may give sizes as NumPy numbers
+    described, tensors = store_model(checkpoint.model)
+    tensors |= add_prefix("training", checkpoint.training_tensors)
+    tensors = {name: np.asarray(array, order="C") for name, array in tensors.items()}
+    contents = {"game": checkpoint.game.to_json(), **described, "training": checkpoint.training}
+    text = json.dumps(contents, default=np.generic.item)  # a game may give sizes as NumPy numbers
     metadata = {"playmill_format": str(CHECKPOINT_FORMAT), "contents": text, "sha256": _checksum(text, tensors)}
     return safetensors.numpy.save(tensors, metadata)
 
 
-def _tensors_of(checkpoint: Checkpoint) -> Tensors:
-    preprocessor = checkpoint.model.preprocessor
-    tensors = add_prefix("weights", checkpoint.model.weights)
+def store_model(model: Model) -> tuple[dict[str, Any], Tensors]:
+    """Return a model as JSON values and tensors, which `build_model` takes."""
+    return _contents_of(model), _tensors_of(model)
+
+
+def _tensors_of(model: Model) -> Tensors:
+    preprocessor = model.preprocessor
+    tensors = add_prefix("weights", model.weights)
     tensors["observations/mean"] = preprocessor.mean
     tensors["observations/variance"] = preprocessor.variance
     if preprocessor.components:
         tensors["observations/projection"] = preprocessor.transform.projection
-    tensors |= add_prefix("training", checkpoint.training_tensors)
-    return {name: np.asarray(array, order="C") for name, array in tensors.items()}
+    return tensors
 
 
-def _contents_of(checkpoint: Checkpoint) -> dict[str, Any]:
-    model = checkpoint.model
+def _contents_of(model: Model) -> dict[str, Any]:
     preprocessor = model.preprocessor
     is_standardized = preprocessor.transform.standardized
     return {
-        "game": checkpoint.game.to_json(),
         "observation": _specs_to_json(model.observation.fields),
         "action": _specs_to_json(model.action.parts),
         "spaces": None if model.spaces is None else model.spaces.to_json(),
@@ -144,7 +150,6 @@ def _contents_of(checkpoint: Checkpoint) -> dict[str, Any]:
         "masked": model.masked,
         "reward_scale": model.reward_scale,
         "longest_episode": model.longest_episode,
-        "training": checkpoint.training,
     }
 
 
@@ -179,9 +184,11 @@ def read_checkpoint(path: Path) -> Checkpoint:
             contents = _migrate_format_1(contents)
         if file_format <= 2:
             contents = _migrate_format_2(contents)
+        if file_format <= 3:
+            contents = _migrate_format_3(contents)
         return Checkpoint(
             game=StoredGame.from_json(contents["game"]),
-            model=_build_model(contents, tensors),
+            model=build_model(contents, tensors),
             training=dict(contents["training"]),
             training_tensors=strip_prefix("training", tensors),
         )
@@ -230,6 +237,11 @@ def _migrate_format_2(contents: dict[str, Any]) -> dict[str, Any]:
     return contents | {"training": added | contents["training"]}
 
 
+def _migrate_format_3(contents: dict[str, Any]) -> dict[str, Any]:
+    """Return format 3's contents in format 4."""
+    return contents | {"training": {"rating_games": []} | contents["training"]}
+
+
 def _specs_from_json(stored: dict[str, Any]) -> dict[str, Any]:
     specs = {}
     for name, spec in stored.items():
@@ -238,7 +250,7 @@ def _specs_from_json(stored: dict[str, Any]) -> dict[str, Any]:
     return specs
 
 
-def _build_model(contents: dict[str, Any], tensors: Tensors) -> Model:
+def build_model(contents: dict[str, Any], tensors: Tensors) -> Model:
     """Return the stored model. Raise a `ValueError` if its parts do not fit together."""
     observation = ObservationLayout(_specs_from_json(contents["observation"]))
     mean = tensors["observations/mean"]

@@ -11,8 +11,10 @@ from playmill.agents.baselines import BASELINES
 from playmill.agents.function_agent import FunctionAgent
 from playmill.agents.policy import Policy
 from playmill.agents.policy_agent import PolicyAgent
+from playmill.agents.seating import Opponent
 from playmill.envs.sources import GYMNASIUM_PREFIX, GameLike, GameSource, find_game, is_installed
 from playmill.envs.spec import EnvSpec
+from playmill.envs.user_modules import import_named
 from playmill.errors import InputError, quote, suggest
 from playmill.nn.user_module import ArchitectureLike, stored_module
 from playmill.runs.checkpoint import Checkpoint, read_checkpoint
@@ -55,6 +57,12 @@ class PolicySource:
         assert self.baseline is not None
         return self.baseline
 
+    def agent_in(self, spec: EnvSpec, sample: bool | None = None) -> Agent:
+        """Return the agent for a game. Unless `sample` says otherwise, it samples where it could be exploited."""
+        if self.checkpoint is not None:
+            self.checkpoint.model.check_fits(spec)
+        return self.agent(spec.needs_mixed_strategy if sample is None else sample)
+
     @property
     def training_settings(self) -> Mapping[str, Any]:
         """The settings that the checkpoint was trained with, as stored and unchecked. A baseline has none."""
@@ -82,7 +90,8 @@ class PolicySource:
         if self.checkpoint is not None:
             return self.checkpoint.game.source(game)
         if game is None:
-            raise InputError("A function does not say which game it plays. Name the game with on=.")
+            player = "A function" if self.name == "function" else self.name
+            raise InputError(f"{player} does not say which game it plays. Name the game with on=, or --on GAME.")
         return find_game(game)
 
     def open_game(self, on: GameLike | None, settings: Mapping[str, Any]) -> EnvSpec:
@@ -148,6 +157,30 @@ def find_policy(policy: PolicyLike, architecture: ArchitectureLike | None = None
         source.module = checkpoint_module(source.checkpoint, architecture)
         source.checkpoint.model.module = source.module
     return source
+
+
+def find_player(player: PolicyLike, architecture: ArchitectureLike | None = None) -> PolicySource:
+    """Return what `find_policy` does, or one of the players that need no GAME, as they are always given beside one.
+
+    Those are the name of a baseline, such as "random", and FILE.py:NAME for a function in that file.
+    """
+    if not isinstance(player, str) or os.path.exists(player):
+        return find_policy(player, architecture)
+    if player in BASELINES:
+        return PolicySource(player, baseline=BASELINES[player])
+    if ".py:" not in player or "@" in player.rpartition(".py:")[2]:
+        return find_policy(player, architecture)
+    name, function = import_named(player)
+    return replace(read_policy(function), name=name)
+
+
+def find_opponent(opponent: PolicyLike, spec: EnvSpec, sample: bool | None = None) -> Opponent:
+    """Return the agent that a user's `opponent` names, for the other seats of a game."""
+    if spec.players == 1:
+        raise InputError("opponent has no effect in a game for one player. Drop it.")
+    source = find_player(opponent)
+    name = os.fspath(opponent) if isinstance(opponent, str | os.PathLike) else source.name
+    return Opponent(name, source.agent_in(spec, sample))
 
 
 def checkpoint_module(checkpoint: Checkpoint, architecture: ArchitectureLike | None) -> type | None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from playmill import kit
 from playmill.envs.simulator import Simulator
-from playmill.errors import GameError
+from playmill.errors import GameError, InputError
 from playmill.jit.jobs import Job
 from playmill.kit.buffers import EnvBuffers
 from playmill.kit.entry_points import explain_raised
@@ -78,6 +78,8 @@ class GoExplore:
 
     def __init__(self, game: kit.Game | Simulator, max_steps: int = _MAX_NODES) -> None:
         check_range("max_steps", max_steps, 1)
+        if (game if isinstance(game, kit.Game) else game.spec).players > 1:
+            raise InputError("Go-Explore searches a game for one player. With several, it would move for them all.")
         self._env: _CompiledEnv | SimulatorEnv
         if isinstance(game, kit.Game):
             self._env = _CompiledEnv(game)

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from playmill.errors import GameError
 from playmill.evaluation.drift import DriftDetector
@@ -74,9 +74,19 @@ class EvaluationEnvs(Callback):
 
 
 class Evaluator(Callback):
-    """Evaluates the policy every `eval_freq` steps and after the last iteration, and notes whether it is the best."""
+    """Evaluates the policy every `eval_freq` steps and after the last iteration, and notes whether it is the best.
 
-    def __init__(self, trainer: Trainer, envs: EvaluationEnvs, folder_state: FolderState) -> None:
+    In self-play, `rate` says how good it is, since beating random play soon tells no policy from another.
+    """
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        envs: EvaluationEnvs,
+        folder_state: FolderState,
+        rate: Callable[[Iteration], float] | None = None,
+    ) -> None:
+        self._rate = rate
         self._trainer = trainer
         self._envs = envs
         self._folder_state = folder_state
@@ -97,8 +107,9 @@ class Evaluator(Callback):
 
         iteration.evaluation = evaluation
         best_rank = self._folder_state.best_rank
-        if best_rank is None or evaluation.rank() >= best_rank:
-            self._folder_state.best_rank = evaluation.rank()
+        rank = evaluation.rank() if self._rate is None else (0.0, self._rate(iteration))
+        if best_rank is None or rank >= best_rank:
+            self._folder_state.best_rank = rank
             iteration.is_best = True
         for name, value in evaluation_metrics(evaluation).items():
             iteration.log(name, value)

@@ -23,7 +23,7 @@ from playmill.utils.settings import convert_settings
 CHANGEABLE_SETTINGS = (
     *("total_timesteps", "minutes", "num_minibatches", "update_epochs", "gae_lambda", "recompute_advantages"),
     *("learning_rate", "anneal_lr", "lr_schedule", "max_kl", "max_grad_norm", "target_kl", "weight_decay"),
-    *("clip_coef", "clip_coef_vf", "ent_coef", "ent_decay", "barrier_coef", "vf_coef", "aux_coef"),
+    *("clip_coef", "clip_coef_vf", "ent_coef", "ent_decay", "final_ent_coef", "barrier_coef", "vf_coef", "aux_coef"),
 )
 """The settings that PPO reads anew in each iteration."""
 
@@ -48,6 +48,7 @@ class RunInfo:
         parameters: The number of the network's parameters.
         memory_bytes: An estimate of the memory that the run needs.
         choices: Sentences on the settings that the preset and the architecture chose.
+        is_self_play: Whether the policy plays against itself and its past selves.
     """
 
     folder: Path
@@ -65,6 +66,7 @@ class RunInfo:
     parameters: int
     memory_bytes: int
     choices: Sequence[str]
+    is_self_play: bool = False
 
 
 class RolloutView:

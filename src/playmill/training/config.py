@@ -11,7 +11,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from playmill.algorithms.settings import AlgorithmSettings, PPOSettings, RewardSettings, StartStateSettings
+from playmill.algorithms.settings import (
+    AlgorithmSettings,
+    PPOSettings,
+    RewardSettings,
+    SelfPlaySettings,
+    StartStateSettings,
+)
 from playmill.envs.runtime import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.errors import InputError, quote
 from playmill.evaluation.episodes import MAX_EPISODES
@@ -173,6 +179,7 @@ SETTING_GROUPS: dict[str, tuple[type[Any], ...]] = {
     "hardware": (HardwareSettings,),
     "reward": (RewardSettings,),
     "curriculum and demonstration": (StartStateSettings,),
+    "self-play": (SelfPlaySettings,),
     "encoder": (EncoderSettings,),
     "memory": (MemorySettings,),
     "output head": (HeadSettings,),

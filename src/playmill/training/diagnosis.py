@@ -96,6 +96,11 @@ class Symptoms:
         return self.curves.mean("episode/success", _END) >= _MASTERED_SUCCESS_RATE
 
     @property
+    def is_self_play(self) -> bool:
+        """Whether the opponent learned too. Training's returns then say nothing about progress."""
+        return self.config.opponent is None and "rating/mean" in self.curves.values
+
+    @property
     def beats_random(self) -> bool | None:
         """Whether the policy is clearly better than random play, or None if either was not evaluated."""
         if not (self.greedy and self.random):
@@ -132,6 +137,8 @@ def _describe_reward_for_failing(run: Symptoms) -> str | None:
     policy = run.sampled or run.greedy
     random = run.random
     if not (policy and random and policy.success and random.success):
+        return None
+    if policy.opponent is not None:  # in a game for stakes, it may pay to win less often
         return None
     if not (policy.beats(random) and random.success.exceeds(policy.success)):
         return None
@@ -252,7 +259,7 @@ def _check_return_trend(run: Symptoms) -> Diagnosis | None:
     has_enough_data = (
         np.isfinite(returns).all() and run.curves.weight("episode/return", _LAST_TENTH) >= 10 * _MIN_EPISODES
     )
-    if run.stages or not has_enough_data:
+    if run.stages or run.is_self_play or not has_enough_data:
         return None
     peak = returns[1:].max()  # in the first tenth only short episodes have ended, and they may cost less
     gain = peak - returns[0]
@@ -280,9 +287,22 @@ def _standard_error_between_tenths(curves: Curves) -> float:
     return math.sqrt(2 * variance / curves.weight("episode/return", _LAST_TENTH))
 
 
+def _check_rating_trend(run: Symptoms) -> Diagnosis | None:
+    """Report a rating that ends clearly below an earlier one."""
+    _, lows = run.curves.points("rating/low")
+    _, highs = run.curves.points("rating/high")
+    if not len(highs) or highs[-1] >= lows.max():
+        return None
+    _, ratings = run.curves.points("rating/mean")
+    message = f"It unlearned: its rating fell from {ratings[np.argmax(lows)]:,.0f} to {ratings[-1]:,.0f}."
+    return Diagnosis(
+        "unlearned", "warning", message, f"Keep the best with --eval-freq, and {_suggest_lower_rate(run)}."
+    )
+
+
 def _check_critic(run: Symptoms) -> Diagnosis | None:
     """Report a critic that never explained the returns."""
-    if run.curves.weight("losses/explained_variance") < _MIN_ITERATIONS or run.has_mastered:
+    if run.curves.weight("losses/explained_variance") < _MIN_ITERATIONS or run.has_mastered or run.is_self_play:
         return None
     best = np.nanmax([*run.curves.tenths("losses/explained_variance")[1:], -math.inf])
     if best >= _MIN_EXPLAINED_VARIANCE:
@@ -303,6 +323,9 @@ def _check_no_learning(run: Symptoms) -> Diagnosis | None:
         f"It is not clearly better than random play: it returns {_describe_return(run.greedy)}, "
         f"against {_describe_return(run.random)}."
     )
+    if run.is_self_play and run.greedy.mode == "sampled":
+        remedy = "Where the best strategy is to be unpredictable, that is right. Otherwise, raise --total-timesteps."
+        return Diagnosis("no-learning", "note", message, remedy)
     return Diagnosis("no-learning", "warning", message, "Raise --total-timesteps, or search with playmill sweep.")
 
 
@@ -326,6 +349,7 @@ _CHECKS: tuple[Callable[[Symptoms], Diagnosis | None], ...] = (
     _check_test_gap,
     _check_stages,
     _check_return_trend,
+    _check_rating_trend,
     _check_critic,
     _check_no_learning,
 )

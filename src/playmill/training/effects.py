@@ -37,6 +37,7 @@ _OFF_VALUES: dict[str, Any] = {
     "clip_coef": Config.clip_coef,  # it has no value for "off", and is often spelled out with PPO's other constants
     "clip_coef_vf": None,
     "convolution": (),
+    "curiosity": 0,
     "curriculum": False,
     "demonstration_starts": 0,
     "demonstrations": "none",
@@ -46,6 +47,7 @@ _OFF_VALUES: dict[str, Any] = {
     "embedding": 0,
     "ent_decay": 0,
     "env_timeout": None,
+    "final_ent_coef": 0,
     "focus": 0,
     "frames": 1,
     "fusion": "concatenation",
@@ -54,14 +56,23 @@ _OFF_VALUES: dict[str, Any] = {
     "initial_gamma": None,
     "layer_norm": False,
     "max_kl": None,
+    "opening_moves": 0,
     "optimizer": "adam",
+    "pool_share": 0,
+    "quantiles": 0,
     "recompute_advantages": False,
     "residual": False,
+    "risk": 0,
     "set_layers": 0,
     "target_kl": None,
     "wandb_entity": None,
     "workers": 0,
 }
+PPO_ONLY_SETTINGS = (
+    *("pool_share", "clip_coef", "norm_adv", "norm_reward", "recompute_advantages", "curiosity", "risk"),
+    *("quantiles", "dueling"),
+)
+"""The settings that learning from search has no use for."""
 _ENCODER_SETTINGS = tuple(field.name for field in dataclasses.fields(EncoderSettings))
 
 
@@ -73,6 +84,7 @@ def unmet_requirements(config: Config, game: EnvSpec | None) -> dict[str, Requir
     requirements = [
         *_ppo_requirements(config),
         *_demonstration_requirements(config),
+        *_self_play_requirements(config),
         *_network_requirements(config),
         *_run_requirements(config),
     ]
@@ -126,9 +138,12 @@ def _ppo_requirements(config: Config) -> Iterator[Requirement]:
     yield Requirement(("initial_gamma",), config.anneals_gamma, "unless gamma lies between it and 1. Change --gamma")
     yield Requirement(
         ("ent_decay",),
-        config.ent_coef > 0 or config.barrier_coef > 0,
+        config.ent_coef > 0 or config.final_ent_coef > 0 or config.barrier_coef > 0,
         "without an entropy bonus. Raise --ent-coef",
         depends_on="ent_coef",
+    )
+    yield Requirement(
+        ("final_ent_coef",), config.ent_decay > 0, "without decay. Add --ent-decay 1", depends_on="ent_decay"
     )
     yield Requirement(
         ("clip_coef_vf", "dueling"), config.vf_coef > 0, "without a value loss. Raise --vf-coef", depends_on="vf_coef"
@@ -150,6 +165,13 @@ def _demonstration_requirements(config: Config) -> Iterator[Requirement]:
         has_starts or config.imitation_steps > 0,
         "with neither imitation nor demonstration starts. Raise --imitation-steps or --demonstration-starts",
         depends_on="demonstration_starts",
+    )
+
+
+def _self_play_requirements(config: Config) -> Iterator[Requirement]:
+    yield Requirement(("pool_share",), config.opponent is None, "against a fixed opponent. Drop --opponent")
+    yield Requirement(
+        PPO_ONLY_SETTINGS, config.simulations == 0, "when training learns from search. Add --simulations 0"
     )
 
 
@@ -193,6 +215,9 @@ def _run_requirements(config: Config) -> Iterator[Requirement]:
 def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
     is_python = game.steps_in_python
     yield Requirement(("workers",), is_python, "in a compiled game, which runs in threads. Use --threads")
+    yield Requirement(
+        ("pool_share", "pool_size", "opening_moves"), game.players > 1, "in a game for one player. Give it `players`"
+    )
     yield Requirement(("env_timeout",), is_python, "in a compiled game. Use it with a Python env")
     yield Requirement(
         ("initial_std",),
@@ -201,7 +226,7 @@ def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
     )
     yield Requirement(
         ("barrier_coef",),
-        game.action_layout.num_reals < len(game.action_layout.slots),
+        game.action_layout.has_choices,
         "without discrete actions. To explore more, raise --ent-coef",
     )
     yield Requirement(

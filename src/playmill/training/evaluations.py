@@ -3,6 +3,7 @@
 import logging
 
 from playmill.agents.policy_agent import PolicyAgent
+from playmill.agents.seating import Opponent
 from playmill.envs.vec_env import VecEnv
 from playmill.evaluation.evaluate import evaluate_agent, evaluate_with_baselines
 from playmill.evaluation.result import Evaluation
@@ -22,33 +23,49 @@ def uses_training_envs(trainer: Trainer) -> bool:
 
 
 def periodic_evaluation(trainer: Trainer) -> Evaluation:
-    """Evaluate the greedy policy on seeds that training does not use. Reset any borrowed training envs afterwards."""
+    """Evaluate the policy on seeds that training does not use. Reset any borrowed training envs afterwards."""
     cap = known_cap(trainer.spec, trainer.model)
     envs = _borrowed_envs(trainer)
     episodes = _affordable_episodes(trainer, trainer.config.eval_episodes, cap, envs)
-    return _evaluate_greedy(trainer, episodes, trainer.config.seed, Purpose.PROGRESS_CHECK, cap, envs)
+    return _evaluate(trainer, episodes, trainer.config.seed, Purpose.PROGRESS_CHECK, cap, envs)
 
 
 def target_evaluation(trainer: Trainer, episodes: int, index: int) -> Evaluation:
     """Evaluate like `periodic_evaluation`, but on other episodes for each `index`."""
     seed = int(derive_seeds(trainer.config.seed, Purpose.TARGET_CHECK, 1, index)[0])
     cap = known_cap(trainer.spec, trainer.model)
-    return _evaluate_greedy(trainer, episodes, seed, Purpose.TARGET_CHECK, cap, _borrowed_envs(trainer))
+    return _evaluate(trainer, episodes, seed, Purpose.TARGET_CHECK, cap, _borrowed_envs(trainer))
 
 
 def _borrowed_envs(trainer: Trainer) -> VecEnv | None:
     if not uses_training_envs(trainer):
         return None
-    trainer.envs.set_stages(trainer.spec.last_stage)
-    return trainer.envs
+    trainer.game_envs.set_stages(trainer.spec.last_stage)
+    return trainer.game_envs
 
 
-def _evaluate_greedy(
+def _agent(trainer: Trainer) -> PolicyAgent:
+    """Return the present policy. It is greedy, unless an opponent could exploit that."""
+    return PolicyAgent(trainer.current_model(), sample=trainer.spec.needs_mixed_strategy)
+
+
+def _opponent(trainer: Trainer) -> Opponent | None:
+    return None if trainer.seats is None else trainer.seats.opponent
+
+
+def _evaluate(
     trainer: Trainer, episodes: int, seed: int, purpose: Purpose, cap: int, envs: VecEnv | None
 ) -> Evaluation:
-    agent = PolicyAgent(trainer.current_model())
     return evaluate_agent(
-        trainer.spec, agent, episodes, seed, purpose=purpose, max_steps=cap, runtime=trainer.runtime, envs=envs
+        trainer.spec,
+        _agent(trainer),
+        episodes,
+        seed,
+        purpose=purpose,
+        max_steps=cap,
+        runtime=trainer.runtime,
+        envs=envs,
+        opponent=_opponent(trainer),
     )
 
 
@@ -57,12 +74,14 @@ def final_evaluation(trainer: Trainer) -> Evaluation | None:
     config = trainer.config
     if not config.final_episodes:
         return None
-    agent = PolicyAgent(trainer.current_model())
+    agent = _agent(trainer)
     cap = find_cap(trainer.spec, agent, trainer.runtime)
     episodes = _affordable_episodes(trainer, config.final_episodes, cap, envs=None)
     if episodes < config.final_episodes:
         _log.warning(f"The greedy policy often fails to finish, so it plays only {episodes} episodes.")
-    return evaluate_with_baselines(trainer.spec, agent, episodes, config.seed, max_steps=cap, runtime=trainer.runtime)
+    return evaluate_with_baselines(
+        trainer.spec, agent, episodes, config.seed, max_steps=cap, runtime=trainer.runtime, opponent=_opponent(trainer)
+    )
 
 
 def _affordable_episodes(trainer: Trainer, episodes: int, cap: int, envs: VecEnv | None) -> int:
@@ -72,7 +91,7 @@ def _affordable_episodes(trainer: Trainer, episodes: int, cap: int, envs: VecEnv
     """
     if episodes <= _EPISODES_IF_STUCK or trainer.spec.max_steps is not None:
         return episodes
-    pilot = _evaluate_greedy(trainer, _PILOT_EPISODES, trainer.config.seed, Purpose.CALIBRATION, cap, envs)
+    pilot = _evaluate(trainer, _PILOT_EPISODES, trainer.config.seed, Purpose.CALIBRATION, cap, envs)
     return _EPISODES_IF_STUCK if pilot.capped > 1 else episodes
 
 

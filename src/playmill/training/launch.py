@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from playmill.agents.seating import Opponent
 from playmill.envs.sources import GameLike, GameSource, LoadedGame, is_installed
 from playmill.envs.user_modules import location_of
 from playmill.errors import InputError
@@ -13,7 +14,7 @@ from playmill.nn.model import Model
 from playmill.nn.user_module import ArchitectureLike, find_architecture
 from playmill.runs.checkpoint import Checkpoint
 from playmill.runs.folder import LATEST, RunFolder, SeedsFolder, check_unused, fresh_path, locate
-from playmill.runs.policy_source import PolicyLike, checkpoint_module
+from playmill.runs.policy_source import PolicyLike, checkpoint_module, find_opponent, find_player
 from playmill.runs.stored_game import StoredGame
 from playmill.runs.trust import trust
 from playmill.training.callback import Callback, Display
@@ -26,6 +27,7 @@ from playmill.training.resolve import resolve_config
 from playmill.training.result import TrainingResult
 from playmill.training.run import TrainingRun, follow_rank_zero
 from playmill.training.schedules import Schedules, check_schedules_given
+from playmill.training.seats import stored_opponent
 from playmill.training.setup import check_settings, new_model
 from playmill.training.trainer import Trainer
 from playmill.training.trainer_state import FolderState, restore
@@ -46,6 +48,7 @@ class RunPlan:
     choices: tuple[str, ...] = ()  # sentences on what presets and the architecture chose for the user
     automatic: Mapping[str, Any] = field(default_factory=dict)  # the settings that were chosen for the game
     initial_policy: InitialPolicy | None = None
+    opponent: Opponent | None = None
 
     def __post_init__(self) -> None:
         self.loaded.spec.limit_num_envs(self.config.num_envs)
@@ -58,6 +61,7 @@ class RunPlan:
         module: type | None = None,
         *,
         init_from: PolicyLike | None = None,
+        opponent: PolicyLike | None = None,
         strict: bool = False,
         debug: bool = False,
     ) -> Self:
@@ -68,6 +72,7 @@ class RunPlan:
             layers: The settings from the preset, the config file and the user.
             module: The class that the setting `architecture` names, if the user passed the class itself.
             init_from: The policy that the setting `init_from` stands for, if the user passed a loaded one.
+            opponent: The player that the setting `opponent` stands for, if the user passed more than a name.
             strict: Whether to refuse a setting of the user's that would have no effect.
             debug: Whether the game will run as plain Python in this process.
         """
@@ -83,15 +88,28 @@ class RunPlan:
         loaded = replace(loaded, spec=loaded.spec.for_policy())
         if initial_policy:
             initial_policy.checkpoint.model.check_fits(loaded.spec)
+        fixed_opponent = None
+        if opponent or values.get("opponent"):
+            player = find_player(opponent or values["opponent"])
+            fixed_opponent = find_opponent(player, loaded.spec)._replace(name=values.get("opponent") or player.name)
+            layers.fix({"opponent": player.name})
         config, choices, automatic = resolve_config(layers, loaded.spec, strict=strict, debug=debug)
-        return cls(loaded, config, module, choices=choices, automatic=automatic, initial_policy=initial_policy)
+        return cls(
+            loaded,
+            config,
+            module,
+            choices=choices,
+            automatic=automatic,
+            initial_policy=initial_policy,
+            opponent=fixed_opponent,
+        )
 
     def with_seed(self, seed: int) -> Self:
         return replace(self, config=replace(self.config, seed=seed))
 
     def trainer(self) -> Trainer:
         """Return a trainer with a new model, for a caller that runs its own loop and needs no folder."""
-        return Trainer(self.loaded.spec, self.config, self.new_model())
+        return Trainer(self.loaded.spec, self.config, self.new_model(), opponent=self.opponent)
 
     def new_model(self) -> Model:
         if self.initial_policy is None:
@@ -122,6 +140,7 @@ class ResumeOptions:
     on: GameLike | None = None
     architecture: ArchitectureLike | None = None
     game_settings: Mapping[str, Any] = field(default_factory=dict)
+    opponent: PolicyLike | None = None
 
     def plan(self, checkpoint: Checkpoint, folder: RunFolder) -> RunPlan:
         """Build the game and the settings with which a checkpoint is resumed."""
@@ -140,7 +159,16 @@ class ResumeOptions:
         check_settings(loaded.spec, config)
         check_effects(config, loaded.spec, changes)
         module = checkpoint_module(checkpoint, self.architecture)
-        return RunPlan(loaded, config, module, has_new_settings=bool(self.game_settings))
+        opponent = None
+        if self.opponent is not None:
+            if config.opponent is None:
+                raise InputError("This run has no fixed opponent. To give it one, start a new run with --init-from.")
+            player = find_player(self.opponent)
+            opponent = find_opponent(player, loaded.spec)
+            config = replace(config, opponent=player.name)
+        elif config.opponent is not None:
+            opponent = stored_opponent(checkpoint, config.opponent, loaded.spec)
+        return RunPlan(loaded, config, module, has_new_settings=bool(self.game_settings), opponent=opponent)
 
 
 @dataclass(frozen=True)
@@ -161,7 +189,7 @@ class Launcher:
             check_unused(out)
         model = plan.new_model()
         check_agreement(group, game, plan.config, model.num_parameters)  # before a learner's first collective
-        trainer = Trainer(plan.loaded.spec, plan.config, model, self.debug, group)
+        trainer = Trainer(plan.loaded.spec, plan.config, model, self.debug, group, opponent=plan.opponent)
         with trainer.envs:
             folder = RunFolder(self._path_of_rank_zero(out or plan.fresh_path()))
             if not group.is_rank_zero:
@@ -228,7 +256,15 @@ class Launcher:
         if is_same_game:  # its files were opened from the run's copies, and keep the paths that the user gave
             game = replace(game, settings=checkpoint.game.settings, literals=checkpoint.game.literals)
         check_agreement(self.group, game, plan.config, checkpoint.model.num_parameters)
-        trainer = Trainer(plan.loaded.spec, plan.config, checkpoint.model, self.debug, self.group, resumed=True)
+        trainer = Trainer(
+            plan.loaded.spec,
+            plan.config,
+            checkpoint.model,
+            self.debug,
+            self.group,
+            resumed=True,
+            opponent=plan.opponent,
+        )
         with trainer.envs:
             folder_state = restore(trainer, checkpoint, same_game=is_same_game)
             trainer.change_settings(self.schedules.values(trainer.progress))

@@ -8,6 +8,7 @@ from typing import Any
 from playmill.agents.policy import Policy
 from playmill.algorithms.start_states.curriculum import CurriculumResult
 from playmill.evaluation.result import Evaluation
+from playmill.evaluation.statistics import Estimate
 from playmill.runs.policy_source import LoadedPolicy, PolicySource
 from playmill.training.diagnosis import Diagnosis
 
@@ -29,6 +30,7 @@ class TrainingResult:
         rank: This process's rank under torchrun. Only rank 0 writes the run and evaluates it.
         diagnosis: The main thing that went wrong or could go better, if there is one. `report` gives them all.
         reached_target: Whether the run stopped early at `stop_at_return` or `stop_at_success`. It is None without them.
+        rating: In a game against opponents, the final policy's Elo rating, on a scale on which random play has 0.
     """
 
     run: Path
@@ -42,6 +44,7 @@ class TrainingResult:
     rank: int = 0
     diagnosis: Diagnosis | None = None
     reached_target: bool | None = None
+    rating: Estimate | None = None
     _policy_source: PolicySource = field(kw_only=True, repr=False, compare=False)
 
     @functools.cached_property
@@ -67,4 +70,5 @@ class TrainingResult:
             "curriculum": self.curriculum and self.curriculum.to_json(),
             "diagnosis": self.diagnosis and self.diagnosis.to_json(),
             "reached_target": self.reached_target,
+            "rating": self.rating and self.rating.to_json(),
         }

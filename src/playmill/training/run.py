@@ -30,6 +30,7 @@ from playmill.training.callback import Callback, Display, Iteration, RunInfo
 from playmill.training.coordinator import Coordinator
 from playmill.training.diagnosis import Diagnosis, Symptoms, diagnose
 from playmill.training.evaluations import final_evaluation
+from playmill.training.rating import Rater, latest_rating
 from playmill.training.result import TrainingResult
 from playmill.training.target import TargetCheck
 from playmill.training.trainer import Trainer
@@ -86,15 +87,21 @@ class TrainingRun:
 
         # The user's callbacks see the evaluation, and what they add or decide is then shown, logged and saved.
         envs = EvaluationEnvs(self._coordinator)
-        evaluator = Evaluator(trainer, envs, folder_state) if trainer.config.eval_freq is not None else None
+        rater = Rater(trainer, envs, folder_state) if trainer.spec.is_competitive else None
+        rate = rater.rate if rater and trainer.config.opponent is None else None
+        evaluator = Evaluator(trainer, envs, folder_state, rate) if trainer.config.eval_freq is not None else None
         callbacks: list[Callback] = [envs]
         if trainer.config.has_target:
             callbacks.append(TargetCheck(trainer, envs, folder_state, display))
+        if rater:
+            callbacks.append(rater)
         if evaluator:
             callbacks.append(evaluator)
         callbacks += [*user_callbacks, SettingsChanger(self._coordinator, folder_state)]
         if evaluator:
             callbacks.append(EarlyStopEvaluator(evaluator))
+        if rater:
+            callbacks.append(rater)  # again, in case a later callback has stopped the run
         callbacks += [display, DriftWarning(self._drift, folder, display), MetricsWriter(folder, folder_state)]
         if trainer.config.track:
             callbacks.append(WandbLogger(game, display))
@@ -133,6 +140,7 @@ class TrainingRun:
         result = _result(self._trainer, self._game, self._source, self._folder.path)
         if self._trainer.config.has_target:
             result = replace(result, reached_target=self._folder_state.reached_target)
+        result = replace(result, rating=latest_rating(self._folder_state.rating_games))
         evaluation = final_evaluation(self._trainer)
         if evaluation is not None:
             result = replace(result, evaluation=evaluation, diagnosis=self._diagnose(evaluation))
@@ -158,6 +166,7 @@ class TrainingRun:
             parameters=trainer.model.num_parameters,
             memory_bytes=trainer.memory_bytes,
             choices=choices,
+            is_self_play=trainer.spec.is_competitive and trainer.config.opponent is None,
         )
 
     def _diagnose(self, evaluation: Evaluation) -> Diagnosis | None:

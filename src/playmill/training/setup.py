@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from playmill.algorithms.demonstrations import check_source
 from playmill.backends.fused.data_parallel import DataParallelFusedLearner
-from playmill.backends.fused.kernels.arithmetic import fastest_arithmetic
+from playmill.backends.fused.kernels.arithmetic import Arithmetic, fastest_arithmetic
 from playmill.backends.fused.learner import FusedLearner
 from playmill.backends.learner import Learner, Rollout, TorchOptions
 from playmill.envs.spec import EnvSpec
@@ -14,6 +14,7 @@ from playmill.errors import InputError
 from playmill.nn.model import Model, check_network_fits, require_torch
 from playmill.nn.preprocessor import Preprocessor
 from playmill.nn.settings import CLOCK
+from playmill.search.tree import why_not_searchable
 from playmill.training.config import Config
 from playmill.utils.distributed import ProcessGroup
 from playmill.utils.extras import require
@@ -29,6 +30,12 @@ def check_settings(spec: EnvSpec, config: Config) -> None:
         check_source(spec, config.demonstrations)
     if config.focus and not spec.cases:  # `focus` is level replay, and cases are the game's numbered levels
         raise InputError("focus needs a game with numbered cases, such as levels. Drop it.")
+    if config.simulations:
+        obstacle = why_not_searchable(spec.for_training(), model_without_weights(spec, config))
+        if obstacle:
+            raise InputError(f"Tree search needs {obstacle}. Drop simulations.")
+    if config.opponent is not None and spec.players == 1:
+        raise InputError("opponent has no effect in a game for one player. Drop it.")
     if config.track:
         require("Tracking", "wandb")
     if config.learner_name == "torch":
@@ -67,10 +74,14 @@ def new_model(spec: EnvSpec, config: Config, module: type | None = None) -> Mode
     return model
 
 
+def fused_arithmetic(config: Config) -> Arithmetic:
+    return fastest_arithmetic() if config.precision == "auto" else config.precision
+
+
 def make_learner(config: Config, model: Model, envs: VecEnv, rollout: Rollout, group: ProcessGroup) -> Learner:
     """Return the learner that the settings choose. It will collect from `envs` into `rollout`."""
     if config.learner_name == "fused":
-        arithmetic = fastest_arithmetic() if config.precision == "auto" else config.precision
+        arithmetic = fused_arithmetic(config)
         learner_class = DataParallelFusedLearner if group.world_size > 1 else FusedLearner
         return learner_class(
             model, envs, rollout, config.memory_span, arithmetic=arithmetic, optimizer=config.optimizer, group=group

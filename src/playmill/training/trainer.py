@@ -11,6 +11,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from playmill.agents.seating import Opponent
+from playmill.algorithms.alphazero import AlphaZero
 from playmill.algorithms.calibration.actions import check_action_precision, fit_action_scale
 from playmill.algorithms.calibration.critic import initialize_value_bias
 from playmill.algorithms.calibration.observations import fit_observations
@@ -37,6 +39,7 @@ from playmill.training.config import Config
 from playmill.training.episode_metrics import LongestEpisode, take_episode_metrics
 from playmill.training.memory_estimate import estimate_bytes
 from playmill.training.ranks import local_envs
+from playmill.training.seats import Seats
 from playmill.training.setup import make_learner
 from playmill.utils.deadline import Deadline
 from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
@@ -54,6 +57,9 @@ class Trainer:
 
     Attributes:
         model: The policy. The learner has the newest weights, which `current_model` copies into it.
+        game_envs: The vector env of the game. With several players, each of its steps is the move of one seat.
+        envs: What the learner collects from. With one player, it is `game_envs`.
+        seats: With several players, who plays the other seats.
         local: The position of this rank's envs among the envs of all ranks.
         steps: The transitions collected so far, by all ranks.
         seconds: The time spent on imitation and iterations so far.
@@ -69,6 +75,7 @@ class Trainer:
         group: ProcessGroup = SINGLE_PROCESS,
         *,
         resumed: bool = False,
+        opponent: Opponent | None = None,
     ) -> None:
         if model.preprocessor.robust:  # False only for a resumed run of checkpoint format 1, which skips this check
             check_action_precision(model)
@@ -88,7 +95,7 @@ class Trainer:
         self.memory_bytes = estimate_bytes(spec, replace(config, num_envs=num_envs), model)  # before allocating any
         self._reward_weights = spec.reward_weights(config.reward_weights)
         expected_steps = (config.total_timesteps or _GUESSED_STEPS) / group.world_size
-        self.envs = make_vec_env(
+        self.game_envs = make_vec_env(
             spec.for_training(),
             num_envs,
             self.runtime,
@@ -97,6 +104,8 @@ class Trainer:
             exact=True,
         )
         try:
+            self.seats = Seats(self.game_envs, self.local, model, config, opponent) if spec.players > 1 else None
+            self.envs = self.game_envs if self.seats is None else self.seats.envs
             self.envs.set_reward_weights(self._reward_weights)
             self.envs.deadline = self._deadline
             model.prepare_envs(self.envs)
@@ -105,16 +114,17 @@ class Trainer:
             self._longest_episode = LongestEpisode(model, self.envs, group, spec.max_steps is not None)
             self.reset_envs()
         except BaseException:
-            self.envs.close()
+            self.game_envs.close()
             raise
 
     def _build_ppo(self) -> None:
         config = self.config
         envs = self.envs
-        self.rollout = allocate_rollout(envs, config.num_steps)
+        self.rollout = allocate_rollout(envs, config.num_steps, with_target_probs=config.simulations > 0)
         self.learner = make_learner(config, self.model, envs, self.rollout, self.group)
         self.curiosity = Curiosity(self.spec.action_layout, config.curiosity, self.group) if config.curiosity else None
-        self.ppo = PPO(
+        algorithm: type[PPO] = AlphaZero if config.simulations else PPO
+        self.ppo = algorithm(
             config=config,
             envs=envs,
             rollout=self.rollout,
@@ -170,6 +180,8 @@ class Trainer:
         with self._timed():
             for start_states in self._start_states:
                 start_states.before_rollout(self.iterations)
+            if self.seats is not None:
+                self.seats.before_rollout(self.learner, self.config, self.iterations)
             self._longest_episode.before_rollout()
             metrics = self.ppo.iterate(self.iterations, self.progress)
             self._check_divergence(metrics["losses/grad_norm"])
@@ -183,6 +195,8 @@ class Trainer:
             metrics |= self._update_start_states()
             regular_envs = slice(max(self.config.num_regular_envs - self.local.start, 0))
             episode_metrics = take_episode_metrics(self.envs, regular_envs, self._reward_weights, self.group)
+        if self.seats is not None:
+            self.seats.pool.add_if_due(self.current_model, self.steps, self.seconds, self.config)
         self.iterations += 1
         return {
             "seconds": self.seconds,
@@ -211,7 +225,7 @@ class Trainer:
             self._imitate(self._demonstrations)
             self.reset_envs()
             self.ppo.collect()  # the critic's bias must fit the new policy
-        if is_untrained:
+        if is_untrained and not config.simulations:  # search plays both sides of a zero-sum game, whose mean is 0
             initialize_value_bias(self.model, self.ppo, self.group)
         self.model.masked = self.envs.mask_source is not None
         self.envs.take_totals()  # these episodes must not count in the first metrics

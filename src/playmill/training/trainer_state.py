@@ -16,6 +16,7 @@ from playmill.backends.learner import AdamState
 from playmill.envs.simulator import Simulator
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
+from playmill.evaluation.ratings import PairResult
 from playmill.runs.checkpoint import Checkpoint, Tensors, add_prefix, strip_prefix
 from playmill.runs.stored_game import StoredGame
 from playmill.training.trainer import Trainer
@@ -41,6 +42,7 @@ class FolderState:
     changed_settings: list[str] = field(default_factory=list)  # by callbacks and schedules
     scheduled_settings: list[str] = field(default_factory=list)  # those that the user gave as functions
     init_from: Any = None  # `InitialPolicy.record`
+    rating_games: list[list[Any]] = field(default_factory=list)  # two players' steps, and then their `PairResult`
 
 
 def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Checkpoint:
@@ -68,6 +70,10 @@ def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Ch
         **add_prefix("games", _env_arrays(trainer)),
         "running_returns": trainer.all_gather_envs(reward_estimator.running_returns),
     }
+    if trainer.seats:
+        seat_values, seat_tensors = trainer.seats.capture()
+        values |= seat_values
+        tensors |= seat_tensors | {"own_memory": trainer.all_gather_envs(trainer.envs.agent_memory)}
     if trainer.curriculum:
         tensors |= add_prefix("curriculum", trainer.curriculum.arrays())
     if trainer.curiosity:
@@ -80,9 +86,9 @@ def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Ch
 
 def _env_arrays(trainer: Trainer) -> dict[str, NDArray[Any]]:
     """Return the state of all ranks' envs. A large state is often mostly unused, so its trailing zeros are dropped."""
-    if not isinstance(trainer.envs, Simulator):
+    if not isinstance(trainer.game_envs, Simulator):
         return {}
-    arrays = {name: trainer.all_gather_envs(rows) for name, rows in trainer.envs.state_arrays().items()}
+    arrays = {name: trainer.all_gather_envs(rows) for name, rows in trainer.game_envs.state_arrays().items()}
     used = np.flatnonzero(arrays["states"].any(axis=0)).max(initial=0) + 1
     arrays["states"] = np.ascontiguousarray(arrays["states"][:, :used])
     return arrays
@@ -96,7 +102,7 @@ def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True)
     """
     values = checkpoint.training
     tensors = checkpoint.training_tensors
-    envs = trainer.envs
+    envs = trainer.game_envs
     try:
         trainer.iterations = int(values["iterations"])
         trainer.steps = int(values["steps"])
@@ -106,6 +112,8 @@ def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True)
         _restore_reward_scale(trainer, values, tensors)
         if trainer.curiosity:
             trainer.curiosity.visits[:] = _checked(tensors, "action_visits", like=trainer.curiosity.visits, low=0)
+        if trainer.seats:
+            trainer.seats.restore(values, tensors)
         same_stages = _restore_curriculum(trainer, values.get("curriculum"), strip_prefix("curriculum", tensors))
 
         layout = _state_layout(envs.spec)
@@ -123,8 +131,9 @@ def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True)
             next_target_check=int(values["next_target_check"]),
             changed_settings=list(map(str, values["changed_settings"])),
             init_from=values["init_from"],
+            rating_games=_checked_rating_games(values["rating_games"]) if same_game else [],
         )
-    except (KeyError, IndexError, TypeError, ValueError, OverflowError) as error:
+    except (KeyError, IndexError, TypeError, ValueError, OverflowError, AttributeError) as error:
         raise InputError(
             f"The checkpoint cannot be resumed: its training state is incomplete or damaged ({error!r})."
         ) from None
@@ -146,6 +155,13 @@ def _checked(
     if not (np.isfinite(array) & (low <= array) & (array <= high)).all():
         raise ValueError(f"{name} holds a value out of range")
     return array
+
+
+def _checked_rating_games(games: Any) -> list[list[Any]]:
+    checked: list[list[Any]] = [[int(first), int(second), *map(float, result)] for first, second, *result in games]
+    if not np.isfinite(checked).all() or any(PairResult(*result).seeds < 1 for _, _, *result in checked):
+        raise ValueError("the results of its rating games are not valid")
+    return checked
 
 
 def _restore_adam(trainer: Trainer, steps: int, tensors: Tensors) -> None:
@@ -196,7 +212,17 @@ def _restore_episodes(trainer: Trainer, envs: Simulator, tensors: Tensors) -> No
     arrays = {name: rows[trainer.local] for name, rows in strip_prefix("games", tensors).items()}
     dropped = envs.state_arrays()["states"].shape[1] - arrays["states"].shape[1]
     arrays["states"] = np.pad(arrays["states"], ((0, 0), (0, dropped)))
+    if (
+        trainer.seats
+        and "memory" in envs.state_arrays()
+        and arrays.get("memory", np.zeros(0)).shape != envs.agent_memory.shape
+    ):
+        arrays["memory"] = np.zeros_like(envs.agent_memory)  # the run has a new opponent
     envs.restore_untrusted(arrays)
+    if trainer.seats:
+        memory = trainer.envs.agent_memory
+        like = np.zeros((trainer.config.num_envs, memory.shape[1]), np.float32)
+        memory[:] = _checked(tensors, "own_memory", like=like)[trainer.local]
 
 
 def _state_layout(spec: EnvSpec) -> str | None:

@@ -14,6 +14,7 @@ from playmill.evaluation.statistics import Estimate
 from playmill.training.diagnosis import Diagnosis
 from playmill.training.result import TrainingResult
 from playmill.utils.formatting import format_columns, format_count, format_number, plural
+from playmill.utils.game_results import MARGIN
 
 if TYPE_CHECKING:  # training shows its results with this module, and need not wait for these imports
     from playmill.agents.export.onnx_file import Export
@@ -39,6 +40,12 @@ def format_estimate(estimate: Estimate, *, rate: bool = False, unit: str = "epis
         return f"{mean} (too few {unit} for an interval)"
     spec = ".2%" if rate else f",.{_decimals_for(estimate.high - estimate.low)}f"
     return f"{estimate.mean:{spec}} ({estimate.low:{spec}} to {estimate.high:{spec}})"
+
+
+def format_rating(rating: Estimate) -> str:
+    """Return an Elo rating as "MEAN (LOW to HIGH)", in whole points."""
+    mean, low, high = (round(value) for value in (rating.mean, rating.low, rating.high))
+    return f"{mean:,} ({low:,} to {high:,})" if high > low else f"{mean:,}"
 
 
 def _decimals_for(width: float) -> int:
@@ -70,6 +77,13 @@ def describe_evaluation(evaluation: Evaluation) -> str:
         lines.append("Luck made no difference between these episodes, so they count as one.")
     if evaluation.optimum:
         lines.append(describe_optimum(evaluation.optimum))
+    if MARGIN in evaluation.metrics and evaluation.opponent is not None:
+        lines.append("Each seat was played equally often. A success is a win, and margin is the lead in return.")
+    if evaluation.exploitability is not None:
+        lines.append(
+            f"Its exploitability is {evaluation.exploitability:.4f}. That is exactly what a best response would gain, "
+            "on average over the seats."
+        )
     if is_capped:
         lines.append(
             "Capped episodes count only as far as they got, so these means are not those of whole episodes. "
@@ -147,6 +161,11 @@ def describe_training(result: TrainingResult) -> str:
             )
         else:
             paragraphs.append(f"It passed all {num_stages} stages in {curriculum.changes[-1].seconds:.1f} s.")
+    if result.rating:
+        paragraphs.append(
+            f"Its Elo rating is {format_rating(result.rating)}, where random play has 0. That rests on games against "
+            "random play and its own past selves."
+        )
     if result.evaluation:
         paragraphs.append(describe_evaluation(result.evaluation))
         paragraphs.append(_describe_verdict(result.evaluation, result.diagnosis))
@@ -160,7 +179,7 @@ def describe_seeds(results: list[TrainingResult]) -> str:
 
     evaluations = [result.evaluation for result in results if result.evaluation]
     if evaluations:
-        lines.append(f"Each return is the greedy policy's, over {evaluations[0].basis}.")
+        lines.append(f"Each return is the {evaluations[0].mode} policy's, over {evaluations[0].basis}.")
         lines += evaluations[0].notes
     if len(evaluations) > 1:
         returns = np.array([evaluation.episode_return.mean for evaluation in evaluations])

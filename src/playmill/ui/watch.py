@@ -16,8 +16,11 @@ from playmill.errors import InputError
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.kit.drawing import ArcadeAgent
 from playmill.runs.policy_source import PolicySource, find_policy
-from playmill.search.lookahead import LookaheadAgent, LookaheadSettings
+from playmill.search.choice import with_search
+from playmill.search.lookahead import LookaheadSettings
+from playmill.search.tree import why_not_searchable
 from playmill.training.trainer_state import stored_stage
+from playmill.ui.table import play_at_table
 from playmill.utils.resources import available_cores
 from playmill.utils.settings import build_settings, check_range
 
@@ -76,7 +79,7 @@ def watch_policy(
     game_settings: Mapping[str, Any],
     video: Path | None,
     options: WatchOptions,
-    sample: bool = False,
+    sample: bool | None = None,
     lookahead: LookaheadSettings | None = None,
 ) -> Viewing:
     """Show an agent playing its own game, or the game `on`, in a window or in the file `video`."""
@@ -92,12 +95,9 @@ def watch_policy(
     spec = policy.open_game(source, source.rendering_settings() | dict(game_settings))
 
     def current_version() -> AgentVersion:
-        agent = policy.agent(sample)
-        if lookahead is not None:
-            agent = LookaheadAgent(agent, lookahead, available_cores())
+        agent = with_search(policy.agent_in(spec, sample), spec, lookahead, available_cores())
         if policy.checkpoint is None:
             return AgentVersion(agent)
-        policy.checkpoint.model.check_fits(spec)
         return AgentVersion(agent, policy.checkpoint.training.get("steps"), stored_stage(policy.checkpoint))
 
     def load_newer() -> AgentVersion | None:
@@ -128,11 +128,21 @@ def watch_policy(
 
 
 def play_game(
-    source: GameSource, policy: PolicySource | None, game_settings: Mapping[str, Any], seed: int | str | None
+    source: GameSource,
+    policy: PolicySource | None,
+    game_settings: Mapping[str, Any],
+    seed: int | str | None,
+    search: bool | None = None,
+    search_steps: int | None = None,
 ) -> dict[str, float]:
     """Let a person play a game, in the terminal or in a window, and return what they achieved."""
     spec = source.build(game_settings).spec
     game = spec.compiled_game
+    has_own_way = game is not None and (game.console is not None or game.arcade is not None)
+    if spec.players > 1 and not has_own_way:
+        return _play_against(source, policy, game_settings, _arcade_seed(seed), search, search_steps)
+    if search or search_steps is not None:
+        raise InputError("Only the opponent in a game for two players can search. Drop --search and --search-steps.")
     if game is not None and game.console is not None:
         if policy is not None:
             raise InputError(f"{source.name} is played alone, so it takes no policy. To see an agent play, use watch.")
@@ -149,6 +159,29 @@ def play_game(
     with open_window("To see the agent without one, use: playmill watch POLICY --video FILE.mp4"):
         play_in_window(arcade, source.name)
     return arcade.summary()
+
+
+def _play_against(
+    source: GameSource,
+    policy: PolicySource | None,
+    game_settings: Mapping[str, Any],
+    seed: int,
+    search: bool | None,
+    search_steps: int | None,
+) -> dict[str, float]:
+    """Let a person take a seat in a game for several players. The game has the settings that the agent trained with."""
+    if policy is None:
+        if source.trained is None:
+            raise InputError(
+                f"No trained agent ships with {source.name}. Give a run folder with --policy, or random or scripted."
+            )
+        policy = find_policy(source.trained)
+    spec = policy.open_game(source, game_settings)
+    agent = policy.agent_in(spec)
+    if search is None:
+        search = search_steps is not None or (agent.model is not None and not why_not_searchable(spec, agent.model))
+    agent = with_search(agent, spec, policy.lookahead_settings(search, search_steps, None), available_cores())
+    return play_at_table(spec, agent, seed)
 
 
 def _require_viewer(for_video: bool) -> None:

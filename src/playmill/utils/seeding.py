@@ -19,6 +19,9 @@ class Purpose(enum.IntEnum):
     DEMONSTRATIONS = 7
     FOCUS = 8  # level replay, which the setting `focus` turns on
     TARGET_CHECK = 9
+    OPPONENTS = 10
+    MATCHES = 11
+    RATING = 12
 
 
 def generator(seed: int, purpose: Purpose, index: int = 0, rank: int = 0) -> np.random.Generator:

@@ -44,7 +44,10 @@ def fit_observations(model: Model, ppo: PPO, seeds: NDArray[np.uint64], group: P
         ppo.collect()
         return live_columns(columns)
 
-    _fit_origin(model, collect_with_origin, group)
+    if ppo.envs.spec.players == 1:
+        _fit_origin(model, collect_with_origin, group)
+    else:  # an env has one origin, which all the policies that meet in it would have to share
+        collect_with_origin({}, np.zeros(0, np.int64))
     _standardize_badly_scaled_grids(model, ppo.rollout, group)
     ppo.statistics.update_observation_normalizer(ppo.rollout)
     if model.preprocessor.components:

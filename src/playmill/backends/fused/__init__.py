@@ -13,6 +13,7 @@ Training, in the order in which to read it:
     loss.py           The ratio, the clipped surrogate, the entropy and the value loss, each with its derivative.
     action_slots.py   Its log-probabilities and entropies. `loss_arguments.py` holds what both work on.
     head_losses.py    Optional: the losses of quantiles, the dueling head and auxiliary heads.
+    distillation.py   Optional: the cross-entropy with target probabilities, for learning from search.
     memory_trace.py   Optional: stacked frames and recurrent states, as the update reads them back.
     adam.py           The sum of the threads' gradients, gradient clipping, and AdamW.
     data_parallel.py  The learner for one of several ranks, which averages the gradients over them.

@@ -7,6 +7,7 @@ import numpy as np
 from playmill.backends.auxiliary import AuxiliaryTasks
 from playmill.backends.collector import collect_stepwise
 from playmill.backends.fused.adam import Adam
+from playmill.backends.fused.distillation import distillation_address
 from playmill.backends.fused.head_losses import FIRST_AUXILIARY_SUM, head_losses_address
 from playmill.backends.fused.kernels.arithmetic import Arithmetic
 from playmill.backends.fused.kernels.matmul import BlockShape
@@ -178,6 +179,8 @@ class FusedLearner:
         loss = allocate_loss(program, model, self._network.log_std_start, self._rollout)
         if not model.architecture.is_mlp:
             loss.head_losses = head_losses_address(loss)
+        if self._rollout.target_probs.size:
+            loss.distillation = distillation_address(loss)
         num_chunks = max_chunks(threads, model.num_parameters)
         num_sums = FIRST_AUXILIARY_SUM + len(model.fields.auxiliary_heads)
         self._minibatch = MinibatchArguments(
@@ -253,6 +256,7 @@ class FusedLearner:
         loss.vf_coef = objective.vf_coef
         loss.ent_coef = objective.ent_coef
         loss.barrier_coef = objective.barrier_coef
+        loss.distillation_coef = objective.distillation_coef
         loss.is_imitation = objective.is_imitation
         self._objective = objective
 

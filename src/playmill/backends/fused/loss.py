@@ -38,7 +38,7 @@ from playmill.nn.simd_math import clamp, exp, maximum
 from playmill.utils.array_types import Float64Array, Int64Array
 
 # The columns of `loss_sums`.
-_POLICY_LOSS = Losses._fields.index("policy_loss")
+POLICY_LOSS = Losses._fields.index("policy_loss")
 VALUE_LOSS = Losses._fields.index("value_loss")
 _ENTROPY = Losses._fields.index("entropy")
 _APPROX_KL = Losses._fields.index("approx_kl")
@@ -82,6 +82,9 @@ def ppo_loss(loss: PPOLoss, tile: Tile, worker: int, first: int, rows: Int64Arra
         if loss.barrier_coef > 0 and loss.slots[slot_index].real_index < 0:
             subtract_uniform(loss, rows, slot_index, grad_policy)
 
+    if loss.distillation:
+        call(loss.distillation, (loss, tile, first, address(rows, 0), len(rows), address(loss_sums, 0)))
+
     if loss.values.width == 1:
         value_loss(loss, tile, first, rows, loss_sums)
 
@@ -119,7 +122,7 @@ def clipped_surrogate(loss: PPOLoss, worker: int, rows: Int64Array, loss_sums: F
         clipped = negative_advantage * clamp(ratio, low, high)
         policy_loss = where(loss.is_imitation, negative_advantage * log_prob, maximum(unclipped, clipped))
 
-        loss_sums[_POLICY_LOSS] += reduce_sum(policy_loss)
+        loss_sums[POLICY_LOSS] += reduce_sum(policy_loss)
         loss_sums[_ENTROPY] += reduce_sum(entropy)
         loss_sums[_APPROX_KL] += reduce_sum(maximum(ratio - 1 - log_ratio, 0))
         loss_sums[_CLIP_FRACTION] += reduce_sum((ratio < low) + (ratio > high))  # a comparison gives 0 or 1

@@ -67,6 +67,7 @@ class PPOLoss(Bundle):
 
     # For the optional heads.
     head_losses: int = 0  # the address of `head_losses`, or 0 in an MLP
+    distillation: int = 0  # the address of `distillation_loss`, or 0 if the rollout has no target probabilities
     value_targets: Float32Array  # (rows,): for quantiles, a sampled return
     auxiliary_classes: Int64Array  # (heads,)
     auxiliary_targets: Float32Array  # (rows, heads)
@@ -79,6 +80,7 @@ class PPOLoss(Bundle):
     vf_coef: float = 0.0
     ent_coef: float = 0.0
     barrier_coef: float = 0.0
+    distillation_coef: float = 0.0
     is_imitation: bool = False
 
 

@@ -13,12 +13,13 @@ from playmill.nn.distributions import HALF_LOG_2PI
 
 
 class ActionEvaluation(NamedTuple):
-    """The policy's scores for a batch of actions. Each tensor is (batch,), and is a sum over the action's slots."""
+    """The policy's scores for a batch of actions. Most are (batch,), and are sums over the action's slots."""
 
     log_prob: Tensor
     entropy: Tensor
     barrier: Tensor  # the mean of -log(prob) over a categorical slot's legal options
     dueling_advantage: Tensor | None  # the dueling head's A(s, a), if the network has that head
+    option_log_probs: Tensor  # (batch, options) of the last categorical slot, with 0 for an illegal option
 
 
 def evaluate_actions(
@@ -39,6 +40,7 @@ def evaluate_actions(
     """
     has_dueling_head = dueling.shape[1] > 0
     log_prob = entropy = barrier = advantage = policy.new_zeros(len(policy))
+    legal_log_probs = policy[:, :0]
     for index, slot in enumerate(layout.slots):
         columns = slice(slot.start, slot.start + slot.width)
         mask = masks[:, columns]
@@ -61,4 +63,4 @@ def evaluate_actions(
             centered_action = (-probs.detach()).scatter_add(1, action.long(), torch.ones_like(action))
         if has_dueling_head:
             advantage = advantage + (dueling[:, columns] * centered_action).sum(dim=1)
-    return ActionEvaluation(log_prob, entropy, barrier, advantage if has_dueling_head else None)
+    return ActionEvaluation(log_prob, entropy, barrier, advantage if has_dueling_head else None, legal_log_probs)

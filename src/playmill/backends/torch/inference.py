@@ -8,6 +8,7 @@ from playmill.backends.torch.actor_critic import ActorCritic, NetworkOutputs
 from playmill.backends.torch.threads import limit_spinning, num_threads
 from playmill.nn.graph import BOTH, VALUE
 from playmill.nn.model import Model
+from playmill.nn.weights import Weights
 from playmill.utils.array_types import Float32Array
 
 # The limits of one forward pass, which bound its memory.
@@ -36,6 +37,10 @@ class TorchPredictor:
     def head_outputs(self, observations: Float32Array, memory: Float32Array | None = None) -> HeadOutputs:
         *outputs, _state = self._forward(observations, BOTH, memory)
         return HeadOutputs(*(tensor.numpy() for tensor in outputs))
+
+    def set_weights(self, weights: Weights) -> None:
+        self._network.set_weights(weights)
+        self._network.normalizer.refresh()
 
     def _forward(self, observations: Float32Array, heads: int, memory: Float32Array | None) -> NetworkOutputs:
         """Run the network in batches, and advance `memory` by one step in place. None stands for an episode's start."""

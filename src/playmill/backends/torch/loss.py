@@ -22,6 +22,7 @@ class RolloutBatch(NamedTuple):
     advantages: Tensor
     returns: Tensor
     value_targets: Tensor  # the returns again, unless the critic learns quantiles
+    target_probs: Tensor  # (batch, action_width) for distillation, and otherwise without columns
     is_valid: Tensor  # false for padding, and for a step in which the env took no action
 
 
@@ -65,6 +66,9 @@ def ppo_loss(
         # Behaviour cloning, weighted by the advantages. There is no old policy to stay close to.
         policy_loss = -batch.advantages * log_prob
         approx_kl = is_clipped = torch.zeros_like(approx_kl)
+    if objective.distillation_coef:
+        cross_entropy = -(batch.target_probs * new.option_log_probs).sum(dim=1)
+        policy_loss = policy_loss + objective.distillation_coef * cross_entropy
     if new.dueling_advantage is not None:
         # The dueling head needs a loss of its own, on Q = V + A: averaged over the actions, Q is just V again.
         q_value = value.detach() + new.dueling_advantage

@@ -64,6 +64,7 @@ class RolloutStorage:
             advantages=to_device(rollout.advantages),
             returns=to_device(rollout.returns),
             value_targets=to_device(value_targets),
+            target_probs=to_device(rollout.target_probs),
             is_valid=to_device(rollout.live),
         )
         self._not_done = to_device(((rollout.outcomes == ONGOING) & rollout.live).astype(np.float32))

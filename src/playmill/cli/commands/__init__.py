@@ -47,6 +47,9 @@ COMMANDS = {
         "POLICY",
         "Evaluate a run, a checkpoint, or GAME@random, @scripted, @optimal or @trained.",
     ),
+    "match": Command(
+        "playmill.cli.commands.evaluation:match", "POLICY...", "Play agents against each other, and rate them."
+    ),
     "audit": Command("playmill.cli.commands.evaluation:audit", "POLICY", "Look for reward hacking."),
     "report": Command(
         "playmill.cli.commands.experiments:report",

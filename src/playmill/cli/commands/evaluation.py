@@ -1,11 +1,11 @@
-"""The commands `eval` and `audit`."""
+"""The commands `eval`, `match` and `audit`."""
 
 import contextlib
 import logging
 import re
 import shlex
 
-from playmill.api import evaluation
+from playmill.api import evaluation, matches
 from playmill.cli.command_line import CommandLine
 from playmill.cli.commands import Output
 from playmill.cli.flags import Flag, function_flags
@@ -14,6 +14,7 @@ from playmill.envs.sources import GameSource
 from playmill.errors import InputError, quote
 from playmill.runs.policy_source import read_policy
 from playmill.ui.audit import describe_audit, describe_replay
+from playmill.ui.match import describe_match
 from playmill.ui.text import describe_evaluation
 from playmill.utils.heartbeat import Heartbeat
 
@@ -33,6 +34,19 @@ def evaluate(command_line: CommandLine) -> Output:
     with _signs_of_life(command_line, "preparing the evaluation"):
         result = command_line.call(evaluation.evaluate, find_game_of_policy)
     return Output(describe_evaluation(result), [result.to_json()])
+
+
+def match(command_line: CommandLine) -> Output:
+    """Let each pair of some players play each other, with the seats swapped on the same seeds, and rate them.
+
+    POLICY is a run folder, a checkpoint file, GAME@trained, random, scripted, or FILE.py:NAME for a function. Add
+    +search, +sample or +greedy to say how it plays, as in runs/mine+search. --game.NAME VALUE changes a setting of the
+    game.
+    """
+    players, _ = command_line.peek(function_flags(matches.match))
+    with _signs_of_life(command_line, "preparing the match"):
+        result = command_line.call(matches.match, lambda first, on: matches.host_of(players).game_source(on))
+    return Output(describe_match(result), [result.to_json()])
 
 
 def audit(command_line: CommandLine) -> Output:

@@ -9,6 +9,7 @@ from playmill.diagnostics.check.determinism import check_determinism
 from playmill.diagnostics.check.drawing import check_drawing
 from playmill.diagnostics.check.findings import Checkup, Finding
 from playmill.diagnostics.check.random_play import RandomPlay
+from playmill.diagnostics.check.seats import check_seats
 from playmill.diagnostics.check.step_budget import StepBudget
 from playmill.envs.compiled import precompile
 from playmill.envs.make_env import make_vec_env
@@ -20,6 +21,7 @@ from playmill.utils.seeding import Purpose, derive_seeds
 _NUM_COMPILED_ENVS = 256
 _NUM_PYTHON_ENVS = 8
 _SCRIPTED_STEPS = 1000
+_SEAT_STEPS = 500
 _BENCH_FRACTION = 0.15  # of the check's seconds
 _NO_TIMEOUT = 1e6  # seconds; `Thread.join` does not take infinity
 _SEVERITY_ORDER = ("error", "warning", "note")
@@ -112,6 +114,8 @@ class _Checker:
                 for _ in self._budget.steps(_SCRIPTED_STEPS):
                     envs.scripted_actions()
                     envs.step()
+            if self._spec.players > 1:
+                self.findings += check_seats(envs, self._seed, self._budget.steps(_SEAT_STEPS))
 
     def result(self) -> Checkup:
         play = self._random_play

@@ -38,6 +38,8 @@ class GuardedEnvs:
         spec = source.build(settings).spec.for_training()
         if spec.compiled_game is None:
             raise InputError(f"{source.name} is a Python env already. Only a compiled game needs an adapter.")
+        if spec.players > 1:
+            raise InputError(f"{source.name} has {spec.players} players, and a Gymnasium env has only one.")
         if not (shaping_gamma is None or 0 <= shaping_gamma <= 1):
             raise InputError(f"shaping_gamma must be None or from 0 to 1, not {quote(shaping_gamma)}.")
         check_memory(num_envs * spec.bytes_per_env, "Lower num_envs.")

@@ -46,6 +46,7 @@ class EnvFactory(NamedTuple):
     makes_copies: bool = True  # false if `make` returns the user's own object, which must not be closed or changed
     passes_stage: bool = False  # whether `reset` is given the curriculum's stage
     bypassed: tuple[StepOutput, ...] = ()  # the outputs whose normalising wrappers are bypassed
+    is_competitive: bool = False  # whether the env's agents play against each other
     keeps_terminal_observations: bool = False
     seeds_all_rngs: bool = True  # whether a seed also goes to the generators that the env's `reset` may leave out
     reseeds_each_step: bool = False  # so that the first instance's draws do not depend on how many the others make
@@ -175,6 +176,7 @@ class EnvGroup:
                 speed_up_action_check(env)
             runner = factory.runner_class(env, self._buffer, position * num_rows)
             runner.passes_stage = factory.passes_stage
+            runner.is_competitive = factory.is_competitive
             self._runners[index] = runner
 
         if factory.seeds_all_rngs:

@@ -18,8 +18,11 @@ from playmill.envs.python.autotune import (
 )
 from playmill.envs.python.env_group import EnvFactory
 from playmill.envs.python.episodes import REWARD_CHANNEL
+from playmill.envs.python.relations import is_cooperative, is_zero_sum
+from playmill.envs.python.runners.base import EnvRunner
 from playmill.envs.python.runners.dispatch import runner_class_for
 from playmill.envs.python.runners.parallel import PettingZooRunner
+from playmill.envs.python.runners.seats import SeatsRunner, SimultaneousRunner, TurnTakingRunner
 from playmill.envs.python.runners.single import GymnasiumRunner
 from playmill.envs.python.runners.vector import VectorRunner
 from playmill.envs.python.vec_env import PythonVecEnv
@@ -35,6 +38,7 @@ from playmill.envs.python.wrappers import (
 from playmill.envs.runtime import Runtime
 from playmill.envs.spaces.ignored_fields import without_fields
 from playmill.envs.spaces.layouts import Spaces
+from playmill.envs.spaces.roles import find_roles, have_same_spaces
 from playmill.envs.spec import EnvSpec
 from playmill.errors import GameError, InputError
 from playmill.kit.stages import as_stages
@@ -47,17 +51,19 @@ _MAX_EVALUATION_ENVS = 64
 # Checkpoints store the version. It tells what the policy of an env with `NormalizeObservation` was trained on.
 _WRAPPED_OBSERVATIONS_VERSION = 1
 _RAW_OBSERVATIONS_VERSION = 2
+_SEATS_VERSION = 3  # the agents of a zero-sum parallel env play against each other, where they used to share a policy
 
 _log = logging.getLogger("playmill")
 
 
 @dataclass(kw_only=True, eq=False)
 class PythonEnvSpec(EnvSpec):
-    """Describes a Gymnasium env, a Gymnasium vector env or a PettingZoo parallel env."""
+    """Describes a Gymnasium env, a Gymnasium vector env or a PettingZoo env."""
 
     factory: EnvFactory
     has_sub_envs: bool  # whether an instance is a `SyncVectorEnv` or `AsyncVectorEnv`
     max_num_envs: int | None = None  # see `limit_num_envs`
+    with_shared_policy: "PythonEnvSpec | None" = None  # the env for runs from before `_SEATS_VERSION`
 
     # The results of trials, once they have been made.
     _step_cost: StepCost | None = None
@@ -85,6 +91,37 @@ class PythonEnvSpec(EnvSpec):
         """
         runner_class = runner_class_for(env)
         assert runner_class is not None
+        describe = functools.partial(cls._with_runner, env, make, makes_copies, takes_num_envs, ignored_fields)
+        if runner_class not in (TurnTakingRunner, PettingZooRunner):
+            return describe(runner_class)
+        if not env.possible_agents:
+            raise InputError("The env's possible_agents is empty.")
+        if runner_class is TurnTakingRunner:
+            return describe(TurnTakingRunner)
+        if not have_same_spaces(env):
+            return describe(SimultaneousRunner)
+        shared = describe(PettingZooRunner)
+        if len(env.possible_agents) == 1 or not is_zero_sum(env):
+            return shared
+        return replace(describe(SimultaneousRunner), version=_SEATS_VERSION, with_shared_policy=shared)
+
+    @classmethod
+    def _with_runner(
+        cls,
+        env: Any,
+        make: Callable[..., Any],
+        makes_copies: bool,
+        takes_num_envs: bool,
+        ignored_fields: Sequence[str],
+        runner_class: type[EnvRunner],
+    ) -> Self:
+        players = 1
+        cooperative = False
+        roles = {}
+        if issubclass(runner_class, SeatsRunner):
+            players = len(env.possible_agents)
+            cooperative = players > 1 and is_cooperative(runner_class.turns_class(env))
+            roles = find_roles(env)
         bypassed = normalized_outputs(env)
         if bypassed and not makes_copies:
             raise InputError(
@@ -95,7 +132,7 @@ class PythonEnvSpec(EnvSpec):
             bypass_normalizers(env, output)
         observation_space, action_space = runner_class.spaces_of(env)
         visible = without_fields(observation_space, ignored_fields)
-        spaces = Spaces(visible.space, action_space)
+        spaces = Spaces(visible.space, action_space, roles)
         stages = as_stages(getattr(getattr(env, "unwrapped", env), STAGES_ATTRIBUTE, ()))
         if stages and runner_class is not GymnasiumRunner:
             raise InputError(f"Only a single Gymnasium env can have `{STAGES_ATTRIBUTE}`. Give that, or drop them.")
@@ -109,12 +146,15 @@ class PythonEnvSpec(EnvSpec):
             makes_copies=makes_copies,
             passes_stage=bool(stages),
             bypassed=bypassed,
+            is_competitive=players > 1 and not cooperative,
         )
         return cls(
             observation_layout=spaces.observation_layout,
             action_layout=spaces.action_layout,
             spaces=spaces,
             agents_per_episode=factory.rows_per_instance if runner_class is PettingZooRunner else 1,
+            players=players,
+            cooperative=cooperative,
             needs_norm_obs=OBSERVATIONS in bypassed,
             needs_norm_reward=REWARDS in bypassed,
             text_fields=visible.text_fields,
@@ -137,6 +177,8 @@ class PythonEnvSpec(EnvSpec):
     def for_version(self, version: int) -> EnvSpec:
         if version >= self.version:
             return self
+        if self.with_shared_policy is not None:
+            return self.with_shared_policy.for_version(version)
         _log.warning(
             "This policy was trained behind NormalizeObservation, whose statistics were not saved and start afresh. "
             "Train it again for a policy that holds its own."

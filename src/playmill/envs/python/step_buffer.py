@@ -18,7 +18,7 @@ from playmill.envs.spaces.codecs import (
 )
 from playmill.envs.spaces.leaves import InvalidValueError
 from playmill.errors import quote
-from playmill.utils.array_types import BoolArray, Float32Array, Float64Array
+from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 
 SUCCESS_KEY = "is_success"
 
@@ -47,6 +47,11 @@ class StepArrays(NamedTuple):
     observations: Float32Array
     masks: BoolArray
     live: BoolArray  # whether the row's next step is a transition
+    # For a game with several players:
+    seats: Int64Array  # the seat that moves next
+    own_seats: Int64Array  # the seat whose rewards and results are reported
+    lengths: Int64Array  # of the episodes so far
+    is_held: BoolArray  # whether the row sits this step out
 
     def select(self, rows: slice) -> "StepArrays":
         """Return views of some rows."""
@@ -66,6 +71,10 @@ class StepArraysLayout:
             "observations": ((num_rows, observation.size), np.float32),
             "masks": ((num_rows, action.width), np.bool_),
             "live": ((num_rows,), np.bool_),
+            "seats": ((num_rows,), np.int64),
+            "own_seats": ((num_rows,), np.int64),
+            "lengths": ((num_rows,), np.int64),
+            "is_held": ((num_rows,), np.bool_),
         }
         sizes = [math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in self._shapes_and_dtypes.values()]
         padded_sizes = [math.ceil(size / _CACHE_LINE) * _CACHE_LINE for size in sizes]

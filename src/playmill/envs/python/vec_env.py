@@ -70,6 +70,9 @@ class PythonVecEnv(VecEnv):
         buffers.masks = arrays.masks
         buffers.actions = arrays.actions
         buffers.real_actions = arrays.actions.view(np.float32)
+        buffers.seats = arrays.seats
+        buffers.own_seats = arrays.own_seats
+        buffers.lengths = arrays.lengths
         vec.final_observations = arrays.final_observations
         vec.stages = arrays.stages
         vec.has_masks = True
@@ -120,6 +123,14 @@ class PythonVecEnv(VecEnv):
     def step_wait(self, part: int) -> None:
         for reply in self._receive(part):
             self._finished += reply.episodes
+
+    def step_some(self, is_moving: BoolArray) -> None:
+        is_held = self._pool.arrays.is_held
+        is_held[:] = ~is_moving
+        try:
+            self.step()
+        finally:
+            is_held[:] = False
 
     def _receive(self, part: int) -> list[GroupReply]:
         """Wait for a part's step, and fill in its rewards, outcomes and successes."""

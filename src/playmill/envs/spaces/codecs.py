@@ -222,6 +222,7 @@ class ActionCodec:
             self.start_values += np.ravel(leaf.space.start).tolist() if leaf.is_discrete else [0] * leaf.size
 
         self._slot_columns = np.cumsum(widths) - widths  # the first of each slot in a mask
+        self._is_real = nvec == 0
         self._integer_bounds = {
             leaf.name: integer_bounds(leaf.space)
             for leaf in self.leaves
@@ -269,8 +270,8 @@ class ActionCodec:
         return np.concatenate([np.ones(0), *_flatten_mask(self.space, mask, "action")])
 
     def find_empty_mask(self, masks: BoolArray) -> tuple[int, str] | None:
-        """Return the first row of playmill's masks in which a slot has no legal option, and that slot's name."""
-        has_option = np.logical_or.reduceat(masks, self._slot_columns, axis=1)
+        """Return the first row of playmill's masks in which a choice has no legal option, and its name."""
+        has_option = np.logical_or.reduceat(masks, self._slot_columns, axis=1) | self._is_real
         if has_option.all():
             return None
         row, slot = np.argwhere(~has_option)[0].tolist()

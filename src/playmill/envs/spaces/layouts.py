@@ -2,10 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from gymnasium.spaces import Box, MultiBinary, Space
+from gymnasium.spaces import Box, Dict, MultiBinary, Space
 
 from playmill.envs.spaces.codecs import ActionCodec, ObservationCodec, image_axes, real_action_bounds
 from playmill.envs.spaces.leaves import Leaf, space_from_json, space_to_json
@@ -18,9 +18,16 @@ class Spaces:
     """An env's observation and action spaces, with their codecs and layouts.
 
     A checkpoint stores them, so a loaded policy takes the env's own observations and returns its own actions.
+
+    Args:
+        roles: If the env's agents have several roles, the role of each, by seat. The spaces are then those that
+            `roles.py` joins from the roles' own.
     """
 
-    def __init__(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
+    def __init__(
+        self, observation_space: Space[Any], action_space: Space[Any], roles: Mapping[str, str] | None = None
+    ) -> None:
+        self.roles = dict(roles or {})
         self.observation = ObservationCodec(observation_space)
         self.action = ActionCodec(action_space)
         fields = (field for leaf in self.observation.leaves for field in _observation_fields(leaf))
@@ -29,11 +36,16 @@ class Spaces:
         self.action_layout = ActionLayout(dict(parts))
 
     def to_json(self) -> dict[str, Any]:
-        return {"observation": space_to_json(self.observation.space), "action": space_to_json(self.action.space)}
+        spaces = {"observation": space_to_json(self.observation.space), "action": space_to_json(self.action.space)}
+        return spaces | {"roles": self.roles} if self.roles else spaces
 
     @classmethod
     def from_json(cls, described: dict[str, Any]) -> Self:
-        return cls(space_from_json(described["observation"]), space_from_json(described["action"]))
+        spaces = [space_from_json(described[name]) for name in ("observation", "action")]
+        roles = described.get("roles", {})
+        if roles and not all(isinstance(space, Dict) and set(roles.values()) <= set(space.keys()) for space in spaces):
+            raise ValueError("its roles do not fit its spaces")
+        return cls(spaces[0], spaces[1], roles)
 
 
 def _observation_fields(leaf: Leaf) -> Iterator[tuple[str, Field]]:

@@ -10,6 +10,7 @@ from playmill.training.auto.discount import choose_discount, episode_length
 from playmill.training.auto.network import all_fields, choose_network, is_image
 from playmill.training.auto.random_play import RandomPlayRecord, record_random_play
 from playmill.training.auto.recipe import choose_rollout, choose_update, power_of_two
+from playmill.training.auto.self_play import choose_search, choose_self_play
 from playmill.training.draft import DraftConfig
 from playmill.training.setup import model_without_weights
 
@@ -19,6 +20,7 @@ AUTOMATIC_SETTINGS = (
     *("hidden", "activation", "sharing", "layer_norm", "embedding", "convolution", "center_channel", "set_layers"),
     *("graph_layers", "encoder_width", "pointers", "frames", "memory", "memory_size", "memory_span"),
     *("eval_episodes", "final_episodes", "max_kl", "initial_gamma", "barrier_coef"),
+    *("final_ent_coef", "pool_share", "opening_moves", "simulations"),
 )
 """All the settings that may be chosen, besides the architecture."""
 
@@ -50,6 +52,8 @@ class Chooser:
         """Choose the network if its architecture is `auto`, and before it the limit that it has to fit."""
         draft = self._draft
         config = draft.config
+        if config.auto_settings and draft.game.is_competitive:
+            choose_search(draft)
         if config.auto_settings and draft.game.steps_in_python and not self._has_limit:
             self._choose_python_limit()
         is_auto = config.auto_settings if draft.is_open("architecture") else config.architecture == "auto"
@@ -74,6 +78,8 @@ class Chooser:
         if not draft.config.auto_settings:
             return
         choose_update(draft, self._budget, self._graph, self._steps)
+        if draft.game.players > 1:
+            choose_self_play(draft, self._record)
         if draft.game.steps_in_python and (draft.is_open("final_episodes") or draft.is_open("eval_episodes")):
             self._shorten_evaluations()
 

@@ -48,7 +48,7 @@ def choose_network(draft: DraftConfig, record: RandomPlayRecord | None) -> None:
     if grids and draft.config.pca is None:
         _choose_grid_encoder(draft, record, grids, things)
     _choose_set_encoders(draft, record, fields)
-    if record is not None:
+    if record is not None and not (draft.game.players > 1 and draft.game.perfect_information):
         _choose_memory(draft, record, fields, things)
 
     config = draft.config

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from playmill.algorithms.calibration.actions import MAX_TRUSTED_REACH
 from playmill.envs.make_env import make_vec_env
+from playmill.envs.one_seat import OneSeatVecEnv
 from playmill.envs.runtime import Runtime
 from playmill.envs.spec import EnvSpec
 from playmill.envs.vec_env import VecEnv
@@ -31,6 +32,7 @@ class RandomPlayRecord:
     rewards: Float32Array
     ended: BoolArray  # whether the step ended its episode
     live: BoolArray
+    truncated: BoolArray
 
     @property
     def num_samples(self) -> int:
@@ -70,8 +72,10 @@ def record_random_play(game: EnvSpec, num_envs: int, num_samples: int, runtime: 
     with (
         activity("playing at random to choose the settings"),
         contextlib.suppress(GameError),
-        make_vec_env(game, num_envs, runtime, expected_steps=num_samples, exact=True) as envs,
+        make_vec_env(game, num_envs, runtime, expected_steps=num_samples, exact=True) as game_envs,
     ):
+        own_seats = np.arange(game_envs.num_envs) % game.players
+        envs = game_envs if game.players == 1 else OneSeatVecEnv(game_envs, own_seats)
         envs.reset(derive_seeds(0, Purpose.CALIBRATION, envs.num_envs))
         for _ in range(max(math.ceil(num_samples / envs.num_envs), 1)):
             envs.sample_actions()
@@ -79,7 +83,7 @@ def record_random_play(game: EnvSpec, num_envs: int, num_samples: int, runtime: 
             before = [array.copy() for array in (envs.observations, envs.masks, envs.actions)]
             live = envs.live.copy()
             envs.step()
-            steps.append((*before, envs.rewards.copy(), envs.dones, live))
+            steps.append((*before, envs.rewards.copy(), envs.dones, live, envs.truncated))
     return RandomPlayRecord(*map(np.array, zip(*steps, strict=True))) if steps else None
 
 

@@ -83,7 +83,7 @@ def choose_update(draft: DraftConfig, budget: Budget, graph: Graph | None, steps
 
     layout = draft.game.action_layout
     draft.choose(ent_coef=0.005 if layout.num_reals else 0.02, ent_decay=1.0)
-    if layout.num_reals < len(layout.slots) and draft.config.ent_coef > 0:
+    if layout.has_choices and draft.config.ent_coef > 0:
         draft.choose(barrier_coef=_BARRIER_COEF)
     if layout.num_reals:
         draft.choose(initial_std=0.7)

@@ -50,6 +50,7 @@ class Dashboard(Display, abc.ABC):
         self._recent_with_evidence: deque[Mapping[str, float]] = deque(maxlen=_AVERAGED_ITERATIONS)
         self._last_refresh_time = -math.inf
         self._last_evaluation = ""
+        self._rating_stats: dict[str, str] = {}
 
         self._print(_describe_setup(run))
         for line in run.choices:
@@ -62,6 +63,8 @@ class Dashboard(Display, abc.ABC):
         stages_passed = int(iteration.metrics["curriculum/passed"]) if self._info.stages else 0
         if stages_passed != self._stages_passed:
             self._show_stage_change(iteration.steps, stages_passed)
+        if "rating/mean" in iteration.metrics:
+            self._rating_stats = _describe_rating(iteration.metrics)
         self._show_progress(iteration)
         if iteration.evaluation is not None:
             self._show_evaluation(iteration.steps, iteration.evaluation, iteration.is_best)
@@ -96,11 +99,13 @@ class Dashboard(Display, abc.ABC):
             facts.append(f"success {evaluation.success.mean:.1%}")
         if evaluation.capped:
             facts.append(f"{evaluation.capped:,} of {evaluation.episodes:,} capped")
+        if evaluation.opponent is not None:
+            facts.append(f"against {evaluation.opponent}")
         if evaluation.on_training_levels:
             facts.append("on training levels")
         if is_best:
             facts.append("the best so far")
-        self._last_evaluation = f"Greedy at {format_count(steps)} steps: {', '.join(facts)}"
+        self._last_evaluation = f"{evaluation.mode.capitalize()} at {format_count(steps)} steps: {', '.join(facts)}"
 
     def _show_stage_change(self, steps: int, passed: int) -> None:
         when = f"at {format_count(steps)} steps"
@@ -135,6 +140,9 @@ class Dashboard(Display, abc.ABC):
         """Return the return, success rate and length of recent episodes, as text by label."""
         if not self._recent_with_episodes:
             return {"episodes ended": "0"}
+        if self._info.is_self_play:  # the return against itself would say nothing
+            length = format_number(self._episode_mean("episode/length"))
+            return (self._rating_stats or {"rating": "not yet"}) | {"length": length}
         episode_return = self._episode_mean("episode/return")
         training_reward = self._episode_mean("episode/reward")
         stats = {"return": format_number(episode_return)}
@@ -143,7 +151,7 @@ class Dashboard(Display, abc.ABC):
         if "episode/success" in self._episode_metric_names():
             stats["success"] = f"{self._episode_mean('episode/success'):.1%}"
         stats["length"] = format_number(self._episode_mean("episode/length"))
-        return stats
+        return stats | self._rating_stats
 
     def _game_stats(self) -> dict[str, str]:
         """Return the means of the game's reward channels and of its own metrics, as text by label."""
@@ -170,6 +178,13 @@ class Dashboard(Display, abc.ABC):
         else:
             stats["evidence"] = f"{latest['curriculum/evidence']:.0%} of enough"
         return stats
+
+
+def _describe_rating(metrics: Mapping[str, float]) -> dict[str, str]:
+    stats = {"rating": f"{metrics['rating/mean']:,.0f} ± {metrics['rating/high'] - metrics['rating/mean']:,.0f}"}
+    if "rating/exploitability" in metrics:
+        stats["exploitability"] = f"{metrics['rating/exploitability']:.3f}"
+    return stats
 
 
 def _describe_setup(info: RunInfo) -> str:

@@ -55,6 +55,7 @@ def group_colour(index: int) -> str:
 def training_charts(reports: Sequence[GroupReport]) -> dict[str, list[Chart]]:
     """Return the charts of training by the title of their section, leaving out whatever no run has logged."""
     sections = {
+        "Rating": [_rating_chart(reports), _curve_chart(reports, "rating/exploitability", "Exploitability")],
         "Learning": _learning_charts(reports),
         "Reward channels": _reward_charts(reports),
         "Curriculum": [
@@ -75,17 +76,33 @@ def action_charts(report: GroupReport, colour: str) -> list[Chart]:
     return [_bar_chart(f"Uses per episode: {part}", list(uses.items()), colour) for part, uses in parts]
 
 
+def _rating_chart(reports: Sequence[GroupReport]) -> Chart:
+    """Return the ratings during training. A group of one run also gets error bars, which are its 95% intervals."""
+    chart = Chart("Elo rating, where random play has 0", [], {"xaxis": {"title": {"text": "steps"}}, "yaxis": {}})
+    for index, report in enumerate(reports):
+        traces = _group_traces(report, index, "rating/mean", "steps")
+        if len(traces) == 1:
+            curves = next(curves for curves in report.curves if "rating/mean" in curves.values)
+            half_widths = curves.points("rating/high")[1] - curves.points("rating/mean")[1]
+            traces[0]["error_y"] = {"array": _rounded(half_widths), "color": group_colour(index), "thickness": 1}
+        chart.data += traces
+    return chart
+
+
 def _learning_charts(reports: Sequence[GroupReport]) -> list[Chart]:
+    is_rated = any("rating/mean" in curves.values for report in reports for curves in report.curves)
     charts = []
     for name in ("return", "success"):
         for against, axis_words in (("steps", "steps"), ("seconds", "training time")):
             chart = _curve_chart(reports, f"episode/{name}", f"{name.capitalize()} against {axis_words}", against)
-            _add_baselines(chart, _baselines(reports, name))
+            if not is_rated:  # the baselines met another opponent than training did
+                _add_baselines(chart, _baselines(reports, name))
             charts.append(chart)
     charts.append(_curve_chart(reports, "eval/return", "Greedy return during training"))
     charts.append(_curve_chart(reports, "episode/length", "Episode length"))
     for chart in _charts_with_prefix(reports, "metrics/"):
-        _add_baselines(chart, _baselines(reports, chart.title))
+        if not is_rated:
+            _add_baselines(chart, _baselines(reports, chart.title))
         charts.append(chart)
     return charts
 

@@ -58,7 +58,7 @@ class DecisionMaker:
         row = int(np.argmax(envs.live))
         value = None
         if self._model is not None:
-            memory = envs.agent_memory[: envs.num_envs].copy()  # a copy, as only `_act` may update the memory
+            memory = envs.memory_to_play(np.arange(envs.num_envs), self._model.memory_size)  # only `_act` updates it
             self._outputs, values = self._predictor.predict(envs.observations, BOTH, memory)
             # The critic learns shaped returns, which are the real ones minus the potential.
             value = float(values[row] * self._model.reward_scale + envs.potentials[row])

@@ -37,8 +37,9 @@ class EnvRunner(abc.ABC):
         self.rows = slice(first_row, first_row + self.count_rows(env))
         self.is_running = False
         self.passes_stage = False  # whether `reset` is given the curriculum's stage
+        self.is_competitive = False  # whether the instance's agents play against each other
         self._step_cap = math.inf
-        self._mask_method = _find_mask_method(env)
+        self._mask_method = find_mask_method(env)
         observation_space, _ = self.spaces_of(env)
         self._mask_is_observed = isinstance(observation_space, Dict) and MASK_KEY in observation_space.spaces
 
@@ -107,7 +108,7 @@ class EnvRunner(abc.ABC):
         return True
 
 
-def _find_mask_method(env: Any) -> Callable[[], Any] | None:
+def find_mask_method(env: Any) -> Callable[[], Any] | None:
     """Look for `action_masks` in each wrapper from the outside in, since wrappers do not forward attributes."""
     seen = set()
     while env is not None and id(env) not in seen:

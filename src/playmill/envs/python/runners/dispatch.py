@@ -6,6 +6,7 @@ from gymnasium.vector import VectorEnv
 
 from playmill.envs.python.runners.base import EnvRunner
 from playmill.envs.python.runners.parallel import PettingZooRunner
+from playmill.envs.python.runners.seats import TurnTakingRunner
 from playmill.envs.python.runners.single import GymnasiumRunner
 from playmill.envs.python.runners.vector import VectorRunner
 from playmill.errors import InputError
@@ -20,14 +21,11 @@ def runner_class_for(env: Any) -> type[EnvRunner] | None:
     """
     if isinstance(env, type) or not (hasattr(env, "step") and hasattr(env, "reset")):
         return None
-    if hasattr(type(env), "agent_iter"):
-        raise InputError(
-            "This is a PettingZoo env of the turn-taking (AEC) kind. Give its `parallel_env`, or convert it with "
-            "pettingzoo.utils.aec_to_parallel or turn_based_aec_to_parallel."
-        )
     runner_class: type[EnvRunner]
     if isinstance(env, VectorEnv):
         runner_class = VectorRunner
+    elif hasattr(type(env), "agent_iter"):
+        runner_class = TurnTakingRunner
     elif callable(getattr(env, "action_space", None)):
         runner_class = PettingZooRunner
     else:

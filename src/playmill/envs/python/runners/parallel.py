@@ -1,4 +1,4 @@
-"""The runner for a PettingZoo parallel env, whose agents each fill a row."""
+"""The runner for a PettingZoo parallel env, whose agents share a policy and each fill a row."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -8,7 +8,7 @@ from gymnasium.spaces import Space
 from playmill.envs.python.runners.base import MASK_METHOD, EnvRunner, check_return, first_seed
 from playmill.envs.python.step_buffer import StepBuffer, metrics_in
 from playmill.envs.spaces.leaves import InvalidValueError
-from playmill.errors import InputError, quote
+from playmill.errors import quote
 
 
 class PettingZooRunner(EnvRunner):
@@ -29,17 +29,7 @@ class PettingZooRunner(EnvRunner):
 
     @staticmethod
     def spaces_of(env: Any) -> tuple[Space[Any], Space[Any]]:
-        if not env.possible_agents:
-            raise InputError("The env's possible_agents is empty.")
-        first, *others = env.possible_agents
-        for role, space_of in (("observation", env.observation_space), ("action", env.action_space)):
-            for agent in others:
-                if space_of(agent) != space_of(first):
-                    raise InputError(
-                        f"All agents share one policy, but the {role} space of {quote(agent)} is "
-                        f"{quote(space_of(agent))} and that of {quote(first)} is {quote(space_of(first))}. "
-                        "Pad them to one space."
-                    )
+        first = env.possible_agents[0]
         return env.observation_space(first), env.action_space(first)
 
     @staticmethod

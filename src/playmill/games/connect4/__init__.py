@@ -1,0 +1,7 @@
+"""Connect Four, an example of a game for two players who take turns and see everything.
+
+- `rules.py` holds the state and the compiled rules.
+- `game.py` puts them together into a `kit.Game`.
+- `drawing.py` shows the board, for `playmill watch` and `playmill play`.
+- `commands.py` is `playmill connect4 advise`.
+"""
