@@ -21,6 +21,9 @@ from playmill.search.tree import TreeSearch
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 
 
+_OPENING_TEMPERATURE = 0.3  # in units of a typical game's return
+
+
 @dataclass(frozen=True)
 class SearchedStep:
     """What search found in one step, with a row for each env."""
@@ -58,8 +61,10 @@ class SearchingVecEnv(VecEnvWrapper):
         envs.sample_actions()
         seeds = ~as_numpy(envs.agent_rngs).view(np.uint64, np.ndarray)  # inverted, to start streams of their own
         results = self.search.search(envs, np.arange(envs.num_envs), seeds)
-        is_random = envs.episode_lengths < self._opening_moves
-        np.copyto(envs.actions[:, 0], results.actions, where=~is_random, casting="same_kind")
+        # An opening's move is a sample of softmax(q / temperature). It ignores the policy, and seldom ends the game.
+        random_actions = np.argmax(results.gumbels + results.q_values / (_OPENING_TEMPERATURE * self.search.return_size), axis=1)
+        is_random = (envs.episode_lengths < self._opening_moves) & (random_actions != results.actions)
+        envs.actions[:, 0] = np.where(is_random, random_actions, results.actions)
         self.steps.append(SearchedStep(results.probs, results.values, envs.seats.copy(), results.potentials, is_random))
         envs.step()
         envs.rewards[:] = envs.channel_rewards @ self._vec.reward_weights  # seat 0's, without shaping

@@ -48,15 +48,24 @@ class Pool:
             del self.policies[int(np.argmin(gaps[:-1] + gaps[1:]))]
 
 
+def extrapolate(weights: Weights, previous: Weights, updates: float) -> Weights:
+    """Return the weights after some more updates like the last. Those that `previous` lacks stay as they are.
+
+    In a game such as rock-paper-scissors, a policy that learns against its present self chases its own tail in ever
+    wider circles. One that learns against its future self spirals inwards (Daskalakis and others, 2018).
+    """
+    return weights | {name: weights[name] + np.float32(updates) * (weights[name] - old) for name, old in previous.items()}
+
+
 def own_seats(config: AlgorithmSettings, players: int) -> Int64Array:
     """Return the learner's seat in each env."""
     return np.arange(config.num_envs) % players
 
 
 def opening_moves(config: AlgorithmSettings, players: int) -> Int64Array:
-    """Return how many random moves each env's episodes start with. Half have none, and the rest from 1 to the most."""
-    group = np.arange(config.num_envs) // players  # so that all seats meet each number
-    return np.where(group % 2 & (config.opening_moves > 0), 1 + group // 2 % max(config.opening_moves, 1), 0)
+    """Return how many random moves each env's episodes start with. All numbers up to the most are equally common."""
+    groups = np.arange(config.num_envs) // players  # so that all seats meet each number
+    return groups * (config.opening_moves + 1) // (groups[-1] + 1)
 
 
 class Opponents:

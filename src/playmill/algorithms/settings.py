@@ -172,15 +172,18 @@ class SelfPlaySettings:
     """The fraction of the envs in which the policy meets its past selves, and not its present one."""
     pool_size: int = 16
     """The number of past selves that are kept, from even intervals of the run. The rating is updated at each."""
+    optimism: float = 0.0
+    """Play against the policy as it will be after this many more updates like the last, as in optimistic gradient
+    descent. That keeps mixed strategies from circling around their equilibrium."""
     opening_moves: int = 0
-    """Start the episodes of half the envs with up to this many random moves, so that training sees unusual
-    positions."""
+    """Start each episode with from 0 to this many random moves, so that training sees unusual positions."""
     simulations: int = 0
     """Learn from tree search with this many simulations for each move, as AlphaZero does. 0 is plain PPO."""
 
     def check_values(self) -> None:
         check_ranges(self, ["pool_share"], 0, 1)
         check_ranges(self, ["pool_size"], 1, 1000)
+        check_ranges(self, ["optimism"], 0, 1000)
         check_ranges(self, ["opening_moves", "simulations"], 0, 10**5)
 
 

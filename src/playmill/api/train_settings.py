@@ -99,6 +99,7 @@ class TrainSettings(TypedDict, total=False):
     opponent: PolicyLike | None
     pool_share: float
     pool_size: int
+    optimism: float
     opening_moves: int
     simulations: int
 

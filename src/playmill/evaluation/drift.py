@@ -86,6 +86,7 @@ class DriftDetector:
         self._objective_name = spec.objective_channel if spec.declares_objective else "success"
         self._histories: dict[float, _History] = defaultdict(_History)  # by stage
         self._history = self._histories[0]
+        self._is_comparable = not spec.is_competitive  # against a changing opponent, neither figure shows progress
 
     def add_stored(self, run: Path, steps: int) -> None:
         """Add the iterations that a run's folder holds, up to `steps`."""
@@ -110,7 +111,7 @@ class DriftDetector:
         The last window is compared with earlier ones. A fall since any of them takes precedence, and the deepest is
         returned. A stall counts only if it has lasted since the start.
         """
-        if not self.has_enough_data:
+        if not (self._is_comparable and self.has_enough_data):
             return None
         rows = self._history.rows()
         first, *middle, last = np.array_split(rows, _NUM_WINDOWS)

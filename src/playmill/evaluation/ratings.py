@@ -4,9 +4,10 @@ The model is Bradley and Terry's: a lead of d Elo points means a mean score of 1
 is its margin, scaled so that the largest margin seen counts as 1 for the winner and 0 for the loser. In a game that is
 simply won, drawn or lost, those are the usual 1, ½ and 0. In a game for stakes, the score follows the winnings.
 
-Ratings maximise the likelihood. Each pair also gets one virtual win and one loss of half a weight each, which keeps a
-perfect score finite. The intervals use the sandwich estimate of the covariance, with seeds as the independent samples,
-so they allow for draws, for paired games, and for results that the model does not fit.
+Ratings maximise the likelihood with Firth's penalty (1993). That gives each pair a virtual draw, weighted by how much
+the ratings rest on that pair, which keeps a perfect score finite and removes most of the bias. The intervals use the
+sandwich estimate of the covariance, with seeds as the independent samples, so they allow for draws, for paired games,
+and for results that the model does not fit.
 """
 
 import math
@@ -23,6 +24,7 @@ from playmill.utils.game_results import MAX_DRAW_MARGIN
 Player = TypeVar("Player", bound=Hashable)
 
 _ELO_PER_LOGIT = 400 / math.log(10)
+_PRIOR_SEEDS = 0.5  # the weight of a whole virtual draw: one game, where a seed has two
 _MAX_NEWTON_STEPS = 200
 
 
@@ -64,21 +66,22 @@ def fit_ratings(results: Mapping[tuple[Player, Player], PairResult], anchor: Pla
     scale = 2 * largest_margin(results)
     seeds = np.array([result.seeds for result in results.values()])
     played_scores = 0.5 + np.array([result.mean for result in results.values()]) / scale
-    weights = seeds + 1
-    scores = (seeds * played_scores + 0.5) / weights
-    # The variance of each pair's total score, with the virtual games.
-    variances = np.array([result.squared_deviations for result in results.values()]) / scale**2
-    variances += seeds * (played_scores - scores) ** 2 + (scores**2 + (1 - scores) ** 2) / 2
+    squared_deviations = np.array([result.squared_deviations for result in results.values()]) / scale**2
 
     logits = np.zeros(len(players))
     for _ in range(_MAX_NEWTON_STEPS):
         expected = 1 / (1 + np.exp(-design @ logits))
-        inverse_hessian = np.linalg.inv(design.T * (weights * expected * (1 - expected)) @ design)
-        step = inverse_hessian @ design.T @ (weights * (scores - expected))
+        information = seeds * expected * (1 - expected)
+        inverse_hessian = np.linalg.inv(design.T * information @ design)
+        leverages = information * ((design @ inverse_hessian) * design).sum(axis=1)
+        residuals = seeds * (played_scores - expected) + _PRIOR_SEEDS * leverages * (0.5 - expected)
+        step = inverse_hessian @ design.T @ residuals
         logits += step / max(abs(step).max(), 1)  # a longer step might overshoot
-        if abs(step).max() < 1e-10:
+        if abs(step).max() < 1e-9:
             break
 
+    # The variance of each pair's total score. A few seeds may miss a rare upset, so a virtual one is added.
+    variances = squared_deviations + leverages * (expected**2 + (1 - expected) ** 2) / 4
     covariance = inverse_hessian @ (design.T * variances @ design) @ inverse_hessian
     ratings = _ELO_PER_LOGIT * logits
     margins = _ELO_PER_LOGIT * critical_value(max(int(seeds.min()), 2)) * np.sqrt(np.diag(covariance))

@@ -119,17 +119,15 @@ def explain_compile_errors(game: Game, rule_name: str) -> Iterator[None]:
         raise _compile_error(rule_name, line, _Explanation(error.reason, error.hint)) from error
     except Exception as error:  # Numba raises KeyError and others besides its own errors
         report = _TERMINAL_COLOR.sub("", str(error))
-        explanation = (
-            _explain_seats(game, rule_name, report)
-            or _explain_typo(game, rule, error, report)
-            or _explain_report(report)
-        )
+        explanation = _explain_typo(game, rule, error, report) or _explain_report(report)
         line = (
             _line_in_report(report)
             or _line_in_frames(error)
             or _line_that_uses(explanation.name, rule)
             or _def_line(rule)
         )
+        if game.simultaneous and rule_name == "step" and _takes_actions_for_one(rule, line):
+            explanation = _Explanation("The actions are an array by seat.", "Index it, as in `actions[seat].move`.")
         raise _compile_error(rule_name, line, explanation) from error
 
 
@@ -164,15 +162,10 @@ def _traceback_lines(line: SourceLine) -> tuple[str, str]:
     return f'  File "{line.file}", line {line.number}', f"    {source}"
 
 
-def _explain_seats(game: Game, rule_name: str, report: str) -> _Explanation | None:
-    """Explain a `step` that is written as if the game had one player."""
-    if game.players == 1 or rule_name != "step":
-        return None
-    if game.simultaneous and re.search(r"Unknown attribute '\w+' of type \w*\s?array\(Record", report):
-        return _Explanation("The actions are an array by seat.", "Index it, as in `actions[seat].move`.")
-    if re.search(r"NRT required|'_allocate'|nestedarray\(float64", report) and not re.search(r"\.\w+\[", report):
-        return _Explanation("Each reward is an array by seat.", "Index it, as in `reward.score[seat] += 1`.")
-    return None
+def _takes_actions_for_one(step: Any, line: SourceLine | None) -> bool:
+    """Return whether a line of a simultaneous game's `step` asks the array of actions for a part of one action."""
+    name = list(signature_of(step).parameters)[2]
+    return line is not None and re.search(rf"\b{name}\.", linecache.getline(line.file, line.number)) is not None
 
 
 def _explain_typo(game: Game, rule: Any, error: Exception, report: str) -> _Explanation | None:

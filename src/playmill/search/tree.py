@@ -108,7 +108,7 @@ class SearchResults(NamedTuple):
     probs: Float32Array  # (roots, options): the policy, improved by the search's values
     q_values: Float32Array  # (roots, options); an untried move has the root's value
     visits: NDArray[np.int32]  # (roots, options)
-    is_legal: BoolArray  # (roots, options)
+    gumbels: Float32Array  # (roots, options): the noise with which moves were sampled, or -inf for an illegal one
     potentials: Float64Array
 
     @property
@@ -241,7 +241,7 @@ class TreeSearch:
             probs=trees.improved_probs[:count].copy(),
             q_values=trees.q_values[:count] * np.float32(self.return_size),
             visits=edges["visits"],
-            is_legal=edges["logit"] > -np.inf,
+            gumbels=np.where(edges["logit"] > -np.inf, trees.gumbels[:count], -np.inf),
             potentials=potentials,
         )
 

@@ -57,6 +57,7 @@ _OFF_VALUES: dict[str, Any] = {
     "layer_norm": False,
     "max_kl": None,
     "opening_moves": 0,
+    "optimism": 0,
     "optimizer": "adam",
     "pool_share": 0,
     "quantiles": 0,
@@ -69,7 +70,7 @@ _OFF_VALUES: dict[str, Any] = {
     "workers": 0,
 }
 PPO_ONLY_SETTINGS = (
-    *("pool_share", "clip_coef", "norm_adv", "norm_reward", "recompute_advantages", "curiosity", "risk"),
+    *("pool_share", "optimism", "clip_coef", "norm_adv", "norm_reward", "recompute_advantages", "curiosity", "risk"),
     *("quantiles", "dueling"),
 )
 """The settings that learning from search has no use for."""
@@ -169,7 +170,7 @@ def _demonstration_requirements(config: Config) -> Iterator[Requirement]:
 
 
 def _self_play_requirements(config: Config) -> Iterator[Requirement]:
-    yield Requirement(("pool_share",), config.opponent is None, "against a fixed opponent. Drop --opponent")
+    yield Requirement(("pool_share", "optimism"), config.opponent is None, "against a fixed opponent. Drop --opponent")
     yield Requirement(
         PPO_ONLY_SETTINGS, config.simulations == 0, "when training learns from search. Add --simulations 0"
     )
@@ -216,7 +217,7 @@ def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
     is_python = game.steps_in_python
     yield Requirement(("workers",), is_python, "in a compiled game, which runs in threads. Use --threads")
     yield Requirement(
-        ("pool_share", "pool_size", "opening_moves"), game.players > 1, "in a game for one player. Give it `players`"
+        ("pool_share", "pool_size", "optimism", "opening_moves"), game.players > 1, "in a game for one player. Give it `players`"
     )
     yield Requirement(("env_timeout",), is_python, "in a compiled game. Use it with a Python env")
     yield Requirement(

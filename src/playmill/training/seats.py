@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from playmill.agents.baselines import BASELINES
 from playmill.agents.policy_agent import PolicyAgent
 from playmill.agents.seating import Opponent
 from playmill.algorithms.alphazero import SearchingVecEnv
-from playmill.algorithms.self_play import Opponents, PastPolicy, Pool, opening_moves, own_seats
+from playmill.algorithms.self_play import Opponents, PastPolicy, Pool, extrapolate, opening_moves, own_seats
 from playmill.backends.learner import Learner
 from playmill.envs.one_seat import OneSeatVecEnv
 from playmill.envs.simulator import Simulator
@@ -15,6 +17,7 @@ from playmill.envs.spec import EnvSpec
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError, quote
 from playmill.nn.model import Model
+from playmill.nn.weights import Weights
 from playmill.runs.checkpoint import Checkpoint, Tensors, add_prefix, build_model, store_model, strip_prefix
 from playmill.search.tree import TreeSearch, TreeSettings
 from playmill.training.config import Config
@@ -40,6 +43,7 @@ class Seats:
         self.pool = Pool()
         self.opponent = opponent
         self._model = model
+        self._previous_weights: Weights = {}  # from before the last update
         self._opponents: Opponents | None = None
         players = envs.spec.players
         openings = opening_moves(config, players)[local]
@@ -54,13 +58,20 @@ class Seats:
             self.envs = OneSeatVecEnv(envs, own_seats(config, players)[local], self._opponents, openings)
 
     def before_rollout(self, learner: Learner, config: Config, iteration: int) -> None:
-        if self._opponents is not None:
-            self._opponents.before_rollout(learner.weights(), self.pool, config, iteration)
+        if self._opponents is None:
+            return
+        weights = learner.weights()
+        future_weights = extrapolate(weights, self._previous_weights, config.optimism)
+        self._opponents.before_rollout(future_weights, self.pool, config, iteration)
+        if config.optimism:
+            # Only what the optimiser trains: a module's buffer, such as a variance, must not be extrapolated.
+            trained = self._previous_weights or learner.adam_state().exp_avg
+            self._previous_weights = {name: weights[name] for name in trained}
 
     def capture(self) -> tuple[dict[str, Any], Tensors]:
         """Return the pool and the opponent's network, as JSON values and tensors for a checkpoint."""
         values: dict[str, Any] = {"pool": [], "opponent": None}
-        tensors: Tensors = {}
+        tensors = add_prefix("previous_weights", self._previous_weights)
         for index, policy in enumerate(self.pool.policies):
             described, arrays = store_model(policy.model)
             values["pool"].append({"steps": policy.steps, "seconds": policy.seconds, "model": described})
@@ -72,7 +83,12 @@ class Seats:
         return values, tensors
 
     def restore(self, values: Mapping[str, Any], tensors: Tensors) -> None:
-        """Load the pool that `capture` stored. Raise a `ValueError` if it does not fit the policy."""
+        """Load what `capture` stored, but for the opponent. Raise a `ValueError` if it does not fit the policy."""
+        self._previous_weights = strip_prefix("previous_weights", tensors)
+        for name, array in self._previous_weights.items():
+            like = self._model.weights[name]
+            if (array.shape, array.dtype) != (like.shape, like.dtype) or not np.isfinite(array).all():
+                raise ValueError("the previous weights do not fit the network")
         for index, stored in enumerate(values["pool"]):
             model = build_model(stored["model"], strip_prefix(f"pool/{index}", tensors))
             if model.architecture != self._model.architecture:

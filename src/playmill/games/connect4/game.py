@@ -1,7 +1,7 @@
 """The `connect4` game. The entry point in pyproject.toml names the function `connect4`."""
 
 from playmill import kit
-from playmill.games.connect4 import rules
+from playmill.games.connect4 import observation, rules
 from playmill.games.connect4.drawing import DRAWING, describe
 
 
@@ -10,12 +10,12 @@ def connect4() -> kit.Game:
     return kit.Game(
         players=2,
         state=rules.State,
-        observation={"board": kit.Grid(rules.NUM_CHANNELS, rules.ROWS, rules.COLUMNS)},
+        observation=observation.FIELDS,
         action={"column": kit.Choice([str(number) for number in range(1, rules.COLUMNS + 1)])},
         reset=rules.reset,
         legal=rules.legal,
         step=rules.step,
-        observe=rules.observe,
+        observe=observation.observe,
         scripted=rules.scripted,
         max_steps=rules.ROWS * rules.COLUMNS,
         perfect_information=True,  # so training and play can use tree search

@@ -17,10 +17,6 @@ BOARD = BOTTOM_ROW * FIRST_COLUMN
 
 DIRECTIONS = (1, STRIDE, STRIDE - 1, STRIDE + 1)  # the shifts that go up, right, and along the two diagonals
 
-# The channels of the observation.
-OWN_DISCS, OTHER_DISCS, PLAYABLE, OWN_THREATS, OTHER_THREATS = range(5)
-NUM_CHANNELS = 5
-
 
 class State(kit.Record):
     discs: Annotated[kit.Array[kit.i64], 2]  # the cells of each seat
@@ -74,24 +70,6 @@ def step(state: State, tables: kit.Tables, action: kit.Action, reward: kit.Chann
         reward.score[seat] += 1
         reward.score[1 - seat] -= 1
     return kit.GAME_OVER if wins or playable_cells(state) == 0 else kit.ONGOING
-
-
-@kit.rule
-def observe(state: State, tables: kit.Tables, seat: int, out: kit.Observation) -> None:
-    """Show the discs from this seat's side, with the cells that can be played and those that would win."""
-    _mark(out, OWN_DISCS, state.discs[seat])
-    _mark(out, OTHER_DISCS, state.discs[1 - seat])
-    _mark(out, PLAYABLE, playable_cells(state))
-    _mark(out, OWN_THREATS, threats(state, seat))
-    _mark(out, OTHER_THREATS, threats(state, 1 - seat))
-
-
-@kit.rule
-def _mark(out: kit.Observation, channel: int, cells: int) -> None:
-    while cells:
-        bit = kit.lowest_bit(cells)
-        out.board[channel, bit % STRIDE, bit // STRIDE] = 1
-        cells &= cells - 1
 
 
 @kit.rule

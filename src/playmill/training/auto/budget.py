@@ -54,12 +54,19 @@ class Budget:
         ratio = max(self.measured_step_seconds / _PYTHON_STEP_SECONDS, 1.0)
         return _PYTHON_STEP_SECONDS * 4.0 ** round(math.log(ratio, 4))
 
-    def expected_steps(self, config: Config, epoch_seconds: float = 0.0) -> float:
-        """Return about how many steps the run will take, if an epoch takes this long for each sample."""
+    def expected_steps(self, config: Config, graph: Graph | None = None) -> float:
+        """Return about how many steps the run will take with a network, or without one if that is not known."""
         if config.minutes is None:
             return config.total_timesteps or math.inf
-        seconds_per_step = self.step_seconds + epoch_seconds * (1 + 1 / _PASSES_PER_EPOCH)
+        seconds_per_step = self.step_seconds
+        if graph is not None:
+            seconds_per_step += epoch_seconds(graph) * (1 + 1 / _PASSES_PER_EPOCH) + search_seconds(graph, config)
         return min(60 * config.minutes * self._runtime.threads / seconds_per_step, config.total_timesteps or math.inf)
+
+
+def search_seconds(graph: Graph, config: Config) -> float:
+    """Return what tree search takes for each sample."""
+    return config.simulations * (graph.multiply_adds / _MULTIPLY_ADDS_PER_SECOND + _COMPILED_STEP_SECONDS / 2)
 
 
 def epoch_seconds(graph: Graph) -> float:

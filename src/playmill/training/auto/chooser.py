@@ -20,12 +20,13 @@ AUTOMATIC_SETTINGS = (
     *("hidden", "activation", "sharing", "layer_norm", "embedding", "convolution", "center_channel", "set_layers"),
     *("graph_layers", "encoder_width", "pointers", "frames", "memory", "memory_size", "memory_span"),
     *("eval_episodes", "final_episodes", "max_kl", "initial_gamma", "barrier_coef"),
-    *("final_ent_coef", "pool_share", "opening_moves", "simulations"),
+    *("final_ent_coef", "pool_share", "optimism", "opening_moves", "simulations", "vf_coef"),
 )
 """All the settings that may be chosen, besides the architecture."""
 
 _COMPILED_STEPS = (2**21, 2**23)  # the fewest and the most in a run that is given no limit
 _COMPILED_SECONDS = 60.0  # of one core, which such a run should take
+_SEARCH_COST = 4  # about how many times as long a step takes with tree search
 _IMAGE_STEPS = 2_000_000
 _SLOW_SECONDS = 1200.0
 
@@ -65,8 +66,9 @@ class Chooser:
         if not draft.config.auto_settings:
             return
         if not (draft.game.steps_in_python or self._has_limit) and self._graph is not None:
-            steps = _COMPILED_SECONDS / (self._budget.step_seconds + 2 * epoch_seconds(self._graph))
-            draft.choose(total_timesteps=power_of_two(steps, *_COMPILED_STEPS))
+            seconds = self._budget.step_seconds + 2 * epoch_seconds(self._graph)
+            steps = power_of_two(_COMPILED_SECONDS / seconds, *_COMPILED_STEPS)
+            draft.choose(total_timesteps=steps // _SEARCH_COST if draft.config.simulations else steps)
         if draft.is_open("gamma") or draft.is_open("gae_lambda"):
             choose_discount(draft, self._record, self._steps)
         if draft.is_open("num_envs") or draft.is_open("num_steps"):
@@ -123,7 +125,7 @@ class Chooser:
 
     @property
     def _steps(self) -> float:
-        return self._budget.expected_steps(self._draft.config, epoch_seconds(self._graph) if self._graph else 0.0)
+        return self._budget.expected_steps(self._draft.config, self._graph)
 
     @functools.cached_property
     def _record(self) -> RandomPlayRecord | None:

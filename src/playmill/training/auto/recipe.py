@@ -3,7 +3,7 @@
 import math
 
 from playmill.nn.graph import Graph
-from playmill.training.auto.budget import Budget, epoch_seconds, muon_seconds
+from playmill.training.auto.budget import Budget, epoch_seconds, muon_seconds, search_seconds
 from playmill.training.draft import DraftConfig
 
 _NUM_STEPS = 64
@@ -23,6 +23,7 @@ _MAX_MINIBATCH = 8192
 _MAX_EPOCHS = 5
 _MIN_PYTHON_EPOCHS = 2
 _SPARE_SECONDS = 12.0  # what a run may spend on further epochs, however cheap its steps are
+_SEARCH_SHARE = 0.35  # and this fraction of the time of tree search
 
 _LEARNING_RATE = 2e-3  # with minibatches of `_REFERENCE_MINIBATCH` samples, and `_MAX_EPOCHS`
 _REFERENCE_MINIBATCH = 128
@@ -68,6 +69,8 @@ def choose_update(draft: DraftConfig, budget: Budget, graph: Graph | None, steps
     # Epochs are worth their time for as long as they cost no more than the steps that they learn from.
     if draft.is_open("update_epochs"):
         seconds = budget.step_seconds + _SPARE_SECONDS / steps
+        if graph:
+            seconds += _SEARCH_SHARE * search_seconds(graph, config)
         epochs = round(seconds / epoch_seconds(graph)) if graph else _MAX_EPOCHS
         epochs = min(max(epochs, _MIN_PYTHON_EPOCHS if draft.game.steps_in_python else 1), _MAX_EPOCHS)
         draft.choose(update_epochs=epochs, recompute_advantages=epochs > _MIN_PYTHON_EPOCHS)

@@ -1,46 +1,62 @@
 """The choices for a game of several players: whether to learn from search, and how to keep play varied."""
 
+import numpy as np
+
 from playmill.search.tree import why_not_searchable
 from playmill.training.auto.random_play import RandomPlayRecord
+from playmill.training.auto.recipe import round_to_two_digits
 from playmill.training.draft import DraftConfig
 from playmill.training.effects import PPO_ONLY_SETTINGS
-
-_SIMULATIONS = 16
-_MAX_OPENING_MOVES = 24
-_MAX_UNDISCOUNTED_LENGTH = 100  # decisions
 
 # Whoever gives one of these wants plain PPO.
 _PPO_SETTINGS = (*PPO_ONLY_SETTINGS, "opponent", "memory", "frames", "time_gate")
 
+_SIMULATIONS = 16
+_MAX_OPENING_MOVES = 32
+_SEARCH_OPENING_SHARE = 1.5  # of a random game's length. Search's random moves avoid blunders, so its games last longer.
+_PLAIN_OPENING_SHARE = 0.5
+_MAX_UNDISCOUNTED_LENGTH = 100  # decisions
+
+_MIXED_ENT_COEFS = (0.2, 0.04)  # the first and the last
+_MIXED_RATE_SHARE = 0.5  # of the usual learning rate
+_MAX_MIXED_LEARNING_RATE = 2e-3
+_OPTIMISM = 4.0
+
 
 def choose_search(draft: DraftConfig) -> None:
     """Learn from tree search wherever the game and the other settings allow it."""
-    config = draft.config
-    differs = [name for name in _PPO_SETTINGS if getattr(config, name) != getattr(draft.defaults, name)]
-    is_free = not differs and not any(name in draft.layers.requested for name in _PPO_SETTINGS)
-    if is_free and why_not_searchable(draft.game) is None:
+    is_given = any(name in draft.layers.requested for name in _PPO_SETTINGS)
+    differs = any(getattr(draft.config, name) != getattr(draft.defaults, name) for name in _PPO_SETTINGS)
+    if not (is_given or differs) and why_not_searchable(draft.game.for_training()) is None:
         draft.choose(simulations=_SIMULATIONS)
 
 
 def choose_self_play(draft: DraftConfig, record: RandomPlayRecord | None) -> None:
-    """Replace those of the choices for one player that do not suit a game of several."""
+    """Replace those of the choices for one player that do not suit self-play."""
     game = draft.game
-    config = draft.config
+    if draft.config.opponent is not None:
+        return
     if game.cooperative:
         draft.choose(pool_share=0.0)
-        return
-
-    lengths = record.episode_lengths if record else ()
-    is_short = len(lengths) > 0 and max(lengths) <= _MAX_UNDISCOUNTED_LENGTH
-    if config.opponent is not None:
-        return
-    if game.perfect_information and len(lengths):
-        draft.choose(opening_moves=min(round(sum(lengths) / len(lengths)), _MAX_OPENING_MOVES))
-    if config.simulations:
-        draft.choose(gamma=0.99, initial_gamma=None, gae_lambda=0.8, ent_coef=0.0, ent_decay=0.0, barrier_coef=0.0)
-        draft.choose(recompute_advantages=False, max_kl=None)
     elif game.needs_mixed_strategy:
-        if is_short and record is not None and not record.truncated.any():
+        _choose_for_mixed_strategies(draft, record)
+    elif record is not None and len(record.episode_lengths):
+        share = _SEARCH_OPENING_SHARE if draft.config.simulations else _PLAIN_OPENING_SHARE
+        moves = game.players * float(np.mean(record.episode_lengths))
+        draft.choose(opening_moves=min(round(share * moves), _MAX_OPENING_MOVES))
+
+    if draft.config.simulations:
+        draft.choose(gamma=0.99, initial_gamma=None, gae_lambda=0.8, vf_coef=1.0)
+        draft.choose(ent_coef=0.0, ent_decay=0.0, barrier_coef=0.0, recompute_advantages=False, max_kl=None)
+
+
+def _choose_for_mixed_strategies(draft: DraftConfig, record: RandomPlayRecord | None) -> None:
+    """Regularise strongly and take small steps, since an equilibrium is a balance that large ones overshoot."""
+    draft.choose(optimism=_OPTIMISM)
+    rate = min(_MIXED_RATE_SHARE * draft.config.learning_rate, _MAX_MIXED_LEARNING_RATE)
+    draft.choose(learning_rate=round_to_two_digits(rate))
+    if draft.is_open("ent_coef"):  # a weight that somebody gives decays to 0, as in any other game
+        draft.choose(ent_coef=_MIXED_ENT_COEFS[0], final_ent_coef=_MIXED_ENT_COEFS[1])
+    if record is not None and len(record.episode_lengths) and not record.truncated.any():
+        if record.episode_lengths.max() <= _MAX_UNDISCOUNTED_LENGTH:  # a discount would change the equilibrium
             draft.choose(gamma=1.0, initial_gamma=None)
-        if draft.is_open("ent_coef"):  # a weight that somebody gives decays to 0, as in any other game
-            draft.choose(ent_coef=0.2, final_ent_coef=0.02)
