@@ -18,6 +18,7 @@ nav:
       - evaluation.md
       - python-envs.md
       - writing-games.md
+      - self-play.md
       - exploration.md
       - rewards.md
       - networks.md
@@ -25,8 +26,10 @@ nav:
   - Games:
       - games/asteroids.md
       - games/balatro.md
+      - games/connect4.md
       - games/npp.md
       - games/poe2.md
+      - games/poker.md
   - Reference:
       - runs.md
       - api.md

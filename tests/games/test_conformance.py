@@ -41,6 +41,14 @@ every_game = pytest.mark.parametrize(
     ids=str,
 )
 
+# Gymnasium has no envs for several players.
+SOLO_SLOW_VARIANTS = [(name, settings) for name, settings in SLOW_VARIANTS if name not in ("connect4", "poker")]
+every_solo_game = pytest.mark.parametrize(
+    ("name", "settings"),
+    [*QUICK_VARIANTS, *(pytest.param(*variant, marks=pytest.mark.slow) for variant in SOLO_SLOW_VARIANTS)],
+    ids=str,
+)
+
 
 def snapshot(envs, count=None):
     """Return a copy of the arrays of the first `count` envs."""
@@ -92,14 +100,14 @@ def test_it_plays_the_same_compiled_and_as_plain_python(name, settings):
     assert np.array_equal(plain.episode_lengths, compiled.episode_lengths)
 
 
-@every_game
+@every_solo_game
 @pytest.mark.filterwarnings("error", "ignore:.*symmetric and normalized")
 def test_it_is_a_gymnasium_env(name, settings):
     check_env(gymnasium.make(gymnasium_id(name), **settings).unwrapped)
 
 
 @pytest.mark.slow
-@every_game
+@every_solo_game
 def test_it_is_a_torchrl_env(name, settings):
     from torchrl.envs import GymWrapper, check_env_specs
 
@@ -112,7 +120,7 @@ def test_it_is_a_torchrl_env(name, settings):
         *((*variant, mode) for variant in QUICK_VARIANTS for mode in AutoresetMode),
         *(
             pytest.param(*variant, mode, marks=pytest.mark.slow)
-            for variant, mode in zip(SLOW_VARIANTS, itertools.cycle(AutoresetMode))
+            for variant, mode in zip(SOLO_SLOW_VARIANTS, itertools.cycle(AutoresetMode))
         ),
     ],
     ids=str,
@@ -124,7 +132,7 @@ def test_its_native_vector_env_plays_as_gymnasiums_sync_one_does(name, settings,
     assert_same_play(native, synced, steps=60)
 
 
-@every_game
+@every_solo_game
 def test_its_masks_cover_legal_play_and_an_illegal_action_changes_nothing(name, settings):
     assert_guarded(gymnasium.make(gymnasium_id(name), **settings).unwrapped, steps=60)
 

@@ -46,6 +46,7 @@ SHORTENED = {
     "train": ONE_ROLLOUT,
     "resume": "--total-timesteps 1024",
     "eval": "--episodes 2",
+    "match": "--games 2",
     "audit": "--episodes 20 --max-steps 100",
     "compare": "",
     "report": "--episodes 20 --no-video",
@@ -60,6 +61,7 @@ SHORTENED = {
     "balatro advise": "--steps 600",
     "balatro replay": "",
     "balatro score": "",
+    "connect4 advise": "--search-steps 50",
     "npp generate": "--count 3",
     "npp replay": "",
     "npp solve": "--seconds 0.2",
@@ -75,6 +77,7 @@ ALSO_SHORTENED = {
     "train --demonstrations": "--demonstration-count 8 --imitation-steps 1",
     "train resnet": "--final-episodes 0",
     "eval --search": "--search-steps 50 --max-steps 5",
+    "match runs/nim+search": "--search-steps 50",
     "watch --search": "--search-steps 50",
 }
 TYPED = {"poe2": doc_files.RING, "play": "help\nquit\n"}  # on standard input, unless the command has a pipe

@@ -138,11 +138,12 @@ OTHER_VALUES = settings_of("""
     --graph convolution --fusion attention
     --encoder-width 8 --attention-heads 2 --frames 2 --memory gru --memory-size 4 --memory-span 2 --dueling
     --quantiles 3 --auxiliary death --time-gate clock --optimizer muon --lr-schedule cosine --max-kl 1e-9
-    --initial-gamma 0.5 --barrier-coef 0.5
+    --initial-gamma 0.5 --barrier-coef 0.5 --final-ent-coef 0.5 --pool-share 0.5 --pool-size 2 --optimism 1
+    --opening-moves 2
 """)
 # These always have an effect, or need something that the game lacks and are refused by the code that uses them.
 NOT_TRIED = {"minutes", "norm_obs", "norm_reward", "reward_weights", "curriculum", "pointers", "pca", "precision"}
-NOT_TRIED |= {"focus", "learner", "init_from"}
+NOT_TRIED |= {"focus", "learner", "init_from", "opponent", "simulations"}
 
 
 @pytest.mark.slow
