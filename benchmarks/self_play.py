@@ -37,7 +37,7 @@ def train(game, seed, **settings):
 
 def read_positions(game, path):
     """Return the rows of a file of solved positions, and the positions themselves."""
-    with open(path, encoding="utf-8") as file:
+    with Path(path).open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     env = kit.SingleEnv(game, ["reset", "step"])
     positions = []
@@ -70,19 +70,25 @@ def connect4(options):
         started = time.perf_counter()
         advisor.moves([position])
         seconds.append(time.perf_counter() - started)
-    print(f"One position alone takes {statistics.median(seconds):.3f} s in the median, and at most {max(seconds):.3f} s.")
+    print(
+        f"One position alone takes {statistics.median(seconds):.3f} s in the median, and at most {max(seconds):.3f} s."
+    )
 
 
 def methods(options):
     for seed in SEEDS[: options.seeds]:
         policies = []
         for name, settings in (("search", {}), ("plain", {"simulations": 0})):
-            result = train("connect4", seed, preset="none", minutes=options.minutes, threads=options.threads, **settings)
+            result = train(
+                "connect4", seed, preset="none", minutes=options.minutes, threads=options.threads, **settings
+            )
             policies.append(result.policy)
             mistakes = describe_mistakes(playmill.Advisor(result.policy), options.positions)
             print(f"| {name} | {seed} | {result.steps:,} | {mistakes} |", flush=True)
         (pair,) = playmill.match(*policies, games=2000).pairs
-        print(f"The policy from search, without searching, scores {format_estimate(pair.score, rate=True)}.", flush=True)
+        print(
+            f"The policy from search, without searching, scores {format_estimate(pair.score, rate=True)}.", flush=True
+        )
 
 
 def poker(options):

@@ -51,7 +51,9 @@ def test_what_a_seat_earns_while_others_move_goes_to_its_last_decision(players):
         observations = envs.observations.tolist()
         envs.scripted_actions()
         envs.step()
-        finals = [row.tolist() if cut else None for row, cut in zip(envs.final_observations, envs.truncated, strict=True)]
+        finals = [
+            row.tolist() if cut else None for row, cut in zip(envs.final_observations, envs.truncated, strict=True)
+        ]
         steps.append(list(map(list, zip(observations, envs.rewards, envs.outcomes, finals, strict=True))))
     assert {decision[2] for step in steps for decision in step} == {kit.ONGOING, kit.GAME_OVER, kit.CUTOFF}
     for env in (0, 1, 2, 7, 64, 69):

@@ -69,7 +69,11 @@ def test_cycles_of_any_length_are_found_once():
 def test_a_match_reports_a_cycle():
     result = playmill.match(rock, paper, scissors, on=hands(), games=80, opening_moves=0)
     assert result.cycles == [("paper", "rock", "scissors")]
-    assert [(pair.wins, pair.losses, pair.margin.mean) for pair in result.pairs] == [(0, 80, -6), (80, 0, 12), (0, 80, -6)]
+    assert [(pair.wins, pair.losses, pair.margin.mean) for pair in result.pairs] == [
+        (0, 80, -6),
+        (80, 0, 12),
+        (0, 80, -6),
+    ]
 
 
 def test_equal_players_get_exactly_half_as_the_seats_are_swapped_on_the_same_seeds():

@@ -87,7 +87,7 @@ def test_advise_names_a_line_that_is_no_position(tmp_path, capsys, text, message
 
 
 def test_the_shipped_policy_makes_few_mistakes_in_solved_positions(tmp_path, capsys, oracles):
-    with open(oracles / "connect4/positions.csv", encoding="utf-8") as file:
+    with (oracles / "connect4/positions.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     columns = advise(tmp_path, capsys, "\n".join(row["moves"] for row in rows), "--no-search")
     values = np.array([["-LDW".index(outcome) for outcome in row["outcomes"]] for row in rows])

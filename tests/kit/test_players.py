@@ -80,7 +80,7 @@ def test_plain_python_plays_as_compiled_code_does(game):
 
 @pytest.mark.parametrize("mode", ["compiled", "plain"])
 def test_a_turn_for_a_seat_that_does_not_exist_is_an_error(mode):
-    with pytest.raises(GameError, match="state.to_play must be a seat"):
+    with pytest.raises(GameError, match="to_play must be a seat"):
         started(nim_with_seat_step(2), mode=mode).play_randomly(1)
 
 

@@ -43,7 +43,7 @@ def stored_contents(path):
 
 def test_the_newest_format_is_still_written_as_its_sample_was(tmp_path):
     """If this fails, a stored key has changed. Undo that, or add a format."""
-    sample = SAMPLES / "format-3/fine-tuned/checkpoints/latest.safetensors"
+    sample = SAMPLES / "format-4/self-play/checkpoints/latest.safetensors"
     (tmp_path / "rewritten").write_bytes(encode_checkpoint(read_checkpoint(sample)))
     assert stored_contents(tmp_path / "rewritten") == stored_contents(sample)
 
@@ -54,6 +54,16 @@ def test_format_3_of_a_run_from_another_with_automatic_settings(tmp_path, caplog
     assert playmill.load(run).value(expected["observations"]) == pytest.approx(expected["values"], rel=1e-4)
     resume_for_as_long_again(run)
     assert json.loads((run / "run.json").read_text())["init_from"]["policy"] == "first"
+    assert warnings_in(caplog) == []
+
+
+def test_format_4_of_self_play_with_a_pool_and_ratings(tmp_path, caplog):
+    run = shutil.copytree(SAMPLES / "format-4/self-play", tmp_path / "run")
+    expected = expected_of(run)
+    assert playmill.load(run).value(expected["observations"]) == pytest.approx(expected["values"], rel=1e-4)
+    stored_games = read_checkpoint(run / "checkpoints/latest.safetensors").training["rating_games"]
+    resume_for_as_long_again(run)
+    assert read_checkpoint(run / "checkpoints/latest.safetensors").training["rating_games"][0] == stored_games[0]
     assert warnings_in(caplog) == []
 
 

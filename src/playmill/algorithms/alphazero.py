@@ -20,7 +20,6 @@ from playmill.kit.record_types import as_numpy
 from playmill.search.tree import TreeSearch
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 
-
 _OPENING_TEMPERATURE = 0.3  # in units of a typical game's return
 
 
@@ -62,7 +61,9 @@ class SearchingVecEnv(VecEnvWrapper):
         seeds = ~as_numpy(envs.agent_rngs).view(np.uint64, np.ndarray)  # inverted, to start streams of their own
         results = self.search.search(envs, np.arange(envs.num_envs), seeds)
         # An opening's move is a sample of softmax(q / temperature). It ignores the policy, and seldom ends the game.
-        random_actions = np.argmax(results.gumbels + results.q_values / (_OPENING_TEMPERATURE * self.search.return_size), axis=1)
+        random_actions = np.argmax(
+            results.gumbels + results.q_values / (_OPENING_TEMPERATURE * self.search.return_size), axis=1
+        )
         is_random = (envs.episode_lengths < self._opening_moves) & (random_actions != results.actions)
         envs.actions[:, 0] = np.where(is_random, random_actions, results.actions)
         self.steps.append(SearchedStep(results.probs, results.values, envs.seats.copy(), results.potentials, is_random))

@@ -7,7 +7,7 @@ actions are replaced by the demonstrated ones, and the policy loss becomes their
 import logging
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from playmill.backends.learner import Learner, Objective, Rollout, allocate_roll
 from playmill.envs.demonstrations import DemonstrationReplayer, Demonstrations
 from playmill.envs.simulator import Simulator
 from playmill.envs.vec_env import VecEnv
+from playmill.envs.wrapper import VecEnvWrapper
 from playmill.kit.game import ONGOING, SUCCESS
 from playmill.kit.record_types import as_numpy
 from playmill.nn.action_scale import ActionScale
@@ -78,16 +79,16 @@ class _Labels(NamedTuple):
     is_legal: BoolArray
 
 
-class _ReplayVecEnv(VecEnv):
+class _ReplayVecEnv(VecEnvWrapper):
     """A vector env that follows random demonstrations whatever actions it is given, and records the demonstrated ones.
 
-    It shares the buffers of a simulator. Each env starts at a random point of its first demonstration.
+    Each env starts at a random point of its first demonstration.
     """
 
     def __init__(
         self, envs: Simulator, demonstrations: Demonstrations, scale: ActionScale, rng: np.random.Generator
     ) -> None:
-        super().__init__(envs.spec, envs.vec_buffers, envs.threads)
+        super().__init__(envs)
         self._demonstrations = demonstrations
         self._replayer = DemonstrationReplayer(envs, demonstrations)
         self._scale = scale
@@ -129,8 +130,3 @@ class _ReplayVecEnv(VecEnv):
         samples[:, is_real] = self._scale.to_samples(self.real_actions[:, is_real])
         samples[~is_legal] = 0
         return _Labels(samples, self.masks | ~is_legal[:, None], is_legal)
-
-    def _unsupported(self, *_: Any, **__: Any) -> Any:
-        raise NotImplementedError("This vector env can only be stepped.")
-
-    reset = play_episodes = take_totals = _unsupported

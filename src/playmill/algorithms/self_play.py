@@ -54,7 +54,9 @@ def extrapolate(weights: Weights, previous: Weights, updates: float) -> Weights:
     In a game such as rock-paper-scissors, a policy that learns against its present self chases its own tail in ever
     wider circles. One that learns against its future self spirals inwards (Daskalakis and others, 2018).
     """
-    return weights | {name: weights[name] + np.float32(updates) * (weights[name] - old) for name, old in previous.items()}
+    return weights | {
+        name: weights[name] + np.float32(updates) * (weights[name] - old) for name, old in previous.items()
+    }
 
 
 def own_seats(config: AlgorithmSettings, players: int) -> Int64Array:

@@ -112,7 +112,7 @@ class GroupReport:
         seed = reevaluation.seed_for(run)
         runtime = reevaluation.runtime
         with optional_part(f"Some baselines of {name} are missing.", self.notes):
-            if self.sampled is None:
+            if self.sampled is None and not game.needs_mixed_strategy:  # there, the main evaluation has sampled
                 self.sampled = evaluate_agent(game, policy.agent(sample=True), episodes, seed, runtime=runtime)
             if self.random is None:
                 random_episodes = min(episodes, _MAX_RANDOM_EPISODES)

@@ -217,7 +217,9 @@ def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
     is_python = game.steps_in_python
     yield Requirement(("workers",), is_python, "in a compiled game, which runs in threads. Use --threads")
     yield Requirement(
-        ("pool_share", "pool_size", "optimism", "opening_moves"), game.players > 1, "in a game for one player. Give it `players`"
+        ("pool_share", "pool_size", "optimism", "opening_moves"),
+        game.players > 1,
+        "in a game for one player. Give it `players`",
     )
     yield Requirement(("env_timeout",), is_python, "in a compiled game. Use it with a Python env")
     yield Requirement(

@@ -15,6 +15,7 @@ from playmill.training.config import Config
 _FLOAT_BYTES = 4
 _SCALAR_BYTES_PER_SAMPLE = 64  # its reward, value, advantage and so on
 _GPU_PARAMETER_COPIES = 5  # weights, gradients, Adam's two moments, and a cast
+_PAST_POLICY_COPIES = 3  # its weights, those that play, and a checkpoint's
 _LOSS_FLOATS_PER_OUTPUT = 4  # the intermediate results of the loss, for each output of the policy
 _BACKWARD_FACTOR = 2  # the backward pass's own tensors are about as large as those that it reads
 
@@ -59,6 +60,8 @@ def _host_bytes(spec: EnvSpec, config: Config, model: Model) -> Counter[str]:
     row_bytes = _sample_bytes(model) + _FLOAT_BYTES * model.observation.size - 2 * saved_as_bytes
     gradient_bytes = _FLOAT_BYTES * max_chunks(config.runtime().threads, model.num_parameters)
     network = model.num_parameters * (TRAINING_BYTES_PER_PARAMETER + gradient_bytes)
+    if spec.players > 1:
+        network += config.pool_size * _PAST_POLICY_COPIES * _FLOAT_BYTES * model.num_parameters
     return Counter({_ROLLOUT_REMEDY: envs + config.rollout_size * row_bytes, NETWORK_REMEDY: network})
 
 

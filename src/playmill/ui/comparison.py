@@ -31,7 +31,7 @@ def describe_comparison(comparison: Comparison) -> str:
     """Return what `playmill compare` prints: the scores, the settings that differ, the verdicts and the notes."""
     direction = "lower" if comparison.lower_is_better else "higher"
     lines = [
-        f"The greedy policy's {comparison.metric} over seeds; {direction} is better:",
+        f"The final policy's {comparison.metric} over seeds; {direction} is better:",
         *_format_table(scores_table(comparison)),
         intervals_caption(comparison),
     ]

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from pettingzoo.classic import rps_v2, tictactoe_v3
+from pettingzoo.utils import turn_based_aec_to_parallel
 
 import playmill
 from playmill import GameError, InputError
@@ -31,6 +32,11 @@ def test_agents_have_a_role_each_if_their_names_or_spaces_differ():
     assert spec_of(Pennies).spaces.roles == {"matcher": "matcher", "mismatcher": "mismatcher"}
     assert spec_of(Pennies, names=("player_0", "player_1")).spaces.roles == {}
     assert spec_of(Signal).spaces.roles == {"sender_0": "sender", "receiver_0": "receiver"}
+
+
+def test_an_env_that_is_converted_to_a_parallel_one_is_refused_with_the_remedy():
+    with pytest.raises(InputError, match="need no conversion"):
+        spec_of(lambda: turn_based_aec_to_parallel(tictactoe_v3.env()))
 
 
 def test_a_run_from_before_seats_keeps_its_shared_policy():

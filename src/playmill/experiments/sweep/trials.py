@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from playmill.agents.policy_agent import PolicyAgent
 from playmill.envs.sources import GameSource
@@ -124,7 +125,7 @@ class TrialRunner:
         plan = replace(plan, config=replace(plan.config, final_episodes=self.episodes))
         launcher = Launcher()
         if RunFolder(out).can_resume:
-            launcher.resume_run(out, ResumeOptions({}, self.source, plan.module))
+            launcher.resume_run(out, ResumeOptions({}, self.source, plan.module, opponent=plan.config.opponent))
         else:
             launcher.start(plan, out)
         model = find_policy(out, plan.module).agent().model
@@ -138,9 +139,9 @@ class TrialRunner:
             raise InputError("These settings change the objective that the return measures. Use another --metric.")
         game.limit_num_envs(plan.config.num_envs)
         evaluate = evaluate_with_baselines if purpose == Purpose.EVALUATION else evaluate_agent
-        evaluation = evaluate(
-            game, PolicyAgent(model), episodes, plan.config.seed, purpose=purpose, runtime=plan.config.runtime()
-        )
+        agent = PolicyAgent(model, sample=game.needs_mixed_strategy)
+        options: dict[str, Any] = {"purpose": purpose, "runtime": plan.config.runtime(), "opponent": plan.opponent}
+        evaluation = evaluate(game, agent, episodes, plan.config.seed, **options)
         return TrialScore.from_evaluation(evaluation, self.metric)
 
     def _scoring_game(self, plan: RunPlan, model: Model) -> EnvSpec:

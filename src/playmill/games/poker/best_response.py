@@ -48,7 +48,7 @@ class GameTree:
     def _best_values(
         self, node: _Node, seat: int, reach: NDArray[np.float64], probs: NDArray[np.float64]
     ) -> NDArray[np.float64]:
-        """Return a best response's winnings in each deal, times `reach`, the chance of it and of the opponent's moves."""
+        """Return a best response's winnings in each deal, times `reach`: its chance, with the opponent's moves."""
         if node.winnings is not None:
             return reach * node.winnings[:, seat]
         values = []

@@ -13,7 +13,9 @@ _PPO_SETTINGS = (*PPO_ONLY_SETTINGS, "opponent", "memory", "frames", "time_gate"
 
 _SIMULATIONS = 16
 _MAX_OPENING_MOVES = 32
-_SEARCH_OPENING_SHARE = 1.5  # of a random game's length. Search's random moves avoid blunders, so its games last longer.
+_SEARCH_OPENING_SHARE = (
+    1.5  # of a random game's length. Search's random moves avoid blunders, so its games last longer.
+)
 _PLAIN_OPENING_SHARE = 0.5
 _MAX_UNDISCOUNTED_LENGTH = 100  # decisions
 
@@ -57,6 +59,7 @@ def _choose_for_mixed_strategies(draft: DraftConfig, record: RandomPlayRecord | 
     draft.choose(learning_rate=round_to_two_digits(rate))
     if draft.is_open("ent_coef"):  # a weight that somebody gives decays to 0, as in any other game
         draft.choose(ent_coef=_MIXED_ENT_COEFS[0], final_ent_coef=_MIXED_ENT_COEFS[1])
-    if record is not None and len(record.episode_lengths) and not record.truncated.any():
-        if record.episode_lengths.max() <= _MAX_UNDISCOUNTED_LENGTH:  # a discount would change the equilibrium
-            draft.choose(gamma=1.0, initial_gamma=None)
+    if record is None or not len(record.episode_lengths) or record.truncated.any():
+        return
+    if record.episode_lengths.max() <= _MAX_UNDISCOUNTED_LENGTH:  # a discount would change the equilibrium
+        draft.choose(gamma=1.0, initial_gamma=None)

@@ -98,7 +98,7 @@ def _learning_charts(reports: Sequence[GroupReport]) -> list[Chart]:
             if not is_rated:  # the baselines met another opponent than training did
                 _add_baselines(chart, _baselines(reports, name))
             charts.append(chart)
-    charts.append(_curve_chart(reports, "eval/return", "Greedy return during training"))
+    charts.append(_curve_chart(reports, "eval/return", "Evaluations during training"))
     charts.append(_curve_chart(reports, "episode/length", "Episode length"))
     for chart in _charts_with_prefix(reports, "metrics/"):
         if not is_rated:

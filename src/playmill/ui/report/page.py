@@ -239,7 +239,11 @@ def _agents_table(report: GroupReport) -> TextTable | None:
     evaluations = [each for each in (report.greedy, report.sampled, scripted, report.random) if each]
     if not evaluations:
         return None
-    return [*evaluation_rows(evaluations), ["played", *(evaluation.basis for evaluation in evaluations)]]
+    rows = evaluation_rows(evaluations)
+    if evaluations[0].exploitability is not None:
+        exact = [each.exploitability for each in evaluations]
+        rows.append(["exploitability", *("unknown" if value is None else f"{value:.4f}" for value in exact)])
+    return [*rows, ["played", *(evaluation.basis for evaluation in evaluations)]]
 
 
 def _stages_table(report: GroupReport) -> TextTable | None:

@@ -21,6 +21,8 @@ def runner_class_for(env: Any) -> type[EnvRunner] | None:
     """
     if isinstance(env, type) or not (hasattr(env, "step") and hasattr(env, "reset")):
         return None
+    if type(env).__name__ == "turn_based_aec_to_parallel_wrapper":  # it asks every agent for an action in every turn
+        raise InputError("Agents that take turns need no conversion. Give the env without turn_based_aec_to_parallel.")
     runner_class: type[EnvRunner]
     if isinstance(env, VectorEnv):
         runner_class = VectorRunner

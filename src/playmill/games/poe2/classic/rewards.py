@@ -110,7 +110,9 @@ def _general_reward(ring: ClassicRingState, tables: ClassicTables, family: int, 
     constants = tables.constants[0]
     before = ring.before
     now = ring.now
-    total: float = _reward_for_change(now.count - before.count, constants.modifier_gain_bonus, constants.modifier_loss_penalty)
+    total: float = _reward_for_change(
+        now.count - before.count, constants.modifier_gain_bonus, constants.modifier_loss_penalty
+    )
     total -= constants.step_penalty
     quality_change = now.quality - before.quality
     total += _reward_for_change(quality_change, constants.quality_gain_bonus, constants.quality_loss_penalty)
