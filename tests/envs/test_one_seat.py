@@ -78,6 +78,23 @@ def test_the_learner_decides_nothing_in_a_random_opening():
     assert np.array_equal(envs.episode_lengths, openings + openings % 2)
 
 
+def test_an_opening_that_is_longer_than_any_game_is_shortened():
+    envs = OneSeatVecEnv(CompiledVecEnv(nim(), NUM_ENVS), np.zeros(NUM_ENVS, int), opening_moves=100)
+    envs.reset(np.arange(NUM_ENVS, dtype=np.uint64))
+    assert (envs.seats == 0).all()
+
+
+def test_a_single_env_shows_every_seat_if_they_rotate():
+    envs = OneSeatVecEnv(CompiledVecEnv(nim(players=3), 1), np.zeros(1, int), rotates_seats=True)
+    envs.reset(np.zeros(1, np.uint64))
+    seats = []
+    while len(seats) < 6:
+        seat = int(envs.seats[0])
+        envs.play_randomly(1)
+        seats += [seat] * int(envs.dones[0])
+    assert seats == [0, 1, 2, 0, 1, 2]
+
+
 def test_a_seat_that_never_gets_a_turn_is_an_error_and_no_hang(monkeypatch):
     monkeypatch.setattr(one_seat, "_MAX_MOVES_OF_OTHERS", 50)
     with pytest.raises(GameError, match="Seat 1 has not had a turn in 50 moves"):

@@ -11,16 +11,17 @@ import playmill
 from playmill import InputError
 from playmill.algorithms.alphazero import search_returns
 from playmill.kit.game import CUTOFF, GAME_OVER, ONGOING
+from playmill.search import tree
 from playmill.search.tree import TreeSearch, TreeSettings, halving_visits
-from support import spec_of, started
+from support import started
 from support.seats import hands, nim
 
 
-def search(game, stones, settings, max_roots=100, threads=1, seat=0):
+def search(game, stones, settings, threads=1, seat=0):
     roots = started(game, len(stones))
     roots.set_states(np.array([(count, seat, (7,)) for count in stones], roots.spec.state_dtype))
     rows = np.arange(len(stones))
-    return TreeSearch(roots.spec, None, settings, max_roots, threads).search(roots, rows, rows.astype(np.uint64))
+    return TreeSearch(roots, None, settings, threads).search(rows, rows.astype(np.uint64))
 
 
 @pytest.mark.parametrize("explores", [False, True])
@@ -49,10 +50,11 @@ def test_it_averages_over_luck_and_cannot_foresee_it(luck, action):
 
 
 @pytest.mark.parametrize("settings", [TreeSettings(300), TreeSettings(9, explores=True)])
-def test_a_result_depends_on_neither_the_batch_nor_the_threads(settings):
+def test_a_result_depends_on_neither_the_batch_nor_the_threads(settings, monkeypatch):
     stones = np.arange(80) % 15 + 1
     together = search(nim(luck=0.4), stones, settings, threads=3)
-    np.testing.assert_equal(search(nim(luck=0.4), stones, settings, max_roots=7), together)
+    monkeypatch.setattr(tree, "_MAX_ROWS", 28)
+    np.testing.assert_equal(search(nim(luck=0.4), stones, settings), together)
 
 
 def test_values_are_in_the_games_units_whatever_their_scale():
@@ -82,7 +84,7 @@ def test_sequential_halving_always_names_visits_that_some_move_has(num_moves, si
 )
 def test_a_game_that_it_would_get_wrong_is_refused(game, message):
     with pytest.raises(InputError, match=message):
-        TreeSearch(spec_of(game), None, TreeSettings(10), 1, 1)
+        TreeSearch(started(game), None, TreeSettings(10), 1)
 
 
 def test_search_makes_random_play_strong():

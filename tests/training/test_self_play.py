@@ -7,14 +7,16 @@ import numpy as np
 import pytest
 
 import playmill
-from playmill import InputError
+from playmill import InputError, kit
 from playmill.agents.policy_agent import PolicyAgent
 from playmill.agents.seating import Seating
 from playmill.algorithms.self_play import Pool
 from playmill.backends.learner import Objective
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.training.config import Config
-from support import finish, metric_rows, started, trainer_for
+from playmill.training.load_config import LayeredSettings
+from playmill.training.resolve import resolve_config
+from support import finish, metric_rows, spec_of, started, trainer_for
 from support.seats import hands, nim, nim_potential, rock
 
 NIM = "support.seats:nim"
@@ -39,7 +41,7 @@ class InterruptAfter(playmill.Callback):
     [
         {"simulations": 4},
         {"simulations": 0, "pool_share": 0.5, "optimism": 2},
-        {"opponent": "scripted"},
+        {"opponent": f"{NIM}@scripted"},
         pytest.param({"game": "support.seats:hands", "memory": "gru", "memory_span": 4}, marks=pytest.mark.slow),
     ],
     ids=str,
@@ -122,6 +124,38 @@ def test_each_self_play_setting_changes_the_weights():
 def test_settings_that_do_not_fit_are_refused(tmp_path, game, settings, message):
     with pytest.raises(InputError, match=message):
         playmill.train(game, out=tmp_path, total_timesteps=1000, quiet=True, **settings)
+
+
+def test_runs_with_different_opponents_are_compared_against_one(tmp_path):
+    runs = [train(tmp_path / name, opponent=name, final_episodes=200).run for name in ("random", "scripted")]
+    assert any("all were played again against random play" in note for note in playmill.compare(*runs).notes)
+
+
+def test_self_play_trains_on_the_last_stage_as_its_wins_could_pass_none():
+    spec = spec_of(nim())
+    spec.stages = (kit.Stage("easy"), kit.Stage("hard"))
+    assert not resolve_config(LayeredSettings().add({"simulations": 0}, {}), spec).config.curriculum
+    assert resolve_config(LayeredSettings().add({"opponent": "random"}, {}), spec).config.curriculum
+
+
+def test_debug_runs_search_with_rules_that_do_not_compile(tmp_path):
+    seen = []
+    game = dataclasses.replace(nim(), observe=lambda state, tables, seat, out: seen.append(seat))
+    playmill.train(
+        game,
+        out=tmp_path,
+        debug=True,
+        quiet=True,
+        total_timesteps=1,
+        num_envs=2,
+        num_steps=2,
+        pool_size=1,
+        eval_freq=9,
+        eval_episodes=2,
+        final_episodes=0,
+    )
+    assert read_checkpoint(tmp_path / "checkpoints/latest.safetensors").training["settings"]["simulations"] > 0
+    assert set(seen) == {0, 1}
 
 
 def test_an_extended_run_keeps_a_pool_of_its_size_that_spans_it():

@@ -59,7 +59,7 @@ class SearchingVecEnv(VecEnvWrapper):
         envs = self.inner
         envs.sample_actions()
         seeds = ~as_numpy(envs.agent_rngs).view(np.uint64, np.ndarray)  # inverted, to start streams of their own
-        results = self.search.search(envs, np.arange(envs.num_envs), seeds)
+        results = self.search.search(np.arange(envs.num_envs), seeds)
         # An opening's move is a sample of softmax(q / temperature). It ignores the policy, and seldom ends the game.
         random_actions = np.argmax(
             results.gumbels + results.q_values / (_OPENING_TEMPERATURE * self.search.return_size), axis=1

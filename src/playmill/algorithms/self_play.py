@@ -97,8 +97,8 @@ class Opponents:
         if self._present is None:
             return
         self._present.set_weights(weights)
-        num_past_envs = int(config.pool_share * config.num_envs) if pool.policies else 0
         rng = generator(config.seed, Purpose.OPPONENTS, iteration)
+        num_past_envs = int(config.pool_share * config.num_envs + rng.random())  # rounded at random, for few envs
         drawn = rng.permutation(len(pool.policies))[: min(_PAST_OPPONENTS, num_past_envs)]
 
         self._past = {each.steps: self._past[each.steps] for each in pool.policies if each.steps in self._past}

@@ -77,7 +77,7 @@ def compare(
     if csv is not None:
         check_output(expand_path(csv), ".csv", CSV_SIGNATURE)
     collection = collect_runs([expand_path(run) for run in runs], finished_only=True)
-    reevaluation = reevaluation.with_common_source(collection)
+    reevaluation = reevaluation.with_common_source(collection).with_common_opponent(collection)
     name = metric.removeprefix("metrics.")
     # A mistyped name is refused before its direction is asked for.
     metric_mean(reevaluation.evaluate(collection.runs[0]), name)
@@ -132,7 +132,12 @@ def report(
     reevaluation = _make_reevaluation(on, architecture, game_settings, episodes, seed, runtime)
     check_output(expand_path(out), ".html", REPORT_SIGNATURE)
     collection = collect_runs([expand_path(run) for run in runs], finished_only=False)
-    return write_report(collection, reevaluation.with_common_source(collection), expand_path(out), video)
+    return write_report(
+        collection,
+        reevaluation.with_common_source(collection).with_common_opponent(collection),
+        expand_path(out),
+        video,
+    )
 
 
 @converts_arguments

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from playmill.envs.arguments import read_literal
 from playmill.envs.python.env_group import close_env
@@ -26,6 +26,8 @@ class EnvAdjustments:
     ignore_field: Sequence[str] = ()
     """A field of a Python env's observation to hide from the agent, such as image or hand.cards. Repeat the flag for
     several."""
+    agents_are: Literal["opponents", "team"] | None = None
+    """Whether a PettingZoo env's agents play against each other or together. By default, random play decides."""
 
 
 class Wrapper(NamedTuple):

@@ -107,6 +107,7 @@ class CompiledVecEnv(Simulator):
     ) -> None:
         buffers = buffers_for(game, num_envs)
         self.game = game
+        self.mode = mode
         self._interpreted: InterpretedRules | None = None
         self._unchecked_entry_points: dict[str, int] = {}  # set aside while checked ones stand in for them
         if mode == "plain":

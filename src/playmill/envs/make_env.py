@@ -6,6 +6,7 @@ from playmill.envs.runtime import Runtime
 from playmill.envs.simulator import Simulator
 from playmill.envs.spec import EnvSpec
 from playmill.envs.vec_env import VecEnv
+from playmill.kit.entry_points import RuleMode
 
 
 def make_vec_env(
@@ -33,8 +34,10 @@ def make_vec_env(
     return CompiledVecEnv(spec.compiled_game, num_envs, runtime.threads, discount, runtime.mode)
 
 
-def make_simulator(spec: EnvSpec, num_envs: int, threads: int = 1, discount: float = 1.0) -> Simulator:
+def make_simulator(
+    spec: EnvSpec, num_envs: int, threads: int = 1, discount: float = 1.0, mode: RuleMode = "compiled"
+) -> Simulator:
     """Make a simulator of an env that `can_snapshot`. It needs no closing."""
     if spec.compiled_game is None:
         raise TypeError("This env has no snapshots.")
-    return CompiledVecEnv(spec.compiled_game, num_envs, threads, discount)
+    return CompiledVecEnv(spec.compiled_game, num_envs, threads, discount, mode)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from playmill.envs.vec_env import VecEnv
+from playmill.kit.entry_points import RuleMode
 from playmill.utils.array_types import BoolArray, Int64Array
 
 Snapshot = Mapping[str, NDArray[Any]]
@@ -21,6 +22,9 @@ class Simulator(VecEnv):
 
     An env that is restored from a snapshot goes on exactly as the original would have. No row is ever idle.
     """
+
+    mode: RuleMode = "compiled"
+    """How the rules run. A simulator that is made to copy this one's states should run them alike."""
 
     @abc.abstractmethod
     def reset(self, seeds: NDArray[np.uint64] | None = None, indices: EnvIndices = slice(None)) -> None:

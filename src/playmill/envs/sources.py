@@ -185,34 +185,36 @@ class GameSource:
         values = {name: value for name, value in values.items() if name not in given}
         adjustments = build_settings(EnvAdjustments, given)
         wrappers = [find_wrapper(text) for text in adjustments.wrapper]
-        settings, spec = self._build(values, wrappers, adjustments.ignore_field)
+        settings, spec = self._build(values, wrappers, adjustments)
         if not spec.steps_in_python and (wrappers or adjustments.ignore_field):
             raise InputError("wrapper and ignore-field are for Python envs. Change a compiled game in its own rules.")
+        if adjustments.agents_are and (not spec.steps_in_python or spec.players * spec.agents_per_episode == 1):
+            raise InputError("agents-are is for a PettingZoo env with several agents. Drop it.")
         adjustments = dataclasses.replace(adjustments, wrapper=tuple(wrapper.text for wrapper in wrappers))
         return LoadedGame(self.name, settings, spec, self, adjustments)
 
     def _build(
-        self, values: Mapping[str, Any], wrappers: Sequence[Wrapper], ignored_fields: Sequence[str]
+        self, values: Mapping[str, Any], wrappers: Sequence[Wrapper], adjustments: EnvAdjustments
     ) -> tuple[Any, EnvSpec]:
         """Return the maker's checked settings, and the description of what it makes with them."""
         if self.parameters is None:
             settings = build_settings(self.settings_type, values, prefix=GAME_PREFIX)
             if not self._is_factory:
-                return settings, _spec_of_object(self.maker, wrappers, ignored_fields)
+                return settings, _spec_of_object(self.maker, wrappers, adjustments)
             make = _with_wrappers(functools.partial(self.maker, settings), wrappers)
-            return settings, self._spec_from(make, ignored_fields, takes_num_envs=False)
+            return settings, self._spec_from(make, adjustments, takes_num_envs=False)
 
         # The number of sub-envs follows the setting num-envs, unless the user has fixed it.
         takes_num_envs = NUM_ENVS_ARGUMENT in self.parameters.defaults and NUM_ENVS_ARGUMENT not in values
         arguments = self.parameters.check({**values, NUM_ENVS_ARGUMENT: _PROBE_NUM_ENVS} if takes_num_envs else values)
         arguments = self._added_arguments | arguments
         make = _with_wrappers(functools.partial(self.maker, **arguments), wrappers)
-        spec = self._spec_from(make, ignored_fields, takes_num_envs)
+        spec = self._spec_from(make, adjustments, takes_num_envs)
         if takes_num_envs:
             del arguments[NUM_ENVS_ARGUMENT]
         return arguments, spec
 
-    def _spec_from(self, make: Callable[..., Any], ignored_fields: Sequence[str], takes_num_envs: bool) -> EnvSpec:
+    def _spec_from(self, make: Callable[..., Any], adjustments: EnvAdjustments, takes_num_envs: bool) -> EnvSpec:
         """Make one game or env, and describe it. An env is closed again."""
         with _report_missing_packages():
             made = make()
@@ -222,7 +224,13 @@ class GameSource:
             raise InputError(f"{self.name} gave {quote(made)}, which is neither a kit.Game nor an env.")
         try:
             obeys_num_envs = takes_num_envs and getattr(made, "num_envs", None) == _PROBE_NUM_ENVS
-            return PythonEnvSpec.from_env(made, make, takes_num_envs=obeys_num_envs, ignored_fields=ignored_fields)
+            return PythonEnvSpec.from_env(
+                made,
+                make,
+                takes_num_envs=obeys_num_envs,
+                ignored_fields=adjustments.ignore_field,
+                agents_are=adjustments.agents_are,
+            )
         finally:
             close_env(made)
 
@@ -231,7 +239,7 @@ def _with_wrappers(make: Callable[..., Any], wrappers: Sequence[Wrapper]) -> Cal
     return functools.partial(make_wrapped, make, wrappers) if wrappers else make
 
 
-def _spec_of_object(game: Any, wrappers: Sequence[Wrapper], ignored_fields: Sequence[str]) -> EnvSpec:
+def _spec_of_object(game: Any, wrappers: Sequence[Wrapper], adjustments: EnvAdjustments) -> EnvSpec:
     """Describe a game or an env object. Copies of an env are played, so that the user's own is left alone."""
     if isinstance(game, Game):
         return CompiledSpec(game)
@@ -242,10 +250,18 @@ def _spec_of_object(game: Any, wrappers: Sequence[Wrapper], ignored_fields: Sequ
             f"The env cannot be copied ({error}), so it is the only one played. Pass a function that makes it."
         )
         env = make_wrapped(lambda: game, wrappers)
-        return PythonEnvSpec.from_env(env, lambda: env, makes_copies=False, ignored_fields=ignored_fields)
+        return PythonEnvSpec.from_env(
+            env,
+            lambda: env,
+            makes_copies=False,
+            ignored_fields=adjustments.ignore_field,
+            agents_are=adjustments.agents_are,
+        )
     # Describing an env bypasses its normalisers, which changes it.
     described = make_copy() if wrappers or normalized_outputs(game) else game
-    return PythonEnvSpec.from_env(described, make_copy, ignored_fields=ignored_fields)
+    return PythonEnvSpec.from_env(
+        described, make_copy, ignored_fields=adjustments.ignore_field, agents_are=adjustments.agents_are
+    )
 
 
 @contextlib.contextmanager

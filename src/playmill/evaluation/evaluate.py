@@ -114,7 +114,7 @@ def evaluate_agent(
         return_on_these_levels=Estimator().mean_or_rate(returns) if plan.has_several_levels else None,
         notes=tuple(spec.notes),
         opponent=None if opponent is None else opponent.name,
-        exploitability=find_exploitability(spec, agent),
+        exploitability=find_exploitability(spec, agent, runtime.mode),
     )
 
 

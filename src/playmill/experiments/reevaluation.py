@@ -18,6 +18,9 @@ from playmill.experiments.stored_run import StoredRun
 from playmill.nn.user_module import ArchitectureLike
 from playmill.runs.policy_source import PolicySource, find_policy
 from playmill.runs.stored_game import declared_directions
+from playmill.training.seats import stored_opponent
+
+_CODE_OPPONENT_REMEDY = "Use the run's own evaluation, or eval with --opponent."
 
 _log = logging.getLogger("playmill")
 
@@ -37,6 +40,7 @@ class Reevaluation:
         seed: The seed of the episodes, instead of each run's own.
         runtime: The threads and workers to use.
         sources_differ: Whether the runs were trained on different source code, so that all must be evaluated again.
+        opponents_differ: Whether they were scored against different opponents, so that all must meet random play.
     """
 
     on: GameLike | None
@@ -46,13 +50,29 @@ class Reevaluation:
     seed: int | None
     runtime: Runtime
     sources_differ: bool = False
+    opponents_differ: bool = False
     _cache: dict[Path, Evaluation] = field(default_factory=dict)  # by run folder
 
     @property
     def is_required(self) -> bool:
-        """Whether every run must be evaluated again, because the user asked for it or the sources differ."""
+        """Whether every run must be evaluated again, because the user asked for it or the runs differ."""
         options = (self.on, self.architecture, self.episodes, self.seed)
-        return self.sources_differ or bool(self.game_settings) or any(option is not None for option in options)
+        runs_differ = self.sources_differ or self.opponents_differ
+        return runs_differ or bool(self.game_settings) or any(option is not None for option in options)
+
+    def with_common_opponent(self, collection: RunCollection) -> "Reevaluation":
+        """Return a reevaluation that scores all runs against the same opponent, and add any notes to `collection`."""
+        if any(run.evaluation and run.evaluation.opponent for run in collection.runs):
+            collection.notes.append(
+                "Scores against one opponent may not tell strong agents apart. playmill match plays them against each "
+                "other."
+            )
+        if len({run.config.opponent for run in collection.runs}) == 1:
+            return self
+        if not all(self.can_reevaluate(run) for run in collection.runs):
+            raise InputError("These runs were scored against different opponents. Name their game with --on GAME.")
+        collection.notes.append("The runs had different opponents, so all were played again against random play.")
+        return replace(self, opponents_differ=True)
 
     def with_common_source(self, collection: RunCollection) -> "Reevaluation":
         """Return a reevaluation that scores all runs with the same game code, and add any notes to `collection`.
@@ -67,18 +87,6 @@ class Reevaluation:
                     f"{first.folder.path} is a run of {first.game.name}, and {run.folder.path} one of {run.game.name}. "
                     "Name the runs of one game, or evaluate all of them on one game with --on GAME."
                 )
-
-        opponents = {run.evaluation.opponent for run in collection.runs if run.evaluation} - {None}
-        if opponents:
-            collection.notes.append(
-                "Scores against one opponent may not tell strong agents apart. playmill match plays them against each "
-                "other."
-            )
-        if len(opponents) > 1 and not self.is_required:
-            if not all(self.can_reevaluate(run) for run in collection.runs):
-                raise InputError("These runs were scored against different opponents. Name their game with --on GAME.")
-            collection.notes.append("The runs had different opponents, so all were played again against random play.")
-            return replace(self, sources_differ=True).with_common_source(replace(collection, notes=[]))
 
         other = next((run for run in others if _source_id(run) != _source_id(first)), None)
         if other is None:
@@ -131,8 +139,16 @@ class Reevaluation:
         if run.folder.path not in self._cache:
             _log.info(f"Evaluating {run.folder.path}.")
             policy, game = self.load(run)
+            opponent = None
+            if run.config.opponent is not None and not self.opponents_differ and policy.checkpoint is not None:
+                opponent = stored_opponent(policy.checkpoint, run.config.opponent, game, _CODE_OPPONENT_REMEDY)
             self._cache[run.folder.path] = evaluate_with_baselines(
-                game, policy.agent_in(game), self.episodes_for(run), self.seed_for(run), runtime=self.runtime
+                game,
+                policy.agent_in(game),
+                self.episodes_for(run),
+                self.seed_for(run),
+                runtime=self.runtime,
+                opponent=opponent,
             )
         return self._cache[run.folder.path]
 

@@ -64,6 +64,11 @@ class PolicySource:
         return self.agent(spec.needs_mixed_strategy if sample is None else sample)
 
     @property
+    def name_as_opponent(self) -> str:
+        """What a run records of this player as its opponent. A baseline is the same in any game."""
+        return self.name if self.baseline is None else self.baseline.name
+
+    @property
     def training_settings(self) -> Mapping[str, Any]:
         """The settings that the checkpoint was trained with, as stored and unchecked. A baseline has none."""
         if self.checkpoint is None:

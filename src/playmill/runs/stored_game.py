@@ -62,7 +62,8 @@ class StoredGame:
             files = named_files(loaded.settings)
             literals = {}
             settings = plain_values(loaded.settings) | {name: str(path.resolve()) for name, path in files.items()}
-        settings |= {name: list(value) for name, value in plain_values(loaded.adjustments).items() if value}
+        adjustments = {name: value for name, value in plain_values(loaded.adjustments).items() if value}
+        settings |= {name: value if isinstance(value, str) else list(value) for name, value in adjustments.items()}
         return cls(
             name=loaded.name,
             version=loaded.spec.version,

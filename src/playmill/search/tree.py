@@ -23,6 +23,7 @@ from playmill.envs.spec import EnvSpec
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError
 from playmill.jit.jobs import Job
+from playmill.kit.entry_points import RuleMode
 from playmill.kit.record_types import as_numpy, dtype_of, records
 from playmill.kit.rng import Rng, next_word
 from playmill.nn.graph import BOTH
@@ -48,12 +49,16 @@ _MIN_WAVES = 64  # with fewer, too many leaves would be chosen before the earlie
 _MAX_BYTES = 2**27  # of the trees that grow at once
 _MAX_ROWS = 4096
 
+_ZERO_SUM = "a zero-sum game, in which one player's reward is the other's penalty"
 _TRIAL_ENVS = 64
 _TRIAL_STEPS = 1000
 
 
-def why_not_searchable(spec: EnvSpec, model: Model | None = None) -> str | None:
-    """Return what keeps tree search from a game, as a clause that follows "needs", or None if nothing does."""
+def why_not_searchable(spec: EnvSpec, model: Model | None = None, mode: RuleMode | None = "compiled") -> str | None:
+    """Return what keeps tree search from a game, as a clause that follows "needs", or None if nothing does.
+
+    `mode` is how the rules run in a trial of whether the game is zero-sum. With None, there is no trial.
+    """
     if not spec.can_snapshot:
         return "a compiled game, as a Python env cannot be copied"
     if spec.players != 2 or spec.cooperative:
@@ -64,16 +69,16 @@ def why_not_searchable(spec: EnvSpec, model: Model | None = None) -> str | None:
         return "an action that is one kit.Choice"
     if model is not None and model.memory_size:
         return "a network without memory"
-    if typical_return(spec) is None:
-        return "a zero-sum game, in which one player's reward is the other's penalty"
+    if mode is not None and _typical_return(spec, {}, mode) is None:
+        return _ZERO_SUM
     return None
 
 
-def typical_return(spec: EnvSpec, reward_weights: Mapping[str, float] | None = None) -> float | None:
+def _typical_return(spec: EnvSpec, reward_weights: Mapping[str, float], mode: RuleMode) -> float | None:
     """Return the mean size of the returns that are not 0 in random play, or None if the game is not zero-sum."""
-    envs = make_simulator(spec, _TRIAL_ENVS)
+    envs = make_simulator(spec, _TRIAL_ENVS, mode=mode)
     envs.reset(derive_seeds(0, Purpose.CALIBRATION, _TRIAL_ENVS))
-    weights = np.array(list(spec.reward_weights(reward_weights or {}).values()))
+    weights = np.array(list(spec.reward_weights(reward_weights).values()))
     returns = np.zeros(_TRIAL_ENVS)
     is_playing = np.ones(_TRIAL_ENVS, np.bool_)
     for _ in range(_TRIAL_STEPS):
@@ -121,28 +126,31 @@ class TreeSearch:
     """Searches many positions at once. The result for one depends only on it and its seed.
 
     Args:
-        spec: The game.
+        roots: The envs whose positions will be searched. They are not changed.
         model: The network. Without one, the prior is uniform and a leaf is worth 0 unless the game ends there.
         settings: The budget.
-        max_roots: The most positions that will be given at once.
         threads: The number of threads.
         arithmetic: The precision of the network's large layers.
     """
 
     def __init__(
         self,
-        spec: EnvSpec,
+        roots: VecEnv,
         model: Model | None,
         settings: TreeSettings,
-        max_roots: int,
         threads: int,
         arithmetic: Arithmetic = "float32",
     ) -> None:
-        obstacle = why_not_searchable(spec, model)
-        return_size = None if obstacle else typical_return(spec, settings.reward_weights)
+        spec = roots.spec
+        obstacle = why_not_searchable(spec, model, mode=None)
+        if obstacle or not isinstance(roots, Simulator) or spec.state_dtype is None:
+            raise InputError(f"Tree search needs {obstacle}.")
+        # Indices are checked even if the game opts out, since the roots may come from anybody's checkpoint.
+        mode: RuleMode = "plain" if roots.mode == "plain" else "checked"
+        return_size = _typical_return(spec, settings.reward_weights, mode)
         if return_size is None:
-            raise InputError(f"Tree search needs {obstacle or 'rewards that are zero-sum under their weights'}.")
-        assert spec.state_dtype is not None
+            raise InputError(f"Tree search needs {_ZERO_SUM}.")
+        self._roots = roots
         self.return_size = return_size
         """The size of a typical game's return, which is the unit of the search's values."""
         self._model = model
@@ -155,11 +163,11 @@ class TreeSearch:
         node_bytes = spec.state_dtype.itemsize + dtype_of(Node).itemsize + width * dtype_of(Edge).itemsize
         tree_bytes = nodes_per_tree * node_bytes
         check_memory(tree_bytes, "Search with fewer simulations.")
-        num_trees = max(min(max_roots, _MAX_BYTES // tree_bytes, _MAX_ROWS // leaves_per_wave), 1)
+        num_trees = max(min(roots.num_envs, _MAX_BYTES // tree_bytes, _MAX_ROWS // leaves_per_wave), 1)
         num_nodes = num_trees * nodes_per_tree
         num_rows = num_trees * leaves_per_wave
 
-        self._envs = make_simulator(spec, num_rows, threads)
+        self._envs = make_simulator(spec, num_rows, threads, mode=mode)
         self._envs.set_reward_weights(settings.reward_weights)
         self._trees = Trees(
             vec=self._envs.vec_buffers,
@@ -195,17 +203,18 @@ class TreeSearch:
     def set_gamma(self, gamma: float) -> None:
         self._trees.gamma = gamma
 
-    def search(self, roots: Simulator, rows: Int64Array, seeds: NDArray[np.uint64]) -> SearchResults:
-        """Search the positions in some rows of a simulator, which is not changed. Each row has a seed."""
-        self._envs.max_steps = roots.max_steps
+    def search(self, rows: Int64Array, seeds: NDArray[np.uint64]) -> SearchResults:
+        """Search the present positions in some rows of the roots. Each row has a seed."""
+        self._envs.max_steps = self._roots.max_steps
         batch_size = len(self._trees.sizes)
         batches = [
-            self._search_batch(roots, rows[start : start + batch_size], seeds[start : start + batch_size])
+            self._search_batch(rows[start : start + batch_size], seeds[start : start + batch_size])
             for start in range(0, len(rows), batch_size)
         ]
         return SearchResults._make(map(np.concatenate, zip(*batches, strict=True)))
 
-    def _search_batch(self, roots: Simulator, rows: Int64Array, seeds: NDArray[np.uint64]) -> SearchResults:
+    def _search_batch(self, rows: Int64Array, seeds: NDArray[np.uint64]) -> SearchResults:
+        roots = self._roots
         trees = self._trees
         envs = self._envs
         count = len(rows)
@@ -292,14 +301,13 @@ class TreeSearchAgent:
         return self.base.model
 
     def bind(self, envs: VecEnv) -> Actor:
-        search = TreeSearch(envs.spec, self.model, self.settings, envs.num_envs, self.threads or envs.threads)
-        assert isinstance(envs, Simulator)
+        search = TreeSearch(envs, self.model, self.settings, self.threads or envs.threads)
 
         def act(needed: BoolArray | None = None) -> None:
             envs.sample_actions()  # for the rows that are not needed; it also fills in the masks
             rows = np.arange(envs.num_envs) if needed is None else np.flatnonzero(needed)
             if len(rows):
-                envs.actions[rows, 0] = search.search(envs, rows, draw_seeds(envs, rows)).actions
+                envs.actions[rows, 0] = search.search(rows, draw_seeds(envs, rows)).actions
 
         return act
 

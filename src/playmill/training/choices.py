@@ -51,6 +51,9 @@ def _notices(game: EnvSpec, config: Config) -> list[str]:
     lines = []
     for name in game.text_fields:
         lines.append(f"The observation's field '{name}' holds text, and is left out. A --wrapper can encode it.")
+    if game.steps_in_python and game.players > 1:
+        relation, other = ("one team", "opponents") if game.cooperative else ("opponents", "team")
+        lines.append(f"The env's agents are played as {relation}. If they are not, give --agents-are {other}.")
     if game.needs_norm_obs:
         lines.append("NormalizeObservation is bypassed: the policy keeps the statistics, and takes raw observations.")
     if game.needs_norm_reward:

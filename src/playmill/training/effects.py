@@ -236,6 +236,11 @@ def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
         ("curriculum", "earlier_share"), len(game.stages) > 1, "in a game without stages. Give the game some"
     )
     yield Requirement(
+        ("curriculum", "earlier_share", "focus"),
+        not game.is_competitive or config.opponent is not None,
+        "in self-play, where the rate of wins shows no progress. Add --opponent",
+    )
+    yield Requirement(
         ("earlier_share",), config.curriculum, "without the curriculum. Add --curriculum", depends_on="curriculum"
     )
     # `focus` is the share of the envs that do level replay, and a game's cases are its numbered levels.

@@ -72,7 +72,8 @@ class LongestEpisode:
         live = rollout.live.reshape(rollout.num_steps, -1)
         ended = episode_ends(rollout) & live
         has_ended = ended.any(axis=0)
-        self._lengths += live.sum(axis=0) * self._envs.spec.frame_skip
+        spec = self._envs.spec
+        self._lengths += live.sum(axis=0) * spec.frame_skip * spec.players  # the other seats move too
         longest = self._group.all_gather_scalar(self._lengths[has_ended].max(initial=0)).max()
         self._model.longest_episode = max(self._model.longest_episode, int(longest))
         steps_since_end = ended[::-1].argmax(axis=0)

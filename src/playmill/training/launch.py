@@ -92,7 +92,7 @@ class RunPlan:
         if opponent or values.get("opponent"):
             player = find_player(opponent or values["opponent"])
             fixed_opponent = find_opponent(player, loaded.spec)._replace(name=values.get("opponent") or player.name)
-            layers.fix({"opponent": player.name})
+            layers.fix({"opponent": player.name_as_opponent})
         config, choices, automatic = resolve_config(layers, loaded.spec, strict=strict, debug=debug)
         return cls(
             loaded,
@@ -165,9 +165,9 @@ class ResumeOptions:
                 raise InputError("This run has no fixed opponent. To give it one, start a new run with --init-from.")
             player = find_player(self.opponent)
             opponent = find_opponent(player, loaded.spec)
-            config = replace(config, opponent=player.name)
+            config = replace(config, opponent=player.name_as_opponent)
         elif config.opponent is not None:
-            opponent = stored_opponent(checkpoint, config.opponent, loaded.spec)
+            opponent = stored_opponent(checkpoint, config.opponent, loaded.spec, "Name it again with --opponent.")
         return RunPlan(loaded, config, module, has_new_settings=bool(self.game_settings), opponent=opponent)
 
 

@@ -6,6 +6,7 @@ together, so the rating can go on rising long after random play has lost every g
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,8 +57,24 @@ class Rater(Callback):
 
     def on_iteration_end(self, iteration: Iteration) -> None:
         has_joined = bool(self._pool.policies) and self._pool.policies[-1].steps == iteration.steps
-        if iteration.is_last or (has_joined and not self._envs.should_wait()):
+        if iteration.is_last or (has_joined and self._is_affordable(iteration)):
             self.rate(iteration)
+
+    def _is_affordable(self, iteration: Iteration) -> bool:
+        """Return whether training has taken enough steps since the last rating to pay for a Python env's games."""
+        spec = self._trainer.spec
+        if not spec.steps_in_python:
+            return True
+        games = self._state.rating_games
+        new_steps = iteration.steps - (games[-1][0] if games else 0)
+        length = iteration.metrics.get("episode/length", math.inf)
+        cost = self._min_seeds * (1 + len(_DISTANCES)) * seatings_per_seed(spec) * length
+        return _STEP_SHARE * new_steps >= cost and not self._envs.should_wait()
+
+    @property
+    def _min_seeds(self) -> int:
+        """The fewest seeds for a pair. A slow env's evaluations are short, and so are these."""
+        return min(max(self._trainer.config.eval_episodes // seatings_per_seed(self._trainer.spec), 2), _MIN_SEEDS)
 
     def rate(self, iteration: Iteration) -> float:
         """Rate the present policy, unless that has been done, and return a number that is higher for a better one."""
@@ -68,7 +85,7 @@ class Rater(Callback):
             rating = latest_rating(self._state.rating_games)
             for name, value in vars(rating).items():
                 iteration.log(f"rating/{name}", value)
-            exploitability = find_exploitability(self._trainer.spec, agent)
+            exploitability = find_exploitability(self._trainer.spec, agent, self._trainer.runtime.mode)
             if exploitability is not None:
                 iteration.log("rating/exploitability", exploitability)
         metrics = iteration.metrics
@@ -103,7 +120,7 @@ class Rater(Callback):
 
             new_steps = steps - max(earlier, default=0)
             affordable = _STEP_SHARE * new_steps / (len(opponents) * seatings_per_seed(spec) * self._game_length)
-            num_seeds = min(max(round(affordable), _MIN_SEEDS), _MAX_SEEDS)
+            num_seeds = min(max(round(affordable), self._min_seeds), _MAX_SEEDS)
             seeds = derive_seeds(trainer.config.seed, Purpose.RATING, len(opponents), steps)
             for (name, opponent), seed in zip(opponents.items(), seeds.tolist(), strict=True):
                 plan = EpisodePlan.of(spec, num_seeds, seed, Purpose.RATING)

@@ -150,6 +150,10 @@ def _drop_what_the_game_lacks(draft: DraftConfig) -> None:
 
     if config.focus and not game.cases:  # `focus` is level replay, and cases are the game's numbered levels
         draft.reset("focus")
+    if game.is_competitive and config.opponent is None:  # both follow successes, and self-play wins half its games
+        draft.reset("focus")
+        if game.stages:
+            draft.adjust("curriculum", False)
     if config.demonstrations != "none" and not _has_demonstrations(game, config.demonstrations):
         draft.reset("demonstrations")
 

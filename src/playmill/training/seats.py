@@ -51,11 +51,12 @@ class Seats:
         if config.simulations:
             assert isinstance(envs, Simulator)  # `check_settings` saw to that
             settings = TreeSettings(config.simulations, config.gamma_at(0.0), config.reward_weights, explores=True)
-            search = TreeSearch(envs.spec, model, settings, envs.num_envs, envs.threads, fused_arithmetic(config))
+            search = TreeSearch(envs, model, settings, envs.threads, fused_arithmetic(config))
             self.envs = SearchingVecEnv(envs, search, openings)
         else:
             self._opponents = Opponents(envs, local, model, None if opponent is None else opponent.agent)
-            self.envs = OneSeatVecEnv(envs, own_seats(config, players)[local], self._opponents, openings)
+            first_seats = own_seats(config, players)[local]
+            self.envs = OneSeatVecEnv(envs, first_seats, self._opponents, openings, config.num_envs < players)
 
     def before_rollout(self, learner: Learner, config: Config, iteration: int) -> None:
         if self._opponents is None:
@@ -98,7 +99,7 @@ class Seats:
             self.pool.policies.append(PastPolicy(int(stored["steps"]), float(stored["seconds"]), model))
 
 
-def stored_opponent(checkpoint: Checkpoint, name: str, spec: EnvSpec) -> Opponent:
+def stored_opponent(checkpoint: Checkpoint, name: str, spec: EnvSpec, remedy: str) -> Opponent:
     """Return the opponent that a run was trained against. One that is code is not stored, and is never imported."""
     if name in BASELINES:
         return Opponent(name, BASELINES[name])
@@ -106,7 +107,7 @@ def stored_opponent(checkpoint: Checkpoint, name: str, spec: EnvSpec) -> Opponen
     if described is None:
         raise InputError(
             f"This run's opponent is {quote(name[-70:])}, which is code, and a checkpoint never runs code by itself. "
-            "Name it again with --opponent."
+            f"{remedy}"
         )
     try:
         model = build_model(described, strip_prefix("opponent", checkpoint.training_tensors))

@@ -31,7 +31,7 @@ def check_settings(spec: EnvSpec, config: Config) -> None:
     if config.focus and not spec.cases:  # `focus` is level replay, and cases are the game's numbered levels
         raise InputError("focus needs a game with numbered cases, such as levels. Drop it.")
     if config.simulations:
-        obstacle = why_not_searchable(spec.for_training(), model_without_weights(spec, config))
+        obstacle = why_not_searchable(spec.for_training(), model_without_weights(spec, config), mode=None)
         if obstacle:
             raise InputError(f"Tree search needs {obstacle}. Drop simulations.")
     if config.opponent is not None and spec.players == 1:
@@ -49,6 +49,10 @@ def model_without_weights(spec: EnvSpec, config: Config, module: type | None = N
     """Return a run's model with no weights yet. `module` is the user's own network class, if there is one."""
     architecture = config.network
     if config.time_gate == CLOCK:
+        if spec.players > 1:
+            raise InputError(
+                "time-gate clock counts one player's steps. With several, name a field with the time left."
+            )
         if spec.max_steps is None:
             raise InputError(
                 "time-gate clock needs a step limit, and this game has none. Name a field with the time left."

@@ -111,7 +111,7 @@ class Trainer:
             model.prepare_envs(self.envs)
             self._build_ppo()
             self._build_start_states(resumed)
-            self._longest_episode = LongestEpisode(model, self.envs, group, spec.max_steps is not None)
+            self._longest_episode = LongestEpisode(model, self.game_envs, group, spec.max_steps is not None)
             self.reset_envs()
         except BaseException:
             self.game_envs.close()
@@ -228,6 +228,8 @@ class Trainer:
         if is_untrained and not config.simulations:  # search plays both sides of a zero-sum game, whose mean is 0
             initialize_value_bias(self.model, self.ppo, self.group)
         self.model.masked = self.envs.mask_source is not None
+        if self.spec.steps_in_python and self.spec.players > 1:  # a later seat may have masks where the first has none
+            self.model.masked = True
         self.envs.take_totals()  # these episodes must not count in the first metrics
         self.reset_envs()
 

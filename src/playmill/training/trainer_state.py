@@ -73,7 +73,9 @@ def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Ch
     if trainer.seats:
         seat_values, seat_tensors = trainer.seats.capture()
         values |= seat_values
-        tensors |= seat_tensors | {"own_memory": trainer.all_gather_envs(trainer.envs.agent_memory)}
+        tensors |= seat_tensors
+        if trainer.envs.agent_memory.size:
+            tensors["own_memory"] = trainer.all_gather_envs(trainer.envs.agent_memory)
     if trainer.curriculum:
         tensors |= add_prefix("curriculum", trainer.curriculum.arrays())
     if trainer.curiosity:
@@ -124,6 +126,7 @@ def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True)
             _log.warning(_GAME_CHANGED if layout else _ENVS_NOT_STORED)
             trainer.reset_envs()
 
+        envs.take_totals()  # of any games that ended in a random opening
         best = values["best_rank"]
         return FolderState(
             metrics_bytes=int(values["metrics_bytes"]),
@@ -161,6 +164,11 @@ def _checked_rating_games(games: Any) -> list[list[Any]]:
     checked: list[list[Any]] = [[int(first), int(second), *map(float, result)] for first, second, *result in games]
     if not np.isfinite(checked).all() or any(PairResult(*result).seeds < 1 for _, _, *result in checked):
         raise ValueError("the results of its rating games are not valid")
+    rated = {0}  # random play
+    for first, second, *_ in checked:
+        if second not in rated or first <= second:
+            raise ValueError("its rating games do not link each policy to random play")
+        rated.add(first)
     return checked
 
 
@@ -212,17 +220,13 @@ def _restore_episodes(trainer: Trainer, envs: Simulator, tensors: Tensors) -> No
     arrays = {name: rows[trainer.local] for name, rows in strip_prefix("games", tensors).items()}
     dropped = envs.state_arrays()["states"].shape[1] - arrays["states"].shape[1]
     arrays["states"] = np.pad(arrays["states"], ((0, 0), (0, dropped)))
-    if (
-        trainer.seats
-        and "memory" in envs.state_arrays()
-        and arrays.get("memory", np.zeros(0)).shape != envs.agent_memory.shape
-    ):
-        arrays["memory"] = np.zeros_like(envs.agent_memory)  # the run has a new opponent
+    if trainer.seats and np.shape(arrays.get("memory")) != envs.agent_memory.shape:
+        arrays["memory"] = np.zeros_like(envs.agent_memory)  # the run has a new opponent, or nobody has memory
     envs.restore_untrusted(arrays)
-    if trainer.seats:
-        memory = trainer.envs.agent_memory
-        like = np.zeros((trainer.config.num_envs, memory.shape[1]), np.float32)
-        memory[:] = _checked(tensors, "own_memory", like=like)[trainer.local]
+    own_memory = trainer.envs.agent_memory
+    if trainer.seats and own_memory.size:
+        like = np.zeros((trainer.config.num_envs, own_memory.shape[1]), np.float32)
+        own_memory[:] = _checked(tensors, "own_memory", like=like)[trainer.local]
 
 
 def _state_layout(spec: EnvSpec) -> str | None:

@@ -28,6 +28,15 @@ def test_random_play_shows_whether_the_agents_are_opponents():
     assert (spec_of(Signal).players, spec_of(Signal).cooperative) == (2, True)
 
 
+def test_the_user_can_say_how_the_agents_are_related_and_the_run_keeps_that(tmp_path):
+    assert spec_of(Pennies, agents_are="team").agents_per_episode == 2
+    settings = {"total_timesteps": 64, "final_episodes": 0, "quiet": True}
+    playmill.train("support.seats:Signal", out=tmp_path, game_settings={"agents_are": "opponents"}, **settings)
+    assert playmill.evaluate(tmp_path, episodes=2).opponent == "random play"
+    with pytest.raises(InputError, match="agents-are is for a PettingZoo env"):
+        spec_of("gym:CartPole-v1", agents_are="team")
+
+
 def test_agents_have_a_role_each_if_their_names_or_spaces_differ():
     assert spec_of(Pennies).spaces.roles == {"matcher": "matcher", "mismatcher": "mismatcher"}
     assert spec_of(Pennies, names=("player_0", "player_1")).spaces.roles == {}

@@ -56,8 +56,8 @@ def check_seats(envs: VecEnv, seed: int, steps: Iterable[int]) -> Iterator[Findi
         if draws == 1 and rewarded_steps.any() and spec.compiled_game:
             message = "All seats earned the same in every game. If they are one team, give `cooperative=True`."
             yield Finding("always-drawn", "warning", message)
-        obstacle = why_not_searchable(spec)
-        if obstacle and spec.compiled_game:
+        obstacle = why_not_searchable(spec, mode=envs.mode) if isinstance(envs, Simulator) else None
+        if obstacle:
             yield Finding("no-search", "note", f"Training will use plain self-play. Tree search needs {obstacle}.")
 
 

@@ -5,7 +5,7 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from playmill.envs.python.autotune import (
     Independence,
@@ -79,6 +79,7 @@ class PythonEnvSpec(EnvSpec):
         makes_copies: bool = True,
         takes_num_envs: bool = False,
         ignored_fields: Sequence[str] = (),
+        agents_are: Literal["opponents", "team"] | None = None,
     ) -> Self:
         """Describe an env from one instance.
 
@@ -88,10 +89,13 @@ class PythonEnvSpec(EnvSpec):
             makes_copies: False if `make` can only return `env` itself.
             takes_num_envs: Whether `make` takes the number of sub-envs as the argument `num_envs`.
             ignored_fields: The fields of the observation to leave out.
+            agents_are: How a PettingZoo env's agents are related, if random play is not to decide that.
         """
         runner_class = runner_class_for(env)
         assert runner_class is not None
-        describe = functools.partial(cls._with_runner, env, make, makes_copies, takes_num_envs, ignored_fields)
+        describe = functools.partial(
+            cls._with_runner, env, make, makes_copies, takes_num_envs, ignored_fields, agents_are
+        )
         if runner_class not in (TurnTakingRunner, PettingZooRunner):
             return describe(runner_class)
         if not env.possible_agents:
@@ -101,7 +105,7 @@ class PythonEnvSpec(EnvSpec):
         if not have_same_spaces(env):
             return describe(SimultaneousRunner)
         shared = describe(PettingZooRunner)
-        if len(env.possible_agents) == 1 or not is_zero_sum(env):
+        if len(env.possible_agents) == 1 or agents_are == "team" or not (agents_are or is_zero_sum(env)):
             return shared
         return replace(describe(SimultaneousRunner), version=_SEATS_VERSION, with_shared_policy=shared)
 
@@ -113,6 +117,7 @@ class PythonEnvSpec(EnvSpec):
         makes_copies: bool,
         takes_num_envs: bool,
         ignored_fields: Sequence[str],
+        agents_are: str | None,
         runner_class: type[EnvRunner],
     ) -> Self:
         players = 1
@@ -120,7 +125,8 @@ class PythonEnvSpec(EnvSpec):
         roles = {}
         if issubclass(runner_class, SeatsRunner):
             players = len(env.possible_agents)
-            cooperative = players > 1 and is_cooperative(runner_class.turns_class(env))
+            if players > 1:
+                cooperative = agents_are == "team" if agents_are else is_cooperative(runner_class.turns_class(env))
             roles = find_roles(env)
         bypassed = normalized_outputs(env)
         if bypassed and not makes_copies:

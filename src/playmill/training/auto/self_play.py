@@ -29,7 +29,9 @@ def choose_search(draft: DraftConfig) -> None:
     """Learn from tree search wherever the game and the other settings allow it."""
     is_given = any(name in draft.layers.requested for name in _PPO_SETTINGS)
     differs = any(getattr(draft.config, name) != getattr(draft.defaults, name) for name in _PPO_SETTINGS)
-    if not (is_given or differs) and why_not_searchable(draft.game.for_training()) is None:
+    if is_given or differs or not draft.is_open("simulations"):
+        return
+    if why_not_searchable(draft.game.for_training(), mode=draft.config.runtime(draft.debug).mode) is None:
         draft.choose(simulations=_SIMULATIONS)
 
 
