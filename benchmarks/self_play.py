@@ -27,6 +27,7 @@ from playmill.evaluation.statistics import estimate_rate
 from playmill.ui.text import format_estimate
 
 SEEDS = (9301, 9302, 9303)  # no setting was tuned on them
+PETTINGZOO_SEEDS = (9311, 9312, 9313)  # nor on these
 RANKS = {"-": -1, "L": 0, "D": 1, "W": 2}
 
 
@@ -66,7 +67,7 @@ def connect4(options):
     advisor = playmill.Advisor(options.policy, search=True)
     print(f"| With search | {describe_mistakes(advisor, options.positions)} |")
     seconds = []
-    for position in read_positions(advisor.game, options.positions)[1][::30]:
+    for position in read_positions(advisor.game, options.positions)[1][::15]:
         started = time.perf_counter()
         advisor.moves([position])
         seconds.append(time.perf_counter() - started)
@@ -119,7 +120,7 @@ def lost_games(policy, seat):
 
 
 def pettingzoo(options):
-    for seed in SEEDS[: options.seeds]:
+    for seed in PETTINGZOO_SEEDS[: options.seeds]:
         result = train("pettingzoo.classic.tictactoe_v3:env", seed, threads=options.threads)
         cells = ["{} of {}".format(*lost_games(result.policy, seat)) for seat in range(2)]
         print(f"| tic-tac-toe | {seed} | {result.steps:,} | {result.seconds:.0f} s | {' | '.join(cells)} |", flush=True)

@@ -19,7 +19,6 @@ def connect4() -> kit.Game:
         scripted=rules.scripted,
         max_steps=rules.ROWS * rules.COLUMNS,
         perfect_information=True,  # so training and play can use tree search
-        search_steps=4000,
         describe=describe,
         drawing=DRAWING,
     )

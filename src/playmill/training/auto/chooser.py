@@ -28,6 +28,7 @@ _COMPILED_STEPS = (2**21, 2**23)  # the fewest and the most in a run that is giv
 _COMPILED_SECONDS = 60.0  # of one core, which such a run should take
 _SEARCH_COST = 4  # about how many times as long a step takes with tree search
 _IMAGE_STEPS = 2_000_000
+_SELF_PLAY_STEPS = 1_000_000
 _SLOW_SECONDS = 1200.0
 
 _RANDOM_PLAY_SHARE = 1 / 16  # of the run's steps
@@ -81,7 +82,7 @@ class Chooser:
             return
         choose_update(draft, self._budget, self._graph, self._steps)
         if draft.game.players > 1:
-            choose_self_play(draft, self._record)
+            choose_self_play(draft, self._record, self._steps)
         if draft.game.steps_in_python and (draft.is_open("final_episodes") or draft.is_open("eval_episodes")):
             self._shorten_evaluations()
 
@@ -90,6 +91,8 @@ class Chooser:
             self._draft.choose(total_timesteps=power_of_two(_SLOW_SECONDS / self._budget.step_seconds, 1024, 2**17))
         elif self._has_image:
             self._draft.choose(total_timesteps=_IMAGE_STEPS)
+        elif self._draft.game.is_competitive and self._draft.config.opponent is None:
+            self._draft.choose(total_timesteps=_SELF_PLAY_STEPS)
 
     def _shorten_evaluations(self) -> None:
         """Evaluate on fewer episodes if they would take minutes. That changes no weights, so the env is timed."""
