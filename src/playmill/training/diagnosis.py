@@ -24,6 +24,7 @@ _LOW_LEARNING_RATE = 1e-4
 _MIN_EXPLAINED_VARIANCE = 0.1
 _NOTABLE = 0.15  # the smallest relative difference that is reported
 _SIGNIFICANT = 4.0  # standard errors
+_NOTABLE_ELO = 50  # a policy that becomes harder to exploit may win a little less from weak players
 _MIN_ITERATIONS = 10
 _MIN_EPISODES = 30
 
@@ -291,7 +292,7 @@ def _check_rating_trend(run: Symptoms) -> Diagnosis | None:
     """Report a rating that ends clearly below an earlier one."""
     _, lows = run.curves.points("rating/low")
     _, highs = run.curves.points("rating/high")
-    if not len(highs) or highs[-1] >= lows.max():
+    if not len(highs) or highs[-1] + _NOTABLE_ELO >= lows.max():
         return None
     _, ratings = run.curves.points("rating/mean")
     message = f"It unlearned: its rating fell from {ratings[np.argmax(lows)]:,.0f} to {ratings[-1]:,.0f}."
