@@ -2,7 +2,8 @@
 
     connect4     the mistakes of a policy in solved positions, alone and with search, and the time of one search
     methods      learning from search against plain self-play in Connect Four, at equal time
-    poker        the exploitability in Kuhn poker after a minute, and in Leduc poker after ten
+    kuhn         the exploitability in Kuhn poker after a minute
+    leduc        and in Leduc poker after ten
     pettingzoo   tic-tac-toe against a perfect player, and rock-paper-scissors, both without settings
 
 The solved positions are read from connect4/positions.csv in the folder that PLAYMILL_ORACLES names.
@@ -92,11 +93,18 @@ def methods(options):
         )
 
 
-def poker(options):
-    for variant, minutes in (("kuhn", 1), ("leduc", 10)):
-        for seed in SEEDS[: options.seeds]:
-            result = train("poker", seed, game_settings={"variant": variant}, minutes=minutes, threads=options.threads)
-            print(f"| {variant} | {seed} | {result.steps:,} | {result.evaluation.exploitability:.4f} |", flush=True)
+def train_poker(variant, minutes, options):
+    for seed in SEEDS[: options.seeds]:
+        result = train("poker", seed, game_settings={"variant": variant}, minutes=minutes, threads=options.threads)
+        print(f"| {variant} | {seed} | {result.steps:,} | {result.evaluation.exploitability:.4f} |", flush=True)
+
+
+def kuhn(options):
+    train_poker("kuhn", 1, options)
+
+
+def leduc(options):
+    train_poker("leduc", 10, options)
 
 
 def lost_games(policy, seat):
@@ -139,7 +147,7 @@ def main():
     parser.add_argument("--minutes", type=float, default=2, help="for each run of the part `methods`")
     parser.add_argument("--seeds", type=int, default=len(SEEDS))
     parser.add_argument("--threads", type=int)
-    options = parse_parts(parser, [connect4, methods, poker, pettingzoo])
+    options = parse_parts(parser, [connect4, methods, kuhn, leduc, pettingzoo])
     for part in options.parts:
         part(options)
 

@@ -39,10 +39,12 @@ def test_the_loss_is_ppos_over_the_valid_rows():
     old_log_probs, log_prob, entropy, barrier, old_values, values, advantages, returns = torch.randn(8, 50)
     is_valid = torch.arange(50) < 40
     log_prob[40:] = 1000  # its ratio would be infinite
-    batch = RolloutBatch(None, None, old_log_probs, old_values, advantages, returns, returns, is_valid)
+    batch = RolloutBatch(None, None, old_log_probs, old_values, advantages, returns, returns, None, is_valid)
     objective = Objective(clip_coef=0.2, clip_coef_vf=0.3, vf_coef=0.5, ent_coef=0.01, barrier_coef=0.1)
 
-    loss, _ = ppo_loss(batch, ActionEvaluation(log_prob, entropy, barrier, None), values[:, None], objective, 1 / 40)
+    loss, _ = ppo_loss(
+        batch, ActionEvaluation(log_prob, entropy, barrier, None, None), values[:, None], objective, 1 / 40
+    )
 
     ratio = (log_prob - old_log_probs).exp()
     surrogate = torch.minimum(ratio * advantages, ratio.clamp(0.8, 1.2) * advantages)

@@ -12,6 +12,7 @@ import pytest
 
 import playmill
 from playmill.api.train_settings import TrainSettings
+from playmill.runs.policy_source import PolicyLike
 from playmill.training.config import SETTING_GROUPS, Config
 from playmill.training.schedules import SCHEDULED_SETTINGS, Schedule
 from playmill.utils.settings import setting_types
@@ -48,6 +49,7 @@ def widened(annotation):
 def test_the_typed_settings_of_train_are_those_of_the_config():
     expected = {name: widened(annotation) for name, annotation in setting_types(Config).items()}
     expected |= {"architecture": str | type, "init_from": str | os.PathLike[str] | playmill.Policy | None}
+    expected["opponent"] = PolicyLike | None
     expected |= dict.fromkeys(SCHEDULED_SETTINGS, float | Schedule)
     assert typing.get_type_hints(TrainSettings) == expected
 
@@ -67,5 +69,5 @@ def test_help_on_train_explains_every_setting():
 
 def test_arguments_are_converted_as_settings_are():
     assert playmill.evaluate("cartpole@random", episodes=1e1).episodes == 10
-    with pytest.raises(playmill.InputError, match="sample must be true or false, not 'no'"):
+    with pytest.raises(playmill.InputError, match="sample must be true or false or none, not 'no'"):
         playmill.evaluate("cartpole@random", sample="no")

@@ -59,7 +59,7 @@ def test_an_audit_that_finds_a_hack_exits_with_1(run):
 
 def test_games_prints_a_line_of_json_for_each(run):
     names = [json.loads(line)["name"] for line in run("games", "--json")[1].splitlines()]
-    assert names == ["asteroids", "balatro", "cartpole", "npp", "poe2", "probes"]
+    assert names == ["asteroids", "balatro", "cartpole", "connect4", "npp", "poe2", "poker", "probes"]
 
 
 def test_bench_reports_what_it_measured_with(run_json):

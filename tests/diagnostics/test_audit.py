@@ -130,7 +130,12 @@ def test_circling_pays_only_at_a_high_discount(gamma, hacks):
     )
 
 
-@pytest.mark.parametrize("name", registered_names())
+def test_a_game_for_several_players_is_refused():
+    with pytest.raises(InputError, match="use match"):
+        playmill.audit("connect4@random")
+
+
+@pytest.mark.parametrize("name", [name for name in registered_names() if name not in ("connect4", "poker")])
 @pytest.mark.slow
 def test_no_default_preset_has_a_hack(audited, name, caplog):
     is_slow = name in ("npp", "balatro")  # their presets take an hour, and made the shipped policies

@@ -91,15 +91,17 @@ def _write_import_stub(name: str, path: Path, source: bytes) -> None:
         return
     with contextlib.suppress(OSError):
         text = f"__file__ = {str(path)!a}\nexec(compile({source!r}, __file__, 'exec'))\n"
-        (_stub_folder() / f"{name}.py").write_text(text, encoding="ascii")
+        folder = _stub_folder()
+        (folder / f"{name}.py").write_text(text, encoding="ascii")
+        if str(folder) not in sys.path:  # each time, as other code may have put back an earlier path
+            sys.path.append(str(folder))
 
 
 @functools.cache
 def _stub_folder() -> Path:
-    """Make a folder on `sys.path` that is removed at exit."""
+    """Make a folder that is removed at exit."""
     folder = tempfile.mkdtemp(prefix="playmill-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    sys.path.append(folder)
     return Path(folder)
 
 

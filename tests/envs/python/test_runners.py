@@ -16,11 +16,13 @@ from hypothesis import strategies as st
 import playmill
 import zoo
 from playmill import GameError, InputError, kit
+from playmill.agents.baselines import RandomAgent
 from playmill.agents.policy import Policy
 from playmill.cli.main import main
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.python.env_group import speed_up_action_check
 from playmill.envs.runtime import Runtime
+from playmill.evaluation.evaluate import evaluate_agent
 from support import build, finish, metric_rows, trainer_for
 
 MODES = ["NextStep", "SameStep", "Disabled"]
@@ -239,16 +241,17 @@ def test_agents_that_leave_and_join_share_one_policy(tmp_path):
     assert [evaluation.episode_return.mean, evaluation.success.mean] == pytest.approx([11 / 3, 1 / 3])
 
 
-def test_agents_with_different_spaces_and_turn_taking_envs_are_refused():
+def test_agents_that_leave_earn_the_same_with_seats_as_without():
     from pettingzoo.utils import parallel_to_aec
 
     env = zoo.Leavers()
     env.metadata, env.render_mode = {}, None
-    with pytest.raises(InputError, match="parallel_env"):
-        build(parallel_to_aec(env))
-    env.action_space = lambda agent: spaces.Discrete(len(agent))
-    with pytest.raises(InputError, match="action space of 'steady'"):
-        build(env)
+    expected = evaluate_agent(build(env), RandomAgent(), 3, 0).episode_return.mean
+    assert evaluate_agent(build(parallel_to_aec(env)), RandomAgent(), 3, 0).episode_return.mean == pytest.approx(
+        expected
+    )
+    with_seats = build(env, agents_are="opponents")
+    assert evaluate_agent(with_seats, RandomAgent(), 3, 0).episode_return.mean == pytest.approx(expected)
 
 
 def test_a_packaged_pettingzoo_game_trains(tmp_path):

@@ -14,6 +14,7 @@ import playmill
 import zoo
 from playmill import GameError, InputError
 from playmill.agents.baselines import RandomAgent
+from playmill.envs import user_modules
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.runtime import Runtime
 from playmill.envs.sources import find_game
@@ -192,7 +193,8 @@ def test_a_reset_after_an_ending_loses_no_step_whether_or_not_it_cancels_the_aut
 
 
 @pytest.mark.slow
-def test_spawned_children_can_import_a_users_file(tmp_path):
+def test_spawned_children_can_import_a_users_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder != str(user_modules._stub_folder())])
     (tmp_path / "brief.py").write_text(
         "import gymnasium\n"
         "class Brief(gymnasium.Env):\n"
