@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from playmill.agents.agent import Actor
 from playmill.envs.make_env import make_simulator
+from playmill.envs.simulator import Simulator
 from playmill.envs.sources import GameLike
 from playmill.errors import InputError
 from playmill.kit.single_env import Position
@@ -62,6 +64,7 @@ class Advisor:
         if agent.model is not None and agent.model.memory_size:
             raise InputError("This policy has memory, so a position alone does not say what it would do.")
         self._agent = with_search(agent, self._spec, source.lookahead_settings(search, search_steps, None))
+        self._bound: tuple[Simulator, Actor] | None = None
 
     def moves(self, positions: Sequence[Position], *, seed: int = 0) -> np.recarray[Any, Any]:
         """Return the agent's action in each of some positions, in none of which the game may be over.
@@ -77,8 +80,7 @@ class Advisor:
         actions = np.zeros(len(positions), self._spec.action_layout.dtype).view(np.recarray)
         if not positions:
             return actions
-        envs = make_simulator(self._spec, min(len(positions), _MAX_POSITIONS_AT_ONCE), available_cores())
-        act = self._agent.bind(envs)
+        envs, act = self._bound_to(min(len(positions), _MAX_POSITIONS_AT_ONCE))
         seeds = derive_seeds(seed, Purpose.EVALUATION, len(positions))
         for start in range(0, len(positions), _MAX_POSITIONS_AT_ONCE):
             rows = slice(start, start + _MAX_POSITIONS_AT_ONCE)
@@ -89,3 +91,10 @@ class Advisor:
             act()
             actions[rows] = envs.action_records
         return actions
+
+    def _bound_to(self, num_envs: int) -> tuple[Simulator, Actor]:
+        """Return a simulator with room for so many positions, and the agent's actor in it. Both are kept for reuse."""
+        if self._bound is None or len(self._bound[0].live) < num_envs:
+            envs = make_simulator(self._spec, num_envs, available_cores())
+            self._bound = envs, self._agent.bind(envs)
+        return self._bound

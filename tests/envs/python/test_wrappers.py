@@ -1,6 +1,7 @@
 """Envs behind Gymnasium's wrappers and vector envs: their units, their limits and their resets."""
 
 import dataclasses
+import sys
 import typing
 
 import gymnasium
