@@ -67,7 +67,7 @@ def own_seats(config: AlgorithmSettings, players: int) -> Int64Array:
 def opening_moves(config: AlgorithmSettings, players: int) -> Int64Array:
     """Return how many random moves each env's episodes start with. All numbers up to the most are equally common."""
     groups = np.arange(config.num_envs) // players  # so that all seats meet each number
-    return groups * (config.opening_moves + 1) // (groups[-1] + 1)
+    return groups * (config.opening_moves + 1) // int(groups[-1] + 1)
 
 
 class Opponents:

@@ -323,7 +323,7 @@ def _find_or_add_child(trees: Trees, tree: int, node: int, action: int, row: int
     added.value = 0
     added.value_sum = 0
     edge.child = child
-    return child
+    return int(child)
 
 
 @fastmath

@@ -220,7 +220,7 @@ def _restore_episodes(trainer: Trainer, envs: Simulator, tensors: Tensors) -> No
     arrays = {name: rows[trainer.local] for name, rows in strip_prefix("games", tensors).items()}
     dropped = envs.state_arrays()["states"].shape[1] - arrays["states"].shape[1]
     arrays["states"] = np.pad(arrays["states"], ((0, 0), (0, dropped)))
-    if trainer.seats and np.shape(arrays.get("memory")) != envs.agent_memory.shape:
+    if trainer.seats and np.shape(arrays.get("memory", ())) != envs.agent_memory.shape:
         arrays["memory"] = np.zeros_like(envs.agent_memory)  # the run has a new opponent, or nobody has memory
     envs.restore_untrusted(arrays)
     own_memory = trainer.envs.agent_memory

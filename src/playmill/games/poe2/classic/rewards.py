@@ -110,9 +110,7 @@ def _general_reward(ring: ClassicRingState, tables: ClassicTables, family: int, 
     constants = tables.constants[0]
     before = ring.before
     now = ring.now
-    total: float = _reward_for_change(
-        now.count - before.count, constants.modifier_gain_bonus, constants.modifier_loss_penalty
-    )
+    total = _reward_for_change(now.count - before.count, constants.modifier_gain_bonus, constants.modifier_loss_penalty)
     total -= constants.step_penalty
     quality_change = now.quality - before.quality
     total += _reward_for_change(quality_change, constants.quality_gain_bonus, constants.quality_loss_penalty)
@@ -129,7 +127,7 @@ def _general_reward(ring: ClassicRingState, tables: ClassicTables, family: int, 
         if made_progress:
             essence_bonus += constants.essence_progress_bonus
         total += essence_bonus
-    return total
+    return float(total)
 
 
 @kit.rule
@@ -147,7 +145,7 @@ def _guardrail_penalty(ring: ClassicRingState, tables: ClassicTables, use: Class
         ring.idle_run = 1
     ring.idle_family = use.family
 
-    total: float = 0.0
+    total = 0.0
     if is_idle:
         total += constants.idle_penalty
     else:
@@ -174,4 +172,4 @@ def _guardrail_penalty(ring: ClassicRingState, tables: ClassicTables, use: Class
     ring.churn = ring.churn + 1 if filled_a_side else max(ring.churn - 1, 0)
     if ring.churn >= constants.churn_limit:
         total += constants.churn_penalty * ring.churn
-    return total
+    return float(total)
