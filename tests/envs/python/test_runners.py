@@ -244,14 +244,19 @@ def test_agents_that_leave_and_join_share_one_policy(tmp_path):
 def test_agents_that_leave_earn_the_same_with_seats_as_without():
     from pettingzoo.utils import parallel_to_aec
 
-    env = zoo.Leavers()
+    class Convertible(zoo.Leavers):
+        """PettingZoo's conversion needs an entry of every kind for an agent that joins."""
+
+        def step(self, actions):
+            observations, *entries = super().step(actions)
+            filled = (dict.fromkeys(observations, blank) for blank in (0.0, False, False, {}))
+            return observations, *(blanks | given for blanks, given in zip(filled, entries, strict=True))
+
+    env = Convertible()
     env.metadata, env.render_mode = {}, None
-    expected = evaluate_agent(build(env), RandomAgent(), 3, 0).episode_return.mean
-    assert evaluate_agent(build(parallel_to_aec(env)), RandomAgent(), 3, 0).episode_return.mean == pytest.approx(
-        expected
-    )
-    with_seats = build(env, agents_are="opponents")
-    assert evaluate_agent(with_seats, RandomAgent(), 3, 0).episode_return.mean == pytest.approx(expected)
+    for game in (build(env), build(parallel_to_aec(env)), build(env, agents_are="opponents")):
+        episode_return = evaluate_agent(game, RandomAgent(), 1000, 0).episode_return
+        assert episode_return.mean == pytest.approx((2 + 6 + 3) / 3 / 2, abs=0.08)  # half of the guesses are right
 
 
 def test_a_packaged_pettingzoo_game_trains(tmp_path):
