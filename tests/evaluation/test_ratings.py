@@ -83,6 +83,18 @@ def test_equal_players_get_exactly_half_as_the_seats_are_swapped_on_the_same_see
     assert result.opening_moves == 0  # the number of stones varies
 
 
+def test_a_function_plays_and_is_trained_against_where_games_differ_in_length(tmp_path):
+    def perfect(observation):
+        return max(int(observation["stones"][0]) % 4, 1) - 1
+
+    (by_function,) = playmill.match(perfect, "random", on=nim(), games=200).pairs
+    (by_script,) = playmill.match("scripted", "random", on=nim(), games=200).pairs
+    assert by_function.wins == pytest.approx(by_script.wins, abs=15)
+    assert by_function.wins > 150
+    result = playmill.train(nim(), opponent=perfect, out=tmp_path, total_timesteps=2000, simulations=0, quiet=True)
+    assert result.evaluation.episode_return.mean < 0.2  # perfect play itself gets 0
+
+
 def test_with_three_seats_each_player_is_once_alone_and_once_among_its_own():
     result = playmill.match("scripted", "random", on=nim(players=3), games=600)
     assert result.games == 600

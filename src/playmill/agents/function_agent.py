@@ -38,7 +38,8 @@ class FunctionAgent:
 
         def act(needed: BoolArray | None = None) -> None:
             envs.sample_actions()  # for the rows that are not needed; it also fills in the masks
-            rows = np.flatnonzero(envs.live if needed is None else envs.live & needed)
+            live = envs.live[: envs.num_envs]  # a simulator shrinks as its episodes end
+            rows = np.flatnonzero(live if needed is None else live & needed)
             for row in rows.tolist():
                 action_format = formats[envs.seats[row]]
                 masks = {name: action_format.decode_mask(envs.masks[row]) for name in mask_parameters}

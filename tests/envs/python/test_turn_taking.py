@@ -4,6 +4,7 @@ import io
 import sys
 
 import numpy as np
+import onnxruntime
 import pytest
 from pettingzoo.classic import rps_v2, tictactoe_v3
 from pettingzoo.utils import turn_based_aec_to_parallel
@@ -109,6 +110,19 @@ def test_agents_with_different_spaces_learn_a_policy_each(tmp_path):
         policy.act(5)
     with pytest.raises(InputError, match="no agent 'sender'"):
         policy.for_agent("sender")
+
+    export = playmill.export(policy, tmp_path / "roles.onnx")
+    session = onnxruntime.InferenceSession(export.file)
+    inputs = {
+        "observation_acting_role": [0, 0, 0, 0, 1, 1, 1, 1],
+        "observation_sender": [5, 6, 5, 6] * 2,
+        "observation_receiver": [0, 1, 2, 3] * 2,
+        "mask": [[0, 1, 0, 1]] * 8,
+    }
+    inputs = {name: np.array(values, export.inputs[name]["type"]) for name, values in inputs.items()}
+    signals, points = session.run(["action_sender", "action_receiver"], inputs)
+    assert signals[:4].tolist() == [sender.act(number, [0, 1, 0, 1]) for number in (5, 6, 5, 6)]
+    assert points[4:] == pytest.approx(np.array([receiver.act(signal) for signal in range(4)]), abs=1e-2)
 
 
 def test_a_function_gets_each_roles_own_observations():

@@ -35,6 +35,8 @@ def _add_python_env_inputs(graph: OnnxBuilder, model: Model, spaces: Spaces) -> 
     leaves = spaces.observation.leaves
     offsets = spaces.observation.offsets(model.origin)
     flat_leaves = [_add_leaf(graph, leaf, offset) for leaf, offset in zip(leaves, offsets, strict=True)]
+    if spaces.roles:
+        flat_leaves = _keep_acting_role(graph, spaces, flat_leaves)
     mask_leaves = [index for index, leaf in enumerate(leaves) if leaf.path[:1] == (MASK_KEY,)]
     codec = spaces.action
     has_masks = codec.mask_size > 0 and (model.masked or bool(mask_leaves))
@@ -51,6 +53,17 @@ def _add_python_env_inputs(graph: OnnxBuilder, model: Model, spaces: Spaces) -> 
     observations = graph.concat(flat_leaves)
     gathered = graph.node("Gather", env_masks, entry_of_column, axis=1)
     return observations, graph.node("Or", gathered, entry_of_column < 0)
+
+
+def _keep_acting_role(graph: OnnxBuilder, spaces: Spaces, flat_leaves: list[str]) -> list[str]:
+    """Replace the observations of the roles that are not acting with zeros, as they were in training."""
+    roles = list(dict.fromkeys(spaces.roles.values()))
+    acting_role = flat_leaves[0]
+    kept = [acting_role]
+    for leaf, tensor in zip(spaces.observation.leaves[1:], flat_leaves[1:], strict=True):
+        is_acting = graph.node("Equal", acting_role, np.float32(roles.index(str(leaf.path[0]))))
+        kept.append(graph.node("Where", is_acting, tensor, np.float32(0)))
+    return kept
 
 
 def _add_leaf(graph: OnnxBuilder, leaf: Leaf, offset: NDArray[Any] | None) -> str:

@@ -19,7 +19,7 @@ from playmill.envs.spaces.codecs import ActionCodec
 from playmill.envs.spaces.leaves import subspaces
 from playmill.utils.array_types import BoolArray
 
-ROLE_KEY = "acting role"
+ROLE_KEY = "acting_role"
 
 
 def have_same_spaces(env: Any, agents: list[Any] | None = None) -> bool:
