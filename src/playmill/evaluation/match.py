@@ -143,7 +143,9 @@ def play_match(
             )
         for (first, second), pair_seed in zip(pairs + anchor_pairs, pair_seeds.tolist(), strict=True):
             plan = EpisodePlan.of(spec, num_seeds, pair_seed, Purpose.MATCHES)
-            with activity(f"playing {first} against {second}"):
+            searches = "search" in (everyone[first].name, everyone[second].name)
+            hint = " (fewer --search-steps are quicker)" if searches else ""
+            with activity(f"playing {games:,} games of {first} against {second}{hint}"):
                 margins[first, second], count = play_pair(
                     envs, everyone[first], everyone[second], plan, cap, opening_moves
                 )
