@@ -178,14 +178,13 @@ class RoleFormat:
         self._role = Role(name, joined, spaces.action.space)
         self._own = GymnasiumFormat(Spaces(joined[name], self._role.action.space), origin={})
         self._joined = spaces
-        self._index = list(joined.keys()).index(name) - 1  # the first key is the role's own index
         leaves = spaces.observation.leaves
         self._columns = np.repeat([leaf.path[0] == name for leaf in leaves], [leaf.size for leaf in leaves])
 
     def read_observations(self, observation: Any) -> ObservationBatch:
         batch = self._own.read_observations(observation)
         rows = np.zeros((len(batch.rows), self._joined.observation.size), np.float32)
-        rows[:, 0] = self._index
+        rows[:, 0] = self._role.index
         rows[:, self._columns] = batch.rows
         return batch._replace(rows=rows)
 

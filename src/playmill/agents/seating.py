@@ -42,12 +42,12 @@ class Seating:
         opponent_act = self.opponent.bind(envs)
 
         def act(needed: BoolArray | None = None) -> None:
-            is_free = envs.episode_lengths >= self.opening_moves
+            is_random = envs.episode_lengths < self.opening_moves
             if needed is not None:
-                is_free &= needed
+                is_random |= ~needed
             is_own = envs.seats == envs.own_seats
-            envs.choose_in_rows(~is_free, envs.sample_actions)
-            act_in_rows(envs, [(own_act, is_free & is_own), (opponent_act, is_free & ~is_own)])
+            envs.choose_in_rows(is_random, envs.sample_actions)
+            act_in_rows(envs, [(own_act, ~is_random & is_own), (opponent_act, ~is_random & ~is_own)])
 
         return act
 

@@ -51,8 +51,9 @@ class Pool:
 def extrapolate(weights: Weights, previous: Weights, updates: float) -> Weights:
     """Return the weights after some more updates like the last. Those that `previous` lacks stay as they are.
 
-    In a game such as rock-paper-scissors, a policy that learns against its present self chases its own tail in ever
-    wider circles. One that learns against its future self spirals inwards (Daskalakis and others, 2018).
+    In a game such as rock-paper-scissors, a policy that learns against its present weights cycles away from the
+    equilibrium. Against extrapolated ones it converges, as in optimistic gradient descent (Daskalakis and others,
+    2018).
     """
     return weights | {
         name: weights[name] + np.float32(updates) * (weights[name] - old) for name, old in previous.items()

@@ -154,7 +154,8 @@ def play_match(
     results = {pair: PairResult.of(each) for pair, each in margins.items()}
     ratings = fit_ratings(results, anchor)
     bounded = _reached_from(anchor, results)
-    pairings = {pair: _pairing(pair, margins[pair], results[pair], largest_margin(results)) for pair in results}
+    largest = largest_margin(results)
+    pairings = {pair: _pairing(pair, margins[pair], results[pair], largest) for pair in results}
     beats = [pair if pairings[pair].winner == pair[0] else pair[::-1] for pair in pairs if pairings[pair].winner]
     return Match(
         players=[RatedPlayer(name, ratings[name], name not in bounded) for name in agents],

@@ -9,6 +9,7 @@ from playmill.agents.export.builder import OnnxBuilder
 from playmill.envs.spaces.codecs import MASK_KEY, image_axes
 from playmill.envs.spaces.layouts import Spaces
 from playmill.envs.spaces.leaves import Leaf
+from playmill.envs.spaces.roles import Role
 from playmill.nn.model import Model
 
 
@@ -57,11 +58,11 @@ def _add_python_env_inputs(graph: OnnxBuilder, model: Model, spaces: Spaces) -> 
 
 def _keep_acting_role(graph: OnnxBuilder, spaces: Spaces, flat_leaves: list[str]) -> list[str]:
     """Replace the observations of the roles that are not acting with zeros, as they were in training."""
-    roles = list(dict.fromkeys(spaces.roles.values()))
+    roles = {name: Role(name, spaces.observation.space, spaces.action.space) for name in spaces.roles.values()}
     acting_role = flat_leaves[0]
     kept = [acting_role]
     for leaf, tensor in zip(spaces.observation.leaves[1:], flat_leaves[1:], strict=True):
-        is_acting = graph.node("Equal", acting_role, np.float32(roles.index(str(leaf.path[0]))))
+        is_acting = graph.node("Equal", acting_role, np.float32(roles[str(leaf.path[0])].index))
         kept.append(graph.node("Where", is_acting, tensor, np.float32(0)))
     return kept
 

@@ -58,6 +58,7 @@ class Role:
     """Converts between one role's observations, masks and actions and those of the joined spaces.
 
     Attributes:
+        index: The role's position among all roles, which is the value of `ROLE_KEY` while it acts.
         action: The role's own action space, as a codec.
         slots: Its slots in a row of joined actions.
         columns: Its columns in a row of joined masks.
@@ -66,14 +67,14 @@ class Role:
     def __init__(self, name: str, observation_space: Any, action_space: Any) -> None:
         self.name = name
         codecs = {role: ActionCodec(space) for role, space in action_space.items()}
-        index = list(codecs).index(name)
-        earlier = list(codecs.values())[:index]
+        self.index = list(codecs).index(name)
+        earlier = list(codecs.values())[: self.index]
         self.action = codecs[name]
         first_slot = sum(codec.num_slots for codec in earlier)
         first_column = sum(codec.width for codec in earlier)
         self.slots = slice(first_slot, first_slot + self.action.num_slots)
         self.columns = slice(first_column, first_column + self.action.width)
-        self._blank = _blank_value(observation_space) | {ROLE_KEY: index}
+        self._blank = _blank_value(observation_space) | {ROLE_KEY: self.index}
 
         # Another role's choices have one option, and its real numbers are not used.
         nvec = np.concatenate([leaf.nvec for codec in codecs.values() for leaf in codec.leaves])

@@ -13,9 +13,8 @@ _PPO_SETTINGS = (*PPO_ONLY_SETTINGS, "opponent", "memory", "frames", "time_gate"
 
 _SIMULATIONS = 16
 _MAX_OPENING_MOVES = 32
-_SEARCH_OPENING_SHARE = (
-    1.5  # of a random game's length. Search's random moves avoid blunders, so its games last longer.
-)
+# Shares of a random game's length. Search's random moves avoid blunders, so its games last longer.
+_SEARCH_OPENING_SHARE = 1.5
 _PLAIN_OPENING_SHARE = 0.5
 _MAX_UNDISCOUNTED_LENGTH = 100  # decisions
 
@@ -26,9 +25,8 @@ _MAX_MIXED_EPOCHS = 2
 _MIXED_RATE_SHARE = 0.5  # of the usual learning rate
 _MAX_MIXED_LEARNING_RATE = 2e-3
 _MAX_OPTIMISM = 4.0
-_MAX_LOOKAHEAD = (
-    0.1  # optimism × an iteration's gradient steps × the learning rate. Far beyond it, training oscillates.
-)
+# The most for optimism × an iteration's gradient steps × the learning rate. Far beyond it, training oscillates.
+_MAX_EXTRAPOLATION = 0.1
 
 
 def choose_search(draft: DraftConfig) -> None:
@@ -69,7 +67,7 @@ def _choose_for_mixed_strategies(draft: DraftConfig, record: RandomPlayRecord | 
 
     config = draft.config
     update_size = config.update_epochs * config.num_minibatches * config.learning_rate
-    draft.choose(optimism=round_to_two_digits(min(_MAX_LOOKAHEAD / max(update_size, 1e-9), _MAX_OPTIMISM)))
+    draft.choose(optimism=round_to_two_digits(min(_MAX_EXTRAPOLATION / max(update_size, 1e-9), _MAX_OPTIMISM)))
     if draft.is_open("ent_coef"):  # a weight that somebody gives decays to 0, as in any other game
         final_ent_coef = _FINAL_ENT_COEF * min(_REFERENCE_STEPS / steps, 1) ** 0.1
         draft.choose(ent_coef=_MIXED_ENT_COEF, final_ent_coef=round_to_two_digits(final_ent_coef))
