@@ -1,14 +1,18 @@
-"""The settings of PPO, of reward shaping, of where episodes start, and of self-play.
+"""The settings of PPO, of reward shaping, of where episodes start, of self-play, and of world models.
 
 The docstring under each field is its help text. `check_values` refuses a value that is out of range.
 """
 
 import math
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 from playmill.errors import InputError
-from playmill.utils.settings import check_ranges
+from playmill.utils.settings import check_range, check_ranges
+
+MAX_MODEL_MEMBERS = 32
+MAX_MODEL_LAYERS = 16
+MAX_MODEL_WIDTH = 2048
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,12 +192,50 @@ class SelfPlaySettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AlgorithmSettings(SelfPlaySettings, StartStateSettings, RewardSettings, PPOSettings):
+class WorldModelSettings:
+    """Whether PPO trains inside a learned model of the env, and how much work goes into that."""
+
+    world_model: bool = False
+    """Learn from few real steps: in turn, take num-envs × num-steps of them, fit a model to all so far, and run PPO
+    inside the model. This pays if a step takes milliseconds or more."""
+    epsilon: float = 0.9
+    """The fraction of the real steps whose discrete choices are random at first. It falls to 0 during the run."""
+    imagined_steps: int = 2**18
+    """The number of steps that PPO takes inside the model after each fit."""
+    imagined_envs: int = 512
+    """The number of parallel envs inside the model."""
+    horizon: int = 32
+    """The most steps in an imagined episode, which starts from a real state."""
+    model_members: int = 4
+    """The number of networks in the model's ensemble. Imagined episodes stop where they disagree."""
+    model_hidden: tuple[int, ...] = (128, 128, 128)
+    """The widths of the hidden layers of the networks that predict the next observation."""
+    model_updates: int = 128
+    """The most gradient steps of each of the model's networks in a fit. It takes fewer once they stop helping."""
+
+    def check_values(self) -> None:
+        check_ranges(self, ["imagined_steps", "imagined_envs", "horizon", "model_updates"], 1, 10**9)
+        check_ranges(self, ["epsilon"], 0, 1)
+        check_ranges(self, ["model_members"], 2, MAX_MODEL_MEMBERS)
+        check_range("the number of model-hidden layers", len(self.model_hidden), 1, MAX_MODEL_LAYERS)
+        for width in self.model_hidden:
+            check_range("model_hidden", width, 1, MAX_MODEL_WIDTH)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlgorithmSettings(WorldModelSettings, SelfPlaySettings, StartStateSettings, RewardSettings, PPOSettings):
     """All the settings of the learning algorithm.
 
     The envs are split into three consecutive ranges: regular envs, those of level replay, and those that start from
     demonstrations.
     """
+
+    @property
+    def for_ppo(self) -> Self:
+        """The settings as PPO sees them. With a world model, its envs and its rollouts are the imagined ones."""
+        if not self.world_model:
+            return self
+        return replace(self, world_model=False, num_envs=self.imagined_envs, num_steps=self.horizon)
 
     @property
     def num_regular_envs(self) -> int:
@@ -218,6 +260,7 @@ class AlgorithmSettings(SelfPlaySettings, StartStateSettings, RewardSettings, PP
         RewardSettings.check_values(self)
         StartStateSettings.check_values(self)
         SelfPlaySettings.check_values(self)
+        WorldModelSettings.check_values(self)
 
     def check_algorithm(self) -> None:
         """Refuse settings of the algorithm that contradict one another."""
@@ -227,10 +270,12 @@ class AlgorithmSettings(SelfPlaySettings, StartStateSettings, RewardSettings, PP
             raise InputError("With simulations, search plays both seats, so there is no opponent. Drop one of the two.")
         if self.total_timesteps is None and self.minutes is None:
             raise InputError("Training needs an end. Give --total-timesteps or --minutes.")
-        if self.num_minibatches > self.rollout_size:
+        size = self.for_ppo.rollout_size
+        envs, steps = ("imagined-envs", "horizon") if self.world_model else ("num-envs", "num-steps")
+        if self.num_minibatches > size:
             raise InputError(
-                f"num-minibatches is {self.num_minibatches}, but a rollout has only num-envs × num-steps = "
-                f"{self.rollout_size} samples. Lower it, or raise one of those."
+                f"num-minibatches is {self.num_minibatches}, but a rollout has only {envs} × {steps} = "
+                f"{size} samples. Lower it, or raise one of those."
             )
-        if self.norm_adv and self.rollout_size == 1:
-            raise InputError("One advantage cannot be normalised. Raise num-envs or num-steps, or use --no-norm-adv.")
+        if self.norm_adv and size == 1:
+            raise InputError(f"One advantage cannot be normalised. Raise {envs} or {steps}, or use --no-norm-adv.")

@@ -92,6 +92,9 @@ class RolloutStatistics:
         rewards = rollout.rewards.reshape(ended.shape)
         self._model.reward_scale = self.reward_estimator.update(rewards, ended, gamma, live_rows(rollout))
 
+    def add_observations(self, observations: Float32Array) -> None:
+        self._observations.add(observations)
+
     def update_observation_normalizer(self, rollout: Rollout) -> None:
         if not self._model.preprocessor.has_statistics:
             return

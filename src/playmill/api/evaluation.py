@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from playmill.algorithms.world_model.stored import model_to_search_in
 from playmill.api.arguments import MAX_COUNT, converts_arguments
 from playmill.diagnostics.audit.audit import MIN_EPISODES, Audit, audit_episodes, audit_policy, audit_step_cap
 from playmill.envs.runtime import DEFAULT_ENV_TIMEOUT, Runtime, check_memory
@@ -61,7 +62,7 @@ def evaluate(
         opponent: Who plays the other seats of a game for several players: "random", which is the default, "scripted",
             or any policy.
         search: Before each step, try the likeliest actions in copies of the game whose hidden state is resampled.
-            In a game for two players, use tree search.
+            In a game for two players, use tree search. For a Python env, plan in the policy's world model.
         search_steps: Roughly how many steps search may simulate for each decision. The game sets the default.
         search_depth: How many steps search looks ahead before it asks the critic. The game sets the default.
         max_steps: Stop an episode after this many steps and report it as capped. The default is the game's own limit,
@@ -98,7 +99,8 @@ def evaluate(
     check_memory(episodes * bytes_per_episode, "Lower episodes.")
     check_memory(min(num_envs or 0, episodes) * game.bytes_per_env, "Lower num-envs.")
     lookahead = policy_source.lookahead_settings(search, search_steps, search_depth)
-    agent = with_search(policy_source.agent_in(game, sample), game, lookahead)
+    world_model = model_to_search_in(policy_source.checkpoint, game) if search else None
+    agent = with_search(policy_source.agent_in(game, sample), game, lookahead, world_model=world_model)
     others = None if opponent is None else find_opponent(opponent, game)
     return evaluate_with_baselines(
         game, agent, episodes, seed, max_steps=max_steps, num_envs=num_envs, runtime=runtime, opponent=others

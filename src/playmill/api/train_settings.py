@@ -69,6 +69,7 @@ class TrainSettings(TypedDict, total=False):
     eval_freq: int | None
     eval_episodes: int
     final_episodes: int
+    eval_seconds: float | None
     stop_at_return: float | None
     stop_at_success: float | None
     save_freq: int | None
@@ -102,6 +103,15 @@ class TrainSettings(TypedDict, total=False):
     optimism: float
     opening_moves: int
     simulations: int
+
+    world_model: bool
+    epsilon: float
+    imagined_steps: int
+    imagined_envs: int
+    horizon: int
+    model_members: int
+    model_hidden: Sequence[int]
+    model_updates: int
 
     embedding: int
     convolution: Sequence[int]

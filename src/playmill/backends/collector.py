@@ -17,8 +17,19 @@ Predict = Callable[[slice, slice], tuple[Float32Array, Float32Array]]
 """Takes a range of envs and their rows in the rollout, and returns the policy's outputs and the values for them."""
 
 
-def collect_stepwise(envs: VecEnv, rollout: Rollout, sampler: ActionSampler, predict: Predict) -> None:
-    """Fill the rollout. If the envs run in workers, one half of them steps while the network acts for the other."""
+def collect_stepwise(
+    envs: VecEnv,
+    rollout: Rollout,
+    sampler: ActionSampler,
+    predict: Predict,
+    *,
+    max_steps: int | None = None,
+    on_step: Callable[[slice, slice], None] | None = None,
+) -> None:
+    """Fill the rollout. If the envs run in workers, one half of them steps while the network acts for the other.
+
+    The rollout is cut short after `max_steps`. `on_step` is called with the arguments of `predict` once they stepped.
+    """
 
     def rollout_rows(step: int, env_rows: slice) -> slice:
         offset = step * rollout.num_envs
@@ -44,8 +55,10 @@ def collect_stepwise(envs: VecEnv, rollout: Rollout, sampler: ActionSampler, pre
         if truncated.any():
             truncated_rows = rows.start + np.flatnonzero(truncated)
             rollout.final_observations[truncated_rows] = envs.final_observations[env_rows][truncated]
+        if on_step is not None:
+            on_step(env_rows, rows)
 
-    num_steps = envs.step_overlapped(rollout.num_steps, choose_actions, after_step)
+    num_steps = envs.step_overlapped(max_steps or rollout.num_steps, choose_actions, after_step)
     rollout.is_cut_short = num_steps < rollout.num_steps
     if rollout.is_cut_short:
         _cut_short(rollout, envs, num_steps)

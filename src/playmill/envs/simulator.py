@@ -43,6 +43,13 @@ class Simulator(VecEnv):
         for name, array in self.state_arrays().items():
             array[: self.num_envs] = snapshot[name]
 
+    def copy_env(self, source: VecEnv, row: int) -> None:
+        """Put every env into the state of one env of `source`, which plays the same game."""
+        assert isinstance(source, Simulator)
+        self.max_steps = source.max_steps
+        self.set_stages(source.stages[row])
+        self.restore(source.snapshot(row))
+
     @abc.abstractmethod
     def restore_untrusted(self, snapshot: Snapshot) -> None:
         """Restore a snapshot that anybody may have written. Raise a `ValueError` if it does not fit these envs."""

@@ -175,6 +175,10 @@ class EnvSpec(abc.ABC):
         """
         return self
 
+    def with_terminal_observations(self) -> "EnvSpec":
+        """Return the env whose `final_observations` are also written on termination, which costs a Python env time."""
+        return self
+
     def for_version(self, version: int) -> "EnvSpec":
         """Return the env with the observations that a policy of an earlier version of it was trained on."""
         return self
@@ -195,6 +199,10 @@ class EnvSpec(abc.ABC):
     @abc.abstractmethod
     def num_envs_for_episodes(self, episodes: int, requested: int | None = None) -> int:
         """Return the size of vector env in which to play some episodes. `requested` is the user's wish, if any."""
+
+    def take_trial_steps(self) -> int:
+        """Return the steps that trials of the env, such as that of `usable_num_envs`, took since the last call."""
+        return 0
 
     def seconds_per_step(self, runtime: Runtime) -> float | None:
         """Measure the time that each env typically adds to a step, or return None if all are stepped together."""

@@ -20,4 +20,8 @@ The model and its graph, then its inputs, then its outputs:
 
     distributions.py       The masked softmax and the Gaussian in compiled code, over `simd_math.py`.
     action_scale.py        From the Gaussian's samples to actions in the game's units.
+
+The other kind of network, of which a world model is made:
+
+    density.py             `Density`: the distribution of some columns of a table, given others.
 """

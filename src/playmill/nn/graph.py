@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, dataclass_transform
 
 import numpy as np
@@ -82,6 +82,7 @@ class Graph:
     Args:
         outputs: The network's heads.
         num_reals: The number of real numbers in an action, each of which has an entry in `log_std`.
+        loss_weights: Further weights that belong to no op, because only the loss reads them.
 
     Attributes:
         ops: Each op after its inputs.
@@ -89,8 +90,9 @@ class Graph:
         num_readers: For each op, how many times it is an input of another or an output of the network.
     """
 
-    def __init__(self, outputs: Outputs, num_reals: int) -> None:
+    def __init__(self, outputs: Outputs, num_reals: int, loss_weights: Sequence[Weight] = ()) -> None:
         self.outputs = outputs
+        self.loss_weights = loss_weights
         self._num_reals = num_reals
         policy_ops = ancestors(outputs.policy, outputs.auxiliary)
         value_ops = ancestors(outputs.values, outputs.dueling)
@@ -102,8 +104,12 @@ class Graph:
         return iter(self.ops)
 
     @property
+    def _weights(self) -> list[Weight]:
+        return [*(weight for op in self for weight in op.weights), *self.loss_weights]
+
+    @property
     def weight_shapes(self) -> dict[str, Shape]:
-        return {LOG_STD: (self._num_reals,)} | {weight.name: weight.shape for op in self for weight in op.weights}
+        return {LOG_STD: (self._num_reals,)} | {weight.name: weight.shape for weight in self._weights}
 
     @property
     def num_parameters(self) -> int:
@@ -122,9 +128,8 @@ class Graph:
     def initial_weights(self, initial_std: float, rng: np.random.Generator) -> Weights:
         """Return the weights of a new network, whose real actions have the standard deviation `initial_std`."""
         weights = {LOG_STD: np.full(self._num_reals, math.log(initial_std), np.float32)}
-        for op in self:
-            for weight in op.weights:
-                weights[weight.name] = np.ascontiguousarray(weight.initialize(weight.shape, rng), np.float32)
+        for weight in self._weights:
+            weights[weight.name] = np.ascontiguousarray(weight.initialize(weight.shape, rng), np.float32)
         return weights
 
 

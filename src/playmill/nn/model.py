@@ -6,7 +6,7 @@ import hashlib
 import importlib.util
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from playmill.envs.runtime import check_memory
 from playmill.envs.spaces.codecs import ObservationOrigin
@@ -21,7 +21,7 @@ from playmill.nn.actor_critic import build_graph
 from playmill.nn.architecture import Architecture
 from playmill.nn.fields import NetworkFields
 from playmill.nn.graph import Graph
-from playmill.nn.preprocessor import Preprocessor
+from playmill.nn.preprocessor import InputTransform, Preprocessor
 from playmill.nn.weights import Weights
 
 TRAINING_BYTES_PER_PARAMETER = 48  # besides the gradients: weights, their copies, Adam's state, and a checkpoint's
@@ -37,6 +37,26 @@ class MemoryParts(NamedTuple):
     age: int  # 1 if the episode's steps are counted, else 0
     history: int  # earlier observations for frame stacking, the newest first
     state: int  # the hidden state of the recurrent layers
+
+
+class Network(Protocol):
+    """All that the fused backend needs in order to run a network. A `Model` is one, and so is a `Density`."""
+
+    weights: Weights
+
+    @property
+    def graph(self) -> Graph: ...
+
+    @property
+    def transform(self) -> InputTransform:
+        """How each number of an input row is normalised."""
+
+    @property
+    def frames(self) -> int:
+        """The number of observations in a sample."""
+
+    @property
+    def memory_parts(self) -> MemoryParts: ...
 
 
 def require_torch(what: str) -> None:
@@ -84,6 +104,14 @@ class Model:
     def fields(self) -> NetworkFields:
         """The observation's fields, grouped by the part of the network that reads them."""
         return NetworkFields(self.observation, self.action, self.spaces, self.architecture)
+
+    @property
+    def transform(self) -> InputTransform:
+        return self.preprocessor.transform
+
+    @property
+    def frames(self) -> int:
+        return self.architecture.frames
 
     @property
     def num_parameters(self) -> int:

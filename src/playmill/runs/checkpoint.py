@@ -20,6 +20,7 @@ The formats differ only in `contents`:
     2   Adds the scaling of actions and observations, the longest episode, and the digest of the game's source.
     3   Adds the centring of grids, the steered learning rate, the checks of a target, and where the run started from.
     4   Adds the roles of a PettingZoo env's agents, and self-play's past policies, opponent and rating games.
+    5   Adds a world model and its settings; see `algorithms/world_model/stored.py`.
 
 Every format must open for ever. To change what is stored, raise `CHECKPOINT_FORMAT`, add a migration from the previous
 format, and add a sample run to `tests/runs/samples/`. The field names of `Architecture` and of the classes in
@@ -52,7 +53,7 @@ from playmill.nn.weights import LOG_STD
 from playmill.runs.stored_game import StoredGame
 from playmill.utils.settings import build_settings
 
-CHECKPOINT_FORMAT = 4
+CHECKPOINT_FORMAT = 5
 
 Tensors = dict[str, NDArray[Any]]
 

@@ -6,6 +6,7 @@ A run folder holds:
     result.json     the result, once training has finished
     metrics.jsonl   a line of metrics for each iteration; see `metrics.py`
     checkpoints/    latest.safetensors, and any best.safetensors and step-N.safetensors; see `checkpoint.py`
+    real-steps.bin  every real step of a run with a world model; see `real_steps.py`
     inputs/         copies of the files that the game's settings name
     .lock           held by the process that is training
 

@@ -3,16 +3,22 @@
 from playmill.agents.agent import Agent
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
-from playmill.search.lookahead import LookaheadAgent, LookaheadSettings
+from playmill.search.lookahead import LookaheadAgent, LookaheadSettings, MakeWorldModel
 from playmill.search.tree import TreeSearchAgent, TreeSettings
 
 
-def with_search(agent: Agent, spec: EnvSpec, settings: LookaheadSettings | None, threads: int | None = None) -> Agent:
+def with_search(
+    agent: Agent,
+    spec: EnvSpec,
+    settings: LookaheadSettings | None,
+    threads: int | None = None,
+    world_model: MakeWorldModel | None = None,
+) -> Agent:
     """Return an agent that improves on another by search, or without `settings`, that agent itself."""
     if settings is None:
         return agent
     if spec.players == 1:
-        return LookaheadAgent(agent, settings, threads)
+        return LookaheadAgent(agent, settings, threads, world_model)
     return TreeSearchAgent(agent, tree_settings(spec, settings), threads)
 
 

@@ -2,9 +2,11 @@
 
 Each of a few candidate actions is tried in many copies of the env, in which the future's randomness and all hidden
 state are redrawn. The agent plays on from there to a fixed depth, where its critic, if it has one, values the rest.
+An env that cannot be copied is searched in a learned model of it.
 """
 
 import queue
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,7 +21,7 @@ from playmill.envs.simulator import Simulator
 from playmill.envs.spec import EnvSpec
 from playmill.envs.vec_env import VecEnv
 from playmill.errors import InputError
-from playmill.kit.game import ONGOING, SUCCESS
+from playmill.kit.game import CUTOFF, ONGOING, SUCCESS
 from playmill.kit.record_types import as_numpy
 from playmill.kit.rng import next_word
 from playmill.nn.graph import POLICY, VALUE
@@ -34,6 +36,9 @@ _CANDIDATE_TEMPERATURE = 2.0  # flattens the policy, so that less probable actio
 _MIN_CANDIDATE_SHARE = 0.03  # a candidate must be drawn at least this often, relative to the commonest
 # A batch has one rollout for this many steps of the budget, so that whole-episode rollouts fill a few batches.
 _BUDGET_PER_BATCH_ROLLOUT = 600
+
+MakeWorldModel = Callable[[int, int], Simulator]
+"""Takes a number of envs and of threads, and returns a simulator of a learned model."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class LookaheadAgent:
     settings: LookaheadSettings = field(default_factory=LookaheadSettings)
     threads: int | None = None
     """The threads that search. By default, as many as the vector env has."""
+    world_model: MakeWorldModel | None = None
+    """What the rollouts are played in, if not in copies of the env."""
 
     name = "search"
 
@@ -73,18 +80,20 @@ class LookaheadAgent:
 
     def bind(self, envs: VecEnv) -> Actor:
         base_act = self.base.bind(envs)
-        simulator = _as_fair_simulator(envs)
+        if self.world_model is None:
+            _check_fair_copies(envs)
         threads = self.threads or envs.threads
         num_planners = min(threads, envs.num_envs)
         idle_planners: queue.SimpleQueue[RolloutPlanner] = queue.SimpleQueue()
         for _ in range(num_planners):
-            idle_planners.put(RolloutPlanner(envs.spec, self.base, self.settings, threads // num_planners))
+            planner = RolloutPlanner(envs.spec, self.base, self.settings, threads // num_planners, self.world_model)
+            idle_planners.put(planner)
 
         def improve(row: int, memory: Float32Array) -> None:
             planner = idle_planners.get()
             try:
                 seed = int(next_word(envs.agent_rngs[row]))
-                envs.actions[row] = planner.best_action(simulator, row, memory, seed)
+                envs.actions[row] = planner.best_action(envs, row, memory, seed)
             finally:
                 idle_planners.put(planner)
 
@@ -101,12 +110,14 @@ class LookaheadAgent:
         return self.base.stochastic()
 
 
-def _as_fair_simulator(envs: VecEnv) -> Simulator:
-    """Return `envs`, or raise an `InputError` if it cannot be copied without revealing what its agent cannot see."""
+def _check_fair_copies(envs: VecEnv) -> None:
+    """Raise an `InputError` unless an env can be copied without revealing what its agent cannot see."""
     if not isinstance(envs, Simulator):
-        raise InputError("Search needs a compiled game, as a Python env cannot be copied. Drop --search.")
+        raise InputError(
+            "Search needs a compiled game, as a Python env cannot be copied, or else a policy that was trained with "
+            "--world-model. Drop --search."
+        )
     check_declares_hidden_state(envs.spec)
-    return envs
 
 
 def check_declares_hidden_state(spec: EnvSpec) -> None:
@@ -128,19 +139,30 @@ class _RolloutResults(NamedTuple):
 class RolloutPlanner:
     """Compares actions in one state by rollouts of an agent, in a simulator of its own. It is not thread-safe."""
 
-    def __init__(self, spec: EnvSpec, agent: Agent, settings: LookaheadSettings, threads: int = 1) -> None:
-        self._envs = make_simulator(spec, _NUM_ENVS, threads, settings.gamma)
+    def __init__(
+        self,
+        spec: EnvSpec,
+        agent: Agent,
+        settings: LookaheadSettings,
+        threads: int = 1,
+        world_model: MakeWorldModel | None = None,
+    ) -> None:
+        if world_model is None:
+            self._envs = make_simulator(spec, _NUM_ENVS, threads, settings.gamma)
+        else:
+            self._envs = world_model(_NUM_ENVS, threads)
+        self._truncation_is_early = world_model is not None  # a model truncates where it stops being trusted
         self._envs.set_reward_weights(settings.reward_weights)
         self._gamma = settings.gamma
-        self._step_budget = settings.search_steps or spec.search_steps
-        self._depth = settings.search_depth or spec.search_depth
+        self._step_budget = settings.search_steps or self._envs.spec.search_steps
+        self._depth = settings.search_depth or self._envs.spec.search_depth
         self._act = agent.bind(self._envs)
         self._model = agent.model
         if self._model is not None:
             self._predictor = make_predictor(self._model, threads)
             self._sampler = make_sampler(self._model, self._envs, greedy=False)
 
-    def best_action(self, root: Simulator, row: int, memory: Float32Array, seed: int) -> NDArray[np.int32]:
+    def best_action(self, root: VecEnv, row: int, memory: Float32Array, seed: int) -> NDArray[np.int32]:
         """Return the best action for one env of `root`, whose `actions` must hold the agent's own choice.
 
         `memory` is the agent's memory of that env from before it made that choice.
@@ -181,18 +203,14 @@ class RolloutPlanner:
         result = successive_elimination(play, len(actions), batch_size, self._step_budget, np.random.default_rng(seed))
         return result.best, [np.array(each, np.bool_) for each in successes]
 
-    def _copy_root(self, root: Simulator, row: int, seeds: NDArray[np.uint64]) -> None:
+    def _copy_root(self, root: VecEnv, row: int, seeds: NDArray[np.uint64]) -> None:
         """Make a copy of one env of `root` for each seed, and redraw its hidden state from that seed."""
         envs = self._envs
         envs.resize(len(seeds))
-        envs.max_steps = root.max_steps
-        envs.set_stages(root.stages[row])
-        envs.restore(root.snapshot(row))
+        envs.copy_env(root, row)
         envs.resample_hidden(seeds)
 
-    def _candidates(
-        self, root: Simulator, row: int, memory: Float32Array, rng: np.random.Generator
-    ) -> NDArray[np.int32]:
+    def _candidates(self, root: VecEnv, row: int, memory: Float32Array, rng: np.random.Generator) -> NDArray[np.int32]:
         """Return the actions to compare: the agent's own, and then the commonest of many sampled actions.
 
         The samples come from the policy at a raised temperature, or are uniformly random if the agent has no network.
@@ -209,15 +227,15 @@ class RolloutPlanner:
             self._sampler.sample(np.tile(outputs, (_NUM_ENVS, 1)))
 
         own_action = root.actions[row]
-        drawn, counts = np.unique(envs.actions, axis=0, return_counts=True)
+        drawn, first_draws, counts = np.unique(envs.actions, axis=0, return_index=True, return_counts=True)
         candidates = [own_action]
-        for index in np.argsort(-counts, kind="stable"):
+        for index in np.lexsort((first_draws, -counts)):  # by value, real actions would all come from one end
             if counts[index] >= _MIN_CANDIDATE_SHARE * counts.max() and (drawn[index] != own_action).any():
                 candidates.append(drawn[index])
         return np.array(candidates[:_MAX_CANDIDATES])
 
     def _play_rollouts(
-        self, root: Simulator, row: int, first_actions: NDArray[np.int32], seeds: NDArray[np.uint64]
+        self, root: VecEnv, row: int, first_actions: NDArray[np.int32], seeds: NDArray[np.uint64]
     ) -> _RolloutResults:
         """Play a rollout from one env of `root` for each pair of a first action and a seed."""
         envs = self._envs
@@ -234,6 +252,10 @@ class RolloutPlanner:
             steps += envs.num_envs
             returns[rollout_of_row] += self._gamma**depth * envs.rewards
             successes[rollout_of_row] = envs.outcomes == SUCCESS
+            if self._truncation_is_early and self._model is not None:
+                cut_rows = np.flatnonzero(envs.outcomes == CUTOFF)
+                _, values = self._predictor.predict(envs.final_observations[cut_rows], VALUE)
+                returns[rollout_of_row[cut_rows]] += self._gamma ** (depth + 1) * self._model.reward_scale * values
             ongoing_rows = np.flatnonzero(envs.outcomes == ONGOING)
             if not len(ongoing_rows):
                 return _RolloutResults(returns, successes, steps)

@@ -17,6 +17,7 @@ from playmill.algorithms.settings import (
     RewardSettings,
     SelfPlaySettings,
     StartStateSettings,
+    WorldModelSettings,
 )
 from playmill.envs.runtime import DEFAULT_ENV_TIMEOUT, Runtime
 from playmill.errors import InputError, quote
@@ -91,6 +92,8 @@ class LoggingSettings:
     """The number of episodes in each evaluation during training."""
     final_episodes: int = 1000
     """The number of episodes in the evaluation after training. 0 skips it."""
+    eval_seconds: float | None = None
+    """With a world model, give an evaluation fewer episodes if the policy's would take longer than this."""
     stop_at_return: float | None = None
     """Stop early once the whole 95% interval of the greedy policy's return, on new episodes, is at least this."""
     stop_at_success: float | None = None
@@ -106,6 +109,7 @@ class LoggingSettings:
 
     def check_values(self) -> None:
         check_ranges(self, ["eval_freq", "save_freq"], 1, 10**18)
+        check_ranges(self, ["eval_seconds"], 0, above=True)
         check_ranges(self, ["eval_episodes"], 1, MAX_EPISODES)
         check_ranges(self, ["final_episodes"], 0, MAX_EPISODES)
         if self.stop_at_success is not None and not 0 < self.stop_at_success <= _MAX_SUCCESS_TARGET:
@@ -180,6 +184,7 @@ SETTING_GROUPS: dict[str, tuple[type[Any], ...]] = {
     "reward": (RewardSettings,),
     "curriculum and demonstration": (StartStateSettings,),
     "self-play": (SelfPlaySettings,),
+    "world model": (WorldModelSettings,),
     "encoder": (EncoderSettings,),
     "memory": (MemorySettings,),
     "output head": (HeadSettings,),

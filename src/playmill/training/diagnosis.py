@@ -27,9 +27,11 @@ _SIGNIFICANT = 4.0  # standard errors
 _NOTABLE_ELO = 50  # a policy that becomes harder to exploit may win a little less from weak players
 _MIN_ITERATIONS = 10
 _MIN_EPISODES = 30
+_MIN_MODEL_ITERATIONS = 4
 
 # Fractions of a run.
 _EARLY = 1 / 3
+_LATE = 0.5
 _LAST_TENTH = 0.9
 _END = 0.95  # from here on, training plays as the final policy does
 
@@ -155,6 +157,10 @@ def _check_no_reward(run: Symptoms) -> Diagnosis | None:
         return None
     _, rewards = run.curves.points("episode/reward")
     remedy = "Try --curiosity 0.1 or a higher --ent-coef, or give the game easier stages or a potential."
+    if run.config.world_model:
+        if not len(rewards):  # its real steps may be fewer than those of one episode
+            return None
+        remedy = "A model knows only the rewards that real steps have met. Raise --total-timesteps, or shape them."
     if not len(rewards):
         message = "No episode ended in training, so no return was ever seen."
         return Diagnosis("no-reward", "warning", message, f"Raise --total-timesteps, or lower --num-envs. {remedy}")
@@ -163,6 +169,32 @@ def _check_no_reward(run: Symptoms) -> Diagnosis | None:
         return None
     seen = f"All episodes earned the same, {format_number(rewards[0])}," if rewards[0] else "No reward was ever seen,"
     return Diagnosis("no-reward", "warning", f"{seen} so there was nothing to learn from.", remedy)
+
+
+def _check_model_gap(run: Symptoms) -> Diagnosis | None:
+    """Report a world model in which the policy earned clearly more or less than for real, late in the run."""
+    steps, real = run.curves.points("model/real_return")
+    _, imagined = run.curves.points("model/imagined_return")
+    is_late = steps > _LATE * run.curves.last_step
+    if len(imagined) != len(real) or is_late.sum() < _MIN_MODEL_ITERATIONS:
+        return None
+    gaps = (imagined - real)[is_late]
+    gap = gaps.mean()
+    size = max(np.ptp(real), abs(real[is_late].mean()))  # a well-played game may have returns near 0
+    if abs(gap) <= max(_NOTABLE * size, _SIGNIFICANT * gaps.std(ddof=1) / math.sqrt(len(gaps))):
+        return None
+
+    seen = (
+        f"in the second half of the run, the policy earned {format_number(imagined[is_late].mean())} over up to "
+        f"{run.config.horizon} imagined steps, and {format_number(real[is_late].mean())} over the same real ones."
+    )
+    remedy = (
+        "Raise --total-timesteps or --model-updates, or lower --horizon. If the env depends on something that its "
+        "observation hides, show that, or train without --world-model."
+    )
+    if gap > 0:
+        return Diagnosis("model-gap", "warning", f"The world model promises more than the env pays: {seen}", remedy)
+    return Diagnosis("model-gap", "note", f"The world model promises less than the env pays: {seen}", remedy)
 
 
 def _check_greedy_gap(run: Symptoms) -> Diagnosis | None:
@@ -272,7 +304,8 @@ def _check_return_trend(run: Symptoms) -> Diagnosis | None:
         )
         remedy = f"Keep the best with --eval-freq, and {_suggest_lower_rate(run)}."
         return Diagnosis("unlearned", "warning", message, remedy)
-    if not run.has_mastered and returns[-1] - returns[-4] > max(notable, noise):
+    earlier = returns[-2] if run.config.world_model else returns[-4]  # until then, some of its real steps are random
+    if not run.has_mastered and returns[-1] - earlier > max(notable, noise):
         message = "The return was still rising when training ended."
         return Diagnosis("still-rising", "note", message, "Raise --total-timesteps.")
     return None
@@ -312,7 +345,8 @@ def _check_critic(run: Symptoms) -> Diagnosis | None:
     remedy = f"Raise --vf-coef, which is {run.config.vf_coef:g}, or widen --value-hidden"
     if not run.config.norm_reward:
         remedy += ", or turn on --norm-reward"
-    remedy += ". If the observation hides what decides the return, add --memory gru or --frames 4."
+    remedy += ". If the observation hides what decides the return, "
+    remedy += "show it." if run.config.world_model else "add --memory gru or --frames 4."
     return Diagnosis("blind-critic", run.severity, message, remedy)
 
 
@@ -344,6 +378,7 @@ def _suggest_lower_rate(run: Symptoms) -> str:
 # A cause comes before what it may explain.
 _CHECKS: tuple[Callable[[Symptoms], Diagnosis | None], ...] = (
     _check_no_reward,
+    _check_model_gap,
     _check_greedy_gap,
     _check_entropy,
     _check_kl,

@@ -7,6 +7,7 @@ import dataclasses
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+from playmill.algorithms.settings import WorldModelSettings
 from playmill.backends.fused.precision import ops_in_16_bits
 from playmill.backends.muon import hidden_matrices
 from playmill.envs.spec import EnvSpec
@@ -47,6 +48,8 @@ _OFF_VALUES: dict[str, Any] = {
     "embedding": 0,
     "ent_decay": 0,
     "env_timeout": None,
+    "epsilon": 0,
+    "eval_seconds": None,
     "final_ent_coef": 0,
     "focus": 0,
     "frames": 1,
@@ -86,6 +89,7 @@ def unmet_requirements(config: Config, game: EnvSpec | None) -> dict[str, Requir
         *_ppo_requirements(config),
         *_demonstration_requirements(config),
         *_self_play_requirements(config),
+        *_world_model_requirements(config),
         *_network_requirements(config),
         *_run_requirements(config),
     ]
@@ -134,7 +138,10 @@ def _ppo_requirements(config: Config) -> Iterator[Requirement]:
     yield Requirement(("lr_schedule",), config.anneal_lr, "without annealing. Add --anneal-lr", depends_on="anneal_lr")
     yield Requirement(("gae_lambda",), config.gamma > 0, "where gamma is 0. Raise --gamma", depends_on="gamma")
     yield Requirement(
-        ("gae_lambda",), config.num_steps > 1, "in rollouts of one step. Raise --num-steps", depends_on="num_steps"
+        ("gae_lambda",),
+        config.for_ppo.num_steps > 1,
+        f"in rollouts of one step. Raise {'--horizon' if config.world_model else '--num-steps'}",
+        depends_on="num_steps",
     )
     yield Requirement(("initial_gamma",), config.anneals_gamma, "unless gamma lies between it and 1. Change --gamma")
     yield Requirement(
@@ -174,6 +181,11 @@ def _self_play_requirements(config: Config) -> Iterator[Requirement]:
     yield Requirement(
         PPO_ONLY_SETTINGS, config.simulations == 0, "when training learns from search. Add --simulations 0"
     )
+
+
+def _world_model_requirements(config: Config) -> Iterator[Requirement]:
+    settings = [field.name for field in dataclasses.fields(WorldModelSettings) if field.name != "world_model"]
+    yield Requirement((*settings, "eval_seconds"), config.world_model, "without a world model. Add --world-model")
 
 
 def _network_requirements(config: Config) -> Iterator[Requirement]:
@@ -231,6 +243,9 @@ def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
         ("barrier_coef",),
         game.action_layout.has_choices,
         "without discrete actions. To explore more, raise --ent-coef",
+    )
+    yield Requirement(
+        ("epsilon",), game.action_layout.has_choices, "without discrete actions. To explore more, raise --ent-coef"
     )
     yield Requirement(
         ("curriculum", "earlier_share"), len(game.stages) > 1, "in a game without stages. Give the game some"

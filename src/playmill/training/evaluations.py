@@ -26,15 +26,19 @@ def periodic_evaluation(trainer: Trainer) -> Evaluation:
     """Evaluate the policy on seeds that training does not use. Reset any borrowed training envs afterwards."""
     cap = known_cap(trainer.spec, trainer.model)
     envs = _borrowed_envs(trainer)
-    episodes = _affordable_episodes(trainer, trainer.config.eval_episodes, cap, envs)
-    return _evaluate(trainer, episodes, trainer.config.seed, Purpose.PROGRESS_CHECK, cap, envs)
+    episodes = _affordable_episodes(trainer, trainer.episodes_in_time(trainer.config.eval_episodes), cap, envs)
+    evaluation = _evaluate(trainer, episodes, trainer.config.seed, Purpose.PROGRESS_CHECK, cap, envs)
+    trainer.count_evaluation(evaluation)
+    return evaluation
 
 
 def target_evaluation(trainer: Trainer, episodes: int, index: int) -> Evaluation:
     """Evaluate like `periodic_evaluation`, but on other episodes for each `index`."""
     seed = int(derive_seeds(trainer.config.seed, Purpose.TARGET_CHECK, 1, index)[0])
     cap = known_cap(trainer.spec, trainer.model)
-    return _evaluate(trainer, episodes, seed, Purpose.TARGET_CHECK, cap, _borrowed_envs(trainer))
+    evaluation = _evaluate(trainer, episodes, seed, Purpose.TARGET_CHECK, cap, _borrowed_envs(trainer))
+    trainer.count_evaluation(evaluation)
+    return evaluation
 
 
 def _borrowed_envs(trainer: Trainer) -> VecEnv | None:
@@ -76,8 +80,11 @@ def final_evaluation(trainer: Trainer) -> Evaluation | None:
         return None
     agent = _agent(trainer)
     cap = find_cap(trainer.spec, agent, trainer.runtime)
-    episodes = _affordable_episodes(trainer, config.final_episodes, cap, envs=None)
-    if episodes < config.final_episodes:
+    wanted = trainer.episodes_in_time(config.final_episodes)
+    if wanted < config.final_episodes:
+        _log.warning(f"The env is slow, so the evaluation plays only {wanted} episodes. --final-episodes changes that.")
+    episodes = _affordable_episodes(trainer, wanted, cap, envs=None)
+    if episodes < wanted:
         _log.warning(f"The greedy policy often fails to finish, so it plays only {episodes} episodes.")
     return evaluate_with_baselines(
         trainer.spec, agent, episodes, config.seed, max_steps=cap, runtime=trainer.runtime, opponent=_opponent(trainer)
@@ -90,6 +97,8 @@ def _affordable_episodes(trainer: Trainer, episodes: int, cap: int, envs: VecEnv
     An episode that is stuck costs the whole step cap.
     """
     if episodes <= _EPISODES_IF_STUCK or trainer.spec.max_steps is not None:
+        return episodes
+    if trainer.config.world_model:  # a pilot would take real steps that nobody has asked for
         return episodes
     pilot = _evaluate(trainer, _PILOT_EPISODES, trainer.config.seed, Purpose.CALIBRATION, cap, envs)
     return _EPISODES_IF_STUCK if pilot.capped > 1 else episodes

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ class InitialPolicy:
 
     name: str  # as the run records it
     checkpoint: Checkpoint
+    run: Path | None = None  # the folder that the checkpoint is in
     resets_std: bool = False  # whether continuous actions start with `initial_std` again
 
     @classmethod
@@ -39,7 +41,7 @@ class InitialPolicy:
             raise InputError("init-from needs a policy with weights: a run folder, a checkpoint or GAME@trained.")
         if source.checkpoint.model.architecture.is_custom:
             source.checkpoint.model.require_module()
-        return cls(source.name, source.checkpoint)
+        return cls(source.name, source.checkpoint, source.run)
 
     @classmethod
     def of_stored_run(cls, name: str, module: type | None) -> Self:

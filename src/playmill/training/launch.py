@@ -1,5 +1,6 @@
 """Start a new run, start one run for each of several seeds, or resume a run, and see it through to its result."""
 
+import contextlib
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,6 +32,7 @@ from playmill.training.seats import stored_opponent
 from playmill.training.setup import check_settings, new_model
 from playmill.training.trainer import Trainer
 from playmill.training.trainer_state import FolderState, restore
+from playmill.training.world_model_trainer import WorldModelTrainer, set_real_steps_aside
 from playmill.utils.distributed import SINGLE_PROCESS, ProcessGroup
 from playmill.utils.settings import convert_settings
 
@@ -107,9 +109,22 @@ class RunPlan:
     def with_seed(self, seed: int) -> Self:
         return replace(self, config=replace(self.config, seed=seed))
 
-    def trainer(self) -> Trainer:
-        """Return a trainer with a new model, for a caller that runs its own loop and needs no folder."""
-        return Trainer(self.loaded.spec, self.config, self.new_model(), opponent=self.opponent)
+    def trainer(
+        self,
+        model: Model | None = None,
+        debug: bool = False,
+        group: ProcessGroup = SINGLE_PROCESS,
+        *,
+        resumed: bool = False,
+    ) -> Trainer:
+        """Return a trainer, by default with a new model. It needs no folder."""
+        trainer_class = WorldModelTrainer if self.config.world_model else Trainer
+        model = model or self.new_model()
+        spec = self.loaded.spec
+        trainer = trainer_class(spec, self.config, model, debug, group, resumed=resumed, opponent=self.opponent)
+        if isinstance(trainer, WorldModelTrainer) and not resumed and self.initial_policy is None:
+            trainer.guess_scales()
+        return trainer
 
     def new_model(self) -> Model:
         if self.initial_policy is None:
@@ -189,7 +204,7 @@ class Launcher:
             check_unused(out)
         model = plan.new_model()
         check_agreement(group, game, plan.config, model.num_parameters)  # before a learner's first collective
-        trainer = Trainer(plan.loaded.spec, plan.config, model, self.debug, group, opponent=plan.opponent)
+        trainer = plan.trainer(model, self.debug, group)
         with trainer.envs:
             folder = RunFolder(self._path_of_rank_zero(out or plan.fresh_path()))
             if not group.is_rank_zero:
@@ -256,15 +271,7 @@ class Launcher:
         if is_same_game:  # its files were opened from the run's copies, and keep the paths that the user gave
             game = replace(game, settings=checkpoint.game.settings, literals=checkpoint.game.literals)
         check_agreement(self.group, game, plan.config, checkpoint.model.num_parameters)
-        trainer = Trainer(
-            plan.loaded.spec,
-            plan.config,
-            checkpoint.model,
-            self.debug,
-            self.group,
-            resumed=True,
-            opponent=plan.opponent,
-        )
+        trainer = plan.trainer(checkpoint.model, self.debug, self.group, resumed=True)
         with trainer.envs:
             folder_state = restore(trainer, checkpoint, same_game=is_same_game)
             trainer.change_settings(self.schedules.values(trainer.progress))
@@ -273,6 +280,7 @@ class Launcher:
                 return follow_rank_zero(trainer, game, plan.loaded.source, path)
             if not is_same_game:
                 folder.copy_inputs(game)
+                set_real_steps_aside(folder)
                 folder.add_earlier_game(checkpoint.game, trainer.steps)
                 folder_state.best_rank = None  # a score in the other game says nothing here
                 _log.warning(f"From {trainer.steps:,} steps on, this run plays a changed game, and records that one.")
@@ -285,13 +293,19 @@ class Launcher:
         folder_state.scheduled_settings = list(self.schedules.functions)
         callbacks = [self.schedules, *self.callbacks]
         run = TrainingRun(trainer, game, plan.loaded.source, folder, folder_state, self.display, callbacks)
-        return run.complete(plan.choices)
+        if not isinstance(trainer, WorldModelTrainer):
+            return run.complete(plan.choices)
+        inherited = None
+        if plan.initial_policy is not None:
+            inherited = trainer.inherit(plan.initial_policy, _is_same_game(plan.initial_policy.checkpoint.game, game))
+        with contextlib.closing(trainer.store_steps_in(folder, inherited)):
+            return run.complete(plan.choices)
 
     def _path_of_rank_zero(self, path: Path) -> Path:
         return Path(self.group.all_gather(str(path))[0])
 
 
-def _is_same_game(before: StoredGame, now: StoredGame, has_new_settings: bool) -> bool:
+def _is_same_game(before: StoredGame, now: StoredGame, has_new_settings: bool = True) -> bool:
     """Return whether a game is unchanged. Its file may have moved, so the path in FILE.py:NAME is ignored."""
     if before.name.rpartition(":")[2] != now.name.rpartition(":")[2] or before.source_differs(now):
         return False

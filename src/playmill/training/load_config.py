@@ -148,7 +148,12 @@ def load_layers_with_overrides(
     module = None
     if isinstance(settings.get("architecture"), type):
         settings["architecture"], module = find_architecture(settings["architecture"])
-    return load_layers(source, preset, config).add(settings, game_settings), module
+    layers = load_layers(source, preset, config).add(settings, game_settings)
+    asked = convert_settings(Config, {"world_model": layers.training.get("world_model", False)})
+    if asked["world_model"] and preset == "default":  # its training settings are for millions of real steps
+        _, preset_game = read_preset(source, "default")
+        layers = load_layers(source, ({}, preset_game), config).add(settings, game_settings)
+    return layers, module
 
 
 def training_values(layers: LayeredSettings, game: EnvSpec) -> dict[str, Any]:

@@ -154,6 +154,8 @@ def _drop_what_the_game_lacks(draft: DraftConfig) -> None:
         draft.reset("focus")
         if game.stages:
             draft.adjust("curriculum", False)
+    if config.world_model and game.stages:  # one model could not stand for several stages
+        draft.adjust("curriculum", False)
     if config.demonstrations != "none" and not _has_demonstrations(game, config.demonstrations):
         draft.reset("demonstrations")
 
@@ -222,7 +224,7 @@ def _adjust_num_envs(draft: DraftConfig) -> None:
     has_default_steps = "num_steps" not in draft.layers.training and config.num_steps == draft.initial.num_steps
 
     wanted = config.num_envs
-    if game.is_resizable_vector_env and has_default_envs:
+    if game.is_resizable_vector_env and has_default_envs and not config.world_model:
         wanted = _DEFAULT_VECTOR_ENV_SIZE
     num_envs = game.usable_num_envs(wanted, config.runtime(draft.debug))
 
@@ -240,6 +242,10 @@ def _adjust_num_envs(draft: DraftConfig) -> None:
 
 def _adjust_to_small_rollout(draft: DraftConfig) -> None:
     """Make sure that each minibatch has a sample, and that there are two advantages to normalise."""
+    if draft.config.world_model:
+        if draft.config.num_minibatches > draft.config.for_ppo.rollout_size:
+            draft.adjust("num_minibatches", 1)
+        return
     if draft.config.num_minibatches > draft.config.rollout_size:
         draft.adjust("num_minibatches", 1)
     if draft.config.rollout_size == 1:

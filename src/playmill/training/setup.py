@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from playmill.algorithms.demonstrations import check_source
+from playmill.algorithms.world_model.table import why_not_modelable
 from playmill.backends.fused.data_parallel import DataParallelFusedLearner
 from playmill.backends.fused.kernels.arithmetic import Arithmetic, fastest_arithmetic
 from playmill.backends.fused.learner import FusedLearner
@@ -34,6 +35,8 @@ def check_settings(spec: EnvSpec, config: Config) -> None:
         obstacle = why_not_searchable(spec.for_training(), model_without_weights(spec, config), mode=None)
         if obstacle:
             raise InputError(f"Tree search needs {obstacle}. Drop simulations.")
+    if config.world_model:
+        _check_world_model(spec, config)
     if config.opponent is not None and spec.players == 1:
         raise InputError("opponent has no effect in a game for one player. Drop it.")
     if config.track:
@@ -43,6 +46,28 @@ def check_settings(spec: EnvSpec, config: Config) -> None:
         from playmill.backends.torch.devices import pick_device
 
         pick_device(config.device)
+
+
+def _check_world_model(spec: EnvSpec, config: Config) -> None:
+    obstacle = why_not_modelable(spec)
+    if obstacle:
+        raise InputError(f"A world model needs {obstacle}. Drop --world-model.")
+    conflicts = {
+        "memory": config.memory != "none",
+        "frames": config.frames > 1,
+        "time-gate clock": config.time_gate == CLOCK,
+        "pca": config.pca is not None,
+        "curiosity": config.curiosity > 0,
+        "curriculum": config.curriculum and bool(spec.stages),
+        "focus": config.focus > 0,
+        "demonstrations": config.demonstrations != "none",
+    }
+    for name, is_used in conflicts.items():
+        if is_used:
+            raise InputError(
+                f"{name} does not work with a world model, whose episodes are short, and start from single real "
+                "observations. Drop one of the two."
+            )
 
 
 def model_without_weights(spec: EnvSpec, config: Config, module: type | None = None) -> Model:

@@ -34,6 +34,7 @@ from playmill.envs.make_env import make_vec_env
 from playmill.envs.simulator import Simulator
 from playmill.envs.spec import EnvSpec
 from playmill.errors import PlaymillError
+from playmill.evaluation.result import Evaluation
 from playmill.nn.model import Model
 from playmill.training.config import Config
 from playmill.training.episode_metrics import LongestEpisode, take_episode_metrics
@@ -92,11 +93,11 @@ class Trainer:
         self._deadline = Deadline(self.interrupted)
 
         num_envs = self.local.stop - self.local.start
-        self.memory_bytes = estimate_bytes(spec, replace(config, num_envs=num_envs), model)  # before allocating any
+        self.memory_bytes = estimate_bytes(spec, replace(config, num_envs=num_envs).for_ppo, model)  # before allocating
         self._reward_weights = spec.reward_weights(config.reward_weights)
         expected_steps = (config.total_timesteps or _GUESSED_STEPS) / group.world_size
         self.game_envs = make_vec_env(
-            spec.for_training(),
+            self._training_spec(),
             num_envs,
             self.runtime,
             expected_steps=expected_steps,
@@ -116,6 +117,9 @@ class Trainer:
         except BaseException:
             self.game_envs.close()
             raise
+
+    def _training_spec(self) -> EnvSpec:
+        return self.spec.for_training()
 
     def _build_ppo(self) -> None:
         config = self.config
@@ -165,8 +169,8 @@ class Trainer:
     def change_settings(self, changes: Mapping[str, Any]) -> None:
         """Change settings that PPO reads anew in each iteration."""
         self.config = replace(self.config, **changes)
-        self.ppo.config = self.config
-        self.ppo.minibatch_sampler = replace(self.ppo.minibatch_sampler, config=self.config)
+        self.ppo.config = self.config.for_ppo
+        self.ppo.minibatch_sampler = replace(self.ppo.minibatch_sampler, config=self.ppo.config)
 
     def current_model(self) -> Model:
         """Return the model, with the learner's newest weights."""
@@ -241,6 +245,13 @@ class Trainer:
         self._longest_episode.before_reset()
         seeds = derive_seeds(self.config.seed, Purpose.TRAINING, self.config.num_envs, self.iterations)
         self.envs.reset(seeds[self.local])
+
+    def count_evaluation(self, evaluation: Evaluation) -> None:
+        """Note an evaluation during training. Its steps count only in a run with a world model."""
+
+    def episodes_in_time(self, episodes: int) -> int:
+        """Return how many of an evaluation's episodes fit into `eval_seconds`, which only such a run has."""
+        return episodes
 
     def all_gather_envs(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Return an array with a row for each env of all ranks, given one with a row for each of this rank's."""

@@ -20,6 +20,7 @@ from playmill.evaluation.ratings import PairResult
 from playmill.runs.checkpoint import Checkpoint, Tensors, add_prefix, strip_prefix
 from playmill.runs.stored_game import StoredGame
 from playmill.training.trainer import Trainer
+from playmill.training.world_model_trainer import WorldModelTrainer
 from playmill.utils.settings import plain_values
 
 _GAME_CHANGED = "The game has changed since the checkpoint, so its unfinished episodes start afresh."
@@ -76,6 +77,10 @@ def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Ch
         tensors |= seat_tensors
         if trainer.envs.agent_memory.size:
             tensors["own_memory"] = trainer.all_gather_envs(trainer.envs.agent_memory)
+    if isinstance(trainer, WorldModelTrainer):
+        model_values, model_tensors = trainer.capture_world_model()
+        values |= model_values
+        tensors |= model_tensors
     if trainer.curriculum:
         tensors |= add_prefix("curriculum", trainer.curriculum.arrays())
     if trainer.curiosity:
@@ -116,6 +121,8 @@ def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True)
             trainer.curiosity.visits[:] = _checked(tensors, "action_visits", like=trainer.curiosity.visits, low=0)
         if trainer.seats:
             trainer.seats.restore(values, tensors)
+        if isinstance(trainer, WorldModelTrainer) and same_game:
+            trainer.restore_world_model(checkpoint)
         same_stages = _restore_curriculum(trainer, values.get("curriculum"), strip_prefix("curriculum", tensors))
 
         layout = _state_layout(envs.spec)
@@ -189,8 +196,8 @@ def _restore_learning_rate(trainer: Trainer, factor: float) -> None:
 
 def _restore_reward_scale(trainer: Trainer, values: Mapping[str, Any], tensors: Tensors) -> None:
     estimator = trainer.ppo.statistics.reward_estimator
-    running_returns = _checked(tensors, "running_returns", like=np.zeros(trainer.config.num_envs))
-    estimator.running_returns[:] = running_returns[trainer.local]
+    running_returns = _checked(tensors, "running_returns", like=np.zeros(trainer.config.for_ppo.num_envs))
+    estimator.running_returns[:] = running_returns[trainer.local] if trainer.group.world_size > 1 else running_returns
     estimator.log_size = float(values["return_log_size"])
     estimator.weight = float(values["return_weight"])
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from playmill.agents.policy import Policy
+from playmill.algorithms.world_model.stored import model_to_search_in
 from playmill.envs.sources import GameLike, GameSource
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
@@ -95,7 +96,8 @@ def watch_policy(
     spec = policy.open_game(source, source.rendering_settings() | dict(game_settings))
 
     def current_version() -> AgentVersion:
-        agent = with_search(policy.agent_in(spec, sample), spec, lookahead, available_cores())
+        world_model = model_to_search_in(policy.checkpoint, spec) if lookahead else None
+        agent = with_search(policy.agent_in(spec, sample), spec, lookahead, available_cores(), world_model)
         if policy.checkpoint is None:
             return AgentVersion(agent)
         return AgentVersion(agent, policy.checkpoint.training.get("steps"), stored_stage(policy.checkpoint))

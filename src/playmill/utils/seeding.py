@@ -22,6 +22,8 @@ class Purpose(enum.IntEnum):
     OPPONENTS = 10
     MATCHES = 11
     RATING = 12
+    WORLD_MODEL = 13
+    IMAGINED_EPISODES = 14
 
 
 def generator(seed: int, purpose: Purpose, index: int = 0, rank: int = 0) -> np.random.Generator:

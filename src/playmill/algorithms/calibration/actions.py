@@ -73,17 +73,36 @@ def check_action_precision(model: Model) -> None:
             )
 
 
+def _unsquash_integers(model: Model) -> None:
+    """Make whole numbers linear, as tanh would crowd the outer ones together, and put the ends out of reach."""
+    for real, number in enumerate(_real_numbers(model)):
+        if number.dtype.kind != "f":
+            model.action_scale.squashed[real] = False
+
+
+def _reaches(low: Float64Array, high: Float64Array) -> Float64Array:
+    nearest_to_zero = np.clip(0.0, low, high)
+    reaches: Float64Array = np.maximum(high - nearest_to_zero, nearest_to_zero - low)
+    return reaches
+
+
+def guess_action_scale(model: Model) -> None:
+    """Set `model.action_scale` without a trial. Bounds are trusted unless they are huge, and the scale is then 1."""
+    _unsquash_integers(model)
+    low, high = real_bounds(model.action)
+    for real in np.flatnonzero(_reaches(low, high) >= _SUSPECT_REACH).tolist():
+        model.action_scale.set_linear(real, np.clip(0.0, low[real] + 0.5, high[real] - 0.5), 1.0)
+
+
 def fit_action_scale(model: Model, envs: VecEnv, seeds: NDArray[np.uint64], steps: int, group: ProcessGroup) -> None:
     """Set `model.action_scale`, in trials of at least `steps` steps. The envs must be reset afterwards."""
     scale = model.action_scale
     numbers = list(_real_numbers(model))
-    for real, number in enumerate(numbers):
-        if number.dtype.kind != "f":  # tanh would crowd the outer integers together, and put the ends out of reach
-            scale.squashed[real] = False
+    _unsquash_integers(model)
 
     low, high = real_bounds(model.action)
     nearest_to_zero = np.clip(0.0, low, high)
-    reaches = np.maximum(high - nearest_to_zero, nearest_to_zero - low)
+    reaches = _reaches(low, high)
     wide = np.flatnonzero(reaches > MAX_TRUSTED_REACH)
     if not len(wide):
         return

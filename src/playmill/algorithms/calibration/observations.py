@@ -18,6 +18,7 @@ from playmill.algorithms.ppo import PPO
 from playmill.algorithms.rollouts import live_rows
 from playmill.backends.learner import Rollout
 from playmill.envs.spaces.codecs import ObservationOrigin
+from playmill.envs.vec_env import VecEnv
 from playmill.nn.fields import InputField
 from playmill.nn.model import Model
 from playmill.nn.pca import PCAFitter
@@ -55,6 +56,20 @@ def fit_observations(model: Model, ppo: PPO, seeds: NDArray[np.uint64], group: P
         while not components.add(live_columns(np.flatnonzero(model.preprocessor.transform.projected))):
             ppo.collect()
             ppo.statistics.update_observation_normalizer(ppo.rollout)
+
+
+def guess_origin(model: Model, envs: VecEnv) -> None:
+    """Set the model's origin without a step, to the large numbers of a first observation. Reset the envs afterwards."""
+    if model.spaces is None:
+        return
+    first = envs.observations[0]
+    is_integer = model.spaces.observation.integer_columns
+    model.origin = {
+        column: int(first[column]) if is_integer[column] else float(first[column])
+        for column in _high_precision_columns(model).tolist()
+        if abs(first[column]) >= (_LARGE_INTEGER if is_integer[column] else 1 / _MIN_RELATIVE_CHANGE)
+    }
+    model.prepare_envs(envs)
 
 
 def _fit_origin(

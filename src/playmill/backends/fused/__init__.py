@@ -26,6 +26,10 @@ The network:
     plan.py           Where they reserve their memory and list their functions.
     program.py        A plan, allocated and compiled. `precompile.py` compiles the ops of all other networks too.
 
+A world model's networks:
+
+    density.py        Sampling from a `Density`, and fitting it. `density_heads.py` has the likelihoods.
+
 The rest only makes it fast:
 
     products.py       A weight matrix's three products, in blocks that fit the cache, over `kernels/`.

@@ -19,7 +19,7 @@ from playmill.jit.compiler import fastmath
 from playmill.jit.jobs import STATUS_OK, Job
 from playmill.jit.memory import address, copy_bytes
 from playmill.nn.graph import BOTH, POLICY, VALUE
-from playmill.nn.model import Model
+from playmill.nn.model import Network
 from playmill.nn.weights import LOG_STD, Weight, Weights, constant
 from playmill.utils.array_types import Float32Array, Int64Array
 
@@ -40,7 +40,7 @@ class FusedNetwork:
 
     def __init__(
         self,
-        model: Model,
+        model: Network,
         threads: int,
         block: BlockShape | None = None,
         arithmetic: Arithmetic = "float32",
@@ -48,10 +48,11 @@ class FusedNetwork:
     ) -> None:
         graph = model.graph
         tile_size = max_tile_size(graph, training_span or 1)
-        transform = model.preprocessor.transform
+        transform = model.transform
         self.plan = Plan(graph, transform, tile_size, block or native_block_shape(), arithmetic, bool(training_span))
         add_all_ops(self.plan)
         self.shapes = graph.weight_shapes
+        self.loss_weight_starts = {weight.name: self.plan.place(weight) for weight in graph.loss_weights}
         self.log_std_start = self.plan.place(Weight(LOG_STD, self.shapes[LOG_STD], constant(0.0)))
         self.program = allocate_program(self.plan, model, threads)
         self.splitter = TileSplitter(graph, tile_size, threads)

@@ -18,7 +18,7 @@ from playmill.jit.jobs import STATUS_OK
 from playmill.jit.memory import address, aligned_zeros, call, copy_bytes
 from playmill.kit.record_types import Array, Record, as_numpy, dtype_of, records
 from playmill.nn.graph import BOTH, ancestors
-from playmill.nn.model import Model
+from playmill.nn.model import Network
 from playmill.nn.ops import Recurrent
 from playmill.utils.array_types import Float32Array
 
@@ -71,10 +71,11 @@ def _compile(function: Callable[..., int], arguments_type: Any, num_integers: in
     return cache.address_of(function, [arguments_type, _TILE_TYPE, *[numba.int64] * num_integers])
 
 
-def allocate_program(plan: Plan, model: Model, threads: int) -> Program:
+def allocate_program(plan: Plan, model: Network, threads: int) -> Program:
     """Return a finished plan's program, with parameters of zero. The plan must live as long as the program does."""
     policy, values, dueling, auxiliary = (plan.input(op) if op else plan.tensor(1, 0) for op in plan.graph.outputs)
-    num_frames = model.architecture.frames
+    num_frames = model.frames
+    observation_size = len(model.transform.shift)
     sizes = {  # in floats, by the field of `Tile` that holds the address
         "memory": plan.memory_size,
         "scratch_a": plan.scratch_size,
@@ -82,7 +83,7 @@ def allocate_program(plan: Plan, model: Model, threads: int) -> Program:
         "scales": ROW_BLOCK,
         "samples": padded(plan.tile_size * dtype_of(Sample).itemsize // FLOAT_BYTES),
         "frames": padded(plan.tile_size * num_frames * dtype_of(Frame).itemsize // FLOAT_BYTES),
-        "unpacked": padded(model.observation.size),
+        "unpacked": padded(observation_size),
     }
     check_memory(FLOAT_BYTES * threads * sum(sizes.values()), "Lower threads, or the network's sizes.")
 
@@ -106,13 +107,13 @@ def allocate_program(plan: Plan, model: Model, threads: int) -> Program:
         values=values,
         dueling=dueling,
         auxiliary=auxiliary,
-        observation_size=model.observation.size,
+        observation_size=observation_size,
         history_start=parts.age,
         state_start=parts.age + parts.history,
-        memory_size=model.memory_size,
+        memory_size=sum(parts),
         parameters=aligned_zeros((plan.num_parameters,), np.float32),
         weight_copies=aligned_zeros((plan.num_weight_copies,), np.float32),
-        zeros=aligned_zeros((max(plan.max_row_size, model.observation.size, parts.state),), np.float32),
+        zeros=aligned_zeros((max(plan.max_row_size, observation_size, parts.state),), np.float32),
         workspace=aligned_zeros((threads, sum(sizes.values())), np.float32),
     )
 

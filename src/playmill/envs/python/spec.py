@@ -69,6 +69,7 @@ class PythonEnvSpec(EnvSpec):
     _step_cost: StepCost | None = None
     _independence: Independence | None = None
     _sub_env_independence: Independence | None = None
+    _trial_steps: int = 0
 
     @classmethod
     def from_env(
@@ -180,6 +181,9 @@ class PythonEnvSpec(EnvSpec):
             has_sub_envs=has_sub_envs(env),
         )
 
+    def with_terminal_observations(self) -> EnvSpec:
+        return replace(self, factory=self.factory._replace(keeps_terminal_observations=True))
+
     def for_version(self, version: int) -> EnvSpec:
         if version >= self.version:
             return self
@@ -258,6 +262,8 @@ class PythonEnvSpec(EnvSpec):
                 independence = IndependenceTrial(envs, rows_per_copy, of_sub_envs).run()
             except GameError:
                 return Independence.INDEPENDENT  # the real vector env will report the env's fault
+            finally:
+                self._trial_steps += envs.steps_taken
 
         if independence.problem:
             if of_sub_envs and not self.is_resizable_vector_env:
@@ -293,6 +299,11 @@ class PythonEnvSpec(EnvSpec):
             _log.warning(f"{problem} It runs in this process.")
             return PythonVecEnv(self, factory, num_instances, replace(runtime, workers=0))
 
+    def take_trial_steps(self) -> int:
+        steps = self._trial_steps
+        self._trial_steps = 0
+        return steps
+
     def seconds_per_step(self, runtime: Runtime) -> float | None:
         if self.is_resizable_vector_env:
             return None
@@ -309,4 +320,5 @@ class PythonEnvSpec(EnvSpec):
             workers = 1 if runtime.workers and factory.makes_copies else 0
             with PythonVecEnv(self, factory, 1, Runtime(workers=workers, env_timeout=runtime.env_timeout)) as envs:
                 self._step_cost = measure_step_cost(envs)
+                self._trial_steps += envs.steps_taken
         return self._step_cost

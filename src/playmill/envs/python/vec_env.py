@@ -44,6 +44,7 @@ class PythonVecEnv(VecEnv):
         super().__init__(spec, vec, runtime.threads)
 
         self.env_seconds = 0.0  # the time spent inside the instances, summed over workers
+        self.steps_taken = 0
         self._num_instances = num_instances
         self._rows_per_instance = rows
         self._origin: ObservationOrigin = {}
@@ -118,6 +119,9 @@ class PythonVecEnv(VecEnv):
                 self.mask_source = self.mask_source or reply.mask_source
 
     def step_async(self, part: int) -> None:
+        steps = int(np.count_nonzero(self.live[self._parts[part]]))
+        self.steps_taken += steps
+        count_env_steps(steps)
         self._pool.send(part, None)
 
     def step_wait(self, part: int) -> None:
@@ -143,7 +147,6 @@ class PythonVecEnv(VecEnv):
             vec.rewards[rows] *= vec.reward_weights[0]
         self._buffers.outcomes[rows] = _OUTCOMES[arrays.dones[rows]]
         self._clear_memory_of_done(rows)
-        count_env_steps(int(np.count_nonzero(self.live[rows])))
         for reply in replies:
             self.env_seconds += reply.seconds
             for row, _, _, _, metrics in reply.episodes:

@@ -7,6 +7,7 @@
     memory_test.py   whether the past predicts what the present does not
     network.py       the architecture `auto`
     recipe.py        PPO's settings
+    world_model.py   the settings of a run with a world model
 
 `benchmarks/suite.py` measures the result. Every choice is the same for all seeds.
 """

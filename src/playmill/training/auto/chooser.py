@@ -11,6 +11,7 @@ from playmill.training.auto.network import all_fields, choose_network, is_image
 from playmill.training.auto.random_play import RandomPlayRecord, record_random_play
 from playmill.training.auto.recipe import choose_rollout, choose_update, power_of_two
 from playmill.training.auto.self_play import choose_search, choose_self_play
+from playmill.training.auto.world_model import choose_for_world_model, suggest_world_model
 from playmill.training.draft import DraftConfig
 from playmill.training.setup import model_without_weights
 
@@ -21,6 +22,7 @@ AUTOMATIC_SETTINGS = (
     *("graph_layers", "encoder_width", "pointers", "frames", "memory", "memory_size", "memory_span"),
     *("eval_episodes", "final_episodes", "max_kl", "initial_gamma", "barrier_coef"),
     *("final_ent_coef", "pool_share", "optimism", "opening_moves", "simulations", "vf_coef"),
+    *("workers", "eval_seconds", "imagined_steps", "model_updates"),
 )
 """All the settings that may be chosen, besides the architecture."""
 
@@ -56,7 +58,9 @@ class Chooser:
         config = draft.config
         if config.auto_settings and draft.game.is_competitive:
             choose_search(draft)
-        if config.auto_settings and draft.game.steps_in_python and not self._has_limit:
+        if config.auto_settings and config.world_model:
+            choose_for_world_model(draft)
+        elif config.auto_settings and draft.game.steps_in_python and not self._has_limit:
             self._choose_python_limit()
         is_auto = config.auto_settings if draft.is_open("architecture") else config.architecture == "auto"
         if is_auto and any(draft.is_open(field.name) for field in dataclasses.fields(NetworkSettings)):
@@ -64,7 +68,7 @@ class Chooser:
 
     def choose_rollout(self) -> None:
         draft = self._draft
-        if not draft.config.auto_settings:
+        if not draft.config.auto_settings or draft.config.world_model:
             return
         if not (draft.game.steps_in_python or self._has_limit) and self._graph is not None:
             seconds = self._budget.step_seconds + 2 * epoch_seconds(self._graph)
@@ -78,13 +82,14 @@ class Chooser:
     def choose_update(self) -> None:
         """Choose what depends on the rollout's final size."""
         draft = self._draft
-        if not draft.config.auto_settings:
+        if not draft.config.auto_settings or draft.config.world_model:
             return
         choose_update(draft, self._budget, self._graph, self._steps)
         if draft.game.players > 1:
             choose_self_play(draft, self._record, self._steps)
         if draft.game.steps_in_python and (draft.is_open("final_episodes") or draft.is_open("eval_episodes")):
             self._shorten_evaluations()
+        suggest_world_model(draft, self._budget.measured_step_seconds)
 
     def _choose_python_limit(self) -> None:
         if self._budget.is_slow:
@@ -134,6 +139,8 @@ class Chooser:
     def _record(self) -> RandomPlayRecord | None:
         """Random play, unless the run is too short to spare the steps, or the game shows images."""
         draft = self._draft
+        if draft.config.world_model:
+            return None
         game = draft.game.for_training()
         steps = min(_RANDOM_PLAY_SHARE * self._budget.expected_steps(draft.config), _RANDOM_STEPS[game.steps_in_python])
         if steps < _MIN_RANDOM_STEPS or self._has_image:

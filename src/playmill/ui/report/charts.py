@@ -24,6 +24,13 @@ _HEALTH_TITLES = {
     "schedule/learning_rate": "Learning rate",
     "time/steps_per_second": "Steps a second",
 }
+_WORLD_MODEL_TITLES = {
+    "model/observation_error": "Error in the next observation, on new real steps",
+    "model/reward_error": "Error in the reward, on new real steps",
+    "model/ending_error": "Error in the ending, on new real steps",
+    "model/mask_error": "Error in the mask, on new real steps",
+    "model/distrusted_share": "Share of imagined steps that were not trusted",
+}
 _BASELINE_DASHES = {"random": "dot", "scripted": "dash", "optimum": "longdashdot"}
 
 _MAX_CHARTS_PER_KIND = 12
@@ -57,6 +64,7 @@ def training_charts(reports: Sequence[GroupReport]) -> dict[str, list[Chart]]:
     sections = {
         "Rating": [_rating_chart(reports), _curve_chart(reports, "rating/exploitability", "Exploitability")],
         "Learning": _learning_charts(reports),
+        "World model": _world_model_charts(reports),
         "Reward channels": _reward_charts(reports),
         "Curriculum": [
             _curve_chart(reports, "curriculum/passed", "Stages passed"),
@@ -105,6 +113,14 @@ def _learning_charts(reports: Sequence[GroupReport]) -> list[Chart]:
             _add_baselines(chart, _baselines(reports, chart.title))
         charts.append(chart)
     return charts
+
+
+def _world_model_charts(reports: Sequence[GroupReport]) -> list[Chart]:
+    returns = _curve_chart(reports, "model/real_return", "Return over the horizon: real, and imagined (dashed)")
+    for trace in _curve_chart(reports, "model/imagined_return", "").data:
+        returns.data.append(trace | {"name": f"{trace['name']}, imagined", "line": trace["line"] | {"dash": "dash"}})
+    returns.layout["yaxis"] = _zoomed_axis(returns.data) if returns.data else {}
+    return [returns, *(_curve_chart(reports, name, title) for name, title in _WORLD_MODEL_TITLES.items())]
 
 
 def _reward_charts(reports: Sequence[GroupReport]) -> list[Chart]:

@@ -1,0 +1,47 @@
+"""The choices for a run with a world model. Real steps are dear, so none is taken in order to make them."""
+
+from playmill.algorithms.world_model.table import why_not_modelable
+from playmill.training.auto.recipe import power_of_two
+from playmill.training.draft import DraftConfig
+
+_TOTAL_TIMESTEPS = 20_000
+_REAL_STEPS = (16, 4096)  # the fewest and the most in an iteration
+_MIN_STEP_SECONDS = 0.002  # from which a world model is suggested
+
+
+def choose_for_world_model(draft: DraftConfig) -> None:
+    """Choose everything but the network."""
+    if draft.config.minutes is None:
+        draft.choose(total_timesteps=_TOTAL_TIMESTEPS)
+    config = draft.config
+    draft.choose(num_envs=1)
+    # A time limit cuts the real play of an iteration short by itself.
+    real_steps = _REAL_STEPS[1] if config.total_timesteps is None else config.total_timesteps**0.8 / 5
+    draft.choose(num_steps=power_of_two(real_steps / draft.config.num_envs, 1, _REAL_STEPS[1]))
+    if draft.game.steps_in_python and draft.config.num_envs > 1:
+        draft.choose(workers=min(config.runtime().threads, draft.config.num_envs))
+
+    draft.choose(optimizer="muon", weight_decay=0.03, learning_rate=0.003, max_kl=0.02)
+    draft.choose(num_minibatches=8, update_epochs=1, gae_lambda=0.9)
+    draft.choose(gamma=0.99)
+    if draft.is_open("gamma") and not draft.game.action_layout.has_choices:
+        draft.choose(initial_gamma=0.98)
+    draft.choose(imagined_steps=2**18 if real_steps < 256 else 2**19)
+    layout = draft.game.action_layout
+    draft.choose(ent_coef=0.02 if layout.num_reals else 0.05, ent_decay=1.0)
+    if layout.has_choices and draft.config.ent_coef > 0:
+        draft.choose(barrier_coef=0.002)
+    if layout.num_reals:
+        draft.choose(initial_std=0.7)
+    draft.choose(eval_episodes=5, final_episodes=100)
+    if draft.is_open("final_episodes"):
+        draft.choose(eval_seconds=60.0)
+
+
+def suggest_world_model(draft: DraftConfig, step_seconds: float) -> None:
+    """Say so if an env's steps take long enough for a world model to pay."""
+    if step_seconds >= _MIN_STEP_SECONDS and why_not_modelable(draft.game) is None:
+        draft.reasons.append(
+            f"This env is slow, at {1 / step_seconds:,.3g} steps a second. With --world-model, training would "
+            "learn a model of it, and need far fewer of its steps."
+        )
