@@ -41,6 +41,7 @@ bench: $(DEMO)/installed $(DEV)/installed speed
 	$(DEV)/$(BIN)/python benchmarks/python_scores.py
 	$(DEV)/$(BIN)/python -m pip install --quiet --constraint constraints.txt --requirement benchmarks/suite.txt
 	$(DEV)/$(BIN)/python benchmarks/suite.py
+	$(DEV)/$(BIN)/python benchmarks/world_model.py
 	$(DEV)/$(BIN)/python benchmarks/self_play.py
 	$(DEV)/$(BIN)/python benchmarks/resnet_speed.py
 	$(DEV)/$(BIN)/python benchmarks/pixels.py

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
+from playmill.kit.record_types import as_numpy
 from playmill.utils.files import write_atomically
 from playmill.utils.formatting import plural
 
@@ -105,7 +106,11 @@ def read_real_steps(path: Path, spec: EnvSpec) -> RealSteps:
 def _are_valid(steps: RealSteps, spec: EnvSpec) -> bool:
     has_problem = any(spec.observation_layout.find_problem(steps[name]) for name in ("observation", "next_observation"))
     is_finite = np.isfinite(steps["action"]).all() and (np.abs(steps["rewards"]) <= np.finfo(np.float32).max).all()
-    return bool(is_finite and not has_problem)
+    slots = as_numpy(spec.action_layout.slots)
+    is_choice = slots["real_index"] < 0
+    choices = steps["action"][:, is_choice]
+    are_options = ((choices >= 0) & (choices < slots["width"][is_choice])).all()
+    return bool(is_finite and are_options and not has_problem)
 
 
 class RealStepsWriter:

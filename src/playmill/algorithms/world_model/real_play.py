@@ -70,7 +70,7 @@ class RealPlay:
         """
         envs = self.envs
         steps_left = (total_timesteps or math.inf) - self.steps
-        if steps_left <= 0:  # a resumed run may have taken all its steps, and not yet have learned from them
+        if steps_left <= 0 and len(self.rows):  # a resumed run may have taken all its steps, and not learned from them
             self.rollout.live[:] = False
             return
         predictor = make_predictor(policy, envs.threads)
@@ -86,7 +86,7 @@ class RealPlay:
             taken.append(self._records(env_rows, rows))
             self.on_steps(taken[-1])
 
-        max_steps = math.ceil(min(steps_left / envs.num_envs, self.rollout.num_steps))
+        max_steps = max(math.ceil(min(steps_left / envs.num_envs, self.rollout.num_steps)), 1)
         started = time.perf_counter()
         try:
             collect_stepwise(envs, self.rollout, sampler, predict, max_steps=max_steps, on_step=keep)
