@@ -8,11 +8,12 @@ import torch
 
 from playmill.algorithms.world_model.ensemble import new_rngs
 from playmill.backends.fused.density import DensityLearner, FusedDensity
-from playmill.backends.fused.density_heads import MAX_LOG_STD, MIN_LOG_STD
+from playmill.backends.fused.density_heads import MAX_LOG_STD, MIN_LOG_STD, USUAL_LOG_STD
 from playmill.nn.density import OPTION_BIAS, OPTION_EMBEDDING, OPTION_WEIGHT, Density, Target
 from playmill.nn.fields import InputField
 from playmill.nn.preprocessor import InputTransform
 
+COMPONENTS = 3
 # A row has two real inputs, an input of 0 or 1, and then two targets.
 TARGETS = {
     "gaussian": [Target(3, mean=1.0, std=2.0, low=-99, high=99), Target(4, 1, True, std=0.5, low=-99, high=99)],
@@ -32,7 +33,7 @@ def random_density(kind, rng):
         standardized=unused,
         projection=np.zeros((0, 0), np.float32),
     )
-    density = Density(kind, [InputField("inputs", (3,), slice(0, 3), 0)], TARGETS[kind], [12], transform, {})
+    density = Density(kind, [InputField("inputs", (3,), slice(0, 3), 0)], TARGETS[kind], [12], transform, {}, COMPONENTS)
     shapes = density.graph.weight_shapes
     density.weights = {name: rng.normal(0, 0.2, shape).astype(np.float32) for name, shape in shapes.items()}
     return density
@@ -52,9 +53,11 @@ def head_outputs(weights, rows):
     return hidden @ weights["head.weight"].T + weights["head.bias"]
 
 
-def gaussian_parameters(outputs):
-    share = torch.sigmoid(0.5 * outputs[:, 2:] + 1)
-    return outputs[:, :2], torch.exp(MIN_LOG_STD + (MAX_LOG_STD - MIN_LOG_STD) * share)
+def mixture_parameters(outputs):
+    """Return the log-weights (rows, components), and the means and standard deviations (rows, components, targets)."""
+    means, spreads = outputs[:, :-COMPONENTS].reshape(len(outputs), COMPONENTS, 2, -1).unbind(dim=2)
+    log_stds = MIN_LOG_STD + (MAX_LOG_STD - MIN_LOG_STD) * torch.sigmoid(0.5 * spreads + 1)
+    return outputs[:, -COMPONENTS:].log_softmax(dim=1), means, log_stds.exp()
 
 
 def in_standard_units(rows):
@@ -65,9 +68,11 @@ def reference(kind, weights, rows):
     """Return each row's log-probability, and the quantity whose gradient the learner follows."""
     outputs = head_outputs(weights, rows)
     if kind == "gaussian":
-        mean, std = gaussian_parameters(outputs)
-        terms = -0.5 * ((in_standard_units(rows) - mean) / std) ** 2 - std.log()
-        return terms.sum(dim=1), (terms * std.detach()).sum(dim=1)
+        log_weights, mean, std = mixture_parameters(outputs)
+        terms = -0.5 * ((in_standard_units(rows)[:, None] - mean) / std) ** 2 - std.log() + USUAL_LOG_STD
+        joint = log_weights + terms.sum(dim=2)
+        weighted = log_weights + (terms * std.detach()).sum(dim=2)
+        return joint.logsumexp(dim=1), (joint.softmax(dim=1).detach() * weighted).sum(dim=1)
     if kind == "flags":
         log_probs = torch.distributions.Bernoulli(logits=outputs).log_prob(rows[:, 3:]).sum(dim=1)
         return log_probs, log_probs
@@ -121,13 +126,16 @@ def test_categorical_samples_have_the_joint_distribution():
         assert is_outcome.mean() == pytest.approx(np.exp(log_probs[is_outcome][0]), abs=0.01)
 
 
-def test_gaussian_samples_have_the_mean_and_the_spread():
+def test_gaussian_samples_have_the_mixtures_mean_and_covariance():
     density = random_density("gaussian", np.random.default_rng(0))
     rows = torch.tensor(samples_for_one_input(density, 40_000)[0])
-    mean, std = gaussian_parameters(head_outputs(tensors_of(density), rows))
-    z = ((in_standard_units(rows) - mean) / std).detach().numpy()
-    assert z.mean(axis=0) == pytest.approx([0, 0], abs=0.02)
-    assert np.cov(z.T) == pytest.approx(np.eye(2), abs=0.03)
+    parameters = mixture_parameters(head_outputs(tensors_of(density), rows[:1]))
+    log_weights, means, stds = (each[0].detach().numpy() for each in parameters)
+    weights = np.exp(log_weights)
+    covariance = np.cov(means.T, aweights=weights, ddof=0) + np.diag(weights @ stds**2)
+    samples = in_standard_units(rows).numpy()
+    assert samples.mean(axis=0) == pytest.approx(weights @ means, abs=0.02)
+    assert np.cov(samples.T) == pytest.approx(covariance, abs=0.02)
 
 
 @pytest.mark.parametrize("kind", TARGETS)

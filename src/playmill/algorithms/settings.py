@@ -10,6 +10,7 @@ from typing import Literal, Self
 from playmill.errors import InputError
 from playmill.utils.settings import check_range, check_ranges
 
+MAX_MODEL_COMPONENTS = 32
 MAX_MODEL_MEMBERS = 32
 MAX_MODEL_LAYERS = 16
 MAX_MODEL_WIDTH = 2048
@@ -200,6 +201,13 @@ class WorldModelSettings:
     inside the model. This pays if a step takes milliseconds or more."""
     epsilon: float = 0.9
     """The fraction of the real steps whose discrete choices are random at first. It falls to 0 during the run."""
+    final_std: float = 0.1
+    """The standard deviation of continuous actions at the end of the run. It moves there steadily, and is not learned."""
+    short_episodes: bool = False
+    """Reset the real env early in the first half of the run, unless its episodes terminate by themselves. An agent
+    that has fallen over would otherwise spend most of the first real steps on its back."""
+    fit_gamma: bool = False
+    """Lower gamma to suit the time limit of the env's episodes, once real play has shown that."""
     imagined_steps: int = 2**18
     """The number of steps that PPO takes inside the model after each fit."""
     imagined_envs: int = 512
@@ -210,13 +218,17 @@ class WorldModelSettings:
     """The number of networks in the model's ensemble. Imagined episodes stop where they disagree."""
     model_hidden: tuple[int, ...] = (128, 128, 128)
     """The widths of the hidden layers of the networks that predict the next observation."""
+    model_components: int = 4
+    """The number of Gaussians in the mixture that predicts real numbers, and so of the ways in which a step may go."""
     model_updates: int = 128
     """The most gradient steps of each of the model's networks in a fit. It takes fewer once they stop helping."""
 
     def check_values(self) -> None:
         check_ranges(self, ["imagined_steps", "imagined_envs", "horizon", "model_updates"], 1, 10**9)
         check_ranges(self, ["epsilon"], 0, 1)
+        check_ranges(self, ["final_std"], 0, above=True)
         check_ranges(self, ["model_members"], 2, MAX_MODEL_MEMBERS)
+        check_ranges(self, ["model_components"], 1, MAX_MODEL_COMPONENTS)
         check_range("the number of model-hidden layers", len(self.model_hidden), 1, MAX_MODEL_LAYERS)
         for width in self.model_hidden:
             check_range("model_hidden", width, 1, MAX_MODEL_WIDTH)

@@ -106,11 +106,15 @@ class TrainSettings(TypedDict, total=False):
 
     world_model: bool
     epsilon: float
+    final_std: float
+    short_episodes: bool
+    fit_gamma: bool
     imagined_steps: int
     imagined_envs: int
     horizon: int
     model_members: int
     model_hidden: Sequence[int]
+    model_components: int
     model_updates: int
 
     embedding: int

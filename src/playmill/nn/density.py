@@ -2,7 +2,8 @@
 
 A perceptron reads the input columns. Its head describes the targets, which are all of one kind:
 
-    gaussian      Independent normal distributions. The head gives their means, and then their log standard deviations.
+    gaussian      A mixture (Bishop, 1994), each of whose components has independent normal distributions. The head
+                  gives each component's means and then its log standard deviations, and last the components' logits.
     flags         Independent values of 0 or 1. The head gives their logits.
     categorical   One of a few known values for each target. Each target depends on those before it, as in NADE
                   (Larochelle and Murray, 2011), so that a sample is a whole outcome, and never a blend of several:
@@ -18,6 +19,8 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
 
 from playmill.nn.fields import InputField
 from playmill.nn.graph import Graph, Op, Outputs
@@ -35,6 +38,7 @@ OPTION_EMBEDDING = "options.embedding"
 NO_COLUMN = -1
 
 _CONTEXT_WIDTH = 64
+_NARROWEST_SPREAD = -1.5  # as an output of the head, which gives a quarter of the usual standard deviation
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,7 @@ class Density:
     hidden: Sequence[int]
     transform: InputTransform  # with an entry for each column of the row
     weights: Weights
+    components: int = 1  # of a Gaussian mixture
 
     frames = 1
     memory_parts = MemoryParts(age=0, history=0, state=0)
@@ -82,8 +87,9 @@ class Density:
         for index, width in enumerate(self.hidden):
             x = Activate(Linear(f"hidden.{index}", x, width), "silu")
         if self.kind != "categorical":
-            outputs_per_target = 2 if self.kind == "gaussian" else 1
-            head = Linear("head", x, outputs_per_target * len(self.targets), gain=0.1, is_head=True)
+            count = len(self.targets)
+            width = self.components * (2 * count + 1) if self.kind == "gaussian" else count
+            head = Linear("head", x, width, gain=0.1, is_head=True)
             return Graph(Outputs(head, head), num_reals=0)
 
         head = Linear("head", x, _CONTEXT_WIDTH, is_head=True)
@@ -102,6 +108,13 @@ class Density:
             (target.column, target.is_change, option) for target in self.targets for option in (*target.options, None)
         ]
 
+    def initialize(self, rng: np.random.Generator) -> None:
+        """Draw new weights. A mixture's components start with different spreads, so that they take different steps."""
+        self.weights = self.graph.initial_weights(1.0, rng)
+        if self.kind == "gaussian":
+            biases = self.weights["head.bias"][: -self.components].reshape(self.components, 2, -1)
+            biases[:, 1] = np.linspace(0, _NARROWEST_SPREAD, self.components)[:, None]
+
     def inherit(self, earlier: "Density") -> bool:
         """Take over those weights of an earlier density that still mean the same. Return whether there are any."""
         if (earlier.kind, earlier.inputs, earlier.hidden) != (self.kind, self.inputs, self.hidden):
@@ -119,4 +132,5 @@ class Density:
 
     def _has_head_of(self, earlier: "Density") -> bool:
         columns = [target.column for target in self.targets]
-        return self.kind == "categorical" or columns == [target.column for target in earlier.targets]
+        is_alike = columns == [target.column for target in earlier.targets] and self.components == earlier.components
+        return self.kind == "categorical" or is_alike

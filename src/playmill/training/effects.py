@@ -46,11 +46,13 @@ _OFF_VALUES: dict[str, Any] = {
     "dueling": False,
     "earlier_share": 0,
     "embedding": 0,
+    "ent_coef": 0,
     "ent_decay": 0,
     "env_timeout": None,
     "epsilon": 0,
     "eval_seconds": None,
     "final_ent_coef": 0,
+    "fit_gamma": False,
     "focus": 0,
     "frames": 1,
     "fusion": "concatenation",
@@ -235,7 +237,7 @@ def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
     )
     yield Requirement(("env_timeout",), is_python, "in a compiled game. Use it with a Python env")
     yield Requirement(
-        ("initial_std",),
+        ("initial_std", "final_std"),
         game.action_layout.num_reals > 0,
         "without continuous actions. To explore more, raise --ent-coef",
     )
@@ -246,6 +248,11 @@ def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
     )
     yield Requirement(
         ("epsilon",), game.action_layout.has_choices, "without discrete actions. To explore more, raise --ent-coef"
+    )
+    yield Requirement(
+        ("ent_coef",),
+        game.action_layout.has_choices or not config.world_model,
+        "on continuous actions in a world model. To explore more, raise --initial-std or --final-std",
     )
     yield Requirement(
         ("curriculum", "earlier_share"), len(game.stages) > 1, "in a game without stages. Give the game some"

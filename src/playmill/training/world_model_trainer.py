@@ -31,7 +31,6 @@ from playmill.training.setup import fused_arithmetic, make_learner
 from playmill.training.trainer import Trainer
 from playmill.utils.deadline import Deadline
 from playmill.utils.formatting import plural
-from playmill.utils.seeding import Purpose, derive_seeds
 
 _REAL_PLAY_SHARE = 0.01  # of a time limit, after which an iteration's real play is cut short
 _MIN_EVALUATION_EPISODES = 5
@@ -88,8 +87,7 @@ class WorldModelTrainer(Trainer):
             self.ppo.learning_rate.factor = MIN_FACTOR
 
     def reset_envs(self) -> None:
-        # The seeds depend on the steps, since those of a killed iteration are kept, and should not be played again.
-        self.real_play.reset(derive_seeds(self.config.seed, Purpose.TRAINING, self.envs.num_envs, self.real_play.steps))
+        self.real_play.reset(self.config.seed)
 
     def iterate(self) -> dict[str, float]:
         seconds_before = self.seconds

@@ -51,6 +51,7 @@ class WorldModel:
     Attributes:
         columns: The description of each column of the table.
         hidden: The widths of the hidden layers of the factors that predict the observation.
+        num_components: The number of Gaussians in a mixture.
         networks: For each factor by name, each member's network.
         max_disagreement: An imagined step is not trusted if the members disagree about it by more than this.
     """
@@ -59,6 +60,7 @@ class WorldModel:
     columns: list[Target]
     hidden: Sequence[int]
     num_members: int
+    num_components: int
     networks: dict[str, list[Density]] = field(default_factory=dict)
     max_disagreement: float = np.inf
 
@@ -88,9 +90,8 @@ class WorldModel:
 
     def density(self, factor: Factor) -> Density:
         """Return a network for a factor, without weights."""
-        return Density(
-            factor.kind, self._input_fields(factor.inputs), factor.targets, factor.hidden, self._scales(), {}
-        )
+        inputs = self._input_fields(factor.inputs)
+        return Density(factor.kind, inputs, factor.targets, factor.hidden, self._scales(), {}, self.num_components)
 
     def _input_fields(self, columns: list[int]) -> list[InputField]:
         """Return a field for each run of adjacent columns with one vocabulary."""

@@ -54,7 +54,9 @@ class ModelFitter:
         """Return a model of the real steps in `rows`."""
         settings = self.settings
         columns = describe_columns(self.layout, rows, earlier.columns if earlier else None)
-        model = WorldModel(self.layout, columns, settings.model_hidden, settings.model_members)
+        model = WorldModel(
+            self.layout, columns, settings.model_hidden, settings.model_members, settings.model_components
+        )
         folds = (np.arange(len(rows)) * _GOLDEN_RATIO % 1 * _NUM_FOLDS).astype(np.int64)
 
         with ThreadPoolExecutor(self.threads) as pool:
@@ -66,7 +68,7 @@ class ModelFitter:
                     start = earlier_networks[member] if member < len(earlier_networks) else None
                     is_held_out = folds == member % _NUM_FOLDS
                     (own_rng,) = rng.spawn(1)
-                    network.weights = network.graph.initial_weights(1.0, own_rng)
+                    network.initialize(own_rng)
                     is_new = not (start and network.inherit(start))
                     updates = settings.model_updates * (_NEW_NETWORK_EFFORT if is_new else 1)
                     learner = DensityLearner(network, self.arithmetic)  # made here, as only this thread may compile

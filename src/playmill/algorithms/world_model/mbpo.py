@@ -7,7 +7,7 @@ which to add up, and the critic stands for the rest.
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,16 +17,15 @@ from playmill.algorithms.settings import AlgorithmSettings
 from playmill.algorithms.world_model.ensemble import WorldModel
 from playmill.algorithms.world_model.fitting import ModelFitter
 from playmill.algorithms.world_model.real_play import RealPlay
+from playmill.algorithms.world_model.schedules import fitted_gamma, log_std_at, max_episode_steps, random_stretches
 from playmill.algorithms.world_model.simulator import LearnedVecEnv
 from playmill.algorithms.world_model.validation import compare_returns, prediction_errors
 from playmill.kit.game import CUTOFF
 from playmill.nn.model import Model
-from playmill.utils.array_types import BoolArray, Float32Array
+from playmill.nn.weights import LOG_STD
+from playmill.utils.array_types import Float32Array
 from playmill.utils.distributed import SINGLE_PROCESS
 from playmill.utils.seeding import Purpose, derive_seeds, generator
-
-_EXPLORING_SHARE = 0.8  # of the run, over which `epsilon` falls to 0
-_STRETCH_STEPS = 32
 
 
 @dataclass
@@ -56,8 +55,11 @@ class MBPO:
         started = time.perf_counter()
         self.policy.weights = self.ppo.learner.weights()
         num_old_rows = len(real_play.rows)
-        is_random = self._random_stretches(config, progress, rng)
-        real_play.collect(self.policy, is_random, config.total_timesteps)
+        is_random = random_stretches(config, progress, rng) & self.policy.action.has_choices
+        max_age = max_episode_steps(config, progress, real_play)
+        if real_play.oldest_age >= max_age:
+            real_play.reset(config.seed)
+        real_play.collect(self.policy, is_random, config.total_timesteps, max_age)
         collected = time.perf_counter()
 
         # 2. Test the model on those steps while they are still new to it.
@@ -73,6 +75,7 @@ class MBPO:
         fitted = time.perf_counter()
 
         # 4. Improve the policy inside the model.
+        self.ppo.config = replace(config.for_ppo, gamma=fitted_gamma(config, real_play))
         if self.is_untrained:
             self._calibrate(config, rows[:, self.fitter.layout.observation])
         metrics |= self._improve_policy(config, iteration, progress)
@@ -84,16 +87,6 @@ class MBPO:
             "time/fit": fitted - collected,
             "time/imagine": improved - fitted,
         }
-
-    def _random_stretches(self, config: AlgorithmSettings, progress: float, rng: np.random.Generator) -> BoolArray:
-        """Return which rows of the real rollout are to be played at random.
-
-        Inside a model, a policy soon settles on the best that the real steps have shown, and would never show the
-        model anything else. It undoes a single random step, so they come in stretches (Dabney and others, 2021).
-        """
-        epsilon = config.epsilon * max(1 - progress / _EXPLORING_SHARE, 0) * self.policy.action.has_choices
-        stretches = rng.random((math.ceil(config.num_steps / _STRETCH_STEPS), config.num_envs)) < epsilon
-        return stretches.repeat(_STRETCH_STEPS, axis=0)[: config.num_steps].ravel()
 
     def _calibrate(self, config: AlgorithmSettings, observations: Float32Array) -> None:
         self.ppo.statistics.add_observations(np.ascontiguousarray(observations))
@@ -108,11 +101,15 @@ class MBPO:
         rollout = self.ppo.rollout
         count = math.ceil(config.imagined_steps / len(rollout.live))
         last_progress = max(config.progress(self.real_play.steps, 0.0), progress)
+        log_std = log_std_at(config, last_progress, self.policy.weights[LOG_STD], progress)
         measured = []
         for index in range(count):
             ppo_iteration = iteration * count + index
             envs.reset(derive_seeds(config.seed, Purpose.IMAGINED_EPISODES, envs.num_envs, ppo_iteration))
-            measured.append(self.ppo.iterate(ppo_iteration, progress + (last_progress - progress) * index / count))
+            inner_progress = progress + (last_progress - progress) * index / count
+            measured.append(self.ppo.iterate(ppo_iteration, inner_progress))
+            if len(log_std):
+                self.ppo.learner.set_weights(self.ppo.learner.weights() | {LOG_STD: log_std})
             measured[-1]["model/distrusted_share"] = float(np.mean(rollout.outcomes == CUTOFF))
             if self.fitter.deadline.is_overdue():
                 break

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from playmill.algorithms.world_model.table import TableLayout
 from playmill.backends.collector import collect_stepwise
@@ -16,6 +15,7 @@ from playmill.kit.record_types import as_numpy
 from playmill.nn.model import Model
 from playmill.runs.real_steps import RealSteps, StepSizes, step_dtype
 from playmill.utils.array_types import BoolArray, Float32Array
+from playmill.utils.seeding import Purpose, derive_seeds
 
 
 class RealPlay:
@@ -26,7 +26,7 @@ class RealPlay:
         ages: For each of its rows, the steps of the episode before that one.
         rows: All real steps, as the table.
         steps: The real steps that the run has taken, whether for the table or not.
-        time_limit: The longest that an episode has lasted before it was truncated, or else infinity.
+        time_limit: The steps after which an episode is truncated, as far as is known, or else infinity.
         longest_episode: The length of the longest episode that has ended, in the game's own steps.
         step_seconds: The time of a step in the latest rollout, or 0 before the first.
         on_steps: Called with the records of each step, as soon as it has been taken.
@@ -39,7 +39,9 @@ class RealPlay:
         self.ages = np.zeros(len(self.rollout.live), np.int64)
         self.rows: Float32Array = np.zeros((0, self.layout.width), np.float32)
         self.steps = 0
-        self.time_limit = math.inf
+        self.time_limit = (
+            math.inf if envs.spec.max_steps is None else math.ceil(envs.spec.max_steps / envs.spec.frame_skip)
+        )
         self.longest_episode = 0
         self.step_seconds = 0.0
         self.on_steps: Callable[[RealSteps], None] = lambda steps: None
@@ -49,8 +51,9 @@ class RealPlay:
         self._is_real_slot = slots["real_index"] >= 0
         self._is_logit = np.repeat(~self._is_real_slot, slots["width"])  # for each of the policy's outputs
 
-    def reset(self, seeds: NDArray[np.uint64]) -> None:
-        self.envs.reset(seeds)
+    def reset(self, seed: int) -> None:
+        """Start new episodes. Their seeds depend on the steps, so that none is played again after a killed iteration."""
+        self.envs.reset(derive_seeds(seed, Purpose.TRAINING, self.envs.num_envs, self.steps))
         self._current_ages[:] = 0
 
     def add(self, steps: RealSteps) -> None:
@@ -63,8 +66,13 @@ class RealPlay:
         if len(limits):
             self.time_limit = max(int(limits.max()), 0 if self.time_limit == math.inf else self.time_limit)
 
-    def collect(self, policy: Model, is_random: BoolArray, total_timesteps: int | None) -> None:
-        """Fill the rollout, or as much of it as `total_timesteps` and the envs' deadline allow.
+    @property
+    def oldest_age(self) -> int:
+        """The steps so far in the longest of the episodes that are under way."""
+        return int(self._current_ages.max())
+
+    def collect(self, policy: Model, is_random: BoolArray, total_timesteps: int | None, max_age: float) -> None:
+        """Fill the rollout, or as much of it as `total_timesteps`, the envs' deadline and the episodes' `max_age` allow.
 
         In the rollout's rows that `is_random` marks, discrete choices are uniform, and not the policy's.
         """
@@ -86,7 +94,8 @@ class RealPlay:
             taken.append(self._records(env_rows, rows))
             self.on_steps(taken[-1])
 
-        max_steps = max(math.ceil(min(steps_left / envs.num_envs, self.rollout.num_steps)), 1)
+        limits = (steps_left / envs.num_envs, self.rollout.num_steps, max_age - self.oldest_age)
+        max_steps = max(math.ceil(min(limits)), 1)
         started = time.perf_counter()
         try:
             collect_stepwise(envs, self.rollout, sampler, predict, max_steps=max_steps, on_step=keep)

@@ -27,6 +27,7 @@ def store_world_model(model: WorldModel) -> tuple[dict[str, Any], Tensors]:
         "columns": [dataclasses.asdict(column) for column in model.columns],
         "hidden": list(model.hidden),
         "members": model.num_members,
+        "components": model.num_components,
         "max_disagreement": model.max_disagreement,
     }
     tensors: Tensors = {}
@@ -54,13 +55,13 @@ def model_to_search_in(checkpoint: Checkpoint | None, spec: EnvSpec) -> MakeWorl
 
 
 def _build(described: dict[str, Any], tensors: Tensors, layout: TableLayout) -> WorldModel:
-    sizes = {"model_hidden": described["hidden"], "model_members": described["members"]}
+    sizes = {f"model_{name}": described[name] for name in ("hidden", "members", "components")}
     settings = build_settings(WorldModelSettings, sizes)
     settings.check_values()
     columns = [_column(index, stored, layout) for index, stored in enumerate(described["columns"])]
     if len(columns) != layout.width:
         raise ValueError("its columns do not fit the env")
-    model = WorldModel(layout, columns, settings.model_hidden, settings.model_members)
+    model = WorldModel(layout, columns, settings.model_hidden, settings.model_members, settings.model_components)
     model.max_disagreement = float(described["max_disagreement"])
 
     for factor in model.factors:

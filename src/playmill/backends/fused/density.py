@@ -49,7 +49,7 @@ class _DensityArguments(Bundle):
     indices: Int64Array  # of the rows to work on
     rngs: Array[Rng]  # one for each row of the table, when sampling
     log_probs: Float64Array  # one for each index
-    scratch: Float32Array  # (threads, the most options of a target, and one more)
+    scratch: Float32Array  # (threads, numbers), for the heads' own use
     grads: Float32Array  # (1, parameters), when fitting
     is_sampling: bool = False
     tile_size: int = 1
@@ -63,6 +63,7 @@ class FusedDensity:
     ) -> None:
         self._network = FusedNetwork(density, threads, arithmetic=arithmetic, training_span=1 if trainable else None)
         max_options = max(len(target.options) for target in density.targets)
+        scratch_size = max(max_options + 1, 2 * density.components + len(density.targets))
         self._arguments = _DensityArguments(
             program=self._network.program,
             head=_make_head(density, self._network),
@@ -71,7 +72,7 @@ class FusedDensity:
             indices=np.zeros(0, np.int64),
             rngs=records(Rng, 0),
             log_probs=np.zeros(0),
-            scratch=aligned_zeros((threads, round_up(max_options + 1, SIMD_WIDTH)), np.float32),
+            scratch=aligned_zeros((threads, round_up(scratch_size, SIMD_WIDTH)), np.float32),
             grads=aligned_zeros((1, len(self._network.program.parameters) if trainable else 0), np.float32),
         )
         self._forward_job = Job(_forward_kernel, self._arguments, threads)
@@ -141,6 +142,7 @@ def _make_head(density: Density, network: FusedNetwork) -> Head:
     starts = network.loss_weight_starts
     return Head(
         targets=targets,
+        components=density.components,
         options=np.array([option or 0.0 for _, _, option in density.option_rows], np.float32),
         weight_start=starts.get(OPTION_WEIGHT, 0),
         bias_start=starts.get(OPTION_BIAS, 0),
@@ -166,7 +168,7 @@ def _log_prob(
 ) -> float:
     scale = 1 / len(job.indices)
     if job.kind == _GAUSSIAN:
-        return gaussian_log_prob(job.head, row, outputs, grad, scale)
+        return gaussian_log_prob(job.head, row, outputs, grad, scale, job.scratch[worker])
     if job.kind == _FLAGS:
         return flags_log_prob(job.head, row, outputs, grad, scale)
     return categorical_log_prob(job.head, tile, row, outputs, grad, scale, job.scratch[worker])
@@ -175,6 +177,7 @@ def _log_prob(
 def _forward_kernel(job: _DensityArguments, task: int, worker: int) -> int:
     head_tensor = job.program.policy
     tile = job.program.tiles[worker]
+    scratch = job.scratch[worker]
     first = task * job.tile_size
     _run_forward(job, tile, first, False)
     for sample in range(tile.size):
@@ -184,11 +187,10 @@ def _forward_kernel(job: _DensityArguments, task: int, worker: int) -> int:
         if not job.is_sampling:
             job.log_probs[first + sample] = _log_prob(job, tile, worker, row, outputs, flat_slice(outputs, 0, 0))
         elif job.kind == _GAUSSIAN:
-            job.log_probs[first + sample] = sample_gaussian(job.head, row, outputs, job.rngs[index])
+            job.log_probs[first + sample] = sample_gaussian(job.head, row, outputs, job.rngs[index], scratch)
         elif job.kind == _FLAGS:
             choose_flags(job.head, row, outputs)
         else:
-            scratch = job.scratch[worker]
             job.log_probs[first + sample] = sample_categorical(job.head, tile, row, outputs, job.rngs[index], scratch)
     return STATUS_OK
 

@@ -14,12 +14,15 @@ from playmill.backends.fused.tile import Tile, floats_at
 from playmill.jit.bundle import Bundle
 from playmill.jit.compiler import fastmath
 from playmill.jit.memory import fill_bytes, flat_slice
+from playmill.jit.simd import SIMD_WIDTH, SimdVector, masked_load, masked_store, reduce_sum, splat
 from playmill.kit.record_types import Array, Record, f32, i64
 from playmill.kit.rng import Rng, normal, random
+from playmill.nn.simd_math import exp, sigmoid
 from playmill.utils.array_types import Float32Array
 
 MIN_LOG_STD = -7.0  # in units of a target's own standard deviation
 MAX_LOG_STD = 2.0
+USUAL_LOG_STD = MIN_LOG_STD + (MAX_LOG_STD - MIN_LOG_STD) / (1 + math.exp(-1))  # that of an output of 0
 # An option this much less likely than the best is never sampled. A softmax gives the impossible a small probability,
 # and a policy would learn to wait for it.
 MIN_RELATIVE_PROB = 1e-3
@@ -48,6 +51,7 @@ class Head(Bundle):
     """A density's targets, and where the weights of their options start among the parameters."""
 
     targets: Array[TargetRecord]
+    components: int
     options: Float32Array  # by row of the options' weights
     weight_start: int
     bias_start: int
@@ -79,49 +83,126 @@ def _sigmoid(x: float) -> float:
     return (1 if x > 0 else odds) / (1 + odds)
 
 
+@fastmath
+def _exponentiate(logits: Float32Array) -> tuple[float, float]:
+    """Turn logits into probabilities relative to the largest. Return their sum, and the logits' log-sum-exp."""
+    max_logit = logits[0]
+    for index in range(len(logits)):
+        max_logit = max(max_logit, logits[index])
+    total = 0.0
+    for index in range(len(logits)):
+        logits[index] = _exp(logits[index] - max_logit)
+        total += logits[index]
+    return total, max_logit + (total - 1 if total < 1 + _NEGLIGIBLE else math.log(total))
+
+
+@fastmath
+def _draw(relative_probs: Float32Array, rng: Rng) -> int:
+    remaining = 0.0
+    for index in range(len(relative_probs)):
+        remaining += relative_probs[index] if relative_probs[index] >= MIN_RELATIVE_PROB else 0.0
+    remaining *= random(rng)
+    chosen = 0
+    for index in range(len(relative_probs)):
+        if relative_probs[index] >= MIN_RELATIVE_PROB and remaining >= 0:
+            chosen = index
+            remaining -= relative_probs[index]
+    return chosen
+
+
 # Gaussian targets
 
 
 @fastmath
-def _log_std_share(output: float) -> float:
+def _means(outputs: Float32Array, component: int, count: int) -> Float32Array:
+    return flat_slice(outputs, 2 * component * count, count)
+
+
+@fastmath
+def _spreads(outputs: Float32Array, component: int, count: int) -> Float32Array:
+    """Return the outputs that give a component's standard deviations."""
+    return flat_slice(outputs, (2 * component + 1) * count, count)
+
+
+@fastmath
+def _log_std_share(spreads: Float32Array, start: int) -> SimdVector:
     """Return where the log standard deviation lies between its bounds. An output of 0 gives about the target's own."""
-    return _sigmoid(0.5 * output + 1)
+    return sigmoid(0.5 * masked_load(spreads, start) + 1)
+
+
+@fastmath
+def _log_std(share: SimdVector) -> SimdVector:
+    return MIN_LOG_STD + (MAX_LOG_STD - MIN_LOG_STD) * share
 
 
 @fastmath
 def gaussian_log_prob(
-    head: Head, row: Float32Array, outputs: Float32Array, grad_outputs: Float32Array, scale: float
+    head: Head,
+    row: Float32Array,
+    outputs: Float32Array,
+    grad_outputs: Float32Array,
+    scale: float,
+    scratch: Float32Array,
 ) -> float:
     """Each target's gradient is weighted by its standard deviation, as in β-NLL (Seitzer and others, 2022).
 
     Without that, the steps that are predicted best would take all the gradient, and the hard ones would stay hard.
     """
     count = len(head.targets)
-    log_prob = 0.0
+    components = head.components
+    priors = flat_slice(scratch, 0, components)
+    posteriors = flat_slice(scratch, components, components)
+    observed = flat_slice(scratch, 2 * components, count)
     for index in range(count):
         target = head.targets[index]
-        share = _log_std_share(outputs[count + index])
-        log_std = MIN_LOG_STD + (MAX_LOG_STD - MIN_LOG_STD) * share
-        std = math.exp(log_std)
-        z = ((row[target.column] - _base(target, row) - target.mean) / target.std - outputs[index]) / std
-        log_prob -= 0.5 * z * z + log_std
-        if len(grad_outputs):
+        observed[index] = (row[target.column] - _base(target, row) - target.mean) / target.std
+
+    first_logit = 2 * components * count
+    for component in range(components):
+        # Lanes past the last target load zeros, so they add nothing once this constant is taken off.
+        sums = splat(0)
+        for start in range(0, count, SIMD_WIDTH):
+            log_std = _log_std(_log_std_share(_spreads(outputs, component, count), start))
+            z = (masked_load(observed, start) - masked_load(_means(outputs, component, count), start)) / exp(log_std)
+            sums = sums + 0.5 * z * z + (log_std - USUAL_LOG_STD)
+        priors[component] = outputs[first_logit + component]
+        posteriors[component] = priors[component] - reduce_sum(sums)
+    prior_total, log_prior_total = _exponentiate(priors)
+    posterior_total, log_posterior_total = _exponentiate(posteriors)
+
+    for component in range(components if len(grad_outputs) else 0):
+        responsibility = posteriors[component] / posterior_total
+        grad_outputs[first_logit + component] = scale * (priors[component] / prior_total - responsibility)
+        weight = scale * responsibility if responsibility > _NEGLIGIBLE else 0.0
+        for start in range(0, count, SIMD_WIDTH):
+            share = _log_std_share(_spreads(outputs, component, count), start)
+            std = exp(_log_std(share))
+            z = (masked_load(observed, start) - masked_load(_means(outputs, component, count), start)) / std
             log_std_slope = 0.5 * (MAX_LOG_STD - MIN_LOG_STD) * share * (1 - share)
-            grad_outputs[index] = -scale * z
-            grad_outputs[count + index] = scale * std * (1 - z * z) * log_std_slope
-    return log_prob
+            masked_store(_means(grad_outputs, component, count), start, -weight * z)
+            masked_store(_spreads(grad_outputs, component, count), start, weight * std * (1 - z * z) * log_std_slope)
+    return log_posterior_total - log_prior_total
 
 
 @fastmath
-def sample_gaussian(head: Head, row: Float32Array, outputs: Float32Array, rng: Rng) -> float:
+def sample_gaussian(head: Head, row: Float32Array, outputs: Float32Array, rng: Rng, scratch: Float32Array) -> float:
     """Write a sample of the targets into the row, and return its log-probability."""
     count = len(head.targets)
+    priors = flat_slice(scratch, 0, head.components)
+    for component in range(head.components):
+        priors[component] = outputs[2 * head.components * count + component]
+    _exponentiate(priors)
+    chosen = _draw(priors, rng)
+
+    stds = flat_slice(scratch, 0, count)
+    for start in range(0, count, SIMD_WIDTH):
+        masked_store(stds, start, exp(_log_std(_log_std_share(_spreads(outputs, chosen, count), start))))
+    means = _means(outputs, chosen, count)
     for index in range(count):
         target = head.targets[index]
-        std = math.exp(MIN_LOG_STD + (MAX_LOG_STD - MIN_LOG_STD) * _log_std_share(outputs[count + index]))
-        sample = target.mean + target.std * (outputs[index] + std * normal(rng))
+        sample = target.mean + target.std * (means[index] + stds[index] * normal(rng))
         row[target.column] = _base(target, row) + min(max(sample, target.low), target.high)
-    return gaussian_log_prob(head, row, outputs, flat_slice(outputs, 0, 0), 0.0)
+    return gaussian_log_prob(head, row, outputs, flat_slice(outputs, 0, 0), 0.0, scratch)
 
 
 # Flags
@@ -196,14 +277,7 @@ def _softmax(
         out[option] = logit
     if repeating >= 0:
         out[repeating] += out[count]
-
-    max_logit = out[0]
-    for option in range(count):
-        max_logit = max(max_logit, out[option])
-    total = 0.0
-    for option in range(count):
-        out[option] = _exp(out[option] - max_logit)
-        total += out[option]
+    total, _ = _exponentiate(flat_slice(out, 0, count))
     return total
 
 
@@ -286,16 +360,7 @@ def sample_categorical(
     for index in range(len(head.targets)):
         target = head.targets[index]
         total = _softmax(head, tile, target, _repeating_option(head, target, row), context, scratch)
-        remaining = 0.0
-        for option in range(target.num_options):
-            remaining += scratch[option] if scratch[option] >= MIN_RELATIVE_PROB else 0.0
-        remaining *= random(rng)
-        chosen = 0
-        for option in range(target.num_options):
-            if scratch[option] >= MIN_RELATIVE_PROB and remaining >= 0:
-                chosen = option
-                remaining -= scratch[option]
-
+        chosen = _draw(flat_slice(scratch, 0, target.num_options), rng)
         log_prob += _log(scratch[chosen] / total)
         value = _base(target, row) + head.options[target.first_row + chosen]
         row[target.column] = min(max(value, target.low), target.high)

@@ -22,7 +22,7 @@ AUTOMATIC_SETTINGS = (
     *("graph_layers", "encoder_width", "pointers", "frames", "memory", "memory_size", "memory_span"),
     *("eval_episodes", "final_episodes", "max_kl", "initial_gamma", "barrier_coef"),
     *("final_ent_coef", "pool_share", "optimism", "opening_moves", "simulations", "vf_coef"),
-    *("workers", "eval_seconds", "imagined_steps", "model_updates"),
+    *("workers", "eval_seconds", "imagined_steps", "short_episodes", "fit_gamma"),
 )
 """All the settings that may be chosen, besides the architecture."""
 
