@@ -49,10 +49,11 @@ class Slider(gymnasium.Env):
     action_space = spaces.Box(-1, 1, (1,))
     NOISE = 0.05
 
-    def __init__(self, tally="", kill_at=-1, pull=0.0):
+    def __init__(self, tally="", kill_at=-1, pull=0.0, limit=10):
         self.tally = tally
         self.kill_at = kill_at
         self.pull = pull
+        self.limit = limit
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
@@ -68,7 +69,25 @@ class Slider(gymnasium.Env):
                 os.kill(os.getpid(), signal.SIGKILL)
         self.position += 0.5 * float(action[0]) + self.NOISE * self.np_random.normal() + self.pull
         self.age += 1
-        return np.array([self.position], np.float32), -abs(self.position), False, self.age == 10, {}
+        return np.array([self.position], np.float32), -abs(self.position), False, self.age == self.limit, {}
+
+
+class Jumper(gymnasium.Env):
+    """A point in a plane, which trembles, and with probability 0.3 jumps by 1 in both coordinates."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (2,))
+    action_space = spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position = self.np_random.uniform(-1, 1, 2)
+        self.age = 0
+        return self.position.astype(np.float32), {}
+
+    def step(self, action):
+        self.position += (self.np_random.random() < 0.3) + 0.05 * self.np_random.normal(size=2)
+        self.age += 1
+        return self.position.astype(np.float32), 0.0, False, self.age == 3, {}
 
 
 class Mine(gymnasium.Env):

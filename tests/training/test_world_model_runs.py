@@ -63,6 +63,45 @@ def test_a_model_that_promises_too_much_is_diagnosed(tmp_path):
     assert (result.diagnosis.kind, result.diagnosis.severity) == ("model-gap", "warning")
 
 
+# Schedules
+
+
+def test_the_noise_of_continuous_actions_falls_steadily_to_final_std(tmp_path):
+    stds = []
+
+    class Watch(playmill.Callback):
+        def on_iteration_end(self, iteration):
+            stds.append(np.exp(iteration.metrics["losses/entropy"]) / np.sqrt(2 * np.pi * np.e))
+
+    settings = SMALL | {"initial_std": 0.8, "final_std": 0.05, "num_steps": 10, "imagined_steps": 8192}
+    playmill.train(Slider, out=tmp_path, total_timesteps=40, callbacks=[Watch()], **settings)
+    assert stds == pytest.approx([0.4, 0.2, 0.1, 0.05], rel=0.1)
+
+
+def test_early_episodes_are_short_unless_they_end_by_themselves(tmp_path):
+    class Falling(Slider):
+        steps = 0
+
+        def step(self, action):
+            observation, reward, _, truncated, info = super().step(action)
+            self.steps += 1
+            return observation, reward, self.steps == 5, truncated, info
+
+    def lengths(env, name):
+        playmill.train(env, out=tmp_path / name, total_timesteps=384, game_settings={"limit": 150}, **SMALL)
+        ages = stored_steps(tmp_path / name)["age"]
+        return np.diff(np.flatnonzero(ages == 0), append=len(ages)).tolist()
+
+    assert lengths(Slider, "endless") == [64, 64, 150, 106]
+    assert lengths(Falling, "falling") == [5, 150, 150, 79]
+
+
+@pytest.mark.parametrize(("settings", "gamma"), [({}, 0.95), ({"gamma": 0.999}, 0.999)])
+def test_the_discount_suits_a_time_limit_that_only_play_shows(tmp_path, settings, gamma):
+    playmill.train(Slider, out=tmp_path, total_timesteps=50, game_settings={"limit": 40}, **SMALL | settings)
+    assert metric_rows(tmp_path)[-1]["schedule/gamma"] == pytest.approx(gamma)
+
+
 # Counting
 
 
@@ -70,9 +109,9 @@ def test_a_model_that_promises_too_much_is_diagnosed(tmp_path):
 def test_total_timesteps_counts_every_real_step(tmp_path, settings):
     tally = tmp_path / "tally"
     options = SMALL | settings | {"game_settings": {"tally": str(tally)}}
-    result = playmill.train(Slider, out=tmp_path / "run", total_timesteps=99, **options)
+    result = playmill.train(Slider, out=tmp_path / "run", total_timesteps=199, **options)
     assert tally.stat().st_size == result.steps
-    assert 99 <= result.steps < 99 + settings.get("num_envs", 1)
+    assert 199 <= result.steps < 199 + settings.get("num_envs", 1)
 
 
 def test_the_steps_of_evaluations_during_training_count_too(tmp_path):
@@ -159,20 +198,21 @@ def test_steps_of_another_game_are_kept_but_not_learned_from(slider_run, tmp_pat
 
 
 def test_search_in_the_model_improves_an_untrained_policy(tmp_path):
-    settings = SMALL | {"learning_rate": 1e-9, "model_updates": 64, "num_steps": 500}
+    # The low discount leaves no say to the critic, which is untrained too.
+    settings = SMALL | {"learning_rate": 1e-9, "model_updates": 64, "num_steps": 500, "gamma": 0.5, "final_std": 0.7}
     run = playmill.train(Slider, out=tmp_path, total_timesteps=500, **settings).run
     options = {"on": Slider, "episodes": 12, "workers": 0}
     alone = playmill.evaluate(run, **options)
-    searched = playmill.evaluate(run, search=True, search_steps=1000, search_depth=2, **options)
-    assert searched.episode_return.low > alone.episode_return.high
+    searched = playmill.evaluate(run, search=True, search_steps=1000, search_depth=6, **options)
+    assert alone.episode_return.high < -2 < searched.episode_return.low
 
 
-@pytest.mark.parametrize("key", ["columns", "hidden", "members"])
+@pytest.mark.parametrize("key", ["columns", "hidden", "members", "components"])
 def test_a_damaged_model_is_refused(slider_run, tmp_path, key):
     checkpoint = read_checkpoint(slider_run.run / "checkpoints/latest.safetensors")
     stored = checkpoint.training["world_model"]
     wrong_columns = [column | {"previous": 10**6} for column in stored["columns"]]
-    stored[key] = {"columns": wrong_columns, "hidden": [7], "members": 10**9}[key]
+    stored[key] = {"columns": wrong_columns, "hidden": [7], "members": 10**9, "components": 3}[key]
     (tmp_path / "damaged.safetensors").write_bytes(encode_checkpoint(checkpoint))
     with pytest.raises(InputError, match=r"damaged|model-members"):
         playmill.evaluate(tmp_path / "damaged.safetensors", on=Slider, search=True, episodes=2)
@@ -198,8 +238,8 @@ def vector_env():
 )
 def test_other_envs_and_learners(tmp_path, game, settings):
     options = {name: value for name, value in (SMALL | settings).items() if value is not None}
-    result = playmill.train(game, out=tmp_path, total_timesteps=100, num_steps=25, **options)
-    assert 100 <= result.steps <= 101
+    result = playmill.train(game, out=tmp_path, total_timesteps=300, num_steps=50, **options)
+    assert 300 <= result.steps <= 301
     assert np.isfinite(metric_rows(tmp_path)[-1]["model/observation_error"])
     assert json.loads((tmp_path / "run.json").read_text())["settings"]["world_model"]
 
@@ -210,6 +250,7 @@ def test_other_envs_and_learners(tmp_path, game, settings):
         ("connect4", {"world_model": True}, "needs a game for one player"),
         (Slider, {"world_model": True, "memory": "gru"}, "memory does not work with a world model"),
         (Slider, {"world_model": True, "epsilon": 0.5}, "epsilon has no effect without discrete actions"),
+        (Slider, {"world_model": True, "ent_coef": 0.1}, "ent-coef has no effect on continuous actions"),
         (Slider, {"horizon": 5}, "horizon has no effect without a world model"),
         (Slider, {"world_model": True, "model_members": 1}, "model-members"),
     ],
