@@ -243,6 +243,17 @@ def test_the_log_barrier_revives_options_that_are_never_tried(barrier_coef, reco
     assert (max(entropies) > 0.01) == recovers
 
 
+@pytest.mark.parametrize(("barrier_coef", "recovers"), [(0.0, False), (0.05, True)])
+def test_the_log_barrier_frees_an_action_that_is_stuck_at_a_bound(barrier_coef, recovers):
+    trainer = trainer_for(probe("aim"), barrier_coef=barrier_coef, learning_rate=0.01)
+    weights = trainer.learner.weights()
+    weights["policy.head.bias"][:] = 20
+    trainer.learner.set_weights(weights)
+    for _ in range(10):
+        trainer.iterate()
+    assert (np.abs(trainer.rollout.actions.mean()) < 3) == recovers
+
+
 def test_learning_does_not_depend_on_the_rewards_unit():
     models = [
         finish(trainer_for(dataclasses.replace(probe("aim"), rewards={"score": unit}), total_timesteps=5000))

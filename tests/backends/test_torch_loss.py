@@ -32,7 +32,8 @@ def test_log_prob_and_entropy_are_those_of_a_masked_categorical_and_a_gaussian()
     torch.testing.assert_close(result.log_prob, categorical.log_prob(picks) + gaussian.log_prob(aims) * masks[:, 3])
     torch.testing.assert_close(result.entropy, categorical.entropy() + gaussian.entropy() * masks[:, 3])
     barriers = [-log_probs[mask].mean() for log_probs, mask in zip(categorical.logits, masks[:, :3], strict=True)]
-    torch.testing.assert_close(result.barrier, torch.stack(barriers))
+    real_barriers = -torch.log(1 - policy[:, 3].tanh() ** 2) * masks[:, 3]
+    torch.testing.assert_close(result.barrier, torch.stack(barriers) + real_barriers, rtol=1e-4, atol=1e-4)
 
 
 def test_the_loss_is_ppos_over_the_valid_rows():

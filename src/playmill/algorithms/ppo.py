@@ -9,7 +9,8 @@ minibatch takes one step of the optimiser on this loss, in which every term is a
     loss        = policy_loss + vf_coef * value_loss - ent_coef * entropy
 
 With `barrier_coef`, the loss also gets a log barrier (Agarwal and others, 2021), which is the mean of -log(prob) over
-a discrete action's legal options. Unlike the entropy's, its gradient does not vanish as a probability nears 0.
+a discrete action's legal options. Unlike the entropy's, its gradient does not vanish as a probability nears 0. For a
+continuous action it is -log(1 - tanh(mean) ** 2), whose gradient does not vanish as the action nears a bound.
 
 With `clip_coef_vf`, the value is also clipped to within that distance of the old value, and the larger of the two value
 losses counts. Auxiliary heads add `aux_coef` times their losses. The loss is computed in `Learner.backward`, by one of:

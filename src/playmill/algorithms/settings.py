@@ -72,7 +72,7 @@ class PPOSettings:
     """The weight that the entropy bonus decays to, in place of 0."""
     barrier_coef: float = 0.0
     """The weight of a log barrier, which keeps every legal option of a discrete action from becoming so unlikely
-    that it is never tried again."""
+    that it is never tried again, and a continuous action from sticking at a bound."""
     vf_coef: float = 0.5
     """The weight of the value loss."""
     aux_coef: float = 0.1

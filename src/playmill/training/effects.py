@@ -242,11 +242,6 @@ def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
         "without continuous actions. To explore more, raise --ent-coef",
     )
     yield Requirement(
-        ("barrier_coef",),
-        game.action_layout.has_choices,
-        "without discrete actions. To explore more, raise --ent-coef",
-    )
-    yield Requirement(
         ("epsilon",), game.action_layout.has_choices, "without discrete actions. To explore more, raise --ent-coef"
     )
     yield Requirement(

@@ -214,9 +214,9 @@ def gaussian_backward(
     log_stds: Float32Array,
     grad_log_std: Float32Array,
 ) -> None:
-    """Write the gradient of the policy loss and the entropy bonus at a Gaussian slot's mean, and add that of log_std.
+    """Write the gradient of the loss at a Gaussian slot's mean, and add that of log_std.
 
-    grad_mean    = grad_log_prob * z / exp(log_std)
+    grad_mean    = grad_log_prob * z / exp(log_std) + barrier_coef / B * 2 * tanh(mean)
     grad_log_std = the sum over the samples of grad_log_prob * (z**2 - 1) - ent_coef / B
     """
     rollout = loss.rollout
@@ -224,6 +224,7 @@ def gaussian_backward(
     scratch = loss.scratch[worker]
     stride = loss.policy.stride
     entropy_scale = loss.ent_coef / loss.minibatch_size
+    barrier_scale = loss.barrier_coef / loss.minibatch_size
     inverse_std = math.exp(-log_stds[slot.real_index])
 
     total = 0.0
@@ -235,5 +236,7 @@ def gaussian_backward(
             mean = flat_slice(policy, slot.start + sample * stride, 1)[0]
             z = (rollout.actions[rows[sample], slot_index] - mean) * inverse_std
             grad_mean[0] = grad_log_prob * z * inverse_std
+            if barrier_scale > 0:
+                grad_mean[0] += barrier_scale * 2 * math.tanh(mean)
             total += grad_log_prob * (z * z - 1) - entropy_scale
     grad_log_std[slot.real_index] += total

@@ -3,6 +3,7 @@
 `torch.distributions` has no masks, and its argument checks wait for a GPU. Sampling is in `backends/sampler.py`.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -17,7 +18,7 @@ class ActionEvaluation(NamedTuple):
 
     log_prob: Tensor
     entropy: Tensor
-    barrier: Tensor  # the mean of -log(prob) over a categorical slot's legal options
+    barrier: Tensor  # the mean of -log(prob) over a categorical slot's legal options, or -log(1 - tanh(mean)**2)
     dueling_advantage: Tensor | None  # the dueling head's A(s, a), if the network has that head
     option_log_probs: Tensor  # (batch, options) of the last categorical slot, with 0 for an illegal option
 
@@ -51,6 +52,8 @@ def evaluate_actions(
             z_score = (action - policy[:, columns]) * torch.exp(-slot_log_std)
             log_prob = log_prob - ((0.5 * z_score**2 + slot_log_std + HALF_LOG_2PI) * mask)[:, 0]
             entropy = entropy + ((slot_log_std + HALF_LOG_2PI + 0.5) * mask)[:, 0]
+            log_cosh = torch.logaddexp(policy[:, columns], -policy[:, columns]) - math.log(2)
+            barrier = barrier + (2 * log_cosh * mask)[:, 0]
             centered_action = (z_score * mask).detach()
         else:
             log_probs = policy[:, columns].masked_fill(~mask, -torch.inf).log_softmax(dim=1)

@@ -32,9 +32,10 @@ def choose_for_world_model(draft: DraftConfig) -> None:
         draft.choose(gamma=0.997 if layout.has_choices else 0.99, fit_gamma=True)
         if not layout.has_choices:
             draft.choose(initial_gamma=0.98)
-    draft.choose(ent_coef=0.2 if layout.has_choices else 0.0)
-    if layout.has_choices and draft.config.ent_coef > 0:
-        draft.choose(ent_decay=2.0, barrier_coef=0.002)
+    if layout.has_choices:
+        draft.choose(ent_coef=0.2, ent_decay=2.0, barrier_coef=0.002)
+    else:
+        draft.choose(ent_coef=0.0, ent_decay=1.0, barrier_coef=0.01)
     if layout.num_reals:
         draft.choose(initial_std=0.7, short_episodes=True)
     draft.choose(eval_episodes=5, final_episodes=100)
