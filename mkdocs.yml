@@ -20,6 +20,7 @@ nav:
       - writing-games.md
       - self-play.md
       - exploration.md
+      - world-model.md
       - rewards.md
       - networks.md
       - experiments.md

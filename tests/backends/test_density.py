@@ -33,7 +33,9 @@ def random_density(kind, rng):
         standardized=unused,
         projection=np.zeros((0, 0), np.float32),
     )
-    density = Density(kind, [InputField("inputs", (3,), slice(0, 3), 0)], TARGETS[kind], [12], transform, {}, COMPONENTS)
+    density = Density(
+        kind, [InputField("inputs", (3,), slice(0, 3), 0)], TARGETS[kind], [12], transform, {}, COMPONENTS
+    )
     shapes = density.graph.weight_shapes
     density.weights = {name: rng.normal(0, 0.2, shape).astype(np.float32) for name, shape in shapes.items()}
     return density

@@ -14,6 +14,7 @@ import playmill
 from playmill.kit.actions import Part
 from playmill.kit.observations import Field
 from playmill.runs.checkpoint import _SPEC_CLASSES, encode_checkpoint, read_checkpoint
+from support import metric_rows
 from support.games import everything
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -43,7 +44,7 @@ def stored_contents(path):
 
 def test_the_newest_format_is_still_written_as_its_sample_was(tmp_path):
     """If this fails, a stored key has changed. Undo that, or add a format."""
-    sample = SAMPLES / "format-4/self-play/checkpoints/latest.safetensors"
+    sample = SAMPLES / "format-5/world-model/checkpoints/latest.safetensors"
     (tmp_path / "rewritten").write_bytes(encode_checkpoint(read_checkpoint(sample)))
     assert stored_contents(tmp_path / "rewritten") == stored_contents(sample)
 
@@ -64,6 +65,17 @@ def test_format_4_of_self_play_with_a_pool_and_ratings(tmp_path, caplog):
     stored_games = read_checkpoint(run / "checkpoints/latest.safetensors").training["rating_games"]
     resume_for_as_long_again(run)
     assert read_checkpoint(run / "checkpoints/latest.safetensors").training["rating_games"][0] == stored_games[0]
+    assert warnings_in(caplog) == []
+
+
+def test_format_5_with_a_world_model_and_its_real_steps(tmp_path, caplog):
+    run = shutil.copytree(SAMPLES / "format-5/world-model", tmp_path / "run")
+    expected = expected_of(run)
+    assert playmill.load(run).value(expected["observations"]) == pytest.approx(expected["values"], rel=1e-4)
+    resume_for_as_long_again(run)
+    resumed = [row for row in metric_rows(run) if row["steps"] > expected["steps"]]
+    assert resumed[0]["model/observation_error"] < 0.2  # of the stored model, before it is fitted again
+    assert resumed[-1]["model/real_steps"] == 2 * expected["steps"]
     assert warnings_in(caplog) == []
 
 

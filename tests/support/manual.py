@@ -75,6 +75,7 @@ ALSO_SHORTENED = {
     "train npp": "--game.level-count 9",
     "train balatro": "--demonstration-count 1 --imitation-steps 1 --demonstrations scripted",
     "train --demonstrations": "--demonstration-count 8 --imitation-steps 1",
+    "train --world-model": "--num-envs 1 --imagined-steps 1 --model-updates 1",
     "train resnet": "--final-episodes 0",
     "eval --search": "--search-steps 50 --max-steps 5",
     "match runs/nim+search": "--search-steps 50",

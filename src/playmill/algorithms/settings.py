@@ -202,7 +202,7 @@ class WorldModelSettings:
     epsilon: float = 0.9
     """The fraction of the real steps whose discrete choices are random at first. It falls to 0 during the run."""
     final_std: float = 0.1
-    """The standard deviation of continuous actions at the end of the run. It moves there steadily, and is not learned."""
+    """The last standard deviation of continuous actions. It moves there steadily, and is not learned."""
     short_episodes: bool = False
     """Reset the real env early in the first half of the run, unless its episodes terminate by themselves. An agent
     that has fallen over would otherwise spend most of the first real steps on its back."""

@@ -52,7 +52,7 @@ class RealPlay:
         self._is_logit = np.repeat(~self._is_real_slot, slots["width"])  # for each of the policy's outputs
 
     def reset(self, seed: int) -> None:
-        """Start new episodes. Their seeds depend on the steps, so that none is played again after a killed iteration."""
+        """Start new episodes. Their seeds depend on the steps, so those of a killed iteration do not come again."""
         self.envs.reset(derive_seeds(seed, Purpose.TRAINING, self.envs.num_envs, self.steps))
         self._current_ages[:] = 0
 
@@ -72,7 +72,7 @@ class RealPlay:
         return int(self._current_ages.max())
 
     def collect(self, policy: Model, is_random: BoolArray, total_timesteps: int | None, max_age: float) -> None:
-        """Fill the rollout, or as much of it as `total_timesteps`, the envs' deadline and the episodes' `max_age` allow.
+        """Fill the rollout, or as much of it as `total_timesteps`, the deadline and the episodes' `max_age` allow.
 
         In the rollout's rows that `is_random` marks, discrete choices are uniform, and not the policy's.
         """

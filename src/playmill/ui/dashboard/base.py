@@ -153,6 +153,11 @@ class Dashboard(Display, abc.ABC):
         stats["length"] = format_number(self._episode_mean("episode/length"))
         return stats | self._rating_stats
 
+    def _model_stats(self) -> dict[str, str]:
+        """Return a world model's latest error in predicting observations, as text by label."""
+        error = self._recent[-1].get("model/observation_error")
+        return {} if error is None else {"model error": f"{error:.2g}"}
+
     def _game_stats(self) -> dict[str, str]:
         """Return the means of the game's reward channels and of its own metrics, as text by label."""
         stats = {}
@@ -198,6 +203,8 @@ def _describe_setup(info: RunInfo) -> str:
     if info.world_size > 1:
         threads += f" in each of {info.world_size} ranks"
     facts = [f"{info.parameters:,} parameters", f"about {megabytes:,.0f} MB of memory", learner, threads]
+    if info.config.world_model:
+        facts.insert(0, "in a world model")
     if info.workers == 0:
         facts.append("envs in this process")
     elif info.workers is not None:

@@ -38,7 +38,7 @@ class LiveDashboard(Dashboard):
         learning = {label: format_number(self._recent_mean(name)) for label, name in LEARNING_METRICS.items()}
         tables = [
             _make_table("Episodes", self._episode_stats() | self._game_stats(), value_width=10),
-            _make_table("Learning", learning, value_width=10),
+            _make_table("Learning", learning | self._model_stats(), value_width=10),
             _make_table("Time", self._time_stats(), value_width=5),
         ]
         rows: list[RenderableType] = [

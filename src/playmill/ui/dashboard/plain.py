@@ -26,7 +26,7 @@ class PlainDashboard(Dashboard):
             print(line, file=self._stream, flush=True)
 
     def _refresh(self) -> None:
-        stats = self._episode_stats() | self._curriculum_stats()
+        stats = self._episode_stats() | self._curriculum_stats() | self._model_stats()
         for label in _PLAIN_LEARNING_LABELS:
             stats[label] = f"{self._recent_mean(LEARNING_METRICS[label]):.3g}"
         self._print("  ".join([self._progress_line(), *(f"{label} {text}" for label, text in stats.items())]))
