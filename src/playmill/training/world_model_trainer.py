@@ -95,7 +95,7 @@ class WorldModelTrainer(Trainer):
         self._deadline.set_seconds_left(seconds_left)
         self.envs.deadline.set_seconds_left(min(seconds_left, _REAL_PLAY_SHARE * self._max_seconds))
         with self._timed():
-            metrics = self.mbpo.iterate(self.config, self.iterations, self.progress)
+            metrics = self.mbpo.iterate(self.config, self.iterations, self.steps, self.seconds)
             self._check_divergence(metrics["losses/grad_norm"])
             if self._writer is not None:
                 self._writer.sync()

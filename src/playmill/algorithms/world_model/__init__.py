@@ -2,6 +2,7 @@
 
 mbpo.py        The algorithm: play for real, fit the model, and run PPO in it. Read this first.
 real_play.py   Playing for real, and keeping every step.
+schedules.py   How real play explores during a run, and the discount.
 table.py       The real steps as one table, whose columns the model predicts from one another.
 columns.py     Which columns are real numbers and which are discrete, and their scales.
 ensemble.py    `WorldModel`: an ensemble of networks for each factor of a step's distribution.

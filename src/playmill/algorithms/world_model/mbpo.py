@@ -7,6 +7,7 @@ which to add up, and the critic stands for the rest.
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,13 +47,17 @@ class MBPO:
     world_model: WorldModel | None = None
     is_untrained: bool = False
 
-    def iterate(self, config: AlgorithmSettings, iteration: int, progress: float) -> dict[str, float]:
-        """Run one iteration and return its metrics. `progress` is the fraction of training that is done."""
+    def iterate(self, config: AlgorithmSettings, iteration: int, steps: int, seconds: float) -> dict[str, float]:
+        """Run one iteration, after so many steps and seconds of training, and return its metrics."""
         rng = generator(config.seed, Purpose.WORLD_MODEL, iteration)
         real_play = self.real_play
+        started = time.perf_counter()
+        progress = config.progress(steps, seconds)
+
+        def progress_now() -> float:
+            return config.progress(real_play.steps, seconds + time.perf_counter() - started)
 
         # 1. Play for real.
-        started = time.perf_counter()
         self.policy.weights = self.ppo.learner.weights()
         num_old_rows = len(real_play.rows)
         is_random = random_stretches(config, progress, rng) & self.policy.action.has_choices
@@ -78,7 +83,7 @@ class MBPO:
         self.ppo.config = replace(config.for_ppo, gamma=fitted_gamma(config, real_play))
         if self.is_untrained:
             self._calibrate(config, rows[:, self.fitter.layout.observation])
-        metrics |= self._improve_policy(config, iteration, progress)
+        metrics |= self._improve_policy(config, iteration, progress, progress_now)
         improved = time.perf_counter()
 
         return metrics | {
@@ -95,20 +100,23 @@ class MBPO:
         initialize_value_bias(self.policy, self.ppo, SINGLE_PROCESS)
         self.is_untrained = False
 
-    def _improve_policy(self, config: AlgorithmSettings, iteration: int, progress: float) -> dict[str, float]:
+    def _improve_policy(
+        self, config: AlgorithmSettings, iteration: int, progress: float, progress_now: Callable[[], float]
+    ) -> dict[str, float]:
         """Run PPO in the model, and return the means of its metrics."""
         envs = self.imagined_envs
         rollout = self.ppo.rollout
         count = math.ceil(config.imagined_steps / len(rollout.live))
         last_progress = max(config.progress(self.real_play.steps, 0.0), progress)
-        log_std = log_std_at(config, last_progress, self.policy.weights[LOG_STD], progress)
+        first_log_std = self.policy.weights[LOG_STD].copy()
         measured = []
         for index in range(count):
             ppo_iteration = iteration * count + index
             envs.reset(derive_seeds(config.seed, Purpose.IMAGINED_EPISODES, envs.num_envs, ppo_iteration))
             inner_progress = progress + (last_progress - progress) * index / count
             measured.append(self.ppo.iterate(ppo_iteration, inner_progress))
-            if len(log_std):
+            if len(first_log_std):
+                log_std = log_std_at(config, progress_now(), first_log_std, progress)
                 self.ppo.learner.set_weights(self.ppo.learner.weights() | {LOG_STD: log_std})
             measured[-1]["model/distrusted_share"] = float(np.mean(rollout.outcomes == CUTOFF))
             if self.fitter.deadline.is_overdue():
