@@ -142,7 +142,7 @@ def test_a_time_limit_ends_the_run(tmp_path):
     result = playmill.train(Slider, out=tmp_path, minutes=0.01, **SMALL)
     assert len(stored_steps(tmp_path)) == result.steps > 0
     log_std = read_checkpoint(tmp_path / "checkpoints/latest.safetensors").model.weights["log_std"]
-    assert np.exp(log_std) < 0.3  # its schedule, from 0.7 to 0.1, has followed the clock
+    assert np.exp(log_std) < 0.45  # its schedule, from 0.7 to 0.25, has followed the clock
 
 
 # Keeping

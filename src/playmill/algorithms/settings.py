@@ -201,7 +201,7 @@ class WorldModelSettings:
     inside the model. This pays if a step takes milliseconds or more."""
     epsilon: float = 0.9
     """The fraction of the real steps whose discrete choices are random at first. It falls to 0 during the run."""
-    final_std: float = 0.1
+    final_std: float = 0.25
     """The last standard deviation of continuous actions. It moves there steadily, and is not learned."""
     short_episodes: bool = False
     """Reset the real env early in the first half of the run, unless its episodes terminate by themselves. An agent

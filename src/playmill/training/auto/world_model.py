@@ -35,7 +35,8 @@ def choose_for_world_model(draft: DraftConfig) -> None:
     if layout.has_choices:
         draft.choose(ent_coef=0.2, ent_decay=2.0, barrier_coef=0.002)
     else:
-        draft.choose(ent_coef=0.0, ent_decay=1.0, barrier_coef=0.01)
+        # Without a lasting barrier, an action sticks at a bound in states that the latest policy seldom meets.
+        draft.choose(ent_coef=0.0, barrier_coef=0.02)
     if layout.num_reals:
         draft.choose(initial_std=0.7, short_episodes=True)
     draft.choose(eval_episodes=5, final_episodes=100)
