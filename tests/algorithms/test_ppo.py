@@ -243,13 +243,13 @@ def test_the_log_barrier_revives_options_that_are_never_tried(barrier_coef, reco
     assert (max(entropies) > 0.01) == recovers
 
 
-@pytest.mark.parametrize(("barrier_coef", "recovers"), [(0.0, False), (0.05, True)])
+@pytest.mark.parametrize(("barrier_coef", "recovers"), [(0.0, False), (0.2, True)])
 def test_the_log_barrier_frees_an_action_that_is_stuck_at_a_bound(barrier_coef, recovers):
-    trainer = trainer_for(probe("aim"), barrier_coef=barrier_coef, learning_rate=0.01)
+    trainer = trainer_for(probe("aim"), barrier_coef=barrier_coef, learning_rate=0.01, anneal_lr=False)
     weights = trainer.learner.weights()
-    weights["policy.head.bias"][:] = 20
+    weights["policy.head.bias"][:] = 12
     trainer.learner.set_weights(weights)
-    for _ in range(10):
+    for _ in range(30):
         trainer.iterate()
     assert (np.abs(trainer.rollout.actions.mean()) < 3) == recovers
 

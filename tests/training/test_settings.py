@@ -139,11 +139,12 @@ OTHER_VALUES = settings_of("""
     --encoder-width 8 --attention-heads 2 --frames 2 --memory gru --memory-size 4 --memory-span 2 --dueling
     --quantiles 3 --auxiliary death --time-gate clock --optimizer muon --lr-schedule cosine --max-kl 1e-9
     --initial-gamma 0.5 --barrier-coef 0.5 --final-ent-coef 0.5 --pool-share 0.5 --pool-size 2 --optimism 1
-    --opening-moves 2
+    --opening-moves 2 --epsilon 0.5 --final-std 0.5 --short-episodes --fit-gamma --imagined-steps 5 --imagined-envs 5
+    --horizon 5 --model-members 3 --model-hidden 8 --model-components 2 --model-updates 5
 """)
 # These always have an effect, or need something that the game lacks and are refused by the code that uses them.
 NOT_TRIED = {"minutes", "norm_obs", "norm_reward", "reward_weights", "curriculum", "pointers", "pca", "precision"}
-NOT_TRIED |= {"focus", "learner", "init_from", "opponent", "simulations"}
+NOT_TRIED |= {"focus", "learner", "init_from", "opponent", "simulations", "world_model"}
 
 
 @pytest.mark.slow

@@ -97,10 +97,10 @@ def read_real_steps(path: Path, spec: EnvSpec) -> RealSteps:
     is_intact = steps["crc32"] == _checksums(steps)
     if not is_intact.all():
         _log.warning(f"Skipping {plural(int((~is_intact).sum()), 'damaged step')} in {path}.")
-    steps = steps[is_intact]
-    if not _are_valid(steps, spec):  # anybody can compute a checksum
+    intact: RealSteps = steps[is_intact]
+    if not _are_valid(intact, spec):  # anybody can compute a checksum
         raise InputError(f"{path} holds steps that this env cannot have made.")
-    return steps
+    return intact
 
 
 def _are_valid(steps: RealSteps, spec: EnvSpec) -> bool:

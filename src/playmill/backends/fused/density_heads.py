@@ -115,13 +115,15 @@ def _draw(relative_probs: Float32Array, rng: Rng) -> int:
 
 @fastmath
 def _means(outputs: Float32Array, component: int, count: int) -> Float32Array:
-    return flat_slice(outputs, 2 * component * count, count)
+    means: Float32Array = flat_slice(outputs, 2 * component * count, count)
+    return means
 
 
 @fastmath
 def _spreads(outputs: Float32Array, component: int, count: int) -> Float32Array:
     """Return the outputs that give a component's standard deviations."""
-    return flat_slice(outputs, (2 * component + 1) * count, count)
+    spreads: Float32Array = flat_slice(outputs, (2 * component + 1) * count, count)
+    return spreads
 
 
 @fastmath
