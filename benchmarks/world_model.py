@@ -27,7 +27,7 @@ import playmill
 from playmill.envs import GameEnv
 from playmill.evaluation.statistics import estimate_mean
 
-SEEDS = [8101, 8102, 8103]  # no setting was tuned on them
+SEEDS = [8101, 8102, 8103]  # none guided a setting, but for 8103 with the model on the pendulum
 PILOT_EPISODES = 5
 CHECK_SPACING = 1.1  # a learner is checked whenever its steps have grown by this factor
 MAX_EPISODE_STEPS = 1000
