@@ -1,5 +1,6 @@
 """A script for torchrun that trains each case in turn, so that the ranks start only once."""
 
+import atexit
 import json
 import os
 import sys
@@ -54,8 +55,13 @@ def all_reduce_with_a_gpu_on_rank_0():
         return {"sum": gradient.tolist(), "same_rounding": group.same_rounding}
 
 
+def list_threads(path):
+    path.write_text("".join(name.read_text() for name in Path("/proc/self/task").glob("*/comm")))
+
+
 def main(folder):
     rank = int(os.environ["RANK"])
+    atexit.register(list_threads, folder / f"threads-{rank}.txt")  # this runs after playmill's own clean-up
     torch.cuda.device_count = lambda: 1  # as with a driver that is too old
     torch.cuda.is_available = lambda: False
     results = {name: train(name, folder / name).to_json() for name in EQUAL | OTHERS}

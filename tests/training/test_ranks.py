@@ -72,6 +72,13 @@ def test_ranks_on_different_kinds_of_device_make_the_same_collectives(trained):
     assert [results["mixed"] for results in trained[1:]] == [{"sum": [3, 3, 3], "same_rounding": False}] * 2
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the threads' names in /proc")
+def test_no_thread_of_gloo_is_left_to_abort_a_rank_as_it_exits(trained):
+    threads = (trained[0] / "threads-1.txt").read_text()
+    assert threads
+    assert "gloo" not in threads
+
+
 def test_ranks_with_different_settings_are_refused(trained):
     folder, *results = trained
     assert all("disagree on gamma: rank 0 has 0.9, and rank 1 has 0.8" in each["odd"] for each in results)

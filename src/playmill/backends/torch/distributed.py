@@ -36,8 +36,8 @@ class TorchProcessGroup(ProcessGroup):
     """
 
     def __init__(self) -> None:
-        self._array_group, self._heartbeat_group = _gloo_groups()
-        self._nccl_group: Any = None  # until `set_device` finds that all ranks can use it
+        _gloo_groups()  # joins the other ranks
+        self._uses_nccl = False  # until `set_device` finds that all ranks can use it
         self.rank = distributed.get_rank()
         self.world_size = distributed.get_world_size()
         self._exited = threading.Event()
@@ -61,18 +61,20 @@ class TorchProcessGroup(ProcessGroup):
         # All ranks must choose the transport from the same facts, as a collective that only some join never ends.
         devices = [_Device(*described) for described in self.all_gather(_describe(device))]
         self.same_rounding = self.same_rounding and len({each.name for each in devices}) == 1
-        self._nccl_group = _nccl_group() if _can_use_nccl(devices) else None
+        self._uses_nccl = _can_use_nccl(devices)
+        if self._uses_nccl:
+            _nccl_group()  # all ranks must make it together
 
     def all_reduce(self, values: Any) -> None:
         tensor = values if isinstance(values, torch.Tensor) else torch.from_numpy(values)
         if not tensor.numel():
             return
         try:
-            if tensor.is_cuda and self._nccl_group is not None:
-                distributed.all_reduce(tensor, group=self._nccl_group)
+            if tensor.is_cuda and self._uses_nccl:
+                distributed.all_reduce(tensor, group=_nccl_group())
             else:
                 on_host = tensor.cpu()  # the tensor itself, if it is there already
-                distributed.all_reduce(on_host, group=self._array_group)
+                distributed.all_reduce(on_host, group=_gloo_groups().arrays)
                 tensor.copy_(on_host)
         except RuntimeError:
             raise RankLostError(self._lost_rank_message()) from None
@@ -86,7 +88,7 @@ class TorchProcessGroup(ProcessGroup):
             while True:
                 self._exited.wait(_HEARTBEAT_SECONDS)
                 counts = torch.tensor([self._exited.is_set(), self._failed], dtype=torch.int64)
-                distributed.all_reduce(counts, group=self._heartbeat_group)
+                distributed.all_reduce(counts, group=_gloo_groups().heartbeats)
                 num_exited, num_failed = counts.tolist()
                 if num_exited == self.world_size:
                     return
@@ -97,8 +99,13 @@ class TorchProcessGroup(ProcessGroup):
             os._exit(1)  # a blocked collective cannot be interrupted
 
 
+class _GlooGroups(NamedTuple):
+    arrays: Any
+    heartbeats: Any
+
+
 @functools.cache
-def _gloo_groups() -> tuple[Any, Any]:
+def _gloo_groups() -> _GlooGroups:
     """Return the groups for arrays and for heartbeats. A process joins once, however many runs it trains."""
     if not distributed.is_available():
         raise InputError("This build of PyTorch has no torch.distributed, which several ranks need.")
@@ -111,7 +118,7 @@ def _gloo_groups() -> tuple[Any, Any]:
         heartbeats = distributed.new_group(backend="gloo", timeout=timedelta(seconds=SILENCE_SECONDS))
     except (RuntimeError, ValueError) as error:
         raise PlaymillError(f"The ranks could not connect: {str(error).splitlines()[0]}") from None
-    return arrays, heartbeats
+    return _GlooGroups(arrays, heartbeats)
 
 
 @functools.cache
@@ -120,6 +127,12 @@ def _nccl_group() -> Any:
 
 
 def _destroy_process_group() -> None:
+    """End the groups' threads, which last as long as any reference to a group.
+
+    A thread that frees its last tensor while Python is shutting down aborts the process.
+    """
+    _gloo_groups.cache_clear()
+    _nccl_group.cache_clear()
     if distributed.is_initialized():
         distributed.destroy_process_group()
 
