@@ -202,7 +202,7 @@ class WorldModelSettings:
     epsilon: float = 0.9
     """The fraction of the real steps whose discrete choices are random at first. It falls to 0 during the run."""
     final_std: float = 0.25
-    """The last standard deviation of continuous actions. It moves there steadily, and is not learned."""
+    """The standard deviation of continuous actions at the end of training. It is annealed, and not learned."""
     short_episodes: bool = False
     """Reset the real env early in the first half of the run, unless its episodes terminate by themselves. An agent
     that has fallen over would otherwise spend most of the first real steps on its back."""
@@ -219,7 +219,7 @@ class WorldModelSettings:
     model_hidden: tuple[int, ...] = (128, 128, 128)
     """The widths of the hidden layers of the networks that predict the next observation."""
     model_components: int = 4
-    """The number of Gaussians in the mixture that predicts real numbers, and so of the ways in which a step may go."""
+    """The number of components in the Gaussian mixtures that predict continuous observations and rewards."""
     model_updates: int = 128
     """The most gradient steps of each of the model's networks in a fit. It takes fewer once they stop helping."""
 

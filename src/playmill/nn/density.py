@@ -109,7 +109,7 @@ class Density:
         ]
 
     def initialize(self, rng: np.random.Generator) -> None:
-        """Draw new weights. A mixture's components start with different spreads, so that they take different steps."""
+        """Draw new weights. A mixture's components start with different variances, to break their symmetry."""
         self.weights = self.graph.initial_weights(1.0, rng)
         if self.kind == "gaussian":
             biases = self.weights["head.bias"][: -self.components].reshape(self.components, 2, -1)

@@ -35,7 +35,7 @@ def random_stretches(config: AlgorithmSettings, progress: float, rng: np.random.
 def log_std_at(
     config: AlgorithmSettings, progress: float, earlier: Float32Array, earlier_progress: float
 ) -> Float32Array:
-    """Return the log standard deviations on the straight line from some earlier ones to that of `final_std`."""
+    """Return log standard deviations, interpolated linearly from `earlier` to the logarithm of `final_std`."""
     share = min((progress - earlier_progress) / (1 - earlier_progress), 1) if earlier_progress < 1 else 1
     return (earlier + share * (math.log(config.final_std) - earlier)).astype(np.float32)
 
