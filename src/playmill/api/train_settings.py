@@ -121,6 +121,7 @@ class TrainSettings(TypedDict, total=False):
     convolution: Sequence[int]
     center_channel: int | None
     set_layers: int
+    set_encoder: Literal["attention", "pooling"]
     graph_layers: int
     graph: Literal["attention", "convolution"]
     fusion: Literal["concatenation", "attention"]

@@ -88,16 +88,26 @@ class Grid:
 class Set:
     """An observation field of entities in no particular order.
 
-    `observe` fills `out.NAME[row]` with an entity's features, and sets `out.NAME_present[row]` to 1.
+    `observe` fills `out.NAME[row]` with an entity's features, and sets `out.NAME_present[row]` to 1. If the entities
+    have ids, it writes those into `out.NAME_ids[row]`.
     """
 
     rows: int
     """The largest number of entities."""
     features: int
     """How many numbers describe each entity."""
+    ids: int = 0
+    """How many categories describe each entity, such as a card's kind. A set encoder adds up their embeddings."""
+    vocabulary: int = 0
+    """The number of categories, which all of an entity's ids share."""
 
     def blocks(self, name: str) -> list[Block]:
-        return [Block(name, (self.rows, self.features), normalize=True), Block(f"{name}_present", (self.rows,))]
+        blocks = [Block(name, (self.rows, self.features), normalize=True), Block(f"{name}_present", (self.rows,))]
+        if bool(self.ids) != (self.vocabulary > 0):
+            raise InputError(f"The observation field '{name}' needs both `ids` and a `vocabulary`, or neither.")
+        if self.ids:
+            blocks.append(Block(f"{name}_ids", (self.rows, self.ids), vocabulary=self.vocabulary))
+        return blocks
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ from playmill.nn.settings import NetworkSettings
 
 _MAX_SMALL_SIDE = 12  # convolutions keep the size of a grid with no longer a side
 _GRID_WIDTH_FACTOR = 4  # a grid's encoding is this many times `encoder_width`
+_ROW_ID_STD = 0.1  # small, so that a row with a seldom seen id is judged by its features
 
 
 class EncodedRows(NamedTuple):
@@ -66,7 +67,8 @@ def encode_observation(
     for index, grid in enumerate(fields.grids):
         encodings.append(_encode_grid(f"{name}.grids.{index}", grid, settings))
     for index, field in enumerate(fields.sets):
-        encoding, sets[field.name] = _encode_set(f"{name}.sets.{index}", field, settings)
+        encode = _pool_set if settings.set_encoder == "pooling" else _attend_to_set
+        encoding, sets[field.name] = encode(f"{name}.sets.{index}", field, settings)
         encodings.append(encoding)
     for index, graph in enumerate(fields.graphs):
         encoding, sets[graph.nodes.name] = _encode_graph(f"{name}.graphs.{index}", graph, settings)
@@ -143,13 +145,30 @@ def num_strided_layers(field: InputField) -> int:
     return count
 
 
+def _read_rows(name: str, field: SetField, mask: Op, width: int) -> Op:
+    """Return a linear map of each row's features, plus the embeddings of any ids that the row has."""
+    rows = Linear(f"{name}.0", SetInput(field, mask), width)
+    if field.ids is None:
+        return rows
+    return Add(rows, Embedding(f"{name}.ids", field.ids, width, as_rows=True, initial_std=_ROW_ID_STD))
+
+
 def _embed_rows(name: str, field: SetField, mask: Op, width: int) -> Op:
     """Return an MLP of each row of a set."""
-    hidden = Activate(Linear(f"{name}.0", SetInput(field, mask), width), "silu")
+    hidden = Activate(_read_rows(name, field, mask, width), "silu")
     return Linear(f"{name}.2", hidden, width, gain=1.0)
 
 
-def _encode_set(name: str, field: SetField, settings: NetworkSettings) -> tuple[Op, EncodedRows]:
+def _pool_set(name: str, field: SetField, settings: NetworkSettings) -> tuple[Op, EncodedRows]:
+    """Return an MLP of each row alone, pooled over the rows, as in Deep Sets (Zaheer and others, 2017)."""
+    mask = RowMask(field)
+    rows = Activate(_read_rows(f"{name}.embed", field, mask, settings.encoder_width), "relu")
+    for index in range(1, settings.set_layers):
+        rows = Activate(Linear(f"{name}.layers.{index}", rows, settings.encoder_width), "relu")
+    return Pool(rows, mask), EncodedRows(rows, mask)
+
+
+def _attend_to_set(name: str, field: SetField, settings: NetworkSettings) -> tuple[Op, EncodedRows]:
     """Return a transformer over a set's rows. Its encoding is a CLS token's output beside the pooled rows."""
     mask = RowMask(field)
     cls_token = Learned(f"{name}.summary", (settings.encoder_width,))  # even an empty set can attend to it

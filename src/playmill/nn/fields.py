@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from playmill.envs.spaces.layouts import Spaces
 from playmill.errors import InputError, quote, suggest
 from playmill.kit.actions import ActionLayout, Choice, Switches
-from playmill.kit.observations import Grid, ObservationLayout, Target
+from playmill.kit.observations import Grid, ObservationLayout, Set, Target
 from playmill.nn.settings import CLOCK, NetworkSettings
 from playmill.utils.array_types import Float32Array
 
@@ -59,6 +59,7 @@ class SetField(NamedTuple):
     name: str
     features: InputField | None  # None if the rows have no features, as edges may not
     present: InputField  # nonzero for each row that is not padding
+    ids: InputField | None = None  # (rows, ids), which only a `kit.Set` can declare
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -130,7 +131,7 @@ class NetworkFields:
             raise InputError("With these auxiliary targets hidden, the network would see nothing.")
 
         self.graphs = _take_graphs(remaining) if settings.graph_layers else []
-        self.sets = _take_sets(remaining) if settings.set_layers else []
+        self.sets = _take_sets(remaining, layout) if settings.set_layers else []
         self.grids: list[InputField] = []
         if settings.convolution or settings.center_channel is not None:
             self.grids = [field for field in self.visible if field.grid_scale and field.name in remaining]
@@ -250,14 +251,18 @@ def _find_set(name: str, fields: dict[str, InputField]) -> SetField | None:
     return SetField(name, features, present)
 
 
-def _take_sets(remaining: dict[str, InputField]) -> list[SetField]:
+def _take_sets(remaining: dict[str, InputField], layout: ObservationLayout) -> list[SetField]:
     """Return the sets among the fields, and remove their arrays from `remaining`."""
     sets = []
     for name in list(remaining):
         found = _find_set(name, remaining) if name in remaining else None
-        if found is not None:
-            _remove(remaining, found.features, found.present)
-            sets.append(found)
+        if found is None:
+            continue
+        declared = layout.fields.get(name)
+        if isinstance(declared, Set) and declared.ids:
+            found = found._replace(ids=remaining[f"{name}_ids"])
+        _remove(remaining, found.features, found.present, found.ids)
+        sets.append(found)
     return sets
 
 

@@ -32,21 +32,29 @@ class PrincipalComponents(Op):
 
 
 class Embedding(Op):
-    """A learned vector for each id of a field: side by side, or with `as_rows`, one in each row."""
+    """A learned vector for each id of a field, side by side.
+
+    With `as_rows`, the result has a row for each row of the field, which is the sum of the vectors of that row's ids.
+    """
 
     name: str
     field: InputField
     dimensions: int
     frames: int = 1
     as_rows: bool = False
+    initial_std: float = 1.0
 
     def output_shape(self) -> Shape:
-        num_ids = self.frames * self.field.size
-        return (num_ids, self.dimensions) if self.as_rows else (num_ids * self.dimensions,)
+        num_vectors = self.frames * self.field.size // self.ids_per_vector
+        return (num_vectors, self.dimensions) if self.as_rows else (num_vectors * self.dimensions,)
+
+    @property
+    def ids_per_vector(self) -> int:
+        return self.field.size // self.field.shape[0] if self.as_rows else 1
 
     @property
     def weights(self) -> tuple[Weight, ...]:
-        return (Weight(f"{self.name}.weight", (self.field.vocabulary, self.dimensions), normal(1.0)),)
+        return (Weight(f"{self.name}.weight", (self.field.vocabulary, self.dimensions), normal(self.initial_std)),)
 
 
 class GridInput(Op):

@@ -74,7 +74,9 @@ class EncoderSettings:
     center_channel: int | None = None
     """Roll each grid so that the player is in its middle. Give the channel that marks the player, counted from 0."""
     set_layers: int = 0
-    """The number of self-attention layers over each set."""
+    """The number of layers of each set's encoder."""
+    set_encoder: Literal["attention", "pooling"] = "attention"
+    """Whether a set's rows attend to each other, or each is encoded alone and then pooled, which is faster."""
     graph_layers: int = 0
     """The number of message-passing layers over each graph."""
     graph: Literal["attention", "convolution"] = "attention"

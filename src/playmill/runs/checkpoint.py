@@ -21,6 +21,7 @@ The formats differ only in `contents`:
     3   Adds the centring of grids, the steered learning rate, the checks of a target, and where the run started from.
     4   Adds the roles of a PettingZoo env's agents, and self-play's past policies, opponent and rating games.
     5   Adds a world model and its settings; see `algorithms/world_model/stored.py`.
+    6   Adds the ids of a set's rows, and the kind of set encoder.
 
 Every format must open for ever. To change what is stored, raise `CHECKPOINT_FORMAT`, add a migration from the previous
 format, and add a sample run to `tests/runs/samples/`. The field names of `Architecture` and of the classes in
@@ -53,7 +54,7 @@ from playmill.nn.weights import LOG_STD
 from playmill.runs.stored_game import StoredGame
 from playmill.utils.settings import build_settings
 
-CHECKPOINT_FORMAT = 5
+CHECKPOINT_FORMAT = 6
 
 Tensors = dict[str, NDArray[Any]]
 

@@ -273,8 +273,8 @@ def _encoder_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement
     yield Requirement(("optimizer",), bool(hidden_matrices(model.graph)), "without hidden layers. Add --hidden 64")
     fields = model.fields
     has_embedding = any(piece.vocabulary for piece in fields.flat)
-    has_attention = bool(fields.sets) or config.fusion == "attention"
-    has_encoder = has_attention or bool((fields.grids and config.convolution) or fields.graphs)
+    has_attention = (bool(fields.sets) and config.set_encoder == "attention") or config.fusion == "attention"
+    has_encoder = has_attention or bool(fields.sets or (fields.grids and config.convolution) or fields.graphs)
     for name, has_field, kind in (
         ("embedding", has_embedding, "ids"),
         ("convolution", bool(fields.grids), "grids or images"),
@@ -283,6 +283,9 @@ def _encoder_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement
         ("graph_layers", bool(fields.graphs), "graphs"),
     ):
         yield Requirement((name,), has_field, f"as the observation has no {kind}. Add some to it")
+    yield Requirement(
+        ("set_encoder",), bool(fields.sets), "without a set encoder. Add --set-layers 1 for a game with a set"
+    )
     yield Requirement(
         ("graph",), bool(fields.graphs), "without a graph encoder. Add --graph-layers 2 for a game with a graph"
     )

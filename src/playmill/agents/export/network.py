@@ -111,6 +111,9 @@ def _principal_components(op: input_ops.PrincipalComponents, context: _Context) 
 @_write.register
 def _embedding(op: input_ops.Embedding, context: _Context) -> str:
     vectors = context.onnx.node("Gather", *context.weights(op), context.ids(op.field, op.frames))
+    if op.ids_per_vector > 1:
+        by_row = context.onnx.reshape(vectors, [op.rows, op.ids_per_vector, op.dimensions])
+        return context.onnx.node("ReduceSum", by_row, np.array([2]), keepdims=0)
     return context.onnx.reshape(vectors, op.shape)
 
 

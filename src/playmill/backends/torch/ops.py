@@ -83,7 +83,8 @@ def _principal_components(op: input_ops.PrincipalComponents, context: Context) -
 def _embedding(op: input_ops.Embedding, context: Context) -> Tensor:
     ids = read_ids(context.inputs.frames[:, : op.frames], op.field)
     (table,) = context.weights(op)
-    return functional.embedding(ids, table).reshape(ids.shape[0], *op.shape)
+    vectors = functional.embedding(ids, table).reshape(ids.shape[0], -1, op.ids_per_vector, op.dimensions)
+    return vectors.sum(dim=2).reshape(ids.shape[0], *op.shape)
 
 
 @compute.register

@@ -9,7 +9,7 @@ import numpy as np
 from playmill import kit
 from playmill.games.balatro import actions, catalog, drawing, episode, observation
 from playmill.games.balatro.definitions import make_tables
-from playmill.games.balatro.menu.game import menu_game
+from playmill.games.balatro.menu_games import RANKED_VERSION, menu_game, ranked_game
 from playmill.games.balatro.rules.hidden import resample_hidden
 from playmill.games.balatro.state import MAX_CONSUMABLES, MAX_HELD, MAX_JOKERS, Run
 from playmill.games.balatro.text import console, parser
@@ -30,8 +30,9 @@ class BalatroSettings:
     """The stake, as 1 to 8 or a colour, or all for a random one in each run."""
     seed: str | None = None
     """The game's seed for every run. By default each run has a new one."""
-    layout: Literal["default", "menu", "compact", "classic"] = "default"
-    """How the agent sees and acts. menu (the default) lists good moves, compact uses ids, and classic is one-hot."""
+    layout: Literal["default", "ranked", "menu", "compact", "classic"] = "default"
+    """How the agent sees and acts. ranked (the default) shows a set of good moves, and menu has them in fixed rows.
+    compact and classic allow any move, and show ids or one-hot vectors."""
     reward: Literal["default", "classic"] = "default"
     """The reward. default pays mostly for a win. classic pays for score and blinds, and doubles the total on a win."""
     masks: bool = True
@@ -46,6 +47,13 @@ class BalatroSettings:
     """How many jokers the compact and classic layouts observe."""
     consumable_rows: int = 6
     """How many consumables the compact and classic layouts observe."""
+
+    @staticmethod
+    def upgrade(stored: dict[str, Any], version: int) -> dict[str, Any]:
+        """Name the layout that was the default when a run was stored."""
+        if version < RANKED_VERSION and stored.get("layout") == "default":
+            return stored | {"layout": "menu"}
+        return stored
 
 
 def balatro(settings: BalatroSettings) -> kit.Game:
@@ -82,7 +90,9 @@ def make_game(starts: Any, settings: BalatroSettings, **overrides: Any) -> kit.G
         "max_steps": _MAX_STEPS,
         **overrides,
     }
-    if settings.layout in ("default", "menu"):
+    if settings.layout in ("default", "ranked"):
+        game = ranked_game(tables, **shared)
+    elif settings.layout == "menu":
         game = menu_game(tables, **shared)
     else:
         is_classic = settings.layout == "classic"

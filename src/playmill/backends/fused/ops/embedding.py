@@ -1,6 +1,6 @@
 """The embedding of a field of ids.
 
-y[i]            = weight[ids[i]]
+y[i]            = the sum of weight[id] over the ids of vector i, of which there is mostly one
 grad_weight[id] = the sum of grad_y[i] over all i with that id
 """
 
@@ -9,9 +9,11 @@ from playmill.backends.fused.ops.flat_input import read_id
 from playmill.backends.fused.plan import Plan, padded
 from playmill.backends.fused.tile import Tensor, Tile, floats_at, grads, observed, parameter_grads_to_add_to, values
 from playmill.jit.bundle import Bundle
+from playmill.jit.compiler import fastmath
 from playmill.jit.jobs import STATUS_OK
 from playmill.jit.memory import flat_slice
 from playmill.nn.input_ops import Embedding
+from playmill.utils.array_types import Float32Array
 
 
 class EmbeddingArguments(Bundle):
@@ -19,10 +21,11 @@ class EmbeddingArguments(Bundle):
     weight_start: int
     weight_stride: int
     dimensions: int
-    out_stride: int  # between the vectors of two ids
+    out_stride: int  # between two vectors of y
     frames: int
     column: int
     num_ids: int  # in one frame
+    ids_per_vector: int
     vocabulary: int
 
 
@@ -36,9 +39,15 @@ def add_to_plan(op: Embedding, plan: Plan) -> None:
         frames=op.frames,
         column=op.field.columns.start,
         num_ids=op.field.size,
+        ids_per_vector=op.ids_per_vector,
         vocabulary=op.field.vocabulary,
     )
     plan.add(op, arguments, forward, backward)
+
+
+@fastmath
+def _vector_of(op: EmbeddingArguments, table: Float32Array, number: float) -> Float32Array:
+    return flat_slice(table, read_id(number, op.vocabulary) * op.weight_stride, op.dimensions)
 
 
 def forward(op: EmbeddingArguments, tile: Tile) -> int:
@@ -47,9 +56,12 @@ def forward(op: EmbeddingArguments, tile: Tile) -> int:
     for sample in range(tile.size):
         start = sample * op.y.rows * op.y.stride
         for frame in range(op.frames):
-            for number in observed(tile, sample, frame, op.column, op.num_ids):
-                vector = flat_slice(weight, read_id(number, op.vocabulary) * op.weight_stride, op.dimensions)
-                copy_row(flat_slice(y, start, op.dimensions), vector)
+            ids = observed(tile, sample, frame, op.column, op.num_ids)
+            for first in range(0, op.num_ids, op.ids_per_vector):
+                out = flat_slice(y, start, op.dimensions)
+                copy_row(out, _vector_of(op, weight, ids[first]))
+                for other in range(first + 1, first + op.ids_per_vector):
+                    add_scaled(out, _vector_of(op, weight, ids[other]), 1.0)
                 start += op.out_stride
     return STATUS_OK
 
@@ -60,8 +72,9 @@ def backward(op: EmbeddingArguments, tile: Tile) -> int:
     for sample in range(tile.size):
         start = sample * op.y.rows * op.y.stride
         for frame in range(op.frames):
-            for number in observed(tile, sample, frame, op.column, op.num_ids):
-                grad_vector = flat_slice(grad_weight, read_id(number, op.vocabulary) * op.weight_stride, op.dimensions)
-                add_scaled(grad_vector, flat_slice(grad_y, start, op.dimensions), 1.0)
+            ids = observed(tile, sample, frame, op.column, op.num_ids)
+            for first in range(0, op.num_ids, op.ids_per_vector):
+                for index in range(first, first + op.ids_per_vector):
+                    add_scaled(_vector_of(op, grad_weight, ids[index]), flat_slice(grad_y, start, op.dimensions), 1.0)
                 start += op.out_stride
     return STATUS_OK

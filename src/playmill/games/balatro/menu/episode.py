@@ -17,7 +17,7 @@ from playmill.games.balatro.rules.passives import update_jokers
 
 
 @kit.rule
-def _offer_exits(state: MenuState) -> None:
+def offer_exits(state: MenuState) -> None:
     """Fill the rows for going on, skipping the blind and rerolling the boss. In the shop, each first leaves it."""
     run = state.run
     new_draft(state, c.SKIP_PACK if run.phase == c.PACK else c.SELECT_BLIND, 0, 0)
@@ -33,7 +33,7 @@ def _offer_exits(state: MenuState) -> None:
 
 
 @kit.rule
-def _clear_menu(state: MenuState) -> None:
+def clear_menu(state: MenuState) -> None:
     state.suggestion = rows.GO_ON
     for row in range(rows.COUNT):
         state.menu[row].verb = NO_MOVE
@@ -43,7 +43,7 @@ def _clear_menu(state: MenuState) -> None:
 def _make_menu(state: MenuState, tables: MenuTables) -> None:
     """Fill the menu for the run's present state, and find the row with the highest merit."""
     run = state.run
-    _clear_menu(state)
+    clear_menu(state)
     if run.phase == c.GAME_OVER:
         return
     if state.strength == 0 or run.phase != c.PLAY:  # a round keeps the estimate with which it began
@@ -62,7 +62,7 @@ def _make_menu(state: MenuState, tables: MenuTables) -> None:
         offer_cards(state, tables)
         state.suggestion = rows.PLAYS
     else:
-        _offer_exits(state)
+        offer_exits(state)
     for row in range(rows.COUNT):
         if state.menu[row].verb != NO_MOVE and state.menu[row].merit > state.menu[state.suggestion].merit:
             state.suggestion = row
@@ -98,8 +98,8 @@ def reset(state: MenuState, tables: MenuTables) -> None:
     rules = tables.rules
     state.last_ante = tables.last_antes[state.stage]
     begin_run(state.run, rules, rules.starts[kit.below(state.run.rng, tables.start_counts[state.stage])])
-    _clear_menu(state)
-    _offer_exits(state)
+    clear_menu(state)
+    offer_exits(state)
 
 
 @kit.rule
@@ -130,7 +130,7 @@ def leaves_shop(verb: int) -> bool:
 
 @kit.rule
 def _make_moves(state: MenuState, tables: MenuTables, option: Option, reward: kit.Channels) -> kit.Outcome:
-    """Make a row's move. First sell a joker or leave the shop if the row needs that, and cash out after a won round."""
+    """Make a row's move. First sell a joker or leave the shop if the row needs that."""
     run = state.run
     rules = tables.rules
     if leaves_shop(option.verb):
@@ -139,9 +139,27 @@ def _make_moves(state: MenuState, tables: MenuTables, option: Option, reward: ki
             run_episode.attempt(run, rules, c.NEXT_ROUND, 0, 0, 0, reward)
     elif option.sale >= 0:
         run_episode.attempt(run, rules, c.SELL_JOKER, option.sale, 0, 0, reward)
-    outcome = run_episode.attempt(run, rules, option.verb, option.index, option.use, option.cards, reward)
+    return run_episode.attempt(run, rules, option.verb, option.index, option.use, option.cards, reward)
+
+
+@kit.rule
+def advance(state: MenuState, tables: MenuTables, option: Option, reward: kit.Channels) -> kit.Outcome:
+    """Make a row's moves and cash out after a won round. An empty row only cashes out, if that is due."""
+    run = state.run
+    _note_owned_jokers(state)
+    jokers_before = _jokers_hash(state)
+    outcome = kit.ONGOING
+    if option.verb != NO_MOVE:
+        outcome = _make_moves(state, tables, option, reward)
     if outcome == kit.ONGOING and run.phase == c.CASH_OUT:
-        run_episode.attempt(run, rules, c.TAKE_PAYOUT, 0, 0, 0, reward)
+        run_episode.attempt(run, tables.rules, c.TAKE_PAYOUT, 0, 0, 0, reward)
+    if outcome == kit.ONGOING and run.ante > state.last_ante and not (run.has_won or tables.rules.is_endless):
+        reward.win += 1  # an early stage of the curriculum is passed
+        outcome = kit.SUCCESS
+
+    _note_owned_jokers(state)
+    if _jokers_hash(state) != jokers_before:
+        state.are_jokers_weighed = False
     return outcome
 
 
@@ -152,27 +170,11 @@ def step(state: MenuState, tables: MenuTables, action: kit.Action, reward: kit.C
     A run that was copied into the state from outside, as for advice, has an empty menu. Any action then only cashes
     out if need be, and makes a menu.
     """
-    run = state.run
     option = state.menu[action.move]
-    has_menu = state.menu[state.suggestion].verb != NO_MOVE
-    if has_menu and option.verb == NO_MOVE:
+    if option.verb == NO_MOVE and state.menu[state.suggestion].verb != NO_MOVE:
         reward.illegal += 1
         return kit.ONGOING
-
-    _note_owned_jokers(state)
-    jokers_before = _jokers_hash(state)
-    outcome = kit.ONGOING
-    if has_menu:
-        outcome = _make_moves(state, tables, option, reward)
-    elif run.phase == c.CASH_OUT:
-        outcome = run_episode.attempt(run, tables.rules, c.TAKE_PAYOUT, 0, 0, 0, reward)
-    if outcome == kit.ONGOING and run.ante > state.last_ante and not (run.has_won or tables.rules.is_endless):
-        reward.win += 1  # an early stage of the curriculum is passed
-        outcome = kit.SUCCESS
-
-    _note_owned_jokers(state)
-    if _jokers_hash(state) != jokers_before:
-        state.are_jokers_weighed = False
+    outcome = advance(state, tables, option, reward)
     _make_menu(state, tables)
     return outcome
 

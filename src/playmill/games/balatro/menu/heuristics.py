@@ -65,6 +65,9 @@ _TARGETING = {
     "c_death": TARGET_PAIR, "c_cryptid": TARGET_ANY,
 }
 _PAYS = {"c_hermit": PAYS_DOUBLE, "c_temperance": PAYS_SELL_VALUES}
+_PLAY_SIZES = {"j_half": 3, "j_square": 4}
+_MINDS_ORDER = ("j_hanging_chad", "j_photograph", "j_idol", "j_ancient", "j_triboulet", "j_bloodstone")
+GROWING_JOKERS = len(_GROWTH)
 
 _SAMPLES = {  # together, their ranks are about as often odd, even or faces as those of real plays
     c.HIGH_CARD: ["AS"],
@@ -96,13 +99,14 @@ def _positions() -> dict[str, int]:
     return positions
 
 
-def _sample_hands() -> Any:
-    """Return the array of `SampleHand`."""
+def _sample_hands(is_face_first: bool) -> Any:
+    """Return the array of `SampleHand`. `is_face_first` puts face cards first, where jokers that mind want them."""
     samples = []
     for hand, plays in _SAMPLES.items():
         for number, played in enumerate(plays):
             held = _HELD[0] if hand == c.FLUSH else _HELD[number % 2]  # so that the four suits compare fairly
-            cards = f"{played} {held}".split()
+            in_order = sorted(played.split(), key=lambda card: is_face_first and card[0] not in "JQK")
+            cards = in_order + held.split()
             padded = cards + cards[:1] * (SAMPLE_SIZE - len(cards))
             ranks = [c.RANKS.index(card[0]) for card in padded]
             suits = [c.SUITS.index(card[1]) for card in padded]
@@ -120,16 +124,25 @@ def _fixed_tables() -> dict[str, Any]:
         "position": _positions(),
         "targeting": _TARGETING,
         "pays": _PAYS,
+        "counter_number": {game_key: number for number, game_key in enumerate(_GROWTH)},
+        "play_size": _PLAY_SIZES,
+        "sheds_red": {"j_blackboard": True},
+        "minds_order": dict.fromkeys(_MINDS_ORDER, True),
     }
     heuristics: Any = np.zeros(len(DEFINITIONS), kit.dtype_of(HeuristicRow))
     for field, values in columns.items():
         for game_key, value in values.items():
             heuristics[KEYS[game_key]][field] = value
     hit_rates = np.array([_HIT_RATES.get(hand, 0) for hand in range(c.HAND_TYPES)], np.float64)
-    return {"heuristics": heuristics, "samples": _sample_hands(), "hit_rates": hit_rates}
+    return {"heuristics": heuristics, "hit_rates": hit_rates}
 
 
-def make_menu_tables(rules: RunTables, stages: list[tuple[int, int]]) -> MenuTables:
-    """Return the menu's tables. `stages` has (last ante, number of starts to sample from) for each stage."""
+def make_menu_tables(rules: RunTables, stages: list[tuple[int, int]], orders_cards: bool) -> MenuTables:
+    """Return the menu's tables.
+
+    `stages` has (last ante, number of starts to sample from) for each stage. `orders_cards` says whether the layout
+    can reorder the cards of a play.
+    """
     last_antes, start_counts = np.array(stages).T
-    return MenuTables(rules=rules, last_antes=last_antes, start_counts=start_counts, **_fixed_tables())
+    samples = _sample_hands(orders_cards)
+    return MenuTables(rules=rules, samples=samples, last_antes=last_antes, start_counts=start_counts, **_fixed_tables())

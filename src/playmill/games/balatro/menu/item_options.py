@@ -65,7 +65,7 @@ def _charge(state: MenuState, tables: MenuTables, option: Option, dollars: float
 
 
 @kit.rule
-def _lasting_worth(state: MenuState, tables: MenuTables, item: Item) -> float:
+def lasting_worth(state: MenuState, tables: MenuTables, item: Item) -> float:
     """Return an item's merit besides its score: its heuristic worth, and its income less its rent."""
     heuristic = tables.heuristics[item.key]
     rounds = min(rounds_left(state) - 1, item.rounds_left if item.is_perishable else _MAX_INCOME_ROUNDS)
@@ -85,19 +85,19 @@ def _describe(state: MenuState, tables: MenuTables, option: Option, item: Item, 
     figures[rows.EDITION] = item.card.edition / 2
     figures[rows.COUNTER] = min(item.counter / abs(heuristic.growth) / 12, 4.0) if heuristic.growth else 0.0
     figures[rows.STICKER] = item.is_eternal - 0.5 * item.is_perishable - item.is_rental
-    option.merit = gain + (_lasting_worth(state, tables, item) if is_joker(tables.rules, item.key) else heuristic.worth)
+    option.merit = gain + (lasting_worth(state, tables, item) if is_joker(tables.rules, item.key) else heuristic.worth)
 
 
 @kit.rule
-def _horizon(state: MenuState) -> float:
+def horizon(state: MenuState) -> float:
     """Return the number of rounds of growth with which scaling jokers are judged."""
     return min(rounds_left(state) / 2, _MAX_ROUNDS_AHEAD)
 
 
 @kit.rule
 def _grown_log_strength(state: MenuState, tables: MenuTables, excluded: int) -> float:
-    """Return the log strength after `_horizon` rounds of growth, without the joker at `excluded`, which may be -1."""
-    set_preview_jokers(state, tables, excluded, _horizon(state))
+    """Return the log strength after `horizon` rounds of growth, without the joker at `excluded`, which may be -1."""
+    set_preview_jokers(state, tables, excluded, horizon(state))
     return log_strength(state, tables)
 
 
@@ -118,8 +118,8 @@ def weigh_jokers(state: MenuState, tables: MenuTables) -> float:
 
 
 @kit.rule
-def _weakest_joker(state: MenuState, tables: MenuTables) -> int:
-    """Return the place of the best joker to sell for a free slot, or -1 if no plain sale would free one."""
+def weakest_joker(state: MenuState, tables: MenuTables, excluded: int) -> int:
+    """Return the place of the best joker to sell for a free slot, other than `excluded`, or -1 if there is none."""
     run = state.run
     if run.joker_count != run.joker_slots:
         return -1
@@ -128,9 +128,9 @@ def _weakest_joker(state: MenuState, tables: MenuTables) -> int:
     for place in range(run.joker_count):
         joker = run.jokers[place]
         acts_when_sold = tables.rules.entries[joker.key].events >> c.SOLD & 1
-        if joker.is_eternal or joker.card.edition == c.NEGATIVE or acts_when_sold:
+        if joker.is_eternal or joker.card.edition == c.NEGATIVE or acts_when_sold or place == excluded:
             continue
-        worth = state.losses[place] + _lasting_worth(state, tables, joker)
+        worth = state.losses[place] + lasting_worth(state, tables, joker)
         if worth < lowest_worth:
             weakest = place
             lowest_worth = worth
@@ -138,41 +138,44 @@ def _weakest_joker(state: MenuState, tables: MenuTables) -> int:
 
 
 @kit.rule
-def _draft_joker(
-    state: MenuState, tables: MenuTables, verb: int, index: int, item: Item, cost: int, baseline: float
-) -> bool:
-    """Draft taking a joker, after selling the weakest if the slots are full. Returns whether that is possible."""
+def needs_sale(state: MenuState, joker: Item) -> bool:
+    """Return whether another joker must be sold to make room for this one."""
+    return not has_joker_room(state.run) and joker.card.edition != c.NEGATIVE
+
+
+@kit.rule
+def can_afford(state: MenuState, tables: MenuTables, cost: int, sale: int) -> bool:
+    """Return whether the run can pay a cost after selling the joker at `sale`, which may be -1."""
+    run = state.run
+    rules = tables.rules
+    funds = run.money + run.perks[c.CREDIT]
+    if sale >= 0:
+        funds += sell_value(run, rules, run.jokers[sale]) - rules.entries[run.jokers[sale].key].perks[c.CREDIT]
+    return cost <= max(funds, 0)
+
+
+@kit.rule
+def draft_joker(
+    state: MenuState, tables: MenuTables, verb: int, index: int, item: Item, cost: int, sale: int, gain: float
+) -> None:
+    """Draft taking a joker, after selling the one at `sale` unless that is -1."""
     run = state.run
     rules = tables.rules
     is_negative = item.card.edition == c.NEGATIVE
-    funds = run.money + run.perks[c.CREDIT]
-    sale = -1
-    if not (has_joker_room(run) or is_negative):
-        sale = _weakest_joker(state, tables)
-        if sale < 0:
-            return False
-        funds += sell_value(run, rules, run.jokers[sale]) - rules.entries[run.jokers[sale].key].perks[c.CREDIT]
-    if cost > max(funds, 0):
-        return False
-
-    set_preview_jokers(state, tables, sale, _horizon(state))
-    add_preview_joker(state, tables, item, _horizon(state))
-    gain = log_strength(state, tables) - baseline
     option = new_draft(state, verb, index, 0)
     _describe(state, tables, option, item, gain)
     option.merit += 0.1 * is_negative - 0.1 * item.is_eternal - 0.4 * gain * item.is_perishable
     if sale >= 0:
         option.sale = sale
         option.figures[rows.LOSS] = 0.5 + min(2 * state.losses[sale], 3.0)
-        option.merit -= _lasting_worth(state, tables, run.jokers[sale]) + 0.02
+        option.merit -= lasting_worth(state, tables, run.jokers[sale]) + 0.02
         cost -= sell_value(run, rules, run.jokers[sale])
     _charge(state, tables, option, float(cost))
-    return True
 
 
 @kit.rule
-def _draft_other(
-    state: MenuState, tables: MenuTables, verb: int, index: int, item: Item, cost: int, baseline: float
+def draft_other(
+    state: MenuState, tables: MenuTables, verb: int, index: int, item: Item, cost: int, gain: float
 ) -> bool:
     """Draft a move with a consumable or a playing card, and return whether it is possible.
 
@@ -184,12 +187,6 @@ def _draft_other(
     if not legality.allows_index(run, rules, verb, index):
         return False
     cards = choose_targets(state, tables, item.key, legality.card_limits(run, rules, verb, index))
-    gain = 0.0
-    if entry.kind == c.PLANET and verb != c.USE_CONSUMABLE:
-        state.dream.levels[entry.amount] += 1
-        gain = _grown_log_strength(state, tables, -1) - baseline
-        state.dream.levels[entry.amount] -= 1
-
     option = new_draft(state, verb, index, cards)
     option.use = verb == c.BUY_CARD and legality.allows_option(run, rules, verb, index, 1)
     _describe(state, tables, option, item, gain)
@@ -208,6 +205,31 @@ def _draft_other(
 
 
 @kit.rule
+def _offer_joker(
+    state: MenuState, tables: MenuTables, verb: int, index: int, item: Item, cost: int, baseline: float
+) -> None:
+    """List taking a joker if that is possible, after selling the weakest if the slots are full."""
+    sale = weakest_joker(state, tables, -1) if needs_sale(state, item) else -1
+    if (sale >= 0 or not needs_sale(state, item)) and can_afford(state, tables, cost, sale):
+        set_preview_jokers(state, tables, sale, horizon(state))
+        add_preview_joker(state, tables, item, horizon(state))
+        draft_joker(state, tables, verb, index, item, cost, sale, log_strength(state, tables) - baseline)
+        insert_draft(state, rows.TAKES, rows.SALES)
+
+
+@kit.rule
+def _planet_gain(state: MenuState, tables: MenuTables, item: Item, baseline: float) -> float:
+    """Return the log strength that an item would add if it is a Planet, and else 0."""
+    entry = tables.rules.entries[item.key]
+    if entry.kind != c.PLANET:
+        return 0.0
+    state.dream.levels[entry.amount] += 1
+    gain = _grown_log_strength(state, tables, -1) - baseline
+    state.dream.levels[entry.amount] -= 1
+    return gain
+
+
+@kit.rule
 def offer_takes(state: MenuState, tables: MenuTables, baseline: float) -> None:
     """Fill the rows for the cards of the shop or of the open pack."""
     run = state.run
@@ -217,10 +239,8 @@ def offer_takes(state: MenuState, tables: MenuTables, baseline: float) -> None:
         item = run.offers[index] if is_shop else run.pack_items[index]
         cost = price(run, tables.rules, item) if is_shop else 0
         if is_joker(tables.rules, item.key):
-            is_possible = _draft_joker(state, tables, verb, index, item, cost, baseline)
-        else:
-            is_possible = _draft_other(state, tables, verb, index, item, cost, baseline)
-        if is_possible:
+            _offer_joker(state, tables, verb, index, item, cost, baseline)
+        elif draft_other(state, tables, verb, index, item, cost, _planet_gain(state, tables, item, baseline)):
             insert_draft(state, rows.TAKES, rows.SALES)
 
 
@@ -230,7 +250,7 @@ def offer_uses(state: MenuState, tables: MenuTables) -> None:
     run = state.run
     for index in range(run.consumable_count):
         item = run.consumables[index]
-        if _draft_other(state, tables, c.USE_CONSUMABLE, index, item, 0, 0.0):
+        if draft_other(state, tables, c.USE_CONSUMABLE, index, item, 0, 0.0):
             if state.draft.merit > 0:
                 state.draft.merit += 20 if run.phase == c.PLAY else 2
             else:
@@ -261,7 +281,7 @@ def offer_sales(state: MenuState, tables: MenuTables) -> None:
         loss = state.losses[place] if state.are_jokers_weighed else 0.0
         option = new_draft(state, c.SELL_JOKER, place, 0)
         _describe(state, tables, option, joker, -loss)
-        option.merit = (15 if run.curse == c.LEAF else -0.05) - loss - _lasting_worth(state, tables, joker)
+        option.merit = (15 if run.curse == c.LEAF else -0.05) - loss - lasting_worth(state, tables, joker)
         _charge(state, tables, option, -float(sell_value(run, tables.rules, joker)))
         insert_draft(state, rows.SALES, rows.PACKS)
 
@@ -272,7 +292,7 @@ def _draft_purchase(state: MenuState, tables: MenuTables, verb: int, index: int,
     run = state.run
     option = new_draft(state, verb, index, 0)
     _describe(state, tables, option, item, 0.0)
-    option.merit = _lasting_worth(state, tables, item)
+    option.merit = lasting_worth(state, tables, item)
     is_buffoon_pack = verb == c.OPEN_PACK and tables.rules.entries[item.key].amount == c.COMMON
     if is_buffoon_pack and has_joker_room(run):
         option.merit *= 2.5

@@ -9,6 +9,7 @@ from playmill.games.balatro import constants as c
 from playmill.games.balatro.menu.state import MenuState
 from playmill.games.balatro.menu.tables import MenuTables
 from playmill.games.balatro.rules.cards import refresh_debuff
+from playmill.games.balatro.rules.hands import discard
 from playmill.games.balatro.rules.passives import update_jokers
 from playmill.games.balatro.rules.piles import choose
 from playmill.games.balatro.rules.poker import classify
@@ -18,6 +19,7 @@ from playmill.games.balatro.state import MAX_JOKERS, Item
 # Scores and goals can be infinite. They are capped, so that their ratios and logs stay finite.
 MAX_SCORE = 1e30
 MAX_GOAL = 1e300
+_LEVEL_GROWTH = 4  # what a level of the planned hand type is worth, in rounds of a joker's usual growth
 
 
 @kit.rule
@@ -36,6 +38,8 @@ def begin_preview(state: MenuState) -> None:
     preview.idol_rank = run.idol_rank
     preview.idol_suit = run.idol_suit
     preview.ancient_suit = run.ancient_suit
+    preview.castle_suit = run.castle_suit
+    preview.mail_rank = run.mail_rank
     for perk in range(c.PERKS):
         preview.lasting_perks[perk] = run.lasting_perks[perk]
     preview.lasting_perks[c.CONSUMABLE_SLOTS] = -99  # so that no joker creates a consumable
@@ -100,6 +104,7 @@ def preview_round(state: MenuState, tables: MenuTables) -> None:
     preview.curse = run.curse
     preview.only_hand = run.only_hand
     preview.hands_used = run.hands_used
+    preview.discards_used = run.discards_used
     preview.hands = run.hands - 1
     preview.discards = run.discards
     preview.pile_size = run.pile_size
@@ -137,41 +142,27 @@ def set_visible_card(state: MenuState, place: int) -> None:
 
 
 @kit.rule
-def preview_score(state: MenuState, tables: MenuTables, cards: int) -> float:
-    """Return the score of playing a bitmask of `state.cards`, with every chance at its mean.
-
-    This also fills in `state.forecast`. What scoring changes in the preview is undone.
-    """
+def deal_preview(state: MenuState) -> None:
+    """Make `state.cards` the preview's hand, and save the jokers' counters for `end_preview`."""
     run = state.run
     preview = state.dream
-    forecast = state.forecast
     for place in range(state.held):
         kit.copy(preview.deck[place], state.cards[place])
         preview.hand[place] = place
     preview.held = preview.deck_size = state.held
     preview.first_deck_size = state.held + run.first_deck_size - run.deck_size  # Erosion reads the difference
-    choose(preview, preview.played, cards, True)
-    classify(preview, preview.played)
-
-    hand = preview.played.hand
-    level = preview.levels[hand]
-    hands_used = preview.hands_used
     for place in range(preview.joker_count):
         state.counters[place] = preview.jokers[place].counter
-    preview.plays[hand] += 1
-    preview.round_plays[hand] += 1
-    is_forbidden = is_blocked(preview)
-    preview.hands_used = 1  # on a round's first hand, DNA would add a card
-    forecast.unblocked = min(score_hand(preview, tables.rules), MAX_SCORE)
-    forecast.score = 0.0 if is_forbidden else forecast.unblocked
-    forecast.cash = preview.money - run.money
-    forecast.growth = 0.0
 
-    preview.plays[hand] -= 1
-    preview.round_plays[hand] -= 1
-    preview.levels[hand] = level
-    preview.money = run.money
-    preview.hands_used = hands_used
+
+@kit.rule
+def end_preview(state: MenuState, tables: MenuTables) -> None:
+    """Write the money and the joker growth since `deal_preview` into `state.forecast`, and undo them."""
+    preview = state.dream
+    forecast = state.forecast
+    forecast.cash = preview.money - state.run.money
+    forecast.growth = 0.0
+    preview.money = state.run.money
     preview.held = 0
     for place in range(preview.joker_count):
         joker = preview.jokers[place]
@@ -180,4 +171,56 @@ def preview_score(state: MenuState, tables: MenuTables, cards: int) -> float:
             forecast.growth += (joker.counter - before) / max(abs(tables.heuristics[joker.key].growth), 0.01)
             joker.counter = before
             joker.is_doomed = False
+
+
+@kit.rule
+def preview_score(state: MenuState, tables: MenuTables, cards: int) -> float:
+    """Return the score of playing a bitmask of `state.cards`, with every chance at its mean.
+
+    This also fills in `state.forecast`. What scoring changes in the preview is undone.
+    """
+    deal_preview(state)
+    return score_dealt(state, tables, cards)
+
+
+@kit.rule
+def score_dealt(state: MenuState, tables: MenuTables, cards: int) -> float:
+    """Do the rest of `preview_score` after `deal_preview`. In between, the preview's hand may be reordered."""
+    preview = state.dream
+    forecast = state.forecast
+    choose(preview, preview.played, cards, True)
+    classify(preview, preview.played)
+
+    hand = preview.played.hand
+    level = preview.levels[hand]
+    hands_used = preview.hands_used
+    preview.plays[hand] += 1
+    preview.round_plays[hand] += 1
+    is_forbidden = is_blocked(preview)
+    preview.hands_used = 1  # on a round's first hand, DNA would add a card
+    forecast.unblocked = min(score_hand(preview, tables.rules), MAX_SCORE)
+    forecast.score = 0.0 if is_forbidden else forecast.unblocked
+
+    preview.plays[hand] -= 1
+    preview.round_plays[hand] -= 1
+    preview.levels[hand] = level
+    preview.hands_used = hands_used
+    end_preview(state, tables)
     return forecast.score
+
+
+@kit.rule
+def preview_discard(state: MenuState, tables: MenuTables, cards: int) -> None:
+    """Write what discarding a bitmask of `state.cards` earns into `state.forecast`. A level counts as growth."""
+    preview = state.dream
+    state.forecast.cash = 0.0
+    state.forecast.growth = 0.0
+    if not preview.listeners[c.DISCARDED] | preview.listeners[c.DISCARDING]:
+        return
+    deal_preview(state)
+    discard(preview, tables.rules, cards, False)
+    end_preview(state, tables)
+    for hand in range(c.HAND_TYPES):
+        gained = preview.levels[hand] - state.run.levels[hand]
+        state.forecast.growth += gained * (_LEVEL_GROWTH if hand == state.plan else 1)
+        preview.levels[hand] = state.run.levels[hand]

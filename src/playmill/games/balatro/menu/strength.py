@@ -47,7 +47,7 @@ def begin_estimate(state: MenuState) -> None:
 
 
 @kit.rule
-def _sample_score(state: MenuState, tables: MenuTables, sample: SampleHand) -> float:
+def sample_score(state: MenuState, tables: MenuTables, sample: SampleHand) -> float:
     """Return a sample hand's score, giving its cards the modifiers of the same cards in the deck."""
     state.held = sample.size
     for place in range(sample.size):
@@ -77,7 +77,7 @@ def _hit_probability(state: MenuState, tables: MenuTables, hand: int, flush_ease
 
 
 @kit.rule
-def _score_samples(state: MenuState, tables: MenuTables) -> float:
+def score_samples(state: MenuState, tables: MenuTables) -> float:
     """Write each hand type's mean sample score into `state.estimates`, and the best suit into `state.best_suit`.
 
     Returns how much easier a flush is than with a standard deck.
@@ -89,7 +89,7 @@ def _score_samples(state: MenuState, tables: MenuTables) -> float:
     best_weight = -1.0
     for number in range(len(tables.samples)):
         sample = tables.samples[number]
-        score = _sample_score(state, tables, sample)
+        score = sample_score(state, tables, sample)
         if sample.hand != c.FLUSH:
             estimates[sample.hand] += sample.weight * score
             continue
@@ -110,7 +110,7 @@ def _score_samples(state: MenuState, tables: MenuTables) -> float:
 @kit.rule
 def _hand_estimates(state: MenuState, tables: MenuTables) -> int:
     """Write the score to expect of drawing for each hand type into `state.estimates`, and return the best type."""
-    flush_ease = _score_samples(state, tables) + _TINY
+    flush_ease = score_samples(state, tables) + _TINY
     estimates = state.estimates
     best = c.HIGH_CARD
     fallback = estimates[c.HIGH_CARD]  # the score of a draw that misses
@@ -144,10 +144,10 @@ def _strength(state: MenuState, tables: MenuTables) -> float:
     number = 0
     while tables.samples[number].hand != best:
         number += 1
-    early = _sample_score(state, tables, tables.samples[number])
+    early = sample_score(state, tables, tables.samples[number])
     preview.hands = preview.discards = 0
     preview.round_plays[best] = 1
-    late = _sample_score(state, tables, tables.samples[number])
+    late = sample_score(state, tables, tables.samples[number])
     preview.round_plays[best] = 0
 
     typical = top * (breadth + _TINY) ** 0.1 * (1 - _LATE_SHARE + _LATE_SHARE * (late + 1) / (early + 1))

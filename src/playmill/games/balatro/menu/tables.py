@@ -31,6 +31,10 @@ class HeuristicRow(kit.Record):
     position: int  # jokers are sorted by this from left to right
     targeting: int  # a TARGET_ constant
     pays: int  # a PAYS_ constant, or 0
+    counter_number: int  # its index among the jokers that grow
+    play_size: int  # the number of played cards that a joker rewards, or 0
+    sheds_red: bool  # a joker rewards playing the red cards along
+    minds_order: bool  # a joker's effect depends on the order of the played cards
 
 
 class SampleHand(kit.Record):

@@ -55,7 +55,7 @@ def _pair_to_copy(state: MenuState, eligible: int) -> int:
 
 
 @kit.rule
-def _best_target(state: MenuState, targeting: int, candidates: int) -> int:
+def best_target(state: MenuState, targeting: int, candidates: int) -> int:
     """Return the place of the best card to target in the bitmask `candidates`."""
     run = state.run
     best = 0
@@ -90,5 +90,5 @@ def choose_targets(state: MenuState, tables: MenuTables, key: int, limits: tuple
     if targeting == TARGET_PAIR and not chosen:
         return _pair_to_copy(state, eligible) or -1
     while kit.count_bits(chosen) < max_count and eligible & ~chosen:
-        chosen |= 1 << _best_target(state, targeting, eligible & ~chosen)
+        chosen |= 1 << best_target(state, targeting, eligible & ~chosen)
     return chosen if kit.count_bits(chosen) >= min_count else -1

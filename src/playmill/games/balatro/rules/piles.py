@@ -75,6 +75,21 @@ def choose(run: Run, chosen: Chosen, cards: int, is_taken: bool) -> None:
 
 
 @kit.rule
+def reorder(run: Run, cards: int, order: int) -> None:
+    """Rearrange the held cards in the bitmask `cards` among their own places, as dragging them does.
+
+    `order` has an octal digit for each of those places, the leftmost in the lowest digit. The digit says which of the
+    cards goes there, counted from the left. An `order` of 0 changes nothing.
+    """
+    if order:
+        choose(run, run.chosen, cards, False)
+        for place in range(run.held):
+            if cards >> place & 1:
+                run.hand[place] = run.chosen.cards[order & 7]
+                order >>= 3
+
+
+@kit.rule
 def nth_held(run: Run, nth: int, excluded: int) -> int:
     """Return the place in the hand of the `nth` oldest card, ignoring the cards in the bitmask `excluded`."""
     for place in range(run.held):
