@@ -1,7 +1,7 @@
 """Rank the actions in one position of a game by how well a policy does after each. Advice commands are built on it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from playmill.api.arguments import PathLike
 from playmill.envs.make_env import make_simulator
+from playmill.envs.simulator import Simulator
 from playmill.envs.sources import GameLike
 from playmill.errors import InputError
-from playmill.evaluation.statistics import Estimate, estimate_rate
+from playmill.evaluation.statistics import Estimate, estimate_mean, estimate_rate
 from playmill.evaluation.step_cap import known_cap
 from playmill.kit.single_env import SingleEnv
 from playmill.runs.policy_source import find_policy
+from playmill.search.elimination import paired_difference
 from playmill.search.lookahead import LookaheadSettings, RolloutPlanner, check_declares_hidden_state
+from playmill.utils.array_types import Float64Array
 from playmill.utils.resources import available_cores
 from playmill.utils.settings import check_range
 
 _MAX_STEPS = 10**9
+_CLOSE_ERRORS = 2.0  # a shortfall of so many standard errors may be luck
+_CLOSE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -29,13 +34,16 @@ class RankedAction:
     index: int
     """The action's position among those that were given."""
     success: Estimate
-    """The rate at which the policy won after this action."""
+    """The policy's chance of success after this action: that of the best action, less this one's shortfall in the same
+    futures. An action that leads the best by no more than luck explains is put level with it."""
     rollouts: int
-    """The number of episodes that this rate rests on. Poor actions are dropped early, and have few."""
+    """The number of rollouts that this chance rests on. Poor actions are dropped early, and have few."""
+    is_close: bool
+    """Whether the rollouts cannot tell this action from the best, or put it within 1% of that one's chance."""
 
 
 class ActionRanker:
-    """Compares actions by letting a policy play the rest of the episode after each, many times.
+    """Compares actions by letting a policy play on after each, many times.
 
     Hidden state and future luck are redrawn for each rollout, so the ranking uses only what a player could know. A
     policy with memory starts each rollout without any.
@@ -47,6 +55,8 @@ class ActionRanker:
 
     Attributes:
         game: The `kit.Game` that the policy plays, in which to set up the position.
+        critic_weights: The weight of each reward channel in the undiscounted return that the policy's critic predicts.
+            It is None without a critic, or if that discounts.
 
     Raises:
         InputError: There is no such policy, or the game does not fit it or cannot be searched.
@@ -73,37 +83,53 @@ class ActionRanker:
             raise InputError("Ranking actions needs a game for one player. With several, use playmill.Advisor.")
         check_declares_hidden_state(self._spec)
         self.game = self._spec.compiled_game
+        self._trained = source.lookahead_settings(True, None, None) or LookaheadSettings()
+        self.critic_weights: dict[str, float] | None = None
+        if self._agent.model is not None and self._trained.gamma == 1:
+            self.critic_weights = {**self.game.rewards, **self._trained.reward_weights}
 
-    def rank(self, env: SingleEnv, actions: ArrayLike, *, steps: int = 200_000, seed: int = 0) -> list[RankedAction]:
-        """Rank some actions by the return that follows them, and estimate the chance of success after each.
+    def choose(self, env: SingleEnv) -> NDArray[np.int32]:
+        """Return the action that the policy itself takes in the position of `env`, with a number for each slot."""
+        root = self._copy_of(env)
+        self._agent.bind(root)()
+        return np.array(root.actions[0])
+
+    def rank(
+        self, env: SingleEnv, actions: ArrayLike, *, steps: int = 200_000, depth: int | None = None, seed: int = 0
+    ) -> list[RankedAction]:
+        """Rank some actions by the chance of success after each.
 
         Args:
             env: An env of `game` that is in the position. It is not changed.
             actions: The actions, each as `kit.SingleEnv.step` takes it. They must be legal in the position. The first
                 is ranked best unless another is shown to be better, so put the likeliest there.
             steps: About how many steps to simulate in all. More give narrower intervals.
+            depth: Stop each rollout after this many steps, and take the critic's value as the chance of success. That
+                is right only if the critic has learned a reward of 1 for success and no other: see `critic_weights`.
             seed: The seed of the rollouts.
 
         Returns:
-            A result for each action, the best first. The others follow by how long they stayed in contention.
+            A result for each action, by falling chance of success, so that the best is first.
         """
         check_range("steps", steps, 1, _MAX_STEPS)
+        if depth is not None and self.critic_weights is None:
+            raise InputError("depth needs a policy with a critic that was trained with gamma 1. Leave it out.")
         rows = self._action_rows(actions)
+        whole_episode = known_cap(self._spec, self._agent.model)
+        settings = replace(self._trained, search_steps=steps, search_depth=whole_episode if depth is None else depth)
+        planner = RolloutPlanner(self._spec, self._agent, settings, available_cores())
+        best, successes = planner.compare_actions(self._copy_of(env), rows, seed)
+        results = [_result(index, successes, best) for index in range(len(rows))]
+        return sorted(results, key=lambda result: (result.index != best, -result.success.mean))
+
+    def _copy_of(self, env: SingleEnv) -> Simulator:
         root = make_simulator(self._spec, 1)
         if self._agent.model is not None:
             self._agent.model.prepare_envs(root)
         root.reset(np.zeros(1, np.uint64))
-        root.states[0] = env.state
+        root.set_states(np.array([env.state], env.state.dtype))
         root.episode_lengths[:] = env.buffers.lengths
-
-        settings = LookaheadSettings(search_steps=steps, search_depth=known_cap(self._spec, self._agent.model))
-        planner = RolloutPlanner(self._spec, self._agent, settings, available_cores())
-        best, successes = planner.compare_actions(root, rows, seed)
-        results = [
-            RankedAction(index, estimate_rate(float(wins.sum()), len(wins)), len(wins))
-            for index, wins in enumerate(successes)
-        ]
-        return sorted(results, key=lambda result: (result.index != best, -result.rollouts, -result.success.mean))
+        return root
 
     def _action_rows(self, actions: ArrayLike) -> NDArray[np.int32]:
         """Return the actions as (actions, slots), and refuse options that the game's rules could not index with."""
@@ -117,3 +143,18 @@ class ActionRanker:
             if slot.real_index < 0 and ((options < 0) | (options >= slot.width)).any():
                 raise InputError(f"The options of '{name}' must be from 0 to {slot.width - 1}.")
         return rows
+
+
+def _result(index: int, successes: list[Float64Array], best: int) -> RankedAction:
+    """Return the result of one action, from the successes of each action's rollouts."""
+    own = successes[index]
+    is_binary = bool(np.isin(own, (0, 1)).all())
+    estimate = estimate_rate(float(own.sum()), len(own)) if is_binary else estimate_mean(own)
+    best_chance = float(successes[best].mean())
+    shortfall, standard_error = paired_difference(successes[best], own)
+    shift = best_chance - max(shortfall, 0.0) - estimate.mean
+    chance = min(max(best_chance - max(shortfall, 0.0), 0.0), 1.0)
+    low = min(max(estimate.low + shift, 0.0), chance)
+    high = max(min(estimate.high + shift, 1.0), chance)
+    is_close = index != best and shortfall <= max(_CLOSE_ERRORS * standard_error, _CLOSE_SHARE * best_chance)
+    return RankedAction(index, Estimate(chance, low, high), len(own), is_close)

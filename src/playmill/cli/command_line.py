@@ -36,7 +36,7 @@ class CommandLine:
     """
 
     def __init__(self, name: str, positional: str, description: str | None, arguments: list[str]) -> None:
-        """`positional` is the name of the positional argument, such as "GAME" or "RUN...", or empty for none."""
+        """`positional` is the name of the positional argument, such as "GAME", "RUN..." or "[SAVE]", or empty."""
         self.arguments = [argument for argument in arguments if argument not in HELP_FLAGS]
         self.wants_help = len(self.arguments) < len(arguments)
         self.wants_json = False
@@ -127,7 +127,7 @@ class CommandLine:
             raise _unknown_flag_error(leftovers[len(positionals)], flags)
 
         expected = 1 if self._positional else 0
-        if len(positionals) < expected:
+        if len(positionals) < expected and not self._positional.startswith("["):
             raise InputError(f"{self._positional} is missing. The usage is: {self._usage} [FLAGS]")
         if len(positionals) > expected and not self._positional.endswith("..."):
             raise InputError(f"Unexpected argument {quote(positionals[expected])}. The usage is: {self._usage} [FLAGS]")

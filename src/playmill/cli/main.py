@@ -46,9 +46,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _logging_to_stderr():
-            output = _run(list(sys.argv[1:] if arguments is None else arguments))
-        if output.text:
-            print(output.text, flush=True)
+            for output in _run(list(sys.argv[1:] if arguments is None else arguments)):
+                if output.text:
+                    print(output.text, flush=True)
     except PlaymillError as error:
         print(f"playmill: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return _EXIT_BAD_INPUT if isinstance(error, InputError) else _EXIT_FAILURE
@@ -60,14 +60,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return _EXIT_FAILURE if output.failed else _EXIT_OK
 
 
-def _run(arguments: list[str]) -> Output:
-    """Run a command, and return its output with the text that is to be printed."""
+def _run(arguments: list[str]) -> Iterator[Output]:
+    """Run a command, and yield its outputs with the text that is to be printed. Most commands have one."""
     name, *rest = arguments or ["--help"]
     if name in (*HELP_FLAGS, "help"):
-        return Output(_overview())
+        yield Output(_overview())
+        return
     if name == "--version":
-        return Output(f"playmill {version('playmill')}")
+        yield Output(f"playmill {version('playmill')}")
+        return
 
+    output, wants_json = _start(name, rest)
+    later = output.later or iter(())
+    following: Output | None = output
+    while following is not None:
+        yield following._replace(text="\n".join(map(json.dumps, following.results))) if wants_json else following
+        with _stdout_to_stderr():
+            following = next(later, None)
+
+
+def _start(name: str, rest: list[str]) -> tuple[Output, bool]:
+    """Run a command up to its first output. Also returns whether that is to be printed as JSON."""
     with _stdout_to_stderr():
         # Imported here, so that --help and --version stay fast.
         from playmill.cli.command_line import CommandLine
@@ -81,10 +94,8 @@ def _run(arguments: list[str]) -> Output:
                 run, command_line = find_game_command(name, _load_game_commands(name), rest)
             output: Output = run(command_line)
         except HelpRequest as request:
-            return Output(request.text)
-    if command_line.wants_json:
-        return output._replace(text="\n".join(json.dumps(result) for result in output.results))
-    return output
+            return Output(request.text), False
+    return output, command_line.wants_json
 
 
 def _load_game_commands(game: str) -> Mapping[str, Any]:

@@ -82,6 +82,8 @@ class Drawing:
     """The natural pace of the game."""
     memory: int = 1
     """How many moments `draw` gets. Ask for more to draw trails."""
+    name_option: Callable[[Any, int, int], str] | None = None
+    """A plain function `(state, slot, option)` that names a legal option, if its meaning depends on the state."""
 
     def __post_init__(self) -> None:
         numbers = (self.width, self.height, self.steps_per_second, self.memory)

@@ -62,7 +62,7 @@ def _survivors(returns: list[Float64Array], actions: list[int]) -> list[int]:
     best = max(actions, key=lambda action: returns[action].mean())
     survivors = []
     for action in actions:
-        gap, standard_error = _paired_difference(returns[best], returns[action])
+        gap, standard_error = paired_difference(returns[best], returns[action])
         if action == best or gap < _ELIMINATION_MARGIN * standard_error:
             survivors.append(action)
     return survivors
@@ -74,13 +74,13 @@ def _best_action(returns: list[Float64Array], survivors: list[int]) -> int:
     margin = np.sqrt(2 * np.log(len(returns)))
 
     def lower_bound(action: int) -> float:
-        advantage, standard_error = _paired_difference(returns[action], returns[0])
+        advantage, standard_error = paired_difference(returns[action], returns[0])
         return float(advantage - margin * standard_error)
 
     return max([0, *survivors], key=lower_bound)
 
 
-def _paired_difference(returns: Float64Array, others: Float64Array) -> tuple[float, float]:
+def paired_difference(returns: Float64Array, others: Float64Array) -> tuple[float, float]:
     """Return the mean of `returns - others` over the seeds that both were played from, and its standard error."""
     count = min(len(returns), len(others))
     differences = returns[:count] - others[:count]

@@ -36,6 +36,7 @@ _CANDIDATE_TEMPERATURE = 2.0  # flattens the policy, so that less probable actio
 _MIN_CANDIDATE_SHARE = 0.03  # a candidate must be drawn at least this often, relative to the commonest
 # A batch has one rollout for this many steps of the budget, so that whole-episode rollouts fill a few batches.
 _BUDGET_PER_BATCH_ROLLOUT = 600
+_BATCHES = 3  # that short rollouts fill
 
 MakeWorldModel = Callable[[int, int], Simulator]
 """Takes a number of envs and of threads, and returns a simulator of a learned model."""
@@ -133,6 +134,7 @@ def check_declares_hidden_state(spec: EnvSpec) -> None:
 class _RolloutResults(NamedTuple):
     returns: Float64Array  # discounted, for each rollout
     successes: BoolArray  # whether each rollout ended in success within the depth
+    has_ended: BoolArray  # whether it ended within the depth at all
     steps: int  # of all rollouts together
 
 
@@ -179,13 +181,14 @@ class RolloutPlanner:
             best = successive_elimination(play, len(candidates), _NUM_ENVS, self._step_budget, rng).best
         return np.array(candidates[best])
 
-    def compare_actions(self, root: Simulator, actions: NDArray[np.int32], seed: int) -> tuple[int, list[BoolArray]]:
-        """Compare the given actions in the first env of `root`, by rollouts that should be whole episodes.
+    def compare_actions(self, root: Simulator, actions: NDArray[np.int32], seed: int) -> tuple[int, list[Float64Array]]:
+        """Compare the given actions in the first env of `root`.
 
         Returns:
-            The index of the best action, and for each action, whether each of its rollouts was a success.
+            The index of the best action, and for each action, the success of each of its rollouts: 1 or 0 if that
+            ended, and otherwise its return, which is the chance of success if the reward is only that.
         """
-        successes: list[list[bool]] = [[] for _ in actions]
+        successes: list[list[float]] = [[] for _ in actions]
 
         def play(indices: Int64Array, seeds: NDArray[np.uint64]) -> tuple[Float64Array, int]:
             returns = []
@@ -193,15 +196,15 @@ class RolloutPlanner:
             for start in range(0, len(indices), _NUM_ENVS):
                 chunk = slice(start, start + _NUM_ENVS)
                 results = self._play_rollouts(root, 0, actions[indices[chunk]], seeds[chunk])
-                returns.append(results.returns)
+                returns.append(np.where(results.has_ended, results.successes, results.returns.clip(0, 1)))
                 steps += results.steps
-                for index, success in zip(indices[chunk], results.successes, strict=True):
+                for index, success in zip(indices[chunk], returns[-1], strict=True):
                     successes[index].append(success)
             return np.concatenate(returns), steps
 
-        batch_size = self._step_budget // _BUDGET_PER_BATCH_ROLLOUT
+        batch_size = self._step_budget // min(_BATCHES * self._depth, _BUDGET_PER_BATCH_ROLLOUT)
         result = successive_elimination(play, len(actions), batch_size, self._step_budget, np.random.default_rng(seed))
-        return result.best, [np.array(each, np.bool_) for each in successes]
+        return result.best, [np.array(each) for each in successes]
 
     def _copy_root(self, root: VecEnv, row: int, seeds: NDArray[np.uint64]) -> None:
         """Make a copy of one env of `root` for each seed, and redraw its hidden state from that seed."""
@@ -243,6 +246,7 @@ class RolloutPlanner:
         envs.actions[:] = first_actions
         returns = np.zeros(len(seeds))
         successes = np.zeros(len(seeds), np.bool_)
+        has_ended = np.zeros(len(seeds), np.bool_)
         rollout_of_row = np.arange(len(seeds))  # rollouts that have ended are dropped from the simulator
         steps = 0
         for depth in range(self._depth):
@@ -252,16 +256,17 @@ class RolloutPlanner:
             steps += envs.num_envs
             returns[rollout_of_row] += self._gamma**depth * envs.rewards
             successes[rollout_of_row] = envs.outcomes == SUCCESS
+            has_ended[rollout_of_row] = envs.outcomes != ONGOING
             if self._truncation_is_early and self._model is not None:
                 cut_rows = np.flatnonzero(envs.outcomes == CUTOFF)
                 _, values = self._predictor.predict(envs.final_observations[cut_rows], VALUE)
                 returns[rollout_of_row[cut_rows]] += self._gamma ** (depth + 1) * self._model.reward_scale * values
             ongoing_rows = np.flatnonzero(envs.outcomes == ONGOING)
             if not len(ongoing_rows):
-                return _RolloutResults(returns, successes, steps)
+                return _RolloutResults(returns, successes, has_ended, steps)
             rollout_of_row = rollout_of_row[envs.keep(ongoing_rows)]
 
         if self._model is not None:
             _, values = self._predictor.predict(envs.observations, VALUE, envs.agent_memory[: envs.num_envs])
             returns[rollout_of_row] += self._gamma**self._depth * self._model.reward_scale * values
-        return _RolloutResults(returns, successes, steps)
+        return _RolloutResults(returns, successes, has_ended, steps)

@@ -188,30 +188,6 @@ def test_the_curriculum_goes_through_antes_and_then_stakes():
         assert np.median(results.metrics["blinds"][results.successes > 0]) == blinds
 
 
-@pytest.mark.slow
-def test_following_the_advice_is_legal_and_a_file_gives_the_same(tmp_path):
-    moves = []
-    while not any(each.startswith("cash; ") for each in moves):
-        ranked = AdviseCommand(moves="; ".join(moves), steps=1).run("TEST")[0]["ranked"]
-        assert all(0 <= each["chance"]["low"] <= each["chance"]["high"] <= 1 for each in ranked)
-        for each in ranked:
-            Scenario().do("; ".join([*moves, each["moves"]]).lower())
-        moves.append(ranked[0]["moves"])
-        if len(moves) == 1:
-            file = tmp_path / "run.json"
-            file.write_text(json.dumps({"seed": "TEST"}))
-            assert AdviseCommand(steps=1).run(str(file))[0]["ranked"] == ranked
-
-
-@pytest.mark.parametrize(
-    ("moves", "message"),
-    [("select; plya 1", "'plya 1'.*play"), ("help", "not a move"), ("select" + "; play 8" * 4, "already lost")],
-)
-def test_advice_names_the_move_that_is_wrong(moves, message):
-    with pytest.raises(InputError, match=message):
-        AdviseCommand(moves=moves).run("TEST")
-
-
 def test_it_is_drawn(tmp_path):
     viewing = playmill.watch("balatro@scripted", video=tmp_path / "a.gif", seconds=0.5, speed=30)
     assert viewing.steps > 10

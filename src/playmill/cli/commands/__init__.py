@@ -5,7 +5,7 @@ the description in its help. To add one, write the public function in `api/`, wr
 same name here, and list it in `COMMANDS`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 HELP_FLAGS = ("-h", "--help")
@@ -29,6 +29,8 @@ class Output(NamedTuple):
     """With --json these are printed in place of the text, one on each line."""
     failed: bool = False
     """Whether the exit status is 1."""
+    later: Iterator["Output"] | None = None
+    """Further outputs, of a command that goes on working. Each is printed as soon as it is there."""
 
 
 class HelpRequest(Exception):  # noqa: N818 (it is not an error)

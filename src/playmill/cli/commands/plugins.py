@@ -4,13 +4,16 @@ A package registers a mapping from names to commands in the entry point group `p
 dataclass:
 
 - Its docstring is its description, and its fields are its flags.
-- The class attribute `argument` names its positional argument, or is None. A name such as FILE... takes several.
+- The class attribute `argument` names its positional argument, or is None. A name such as FILE... takes several, and
+  one such as [FILE] may be left out.
 - Its method `run` takes those arguments, and returns the result as a dict or a list of dicts for JSON, and as text.
+  To report as it goes, it returns an iterator of such pairs.
 """
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from playmill.cli.command_line import CommandLine
@@ -36,7 +39,13 @@ def find_game_command(
 
 def _run(command: type[Any], command_line: CommandLine) -> Output:
     positionals, values = command_line.parse(dataclass_flags(command))
-    result, text = command(**values).run(*positionals)
+    returned = command(**values).run(*positionals)
+    if isinstance(returned, Iterator):
+        return Output("", later=itertools.starmap(_as_output, returned))
+    return _as_output(*returned)
+
+
+def _as_output(result: dict[str, Any] | list[dict[str, Any]], text: str) -> Output:
     return Output(text, result if isinstance(result, list) else [result])
 
 

@@ -223,9 +223,11 @@ def _draw_last_cards(canvas: kit.Canvas, before: Run, run: Run, action: Any) -> 
         _draw_card(canvas, card, x, 272, is_shown=run.hands_played > before.hands_played)
 
 
-def drawing_of(paint: Callable[[kit.Canvas, Sequence[kit.Moment]], None]) -> kit.Drawing:
+def drawing_of(
+    paint: Callable[[kit.Canvas, Sequence[kit.Moment]], None], name_option: Callable[[Any, int, int], str] | None = None
+) -> kit.Drawing:
     """Return the `kit.Drawing` for a function that draws the last two moments."""
-    return kit.Drawing(paint, *SIZE, steps_per_second=1.25, memory=2)
+    return kit.Drawing(paint, *SIZE, steps_per_second=1.25, memory=2, name_option=name_option)
 
 
 def draw(tables: RunTables, canvas: kit.Canvas, moments: Sequence[kit.Moment]) -> None:

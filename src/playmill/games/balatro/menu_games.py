@@ -9,6 +9,8 @@ import numpy as np
 
 from playmill import kit
 from playmill.games.balatro import drawing
+from playmill.games.balatro.advice.choices import Choice, menu_choice, ranked_choice
+from playmill.games.balatro.advice.words import move_words
 from playmill.games.balatro.catalog import STAKES
 from playmill.games.balatro.constants import LAST_ANTE
 from playmill.games.balatro.menu import episode as menu_episode
@@ -16,13 +18,16 @@ from playmill.games.balatro.menu import observation as menu_observation
 from playmill.games.balatro.menu import rows
 from playmill.games.balatro.menu.analysis import analyse
 from playmill.games.balatro.menu.heuristics import make_menu_tables
-from playmill.games.balatro.menu.state import MenuState, Option
+from playmill.games.balatro.menu.state import NO_MOVE, MenuState
 from playmill.games.balatro.ranked import episode as ranked_episode
 from playmill.games.balatro.ranked import observation as ranked_observation
 from playmill.games.balatro.ranked.features import MAX_MOVES
 from playmill.games.balatro.ranked.state import RankedState
 from playmill.games.balatro.state import MAX_HELD
 from playmill.games.balatro.tables import RunTables
+
+ChoiceAt = Callable[[Any, int], Choice]
+"""Returns the move that an action takes in a state."""
 
 RANKED_VERSION = 3  # before this version, the default layout was `menu`
 
@@ -44,7 +49,8 @@ def ranked_game(rules: RunTables, **fields: Any) -> kit.Game:
         observe=ranked_observation.observe,
         scripted=ranked_episode.scripted,
         version=RANKED_VERSION,
-        **_shared_fields(rules, lambda state, row: state.moves[row].option, orders_cards=True),
+        check_indices=False,  # the tests play it with the checks, which slow training down
+        **_shared_fields(rules, ranked_choice, orders_cards=True),
         **fields,
     )
 
@@ -60,13 +66,13 @@ def menu_game(rules: RunTables, **fields: Any) -> kit.Game:
         legal=menu_episode.legal,
         observe=menu_observation.observe,
         scripted=menu_episode.scripted,
-        **_shared_fields(rules, lambda state, row: state.menu[row], orders_cards=False),
+        **_shared_fields(rules, menu_choice, orders_cards=False),
         **fields,
     )
 
 
-def _shared_fields(rules: RunTables, option_at: Callable[[Any, int], Option], orders_cards: bool) -> dict[str, Any]:
-    """Return the fields of `kit.Game` that both layouts have. `option_at` finds the option of an action in a state.
+def _shared_fields(rules: RunTables, choice_at: ChoiceAt, orders_cards: bool) -> dict[str, Any]:
+    """Return the fields of `kit.Game` that both layouts have.
 
     The curriculum goes through two early antes, and then adds one stake at a time. The starts must be sorted by stake.
     """
@@ -89,14 +95,23 @@ def _shared_fields(rules: RunTables, option_at: Callable[[Any, int], Option], or
         "search_steps": _SEARCH_STEPS,
         "search_depth": _SEARCH_DEPTH,
         "analyse": analyse,
-        "drawing": drawing.drawing_of(functools.partial(_draw, rules, option_at)),
+        "drawing": drawing.drawing_of(
+            functools.partial(_draw, rules, choice_at), functools.partial(_name_option, rules, choice_at)
+        ),
     }
 
 
-def _draw(
-    rules: RunTables, option_at: Callable[[Any, int], Option], canvas: kit.Canvas, moments: Sequence[kit.Moment]
-) -> None:
+def _draw(rules: RunTables, choice_at: ChoiceAt, canvas: kit.Canvas, moments: Sequence[kit.Moment]) -> None:
     """Draw the run as the other layouts do, giving it the last move's cards as the switches of a compact action."""
-    cards = option_at(moments[-2].state, moments[-1].action.move).cards if len(moments) > 1 else 0
+    cards = choice_at(moments[-2].state, moments[-1].action.move).option.cards if len(moments) > 1 else 0
     action = SimpleNamespace(cards=[cards >> place & 1 for place in range(MAX_HELD)])
     drawing.draw(rules, canvas, [kit.Moment(each.state.run, action, each.outcome) for each in moments])
+
+
+def _name_option(rules: RunTables, choice_at: ChoiceAt, state: Any, slot: int, action: int) -> str:
+    """Return an action's move in the game's words. Without masks, the action may be an empty row."""
+    state = kit.proxy(state)
+    choice = choice_at(state, action)
+    if choice.option.verb == NO_MOVE:
+        return "No move"
+    return move_words(state.run, kit.proxy(rules), choice)

@@ -10,6 +10,7 @@ import numpy as np
 
 from playmill.agents.agent import Agent
 from playmill.backends.inference import make_predictor
+from playmill.envs.compiled import CompiledVecEnv
 from playmill.envs.vec_env import VecEnv
 from playmill.nn.graph import BOTH
 from playmill.nn.weights import LOG_STD
@@ -81,12 +82,19 @@ class DecisionMaker:
             spread = (scale.to_action(slot, mean - std), scale.to_action(slot, mean + std))
         return ShownReal(float(slot.low), float(slot.high), float(self._envs.real_actions[row, index]), spread)
 
+    def _option_name(self, row: int, index: int, option: int) -> str:
+        envs = self._envs
+        game = envs.spec.compiled_game
+        if isinstance(envs, CompiledVecEnv) and game and game.drawing and game.drawing.name_option:
+            return game.drawing.name_option(envs.states[row], index, option)
+        return envs.spec.option_name(index, option)
+
     def _describe_options(self, row: int, index: int) -> list[ShownOption]:
         """Return the legal options of a slot. If there are too many, return the chosen one and the most probable."""
         spec = self._envs.spec
         chosen = int(self._envs.actions[row, index])
         if self._model is None:
-            return [ShownOption(spec.option_name(index, chosen), prob=None, is_chosen=True)]
+            return [ShownOption(self._option_name(row, index, chosen), prob=None, is_chosen=True)]
 
         slot = spec.action_layout.slots[index]
         columns = slice(slot.start, slot.start + slot.width)
@@ -97,6 +105,6 @@ class DecisionMaker:
         if len(options) > _MAX_OPTIONS_SHOWN:
             options.sort(key=lambda option: (option != chosen, -probs[option]))
         return [
-            ShownOption(spec.option_name(index, option), float(probs[option]), is_chosen=option == chosen)
+            ShownOption(self._option_name(row, index, option), float(probs[option]), is_chosen=option == chosen)
             for option in options[:_MAX_OPTIONS_SHOWN]
         ]

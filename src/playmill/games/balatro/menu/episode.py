@@ -74,7 +74,7 @@ def arrange_jokers(state: MenuState, tables: MenuTables) -> None:
     run = state.run
     begin_estimate(state)
     set_preview_jokers(state, tables, -1, 0.0)
-    arrange(state, tables)
+    arrange(state, tables, False)
     for place in range(run.joker_count):
         for other in range(place + 1, run.joker_count):
             if run.jokers[other].card.serial == state.dream.jokers[place].card.serial:

@@ -47,6 +47,15 @@ def begin_estimate(state: MenuState) -> None:
 
 
 @kit.rule
+def first_sample(tables: MenuTables, hand: int) -> SampleHand:
+    """Return the first sample of a hand type, which must have one."""
+    number = 0
+    while tables.samples[number].hand != hand:
+        number += 1
+    return tables.samples[number]
+
+
+@kit.rule
 def sample_score(state: MenuState, tables: MenuTables, sample: SampleHand) -> float:
     """Return a sample hand's score, giving its cards the modifiers of the same cards in the deck."""
     state.held = sample.size
@@ -141,13 +150,10 @@ def _strength(state: MenuState, tables: MenuTables) -> float:
         breadth += share * share * share * share * share * share
 
     # Some jokers, such as Acrobat and Banner, score differently late in a round.
-    number = 0
-    while tables.samples[number].hand != best:
-        number += 1
-    early = sample_score(state, tables, tables.samples[number])
+    early = sample_score(state, tables, first_sample(tables, best))
     preview.hands = preview.discards = 0
     preview.round_plays[best] = 1
-    late = sample_score(state, tables, tables.samples[number])
+    late = sample_score(state, tables, first_sample(tables, best))
     preview.round_plays[best] = 0
 
     typical = top * (breadth + _TINY) ** 0.1 * (1 - _LATE_SHARE + _LATE_SHARE * (late + 1) / (early + 1))
@@ -163,7 +169,16 @@ def _shift(state: MenuState, source: int, target: int) -> None:
 
 
 @kit.rule
-def arrange(state: MenuState, tables: MenuTables) -> None:
+def _plan_strength(state: MenuState, tables: MenuTables) -> float:
+    """Return the score of one sample of the planned hand type, which is a quick stand-in for `_strength`."""
+    update_jokers(state.dream, tables.rules)
+    state.dream.hands = 2
+    state.dream.discards = 1
+    return sample_score(state, tables, first_sample(tables, state.plan or c.PAIR))
+
+
+@kit.rule
+def arrange(state: MenuState, tables: MenuTables, is_quick: bool) -> None:
     """Put the preview's jokers in a good order. Blueprint and Brainstorm try copying each of the others."""
     preview = state.dream
     sort_jokers(state, tables)
@@ -175,7 +190,7 @@ def arrange(state: MenuState, tables: MenuTables) -> None:
             for other in range(preview.joker_count):
                 source, target = (place, other) if copies == c.COPIES_NEXT else (other, 0)
                 _shift(state, source, target)
-                strength = _strength(state, tables)
+                strength = _plan_strength(state, tables) if is_quick else _strength(state, tables)
                 _shift(state, target, source)
                 if strength > best_strength:
                     best_strength = strength
@@ -189,7 +204,7 @@ def arrange(state: MenuState, tables: MenuTables) -> None:
 @kit.rule
 def log_strength(state: MenuState, tables: MenuTables) -> float:
     """Arrange the preview's jokers, and return the log of their strength."""
-    arrange(state, tables)
+    arrange(state, tables, False)
     return math.log(_strength(state, tables) + 1)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from playmill import kit
 from playmill.games.balatro import constants as c
 from playmill.games.balatro.menu.preview import add_preview_joker, set_preview_jokers
-from playmill.games.balatro.menu.strength import arrange, begin_estimate, sample_score, score_samples
+from playmill.games.balatro.menu.strength import arrange, begin_estimate, first_sample, sample_score, score_samples
 from playmill.games.balatro.menu.tables import MenuTables
 from playmill.games.balatro.ranked.state import MAX_TURNS, Build, RankedState
 from playmill.games.balatro.rules.cards import rank_of
@@ -94,13 +94,10 @@ def _best_plan(build: Build) -> int:
 def _plan_score(state: RankedState, tables: MenuTables, plan: int, hands: int, discards: int, repeats: int) -> float:
     """Return the score, plus 1, of a sample of the planned hand type at some point of a round."""
     preview = state.dream
-    number = 0
-    while tables.samples[number].hand != plan:
-        number += 1
     preview.hands = hands
     preview.discards = discards
     preview.round_plays[plan] = repeats
-    score = sample_score(state, tables, tables.samples[number])
+    score = sample_score(state, tables, first_sample(tables, plan))
     preview.round_plays[plan] = 0
     return score + 1
 
@@ -176,7 +173,7 @@ def expected_total(state: RankedState, build: Build, all_hands: int, all_discard
 def rate_build(state: RankedState, tables: MenuTables, build: Build, curse: int) -> float:
     """Describe the preview's jokers in `build`, and return their log strength under a boss's effect."""
     preview = state.dream
-    arrange(state, tables)
+    arrange(state, tables, True)
     update_jokers(preview, tables.rules)
     perks = preview.perks
     build.discards = 0 if curse == c.WATER else max(perks[c.DISCARDS], 0)
@@ -198,6 +195,24 @@ def rate_build(state: RankedState, tables: MenuTables, build: Build, curse: int)
 def trial_strength(state: RankedState, tables: MenuTables) -> float:
     """Describe the preview's jokers in `state.trial`, and return their log strength without a boss."""
     return rate_build(state, tables, state.trial, c.NO_BOSS_EFFECT)
+
+
+@kit.rule
+def level_gain(state: RankedState, tables: MenuTables, hand: int) -> float:
+    """Describe the run's build with one more level of a hand type in `state.trial`. Returns the log strength gained."""
+    preview = state.dream
+    build = state.trial
+    kit.copy(build, state.build)
+    if hand < FIRST_TYPE:
+        return 0.0
+    set_preview_jokers(state, tables, -1, 0.0)
+    arrange(state, tables, True)
+    update_jokers(preview, tables.rules)
+    before = _plan_score(state, tables, hand, 2, build.discards, 0)
+    preview.levels[hand] += 1
+    build.scores[hand] *= _plan_score(state, tables, hand, 2, build.discards, 0) / before
+    preview.levels[hand] -= 1
+    return math.log((expected_total(state, build, preview.perks[c.HANDS], build.discards) + 1) / state.strength)
 
 
 @kit.rule

@@ -35,10 +35,17 @@ def _estimate(state: RankedState, tables: MenuTables) -> None:
 
 
 @kit.rule
+def _clear_moves(state: RankedState) -> None:
+    state.move_count = 0
+    for row in range(MAX_MOVES):
+        state.moves[row].option.verb = NO_MOVE
+
+
+@kit.rule
 def list_moves(state: RankedState, tables: MenuTables) -> None:
     """List the moves for the run's present state."""
     run = state.run
-    state.move_count = 0
+    _clear_moves(state)
     if run.phase == c.GAME_OVER:
         return
     menu_episode.clear_menu(state)
@@ -61,6 +68,7 @@ def list_moves(state: RankedState, tables: MenuTables) -> None:
 def reset(state: RankedState, tables: MenuTables) -> None:
     """Begin a run from a random start of the curriculum's stage."""
     menu_episode.reset(state, tables)
+    _clear_moves(state)
     list_menu_rows(state, tables)
 
 

@@ -3,8 +3,8 @@
 from typing import Final
 
 from playmill.games.balatro import constants as c
+from playmill.games.balatro.definitions import DEFINITIONS
 from playmill.games.balatro.menu import rows
-from playmill.games.balatro.state import MAX_KEYS
 
 MAX_MOVES: Final = 16
 FEATURES: Final = 47
@@ -66,5 +66,5 @@ HAND_TYPE_IDS = DISCARD_AIM_IDS + rows.AIMS
 ENHANCEMENT_IDS = HAND_TYPE_IDS + c.HAND_TYPES
 SEAL_IDS = ENHANCEMENT_IDS + len(c.ENHANCEMENTS)
 KEY_IDS = SEAL_IDS + len(c.SEALS)
-SOLD_IDS = KEY_IDS + MAX_KEYS  # by a joker's or a consumable's key
-VOCABULARY = SOLD_IDS + MAX_KEYS
+SOLD_IDS = KEY_IDS + len(DEFINITIONS)  # by a joker's or a consumable's key
+VOCABULARY = SOLD_IDS + len(DEFINITIONS)

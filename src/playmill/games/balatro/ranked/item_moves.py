@@ -11,7 +11,7 @@ from playmill.games.balatro.menu.state import NO_MOVE, Option
 from playmill.games.balatro.menu.tables import TARGET_ANY, TARGET_PAIR, TARGET_WORST, MenuTables
 from playmill.games.balatro.menu.targets import best_target, card_value
 from playmill.games.balatro.ranked import features as f
-from playmill.games.balatro.ranked.build import trial_strength
+from playmill.games.balatro.ranked.build import level_gain, trial_strength
 from playmill.games.balatro.ranked.ranking import insert_move, new_move
 from playmill.games.balatro.ranked.state import RankedMove, RankedState
 from playmill.games.balatro.rules import legality
@@ -173,11 +173,7 @@ def _list_other(state: RankedState, tables: MenuTables, verb: int, index: int, i
     entry = tables.rules.entries[item.key]
     if not legality.allows_index(state.run, tables.rules, verb, index):
         return
-    gain = 0.0
-    if entry.kind == c.PLANET:
-        state.dream.levels[entry.amount] += 1
-        gain = _gain_with(state, tables, item, -1, 0.0)
-        state.dream.levels[entry.amount] -= 1
+    gain = level_gain(state, tables, entry.amount) if entry.kind == c.PLANET else 0.0
     if item_options.draft_other(state, tables, verb, index, item, cost, gain):
         move = _take_move(state, tables, item)
         if entry.kind == c.PLANET:

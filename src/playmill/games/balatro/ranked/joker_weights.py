@@ -1,4 +1,4 @@
-"""What each joker adds to a build's log strength, and how growth, perishing, the boss and a Planet would change that."""
+"""What each joker adds to a build's log strength, and how growth, perishing, the boss and a Planet change that."""
 
 import math
 
@@ -7,10 +7,11 @@ from playmill.games.balatro import constants as c
 from playmill.games.balatro.menu.item_options import horizon, rounds_left
 from playmill.games.balatro.menu.preview import set_preview_jokers
 from playmill.games.balatro.menu.tables import MenuTables
-from playmill.games.balatro.ranked.build import rate_build, set_lasting_jokers, trial_strength
+from playmill.games.balatro.ranked.build import level_gain, rate_build, set_lasting_jokers, trial_strength
 from playmill.games.balatro.ranked.state import SHOWN_LOSSES, RankedState
 
 _NO_LOSS = 1.5  # stands in for the loss of a joker that the run does not have
+_MODELLED_BOSSES = (c.ARM, c.FLINT, c.MANACLE, c.NEEDLE, c.PLANT, c.WATER)  # besides those that debuff a suit
 _PERISH_HORIZON = 6  # a perishable joker counts by the share of so many rounds that it lasts
 
 
@@ -65,11 +66,11 @@ def weigh_jokers(state: RankedState, tables: MenuTables) -> None:
     if has_perishable:
         set_lasting_jokers(state, tables)
         state.perishing = trial_strength(state, tables) - present
-    set_preview_jokers(state, tables, -1, 0.0)
+    state.boss_effect = 0.0
     curse = tables.rules.entries[run.boss].boss_effect
-    state.boss_effect = 0.0 if curse == c.LEAF else rate_build(state, tables, state.trial, curse) - present
-    state.dream.levels[state.plan] += 1
-    state.planet_gain = _strength_without(state, tables, -1, 0.0) - present
-    state.dream.levels[state.plan] -= 1
+    if curse >= c.DEBUFFS_SUIT or curse in _MODELLED_BOSSES:
+        set_preview_jokers(state, tables, -1, 0.0)
+        state.boss_effect = rate_build(state, tables, state.trial, curse) - present
+    state.planet_gain = level_gain(state, tables, state.plan)
     state.are_jokers_weighed = True
     state.has_weights = True

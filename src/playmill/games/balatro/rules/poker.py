@@ -19,7 +19,7 @@ _LOW_BITS = 0x1010101
 
 
 @kit.rule
-def _straight_ranks(run: Run, ranks: int, needed: int) -> int:
+def straight_ranks(run: Run, ranks: int, needed: int) -> int:
     """Return the subset of the bitmask `ranks` that forms a straight of at least `needed` cards, or 0."""
     ranks |= (ranks >> c.ACE & 1) << 1  # an Ace also counts as rank 1
     max_step = 2 if run.perks[c.SHORTCUT] else 1
@@ -90,13 +90,13 @@ def classify(run: Run, chosen: Chosen) -> None:
         suited = (by_suit >> (8 * suit)) & 0xFF
         if not flush and kit.count_bits(suited) >= needed:
             flush = suited
-    straight_ranks = _straight_ranks(run, ranks, needed) if chosen.count >= needed else 0
+    in_straight = straight_ranks(run, ranks, needed) if chosen.count >= needed else 0
     straight = grouped = 0
     largest_group = 1
     for place in range(chosen.count):
         rank = rank_of(run.deck[chosen.cards[place]])
         count = (rank_counts >> (4 * rank)) & 0xF
-        straight |= (straight_ranks >> rank & 1) << place
+        straight |= (in_straight >> rank & 1) << place
         grouped |= (count > 1) << place
         largest_group = max(largest_group, count)
 

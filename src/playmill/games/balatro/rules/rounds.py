@@ -181,6 +181,12 @@ def end_round(run: Run, tables: RunTables) -> None:
     if run.stage == c.BOSS:
         _start_ante(run, tables)
     draw_targets(run, tables)
+    settle_round(run, tables)
+
+
+@kit.rule
+def settle_round(run: Run, tables: RunTables) -> None:
+    """Fix the payout of the blind that has just been passed, and go on to the cash out."""
     run.payout = _payout(run, tables)
     clear_heart_debuff(run)
     run.phase = c.CASH_OUT

@@ -144,7 +144,7 @@ def _spell(run: Run, tables: RunTables, stream: int) -> int:
 
 
 @kit.rule
-def _find(run: Run, tables: RunTables, stream: int) -> int:
+def find_stream(run: Run, tables: RunTables, stream: int) -> int:
     """Return a stream's place in the hash table, adding it if it is new.
 
     A new stream may replace one of an ante to which the run can no longer return.
@@ -195,7 +195,7 @@ def round13(number: float) -> float:
 @kit.rule
 def ticket(run: Run, tables: RunTables, stream: int) -> float:
     """Advance a stream, and return the number that seeds the generator for its next draw."""
-    place = _find(run, tables, stream)
+    place = find_stream(run, tables, stream)
     state = 2.134453429141 + run.streams.states[place] * 1.72431234
     state = run.streams.states[place] = round13(state - floored(state))
     return (state + run.streams.seed_hash) / 2

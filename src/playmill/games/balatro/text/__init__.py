@@ -10,7 +10,6 @@ notation.py      A state in the notation of a trace.
 breakdown.py     `playmill balatro score`: a hand's score, step by step.
 score_cases.py   Setting up a run from the description of one hand.
 counters.py      What `v=` on a joker means in such a description.
-advice.py        `playmill balatro advise`.
 parser.py        Reading seeds, cards and items.
 json_input.py    Reading and checking JSON.
 """

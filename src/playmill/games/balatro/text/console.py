@@ -7,7 +7,6 @@ import sys
 from collections.abc import Sequence
 
 from playmill import InputError
-from playmill.games.balatro import catalog
 from playmill.games.balatro import constants as c
 from playmill.games.balatro.rules.legality import allows_verb, takes_cards, takes_index
 from playmill.games.balatro.state import MAX_HELD, SEED_LENGTH, Run
@@ -17,7 +16,7 @@ from playmill.games.balatro.text.breakdown import ScoreBreakdown
 from playmill.games.balatro.text.json_input import read_int
 from playmill.games.balatro.text.notation import face_words, format_score, hand_of
 from playmill.games.balatro.text.parser import HAND_NAMES
-from playmill.games.balatro.text.session import Move, Session
+from playmill.games.balatro.text.session import ORDER_HAND, Move, Session
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit.text import format_columns, quote, suggest
 
@@ -39,10 +38,12 @@ _USAGES = {
     c.SELL_CONSUMABLE: "cashin N",
     c.SELL_JOKER: "sell N",
     c.MOVE_JOKER: "move N TO",
+    ORDER_HAND: "order CARDS",
 }
 _OTHERS = ("info", "deck", "help", "quit")
 _HELP = (
     "CARDS are numbers or faces, as in `play 1 2 5` or `play KS KH`. N counts from 1 in its list.",
+    "Cards are played in the order in which you give them. `order` only rearranges the given cards in that way.",
     "`sell` sells a joker, and `cashin` a consumable. `buy N use` uses a consumable at once.",
     "`info` shows hand levels and blinds, and `deck` the unseen cards. Commands can be abbreviated.",
 )
@@ -52,20 +53,24 @@ def _print(*lines: str) -> None:
     print(*lines, sep="\n", file=sys.stderr)
 
 
-def _cards(run: Run, words: list[str]) -> int:
-    """Return a bitmask of the held cards that words name, each by its number or by its rank and suit."""
-    bits = 0
+def _cards(run: Run, words: list[str]) -> tuple[int, ...]:
+    """Return the places of the held cards that words name, each by its number or by its rank and suit."""
+    chosen: list[int] = []
     for word in words:
         if word.isdigit():
             places = [read_int(word, "A card's number", 1, MAX_HELD) - 1]
         else:
             face = parser.read_face(word)
             places = [at for at, card in enumerate(hand_of(run)) if (card.rank, card.suit) == face and not card.is_down]
-        unchosen = [place for place in places if not bits >> place & 1]
+        unchosen = [place for place in places if place not in chosen]
         if not unchosen:
             raise InputError(f"The hand has no other {word}." if places else f"The hand has no {word}.")
-        bits |= 1 << unchosen[0]
-    return bits
+        chosen.append(unchosen[0])
+    return tuple(chosen)
+
+
+def _is_allowed(run: Run, tables: RunTables, verb: int) -> bool:
+    return run.held > 1 if verb == ORDER_HAND else allows_verb(run, tables, verb)
 
 
 def _read(run: Run, verb: int, words: list[str]) -> Move:
@@ -80,7 +85,7 @@ def _read(run: Run, verb: int, words: list[str]) -> Move:
     elif verb == c.BUY_CARD and words == ["use"]:
         option = 1
         words = []
-    if words and not takes_cards(verb):
+    if words and not (takes_cards(verb) or verb == ORDER_HAND):
         raise InputError(f"Type: {_USAGES[verb]}")
     return Move(verb, index, option, _cards(run, words))
 
@@ -96,7 +101,7 @@ def read_command(run: Run, tables: RunTables, words: list[str]) -> Move | str:
     A command may be abbreviated. Legal moves are then preferred.
     """
     typed = words[0]
-    legal = {usage.split()[0]: verb for verb, usage in _USAGES.items() if allows_verb(run, tables, verb)}
+    legal = {usage.split()[0]: verb for verb, usage in _USAGES.items() if _is_allowed(run, tables, verb)}
     # `skip` and `reroll` each stand for two verbs, of which at most one is legal.
     verbs = {usage.split()[0]: verb for verb, usage in _USAGES.items()} | legal
     known = [*verbs, *_OTHERS]
@@ -121,9 +126,9 @@ def command_for(run: Run, move: Move) -> str:
     elif move.option:
         words.append("use")
     faces = ["" if card.is_down else face_words(card.rank, card.suit) for card in hand_of(run)]
-    for place, face in enumerate(faces):
-        if move.cards >> place & 1:
-            words.append(face if face and faces.count(face) == 1 else str(place + 1))
+    for place in move.places:
+        face = faces[place]
+        words.append(face if face and faces.count(face) == 1 else str(place + 1))
     return " ".join(words)
 
 
@@ -164,7 +169,7 @@ def _show(session: Session) -> None:
     """Print the run, and the commands that are legal now."""
     run = session.run
     tables = session.tables
-    usages = [usage for verb, usage in _USAGES.items() if allows_verb(run, tables, verb)]
+    usages = [usage for verb, usage in _USAGES.items() if _is_allowed(run, tables, verb)]
     _print("", *screens.screen(run, tables), " | ".join([*usages, *_OTHERS]))
 
 
@@ -181,7 +186,7 @@ def play(default_seed: str, decks: Sequence[int], stakes: Sequence[int], typed_s
     stake = random.choice(stakes)
     session = Session()
     session.begin(make_start(seed, deck, stake))
-    _print(f"Seed {seed}, {list(catalog.DECKS)[deck].title()} Deck, {list(catalog.STAKES)[stake - 1].title()} Stake")
+    _print(f"Seed {seed}, {screens.setup_words(session.run)}")
     _show(session)
     while True:
         print("> ", end="", file=sys.stderr, flush=True)

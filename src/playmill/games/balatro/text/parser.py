@@ -56,10 +56,12 @@ def look_up(given: Any, known: Mapping[str, int], what: str) -> int:
     raise InputError(f"There is no {what} {quote(given)}. {suggest(str(given), known)}")
 
 
-def read_seed(given: Any) -> str:
-    """Return a seed as the game reads it: in capitals, and with O for 0."""
-    seed = str(given).strip().upper().replace("0", "O") if type(given) in (str, int) else ""
-    nearest = re.sub("[^A-Z1-9]", "", seed)[:SEED_LENGTH]
+def read_seed(given: Any, keeps_zeros: bool = False) -> str:
+    """Return a seed as the game's text box reads it: in capitals, and with O for 0. A mod can keep the zeros."""
+    seed = str(given).strip().upper() if type(given) in (str, int) else ""
+    if not keeps_zeros:
+        seed = seed.replace("0", "O")
+    nearest = re.sub("[^A-Z0-9]", "", seed)[:SEED_LENGTH]
     if not nearest or nearest != seed:
         hint = f" Did you mean '{nearest}'?" if nearest else ""
         raise InputError(f"A seed has 1 to {SEED_LENGTH} letters and digits, unlike {quote(given)}.{hint}")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
+from playmill.games.balatro import catalog
 from playmill.games.balatro import constants as c
 from playmill.games.balatro.definitions import DEFINITIONS
 from playmill.games.balatro.rules import items
@@ -59,6 +60,11 @@ def _blinds(run: Run, tables: RunTables) -> list[str]:
             ]
         )
     return format_columns(rows)
+
+
+def setup_words(run: Run) -> str:
+    """Return the run's deck and stake, as in "Red Deck, White Stake"."""
+    return f"{list(catalog.DECKS)[run.deck_number].title()} Deck, {list(catalog.STAKES)[run.stake - 1].title()} Stake"
 
 
 def screen(run: Run, tables: RunTables) -> list[str]:

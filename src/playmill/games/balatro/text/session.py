@@ -30,6 +30,16 @@ _REFUSALS = {
 }
 
 
+ORDER_HAND = len(c.VERBS)
+"""The verb of a move that only reorders held cards. The rules have none, as no agent's action is spent on that."""
+VERBS = (*c.VERBS, "order_hand")
+
+
+def places_in(cards: int) -> tuple[int, ...]:
+    """Return the places in a bitmask, from the left."""
+    return tuple(place for place in range(cards.bit_length()) if cards >> place & 1)
+
+
 class Move(NamedTuple):
     """A move, in the four parts that `rules/legality.py` describes."""
 
@@ -37,7 +47,12 @@ class Move(NamedTuple):
     place: int = 0
     """The move's index. The field cannot be named `index`, which is a method of tuples."""
     option: int = 0
-    cards: int = 0
+    places: tuple[int, ...] = ()
+    """The places in the hand of its cards. The cards first change places with each other, to lie in this order."""
+
+    @property
+    def cards(self) -> int:
+        return sum(1 << place for place in self.places)
 
 
 def _observe_nothing(run: Run, tables: RunTables, out: kit.Observation) -> None:
@@ -66,17 +81,18 @@ class Session:
     Attributes:
         record: An array of one `Run`.
         run: That run, as the rules take it in plain Python.
-        tables: The tables, as the rules take them in plain Python.
+        run_tables: The rules' tables.
+        tables: Those tables, as the rules take them in plain Python.
     """
 
     def __init__(self, is_compiled: bool = False) -> None:
-        self._tables = make_tables(make_start("", 0, 1))
-        self._env = kit.SingleEnv(_replay_game(self._tables), ("reset", "step")) if is_compiled else None
+        self.run_tables = make_tables(make_start("", 0, 1))
+        self._env = kit.SingleEnv(_replay_game(self.run_tables), ("reset", "step")) if is_compiled else None
         self.record: Any = (
             self._env.buffers.states.view(kit.dtype_of(Run))[0] if self._env else np.zeros(1, kit.dtype_of(Run))
         )
         self.run: Run = kit.proxy(self.record[0])
-        self.tables: Any = kit.proxy(self._tables)
+        self.tables: Any = kit.proxy(self.run_tables)
 
     def clear(self) -> None:
         """Zero the run."""
@@ -84,7 +100,7 @@ class Session:
 
     def begin(self, start: Any) -> None:
         """Begin a new run from an array of one `RunStart`."""
-        self._tables.starts[:] = start
+        self.run_tables.starts[:] = start
         if self._env:
             self._env.reset()
         else:
@@ -93,18 +109,28 @@ class Session:
 
     def make(self, move: Move) -> None:
         """Make a move, or raise an `InputError` that says why it is illegal."""
-        if not legality.is_legal(self.run, self.tables, *move):
-            raise InputError(_why_illegal(self.run, self.tables, move))
+        run = self.run
+        parts = (move.verb, move.place, move.option, move.cards)
+        if move.verb == ORDER_HAND:
+            if move.cards >> run.held or len(move.places) < 2:
+                raise InputError(f"Ordering takes two or more of the cards in the hand, which has {run.held}.")
+        elif not legality.is_legal(run, self.tables, *parts):
+            raise InputError(_why_illegal(run, self.tables, move))
+        for place, number in zip(sorted(move.places), [run.hand[source] for source in move.places], strict=True):
+            run.hand[place] = number
+        if move.verb == ORDER_HAND:
+            return
         if self._env:
             switches = [move.cards >> place & 1 for place in range(MAX_HELD)]
             self._env.step([move.verb, move.place, move.option, *switches])
         else:
-            make_move(self.run, self.tables, *move)
+            make_move(run, self.tables, *parts)
 
 
 def _why_illegal(run: Run, tables: RunTables, move: Move) -> str:
     """Return the reason why an illegal move is illegal."""
-    verb, index, option, cards = move
+    verb, index, option, _ = move
+    cards = move.cards
     if not legality.is_in_phase(run, verb):
         return f"{c.VERBS[verb]} is not possible in the phase {c.PHASES[run.phase]}."
     if legality.takes_index(verb):

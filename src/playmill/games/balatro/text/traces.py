@@ -11,15 +11,15 @@ from playmill.games.balatro.text import parser
 from playmill.games.balatro.text.json_input import errors_at, read_fields, read_int, read_list, read_objects
 from playmill.games.balatro.text.notation import as_json, describe
 from playmill.games.balatro.text.parser import HAND_NAMES
-from playmill.games.balatro.text.session import Move, Session
+from playmill.games.balatro.text.session import ORDER_HAND, VERBS, Move, Session
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit.text import quote
 
 _MAX_STEPS = 1_000_000
 _MAX_PLAIN_STEPS = 3000  # with more moves than this, compiled rules are faster despite their start-up time
 _STEPS_PER_START = 5  # beginning a run costs about as much as this many moves
-_VERBS = {name: verb for verb, name in enumerate(c.VERBS)}
-_FIELDS = ("seed", "deck", "stake", "start", "steps", "initial", "end", "inexact", "id", "name", "note")
+_VERBS = {name: verb for verb, name in enumerate(VERBS)}
+_FIELDS = ("seed", "keeps_zeros", "deck", "stake", "start", "steps", "initial", "end", "inexact", "id", "name", "note")
 
 
 class RunTrace(NamedTuple):
@@ -33,6 +33,12 @@ class RunTrace(NamedTuple):
     moves: list[Move]
 
 
+def _read_flag(fields: dict[str, Any], name: str) -> bool:
+    if fields.get(name, False) not in (False, True):
+        raise InputError(f"{name} must be true or false, not {quote(fields[name])}.")
+    return bool(fields.get(name))
+
+
 def read_move(given: Any) -> Move:
     """Return the move that a trace's `action` describes."""
     action = read_fields(given, "An action", ("type", "index", "to", "use", "cards"))
@@ -41,20 +47,19 @@ def read_move(given: Any) -> Move:
         "index": takes_index(verb),
         "to": verb == c.MOVE_JOKER,
         "use": verb == c.BUY_CARD,
-        "cards": takes_cards(verb),
+        "cards": takes_cards(verb) or verb == ORDER_HAND,
     }
     for name, is_taken in takes.items():
         if action.get(name) and not is_taken:
-            raise InputError(f"{c.VERBS[verb]} takes no {name}.")
+            raise InputError(f"{VERBS[verb]} takes no {name}.")
     index = read_int(action.get("index"), "index", 0, 1000) if takes["index"] else 0
     to = read_int(action.get("to"), "to", 0, 1000) if takes["to"] else 0
-    if action.get("use", False) not in (False, True):
-        raise InputError(f"use must be true or false, not {quote(action['use'])}.")
+    is_used = _read_flag(action, "use")
     cards = [read_int(each, "A card", 0, MAX_HELD - 1) for each in read_list(action.get("cards", []), "cards", 99)]
     if len(set(cards)) < len(cards):
         raise InputError(f"The cards {cards} include the same card twice.")
-    option = 1 if action.get("use") else to
-    return Move(verb, index, option, sum(1 << place for place in cards))
+    option = 1 if is_used else to
+    return Move(verb, index, option, tuple(cards))
 
 
 def read_traces(file: str) -> list[RunTrace]:
@@ -66,7 +71,8 @@ def read_traces(file: str) -> list[RunTrace]:
             moves = []
             deck = parser.read_deck(given.get("deck", "red"))
             stake = parser.read_stake(given.get("stake", 1))
-            start = make_start(parser.read_seed(given.get("seed")), deck, stake, given.get("start"))
+            seed = parser.read_seed(given.get("seed"), _read_flag(given, "keeps_zeros"))
+            start = make_start(seed, deck, stake, given.get("start"))
             for number, step in enumerate(read_list(given.get("steps", []), "steps", _MAX_STEPS)):
                 with errors_at(f"step {number}"):
                     fields = read_fields(step, "A step", ("action", "state", "play"))

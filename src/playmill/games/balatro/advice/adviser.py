@@ -1,0 +1,119 @@
+"""Ranking the moves of a position by their chance of winning, from what a player can see."""
+
+from typing import Any, NamedTuple
+
+import playmill
+from playmill import kit
+from playmill.games.balatro import constants as c
+from playmill.games.balatro.advice import choices
+from playmill.games.balatro.advice.odds import DrawOdds, draw_odds
+from playmill.games.balatro.advice.words import item_names, move_words
+from playmill.games.balatro.definitions import KEYS
+from playmill.games.balatro.menu.episode import arrange_jokers
+from playmill.games.balatro.menu.state import NO_MOVE
+from playmill.games.balatro.ranked.state import NO_AIM, RankedState
+from playmill.games.balatro.text.notation import first, hand_of
+from playmill.games.balatro.text.parser import HAND_NAMES
+from playmill.games.balatro.text.session import Move, Session
+
+STEPS_WITH_CRITIC = 12_000
+STEPS_WITHOUT_CRITIC = 200_000
+_RANDOM_JOKERS = [KEYS[game_key] for game_key in ("j_misprint", "j_bloodstone", "j_space")]
+
+
+class Play(NamedTuple):
+    """The hand type and the score of a play. The score is a mean unless it `is_sure`."""
+
+    hand: str
+    score: float
+    is_sure: bool
+
+
+class Advice(NamedTuple):
+    """One move of a position, and how good it is."""
+
+    moves: list[Move]
+    """The moves of the game that it takes."""
+    words: str
+    items: list[str]
+    result: playmill.RankedAction
+    play: Play | None = None
+    draw: DrawOdds | None = None
+
+
+class Adviser:
+    """Advises with one policy, which plays the ranked or the menu layout.
+
+    If the policy's critic has learned nothing but wins, it rates each position a few moves ahead. Any other policy
+    plays each run to its end.
+    """
+
+    def __init__(self, policy: str, steps: int | None) -> None:
+        self._ranker = playmill.ActionRanker(policy, on="balatro", game_settings={"masks": True, "endless": False})
+        game = self._ranker.game
+        if not game.stages:
+            raise playmill.InputError("Advice needs a policy of the ranked or the menu layout, and this is a flat one.")
+        weights = self._ranker.critic_weights or {}
+        self.uses_critic = {name: weight for name, weight in weights.items() if weight > 0} == {"win": 1}
+        self._steps = steps or (STEPS_WITH_CRITIC if self.uses_critic else STEPS_WITHOUT_CRITIC)
+        self._env = kit.SingleEnv(game, ["reset", "step"])
+        self._tables: Any = kit.proxy(game.tables)
+
+    def advise(self, session: Session) -> list[Advice]:
+        """Return the moves that are worth considering, the best first."""
+        run = session.run
+        env = self._env
+        env.reset()
+        env.state["run"] = session.record[0]
+        env.state["run"]["has_won"] = False  # a run that plays on after its win is advised to beat its present ante
+        env.state["last_ante"] = max(c.LAST_ANTE, run.ante)
+        env.state["menu"]["verb"] = NO_MOVE
+        is_ranked = self._ranker.game.state is RankedState
+        if is_ranked:
+            env.state["move_count"] = 0
+        if run.phase == c.CASH_OUT:  # each rollout's first action cashes out, into a shop of its own
+            return [Advice([Move(c.TAKE_PAYOUT)], f"Cash out ${run.payout}", [], self._rank([0])[0])]
+
+        env.step(0)  # without listed moves, this only lists them
+        state: Any = kit.proxy(env.state)
+        own_action = self._ranker.choose(env)[0]
+        listed = sorted(choices.choices_in(state, is_ranked), key=lambda choice: choice.action != own_action)
+        results = self._rank([choice.action for choice in listed])
+
+        plays = [self._play(state, choice) for choice in listed]
+        if run.phase != c.PLAY:
+            arrange_jokers(state, self._tables)
+        serials = [joker.card.serial for joker in first(state.run.jokers, state.run.joker_count)]
+        ranked = []
+        for result in results:
+            choice = listed[result.index]
+            moves = choices.moves_of(run, choice, serials)
+            words = move_words(run, session.tables, choice)
+            draw = None
+            if choice.aim != NO_AIM:
+                draw = draw_odds(run, choice.aim, state.keeps[choice.aim], choice.option.cards)
+            ranked.append(Advice(moves, words, item_names(run, choice), result, plays[result.index], draw))
+        return ranked
+
+    def _rank(self, actions: list[int]) -> list[playmill.RankedAction]:
+        depth = self._ranker.game.search_depth if self.uses_critic else None
+        return self._ranker.rank(self._env, actions, steps=self._steps, depth=depth)
+
+    def _play(self, state: Any, choice: choices.Choice) -> Play | None:
+        if choice.option.verb != c.PLAY_HAND:
+            return None
+        run = state.run
+        choices.show_hand(state, self._tables)
+        score = choices.score_in_order(state, self._tables, choice.option.cards, choice.order)
+        return Play(HAND_NAMES[state.dream.played.hand], score, is_score_sure(run, choice.option.cards))
+
+
+def is_score_sure(run: Any, cards: int) -> bool:
+    """Return whether neither chance nor anything hidden bears on the score of a bitmask of the held cards."""
+    hand = hand_of(run)
+    return not (
+        run.curse in (c.HOOK, c.ACORN)
+        or any(card.is_down for card in hand)
+        or any(cards >> place & 1 and card.enhancement == c.LUCKY for place, card in enumerate(hand))
+        or any(joker.key in _RANDOM_JOKERS for joker in first(run.jokers, run.joker_count))
+    )
