@@ -51,8 +51,9 @@ def random_network(field, pointers=(), **settings):
     return outputs
 
 
-def test_a_set_encoder_ignores_order_and_padding():
-    outputs = random_network(kit.Set(16, 3), set_layers=2, fusion="attention")
+@pytest.mark.parametrize("encoder", ["attention", "pooling"])
+def test_a_set_encoder_ignores_order_and_padding(encoder):
+    outputs = random_network(kit.Set(16, 3), set_layers=2, set_encoder=encoder, fusion="attention")
     rng = np.random.default_rng(1)
     rows = rng.normal(20, 9, (16, 3))
     order = rng.permutation(16)
@@ -61,6 +62,22 @@ def test_a_set_encoder_ignores_order_and_padding():
         with_garbage = np.where(present[:, None], rows, 1e30)
         np.testing.assert_allclose(outputs(with_garbage[order], present[order]), outputs(rows, present), atol=1e-5)
         assert count == 0 or abs(outputs(rows + 5, present) - outputs(rows, present)).max() > 1e-2
+
+
+@pytest.mark.parametrize("encoder", ["attention", "pooling"])
+def test_a_rows_ids_count_for_that_row_alone_and_only_if_it_is_present(encoder):
+    outputs = random_network(kit.Set(16, 3, ids=2, vocabulary=9), ("pick=it",), set_layers=1, set_encoder=encoder)
+    rng = np.random.default_rng(1)
+    rows = np.ones((16, 3))
+    ids = rng.integers(9, size=(16, 2))
+    ids[:3] = [[1, 2], [2, 1], [1, 3]]
+    order = rng.permutation(16)
+    present = np.arange(16) < 9
+    original = outputs(rows, present, ids)
+    shuffled = outputs(rows, present[order], (ids * present[:, None])[order])
+    np.testing.assert_allclose(shuffled, np.append(original[order], original[16:]), atol=1e-5)
+    assert original[0] == pytest.approx(original[1], abs=1e-5)
+    assert original[0] != pytest.approx(original[2], abs=1e-3)
 
 
 def test_a_pointer_heads_logit_follows_its_row():

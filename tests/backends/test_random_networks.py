@@ -20,6 +20,7 @@ from playmill.backends.torch import ops as torch_ops
 from playmill.nn import input_ops, ops
 from playmill.nn.graph import Graph, Outputs
 from support.backends import OBJECTIVE, Learners, random_env_spec
+from support.games import POOLED_SHELF, shelf
 
 pytestmark = pytest.mark.slow
 
@@ -123,6 +124,7 @@ def network_settings(draw):
         "convolution": tuple(draw(st.lists(st.integers(1, 35), max_size=3))),
         "center_channel": draw(st.sampled_from([None, 0])),
         "set_layers": draw(st.integers(0, 2)),
+        "set_encoder": draw(st.sampled_from(["attention", "pooling"])),
         "graph_layers": draw(st.integers(0, 2)),
         "graph": draw(st.sampled_from(["attention", "convolution"])),
         "fusion": draw(st.sampled_from(["concatenation", "attention"])),
@@ -159,6 +161,13 @@ def test_any_settings_on_any_observation(fields, network, data):
     objective = OBJECTIVE._replace(clip_coef_vf=data.draw(st.sampled_from([None, 0.05])))
     with away_from_kinks():
         learners.assert_agree(rows, objective)
+    assert_export_agrees(learners)
+
+
+@pytest.mark.parametrize("encoder", ["attention", "pooling"])
+def test_a_set_whose_rows_have_ids(encoder):
+    learners = Learners(shelf(), num_envs=NUM_ENVS, num_steps=NUM_STEPS, **POOLED_SHELF | {"set_encoder": encoder})
+    learners.assert_agree()
     assert_export_agrees(learners)
 
 

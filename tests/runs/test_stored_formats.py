@@ -15,7 +15,7 @@ from playmill.kit.actions import Part
 from playmill.kit.observations import Field
 from playmill.runs.checkpoint import _SPEC_CLASSES, encode_checkpoint, read_checkpoint
 from support import metric_rows
-from support.games import everything
+from support.games import everything, shelf
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -44,7 +44,7 @@ def stored_contents(path):
 
 def test_the_newest_format_is_still_written_as_its_sample_was(tmp_path):
     """If this fails, a stored key has changed. Undo that, or add a format."""
-    sample = SAMPLES / "format-5/world-model/checkpoints/latest.safetensors"
+    sample = SAMPLES / "format-6/shelf/checkpoints/latest.safetensors"
     (tmp_path / "rewritten").write_bytes(encode_checkpoint(read_checkpoint(sample)))
     assert stored_contents(tmp_path / "rewritten") == stored_contents(sample)
 
@@ -78,6 +78,13 @@ def test_format_5_with_a_world_model_and_its_real_steps(tmp_path):
     assert resumed[-1]["model/real_steps"] == 2 * expected["steps"]
 
 
+def test_format_6_with_a_pooled_set_whose_rows_have_ids(tmp_path):
+    run = shutil.copytree(SAMPLES / "format-6/shelf", tmp_path / "run")
+    expected = expected_of(run)
+    assert playmill.load(run).value(expected["observations"]) == pytest.approx(expected["values"], rel=1e-4)
+    resume_for_as_long_again(run, on=shelf())
+
+
 def test_observation_fields_and_action_parts_keep_their_stored_keys():
     assert set(_SPEC_CLASSES.values()) == {*typing.get_args(Field), *typing.get_args(Part)}
     keys = {kind: {field.name for field in dataclasses.fields(cls)} for kind, cls in _SPEC_CLASSES.items()}
@@ -85,7 +92,7 @@ def test_observation_fields_and_action_parts_keep_their_stored_keys():
         "Vector": {"size", "normalize"},
         "Ids": {"size", "vocabulary"},
         "Grid": {"channels", "height", "width", "high"},
-        "Set": {"rows", "features"},
+        "Set": {"rows", "features", "ids", "vocabulary"},
         "Graph": {"nodes", "node_features", "edges", "edge_features", "edge_types"},
         "Target": {"classes"},
         "Choice": {"options"},

@@ -1,7 +1,8 @@
-"""Games that exist to be tested: one with every kind of field and part, and one that breaks on cue."""
+"""Games that exist to be tested: one with every kind of field and part, one that breaks on cue, and one with ids."""
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -177,3 +178,44 @@ EVERY_PART = {
     "pointers": ("toggles=things",),
     "sharing": "encoders",
 }
+
+
+class Shelf(kit.Record):
+    kinds: Annotated[kit.Array[kit.i8], 5]
+    rng: kit.Rng
+
+
+@kit.rule
+def stock(state, tables):
+    for row in range(5):
+        state.kinds[row] = kit.below(state.rng, 6)
+
+
+@kit.rule
+def show_shelf(state, tables, out):
+    for row in range(4 + state.kinds[4] % 2):
+        out.wares[row, 0] = row
+        out.wares_present[row] = 1
+        out.wares_ids[row, 0] = state.kinds[row]
+        out.wares_ids[row, 1] = 6 + row % 2
+
+
+@kit.rule
+def take_ware(state, tables, action, reward):
+    reward.score += state.kinds[action.ware] == 3
+    return kit.SUCCESS
+
+
+def shelf():
+    """Pick a ware of kind 3 from a set whose rows have ids."""
+    return kit.Game(
+        state=Shelf,
+        observation={"wares": kit.Set(5, 1, ids=2, vocabulary=8)},
+        action={"ware": kit.Choice(5)},
+        reset=stock,
+        observe=show_shelf,
+        step=take_ware,
+    )
+
+
+POOLED_SHELF = {"set_layers": 1, "set_encoder": "pooling", "encoder_width": 20, "pointers": ("ware=wares",)}

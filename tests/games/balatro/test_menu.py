@@ -1,44 +1,28 @@
-"""The layout with a menu: its figures, its scripted agent, and that nothing hidden reaches a decision."""
+"""The menu layout: its rows and their figures, and that nothing hidden reaches them."""
 
 import itertools
-import json
 import math
 
 import numpy as np
 import pytest
 
-import playmill
-from playmill import InputError
-from playmill.agents.baselines import ScriptedAgent
-from playmill.agents.policy_agent import PolicyAgent
-from playmill.envs.runtime import Runtime
-from playmill.evaluation.analysis import analyse_agent
 from playmill.games.balatro import constants as c
-from playmill.games.balatro.commands import AdviseCommand
 from playmill.games.balatro.definitions import KEYS
 from playmill.games.balatro.game import BalatroSettings, make_game
 from playmill.games.balatro.menu import rows
-from playmill.games.balatro.menu.episode import arrange_jokers
 from playmill.games.balatro.menu.hand import draw_probability
 from playmill.games.balatro.menu.state import NO_MOVE, MenuState
-from playmill.games.balatro.text.advice import describe_option
-from playmill.games.balatro.text.notation import describe, first
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit import records
 from playmill.kit.interpreted import proxy
-from playmill.search.lookahead import LookaheadAgent, LookaheadSettings
 from playmill.utils.seeding import Purpose, derive_seeds
-from support import build, spec_of, started, trainer_for
-from support.balatro import Scenario, mixed_starts
-
-RANDOM_JOKERS = [
-    KEYS[f"j_{name}"] for name in ("misprint", "bloodstone", "space", "business", "reserved_parking", "dna")
-]
+from support import build, started
+from support.balatro import Scenario, is_score_known, mixed_starts
 
 
 @pytest.fixture(scope="module")
 def custom_game():
-    return make_game(mixed_starts(4), BalatroSettings(endless=True))
+    return make_game(mixed_starts(4), BalatroSettings(endless=True, layout="menu"))
 
 
 @pytest.mark.slow
@@ -66,7 +50,7 @@ def test_it_plays_alike_as_plain_python(custom_game):
 
 @pytest.mark.slow
 def test_a_play_without_chance_scores_what_the_menu_says():
-    envs = started(build("balatro", deck="all"), 64)
+    envs = started(build("balatro", deck="all", layout="menu"), 64)
     checked = 0
     for _ in range(150):
         envs.scripted_actions()
@@ -76,10 +60,7 @@ def test_a_play_without_chance_scores_what_the_menu_says():
         for state, row, after, ending in zip(before, chosen, envs.states.run, envs.outcomes, strict=True):
             run = state["run"]
             option = state["menu"][row]
-            hand = run["deck"][run["hand"][: run["held"]]]
-            is_sure = not (hand["is_down"].any() or (hand["enhancement"] == c.LUCKY).any() or ending)
-            is_sure &= run["curse"] not in (c.HOOK, c.ACORN) and not np.isin(run["jokers"]["key"], RANDOM_JOKERS).any()
-            if option["verb"] == c.PLAY_HAND and is_sure:
+            if option["verb"] == c.PLAY_HAND and is_score_known(run) and not ending:
                 share = min(after["last_score"] / (run["goal"] - run["score"]), 1)
                 assert option["figures"][rows.SHARE] == pytest.approx(share, rel=1e-6)
                 checked += share < 1
@@ -88,7 +69,7 @@ def test_a_play_without_chance_scores_what_the_menu_says():
 
 def first_hand(cards, **custom):
     """Return the menu for a first hand of these cards."""
-    envs = started(make_game(make_start("A", 0, 1, custom), BalatroSettings()), 1)
+    envs = started(make_game(make_start("A", 0, 1, custom), BalatroSettings(layout="menu")), 1)
     envs.states["run"][0] = Scenario(**custom).do("select").hold(cards).record[0]
     envs.states["menu"]["verb"] = NO_MOVE
     envs.step()
@@ -117,97 +98,26 @@ def test_the_odds_are_hypergeometric():
 
 
 @pytest.mark.slow
-def test_hidden_state_changes_no_decision_of_a_policy_or_of_search():
-    game = build("balatro")
-    bosses = [KEYS[f"bl_{name}"] for name in ("house", "mark", "wheel", "final_acorn")]
-    model = trainer_for(game).model
-    envs = started(game, 12)
+def test_hidden_state_changes_no_observation():
+    envs = started(build("balatro", layout="menu"), 12)
     hidden = set()
-    searcher = LookaheadAgent(PolicyAgent(model), LookaheadSettings(100, 2)).bind(envs)
     for step in range(30):
-        envs.states.run.boss[:] = np.resize(bosses, 12)
+        envs.states.run.boss[:] = [KEYS[f"bl_{name}"] for name in ("house", "mark", "wheel", "final_acorn")] * 3
         envs.scripted_actions()
         envs.step()
-        runs = envs.states.run
-        decisions = []
-        if step % 3 < 2:
-            continue
-        hidden |= set(runs.curse.tolist())
-        players = envs.state_arrays()["players"].copy()
-        piles = runs.pile.copy()
-        for seed in (None, 1):
-            if seed:
-                envs.resample_hidden(derive_seeds(step, Purpose.CALIBRATION, 12))
+        hidden |= set(envs.states.run.curse.tolist())
+        observations = []
+        for seed in (step, step + 100):
+            envs.resample_hidden(derive_seeds(seed, Purpose.CALIBRATION, 12))
             envs.states.menu.verb[:] = NO_MOVE
-            envs.state_arrays()["players"][:] = players
             envs.step()  # makes the menu afresh
-            decisions.append([envs.observations.copy(), envs.states.suggestion.copy()])
-            PolicyAgent(model).bind(envs)()
-            decisions[-1].append(envs.actions.copy())
-            searcher()
-            decisions[-1].append(envs.actions.copy())
-        assert (runs.pile != piles).any(axis=1).all()
-        np.testing.assert_equal(*decisions)
+            observations.append(envs.observations.copy())
+        np.testing.assert_equal(*observations)
     assert hidden >= {c.HOUSE, c.MARK, c.WHEEL, c.ACORN}
-    assert (decisions[0][2] != decisions[0][3]).any()
 
 
-@pytest.mark.slow
-def test_the_scripted_agent_passes_ante_5_and_is_accounted_for():
-    played = playmill.evaluate("balatro@scripted", episodes=100, seed=7)
-    assert played.metrics["ante"].low > 5
-    tables = {
-        each.title: each.rows for each in analyse_agent(spec_of(build("balatro")), ScriptedAgent(), 100, 7, Runtime())
-    }
-    wins = round(100 * played.success.mean)
-    assert tables["Wins by deck"] == [["red", (wins, 100)]]
-    for title in ("The ante that ends a run", "The blind that ends a run"):
-        assert sum(row[1][0] for row in tables[title]) == 100 - wins
-    assert len(tables["Jokers"]) > 60
-
-
-@pytest.mark.slow
-def test_the_shipped_policy_beats_the_scripted_agent():
-    trained, scripted = (playmill.evaluate(f"balatro@{name}", episodes=80, seed=8) for name in ("trained", "scripted"))
-    assert trained.success.low > max(scripted.success.high, 0.2)
-
-
-@pytest.mark.slow
-def test_the_curriculum_goes_through_antes_and_then_stakes():
-    game = make_game(
-        np.concatenate([make_start("", 0, stake, {"level": 10**4}) for stake in (1, 2)]), BalatroSettings()
-    )
-    assert [stage.name for stage in game.stages] == ["ante 2", "ante 5", "white stake", "red stake"]
-    envs = started(game)
-    for stage, (blinds, stakes) in enumerate([(6, {1}), (15, {1}), (24, {1}), (24, {1, 2})]):
-        envs.resize(64)  # playing out the last episodes shrank it
-        envs.set_stages(stage)
-        envs.reset()
-        assert set(envs.states.run.stake) == stakes
-        results, _ = envs.play_episodes(derive_seeds(0, Purpose.TRAINING, 64), lambda _: envs.scripted_actions(), 999)
-        assert np.median(results.metrics["blinds"][results.successes > 0]) == blinds
-
-
-def test_it_is_drawn(tmp_path):
-    viewing = playmill.watch("balatro@scripted", video=tmp_path / "a.gif", seconds=0.5, speed=30)
-    assert viewing.steps > 10
-
-
-@pytest.mark.slow
-def test_a_run_from_the_menu_is_one_that_a_person_could_type():
-    game = build("balatro", seed="TYPED")
-    envs = started(game, 1)
-    typed = Scenario("TYPED")
-    while not envs.outcomes[0] and typed.run.ante < 5:
-        envs.scripted_actions()
-        state = proxy(np.asarray(envs.states).copy()[0])
-        option = state.menu[envs.actions[0, 0]]
-        if option.verb == c.SELECT_BLIND:
-            arrange_jokers(state, proxy(game.tables))
-        serials = [joker.card.serial for joker in first(state.run.jokers, state.run.joker_count)]
-        typed.do(describe_option(typed.run, option, serials)["moves"])
-        if typed.run.phase == c.CASH_OUT:
-            typed.do("cash")
-        envs.step()
-    assert typed.run.ante == 5
-    assert describe(typed.run, typed.tables) == describe(proxy(np.asarray(envs.states)[0]).run, typed.tables)
+@pytest.mark.parametrize(
+    ("layout", "version", "opened"), [("default", 1, "menu"), ("default", 3, "default"), ("compact", 2, "compact")]
+)
+def test_a_stored_run_keeps_the_layout_that_was_its_default(layout, version, opened):
+    assert BalatroSettings.upgrade({"layout": layout, "stake": 2}, version) == {"layout": opened, "stake": 2}
