@@ -49,6 +49,7 @@ bench: $(DEMO)/installed $(DEV)/installed speed
 	$(DEV)/$(BIN)/python benchmarks/experiments.py
 	$(DEV)/$(BIN)/python benchmarks/npp.py
 	$(DEV)/$(BIN)/python benchmarks/balatro.py
+	$(DEMO)/$(BIN)/python benchmarks/balatro_agent.py
 
 # $(call install,ENVIRONMENT,WHAT): make the environment if there is none, and install into it.
 define install

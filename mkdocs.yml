@@ -27,6 +27,7 @@ nav:
   - Games:
       - games/asteroids.md
       - games/balatro.md
+      - games/balatro-advice.md
       - games/connect4.md
       - games/npp.md
       - games/poe2.md

@@ -1,4 +1,4 @@
-"""Measures Balatro's speed, start-up, invariants and agents. Name parts on the command line to run only those."""
+"""Measures Balatro's simulator, and learning in its flat layouts. Name parts on the command line to run only those."""
 
 import argparse
 import os
@@ -11,11 +11,7 @@ from pathlib import Path
 from common import PLAYMILL, parse_parts, run_trials, summary
 
 import playmill
-from playmill.envs.runtime import Runtime
-from playmill.evaluation.analysis import analyse_agent
-from playmill.evaluation.statistics import estimate_rate
 from playmill.games.balatro.game import BalatroSettings, make_game
-from playmill.runs.policy_source import find_policy
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import build, started
@@ -33,8 +29,6 @@ MENU_FUZZ_ENVS = 256
 MENU_FUZZ_STEPS = 2000
 
 TRAINING_SEEDS = (21, 22, 23)
-EVALUATION_SEED = 2026  # nothing was trained or tuned on it
-MAX_TABLE_ROWS = 15
 
 
 def format_rate(estimate):
@@ -67,6 +61,7 @@ def speed():
         "compact": lambda: random_play_speed("balatro", layout="compact"),
         "classic": lambda: random_play_speed("balatro", layout="classic"),
         "menu": lambda: random_play_speed("balatro", layout="menu"),
+        "ranked": lambda: random_play_speed("balatro", layout="ranked"),
         "poe2, for comparison": lambda: random_play_speed("poe2"),
         "snapshot": lambda: snapshot_microseconds(states),
     }
@@ -86,7 +81,7 @@ def command_seconds(command, cache_dir):
 
 def startup():
     """Time a very short `playmill bench` process, with an empty compile cache and then a warm one."""
-    for layout in ("compact", "menu"):
+    for layout in ("compact", "ranked"):
         command = [*PLAYMILL, "bench", "balatro", f"--game.layout={layout}", "--seconds=0.001", "--num-envs=1"]
         with tempfile.TemporaryDirectory() as cache_dir:
             cold = command_seconds(command, cache_dir)
@@ -114,7 +109,7 @@ def fuzzing():
 
 
 def menu_fuzzing():
-    """Check that the menu offers only legal moves and stays within its arrays, in scripted play with random moves."""
+    """Check that the ranked layout lists only legal moves and stays in bounds, in scripted play with random moves."""
     game = make_game(mixed_starts(5), BalatroSettings(endless=True))
     envs = started(game, MENU_FUZZ_ENVS, threads=2, mode="checked")
     for step in range(MENU_FUZZ_STEPS):
@@ -123,9 +118,9 @@ def menu_fuzzing():
         else:
             envs.scripted_actions()
         envs.step()
-        assert not envs.channel_rewards[:, -1].any(), "the menu held an illegal move"
+        assert not envs.channel_rewards[:, -1].any(), "an illegal move was listed"
     steps = MENU_FUZZ_ENVS * MENU_FUZZ_STEPS
-    print(f"{steps:,} steps of the menu stayed legal and in bounds, as far as ante {envs.states.run.ante.max()}")
+    print(f"{steps:,} steps of listed moves stayed legal and in bounds, as far as ante {envs.states.run.ante.max()}")
 
 
 def classic():
@@ -136,59 +131,16 @@ def classic():
     print(f"The classic preset, {result.seconds:.0f} s: {format_evaluation(result.evaluation)}", flush=True)
 
 
-def learning():
-    """Train the compact preset, and the first 2M steps of the default one."""
-    for settings in ({"preset": "compact"}, {"total_timesteps": 2_000_000}):
-        for seed in TRAINING_SEEDS:
-            with tempfile.TemporaryDirectory() as out:
-                result = playmill.train("balatro", seed=seed, out=out, final_episodes=1000, quiet=True, **settings)
-            outcome = format_evaluation(result.evaluation)
-            print(f"{settings}, seed {seed}, {result.seconds:.0f} s: {outcome}", flush=True)
-
-
-def evaluate(agent, episodes, **options):
-    """Evaluate a built-in agent, and print its results and CPU time."""
-    playmill.evaluate(f"balatro@{agent}", episodes=1)  # compiles
-    start = time.process_time()
-    evaluation = playmill.evaluate(f"balatro@{agent}", episodes=episodes, seed=EVALUATION_SEED, **options)
-    seconds = (time.process_time() - start) / episodes
-    outcome = format_evaluation(evaluation)
-    print(f"{agent}, {episodes} runs, {options}: {outcome}; {seconds:.3f} s of CPU per run", flush=True)
-
-
-def agents():
-    """Evaluate each built-in agent on the same seeds."""
-    for agent in ("random", "scripted", "trained"):
-        evaluate(agent, 2000)
-
-
-def search():
-    """Evaluate the trained agent with and without search, on the same seeds."""
-    evaluate("trained", 300)
-    evaluate("trained", 300, search=True)
-
-
-def print_analysis(titles, episodes, **game_settings):
-    """Play the trained agent, and print the tables of its analysis that have these titles."""
-    policy = find_policy("balatro@trained")
-    game = policy.open_game("balatro", game_settings)
-    tables = {table.title: table for table in analyse_agent(game, policy.agent(), episodes, EVALUATION_SEED, Runtime())}
-    for title in titles:
-        print(title)
-        for name, *cells in tables[title].rows[:MAX_TABLE_ROWS]:
-            rates = [format_rate(estimate_rate(int(count), int(total))) for count, total in cells]
-            print(f"  {name}: {'; '.join(rates)}", flush=True)
-
-
-def habits():
-    """Print the analysis of the trained agent: on its own deck and stake, and then on the others."""
-    print_analysis(["The ante that ends a run", "The blind that ends a run", "Jokers", "Hand types"], 2000)
-    print_analysis(["Wins by deck"], 3000, deck="all")
-    print_analysis(["Wins by stake"], 1600, stake="all")
+def compact():
+    """Train the compact preset."""
+    for seed in TRAINING_SEEDS:
+        with tempfile.TemporaryDirectory() as out:
+            result = playmill.train("balatro", preset="compact", seed=seed, out=out, final_episodes=1000, quiet=True)
+        print(f"compact, seed {seed}, {result.seconds:.0f} s: {format_evaluation(result.evaluation)}", flush=True)
 
 
 def main():
-    parts = [speed, startup, fuzzing, menu_fuzzing, classic, learning, agents, search, habits]
+    parts = [speed, startup, fuzzing, menu_fuzzing, classic, compact]
     for part in parse_parts(argparse.ArgumentParser(description=__doc__), parts).parts:
         part()
 

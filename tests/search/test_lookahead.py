@@ -89,6 +89,17 @@ def test_actions_are_ranked_in_the_given_position(ranker):
     assert env.state.opened == DEPTH - 3
 
 
+def test_an_action_that_may_not_be_best_is_put_level_with_the_best(ranker):
+    env = kit.SingleEnv(ranker.game, ["reset"])
+    env.reset()
+    env.state.opened = DEPTH - 3
+    env.state.digit = 3
+    ranked = ranker.rank(env, [0, 3], steps=2000, contenders=1)
+    assert [(each.index, each.success.mean, each.is_close) for each in ranked] == [(0, 0, False), (1, 0, True)]
+    with pytest.raises(InputError, match="needs a policy with a critic"):
+        ranker.rank(env, [0, 3], depth=2)
+
+
 @pytest.mark.parametrize(("actions", "message"), [([], "one or more"), ([[0, 1]], "shape"), ([5], "from 0 to 4")])
 def test_malformed_actions_are_not_ranked(ranker, actions, message):
     with pytest.raises(InputError, match=message):

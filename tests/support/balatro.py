@@ -7,19 +7,16 @@ import numpy as np
 from playmill import kit
 from playmill.games.balatro import catalog
 from playmill.games.balatro import constants as c
-from playmill.games.balatro.definitions import DEFINITIONS, KEYS
+from playmill.games.balatro.advice.adviser import is_score_sure
+from playmill.games.balatro.definitions import DEFINITIONS
 from playmill.games.balatro.game import BalatroSettings, make_game
 from playmill.games.balatro.rules.items import is_joker
-from playmill.games.balatro.state import MAX_CARDS, MAX_CONSUMABLES, MAX_HELD, MAX_JOKERS, MAX_TAGS
+from playmill.games.balatro.state import ALL_PLACES, MAX_CARDS, MAX_CONSUMABLES, MAX_HELD, MAX_JOKERS, MAX_TAGS
 from playmill.games.balatro.text import parser
 from playmill.games.balatro.text.console import read_command
 from playmill.games.balatro.text.notation import describe, hand_of
 from playmill.games.balatro.text.session import Session
 from playmill.games.balatro.text.starts import make_start
-
-RANDOM_JOKERS = [
-    KEYS[f"j_{name}"] for name in ("misprint", "bloodstone", "space", "business", "reserved_parking", "dna")
-]
 
 
 class Scenario(Session):
@@ -47,10 +44,8 @@ class Scenario(Session):
 
 
 def is_score_known(run):
-    """Return whether a run's next play scores the same whatever is hidden and whatever chance brings."""
-    hand = run["deck"][run["hand"][: run["held"]]]
-    has_luck = hand["is_down"].any() or (hand["enhancement"] == c.LUCKY).any() or run["curse"] in (c.HOOK, c.ACORN)
-    return not (has_luck or np.isin(run["jokers"]["key"], RANDOM_JOKERS).any())
+    """Return whether the listed plays of a NumPy record of a run have their exact scores."""
+    return run["curse"] != c.TOOTH and is_score_sure(kit.proxy(np.array([run], run.dtype)[0]), ALL_PLACES)
 
 
 def game_keys_of(kinds):

@@ -1,13 +1,17 @@
 """A stand-in for the mod BalatroBot 1.5.2, on a free local port. The simulator plays the part of the game."""
 
 import contextlib
+import itertools
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from unittest import mock
 
 from playmill import InputError
+from playmill.games.balatro import commands
 from playmill.games.balatro import constants as c
+from playmill.games.balatro.live.follow import follow_game, follow_save
 from playmill.games.balatro.text import parser
 from playmill.games.balatro.text.notation import first
 from playmill.games.balatro.text.session import ORDER_HAND, Move, Session
@@ -167,3 +171,19 @@ def serving(game, fixed_body=None):
         finally:
             server.shutdown()
             thread.join()
+
+
+@contextlib.contextmanager
+def standing_in_for_the_game(arguments):
+    """Let a command of the docs find a save, and stop following it after one change. Yields flags to reach the mod."""
+    played = Session()
+    played.begin(make_start("DOCS", 0, 1))
+    played.make(Move(c.SELECT_BLIND))
+    Path("save.jkr").write_bytes(save_bytes(save_of(played)))
+    with (
+        mock.patch.object(commands, "find_save", return_value=Path("save.jkr")),
+        mock.patch.object(commands, "follow_save", lambda path: itertools.islice(follow_save(path), 1)),
+        mock.patch.object(commands, "follow_game", lambda bot: itertools.islice(follow_game(bot), 1)),
+        serving(Game(None if "autoplay" in arguments else played)) as address,
+    ):
+        yield ["--address", address] if {"--live", "autoplay"} & set(arguments) else []

@@ -20,7 +20,7 @@ from pathlib import Path
 from unittest import mock
 
 from playmill.cli.main import main
-from support import doc_files
+from support import balatro_bot, doc_files
 
 SHELLS = ("sh", "bash", "shell", "console", "")
 OTHER_LANGUAGES = ("python", "json", "toml", "text", "csv")
@@ -59,6 +59,8 @@ SHORTENED = {
     "check": "--seconds 0.05",
     "games": "",
     "balatro advise": "--steps 600",
+    "balatro autoplay": "--steps 1 --max-moves 2",
+    "balatro read": "",
     "balatro replay": "",
     "balatro score": "",
     "connect4 advise": "--search-steps 50",
@@ -165,6 +167,9 @@ class Manual:
             ONLY_CHECKED[program](arguments, self.root)
             return ""
         with mock.patch.dict(os.environ, variables | OFFLINE):
+            if program == "playmill" and arguments[0] == "balatro":
+                with balatro_bot.standing_in_for_the_game(arguments) as address_flags:
+                    return run_playmill(shortened(arguments) + address_flags, typed)
             if program == "playmill":
                 return run_playmill(shortened(arguments) if flags is None else arguments + flags, typed)
             if program == "torchrun":

@@ -1,7 +1,7 @@
 """Rank the actions in one position of a game by how well a policy does after each. Advice commands are built on it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from playmill.api.arguments import PathLike
 from playmill.envs.make_env import make_simulator
-from playmill.envs.simulator import Simulator
 from playmill.envs.sources import GameLike
 from playmill.errors import InputError
 from playmill.evaluation.statistics import Estimate, estimate_mean, estimate_rate
@@ -83,19 +82,34 @@ class ActionRanker:
             raise InputError("Ranking actions needs a game for one player. With several, use playmill.Advisor.")
         check_declares_hidden_state(self._spec)
         self.game = self._spec.compiled_game
-        self._trained = source.lookahead_settings(True, None, None) or LookaheadSettings()
+        trained = source.lookahead_settings(True, None, None) or LookaheadSettings()
         self.critic_weights: dict[str, float] | None = None
-        if self._agent.model is not None and self._trained.gamma == 1:
-            self.critic_weights = {**self.game.rewards, **self._trained.reward_weights}
+        if self._agent.model is not None and trained.gamma == 1:
+            self.critic_weights = {**self.game.rewards, **trained.reward_weights}
 
-    def choose(self, env: SingleEnv) -> NDArray[np.int32]:
-        """Return the action that the policy itself takes in the position of `env`, with a number for each slot."""
-        root = self._copy_of(env)
-        self._agent.bind(root)()
-        return np.array(root.actions[0])
+        self._root = make_simulator(self._spec, 1)
+        self._act_in_root = self._agent.bind(self._root)
+        self._planner = RolloutPlanner(self._spec, self._agent, trained, available_cores())
+
+    def candidates(self, env: SingleEnv, *, seed: int = 0) -> NDArray[np.int32]:
+        """Return the actions that `--search` would compare in the position of `env`, as (actions, slots).
+
+        The policy's own action is first, and the others that it finds plausible follow.
+        """
+        self._set_root(env)
+        memory = self._root.agent_memory[0].copy()
+        self._act_in_root()
+        return self._planner.candidates(self._root, 0, memory, np.random.default_rng(seed))
 
     def rank(
-        self, env: SingleEnv, actions: ArrayLike, *, steps: int = 200_000, depth: int | None = None, seed: int = 0
+        self,
+        env: SingleEnv,
+        actions: ArrayLike,
+        *,
+        steps: int = 200_000,
+        depth: int | None = None,
+        contenders: int | None = None,
+        seed: int = 0,
     ) -> list[RankedAction]:
         """Rank some actions by the chance of success after each.
 
@@ -106,6 +120,8 @@ class ActionRanker:
             steps: About how many steps to simulate in all. More give narrower intervals.
             depth: Stop each rollout after this many steps, and take the critic's value as the chance of success. That
                 is right only if the critic has learned a reward of 1 for success and no other: see `critic_weights`.
+            contenders: Only so many of the first actions may be ranked best. A critic is least reliable after actions
+                that its policy never takes, so put the `candidates` first, and give their number.
             seed: The seed of the rollouts.
 
         Returns:
@@ -115,21 +131,18 @@ class ActionRanker:
         if depth is not None and self.critic_weights is None:
             raise InputError("depth needs a policy with a critic that was trained with gamma 1. Leave it out.")
         rows = self._action_rows(actions)
-        whole_episode = known_cap(self._spec, self._agent.model)
-        settings = replace(self._trained, search_steps=steps, search_depth=whole_episode if depth is None else depth)
-        planner = RolloutPlanner(self._spec, self._agent, settings, available_cores())
-        best, successes = planner.compare_actions(self._copy_of(env), rows, seed)
+        self._planner.set_budget(steps, known_cap(self._spec, self._agent.model) if depth is None else depth)
+        self._set_root(env)
+        best, successes = self._planner.compare_actions(self._root, rows, contenders, seed)
         results = [_result(index, successes, best) for index in range(len(rows))]
         return sorted(results, key=lambda result: (result.index != best, -result.success.mean))
 
-    def _copy_of(self, env: SingleEnv) -> Simulator:
-        root = make_simulator(self._spec, 1)
-        if self._agent.model is not None:
-            self._agent.model.prepare_envs(root)
+    def _set_root(self, env: SingleEnv) -> None:
+        """Copy the position of `env` into the env from which rollouts start."""
+        root = self._root
         root.reset(np.zeros(1, np.uint64))
         root.set_states(np.array([env.state], env.state.dtype))
         root.episode_lengths[:] = env.buffers.lengths
-        return root
 
     def _action_rows(self, actions: ArrayLike) -> NDArray[np.int32]:
         """Return the actions as (actions, slots), and refuse options that the game's rules could not index with."""

@@ -30,7 +30,12 @@ class EliminationResult:
 
 
 def successive_elimination(
-    play: PlayRollouts, num_actions: int, batch_size: int, step_budget: int, rng: np.random.Generator
+    play: PlayRollouts,
+    num_actions: int,
+    batch_size: int,
+    step_budget: int,
+    rng: np.random.Generator,
+    contenders: int | None = None,
 ) -> EliminationResult:
     """Choose among some actions. Action 0 is the default, and is chosen unless another is shown to be better.
 
@@ -40,6 +45,7 @@ def successive_elimination(
         batch_size: The rollouts in a batch, which the remaining actions share. Each gets at least two.
         step_budget: About how many steps to take in all. At least one batch is played.
         rng: The source of the rollouts' seeds.
+        contenders: Only so many of the first actions go on after the first batch, and may be chosen. By default all.
     """
     returns = [np.zeros(0)] * num_actions
     remaining = list(range(num_actions))
@@ -51,7 +57,7 @@ def successive_elimination(
         steps += max(batch_steps, 1)
         for action, new_returns in zip(remaining, batch_returns.reshape(len(remaining), -1), strict=True):
             returns[action] = np.concatenate([returns[action], new_returns])
-        remaining = _survivors(returns, remaining)
+        remaining = _survivors(returns, [action for action in remaining if action < (contenders or num_actions)])
         # Another batch is played only if at least half of it fits into the budget.
         if len(remaining) == 1 or steps + batch_steps / 2 >= step_budget:
             return EliminationResult(returns, _best_action(returns, remaining))

@@ -164,13 +164,18 @@ class RolloutPlanner:
             self._predictor = make_predictor(self._model, threads)
             self._sampler = make_sampler(self._model, self._envs, greedy=False)
 
+    def set_budget(self, steps: int, depth: int) -> None:
+        """Change the steps that a comparison may take in all, and those of each rollout."""
+        self._step_budget = steps
+        self._depth = depth
+
     def best_action(self, root: VecEnv, row: int, memory: Float32Array, seed: int) -> NDArray[np.int32]:
         """Return the best action for one env of `root`, whose `actions` must hold the agent's own choice.
 
         `memory` is the agent's memory of that env from before it made that choice.
         """
         rng = np.random.default_rng(seed)
-        candidates = self._candidates(root, row, memory, rng)
+        candidates = self.candidates(root, row, memory, rng)
 
         def play(indices: Int64Array, seeds: NDArray[np.uint64]) -> tuple[Float64Array, int]:
             results = self._play_rollouts(root, row, candidates[indices], seeds)
@@ -181,8 +186,10 @@ class RolloutPlanner:
             best = successive_elimination(play, len(candidates), _NUM_ENVS, self._step_budget, rng).best
         return np.array(candidates[best])
 
-    def compare_actions(self, root: Simulator, actions: NDArray[np.int32], seed: int) -> tuple[int, list[Float64Array]]:
-        """Compare the given actions in the first env of `root`.
+    def compare_actions(
+        self, root: Simulator, actions: NDArray[np.int32], contenders: int | None, seed: int
+    ) -> tuple[int, list[Float64Array]]:
+        """Compare the given actions in the first env of `root`. Only the first `contenders` may be the best.
 
         Returns:
             The index of the best action, and for each action, the success of each of its rollouts: 1 or 0 if that
@@ -203,7 +210,9 @@ class RolloutPlanner:
             return np.concatenate(returns), steps
 
         batch_size = self._step_budget // min(_BATCHES * self._depth, _BUDGET_PER_BATCH_ROLLOUT)
-        result = successive_elimination(play, len(actions), batch_size, self._step_budget, np.random.default_rng(seed))
+        result = successive_elimination(
+            play, len(actions), batch_size, self._step_budget, np.random.default_rng(seed), contenders
+        )
         return result.best, [np.array(each) for each in successes]
 
     def _copy_root(self, root: VecEnv, row: int, seeds: NDArray[np.uint64]) -> None:
@@ -213,7 +222,7 @@ class RolloutPlanner:
         envs.copy_env(root, row)
         envs.resample_hidden(seeds)
 
-    def _candidates(self, root: VecEnv, row: int, memory: Float32Array, rng: np.random.Generator) -> NDArray[np.int32]:
+    def candidates(self, root: VecEnv, row: int, memory: Float32Array, rng: np.random.Generator) -> NDArray[np.int32]:
         """Return the actions to compare: the agent's own, and then the commonest of many sampled actions.
 
         The samples come from the policy at a raised temperature, or are uniformly random if the agent has no network.

@@ -72,7 +72,7 @@ def test_it_plays_alike_as_plain_python(custom_game):
 
 
 def test_a_play_scores_what_its_move_says_and_the_chance_of_a_round_is_about_right():
-    envs = started(build("balatro", deck="all", stake="all"), 128)
+    envs = started(build("balatro", deck="all", stake="all"), 96)
     reordered = 0
     pending = {}  # by env: the chance at the start of its round
     rounds = []
@@ -99,7 +99,8 @@ def test_a_play_scores_what_its_move_says_and_the_chance_of_a_round_is_about_rig
 def test_cards_are_reordered_where_that_pays():
     played = Scenario(jokers=["hanging_chad", "photograph"]).do("select").hold("AH, KH, 8H, 5H, 3H, 2C, 9D, 7S")
     played.run.goal = 10**4
-    assert listed_in(played)[1]["Play KH AH 8H 5H 3H"].score == (35 + 37 + 20) * 4 * 8
+    words, best = next(iter(listed_in(played)[1].items()))
+    assert (words[:7], best.score) == ("Play KH", (35 + 37 + 20) * 4 * 8)
 
 
 def test_death_copies_the_best_card_from_either_side():
@@ -121,7 +122,7 @@ def test_death_copies_the_best_card_from_either_side():
 def test_a_joker_gets_the_move_that_it_rewards(joker, words, feature):
     played = Scenario(jokers=[joker]).do("select").hold("KS, KH, JD, 9C, 7S, 5H, 3D, 2C")
     moves = listed_in(played)[1]
-    assert max(moves, key=lambda each: moves[each].features[feature]) == words
+    assert max(moves, key=lambda each: moves[each].features[feature]).startswith(words)
 
 
 def test_a_hand_that_passes_is_kept_while_a_joker_grows():

@@ -11,8 +11,13 @@ rules/           The rules of a run, which know nothing of agents' rewards or ob
 episode.py       Rewards, metrics and the end of an episode.
 actions.py       The actions and masks of the compact and classic layouts.
 observation.py   The observations of those layouts.
-menu/            The default layout, in which an action picks a row of a menu of good moves.
+menu/            The layout in which an action picks a row of a menu of good moves.
+ranked/          The default layout, which builds on that: a set of moves, rated by a model of a round.
+menu_games.py    Those two layouts as a `kit.Game`, with the curriculum.
 text/            Reading and writing runs as text, and playing in the terminal.
-commands.py      `playmill balatro advise`, `replay` and `score`.
+saves/           Reading a run from the real game's save.
+advice/          Ranking the moves of a position, and putting them into words.
+live/            Speaking to the running game.
+commands.py      The commands under `playmill balatro`.
 drawing.py       The picture for `playmill watch`.
 """

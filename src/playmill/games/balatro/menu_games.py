@@ -49,7 +49,6 @@ def ranked_game(rules: RunTables, **fields: Any) -> kit.Game:
         observe=ranked_observation.observe,
         scripted=ranked_episode.scripted,
         version=RANKED_VERSION,
-        check_indices=False,  # the tests play it with the checks, which slow training down
         **_shared_fields(rules, ranked_choice, orders_cards=True),
         **fields,
     )

@@ -47,7 +47,8 @@ def add_to_plan(op: Embedding, plan: Plan) -> None:
 
 @fastmath
 def _vector_of(op: EmbeddingArguments, table: Float32Array, number: float) -> Float32Array:
-    return flat_slice(table, read_id(number, op.vocabulary) * op.weight_stride, op.dimensions)
+    vector: Float32Array = flat_slice(table, read_id(number, op.vocabulary) * op.weight_stride, op.dimensions)
+    return vector
 
 
 def forward(op: EmbeddingArguments, tile: Tile) -> int:

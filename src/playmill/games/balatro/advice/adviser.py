@@ -16,9 +16,14 @@ from playmill.games.balatro.text.notation import first, hand_of
 from playmill.games.balatro.text.parser import HAND_NAMES
 from playmill.games.balatro.text.session import Move, Session
 
-STEPS_WITH_CRITIC = 12_000
-STEPS_WITHOUT_CRITIC = 200_000
-_RANDOM_JOKERS = [KEYS[game_key] for game_key in ("j_misprint", "j_bloodstone", "j_space")]
+_STEPS_WITH_CRITIC = 12_000
+_STEPS_WITHOUT_CRITIC = 200_000
+_DEPTH = 8  # the moves of a rollout before the critic rates it
+_MAX_COMPARED = 6
+# The jokers that bring chance into a hand, and DNA, whose copy a preview leaves out.
+_RANDOM_JOKERS = [
+    KEYS[f"j_{name}"] for name in ("misprint", "bloodstone", "space", "business", "reserved_parking", "dna")
+]
 
 
 class Play(NamedTuple):
@@ -55,7 +60,7 @@ class Adviser:
             raise playmill.InputError("Advice needs a policy of the ranked or the menu layout, and this is a flat one.")
         weights = self._ranker.critic_weights or {}
         self.uses_critic = {name: weight for name, weight in weights.items() if weight > 0} == {"win": 1}
-        self._steps = steps or (STEPS_WITH_CRITIC if self.uses_critic else STEPS_WITHOUT_CRITIC)
+        self._steps = steps or (_STEPS_WITH_CRITIC if self.uses_critic else _STEPS_WITHOUT_CRITIC)
         self._env = kit.SingleEnv(game, ["reset", "step"])
         self._tables: Any = kit.proxy(game.tables)
 
@@ -72,13 +77,12 @@ class Adviser:
         if is_ranked:
             env.state["move_count"] = 0
         if run.phase == c.CASH_OUT:  # each rollout's first action cashes out, into a shop of its own
-            return [Advice([Move(c.TAKE_PAYOUT)], f"Cash out ${run.payout}", [], self._rank([0])[0])]
+            return [Advice([Move(c.TAKE_PAYOUT)], f"Cash out ${run.payout}", [], self._rank([0], 1)[0])]
 
         env.step(0)  # without listed moves, this only lists them
         state: Any = kit.proxy(env.state)
-        own_action = self._ranker.choose(env)[0]
-        listed = sorted(choices.choices_in(state, is_ranked), key=lambda choice: choice.action != own_action)
-        results = self._rank([choice.action for choice in listed])
+        listed, contenders = self._shortlist(choices.choices_in(state, is_ranked))
+        results = self._rank([choice.action for choice in listed], contenders)
 
         plays = [self._play(state, choice) for choice in listed]
         if run.phase != c.PLAY:
@@ -90,14 +94,27 @@ class Adviser:
             moves = choices.moves_of(run, choice, serials)
             words = move_words(run, session.tables, choice)
             draw = None
-            if choice.aim != NO_AIM:
+            if choice.aim != NO_AIM and choice.option.cards:
                 draw = draw_odds(run, choice.aim, state.keeps[choice.aim], choice.option.cards)
             ranked.append(Advice(moves, words, item_names(run, choice), result, plays[result.index], draw))
         return ranked
 
-    def _rank(self, actions: list[int]) -> list[playmill.RankedAction]:
-        depth = self._ranker.game.search_depth if self.uses_critic else None
-        return self._ranker.rank(self._env, actions, steps=self._steps, depth=depth)
+    def _shortlist(self, by_merit: list[choices.Choice]) -> tuple[list[choices.Choice], int]:
+        """Return the moves to compare, with the policy's own first, and how many of the first may be picked.
+
+        A critic overrates some moves that its policy never makes. So only those that the policy finds plausible may be
+        picked, and a few more with the highest merit are rated for comparison.
+        """
+        candidates = self._ranker.candidates(self._env)[:, 0].tolist()
+        if not self.uses_critic:
+            return sorted(by_merit, key=lambda choice: choice.action != candidates[0]), len(by_merit)
+        plausible = [choice for action in candidates for choice in by_merit if choice.action == action]
+        others = [choice for choice in by_merit if choice.action not in candidates]
+        return [*plausible, *others][:_MAX_COMPARED], len(plausible)
+
+    def _rank(self, actions: list[int], contenders: int) -> list[playmill.RankedAction]:
+        depth = _DEPTH if self.uses_critic else None
+        return self._ranker.rank(self._env, actions, steps=self._steps, depth=depth, contenders=contenders)
 
     def _play(self, state: Any, choice: choices.Choice) -> Play | None:
         if choice.option.verb != c.PLAY_HAND:

@@ -85,4 +85,6 @@ def score_in_order(state: MenuState, tables: MenuTables, cards: int, order: int)
     """Return the score of a play with every chance at its mean. Its hand type is then `state.dream.played.hand`."""
     deal_preview(state)
     reorder(state.dream, cards, order)
+    if state.run.curse == c.TOOTH:  # it takes its money before Bull and Bootstraps count that
+        state.dream.money -= cards.bit_count()
     return score_dealt(state, tables, cards)

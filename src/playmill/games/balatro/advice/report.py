@@ -117,7 +117,8 @@ def advice_lines(run: Run, ranked: list[Advice], uses_critic: bool) -> list[str]
     rows = [["", "move", "", f"chance of {goal}", "to type"]]
     for advice in ranked[:_MAX_ROWS]:
         mark = "pick" if advice is pick else "close" * advice.result.is_close
-        chance = "{mean:.1%} ({low:.1%} to {high:.1%})".format(**advice.result.success.to_json())
+        success = advice.result.success
+        chance = f"{success.mean:.1%} ({success.low:.1%} to {success.high:.1%})"
         rows.append([mark, advice.words, _outcome(advice), chance, typed_moves(run, advice)])
     lines += ["", *format_columns(rows)]
     if uses_critic:

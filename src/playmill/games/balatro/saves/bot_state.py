@@ -80,7 +80,7 @@ def _card(given: Table, known: dict[float, Table]) -> Fields:
         enhancement = _word(modifier.text("enhancement", ""), "m_")
         names = {"center": f"m_{enhancement}" if enhancement else "c_base", "card": given.text("key")}
     stored = known.get(given.number("id"), Table({}))
-    stickers = {name: modifier.flag(name) for name in ("eternal", "rental")}
+    stickers: Fields = {name: modifier.flag(name) for name in ("eternal", "rental")}
     if "perishable" in modifier:
         stickers |= {"perishable": True, "perish_tally": modifier.integer("perishable")}
     return stored.fields | {
@@ -125,7 +125,7 @@ def _open_pack(state: Table, save: Table, known: dict[float, Table]) -> Fields:
 def _areas(state: Table, save: Table) -> Fields:
     stored_areas = save.optional("cardAreas").fields
     known = {card.number("sort_id"): card for area in stored_areas for card in cards_in(save, area)}
-    areas = {}
+    areas: Fields = {}
     for name, area in _AREAS.items():
         if name in state:
             cards = [_card(card, known) for card in state[name].optional("cards").as_list()]
@@ -170,7 +170,7 @@ def _game(state: Table, stored: Table) -> Fields:
         "starting_deck_size": state.fields.get("starting_deck_size"),
     }
     turns = ("hands_left", "hands_played", "discards_left", "discards_used", "reroll_cost")
-    current = {name: this_round.integer(name, 0) for name in turns}
+    current: Fields = {name: this_round.integer(name, 0) for name in turns}
     if "most_played_hand" in this_round:
         current["most_played_poker_hand"] = this_round.text("most_played_hand")
     return (defaults | stored.fields) | {

@@ -85,7 +85,9 @@ def screen(run: Run, tables: RunTables) -> list[str]:
         lines.append(
             f"{DEFINITIONS[run.blind].name}: {format_score(run.score)} of {format_score(run.goal)}. {about}".strip()
         )
-        lines.append(f"{plural(run.hands, 'hand')}, {plural(run.discards, 'discard')}, {run.pile_size} cards to draw")
+        lines.append(
+            f"{plural(run.hands, 'hand')}, {plural(run.discards, 'discard')}, {plural(run.pile_size, 'card')} to draw"
+        )
     elif run.phase == c.CASH_OUT:
         lines.append(f"Passed with {format_score(run.score)}. It pays ${run.payout}.")
     elif run.phase == c.SHOP:
