@@ -101,6 +101,16 @@ def test_a_spent_budget_stays_spent(tmp_path):
     assert "--config" in describe_sweep(second, "cartpole")
 
 
+@pytest.mark.slow
+def test_a_stored_sweep_goes_on_in_the_version_of_the_game_that_it_began_in(tmp_path, monkeypatch):
+    settings = BRIEF | {"total_timesteps": 500, "ranges": ["learning-rate=1e-4..1e-2"], "out": tmp_path}
+    playmill.sweep("support.games:evolving_shelf", trials=1, **settings)
+    monkeypatch.setenv("SHELF_UPGRADED", "1")
+    resumed = playmill.sweep("support.games:evolving_shelf", trials=2, **settings)
+    assert sum(resumed.trials.values()) == 2
+    assert 'stock = "old"' in resumed.config.read_text()
+
+
 def test_reopening_closes_only_this_folders_running_trials_and_counts_none_as_failed(tmp_path):
     journal = str(tmp_path / "shared.log")
 

@@ -1,7 +1,8 @@
 """Games that exist to be tested: one with every kind of field and part, one that breaks on cue, and one with ids."""
 
 import math
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -219,3 +220,18 @@ def shelf():
 
 
 POOLED_SHELF = {"set_layers": 1, "set_encoder": "pooling", "encoder_width": 20, "pointers": ("ware=wares",)}
+
+
+@dataclass(frozen=True)
+class ShelfSettings:
+    stock: str = "default"
+
+    @staticmethod
+    def upgrade(stored, version):
+        return stored | {"stock": "old"} if version == 1 else stored
+
+
+def evolving_shelf(settings: ShelfSettings):
+    """A game whose default is version 2 if the environment variable SHELF_UPGRADED is set."""
+    is_new = "SHELF_UPGRADED" in os.environ and settings.stock == "default"
+    return replace(shelf(), version=2 if is_new else 1)

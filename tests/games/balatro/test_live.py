@@ -102,7 +102,7 @@ def test_live_advice_is_that_for_the_save_and_makes_no_move(tmp_path):
     game = Game(played)
     with serving(game) as address:
         command = AdviseCommand(live=True, address=address, steps=500)
-        assert command.run() == AdviseCommand(steps=500).run(str(tmp_path / "save.jkr"))
+        assert command.run()[0] == AdviseCommand(steps=500).run(str(tmp_path / "save.jkr"))[0]
         followed = AdviseCommand(live=True, follow=True, address=f"http://{address}/", steps=1).run()
         assert "Small Blind" in next(followed)[1]
         played.do("play 1")

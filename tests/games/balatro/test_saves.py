@@ -13,6 +13,7 @@ from playmill import InputError
 from playmill.cli.main import main
 from playmill.games.balatro import constants as c
 from playmill.games.balatro.commands import ReadCommand
+from playmill.games.balatro.definitions import KEYS
 from playmill.games.balatro.rules import legality, streams
 from playmill.games.balatro.saves import files
 from playmill.games.balatro.saves.lua import MAX_DEPTH, parse_table
@@ -104,6 +105,27 @@ def test_a_waiting_tag_is_applied():
     save["tags"] = [{"key": "tag_orbital", "ability": {"orbital_hand": "Flush"}}, {"key": "tag_economy"}]
     run = read(save).session.run
     assert (run.levels[c.FLUSH], run.money, run.tag_count) == (4, 2 * save["GAME"]["dollars"], 0)
+
+
+def test_a_hand_that_is_sorted_by_suit_stays_so_after_a_draw():
+    played = Scenario().do("select")
+    save = save_of(played)
+    save["cardAreas"]["hand"]["config"]["sort"] = "suit desc"
+    session = read(save).session
+    session.make(Move(c.DISCARD_HAND, places=(0, 1)))
+    assert described(session)["hand"] == sorted(played.do("discard 1 2")["hand"], key=lambda card: "SHCD".find(card[1]))
+
+
+def test_the_manacle_takes_no_card_from_the_hand_size_for_good():
+    played = Scenario(**RICH).do(f"{IN_SHOP}; next; " * 2)
+    played.run.boss = KEYS["bl_manacle"]
+    saves = [save_of(played.do("select")), save_of(played.do("play 1 2 3 4 5")), save_of(played)]
+    saves[1]["BLIND"]["disabled"] = False
+    saves[1]["cardAreas"]["hand"]["config"]["card_limit"] = 7
+    saves[2]["BLIND"] = {"config_blind": "", "chips": 0}
+    runs = [read(save).session.run for save in saves]
+    assert [(run.hand_size, run.perks[c.HAND_SIZE]) for run in runs] == [(7, 8), (8, 8), (8, 8)]
+    assert runs[1].payout == runs[2].payout == played["payout"]
 
 
 def test_a_seed_keeps_its_zero():

@@ -19,10 +19,14 @@ from playmill.utils.settings import plain_values
 
 _MAX_GAME_NAME_LENGTH = 60
 _DIGEST_LENGTH = 8
+_MAX_VERSIONS = 1000  # a game may number its versions by the date
 
 
-def study_name(runner: TrialRunner, space: SearchSpace, start: RunPlan) -> str:
-    """Return a name like "cartpole-16624b51" for the search of `space` around the starting settings."""
+def study_name(runner: TrialRunner, space: SearchSpace, start: RunPlan, version: int | None = None) -> str:
+    """Return a name like "cartpole-16624b51" for the search of `space` around the starting settings.
+
+    With `version`, it is the name that the same command gave when the game had that version.
+    """
     # Settings at their default are left out, so that adding a setting to `Config` renames no stored sweep.
     defaults = plain_values(Config())
     training = {
@@ -36,11 +40,27 @@ def study_name(runner: TrialRunner, space: SearchSpace, start: RunPlan) -> str:
     game_settings = _identifying_settings(runner.source.settings_type, game) | game.literals | game.files
     ranges = sorted(map(_range_identity, space.ranges))
     metric = runner.metric
-    identity = [game.version, game_settings, training, ranges, metric.name, metric.lower_is_better, runner.episodes]
+    version = version or game.version
+    identity = [version, game_settings, training, ranges, metric.name, metric.lower_is_better, runner.episodes]
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
 
     game_name = re.sub(r"[^A-Za-z0-9_.]+", "-", runner.source.name.rpartition(":")[2])
     return f"{game_name[-_MAX_GAME_NAME_LENGTH:]}-{digest[:_DIGEST_LENGTH]}"
+
+
+def upgrade_for(study: str, runner: TrialRunner, space: SearchSpace, start: RunPlan) -> dict[str, Any]:
+    """Return the game settings that bring back the earlier version of the game in which this command began `study`.
+
+    They are empty if it did not, or if the game's `upgrade` cannot bring that version back.
+    """
+    game = StoredGame.of(start.loaded)
+    source = runner.source
+    for version in range(1, min(game.version, _MAX_VERSIONS)):
+        if hasattr(source.settings_type, "upgrade") and study_name(runner, space, start, version) == study:
+            upgraded = source.settings_type.upgrade(game.settings, version)
+            if source.build(upgraded).spec.version == version:
+                return {name: value for name, value in upgraded.items() if game.settings.get(name) != value}
+    return {}
 
 
 def _range_identity(search_range: SearchRange) -> str:

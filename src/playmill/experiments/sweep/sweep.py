@@ -27,7 +27,7 @@ from playmill.experiments.metric import choose_metric
 from playmill.experiments.sweep.checks import check_metric_exists, check_range_values, check_settings_have_effect
 from playmill.experiments.sweep.search_space import SearchSpace, TrialSettings
 from playmill.experiments.sweep.state import StoredPreset, SweepState, create_state, read_state
-from playmill.experiments.sweep.study_name import study_name
+from playmill.experiments.sweep.study_name import study_name, upgrade_for
 from playmill.experiments.sweep.trials import NO_OVERRIDES, TrialRunner
 from playmill.experiments.sweep.workers import TaskResult, TrialTask, TrialWorkers
 from playmill.runs.folder import MAX_SEEDS, RunFolder
@@ -176,6 +176,10 @@ def run_sweep(
         budget = replace(budget, jobs=1)  # the env may not allow a second copy of itself
 
     name = study_name(runner, space, start)
+    if stored and (game_settings := upgrade_for(stored.study, runner, space, start)):
+        layers.add({}, game_settings)
+        start = RunPlan.of(source, copy.deepcopy(layers), module)
+        name = stored.study
     folder = RunFolder(out or Path("runs", f"sweep-{name}"))
     state = read_state(folder)
     if state is None:

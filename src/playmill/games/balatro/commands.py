@@ -28,6 +28,7 @@ from playmill.kit.text import format_columns, plural
 Result = tuple[dict[str, Any], str]
 Results = tuple[list[dict[str, Any]], str]
 
+_STALE_SAVE = "If the game shows something else, press Escape so that it saves, or give the moves since with --moves."
 _ENDS = {"lost": "lost", "won": "won", "cut": "still going"}
 
 
@@ -153,7 +154,8 @@ class AdviseCommand:
         else:
             position = Position(positions.from_seed(run, self.deck, self.stake), "", [])
         positions.make_typed_moves(position.session, self.moves)
-        return _advise(Adviser(self.policy, self.steps), position, shows_next_shop=not is_real)
+        result, text = _advise(Adviser(self.policy, self.steps), position, shows_next_shop=not is_real)
+        return result, f"{text}\n{_STALE_SAVE}" if is_real and not self.live else text
 
     def _check_flags(self, run: str | None, is_real: bool) -> None:
         check_ranges(self, ["steps"], 1, 10**9)
@@ -194,7 +196,7 @@ def _advise(adviser: Adviser, position: Position, shows_next_shop: bool) -> Resu
         *report.advice_lines(run, ranked, adviser.uses_critic),
     ]
     if run.phase == c.CASH_OUT:
-        lines.append("For the shop, cash out and press Escape so that the game saves, or add --moves cash.")
+        lines.append("The shop is hidden until you cash out. For advice on it, ask again then.")
     return {"ranked": report.advice_json(run, ranked), "notes": position.notes}, "\n".join(lines)
 
 

@@ -11,8 +11,8 @@ from playmill import InputError
 from playmill.games.balatro import catalog
 from playmill.games.balatro import constants as c
 from playmill.games.balatro.definitions import DEFINITIONS
-from playmill.games.balatro.saves.cards import FOR_SALE, HAND_TYPES, cards_in, key_of
-from playmill.games.balatro.saves.position import OPEN_PACK, STATES
+from playmill.games.balatro.saves.cards import FOR_SALE, HAND_TYPES, OPEN_PACK, all_cards, key_of
+from playmill.games.balatro.saves.position import STATES
 from playmill.games.balatro.saves.rounds import STAGE_NAMES
 from playmill.games.balatro.saves.table import Table, unknown_content
 from playmill.games.balatro.state import MAX_CARDS
@@ -123,8 +123,7 @@ def _open_pack(state: Table, save: Table, known: dict[float, Table]) -> Fields:
 
 
 def _areas(state: Table, save: Table) -> Fields:
-    stored_areas = save.optional("cardAreas").fields
-    known = {card.number("sort_id"): card for area in stored_areas for card in cards_in(save, area)}
+    known = {card.number("sort_id"): card for card in all_cards(save)}
     areas: Fields = {}
     for name, area in _AREAS.items():
         if name in state:

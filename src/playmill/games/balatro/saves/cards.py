@@ -15,6 +15,8 @@ from playmill.games.balatro.text.parser import HAND_NAMES, Kinds
 
 HAND_TYPES = {name: hand for hand, name in enumerate(HAND_NAMES)}
 FOR_SALE = (*range(c.SPECTRAL + 1), c.CARD)  # the kinds of card in the shop or in a pack
+OPEN_PACK = "open_pack"
+"""The area of an open pack's cards. The game stores none, but `bot_state.py` adds it, with the `key` and `picks`."""
 
 _FACES = {f"{c.SUITS[suit]}_{c.RANKS[rank]}": (rank, suit) for rank in range(2, c.ACE + 1) for suit in range(4)}
 _ENHANCEMENTS = {"c_base": c.PLAIN} | {f"m_{name}": number for number, name in enumerate(c.ENHANCEMENTS) if name}
@@ -27,6 +29,7 @@ _FIRST_SUITS = {
     for place, suit in enumerate((c.DIAMONDS, c.CLUBS, c.HEARTS, c.SPADES))
 }
 _PILES = ("deck", "hand", "discard", "play")
+_AREAS = (*_PILES, "jokers", "consumeables", "shop_jokers", "shop_vouchers", "shop_booster", OPEN_PACK)
 _LOYALTY_PERIOD = 6
 _MAX_COUNTER = 1e300
 
@@ -56,7 +59,19 @@ def key_of(game_key: Any, kinds: Kinds, what: str) -> int:
 
 def cards_in(save: Table, area: str) -> list[Table]:
     """Return the cards of one of a save's areas, from left to right."""
-    return save["cardAreas"].optional(area).optional("cards").as_list()
+    return save.optional("cardAreas").optional(area).optional("cards").as_list()
+
+
+def all_cards(save: Table) -> list[Table]:
+    """Return the cards of all the areas that the game itself has. Mods add others."""
+    return [card for area in _AREAS for card in cards_in(save, area)]
+
+
+def _edition(stored: Table) -> int:
+    """Return a card's edition. The game sets its `type` and a flag of that name. An edited save may lack the type."""
+    edition = stored.optional("edition")
+    flagged = next((name for name in _EDITIONS if name in edition), "")
+    return edition.look_up("type", _EDITIONS, "edition", flagged)
 
 
 class CardReader:
@@ -74,7 +89,7 @@ class CardReader:
     @functools.cached_property
     def _serials(self) -> dict[int, int]:
         """The serial of each card, by the identity of its table."""
-        cards = [card for area in self._save["cardAreas"].fields for card in cards_in(self._save, area)]
+        cards = all_cards(self._save)
         cards.sort(key=lambda card: card.number("sort_id"))
         self._run.serial = len(cards)
         return {id(card.fields): serial for serial, card in enumerate(cards, start=1)}
@@ -132,7 +147,7 @@ class CardReader:
         card.enhancement = names.look_up("center", _ENHANCEMENTS, "enhancement")
         card.rank, card.suit = names.look_up("card", _FACES, "playing card")
         card.first_suit = _FIRST_SUITS.get(stored.optional("base").number("suit_nominal_original", 0), card.suit)
-        card.edition = stored.optional("edition").look_up("type", _EDITIONS, "edition", "")
+        card.edition = _edition(stored)
         card.seal = stored.look_up("seal", _SEALS, "seal", "")
         card.chips = ability.integer("perma_bonus", 0)
         card.was_played = ability.flag("played_this_ante")
@@ -149,7 +164,7 @@ class CardReader:
         ability = stored.optional("ability")
         item.key = key_of(names.text("center"), kinds, what)
         item.card.serial = self._serials[id(stored.fields)]
-        item.card.edition = stored.optional("edition").look_up("type", _EDITIONS, "edition", "")
+        item.card.edition = _edition(stored)
         item.is_eternal = ability.flag("eternal")
         item.is_rental = ability.flag("rental")
         item.is_perishable = ability.flag("perishable")

@@ -108,12 +108,18 @@ def position_in(content: bytes) -> Position:
     return position
 
 
+def _expanded(path: str | Path) -> Path:
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (unlike Path's, it allows an unknown user)
+
+
 def read_content(path: str | Path) -> bytes:
     """Return the bytes of a save. A folder stands for the save in it."""
-    path = Path(path).expanduser()
-    if path.name == _SAVE_NAME and path.parent.is_dir() and not path.exists():
-        raise InputError(f"There is no save at {path}. The game deletes it when a run ends, so start a run first.")
-    return read_content(path / _SAVE_NAME) if path.is_dir() else read_bytes(path, "save", MAX_MEGABYTES)
+    file = _expanded(path)
+    if os.path.isdir(file):
+        file /= _SAVE_NAME
+    if file.name == _SAVE_NAME and os.path.isdir(file.parent) and not os.path.exists(file):
+        raise InputError(f"There is no save at {file}. The game deletes it when a run ends, so start a run first.")
+    return read_bytes(file, "save", MAX_MEGABYTES)
 
 
 def read_save(path: str | Path) -> Position:
@@ -125,7 +131,7 @@ def read_save(path: str | Path) -> Position:
 
 def is_save(path: str) -> bool:
     """Return whether a path is that of a save or a BalatroBot state, rather than of the project's own JSON."""
-    file = Path(os.path.expanduser(path))  # noqa: PTH111 (unlike Path's, it leaves an unknown user as written)
+    file = _expanded(path)
     if path.lower().endswith(".jkr") or (os.sep in path and os.path.isdir(file)):
         return True
     if not os.path.isfile(file):

@@ -15,7 +15,7 @@ from playmill.games.balatro.rules.passives import update_jokers
 from playmill.games.balatro.rules.rounds import is_goal_met, settle_round
 from playmill.games.balatro.rules.shop import redeem
 from playmill.games.balatro.saves import rounds
-from playmill.games.balatro.saves.cards import FOR_SALE, HAND_TYPES, CardReader, cards_in, key_of
+from playmill.games.balatro.saves.cards import FOR_SALE, HAND_TYPES, OPEN_PACK, CardReader, cards_in, key_of
 from playmill.games.balatro.saves.streams import read_streams, set_seed
 from playmill.games.balatro.saves.table import Table
 from playmill.games.balatro.state import MAX_HELD, Run
@@ -27,8 +27,6 @@ from playmill.kit.text import quote
 
 STATES = {c.PLAY: 1, c.GAME_OVER: 4, c.SHOP: 5, c.BLIND_SELECT: 7, c.CASH_OUT: 8}
 """The save's `STATE` for each phase."""
-OPEN_PACK = "open_pack"
-"""The area of an open pack's cards. The game stores none, but `bot_state.py` adds it, with the `key` and `picks`."""
 
 _PHASES = {state: phase for phase, state in STATES.items()}
 _DECKS = {f"b_{name}": number for number, name in enumerate(catalog.DECKS)}
@@ -87,6 +85,8 @@ def read_position(save: Table) -> Position:
     read_streams(game["pseudorandom"], run, session.tables)
     run.phase = phase
 
+    hand_config = save["cardAreas"].optional("hand").optional("config")
+    session.sorts_by_suit = hand_config.text("sort", "").startswith("suit")
     notes = _catch_up(save, cards, session)
     version = [int(number) for number in re.findall("[0-9]{1,9}", save.text("VERSION", "1.0.1"))[:3]]
     if version < [1, 0, 1]:
@@ -231,7 +231,7 @@ def _catch_up(save: Table, cards: CardReader, session: Session) -> list[str]:
         _gather_cards(run)
     if run.phase == c.CASH_OUT:
         run.stage = (run.stage - 1) % 3
-        run.is_saved = not is_goal_met(run)
+        run.is_saved = run.score < save["BLIND"].number("chips", 0)
         run.curse = c.NO_BOSS_EFFECT
         run.extra_hand_size = 0
         settle_round(run, tables)
@@ -251,7 +251,10 @@ def _catch_up(save: Table, cards: CardReader, session: Session) -> list[str]:
         rounds.begin_blind_select(save, run, tables)
     elif run.phase == c.SHOP and "ACTION" in save:
         make_move(run, tables, c.OPEN_PACK, _opened_pack(save), 0, 0)
-    return [*notes, _DRAWN_PACK] if run.phase == c.PACK else notes
+    if run.phase == c.PACK:
+        session.sort_drawn_hand()
+        notes.append(_DRAWN_PACK)
+    return notes
 
 
 def _gather_cards(run: Run) -> None:

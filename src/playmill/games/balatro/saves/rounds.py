@@ -73,8 +73,10 @@ def read_round(save: Table, run: Run, tables: RunTables, phase: int) -> None:
     stage = run.stage if phase == c.PLAY else (run.stage - 1) % 3
     named = blind.text("config_blind", "")
     run.blind = key_of(named, _BLIND, "blind") if named else blind_of(run, tables, stage)
-    run.is_boss_off = blind.flag("disabled")
-    run.curse = c.NO_BOSS_EFFECT if run.is_boss_off else tables.entries[run.blind].boss_effect
+    run.is_boss_off = blind.flag("disabled") or (stage == c.BOSS and run.perks[c.NO_BOSS] > 0)
+    # The game lifts a boss's effect as it clears the blind's name, which may be before or after its snapshot.
+    is_in_force = not run.is_boss_off and (phase == c.PLAY or bool(named))
+    run.curse = tables.entries[run.blind].boss_effect if is_in_force else c.NO_BOSS_EFFECT
     run.goal = blind.number("chips", 0) or goal_of(run, tables, run.blind)
     run.score = game.number("chips", 0)
     run.hands_used = current.integer("hands_played", 0)

@@ -32,7 +32,8 @@ class Table:
         return isinstance(other, Table) and self.fields == other.fields
 
     def __contains__(self, name: Any) -> bool:
-        return self.fields.get(name) is not None
+        """Return whether a field is set. As in Lua, one that is false is not."""
+        return self.fields.get(name) is not None and self.fields[name] is not False
 
     def __getitem__(self, name: Any) -> "Table":
         """Return an inner table."""
@@ -47,8 +48,7 @@ class Table:
         return [self[key] for key in sorted(key for key in self.fields if type(key) is int)]
 
     def flag(self, name: Any) -> bool:
-        """Return whether a field is there and not false, as Lua would judge it."""
-        return name in self and self.fields[name] is not False
+        return name in self
 
     def text(self, name: Any, default: str | None = None) -> str:
         value = self._value(name, default)

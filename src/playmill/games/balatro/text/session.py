@@ -13,6 +13,7 @@ from playmill.games.balatro.rules.moves import make_move
 from playmill.games.balatro.rules.new_run import begin_run
 from playmill.games.balatro.state import MAX_HELD, Run
 from playmill.games.balatro.tables import RunTables
+from playmill.games.balatro.text.notation import first, hand_of
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit.text import plural
 
@@ -83,6 +84,7 @@ class Session:
         run: That run, as the rules take it in plain Python.
         run_tables: The rules' tables.
         tables: Those tables, as the rules take them in plain Python.
+        sorts_by_suit: Whether the hand is sorted by suit after a draw, as a player of the real game may have chosen.
     """
 
     def __init__(self, is_compiled: bool = False) -> None:
@@ -93,6 +95,7 @@ class Session:
         )
         self.run: Run = kit.proxy(self.record[0])
         self.tables: Any = kit.proxy(self.run_tables)
+        self.sorts_by_suit = False
 
     def clear(self) -> None:
         """Zero the run."""
@@ -120,11 +123,26 @@ class Session:
             run.hand[place] = number
         if move.verb == ORDER_HAND:
             return
+        held_before = {card.serial for card in hand_of(run)} if self.sorts_by_suit else set()
+        newest = run.serial  # cards that a move creates are not drawn
         if self._env:
             switches = [move.cards >> place & 1 for place in range(MAX_HELD)]
             self._env.step([move.verb, move.place, move.option, *switches])
         else:
             make_move(run, self.tables, *parts)
+        if self.sorts_by_suit and any(
+            card.serial not in held_before and card.serial <= newest for card in hand_of(run)
+        ):
+            self.sort_drawn_hand()
+
+    def sort_drawn_hand(self) -> None:
+        """Sort a hand by suit, if the player does. The rules have just sorted it by rank, with Stone cards last."""
+        run = self.run
+        if self.sorts_by_suit:
+            numbers = first(run.hand, run.held)
+            numbers.sort(key=lambda number: (run.deck[number].enhancement == c.STONE, run.deck[number].suit))
+            for place, number in enumerate(numbers):
+                run.hand[place] = number
 
 
 def _why_illegal(run: Run, tables: RunTables, move: Move) -> str:
