@@ -98,7 +98,11 @@ def test_the_odds_of_another_card_of_a_rank():
     run = Scenario().do("select").hold("KH, KS, 9C, 9D, 5D, 4C, 3S, 2C").run
     outs = sum(run.deck[number].rank in (9, c.KING) for number in first(run.pile, 44))
     expected = 1 - math.comb(44 - outs, 4) / math.comb(44, 4)
-    assert draw_odds(run, rows.FOR_GROUPS, 0b1111, 0b11110000) == ("another King or 9", pytest.approx(expected))
+    assert draw_odds(run, rows.FOR_GROUPS, 0b1111, 0b11110000) == (
+        "another King or 9",
+        pytest.approx(expected),
+        c.FULL_HOUSE,
+    )
 
 
 @pytest.mark.slow
@@ -166,6 +170,31 @@ def test_advice_names_the_hand_its_score_and_the_odds_and_sees_a_clear_choice(sa
     assert {(each["hand"], each["score"], each["chance"]["mean"] < 0.1, each["close"]) for each in plays} == {
         ("High Card", 16, True, False)
     }
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("boss", "is_flush_allowed"), [("bl_mouth", True), ("bl_eye", False)])
+def test_no_draw_is_named_that_the_boss_forbids(saved, boss, is_flush_allowed):
+    played = Scenario()
+    played.run.stage = c.BOSS
+    played.run.boss = KEYS[boss]
+    played.do("select").hold("AH, JH, 8H, 3H, 2H").do("play 1 2 3 4 5").hold("AS, QS, TS, 4S, TD, 9C, 8D, 4C")
+    result, text = AdviseCommand(policy="balatro@scripted", steps=1).run(saved(played))
+    aims = {each["draw"]["aim"] for each in result["ranked"] if "draw" in each}
+    assert {"Flush" in aim for aim in aims} == {is_flush_allowed}
+    assert ("That is Flush." if is_flush_allowed else "Played: Flush.") in text
+
+
+@pytest.mark.slow
+def test_different_moves_have_different_words(saved):
+    twins = Scenario(jokers=["duo", "joker"], level=20, money=30).do("select").hold("KH, KH glass, KH steel, KH foil")
+    in_round = AdviseCommand(policy="balatro@scripted", steps=1).run(saved(twins))[0]["ranked"]
+    twins.do("play 1 2; cash")
+    twins.run.packs[1].key = twins.run.packs[0].key
+    in_shop = AdviseCommand(policy="balatro@scripted", steps=1).run(saved(twins))[0]["ranked"]
+    for ranked in (in_round, in_shop):
+        assert len({each["text"] for each in ranked}) == len(ranked)
+    assert "Order the jokers, and go on to the Big Blind" in {each["text"] for each in in_shop}
 
 
 def with_other_secrets(save, seed):
@@ -262,6 +291,7 @@ def test_a_policy_without_a_critic_of_wins_plays_to_the_end(policy):
         ({"follow": True}, "TEST", "needs a save"),
         ({"live": True}, "TEST", "Leave out RUN"),
         ({"address": "127.0.0.1"}, "TEST", "Add --live"),
+        ({}, "absent.jrk", "There is no file absent.jrk"),
         ({}, "absent.jkr", "Cannot read the save"),
     ],
 )

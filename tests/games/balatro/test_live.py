@@ -134,7 +134,7 @@ def test_autoplay_tries_the_next_move_if_one_is_refused_and_gives_up_no_run():
         assert AutoplayCommand(address=address, max_moves=1, steps=1).run()[0] == {"end": "cut", "ante": 1, "moves": 1}
         assert game.session.run.skips == 1
         game.refused.add("skip")
-        with pytest.raises(InputError, match="is switched off"):
+        with pytest.raises(InputError, match="made none of the advised moves"):
             AutoplayCommand(address=address, steps=1).run()
 
 

@@ -104,6 +104,7 @@ def test_a_waiting_tag_is_applied():
     save = save_of(Scenario().do("skip"))
     save["tags"] = [{"key": "tag_orbital", "ability": {"orbital_hand": "Flush"}}, {"key": "tag_economy"}]
     run = read(save).session.run
+    assert "have been applied" in read(save).notes[0]
     assert (run.levels[c.FLUSH], run.money, run.tag_count) == (4, 2 * save["GAME"]["dollars"], 0)
 
 

@@ -152,7 +152,8 @@ class AdviseCommand:
         elif positions.is_file_name(run):
             position = Position(positions.from_trace(run), "", [])
         else:
-            position = Position(positions.from_seed(run, self.deck, self.stake), "", [])
+            note = f"This is a new run from the seed {parser.read_seed(run)}, and no file was read."
+            position = Position(positions.from_seed(run, self.deck, self.stake), "", [note])
         positions.make_typed_moves(position.session, self.moves)
         result, text = _advise(Adviser(self.policy, self.steps), position, shows_next_shop=not is_real)
         return result, f"{text}\n{_STALE_SAVE}" if is_real and not self.live else text

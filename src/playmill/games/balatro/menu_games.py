@@ -33,7 +33,6 @@ RANKED_VERSION = 3  # before this version, the default layout was `menu`
 
 _EARLY_ANTES = {2: 0.7, 5: 0.4}  # the first stages: the ante to beat, and the share of runs that must beat it
 _STAKE_THRESHOLD = 0.15  # the win rate at which training moves on to the next stake
-_SEARCH_STEPS = 1000
 _SEARCH_DEPTH = 4
 
 
@@ -49,6 +48,7 @@ def ranked_game(rules: RunTables, **fields: Any) -> kit.Game:
         observe=ranked_observation.observe,
         scripted=ranked_episode.scripted,
         version=RANKED_VERSION,
+        search_steps=500,
         **_shared_fields(rules, ranked_choice, orders_cards=True),
         **fields,
     )
@@ -65,6 +65,7 @@ def menu_game(rules: RunTables, **fields: Any) -> kit.Game:
         legal=menu_episode.legal,
         observe=menu_observation.observe,
         scripted=menu_episode.scripted,
+        search_steps=1000,
         **_shared_fields(rules, menu_choice, orders_cards=False),
         **fields,
     )
@@ -91,7 +92,6 @@ def _shared_fields(rules: RunTables, choice_at: ChoiceAt, orders_cards: bool) ->
         "resample_hidden": menu_episode.resample_hidden,
         "objective": "win",
         "stages": stages,
-        "search_steps": _SEARCH_STEPS,
         "search_depth": _SEARCH_DEPTH,
         "analyse": analyse,
         "drawing": drawing.drawing_of(

@@ -32,6 +32,8 @@ class Play(NamedTuple):
     hand: str
     score: float
     is_sure: bool
+    passes: bool
+    """Whether that score passes the blind."""
 
 
 class Advice(NamedTuple):
@@ -93,10 +95,10 @@ class Adviser:
             choice = listed[result.index]
             moves = choices.moves_of(run, choice, serials)
             words = move_words(run, session.tables, choice)
-            draw = None
-            if choice.aim != NO_AIM and choice.option.cards:
-                draw = draw_odds(run, choice.aim, state.keeps[choice.aim], choice.option.cards)
-            ranked.append(Advice(moves, words, item_names(run, choice), result, plays[result.index], draw))
+            if any(move.verb == c.MOVE_JOKER for move in moves):
+                words = f"Order the jokers, and {words[0].lower()}{words[1:]}"
+            play = plays[result.index]
+            ranked.append(Advice(moves, words, item_names(run, choice), result, play, _draw(state, choice, play)))
         return ranked
 
     def _shortlist(self, by_merit: list[choices.Choice]) -> tuple[list[choices.Choice], int]:
@@ -108,6 +110,7 @@ class Adviser:
         candidates = self._ranker.candidates(self._env)[:, 0].tolist()
         if not self.uses_critic:
             return sorted(by_merit, key=lambda choice: choice.action != candidates[0]), len(by_merit)
+        del candidates[_MAX_COMPARED - 1 :]  # which leaves room for the move with the highest merit
         plausible = [choice for action in candidates for choice in by_merit if choice.action == action]
         others = [choice for choice in by_merit if choice.action not in candidates]
         return [*plausible, *others][:_MAX_COMPARED], len(plausible)
@@ -122,7 +125,21 @@ class Adviser:
         run = state.run
         choices.show_hand(state, self._tables)
         score = choices.score_in_order(state, self._tables, choice.option.cards, choice.order)
-        return Play(HAND_NAMES[state.dream.played.hand], score, is_score_sure(run, choice.option.cards))
+        is_sure = is_score_sure(run, choice.option.cards)
+        return Play(HAND_NAMES[state.dream.played.hand], score, is_sure, passes=run.score + score >= run.goal)
+
+
+def _draw(state: Any, choice: choices.Choice, play: Play | None) -> DrawOdds | None:
+    """Return the odds of the draw that follows a move, unless it has none or the boss would not let it score."""
+    run = state.run
+    draw = draw_odds(run, choice.aim, state.keeps[choice.aim], choice.option.cards) if choice.aim != NO_AIM else None
+    if draw is None or (play and (play.passes or run.hands == 1)):
+        return None
+    played = {name for hand, name in enumerate(HAND_NAMES) if run.round_plays[hand]} | ({play.hand} if play else set())
+    if run.curse == c.MOUTH and played:
+        allowed = HAND_NAMES[run.only_hand] if run.hands_used else played.pop()
+        return draw if HAND_NAMES[draw.hand] == allowed else None
+    return None if run.curse == c.EYE and HAND_NAMES[draw.hand] in played else draw
 
 
 def is_score_sure(run: Any, cards: int) -> bool:

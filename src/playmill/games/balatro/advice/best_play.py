@@ -1,6 +1,7 @@
 """The play with the highest score in a position of a round, with every chance at its mean."""
 
 import itertools
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from playmill.games.balatro.text.session import Move, Session
 from playmill.kit.text import plural
 
 MAX_HAND = 24  # different cards, of which there are 55,454 plays
+_SLOW_PLAYS = 3000
 _IMPROVED = 300  # the best plays as held, whose order is improved
 _EXHAUSTED = 5  # the best of those, which are tried in every order
 
@@ -84,10 +86,11 @@ def find_best_play(session: Session) -> BestPlay:
     state = kit.proxy(record[0])
     tables: Any = kit.proxy(make_menu_tables(session.run_tables, [(c.LAST_ANTE, 1)], orders_cards=True))
     show_hand(state, tables)
+    choices = _distinct_plays(state)
+    if len(choices) > _SLOW_PLAYS:
+        print(f"Trying {len(choices):,} plays. That can take up to a minute.", file=sys.stderr)
 
-    plays = _best_first(
-        [_Scored(score_in_order(state, tables, cards, 0), cards, 0) for cards in _distinct_plays(state)]
-    )
+    plays = _best_first([_Scored(score_in_order(state, tables, cards, 0), cards, 0) for cards in choices])
     orderable = [play.cards for play in plays if may_depend_on_order(state, tables, play.cards)]
     improved = _best_first([_improved(state, tables, cards) for cards in orderable[:_IMPROVED]])
     exhausted = [each for play in improved[:_EXHAUSTED] for each in _in_every_order(state, tables, play.cards)]

@@ -12,6 +12,8 @@ from playmill.games.balatro.state import MAX_CHOSEN, Card, Run
 from playmill.games.balatro.text.notation import first, hand_of
 
 _RANK_WORDS = {c.JACK: "Jack", c.QUEEN: "Queen", c.KING: "King", c.ACE: "Ace"}
+# By the number of kept cards and of their ranks: the hand type that one more card of such a rank makes.
+_WITH_ONE_MORE = {(2, 1): c.THREE_OF_A_KIND, (3, 1): c.FOUR_OF_A_KIND, (4, 1): c.FIVE_OF_A_KIND, (4, 2): c.FULL_HOUSE}
 
 
 class DrawOdds(NamedTuple):
@@ -19,6 +21,8 @@ class DrawOdds(NamedTuple):
 
     aim: str
     probability: float
+    hand: int
+    """The hand type that it would make."""
 
 
 def _at_least(wanted: int, outs: int, unseen: int, draws: int) -> float:
@@ -58,15 +62,19 @@ def draw_odds(run: Run, aim: int, kept: int, thrown: int) -> DrawOdds | None:
     if draws <= 0 or not base:
         return None
     if aim == rows.FOR_STRAIGHT:
-        return DrawOdds("a Straight", _straight_probability(run, staying, unseen, draws))
+        return DrawOdds("a Straight", _straight_probability(run, staying, unseen, draws), c.STRAIGHT)
     if aim < rows.FOR_STRAIGHT:
         suit = max(range(4), key=lambda each: sum(flush_suits(run, card) >> each & 1 for card in base))
         wanted = cards_needed(run) - sum(flush_suits(run, card) >> suit & 1 for card in staying)
         outs = sum(shown_suits(run, card, True) >> suit & 1 for card in unseen)
-        return DrawOdds(f"a Flush of {c.SUIT_NAMES[suit]}", _at_least(max(wanted, 0), outs, len(unseen), draws))
+        return DrawOdds(
+            f"a Flush of {c.SUIT_NAMES[suit]}", _at_least(max(wanted, 0), outs, len(unseen), draws), c.FLUSH
+        )
     if len(base) >= MAX_CHOSEN:
         return None
     ranks = sorted({card.rank for card in base}, reverse=True)
     names = " or ".join(_RANK_WORDS.get(rank, str(rank)) for rank in ranks)
     outs = sum(rank_of(card) in ranks for card in unseen)
-    return DrawOdds(f"another {names}", _at_least(1, outs, len(unseen), draws))
+    return DrawOdds(
+        f"another {names}", _at_least(1, outs, len(unseen), draws), _WITH_ONE_MORE.get((len(base), len(ranks)), c.PAIR)
+    )

@@ -29,6 +29,8 @@ def from_seed(seed: str, deck: str | None, stake: str | None) -> Session:
 
 def from_trace(file: str) -> Session:
     """Return the position after the one trace in a file."""
+    if file != "-" and not os.path.exists(os.path.expanduser(file)):  # noqa: PTH111 (this allows an unknown user)
+        raise InputError(f"There is no file {file}. Give a save, a seed, or a file with a run as replay takes it.")
     trace, *others = read_traces(file)
     if others:
         raise InputError(f"{file} holds {len(others) + 1:,} runs. Give one.")

@@ -74,7 +74,7 @@ def advice_json(run: Run, ranked: list[Advice]) -> list[dict[str, Any]]:
         if advice.play:
             entry |= {"hand": advice.play.hand, "score": as_json(advice.play.score)}
         if advice.draw:
-            entry["draw"] = advice.draw._asdict()
+            entry["draw"] = {"aim": advice.draw.aim, "probability": advice.draw.probability}
         entries.append(entry)
     return entries
 
@@ -83,9 +83,8 @@ def _outcome(advice: Advice) -> str:
     """Return what a move scores and may draw, such as "Pair for 120; 41% to draw a Straight"."""
     parts = []
     if advice.play:
-        parts.append(
-            f"{advice.play.hand} for {'' if advice.play.is_sure else 'about '}{format_score(advice.play.score)}"
-        )
+        score = format_score(advice.play.score) if advice.play.is_sure else f"about {format_score(advice.play.score)}"
+        parts.append(f"{advice.play.hand} for {score}{', which passes' if advice.play.passes else ''}")
     if advice.draw:
         parts.append(f"{advice.draw.probability:.0%} to draw {advice.draw.aim}")
     return "; ".join(parts)
@@ -102,7 +101,7 @@ def _joker_order(run: Run, advice: Advice) -> list[str]:
     moved = [move for move in advice.moves if move.verb == c.MOVE_JOKER]
     for move in moved:
         names.insert(move.option, names.pop(move.place))
-    return [f"First order the jokers: {', '.join(names)}."] if moved else []
+    return [f"The jokers' order is: {', '.join(names)}."] if moved else []
 
 
 def advice_lines(run: Run, ranked: list[Advice], uses_critic: bool) -> list[str]:

@@ -4,12 +4,12 @@ from playmill.games.balatro import constants as c
 from playmill.games.balatro.advice.choices import Choice, ordered_places
 from playmill.games.balatro.definitions import DEFINITIONS
 from playmill.games.balatro.rules import items
-from playmill.games.balatro.rules.legality import BOSS_REROLL_COST
+from playmill.games.balatro.rules.legality import BOSS_REROLL_COST, index_count
 from playmill.games.balatro.rules.rounds import blind_of
 from playmill.games.balatro.state import Item, Run
 from playmill.games.balatro.tables import RunTables
 from playmill.games.balatro.text.descriptions import name_of
-from playmill.games.balatro.text.notation import face_words, hand_of
+from playmill.games.balatro.text.notation import face_words, first, hand_of
 
 _ITEM_VERBS = {
     c.SELL_JOKER: "sell",
@@ -22,7 +22,8 @@ _ITEM_VERBS = {
 }
 
 
-def _item_of(run: Run, verb: int, index: int) -> Item:
+def _items_for(run: Run, verb: int) -> list[Item]:
+    """Return the list that a verb's index points into."""
     lists = {
         c.SELL_JOKER: run.jokers,
         c.BUY_CARD: run.offers,
@@ -30,7 +31,7 @@ def _item_of(run: Run, verb: int, index: int) -> Item:
         c.OPEN_PACK: run.packs,
         c.CHOOSE_ITEM: run.pack_items,
     }
-    return lists.get(verb, run.consumables)[index]
+    return first(lists.get(verb, run.consumables), index_count(run, verb))
 
 
 def item_names(run: Run, choice: Choice) -> list[str]:
@@ -38,23 +39,31 @@ def item_names(run: Run, choice: Choice) -> list[str]:
     option = choice.option
     names = [name_of(run.jokers[option.sale])] if option.sale >= 0 else []
     if option.verb in _ITEM_VERBS:
-        names.append(name_of(_item_of(run, option.verb, option.index)))
+        names.append(name_of(_items_for(run, option.verb)[option.index]))
     return names
 
 
 def _faces(run: Run, choice: Choice) -> str:
-    """Return a move's cards in their order. A face-down one goes by its number in the hand."""
-    hand = hand_of(run)
+    """Return a move's cards in their order. One that is face down or has a twin gets its number in the hand."""
+    faces = ["" if card.is_down else face_words(card.rank, card.suit) for card in hand_of(run)]
     places = ordered_places(choice.option.cards, choice.order)
-    return " ".join(f"#{at + 1}" if hand[at].is_down else face_words(hand[at].rank, hand[at].suit) for at in places)
+    return " ".join(_numbered(faces, place) for place in places)
+
+
+def _numbered(names: list[str], place: int) -> str:
+    """Return one of a list's names, with its number from the left if the name alone would not do."""
+    name = names[place]
+    return name if name and names.count(name) == 1 else f"{name}#{place + 1}"
 
 
 def _item_words(run: Run, tables: RunTables, choice: Choice) -> str:
     option = choice.option
-    item = _item_of(run, option.verb, option.index)
-    words = f"{'buy and use' if option.use else _ITEM_VERBS[option.verb]} {name_of(item)}"
+    listed = _items_for(run, option.verb)
+    item = listed[option.index]
+    name = _numbered(list(map(name_of, listed)), option.index)
+    words = f"{'buy and use' if option.use else _ITEM_VERBS[option.verb]} {name}"
     if option.sale >= 0:
-        words = f"sell {name_of(run.jokers[option.sale])}, and {words}"
+        words = f"sell {_numbered(list(map(name_of, _items_for(run, c.SELL_JOKER))), option.sale)}, and {words}"
     if option.cards:
         return f"{words} on {_faces(run, choice)}"
     if option.verb in (c.SELL_JOKER, c.SELL_CONSUMABLE):

@@ -18,7 +18,6 @@ _MAX_REPEATS = 3  # of one state, before a game that takes moves without changin
 
 def _make_best_possible(bot: Bot, run: Run, ranked: list[Advice]) -> Advice:
     """Make the best move that the game accepts, and return it."""
-    refusal = InputError("BalatroBot can make none of the moves that are worth making here. Make this one yourself.")
     for advice in ranked:
         calls_made = 0
         try:
@@ -27,10 +26,9 @@ def _make_best_possible(bot: Bot, run: Run, ranked: list[Advice]) -> Advice:
                 calls_made += 1
         except RefusalError as error:
             print(error, file=sys.stderr)
-            refusal = error
         if calls_made:  # even a part of a move changes the position
             return advice
-    raise refusal
+    raise InputError("BalatroBot made none of the advised moves. Make this one yourself, and start autoplay again.")
 
 
 def _is_over(state: Table, had_won: bool) -> bool:

@@ -41,6 +41,7 @@ _GUESSING_SEED = "GUESS"
 _OLD_VERSION = "The save is from a version before 1.0.1, whose rules and prices differ. It is played by today's."
 _STEAMODDED = "The game ran under Steamodded. What other mods change in the rules is not known."
 _GUESSED_BOSS = "This version draws the next boss and tags only after the shop, so those here are guesses."
+_APPLIED_TAGS = "The save has tags that act at once. They have been applied, as the game does next."
 _DRAWN_PACK = "A save does not hold an open pack, so its cards were drawn again. They differ if content is locked."
 
 
@@ -248,7 +249,10 @@ def _catch_up(save: Table, cards: CardReader, session: Session) -> list[str]:
         run.phase = c.PACK
         return notes
     if run.phase == c.BLIND_SELECT:
+        tag_count = run.tag_count
         rounds.begin_blind_select(save, run, tables)
+        if run.tag_count < tag_count:
+            notes.append(_APPLIED_TAGS)
     elif run.phase == c.SHOP and "ACTION" in save:
         make_move(run, tables, c.OPEN_PACK, _opened_pack(save), 0, 0)
     if run.phase == c.PACK:

@@ -86,6 +86,9 @@ def read_round(save: Table, run: Run, tables: RunTables, phase: int) -> None:
         run.taken_hands = blind.integer("hands_sub", max(run.perks[c.HANDS] - 1, 0), high=MAX_TURNS)
     elif run.curse == c.WATER:
         run.taken_discards = blind.integer("discards_sub", max(run.perks[c.DISCARDS], 0), high=MAX_TURNS)
+    elif run.curse == c.EYE:
+        for name, hand in HAND_TYPES.items():
+            run.round_plays[hand] = max(run.round_plays[hand], blind.optional("hands").flag(name))
     elif run.curse == c.MOUTH:
         most_played = max(range(c.HAND_TYPES), key=lambda hand: run.round_plays[hand])
         run.only_hand = blind.look_up("only_hand", HAND_TYPES, "poker hand") if blind.flag("only_hand") else most_played

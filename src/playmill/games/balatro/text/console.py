@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from playmill import InputError
 from playmill.games.balatro import constants as c
 from playmill.games.balatro.rules.legality import allows_verb, takes_cards, takes_index
-from playmill.games.balatro.state import MAX_HELD, SEED_LENGTH, Run
+from playmill.games.balatro.state import SEED_LENGTH, Run
 from playmill.games.balatro.tables import RunTables
 from playmill.games.balatro.text import parser, screens
 from playmill.games.balatro.text.breakdown import ScoreBreakdown
@@ -58,13 +58,13 @@ def _cards(run: Run, words: list[str]) -> tuple[int, ...]:
     chosen: list[int] = []
     for word in words:
         if word.isdigit():
-            places = [read_int(word, "A card's number", 1, MAX_HELD) - 1]
+            places = [read_int(word, "A card's number", 1, 1000) - 1]
         else:
             face = parser.read_face(word)
             places = [at for at, card in enumerate(hand_of(run)) if (card.rank, card.suit) == face and not card.is_down]
         unchosen = [place for place in places if place not in chosen]
         if not unchosen:
-            raise InputError(f"The hand has no other {word}." if places else f"The hand has no {word}.")
+            raise InputError(f"The hand has no {'other ' if places else ''}{word.upper()}.")
         chosen.append(unchosen[0])
     return tuple(chosen)
 

@@ -34,6 +34,11 @@ def blind_text(run: Run, tables: RunTables, blind: int) -> str:
     """Return what a blind does."""
     if tables.entries[blind].boss_effect == c.OX:
         return f"{DEFINITIONS[blind].text} That is {HAND_NAMES[run.ox_hand]}."
+    if run.curse == c.MOUTH and run.hands_used:
+        return f"{DEFINITIONS[blind].text} That is {HAND_NAMES[run.only_hand]}."
+    if run.curse == c.EYE and run.hands_used:
+        played = ", ".join(name for hand, name in enumerate(HAND_NAMES) if run.round_plays[hand])
+        return f"{DEFINITIONS[blind].text} Played: {played}."
     return DEFINITIONS[blind].text
 
 
