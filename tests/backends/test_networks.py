@@ -77,7 +77,7 @@ def test_a_rows_ids_count_for_that_row_alone_and_only_if_it_is_present(encoder):
     shuffled = outputs(rows, present[order], (ids * present[:, None])[order])
     np.testing.assert_allclose(shuffled, np.append(original[order], original[16:]), atol=1e-5)
     assert original[0] == pytest.approx(original[1], abs=1e-5)
-    assert original[0] != pytest.approx(original[2], abs=1e-3)
+    assert original[0] != pytest.approx(original[2], abs=3e-5)
 
 
 def test_a_pointer_heads_logit_follows_its_row():

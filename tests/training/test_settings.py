@@ -135,7 +135,7 @@ OTHER_VALUES = settings_of("""
     --demonstrations scripted --demonstration-count 3 --imitation-steps 5 --demonstration-starts 0.5
     --architecture shared --hidden 8 --value-hidden 8 --activation relu --sharing encoders --residual --layer-norm
     --dropout 0.5 --embedding 2 --convolution 2 --center-channel 1 --set-layers 1 --graph-layers 1
-    --graph convolution --fusion attention
+    --set-encoder pooling --graph convolution --fusion attention
     --encoder-width 8 --attention-heads 2 --frames 2 --memory gru --memory-size 4 --memory-span 2 --dueling
     --quantiles 3 --auxiliary death --time-gate clock --optimizer muon --lr-schedule cosine --max-kl 1e-9
     --initial-gamma 0.5 --barrier-coef 0.5 --final-ent-coef 0.5 --pool-share 0.5 --pool-size 2 --optimism 1

@@ -12,7 +12,6 @@ from playmill.games.balatro.definitions import KEYS
 from playmill.games.balatro.game import BalatroSettings, make_game
 from playmill.games.balatro.rules import legality
 from playmill.games.balatro.text.notation import card_words, describe, first
-from playmill.games.balatro.text.session import Move
 from playmill.games.balatro.text.starts import make_start
 from playmill.kit.interpreted import proxy
 from playmill.kit.single_env import SingleEnv
@@ -67,21 +66,21 @@ def allowed_actions(env, slot=0):
 
 
 def move_of(action):
-    """Return the move that an action of either layout describes."""
+    """Return the four parts of the move that an action of either layout describes."""
 
     def bits(name):
         return sum(1 << int(place) for place in np.flatnonzero(action[name]))
 
     verb = int(action["type"])
     if "cards" in action.dtype.names:
-        return Move(verb, int(action["index"]), int(action["option"]), bits("cards"))
+        return verb, int(action["index"]), int(action["option"]), bits("cards")
     if not legality.takes_index(verb):
-        return Move(verb, 0, bits("second"), bits("first"))
+        return verb, 0, bits("second"), bits("first")
     (index,) = np.flatnonzero(action["first"])
     second = bits("second")
     if verb == c.MOVE_JOKER:
-        return Move(verb, index, *np.flatnonzero(action["second"]))
-    return Move(verb, index, second) if verb == c.BUY_CARD else Move(verb, index, 0, second)
+        return verb, index, *np.flatnonzero(action["second"]), 0
+    return (verb, index, second, 0) if verb == c.BUY_CARD else (verb, index, 0, second)
 
 
 def legal_moves(run, tables):
@@ -90,7 +89,7 @@ def legal_moves(run, tables):
         indices = range(max(legality.index_count(run, verb), 1))
         options = range(legality.option_count(run, verb))
         cards = range(1 << run.held if legality.takes_cards(verb) else 1)
-        moves = map(Move._make, itertools.product([verb], indices, options, cards))
+        moves = itertools.product([verb], indices, options, cards)
         yield from (move for move in moves if legality.is_in_phase(run, verb) and legality.is_legal(run, tables, *move))
 
 
@@ -109,7 +108,7 @@ def test_masks_allow_each_legal_move_once_and_nothing_else(starts, states, layou
             env.state.deck[env.state.hand[number % env.state.held]].is_forced = True
         moves = sorted(map(move_of, allowed_actions(env)))
         assert moves == sorted(legal_moves(proxy(env.buffers.states.view(runs.dtype)[0, 0]), proxy(env.game.tables)))
-        verbs |= {move.verb for move in moves}
+        verbs |= {verb for verb, *_ in moves}
     assert len(verbs) >= 16
 
 
