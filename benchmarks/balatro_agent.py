@@ -80,7 +80,7 @@ def trained():
 
 def search():
     """Evaluate the shipped policy with and without search, on the same seeds."""
-    episodes = dict.fromkeys(TASKS, 100) | {"gold, all decks": 300}
+    episodes = dict.fromkeys(TASKS, 80) | {"gold, all decks": 240}
     evaluate_tasks("Trained", TRAINED, episodes)
     evaluate_tasks("With search", TRAINED, episodes, search=True)
 
