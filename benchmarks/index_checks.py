@@ -25,6 +25,7 @@ VARIANTS = {  # the game and its preset
     "poe2": ("poe2", "default"),
     "npp": ("npp", "default"),
     "balatro": ("balatro", "default"),
+    "balatro-menu": ("balatro", "menu"),
     "balatro-compact": ("balatro", "compact"),
 }
 NUM_ENVS = 256
