@@ -168,7 +168,9 @@ class AdviseCommand:
             raise InputError("--follow needs a save or --live, and takes no --moves.")
         is_seed = not (run is None or is_real or positions.is_file_name(run))
         if not is_seed and (self.deck is not None or self.stake is not None):
-            raise InputError("A file or a live game has its own deck and stake. Give --deck and --stake only with a seed.")
+            raise InputError(
+                "A file or a live game has its own deck and stake. Give --deck and --stake only with a seed."
+            )
 
     def _follow(self, save: str | None) -> Iterator[Result]:
         if self.live:
