@@ -80,6 +80,12 @@ def test_a_rows_ids_count_for_that_row_alone_and_only_if_it_is_present(encoder):
     assert original[0] != pytest.approx(original[2], abs=3e-5)
 
 
+@pytest.mark.parametrize("declared", [{"ids": 2}, {"vocabulary": 9}])
+def test_a_sets_ids_and_their_vocabulary_go_together(declared):
+    with pytest.raises(InputError, match="both `ids` and a `vocabulary`"):
+        kit.Set(16, 3, **declared).blocks("it")
+
+
 def test_a_pointer_heads_logit_follows_its_row():
     outputs = random_network(kit.Set(16, 3), ("pick=it",), set_layers=1)
     rng = np.random.default_rng(1)

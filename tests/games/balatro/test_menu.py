@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 
+import playmill
 from playmill.games.balatro import constants as c
 from playmill.games.balatro.definitions import KEYS
 from playmill.games.balatro.game import BalatroSettings, make_game
@@ -121,3 +122,10 @@ def test_hidden_state_changes_no_observation():
 )
 def test_a_stored_run_keeps_the_layout_that_was_its_default(layout, version, opened):
     assert BalatroSettings.upgrade({"layout": layout, "stake": 2}, version) == {"layout": opened, "stake": 2}
+
+
+@pytest.mark.slow
+def test_the_menu_is_the_one_that_stored_policies_were_trained_on():
+    """If this fails, a part that the ranked layout shares has changed the menu. Undo that, or raise its version."""
+    played = playmill.evaluate("balatro@scripted", game_settings={"layout": "menu"}, episodes=20, seed=3)
+    assert (played.length.mean, played.metrics["blinds"].mean) == pytest.approx((173.1, 20.7))

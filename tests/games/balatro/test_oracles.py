@@ -55,7 +55,7 @@ def test_random_numbers(oracles):
         }
         restart(vector)
         assert run.streams.seed_hash == vector["seed_hash"]
-        assert run.streams.states[streams._find(run, tables, 0)] == vector["key_hash"]
+        assert run.streams.states[streams.find_stream(run, tables, 0)] == vector["key_hash"]
         assert [streams.ticket(run, tables, 0) for _ in range(12)] == vector["tickets"]
         restart(vector)
         assert [streams.uniform(run, tables, 0) for _ in range(12)] == vector["uniforms"]
