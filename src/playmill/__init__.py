@@ -28,10 +28,11 @@ if TYPE_CHECKING:
     from playmill.diagnostics.check.findings import Checkup, Finding
     from playmill.diagnostics.scaffold import NewGame
     from playmill.evaluation.match import Match
-    from playmill.evaluation.result import Evaluation
+    from playmill.evaluation.result import Evaluation, LevelResult
     from playmill.evaluation.statistics import Estimate
     from playmill.experiments.compare import Comparison
     from playmill.experiments.sweep.sweep import Sweep
+    from playmill.search.beam import BeamSearch
     from playmill.search.go_explore import GoExplore, Trajectory
     from playmill.training.callback import Callback, Iteration, RolloutView, RunInfo
     from playmill.training.diagnosis import Diagnosis
@@ -52,8 +53,10 @@ _LAZY_IMPORTS = {
     "Diagnosis": "playmill.training.diagnosis",
     "Estimate": "playmill.evaluation.statistics",
     "Evaluation": "playmill.evaluation.result",
+    "LevelResult": "playmill.evaluation.result",
     "Export": "playmill.agents.export.onnx_file",
     "Finding": "playmill.diagnostics.check.findings",
+    "BeamSearch": "playmill.search.beam",
     "GoExplore": "playmill.search.go_explore",
     "Iteration": "playmill.training.callback",
     "Match": "playmill.evaluation.match",
@@ -87,12 +90,12 @@ _LAZY_IMPORTS = {
 }
 
 __all__ = [
-    "ActionRanker", "Advisor", "Audit", "AuditFinding", "Callback", "Checkup", "Comparison", "CurriculumResult",
-    "Diagnosis", "Estimate", "Evaluation", "Export", "Finding", "GameError", "GoExplore", "InputError", "Iteration",
-    "Match", "NewGame", "PlaymillError", "Policy", "RankedAction", "Report", "RolloutView", "RunInfo", "Speed", "Sweep",
-    "TrainingResult", "Trajectory", "Viewing",
-    "audit", "bench", "check", "compare", "evaluate", "export", "list_games", "load", "match", "new", "play", "report",
-    "resume", "sweep", "train", "watch",
+    "ActionRanker", "Advisor", "Audit", "AuditFinding", "BeamSearch", "Callback", "Checkup", "Comparison",
+    "CurriculumResult", "Diagnosis", "Estimate", "Evaluation", "Export", "Finding", "GameError", "GoExplore",
+    "InputError", "Iteration", "LevelResult", "Match", "NewGame", "PlaymillError", "Policy", "RankedAction", "Report",
+    "RolloutView", "RunInfo", "Speed", "Sweep", "TrainingResult", "Trajectory", "Viewing", "audit", "bench", "check",
+    "compare", "evaluate", "export", "list_games", "load", "match", "new", "play", "report", "resume", "sweep", "train",
+    "watch",
 ]  # fmt: skip
 
 

@@ -76,7 +76,8 @@ def evaluate(
             a time limit.
 
     Returns:
-        The return, length, success rate and the game's metrics, each with its 95% interval.
+        The return, length, success rate and the game's metrics, each with its 95% interval. In a game with levels,
+        `by_level` has the result on each.
 
     Raises:
         InputError: There is no such policy, or the game does not fit it.
@@ -103,7 +104,15 @@ def evaluate(
     agent = with_search(policy_source.agent_in(game, sample), game, lookahead, world_model=world_model)
     others = None if opponent is None else find_opponent(opponent, game)
     return evaluate_with_baselines(
-        game, agent, episodes, seed, max_steps=max_steps, num_envs=num_envs, runtime=runtime, opponent=others
+        game,
+        agent,
+        episodes,
+        seed,
+        max_steps=max_steps,
+        num_envs=num_envs,
+        runtime=runtime,
+        opponent=others,
+        by_level=True,
     )
 
 

@@ -7,6 +7,7 @@ from playmill.api.arguments import PathLike, converts_arguments, expand_path
 from playmill.envs.sources import GameLike, find_game
 from playmill.nn.user_module import ArchitectureLike
 from playmill.runs.policy_source import PolicyLike, find_player, find_policy
+from playmill.runs.replay_source import read_policy_or_replay
 from playmill.ui.watch import Viewing, WatchOptions, play_game, watch_policy
 
 
@@ -36,12 +37,14 @@ def watch(
     Args:
         policy: A run folder, a checkpoint file, or "GAME@random", "GAME@scripted", "GAME@optimal" or "GAME@trained".
             It may also be a loaded `Policy`, or a function from one observation to an action, which needs `on`.
+            A replay that an installed game can read, or a folder of them, is played back.
         on: The game to play. The default is the one that the policy was trained on, if that is an installed game or
             you trained it here.
         architecture: The network's class or FILE.py:NAME, if it is a module that you did not train with here.
         game_settings: Changes to the game's settings from those of training.
         video: Write this .mp4 or .gif file, and open no window.
-        seconds: Stop after this many seconds. A video stops after 20, unless this or `episodes` is given.
+        seconds: Stop after this many seconds. A video stops after 20, unless this or `episodes` is given, or it is
+            of replays, which it shows to their end.
         episodes: Stop after this many episodes.
         seed: The seed that picks the episodes. An evaluation or audit with this seed plays the same ones.
         sample: Sample actions as in training, in place of taking the greedy action. By default, a policy samples only
@@ -69,7 +72,7 @@ def watch(
         seconds=seconds, episodes=episodes, seed=seed, speed=speed, width=width, first_episode=first_episode
     )
     video_path = None if video is None else expand_path(video)
-    source = find_policy(policy, architecture)
+    source = find_policy(read_policy_or_replay(policy, on), architecture)
     lookahead = source.lookahead_settings(search, search_steps, search_depth)
     return watch_policy(source, on, game_settings or {}, video_path, options, sample, lookahead)
 

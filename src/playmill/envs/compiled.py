@@ -59,6 +59,7 @@ class CompiledSpec(EnvSpec):
             survival=game.survival,
             stages=game.stages,
             cases=game.cases,  # how many numbered levels the game has
+            case_names=game.case_names,
             evaluates_training_cases=game.evaluates_training_cases,
             has_scripted_agent=game.scripted is not None,
             solve=game.solve,

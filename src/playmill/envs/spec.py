@@ -73,6 +73,7 @@ class EnvSpec(abc.ABC):
     stages: Sequence[Stage] = ()
     cases: int = 0
     """How many cases the game has. A case is one of its numbered levels."""
+    case_names: Sequence[str] = ()
     evaluates_training_cases: bool = False
     """Whether evaluation plays the same cases as training."""
 

@@ -19,17 +19,17 @@ from playmill.agents.seating import Opponent, Seating
 from playmill.envs.make_env import make_vec_env
 from playmill.envs.runtime import Runtime
 from playmill.envs.spec import EnvSpec
-from playmill.envs.vec_env import VecEnv
+from playmill.envs.vec_env import EpisodeResults, VecEnv
 from playmill.errors import GameError, InputError
 from playmill.evaluation.episodes import EpisodePlan, Estimator
 from playmill.evaluation.exploitability import find_exploitability
 from playmill.evaluation.play import play_each_seat
-from playmill.evaluation.result import Evaluation, Optimality
+from playmill.evaluation.result import Evaluation, LevelResult, Optimality
 from playmill.evaluation.statistics import Estimate
 from playmill.evaluation.step_cap import find_cap
 from playmill.kit.actions import ActionLayout, Choice
 from playmill.kit.optimum import Optimum
-from playmill.utils.array_types import BoolArray
+from playmill.utils.array_types import BoolArray, Float64Array
 from playmill.utils.formatting import plural
 from playmill.utils.heartbeat import activity
 from playmill.utils.seeding import Purpose
@@ -58,6 +58,7 @@ def evaluate_agent(
     runtime: Runtime | None = None,
     envs: VecEnv | None = None,
     opponent: Opponent | None = None,
+    by_level: bool = False,
 ) -> Evaluation:
     """Play some episodes with an agent, and return its results.
 
@@ -73,6 +74,7 @@ def evaluate_agent(
         envs: A vector env to play in, in place of a new one. Its episodes in progress are discarded.
         opponent: Who plays the other seats of a game for several players. By default that is random play, or in a
             cooperative game the agent itself. The episodes are shared evenly among the seats.
+        by_level: Whether to report each level too, if the game has levels.
     """
     runtime = runtime or Runtime()
     cap = max_steps or find_cap(spec, agent, runtime)
@@ -115,6 +117,30 @@ def evaluate_agent(
         notes=tuple(spec.notes),
         opponent=None if opponent is None else opponent.name,
         exploitability=find_exploitability(spec, agent, runtime.mode),
+        by_level=_results_by_level(spec, plan, results, successes) if by_level else (),
+    )
+
+
+def _results_by_level(
+    spec: EnvSpec, plan: EpisodePlan, results: EpisodeResults, successes: Float64Array
+) -> tuple[LevelResult, ...]:
+    if plan.cases is None:
+        return ()
+    cases, level_of, counts = np.unique(np.tile(plan.cases, spec.players), return_inverse=True, return_counts=True)
+    columns = [successes, results.channels[spec.objective_channel], results.lengths, *results.metrics.values()]
+    means = np.stack([np.bincount(level_of, column) / counts for column in columns], axis=1)
+    return tuple(
+        LevelResult(
+            level=spec.case_names[case] if spec.case_names else str(case + 1),
+            episodes=count,
+            success=success,
+            episode_return=episode_return,
+            length=length,
+            metrics=dict(zip(results.metrics, metrics, strict=True)),
+        )
+        for case, count, (success, episode_return, length, *metrics) in zip(
+            cases.tolist(), counts.tolist(), means.tolist(), strict=True
+        )
     )
 
 
@@ -138,7 +164,7 @@ def _add_baselines(
     """Return a trained agent's evaluation with those of the scripted agent, its sampled policy and random play."""
 
     def evaluate(baseline: Agent, episodes: int, max_steps: int) -> Evaluation:
-        return evaluate_agent(spec, baseline, episodes, seed, **{**options, "max_steps": max_steps})
+        return evaluate_agent(spec, baseline, episodes, seed, **{**options, "max_steps": max_steps, "by_level": False})
 
     def affordable_episodes(length: float) -> int:
         return min(evaluation.episodes, max(round(_BASELINE_STEPS / length), _MIN_BASELINE_EPISODES))

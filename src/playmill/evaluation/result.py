@@ -33,6 +33,22 @@ class Optimality:
 
 
 @dataclass(frozen=True)
+class LevelResult:
+    """The means over the episodes that were played on one level."""
+
+    level: str
+    """The game's name for the level, or its number from 1."""
+    episodes: int
+    success: float
+    episode_return: float
+    length: float
+    metrics: dict[str, float]
+
+    def to_json(self) -> dict[str, Any]:
+        return {("return" if name == "episode_return" else name): value for name, value in vars(self).items()}
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """How well an agent played. Each `Estimate` is a mean with its 95% confidence interval."""
 
@@ -80,6 +96,8 @@ class Evaluation:
     exploitability: float | None = None
     """What a best response gains against the agent, on average over the seats, if the game can compute that. It is
     exact, and is 0 for an equilibrium."""
+    by_level: tuple[LevelResult, ...] = ()
+    """The result on each level that was played, if the game has levels. Only `playmill.evaluate` fills it in."""
 
     def to_json(self) -> dict[str, Any]:
         """Return the object that `playmill eval --json` prints."""
@@ -106,6 +124,7 @@ class Evaluation:
             "optimum": _to_json(self.optimum),
             "opponent": self.opponent,
             "exploitability": self.exploitability,
+            "by_level": [result.to_json() for result in self.by_level],
         }
 
     @classmethod
@@ -136,6 +155,10 @@ class Evaluation:
             optimum=_optional(Optimality.from_json, values["optimum"]),
             opponent=_optional(str, values.get("opponent")),
             exploitability=None if values.get("exploitability") is None else float(values["exploitability"]),
+            by_level=tuple(
+                LevelResult(*(each[key] for key in ("level", "episodes", "success", "return", "length", "metrics")))
+                for each in values.get("by_level", ())
+            ),
         )
 
     @property

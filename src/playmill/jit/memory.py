@@ -160,3 +160,16 @@ def call(typing: Any, function: Any, arguments: Any) -> Any:
         return builder.call(builder.inttoptr(values[0], prototype.as_pointer()), unpacked)
 
     return types.int64(types.int64, arguments), emit
+
+
+@intrinsic
+def stack_record(typing: Any, dtype: Any) -> Any:
+    """Return a zeroed record of the NumPy type `dtype` on the stack. It is valid until the calling function returns."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        memory = cgutils.alloca_once(builder, context.get_data_type(dtype.dtype), zfill=False)
+        memory.align = _CACHE_LINE_BYTES
+        cgutils.memset(builder, builder.bitcast(memory, BYTE_POINTER), WORD(dtype.dtype.size), 0)
+        return memory
+
+    return dtype.dtype(dtype), emit

@@ -181,6 +181,11 @@ class Game:
     """Whether an index out of range in a rule is an error. Without the checks, it reads or overwrites other memory."""
     version: int = 1
     """Increase this when the game's behaviour changes, so that loading an older checkpoint gives a warning."""
+    earlier_states: Sequence[type[Record]] = ()
+    """What `state` was before it changed, so that older checkpoints resume their unfinished episodes.
+
+    Fields are copied by name, and arrays as far as they fit. New fields, and reward channels added since, start at 0.
+    """
     about: str = ""
     """A line about the data or settings in use, which is shown when a run starts."""
     notes: Sequence[str] = ()
@@ -197,6 +202,8 @@ class Game:
     The state then needs the field `case: kit.i32`, which is set before `reset`. Evaluation sets it to each case in
     turn. Training sets it to -1, and the game chooses.
     """
+    case_names: Sequence[str] = ()
+    """What an evaluation calls each case in its results by level. By default, they are numbered from 1."""
     training: "Callable[[], Game] | None" = None
     """A function that makes the game to train on, if that has other levels. This game is then the test set."""
     trains_on_cases: bool = False
@@ -236,6 +243,8 @@ class Game:
         self._check_players()
         if self.frame_skip < 1 or (self.max_steps is not None and self.max_steps < 1):
             raise InputError("A game's frame_skip and max_steps must be at least 1.")
+        if self.case_names and len(self.case_names) != self.cases:
+            raise InputError(f"The game has {self.cases} cases, but {len(self.case_names)} `case_names`.")
         if min(self.search_steps, self.search_depth) < 1:
             raise InputError("A game's search_steps and search_depth must be at least 1.")
 

@@ -1,6 +1,5 @@
 """Capture and restore a trainer's whole state, so that a resumed run gives the same result as an uninterrupted one."""
 
-import hashlib
 import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -14,11 +13,11 @@ from playmill.algorithms.start_states.episode_queue import IGNORED
 from playmill.algorithms.start_states.level_replay import UNKNOWN_CASE
 from playmill.backends.learner import AdamState
 from playmill.envs.simulator import Simulator
-from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.evaluation.ratings import PairResult
 from playmill.runs.checkpoint import Checkpoint, Tensors, add_prefix, strip_prefix
 from playmill.runs.stored_game import StoredGame
+from playmill.training.state_layout import restore_states, state_layout, stored_dtype
 from playmill.training.trainer import Trainer
 from playmill.training.world_model_trainer import WorldModelTrainer
 from playmill.utils.settings import plain_values
@@ -61,7 +60,7 @@ def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Ch
         "learning_rate_factor": trainer.ppo.learning_rate.factor,
         "return_log_size": reward_estimator.log_size,
         "return_weight": reward_estimator.weight,
-        "state_layout": _state_layout(trainer.envs.spec),
+        "state_layout": state_layout(trainer.envs.spec),
         "curriculum": trainer.curriculum.to_json() if trainer.curriculum else None,
         **asdict(folder_state),
     }
@@ -125,12 +124,12 @@ def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True)
             trainer.restore_world_model(checkpoint)
         same_stages = _restore_curriculum(trainer, values.get("curriculum"), strip_prefix("curriculum", tensors))
 
-        layout = _state_layout(envs.spec)
-        same_states = values["state_layout"] == layout and checkpoint.game.version == envs.spec.version
-        if isinstance(envs, Simulator) and same_game and same_stages and same_states:
-            _restore_episodes(trainer, envs, tensors)
+        dtype = stored_dtype(envs.spec, values["state_layout"])
+        is_unchanged = same_game and same_stages and checkpoint.game.version == envs.spec.version
+        if isinstance(envs, Simulator) and is_unchanged and dtype is not None:
+            _restore_episodes(trainer, envs, tensors, dtype)
         else:
-            _log.warning(_GAME_CHANGED if layout else _ENVS_NOT_STORED)
+            _log.warning(_ENVS_NOT_STORED if envs.spec.state_dtype is None else _GAME_CHANGED)
             trainer.reset_envs()
 
         envs.take_totals()  # of any games that ended in a random opening
@@ -217,7 +216,7 @@ def _restore_curriculum(trainer: Trainer, stored: Any, arrays: Tensors) -> bool:
     return True
 
 
-def _restore_episodes(trainer: Trainer, envs: Simulator, tensors: Tensors) -> None:
+def _restore_episodes(trainer: Trainer, envs: Simulator, tensors: Tensors, dtype: np.dtype[Any]) -> None:
     replay = trainer.level_replay
     if replay:
         replay.counts[:] = _checked(tensors, "case_record", like=replay.counts, low=0)
@@ -225,8 +224,9 @@ def _restore_episodes(trainer: Trainer, envs: Simulator, tensors: Tensors) -> No
             tensors, "cases_in_play", like=replay.current_cases, low=UNKNOWN_CASE, high=envs.spec.cases - 1
         )
     arrays = {name: rows[trainer.local] for name, rows in strip_prefix("games", tensors).items()}
-    dropped = envs.state_arrays()["states"].shape[1] - arrays["states"].shape[1]
-    arrays["states"] = np.pad(arrays["states"], ((0, 0), (0, dropped)))
+    arrays["states"] = restore_states(arrays["states"], dtype, envs.states.dtype)
+    if dtype != envs.states.dtype:  # the game may also have gained reward channels
+        arrays["earned"] = np.pad(arrays["earned"], ((0, 0), (0, len(envs.spec.rewards) - arrays["earned"].shape[1])))
     if trainer.seats and np.shape(arrays.get("memory", ())) != envs.agent_memory.shape:
         arrays["memory"] = np.zeros_like(envs.agent_memory)  # the run has a new opponent, or nobody has memory
     envs.restore_untrusted(arrays)
@@ -234,22 +234,3 @@ def _restore_episodes(trainer: Trainer, envs: Simulator, tensors: Tensors) -> No
     if trainer.seats and own_memory.size:
         like = np.zeros((trainer.config.num_envs, own_memory.shape[1]), np.float32)
         own_memory[:] = _checked(tensors, "own_memory", like=like)[trainer.local]
-
-
-def _state_layout(spec: EnvSpec) -> str | None:
-    """Return a checksum of the fields of a game's state and of its reward channels, or None for a Python env.
-
-    It tells whether stored states still fit the game, so it must not depend on NumPy's version.
-    """
-    if spec.state_dtype is None:
-        return None
-    return hashlib.sha256(f"{_describe_dtype(spec.state_dtype)} {' '.join(spec.rewards)}".encode()).hexdigest()
-
-
-def _describe_dtype(dtype: np.dtype[Any]) -> str:
-    if dtype.shape:
-        return f"{_describe_dtype(dtype.base)}{list(dtype.shape)}"
-    if dtype.names:
-        fields = " ".join(f"{name}:{_describe_dtype(dtype[name])}" for name in dtype.names)
-        return f"({fields})"
-    return dtype.str

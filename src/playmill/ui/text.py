@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # training shows its results with this module, and need not w
 
 _MAX_DECIMALS = 6
 _MAX_OPTIONS_SHOWN = 12
+_MAX_LEVELS_SHOWN = 30
 _MIN_USES_SHOWN = 0.005  # per episode
 
 
@@ -93,6 +94,20 @@ def describe_evaluation(evaluation: Evaluation) -> str:
         heading = f"Used per episode ({part}):" if len(evaluation.actions) > 1 else "Used per episode:"
         lines += ["", heading, *format_columns(_use_rows(uses))]
     return "\n".join(lines)
+
+
+def describe_levels(evaluation: Evaluation, shows_all: bool) -> str:
+    """Return a table of the results by level. Unless it `shows_all`, a long one is only mentioned."""
+    results = evaluation.by_level
+    if not results:
+        return "This game has no levels to report." if shows_all else ""
+    if len(results) > _MAX_LEVELS_SHOWN and not shows_all:
+        return f"--by-level prints the result on each of the {len(results):,} levels."
+    rows = [["level", "episodes", "success", "return", *results[0].metrics]]
+    for result in results:
+        means = map(format_number, [result.episode_return, *result.metrics.values()])
+        rows.append([result.level, f"{result.episodes:,}", f"{result.success:.0%}", *means])
+    return "\n".join([f"By level, {evaluation.mode}:", *format_columns(rows)])
 
 
 def evaluation_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:

@@ -5,7 +5,7 @@ import importlib.util
 import os
 import secrets
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from playmill.errors import InputError
 from playmill.evaluation.episodes import MAX_EPISODES
 from playmill.kit.drawing import ArcadeAgent
 from playmill.runs.policy_source import PolicySource, find_policy
+from playmill.runs.replay_source import ReplaySource
 from playmill.search.choice import with_search
 from playmill.search.lookahead import LookaheadSettings
 from playmill.search.tree import why_not_searchable
@@ -91,9 +92,13 @@ def watch_policy(
         from playmill.ui.viewer.video import check_video_path, write_video
 
         check_video_path(video)
-        video_seconds = _video_seconds(options)
     source = policy.game_source(on)
-    spec = policy.open_game(source, source.rendering_settings() | dict(game_settings))
+    replay_settings = policy.settings if isinstance(policy, ReplaySource) else {}
+    spec = policy.open_game(source, source.rendering_settings() | replay_settings | dict(game_settings))
+    if video is not None:
+        if replay_settings and options.episodes is None:
+            options = replace(options, episodes=max(spec.cases - options.first_episode + 1, 1))
+        video_seconds = _video_seconds(options)
 
     def current_version() -> AgentVersion:
         world_model = model_to_search_in(policy.checkpoint, spec) if lookahead else None

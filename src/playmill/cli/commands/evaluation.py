@@ -15,7 +15,7 @@ from playmill.errors import InputError, quote
 from playmill.runs.policy_source import read_policy
 from playmill.ui.audit import describe_audit, describe_replay
 from playmill.ui.match import describe_match
-from playmill.ui.text import describe_evaluation
+from playmill.ui.text import describe_evaluation, describe_levels
 from playmill.utils.heartbeat import Heartbeat
 
 _REPLAY_FLAG = Flag(
@@ -23,6 +23,7 @@ _REPLAY_FLAG = Flag(
     str | None,
     help="Print one episode step by step, in place of the findings. Give PLAYER:NUMBER, as a finding names it.",
 )
+_BY_LEVEL_FLAG = Flag("by_level", bool, help="Print the result on each level, however many there are.")
 
 
 def evaluate(command_line: CommandLine) -> Output:
@@ -31,9 +32,14 @@ def evaluate(command_line: CommandLine) -> Output:
     POLICY is a run folder, a checkpoint file, or GAME@random, GAME@scripted, GAME@optimal or GAME@trained.
     --game.NAME VALUE changes a setting of the game.
     """
+    positionals, values = command_line.parse(
+        [*function_flags(evaluation.evaluate), _BY_LEVEL_FLAG], find_game_of_policy
+    )
+    wants_all_levels = values.pop("by_level", False)
     with _signs_of_life(command_line, "preparing the evaluation"):
-        result = command_line.call(evaluation.evaluate, find_game_of_policy)
-    return Output(describe_evaluation(result), [result.to_json()])
+        result = evaluation.evaluate(*positionals, **values)
+    parts = [describe_evaluation(result), describe_levels(result, wants_all_levels)]
+    return Output("\n\n".join(filter(None, parts)), [result.to_json()])
 
 
 def match(command_line: CommandLine) -> Output:

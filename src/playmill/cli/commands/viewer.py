@@ -3,8 +3,8 @@
 from playmill.api import viewer
 from playmill.cli.command_line import CommandLine
 from playmill.cli.commands import Output
-from playmill.cli.commands.evaluation import find_game_of_policy
-from playmill.envs.sources import find_game
+from playmill.envs.sources import GameSource, find_game
+from playmill.runs.replay_source import read_policy_or_replay
 from playmill.ui.text import describe_viewing
 from playmill.utils.formatting import format_columns, format_number
 
@@ -12,10 +12,14 @@ from playmill.utils.formatting import format_columns, format_number
 def watch(command_line: CommandLine) -> Output:
     """See a policy play, with its action probabilities and value estimate. A window follows a run that is training.
 
-    --game.NAME VALUE changes a setting of the game.
+    POLICY may also be a replay that one of the games can read. --game.NAME VALUE changes a setting of the game.
     """
-    viewing = command_line.call(viewer.watch, find_game_of_policy)
+    viewing = command_line.call(viewer.watch, _find_game_to_watch)
     return Output(describe_viewing(viewing), [viewing.to_json()])
+
+
+def _find_game_to_watch(policy: str, on: str | None) -> GameSource:
+    return read_policy_or_replay(policy, on).game_source(on)
 
 
 def play(command_line: CommandLine) -> Output:

@@ -6,10 +6,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from playmill import kit
+from playmill.games.npp.clock import FRAME_RATE
+from playmill.games.npp.drawing.renderer import LevelRenderer
 from playmill.games.npp.grid import WORLD_HEIGHT, WORLD_WIDTH
 from playmill.games.npp.level import JUMP, LEFT, RIGHT, Level
 from playmill.games.npp.moves import MOVE_OF_INPUT, NUM_MOVES
-from playmill.games.npp.renderer import FRAME_RATE, LevelRenderer
 from playmill.games.npp.rules import legal
 from playmill.kit.typing import Point
 
@@ -90,7 +91,7 @@ class NppArcade:
         elif self._outcome == kit.SUCCESS:
             totals["finished"] += 1
             totals["gold"] += int(state.gold)
-            if self._levels[state.level].unmodelled:
+            if self._levels[state.level].ignored:
                 totals["finished_ignoring_enemies"] = totals.get("finished_ignoring_enemies", 0.0) + 1
 
     def draw(self, canvas: kit.Canvas) -> None:

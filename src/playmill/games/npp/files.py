@@ -3,13 +3,16 @@
 import logging
 import os
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from playmill import InputError
-from playmill.games.npp import kinds
 from playmill.games.npp.formats import NotALevelError, parse, require_playable
+from playmill.games.npp.ids import level_id, matches_id
 from playmill.games.npp.level import Level, LevelEntry, SkippedLevel
 from playmill.kit.files import files_in, read_bytes
+from playmill.kit.text import plural, quote
 
 MAX_LEVELS = 100_000
 
@@ -27,21 +30,35 @@ def read_levels(path: str | os.PathLike[str], *, ignore_unmodelled: bool = False
 def read_entries(path: str | os.PathLike[str], *, ignore_unmodelled: bool = False) -> list[LevelEntry]:
     """Return the levels in a level file, pack, attract file or replay, or in all the files directly in a folder.
 
-    A level that is damaged, is too large or has enemies that are not modelled is returned as a `SkippedLevel`.
+    A level that is damaged is returned as a `SkippedLevel`. With `ignore_unmodelled`, the others will be played
+    without their enemies of the kinds `kinds.IGNORABLE`.
     """
     path = Path(path).expanduser()
     entries = _read_folder(path) if os.path.isdir(path) else _read_file(path)
-    return entries if ignore_unmodelled else [_skip_if_unmodelled(entry) for entry in entries]
+    return [
+        replace(entry, ignores_enemies=True) if ignore_unmodelled and isinstance(entry, Level) else entry
+        for entry in entries
+    ]
 
 
-def _skip_if_unmodelled(entry: LevelEntry) -> LevelEntry:
-    if isinstance(entry, SkippedLevel) or not entry.unmodelled:
-        return entry
-    reason = (
-        f"{entry.source} has enemies that are not modelled: {kinds.plural_names(entry.unmodelled)}. "
-        "To play as if they were absent, set ignore-unmodelled."
+def indices_named(entries: Sequence[LevelEntry], name: str) -> list[int]:
+    """Return the indices of the levels that a user names by an id, an episode's id, a title, or a number from 1."""
+    title = name.strip().casefold()
+    indices = [index for index, entry in enumerate(entries) if matches_id(name, entry.number)]
+    indices = indices or [index for index, entry in enumerate(entries) if entry.title.casefold() == title]
+    indices = indices or [index for index in range(len(entries)) if str(index + 1) == title]
+    if indices:
+        return indices
+    ids = list(filter(None, (level_id(entry.number) for entry in entries)))
+    known = (
+        f"Their ids run from {ids[0]} to {ids[-1]}."
+        if ids
+        else (
+            "They have no ids, which come only from the game's attract files and from its packs under their own names, "
+            "such as S.txt."
+        )
     )
-    return SkippedLevel(entry.source, reason, entry.title)
+    raise InputError(f"Of {plural(len(entries), 'level')}, none has the id, title or number {quote(name)}. {known}")
 
 
 def _read_file(path: Path) -> list[LevelEntry]:
@@ -63,7 +80,7 @@ def _read_folder(path: Path) -> list[LevelEntry]:
             entries.append(SkippedLevel(str(file), str(error)))
         _check_count(len(entries), path)
     if not entries:
-        raise InputError(f"The folder {path} holds no N++ levels. Its subfolders are not searched.")
+        raise NotALevelError(f"The folder {path} holds no N++ levels. Its subfolders are not searched.")
     if foreign:
         _log.warning(f"Left out {len(foreign):,} of the files in {path} that are not N++ files, such as {foreign[0]}.")
     return entries

@@ -12,25 +12,26 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import PurePath
 
 import numpy as np
 
 from playmill import InputError
 from playmill.games.npp import kinds
 from playmill.games.npp.grid import COLUMNS, ROWS
-from playmill.games.npp.level import RECORD_SIZE, Level, LevelEntry, SkippedLevel
+from playmill.games.npp.ids import numbers_in_pack
+from playmill.games.npp.level import MAX_FRAMES, MAX_PER_KIND, RECORD_SIZE, Level, LevelEntry, SkippedLevel
 from playmill.kit.files import decode_text
 
-MAX_FRAMES = 1_000_000  # the longest replay that is read, which is over four hours
-
 # The layout of a level file, in bytes.
+_NUMBER_START = 8
 _TITLE_START = 38
 _TITLE_SIZE = 128
 _TILES_START = 184
 _COUNTS_START = 1150
 _RECORDS_START = 1230
 _NUM_COUNTS = 40  # one u16 for each type id
-_MAX_LEVEL_SIZE = 2**20
+_MAX_LEVEL_SIZE = _RECORDS_START + RECORD_SIZE * MAX_PER_KIND * len(kinds.NAMES)
 _LEVEL_TAGS = (0, 6)  # the first u32 of the level files that are known
 
 _OLD_HEADER_SIZE = 8  # of attract files and old replays
@@ -47,7 +48,7 @@ _PACK_ENTRY_SIZES = {  # the other kinds have only x and y
     kinds.EXIT: 4,  # x, y, and the switch's x and y
     **dict.fromkeys((kinds.LOCKED_DOOR, kinds.TRAP_DOOR), 5),  # x, y, orientation, and the switch's x and y
     **dict.fromkeys((kinds.REGULAR_DOOR, kinds.LAUNCH_PAD, kinds.ONE_WAY, kinds.THWUMP), 3),  # x, y, orientation
-    **dict.fromkeys((12, 13, 14, 15, 23, 26), 4),  # drones and laser turrets: x, y, orientation, mode
+    **dict.fromkeys(kinds.WITH_MODE, 4),  # x, y, orientation, mode
 }
 _DOORS_WITH_SWITCH = (kinds.LOCKED_DOOR, kinds.TRAP_DOOR)
 
@@ -111,7 +112,7 @@ def _parse_binary(content: bytes, source: str) -> Level | None:
 
 
 def _is_level_size(size: int) -> bool:
-    return _RECORDS_START <= size < _MAX_LEVEL_SIZE
+    return _RECORDS_START <= size <= _MAX_LEVEL_SIZE
 
 
 def _size_error(source: str, size: int, stated_size: int) -> InputError:
@@ -127,7 +128,9 @@ def _parse_level(content: bytes, source: str) -> Level:
     tiles = np.frombuffer(content[_TILES_START:_COUNTS_START], np.uint8).reshape(ROWS, COLUMNS)
     records = np.frombuffer(content[_RECORDS_START:], np.uint8).reshape(-1, RECORD_SIZE)
     title = content[_TITLE_START : _TITLE_START + _TITLE_SIZE].partition(b"\0")[0].decode("latin-1")
-    return Level(tiles, records, _clean_title(title), source).check()
+    (number,) = struct.unpack_from("<i", content, _NUMBER_START)
+    has_number = number >= 0 and any(content[:_NUMBER_START]) and title != ""  # other tools leave the field 0
+    return Level(tiles, records, _clean_title(title), source, number=number if has_number else None).check()
 
 
 def _parse_attract_level(content: bytes, source: str) -> Level:
@@ -183,12 +186,14 @@ def _with_inputs(level: Level, inputs: bytes) -> Level:
 def _parse_pack(text: str, source: str) -> Iterator[LevelEntry]:
     """Yield an entry for each line of a pack that is not blank."""
     lines = [line.strip() for line in text.split("\n") if line.strip()]
-    for number, line in enumerate(lines, start=1):
-        line_source = f"Level {number} of {source}"
+    numbers = numbers_in_pack(PurePath(source).name, len(lines))
+    for index, line in enumerate(lines):
+        line_source = f"Level {index + 1} of {source}"
+        number = numbers[index] if numbers else None
         try:
-            yield _parse_pack_line(line, line_source)
+            yield replace(_parse_pack_line(line, line_source), number=number)
         except InputError as error:
-            yield SkippedLevel(line_source, str(error))
+            yield SkippedLevel(line_source, str(error), number=number)
 
 
 def _parse_pack_line(line: str, source: str) -> Level:
@@ -238,8 +243,11 @@ def level_file(level: Level) -> bytes:
     """Return the content of a level file, as the game's editor would save it."""
     counts = np.bincount(level.records[:, 0], minlength=_NUM_COUNTS).astype("<u2")
     counts[[kinds.LOCKED_SWITCH, kinds.TRAP_SWITCH]] = 0
-    # The tag, the file's size, no level id, solo mode, a constant, and no author id.
-    header = struct.pack("<2Ii2Ii", 0, _RECORDS_START + level.records.size, -1, 0, 37, -1).ljust(_TITLE_START, b"\0")
+    number = -1 if level.number is None else level.number
+    # The tag, the file's size, the level's number, solo mode, a constant, and no author id.
+    header = struct.pack("<2Ii2Ii", 0, _RECORDS_START + level.records.size, number, 0, 37, -1).ljust(
+        _TITLE_START, b"\0"
+    )
     header += level.title.encode("ascii", "replace")[: _TITLE_SIZE - 1]
     return header.ljust(_TILES_START, b"\0") + level.tiles.tobytes() + counts.tobytes() + level.records.tobytes()
 

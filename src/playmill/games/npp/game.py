@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,18 +11,21 @@ from playmill import InputError, kit
 from playmill.games.npp import split
 from playmill.games.npp.analysis import analyse
 from playmill.games.npp.arcade import NppArcade
-from playmill.games.npp.formats import MAX_FRAMES
-from playmill.games.npp.generator.catalog import NUM_TEST_LEVELS, NUM_TRAINING_LEVELS
-from playmill.games.npp.generator.stages import STAGES
+from playmill.games.npp.clock import FRAME_RATE
+from playmill.games.npp.drawing.renderer import LevelRenderer
+from playmill.games.npp.generator.catalog import NUM_TRAINING_LEVELS
 from playmill.games.npp.grid import WORLD_HEIGHT, WORLD_WIDTH
-from playmill.games.npp.level import Level
-from playmill.games.npp.level_set import ALL_STAGES, LevelSet, load_level_set, stages_named
+from playmill.games.npp.level import MAX_FRAMES, Level
+from playmill.games.npp.level_set import LevelSet, load_level_set, stages_named
 from playmill.games.npp.moves import MOVE_OF_INPUT
 from playmill.games.npp.navigation.planner import MAX_LEGS
 from playmill.games.npp.observations import default, pictures
-from playmill.games.npp.renderer import FRAME_RATE, LevelRenderer
-from playmill.games.npp.rules import base_game
-from playmill.games.npp.tables import NO_LIMIT
+from playmill.games.npp.observations.first import fields as first_observation
+from playmill.games.npp.rules import PROGRESS_WEIGHT, base_game, play_back
+from playmill.games.npp.settings import ALL_STAGES, VERSION, NppSettings
+from playmill.games.npp.stored_states import FirstState
+from playmill.games.npp.table_builder import TableOptions
+from playmill.games.npp.tables import NO_LIMIT, LevelTables
 from playmill.kit.settings import build_settings, check_ranges
 from playmill.kit.text import plural
 
@@ -37,39 +39,17 @@ _PASS_RATES = {  # the rate of success at which the curriculum leaves each stage
     "mazes": 0.5,
     "doors": 0.5,
     "mixed": 0.3,
+    "corridors": 0.3,
+    "arenas": 0.3,
+    "drones": 0.3,
+    "turrets": 0.3,
+    "gauntlets": 0.2,
     ALL_STAGES: 0.7,
 }
-_CURRICULUM = tuple(kit.Stage(name, _PASS_RATES[name], patience=1000) for name in (*STAGES, ALL_STAGES))
-_SPLIT_SETTINGS = ("levels", "test_levels", "ignore_unmodelled")
+_SPLIT_SETTINGS = ("levels", "test_levels", "level", "ignore_unmodelled")
 _TRAIL_LENGTH = 12  # recent states that the viewer draws behind the ninja
-
-
-@dataclass(frozen=True)
-class NppSettings:
-    """The settings of the `npp` game."""
-
-    levels: kit.FileName = ALL_STAGES
-    """The levels to train on: a level, pack, replay or folder; a stage of the generator; or all, as a curriculum."""
-    test_levels: kit.FileName | None = None
-    """The levels to evaluate on. By default, unseen levels of the same stages, or a held-out fifth of your own."""
-    level_count: int = 1000
-    """The maximum number of generated levels to train on."""
-    ignore_unmodelled: bool = False
-    """Play levels with turrets, rockets and other enemies that are not modelled, as if those were absent."""
-    frame_skip: int = 4
-    """The number of frames that each action is held for."""
-    max_frames: int = 20_000
-    """The time limit of an episode, at 60 frames a second."""
-    patience: int | None = 400
-    """In training, truncate an episode after this many frames without progress along the route to the exit."""
-    objectives: int = 4
-    """How many of the next subgoals (the switches to press, and the exit) the agent observes."""
-    local_picture: bool = False
-    """Also observe a picture of the ninja's surroundings."""
-    level_picture: bool = False
-    """Also observe a picture of the whole level."""
-    graph: bool = False
-    """Also observe the graph of the tiles from which the next switch or the exit can be reached."""
+_MAX_NEARBY = 256
+_FIRST_POTENTIAL_PER_COST = 0.001  # finishing is then worth as much as running 200 tiles
 
 
 def npp(settings: NppSettings) -> kit.Game:
@@ -78,6 +58,9 @@ def npp(settings: NppSettings) -> kit.Game:
     check_ranges(settings, ["max_frames", "patience"], 1, MAX_FRAMES)
     check_ranges(settings, ["level_count"], 1, NUM_TRAINING_LEVELS)
     check_ranges(settings, ["objectives"], 1, MAX_LEGS)
+    check_ranges(settings, ["nearby"], 0, _MAX_NEARBY if settings.version == VERSION else 0)
+    check_ranges(settings, ["clock"], 1 / FRAME_RATE, MAX_FRAMES // FRAME_RATE)
+    check_ranges(settings, ["version"], 1, VERSION)
     return _NppGameFactory(settings).without_policy()
 
 
@@ -89,67 +72,65 @@ class _NppGameFactory:
 
     def __init__(self, settings: NppSettings) -> None:
         self._settings = settings
-        self._test_pool = load_level_set(_test_source(settings), True, NUM_TEST_LEVELS, settings.ignore_unmodelled)
+        self._test_pool = load_level_set(settings, _test_source(settings), for_testing=True)
         self._test_pool.log_skipped()
-        self._distinct_test_pool = self._test_pool.deduplicated()
-        self._curriculum = _CURRICULUM if len(stages_named(settings.levels)) > 1 else ()
+        self._distinct_test_pool = self._test_pool if settings.playback else self._test_pool.deduplicated()
+        stages = stages_named(settings.levels, settings.version)
+        names = (*stages, ALL_STAGES) if len(stages) > 1 else ()
+        self._curriculum = tuple(kit.Stage(name, _PASS_RATES[name], patience=1000) for name in names)
 
     def without_policy(self) -> kit.Game:
         """Return the test game with all the levels, for people, baselines and search, which have trained on none."""
         settings = self._settings
-        # The game's versions differ only in how they split a user's levels, so generated levels keep the first.
-        is_all_generated = self._test_pool.is_generated and stages_named(settings.levels)
-        version = split.FIRST_VERSION if is_all_generated else split.VERSION
 
         def training() -> kit.Game:
             if settings.test_levels is None and not self._test_pool.is_generated:
                 levels = self._test_pool
             else:
-                levels = self._training_levels(settings, version)
-            return self._training_game(levels, plural(len(levels.levels), "level"), version)
+                levels = self._training_levels(settings)
+            return self._training_game(levels, plural(len(levels.levels), "level"))
 
-        return self._test_game(self._distinct_test_pool, training=training, version=version)
+        return self._test_game(self._distinct_test_pool, training=training)
 
     def for_policy(self, differences: Mapping[str, Any], version: int) -> kit.Game:
-        """Return the test game for a policy that trained on `version`, with the settings changed by `differences`.
+        """Return the test game for a policy that trained with the settings changed by `differences`.
 
-        The game has only the test levels that the policy has not trained on. If there are none, or if `test_levels` is
-        set, it has all the test levels.
+        The game has only the test levels that the policy has not trained on. If there are none, or if `test_levels` or
+        `level` is set, it has all the test levels.
         """
-        version = min(version, split.VERSION)
         policy_settings = build_settings(NppSettings, vars(self._settings) | dict(differences))
         pool = unseen = self._distinct_test_pool
         trained_on = None
         if not stages_named(policy_settings.levels):
-            trained_on = self._training_levels(policy_settings, version)
+            trained_on = self._training_levels(policy_settings)
             unseen = pool.subset(split.indices_not_in(pool, trained_on))
-        test_set = unseen if unseen.levels and self._settings.test_levels is None else pool
+        is_chosen = self._settings.test_levels is not None or self._settings.level is not None
+        test_set = unseen if unseen.levels and not is_chosen else pool
         num_tested = len(test_set.levels)
         num_seen = num_tested - len(unseen.levels)
 
         def training() -> kit.Game:
             _check_same_split(policy_settings, self._settings)
-            levels = trained_on or self._training_levels(self._settings, version)
+            levels = trained_on or self._training_levels(self._settings)
             tested = plural(num_tested, "level" if num_seen else "unseen level")
             about = f"{plural(len(levels.levels), 'level')} to train on, and {tested} to test on"
             if num_seen:
                 about += f", with {plural(num_seen, 'training level')} among them"
-            return self._training_game(levels, about, version)
+            return self._training_game(levels, about)
 
         notes = [self._overlap_note(num_seen, num_tested)] if num_seen else []
-        return self._test_game(test_set, notes, training=training, trains_on_cases=num_seen > 0, version=version)
+        return self._test_game(test_set, notes, training=training, trains_on_cases=num_seen > 0)
 
-    def _training_levels(self, settings: NppSettings, version: int) -> LevelSet:
+    def _training_levels(self, settings: NppSettings) -> LevelSet:
         """Return the levels that a run with these settings trains on."""
 
         def load(source: str, for_testing: bool) -> LevelSet:
             if settings == self._settings and not self._test_pool.is_generated and source == _test_source(settings):
                 return self._test_pool  # these files have been read already
-            max_generated = NUM_TEST_LEVELS if for_testing else settings.level_count
-            return load_level_set(source, for_testing, max_generated, settings.ignore_unmodelled)
+            return load_level_set(settings, source, for_testing)
 
         test_levels = None if settings.test_levels is None else load(settings.test_levels, for_testing=True)
-        return split.training_levels(load(settings.levels, for_testing=False), test_levels, version)
+        return split.training_levels(load(settings.levels, for_testing=False), test_levels, settings.version)
 
     def _overlap_note(self, num_seen: int, num_tested: int) -> str:
         share = "every level" if num_seen == num_tested else f"{num_seen:,} of the {num_tested:,} levels"
@@ -165,23 +146,19 @@ class _NppGameFactory:
         notes = [*notes, *levels.notes()]
         return self._game(levels, NO_LIMIT, about=about, notes=notes, for_policy=self.for_policy, **arguments)
 
-    def _training_game(self, levels: LevelSet, about: str, version: int) -> kit.Game:
+    def _training_game(self, levels: LevelSet, about: str) -> kit.Game:
         if self._settings.levels != _test_source(self._settings):  # otherwise `__init__` has logged them
             levels.log_skipped()
         about = " ".join([f"{about}.", *levels.notes()])
-        return self._game(levels, self._settings.patience or NO_LIMIT, about=about, version=version)
+        return self._game(levels, self._settings.patience or NO_LIMIT, about=about)
 
     def _game(self, levels: LevelSet, patience: int, **arguments: Any) -> kit.Game:
         """Return the complete game for these levels. `arguments` are passed on to `kit.Game`."""
         settings = self._settings
-        num_stages = levels.tables.num_stages if self._curriculum else 0
-        tables = dataclasses.replace(
-            levels.tables, max_frames=settings.max_frames, patience=patience, num_stages=num_stages
-        )
-        fields = default.fields(settings.objectives)
-        if settings.local_picture or settings.level_picture or settings.graph:
-            fields |= pictures.fields(settings.local_picture, settings.level_picture, settings.graph)
-            arguments["observe"] = pictures.observe
+        tables = self._tables(levels, patience)
+        arguments |= _observation(settings)
+        if settings.playback:
+            arguments["scripted"] = play_back
         renderer = LevelRenderer(tables, levels.titles)
 
         def arcade(agent: kit.ArcadeAgent, seed: int) -> NppArcade:
@@ -189,8 +166,11 @@ class _NppGameFactory:
 
         game = base_game(
             tables,
-            observation=fields,
-            frame_skip=settings.frame_skip,
+            rewards={"finish": 1.0, "progress": PROGRESS_WEIGHT if settings.version == VERSION else 0.0},
+            frame_skip=1 if settings.playback else settings.frame_skip,
+            version=settings.version,
+            earlier_states=[FirstState],
+            case_names=levels.titles,
             max_steps=settings.max_frames,
             stages=self._curriculum,
             replays=functools.partial(_replays, levels.levels),
@@ -200,6 +180,40 @@ class _NppGameFactory:
             **arguments,
         )
         return game
+
+    def _tables(self, levels: LevelSet, patience: int) -> LevelTables:
+        settings = self._settings
+        is_first = settings.version < VERSION
+        options = TableOptions(
+            wall_distances=not is_first, occupancy=is_first or settings.graph, first_planner=is_first
+        )
+        tables = levels.tables(options)
+        tables = dataclasses.replace(
+            tables,
+            max_frames=settings.max_frames,
+            patience=patience,
+            num_stages=tables.num_stages if self._curriculum else 0,
+            clock=NO_LIMIT if settings.clock is None or settings.playback else round(settings.clock * FRAME_RATE),
+            potential_per_cost=_FIRST_POTENTIAL_PER_COST if is_first else tables.potential_per_cost,
+        )
+        if settings.playback:
+            inputs = [level.inputs_before_suicide or bytes(1) for level in levels.levels]  # an episode has a frame
+            tables.recorded_moves = np.frombuffer(b"".join(inputs).translate(MOVE_OF_INPUT), np.uint8)
+            tables.first_recorded_move = np.cumsum([0, *map(len, inputs)], dtype=np.int64)
+        return tables
+
+
+def _observation(settings: NppSettings) -> dict[str, Any]:
+    """Return the arguments `observation` and `observe` of `kit.Game`."""
+    is_first = settings.version < VERSION
+    basis = first_observation if is_first else default
+    fields = basis.fields(settings.objectives)
+    if not (settings.local_picture or settings.level_picture or settings.graph or settings.nearby):
+        return {"observation": fields, "observe": basis.observe}
+    fields |= pictures.fields(settings.local_picture, settings.level_picture, settings.graph)
+    if is_first:
+        return {"observation": fields, "observe": pictures.observe_first}
+    return {"observation": fields | {"nearby": pictures.nearby_field(settings.nearby)}, "observe": pictures.observe}
 
 
 def _test_source(settings: NppSettings) -> str:

@@ -14,14 +14,22 @@ TRAP_DOOR = 8
 TRAP_SWITCH = 9
 LAUNCH_PAD = 10
 ONE_WAY = 11
+CHAINGUN_DRONE = 12
+LASER_DRONE = 13
 ZAP_DRONE = 14
+SEEKER_DRONE = 15
 FLOOR_GUARD = 16
 BOUNCE_BLOCK = 17
+ROCKET_LAUNCHER = 18
+GAUSS_TURRET = 19
 THWUMP = 20
 TOGGLE_MINE = 21
+EVIL_NINJA = 22
+LASER_TURRET = 23
 BOOST_PAD = 24
 DEATH_BALL = 25
 MICRO_DRONE = 26
+MINI = 27
 SHOVE_THWUMP = 28
 
 NAMES = (
@@ -32,18 +40,23 @@ NAMES = (
 )  # fmt: skip
 """The name of each kind, indexed by type id."""
 
-UNMODELLED = frozenset({12, 13, 15, 18, 19, 22, 23, 27})
-"""The enemies that the simulator lacks."""
+ATTACKERS = frozenset({CHAINGUN_DRONE, LASER_DRONE, ROCKET_LAUNCHER, GAUSS_TURRET, EVIL_NINJA, LASER_TURRET})
+"""The enemies whose attack has a state of its own, such as an aim or a timer."""
 
-ACTORS = frozenset(
+IGNORABLE = ATTACKERS | {SEEKER_DRONE, MINI}
+"""The enemies that `ignore_unmodelled` leaves out. Their rules rest on less evidence than those of the others."""
+
+ACTORS = IGNORABLE.union(
     {REGULAR_DOOR, ZAP_DRONE, FLOOR_GUARD, BOUNCE_BLOCK, THWUMP, BOOST_PAD, DEATH_BALL, MICRO_DRONE, SHOVE_THWUMP}
 )
 """The kinds that are updated in every frame, wherever the ninja is."""
 
 DOORS = (REGULAR_DOOR, LOCKED_DOOR, TRAP_DOOR)
-DRONES = (ZAP_DRONE, MICRO_DRONE)
-ORIENTED = (*DOORS, LAUNCH_PAD, ONE_WAY, THWUMP, *DRONES)
+DRONES = (ZAP_DRONE, MICRO_DRONE, SEEKER_DRONE, CHAINGUN_DRONE, LASER_DRONE)
+ORIENTED = (*DOORS, LAUNCH_PAD, ONE_WAY, THWUMP, LASER_TURRET, *DRONES)
 """The kinds whose orientation matters. In other records, that byte may hold anything."""
+WITH_MODE = (LASER_TURRET, *DRONES)
+"""The kinds whose mode matters, which is the way that they turn."""
 
 SWITCH_OF = {EXIT: EXIT_SWITCH, LOCKED_DOOR: LOCKED_SWITCH, TRAP_DOOR: TRAP_SWITCH}
 

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
@@ -11,10 +12,11 @@ from numpy.typing import NDArray
 from playmill import InputError
 from playmill.games.npp import kinds
 from playmill.games.npp.grid import COLUMNS, ROWS
+from playmill.games.npp.ids import level_id
 
 PIXELS_PER_UNIT: Final = 6  # of an entity record's coordinates
-MAX_ENTITIES: Final = 4096
-MAX_ACTORS: Final = 1024
+MAX_PER_KIND: Final = 2**16 - 1  # entities; a level file counts each kind in 16 bits
+MAX_FRAMES: Final = 1_000_000  # of a replay or an episode, which is over four hours
 
 JUMP, RIGHT, LEFT, SUICIDE = 1, 2, 4, 8  # the bits of an input byte
 
@@ -45,6 +47,27 @@ class Level:
     """Where the level comes from, for messages."""
     inputs: bytes | None = None
     """One input byte for each frame of the attempt."""
+    number: int | None = None
+    """The game's number for a level of its campaign, from which `ids` makes the id that players use."""
+    ignores_enemies: bool = False
+    """Whether the level is played without its enemies of the kinds `kinds.IGNORABLE`."""
+
+    @property
+    def name(self) -> str:
+        """Its id and title as far as it has them, or else its source."""
+        return " ".join(filter(None, [level_id(self.number), self.title])) or self.source
+
+    @property
+    def inputs_before_suicide(self) -> bytes:
+        """The inputs up to any press of the suicide button, which ends an attempt."""
+        before = itertools.takewhile(lambda byte: not byte & SUICIDE, self.inputs or b"")
+        return bytes(before)
+
+    @property
+    def played_records(self) -> list[EntityRecord]:
+        """The records of the entities that are simulated."""
+        left_out = kinds.IGNORABLE if self.ignores_enemies else ()
+        return [EntityRecord(*record) for record in self.records.tolist() if record[0] not in left_out]
 
     @property
     def digest(self) -> bytes:
@@ -55,16 +78,20 @@ class Level:
     def canonical_digest(self) -> bytes:
         """A hash that all copies of a level share, whatever their file format, title, inputs and order of entities."""
         entities = [
-            (kind, x, y, orientation if kind in kinds.ORIENTED else 0, mode if kind in kinds.DRONES else 0)
-            for kind, x, y, orientation, mode in self.records.tolist()
-            if kind not in kinds.UNMODELLED
+            (kind, x, y, orientation if kind in kinds.ORIENTED else 0, mode if kind in kinds.WITH_MODE else 0)
+            for kind, x, y, orientation, mode in self.played_records
         ]
         return hashlib.sha256(self.tiles.tobytes() + np.array(sorted(entities), np.uint8).tobytes()).digest()
 
     @property
-    def unmodelled(self) -> list[str]:
-        """The names of the level's kinds of enemy that the simulator lacks."""
-        return [kinds.NAMES[kind] for kind in sorted(kinds.UNMODELLED.intersection(self.records[:, 0].tolist()))]
+    def ignorable(self) -> list[str]:
+        """The names of the level's kinds of enemy that are among `kinds.IGNORABLE`."""
+        return [kinds.NAMES[kind] for kind in sorted(kinds.IGNORABLE.intersection(self.records[:, 0].tolist()))]
+
+    @property
+    def ignored(self) -> list[str]:
+        """The names of the kinds of enemy that the level is played without."""
+        return self.ignorable if self.ignores_enemies else []
 
     def count(self, *wanted_kinds: int) -> int:
         """Return the number of entities of the given kinds."""
@@ -83,8 +110,9 @@ class Level:
     def _find_problem(self) -> str | None:
         if self.tiles.shape != (ROWS, COLUMNS) or self.records.shape[1:] != (RECORD_SIZE,):
             return f"it needs {ROWS} × {COLUMNS} tiles, and five bytes for each entity"
-        if len(self.records) > MAX_ENTITIES:
-            return f"it has {len(self.records):,} entities, and the limit is {MAX_ENTITIES:,}"
+        counts = np.bincount(self.records[:, 0], minlength=1)
+        if counts.max() > MAX_PER_KIND:
+            return f"it has {counts.max():,} entities of type {counts.argmax()}, and the limit is {MAX_PER_KIND:,}"
         for number, (kind, _, _, orientation, mode) in enumerate(self.records.tolist(), start=1):
             if kind >= len(kinds.NAMES):
                 return f"entity {number} is of type {kind}, and the last type is {len(kinds.NAMES) - 1}"
@@ -96,9 +124,6 @@ class Level:
             doors, switches = self.count(door), self.count(kinds.SWITCH_OF[door])
             if doors != switches:
                 return f"it has {doors} of {kinds.NAMES[door]}, but {switches} switches for them"
-        actors = self.count(*kinds.ACTORS)
-        if actors > MAX_ACTORS:
-            return f"it has {actors:,} moving entities, regular doors and boost pads, and the limit is {MAX_ACTORS:,}"
         return None
 
 
@@ -110,6 +135,7 @@ class SkippedLevel:
     reason: str
     """Why it was skipped, in full sentences that name the source."""
     title: str = ""
+    number: int | None = None
 
 
 LevelEntry = Level | SkippedLevel

@@ -6,9 +6,9 @@ A stored run records only its files and the game's version, so the split that a 
 from operator import attrgetter
 
 from playmill.games.npp.level_set import LevelSet
+from playmill.games.npp.settings import VERSION
 
-FIRST_VERSION = 1  # holds nothing out, and treats only levels with identical bytes as copies
-VERSION = 2
+_FIRST_VERSION = 1  # holds nothing out, and treats only levels with identical bytes as copies
 
 MIN_LEVELS_TO_SPLIT = 10  # with fewer distinct levels than this, none is held out
 _HOLD_OUT_ONE_IN = 5
@@ -19,7 +19,7 @@ def training_levels(levels: LevelSet, test_levels: LevelSet | None, version: int
     """Return `levels` without the test levels, which by default are a held-out fifth. If none is left, return all."""
     if levels.is_generated and (test_levels is None or test_levels.is_generated):
         return levels  # the generator's two sets are disjoint
-    if test_levels is None and version == FIRST_VERSION:
+    if test_levels is None and version == _FIRST_VERSION:
         return levels
     indices = indices_not_in(levels, test_levels or _held_out(levels), version)
     return levels.subset(indices) if indices else levels
@@ -27,7 +27,7 @@ def training_levels(levels: LevelSet, test_levels: LevelSet | None, version: int
 
 def indices_not_in(levels: LevelSet, others: LevelSet, version: int = VERSION) -> list[int]:
     """Return the indices of those `levels` of which `others` has no copy."""
-    key = attrgetter("digest" if version == FIRST_VERSION else "canonical_digest")
+    key = attrgetter("digest" if version == _FIRST_VERSION else "canonical_digest")
     other_keys = set(map(key, others.levels))
     return [index for index, level in enumerate(levels.levels) if key(level) not in other_keys]
 

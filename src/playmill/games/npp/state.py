@@ -1,14 +1,15 @@
 """The state of an episode: the ninja, the entities that change, and the progress along the route.
 
-Checkpoints hold these records' bytes and a hash of their field names, so both the layout and the names must stay.
+Checkpoints hold these records' bytes. After a change to them, add the former layout to `stored_states`.
 """
 
-from typing import Annotated, Final
+import functools
+from typing import Annotated, Final, NamedTuple
 
 from playmill import kit
 from playmill.games.npp import kinds
 from playmill.games.npp.grid import NUM_CELLS
-from playmill.games.npp.level import MAX_ACTORS, MAX_ENTITIES
+from playmill.games.npp.level import MAX_FRAMES
 
 NINJA_RADIUS: Final = 10.0  # px
 
@@ -17,8 +18,8 @@ STANDING, RUNNING, SKIDDING, JUMPING, FALLING, WALL_SLIDING, DEAD = range(7)
 WON = 8
 
 # `Ninja.cause` is the kind of the entity that killed it, or one of these.
-IMPACT, CRUSH = 29, 30
-CAUSE_NAMES = dict(enumerate(kinds.NAMES)) | {IMPACT: "impact", CRUSH: "crush"}
+IMPACT, CRUSH, CLOCK = 29, 30, 31
+CAUSE_NAMES = dict(enumerate(kinds.NAMES)) | {IMPACT: "impact", CRUSH: "crush", CLOCK: "clock"}
 
 TIMER_OFF = 100  # frames; timers stop at this age, which is past every grace period
 
@@ -26,6 +27,11 @@ TIMER_OFF = 100  # frames; timers stop at this age, which is past every grace pe
 UNTRIGGERED, TRIGGERED = 0, 1  # gold that is collected, a switch that is pressed, an open exit or regular door
 ARMED, DORMANT, PRIMED = range(3)  # mines and toggle mines
 IDLE, HELD, CHARGING, RETURNING = range(4)  # thwumps, shove thwumps and floor guards; only a shove thwump is held
+AIMING, FIRING, RESTING = range(1, 4)  # with IDLE: rocket launchers, gauss turrets, chaingun drones and laser drones
+WAKING, FOLLOWING = range(1, 3)  # with IDLE: evil ninjas
+SPINNING, CRAWLING = range(2)  # laser turrets
+
+EVIL_NINJA_DELAY: Final = 120  # frames by which each evil ninja follows the one that was woken before it
 
 OPENING_EXITS = NUM_CELLS  # the index in `NppState.heads` of the list of exits whose switch was pressed in this frame
 
@@ -84,6 +90,46 @@ class ActorBody(kit.Record):
     cell: kit.i16  # the cell whose list holds it
     heading: kit.i8  # quarter turns clockwise from the right; for a shove thwump, the face that was touched
     counter: kit.i8  # frames that a regular door has been open, or whether a boost pad or shove thwump is touched
+    chase: kit.i8  # for a seeker that chases the ninja, its heading for that plus one
+
+
+class Attack(kit.Record):
+    """What an enemy of the kinds `kinds.ATTACKERS` has besides its body."""
+
+    dx: kit.f64  # the unit vector along which a rocket flies, a beam shines or shots leave
+    dy: kit.f64
+    x: kit.f64  # a gauss turret's aim point, or the point of a surface that a crawler stands on
+    y: kit.f64
+    nx: kit.f64  # the normal of that surface, or the direction in which a chaingun's shots fan out
+    ny: kit.f64
+    angle: kit.f64  # of a laser turret's beam
+    speed: kit.f64  # of a rocket
+    acceleration: kit.f64
+    timer: kit.f64  # frames in the current phase, or a gauss turret's charge
+    spin: kit.i32  # a laser turret's: 1 for clockwise, or -1
+    delay: kit.i32  # frames by which an evil ninja follows
+
+
+class Capacity(NamedTuple):
+    """The sizes of a state's arrays. The defaults fit nearly all of the game's own levels."""
+
+    entities: int = 2048  # with the unused id 0
+    actors: int = 512
+    attackers: int = 128
+    trail: int = 16 * EVIL_NINJA_DELAY
+
+    def rounded_up(self) -> "Capacity":
+        """Return sizes that are at least these, in steps of 8 from the defaults, as each is compiled separately."""
+        sizes = []
+        for needed, size in zip(self, Capacity(), strict=True):
+            while size < needed:
+                size *= 8
+            sizes.append(size)
+        capacity = Capacity(*sizes)
+        return capacity._replace(trail=min(capacity.trail, MAX_FRAMES + 1))
+
+
+_DEFAULT = Capacity()
 
 
 class NppState(kit.Record):
@@ -104,7 +150,23 @@ class NppState(kit.Record):
     gold: kit.i32
     switches: kit.i64  # a hash of the set of pressed switches
     toggles: bool  # whether any mine may be unarmed
-    heads: Annotated[kit.Array[kit.i16], NUM_CELLS + 1]  # by cell, the first entity of its linked list
-    phases: Annotated[kit.Array[kit.i8], MAX_ENTITIES + 1]  # by entity id
-    links: Annotated[kit.Array[kit.i16], MAX_ENTITIES + 1]  # by entity id, the next entity in the same cell
-    bodies: Annotated[kit.Array[ActorBody], MAX_ACTORS]  # indexed by `Entity.body`
+    woken: kit.i32  # the number of evil ninjas that have woken
+    heads: Annotated[kit.Array[kit.i32], NUM_CELLS + 1]  # by cell, the first entity of its linked list
+    phases: Annotated[kit.Array[kit.i8], _DEFAULT.entities]  # by entity id
+    links: Annotated[kit.Array[kit.i32], _DEFAULT.entities]  # by entity id, the next entity in the same cell
+    bodies: Annotated[kit.Array[ActorBody], _DEFAULT.actors]  # indexed by `Entity.body`
+    attacks: Annotated[kit.Array[Attack], _DEFAULT.attackers]  # indexed by `Entity.attack`
+    trail: Annotated[kit.Array[kit.f64], _DEFAULT.trail, 2]  # a ring of the ninja's positions, for evil ninjas
+
+
+@functools.cache
+def state_record(capacity: Capacity) -> type[NppState]:
+    """Return `NppState` with arrays of other sizes."""
+    arrays = {
+        "phases": Annotated[kit.Array[kit.i8], capacity.entities],
+        "links": Annotated[kit.Array[kit.i32], capacity.entities],
+        "bodies": Annotated[kit.Array[ActorBody], capacity.actors],
+        "attacks": Annotated[kit.Array[Attack], capacity.attackers],
+        "trail": Annotated[kit.Array[kit.f64], capacity.trail, 2],
+    }
+    return type(NppState.__name__, (NppState,), {"__annotations__": arrays})

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playmill import kit
-from playmill.games.npp.grid import NUM_CELLS, NUM_NODES, NUM_SQUARES, WORLD_COLUMNS, WORLD_ROWS
+from playmill.games.npp.grid import NUM_CELLS, NUM_NODES, WORLD_COLUMNS, WORLD_ROWS
 from playmill.games.npp.physics.tiles import Surface
 
-NO_LIMIT = 2**31 - 1  # for `max_frames` and `patience`
+NO_LIMIT = 2**31 - 1  # for `max_frames`, `patience` and `clock`
 
 
 class Entity(kit.Record):
@@ -22,12 +22,13 @@ class Entity(kit.Record):
     x: kit.i16
     y: kit.i16
     orientation: kit.i16
-    mode: kit.i16  # a drone's rule for turning
-    body: kit.i16  # the index in `NppState.bodies`, or -1 if it is not an actor
+    mode: kit.i16  # the way that a drone or a laser turret turns
     door_x: kit.i16
     door_y: kit.i16
-    next_door: kit.i16  # the id of the next door in the same cell, or 0
-    actor: kit.i16  # not about this entity: row n of a level holds the id of the entity whose body is n
+    body: kit.i32  # the index in `NppState.bodies`, or -1 if it is not an actor
+    attack: kit.i32  # the index in `NppState.attacks`, or -1
+    next_door: kit.i32  # the id of the next door in the same cell, or 0
+    actor: kit.i32  # not about this entity: row n of a level holds the id of the entity whose body is n
 
 
 class MapCell(kit.Record):
@@ -35,7 +36,7 @@ class MapCell(kit.Record):
 
     tile: kit.i16
     surfaces: kit.i16  # a bit for each of the tile's surface slots that is in use
-    first_door: kit.i16  # an entity id, or 0
+    first_door: kit.i32  # an entity id, or 0
 
 
 class LevelMap(kit.Record):
@@ -46,13 +47,15 @@ class LevelMap(kit.Record):
     num_legs: kit.i32  # 0 if the level has no exit with a switch
     num_entities: kit.i32
     num_actors: kit.i32
+    num_attackers: kit.i32
+    trail_length: kit.i32  # how many of the ninja's past positions its evil ninjas can need
     spawn_x: kit.i32
     spawn_y: kit.i32
     has_solid_entities: bool
     has_toggle_mines: bool
+    has_platforms: bool  # whether it has solid entities, doors or launch pads
     cells: Annotated[kit.Array[MapCell], NUM_CELLS]
     barriers: Annotated[kit.Array[kit.i8], 2 * WORLD_COLUMNS, 2 * WORLD_ROWS]  # by half-cell; see `physics.tiles`
-    occupancy: Annotated[kit.Array[Annotated[int, np.uint8]], NUM_SQUARES]  # see `navigation.occupancy`
 
 
 class RouteLeg(kit.Record):
@@ -69,12 +72,19 @@ class LevelTables(kit.Tables):
     maps: kit.Array[LevelMap]
     entities: kit.Array[Entity]
     legs: kit.Array[RouteLeg]
+    wall_distances: NDArray[np.int8]  # [level, square], or no rows if nothing observes it; see `navigation`
+    occupancy: NDArray[np.uint8]  # likewise
     surfaces: kit.Array[Surface]
     tile_pixels: NDArray[np.int8]  # [tile, x, y]: whether the pixel is solid
     stage_of: NDArray[np.int32]  # by level, the generator's stage
     num_stages: int  # curriculum stages below this number draw their own levels, and the last stage draws any
     max_frames: int
     patience: int  # an episode is truncated after this many frames without progress
+    clock: int  # the frames that the game's clock starts with
+    min_gold: int  # reaching the exit with fewer pieces is a failure
+    potential_per_cost: float
+    recorded_moves: NDArray[np.uint8]  # those of all levels, if their replays are being played back
+    first_recorded_move: NDArray[np.int64]  # by level and one more, an index into those; otherwise it is empty
 
 
 @kit.rule

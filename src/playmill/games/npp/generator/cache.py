@@ -1,10 +1,11 @@
-"""The catalog's levels and their tables, built once and then mapped into memory from the cache folder."""
+"""The catalog's levels, which are generated once and then read from the cache folder, as are a small set's tables."""
 
 import functools
 import hashlib
 import itertools
 import json
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +16,22 @@ from playmill.games.npp.generator.catalog import catalog_levels
 from playmill.games.npp.grid import COLUMNS, ROWS
 from playmill.games.npp.level import RECORD_SIZE, Level
 from playmill.games.npp.navigation.planner import plan_level
-from playmill.games.npp.table_builder import build_arrays
+from playmill.games.npp.table_builder import TableOptions, build_arrays
 from playmill.kit.cache import cached_arrays
 from playmill.kit.lowlevel import fingerprint
 
 _MIN_LEVELS_TO_ANNOUNCE = 3000  # generating this many takes several seconds
+_MAX_LEVELS_WITH_TABLES = 2000
 
 _log = logging.getLogger("playmill")
 
 
 def cached_levels(
-    stages: tuple[str, ...], for_testing: bool, max_count: int
-) -> tuple[list[Level], list[str], list[NDArray[Any]]]:
-    """Return the levels that `catalog_levels` gives, the stage of each, and their `build_arrays` as raw bytes."""
-    key = repr((_source_digest(), stages, for_testing, max_count))
-    header_json, tiles, records, inputs, *arrays = cached_arrays(key, lambda: _build(stages, for_testing, max_count))
+    stages: tuple[str, ...], for_testing: bool, max_count: int, is_first_mix: bool
+) -> tuple[list[Level], list[str]]:
+    """Return the levels that `catalog_levels` gives for these arguments, and the stage of each."""
+    arguments = (stages, for_testing, max_count, is_first_mix)
+    header_json, tiles, records, inputs = cached_arrays(repr((_source_digest(), arguments)), lambda: _build(*arguments))
     header = json.loads(header_json.tobytes())
     tiles = tiles.reshape(-1, ROWS, COLUMNS)
     records = records.reshape(-1, RECORD_SIZE)
@@ -37,14 +39,23 @@ def cached_levels(
     level_records = (records[start:end] for start, end in itertools.pairwise(header["record_offsets"]))
     level_inputs = (all_inputs[start:end] for start, end in itertools.pairwise(header["input_offsets"]))
     levels = list(map(Level, tiles, level_records, header["titles"], header["sources"], level_inputs))
-    return levels, header["stages"], arrays
+    return levels, header["stages"]
 
 
-def _build(stages: tuple[str, ...], for_testing: bool, max_count: int) -> list[NDArray[Any]]:
-    """Generate the levels, and return the arrays to cache: a JSON header, the levels' parts, and their tables."""
+def cached_tables(levels: Sequence[Level], options: TableOptions) -> Sequence[NDArray[Any]]:
+    """Return `build_arrays`, or its raw bytes. A level's tables are 40 times its size, so large sets are not stored."""
+    if len(levels) > _MAX_LEVELS_WITH_TABLES:
+        _log.info(f"Planning the routes of {len(levels):,} levels.")
+        return build_arrays(levels, options)
+    identities = [(level.source, level.ignores_enemies) for level in levels]
+    return cached_arrays(repr((_source_digest(), identities, options)), lambda: build_arrays(levels, options))
+
+
+def _build(stages: tuple[str, ...], for_testing: bool, max_count: int, is_first_mix: bool) -> list[NDArray[Any]]:
+    """Generate the levels, and return the arrays to cache: a JSON header, and the levels' parts."""
     if max_count >= _MIN_LEVELS_TO_ANNOUNCE and not for_testing:
-        _log.info(f"Generating up to {max_count:,} levels and their routes. Later runs read them from the cache.")
-    level_stages, levels = zip(*catalog_levels(stages, for_testing, max_count), strict=True)
+        _log.info(f"Generating up to {max_count:,} levels. Later runs read them from the cache.")
+    level_stages, levels = zip(*catalog_levels(stages, for_testing, max_count, is_first_mix), strict=True)
     records = [level.records for level in levels]
     inputs = [level.inputs for level in levels]
     header = {
@@ -59,7 +70,6 @@ def _build(stages: tuple[str, ...], for_testing: bool, max_count: int) -> list[N
         np.stack([level.tiles for level in levels]),
         np.concatenate(records),
         np.frombuffer(b"".join(inputs), np.uint8),
-        *build_arrays(levels),
     ]
 
 

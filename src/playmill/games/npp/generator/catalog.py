@@ -1,14 +1,14 @@
 """The fixed sets of generated levels that `npp` trains and tests on.
 
 The package ships each level's seed number and winning inputs, so every machine has the same levels without searching.
-After changing the generator, raise the game's version and run this module to search again.
+Stored runs rely on these levels, so add a stage in place of changing one, and run this module with its name.
 """
 
 import functools
 import json
 import lzma
+import sys
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,15 +32,19 @@ def _read_catalog() -> dict[str, dict[str, list[CatalogEntry]]]:
     return catalog
 
 
-def catalog_levels(stages: Sequence[str], for_testing: bool, max_count: int) -> list[tuple[str, Level]]:
+def catalog_levels(
+    stages: Sequence[str], for_testing: bool, max_count: int, is_first_mix: bool = False
+) -> list[tuple[str, Level]]:
     """Generate the catalog's first levels of these stages, and return each with its stage.
 
-    The stages are interleaved, so that any prefix of the list has them in about the catalog's proportions.
+    The stages are interleaved, so that any prefix of the list has them in about their shares of the training
+    levels, or equally often for testing. `is_first_mix` chooses the shares of the game's versions 1 and 2.
     """
     series = "test" if for_testing else "training"
     entries = _read_catalog()[series]
+    percents = {name: stage.first_percent if is_first_mix else stage.training_percent for name, stage in STAGES.items()}
     interleaved = sorted(
-        (index / len(entries[stage]), stage_index, stage, number, digits)
+        (index / (1 if for_testing else percents[stage]), stage_index, stage, number, digits)
         for stage_index, stage in enumerate(stages)
         for index, (number, digits) in enumerate(entries[stage])
     )
@@ -60,17 +64,13 @@ def _search_stage(series: str, stage: str) -> list[CatalogEntry]:
     return [(number, "".join(map(str, (level.inputs or b"")[::FRAME_SKIP]))) for number, level in levels]
 
 
-def _rebuild_catalog() -> None:
-    with ProcessPoolExecutor() as pool:
-        futures = {  # the last stage takes longest, so it starts first
-            series: {stage: pool.submit(_search_stage, series, stage) for stage in reversed(STAGES)}
-            for series in ("training", "test")
-        }
-    catalog = {
-        series: {stage: future.result() for stage, future in by_stage.items()} for series, by_stage in futures.items()
-    }
+def _add_stages(stages: Sequence[str]) -> None:
+    catalog = _read_catalog()
+    for series, by_stage in catalog.items():
+        for stage in stages:
+            by_stage[stage] = _search_stage(series, stage)
     _PATH.write_bytes(lzma.compress(json.dumps(catalog, separators=(",", ":")).encode()))
 
 
 if __name__ == "__main__":
-    _rebuild_catalog()
+    _add_stages(sys.argv[1:])

@@ -72,6 +72,8 @@ class LevelDraft:
         self.records: list[EntityRecord] = []
         self.goals: list[tuple[int, int]] = []
         """The positions of the ninja, the switches and the exit, which hazards keep clear of."""
+        self.path: list[TilePosition] = []
+        """The tiles of a shortest way through the goals, for a ninja that could fly. Only large layouts have it."""
 
     def tile(self, column: int, row: int) -> int:
         """Return a tile's id. Everything outside the level is full."""

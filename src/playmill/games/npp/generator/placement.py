@@ -26,8 +26,8 @@ from playmill.games.npp.grid import FACING_DOWN, FACING_LEFT, FACING_RIGHT, FACI
 from playmill.games.npp.level import EntityRecord
 from playmill.games.npp.physics.tiles import CONVEX, EMPTY, FULL, SLOPES
 
-_SIDES = (BELOW, ABOVE, ON_LEFT, ON_RIGHT)
-_FACING_AWAY = {BELOW: FACING_UP, ABOVE: FACING_DOWN, ON_LEFT: FACING_RIGHT, ON_RIGHT: FACING_LEFT}
+SIDES = (BELOW, ABOVE, ON_LEFT, ON_RIGHT)
+FACING_AWAY = {BELOW: FACING_UP, ABOVE: FACING_DOWN, ON_LEFT: FACING_RIGHT, ON_RIGHT: FACING_LEFT}
 _HALF_TILE = UNITS_PER_TILE // 2
 _CLEARANCE = 5  # between a goal and most entities
 _MIN_SWITCH_DISTANCE = 4 * UNITS_PER_TILE  # from the spawn
@@ -64,7 +64,7 @@ def _sample_section(draft: LevelDraft, strip: TileStrip, max_length: int) -> Til
     return TileStrip(strip.tiles[start : start + length], strip.side)
 
 
-def _points_along(strip: TileStrip, spacing: int, depth: int) -> Iterator[tuple[int, int]]:
+def points_along(strip: TileStrip, spacing: int, depth: int) -> Iterator[tuple[int, int]]:
     """Yield evenly spaced points along a strip, `depth` units from its tiles' centres toward the surface."""
     x, y = centre(strip.tiles[0])
     dx, dy = strip.side
@@ -135,7 +135,7 @@ def add_mines(draft: LevelDraft, kind: int = kinds.MINE) -> None:
 
 
 def _line_with_mines(draft: LevelDraft, kind: int, strip: TileStrip) -> None:
-    for x, y in _points_along(strip, spacing=draft.rng.choice([2, 3, 4, 4]), depth=_HALF_TILE):
+    for x, y in points_along(strip, spacing=draft.rng.choice([2, 3, 4, 4]), depth=_HALF_TILE):
         draft.add(kind, x, y, clearance=_CLEARANCE)
 
 
@@ -188,8 +188,8 @@ def _add_corner_mines(draft: LevelDraft, kind: int) -> None:
     """Put mines on some of the ends of the strips on one side, and on some of the 45° slopes."""
     rng = draft.rng
     percent = rng.randint(15, 60)
-    for strip in draft.strips(rng.choice(_SIDES)):
-        points = list(_points_along(strip, spacing=2, depth=_HALF_TILE))
+    for strip in draft.strips(rng.choice(SIDES)):
+        points = list(points_along(strip, spacing=2, depth=_HALF_TILE))
         for x, y in (points[0], points[-1]):
             if rng.chance(percent):
                 draft.add(kind, x, y, clearance=_CLEARANCE)
@@ -214,14 +214,14 @@ def add_drones(draft: LevelDraft) -> None:
     rng = draft.rng
     kind = rng.choice([kinds.ZAP_DRONE, kinds.MICRO_DRONE, kinds.MICRO_DRONE])
     is_micro = kind == kinds.MICRO_DRONE
-    strip = _sample_strip(draft, _SIDES)
+    strip = _sample_strip(draft, SIDES)
     is_clockwise = rng.chance(50)
-    orientation = (_FACING_AWAY[strip.side] + (6 if is_clockwise else 2)) % 8
+    orientation = (FACING_AWAY[strip.side] + (6 if is_clockwise else 2)) % 8
     wall_following_mode = 1 if is_clockwise else 0
     mode = rng.choice([wall_following_mode] * 3 + [2, 3])
     spacing = rng.choice([2, 4, 12, 20] if is_micro else [4, 16, 24, 40])
     max_length = 6 if spacing <= UNITS_PER_TILE and rng.chance(50) else 42
-    for x, y in _points_along(_sample_section(draft, strip, max_length), spacing, depth=1 if is_micro else 0):
+    for x, y in points_along(_sample_section(draft, strip, max_length), spacing, depth=1 if is_micro else 0):
         if is_micro:  # odd coordinates are the centres of half-cells
             x, y = x | 1, y | 1
         draft.add(kind, x, y, orientation, mode, clearance=10)
@@ -233,11 +233,11 @@ def add_enemies(draft: LevelDraft) -> None:
     kind = rng.choice([kinds.FLOOR_GUARD] * 3 + [kinds.THWUMP] * 2 + [kinds.SHOVE_THWUMP] * 2 + [kinds.DEATH_BALL])
     needs_surface = kind in (kinds.FLOOR_GUARD, kinds.THWUMP)
     for _ in range(1 if kind == kinds.DEATH_BALL else rng.randint(1, 3)):
-        side = BELOW if kind == kinds.FLOOR_GUARD else rng.choice(_SIDES)
+        side = BELOW if kind == kinds.FLOOR_GUARD else rng.choice(SIDES)
         x, y = centre(rng.choice(draft.empty_tiles(side if needs_surface else None)))
         if kind == kinds.FLOOR_GUARD:
             y += 1  # onto the floor
-        draft.add(kind, x, y, _FACING_AWAY[side], clearance=14)
+        draft.add(kind, x, y, FACING_AWAY[side], clearance=14)
 
 
 def add_objects(draft: LevelDraft) -> None:
@@ -257,7 +257,7 @@ def add_objects(draft: LevelDraft) -> None:
 def _add_launch_pad(draft: LevelDraft) -> None:
     dx, dy = side = draft.rng.choice([BELOW, BELOW, BELOW, ON_LEFT, ON_RIGHT])
     x, y = centre(draft.rng.choice(draft.empty_tiles(side)))
-    draft.add(kinds.LAUNCH_PAD, x + _HALF_TILE * dx, y + _HALF_TILE * dy, _FACING_AWAY[side], clearance=_CLEARANCE)
+    draft.add(kinds.LAUNCH_PAD, x + _HALF_TILE * dx, y + _HALF_TILE * dy, FACING_AWAY[side], clearance=_CLEARANCE)
 
 
 def _add_door(draft: LevelDraft) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from playmill.games.npp import kinds
-from playmill.games.npp.generator import mazes, placement, terrain
+from playmill.games.npp.generator import large_stages, mazes, placement, terrain
 from playmill.games.npp.generator.draft import LevelDraft, NoRoomError
 from playmill.games.npp.level import Level
 
@@ -108,21 +108,29 @@ class GeneratorStage(NamedTuple):
     build: DraftEdit
     training_percent: int
     """The stage's share of the training levels."""
+    first_percent: int = 0
+    """Its share in the game's versions 1 and 2, which lack the stages that have none."""
     min_search_steps: int = 0
     """Most levels that the search solves in fewer steps are dropped, since their hazards are seldom in the way."""
 
 
 STAGES = {
-    "walk": GeneratorStage(_walk, 1),
-    "jumps": GeneratorStage(_jumps, 3),
-    "wall-jumps": GeneratorStage(_wall_jumps, 7),
-    "slopes": GeneratorStage(_slopes, 6),
-    "mines": GeneratorStage(_mines, 24, min_search_steps=1600),
-    "toggle-mines": GeneratorStage(_toggle_mines, 6, min_search_steps=600),
-    "mazes": GeneratorStage(_mazes, 3),
-    "doors": GeneratorStage(_doors, 4),
-    "mixed": GeneratorStage(_mixed, 46, min_search_steps=1600),
+    "walk": GeneratorStage(_walk, 1, 1),
+    "jumps": GeneratorStage(_jumps, 1, 3),
+    "wall-jumps": GeneratorStage(_wall_jumps, 1, 7),
+    "slopes": GeneratorStage(_slopes, 1, 6),
+    "mines": GeneratorStage(_mines, 3, 24, min_search_steps=1600),
+    "toggle-mines": GeneratorStage(_toggle_mines, 1, 6, min_search_steps=600),
+    "mazes": GeneratorStage(_mazes, 1, 3),
+    "doors": GeneratorStage(_doors, 1, 4),
+    "mixed": GeneratorStage(_mixed, 4, 46, min_search_steps=1600),
+    "corridors": GeneratorStage(large_stages.corridors, 15, min_search_steps=3000),
+    "arenas": GeneratorStage(large_stages.arenas, 20, min_search_steps=3000),
+    "drones": GeneratorStage(large_stages.drones, 16, min_search_steps=3000),
+    "turrets": GeneratorStage(large_stages.turrets, 18, min_search_steps=3000),
+    "gauntlets": GeneratorStage(large_stages.gauntlets, 17, min_search_steps=3000),
 }
+FIRST_STAGES = tuple(name for name, stage in STAGES.items() if stage.first_percent)
 
 
 def generate_level(stage: str, seed: str) -> Level | None:

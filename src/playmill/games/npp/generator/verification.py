@@ -7,18 +7,19 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from playmill import GoExplore
+from playmill.games.npp.clock import START_FRAMES
 from playmill.games.npp.generator.stages import STAGES, generate_level
 from playmill.games.npp.level import Level
 from playmill.games.npp.navigation.distance_field import MAX_COST, cost_from
 from playmill.games.npp.rules import base_game
 from playmill.games.npp.solver import inputs_of
-from playmill.games.npp.table_builder import build_tables
+from playmill.games.npp.table_builder import WITHOUT_OBSERVATIONS, build_tables
 from playmill.games.npp.tables import LevelTables, get_entity, get_leg
 from playmill.kit.lowlevel import available_cores
 
 FRAME_SKIP = 4  # the search holds each move for this many frames, and so do its solutions
 
-_MAX_SEARCH_STEPS = 25_000  # for each level; the game's own levels take about 4,000
+_MAX_SEARCH_STEPS = 30_000  # for each level
 _BATCH_SIZE = 400  # levels whose tables are built together
 _MIN_FRAMES = 40  # a level with a shorter solution is dropped
 _KEEP_EASY_ONE_IN = 6  # a level is easy if the search needs fewer steps than its stage's `min_search_steps`
@@ -56,8 +57,8 @@ def _candidates(stage: str, series: str, for_testing: bool) -> Iterator[tuple[in
 
 def _search_all(levels: Sequence[Level], threads: int) -> list[tuple[bytes, int]]:
     """Return, for each level, winning inputs or none, and the number of steps that the search took."""
-    tables = build_tables(levels)
-    game = base_game(tables, frame_skip=FRAME_SKIP)
+    tables = build_tables(levels, WITHOUT_OBSERVATIONS)
+    game = base_game(replace(tables, clock=START_FRAMES), frame_skip=FRAME_SKIP)
     searches = [GoExplore(game, _MAX_SEARCH_STEPS) for _ in range(threads)]
     cases = [range(thread, len(levels), threads) for thread in range(threads)]
     with ThreadPoolExecutor(threads) as pool:

@@ -33,6 +33,8 @@ _NO_LIFT = -6.0
 _LIFT_PER_SIDE_STEP = 0.3
 
 _MINE_RINGS = ((13, 600), (20, 25), (27, 8))  # a distance in px, and the penalty within it
+_KILL_DISTANCE = 14  # px from a mine
+_KILL_PENALTY = 400
 _DEADLY_DISTANCE = 18  # px from a mine or drone, within which a floor or wall gives no lift
 _DRONE_PENALTY = 40
 _TOGGLE_MINE_PENALTY = 6
@@ -47,7 +49,10 @@ class PlannerNode(kit.Record):
     lift_right: kit.f32  # for a ninja that moves right
     lift_left: kit.f32
     penalty: kit.i16
-    door: kit.i16  # the id of the locked door here, or 0
+    door: kit.i32  # the id of the locked door here, or 0
+    door_penalty: kit.i32
+    is_shut: bool  # by a trap door whose switch the route has passed
+    is_on_path: bool
     blocked_directions: kit.i16  # a bit for each direction in which a one-way platform prevents a step
     direction: kit.i8  # of that path's first step
     is_passable: bool
@@ -62,7 +67,7 @@ def add_tiles(nodes: kit.Array[PlannerNode], tile_pixels: kit.Array[int], level:
         node = nodes[index]
         x, y = node_position(index)
         node.penalty = node.door = node.blocked_directions = 0
-        node.is_deadly = node.is_by_wall = False
+        node.is_deadly = node.is_by_wall = node.is_shut = False
         node.is_passable = _ninja_fits(tile_pixels, level, x, y)
         lift = _NO_LIFT
         if node.is_passable:
@@ -91,17 +96,21 @@ def _ninja_fits(tile_pixels: kit.Array[int], level: LevelMap, x: int, y: int) ->
 
 
 @kit.rule
-def add_entity(nodes: kit.Array[PlannerNode], entity: Entity, entity_id: int) -> None:
+def add_entity(nodes: kit.Array[PlannerNode], entity: Entity, entity_id: int, is_first_planner: bool) -> None:
     """Apply an entity's penalty, lift or obstruction to the nodes around it."""
     x, y = (entity.door_x, entity.door_y) if entity.kind == kinds.LOCKED_DOOR else (entity.x, entity.y)
     for column in range(max(x // NODE_SPACING - 2, 0), min(x // NODE_SPACING + 4, NODE_COLUMNS)):
         for row in range(max(y // NODE_SPACING - 2, 0), min(y // NODE_SPACING + 4, NODE_ROWS)):
             node = nodes[column * NODE_ROWS + row]
-            _add_entity_to_node(node, entity, entity_id, column * NODE_SPACING - x, row * NODE_SPACING - y)
+            _add_entity_to_node(
+                node, entity, entity_id, column * NODE_SPACING - x, row * NODE_SPACING - y, is_first_planner
+            )
 
 
 @kit.rule
-def _add_entity_to_node(node: PlannerNode, entity: Entity, entity_id: int, dx: int, dy: int) -> None:
+def _add_entity_to_node(
+    node: PlannerNode, entity: Entity, entity_id: int, dx: int, dy: int, is_first_planner: bool
+) -> None:
     """Update a node that lies at (dx, dy) px from an entity."""
     kind = entity.kind
     nx, ny = UNIT_X[entity.orientation], UNIT_Y[entity.orientation]
@@ -110,6 +119,7 @@ def _add_entity_to_node(node: PlannerNode, entity: Entity, entity_id: int, dx: i
     lift = _NO_LIFT
     if kind == kinds.MINE:
         node.is_deadly |= distance < _DEADLY_DISTANCE
+        penalty = _KILL_PENALTY if distance < _KILL_DISTANCE and not is_first_planner else 0
         for radius, ring_penalty in _MINE_RINGS:
             if distance < radius:
                 penalty = max(penalty, ring_penalty)
@@ -122,10 +132,8 @@ def _add_entity_to_node(node: PlannerNode, entity: Entity, entity_id: int, dx: i
         penalty = _TOGGLE_MINE_PENALTY
     elif kind == kinds.TRAP_DOOR and distance <= 15:
         penalty = _TRAP_SWITCH_PENALTY
-    elif kind == kinds.LOCKED_DOOR:
-        along, across = (dy, dx) if faces_sideways(entity.orientation) else (dx, dy)
-        if abs(along) <= HALF_CELL and abs(across) < NODE_SPACING:
-            node.door = entity_id
+    elif kind == kinds.LOCKED_DOOR and is_in_doorway(entity, dx, dy):
+        node.door = entity_id
     elif kind == kinds.BOUNCE_BLOCK or kind == kinds.THWUMP or kind == kinds.SHOVE_THWUMP:
         if max(abs(dx), abs(dy)) < 19:
             penalty = _BLOCK_PENALTY
@@ -144,6 +152,13 @@ def _add_entity_to_node(node: PlannerNode, entity: Entity, entity_id: int, dx: i
             lift = _WALL_LIFT
     node.penalty = max(node.penalty, penalty)
     node.lift_right = node.lift_left = max(node.lift_right, lift)
+
+
+@kit.rule
+def is_in_doorway(door: Entity, dx: int, dy: int) -> bool:
+    """Return whether a door that is shut blocks the node at (dx, dy) px from it."""
+    along, across = (dy, dx) if faces_sideways(door.orientation) else (dx, dy)
+    return abs(along) <= HALF_CELL and abs(across) < NODE_SPACING
 
 
 @kit.rule

@@ -1,4 +1,4 @@
-"""The occupancy map, with one byte for each square of 6 px, from which observations read tiles and mines quickly.
+"""The occupancy map, with one byte for each square of 6 px, from which the first observation reads tiles and mines.
 
 The high bits of a byte say whether the square is solid, or next to one that is. The low bits are its nearness to the
 nearest mine: `MINE_RANGE` less the distance in px, or 0.
@@ -44,14 +44,14 @@ def tile_occupancy(worlds: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 @kit.rule
-def add_mine(level: LevelMap, x: int, y: int) -> None:
+def add_mine(occupancy: kit.Array[int], x: int, y: int) -> None:
     """Raise the nearness of the squares around a mine at (x, y)."""
     reach = MINE_RANGE // SQUARE_SIZE + 1
     for column in range(max(x // SQUARE_SIZE - reach, 0), min(x // SQUARE_SIZE + reach, SQUARE_COLUMNS)):
         for row in range(max(y // SQUARE_SIZE - reach, 0), min(y // SQUARE_SIZE + reach, SQUARE_ROWS)):
             distance = math.sqrt(((column + 0.5) * SQUARE_SIZE - x) ** 2 + ((row + 0.5) * SQUARE_SIZE - y) ** 2)
-            nearness = occupancy_at(level, column, row) & MINE_BITS
-            level.occupancy[column * SQUARE_ROWS + row] += max(int(MINE_RANGE - distance) - nearness, 0)
+            nearness = occupancy_at(occupancy, column, row) & MINE_BITS
+            occupancy[column * SQUARE_ROWS + row] += max(int(MINE_RANGE - distance) - nearness, 0)
 
 
 @kit.rule
@@ -63,9 +63,9 @@ def square_of(x: float, y: float) -> tuple[int, int]:
 
 
 @kit.rule
-def occupancy_at(level: LevelMap, column: int, row: int) -> int:
+def occupancy_at(occupancy: kit.Array[int], column: int, row: int) -> int:
     """Return a square's byte. A row just outside the world wraps into the next column's border, which is solid too."""
-    return int(level.occupancy[min(max(column * SQUARE_ROWS + row, 0), NUM_SQUARES - 1)])
+    return int(occupancy[min(max(column * SQUARE_ROWS + row, 0), NUM_SQUARES - 1)])
 
 
 @kit.rule

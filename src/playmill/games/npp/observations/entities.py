@@ -1,10 +1,7 @@
-"""The fields `hazards` and `entities`, which show the nearest entity in each direction and of each group.
-
-Rules cannot allocate, so the search for the nearest uses the output arrays as scratch space. An entry first holds the
-highest *key* so far, which packs an entity's closeness above its id. Keys are below 2²⁴, so float32 is exact.
-"""
+"""The fields `entities`, `hazards` and `hazard_map`, which show entities by group, by direction and by place."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,70 +9,86 @@ from numpy.typing import NDArray
 from playmill import kit
 from playmill.games.npp import kinds
 from playmill.games.npp.grid import UNIT_X, UNIT_Y
-from playmill.games.npp.level import MAX_ENTITIES
-from playmill.games.npp.physics.interactions import RADII, entity_position
-from playmill.games.npp.state import ARMED, IDLE, NINJA_RADIUS, PRIMED, TRIGGERED, NppState
+from playmill.games.npp.observations import threats
+from playmill.games.npp.observations.arcs import Forecast
+from playmill.games.npp.observations.surroundings import splat
+from playmill.games.npp.physics.guns import GAUSS_FULL_CHARGE, ROCKET_ARMING_FRAMES
+from playmill.games.npp.physics.interactions import RADII, entity_position, is_deadly
+from playmill.games.npp.physics.lasers import SPIN_RATE
+from playmill.games.npp.state import (
+    AIMING,
+    ARMED,
+    CRAWLING,
+    DORMANT,
+    FIRING,
+    FOLLOWING,
+    IDLE,
+    NINJA_RADIUS,
+    PRIMED,
+    RESTING,
+    UNTRIGGERED,
+    NppState,
+)
 from playmill.games.npp.tables import Entity, LevelMap, LevelTables, get_entity
 
 NUM_SECTORS = 16
-ROW_SIZE = 5  # of `entities`: nearness, a vector of that length toward the entity, and its velocity or facing
-THREAT_SIZE = 4  # of a row from `list_threats`: x, y, vx and vy
+_MAP_COLUMNS, _MAP_ROWS = 9, 7
+MAP_SIZE = _MAP_COLUMNS * _MAP_ROWS
 
-_GROUPS = (
-    (kinds.MINE, kinds.TOGGLE_MINE),
-    (kinds.ZAP_DRONE, kinds.MICRO_DRONE, kinds.DEATH_BALL),
-    (kinds.FLOOR_GUARD,),
-    (kinds.THWUMP,),
-    (),  # mines that are not armed
-    (kinds.BOUNCE_BLOCK,),
-    (kinds.SHOVE_THWUMP,),
-    (kinds.ONE_WAY,),
-    (kinds.LAUNCH_PAD, kinds.BOOST_PAD),
-    (kinds.TRAP_DOOR,),
+ROW_SIZE = 6  # of `entities`: nearness, a vector of that length toward the entity, its motion or facing, and its phase
+
+_ANY = (0, 1, 2, 3)
+_GROUPS: tuple[tuple[int, dict[int, tuple[int, ...]]], ...] = (  # how many rows it has, and its phases of each kind
+    (2, {kinds.MINE: (ARMED,), kinds.TOGGLE_MINE: (ARMED,)}),
+    (1, {kinds.MINE: (DORMANT, PRIMED), kinds.TOGGLE_MINE: (DORMANT, PRIMED)}),
+    (3, {kinds.ZAP_DRONE: _ANY, kinds.MICRO_DRONE: _ANY, kinds.SEEKER_DRONE: _ANY, kinds.EVIL_NINJA: (FOLLOWING,)}),
+    (2, {kinds.ROCKET_LAUNCHER: (FIRING,), kinds.DEATH_BALL: _ANY, kinds.MINI: _ANY}),
+    (1, {kinds.ROCKET_LAUNCHER: (IDLE, AIMING)}),
+    (1, {kinds.FLOOR_GUARD: _ANY}),
+    (1, {kinds.THWUMP: _ANY, kinds.SHOVE_THWUMP: _ANY}),
+    (2, {kinds.BOUNCE_BLOCK: _ANY}),
+    (1, {kinds.ONE_WAY: _ANY}),
+    (1, {kinds.LAUNCH_PAD: _ANY, kinds.BOOST_PAD: _ANY}),
+    (1, {kinds.TRAP_DOOR: (UNTRIGGERED,), kinds.EVIL_NINJA: (IDLE,)}),
+    (1, {kinds.GAUSS_TURRET: (AIMING, FIRING, RESTING)}),  # by its aim point
+    (2, {kinds.LASER_TURRET: _ANY, kinds.LASER_DRONE: (AIMING, FIRING), kinds.CHAINGUN_DRONE: (AIMING, FIRING)}),
 )
-NUM_GROUPS = len(_GROUPS)
-_ARMED_MINES, _LAST_DEADLY_GROUP, _UNARMED_MINES = 0, 3, 4
+_FIRST_ROW = np.cumsum([0, *(rows for rows, _ in _GROUPS)])
+NUM_ROWS = int(_FIRST_ROW[-1])
+_MINES, _GAUSS_TURRETS, _BEAMS = 0, len(_GROUPS) - 2, len(_GROUPS) - 1  # a beam is shown by its nearest point
 
-_SIGHT = 160  # px
-_MAX_SPEED = 3.0  # px/frame; observed velocities are clipped to this
+_SIGHT = 200  # px
+_MAX_SPEED = 3.5  # px/frame; observed velocities are clipped to this
+
+
+class NearEntity(kit.Record):
+    """The entity that a row of `entities` will show, and the offset from the ninja at which it is shown."""
+
+    closeness: kit.f64  # the squared sight less the squared distance, or 0 if there is no entity
+    dx: kit.f64
+    dy: kit.f64
+    entity_id: kit.i64
+
+
+class NearestEntities(kit.Record):
+    """Each group's rows, the nearest first."""
+
+    rows: Annotated[kit.Array[NearEntity], NUM_ROWS]
 
 
 def _group_table() -> NDArray[np.int8]:
     """Return each entity's group, or -1 if it is not shown, indexed by [kind, phase]."""
-    table = np.full((len(kinds.NAMES), 4), -1, np.int8)
-    for group, members in enumerate(_GROUPS):
-        table[list(members)] = group
-    table[[kinds.MINE, kinds.TOGGLE_MINE], ARMED + 1 :] = _UNARMED_MINES
-    table[kinds.TRAP_DOOR, TRIGGERED:] = -1
+    table = np.full((len(kinds.NAMES), len(_ANY)), -1, np.int8)
+    for group, (_, members) in enumerate(_GROUPS):
+        for kind, phases in members.items():
+            table[kind, list(phases)] = group
     return table
 
 
-def _sector_table() -> NDArray[np.int8]:
-    """Return the sector of an offset from the ninja, indexed by [(dx + _SIGHT) // 4, (dy + _SIGHT) // 4]."""
-    offsets = np.arange(-_SIGHT, _SIGHT + 1, 4) + 1.5
-    turns = np.arctan2(offsets[None, :], offsets[:, None]) / math.tau
-    sectors: NDArray[np.int8] = (turns * NUM_SECTORS).round().astype(np.int8) % NUM_SECTORS
-    return sectors
-
-
 _GROUP_OF = _group_table()
-_SECTOR_OF = _sector_table()
-
-
-@kit.rule
-def _id_in_key(key: float) -> int:
-    return int(key) % MAX_ENTITIES + 1
-
-
-@kit.rule
-def _nearness(state: NppState, entity: Entity) -> tuple[float, float, float]:
-    """Return an entity's nearness, from about 2 when touching to 0 far away, and a vector of that length toward it."""
-    x, y = entity_position(state, entity)
-    dx, dy = x - state.ninja.x, y - state.ninja.y
-    distance = math.sqrt(dx * dx + dy * dy) + 1e-6
-    gap = max(distance - NINJA_RADIUS - RADII[entity.kind], 0.0)
-    nearness = max(60 / (gap + 25) - 0.35, 0.0)
-    return nearness, dx * (nearness / distance), dy * (nearness / distance)
+_SECTOR_X = np.cos(np.arange(NUM_SECTORS) * math.tau / NUM_SECTORS).round(9)
+_SECTOR_Y = np.sin(np.arange(NUM_SECTORS) * math.tau / NUM_SECTORS).round(9)
+_HAZARD_SIGHT = 120  # px, of `hazards`
 
 
 @kit.rule
@@ -83,89 +96,141 @@ def observe_entities(
     state: NppState,
     tables: LevelTables,
     level: LevelMap,
-    hazards: kit.Array[float],
-    rows: kit.Array[float],
-    threat_keys: kit.Array[float],
-) -> int:
-    """Fill `hazards` with the nearness of each sector's nearest deadly entity, and `rows` with each group's nearest.
-
-    Also leave in `threat_keys` the key of each sector's nearest threat, which is a deadly entity other than a plain
-    mine or a thwump. Return a bit for each sector that has a threat.
-    """
-    x, y = int(state.ninja.x), int(state.ninja.y)
-    hazard_sectors = threat_sectors = groups = 0  # bit sets
+    nearest: NearestEntities,
+    forecast: Forecast,
+    out: kit.Observation,
+) -> None:
+    """Fill the three fields, and add the threats in sight to a forecast that has its points."""
+    ninja = state.ninja
+    threats.clear_threats(forecast)
     for entity_id in range(1, level.num_entities + 1):
         entity = get_entity(tables, level, entity_id)
-        dx, dy = entity.x - x, entity.y - y
-        if entity.body >= 0:
-            dx, dy = int(state.bodies[entity.body].x) - x, int(state.bodies[entity.body].y) - y
+        phase = state.phases[entity_id]
+        group = int(_GROUP_OF[entity.kind, phase & 3])
+        if group < 0:
+            continue
+        x, y = entity_position(state, entity)
+        if group == _MINES:
+            threats.add_mine_to_landings(forecast, x, y)
+        elif group >= _GAUSS_TURRETS:
+            x, y = _aimed_point(state, tables, level, forecast, entity, phase)
+        dx, dy = x - ninja.x, y - ninja.y
         closeness = _SIGHT * _SIGHT - dx * dx - dy * dy
         if closeness <= 0:
             continue
-        group = int(_GROUP_OF[entity.kind, state.phases[entity_id] & 3])
-        if group < 0:
+        _insert(nearest, group, entity_id, closeness, dx, dy)
+        if not is_deadly(entity.kind, phase) or (entity.kind == kinds.SHOVE_THWUMP and phase == IDLE):
             continue
-        key = (closeness >> 3) * MAX_ENTITIES + entity_id - 1
-        rows[ROW_SIZE * group] = max(int(rows[ROW_SIZE * group]), key)
-        groups |= 1 << group
-        if group <= _LAST_DEADLY_GROUP:
-            sector = int(_SECTOR_OF[(dx + _SIGHT) >> 2, (dy + _SIGHT) >> 2])
-            hazards[sector] = max(int(hazards[sector]), key)
-            hazard_sectors |= 1 << sector
-            if entity.kind != kinds.MINE and entity.kind != kinds.THWUMP:
-                threat_keys[sector] = max(int(threat_keys[sector]), key)
-                threat_sectors |= 1 << sector
+        if group == _MINES:
+            threats.add_mine(forecast, x, y)
+        else:
+            threats.add_enemy(state, tables, level, forecast, entity)
+        if closeness > _SIGHT * _SIGHT - _HAZARD_SIGHT * _HAZARD_SIGHT:
+            splat(out.hazard_map, _MAP_COLUMNS, _MAP_ROWS, dx, dy)
+            _add_to_sectors(out.hazards, dx, dy, NINJA_RADIUS + RADII[entity.kind])
 
-    while hazard_sectors:
-        sector = kit.lowest_bit(hazard_sectors)
-        hazard_sectors &= hazard_sectors - 1
-        hazards[sector] = _nearness(state, get_entity(tables, level, _id_in_key(hazards[sector])))[0]
-
-    while groups:
-        group = kit.lowest_bit(groups)
-        groups &= groups - 1
-        start = ROW_SIZE * group
-        entity_id = _id_in_key(rows[start])
-        entity = get_entity(tables, level, entity_id)
-        rows[start], rows[start + 1], rows[start + 2] = _nearness(state, entity)
-        rows[start + 3], rows[start + 4] = _motion(state, entity, state.phases[entity_id], group)
-    return threat_sectors
+    for row in range(NUM_ROWS):
+        if nearest.rows[row].closeness > 0:
+            _write_row(state, tables, level, nearest.rows[row], out.entities, ROW_SIZE * row)
 
 
 @kit.rule
-def _motion(state: NppState, entity: Entity, phase: int, group: int) -> tuple[float, float]:
-    """Return an entity's velocity if it moves, and otherwise its facing. For a mine, return whether it is primed."""
-    if group == _ARMED_MINES or group == _UNARMED_MINES:
-        return 1.0 if phase == PRIMED else 0.0, 0.0
-    if entity.body >= 0 and (entity.kind != kinds.THWUMP or phase != IDLE):
-        body = state.bodies[entity.body]
-        return min(max(body.vx, -_MAX_SPEED), _MAX_SPEED), min(max(body.vy, -_MAX_SPEED), _MAX_SPEED)
-    return UNIT_X[entity.orientation], UNIT_Y[entity.orientation]
+def _aimed_point(
+    state: NppState, tables: LevelTables, level: LevelMap, forecast: Forecast, enemy: Entity, phase: int
+) -> tuple[float, float]:
+    """Add an enemy's beam to the forecast. Return its point nearest to the ninja, or a gauss turret's aim point."""
+    length = 0.0
+    if threats.frames_to_fire(state, enemy, phase) < math.inf:
+        length = threats.add_beam(state, tables, level, forecast, enemy, phase)
+    if enemy.kind == kinds.GAUSS_TURRET:
+        return state.attacks[enemy.attack].x, state.attacks[enemy.attack].y
+    body = state.bodies[enemy.body]
+    ux, uy = threats.beam_direction(state, enemy, phase)
+    along = min(max((state.ninja.x - body.x) * ux + (state.ninja.y - body.y) * uy, 0.0), length)
+    return body.x + along * ux, body.y + along * uy
 
 
 @kit.rule
-def list_threats(
-    state: NppState,
-    tables: LevelTables,
-    level: LevelMap,
-    sectors: int,
-    threat_keys: kit.Array[float],
-    threats: kit.Array[float],
-) -> int:
-    """Write the threats that `observe_entities` found as rows of `threats`, and return how many fit.
+def _insert(nearest: NearestEntities, group: int, entity_id: int, closeness: float, dx: float, dy: float) -> None:
+    """Put an entity into its group's rows, if it is among the nearest."""
+    row = int(_FIRST_ROW[group + 1]) - 1
+    if closeness <= nearest.rows[row].closeness:
+        return
+    while row > _FIRST_ROW[group] and closeness > nearest.rows[row - 1].closeness:
+        nearest.rows[row] = nearest.rows[row - 1]
+        row -= 1
+    entry = nearest.rows[row]
+    entry.closeness = closeness
+    entry.dx, entry.dy = dx, dy
+    entry.entity_id = entity_id
 
-    This sets `threat_keys` back to zero.
+
+@kit.rule
+def _add_to_sectors(hazards: kit.Array[float], dx: float, dy: float, kill_distance: float) -> None:
+    """Raise the nearness of each direction in which the ninja would run into a hazard at (dx, dy)."""
+    distance = math.sqrt(dx * dx + dy * dy)
+    nearness = max(50 / (max(distance - kill_distance, 0.0) + 20) - 0.4, 0.0)
+    width = max(kill_distance, 0.2 * distance)  # so that no hazard falls between two directions
+    for sector in range(NUM_SECTORS):
+        along = dx * _SECTOR_X[sector] + dy * _SECTOR_Y[sector]
+        across = dx * _SECTOR_Y[sector] - dy * _SECTOR_X[sector]
+        hazards[sector] = max(hazards[sector], nearness * (along > 0) * (abs(across) <= width))
+
+
+@kit.rule
+def _write_row(
+    state: NppState, tables: LevelTables, level: LevelMap, near: NearEntity, out: kit.Array[float], start: int
+) -> None:
+    entity = get_entity(tables, level, near.entity_id)
+    distance = math.sqrt(near.dx * near.dx + near.dy * near.dy) + 1e-6
+    nearness = 80 / (distance + 30) - 0.3
+    vx, vy = motion_of(state, level, entity, near.entity_id)
+    out[start] = nearness
+    out[start + 1] = near.dx * (nearness / distance)
+    out[start + 2] = near.dy * (nearness / distance)
+    out[start + 3] = min(max(vx, -_MAX_SPEED), _MAX_SPEED)
+    out[start + 4] = min(max(vy, -_MAX_SPEED), _MAX_SPEED)
+    out[start + 5] = detail_of(state, entity, state.phases[near.entity_id])
+
+
+@kit.rule
+def motion_of(state: NppState, level: LevelMap, entity: Entity, entity_id: int) -> tuple[float, float]:
+    """Return an entity's velocity if it moves, and otherwise its facing or aim, if it has one.
+
+    For a laser turret, return the velocity of its beam where that passes the ninja.
     """
-    count = 0
-    while sectors:
-        sector = kit.lowest_bit(sectors)
-        sectors &= sectors - 1
-        entity = get_entity(tables, level, _id_in_key(threat_keys[sector]))
-        threat_keys[sector] = 0
-        if count < len(threats) // THREAT_SIZE:
-            start = THREAT_SIZE * count
-            threats[start], threats[start + 1] = entity_position(state, entity)
-            if entity.body >= 0:
-                threats[start + 2], threats[start + 3] = state.bodies[entity.body].vx, state.bodies[entity.body].vy
-            count += 1
-    return count
+    kind = entity.kind
+    phase = state.phases[entity_id]
+    if kind == kinds.LASER_TURRET and phase != CRAWLING:
+        attack = state.attacks[entity.attack]
+        speed = math.hypot(state.ninja.x - entity.x, state.ninja.y - entity.y) * attack.spin * SPIN_RATE
+        return -attack.dy * speed, attack.dx * speed
+    if kind == kinds.GAUSS_TURRET or kind == kinds.LASER_DRONE or kind == kinds.CHAINGUN_DRONE:
+        return threats.beam_direction(state, entity, phase)
+    if kind == kinds.ONE_WAY or kind == kinds.LAUNCH_PAD or (kind == kinds.THWUMP and phase == IDLE):
+        return UNIT_X[entity.orientation], UNIT_Y[entity.orientation]
+    if entity.body < 0:
+        return 0.0, 0.0
+    if is_deadly(kind, phase):
+        return threats.enemy_velocity(state, level, entity)
+    return state.bodies[entity.body].vx, state.bodies[entity.body].vy
+
+
+@kit.rule
+def detail_of(state: NppState, entity: Entity, phase: int) -> float:
+    """Return how soon an entity will strike, or else what tells it from the other kinds of its group."""
+    kind = entity.kind
+    if kind == kinds.MINE or kind == kinds.TOGGLE_MINE:
+        return 1.0 if phase == PRIMED else 0.0
+    if kind == kinds.GAUSS_TURRET:
+        timer = state.attacks[entity.attack].timer
+        return 1 + timer / 15 if phase == FIRING else (timer / GAUSS_FULL_CHARGE if phase == AIMING else -0.5)
+    if kind == kinds.ROCKET_LAUNCHER:
+        return 0.5 + state.attacks[entity.attack].timer / ROCKET_ARMING_FRAMES if phase == AIMING else 0.0
+    if kind == kinds.LASER_DRONE or kind == kinds.CHAINGUN_DRONE:
+        return 0.5 + min(threats.frames_to_fire(state, entity, phase), 60.0) / 50
+    if kind in (kinds.SEEKER_DRONE, kinds.DEATH_BALL, kinds.SHOVE_THWUMP, kinds.BOOST_PAD):
+        return 1.0
+    if kind in (kinds.EVIL_NINJA, kinds.MINI):
+        return -1.0
+    return 0.0

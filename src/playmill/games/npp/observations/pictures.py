@@ -1,4 +1,4 @@
-"""The optional observations: a picture around the ninja, a picture of the whole level, and the level as a graph."""
+"""The optional observations: pictures around the ninja and of the whole level, a graph, and a set of entities."""
 
 from playmill import kit
 from playmill.games.npp import kinds
@@ -16,10 +16,11 @@ from playmill.games.npp.grid import (
 )
 from playmill.games.npp.navigation.distance_field import MAX_COST, STEP_INDEX, STEP_X, STEP_Y, node_cost
 from playmill.games.npp.navigation.occupancy import MINE_BITS, MINE_RANGE, is_solid_pixel, occupancy_at
-from playmill.games.npp.observations import default
+from playmill.games.npp.observations import default, entities
+from playmill.games.npp.observations.first import fields as first
 from playmill.games.npp.physics.collision import is_closed
-from playmill.games.npp.physics.interactions import entity_position
-from playmill.games.npp.state import ARMED, UNTRIGGERED, NppState
+from playmill.games.npp.physics.interactions import entity_position, is_deadly
+from playmill.games.npp.state import UNTRIGGERED, NppState
 from playmill.games.npp.tables import LevelMap, LevelTables, get_entity, get_leg
 from playmill.kit.typing import Field
 
@@ -45,10 +46,58 @@ def fields(local_picture: bool, level_picture: bool, graph: bool) -> dict[str, F
     }
 
 
+def nearby_field(num_rows: int) -> Field:
+    """Return the field `nearby`, which the first observation lacks."""
+    return kit.Set(num_rows, 7, ids=1, vocabulary=len(kinds.NAMES))
+
+
 @kit.rule
 def observe(state: NppState, tables: LevelTables, out: kit.Observation) -> None:
     """Fill the default fields and the optional ones."""
     default.observe(state, tables, out)
+    _observe_pictures(state, tables, out)
+    _observe_nearby(state, tables, out)
+
+
+@kit.rule
+def observe_first(state: NppState, tables: LevelTables, out: kit.Observation) -> None:
+    """Fill the fields of the first observation, and the optional ones that it had."""
+    first.observe(state, tables, out)
+    _observe_pictures(state, tables, out)
+
+
+@kit.rule
+def _observe_nearby(state: NppState, tables: LevelTables, out: kit.Observation) -> None:
+    """Write the nearest entities other than gold as the rows of `nearby`, in no particular order."""
+    level = tables.maps[state.level]
+    rows = out.nearby
+    farthest = 0  # the row to fill next: the first empty one, whose nearness is 0, or else the least near
+    for entity_id in range(1, level.num_entities + 1 if len(rows) else 0):
+        entity = get_entity(tables, level, entity_id)
+        phase = state.phases[entity_id]
+        x, y = entity_position(state, entity)
+        dx, dy = x - state.ninja.x, y - state.ninja.y
+        nearness = 2 * 2500 / (dx * dx + dy * dy + 2500)
+        if nearness <= rows[farthest, 0] or entity.kind == kinds.GOLD or _channel_of(entity.kind, phase) == _HIDDEN:
+            continue
+        vx, vy = entities.motion_of(state, level, entity, entity_id)
+        row = rows[farthest]
+        row[0] = nearness
+        row[1] = dx / (abs(dx) + 50)
+        row[2] = dy / (abs(dy) + 50)
+        row[3] = vx / (abs(vx) + 2)
+        row[4] = vy / (abs(vy) + 2)
+        row[5] = entities.detail_of(state, entity, phase)
+        row[6] = is_deadly(entity.kind, phase)
+        out.nearby_ids[farthest, 0] = entity.kind
+        out.nearby_present[farthest] = 1
+        for other in range(len(rows)):
+            if rows[other, 0] < rows[farthest, 0]:
+                farthest = other
+
+
+@kit.rule
+def _observe_pictures(state: NppState, tables: LevelTables, out: kit.Observation) -> None:
     ninja = state.ninja
     level = tables.maps[state.level]
     if len(out.local_picture):
@@ -101,9 +150,7 @@ def _rasterize(
 @kit.rule
 def _channel_of(kind: int, phase: int) -> int:
     """Return the channel that shows an entity, or `_HIDDEN` if it is used up or is an exit that has not opened."""
-    if kind == kinds.MINE or kind == kinds.TOGGLE_MINE:
-        return _HAZARDS if phase == ARMED else _OTHERS
-    if kind in (kinds.ZAP_DRONE, kinds.MICRO_DRONE, kinds.FLOOR_GUARD, kinds.THWUMP, kinds.DEATH_BALL):
+    if is_deadly(kind, phase) and kind != kinds.SHOVE_THWUMP:
         return _HAZARDS
     if kind == kinds.EXIT:
         return _HIDDEN if phase == UNTRIGGERED else _GOALS
@@ -119,6 +166,7 @@ def _observe_graph(state: NppState, tables: LevelTables, level: LevelMap, out: k
     """Write a node for each tile from whose centre the subgoal can be reached, and an edge to each such neighbour."""
     leg = get_leg(tables, level, state.leg)
     pixels = tables.tile_pixels
+    occupancy = tables.occupancy[state.level]
     num_edges = 0
     for index in range(_NUM_GRAPH_NODES):
         x = (index % COLUMNS + 1) * CELL_SIZE + HALF_CELL
@@ -137,7 +185,7 @@ def _observe_graph(state: NppState, tables: LevelTables, level: LevelMap, out: k
         features[2] = 100 / (cost + 100)
         features[3] = has_floor
         features[4] = has_wall
-        features[5] = (occupancy_at(level, x // SQUARE_SIZE, y // SQUARE_SIZE) & MINE_BITS) / MINE_RANGE
+        features[5] = (occupancy_at(occupancy, x // SQUARE_SIZE, y // SQUARE_SIZE) & MINE_BITS) / MINE_RANGE
 
         for direction in range(0, 8, 2):  # right, down, left and up
             boundary_cost = node_cost(leg, node + STEP_INDEX[direction])

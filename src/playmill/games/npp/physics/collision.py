@@ -25,10 +25,10 @@ from playmill.games.npp.tables import Entity, LevelMap, LevelTables, get_entity
 MIN_DEPTH = 1e-7  # px; a smaller overlap is not resolved
 
 _SLOT_BITS = (1 << SLOTS_PER_TILE) - 1
-_OPEN_DOOR = -1  # what `_next_surface` returns as the row of an open door, which has no surface
+_OPEN_DOOR = -1  # what `next_surface` returns as the row of an open door, which has no surface
 _WALL_REACH = 10.1  # px from the ninja's centre
 _WALL_TOLERANCE = 0.00001  # px; the largest difference in y between a wall's nearest point and the ninja's centre
-_FRONT_BIAS = 0.1  # px²; of two equally near surfaces, the one that faces the point wins
+FRONT_BIAS = 0.1  # px²; of two equally near surfaces, the one that faces the point wins
 _MIN_SQUARED_MOVE = 0.0001  # px²; a shorter move hits no circle
 _MAX_COORDINATE = 1e8  # px; no fall gets this far
 
@@ -46,14 +46,26 @@ def is_closed(state: NppState, door: Entity, door_id: int) -> bool:
 
 
 @kit.rule
-def _next_surface(
+def first_cursor(level: LevelMap, column: int, row: int) -> int:
+    cell = level.cells[column * WORLD_ROWS + row]
+    return cell.surfaces | (cell.first_door << SLOTS_PER_TILE)
+
+
+@kit.rule
+def door_at_cursor(cursor: int) -> int:
+    """Return the id of the next door that a cursor will come to, or 0."""
+    return cursor >> SLOTS_PER_TILE
+
+
+@kit.rule
+def next_surface(
     state: NppState, tables: LevelTables, level: LevelMap, column: int, row: int, cursor: int
 ) -> tuple[int, float, float, int]:
     """Return the next surface's row in `tables.surfaces`, the x and y of its origin, and the advanced cursor."""
     if cursor & _SLOT_BITS:
         index = level.cells[column * WORLD_ROWS + row].tile * SLOTS_PER_TILE + kit.lowest_bit(cursor)
         return index, float(column * CELL_SIZE), float(row * CELL_SIZE), cursor & (cursor - 1)
-    door_id = cursor >> SLOTS_PER_TILE
+    door_id = door_at_cursor(cursor)
     door = get_entity(tables, level, door_id)
     index = _OPEN_DOOR
     if is_closed(state, door, door_id):
@@ -84,7 +96,7 @@ def is_clear_move(level: LevelMap, x: float, y: float, to_x: float, to_y: float)
 
 
 @kit.rule
-def _nearest_on_surface(surface: Surface, ax: float, ay: float, x: float, y: float) -> tuple[float, float, bool]:
+def nearest_on_surface(surface: Surface, ax: float, ay: float, x: float, y: float) -> tuple[float, float, bool]:
     """Return the point of a surface that is nearest to (x, y), and whether (x, y) is behind the surface.
 
     (ax, ay) is the line's start or the arc's centre, in world coordinates.
@@ -117,15 +129,14 @@ def nearest_point(
     top, bottom = cell_row(y - reach), cell_row(y + reach)
     for column in range(cell_column(x - reach), cell_column(x + reach) + 1):
         for row in range(top, bottom + 1):
-            cell = level.cells[column * WORLD_ROWS + row]
-            cursor = cell.surfaces | (cell.first_door << SLOTS_PER_TILE)
+            cursor = first_cursor(level, column, row)
             while cursor:
-                index, origin_x, origin_y, cursor = _next_surface(state, tables, level, column, row, cursor)
+                index, origin_x, origin_y, cursor = next_surface(state, tables, level, column, row, cursor)
                 if index < 0:
                     continue
                 surface = tables.surfaces[index]
-                qx, qy, is_behind = _nearest_on_surface(surface, origin_x + surface.x, origin_y + surface.y, x, y)
-                score = (x - qx) * (x - qx) + (y - qy) * (y - qy) - (0.0 if is_behind else _FRONT_BIAS)
+                qx, qy, is_behind = nearest_on_surface(surface, origin_x + surface.x, origin_y + surface.y, x, y)
+                score = (x - qx) * (x - qx) + (y - qy) * (y - qy) - (0.0 if is_behind else FRONT_BIAS)
                 if score < best_score:
                     best_score = score
                     best_x, best_y = qx, qy
@@ -147,10 +158,10 @@ def wall_normal(state: NppState, tables: LevelTables, level: LevelMap, x: float,
             cell = level.cells[column * WORLD_ROWS + row]
             cursor = (cell.surfaces & candidates) | (cell.first_door << SLOTS_PER_TILE)
             while cursor:
-                index, origin_x, origin_y, cursor = _next_surface(state, tables, level, column, row, cursor)
+                index, origin_x, origin_y, cursor = next_surface(state, tables, level, column, row, cursor)
                 surface = tables.surfaces[max(index, 0)]
                 if index >= 0 and surface.top - 1 < y - origin_y < surface.bottom + 1:
-                    qx, qy, _ = _nearest_on_surface(surface, origin_x + surface.x, origin_y + surface.y, x, y)
+                    qx, qy, _ = nearest_on_surface(surface, origin_x + surface.x, origin_y + surface.y, x, y)
                     dx, dy = x - qx, y - qy
                     distance = math.sqrt(dx * dx + dy * dy)
                     if abs(dy) < _WALL_TOLERANCE and 0 < distance <= _WALL_REACH:
@@ -204,6 +215,22 @@ def _time_to_arc(arc: Surface, dx: float, dy: float, mx: float, my: float, radiu
 
 
 @kit.rule
+def time_to_surface(
+    surface: Surface, origin_x: float, origin_y: float, x: float, y: float, mx: float, my: float, radius: float
+) -> float:
+    """Return when a moving circle at (x, y) hits a surface's body or one of its ends. A miss gives 1 or more."""
+    ax, ay = origin_x + surface.x, origin_y + surface.y
+    if surface.kind == CONVEX_ARC or surface.kind == CONCAVE_ARC:
+        time = _time_to_arc(surface, x - ax, y - ay, mx, my, radius)
+        bx, by = ax, ay + CELL_SIZE * surface.wy
+        ax += CELL_SIZE * surface.wx
+    else:
+        time = _time_to_line(surface, x - ax, y - ay, mx, my, radius)
+        bx, by = ax + surface.wx, ay + surface.wy
+    return min(time, _time_to_circle(x - ax, y - ay, mx, my, radius), _time_to_circle(x - bx, y - by, mx, my, radius))
+
+
+@kit.rule
 def sweep_circle(
     state: NppState, tables: LevelTables, level: LevelMap, x: float, y: float, mx: float, my: float, radius: float
 ) -> float:
@@ -214,26 +241,15 @@ def sweep_circle(
     time = 1.0
     for column in range(cell_column(left), cell_column(right) + 1):
         for row in range(first_row, last_row + 1):
-            cell = level.cells[column * WORLD_ROWS + row]
-            cursor = cell.surfaces | (cell.first_door << SLOTS_PER_TILE)
+            cursor = first_cursor(level, column, row)
             while cursor:
-                index, origin_x, origin_y, cursor = _next_surface(state, tables, level, column, row, cursor)
+                index, origin_x, origin_y, cursor = next_surface(state, tables, level, column, row, cursor)
                 surface = tables.surfaces[max(index, 0)]
                 if index < 0 or origin_y + surface.top > bottom or origin_y + surface.bottom < top:
                     continue
                 if origin_x + surface.left > right or origin_x + surface.right < left:
                     continue
-                # Test the surface's body, and then its two ends, (ax, ay) and (bx, by).
-                ax, ay = origin_x + surface.x, origin_y + surface.y
-                if surface.kind == CONVEX_ARC or surface.kind == CONCAVE_ARC:
-                    time = min(time, _time_to_arc(surface, x - ax, y - ay, mx, my, radius))
-                    bx, by = ax, ay + CELL_SIZE * surface.wy
-                    ax += CELL_SIZE * surface.wx
-                else:
-                    time = min(time, _time_to_line(surface, x - ax, y - ay, mx, my, radius))
-                    bx, by = ax + surface.wx, ay + surface.wy
-                time = min(time, _time_to_circle(x - ax, y - ay, mx, my, radius))
-                time = min(time, _time_to_circle(x - bx, y - by, mx, my, radius))
+                time = min(time, time_to_surface(surface, origin_x, origin_y, x, y, mx, my, radius))
     return time
 
 

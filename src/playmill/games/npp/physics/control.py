@@ -17,13 +17,13 @@ FLOOR_JUMP_SPEED = 2.0
 WALL_JUMP_SPEED = 1.4  # upward; the ninja also leaves the wall at 1 px/frame
 SLIDE_JUMP_SPEED = 1.0  # upward, out of a wall slide
 SLIDE_JUMP_SIDE_SPEED = 2 / 3
-_SLOPE_JUMP_SIDE_SPEED = 2 / 3  # times the x of the floor's normal
-_UPHILL_JUMP_SPEED = 1.4
+SLOPE_JUMP_SIDE_SPEED = 2 / 3  # times the x of the floor's normal
+UPHILL_JUMP_SPEED = 1.4
 
 # The fraction of the speed that is left after one frame.
-_GROUND_FRICTION = 0.9459290248857720
+GROUND_FRICTION = 0.9459290248857720
 _STANDING_FRICTION = 0.8617738760127536
-_WALL_FRICTION = 0.9113380468927672
+WALL_FRICTION = 0.9113380468927672
 _STANDING_SPEED = 0.1  # px/frame; a slower ninja stops skidding
 
 
@@ -74,7 +74,7 @@ def apply_input(ninja: Ninja, steer: int, jump: bool) -> None:
         _pad_jump(ninja)
     elif ninja.mode == WALL_SLIDING:
         if ninja.walled and steer * ninja.wall <= 0:
-            ninja.vy *= _WALL_FRICTION
+            ninja.vy *= WALL_FRICTION
         else:
             ninja.mode = FALLING
     elif ninja.walled and ninja.vy > 0 and steer * ninja.wall < 0:
@@ -107,12 +107,12 @@ def _move_on_ground(ninja: Ninja, steer: int, can_accelerate: bool) -> None:
         ninja.mode = STANDING
     elif ninja.vy < 0 and nx != 0:  # skidding uphill
         speed = math.sqrt(ninja.vx * ninja.vx + ninja.vy * ninja.vy)
-        new_speed = speed - abs(ninja.vx * (1 - _GROUND_FRICTION) * ny) * (ny * ny)
+        new_speed = speed - abs(ninja.vx * (1 - GROUND_FRICTION) * ny) * (ny * ny)
         if speed > 0:
             ninja.vx = ninja.vx / speed * new_speed
             ninja.vy = ninja.vy / speed * new_speed
     else:
-        ninja.vx *= _GROUND_FRICTION
+        ninja.vx *= GROUND_FRICTION
 
 
 @kit.rule
@@ -135,9 +135,9 @@ def _floor_jump(ninja: Ninja, steer: int) -> None:
     if ninja.floor_x == 0:
         impulse_x, impulse_y = 0.0, -FLOOR_JUMP_SPEED
     elif steers_uphill:
-        impulse_x, impulse_y = 0.0, -_UPHILL_JUMP_SPEED
+        impulse_x, impulse_y = 0.0, -UPHILL_JUMP_SPEED
     else:
-        impulse_x, impulse_y = _SLOPE_JUMP_SIDE_SPEED * ninja.floor_x, FLOOR_JUMP_SPEED * ninja.floor_y
+        impulse_x, impulse_y = SLOPE_JUMP_SIDE_SPEED * ninja.floor_x, FLOOR_JUMP_SPEED * ninja.floor_y
         if moves_uphill:
             ninja.vx = 0.0
     ninja.floor_timer = TIMER_OFF

@@ -5,7 +5,7 @@ import math
 from playmill import kit
 from playmill.games.npp import kinds
 from playmill.games.npp.grid import WORLD_COLUMNS, WORLD_ROWS, cell_column, cell_index, cell_row
-from playmill.games.npp.physics import actors, collision, interactions
+from playmill.games.npp.physics import actors, collision, evil_ninjas, interactions, lasers, objects
 from playmill.games.npp.physics.cell_lists import append_to_cell, remove_from_cell
 from playmill.games.npp.physics.control import apply_input
 from playmill.games.npp.state import (
@@ -60,6 +60,12 @@ def start_level(state: NppState, tables: LevelTables, level: LevelMap) -> None:
             body.cell = cell
             body.heading = entity.orientation // 2
             body.blocking = 1
+        if entity.attack >= 0:
+            attack = state.attacks[entity.attack]
+            attack.x, attack.y = entity.x, entity.y
+            attack.dx = 1.0
+        if entity.kind == kinds.LASER_TURRET:
+            lasers.start_laser_turret(state, tables, level, entity, state.bodies[entity.body], entity_id)
 
 
 @kit.rule
@@ -71,7 +77,7 @@ def advance_frame(state: NppState, tables: LevelTables, level: LevelMap, steer: 
         actors.move(state, tables, level)
         actors.think(state, tables, level)
     if state.toggles:
-        actors.update_toggle_mines(state, tables, level)
+        objects.update_toggle_mines(state, tables, level)
 
     ninja.vx *= DRAG
     ninja.vy = ninja.vy * DRAG + (JUMP_GRAVITY if ninja.mode == JUMPING else FALL_GRAVITY)
@@ -91,6 +97,8 @@ def advance_frame(state: NppState, tables: LevelTables, level: LevelMap, steer: 
     _apply_contacts(state, vx, vy)
     if ninja.mode < DEAD:
         apply_input(ninja, steer, jump)
+    if state.woken:
+        evil_ninjas.record_position(state, level)
 
 
 @kit.rule
@@ -211,9 +219,15 @@ def _normalize(x: float, y: float, fallback_y: float) -> tuple[float, float]:
 
 
 @kit.rule
+def fatal_speed(ny: float) -> float:
+    """Return the speed above which the ninja dies when it hits a surface whose normal has this y."""
+    return _MAX_WALL_IMPACT - _FLOOR_IMPACT_MARGIN * abs(ny)
+
+
+@kit.rule
 def _check_impact(ninja: Ninja, nx: float, ny: float, vx: float, vy: float) -> None:
     """Kill the ninja if it hit a surface with this normal too fast."""
-    if ninja.mode != WON and -(nx * vx + ny * vy) > _MAX_WALL_IMPACT - _FLOOR_IMPACT_MARGIN * abs(ny):
+    if ninja.mode != WON and -(nx * vx + ny * vy) > fatal_speed(ny):
         ninja.vx, ninja.vy = vx, vy
         interactions.kill(ninja, IMPACT)
 

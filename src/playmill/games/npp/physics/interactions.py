@@ -18,12 +18,15 @@ from playmill.games.npp.state import (
     DEAD,
     DORMANT,
     FALLING,
+    FIRING,
+    FOLLOWING,
     HELD,
     IDLE,
     NINJA_RADIUS,
     OPENING_EXITS,
     TIMER_OFF,
     TRIGGERED,
+    WAKING,
     WON,
     ActorBody,
     Contacts,
@@ -43,13 +46,30 @@ _RADII = {
     kinds.TRAP_DOOR: 5,
     kinds.LAUNCH_PAD: 6,
     kinds.ZAP_DRONE: 7.5,
+    kinds.SEEKER_DRONE: 7.5,
+    kinds.CHAINGUN_DRONE: 7.5,
+    kinds.LASER_DRONE: 7.5,
     kinds.MICRO_DRONE: 4,
+    kinds.ROCKET_LAUNCHER: 0,  # of its rocket
+    kinds.EVIL_NINJA: 6,  # once it follows
+    kinds.MINI: 5,
     kinds.FLOOR_GUARD: 6,
     kinds.DEATH_BALL: 5,
     kinds.SHOVE_THWUMP: 8,  # of its deadly core
 }
 RADII = np.array([_RADII.get(kind, 9) for kind in range(len(kinds.NAMES))], np.float64)
 """Each kind's radius in px. The other kinds have 9, the half-width of a thwump, which only observations use."""
+
+_ALWAYS_DEADLY = (
+    kinds.ZAP_DRONE,
+    kinds.MICRO_DRONE,
+    kinds.SEEKER_DRONE,
+    kinds.FLOOR_GUARD,
+    kinds.DEATH_BALL,
+    kinds.MINI,
+    kinds.THWUMP,
+    kinds.SHOVE_THWUMP,
+)
 
 FLOOR_THRESHOLD = -0.0001  # a contact whose direction has a lower y is a floor
 THWUMP_EXTENT = 11.0  # px from its centre to its deadly edge, and to the barriers that stop it
@@ -66,6 +86,7 @@ _BOUNCE_BLOCK_SHARE = 0.8  # the share of a push that moves the bounce block
 _BOUNCE_NINJA_SHARE = 0.2  # the share that moves the ninja
 _ONE_WAY_HALF_LENGTH = 12  # px
 _ONE_WAY_MAX_START_DEPTH = 1.1  # px; a ninja that began the frame deeper in a one-way platform passes through
+_SLEEPING_EVIL_NINJA_RADIUS = 10.0
 _LAUNCH_SPEED = 36 / 7  # px/frame
 
 
@@ -194,7 +215,8 @@ def act_as_trigger(state: NppState, entity: Entity, entity_id: int, cell: int) -
         nx, ny, depth, cross_depth = square_penetration(ninja.x - x, ninja.y - y, _SHOVE_THWUMP_TRIGGER_HALF_WIDTH)
         if depth > 0:
             return _trigger_shove_thwump(state, state.bodies[entity.body], entity_id, nx, ny, cross_depth)
-    if not touches(ninja, x, y, RADII[kind]):
+    is_asleep = kind == kinds.EVIL_NINJA and state.phases[entity_id] == IDLE
+    if not touches(ninja, x, y, _SLEEPING_EVIL_NINJA_RADIUS if is_asleep else RADII[kind]):
         return 0.0
 
     if kind == kinds.EXIT_SWITCH or kind == kinds.LOCKED_DOOR or kind == kinds.TRAP_DOOR:
@@ -219,13 +241,37 @@ def act_as_trigger(state: NppState, entity: Entity, entity_id: int, cell: int) -
         remove_from_cell(state, cell, entity_id)
     elif kind == kinds.LAUNCH_PAD:
         _trigger_launch_pad(state, entity)
-    elif kind != kinds.MINE and kind != kinds.TOGGLE_MINE:
+    elif is_asleep:
+        state.phases[entity_id] = WAKING
+    elif is_deadly(kind, state.phases[entity_id]):
         kill(ninja, kind)
-    elif state.phases[entity_id] == ARMED:
-        state.phases[entity_id] = DORMANT
-        state.toggles = True
-        kill(ninja, kind)
+        if kind == kinds.ROCKET_LAUNCHER:
+            burst_rocket(state, entity, entity_id)
+        elif kind == kinds.MINE or kind == kinds.TOGGLE_MINE:
+            state.phases[entity_id] = DORMANT
+            state.toggles = True
     return 0.0
+
+
+@kit.rule
+def is_deadly(kind: int, phase: int) -> bool:
+    """Return whether an entity in this phase has a part that kills on touch."""
+    if kind == kinds.MINE or kind == kinds.TOGGLE_MINE:
+        return phase == ARMED
+    if kind == kinds.ROCKET_LAUNCHER:
+        return phase == FIRING
+    if kind == kinds.EVIL_NINJA:
+        return phase == FOLLOWING
+    return kind in _ALWAYS_DEADLY
+
+
+@kit.rule
+def burst_rocket(state: NppState, launcher: Entity, entity_id: int) -> None:
+    """Make a launcher idle. Its rocket stays in the list of its last cell, where it does nothing."""
+    state.phases[entity_id] = IDLE
+    rocket = state.bodies[launcher.body]
+    rocket.x, rocket.y = launcher.x, launcher.y
+    rocket.vx = rocket.vy = 0.0
 
 
 @kit.rule
@@ -266,6 +312,13 @@ def _trigger_shove_thwump(
 
 
 @kit.rule
+def launch_velocity(nx: float, ny: float) -> tuple[float, float]:
+    """Return the velocity that a launch pad with this normal gives the ninja."""
+    upward_boost = 1 - ny if ny < 0 else 1.0
+    return nx * _LAUNCH_SPEED * 2 / 3, ny * _LAUNCH_SPEED * upward_boost * 2 / 3
+
+
+@kit.rule
 def _trigger_launch_pad(state: NppState, pad: Entity) -> None:
     """Throw the ninja. This overwrites its mode, and so undoes a kill earlier in the frame, as the game does."""
     ninja = state.ninja
@@ -273,9 +326,7 @@ def _trigger_launch_pad(state: NppState, pad: Entity) -> None:
     depth = (pad.x - (ninja.x - NINJA_RADIUS * nx)) * nx + (pad.y - (ninja.y - NINJA_RADIUS * ny)) * ny
     if depth < -0.1:  # it has not reached the pad's face
         return
-    upward_boost = 1 - ny if ny < 0 else 1.0
-    vx = nx * _LAUNCH_SPEED * 2 / 3
-    vy = ny * _LAUNCH_SPEED * upward_boost * 2 / 3
+    vx, vy = launch_velocity(nx, ny)
     speed = math.sqrt(vx * vx + vy * vy)
     ninja.x += vx
     ninja.y += vy

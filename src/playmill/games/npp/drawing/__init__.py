@@ -1,0 +1,1 @@
+"""How a level looks. `renderer` draws a whole state, with the parts that the other modules draw."""

@@ -1,0 +1,16 @@
+"""The colours of a level. Red is kept for what kills."""
+
+BACKGROUND = (226, 224, 216)
+TILE = (58, 64, 82)
+TEXT = (235, 235, 240)
+BLACK = (20, 20, 28)
+GREY = (135, 138, 150)
+RED = (205, 45, 50)
+GOLD = (222, 170, 30)
+GREEN = (40, 160, 95)
+BLUE = (50, 110, 205)
+BROWN = (150, 90, 40)
+ORANGE = (235, 120, 20)
+PURPLE = (130, 55, 175)
+PINK = (225, 60, 150)
+TEAL = (15, 150, 165)
