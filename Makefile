@@ -48,6 +48,7 @@ bench: $(DEMO)/installed $(DEV)/installed speed
 	$(DEV)/$(BIN)/python benchmarks/ranks.py
 	$(DEV)/$(BIN)/python benchmarks/experiments.py
 	$(DEV)/$(BIN)/python benchmarks/npp.py
+	$(DEV)/$(BIN)/python benchmarks/npp_agent.py
 	$(DEV)/$(BIN)/python benchmarks/balatro.py
 	$(DEMO)/$(BIN)/python benchmarks/balatro_agent.py
 

@@ -42,11 +42,10 @@ CASES = {
     "fused-asteroids": ("asteroids", {"total_timesteps": 65536}),
     "fused-poe2": ("poe2", {}),
     "fused-poe2-classic": ("poe2", {"preset": "classic"}),
-    "fused-npp": ("npp", {"minutes": None, "game_settings": FEW_LEVELS}),
+    "fused-npp": ("npp", {"game_settings": FEW_LEVELS}),
     "fused-npp-search": (
         "npp",
         {
-            "minutes": None,
             "game_settings": FEW_LEVELS,
             "focus": 0.25,
             "demonstrations": "search",

@@ -31,6 +31,7 @@ HEADS = {"quantiles": 51, "auxiliary": ["death", "time_to_goal", "next_subgoal"]
 ARCHITECTURES = {
     "mlp": {},
     "mlp with skips": {"residual": True, "layer_norm": True},
+    "mlp with small batches": SMALL_BATCHES,
     "resnet": {"architecture": "resnet", "learning_rate": 1e-3, **HEADS, **SMALL_BATCHES},
     "attention": {"architecture": "attention", "learning_rate": 3e-3, "game_settings": {"nearby": 12}, **SMALL_BATCHES},
     "cnn": {"architecture": "cnn", "game_settings": {"local_picture": True}, **PRESET_LAYERS, **SMALL_BATCHES},
@@ -60,7 +61,9 @@ def campaign():
     unseen = campaign_half(guided=False)
     subsets = {"that guided nothing": unseen, "that guided the design": campaign_half(guided=True)}
     for tab in ("S", "SL", "SU"):
-        subsets[f"of {tab} that guided nothing"] = [each for each in unseen if level_id(each.number).startswith(f"{tab}-")]
+        subsets[f"of {tab} that guided nothing"] = [
+            each for each in unseen if level_id(each.number).startswith(f"{tab}-")
+        ]
     subsets["with the eight least proved enemies"] = [level for level in unseen if level.ignorable]
     subsets["without them"] = [level for level in unseen if not level.ignorable]
     for label, levels in subsets.items():

@@ -19,7 +19,9 @@ HALF_SIZE = 450
 def campaign_half(guided):
     """Return the levels that guided the design, or else those that guided nothing."""
     packs = [read_levels(pack) for pack in sorted(CAMPAIGN.iterdir())]
-    return [level for pack in packs for line, level in enumerate(pack) if (line // LEVELS_PER_EPISODE % 2 == 0) == guided]
+    return [
+        level for pack in packs for line, level in enumerate(pack) if (line // LEVELS_PER_EPISODE % 2 == 0) == guided
+    ]
 
 
 def write_levels(folder, levels):

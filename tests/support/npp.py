@@ -1,11 +1,13 @@
-"""Small N++ levels, written as text."""
+"""Small N++ levels, written as text, and the reference's cases."""
 
+import gzip
+import json
 from dataclasses import replace
 
 import numpy as np
 
 from playmill.games.npp import kinds
-from playmill.games.npp.formats import level_file
+from playmill.games.npp.formats import level_file, parse
 from playmill.games.npp.grid import COLUMNS, ROWS
 from playmill.games.npp.level import Level
 from playmill.games.npp.replay import replay_levels
@@ -54,3 +56,17 @@ def write_levels(folder, levels):
 def play(level, inputs):
     """Return the result of replaying inputs on a level."""
     return next(replay_levels([replace(level, inputs=inputs)]))
+
+
+def read_cases(*files):
+    """Return the reference's cases in these files, and their levels with their inputs."""
+    cases = [json.loads(line) for file in files for line in gzip.decompress(file.read_bytes()).splitlines()]
+    levels = [parse(bytes.fromhex(case["level"]), case["id"])[0] for case in cases]
+    inputs = [bytes(map(int, case["inputs"])) for case in cases]
+    return cases, [replace(level, inputs=each) for level, each in zip(levels, inputs, strict=True)]
+
+
+def assert_as_in_reference(cases, levels):
+    for case, result in zip(cases, replay_levels(levels), strict=True):
+        for key in ("outcome", "cause", "final_frame", "gold", "trace"):
+            assert getattr(result, key) == case[key], case["id"]

@@ -77,7 +77,7 @@ def test_settings_that_the_user_did_not_give_are_adjusted(preset, flags, expecte
     [("", 0.5625, 0.25), ("--demonstration-starts 0.5", 0.375, 0.5), ("--focus 0.875", 0.875, 0.03125)],
 )
 def test_focus_and_demonstration_starts_make_room_for_one_another(flags, focus, starts):
-    config = resolved("npp", f"--demonstrations replays {flags}", **LEVELS).config
+    config = resolved("npp", f"--demonstrations replays {flags}", {"focus": 0.75}, **LEVELS).config
     assert (config.focus, config.demonstration_starts) == (focus, starts)
 
 

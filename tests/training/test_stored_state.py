@@ -97,6 +97,24 @@ def test_index_checks_last_only_for_the_stored_episodes_and_change_no_result():
     assert resumed.current_model().digest() == original.current_model().digest()
 
 
+class LongerCrossing(kit.Record):
+    wet: bool
+    stage: kit.i32
+    case: kit.i32
+    visits: Annotated[kit.Array[kit.i64], 2 * STONES]
+    stone: kit.i64
+
+
+@pytest.mark.parametrize("earlier_states", [[Crossing], []])
+def test_unfinished_episodes_survive_a_new_state_record_that_names_the_earlier_one(earlier_states, caplog):
+    original, checkpoint = stored_after_one_iteration()
+    resumed = trainer(replace(CROSSING, state=LongerCrossing, earlier_states=earlier_states))
+    restore(resumed, checkpoint)
+    old, new = original.envs.states, resumed.envs.states
+    is_kept = np.array_equal(new["stone"], old["stone"]) and np.array_equal(new["visits"][:, :STONES], old["visits"])
+    assert (is_kept, caplog.text == "") == (bool(earlier_states), bool(earlier_states))
+
+
 @pytest.mark.parametrize(
     ("name", "damage"),
     [

@@ -26,6 +26,7 @@ from playmill.utils.seeding import Purpose, derive_seeds, generator
 _SEARCH_STEPS = 50_000  # to find the solution of one episode
 _SHORTENING_STEPS = _SEARCH_STEPS // 4  # to look for a shorter one
 _MIN_FAIR_FRACTION = 0.5  # where most solutions fail the check, those that pass may only have been lucky again
+_ENOUGH_SOLVED_CASES = 32
 
 _log = logging.getLogger("playmill")
 
@@ -39,6 +40,21 @@ def check_source(spec: EnvSpec, source: str) -> None:
     if source != "search" and getattr(spec.compiled_game, source) is None:
         missing = "replays" if source == "replays" else "scripted agent"
         raise InputError(f"This game has no {missing} for these settings. Try --demonstrations search.")
+
+
+def has_enough_replays(game: Game) -> bool:
+    """Return whether a game's winning replays are varied enough to learn from without being asked to.
+
+    They must solve half of its levels, or 32 of them.
+    """
+    solved: set[int] = set()
+    needed = min(_ENOUGH_SOLVED_CASES, max(game.cases, 1) / 2)
+    seeds = list(range(4 * _ENOUGH_SOLVED_CASES))  # a level may have several replays
+    for demonstration in _from_replays(game, seeds, threads=1):
+        solved.add(demonstration.case)
+        if len(solved) >= needed:
+            return True
+    return False
 
 
 def collect_demonstrations(

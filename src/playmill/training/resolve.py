@@ -9,7 +9,7 @@ import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from playmill.algorithms.demonstrations import check_source
+from playmill.algorithms.demonstrations import check_source, has_enough_replays
 from playmill.envs.spec import EnvSpec
 from playmill.errors import InputError
 from playmill.nn.encoders import num_strided_layers
@@ -156,7 +156,7 @@ def _drop_what_the_game_lacks(draft: DraftConfig) -> None:
             draft.adjust("curriculum", False)
     if config.world_model and game.stages:  # one model could not stand for several stages
         draft.adjust("curriculum", False)
-    if config.demonstrations != "none" and not _has_demonstrations(game, config.demonstrations):
+    if draft.can_adjust("demonstrations") and not _has_demonstrations(game, config.demonstrations):
         draft.reset("demonstrations")
 
 
@@ -174,11 +174,14 @@ def _drop_observation_settings(draft: DraftConfig) -> None:
 
 
 def _has_demonstrations(game: EnvSpec, source: str) -> bool:
+    if source == "none":
+        return False
     try:
         check_source(game, source)
     except InputError:
         return False
-    return True
+    assert game.compiled_game is not None
+    return source != "replays" or has_enough_replays(game.compiled_game.for_training)
 
 
 def _fits_observation(game: EnvSpec, config: Config) -> bool:

@@ -10,7 +10,7 @@ from support.npp import RIGHT, at, hall
 @pytest.fixture
 def mixed_folder(tmp_path):
     """A folder with files 1 to 4: a replay, a replay with a rocket, a damaged replay, and a level without inputs."""
-    rocket = (kinds.NAMES.index("rocket_launcher"), *at(0, 0))
+    rocket = (kinds.ROCKET_LAUNCHER, *at(1, 0))
     plain = replay_file(hall(1), RIGHT * 99, wins=True)
     contents = [plain, replay_file(hall(2, rocket), RIGHT * 99, wins=True), plain[:-1], level_file(hall(3))]
     for number, content in enumerate(contents, start=1):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -10,8 +11,7 @@ from playmill.cli.main import main
 from playmill.games.npp.commands import NppGenerateCommand, NppReplayCommand, NppSolveCommand
 from playmill.games.npp.files import read_levels
 from playmill.games.npp.replay import replay_levels
-from playmill.games.npp.solver import solve_levels
-from support.npp import level_of, play, write_levels
+from support.npp import hall, level_of, write_levels
 
 NO_TIME = 1e-9  # seconds, for tests of `solve` that need no search
 
@@ -27,6 +27,12 @@ def run_json(capsys):
     return run
 
 
+def solve(path, **options):
+    """Return the results of `npp solve`, and its text."""
+    outputs = list(NppSolveCommand(**options).run(str(path)))
+    return [result for results, _ in outputs for result in results], "\n".join(text for _, text in outputs)
+
+
 def test_real_replays_match_their_reference_traces(oracles, run_json):
     cases = {}
     for name in ("attract", "human"):
@@ -39,13 +45,6 @@ def test_real_replays_match_their_reference_traces(oracles, run_json):
             assert result[key] == cases[file.stem][key], file
 
 
-@pytest.mark.slow
-def test_search_wins_real_levels(oracles):
-    levels = read_levels(oracles / "npp" / "files" / "intro.pack")[:4]
-    for level, (inputs, _) in zip(levels, solve_levels(levels, 60), strict=True):
-        assert play(level, inputs).outcome == "win"
-
-
 def test_generate_writes_replays_that_win(tmp_path):
     NppGenerateCommand(stage="jumps", count=2, replays=True).run(str(tmp_path / "new"))
     assert [result.outcome for result in replay_levels(read_levels(tmp_path / "new"))] == ["win", "win"]
@@ -56,6 +55,7 @@ def test_solve_shortens_a_generated_solution_and_writes_it_as_a_replay(tmp_path,
     generated = run_json("generate", tmp_path / "new", "--stage=doors", "--count=2", "--replays")
     (solved,) = run_json("solve", tmp_path / "new", "--index=2", "--seconds=60", "--out", tmp_path / "a.replay")
     (replayed,) = run_json("replay", tmp_path / "a.replay")
+    assert (replayed["gold"], replayed["score"]) == (solved["gold"], solved["score"])
     assert (replayed["outcome"], replayed["final_frame"]) == ("win", len(solved["inputs"]))
     assert solved["frames"] < 0.8 * generated[1]["frames"]
 
@@ -65,39 +65,51 @@ def test_solve_reports_a_level_that_cannot_be_won(tmp_path, run_json):
     assert (result["solved"], result["inputs"]) == (False, None)
 
 
-def test_solve_refuses_a_bad_index_and_an_existing_output(mixed_folder):
-    with pytest.raises(InputError, match="index"):
-        NppSolveCommand(index=5).run(str(mixed_folder))
+@pytest.mark.slow
+def test_solve_takes_an_episode_by_its_id_and_adds_up_its_scores(tmp_path):
+    folder = write_levels(tmp_path / "levels", [replace(hall(length), number=624 + length) for length in range(7)])
+    results, text = solve(folder, level="s-a-1")
+    assert [(result["index"], result["id"]) for result in results] == [(2 + i, f"S-A-01-0{i}") for i in range(5)]
+    assert f"S-A-01 add up to {sum(result['score'] for result in results) - 360:.3f}" in text
+
+
+def test_solve_refuses_a_bad_choice_and_an_existing_output(mixed_folder):
     (mixed_folder / "a.replay").touch()
-    with pytest.raises(InputError, match="already exists"):
-        NppSolveCommand(index=1, out=str(mixed_folder / "a.replay")).run(str(mixed_folder))
+    for options, message in [
+        ({"index": 5}, "index"),
+        ({"index": 1, "level": "hall 1"}, "only one"),
+        ({"level": "S-A-01-00"}, "no ids"),
+        ({"index": 1, "out": str(mixed_folder / "a.replay")}, "already exists"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            solve(mixed_folder, **options)
 
 
 def test_solve_skips_and_lists_what_it_cannot_play(mixed_folder):
-    results, text = NppSolveCommand(seconds=NO_TIME).run(str(mixed_folder))
+    results, text = solve(mixed_folder, seconds=NO_TIME)
     assert [result["index"] for result in results] == [1, 2, 3, 4]
-    assert [bool(result["skipped"]) for result in results] == [False, True, True, False]
-    assert all(words in text for words in ("rocket launcher", "cut short", "Skipped 2"))
-    results, _ = NppSolveCommand(index=4, seconds=NO_TIME).run(str(mixed_folder))
+    assert [bool(result["skipped"]) for result in results] == [False, False, True, False]
+    assert all(words in text for words in ("cut short", "Skipped 1"))
+    results, _ = solve(mixed_folder, index=4, seconds=NO_TIME)
     assert results[0]["title"] == "hall 3"
     with pytest.raises(InputError, match="cut short"):
-        NppSolveCommand(index=3).run(str(mixed_folder))
+        solve(mixed_folder, index=3)
 
 
 def test_replay_skips_and_lists_what_it_cannot_play(mixed_folder):
     for files in ([mixed_folder], sorted(mixed_folder.iterdir())):
         results, text = NppReplayCommand().run(*map(str, files))
-        assert [result["outcome"] for result in results] == ["win", None, None, None]
-        assert text.count("Skipped") == 3
-    with pytest.raises(InputError, match="rocket launcher"):
-        NppReplayCommand().run(str(mixed_folder / "2"))
+        assert [result["outcome"] for result in results] == ["win", "death", None, None]
+        assert text.count("Skipped") == 2
+    with pytest.raises(InputError, match="cut short"):
+        NppReplayCommand().run(str(mixed_folder / "3"))
     with pytest.raises(InputError, match="missing"):
         NppReplayCommand().run(str(mixed_folder), str(mixed_folder / "missing"))
 
 
 def test_a_result_that_ignored_enemies_is_marked(mixed_folder):
     replayed = NppReplayCommand(ignore_unmodelled=True).run(str(mixed_folder / "1"), str(mixed_folder / "2"))
-    solved = NppSolveCommand(ignore_unmodelled=True, seconds=NO_TIME).run(str(mixed_folder))
+    solved = solve(mixed_folder, ignore_unmodelled=True, seconds=NO_TIME)
     assert [result["outcome"] for result in replayed[0]] == ["win", "win"]
     for results, text in (replayed, solved):
         assert [result["ignored"] for result in results[:2]] == [[], ["rocket_launcher"]]

@@ -17,7 +17,7 @@ from playmill.games.npp.level import Level
 from playmill.games.npp.replay import replay_levels
 from playmill.games.npp.rules import base_game
 from playmill.games.npp.table_builder import build_tables
-from support.npp import RIGHT, at, level_of
+from support.npp import RIGHT, at, level_of, play
 
 DOOR = (kinds.LOCKED_DOOR, *at(3, 0, 2)), (kinds.LOCKED_SWITCH, *at(1, 0))
 LEVEL = level_of("n.$..s.e", *DOOR, title="one # two")
@@ -125,13 +125,20 @@ def test_random_levels_play_within_bounds():
         ([(kinds.ONE_WAY, 9, 9, 8)], "orientation 8"),
         ([(kinds.ZAP_DRONE, 9, 9, 0, 4)], "mode 4"),
         ([(kinds.TRAP_DOOR, 9, 9)], "0 switches"),
-        ([(kinds.GOLD, 9, 9)] * 4096, "limit is 4,096"),
-        ([(kinds.THWUMP, 9, 9)] * 1025, "limit is 1,024"),
+        ([(kinds.GOLD, 9, 9)] * 2**16, "limit is 65,535"),
     ],
 )
 def test_an_invalid_or_oversized_level_is_refused(records, message):
     with pytest.raises(InputError, match=message):
         level_of("n", *records)
+
+
+@pytest.mark.slow
+def test_a_level_may_have_as_many_entities_of_a_kind_as_its_file_can_count():
+    crowd = [(kinds.GOLD, *at(2, 0))] * (2**16 - 1) + [(kinds.GAUSS_TURRET, *at(9, 0))] * 5000
+    (level,) = parse(level_file(level_of("n..se#....", *crowd)), "file")
+    result = play(level, INPUTS)
+    assert (result.outcome, result.gold) == ("win", 2**16 - 1)
 
 
 def test_a_folder_is_read_in_order_and_says_what_it_leaves_out(tmp_path, caplog):

@@ -6,9 +6,13 @@ import shutil
 import pytest
 
 import playmill
+from playmill.envs.sources import find_game
+from playmill.games.npp.formats import replay_file
 from playmill.games.npp.generator.catalog import NUM_TEST_LEVELS
+from playmill.training.load_config import load_layers_with_overrides
+from playmill.training.resolve import resolve_config
 from support import build
-from support.npp import level_of, write_levels
+from support.npp import REST, RIGHT, hall, level_of, write_levels
 
 TINY = {"total_timesteps": 1000, "num_envs": 16, "hidden": [8], "final_episodes": 6, "threads": 1, "quiet": True}
 
@@ -38,7 +42,7 @@ def test_a_run_keeps_its_own_copy_of_the_levels(tmp_path, settings):
     assert playmill.resume(run, total_timesteps=3000, quiet=True).steps >= 3000
 
 
-@pytest.mark.parametrize(("ignore", "note"), [(False, "Skipped 2 levels"), (True, "ignored in 1 of 3 levels")])
+@pytest.mark.parametrize(("ignore", "note"), [(False, "Skipped 1 level"), (True, "ignored in 1 of 3 levels")])
 def test_an_evaluation_notes_what_it_skipped_and_ignored(mixed_folder, ignore, note):
     settings = {"levels": str(mixed_folder), "ignore_unmodelled": ignore, "max_frames": 200}
     evaluation = playmill.evaluate("npp@trained", game_settings=settings, episodes=3, threads=1)
@@ -61,3 +65,14 @@ def test_the_keyboard_plays_and_the_agents_wins_are_not_counted(tmp_path):
 def test_a_video_is_recorded(tmp_path):
     viewing = playmill.watch("npp@trained", game_settings={"levels": "mixed"}, video=tmp_path / "a.mp4", seconds=0.5)
     assert viewing.frames > 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("num_winning", "expected"), [(0, "none"), (1, "none"), (2, "replays")])
+def test_the_preset_learns_from_your_replays_only_if_they_solve_enough_levels(tmp_path, num_winning, expected):
+    for length in range(4):
+        inputs = (RIGHT if length < num_winning else REST) * 99
+        (tmp_path / str(length)).write_bytes(replay_file(hall(length), inputs, wins=True))
+    source = find_game("npp")
+    layers, _ = load_layers_with_overrides(source, "default", None, {}, {"levels": str(tmp_path)})
+    assert resolve_config(layers, source.build(layers.game).spec, strict=True).config.demonstrations == expected

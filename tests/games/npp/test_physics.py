@@ -1,7 +1,5 @@
 """The simulator, against the reference's traces and rule by rule."""
 
-import gzip
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +8,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playmill.games.npp import kinds
-from playmill.games.npp.formats import parse
 from playmill.games.npp.grid import cell_column, cell_row
-from playmill.games.npp.replay import replay_levels
 from playmill.games.npp.state import JUMPING, STANDING, WALL_SLIDING
-from support.npp import JUMP, JUMP_LEFT, JUMP_RIGHT, LEFT, REST, RIGHT, at, level_of, play
+from support.npp import (
+    JUMP,
+    JUMP_LEFT,
+    JUMP_RIGHT,
+    LEFT,
+    REST,
+    RIGHT,
+    assert_as_in_reference,
+    at,
+    level_of,
+    play,
+    read_cases,
+)
 
 HALL = "|".join(["." * 20] * 9 + ["n" + "." * 19])
 FLOOR = 11 * 24 - 10  # the y of a ninja that stands in the hall
@@ -23,13 +31,9 @@ SETTLE = REST * 20  # long enough to drop onto the floor
 
 @pytest.mark.parametrize(("name", "count"), [("attract", 15), ("human", 92), ("levels", 57), ("generated", 165)])
 def test_reference_traces_are_reproduced_bit_for_bit(oracles, name, count):
-    with gzip.open(oracles / "npp" / "cases" / f"{name}.jsonl.gz") as lines:
-        cases = list(map(json.loads, lines))
-    levels = [parse(bytes.fromhex(case["level"]), case["id"])[0] for case in cases]
-    levels = [replace(level, inputs=bytes(map(int, case["inputs"]))) for level, case in zip(levels, cases, strict=True)]
+    cases, levels = read_cases(oracles / "npp" / "cases" / f"{name}.jsonl.gz")
     assert len(cases) == count
-    for case, result in zip(cases, replay_levels(levels), strict=True):
-        assert vars(result) == {key: case[key] for key in vars(result)}, case["id"]
+    assert_as_in_reference(cases, [replace(level, ignores_enemies=True) for level in levels])  # as that reference does
 
 
 def trace(level, inputs):

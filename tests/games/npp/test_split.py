@@ -87,7 +87,12 @@ def test_a_policy_is_evaluated_on_the_levels_that_it_has_not_trained_on(tmp_path
 
 
 def test_a_run_of_the_first_version_has_trained_on_all_of_its_levels(tmp_path):
-    spec = find_game("npp").build({"levels": write_halls(tmp_path / "own", range(10))}).spec
-    game = spec.for_policy(version=1).compiled_game
+    game = game_for_new_run(levels=write_halls(tmp_path / "own", range(10)), version=1)
     assert hall_lengths(game) == hall_lengths(game.for_training) == list(range(10))
     assert (game.version, game.evaluates_training_cases) == (1, True)
+
+
+def test_a_run_of_the_first_version_keeps_skipping_the_enemies_that_it_lacked(tmp_path):
+    folder = write_levels(tmp_path / "own", [hall(1), hall(2, (kinds.MINI, 9, 9))])
+    assert hall_lengths(game_for_new_run(levels=folder, version=1)) == [1]
+    assert hall_lengths(game_for_new_run(levels=folder)) == [1, 2]

@@ -34,9 +34,9 @@ class GoldTours:
             [_without_doors(level)], WITHOUT_OBSERVATIONS._replace(goals=tuple(self._ids[1:].tolist()))
         )
         self._costs = np.zeros((len(x), len(x)))  # [from, to], if no door is locked
-        self._costs[:, 1:] = _costs_from(unlocked.legs.field[: len(x) - 1], x, y)
+        self._costs[:, 1:] = _costs_from(unlocked.legs["field"][: len(x) - 1], x, y)
         # A stop that a leg's own field rates higher is behind a door that is still locked during that leg.
-        self._lock_costs = np.maximum(_costs_from(route.field, x, y) - self._costs[:, 1 : len(route) + 1], 0)
+        self._lock_costs = np.maximum(_costs_from(route["field"], x, y) - self._costs[:, 1 : len(route) + 1], 0)
         self._num_legs = len(route)
 
     def through_all(self, noise: float = 0.0, seed: int = 0) -> tuple[int, ...]:
