@@ -74,7 +74,8 @@ SHORTENED = {
 }
 # Further flags, for a command that has all the words of the key.
 ALSO_SHORTENED = {
-    "train npp": "--game.level-count 9 --imitation-steps 1",
+    "train npp": "--game.level-count 9 --demonstrations search --demonstration-count 1 --imitation-steps 1",
+    "train npp replays": "--demonstrations replays",
     "train balatro": "--demonstration-count 1 --imitation-steps 1 --demonstrations scripted",
     "train --demonstrations": "--demonstration-count 8 --imitation-steps 1",
     "train --world-model": "--num-envs 1 --imagined-steps 1 --model-updates 1",

@@ -80,7 +80,8 @@ class BeamSearch:
         envs = self._envs
         deadline = time.monotonic() + seconds
         rng = np.random.default_rng(seed)
-        self._start(rng)
+        envs.set_cases(np.full(envs.num_envs, self._case))
+        envs.reset(np.full(envs.num_envs, self._seed, np.uint64))
         slots: Any = envs.spec.action_layout.slots
         is_discrete = np.repeat(slots["real_index"] < 0, slots["width"])
         scale = np.where(is_discrete, np.float32(1 / temperature), np.float32(1))
@@ -91,7 +92,7 @@ class BeamSearch:
             outputs, values = self._predictor.predict(envs.observations, BOTH, memory)
             scores = returns + values * self._model.reward_scale
             parents = _select(scores, rng, drops_worst=len(history) % _SELECTION_STEPS == 0)
-            self._clone(parents)
+            self._clone(parents, rng)
             self._sampler.sample(outputs[parents] * scale)
             history.append((parents, envs.actions.copy()))
             envs.step()
@@ -105,19 +106,13 @@ class BeamSearch:
                 break
         return None
 
-    def _start(self, rng: np.random.Generator) -> None:
-        """Start the same episode in each copy, but let each sample its own actions."""
-        envs = self._envs
-        envs.set_cases(np.full(envs.num_envs, self._case))
-        envs.reset(np.full(envs.num_envs, self._seed, np.uint64))
-        agent_rngs = envs.state_arrays()["players"]
-        agent_rngs[:] = rng.integers(2**63, size=agent_rngs.shape, dtype=np.uint64)
-
-    def _clone(self, parents: Int64Array) -> None:
+    def _clone(self, parents: Int64Array, rng: np.random.Generator) -> None:
+        """Make each row a copy of its parent, but with a stream of its own for sampling actions."""
         rows = np.flatnonzero(parents != np.arange(len(parents)))
-        for name, array in self._envs.state_arrays().items():
-            if name != "players":
-                array[rows] = array[parents[rows]]
+        arrays = self._envs.state_arrays()
+        for array in arrays.values():
+            array[rows] = array[parents[rows]]
+        arrays["players"][:] = rng.integers(2**63, size=arrays["players"].shape, dtype=np.uint64)
 
     def _trajectory(self, history: list[tuple[Int64Array, np.ndarray]], row: int, length: int) -> Trajectory:
         actions = []

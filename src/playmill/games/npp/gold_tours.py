@@ -1,5 +1,6 @@
 """Routes that collect gold, which are made by inserting the pieces into a level's own route, the cheapest first."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -43,13 +44,18 @@ class GoldTours:
         """Return a tour through all the gold. With `noise`, each cost is off by up to that fraction."""
         return self._insert_gold(noise, seed)[-1][0]
 
-    def most_profitable(self, frames_per_cost: float) -> tuple[int, ...]:
-        """Return the tour whose gold adds the most to the clock, less its detours at this pace."""
-        tours = self._insert_gold(0.0, 0)
-        return max(tours, key=lambda tour: GOLD_FRAMES * len(tour[0]) - frames_per_cost * tour[1])[0]
+    def through_cheapest(self, pieces: int) -> tuple[int, ...]:
+        """Return a tour through as many pieces, which are those with the shortest detours."""
+        return self._exact_tours[pieces][0]
 
-    def count_gold(self, tour: tuple[int, ...]) -> int:
-        return len(tour) - self._num_legs
+    def profitable_pieces(self, frames_per_cost: float) -> int:
+        """Return the number of pieces whose gold adds the most to the clock, less their detours at this pace."""
+        gains = [GOLD_FRAMES * pieces - frames_per_cost * cost for pieces, (_, cost) in enumerate(self._exact_tours)]
+        return int(np.argmax(gains))
+
+    @functools.cached_property
+    def _exact_tours(self) -> list[tuple[tuple[int, ...], float]]:
+        return self._insert_gold(0.0, 0)
 
     def _insert_gold(self, noise: float, seed: int) -> list[tuple[tuple[int, ...], float]]:
         """Return the tour before the first insertion and after each, with the cost of all its detours."""
