@@ -9,10 +9,13 @@ from playmill import InputError, kit
 from playmill.games.npp import kinds
 from playmill.games.npp.drawing.enemies import ENEMIES
 from playmill.games.npp.drawing.renderer import LevelRenderer
+from playmill.games.npp.files import read_levels
 from playmill.games.npp.formats import level_file, replay_file
+from playmill.games.npp.replay import replay_levels
 from playmill.games.npp.rules import base_game
+from playmill.games.npp.settings import NppSettings
 from playmill.games.npp.table_builder import build_tables
-from support.npp import REST, RIGHT, at, hall, level_of, play
+from support.npp import JUMP, RIGHT, at, hall, level_of, play
 
 ROOM = "|".join(["." * 10] * 3 + ["n" + "." * 9])
 
@@ -59,12 +62,32 @@ def test_watch_plays_each_replay_of_a_folder_to_its_end(tmp_path):
     folder = tmp_path / "replays"
     folder.mkdir()
     (folder / "1").write_bytes(replay_file(hall(1), RIGHT * 99, wins=True))
-    (folder / "2").write_bytes(replay_file(hall(1), REST * 7, wins=False))
+    (folder / "2").write_bytes(replay_file(hall(1), JUMP * 70, wins=False))
     viewing = playmill.watch(folder, video=tmp_path / "a.mp4", width=320)
-    assert (viewing.episodes, viewing.steps) == (2, play(hall(1), RIGHT * 99).final_frame + 7)
+    assert (viewing.episodes, viewing.steps) == (2, play(hall(1), RIGHT * 99).final_frame + 70)
 
 
-def test_watch_refuses_a_level_without_inputs(tmp_path):
-    (tmp_path / "level").write_bytes(level_file(hall(1)))
-    with pytest.raises(InputError, match="without inputs"):
-        playmill.watch(tmp_path / "level", video=tmp_path / "a.mp4")
+def test_playback_ends_real_replays_as_the_replay_command_does(oracles):
+    folder = oracles / "npp" / "files"
+    expected = list(replay_levels([level for level in read_levels(folder) if level.inputs]))
+    settings = NppSettings.for_replay(folder)
+    results = playmill.evaluate("npp@scripted", game_settings=settings, episodes=len(expected)).by_level
+    assert len(expected) > 20
+    assert [(each.success, each.length) for each in results] == [
+        (each.outcome == "win", each.final_frame) for each in expected
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("level", level_file(hall(1)), "without inputs"),
+        ("a.replay", replay_file(hall(1), RIGHT * 99, wins=True)[:-1], "cut short"),
+        ("a.safetensors", level_file(hall(1))[:-1], "not a playmill checkpoint"),
+    ],
+    ids=["level", "damaged replay", "other file"],
+)
+def test_watch_names_what_is_wrong_with_a_file(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        playmill.watch(tmp_path / name, video=tmp_path / "a.mp4")

@@ -17,6 +17,7 @@ from playmill.kit.text import plural, quote
 MAX_LEVELS = 100_000
 
 _MAX_MEGABYTES = 256
+_REPLAY_SUFFIXES = ("", ".replay")  # an attract file is named by a number
 
 _log = logging.getLogger("playmill")
 
@@ -39,6 +40,20 @@ def read_entries(path: str | os.PathLike[str], *, ignore_unmodelled: bool = Fals
         replace(entry, ignores_enemies=True) if ignore_unmodelled and isinstance(entry, Level) else entry
         for entry in entries
     ]
+
+
+def holds_levels(path: Path) -> bool:
+    """Return whether a file, or any file directly in a folder, is an N++ file or is named like a damaged replay."""
+    for file in files_in(path) if os.path.isdir(path) else [path]:
+        try:
+            _read_file(file)
+        except NotALevelError:
+            continue
+        except InputError:
+            if file.suffix.lower() not in _REPLAY_SUFFIXES:
+                continue
+        return True
+    return False
 
 
 def indices_named(entries: Sequence[LevelEntry], name: str) -> list[int]:

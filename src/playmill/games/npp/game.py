@@ -158,7 +158,7 @@ class _NppGameFactory:
         tables = self._tables(levels, patience)
         arguments |= _observation(settings)
         if settings.playback:
-            arguments["scripted"] = play_back
+            arguments |= {"scripted": play_back, "legal": None}  # a replay may hold the jump button for any time
         renderer = LevelRenderer(tables, levels.titles)
 
         def arcade(agent: kit.ArcadeAgent, seed: int) -> NppArcade:

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from playmill import kit
-from playmill.games.npp.files import read_entries
-from playmill.games.npp.formats import NotALevelError
+from playmill.games.npp.files import holds_levels
 from playmill.games.npp.level import MAX_FRAMES
 from playmill.games.npp.rules import DEFAULT_OBJECTIVES
 
@@ -66,8 +65,4 @@ class NppSettings:
     @staticmethod
     def for_replay(path: Path) -> dict[str, Any] | None:
         """Return the settings that play back a file or folder, or None if it holds no N++ files."""
-        try:
-            read_entries(path)
-        except NotALevelError:
-            return None
-        return {"levels": str(path), "playback": True, "max_frames": MAX_FRAMES}
+        return {"levels": str(path), "playback": True, "max_frames": MAX_FRAMES} if holds_levels(path) else None
