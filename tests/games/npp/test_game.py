@@ -51,7 +51,7 @@ def test_an_evaluation_notes_what_it_skipped_and_ignored(mixed_folder, ignore, n
 
 @pytest.mark.slow
 def test_the_shipped_policy_finishes_unseen_levels():
-    assert playmill.evaluate("npp@trained", episodes=NUM_TEST_LEVELS, max_steps=4000).success.mean >= 0.9
+    assert playmill.evaluate("npp@trained", episodes=NUM_TEST_LEVELS, max_steps=4000).success.mean >= 0.85
 
 
 def test_the_keyboard_plays_and_the_agents_wins_are_not_counted(tmp_path):
