@@ -77,7 +77,8 @@ def campaign():
 
 def short_run(files, settings, seed):
     """Train on one core, and return the steps and the greedy rates of success on generated and on real levels."""
-    settings = settings | {"game_settings": {"level_count": SHORT_RUN_LEVELS, **settings.get("game_settings", {})}}
+    settings = {"demonstrations": "none"} | settings
+    settings |= {"game_settings": {"level_count": SHORT_RUN_LEVELS, **settings.get("game_settings", {})}}
     with tempfile.TemporaryDirectory() as out:
         options = {"minutes": MINUTES, "seed": seed, "threads": 1, "final_episodes": 0, "quiet": True}
         steps = playmill.train("npp", out=out, **options, **settings).steps
@@ -107,7 +108,7 @@ def compare(candidates):
 
 
 def architectures():
-    """Compare networks, and the preset's network after imitating the solutions of its levels."""
+    """Compare networks without demonstrations, and the preset's network with them."""
     compare(ARCHITECTURES | {"mlp with demonstrations": DEMONSTRATIONS})
 
 

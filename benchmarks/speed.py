@@ -216,7 +216,7 @@ def seconds_to_first_iteration(game):
 def starting(options):
     """Measure the start-up time of commands, each in a new process with a warm compile cache."""
     measurements = {"--help": seconds_for_help}
-    for game in ("cartpole", "npp", "balatro"):
+    for game in ("cartpole", "balatro"):
         measurements[f"train {game}, until its first step"] = functools.partial(seconds_to_first_step, game)
     for game in ("cartpole", "poe2", "asteroids"):
         label = f"train {game}, until an iteration is logged"

@@ -1,6 +1,6 @@
 """Searching for inputs that win a level before its clock runs out: quickly, with a high score, or with all its gold.
 
-A search follows a route. A beam search that the shipped policy guides goes first, as its solutions are quick ones.
+A search follows a route. A beam search that the shipped policy guides goes first.
 Go-Explore takes over where that fails. A wider beam then looks for a quicker solution, and Go-Explore shortens it.
 """
 
@@ -29,7 +29,7 @@ _POLICY = "npp@trained"
 _POLICY_FRAME_SKIP = 4
 _BEAM_PATIENCE = 300  # frames without progress, after which a copy is dropped
 _BEAM_WIDTH = 96
-_WIDE_BEAM_WIDTH = 768  # its solutions are about a tenth shorter
+_WIDE_BEAM_WIDTH = 768
 _WIDE_BEAM_TIME_SHARE = 0.7
 _BEAM_TEMPERATURES = (1.5, 2.5)  # successive attempts cycle through these
 _BEAM_BYTES = 2**28  # the beam of a very large level is narrower, to stay within this
