@@ -33,7 +33,9 @@ SETTLE = REST * 20  # long enough to drop onto the floor
 def test_reference_traces_are_reproduced_bit_for_bit(oracles, name, count):
     cases, levels = read_cases(oracles / "npp" / "cases" / f"{name}.jsonl.gz")
     assert len(cases) == count
-    assert_as_in_reference(cases, [replace(level, ignores_enemies=True) for level in levels])  # as that reference does
+    # This reference has no laser turrets, and in one case the real game's laser ends the run.
+    levels = [replace(level, ignores_enemies=level.source == "attract-019") for level in levels]
+    assert_as_in_reference(cases, levels)
 
 
 def trace(level, inputs):
