@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.lib.recfunctions import unstructured_to_structured
 from numpy.typing import NDArray
 
 from playmill import kit
@@ -102,7 +101,9 @@ def build_arrays(levels: Sequence[Level], options: TableOptions) -> list[NDArray
 
     entity_rows = [_add_entities(level_map, level) for level_map, level in zip(maps, levels, strict=True)]
     maps["entity_base"] = np.cumsum([0, *map(len, entity_rows[:-1])])
-    entities: Any = unstructured_to_structured(np.concatenate(entity_rows), kit.dtype_of(Entity))
+    entities: Any = np.zeros(sum(map(len, entity_rows)), kit.dtype_of(Entity))  # with its padding, which is cached too
+    for name, column in zip(entities.dtype.names, np.concatenate(entity_rows).T, strict=True):
+        entities[name] = column
 
     max_legs = [2 + len(options.goals) + min(level.count(kinds.LOCKED_DOOR), MAX_ROUTE_DOORS) for level in levels]
     maps["first_leg"] = np.cumsum([0, *max_legs[:-1]])
