@@ -43,10 +43,7 @@ def check_source(spec: EnvSpec, source: str) -> None:
 
 
 def has_enough_replays(game: Game) -> bool:
-    """Return whether a game's winning replays are varied enough to learn from without being asked to.
-
-    They must solve half of its levels, or 32 of them.
-    """
+    """Return whether a game's replays win half of its levels, or 32 of them. A preset uses them only then."""
     solved: set[int] = set()
     needed = min(_ENOUGH_SOLVED_CASES, max(game.cases, 1) / 2)
     seeds = list(range(4 * _ENOUGH_SOLVED_CASES))  # a level may have several replays

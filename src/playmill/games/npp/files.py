@@ -65,14 +65,13 @@ def indices_named(entries: Sequence[LevelEntry], name: str) -> list[int]:
     if indices:
         return indices
     ids = list(filter(None, (level_id(entry.number) for entry in entries)))
-    known = (
-        f"Their ids run from {ids[0]} to {ids[-1]}."
-        if ids
-        else (
+    if ids:
+        known = f"Their ids run from {ids[0]} to {ids[-1]}."
+    else:
+        known = (
             "They have no ids, which come only from the game's attract files and from its packs under their own names, "
             "such as S.txt."
         )
-    )
     raise InputError(f"Of {plural(len(entries), 'level')}, none has the id, title or number {quote(name)}. {known}")
 
 
@@ -95,7 +94,7 @@ def _read_folder(path: Path) -> list[LevelEntry]:
             entries.append(SkippedLevel(str(file), str(error)))
         _check_count(len(entries), path)
     if not entries:
-        raise NotALevelError(f"The folder {path} holds no N++ levels. Its subfolders are not searched.")
+        raise InputError(f"The folder {path} holds no N++ levels. Its subfolders are not searched.")
     if foreign:
         _log.warning(f"Left out {len(foreign):,} of the files in {path} that are not N++ files, such as {foreign[0]}.")
     return entries

@@ -45,11 +45,11 @@ class GoldTours:
         return self._insert_gold(noise, seed)[-1][0]
 
     def through_cheapest(self, pieces: int) -> tuple[int, ...]:
-        """Return a tour through as many pieces, which are those with the shortest detours."""
+        """Return a tour through this many pieces of gold, choosing those with the shortest detours."""
         return self._exact_tours[pieces][0]
 
     def profitable_pieces(self, frames_per_cost: float) -> int:
-        """Return the number of pieces whose gold adds the most to the clock, less their detours at this pace."""
+        """Return how many pieces to collect for the best score, if a unit of route cost takes this many frames."""
         gains = [GOLD_FRAMES * pieces - frames_per_cost * cost for pieces, (_, cost) in enumerate(self._exact_tours)]
         return int(np.argmax(gains))
 

@@ -102,9 +102,8 @@ def step(state: NppState, tables: LevelTables, action: kit.Action, reward: kit.C
         if cost < MAX_COST:
             state.remaining = state.later_legs + cost
         if is_new_leg or state.remaining < state.least_remaining:
-            reward.progress += _PROGRESS_PER_COST * min(
-                max(state.least_remaining - state.remaining, 0.0), _MAX_COST_GAIN
-            )
+            gain = min(max(state.least_remaining - state.remaining, 0.0), _MAX_COST_GAIN)
+            reward.progress += _PROGRESS_PER_COST * gain
             state.least_remaining = state.remaining
             state.stalled = 0
 
