@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from playmill.api.games import bench, check, list_games, new
     from playmill.api.matches import match
     from playmill.api.policies import export, load
-    from playmill.api.ranking import ActionRanker, RankedAction
+    from playmill.api.ranking import ActionRanker, ActionReturn, RankedAction
     from playmill.api.training import resume, train
     from playmill.api.viewer import play, watch
     from playmill.diagnostics.audit.audit import Audit
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 # The module of each name above. It is imported on first use, so that `playmill --help` does not wait for Numba.
 _LAZY_IMPORTS = {
     "ActionRanker": "playmill.api.ranking",
+    "ActionReturn": "playmill.api.ranking",
     "Advisor": "playmill.api.advice",
     "Audit": "playmill.diagnostics.audit.audit",
     "AuditFinding": "playmill.diagnostics.audit.findings",
@@ -90,12 +91,12 @@ _LAZY_IMPORTS = {
 }
 
 __all__ = [
-    "ActionRanker", "Advisor", "Audit", "AuditFinding", "BeamSearch", "Callback", "Checkup", "Comparison",
-    "CurriculumResult", "Diagnosis", "Estimate", "Evaluation", "Export", "Finding", "GameError", "GoExplore",
-    "InputError", "Iteration", "LevelResult", "Match", "NewGame", "PlaymillError", "Policy", "RankedAction", "Report",
-    "RolloutView", "RunInfo", "Speed", "Sweep", "TrainingResult", "Trajectory", "Viewing", "audit", "bench", "check",
-    "compare", "evaluate", "export", "list_games", "load", "match", "new", "play", "report", "resume", "sweep", "train",
-    "watch",
+    "ActionRanker", "ActionReturn", "Advisor", "Audit", "AuditFinding", "BeamSearch", "Callback", "Checkup",
+    "Comparison", "CurriculumResult", "Diagnosis", "Estimate", "Evaluation", "Export", "Finding", "GameError",
+    "GoExplore", "InputError", "Iteration", "LevelResult", "Match", "NewGame", "PlaymillError", "Policy",
+    "RankedAction", "Report", "RolloutView", "RunInfo", "Speed", "Sweep", "TrainingResult", "Trajectory", "Viewing",
+    "audit", "bench", "check", "compare", "evaluate", "export", "list_games", "load", "match", "new", "play", "report",
+    "resume", "sweep", "train", "watch",
 ]  # fmt: skip
 
 

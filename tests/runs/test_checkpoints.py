@@ -53,7 +53,7 @@ def test_foreign_and_newer_files_are_refused(tmp_path):
     for content, message in [
         (pickle.dumps(Trap(tmp_path / "ran")), "not a playmill checkpoint"),
         (safetensors.numpy.save(tensors), "not a playmill checkpoint"),
-        (safetensors.numpy.save(tensors, {"playmill_format": "7"}), "Upgrade playmill"),
+        (safetensors.numpy.save(tensors, {"playmill_format": "8"}), "Upgrade playmill"),
     ]:
         (tmp_path / "file").write_bytes(content)
         with pytest.raises(InputError, match=message):

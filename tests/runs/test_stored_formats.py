@@ -15,6 +15,7 @@ from playmill.kit.actions import Part
 from playmill.kit.observations import Field
 from playmill.runs.checkpoint import _SPEC_CLASSES, encode_checkpoint, read_checkpoint
 from support import metric_rows
+from support.attempts import attempts
 from support.games import everything, shelf
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -44,7 +45,7 @@ def stored_contents(path):
 
 def test_the_newest_format_is_still_written_as_its_sample_was(tmp_path):
     """If this fails, a stored key has changed. Undo that, or add a format."""
-    sample = SAMPLES / "format-6/shelf/checkpoints/latest.safetensors"
+    sample = SAMPLES / "format-7/attempts/checkpoints/latest.safetensors"
     (tmp_path / "rewritten").write_bytes(encode_checkpoint(read_checkpoint(sample)))
     assert stored_contents(tmp_path / "rewritten") == stored_contents(sample)
 
@@ -83,6 +84,13 @@ def test_format_6_with_a_pooled_set_whose_rows_have_ids(tmp_path):
     expected = expected_of(run)
     assert playmill.load(run).value(expected["observations"]) == pytest.approx(expected["values"], rel=1e-4)
     resume_for_as_long_again(run, on=shelf())
+
+
+def test_format_7_with_relative_values(tmp_path):
+    run = shutil.copytree(SAMPLES / "format-7/attempts", tmp_path / "run")
+    expected = expected_of(run)
+    assert playmill.load(run).value(expected["observations"]) == pytest.approx(expected["values"], rel=1e-4)
+    resume_for_as_long_again(run, on=attempts())
 
 
 def test_observation_fields_and_action_parts_keep_their_stored_keys():

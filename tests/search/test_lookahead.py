@@ -12,6 +12,7 @@ from playmill.envs.runtime import Runtime
 from playmill.evaluation.evaluate import evaluate_agent, evaluate_with_baselines
 from playmill.search.lookahead import LookaheadAgent, LookaheadSettings
 from support import build, command_json, spec_of, trainer_for
+from support.attempts import BEST_RETURN, attempts
 from support.levels import level_game, toss
 from support.locks import DEPTH, lock
 
@@ -87,6 +88,31 @@ def test_actions_are_ranked_in_the_given_position(ranker):
         assert (best.index, best.success.mean) == (digit, 1)
         assert [each.success.mean for each in others] == [0, 0, 0]
     assert env.state.opened == DEPTH - 3
+
+
+def test_actions_are_ranked_by_their_return(ranker):
+    env = kit.SingleEnv(ranker.game, ["reset"])
+    env.reset()
+    env.state.opened = DEPTH - 3
+    env.state.digit = 2
+    best, *others = ranker.rank_by_return(env, [0, 1, 2], steps=6000, rollouts=50)
+    assert (best.index, best.episode_return.mean) == (2, 1)
+    assert [each.episode_return.mean for each in others] == [0, 0]
+
+
+def test_a_return_is_measured_to_the_end_of_the_episode():
+    ranker = playmill.ActionRanker("probes@scripted", on=dataclasses.replace(attempts(), scripted=always_dear))
+    env = kit.SingleEnv(ranker.game, ["reset"])
+    env.reset()
+    (best,) = ranker.rank_by_return(env, [1], rollouts=4000)
+    assert (best.capped, len(best.returns)) == (0, 4000)
+    assert best.episode_return.low < BEST_RETURN < best.episode_return.high
+    assert ranker.rank_by_return(env, [1], rollouts=100, max_steps=5)[0].capped > 80
+
+
+@kit.rule
+def always_dear(state, tables, action):
+    action.attempt = 1
 
 
 def test_an_action_that_may_not_be_best_is_put_level_with_the_best(ranker):

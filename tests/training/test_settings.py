@@ -129,6 +129,7 @@ def test_a_setting_without_effect_is_refused_with_the_remedy(flags, remedy):
 # A value other than the default for each setting that affects learning. The test's game has only ids and choices.
 OTHER_VALUES = settings_of("""
     --total-timesteps 2048 --seed 2 --num-envs 32 --num-steps 4 --num-minibatches 3 --update-epochs 3 --accumulation 2
+    --relative-values
     --learning-rate 0.02 --no-anneal-lr --gamma 0.5 --gae-lambda 0.5 --recompute-advantages --clip-coef 1e-3
     --clip-coef-vf 1e-3 --ent-coef 0.5 --ent-decay 1 --vf-coef 2 --aux-coef 1 --max-grad-norm 1e-3 --target-kl 1e-9
     --weight-decay 0.5 --no-norm-adv --curiosity 1 --risk 5 --earlier-share 0.5 --initial-std 2
@@ -144,7 +145,7 @@ OTHER_VALUES = settings_of("""
 """)
 # These always have an effect, or need something that the game lacks and are refused by the code that uses them.
 NOT_TRIED = {"minutes", "norm_obs", "norm_reward", "reward_weights", "curriculum", "pointers", "pca", "precision"}
-NOT_TRIED |= {"focus", "learner", "init_from", "opponent", "simulations", "world_model"}
+NOT_TRIED |= {"focus", "learner", "init_from", "opponent", "simulations", "world_model", "exploring_starts"}
 
 
 @pytest.mark.slow

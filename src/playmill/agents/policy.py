@@ -126,7 +126,7 @@ class Policy:
         """
         batch = self._format.read_observations(observation)
         _, values = self._predictor.predict(batch.rows, VALUE, self._memory_rows(batch, memory, copy=True))
-        values = values * np.float32(self._model.reward_scale)
+        values = values * np.float32(self._model.reward_scale) + np.float32(self._model.value_offset)
         return float(values[0]) if batch.is_single else values
 
     def estimates(self, observation: Any, *, memory: Float32Array | None = None) -> dict[str, Float32Array]:
@@ -145,7 +145,8 @@ class Policy:
         outputs = self._predictor.head_outputs(batch.rows, self._memory_rows(batch, memory, copy=True))
         estimates = {}
         if model.architecture.quantiles:
-            estimates["quantiles"] = np.sort(outputs.values, axis=1) * np.float32(model.reward_scale)
+            quantiles = np.sort(outputs.values, axis=1) * np.float32(model.reward_scale)
+            estimates["quantiles"] = quantiles + np.float32(model.value_offset)
         if model.architecture.dueling:
             estimates["advantages"] = outputs.dueling * np.float32(model.reward_scale)
         if model.fields.auxiliary_heads:

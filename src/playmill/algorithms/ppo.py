@@ -34,6 +34,7 @@ import numpy as np
 from playmill.algorithms.gae import estimate_advantages, risk_coefficient
 from playmill.algorithms.learning_rate import LearningRate
 from playmill.algorithms.minibatches import MinibatchSampler
+from playmill.algorithms.relative_values import RelativeValues
 from playmill.algorithms.rollouts import episode_ends
 from playmill.algorithms.settings import AlgorithmSettings
 from playmill.algorithms.statistics import RolloutStatistics
@@ -54,6 +55,7 @@ class PPO:
     minibatch_sampler: MinibatchSampler
     statistics: RolloutStatistics
     add_reward_bonus: Callable[[Rollout], dict[str, float]] | None = None  # adds to the rewards; returns metrics
+    relative_values: RelativeValues | None = None
     learning_rate: LearningRate = field(default_factory=LearningRate)
 
     def iterate(self, iteration: int, progress: float) -> dict[str, float]:
@@ -73,6 +75,9 @@ class PPO:
 
         # 2. Estimate the advantages and returns.
         bonus_metrics = self.add_reward_bonus(rollout) if self.add_reward_bonus else {}
+        if self.relative_values:
+            self.relative_values.update(rollout, iteration)
+            self.statistics.set_value_offset(self.relative_values.mean_return)
         if config.norm_reward:
             self.update_reward_scale(gamma)
         self.compute_advantages(progress)
@@ -141,6 +146,8 @@ class PPO:
             gae_lambda=config.gae_lambda,
             risk=risk_coefficient(config.risk * reward_scale, progress),
         ).ravel()
+        if self.relative_values:
+            advantages *= self.relative_values.error_weights(rollout)
         rollout.returns[:] = advantages + rollout.values  # before normalising, or the critic would lose its units
         if config.norm_adv:  # over the whole rollout, where CleanRL normalises each minibatch
             advantages = self.statistics.standardize(advantages, rollout)

@@ -133,6 +133,9 @@ class RewardSettings:
     earlier choices of its action."""
     risk: float = 0.0
     """Risk aversion, in units of 1 ÷ reward. Training maximises the mean return less about this times its variance."""
+    relative_values: bool = False
+    """For episodes that are a long series of attempts at a rare success: the critic learns only how much more a state
+    is worth than a new episode, and gamma discounts only that difference."""
 
     def check_values(self) -> None:
         check_ranges(self, ["curiosity", "risk"], 0, 10**12)
@@ -140,7 +143,7 @@ class RewardSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class StartStateSettings:
-    """Where episodes start: the curriculum, level replay, and demonstrations, which can also be imitated."""
+    """Where episodes start: the curriculum, level replay, demonstrations (also imitated), and exploring starts."""
 
     curriculum: bool = True
     """Advance through the game's stages, if it has any. Without this, training plays only the last stage."""
@@ -158,10 +161,12 @@ class StartStateSettings:
     """The number of demonstrated steps to imitate by behaviour cloning, before PPO starts."""
     demonstration_starts: float = 0.25
     """The fraction of the envs whose episodes start at a random point of a demonstration."""
+    exploring_starts: float = 0.0
+    """The fraction of the envs that begin every rollout in a state from the game's rule `exploring_reset`."""
 
     def check_values(self) -> None:
         check_ranges(self, ["earlier_share"], 0, 1)
-        check_ranges(self, ["focus", "demonstration_starts"], 0, 0.99)
+        check_ranges(self, ["focus", "demonstration_starts", "exploring_starts"], 0, 0.99)
         check_ranges(self, ["demonstration_count"], 1, 10**6)
         check_ranges(self, ["imitation_steps"], 0, 10**18)
 
@@ -257,8 +262,14 @@ class AlgorithmSettings(WorldModelSettings, SelfPlaySettings, StartStateSettings
     @property
     def focus_envs(self) -> slice:
         """The range of the envs that level replay assigns levels to. The setting `focus` is their share."""
-        stop = self.num_envs - self.num_demonstration_envs
+        stop = self.exploring_envs.start
         return slice(stop - int(self.num_envs * self.focus), stop)
+
+    @property
+    def exploring_envs(self) -> slice:
+        """The range of the envs that have exploring starts."""
+        stop = self.num_envs - self.num_demonstration_envs
+        return slice(stop - int(self.num_envs * self.exploring_starts), stop)
 
     @property
     def num_demonstration_envs(self) -> int:
@@ -277,7 +288,9 @@ class AlgorithmSettings(WorldModelSettings, SelfPlaySettings, StartStateSettings
     def check_algorithm(self) -> None:
         """Refuse settings of the algorithm that contradict one another."""
         if self.num_regular_envs < 1:
-            raise InputError("focus and demonstration-starts leave no regular envs. Make their sum less than 1.")
+            raise InputError(
+                "focus, demonstration-starts and exploring-starts leave no regular envs. Make their sum less than 1."
+            )
         if self.simulations and self.opponent is not None:
             raise InputError("With simulations, search plays both seats, so there is no opponent. Drop one of the two.")
         if self.total_timesteps is None and self.minutes is None:

@@ -87,6 +87,9 @@ class RolloutStatistics:
     def set_reward_scale(self, scale: float) -> None:
         self._model.reward_scale = scale
 
+    def set_value_offset(self, offset: float) -> None:
+        self._model.value_offset = offset
+
     def update_reward_scale(self, rollout: Rollout, gamma: float) -> None:
         ended = episode_ends(rollout)
         rewards = rollout.rewards.reshape(ended.shape)

@@ -15,13 +15,15 @@ from playmill.evaluation.statistics import Estimate, estimate_mean, estimate_rat
 from playmill.evaluation.step_cap import known_cap
 from playmill.kit.single_env import SingleEnv
 from playmill.runs.policy_source import find_policy
-from playmill.search.elimination import paired_difference
+from playmill.search.elimination import EliminationResult, paired_difference
 from playmill.search.lookahead import LookaheadSettings, RolloutPlanner, check_declares_hidden_state
 from playmill.utils.array_types import Float64Array
 from playmill.utils.resources import available_cores
+from playmill.utils.seeding import Purpose, derive_seeds
 from playmill.utils.settings import check_range
 
 _MAX_STEPS = 10**9
+_RETURN_ENVS = 4096  # whole episodes differ so much in length that a small batch would mostly wait for its last
 _CLOSE_ERRORS = 2.0  # a shortfall of so many standard errors may be luck
 _CLOSE_SHARE = 0.01
 
@@ -39,6 +41,21 @@ class RankedAction:
     """The number of rollouts that this chance rests on. Poor actions are dropped early, and have few."""
     is_close: bool
     """Whether the rollouts cannot tell this action from the best, or put it within 1% of that one's chance."""
+
+
+@dataclass(frozen=True)
+class ActionReturn:
+    """The result of one of the actions that `ActionRanker.rank_by_return` compared."""
+
+    index: int
+    """The action's position among those that were given."""
+    episode_return: Estimate
+    """The policy's undiscounted return from this action on. That of the best comes from rollouts that had no part in
+    choosing it. Each other's is that, less its shortfall in the same futures, and is put level if it leads by luck."""
+    returns: Float64Array
+    """The return of each rollout that the estimate rests on."""
+    capped: int
+    """For the best action, how many of those rollouts had not ended at the step cap, where the critic gave the rest."""
 
 
 class ActionRanker:
@@ -136,6 +153,54 @@ class ActionRanker:
         best, successes = self._planner.compare_actions(self._root, rows, contenders, seed)
         results = [_result(index, successes, best) for index in range(len(rows))]
         return sorted(results, key=lambda result: (result.index != best, -result.success.mean))
+
+    def rank_by_return(
+        self,
+        env: SingleEnv,
+        actions: ArrayLike,
+        *,
+        steps: int = 2_000_000,
+        rollouts: int = 2000,
+        max_steps: int | None = None,
+        seed: int = 0,
+    ) -> list[ActionReturn]:
+        """Rank some actions by the policy's return after each, to the end of the episode.
+
+        Args:
+            env: An env of `game` that is in the position. It is not changed.
+            actions: The actions, as for `rank`. The first is ranked best unless another is shown to be better.
+            steps: About how many steps to simulate in comparing the actions.
+            rollouts: The number of further rollouts that measure the best action's return.
+            max_steps: The step cap of a rollout. The default is that of an evaluation.
+            seed: The seed of the rollouts.
+
+        Returns:
+            A result for each action, by falling return, so that the best is first.
+        """
+        check_range("steps", steps, 1, _MAX_STEPS)
+        check_range("rollouts", rollouts, 2, _MAX_STEPS)
+        check_range("max_steps", max_steps, 1, _MAX_STEPS)
+        rows = self._action_rows(actions)
+        planner = RolloutPlanner(self._spec, self._agent, LookaheadSettings(), available_cores(), None, _RETURN_ENVS)
+        planner.set_budget(steps, max_steps or known_cap(self._spec, self._agent.model))
+        self._set_root(env)
+        compared = planner.compare_returns(self._root, rows, seed) if len(rows) > 1 else EliminationResult([], 0)
+
+        seeds = derive_seeds(seed, Purpose.EVALUATION, rollouts)
+        measured = planner.play_many(self._root, rows[[compared.best] * rollouts], seeds)
+        best = ActionReturn(
+            compared.best, estimate_mean(measured.returns), measured.returns, int((~measured.has_ended).sum())
+        )
+        others = []
+        for index, returns in enumerate(compared.returns):
+            if index != best.index:
+                shortfall, _ = paired_difference(compared.returns[best.index], returns)
+                own = estimate_mean(returns)
+                shift = best.episode_return.mean - max(shortfall, 0.0) - own.mean
+                others.append(
+                    ActionReturn(index, Estimate(own.mean + shift, own.low + shift, own.high + shift), returns, 0)
+                )
+        return [best, *sorted(others, key=lambda result: -result.episode_return.mean)]
 
     def _set_root(self, env: SingleEnv) -> None:
         """Copy the position of `env` into the env from which rollouts start."""

@@ -87,6 +87,7 @@ class TrainSettings(TypedDict, total=False):
 
     reward_weights: Mapping[str, float]
     curiosity: float
+    relative_values: bool
     risk: float
 
     curriculum: bool
@@ -96,6 +97,7 @@ class TrainSettings(TypedDict, total=False):
     demonstration_count: int
     imitation_steps: int
     demonstration_starts: float
+    exploring_starts: float
 
     opponent: PolicyLike | None
     pool_share: float

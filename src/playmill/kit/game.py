@@ -124,6 +124,8 @@ class Game:
     """The rule `(state, tables, out)` that writes the `metrics` when an episode has ended."""
     scripted: Callable[..., None] | None = None
     """The rule `(state, tables, action)` that fills in an action. It is the hand-written baseline `GAME@scripted`."""
+    exploring_reset: Callable[..., None] | None = None
+    """The rule `(state, tables)` that makes a random state from the middle of an episode, for `--exploring-starts`."""
     cell: Callable[[Any, Any], int] | None = None
     """The rule `(state, tables)` that returns an integer which similar states share, for Go-Explore search.
 
@@ -272,6 +274,8 @@ class Game:
             raise InputError("Players who take turns cannot hold an action for several steps. Drop `frame_skip`.")
         if self.solve is not None or self.replays is not None:
             raise InputError("`solve` and `replays` are for a game with one player. Drop them.")
+        if self.exploring_reset is not None:
+            raise InputError("`exploring_reset` is for a game with one player. Drop it.")
         if self.survival and not self.cooperative:
             raise InputError("Among opponents, the returns decide who has succeeded. Drop `survival`.")
         if self.exploitability is not None and not (self.takes_turns and self.action_layout.is_one_choice):

@@ -83,6 +83,7 @@ class Model:
     preprocessor: Preprocessor
     weights: Weights
     reward_scale: float = 1.0  # the critic's output times this is in the game's units
+    value_offset: float = 0.0  # added to that, in a policy that was trained with relative values
     spaces: Spaces | None = None  # the Gymnasium spaces, if the game is a Python env
     masked: bool = True  # whether the game has action masks
     module: type | None = None  # the user's `torch.nn.Module` class, which a checkpoint names but never imports

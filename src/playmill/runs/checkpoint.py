@@ -22,6 +22,7 @@ The formats differ only in `contents`:
     4   Adds the roles of a PettingZoo env's agents, and self-play's past policies, opponent and rating games.
     5   Adds a world model and its settings; see `algorithms/world_model/stored.py`.
     6   Adds the ids of a set's rows, and the kind of set encoder.
+    7   Adds the offset of a critic with relative values, and the sums from which training estimates it.
 
 Every format must open for ever. To change what is stored, raise `CHECKPOINT_FORMAT`, add a migration from the previous
 format, and add a sample run to `tests/runs/samples/`. The field names of `Architecture` and of the classes in
@@ -54,7 +55,7 @@ from playmill.nn.weights import LOG_STD
 from playmill.runs.stored_game import StoredGame
 from playmill.utils.settings import build_settings
 
-CHECKPOINT_FORMAT = 6
+CHECKPOINT_FORMAT = 7
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -151,6 +152,7 @@ def _contents_of(model: Model) -> dict[str, Any]:
         "action_scale": model.action_scale.to_json(),
         "masked": model.masked,
         "reward_scale": model.reward_scale,
+        "value_offset": model.value_offset,
         "longest_episode": model.longest_episode,
     }
 
@@ -269,6 +271,7 @@ def build_model(contents: dict[str, Any], tensors: Tensors) -> Model:
         preprocessor=preprocessor,
         weights=strip_prefix("weights", tensors),
         reward_scale=float(contents["reward_scale"]),
+        value_offset=float(contents.get("value_offset", 0.0)),  # before format 7, no model had one
         spaces=Spaces.from_json(contents["spaces"]) if contents["spaces"] else None,
         masked=bool(contents["masked"]),
         longest_episode=int(contents["longest_episode"]),
@@ -282,6 +285,8 @@ def build_model(contents: dict[str, Any], tensors: Tensors) -> Model:
         raise ValueError("its observation statistics do not fit its network")
     if not all(np.isfinite(array).all() for array in (mean, variance, projection)):
         raise ValueError("its observation statistics are not finite")
+    if not math.isfinite(model.value_offset):
+        raise ValueError("the offset of its values is not finite")
     if not all(math.isfinite(base) for base in model.origin.values()):
         raise ValueError("the origin of its observations is not finite")
 

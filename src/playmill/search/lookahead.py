@@ -26,7 +26,7 @@ from playmill.kit.record_types import as_numpy
 from playmill.kit.rng import next_word
 from playmill.nn.graph import POLICY, VALUE
 from playmill.nn.model import Model
-from playmill.search.elimination import successive_elimination
+from playmill.search.elimination import EliminationResult, successive_elimination
 from playmill.utils.array_types import BoolArray, Float32Array, Float64Array, Int64Array
 from playmill.utils.settings import check_ranges
 
@@ -36,6 +36,7 @@ _CANDIDATE_TEMPERATURE = 2.0  # flattens the policy, so that less probable actio
 _MIN_CANDIDATE_SHARE = 0.03  # a candidate must be drawn at least this often, relative to the commonest
 # A batch has one rollout for this many steps of the budget, so that whole-episode rollouts fill a few batches.
 _BUDGET_PER_BATCH_ROLLOUT = 600
+_MIN_BATCH_ROLLOUTS_PER_ACTION = 512  # where returns are compared, which vary more than successes
 _BATCHES = 3  # that short rollouts fill
 
 MakeWorldModel = Callable[[int, int], Simulator]
@@ -131,7 +132,9 @@ def check_declares_hidden_state(spec: EnvSpec) -> None:
         )
 
 
-class _RolloutResults(NamedTuple):
+class RolloutResults(NamedTuple):
+    """What some rollouts came to."""
+
     returns: Float64Array  # discounted, for each rollout
     successes: BoolArray  # whether each rollout ended in success within the depth
     has_ended: BoolArray  # whether it ended within the depth at all
@@ -148,11 +151,13 @@ class RolloutPlanner:
         settings: LookaheadSettings,
         threads: int = 1,
         world_model: MakeWorldModel | None = None,
+        num_envs: int = _NUM_ENVS,
     ) -> None:
+        self._num_envs = num_envs
         if world_model is None:
-            self._envs = make_simulator(spec, _NUM_ENVS, threads, settings.gamma)
+            self._envs = make_simulator(spec, num_envs, threads, settings.gamma)
         else:
-            self._envs = world_model(_NUM_ENVS, threads)
+            self._envs = world_model(num_envs, threads)
         self._truncation_is_early = world_model is not None  # a model truncates where it stops being trusted
         self._envs.set_reward_weights(settings.reward_weights)
         self._gamma = settings.gamma
@@ -198,22 +203,34 @@ class RolloutPlanner:
         successes: list[list[float]] = [[] for _ in actions]
 
         def play(indices: Int64Array, seeds: NDArray[np.uint64]) -> tuple[Float64Array, int]:
-            returns = []
-            steps = 0
-            for start in range(0, len(indices), _NUM_ENVS):
-                chunk = slice(start, start + _NUM_ENVS)
-                results = self._play_rollouts(root, 0, actions[indices[chunk]], seeds[chunk])
-                returns.append(np.where(results.has_ended, results.successes, results.returns.clip(0, 1)))
-                steps += results.steps
-                for index, success in zip(indices[chunk], returns[-1], strict=True):
-                    successes[index].append(success)
-            return np.concatenate(returns), steps
+            results = self.play_many(root, actions[indices], seeds)
+            returns = np.where(results.has_ended, results.successes, results.returns.clip(0, 1))
+            for index, success in zip(indices, returns, strict=True):
+                successes[index].append(success)
+            return returns, results.steps
 
         batch_size = self._step_budget // min(_BATCHES * self._depth, _BUDGET_PER_BATCH_ROLLOUT)
         result = successive_elimination(
             play, len(actions), batch_size, self._step_budget, np.random.default_rng(seed), contenders
         )
         return result.best, [np.array(each) for each in successes]
+
+    def compare_returns(self, root: Simulator, actions: NDArray[np.int32], seed: int) -> EliminationResult:
+        """Compare the given actions in the first env of `root`, by the returns of their rollouts."""
+
+        def play(indices: Int64Array, seeds: NDArray[np.uint64]) -> tuple[Float64Array, int]:
+            results = self.play_many(root, actions[indices], seeds)
+            return results.returns, results.steps
+
+        batch_size = _MIN_BATCH_ROLLOUTS_PER_ACTION * len(actions)
+        return successive_elimination(play, len(actions), batch_size, self._step_budget, np.random.default_rng(seed))
+
+    def play_many(self, root: Simulator, first_actions: NDArray[np.int32], seeds: NDArray[np.uint64]) -> RolloutResults:
+        """Play any number of rollouts from the first env of `root`, one for each pair of a first action and a seed."""
+        chunks = [slice(start, start + self._num_envs) for start in range(0, len(seeds), self._num_envs)]
+        results = [self._play_rollouts(root, 0, first_actions[chunk], seeds[chunk]) for chunk in chunks]
+        returns, successes, has_ended, steps = zip(*results, strict=True)
+        return RolloutResults(np.concatenate(returns), np.concatenate(successes), np.concatenate(has_ended), sum(steps))
 
     def _copy_root(self, root: VecEnv, row: int, seeds: NDArray[np.uint64]) -> None:
         """Make a copy of one env of `root` for each seed, and redraw its hidden state from that seed."""
@@ -248,12 +265,14 @@ class RolloutPlanner:
 
     def _play_rollouts(
         self, root: VecEnv, row: int, first_actions: NDArray[np.int32], seeds: NDArray[np.uint64]
-    ) -> _RolloutResults:
+    ) -> RolloutResults:
         """Play a rollout from one env of `root` for each pair of a first action and a seed."""
         envs = self._envs
         self._copy_root(root, row, seeds)
         envs.actions[:] = first_actions
-        returns = np.zeros(len(seeds))
+        # A critic with relative values gives the difference from an offset, and only that difference is discounted.
+        offset = 0.0 if self._model is None else self._model.value_offset
+        returns = np.full(len(seeds), offset)
         successes = np.zeros(len(seeds), np.bool_)
         has_ended = np.zeros(len(seeds), np.bool_)
         rollout_of_row = np.arange(len(seeds))  # rollouts that have ended are dropped from the simulator
@@ -263,7 +282,7 @@ class RolloutPlanner:
                 self._act()
             envs.step()
             steps += envs.num_envs
-            returns[rollout_of_row] += self._gamma**depth * envs.rewards
+            returns[rollout_of_row] += self._gamma**depth * (envs.rewards - offset * (envs.outcomes != ONGOING))
             successes[rollout_of_row] = envs.outcomes == SUCCESS
             has_ended[rollout_of_row] = envs.outcomes != ONGOING
             if self._truncation_is_early and self._model is not None:
@@ -272,10 +291,10 @@ class RolloutPlanner:
                 returns[rollout_of_row[cut_rows]] += self._gamma ** (depth + 1) * self._model.reward_scale * values
             ongoing_rows = np.flatnonzero(envs.outcomes == ONGOING)
             if not len(ongoing_rows):
-                return _RolloutResults(returns, successes, has_ended, steps)
+                return RolloutResults(returns, successes, has_ended, steps)
             rollout_of_row = rollout_of_row[envs.keep(ongoing_rows)]
 
         if self._model is not None:
             _, values = self._predictor.predict(envs.observations, VALUE, envs.agent_memory[: envs.num_envs])
             returns[rollout_of_row] += self._gamma**self._depth * self._model.reward_scale * values
-        return _RolloutResults(returns, successes, has_ended, steps)
+        return RolloutResults(returns, successes, has_ended, steps)

@@ -51,6 +51,7 @@ _OFF_VALUES: dict[str, Any] = {
     "env_timeout": None,
     "epsilon": 0,
     "eval_seconds": None,
+    "exploring_starts": 0,
     "final_ent_coef": 0,
     "fit_gamma": False,
     "focus": 0,
@@ -67,6 +68,7 @@ _OFF_VALUES: dict[str, Any] = {
     "pool_share": 0,
     "quantiles": 0,
     "recompute_advantages": False,
+    "relative_values": False,
     "residual": False,
     "risk": 0,
     "set_layers": 0,
@@ -76,7 +78,7 @@ _OFF_VALUES: dict[str, Any] = {
 }
 PPO_ONLY_SETTINGS = (
     *("pool_share", "optimism", "clip_coef", "norm_adv", "norm_reward", "recompute_advantages", "curiosity", "risk"),
-    *("quantiles", "dueling"),
+    *("quantiles", "dueling", "relative_values"),
 )
 """The settings that learning from search has no use for."""
 _ENCODER_SETTINGS = tuple(field.name for field in dataclasses.fields(EncoderSettings))
@@ -262,6 +264,10 @@ def _game_requirements(config: Config, game: EnvSpec) -> Iterator[Requirement]:
     )
     # `focus` is the share of the envs that do level replay, and a game's cases are its numbered levels.
     yield Requirement(("focus",), game.cases > 0, "without numbered cases, such as levels. Give the game some")
+    has_exploring_envs = config.exploring_envs.start < config.exploring_envs.stop
+    yield Requirement(
+        ("exploring_starts",), has_exploring_envs, "as it is less than one env's share. Raise it or --num-envs"
+    )
     has_focus = config.focus_envs.start < config.focus_envs.stop
     yield Requirement(("focus",), has_focus, "as it is less than one env's share. Raise it or --num-envs")
 

@@ -20,7 +20,7 @@ from playmill.training.config import Config
 from playmill.training.draft import DraftConfig
 from playmill.training.effects import check_effects, unmet_requirements
 from playmill.training.load_config import LayeredSettings
-from playmill.training.setup import check_settings, model_without_weights
+from playmill.training.setup import check_settings, has_exploring_starts, model_without_weights
 from playmill.utils.settings import plain_values
 
 _DEFAULT_VECTOR_ENV_SIZE = 128  # a step of a user's vector env costs about the same for few sub-envs as for many
@@ -156,6 +156,10 @@ def _drop_what_the_game_lacks(draft: DraftConfig) -> None:
             draft.adjust("curriculum", False)
     if config.world_model and game.stages:  # one model could not stand for several stages
         draft.adjust("curriculum", False)
+    if config.exploring_starts and (config.world_model or not has_exploring_starts(game)):
+        draft.reset("exploring_starts")
+    if config.world_model or config.simulations:
+        draft.reset("relative_values")
     if draft.can_adjust("demonstrations") and not _has_demonstrations(game, config.demonstrations):
         draft.reset("demonstrations")
 
@@ -266,11 +270,14 @@ def _adjust_to_small_rollout(draft: DraftConfig) -> None:
 
 
 def _adjust_start_state_shares(draft: DraftConfig) -> None:
-    """If level replay and demonstration starts would take all envs, scale down the share that the user did not give."""
+    """If the envs with starts of their own would be all of them, scale down a share that the user did not give."""
     config = draft.config
     if config.num_regular_envs >= 1:
         return
-    if draft.can_adjust("focus"):
+    if config.exploring_starts and draft.can_adjust("exploring_starts"):
+        others = config.focus + config.num_demonstration_envs / config.num_envs
+        draft.adjust("exploring_starts", config.exploring_starts * max(1 - others, 0))
+    elif draft.can_adjust("focus"):
         draft.adjust("focus", config.focus * (1 - config.demonstration_starts))
     else:
         draft.adjust("demonstration_starts", config.demonstration_starts * (1 - config.focus))

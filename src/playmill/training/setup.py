@@ -31,6 +31,10 @@ def check_settings(spec: EnvSpec, config: Config) -> None:
         check_source(spec, config.demonstrations)
     if config.focus and not spec.cases:  # `focus` is level replay, and cases are the game's numbered levels
         raise InputError("focus needs a game with numbered cases, such as levels. Drop it.")
+    if config.exploring_starts and not has_exploring_starts(spec):
+        raise InputError("exploring-starts needs a compiled game with the rule `exploring_reset`. Drop it.")
+    if config.relative_values and spec.players > 1:
+        raise InputError("relative-values is for a game with one player. Drop it.")
     if config.simulations:
         obstacle = why_not_searchable(spec.for_training(), model_without_weights(spec, config), mode=None)
         if obstacle:
@@ -61,6 +65,8 @@ def _check_world_model(spec: EnvSpec, config: Config) -> None:
         "curriculum": config.curriculum and bool(spec.stages),
         "focus": config.focus > 0,
         "demonstrations": config.demonstrations != "none",
+        "exploring-starts": config.exploring_starts > 0,
+        "relative-values": config.relative_values,
     }
     for name, is_used in conflicts.items():
         if is_used:
@@ -68,6 +74,11 @@ def _check_world_model(spec: EnvSpec, config: Config) -> None:
                 f"{name} does not work with a world model, whose episodes are short, and start from single real "
                 "observations. Drop one of the two."
             )
+
+
+def has_exploring_starts(spec: EnvSpec) -> bool:
+    game = spec.for_training().compiled_game
+    return game is not None and game.exploring_reset is not None
 
 
 def model_without_weights(spec: EnvSpec, config: Config, module: type | None = None) -> Model:

@@ -22,9 +22,11 @@ from playmill.algorithms.imitation import imitate
 from playmill.algorithms.learning_rate import MIN_FACTOR
 from playmill.algorithms.minibatches import MinibatchSampler
 from playmill.algorithms.ppo import PPO
+from playmill.algorithms.relative_values import RelativeValues
 from playmill.algorithms.rollouts import episode_ends
 from playmill.algorithms.start_states.curriculum import Curriculum
 from playmill.algorithms.start_states.demonstration_starts import DemonstrationStarts
+from playmill.algorithms.start_states.exploring_starts import ExploringStarts
 from playmill.algorithms.start_states.level_replay import LevelReplay
 from playmill.algorithms.start_states.protocol import RolloutOutcomes, StartStates
 from playmill.algorithms.statistics import RolloutStatistics
@@ -136,6 +138,7 @@ class Trainer:
             minibatch_sampler=MinibatchSampler(config, config.memory != "none", envs.threads, self.group),
             statistics=RolloutStatistics(self.model, envs.num_envs, envs.threads, self.group),
             add_reward_bonus=self.curiosity.add_bonus if self.curiosity else None,
+            relative_values=RelativeValues(self._num_regular_envs, self.group) if config.relative_values else None,
         )
 
     def _build_start_states(self, resumed: bool) -> None:
@@ -153,6 +156,9 @@ class Trainer:
             assert game is not None and isinstance(envs, Simulator)  # noqa: PT018 (`check_settings` saw to both)
             self._demonstrations = collect_demonstrations(game, config, self.runtime.threads, resumed)
             self._start_states.append(DemonstrationStarts(self._demonstrations, envs, self.local, config))
+        if config.exploring_starts:
+            assert isinstance(envs, Simulator)
+            self._start_states.append(ExploringStarts(envs, self.local, config))
         if config.curriculum and self.spec.stages:
             self.curriculum = Curriculum(self.spec.stages, envs, self.local, config)
             self._start_states.append(self.curriculum)
@@ -161,6 +167,11 @@ class Trainer:
     def progress(self) -> float:
         """The fraction of training that is done."""
         return self.config.progress(self.steps, self.seconds)
+
+    @property
+    def _num_regular_envs(self) -> int:
+        """How many of this rank's first envs start their episodes as the game does. It may exceed their number."""
+        return max(self.config.num_regular_envs - self.local.start, 0)
 
     @property
     def _max_seconds(self) -> float:
@@ -197,7 +208,7 @@ class Trainer:
         with self._timed():  # timed separately, so that the curriculum sees `seconds` with the update included
             self._longest_episode.after_rollout(self.rollout)
             metrics |= self._update_start_states()
-            regular_envs = slice(max(self.config.num_regular_envs - self.local.start, 0))
+            regular_envs = slice(self._num_regular_envs)
             episode_metrics = take_episode_metrics(self.envs, regular_envs, self._reward_weights, self.group)
         if self.seats is not None:
             self.seats.pool.add_if_due(self.current_model, self.steps, self.seconds, self.config)

@@ -82,6 +82,9 @@ def capture(trainer: Trainer, game: StoredGame, folder_state: FolderState) -> Ch
         tensors |= model_tensors
     if trainer.curriculum:
         tensors |= add_prefix("curriculum", trainer.curriculum.arrays())
+    if trainer.ppo.relative_values:
+        relative_values = trainer.ppo.relative_values
+        tensors["return_sums"] = np.array([relative_values.reward_sum, relative_values.num_episodes])
     if trainer.curiosity:
         tensors["action_visits"] = trainer.curiosity.visits
     if trainer.level_replay:  # a "case" is one of the game's numbered levels
@@ -118,6 +121,10 @@ def restore(trainer: Trainer, checkpoint: Checkpoint, *, same_game: bool = True)
         _restore_reward_scale(trainer, values, tensors)
         if trainer.curiosity:
             trainer.curiosity.visits[:] = _checked(tensors, "action_visits", like=trainer.curiosity.visits, low=0)
+        if trainer.ppo.relative_values:
+            reward_sum, num_episodes = _checked(tensors, "return_sums", like=np.zeros(2)).tolist()
+            trainer.ppo.relative_values.reward_sum = reward_sum
+            trainer.ppo.relative_values.num_episodes = abs(num_episodes)
         if trainer.seats:
             trainer.seats.restore(values, tensors)
         if isinstance(trainer, WorldModelTrainer) and same_game:

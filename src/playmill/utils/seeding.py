@@ -24,6 +24,7 @@ class Purpose(enum.IntEnum):
     RATING = 12
     WORLD_MODEL = 13
     IMAGINED_EPISODES = 14
+    EXPLORING_STARTS = 15
 
 
 def generator(seed: int, purpose: Purpose, index: int = 0, rank: int = 0) -> np.random.Generator:

@@ -62,7 +62,7 @@ class DecisionMaker:
             memory = envs.memory_to_play(np.arange(envs.num_envs), self._model.memory_size)  # only `_act` updates it
             self._outputs, values = self._predictor.predict(envs.observations, BOTH, memory)
             # The critic learns shaped returns, which are the real ones minus the potential.
-            value = float(values[row] * self._model.reward_scale + envs.potentials[row])
+            value = float(values[row] * self._model.reward_scale + self._model.value_offset + envs.potentials[row])
         self._act()
 
         layout = envs.spec.action_layout
