@@ -8,7 +8,7 @@ BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 .PHONY: demo test test-quick lint docs speed bench
 
 demo: $(DEMO)/installed
-	$(DEMO)/$(BIN)/playmill train poe2
+	$(DEMO)/$(BIN)/playmill train poe2 --total-timesteps 10000000
 
 test: $(DEV)/installed
 	$(DEV)/$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
@@ -30,7 +30,6 @@ speed: $(DEV)/installed
 
 bench: $(DEMO)/installed $(DEV)/installed speed
 	$(DEMO)/$(BIN)/python benchmarks/poe2_training.py
-	$(DEMO)/$(BIN)/python benchmarks/poe2_training.py hard
 	$(DEMO)/$(BIN)/python benchmarks/search.py
 	$(DEMO)/$(BIN)/python benchmarks/poe2_solver.py
 	$(DEMO)/$(BIN)/python benchmarks/poe2_rewards.py

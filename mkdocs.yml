@@ -31,6 +31,7 @@ nav:
       - games/connect4.md
       - games/npp.md
       - games/poe2.md
+      - games/poe2-advice.md
       - games/poker.md
   - Reference:
       - runs.md

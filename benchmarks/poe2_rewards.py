@@ -12,13 +12,13 @@ import numpy as np
 import playmill
 from playmill.evaluation.statistics import estimate_mean, estimate_ratio
 from playmill.games.poe2.classic.reward_constants import RewardConstants, resolve_constants
-from playmill.games.poe2.crafting.catalog import built_in_catalog
-from playmill.games.poe2.crafting.uses import NEW_BASE
+from playmill.games.poe2.crafting.database import load_database
 
 SEEDS = (31, 32, 33, 34, 35)
 TOTAL_TIMESTEPS = 5_000_000
 FINAL_EPISODES = 20_000
 BASE_PRICE = 5.0
+RINGS = load_database(None).catalog(load_database(None).base("Ring"))
 VERSIONS = ("v1", "v2", "v3", "v4")
 NO_ESSENCES = "no essences"  # stands for a price list that is written when the case is run
 V2 = resolve_constants(RewardConstants(), "v2")
@@ -60,7 +60,7 @@ class SeedFigures(NamedTuple):
 
 def write_prices_without_essences(folder):
     path = Path(folder, "prices.csv")
-    path.write_text("name,exalted\n" + "".join(f"{name},none\n" for name in built_in_catalog().essences))
+    path.write_text("name,exalted\n" + "".join(f"{name},none\n" for name in RINGS.essences))
     return path
 
 
@@ -86,7 +86,7 @@ def train_and_audit(case, seed):
     success = result.evaluation.success.mean
     spend = result.evaluation.metrics["cost"].mean
     if preset == "default":
-        num_bases = result.evaluation.actions["use"].get(NEW_BASE, 0)
+        num_bases = result.evaluation.actions["use"].get(RINGS.new_base, 0)
         spend -= BASE_PRICE * num_bases
     else:  # the classic layout buys no bases, so each failed episode counts as one
         num_bases = 1 - success

@@ -1,46 +1,39 @@
-"""Measures how close a poe2 preset comes to the exact optimum, on seeds that it was not tuned on.
+"""Measures how close a poe2 preset comes to the solver's optimum, on seeds that it was not tuned on."""
 
-Usage: python benchmarks/poe2_training.py [default|hard]
-"""
-
-import sys
+import argparse
 import tempfile
+
+from poe2_tasks import TASKS
 
 import playmill
 
 SEEDS = (21, 22, 23)
-GAME_SETTINGS_BY_PRESET = {
-    "default": [
-        {},
-        {"base_price": 1},
-        {"base_price": 20},
-        {"base_price": 0},
-        {"base_price": None},
-        {"item_level": 80},
-    ],
-    "hard": [
-        {"goal": "life t3, 3 resistances t3"},
-        {"goal": "life t3, FireResistance t2, ColdResistance t2"},
-        {"goal": "life t2, ItemFoundRarityIncreasePrefix t2, 2 resistances t3"},
-    ],
-}
 
 
-def main(preset="default"):
-    print("settings; seed; training seconds; optimum; cost (95% interval); ratio; episodes; capped")
-    for settings in GAME_SETTINGS_BY_PRESET[preset]:
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", help=f"any of {', '.join(TASKS)}; by default, all")
+    parser.add_argument("--preset", default="default")
+    parser.add_argument("--total-timesteps", type=int)
+    arguments = parser.parse_args()
+    length = {"total_timesteps": arguments.total_timesteps} if arguments.total_timesteps else {}
+
+    print("task; seed; training seconds; optimum; cost; cost ÷ optimum (95% interval); episodes; capped")
+    for task in arguments.tasks or TASKS:
         for seed in SEEDS:
             with tempfile.TemporaryDirectory() as out:
-                result = playmill.train("poe2", out=out, preset=preset, seed=seed, game_settings=settings, quiet=True)
+                result = playmill.train(
+                    "poe2", out=out, preset=arguments.preset, seed=seed, game_settings=TASKS[task], quiet=True, **length
+                )
             evaluation = result.evaluation
-            cost = evaluation.metrics["cost"]
+            ratio = evaluation.optimum.ratio
             cells = [
-                settings,
+                task,
                 seed,
-                f"{result.seconds:.1f}",
-                f"{evaluation.optimum.value:.2f}",
-                f"{cost.mean:.1f} ({cost.low:.1f} to {cost.high:.1f})",
-                f"{evaluation.optimum.ratio.mean:.3f}",
+                f"{result.seconds:.0f}",
+                f"{evaluation.optimum.value:.1f}",
+                f"{evaluation.metrics['cost'].mean:.1f}",
+                f"{ratio.mean:.3f} ({ratio.low:.3f} to {ratio.high:.3f})",
                 evaluation.episodes,
                 evaluation.capped,
             ]
@@ -48,4 +41,4 @@ def main(preset="default"):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

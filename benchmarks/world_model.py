@@ -44,7 +44,7 @@ class Task(NamedTuple):
 
 
 def make_crafter():
-    return GameEnv("poe2")
+    return GameEnv("poe2", layout="basic")
 
 
 def gym(env_id):

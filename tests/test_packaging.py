@@ -34,5 +34,5 @@ def test_the_wheel_trains_outside_the_checkout_and_writes_nothing_into_its_insta
     environment = {**os.environ, "PYTHONPATH": str(site)}
     printed = subprocess.check_output([sys.executable, "-B", "-c", SCRIPT], cwd=tmp_path, env=environment, text=True)
     assert Path(printed.strip()).is_relative_to(site)
-    assert json.loads((tmp_path / "run" / "run.json").read_text())["settings"]["gamma"] == 1  # from the preset
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["settings"]["gamma"] == 0.995  # from the preset
     assert sorted(site.rglob("*")) == installed

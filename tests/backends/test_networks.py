@@ -342,7 +342,7 @@ def test_poe2_shows_its_modifiers_as_sorted_ids():
     for ids, ring in zip(envs.observations[:, -6:].astype(int), envs.states, strict=True):
         assert sorted(ids[ids > 0]) == sorted(ring.modifiers[: ring["count"]] + 1)
         assert [np.count_nonzero(ids[:3]), np.count_nonzero(ids[3:])] == ring.held.tolist()
-    assert trainer_for(envs.game, embedding=4).model.weights["perceptions.0.embeddings.0.weight"].shape == (211, 4)
+    assert trainer_for(envs.game, embedding=4).model.weights["perceptions.0.embeddings.0.weight"].shape == (235, 4)
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_flags_override_the_config_file_which_overrides_the_preset(run, tmp_path
     assert run("train", "poe2", "--config", "configs/mine.toml", *flags.split())[0] == 0
     (folder,) = tmp_path.glob("runs/trial-*")
     stored = json.loads((folder / "run.json").read_text())
-    expected = {"seed": 6, "vf_coef": 0.9, "norm_adv": False, "hidden": [9, 7], "gamma": 1.0, "clip_coef": 0.2}
+    expected = {"seed": 6, "vf_coef": 0.9, "norm_adv": False, "hidden": [9, 7], "gamma": 0.995, "clip_coef": 0.2}
     assert {name: stored["settings"][name] for name in expected} == expected
     assert stored["game"]["settings"]["base_price"] is None
     assert list(stored["game"]["files"]) == ["prices"]

@@ -139,7 +139,8 @@ def test_a_game_for_several_players_is_refused():
 @pytest.mark.slow
 def test_no_default_preset_has_a_hack(audited, name, caplog):
     is_slow = name in ("npp", "balatro")  # their presets take an hour, and made the shipped policies
-    audit = playmill.audit(f"{name}@trained", episodes=64) if is_slow else audited(name)
+    length = {"total_timesteps": 6_000_000} if name == "poe2" else {}  # its preset is long enough for dearer goals
+    audit = playmill.audit(f"{name}@trained", episodes=64) if is_slow else audited(name, **length)
     assert kinds(audit, "hack") == set()
     assert DRIFT_WARNING not in caplog.text
 

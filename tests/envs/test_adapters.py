@@ -70,7 +70,7 @@ def test_maskable_ppo_learns_to_craft_and_never_moves_illegally():
             costs.append(cost)
         return np.mean(costs)
 
-    env = Strict(gymnasium.make(POE2, goal="life", max_episode_steps=30))
+    env = Strict(gymnasium.make(POE2, goal="life", layout="basic", max_episode_steps=30))
     scaled = gymnasium.wrappers.TransformReward(env, lambda reward: -np.log1p(-reward))
     model = MaskablePPO("MlpPolicy", scaled, n_steps=512, batch_size=128, learning_rate=3e-3, seed=0, device="cpu")
     before = mean_cost()

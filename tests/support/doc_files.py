@@ -18,6 +18,15 @@ Item Level: 82
 --------
 +33% to Cold Resistance
 """
+BOOTS = """\
+Item Class: Boots
+Rarity: Magic
+Bastion Sabatons
+--------
+Item Level: 82
+--------
+30% increased Movement Speed
+"""
 PIXELS = "from zoo import Bright as Pixels\n"
 MY_ENV = """
 from zoo import Coin
@@ -41,7 +50,7 @@ class Files:
             "runs.jsonl": lambda path: path.write_text(manual.blocks(_balatro_page(manual), "json")[0]),
             "my.toml": lambda path: path.write_text("gamma = 0.9\n"),
             "my_env.py": lambda path: path.write_text(PIXELS + MY_ENV),
-            "ring.txt": lambda path: path.write_text(RING),
+            "boots.txt": lambda path: path.write_text(BOOTS),
             "maze.py": lambda path: playmill.new(path.stem),
             "my.pack": _write_pack,
             "my-levels": lambda path: _write_levels(path, level_file),

@@ -46,10 +46,10 @@ def test_a_failure_is_named_with_its_setting(tmp_path, kind, flag, game, setting
     assert flag in {each.kind: each.remedy for each in examine(tmp_path, game, **settings).diagnoses}.get(kind, "")
 
 
-@pytest.mark.parametrize("game", ["poe2", "probes"])
+@pytest.mark.parametrize(("game", "settings"), [("poe2", {"total_timesteps": 6_000_000}), ("probes", {})])
 @pytest.mark.slow
-def test_a_healthy_run_has_no_warning(tmp_path, game):
-    assert [each for each in examine(tmp_path, game).diagnoses if each.severity == "warning"] == []
+def test_a_healthy_run_has_no_warning(tmp_path, game, settings):
+    assert [each for each in examine(tmp_path, game, **settings).diagnoses if each.severity == "warning"] == []
 
 
 @pytest.mark.slow

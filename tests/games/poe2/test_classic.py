@@ -58,7 +58,7 @@ def test_a_currency_is_legal_just_when_it_is_with_its_active_omens():
         bench.envs.sample_actions()
         for index, mask in enumerate(bench.envs.masks):
             active = {omen for bit, omen in enumerate(OMENS) if bench.envs.states.omens[index] >> bit & 1}
-            ring = bench.ring(index)
+            ring = bench.item(index)
             for name, is_legal in zip(names[: names.index(OMENS[0])], mask, strict=False):
                 acting = active & {omen for use in USES if use.names[0] == name for omen in use.names}
                 use = use_by_items[frozenset({name, *acting})]

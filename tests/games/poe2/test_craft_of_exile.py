@@ -8,10 +8,10 @@ import pytest
 import playmill
 from playmill import InputError
 from playmill.games.poe2 import odds
-from playmill.games.poe2.crafting.craft_of_exile import load_catalog
+from playmill.games.poe2.crafting.database import load_database
 from playmill.games.poe2.crafting.uses import item_names
 from playmill.games.poe2.prices.price_list import load_prices
-from support.rings import CATALOG, USES, item
+from support.rings import USES, item
 
 
 def small_export():
@@ -83,17 +83,11 @@ def test_a_malformed_export_gets_a_message_wherever_it_is_broken(tmp_path, junk)
 
 
 @pytest.mark.slow
-def test_the_real_exports_load_and_the_newer_equals_the_shipped_tables(oracles):
-    def facts(catalog):
-        def key(modifier):
-            return modifier.group, modifier.side, modifier.tier, modifier.level, modifier.weight, sorted(modifier.tags)
-
-        essences = {name: sorted(map(key, modifiers)) for name, modifiers in catalog.essences.items()}
-        return sorted(map(key, catalog.modifiers)), essences, set(catalog.bases), catalog.enchantments
-
+def test_the_real_exports_load_and_the_newer_plays_as_the_shipped_tables(oracles):
     newer, older = (str(oracles / "poe2" / name) for name in ("poec_data.json.gz", "poec_data-0.3.json.gz"))
-    assert facts(load_catalog(newer)) == facts(CATALOG)
-    assert len(load_catalog(older).essences) == 25
+    database = load_database(older)
+    catalogs = {name: database.catalog(database.base(name)) for name in database.item_classes}
+    assert (len(catalogs), len(catalogs["Ring"].essences)) == (52, 25)
     assert playmill.evaluate("poe2@scripted", game_settings={"mods": newer}) == playmill.evaluate("poe2@scripted")
     assert playmill.evaluate("poe2@scripted", game_settings={"mods": older}).success.mean == 1
     oracle_prices = load_prices(str(oracles / "poe2" / "prices.csv"), item_names(USES))

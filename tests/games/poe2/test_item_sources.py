@@ -135,3 +135,38 @@ def test_a_legacy_value_counts_as_the_nearest_tier_and_is_reported(line, group, 
 )
 def test_advice_that_no_unmatched_line_could_change_is_given(more, status):
     assert advise(text(f"{HEAD} / {IMPLICIT} / -- / {MODS} / {more}"), base_price=None).status == status
+
+
+BOW_MODS = "160% increased Physical Damage / 15% increased Attack Speed"
+
+
+@pytest.mark.parametrize(
+    ("lines", "implicits"),
+    [
+        (
+            "Rarity Rare / Woe Song / Warmonger Bow / Bow / Quality +20% / Physical Damage 1,346-1,568 / "
+            f"Critical Hit Chance 5.00% / Attacks per Second 1.38 / Item Level 80 / Requires Level 77 / {BOW_MODS}",
+            [],
+        ),
+        (f"  Rarity: RARE /   Woe Song /   Warmonger Bow /   Item Level: 80 /   Implicits: 0 / {BOW_MODS}", []),
+        (
+            "Item Class: Belts / Rarity: Rare / Woe Strap / Heavy Belt / -- / Item Level: 80 / -- / "
+            "26% increased Stun Threshold / Has 2 Charm Slots / -- / +112 to maximum Life / +39% to Fire Resistance",
+            ["26% increased Stun Threshold", "Has 2 Charm Slots"],
+        ),
+        (
+            "Rarity: Rare / Woe Coat / Tournament Mail / Armour: 1,204 / Item Level: 80 / +22% to Fire Resistance / "
+            "+39% to Cold Resistance / +112 to maximum Life",
+            ["+22% to Fire Resistance"],
+        ),
+        (
+            "Item Class: Quivers / Rarity: Rare / Woe Flight / Volant Quiver / -- / Item Level: 80 / -- / "
+            "25% increased Arrow Speed (implicit) / -- / +20 to Dexterity / 12% increased Attack Speed / -- / "
+            "Can only be equipped if you are wielding a Bow.",
+            ["25% increased Arrow Speed"],
+        ),
+    ],
+)
+def test_the_properties_and_implicits_of_other_classes_are_no_modifiers(lines, implicits):
+    parsed = read(text(lines))
+    assert (len(tiers(parsed)), parsed.implicits, parsed.unread) == (2, implicits, [])

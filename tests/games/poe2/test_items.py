@@ -5,14 +5,16 @@ import json
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playmill import InputError
 from playmill.games.poe2 import advise, odds, read
-from playmill.games.poe2.crafting.catalog import RARE, RARITY_NAMES, SIDE_NAMES
-from playmill.games.poe2.crafting.ring import MARKS
-from support.rings import copied, item, rings
+from playmill.games.poe2.crafting.catalog import RARE, RARITY_NAMES
+from playmill.games.poe2.crafting.item import MARKS
+from playmill.games.poe2.crafting.item_classes import family_of
+from playmill.games.poe2.crafting.modifier import SIDE_NAMES
+from support.rings import DATABASE, catalog_of, copied, item, items
 
 
 def unordered(value):
@@ -31,36 +33,33 @@ ENCODINGS = {
 }
 
 
+@pytest.mark.parametrize("folder_name", ["items", "items-classes"])
 @pytest.mark.parametrize(
     ("encoding", "mods"), [*((name, None) for name in ENCODINGS), ("as it is", "poec_data.json.gz")]
 )
-def test_the_oracles_texts_are_read_as_expected(oracles, tmp_path, encoding, mods):
-    folder = oracles / "poe2" / "items"
+def test_the_oracles_texts_are_read_as_expected(oracles, tmp_path, encoding, mods, folder_name):
+    folder = oracles / "poe2" / folder_name
     for name, expected in json.loads((folder / "expected.json").read_text(encoding="utf-8")).items():
         path = tmp_path / name
         path.write_bytes(ENCODINGS[encoding]((folder / name).read_bytes().decode()))
         if "refuse" in expected:
-            with pytest.raises(InputError, match=expected["refuse"]):
+            # The text that is "not a ring" has a base that does not exist.
+            with pytest.raises(InputError, match=expected["refuse"].replace("not a ring", "has no base")):
                 read(path)
             continue
         parsed = read(path, mods=mods and str(folder.parent / mods)).to_json()
+        if folder_name == "items":  # its expectations have no classes, and no texts of modifiers
+            assert parsed.pop("class") == "Ring"
+            parsed["mods"] = [{key: mod[key] for key in mod.keys() - {"text"}} for mod in parsed["mods"]]
         assert {key: unordered(parsed[key]) for key in parsed.keys() - {"ignored"}} == {
             "unread": [],
             **{key: unordered(expected[key]) for key in expected.keys() - {"tests"}},
         }
 
 
-@st.composite
-def rolled_rings(draw):
-    """Draw a ring, and the rolled values of modifier of its modifiers."""
-    ring = draw(rings(item_levels=[30, 65, 82], marks=MARKS))
-
-    def roll(low, high):
-        units = 1 if low % 1 == high % 1 == 0 else 10
-        return draw(st.integers(round(low * units), round(high * units))) / units
-
-    modifiers = sorted(ring.modifiers, key=lambda modifier: modifier.group)
-    return ring, {modifier: [roll(*span) for span in modifier.ranges] for modifier in modifiers}
+# A base of each class that has no implicit, or else any of its bases.
+BASES = [min(catalog_of(name).bases, key=lambda base: len(base.implicits)).name for name in DATABASE.item_classes]
+ANY_ITEMS = items(bases=["Iron Ring"] * 10 + BASES, item_levels=[30, 65, 82], marks=MARKS)
 
 
 def fill_in_numbers(lines, numbers):
@@ -68,72 +67,80 @@ def fill_in_numbers(lines, numbers):
     return [re.sub("#", lambda _: next(numbers), line) for line in lines]
 
 
-def marks_on(ring, modifier):
-    return [mark for mark in MARKS if getattr(ring, mark) is modifier]
-
-
 def shown_values(modifier, values, quality):
     """Return the values as a plain copy shows them: raised by quality, and rounded down."""
-    if all(low % 1 == high % 1 == 0 for low, high in modifier.ranges):
-        steps = 1
-    else:
-        steps = 100 if "Leech" in modifier.group else 10
+    steps = [modifier.steps_per_unit(position) for position in range(len(values))]
     percent = 120 if quality in modifier.tags else 100
-    return [round(value * steps) * percent // 100 / steps for value in values]
+    return [round(value * step) * percent // 100 / step for value, step in zip(values, steps, strict=True)]
 
 
-def text_of(ring, lines, quality):
-    """Return the whole text of a ring that has these lines of modifiers, and 20% quality of one type or none."""
-    if ring.rarity == RARE:
-        title = ["Dusk Knot", "Iron Ring"]
+def text_of(drawn, lines, quality):
+    """Return the whole text of an item that has these lines of modifiers, and 20% quality of one type or none."""
+    if drawn.rarity == RARE:
+        title = ["Dusk Knot", drawn.base.name]
     else:
-        names = {SIDE_NAMES[modifier.side]: modifier.affix_name for modifier in ring.modifiers}
-        title = [f"{names.get('prefix', '')} Iron Ring {names.get('suffix', '')}"]
+        names = {SIDE_NAMES[each.side]: each.affix_name or "Odd" for each in drawn.modifiers}
+        title = [f"{names.get('prefix', '')} {drawn.base.name} {names.get('suffix', '')}"]
     before = [f"Quality ({quality.title()} Modifiers): +20% (augmented)"] if quality else []
-    return copied(*lines, rarity=RARITY_NAMES[ring.rarity], title=title, level=ring.item_level, before=before)
+    implicits = [re.sub(r"\(([\d.]+)-[\d.]+\)", r"\1", line) + " (implicit)" for line in drawn.base.implicits]
+    lines = [*implicits, "--------", *lines]
+    family = family_of(drawn.base.item_class).name
+    return copied(
+        *lines, rarity=RARITY_NAMES[drawn.rarity], title=title, level=drawn.item_level, before=before, family=family
+    )
 
 
-@given(rolled_rings(), st.sampled_from([None, "life", "mana", "fire"]))
-def test_an_advanced_copy_gives_back_the_ring(rolled, quality):
-    ring, rolls = rolled
+@settings(max_examples=300)
+@given(ANY_ITEMS, st.sampled_from([None, "life", "mana", "fire"]))
+def test_an_advanced_copy_gives_back_the_item(drawn, quality):
+    rolls = dict(drawn.rolls)
     lines = []
-    for modifier, values in rolls.items():
-        kind = " ".join([*marks_on(ring, modifier), SIDE_NAMES[modifier.side]]).title()
+    for modifier in drawn.sorted_modifiers:
+        kind = " ".join([*sorted(drawn.marks_of(modifier)), SIDE_NAMES[modifier.side]]).title()
         numbers = [
             f"{value:g}" if low == high else f"{value:g}({low:g}-{high:g})"
-            for value, (low, high) in zip(values, modifier.ranges, strict=True)
+            for value, (low, high) in zip(rolls[modifier], modifier.ranges, strict=True)
         ]
         lines += [
-            f'{{ {kind} Modifier "{modifier.affix_name}" (Tier: 99) — Tag }}',
+            f'{{ {kind} Modifier "{modifier.affix_name or "Odd"}" (Tier: 99) — Tag }}',
             *fill_in_numbers(modifier.lines, numbers),
         ]
-    parsed = read(text_of(ring, lines, quality))
+    parsed = read(text_of(drawn, lines, quality))
     (reading,) = parsed.readings
-    assert {affix.modifier: (list(affix.values), sorted(affix.marks)) for affix in reading} == {
-        modifier: (values, sorted(marks_on(ring, modifier))) for modifier, values in rolls.items()
+    assert {affix.modifier: (affix.values, affix.marks) for affix in reading} == {
+        modifier: (values, drawn.marks_of(modifier)) for modifier, values in rolls.items()
     }
     assert parsed.unread == []
 
 
-@given(rolled_rings(), st.sampled_from([None, "life", "mana", "fire"]))
-def test_the_ring_is_among_the_readings_of_a_plain_copy(rolled, quality):
-    ring, rolls = rolled
+@pytest.mark.parametrize("line_format", ["> {}", ">> {}\n>", "    {}  ", "{}\n"])
+def test_the_texts_of_other_classes_are_read_the_same_however_they_are_pasted(oracles, line_format):
+    for path in sorted((oracles / "poe2" / "items-classes").glob("0*.txt")):
+        pasted = "\n".join(map(line_format.format, path.read_text(encoding="utf-8").splitlines()))
+        assert read(pasted).to_json() == read(path).to_json(), path.name
+
+
+@settings(max_examples=300)
+@given(ANY_ITEMS, st.sampled_from([None, "life", "mana", "fire"]))
+def test_the_item_is_among_the_readings_of_a_plain_copy(drawn, quality):
+    quality = quality if drawn.base.item_class in ("Ring", "Amulet") else None  # catalysts work on no others
+    rolls = dict(drawn.rolls)
     values_by_line = collections.defaultdict(list)
-    for modifier, values in rolls.items():
-        shown = iter(shown_values(modifier, values, quality))
-        markers = "".join(f" ({mark})" for mark in marks_on(ring, modifier))
+    for modifier in drawn.sorted_modifiers:
+        shown = iter(shown_values(modifier, rolls[modifier], quality))
+        markers = "".join(f" ({mark})" for mark in sorted(drawn.marks_of(modifier)))
         for line in modifier.lines:
             values_by_line[line + markers].append([next(shown) for _ in range(line.count("#"))])
     lines = []
     for line, values in values_by_line.items():  # the game sums the values of equal lines
         lines += fill_in_numbers([line], (f"{sum(terms):g}" for terms in zip(*values, strict=True)))
-    parsed = read(text_of(ring, lines, quality))
+    parsed = read(text_of(drawn, lines, quality))
 
     def has_rolled_values(affix):
         return all(ours in (None, roll) for ours, roll in zip(affix.values, rolls[affix.modifier], strict=True))
 
     assert any(
-        {affix.modifier for affix in reading} == ring.modifiers and all(map(has_rolled_values, reading))
+        {affix.modifier for affix in reading} == drawn.modifiers and all(map(has_rolled_values, reading))
         for reading in parsed.readings
     )
     assert parsed.unread == []
@@ -195,7 +202,7 @@ def test_no_line_is_dropped():
         (copied(rarity="Unique"), "only Normal, Magic and Rare"),
         (copied(level="high"), "item level"),
         ("Gegenstandsklasse: Ringe\nSeltenheit: Selten\n", "English client"),
-        (copied().replace("Rings", "Amulets"), "not a ring"),
+        (copied(title=["Dusk Knot", "Odd Shoes"], family="Boots"), "has no base 'Odd Shoes'"),
         (copied("+5 to Strength", "+5 to Dexterity", rarity="Magic", title=["Iron Ring of the Brute"]), "do not fit"),
         (copied(*["+5 to Strength"] * 300), "more than 200 lines"),
         (copied(*["9% increased Rarity of Items found"] * 25), "more than 24 lines"),
@@ -214,9 +221,11 @@ def test_what_is_no_craftable_ring_is_refused(text, message):
         (item("rare", "Strenght 1"), "Did you mean 'Strength'"),
         (item("rare", "Strength 9"), "from 1 to 8"),
         (item("rare", "Strength -"), "needs its 'tier'"),
-        (item("rare", "Strength 1", "Strength 2"), "two modifiers of the group"),
+        (item("rare", "Strength 1", "Strength 2"), "two modifiers that exclude each other"),
         (item("magic", "Strength 1", "Dexterity 2"), "too many suffixes"),
         (item("rare", "Strength 1 fractured", "Dexterity 1 fractured"), "at most one"),
+        (item("rare", "Strength 1 30 31"), "a number for each of its ranges"),
+        (item("rare", "IncreaseSocketedGemLevel 1", base="Amulet"), "needs its 'text'.*Melee Skills"),
         (item("rare", "Strength 1 fracturd"), "Did you mean 'fractured'"),
     ],
 )

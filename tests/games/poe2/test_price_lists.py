@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from playmill import InputError
 from playmill.envs.sources import find_game
 from playmill.games.poe2 import solve
-from playmill.games.poe2.crafting.uses import NEW_BASE, item_names
+from playmill.games.poe2.crafting.uses import all_uses, item_names
 from playmill.games.poe2.prices.amounts import PriceSyntaxError, parse_prices
 from playmill.games.poe2.prices.price_list import load_prices
 from playmill.runs.checkpoint import read_checkpoint
 from playmill.runs.stored_game import StoredGame
 from support import build
-from support.rings import USES, write_prices
+from support.rings import NEW_BASE, USES, catalog_of, write_prices
 
 ITEMS = item_names(USES)
 BUILT_IN = load_prices(None, ITEMS).by_name
@@ -139,10 +139,25 @@ def test_a_list_changes_the_prices_that_it_names_and_says_what_it_forbids(tmp_pa
     assert load_prices(path, ITEMS).by_name.keys() == BUILT_IN.keys() - set(essences)
 
 
+def test_a_list_prices_the_bases_of_the_class_that_it_names_and_passes_over_what_others_use(tmp_path):
+    boots = catalog_of("Boots (INT)")
+    items = item_names(all_uses(boots))
+    rows = "name,price / Normal ring base,9 / Preserved Rib,2 / Preserved Jawbone,3 / Greater Essence of Flames,1"
+    prices = load_prices(saved(tmp_path, rows), items).by_name
+    assert (prices[boots.new_base], prices["Preserved Rib"]) == (5, 2)
+    assert load_prices(saved(tmp_path, "name,price / white boots,7"), items).by_name[boots.new_base] == 7
+
+
 def test_the_solver_names_what_it_leaves_out(tmp_path):
     path = saved(tmp_path, "name,price / Orb of Transmutation,2 / Normal ring base,3 / Everything else,none")
     left_out = solve("life", prices=path).left_out
-    for method in ("alloys", "Whittling", "fracturing", "desecration", "no price (Greater Orb of Transmutation"):
+    for method in (
+        "Perfect essences",
+        "Whittling",
+        "fracturing",
+        "desecration",
+        "no price (Greater Orb of Transmutation",
+    ):
         assert method in left_out
 
 

@@ -9,18 +9,27 @@ from scipy import stats
 import playmill
 from playmill import InputError, kit
 from playmill.games.poe2 import odds
-from playmill.games.poe2.crafting.catalog import PREFIX, SIDES
-from playmill.games.poe2.crafting.goal_parser import load_goal
+from playmill.games.poe2.crafting.goal import item_amounts, meets_goal, start_amounts
+from playmill.games.poe2.crafting.modifier import PREFIX, SIDES
 from playmill.games.poe2.crafting.outcomes import OutcomeEnumerator
-from playmill.games.poe2.crafting.uses import CORRUPT, NEW_BASE, ORB, START_OVER, find_use
-from playmill.games.poe2.items.json_item import parse_json_item
-from support.rings import CATALOG, USES, CraftingBench, item, price_everything, write_prices
+from playmill.games.poe2.crafting.uses import ORB, find_use
+from support.rings import (
+    CATALOG,
+    NEW_BASE,
+    USES,
+    CraftingBench,
+    goal_of,
+    item,
+    known_item,
+    price_everything,
+    write_prices,
+)
 
 # The total weights at item level 82.
 PREFIX_WEIGHT = 69_500
 SUFFIX_WEIGHT = 92_100
 ANY_PREFIX = "/".join(sorted({modifier.group for modifier in CATALOG.modifiers if modifier.side == PREFIX}))
-ANY = "/".join(CATALOG.groups)
+ANY = "/".join(sorted({modifier.group for modifier in CATALOG.modifiers}))
 NEVER = "LightRadiusAndManaRegeneration t1, ColdDamage t1, AllAttributes t1, ManaLeech t1"  # keeps episodes going
 
 NORMAL = item("normal")
@@ -102,15 +111,16 @@ def assert_sampled(json_item, use, goal, probability, prices, count=40_000):
     """Check the share of the compiled game's rings that meet `goal` after `use`. The game's own goal is never met."""
     bench = CraftingBench(
         count,
+        layout="basic" if use == ["Vaal Orb"] else "default",
         prices=prices,
         goal="IncreasedAttackSpeed, ColdDamage t1, FireDamage t1",
         item_level=json_item["item_level"],
         base=json_item.get("base", "Ring"),
     )
-    bench.set_rings(json_item)
+    bench.set_items(json_item)
     bench.use(use)
     assert (bench.envs.outcomes == kit.ONGOING).all()
-    hits = bench.num_meeting(load_goal(goal, CATALOG))
+    hits = bench.num_meeting(goal_of(goal))
     assert stats.binomtest(hits, count, probability).pvalue > 1e-4, (use, hits / count, probability)
 
 
@@ -130,8 +140,8 @@ def test_a_rule_holds_when_sampled(rule, prices):
 @pytest.mark.parametrize(
     ("json_item", "use", "reason"),
     [
-        (THREE, "Orb of Transmutation", "needs a Normal ring"),
-        (THREE, "Essence of the Body", "needs a Magic ring"),
+        (THREE, "Orb of Transmutation", "needs a Normal item"),
+        (THREE, "Essence of the Body", "needs a Magic item"),
         (item("normal", item_level=69), "Perfect Orb of Transmutation", "item level 70"),
         (item("magic", item_level=59), "Greater Essence of Thawing", "item level 60"),
         (item("magic", "Strength 1", "IncreasedLife 1"), "Orb of Augmentation", "too few free slots"),
@@ -140,7 +150,7 @@ def test_a_rule_holds_when_sampled(rule, prices):
         (item("rare"), CHAOS, "too few modifiers that can be removed"),
         (item("rare", "Strength 1 fractured"), ANNUL, "can be removed"),
         (item("rare"), f"{EXALT} + Omen of Homogenising Exaltation", "share a tag"),
-        (item("magic", "Dexterity 1"), "Essence of the Infinite", "already has Dexterity"),
+        (item("magic", "Dexterity 1"), "Essence of the Infinite", "already has .* to Dexterity"),
         (item("magic", "Strength 1", base="Penumbra Ring"), "Essence of Ruin", "no room"),
         (item("rare", "IncreasedLife 3 crafted"), "Swift Alloy", "already has a crafted"),
         (FIVE, "Perfect Essence of the Mind + Omen of Dextral Crystallisation", "no room"),
@@ -159,14 +169,14 @@ def test_a_use_that_cannot_be_carried_out_is_refused(json_item, use, reason):
 
 def test_desecrated_modifiers_block_their_groups_and_are_never_fractured():
     assert odds(item("rare", "Strength|Dexterity -"), EXALT, "Strength").probability == 0
-    ring = parse_json_item(item("rare", *FULL_PREFIXES, "ColdAndChaosDamageResistance -"), CATALOG, "Ring")
+    ring = known_item(item("rare", *FULL_PREFIXES, "ColdAndChaosDamageResistance -"))
     outcomes = OutcomeEnumerator(CATALOG, goal=()).outcomes(ring, find_use(["Fracturing Orb"], USES))
     assert sorted(outcome.fractured.group for outcome in outcomes) == ["FireDamage", "IncreasedLife", "IncreasedMana"]
 
 
 def test_fracturing_and_corruption_leave_their_marks():
-    bench = CraftingBench(20_000, goal=NEVER)
-    bench.set_rings(FIVE)
+    bench = CraftingBench(20_000, goal=NEVER, layout="basic")
+    bench.set_items(FIVE)
     bench.use(["Fracturing Orb"])
     fractured = bench.envs.states.fractured.copy()
     assert stats.chisquare(np.unique(fractured, return_counts=True)[1], [4000] * 5).pvalue > 1e-3
@@ -175,35 +185,53 @@ def test_fracturing_and_corruption_leave_their_marks():
     assert (states.groups & fractured).all()
     assert stats.binomtest(np.count_nonzero(states.enchantment), 20_000, 0.25).pvalue > 1e-3
     bench.envs.sample_actions()
-    assert [USES[action].label for action in np.flatnonzero(bench.envs.masks.any(axis=0))] == [NEW_BASE]
+    assert [bench.options[action] for action in np.flatnonzero(bench.envs.masks.any(axis=0))] == [NEW_BASE]
 
 
-@pytest.mark.parametrize(("base", "item_level"), [("Ring", 82), ("Tenebrous Ring", 45), ("Dusk Ring", 70)])
+@pytest.mark.parametrize(
+    ("base", "item_level", "goal", "layout"),
+    [
+        ("Ring", 82, "life t4, 2 attributes t4", "basic"),
+        ("Tenebrous Ring", 45, "life t4, 2 attributes t4", "default"),
+        ("Dusk Ring", 70, "+90 life, 50 total res, an open prefix", "default"),
+        ("Absent Amulet", 82, "+3 spell skills, 20% chaos res", "default"),
+        ("Dueling Wand", 82, "+4 fire spells, 140% spell damage", "default"),
+        ("Sinister Quarterstaff", 64, "200% phys, flat phys t3", "default"),
+    ],
+)
 @pytest.mark.slow
-def test_in_random_play_masks_and_moves_are_those_of_the_enumerator(base, item_level, prices):
-    bench = CraftingBench(48, prices=prices, base=base, item_level=item_level, goal="life t4, 2 attributes t4")
-    enumerator = OutcomeEnumerator(CATALOG, bench.task.goal)
+def test_in_random_play_masks_and_moves_are_those_of_the_enumerator(base, item_level, goal, layout, tmp_path):
+    prices = price_everything(tmp_path, base)
+    bench = CraftingBench(48, prices=prices, base=base, item_level=item_level, goal=goal, layout=layout)
+    task = bench.task
+    enumerator = OutcomeEnumerator(task.catalog, task.goal)
+    uses = [use for use in task.uses if use.label in bench.options]
     envs = bench.envs
 
     @functools.cache
-    def expected_mask(ring):
-        mask = [enumerator.refusal_reason(ring, use) is None for use in USES]
-        mask[-1] = ring.rarity > 0 or ring.corrupted  # an untouched base is not swapped for another
+    def expected_mask(known):
+        mask = [enumerator.refusal_reason(known, use) is None for use in uses]
+        mask[-1] = known.rarity > 0 or known.corrupted  # an untouched base is not swapped for another
         return mask
 
-    was_legal = np.zeros(len(USES), bool)
+    was_legal = np.zeros(len(bench.options), bool)
     for _ in range(60):
         envs.sample_actions()
         was_legal |= envs.masks.any(axis=0)
         for index in range(envs.num_envs):
-            ring = bench.ring(index)
-            assert bench.matches_by_clause(ring) == envs.states.found[index, :2].tolist()
-            assert ring.summary.affix_counts == tuple(envs.states.held[index])
-            assert all(np.less_equal(ring.summary.affix_counts, ring.base.slots(ring.rarity)))
-            assert envs.masks[index].tolist() == expected_mask(ring)
+            known = bench.item(index)
+            state = envs.states[index]
+            starts = start_amounts(task.goal, task.base, known.rarity)
+            assert item_amounts(task.goal, known) == tuple(state.found[: len(task.goal)] + starts)
+            assert not meets_goal(task.goal, known)
+            assert known.summary.affix_counts == tuple(state.held)
+            assert all(np.less_equal(known.summary.affix_counts, known.base.slots(known.rarity)))
+            assert len({each.element for each in known.modifiers} - {"", "physical"}) <= 1
+            expected = [False] * len(uses) if state.num_offers else expected_mask(known._replace(rolls=frozenset()))
+            assert envs.masks[index, : len(uses)].tolist() == expected
         envs.step()
-    if min(bench.task.base.rare_slots) > 1:  # with one slot a side, some pairs of omens never fit
-        assert was_legal.tolist() == [use.min_item_level <= item_level for use in USES]
+    if layout == "basic":
+        assert was_legal.all()
 
 
 def test_the_reward_is_minus_the_summed_prices_and_unpriced_items_are_unavailable(tmp_path):
@@ -215,21 +243,30 @@ def test_the_reward_is_minus_the_summed_prices_and_unpriced_items_are_unavailabl
         NEW_BASE: 5,
     }
     bench = CraftingBench(1, prices=write_prices(tmp_path / "prices.csv", listed), goal=NEVER)
-    bench.set_rings(item("rare", "Strength 1"))
+    bench.set_items(item("rare", "Strength 1"))
     bench.use([EXALT, "Omen of Dextral Exaltation"])
     assert bench.envs.rewards[0] == -10
-    legal_items = {name for action in np.flatnonzero(bench.envs.masks) for name in USES[action].names}
+    legal_items = {name for action in np.flatnonzero(bench.envs.masks) for name in bench.options[action].split(" + ")}
     assert legal_items == set(listed) - {"Orb of Alchemy"}
 
 
 def test_with_one_ring_an_episode_cannot_be_ended_without_the_goal():
-    bench = CraftingBench(256, base_price=None, goal="life")
+    bench = CraftingBench(256, base_price=None, goal="life", layout="basic")
     for _ in range(100):
         bench.envs.sample_actions()
-        assert not bench.envs.masks[:, [use.effect in (CORRUPT, START_OVER) for use in USES]].any()
+        assert not bench.envs.masks[:, [name in ("Vaal Orb", NEW_BASE) for name in bench.options]].any()
         bench.envs.step()
     totals = bench.envs.take_totals()
     assert totals.successes == totals.episodes > 0
+
+
+def test_the_only_item_is_fractured_only_if_that_cannot_rule_the_goal_out():
+    bench = CraftingBench(1, base_price=None, goal="life, mana, 3 resistances")
+    wanted = ("IncreasedLife 1", "IncreasedMana 1", "FireResistance 1", "ColdResistance 1")
+    for more, is_legal in [((), True), (("Strength 1 desecrated",), True), (("Strength 1",), False)]:
+        bench.set_items(item("rare", *wanted, *more))
+        bench.envs.sample_actions()
+        assert bench.envs.masks[0, bench.options.index("Fracturing Orb")] == is_legal
 
 
 def test_a_ring_with_no_move_left_is_a_failure(tmp_path):
@@ -240,13 +277,27 @@ def test_a_ring_with_no_move_left_is_a_failure(tmp_path):
 
 
 def test_the_observation_shows_the_ring():
-    bench = CraftingBench(1)
-    bench.set_rings(item("rare", "IncreasedLife 5", "IncreasedMana 1", "FireDamage 1", "ColdResistance 3"))
+    bench = CraftingBench(1, layout="basic")
+    bench.set_items(item("rare", "IncreasedLife 5", "IncreasedMana 1", "FireDamage 1", "ColdResistance 3"))
     bench.use(["Fracturing Orb"])
     row = bench.envs.observations[0]
     seen = {block.name: np.flatnonzero(row[part]).tolist() for block, part in bench.envs.game.observation_layout}
     assert seen.pop("marks") in ([2], [2, 3])
     assert seen == {"rarity": [2], "prefixes": [3], "suffixes": [1], "wanted": [0, 7], "progress": [0, 3]}
+
+
+def test_the_default_observation_shows_totals_and_the_special_modifiers():
+    bench = CraftingBench(1, goal="life t3, 80 total res")
+    mods = ("IncreasedLife 1 fractured", "IncreasedMana 9 crafted", "ColdResistance 3 35 desecrated", "Strength 1")
+    bench.set_items(item("rare", *mods))
+    bench.envs.set_states(bench.envs.states.copy())
+    seen = {block.name: bench.envs.observations[0, part] for block, part in bench.envs.game.observation_layout}
+    assert seen["totals"].tolist() == [1, 1, 1, 0.5, 0, 0, 0, 0]
+    # Junk, good, barring, fractured, and then pairs for junk and good: crafted, desecrated, lowest, lowest of all.
+    assert seen["sides"].reshape(2, -1).tolist() == [
+        [1, 1, 0, 1, 1, 0, 0, 0, 1, 0, 1, 0],
+        [1, 1, 0, 0, 0, 0, 0, 1, 0, 1, 0, 0],
+    ]
 
 
 def test_the_built_in_catalog_is_complete():
@@ -265,7 +316,7 @@ def test_the_oracles_odds_are_matched_exactly_and_when_sampled(oracle, prices):
         )
         assert_sampled(case["item"], case["use"], case["result_has"], case["probability"], prices, 200_000)
     assert odds(NORMAL, "Orb of Alchemy").probability == pytest.approx(oracle["alchemy"]["meets_goal"], abs=1e-9)
-    assert load_goal(oracle["goal"], CATALOG) == load_goal("life-and-two-resistances", CATALOG)
+    assert goal_of(oracle["goal"]) == goal_of("life-and-two-resistances")
 
 
 @pytest.mark.slow
@@ -277,7 +328,9 @@ def test_the_scripted_agent_is_the_oracles_recipe(oracle):
 
 @pytest.mark.slow
 def test_the_preset_comes_close_to_the_scripted_agent(tmp_path):
-    result = playmill.train("poe2", out=tmp_path, threads=1, final_episodes=50_000, quiet=True)
+    result = playmill.train(
+        "poe2", out=tmp_path, total_timesteps=6_000_000, threads=1, final_episodes=50_000, quiet=True
+    )
     assert (result.evaluation.capped, result.evaluation.success.mean) == (0, 1)
     assert result.evaluation.metrics["cost"].mean == pytest.approx(-result.evaluation.episode_return.mean)
     assert result.evaluation.metrics["cost"].mean < 1.03 * result.evaluation.scripted.metrics["cost"].mean

@@ -11,22 +11,27 @@ import playmill
 from playmill import InputError
 from playmill.envs.compiled import CompiledVecEnv
 from playmill.games.poe2 import advise, solve
-from playmill.games.poe2.crafting.catalog import RARITY_NAMES, SIDE_NAMES
+from playmill.games.poe2.advisor.solver_ranker import SolverRanker
+from playmill.games.poe2.crafting.catalog import RARITY_NAMES
 from playmill.games.poe2.crafting.goal import meets_goal
-from playmill.games.poe2.crafting.goal_parser import load_goal
+from playmill.games.poe2.crafting.modifier import SIDE_NAMES
 from playmill.games.poe2.crafting.outcomes import OutcomeEnumerator
-from playmill.games.poe2.crafting.uses import NEW_BASE, START_OVER
+from playmill.games.poe2.crafting.uses import find_use
 from playmill.games.poe2.env.tables import ordered_modifiers
 from playmill.games.poe2.solver import solution as solution_module
+from playmill.games.poe2.solver.lookahead import Lookahead
 from playmill.games.poe2.solver.markov_chain import MarkovChain
 from playmill.games.poe2.solver.mdp import NEW_BASE_STATE, NO_ACTION, CraftingMdp, costs_by_state
-from playmill.games.poe2.solver.problem import make_problem, marked_modifiers
-from playmill.games.poe2.solver.sides import NO_CLASS
-from playmill.games.poe2.solver.solution import ExactSolution
+from playmill.games.poe2.solver.planning import make_plan, usual_problem
+from playmill.games.poe2.solver.problem import Resolution
+from playmill.games.poe2.solver.solution import Solution
 from playmill.games.poe2.task import TaskSettings, load_task
 from playmill.utils.seeding import Purpose, derive_seeds
 from support import build
-from support.rings import CATALOG, count_modifiers, item, rings, write_prices
+from support.rings import CATALOG, NEW_BASE, count_modifiers, goal_of, item, items, write_prices
+
+# The oracle's figures are for the usual orbs, omens and essences.
+METHODS = ("desecration", "fracturing", "whittling", "perfect-essences")
 
 
 @pytest.mark.slow
@@ -34,10 +39,11 @@ def test_the_optimal_costs_match_the_oracle(oracle):
     at_level_82 = [oracle["optimum"], oracle["optimum_one_ring"], *oracle["other_base_prices"]]
     cases = [(case, 82) for case in at_level_82] + [(oracle["item_level_80"], 80)]
     for case, item_level in cases:
-        strategy = solve(oracle["goal"], base_price=case["new_base_price"], item_level=item_level)
+        strategy = solve(oracle["goal"], base_price=case["new_base_price"], item_level=item_level, without=METHODS)
         assert strategy.expected_cost == pytest.approx(case["expected_cost"], rel=1e-5)
         assert strategy.first_action == case["first_action"]
-        assert strategy.states == oracle["lumped_states"]
+        assert strategy.exact
+        assert strategy.states <= oracle["lumped_states"]
         assert sum(strategy.uses.values()) == pytest.approx(case["expected_steps"], rel=1e-3)
         assert strategy.expected_cost <= strategy.recipe_cost < 1.02 * strategy.expected_cost
         if "sampled_cost" in case:
@@ -50,22 +56,22 @@ def test_the_optimal_costs_match_the_oracle(oracle):
 def test_the_advice_matches_the_oracle(oracle, name):
     base_price = oracle[name]["new_base_price"]
     for case in oracle[name]["advice"]:
-        ranked = advise(case["item"], oracle["goal"], base_price=base_price).ranked
+        ranked = advise(case["item"], oracle["goal"], base_price=base_price, without=METHODS).ranked
         assert len(ranked) >= len(case["ranked"])
         for ours, expected in zip(ranked, case["ranked"], strict=False):
             assert list(ours.use) == expected["use"]
             assert ours.expected_cost == pytest.approx(expected["expected_cost"], abs=1e-3)
 
-    problem = make_problem(load_task(TaskSettings(base_price=base_price)), also=["Perfect Essence of the Mind"])
+    problem = usual_problem(load_task(TaskSettings(base_price=base_price)), also=["Perfect Essence of the Mind"])
     expected_cost = oracle[name]["with_perfect_essence_of_the_mind"]["expected_cost"]
-    assert ExactSolution(problem).new_base_cost() == pytest.approx(expected_cost, rel=1e-5)
+    assert Solution(problem).new_base_cost() == pytest.approx(expected_cost, rel=1e-5)
 
 
 @pytest.mark.slow
 def test_the_value_of_chaos_spam_matches_the_oracle(oracle):
-    mdp = CraftingMdp(make_problem(load_task(TaskSettings())))
+    mdp = CraftingMdp(usual_problem(load_task(TaskSettings())))
     labels = [action.use.label for action in mdp.actions]
-    num_modifiers = mdp.count(lambda marked: True)
+    num_modifiers = np.concatenate([space.used[:, :2].sum(axis=1) for space in mdp.spaces.values()])
     for case, num_filled in zip(oracle["chaos_spam"], (4, 6), strict=True):
         policy = np.where(num_modifiers < num_filled, labels.index("Exalted Orb"), labels.index("Chaos Orb"))
         policy[(mdp.num_missing == 0) | (num_modifiers < 4)] = NO_ACTION
@@ -76,45 +82,104 @@ def test_the_value_of_chaos_spam_matches_the_oracle(oracle):
 
 
 @pytest.fixture(scope="module")
-def small_solution():
-    task = load_task(TaskSettings(goal="life t3, mana t6, resistance t4", item_level=58, base_price=500))
-    task = dataclasses.replace(task, prices={**task.prices, "Omen of Greater Annulment": 2.0})
-    return ExactSolution(make_problem(task, also=["Essence of the Abyss"]))
+def exact_ranker():
+    settings = TaskSettings(goal="+70 life, mana t6, resistance t4", item_level=50, base_price=500, without=METHODS)
+    task = load_task(settings)
+    return SolverRanker(dataclasses.replace(task, prices={**task.prices, "Omen of Greater Annulment": 2.0}), also=[])
+
+
+def assert_odds_are_the_enumerators(task, drawn, ranked):
+    enumerator = OutcomeEnumerator(task.catalog, task.goal)
+    for each in ranked:
+        use = find_use(each.use, task.uses)
+        assert enumerator.refusal_reason(drawn, use) is None
+        if use.echoes:  # the solver may keep a good offer, where a reroll would be likelier to finish at once
+            assert each.finishes <= enumerator.goal_probability(drawn, use) + 1e-9
+        elif not use.clears:  # an Orb of Alchemy has too many outcomes to enumerate here
+            assert each.finishes == pytest.approx(enumerator.goal_probability(drawn, use), abs=1e-9), each.use
 
 
 @pytest.mark.slow
 @settings(max_examples=12)
-@given(ring=rings(item_levels=[58], marks=["fractured", "crafted", "desecrated"]))
-def test_the_values_solve_the_bellman_equation_on_rings_that_are_not_lumped(small_solution, ring):
-    task = small_solution.problem.task
-    if meets_goal(task.goal, ring.modifiers):
+@given(drawn=items(item_levels=[50], marks=["fractured", "crafted", "desecrated"]))
+def test_the_values_solve_the_bellman_equation_on_items_that_are_not_lumped(exact_ranker, drawn):
+    task = exact_ranker._task
+    if meets_goal(task.goal, drawn):
         return
-    restart_cost = 900.0
-    solution = small_solution
-    sides = solution.mdp.blocks[ring.rarity].sides
-    extras = tuple(each for each in marked_modifiers(ring) if sides[each.modifier.side].class_index(each) == NO_CLASS)
-    if extras:
-        changes = {"extra_modifiers": extras, "min_rarity": ring.rarity, "restart_cost": restart_cost}
-        solution = ExactSolution(dataclasses.replace(solution.problem, **changes))
+    plan = exact_ranker._plan_for(drawn)
+    assert plan.problem.is_exact
+    solution = Solution(plan.problem)
+    lookahead = Lookahead(solution, drawn)
+    ranked = lookahead.rank_uses()
+    assert ranked[0].expected_cost == pytest.approx(solution.values[lookahead.state], rel=1e-4)
+    assert_odds_are_the_enumerators(task, drawn, ranked)
     enumerator = OutcomeEnumerator(task.catalog, task.goal)
+    allowed = {use.names for use in plan.problem.uses if enumerator.refusal_reason(drawn, use) is None}
+    assert allowed <= {each.use for each in ranked}
 
-    def state_of(ring):
-        return solution.mdp.state_index(ring.rarity, marked_modifiers(ring))
 
-    def expected_next_value(use):
-        if use.effect == START_OVER and extras:
-            return restart_cost
-        return sum(prob * solution.values[state_of(after)] for after, prob in enumerator.outcomes(ring, use).items())
+@pytest.fixture(scope="module")
+def cheap_methods(tmp_path_factory):
+    """A price list under which fracturing, Whittling and the removal by Perfect essences pay even for easy goals."""
+    path = tmp_path_factory.mktemp("prices") / "cheap.csv"
+    rows = ["Fracturing Orb,10", "Omen of Whittling,3", "Chaos Orb,5", "Omen of Light,20", "Omen of Abyssal Echoes,2"]
+    path.write_text("\n".join(["item,exalted", *rows]))
+    return str(path)
 
-    ranked = {ranked.use: ranked for ranked in solution.rank_uses(state_of(ring))}
-    allowed = [use for use in solution.problem.uses if enumerator.refusal_reason(ring, use) is None]
-    assert ranked.keys() == {use.names for use in allowed}
-    best_cost = min(each.expected_cost for each in ranked.values())
-    assert best_cost == pytest.approx(solution.values[state_of(ring)], rel=1e-4)
-    for use in allowed:
-        if not use.clears:  # an Orb of Alchemy has too many outcomes to enumerate here
-            assert ranked[use.names].expected_cost == pytest.approx(use.price(task.prices) + expected_next_value(use))
-            assert ranked[use.names].finishes == pytest.approx(enumerator.goal_probability(ring, use))
+
+@pytest.fixture(scope="module")
+def full_ranker(cheap_methods):
+    task = load_task(TaskSettings(goal="spirit t3, 45 fire res", base="Amulet", prices=cheap_methods, base_price=100))
+    return SolverRanker(task, also=["Essence of the Abyss"])
+
+
+@pytest.mark.slow
+@settings(max_examples=8)
+@given(drawn=items(bases=["Amulet"], marks=["crafted", "desecrated"]))
+def test_with_every_method_the_odds_of_one_step_are_exact(full_ranker, drawn):
+    task = full_ranker._task
+    if not meets_goal(task.goal, drawn):
+        ranked = full_ranker.rank(drawn).uses
+        assert len(ranked) > 3
+        assert_odds_are_the_enumerators(task, drawn, ranked)
+
+
+@pytest.mark.parametrize(
+    "task_settings",
+    [
+        {"goal": "life t2, 2 resistances t3", "base_price": None},
+        {"goal": "+3 spell skills, spirit t2", "base": "Amulet"},
+        {"goal": "30 ms, 60 total ele res", "base": "Boots (INT)"},
+    ],
+    ids=str,
+)
+@pytest.mark.slow
+def test_merging_similar_items_changes_the_cost_by_under_a_percent(task_settings):
+    problem = usual_problem(load_task(TaskSettings(**task_settings)))
+    merged = Solution(dataclasses.replace(problem, resolution=Resolution(3, 3, 1)))
+    exact = Solution(
+        dataclasses.replace(
+            problem, resolution=Resolution(3, 3, None) if "total" in task_settings["goal"] else Resolution()
+        )
+    )
+    assert len(merged.values) < len(exact.values) / 2
+    assert merged.new_base_cost() == pytest.approx(exact.new_base_cost(), rel=0.01)
+
+
+@pytest.mark.slow
+def test_each_method_is_planned_with_where_it_pays_and_is_played_at_its_cost(cheap_methods):
+    game_settings = {"goal": "life t1, fire res t1", "prices": cheap_methods, "base_price": 200}
+    costs = {}
+    for method in METHODS:
+        without = [other for other in METHODS if other != method]
+        assert make_plan(usual_problem(load_task(TaskSettings(**game_settings, without=without)))).problem.methods == {
+            method
+        }
+        result = playmill.evaluate("poe2@optimal", game_settings={**game_settings, "without": without}, episodes=8000)
+        ratio = result.optimum.ratio
+        assert abs(ratio.mean - 1) < ratio.high - ratio.low < 0.06, method
+        costs[method] = result.optimum.value
+    assert max(costs.values()) < solve(**game_settings, without=METHODS).expected_cost
 
 
 @pytest.mark.parametrize(
@@ -125,6 +190,9 @@ def test_the_values_solve_the_bellman_equation_on_rings_that_are_not_lumped(smal
         pytest.param(
             {"goal": "3 resistances t5, resistance t2", "base": "Gloam Ring", "item_level": 75}, marks=pytest.mark.slow
         ),
+        pytest.param({"goal": "30 ms, 60 total res, an open prefix", "base": "Boots (INT)"}, marks=pytest.mark.slow),
+        pytest.param({"goal": "+3 fire spells, 60% fire damage", "base": "Wand"}, marks=pytest.mark.slow),
+        pytest.param({"goal": "life t4, FireAndChaosDamageResistance", "base_price": 50}, marks=pytest.mark.slow),
         {"goal": "life t4, resistance t4", "layout": "classic"},
     ],
     ids=str,
@@ -161,8 +229,8 @@ def condition_holds(words, states):
         side = SIDE_NAMES.index(what.removeprefix("free ").removesuffix("es"))
         found = np.array([0, 1, 3])[states.rarity] - states.held[:, side]
     else:
-        (clause,) = load_goal(what, CATALOG)
-        counts = [clause.matches(each) and each.tier > int(worse_than or 0) for each in ordered_modifiers(CATALOG)]
+        (clause,) = goal_of(what)
+        counts = [clause.amount(each, ()) and each.tier > int(worse_than or 0) for each in ordered_modifiers(CATALOG)]
         found = count_modifiers(states, counts)
     has_enough_data = found >= (1 if count in (None, "a ") else int(count))
     return ~has_enough_data if negation else has_enough_data
@@ -214,7 +282,7 @@ def test_a_solution_is_cached_for_its_own_problem_and_recomputed_if_damaged(tmp_
     first = solve("life t3", item_level=40)
     assert solve("life t3", item_level=41, base_price=0.1).expected_cost < first.expected_cost
     with monkeypatch.context() as patch:
-        patch.setattr(solution_module, "find_optimal_policy", lambda _: pytest.fail("solved again"))
+        patch.setattr(solution_module, "find_optimal_policy", lambda *_: pytest.fail("solved again"))
         assert solve("Life T3", item_level=40) == first
         assert advise(item("magic", "Strength 8", item_level=40), "life t3").ranked
 
@@ -227,12 +295,8 @@ def test_a_solution_is_cached_for_its_own_problem_and_recomputed_if_damaged(tmp_
 
 @pytest.mark.slow
 def test_a_goal_with_too_many_states_is_refused_but_can_still_be_evaluated(caplog):
-    goal = (
-        "life t3, life t1, mana t3, mana t1, resistance t3, resistance t1, attribute t2, attribute t5, "
-        "FireDamage/ColdDamage/PhysicalDamage/IncreasedAccuracy t4, "
-        "FireDamagePercentage/LifeLeech/IncreasedCastSpeed/ManaRegeneration t3"
-    )
-    with pytest.raises(InputError, match=r"too large.*limit is 1,000,000"):
+    goal = "30 total res, 25 total attributes, 8% fire res, 12 rarity, +60 mana, 15% mana regen"
+    with pytest.raises(InputError, match=r"too large.*limit is 1,500,000"):
         solve(goal)
     assert playmill.evaluate("poe2@random", game_settings={"goal": goal}, episodes=2, max_steps=5).optimum is None
     assert "no optimum" in caplog.text

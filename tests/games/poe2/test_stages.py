@@ -25,7 +25,7 @@ def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
 
     def meets_stage_goal(ring):
         on_ring = [modifiers[index] for index in ring["modifiers"][: ring["count"]]]
-        wanted = sum(min(clause.needed, sum(map(clause.matches, on_ring))) for clause in task.goal)
+        wanted = sum(min(clause.needed, sum(clause.amount(each, ()) for each in on_ring)) for clause in task.goal)
         return wanted >= stage if stage else any(modifier.group in RESISTANCES for modifier in on_ring)
 
     for _ in range(40):
@@ -43,7 +43,13 @@ def test_a_stage_ends_at_its_goal_and_succeeds_only_within_its_budget(stage):
 @pytest.mark.slow
 def test_training_passes_from_any_resistance_to_the_goal(tmp_path):
     result = playmill.train(
-        "poe2", out=tmp_path, game_settings={"stages": True}, threads=2, final_episodes=5000, quiet=True
+        "poe2",
+        out=tmp_path,
+        game_settings={"stages": True},
+        total_timesteps=8_000_000,
+        threads=2,
+        final_episodes=5000,
+        quiet=True,
     )
     assert result.curriculum.stages[0].startswith("any one resistance")
     assert result.curriculum.passed == len(result.curriculum.stages) == 4

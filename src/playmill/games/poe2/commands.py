@@ -1,13 +1,18 @@
 """The commands under `playmill poe2`. Each field of a command is a flag, and `run` returns its JSON and its text."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from playmill.games.poe2 import api
-from playmill.games.poe2.advisor.text import describe_advice, describe_item, describe_strategy
-from playmill.games.poe2.crafting.goal import DEFAULT_GOAL
-from playmill.games.poe2.task import DEFAULT_BASE, TaskSettings
+from playmill.games.poe2.advisor.text import (
+    describe_advice,
+    describe_goal_as_understood,
+    describe_item,
+    describe_strategy,
+)
+from playmill.games.poe2.crafting.database import DEFAULT_BASE
+from playmill.games.poe2.goals.loader import DEFAULT_GOAL
+from playmill.games.poe2.task import TaskSettings
 
 JsonAndText = tuple[dict[str, Any], str]
 
@@ -28,14 +33,14 @@ class ReadItemCommand:
 
 @dataclass(frozen=True)
 class OddsCommand(ReadItemCommand):
-    """Compute the exact chance that ITEM meets a goal after one orb or essence."""
+    """Compute the chance that ITEM meets a goal after one orb, essence or bone."""
 
     use: tuple[str, ...] = ()
-    """An orb or essence, and any omens, as in --use "Exalted Orb" "Omen of Dextral Exaltation"."""
+    """An orb, essence or bone, and any omens, as in --use "Exalted Orb" "Omen of Dextral Exaltation"."""
     goal: str = DEFAULT_GOAL
-    """A goal's name, an expression such as "life t3, 2 resistances t3", or a JSON file of clauses."""
+    """What to craft: words such as "T1 life, 30% fire res", a goal's name, or a file with an item to match or JSON."""
     base: str = DEFAULT_BASE
-    """The ring base of a JSON item that names none."""
+    """The base or class of a JSON item that names none."""
     prices: str | None = None
     """A CSV file of names and prices, which changes the built-in prices that it names."""
 
@@ -45,13 +50,17 @@ class OddsCommand(ReadItemCommand):
         chance = f"{odds.probability:.4%}"
         if 0 < odds.probability < 1:
             chance += f" (1 in {1 / odds.probability:,.1f})"
-        return dataclasses.asdict(odds), f"{' + '.join(odds.use)} ({price}): {chance} to have {odds.goal}"
+        lines = [f"{' + '.join(odds.use)} ({price}): {chance} to have {odds.goal}"]
+        if odds.estimated:
+            lines.append("This is an estimate, since the game does not publish the rules behind it.")
+        lines += ["", *describe_goal_as_understood(odds.understood)]
+        return {**vars(odds), "understood": [clause._asdict() for clause in odds.understood]}, "\n".join(lines)
 
 
 @dataclass(frozen=True)
 class _SolverFlags(TaskSettings):
     also: tuple[str, ...] = ()
-    """Perfect essences, corrupted essences or alloys to plan with too. Each makes solving slower."""
+    """Perfect essences, corrupted essences or alloys to plan with, beside those that the solver chooses."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +81,11 @@ class AdviseItemCommand(_SolverFlags):
     argument: ClassVar[str | None] = "ITEM"
 
     item_level: int | None = None  # type: ignore[assignment]
-    """The item level of new bases. By default it is the ring's own."""
-    base: str | None = None  # type: ignore[assignment]
-    """The base of new rings, and of a JSON item that names none. By default it is the ring's own."""
+    """The item level of new bases. By default it is the item's own."""
+    base: str | None = None
+    """The base of new items, and of a JSON item that names none. By default it is the item's own."""
+    learn: bool = False
+    """Train an agent even if the solver could do the task."""
 
     def run(self, item: str) -> JsonAndText:
         advice = api.advise(item, **vars(self))

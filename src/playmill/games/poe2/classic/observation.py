@@ -12,9 +12,10 @@ The two categories are life and resistances. Some numbers are repeated, as they 
 """
 
 from playmill import kit
-from playmill.games.poe2.classic.state import ClassicRingState, goal_share
+from playmill.games.poe2.classic.state import ClassicItemState, goal_share
 from playmill.games.poe2.classic.tables import FIRST_RESISTANCE, NUM_OMENS, NUM_TAGS, NUM_TRACKED_GROUPS, ClassicTables
-from playmill.games.poe2.crafting.catalog import MAX_ITEM_LEVEL, PREFIX, SUFFIX
+from playmill.games.poe2.crafting.catalog import MAX_ITEM_LEVEL
+from playmill.games.poe2.crafting.modifier import PREFIX, SUFFIX
 
 # Positions in `ring`. The first three are the rarity. No action gives the item quality, so that stays 0.
 _PREFIXES, _PREFIX_SLOTS, _SUFFIXES, _SUFFIX_SLOTS = range(3, 7)
@@ -35,7 +36,7 @@ FIELDS = {name: kit.Vector(size, normalize=False) for name, size in _SIZES.items
 
 # Counts are divided by the usual numbers of slots.
 _SIDE_SLOTS = 3
-_RING_SLOTS = 6
+_ITEM_SLOTS = 6
 _NUM_TIERS = 10
 
 
@@ -46,26 +47,26 @@ def _tier_score(tier: int) -> float:
 
 
 @kit.rule
-def observe(ring: ClassicRingState, tables: ClassicTables, out: kit.Observation) -> None:
+def observe(item: ClassicItemState, tables: ClassicTables, out: kit.Observation) -> None:
     basics = out.ring
-    basics[ring.rarity] = 1
-    basics[_PREFIXES] = ring.held[PREFIX] / _SIDE_SLOTS
-    basics[_PREFIX_SLOTS] = tables.slots[ring.rarity, PREFIX] / _SIDE_SLOTS
-    basics[_SUFFIXES] = ring.held[SUFFIX] / _SIDE_SLOTS
-    basics[_SUFFIX_SLOTS] = tables.slots[ring.rarity, SUFFIX] / _SIDE_SLOTS
-    basics[_CORRUPTED] = ring.corrupted
-    basics[_FRACTURED] = ring.fractured != 0
+    basics[item.rarity] = 1
+    basics[_PREFIXES] = item.held[PREFIX] / _SIDE_SLOTS
+    basics[_PREFIX_SLOTS] = tables.slots[item.rarity, PREFIX] / _SIDE_SLOTS
+    basics[_SUFFIXES] = item.held[SUFFIX] / _SIDE_SLOTS
+    basics[_SUFFIX_SLOTS] = tables.slots[item.rarity, SUFFIX] / _SIDE_SLOTS
+    basics[_CORRUPTED] = item.corrupted
+    basics[_FRACTURED] = item.fractured != 0
     basics[_ITEM_LEVEL] = tables.item_level / MAX_ITEM_LEVEL
-    basics[_ACTIVE_OMENS] = ring.omens_waiting / NUM_OMENS
+    basics[_ACTIVE_OMENS] = item.omens_waiting / NUM_OMENS
 
     groups = out.groups
     totals = out.totals
     tags = out.tags
     goal = out.goal
-    for slot in range(ring.count):
-        modifier = tables.classic_modifiers[ring.modifiers[slot]]
-        totals[_TOTAL_QUALITY] += modifier.quality / _RING_SLOTS
-        first_tag = tables.modifiers[ring.modifiers[slot]].side * NUM_TAGS
+    for slot in range(item.count):
+        modifier = tables.classic_modifiers[item.modifiers[slot]]
+        totals[_TOTAL_QUALITY] += modifier.quality / _ITEM_SLOTS
+        first_tag = tables.modifiers[item.modifiers[slot]].side * NUM_TAGS
         for tag in range(NUM_TAGS):
             tags[first_tag + tag] = max(tags[first_tag + tag], modifier.tags[tag])
         if modifier.tracked_group >= 0:
@@ -79,11 +80,11 @@ def observe(ring: ClassicRingState, tables: ClassicTables, out: kit.Observation)
             goal[_GOAL_TIER_PAIR + category] += _tier_score(modifier.tier)
             goal[_GOAL_COUNT_PAIR + category] += 1
 
-    totals[_TOTAL_MODIFIERS] = ring.count / _RING_SLOTS
-    totals[_PREFIX_SHARE] = ring.held[PREFIX] / max(ring.count, 1)
+    totals[_TOTAL_MODIFIERS] = item.count / _ITEM_SLOTS
+    totals[_PREFIX_SHARE] = item.held[PREFIX] / max(item.count, 1)
     for category in range(2):
         count = goal[_GOAL_COUNT_PAIR + category]
-        share = goal_share(ring, tables, category == _RESISTANCES)
+        share = goal_share(item, tables, category == _RESISTANCES)
         goal[_GOAL_SHARE_PAIR + category] = share
         goal[_GOAL_TIER_PAIR + category] /= max(count, 1)
         goal[_GOAL_COUNT_PAIR + category] = count / _SIDE_SLOTS

@@ -23,7 +23,7 @@ class RewardConstants:
     """The constants of the shaped rewards. One that is None takes its value from the reward's version.
 
     A penalty is a positive number, which is subtracted. A step makes progress if it gains or improves a resistance.
-    A family is a kind of currency, such as all the Chaos Orbs or all the essences. A side is the ring's prefixes or
+    A family is a kind of currency, such as all the Chaos Orbs or all the essences. A side is the item's prefixes or
     its suffixes.
     """
 
@@ -32,13 +32,13 @@ class RewardConstants:
     stop_penalty: float | None = _versioned(v4=1.0)
     """The penalty for the action Stop."""
     blocked_penalty: float | None = _versioned(v4=4.0)
-    """The penalty for filling the suffixes of a Rare ring without the resistances that the goal needs."""
+    """The penalty for filling the suffixes of a Rare item without the resistances that the goal needs."""
     step_penalty: float | None = _versioned(v4=0.008)
     """The penalty for each step."""
     modifier_gain_bonus: float | None = _versioned(v4=0.4)
-    """The bonus for each modifier that the ring gains."""
+    """The bonus for each modifier that the item gains."""
     modifier_loss_penalty: float | None = _versioned(v4=0.25)
-    """The penalty for each modifier that the ring loses."""
+    """The penalty for each modifier that the item loses."""
     tier_qualities: tuple[float, ...] | None = _versioned((1.0, 0.75, 0.5, 0.25))
     """The quality of a modifier of tier 1, 2 and so on. Worse tiers have the quality 0."""
     quality_gain_bonus: float | None = _versioned(v4=1.0)
@@ -61,7 +61,7 @@ class RewardConstants:
     """The further bonus for an essence that makes progress, by gaining or improving a resistance."""
 
     score_weight: float | None = _versioned(v4=2.0)
-    """The reward per unit of change in the ring's score, which is the sum of three shares."""
+    """The reward per unit of change in the item's score, which is the sum of three shares."""
     score_life_share: float | None = _versioned(0.5)
     """The share of the score for having what the goal needs besides resistances."""
     score_resistance_share: float | None = _versioned(0.25)
@@ -71,9 +71,9 @@ class RewardConstants:
     score_full_quality: float | None = _versioned(3.0)
     """The summed quality of the resistances that earns all of score-quality-share."""
     resistance_gain_bonus: float | None = _versioned(v2=1.2)
-    """The bonus for each resistance that the ring gains, of any tier."""
+    """The bonus for each resistance that the item gains, of any tier."""
     resistance_loss_penalty: float | None = _versioned(v2=0.35)
-    """The penalty for each resistance that the ring loses."""
+    """The penalty for each resistance that the item loses."""
     milestone_bonuses: tuple[float, ...] | None = _versioned((), v2=(0.5, 1.0, 2.0))
     """The bonuses for each time that the number of resistances reaches 1, 2 and so on."""
     tier_gain_bonus: float | None = _versioned(v2=0.85)
@@ -108,7 +108,7 @@ class RewardConstants:
     repeats_allowed: int | None = _versioned(2)
     """How many idle steps in a row are free of the repeat penalty."""
     early_rare_penalty: float | None = _versioned(v4=0.6)
-    """The penalty for making the ring Rare while every step so far has been idle."""
+    """The penalty for making the item Rare while every step so far has been idle."""
     chaos_penalty: float | None = _versioned(v4=0.02)
     """The penalty for a Chaos Orb without an omen."""
     chaos_spam_penalty: float | None = _versioned(v4=0.05)

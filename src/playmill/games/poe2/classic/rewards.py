@@ -1,11 +1,11 @@
 """The shaped rewards v1 to v4, which differ only in their constants. `RewardConstants` explains each term.
 
-The reward is the sum of five channels: `general` for the ring as a whole, `target` for the goal's modifiers, `omen`
+The reward is the sum of five channels: `general` for the item as a whole, `target` for the goal's modifiers, `omen`
 for the use of omens, `cost` for prices, and `guardrail` for the penalties against known exploits.
 """
 
 from playmill import kit
-from playmill.games.poe2.classic.state import ClassicRingState, update_stats
+from playmill.games.poe2.classic.state import ClassicItemState, update_stats
 from playmill.games.poe2.classic.tables import (
     CHAOS_FAMILY,
     ESSENCE_FAMILY,
@@ -25,16 +25,16 @@ _SCORE_TOLERANCE = 1e-9  # a score is a sum over slots, whose rounding depends o
 
 
 @kit.rule
-def step(ring: ClassicRingState, tables: ClassicTables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
+def step(item: ClassicItemState, tables: ClassicTables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
     """Take a step of the default layout with a shaped reward. That layout consumes omens at once, so all are timely."""
     use = tables.uses[action.use]
     classic_use = tables.classic_uses[action.use]
-    ring.steps += 1
-    ring.spent += use.price
+    item.steps += 1
+    item.spent += use.price
     reward.bill -= use.price
-    apply_use(ring, tables, use)
-    add_step_reward(ring, tables, classic_use, use.price, classic_use.num_omens, reward)
-    outcome = rules.outcome(ring, tables)
+    apply_use(item, tables, action.use)
+    add_step_reward(item, tables, classic_use, use.price, classic_use.num_omens, reward)
+    outcome = rules.outcome(item, tables)
     if outcome == kit.SUCCESS:
         reward.general += tables.constants[0].success_bonus
     return outcome
@@ -42,7 +42,7 @@ def step(ring: ClassicRingState, tables: ClassicTables, action: kit.Action, rewa
 
 @kit.rule
 def add_step_reward(
-    ring: ClassicRingState,
+    item: ClassicItemState,
     tables: ClassicTables,
     use: ClassicUseRow,
     price: float,
@@ -51,11 +51,11 @@ def add_step_reward(
 ) -> None:
     """Add the reward for a use that has just been carried out, apart from the terms for the end of an episode."""
     constants = tables.constants[0]
-    update_stats(ring, tables)
-    ring.family_uses[use.family] += 1
+    update_stats(item, tables)
+    item.family_uses[use.family] += 1
 
-    made_progress = _add_target_reward(ring, tables, reward)
-    reward.general += _general_reward(ring, tables, use.family, made_progress)
+    made_progress = _add_target_reward(item, tables, reward)
+    reward.general += _general_reward(item, tables, use.family, made_progress)
 
     bonus_per_omen = constants.omen_use_bonus
     if made_progress:
@@ -65,15 +65,15 @@ def add_step_reward(
 
     is_deterministic = use.family == ESSENCE_FAMILY or use.num_omens > 0
     if use.family != OMEN_FAMILY:  # activating an omen does not end a streak of deterministic uses
-        ring.deterministic_run = ring.deterministic_run + 1 if is_deterministic else 0
-    if is_deterministic and ring.deterministic_run <= constants.deterministic_run:
+        item.deterministic_run = item.deterministic_run + 1 if is_deterministic else 0
+    if is_deterministic and item.deterministic_run <= constants.deterministic_run:
         reward.general += constants.deterministic_bonus
         price *= constants.deterministic_discount
-    ramp = 1 + constants.price_ramp * max(ring.family_uses[use.family] - constants.price_ramp_after, 0.0)
+    ramp = 1 + constants.price_ramp * max(item.family_uses[use.family] - constants.price_ramp_after, 0.0)
     reward.cost -= constants.price_weight * price * ramp
 
-    is_idle = not made_progress and abs(ring.now.score - ring.before.score) <= _SCORE_TOLERANCE
-    reward.guardrail -= _guardrail_penalty(ring, tables, use, is_idle)
+    is_idle = not made_progress and abs(item.now.score - item.before.score) <= _SCORE_TOLERANCE
+    reward.guardrail -= _guardrail_penalty(item, tables, use, is_idle)
 
 
 @kit.rule
@@ -83,11 +83,11 @@ def _reward_for_change(change: float, bonus: float, penalty: float) -> float:
 
 
 @kit.rule
-def _add_target_reward(ring: ClassicRingState, tables: ClassicTables, reward: kit.Channels) -> bool:
+def _add_target_reward(item: ClassicItemState, tables: ClassicTables, reward: kit.Channels) -> bool:
     """Add the channel `target`, and return whether the step made progress by gaining or improving a resistance."""
     constants = tables.constants[0]
-    before = ring.before
-    now = ring.now
+    before = item.before
+    now = item.now
     reward.target += constants.score_weight * (now.score - before.score)
 
     gained = now.resistances - before.resistances
@@ -106,10 +106,10 @@ def _add_target_reward(ring: ClassicRingState, tables: ClassicTables, reward: ki
 
 
 @kit.rule
-def _general_reward(ring: ClassicRingState, tables: ClassicTables, family: int, made_progress: bool) -> float:
+def _general_reward(item: ClassicItemState, tables: ClassicTables, family: int, made_progress: bool) -> float:
     constants = tables.constants[0]
-    before = ring.before
-    now = ring.now
+    before = item.before
+    now = item.now
     total = _reward_for_change(now.count - before.count, constants.modifier_gain_bonus, constants.modifier_loss_penalty)
     total -= constants.step_penalty
     quality_change = now.quality - before.quality
@@ -122,7 +122,7 @@ def _general_reward(ring: ClassicRingState, tables: ClassicTables, family: int, 
 
     if family == ESSENCE_FAMILY:
         essence_bonus = constants.essence_bonus
-        if ring.steps <= constants.early_steps:
+        if item.steps <= constants.early_steps:
             essence_bonus += constants.early_essence_bonus
         if made_progress:
             essence_bonus += constants.essence_progress_bonus
@@ -131,45 +131,45 @@ def _general_reward(ring: ClassicRingState, tables: ClassicTables, family: int, 
 
 
 @kit.rule
-def _guardrail_penalty(ring: ClassicRingState, tables: ClassicTables, use: ClassicUseRow, is_idle: bool) -> float:
+def _guardrail_penalty(item: ClassicItemState, tables: ClassicTables, use: ClassicUseRow, is_idle: bool) -> float:
     """Update the counters of idle steps, congestion and churn, and return the penalties as a positive number."""
     constants = tables.constants[0]
-    before = ring.before
-    now = ring.now
+    before = item.before
+    now = item.now
 
     if not is_idle or use.family < CHAOS_FAMILY:
-        ring.idle_run = 0
-    elif use.family == ring.idle_family:
-        ring.idle_run += 1
+        item.idle_run = 0
+    elif use.family == item.idle_family:
+        item.idle_run += 1
     else:
-        ring.idle_run = 1
-    ring.idle_family = use.family
+        item.idle_run = 1
+    item.idle_family = use.family
 
     total = 0.0
     if is_idle:
         total += constants.idle_penalty
     else:
-        ring.has_advanced = True
-    total += constants.repeat_penalty * max(ring.idle_run - constants.repeats_allowed, 0.0)
-    if now.rarity == RARE and before.rarity != RARE and not ring.has_advanced:
+        item.has_advanced = True
+    total += constants.repeat_penalty * max(item.idle_run - constants.repeats_allowed, 0.0)
+    if now.rarity == RARE and before.rarity != RARE and not item.has_advanced:
         total += constants.early_rare_penalty
 
     if use.family == CHAOS_FAMILY:
-        total += constants.chaos_spam_penalty * max(ring.family_uses[CHAOS_FAMILY] - constants.chaos_allowed, 0.0)
+        total += constants.chaos_spam_penalty * max(item.family_uses[CHAOS_FAMILY] - constants.chaos_allowed, 0.0)
         if use.num_omens == 0:
             total += constants.chaos_penalty
 
     filled_a_side = False
     for side in range(2):
         is_congested = now.full[side] and not use.ends_congestion
-        ring.steps_full[side] = ring.steps_full[side] + 1 if is_congested else 0
-        overtime = ring.steps_full[side] - constants.congestion_grace
+        item.steps_full[side] = item.steps_full[side] + 1 if is_congested else 0
+        overtime = item.steps_full[side] - constants.congestion_grace
         if overtime > 0:
             total += constants.congestion_penalty * (1 + constants.congestion_growth * overtime)
         if now.full[side] and not before.full[side]:
             filled_a_side = True
 
-    ring.churn = ring.churn + 1 if filled_a_side else max(ring.churn - 1, 0)
-    if ring.churn >= constants.churn_limit:
-        total += constants.churn_penalty * ring.churn
+    item.churn = item.churn + 1 if filled_a_side else max(item.churn - 1, 0)
+    if item.churn >= constants.churn_limit:
+        total += constants.churn_penalty * item.churn
     return float(total)

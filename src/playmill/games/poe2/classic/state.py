@@ -1,4 +1,4 @@
-"""What the classic layout and the shaped rewards remember besides the ring. Checkpoints store the fields' names."""
+"""What the classic layout and the shaped rewards remember besides the item. Checkpoints store the fields' names."""
 
 from typing import Annotated
 
@@ -10,12 +10,13 @@ from playmill.games.poe2.classic.tables import (
     NUM_TRACKED_GROUPS,
     ClassicTables,
 )
-from playmill.games.poe2.crafting.catalog import PREFIX, RARE, SUFFIX
-from playmill.games.poe2.env.state import RingState, clause_progress, free_slots
+from playmill.games.poe2.crafting.catalog import RARE
+from playmill.games.poe2.crafting.modifier import PREFIX, SUFFIX
+from playmill.games.poe2.env.state import ItemState, clause_progress, free_slots
 
 
-class RingStats(kit.Record):
-    """Statistics of a ring. The shaped rewards pay for changes in them."""
+class ItemStats(kit.Record):
+    """Statistics of an item. The shaped rewards pay for changes in them."""
 
     rarity: kit.i32
     count: kit.i32  # the number of modifiers
@@ -28,11 +29,11 @@ class RingStats(kit.Record):
     score: kit.f64
 
 
-class ClassicRingState(RingState):
-    """The ring in hand, and the history of the episode. `RewardConstants` explains the terms."""
+class ClassicItemState(ItemState):
+    """The item in hand, and the history of the episode. `RewardConstants` explains the terms."""
 
-    before: RingStats  # before the latest step
-    now: RingStats
+    before: ItemStats  # before the latest step
+    now: ItemStats
     steps: kit.i32
     omens: kit.i32  # the bitset of the active omens
     omens_waiting: kit.i32  # the number of active omens
@@ -48,38 +49,38 @@ class ClassicRingState(RingState):
 
 
 @kit.rule
-def reset(ring: ClassicRingState, tables: ClassicTables) -> None:
-    update_stats(ring, tables)
+def reset(item: ClassicItemState, tables: ClassicTables) -> None:
+    update_stats(item, tables)
 
 
 @kit.rule
-def goal_share(ring: ClassicRingState, tables: ClassicTables, of_resistances: bool) -> float:
-    """Return the share of the goal's resistances that the ring has or, if not `of_resistances`, of the goal's rest."""
+def goal_share(item: ClassicItemState, tables: ClassicTables, of_resistances: bool) -> float:
+    """Return the share of the goal's resistances that the item has or, if not `of_resistances`, of the goal's rest."""
     progress = 0
     needed = 0
     for clause in range(len(tables.needed)):
         if tables.is_resistance_clause[clause] == of_resistances:
-            progress += clause_progress(ring, tables, clause)
-            needed += tables.needed[clause]
+            progress += clause_progress(item, tables, clause)
+            needed += tables.sizes[clause]
     return progress / needed if needed else 1.0
 
 
 @kit.rule
-def update_stats(ring: ClassicRingState, tables: ClassicTables) -> None:
-    """Move `ring.now` to `ring.before`, and compute `ring.now` for the ring as it is."""
-    kit.copy(ring.before, ring.now)
-    now = ring.now
-    now.rarity = ring.rarity
-    now.count = ring.count
-    now.gap = abs(ring.held[PREFIX] - ring.held[SUFFIX])
+def update_stats(item: ClassicItemState, tables: ClassicTables) -> None:
+    """Move `item.now` to `item.before`, and compute `item.now` for the item as it is."""
+    kit.copy(item.before, item.now)
+    now = item.now
+    now.rarity = item.rarity
+    now.count = item.count
+    now.gap = abs(item.held[PREFIX] - item.held[SUFFIX])
 
     now.resistances = 0
     now.quality = 0.0
     now.tiers[:] = 0
     resistance_quality = 0.0
-    for slot in range(ring.count):
-        modifier = tables.classic_modifiers[ring.modifiers[slot]]
-        now.quality += modifier.quality / ring.count
+    for slot in range(item.count):
+        modifier = tables.classic_modifiers[item.modifiers[slot]]
+        now.quality += modifier.quality / item.count
         if modifier.tracked_group >= 0:
             now.tiers[modifier.tracked_group] = modifier.tier
         if modifier.tracked_group >= FIRST_RESISTANCE:
@@ -87,13 +88,13 @@ def update_stats(ring: ClassicRingState, tables: ClassicTables) -> None:
             resistance_quality += modifier.quality
 
     for side in range(2):
-        now.full[side] = ring.held[side] > 0 and free_slots(ring, tables, side) == 0
-    resistance_share = goal_share(ring, tables, True)
-    now.blocked = ring.rarity == RARE and now.full[SUFFIX] != 0 and resistance_share < 1
+        now.full[side] = item.held[side] > 0 and free_slots(item, tables, side) == 0
+    resistance_share = goal_share(item, tables, True)
+    now.blocked = item.rarity == RARE and now.full[SUFFIX] != 0 and resistance_share < 1
 
     constants = tables.constants[0]
     now.score = (
-        constants.score_life_share * goal_share(ring, tables, False)
+        constants.score_life_share * goal_share(item, tables, False)
         + constants.score_resistance_share * resistance_share
         + constants.score_quality_share * min(resistance_quality / constants.score_full_quality, 1.0)
     )

@@ -10,10 +10,10 @@ from typing import Annotated, Any, cast
 import numpy as np
 
 from playmill import kit
-from playmill.games.poe2.crafting.catalog import Modifier
-from playmill.games.poe2.crafting.goal import RESISTANCES
+from playmill.games.poe2.crafting.goal import RESISTANCES, Clause
+from playmill.games.poe2.crafting.modifier import Modifier
 from playmill.games.poe2.crafting.uses import ESSENCE, ORB, START_OVER, Use
-from playmill.games.poe2.env.tables import CraftingTables, ordered_modifiers
+from playmill.games.poe2.env.tables import CraftingTables, groups_of, ordered_modifiers
 from playmill.games.poe2.task import Task
 from playmill.kit.typing import BoolArray, Float64Array, Int64Array
 
@@ -133,7 +133,7 @@ def build_classic_tables(
         milestone_bonuses=np.array(constants["milestone_bonuses"], np.float64),
         classic_modifiers=_modifier_rows(ordered_modifiers(task.catalog), constants["tier_qualities"]),
         classic_uses=classic_uses,
-        is_resistance_clause=np.array([set(clause.groups) <= set(_RESISTANCE_GROUPS) for clause in task.goal]),
+        is_resistance_clause=np.array([_is_about_resistances(clause, task) for clause in task.goal]),
         item_level=task.item_level,
         ends_when_blocked=ends_when_blocked,
         max_steps=max_steps,
@@ -141,6 +141,11 @@ def build_classic_tables(
         use_by_currency=_use_by_currency(task, classic_uses),
         can_activate_omen=_can_activate_omen(task),
     )
+
+
+def _is_about_resistances(clause: Clause, task: Task) -> bool:
+    groups = groups_of(clause, task.catalog)
+    return bool(groups) and set(groups) <= set(_RESISTANCE_GROUPS)
 
 
 def _currency_names(task: Task) -> list[str]:
@@ -203,14 +208,15 @@ def _modifier_rows(modifiers: list[Modifier], tier_qualities: tuple[float, ...])
     rolls = {modifier: sum(map(sum, modifier.ranges)) for modifier in modifiers}
     best_rolls: dict[str, float] = {}
     for modifier, roll in rolls.items():
-        best_rolls[modifier.group] = max(best_rolls.get(modifier.group, 0.0), roll)
+        if not modifier.is_exclusive:
+            best_rolls[modifier.group] = max(best_rolls.get(modifier.group, 0.0), roll)
 
     rows = kit.records(ClassicModifierRow, len(modifiers))
     for row, modifier in zip(rows, modifiers, strict=True):
         row.tracked_group = _TRACKED_GROUPS.index(modifier.group) if modifier.group in _TRACKED_GROUPS else -1
         row.tier = modifier.tier
         row.quality = tier_qualities[modifier.tier - 1] if modifier.tier <= len(tier_qualities) else 0.0
-        row.relative_roll = rolls[modifier] / (best_rolls[modifier.group] or 1)
+        row.relative_roll = rolls[modifier] / (best_rolls.get(modifier.group) or 1)
         for index, tag in enumerate(_TAGS):
             row.tags[index] = tag in modifier.tags
     return rows

@@ -1,9 +1,12 @@
-"""The data and rules of ring crafting, in plain Python.
+"""The data and rules of crafting, without Numba.
 
-- `catalog` holds the modifiers, essences and ring bases. `craft_of_exile` reads them from a user's export instead.
-- `uses` lists what can be used on a ring. A *use* is one currency together with the omens that act on it.
+- `tables` holds the facts of all item classes, and `craft_of_exile` makes them from an export.
+- `database` finds a base, and builds the `catalog` of its class: each `modifier`, essence and base.
+- `item_classes` lists the families of items, with the rules that the export lacks.
+- `uses` lists what can be used on an item. A *use* is one currency together with the omens that act on it.
 - `legality` says when the game refuses a use.
-- `ring` is a ring as an immutable value, and `outcomes` enumerates what one use can turn it into.
-- `goal` says when a ring is finished, and `goal_parser` reads a goal as a user writes it.
+- `item` is an item as an immutable value, and `outcomes` enumerates what one use can turn it into.
+- `offers` is the distribution of the offers of desecration.
+- `goal` says when an item is finished.
 - `user_input` matches the names and numbers that a user types.
 """

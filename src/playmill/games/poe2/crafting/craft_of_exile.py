@@ -1,9 +1,9 @@
-"""Reads a catalog from a Craft of Exile export (`poec_data.json`), in place of the built-in tables.
+"""Turns a Craft of Exile export (`poec_data.json`) into tables of facts.
 
 The export is `poecd=` followed by one JSON object. Its ids and most of its numbers are strings, and several fields
 are JSON inside a string. These keys are read:
 
-- `bases.seq`: the item classes, of which "Ring" is one.
+- `bases.seq`: the item classes.
 - `bitems.seq`: the base types of each class, with their implicits.
 - `basemods[class id]`: the ids of a class's modifiers.
 - `modifiers.seq`: each modifier's side (`affix`), groups (`modgroups`), source (`id_mgroup`) and tag ids (`mtypes`).
@@ -11,57 +11,57 @@ are JSON inside a string. These keys are read:
 - `mtypes.seq`: the names of the tags.
 - `essences.seq`: the modifier and the level that each essence or alloy gives to each class.
 
-The private functions raise `ValueError`, or whichever error a wrong structure causes. `load_catalog` turns each of
+The private functions raise `ValueError`, or whichever error a wrong structure causes. `read_export` turns each of
 these into an `InputError`.
 """
 
 import json
-import math
 import re
-from pathlib import Path
+from collections import defaultdict
 from typing import Any
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import (
-    MAX_GROUPS,
-    MAX_SLOTS,
-    SIDE_NAMES,
-    USUAL_RARE_SLOTS,
-    Catalog,
-    Modifier,
-    Range,
-    RingBase,
-    built_in_catalog,
+from playmill.games.poe2.crafting.item_classes import family_of
+from playmill.games.poe2.crafting.modifier import SIDE_NAMES
+from playmill.games.poe2.crafting.tables import (
+    FROM_CORRUPTION,
+    FROM_DESECRATION,
+    FROM_ESSENCES,
+    FROM_ORBS,
+    FactTables,
+    Row,
     split_at_bars,
 )
 from playmill.kit.files import parse_json, read_text
 from playmill.kit.text import quote
 
 _MAX_MEGABYTES = 64
-_MAX_TIERS = 4096
-_MAX_BASES = 4096
-_MAX_ESSENCES = 512
 _MAX_WEIGHT = 10**9
 _MAX_LEVEL = 1000
-_MIN_SLOTS = 4  # an Orb of Alchemy adds four modifiers
+_MAX_VALUE = 10**4
+_PLACEHOLDER_WEIGHT = 1
 
-# Values of id_mgroup.
-_ROLLED_BY_ORBS = "1"
-_DESECRATED = "10"
+_SOURCE_BY_ID = {"1": FROM_ORBS, "10": FROM_DESECRATION}  # by id_mgroup; any other is an essence's
+_UNNAMED_CLASS = "three-attribute armour"  # the bases whose class the export leaves out
+_LINE_BREAK = re.compile(r"(?<!Global Armour)(?<!On Corruption), ")  # those two lines have a comma of their own
+_MARKUP = re.compile(r"\[(?:[^\[\]|]*\|)?([^\[\]|]*)\]")  # as in [Evasion|Evasion]
 
-_SLOT_CHANGE = re.compile(r"([+-]\d+) (Prefix|Suffix) Modifiers? allowed")
+# The ids of the exclusive modifiers that lack their lord's tag in the export.
+_UNTAGGED_IDS = {
+    "ulaman_mod": ("5760", "5872", "5884", "6549"),
+    "amanamu_mod": ("5762", "5801", "5845", "5854", "5886", "5888"),
+    "kurgal_mod": ("5764", "5849", "5880", "6306", "6307"),
+}
 
 
-def load_catalog(path: str | None) -> Catalog:
-    """Return the catalog of the export at `path`, which may be gzipped, or the built-in one if `path` is None."""
-    if path is None:
-        return built_in_catalog()
+def read_export(path: str) -> FactTables:
+    """Return the tables of the export at `path`, which may be gzipped."""
     what = f"Craft of Exile export {path}"
     text = read_text(path, "Craft of Exile export", _MAX_MEGABYTES)
     json_text = re.sub(r"\A\s*(var\s+)?poecd\s*=", "", text).rstrip().removesuffix(";")
     export = parse_json(json_text, what)
     try:
-        return _parse_export(export, Path(path).name)
+        return _parse_export(export)
     except KeyError as error:
         problem = f"it lacks the entry {quote(error.args[0])}"
     except ValueError as error:
@@ -71,106 +71,105 @@ def load_catalog(path: str | None) -> Catalog:
     raise InputError(f"Cannot use the {what}: {problem}. Download poec_data.json for Path of Exile 2 again.")
 
 
-def _parse_export(export: Any, source: str) -> Catalog:
-    class_ids = {item_class["name_base"]: str(item_class["id_base"]) for item_class in export["bases"]["seq"]}
-    ring_id = class_ids["Ring"]
-    tag_names = {str(tag["id_mtype"]): tag["poedb_id"] for tag in export["mtypes"]["seq"]}
+def _parse_export(export: Any) -> FactTables:
+    class_names = {str(entry["id_base"]): _parse_name(entry["name_base"]) for entry in export["bases"]["seq"]}
+    tag_names = {str(tag["id_mtype"]): str(tag["poedb_id"]) for tag in export["mtypes"]["seq"]}
     entries = {str(entry["id_modifier"]): entry for entry in export["modifiers"]["seq"]}
 
-    craftable: dict[str, list[Modifier]] = {}  # tiers, by modifier id
-    desecrated: list[Modifier] = []
-    enchantments = []
-    for modifier_id in map(str, export["basemods"][ring_id]):
-        entry = entries[modifier_id]
-        group = "|".join(_parse_embedded_json(entry["modgroups"]))
-        if entry["affix"] == "corrupted":  # id_mgroup does not tell these from the modifiers that orbs roll
-            enchantments.append(group)
-        elif entry["affix"] in SIDE_NAMES:
-            tiers = _parse_tiers(group, entry, export["tiers"][modifier_id][ring_id], tag_names)
-            if str(entry["id_mgroup"]) == _DESECRATED:
-                desecrated += tiers
-            else:
-                craftable[modifier_id] = tiers
+    modifiers: dict[str, Row] = {}
+    classes_by_tier: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    weighted_classes = {}  # the names of the classes that have real weights, by id
+    for class_id, item_class in class_names.items():
+        if family_of(item_class) is None:
+            continue
+        rows = [
+            _parse_modifier(entries[modifier_id], tag_names)
+            for modifier_id in map(str, export["basemods"].get(class_id, ()))
+            if entries[modifier_id]["affix"] in (*SIDE_NAMES, "corrupted")
+        ]
+        tiers = [_parse_tier(row, tier) for row in rows for tier in export["tiers"][row["id"]][class_id]]
+        if any(int(weight) > _PLACEHOLDER_WEIGHT for _, _, weight, _ in tiers):
+            weighted_classes[class_id] = item_class
+            modifiers |= {row["id"]: row for row in rows}
+            for tier in dict.fromkeys(tiers):
+                classes_by_tier[tier].append(item_class)
+    if not weighted_classes:
+        raise ValueError("no item class in it has real weights")
 
-    catalog = Catalog(
-        source=source,
-        modifiers=tuple(modifier for tiers in craftable.values() for modifier in tiers),
-        desecrated=tuple(desecrated),
-        enchantments=tuple(sorted(enchantments)),
-        essences=_parse_essences(export["essences"]["seq"], ring_id, craftable),
-        bases=tuple(_parse_base(entry) for entry in export["bitems"]["seq"] if str(entry["id_base"]) == ring_id),
+    return FactTables(
+        bases=_parse_bases(export["bitems"]["seq"], class_names),
+        modifiers=sorted(modifiers.values(), key=lambda row: row["id"]),
+        tiers=[
+            {"modifier": modifier, "level": level, "weight": weight, "ranges": ranges, "classes": "|".join(classes)}
+            for (modifier, level, weight, ranges), classes in sorted(
+                classes_by_tier.items(), key=lambda pair: (pair[0][0], int(pair[0][1]))
+            )
+        ],
+        essences=_parse_essences(export["essences"]["seq"], weighted_classes),
     )
-    _check_catalog(catalog)
-    return catalog
 
 
-def _parse_tiers(group: str, entry: Any, tier_entries: Any, tag_names: dict[str, str]) -> list[Modifier]:
-    """Return the tiers of one modifier, worst first. The one with the highest level is tier 1."""
-    tags = frozenset(tag_names.get(tag, tag) for tag in split_at_bars(entry["mtypes"] or ""))
-    is_rolled = str(entry["id_mgroup"]) == _ROLLED_BY_ORBS
-    modifiers = []
-    for index, tier in enumerate(sorted(tier_entries, key=lambda tier: int(tier["ilvl"]))):
-        lines, ranges = _parse_text(entry.get("name_modifier") or "", _parse_embedded_json(tier.get("nvalues")) or [])
-        modifier = Modifier(
-            group=group,
-            side=SIDE_NAMES.index(entry["affix"]),
-            tier=len(tier_entries) - index,
-            level=int(tier["ilvl"]),
-            weight=int(tier["weighting"]) if is_rolled else 0,
-            tags=tags,
-            lines=lines,
-            ranges=ranges,
-        )
-        modifiers.append(modifier)
-    return modifiers
+def _parse_modifier(entry: Any, tag_names: dict[str, str]) -> Row:
+    modifier_id = str(entry["id_modifier"])
+    tags = [tag_names.get(tag, tag) for tag in split_at_bars(entry["mtypes"] or "")]
+    source = _SOURCE_BY_ID.get(str(entry["id_mgroup"]), FROM_ESSENCES)
+    if entry["affix"] == "corrupted":  # id_mgroup does not tell these from the modifiers that orbs roll
+        source = FROM_CORRUPTION
+    if source == FROM_DESECRATION:
+        tags += [tag for tag, ids in _UNTAGGED_IDS.items() if modifier_id in ids and tag not in tags]
+    groups = [_parse_name(group) for group in _parse_embedded_json(entry["modgroups"])]
+    if source != FROM_CORRUPTION and (not groups or (source == FROM_ORBS and "|" in "|".join(groups))):
+        raise ValueError(f"the modifier {quote(modifier_id)} has the groups {quote(groups)}")
+    text = _MARKUP.sub(r"\1", entry.get("name_modifier") or "")
+    return {
+        "id": modifier_id,
+        "source": source,
+        "side": "" if source == FROM_CORRUPTION else entry["affix"],
+        "group": "|".join(groups),
+        "text": "|".join(_LINE_BREAK.split(text)) if text.isprintable() else "",
+        "tags": "|".join(tags),
+    }
 
 
-def _parse_text(text: str, values: list[Any]) -> tuple[tuple[str, ...], tuple[Range, ...]]:
-    """Return a modifier's lines and ranges. Both are empty if they do not match, as only copied items need them."""
-    ranges = tuple(_parse_range(value) for value in values)
-    lines = tuple(re.split(r", (?=[+#A-Z])", text))
-    are_finite = all(math.isfinite(low + high) for low, high in ranges)
-    are_distinct = len(set(lines)) == len(lines)
-    if text and text.count("#") == len(ranges) and are_finite and are_distinct:
-        return lines, ranges
-    return (), ()
+def _parse_tier(modifier: Row, tier: Any) -> tuple[str, str, str, str]:
+    """Return a tier's modifier, level, weight and ranges. A tier that orbs never roll has the weight 0."""
+    level = int(tier["ilvl"])
+    weight = int(tier["weighting"]) if modifier["source"] == FROM_ORBS else 0
+    if not (0 <= weight <= _MAX_WEIGHT and 0 <= level <= _MAX_LEVEL):
+        raise ValueError(f"{quote(modifier['group'])} has the weight {weight} at level {level}")
+    ranges = []
+    for value in _parse_embedded_json(tier.get("nvalues")) or []:
+        ends = sorted(abs(float(end)) for end in (value if isinstance(value, list) else [value]))
+        if not all(end <= _MAX_VALUE for end in ends):
+            raise ValueError(f"{quote(modifier['group'])} has a value above {_MAX_VALUE:,}")
+        ranges.append(f"{ends[0]:g}..{ends[-1]:g}")
+    return modifier["id"], str(level), str(weight), " ".join(ranges)
 
 
-def _parse_range(value: Any) -> Range:
-    if isinstance(value, list):
-        return float(value[0]), float(value[-1])
-    return float(value), float(value)
-
-
-def _parse_essences(
-    entries: Any, ring_id: str, craftable: dict[str, list[Modifier]]
-) -> dict[str, tuple[Modifier, ...]]:
-    """Return the modifiers of each essence that works on rings."""
-    essences = {}
+def _parse_essences(entries: Any, class_names: dict[str, str]) -> list[Row]:
+    classes_by_choice: dict[tuple[str, str, int], list[str]] = defaultdict(list)
     for entry in entries:
-        name = entry["name_essence"]
         by_class = _parse_embedded_json(entry["tiers"]) or {}
-        modifiers = []
-        for choice in by_class.get(ring_id, [[]])[0]:
-            tiers = [tier for tier in craftable[str(choice["mod"])] if tier.level == int(choice["ilvl"])]
-            if not tiers:
-                raise ValueError(f"{quote(name)} gives a tier of level {choice['ilvl']}, which rings do not have")
-            modifiers.append(tiers[0])
-        if modifiers:
-            essences[_parse_name(name)] = tuple(modifiers)
-    return essences
+        for class_id, item_class in class_names.items():
+            for choice in by_class.get(class_id, [[]])[0]:
+                key = (_parse_name(entry["name_essence"]), str(choice["mod"]), int(choice["ilvl"]))
+                classes_by_choice[key].append(item_class)
+    return [
+        {"essence": essence, "modifier": modifier, "level": str(level), "classes": "|".join(classes)}
+        for (essence, modifier, level), classes in sorted(classes_by_choice.items())
+    ]
 
 
-def _parse_base(entry: Any) -> RingBase:
-    """Return a base, whose slots follow from implicits such as "+1 Prefix Modifier allowed"."""
-    slots = list(USUAL_RARE_SLOTS)
-    implicits = tuple(_parse_embedded_json(entry["implicits"]) or [])
-    for change, side_name in _SLOT_CHANGE.findall(" ".join(implicits)):
-        slots[SIDE_NAMES.index(side_name.lower())] += int(change)
-    prefixes, suffixes = slots
-    if min(slots) < 1 or not _MIN_SLOTS <= sum(slots) <= MAX_SLOTS:
-        raise ValueError(f"{quote(entry['name_bitem'])} has {prefixes} prefix and {suffixes} suffix slots")
-    return RingBase(_parse_name(entry["name_bitem"]), (prefixes, suffixes), implicits)
+def _parse_bases(entries: Any, class_names: dict[str, str]) -> list[Row]:
+    """Return the different bases. Some names have several, which differ in their implicits."""
+    bases = set()
+    for entry in entries:
+        item_class = class_names.get(str(entry["id_base"]), _UNNAMED_CLASS)
+        implicits = [line for text in _parse_embedded_json(entry["implicits"]) or [] for line in text.split("SEP")]
+        bases.add((item_class, _parse_name(entry["name_bitem"]), "|".join(map(_parse_name, implicits))))
+    return [
+        {"base": name, "class": item_class, "implicits": implicits} for item_class, name, implicits in sorted(bases)
+    ]
 
 
 def _parse_name(field: Any) -> str:
@@ -182,27 +181,3 @@ def _parse_name(field: Any) -> str:
 
 def _parse_embedded_json(field: Any) -> Any:
     return json.loads(field) if isinstance(field, str) and field else field
-
-
-def _check_catalog(catalog: Catalog) -> None:
-    """Check the sizes and invariants that the compiled game relies on, since it runs without index checks."""
-    for what, count, limit in (
-        ("modifier groups", len(catalog.groups), MAX_GROUPS),
-        ("modifier tiers", len(catalog.modifiers), _MAX_TIERS),
-        ("ring bases", len(catalog.bases), _MAX_BASES),
-    ):
-        if not 1 <= count <= limit:
-            raise ValueError(f"it has {count} {what} for rings, where 1 to {limit} are supported")
-    if len(catalog.essences) > _MAX_ESSENCES:
-        raise ValueError(f"it has more than {_MAX_ESSENCES} essences for rings")
-
-    first_tiers: dict[str, Modifier] = {}
-    for modifier in catalog.modifiers:
-        if not (0 <= modifier.weight <= _MAX_WEIGHT and 0 <= modifier.level <= _MAX_LEVEL):
-            raise ValueError(f"{quote(modifier.group)} has the weight {modifier.weight} at level {modifier.level}")
-        if not modifier.group or "|" in modifier.group:
-            raise ValueError(f"a craftable modifier has the groups {quote(modifier.group)}, not exactly one")
-        if modifier.weight:
-            first = first_tiers.setdefault(modifier.group, modifier)
-            if (first.side, first.tags) != (modifier.side, modifier.tags):
-                raise ValueError(f"the tiers of {quote(modifier.group)} differ in side or tags")

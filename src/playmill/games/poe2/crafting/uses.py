@@ -1,19 +1,23 @@
-"""The table of everything that can be used on a ring. A *use* is one currency with the omens that act on it."""
+"""The table of everything that can be used on an item. A *use* is one currency with the omens that act on it."""
 
 import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import EITHER, MAGIC, NORMAL, PREFIX, RARE, SUFFIX, Catalog, Modifier
+from playmill.games.poe2.crafting.catalog import MAGIC, MAX_ITEM_LEVEL, NORMAL, RARE, Catalog
+from playmill.games.poe2.crafting.modifier import EITHER, LORDS, PREFIX, SUFFIX, Modifier
 from playmill.games.poe2.crafting.user_input import look_up
 
-NEW_BASE = "Normal ring base"
+# Values of `Use.effect`. DESECRATE is a bone together with the reveal, and REVEAL is the reveal alone.
+ORB, ESSENCE, FRACTURE, CORRUPT, START_OVER, DESECRATE, REVEAL = range(7)
 
-# Values of `Use.effect`.
-ORB, ESSENCE, FRACTURE, CORRUPT, START_OVER = range(5)
+REVEAL_NAME = "Reveal"  # it is free, so it is not on price lists
+
+# The crafting methods that a user can leave out. Perfect essences stand for all that work on Rare items.
+Method = Literal["desecration", "fracturing", "whittling", "perfect-essences"]
 
 KEEP_RARITY = -1
 
@@ -29,7 +33,7 @@ class Use:
     """One currency with its omens. An orb clears, removes, changes the rarity and adds, in that order."""
 
     names: tuple[str, ...]  # the currency, and then its omens
-    rarities: tuple[int, ...]  # the rarities of the rings that it can be used on
+    rarities: tuple[int, ...]  # the rarities of the items that it can be used on
     effect: int = ORB
     clears: bool = False  # whether it first removes every modifier
     num_removed: int = 0
@@ -39,8 +43,13 @@ class Use:
     num_added: int = 0  # random modifiers; an essence's own modifier is not counted
     add_side: int = EITHER
     min_modifier_level: int = 0  # above 0 for Greater and Perfect orbs
-    homogenises: bool = False  # whether it adds only modifiers that share a tag with the ring as it was
+    homogenises: bool = False  # whether it adds only modifiers that share a tag with the item as it was
     essence_modifiers: tuple[Modifier, ...] = ()  # an essence adds one of these
+    removes_desecrated: bool = False  # whether it removes the desecrated modifier, rather than a random one
+    max_item_level: int = MAX_ITEM_LEVEL
+    lord: str = ""  # the lord whose modifier is the first of a bone's offers
+    lord_modifiers: tuple[Modifier, ...] = ()  # that lord's modifiers on this class
+    echoes: bool = False  # whether the offers may be rerolled once
 
     @property
     def label(self) -> str:
@@ -51,17 +60,36 @@ class Use:
     def min_item_level(self) -> int:
         return max([self.min_modifier_level, *(modifier.level for modifier in self.essence_modifiers)])
 
+    @property
+    def method(self) -> Method | None:
+        """The optional method that it belongs to, or None for the usual orbs, omens and essences."""
+        if self.effect in (DESECRATE, REVEAL) or self.removes_desecrated:
+            return "desecration"
+        if self.effect == FRACTURE:
+            return "fracturing"
+        if self.whittles:
+            return "whittling"
+        if self.effect == ESSENCE and self.rarities == (RARE,):
+            return "perfect-essences"
+        return None
+
+    @property
+    def has_estimated_odds(self) -> bool:
+        """Whether its odds rest on unpublished rules, as well as on the modifiers' weights."""
+        return self.effect in (DESECRATE, REVEAL, CORRUPT) or self.homogenises
+
     def rarity_after(self, rarity: int) -> int:
-        """Return the rarity that this use leaves a ring of `rarity` with."""
+        """Return the rarity that this use leaves an item of `rarity` with."""
         if self.effect == START_OVER:
             return NORMAL
         return rarity if self.new_rarity == KEEP_RARITY else self.new_rarity
 
     def price(self, prices: Mapping[str, float]) -> float | None:
         """Return the summed price of the currency and its omens, or None if one of them has no price."""
-        if any(name not in prices for name in self.names):
+        bought = [name for name in self.names if name != REVEAL_NAME]
+        if any(name not in prices for name in bought):
             return None
-        return sum(prices[name] for name in self.names)
+        return sum((prices[name] for name in bought), 0.0)
 
 
 # Omens that exclude one another, each with the fields of `Use` that it changes.
@@ -86,6 +114,13 @@ _ANNULMENT_OMENS: list[OmenChoice] = [
     {"Omen of Greater Annulment": {"num_removed": 2}},
 ]
 _ESSENCE_OMENS: list[OmenChoice] = [_side_omens("Crystallisation", "remove_side")]
+_ECHOES: OmenChoice = {"Omen of Abyssal Echoes": {"echoes": True}}
+_LORD_OMENS = dict(zip(("Omen of the Sovereign", "Omen of the Liege", "Omen of the Blackblooded"), LORDS, strict=True))
+_BONE_GRADES: dict[str, dict[str, Any]] = {
+    "Gnawed": {"max_item_level": 64},
+    "Preserved": {},
+    "Ancient": {"min_modifier_level": 40},
+}
 
 PLAIN_CHAOS = Use(("Chaos Orb",), (RARE,), num_removed=1, num_added=1)
 
@@ -122,10 +157,24 @@ def all_uses(catalog: Catalog) -> tuple[Use, ...]:
 
     return (
         *uses,
+        *_desecration_uses(catalog),
         Use(("Fracturing Orb",), (RARE,), FRACTURE),
         Use(("Vaal Orb",), (NORMAL, MAGIC, RARE), CORRUPT),
-        Use((NEW_BASE,), (NORMAL, MAGIC, RARE), START_OVER),
+        Use((catalog.new_base,), (NORMAL, MAGIC, RARE), START_OVER),
     )
+
+
+def _desecration_uses(catalog: Catalog) -> Iterator[Use]:
+    lords: dict[str, dict[str, Any]] = {}
+    if catalog.bone != "Rib":
+        for omen, lord in _LORD_OMENS.items():
+            modifiers = tuple(modifier for modifier in catalog.exclusives if modifier.belongs_to(lord))
+            lords[omen] = {"lord": lord, "lord_modifiers": modifiers}
+    for grade, fields in _BONE_GRADES.items():
+        bone = Use((f"{grade} {catalog.bone}",), (RARE,), DESECRATE, **fields)
+        yield from _with_omens(bone, [_side_omens("Necromancy", "add_side"), lords, _ECHOES])
+    yield from _with_omens(Use((REVEAL_NAME,), (RARE,), REVEAL), [_ECHOES])
+    yield Use(("Orb of Annulment", "Omen of Light"), (RARE,), num_removed=1, removes_desecrated=True)
 
 
 def _with_omens(use: Use, choices: list[OmenChoice]) -> Iterator[Use]:
@@ -139,21 +188,24 @@ def _with_omens(use: Use, choices: list[OmenChoice]) -> Iterator[Use]:
 
 
 def item_names(uses: Sequence[Use]) -> list[str]:
-    """Return the names of all the currencies and omens in `uses`, each once."""
-    return list(dict.fromkeys(name for use in uses for name in use.names))
+    """Return the names of everything that must be bought for `uses`, each once."""
+    return list(dict.fromkeys(name for use in uses for name in use.names if name != REVEAL_NAME))
 
 
 def find_use(names: Sequence[str], uses: Sequence[Use]) -> Use:
     """Return the use that is made of the named currency and omens, in any order. "A + B" counts as two names."""
     if not names:
-        raise InputError('Say what to use on the ring, as in --use "Exalted Orb".')
-    known = {name: name for name in item_names(uses)}
+        raise InputError('Say what to use on the item, as in --use "Exalted Orb".')
+    known = {name: name for use in uses for name in use.names}
     parts = [part.strip() for name in names for part in name.split("+")]
-    wanted = sorted(look_up(part, known, "orb, essence or omen") for part in parts)
+    wanted = sorted(
+        look_up(part, known, "orb, essence, bone or omen that works on this item class, and is called")
+        for part in parts
+    )
     for use in uses:
         if sorted(use.names) == wanted:
             return use
     raise InputError(
-        f"{' + '.join(wanted)} is not one use. Name one orb or essence and any omens that act on it, "
+        f"{' + '.join(wanted)} is not one use. Name one orb, essence or bone and any omens that act on it, "
         "but not a Sinistral and a Dextral omen together."
     )

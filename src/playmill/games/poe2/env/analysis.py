@@ -1,4 +1,4 @@
-"""The game's tables in a report: what an agent's rings cost, and what the money is spent on."""
+"""The game's tables in a report: what an agent's items cost, and what the money is spent on."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -26,6 +26,6 @@ def analyse(task: Task, items_by_action: Sequence[Sequence[str]], episodes: kit.
     spending_rows = [[item, mean_counts[item], cost, f"{cost / total:.1%}"] for item, cost in spending.most_common()]
 
     return [
-        kit.Table("What a ring costs", ["share of episodes", "cost at most"], percentile_rows),
+        kit.Table("What an item costs", ["share of episodes", "cost at most"], percentile_rows),
         kit.Table("Where the money goes", ["item", "used per episode", "cost", "share"], spending_rows),
     ]

@@ -1,29 +1,30 @@
-"""Draws the game for the viewer: on the left the ring, its tooltip and the goal, and on the right the latest uses."""
+"""Draws the game for the viewer: on the left the item, its tooltip and the goal, and on the right the latest uses."""
 
+import dataclasses
 import math
-import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from playmill import kit
-from playmill.games.poe2.crafting.catalog import RARITY_NAMES, SIDE_NAMES
-from playmill.games.poe2.crafting.uses import NEW_BASE
-from playmill.games.poe2.env.state import RingState
+from playmill.games.poe2.crafting.catalog import RARITY_NAMES
+from playmill.games.poe2.crafting.goal import HUNDREDTHS, Total, possible_rolls, start_amounts
+from playmill.games.poe2.crafting.modifier import SIDE_NAMES
+from playmill.games.poe2.env.emblems import draw_emblem
+from playmill.games.poe2.env.state import ItemState
 from playmill.games.poe2.env.tables import group_bits, ordered_modifiers
 from playmill.games.poe2.task import Task
-from playmill.kit.typing import Color, Point
+from playmill.kit.typing import Color
 
 # Positions and sizes are in pixels.
 _WIDTH = 960.0
 _HEIGHT = 720.0
-_RING_X = 300.0  # the centre of the ring and of its tooltip
+_ITEM_X = 300.0  # the centre of the item and of its tooltip
 _TOOLTIP_WIDTH = 520
 _HISTORY_X = 610.0  # the left edge of the list of uses
 _USES_SHOWN = 10
 _CLAUSES_PER_COLUMN = 3
-_GEM_FACETS = 8
 
 _BLACK = (0, 0, 0)
-_WHITE = (255, 255, 255)
 _BACKGROUND = (14, 11, 10)
 _PANEL = (28, 24, 22)
 _TOOLTIP = (4, 4, 6)
@@ -33,6 +34,7 @@ _GOLD = (214, 170, 84)
 _MAGIC_BLUE = (136, 136, 255)
 _GREEN = (110, 226, 140)
 _RED = (226, 70, 70)
+_BONE = (150, 200, 120)
 _RARITY_COLORS = ((205, 205, 205), _MAGIC_BLUE, (255, 240, 110))
 
 # A currency has the colour of the first of these words that is in its name.
@@ -47,7 +49,17 @@ _CURRENCY_COLORS = {
     "Fracturing": (190, 140, 110),
     "Vaal": _RED,
     "Essence": (70, 214, 180),
+    "bone": _BONE,
+    "Rib": _BONE,
+    "offer": _BONE,
 }
+
+
+class _TooltipRow(NamedTuple):
+    left: str
+    text: str
+    tier: str
+    counts: bool  # whether it counts for the goal
 
 
 def make_drawing(task: Task, items_by_action: Sequence[tuple[str, ...]]) -> kit.Drawing:
@@ -64,14 +76,15 @@ class _CraftingRenderer:
         self._modifiers = ordered_modifiers(task.catalog)
 
     def draw(self, canvas: kit.Canvas, moments: Sequence[kit.Moment]) -> None:
-        ring, _, outcome = moments[-1]
+        item, _, outcome = moments[-1]
         canvas.rect((0, 0), (_WIDTH, _HEIGHT), _BACKGROUND)
-        _draw_ring(canvas, (_RING_X, 160), _RED if ring.corrupted else _RARITY_COLORS[ring.rarity])
-        self._draw_tooltip(canvas, ring)
-        self._draw_goal(canvas, ring)
+        gem_color = _RED if item.corrupted else _RARITY_COLORS[item.rarity]
+        draw_emblem(canvas, self._task.catalog.noun, (_ITEM_X, 160), gem_color)
+        self._draw_tooltip(canvas, item)
+        self._draw_goal(canvas, item)
 
         canvas.text("spent", (_HISTORY_X, 48), 18, _FAINT_TEXT)
-        canvas.text(f"{ring.spent:,.1f} exalted", (_WIDTH - 30, 48), 30, _GOLD, "right")
+        canvas.text(f"{item.spent:,.1f} exalted", (_WIDTH - 30, 48), 30, _GOLD, "right")
         latest_first = [moment.action.use for moment in reversed(moments) if moment.action is not None]
         for age, action in enumerate(latest_first):
             self._draw_use(canvas, self._items_by_action[action], age)
@@ -81,44 +94,68 @@ class _CraftingRenderer:
         elif outcome != kit.ONGOING:
             canvas.text("NO SUCCESS", (40, 48), 30, _RED)
 
-    def _draw_tooltip(self, canvas: kit.Canvas, ring: RingState) -> None:
-        """Draw the ring's name and modifiers. Those that count for the goal are green."""
-        color = _RARITY_COLORS[ring.rarity]
-        left = _RING_X - _TOOLTIP_WIDTH / 2
-        right = _RING_X + _TOOLTIP_WIDTH / 2
+    def _draw_tooltip(self, canvas: kit.Canvas, item: ItemState) -> None:
+        """Draw the item's name and modifiers. Those that count for the goal are green."""
+        color = _RARITY_COLORS[item.rarity]
+        left = _ITEM_X - _TOOLTIP_WIDTH / 2
+        right = _ITEM_X + _TOOLTIP_WIDTH / 2
         corner = (left, 270)
         canvas.rect(corner, (_TOOLTIP_WIDTH, 290), _TOOLTIP, rounding=8)
         canvas.rect(corner, (_TOOLTIP_WIDTH, 50), kit.mix(_BACKGROUND, color, 0.18), rounding=8)
         canvas.rect(corner, (_TOOLTIP_WIDTH, 290), kit.mix(_BACKGROUND, color, 0.6), 2, rounding=8)
-        title = f"{RARITY_NAMES[ring.rarity]} {self._task.base.name}"
-        if ring.corrupted:
+        title = f"{RARITY_NAMES[item.rarity]} {self._task.base.name}"
+        if item.corrupted:
             title = f"Corrupted {title}"
-        canvas.text(title, (_RING_X, 296), 24, color, "centre", room=490)
+        canvas.text(title, (_ITEM_X, 296), 24, color, "centre", room=490)
 
-        modifiers = [self._modifiers[ring.modifiers[slot]] for slot in range(ring.count)]
-        for row, modifier in enumerate(sorted(modifiers, key=lambda modifier: modifier.side)):
-            y = 350 + min(36, 220 / len(modifiers)) * row
-            is_wanted = any(clause.matches(modifier) for clause in self._task.goal)
-            name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", modifier.group)  # "IncreasedLife" becomes "Increased Life"
-            if ring.fractured == group_bits(self._task.catalog, [modifier.group]):
-                name += " (fractured)"
-            canvas.text(SIDE_NAMES[modifier.side], (left + 20, y), 14, _FAINT_TEXT)
-            canvas.text(name, (_RING_X, y), 20, _GREEN if is_wanted else _MAGIC_BLUE, "centre", room=360)
-            canvas.text(f"T{modifier.tier}", (right - 20, y), 18, _GREEN if is_wanted else _FAINT_TEXT, "right")
+        slots = [
+            slot for slot in range(item.count) if not (item.num_offers and item.modifiers[slot] + 1 == item.desecrated)
+        ]
+        rows = [self._describe(item, item.modifiers[slot], item.rolls[slot]) for slot in slots]
+        rows.sort(key=lambda row: row.left)
+        rows += [
+            self._describe(item, item.offers[offer], item.offer_rolls[offer])._replace(left=f"offer {offer + 1}")
+            for offer in range(item.num_offers)
+        ]
+        for index, row in enumerate(rows):
+            y = 350 + min(36, 220 / len(rows)) * index
+            canvas.text(row.left, (left + 16, y), 14, _FAINT_TEXT)
+            canvas.text(row.text, (_ITEM_X + 10, y), 19, _GREEN if row.counts else _MAGIC_BLUE, "centre", room=390)
+            canvas.text(row.tier, (right - 16, y), 18, _GREEN if row.counts else _FAINT_TEXT, "right")
 
-    def _draw_goal(self, canvas: kit.Canvas, ring: RingState) -> None:
+    def _describe(self, item: ItemState, index: int, roll: int) -> _TooltipRow:
+        """Return a modifier's row. A value that the goal does not pin down is shown as the range that it may be in."""
+        modifier = self._modifiers[index]
+        amounts, rolls = list(possible_rolls(self._task.goal, modifier).items())[roll]
+        read = {position for clause in self._task.goal for position in clause.positions_read(modifier)}
+        spans = [
+            (min(values), max(values)) if position in read else modifier.ranges[position]
+            for position, values in enumerate(zip(*rolls, strict=True))
+        ]
+        text = dataclasses.replace(modifier, ranges=tuple(spans)).show()
+        if item.fractured & group_bits(self._task.catalog, [modifier]):
+            text += " (fractured)"
+        if item.desecrated == index + 1 and not item.num_offers:
+            text += " (desecrated)"
+        tier = f"T{modifier.tier}" if modifier.weight else ""
+        return _TooltipRow(SIDE_NAMES[modifier.side], text, tier, max(amounts) > 0)
+
+    def _draw_goal(self, canvas: kit.Canvas, item: ItemState) -> None:
         """Draw each clause with its progress, and with a dot that is filled once the clause holds."""
         canvas.text("goal", (40, 592), 16, _FAINT_TEXT)
         column_width = _TOOLTIP_WIDTH / math.ceil(len(self._task.goal) / _CLAUSES_PER_COLUMN)
+        starts = start_amounts(self._task.goal, self._task.base, item.rarity)
         for index, clause in enumerate(self._task.goal):
             column, row = divmod(index, _CLAUSES_PER_COLUMN)
             x = 52 + column_width * column
             y = 624 + 32 * row
-            progress = min(ring.found[index], clause.needed)
-            holds = progress == clause.needed
+            amount = min(starts[index] + item.found[index], clause.needed)
+            holds = amount == clause.needed
+            unit = HUNDREDTHS if isinstance(clause, Total) else 1
+            progress = f"{amount / unit:g}/{clause.needed / unit:g}"
             color = _GREEN if holds else _TEXT
             canvas.circle((x, y), 9, color, 0 if holds else 2)
-            canvas.text(f"{progress}/{clause.needed}   {clause}", (x + 22, y), 19, color, room=column_width - 44)
+            canvas.text(f"{progress}   {clause}", (x + 22, y), 19, color, room=column_width - 44)
 
     def _draw_use(self, canvas: kit.Canvas, items: tuple[str, ...], age: int) -> None:
         """Draw the use of `age` steps ago. The latest is highlighted, and older ones fade out."""
@@ -138,7 +175,7 @@ class _CraftingRenderer:
             y = 138 + 58 * age
             radius = 17
 
-        if currency == NEW_BASE:
+        if currency == self._task.catalog.new_base:
             canvas.circle((x, y), radius - 3, faded(_GOLD), 4)
         else:  # a sphere: its shadow, its lit side and a highlight
             canvas.circle((x, y), radius, faded(kit.mix(color, _BACKGROUND, 0.45)))
@@ -149,24 +186,3 @@ class _CraftingRenderer:
         details = ", ".join([f"{price:,.2f}", *(omen.removeprefix("Omen of ") for omen in omens)])
         canvas.text(currency, (_HISTORY_X + 60, y - 10), 16, faded(_TEXT), room=270)
         canvas.text(details, (_HISTORY_X + 60, y + 12), 14, faded(_FAINT_TEXT), room=270)
-
-
-def _draw_ring(canvas: kit.Canvas, centre: Point, gem_color: Color) -> None:
-    """Draw a gold band with a cut gem on top."""
-    x, y = centre
-    canvas.glow((x, y - 30), 190, kit.mix(_BLACK, gem_color, 0.45))
-    band_centre = (x, y + 10)
-    canvas.circle(band_centre, 78, kit.mix(_GOLD, _BACKGROUND, 0.55), 22)
-    canvas.circle(band_centre, 75, _GOLD, 15)
-    canvas.circle(band_centre, 70, kit.mix(_GOLD, _TEXT, 0.7), 3)
-
-    gem_y = y - 66
-    canvas.circle((x, gem_y), 42, kit.mix(_GOLD, _BACKGROUND, 0.25))
-    angles = [(corner + 0.5) * math.tau / _GEM_FACETS for corner in range(_GEM_FACETS + 1)]
-    outer = [(x + 36 * math.cos(angle), gem_y + 36 * math.sin(angle)) for angle in angles]
-    inner = [(x + 19 * math.cos(angle), gem_y + 19 * math.sin(angle)) for angle in angles]
-    for facet in range(_GEM_FACETS):
-        shade = 0.35 + 0.22 * (math.cos(angles[facet]) + math.sin(angles[facet]))  # lit from the upper left
-        corners = [outer[facet], outer[facet + 1], inner[facet + 1], inner[facet]]
-        canvas.polygon(corners, kit.mix(gem_color, _BACKGROUND, shade))
-    canvas.polygon(inner[:_GEM_FACETS], kit.mix(gem_color, _WHITE, 0.3))

@@ -4,8 +4,9 @@ An episode ends when its stage's goal is met, and succeeds if it has spent no mo
 """
 
 from playmill import kit
-from playmill.games.poe2.env import observation, rules
-from playmill.games.poe2.env.state import RingState, clause_progress
+from playmill.games.poe2.crafting.goal import RESISTANCES, clause_size
+from playmill.games.poe2.env import rules
+from playmill.games.poe2.env.state import ItemState, clause_progress
 from playmill.games.poe2.env.tables import CraftingTables
 from playmill.games.poe2.task import Task
 
@@ -13,13 +14,13 @@ _PATIENCE = 1000  # in steps: see `kit.Stage.patience`
 _FIRST_STAGE_MODIFIERS = 0.5  # any resistance, of any tier, counts as half of one of the goal's modifiers
 
 
-class StagedRingState(RingState):
+class StagedItemState(ItemState):
     stage: kit.i32  # how many of the goal's modifiers are asked for, or 0 for any resistance
 
 
 def stage_budgets(task: Task, final_budget: float) -> list[float]:
     """Return each stage's budget: the final one, times the square of the share of the goal that the stage asks for."""
-    num_needed = sum(clause.needed for clause in task.goal)
+    num_needed = sum(map(clause_size, task.goal))
     counts = [_FIRST_STAGE_MODIFIERS, *range(1, num_needed + 1)]
     return [final_budget * (count / num_needed) ** 2 for count in counts]
 
@@ -27,41 +28,37 @@ def stage_budgets(task: Task, final_budget: float) -> list[float]:
 def make_stages(task: Task, final_budget: float) -> list[kit.Stage]:
     budgets = stage_budgets(task, final_budget)
     middle_names = [f"{count} of the goal's modifiers" for count in range(1, len(budgets) - 1)]
-    names = ["any one resistance", *middle_names, "the whole goal"]
+    has_resistances = not task.catalog.pool(task.item_level).keys().isdisjoint(RESISTANCES)
+    names = ["any one resistance" if has_resistances else "any one group of the goal", *middle_names, "the whole goal"]
     return [
         kit.Stage(f"{name} for {budget:,.1f}", patience=_PATIENCE) for name, budget in zip(names, budgets, strict=True)
     ]
 
 
 @kit.rule
-def _meets_stage_goal(ring: StagedRingState, tables: CraftingTables) -> bool:
-    if ring.stage == 0:
-        return (ring.groups & tables.resistance_groups) != 0
+def _meets_stage_goal(item: StagedItemState, tables: CraftingTables) -> bool:
+    if item.stage == 0:
+        return (item.groups & tables.first_stage_groups) != 0
     progress = 0
     for clause in range(len(tables.needed)):
-        progress += clause_progress(ring, tables, clause)
-    return progress >= ring.stage
+        progress += clause_progress(item, tables, clause)
+    return progress >= item.stage
 
 
 @kit.rule
-def step(ring: StagedRingState, tables: CraftingTables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
+def step(item: StagedItemState, tables: CraftingTables, action: kit.Action, reward: kit.Channels) -> kit.Outcome:
     """Take the usual step, and end the episode if the stage's goal is met.
 
     Going over the budget does not end the episode. If it did, an agent that minimises cost would overspend on purpose.
     """
-    outcome = rules.step(ring, tables, action, reward)
-    if outcome == kit.SUCCESS or _meets_stage_goal(ring, tables):
-        return kit.SUCCESS if ring.spent <= tables.stage_budgets[ring.stage] else kit.FAILURE
+    outcome = rules.step(item, tables, action, reward)
+    if item.num_offers > 0:
+        return outcome
+    if outcome == kit.SUCCESS or _meets_stage_goal(item, tables):
+        return kit.SUCCESS if item.spent <= tables.stage_budgets[item.stage] else kit.FAILURE
     return outcome
 
 
 @kit.rule
-def observe(ring: StagedRingState, tables: CraftingTables, out: kit.Observation) -> None:
-    observation.observe(ring, tables, out)
-    out.stage[ring.stage] = 1
-
-
-@kit.rule
-def observe_with_ids(ring: StagedRingState, tables: CraftingTables, out: kit.Observation) -> None:
-    observation.observe_with_ids(ring, tables, out)
-    out.stage[ring.stage] = 1
+def observe_stage(item: StagedItemState, tables: CraftingTables, out: kit.Observation) -> None:
+    out.stage[item.stage] = 1

@@ -11,10 +11,11 @@ The printed tier is not used, because earlier patches counted tiers the other wa
 import re
 from typing import NamedTuple
 
-from playmill.games.poe2.crafting.catalog import SIDE_NAMES, Catalog, Modifier
-from playmill.games.poe2.crafting.ring import MARKS
+from playmill.games.poe2.crafting.catalog import Catalog
+from playmill.games.poe2.crafting.item import MARKS
+from playmill.games.poe2.crafting.modifier import SIDE_NAMES, Modifier
 from playmill.games.poe2.crafting.user_input import name_key
-from playmill.games.poe2.items.item import Affix, CopiedItem
+from playmill.games.poe2.items.copied_item import Affix, CopiedItem
 from playmill.games.poe2.items.lines import (
     UNREVEALED,
     ItemLine,
@@ -35,13 +36,17 @@ class _Evidence(NamedTuple):
     fits_values: bool
     fits_legacy_values: bool
 
+    @property
+    def is_match(self) -> bool:
+        return self.has_name or self.has_ranges or self.fits_values
+
 
 def parse_unrevealed(line: ItemLine) -> Affix | None:
     """Return the affix for a line such as "Desecrated Prefix", or None for any other line."""
     match = UNREVEALED.fullmatch(line.text)
     if match is None:
         return None
-    return Affix(SIDE_NAMES.index(match[1].lower()), None, marks=frozenset({"desecrated"}))
+    return Affix(SIDE_NAMES.index(match[1].lower()), None, marks=frozenset({"desecrated"}), is_unrevealed=True)
 
 
 def header_words(header: str) -> list[str]:
@@ -77,7 +82,7 @@ def identify_affix(item: CopiedItem, header: str, lines: list[ItemLine], catalog
         shown_ranges = tuple(span for line in lines_of(modifier) for span in line.ranges)
         widened = [span for line in lines_of(modifier) for span in legacy_ranges(modifier, line.pattern, catalog)]
         return _Evidence(
-            has_name=name_key(modifier.affix_name) == affix_name,
+            has_name=bool(affix_name) and name_key(modifier.affix_name) == affix_name,
             has_ranges=shown_ranges == modifier.ranges,
             fits_values=are_in_ranges(values_of(modifier), modifier.ranges),
             fits_legacy_values=are_in_ranges(values_of(modifier), widened),
@@ -98,8 +103,8 @@ def identify_affix(item: CopiedItem, header: str, lines: list[ItemLine], catalog
         known_names = {name_key(modifier.affix_name) for modifier in catalog.modifiers if modifier.affix_name}
         if not lines or affix_name in known_names or any(pattern in known for pattern in patterns):
             item.unmatched_lines += texts
-        return [Affix(side, None, marks=marks - {"desecrated"})]
+        return [Affix(side, None, marks=marks)]
 
-    if not (best.has_name or best.has_ranges or best.fits_values):
+    if not best.is_match:
         item.out_of_range += [line.text for line in lines]
     return [Affix(side, modifier, values_of(modifier), marks) for modifier in evidence if evidence[modifier] == best]

@@ -21,24 +21,18 @@ import re
 import unicodedata
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import (
-    MAGIC,
-    MAX_ITEM_LEVEL,
-    NORMAL,
-    RARITY_NAMES,
-    SIDE_NAMES,
-    USUAL_RARE_SLOTS,
-    Catalog,
-    RingBase,
-)
+from playmill.games.poe2.crafting.catalog import NORMAL, Catalog
+from playmill.games.poe2.crafting.database import Database
+from playmill.games.poe2.crafting.item_classes import FAMILIES
+from playmill.games.poe2.crafting.modifier import SIDE_NAMES
 from playmill.games.poe2.crafting.user_input import name_key
 from playmill.games.poe2.items.advanced_copy import header_words, identify_affix, parse_unrevealed
-from playmill.games.poe2.items.item import Affix, CopiedItem, Quality
+from playmill.games.poe2.items.copied_item import Affix, CopiedItem, Quality
 from playmill.games.poe2.items.line_kinds import ENCHANT, EXPLICIT, IMPLICIT, RUNE, BodyLine, classify_lines
 from playmill.games.poe2.items.lines import ItemLine, parse_line
 from playmill.games.poe2.items.path_of_building import parse_catalyst_quality, with_game_markers
 from playmill.games.poe2.items.plain_copy import find_readings
-from playmill.kit.text import quote
+from playmill.games.poe2.items.title import parse_title, title_lines
 
 _MAX_LINES = 200
 _MAX_LINE_LENGTH = 1000
@@ -47,17 +41,22 @@ _MAX_PARTIAL_READINGS = 64
 
 _SEPARATOR = re.compile(r"[-–—]{2,}|`{3}\w*")  # a chat's code fence also separates the item from what is around it
 _MARKUP = re.compile(r"\[(?:[^\[\]|]*\|)?([^\[\]|]*)\]|<<set:\w+>>")  # the game's markup, as in [Evasion|Evasion]
+_CLASS_NAMES = "|".join(name for family in FAMILIES for name in (family.name, family.noun))
 _FIELD = re.compile(
-    r"(item class|rarity|item level)(?: ?: ?| (?=(?:normal|magic|rare|unique|rings|\d+)$))(.*)", re.IGNORECASE
+    rf"(item class|rarity|item level)(?: ?: ?| (?=(?:normal|magic|rare|unique|{_CLASS_NAMES}|\d+)$))(.*)", re.IGNORECASE
 )
-_NOT_IN_A_NAME = re.compile(r"[\d:{]")
+_PROPERTY_NAMES = (
+    "armour|evasion|evasion rating|energy shield|ward|runic ward|block chance|spirit|charm slots|critical hit chance"
+    "|(physical|elemental|fire|cold|lightning|chaos) damage|attacks per second|reload time|weapon range|dps"
+)
 _QUALITY = re.compile(r"quality(?: ?\((.*?)(?: modifiers)?\))? ?:? ?\+?(\d{1,3})(?: ?%.*)?", re.IGNORECASE)
 _SOCKETS = re.compile(r"sockets(?: ?:.*|(?: [a-z])+)", re.IGNORECASE)
 _WARNING = re.compile(r"you cannot use this item.*", re.IGNORECASE)
 _IRRELEVANT = re.compile(
     r"(requires|requirements|level|str|dex|int|note) ?:.*|\(.*\)"
+    rf"|({_PROPERTY_NAMES})( ?:.*| \d.*)|grants skill.*|can only be equipped if .*"
     # The trade site leaves colons out, repeats the class, and adds the seller's price.
-    r"|requires .*|requirements|(level|str|dex|int) \d+.*|rings?|~(price|b/o) .*"
+    rf"|requires .*|requirements|(level|str|dex|int) \d+.*|{_CLASS_NAMES}|~(price|b/o) .*"
     # Path of Building's keys.
     r"|(unique id|league|levelreq|implicits|crafted|prefix|suffix|rune|catalyst ?(quality)?) ?:.*"
     r"|(levelreq|implicits) \d+",
@@ -68,7 +67,7 @@ _IRRELEVANT = re.compile(
 _PLACEHOLDER = parse_line("")
 
 
-def parse_item_text(text: str, catalog: Catalog) -> CopiedItem:
+def parse_item_text(text: str, database: Database) -> CopiedItem:
     """Return the item that a copied text describes."""
     lines = _clean_lines(text)
     fields = _parse_fields(lines)
@@ -80,18 +79,19 @@ def parse_item_text(text: str, catalog: Catalog) -> CopiedItem:
     remaining = [line for line in lines[start:] if not _FIELD.fullmatch(line) and line not in warnings]
     first_block, *other_blocks = _split_blocks(with_game_markers(remaining))
 
-    title = _title_lines(first_block, fields["rarity"], catalog)
-    item = _parse_title(title, fields, catalog)
+    title = title_lines(first_block, fields["rarity"], database)
+    item = parse_title(title, fields, database)
     item.ignored += warnings
     item.unread = preamble + item.unread
     item.quality = parse_catalyst_quality(lines)
-    _parse_body(item, [first_block[len(title) :], *other_blocks], catalog)
+    _parse_body(item, [first_block[len(title) :], *other_blocks], item.catalog)
     return item
 
 
 def _clean_lines(text: str) -> list[str]:
-    """Return the lines that are not blank, without markup or extra spaces."""
-    lines = [" ".join(line.split()) for line in unicodedata.normalize("NFC", text).split("\n") if line.strip()]
+    """Return the lines that are not blank, without markup, extra spaces, or the > of a quoted message."""
+    unquoted = [line.lstrip("> ") for line in unicodedata.normalize("NFC", text).split("\n")]
+    lines = [" ".join(line.split()) for line in unquoted if line.strip()]
     if len(lines) > _MAX_LINES or any(len(line) > _MAX_LINE_LENGTH for line in lines):
         raise InputError(f"it has more than {_MAX_LINES} lines, or one of more than {_MAX_LINE_LENGTH:,} characters")
     return [_MARKUP.sub(lambda match: match[1] or "", line) for line in lines]
@@ -111,54 +111,13 @@ def _parse_fields(lines: list[str]) -> dict[str, str]:
         if name in fields:
             raise InputError("it holds more than one item. Give one at a time")
         fields[name] = match[2]
-    item_class = fields.get("item class", "Rings")
-    if name_key(item_class) not in ("rings", "ring"):
-        raise InputError(f"it is not a ring, but of the class {quote(item_class)}")
     for name in ("rarity", "item level"):
         if name not in fields:
             raise InputError(
-                f"it has no line '{name.title()}:'. Add one, or point at the ring in an English client, "
+                f"it has no line '{name.title()}:'. Add one, or point at the item in an English client, "
                 "press Ctrl+Alt+C, and paste all of it"
             )
     return fields
-
-
-def _title_lines(block: list[str], rarity_name: str, catalog: Catalog) -> list[str]:
-    """Return the lines that name the item. An identified Rare has a name above its base, and others have one line."""
-    if name_key(rarity_name) != "rare" or len(block) < 2:
-        return block[:1]
-    base_keys = {name_key(base.name) for base in catalog.bases}
-    first = name_key(block[0])
-    second = name_key(block[1])
-    is_known_base = second in base_keys and second != "ring"  # the trade site puts the class, "Ring", under the base
-    may_be_new_base = first not in base_keys and not _NOT_IN_A_NAME.search(block[1]) and second != "unidentified"
-    return block[:2] if is_known_base or may_be_new_base else block[:1]
-
-
-def _parse_title(title: list[str], fields: dict[str, str], catalog: Catalog) -> CopiedItem:
-    """Return an item that has only its rarity, base, item level and name. An unknown base gets the usual slots."""
-    rarities = {name.lower(): rarity for rarity, name in enumerate(RARITY_NAMES)}
-    rarity = rarities.get(name_key(fields["rarity"]))
-    if rarity is None:
-        raise InputError(f"its rarity is {quote(fields['rarity'])}, and only Normal, Magic and Rare rings are crafted")
-    item_level = fields["item level"]
-    if not re.fullmatch(r"[0-9]{1,3}", item_level) or not 1 <= int(item_level) <= MAX_ITEM_LEVEL:
-        raise InputError(f"its item level must be from 1 to {MAX_ITEM_LEVEL}, not {quote(item_level)}")
-    if not title or _NOT_IN_A_NAME.search(title[-1]):
-        raise InputError("its name must follow its rarity. Paste it as the game copied it")
-
-    base_line = title[-1]
-    mentioned = [base for base in catalog.bases if f" {base.name} ".casefold() in f" {base_line} ".casefold()]
-    if not mentioned and "item class" not in fields:
-        raise InputError(f"it is not a ring, but {quote(base_line)}")
-    base = max(mentioned, key=lambda base: len(base.name), default=None)
-    base_name = re.sub(r"^(superior|exceptional) | \(.*\)$", "", base_line, flags=re.IGNORECASE)
-    name = title[0] if len(title) > 1 or rarity == MAGIC else None
-
-    # A Magic ring's line has its affixes' names around the base.
-    if base is not None and (rarity == MAGIC or name_key(base_name) == name_key(base.name)):
-        return CopiedItem(rarity, base, int(item_level), name)
-    return CopiedItem(rarity, RingBase(base_name, USUAL_RARE_SLOTS), int(item_level), name, unread=[base_line])
 
 
 def _parse_body(item: CopiedItem, blocks: list[list[str]], catalog: Catalog) -> None:
@@ -248,7 +207,7 @@ def _marked_kind(header: list[str], line: ItemLine) -> str | None:
         return RUNE
     if words & {ENCHANT, "enchantment", "enhancement", "corruption"}:
         return ENCHANT
-    if IMPLICIT in words or line.text.casefold().startswith("grants skill"):
+    if IMPLICIT in words:
         return IMPLICIT
     if line.marks or parse_unrevealed(line):
         return EXPLICIT

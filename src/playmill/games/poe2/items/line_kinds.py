@@ -2,7 +2,7 @@
 
 The game lists enchantments and runes, then the base's implicits, then the explicit modifiers. Each kind is a block of
 its own, between lines of dashes. The trade site and chat programs drop some of the markers and dashes. Where a wrong
-guess would change the ring's explicit modifiers, the text is refused.
+guess would change the item's explicit modifiers, the text is refused.
 """
 
 import re
@@ -10,8 +10,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import NORMAL, Catalog
-from playmill.games.poe2.items.item import CopiedItem
+from playmill.games.poe2.crafting.catalog import NORMAL, Base, Catalog
+from playmill.games.poe2.items.copied_item import CopiedItem
 from playmill.games.poe2.items.lines import (
     ItemLine,
     are_in_ranges,
@@ -27,7 +27,8 @@ ENCHANT = "enchant"
 RUNE = "rune"
 EXPLICIT = "explicit"
 
-_RANGE = re.compile(r"\((\d+)-\d+\)")
+_RANGE = re.compile(r"\(([\d.]+)-[\d.]+\)")
+_CHARM_SLOTS = re.compile(r"has#charmslots?")  # a belt's implicit, which the export lacks for most bases
 
 
 class BodyLine(NamedTuple):
@@ -40,16 +41,30 @@ class BodyLine(NamedTuple):
 
 def classify_lines(body: list[BodyLine], item: CopiedItem, catalog: Catalog) -> list[str | None]:
     """Return the kind of each line, or None for a line that is no modifier."""
-    base_implicits = _base_implicits(item)
+    _choose_base_variant(body, item, catalog)
+    base_implicits = _implicits_of(item.base)
     blocks_with_modifiers = {
         entry.block
         for entry in body
         if entry.kind or entry.line.pattern in base_implicits or looks_like_modifier(entry.line, catalog)
     }
-    indices = [index for index, entry in enumerate(body) if entry.block in blocks_with_modifiers]
+    charm_slots = [index for index, entry in enumerate(body) if _CHARM_SLOTS.fullmatch(entry.line.pattern)]
+    indices = [
+        index for index, entry in enumerate(body) if entry.block in blocks_with_modifiers and index not in charm_slots
+    ]
     kinds = _classify_modifier_blocks([body[index] for index in indices], item, catalog)
-    kind_by_index = dict(zip(indices, kinds, strict=True))
+    kind_by_index = dict(zip(indices, kinds, strict=True)) | dict.fromkeys(charm_slots, IMPLICIT)
     return [kind_by_index.get(index) for index in range(len(body))]
+
+
+def _choose_base_variant(body: list[BodyLine], item: CopiedItem, catalog: Catalog) -> None:
+    """Of the bases that share the item's name, give it the one whose implicit comes first in the text."""
+    variants = [base for base in catalog.bases if base.name == item.base.name]
+    for entry in body:
+        for base in variants:
+            if entry.kind in (None, IMPLICIT) and entry.line.pattern in _implicits_of(base):
+                item.base = base
+                return
 
 
 def _classify_modifier_blocks(body: list[BodyLine], item: CopiedItem, catalog: Catalog) -> list[str | None]:
@@ -86,7 +101,7 @@ def _may_have_unmarked_rune_or_enchant(kinds: list[str | None], item: CopiedItem
 
 def _find_implicits(body: list[BodyLine], item: CopiedItem, catalog: Catalog) -> list[int]:
     """Return the indices of the implicits, in a text that marks none."""
-    base_implicits = _base_implicits(item)
+    base_implicits = _implicits_of(item.base)
     unmarked = [
         index
         for index, entry in enumerate(body)
@@ -129,7 +144,7 @@ def _find_implicit_block(body: list[BodyLine], indices: list[int], item: CopiedI
         indices_by_block[body[index].block].append(index)
     blocks = list(indices_by_block.values())
 
-    implicit_patterns = sorted(_base_implicits(item))
+    implicit_patterns = sorted(_implicits_of(item.base))
     same_wording = [
         block for block in blocks if sorted(body[index].line.pattern for index in block) == implicit_patterns
     ]
@@ -151,24 +166,24 @@ def _find_implicit_block(body: list[BodyLine], indices: list[int], item: CopiedI
     return blocks[-1]
 
 
-def _base_implicits(item: CopiedItem) -> dict[str, ItemLine]:
-    """Return the implicits of the item's base, by pattern."""
+def _implicits_of(base: Base) -> dict[str, ItemLine]:
+    """Return the implicits of a base, by pattern."""
     # The catalog has "+(20-30)%", where an item has a value too, as in "+20(20-30)%".
-    lines = [parse_line(_RANGE.sub(r"\1\g<0>", text)) for text in item.base.implicits]
-    return {line.pattern: line for line in lines}
+    lines = [parse_line(_RANGE.sub(r"\1\g<0>", text)) for text in base.implicits]
+    return {line.pattern: line for line in lines if not _CHARM_SLOTS.fullmatch(line.pattern)}
 
 
 def _fits_implicit_range(line: ItemLine, item: CopiedItem) -> bool:
     """Return whether the base's implicit of this wording can show the line's values, allowing for quality."""
-    scale = 1 + item.quality.percent / 100 if item.quality else 1
-    ranges = _base_implicits(item)[line.pattern].ranges
+    scale = 1 + item.quality.percent / 100 if item.quality and item.quality.type else 1
+    ranges = _implicits_of(item.base)[line.pattern].ranges
     return are_in_ranges(line.values, [(low, high * scale) for low, high in ranges])
 
 
 def _could_be_explicit(line: ItemLine, item: CopiedItem, catalog: Catalog) -> bool:
     """Return whether an explicit modifier has the line's wording and, if it has several values, can roll them."""
     modifiers = modifiers_by_pattern(catalog).get(line.pattern, [])
-    if len(line.values) <= 1 or item.quality:
+    if len(line.values) <= 1 or (item.quality and item.quality.type):
         return bool(modifiers)
     return any(are_in_ranges(line.values, ranges_by_pattern(modifier)[line.pattern]) for modifier in modifiers)
 
@@ -176,5 +191,5 @@ def _could_be_explicit(line: ItemLine, item: CopiedItem, catalog: Catalog) -> bo
 def _ambiguous_line_error(entry: BodyLine, other_kinds: str) -> InputError:
     return InputError(
         f"the line {quote(entry.line.text)} may be {other_kinds}, or an explicit modifier. Add ' (implicit)', "
-        "' (enchant)', ' (rune)' or ' (explicit)' to it, or copy the ring in the game with Ctrl+Alt+C"
+        "' (enchant)', ' (rune)' or ' (explicit)' to it, or copy the item in the game with Ctrl+Alt+C"
     )

@@ -12,11 +12,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from playmill.games.poe2.crafting.catalog import Catalog, Modifier, Range
+from playmill.games.poe2.crafting.catalog import Catalog
+from playmill.games.poe2.crafting.modifier import Modifier, Range
 
 UNREVEALED = re.compile(r"(?:desecrated|unrevealed|veiled) (prefix|suffix)", re.IGNORECASE)
 
 _NUMBER = r"\d{1,9}(?:[.,]\d{1,9})?"
+# Some lines have a number that is part of their wording, as in "per 100 maximum Life".
+_FIXED_NUMBER = re.compile(r"\b(per|retain|than|within|least|fire) \d+(?![\d(])", re.IGNORECASE)
 _ROLL = re.compile(rf"({_NUMBER})(?: ?\(\+?({_NUMBER})(?: ?[-–−] ?\+?({_NUMBER}))?\))?")  # 77, 77(77) or 77(70-84)
 # The game never writes the marker "before quality": `path_of_building` adds it.
 _MARKER = re.compile(
@@ -48,13 +51,15 @@ def parse_line(text: str) -> ItemLine:
         marks.add(marker[1].lower().removeprefix("added "))
         text = _UNSCALABLE.sub("", text[: marker.start()])
 
+    rolled_text = _FIXED_NUMBER.sub(r"\1 ", text)
     values = []
     ranges = []
-    for value, low, high in _ROLL.findall(text):
+    for value, low, high in _ROLL.findall(rolled_text):
         values.append(_parse_number(value))
-        ranges.append((_parse_number(low or value), _parse_number(high or low or value)))
+        ends = (_parse_number(low or value), _parse_number(high or low or value))
+        ranges.append((min(ends), max(ends)))  # the range of a "reduced" line may be shown from high to low
 
-    pattern = _pattern_of(_ROLL.sub("#", text))
+    pattern = _pattern_of(_ROLL.sub("#", rolled_text))
     if _NEGATIVE.match(text):
         pattern = f"-{pattern}"  # so that it matches no modifier that adds
     return ItemLine(
@@ -67,6 +72,7 @@ def parse_line(text: str) -> ItemLine:
     )
 
 
+@functools.lru_cache(maxsize=4096)
 def ranges_by_pattern(modifier: Modifier) -> dict[str, tuple[Range, ...]]:
     """Return the ranges of each of the modifier's lines, in the order of those lines."""
     ranges = iter(modifier.ranges)
@@ -84,11 +90,11 @@ def modifiers_by_pattern(catalog: Catalog) -> dict[str, list[Modifier]]:
 
 
 def legacy_ranges(modifier: Modifier, pattern: str, catalog: Catalog) -> tuple[Range, ...]:
-    """Return the ranges of one of the modifier's lines, widened to admit the values of rings from other patches.
+    """Return the ranges of one of the modifier's lines, widened to admit the values of items from other patches.
 
     The best tier of a group is widened upwards, and the worst tier downwards.
     """
-    tiers = [other.tier for other in modifiers_by_pattern(catalog)[pattern] if other.group == modifier.group]
+    tiers = [other.tier for other in modifiers_by_pattern(catalog)[pattern] if other.type == modifier.type]
     down = _LEGACY_FACTOR if modifier.tier == max(tiers) else 1
     up = _LEGACY_FACTOR if modifier.tier == min(tiers) else 1
     return tuple(
@@ -114,4 +120,4 @@ def _parse_number(text: str) -> float:
 
 def _pattern_of(text: str) -> str:
     # Capitals, apostrophes and spacing vary between patches and editors.
-    return re.sub(r"[^\w#%]", "", text).casefold()
+    return re.sub(r"[^\w#%]", "", _FIXED_NUMBER.sub(r"\1 ", text)).casefold()

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import Catalog
-from playmill.games.poe2.crafting.goal import Goal, meets_goal
-from playmill.games.poe2.items.item import CopiedItem
+from playmill.games.poe2.crafting.database import Database
+from playmill.games.poe2.crafting.goal import Goal, OpenSlots, meets_goal
+from playmill.games.poe2.items.copied_item import CopiedItem
+from playmill.games.poe2.items.hidden_values import readings_for_goal
 from playmill.games.poe2.items.item_text import parse_item_text
 from playmill.games.poe2.items.json_item import parse_json_item
 from playmill.games.poe2.items.lines import modifiers_by_pattern, parse_line
@@ -21,13 +22,13 @@ _MAX_MEGABYTES = 1
 _JSON_START = re.compile(r'\s*(\[|\{\s*("|\}|$))')  # an advanced copy's headers also start with a brace
 
 
-def load_item(item: ItemLike, catalog: Catalog, default_base: str) -> CopiedItem:
+def load_item(item: ItemLike, database: Database, default_base: str) -> CopiedItem:
     """Read a file, standard input ("-"), the copied text itself, or the mapping that a JSON file holds.
 
     `default_base` is for a JSON item that names no base.
     """
     if isinstance(item, Mapping):
-        return CopiedItem.from_ring(parse_json_item(dict(item), catalog, default_base))
+        return parse_json_item(dict(item), database, default_base)
 
     argument = os.fspath(item)
     if "\n" in argument or "\r" in argument:
@@ -41,32 +42,34 @@ def load_item(item: ItemLike, catalog: Catalog, default_base: str) -> CopiedItem
         text = read_text(argument, "item", _MAX_MEGABYTES)
 
     if _JSON_START.match(text):
-        return CopiedItem.from_ring(parse_json_item(parse_json(text, what), catalog, default_base))
+        return parse_json_item(parse_json(text, what), database, default_base)
     try:
-        return parse_item_text(text, catalog)
+        return parse_item_text(text, database)
     except InputError as error:
-        raise InputError(f"Cannot read the {what}: {error}.") from None
+        raise InputError(f"Cannot read the {what}: {str(error).removesuffix('.')}.") from None
 
 
-def check_understood(item: CopiedItem, catalog: Catalog) -> None:
+def check_understood(item: CopiedItem) -> None:
     """Raise `InputError` if a line that may be an explicit modifier was not understood."""
     if item.unmatched_lines:
+        catalog = item.catalog
         raise InputError(
-            f"No ring modifier of {catalog.source} gives the line {' or '.join(map(quote, item.unmatched_lines))}. "
-            "Copy the ring with Ctrl+Alt+C, or give a newer Craft of Exile export with --mods."
+            f"No {catalog.noun} modifier of {catalog.source} gives the line "
+            f"{' or '.join(map(quote, item.unmatched_lines))}. "
+            "Copy the item with Ctrl+Alt+C, or give a newer Craft of Exile export with --mods."
         )
 
 
-def is_outcome_certain(item: CopiedItem, goal: Goal, catalog: Catalog) -> bool:
-    """Return whether the ring is finished, or can never be, whatever its unmatched lines stand for."""
-    known_modifiers = ([affix.modifier for affix in reading if affix.modifier] for reading in item.readings)
-    if all(meets_goal(goal, modifiers) for modifiers in known_modifiers):
+def is_outcome_certain(item: CopiedItem, goal: Goal) -> bool:
+    """Return whether the item is finished, or can never be, whatever its unmatched lines stand for."""
+    if any(isinstance(clause, OpenSlots) for clause in goal):
+        return False
+    if all(meets_goal(goal, item.to_item(reading)) for reading in readings_for_goal(item, goal)):
         return True
     if item.craftable:
         return False
-    wanted_groups = {group for clause in goal for group in clause.groups}
     for text in item.unmatched_lines:
-        candidates = modifiers_by_pattern(catalog).get(parse_line(text).pattern)
-        if not candidates or any(modifier.group in wanted_groups for modifier in candidates):
+        candidates = modifiers_by_pattern(item.catalog).get(parse_line(text).pattern)
+        if not candidates or any(clause.concerns(modifier) for modifier in candidates for clause in goal):
             return False
     return True

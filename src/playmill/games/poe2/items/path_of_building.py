@@ -14,7 +14,7 @@ import re
 
 from playmill import InputError
 from playmill.games.poe2.crafting.user_input import name_key
-from playmill.games.poe2.items.item import Quality
+from playmill.games.poe2.items.copied_item import Quality
 from playmill.kit.text import quote
 
 _IMPLICIT_COUNT = re.compile(r"implicits ?:? ?(\d{1,3})", re.IGNORECASE)
@@ -53,7 +53,7 @@ def parse_catalyst_quality(lines: list[str]) -> Quality | None:
         return None
     quality_type = _QUALITY_TYPE_BY_CATALYST.get(name_key(catalysts[0]))
     if quality_type is None:
-        raise InputError(f"its catalyst {quote(catalysts[0])} is not known. Copy the ring in the game with Ctrl+Alt+C")
+        raise InputError(f"its catalyst {quote(catalysts[0])} is not known. Copy the item in the game with Ctrl+Alt+C")
     percents = [int(match[1]) for match in map(_CATALYST_QUALITY.fullmatch, lines) if match]
     return Quality(quality_type, percents[0] if percents else _DEFAULT_CATALYST_QUALITY)
 

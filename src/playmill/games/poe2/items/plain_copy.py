@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import MAGIC, RARITY_NAMES, SIDES, Catalog, Modifier, Range
+from playmill.games.poe2.crafting.catalog import MAGIC, RARITY_NAMES, Catalog
+from playmill.games.poe2.crafting.modifier import SIDES, Modifier, Range
 from playmill.games.poe2.crafting.user_input import name_key
-from playmill.games.poe2.items.item import Affix, CopiedItem, Reading
+from playmill.games.poe2.items.copied_item import Affix, CopiedItem, Reading
 from playmill.games.poe2.items.lines import (
     ItemLine,
     are_in_ranges,
@@ -23,12 +24,8 @@ from playmill.games.poe2.items.lines import (
 )
 
 _MAGNITUDES = re.compile(r"(\d+)% increased explicit (\w+) modifier magnitudes", re.IGNORECASE)
-_MAX_MODIFIERS_PER_LINE = 2
-_MAX_CLUSTER_LINES = 4  # more than a real ring has; it bounds the search
-
-# A value with a fraction is rolled in steps of a tenth, or of a hundredth for leech.
-_STEPS_PER_UNIT = 10
-_LEECH_STEPS_PER_UNIT = 100
+_MAX_MODIFIERS_PER_LINE = 3
+_MAX_CLUSTER_LINES = 8  # more than a real item has; it bounds the search
 
 
 class _Boost(NamedTuple):
@@ -88,6 +85,14 @@ def find_readings(item: CopiedItem, lines: list[ItemLine], partial_readings: lis
         plausible = [reading for reading in readings if all(map(is_plausible, reading))]
         readings = plausible or readings
     item.readings = [tuple(sorted(reading, key=lambda affix: affix.side)) for reading in readings]
+    item.summed_lines = {
+        text: line.values
+        for line in lines
+        if not line.marks
+        for modifier in modifiers_by_pattern(catalog).get(line.pattern, ())
+        for text, pattern in zip(modifier.lines, ranges_by_pattern(modifier), strict=True)
+        if pattern == line.pattern
+    }
 
 
 def _boost_options(item: CopiedItem, lines: list[ItemLine]) -> list[list[_Boost]]:
@@ -144,10 +149,10 @@ def _cluster_lines(lines: list[ItemLine], catalog: Catalog) -> list[list[ItemLin
     for line in lines:
         modifiers = modifiers_by_pattern(catalog).get(line.pattern, ())
         related_patterns = {pattern for modifier in modifiers for pattern in ranges_by_pattern(modifier)}
-        for cluster in clusters:
-            if len(cluster) < _MAX_CLUSTER_LINES and any(other.pattern in related_patterns for other in cluster):
-                cluster.append(line)
-                break
+        related = [cluster for cluster in clusters if any(other.pattern in related_patterns for other in cluster)]
+        joined = [*itertools.chain(*related), line]
+        if len(joined) <= _MAX_CLUSTER_LINES:
+            clusters = [cluster for cluster in clusters if not any(cluster is each for each in related)] + [joined]
         else:
             clusters.append([line])
     return clusters
@@ -164,7 +169,7 @@ def _fits_slots(item: CopiedItem, reading: Reading) -> bool:
 def _plausibility_tests(item: CopiedItem, catalog: Catalog) -> list[Callable[[Affix], bool]]:
     """Return tests of an affix against the rest of the text. The caller skips one that would leave no reading."""
     from_essences = {modifier for modifiers in catalog.essences.values() for modifier in modifiers}
-    # A Magic ring is named after its modifiers, as in "Hale Iron Ring of the Brute".
+    # A Magic item is named after its modifiers, as in "Hale Iron Ring of the Brute".
     prefix_name, base_name, suffix_name = name_key(item.name or "").rpartition(name_key(item.base.name))
     name_by_side = (prefix_name, suffix_name)
 
@@ -174,6 +179,12 @@ def _plausibility_tests(item: CopiedItem, catalog: Catalog) -> list[Callable[[Af
     def suits_crafted_mark(affix: Affix) -> bool:
         return "crafted" not in affix.marks or affix.modifier in from_essences
 
+    def has_its_mark(affix: Affix) -> bool:
+        """Return whether a modifier that orbs never roll is marked as what it is."""
+        if affix.modifier is None or affix.modifier.weight:
+            return True
+        return ("desecrated" if affix.modifier.is_exclusive else "crafted") in affix.marks
+
     def is_on_named_side(affix: Affix) -> bool:
         return bool(name_by_side[affix.side])
 
@@ -181,8 +192,8 @@ def _plausibility_tests(item: CopiedItem, catalog: Catalog) -> list[Callable[[Af
         return affix.modifier is not None and name_key(affix.modifier.affix_name) == name_by_side[affix.side]
 
     if base_name and item.rarity == MAGIC:
-        return [suits_item_level, suits_crafted_mark, is_on_named_side, has_the_name]
-    return [suits_item_level, suits_crafted_mark]
+        return [suits_item_level, suits_crafted_mark, has_its_mark, is_on_named_side, has_the_name]
+    return [suits_item_level, suits_crafted_mark, has_its_mark]
 
 
 class _ReadingSearch:
@@ -201,6 +212,7 @@ class _ReadingSearch:
             _Placement(modifier, line_indices)
             for modifier in modifiers
             for line_indices in itertools.product(*map(self._indices_of, ranges_by_pattern(modifier)))
+            if self._could_be_placed(modifier, [lines[index] for index in line_indices])
         ]
 
     def readings(self, chosen: tuple[_Placement, ...] = (), line_index: int = 0) -> Iterator[Reading]:
@@ -218,6 +230,14 @@ class _ReadingSearch:
 
     def _indices_of(self, pattern: str) -> list[int]:
         return [index for index, line in enumerate(self._lines) if line.pattern == pattern]
+
+    def _could_be_placed(self, modifier: Modifier, lines: list[ItemLine]) -> bool:
+        """Return whether the lines have the same marks, and no value below the modifier's lowest."""
+        return len({line.marks for line in lines}) == 1 and all(
+            low <= value
+            for line in lines
+            for (low, _), value in zip(self._shown_ranges(modifier, line), line.values, strict=True)
+        )
 
     def _explains_line(self, chosen: tuple[_Placement, ...], line_index: int) -> bool:
         """Return whether the chosen modifiers that are placed on a line can give its values."""
@@ -265,7 +285,7 @@ class _ReadingSearch:
     def _rolled_values(self, modifier: Modifier, line: ItemLine) -> list[float | None]:
         """Return the roll behind each value of a line that shows only `modifier`, or None where no roll gives it."""
         percent = self._scale_percent(modifier, line)
-        steps = _LEECH_STEPS_PER_UNIT if "leech" in line.text.casefold() else _STEPS_PER_UNIT
+        steps = max(map(modifier.steps_per_unit, range(len(modifier.ranges))), default=1)
         ranges = self._ranges(modifier, line)
         return [_undo_scaling(value, span, percent, steps) for value, span in zip(line.values, ranges, strict=True)]
 
@@ -274,7 +294,7 @@ def _undo_scaling(shown: float, span: Range, percent: int, steps_per_unit: int) 
     """Return the roll in `span` that gives `shown` when it is scaled and rounded down, or None if there is none."""
     low, high = span
     is_whole = low % 1 == high % 1 == shown % 1 == 0
-    steps = 1 if is_whole else steps_per_unit
+    steps = 1 if is_whole else max(steps_per_unit, 10)
     roll = math.ceil(round(shown * steps * 100 / percent, 6)) / steps  # rounding first removes floating-point error
     if not low <= roll <= high or (is_whole and roll * percent // 100 != shown):
         return None

@@ -2,14 +2,15 @@
 
 import csv
 import difflib
+import functools
 import os
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from playmill import InputError
-from playmill.games.poe2.crafting.catalog import DATA_DIR
+from playmill.games.poe2.crafting.tables import DATA_DIR, read_rows
 from playmill.games.poe2.crafting.user_input import name_key
-from playmill.games.poe2.crafting.uses import NEW_BASE
 from playmill.games.poe2.prices.amounts import PriceSyntaxError, parse_prices
 from playmill.games.poe2.prices.currencies import CURRENCIES, loose_key
 from playmill.games.poe2.prices.exchange import Price, convert
@@ -23,9 +24,12 @@ EVERYTHING_ELSE = "Everything else"  # a row of this name, priced "none", makes 
 
 _MAX_MEGABYTES = 4
 _MAX_NAMES_SHOWN = 3
-_MIN_TYPO_SIMILARITY = 0.9  # real items that rings do not use, such as other essences, stay below this
+_MIN_TYPO_SIMILARITY = 0.9  # real items that a class does not use, such as other essences, stay below this
 _MAX_TYPO_LENGTH_DIFFERENCE = 3  # characters
-_BASE_NAMES = ("base", "ring base", "new base", "normal base", "white base", "normal ring", "white ring", "base price")
+_NEW_BASE = re.compile(r"Normal (.+) base")  # see `Catalog.new_base`
+_ANY_BASE = "Normal base"  # the row of the built-in list that prices the bases of every class
+_BASE_NAMES = ("base", "new base", "normal base", "white base", "base price")
+_NAMES_OF_ONE_BASE = ("{} base", "normal {}", "white {}")  # each with the noun of the item's class
 
 
 class Prices(NamedTuple):
@@ -44,7 +48,6 @@ class _PriceList(NamedTuple):
     unavailable: list[str]  # items that are listed without a price
     rates: dict[str, float]  # exalted orbs for one of each other currency that the list prices in
     ignored: list[str]  # the names in rows that crafting has no use for
-    dates: list[str]
 
 
 def load_prices(path: str | None, items: Sequence[str], as_written: bool = False) -> Prices:
@@ -55,16 +58,17 @@ def load_prices(path: str | None, items: Sequence[str], as_written: bool = False
     """
     if path == ALL_FREE and not os.path.isfile(path):
         return Prices(dict.fromkeys(items, 0.0), "all prices zero")
-    built_in = _read_list(str(DATA_DIR / "prices.csv"), items, {}, as_written=True)
-    built_in_source = f"prices of {min(built_in.dates)} to {max(built_in.dates)}"
+    built_in = _built_in_prices(items)
+    dates = [row["date"] for row in _built_in_rows() if row["date"]]
+    built_in_source = f"prices of {min(dates)} to {max(dates)}"
     if not path:
-        return Prices(built_in.by_name, built_in_source)
+        return Prices(built_in, built_in_source)
 
-    listed = _read_list(path, items, built_in.by_name, as_written)
+    listed = _read_list(path, items, built_in, as_written)
     defaults = {}
     if not as_written and EVERYTHING_ELSE not in listed.unavailable:
         named = {*listed.by_name, *listed.unavailable}
-        defaults = {item: price for item, price in built_in.by_name.items() if item not in named}
+        defaults = {item: price for item, price in built_in.items() if item not in named}
 
     notes = []
     if as_written:
@@ -78,6 +82,17 @@ def load_prices(path: str | None, items: Sequence[str], as_written: bool = False
         notes.append(f"other rows ignored: {len(listed.ignored)}, such as {quote(listed.ignored[0])}")
     source = f"prices from {path} ({'; '.join(notes)})" if notes else f"prices from {path}"
     return Prices(defaults | listed.by_name, source)
+
+
+@functools.cache
+def _built_in_rows() -> list[dict[str, str]]:
+    return read_rows(DATA_DIR / "prices.csv")
+
+
+def _built_in_prices(items: Sequence[str]) -> dict[str, float]:
+    prices = {row["name"]: float(row["exalted"]) for row in _built_in_rows()}
+    prices |= dict.fromkeys(filter(_NEW_BASE.fullmatch, items), prices[_ANY_BASE])
+    return {name: price for name, price in prices.items() if name in items}
 
 
 def _abbreviate(names: list[str]) -> str:
@@ -121,11 +136,11 @@ def _parse_list(text: str, items: Sequence[str], built_in: dict[str, float], as_
     unavailable = [name for name in listed if name in (*items, EVERYTHING_ELSE) and name not in by_name]
     # A list may do nothing but forbid some items. If it forbids all, its price column was left empty by mistake.
     if not by_name and not 0 < len(unavailable) < len(built_in):
-        raise InputError("it gives no price for anything that works on rings, such as 'Chaos Orb'")
+        raise InputError("it gives no price for anything that works on this item, such as 'Chaos Orb'")
 
     unused_rows = [row for name, row in known_rows if name not in (*items, *rates, EVERYTHING_ELSE)]
     ignored = [row.name for row in sorted(unknown_rows + unused_rows, key=lambda row: row.line)]
-    return _PriceList(by_name, unavailable, rates, ignored, [row.date for row in table.rows if row.date])
+    return _PriceList(by_name, unavailable, rates, ignored)
 
 
 def _match_names(
@@ -133,7 +148,10 @@ def _match_names(
 ) -> tuple[list[tuple[str, PriceRow]], list[PriceRow]]:
     """Return the rows that name a known item, each with the item's proper name, and then the other rows."""
     exact = {name_key(name): name for name in known_names}
-    loose = {loose_key(name): name for name in known_names} | dict.fromkeys(map(loose_key, _BASE_NAMES), NEW_BASE)
+    loose = {loose_key(name): name for name in known_names}
+    for new_base in filter(None, map(_NEW_BASE.fullmatch, known_names)):
+        base_names = [*_BASE_NAMES, *(name.format(new_base[1]) for name in _NAMES_OF_ONE_BASE)]
+        loose |= dict.fromkeys(map(loose_key, base_names), new_base[0])
     known_rows = []
     unknown_rows = []
     for row in rows:
@@ -149,7 +167,8 @@ def _match_names(
 
 def _check_typos(unlisted_names: list[str], unknown_rows: list[PriceRow]) -> None:
     """Refuse a row whose name is nearly that of an item which the list lacks."""
-    rows_by_key = {name_key(row.name): row for row in unknown_rows}
+    real_items = {name_key(row["name"]) for row in _built_in_rows()}  # which other classes use
+    rows_by_key = {name_key(row.name): row for row in unknown_rows if name_key(row.name) not in real_items}
     for name in unlisted_names:
         key = name_key(name)
         candidates = [other for other in rows_by_key if abs(len(other) - len(key)) <= _MAX_TYPO_LENGTH_DIFFERENCE]

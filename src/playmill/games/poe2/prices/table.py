@@ -44,7 +44,6 @@ class PriceRow(NamedTuple):
     line: int
     name: str
     prices: list[PriceCell]  # one for each price column that is filled, the preferred column first
-    date: str
 
 
 class PriceTable(NamedTuple):
@@ -111,8 +110,7 @@ def _read_row(line: int, cells: list[str], columns: _Columns, title_currency: st
             if not as_written:
                 currency = _currency_in_row(line, cells, columns, column, currency)
             prices.append(PriceCell(amount, currency or heading_currency or title_currency))
-    date = cells[columns.headings.index("date")] if "date" in columns.headings else ""
-    return PriceRow(line, cells[columns.name], prices, date)
+    return PriceRow(line, cells[columns.name], prices)
 
 
 def _check_currency_column(rows: list[PriceRow]) -> None:

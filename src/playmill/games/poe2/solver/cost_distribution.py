@@ -1,34 +1,33 @@
-"""The distribution of the cost of finishing a ring, estimated by sampling episodes of the optimal policy."""
+"""The distribution of the cost of finishing an item, estimated by sampling episodes of the optimal policy."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from playmill.games.poe2.solver.mdp import NEW_BASE_STATE, costs_by_state
-from playmill.games.poe2.solver.solution import ExactSolution
+from playmill.games.poe2.solver.markov_chain import MarkovChain
 from playmill.kit.typing import Float64Array, Int64Array
 
-_NUM_EPISODES = 20_000
+NUM_EPISODES = 20_000
 
 # Sampling stops after this much work, counted in random draws. Each vectorised step counts as `_WORK_PER_STEP` more.
-_MAX_WORK = 2_500_000
+_MAX_WORK = 1_500_000
 _WORK_PER_STEP = 300
 
 _TERMINAL = -1
 
 
 class CostSummary(NamedTuple):
-    """The cost of finishing a ring, in exalted orbs. The mean is exact, and the quantiles are sampled."""
+    """The cost of finishing an item, in exalted orbs. The quantiles are sampled."""
 
     mean: float
     median: float
     p90: float
 
 
-class _SamplingTable(NamedTuple):
+class SamplingTable(NamedTuple):
     """A Markov chain, laid out so that one `searchsorted` samples the next node of many episodes.
 
-    The first nodes are the MDP's states. The others lie between two transitions of one use, such as a Chaos Orb's
+    The first nodes are the MDP's states. The others lie between two changes of one use, such as a Chaos Orb's
     removal and its addition. Each node that is not terminal has a row of entries, one for each of its successors.
     """
 
@@ -43,25 +42,24 @@ def summarize_costs(mean: float, samples: Float64Array) -> CostSummary:
     return CostSummary(mean, median, p90)
 
 
-def sample_costs(solution: ExactSolution, start: int, new_bases: ExactSolution | None = None) -> Float64Array:
-    """Return the total costs of `_NUM_EPISODES` episodes from the state `start`.
-
-    If starting over ends the solution's problem, such episodes go on under `new_bases`.
+def sample_costs(
+    table: SamplingTable, values: Float64Array, starts: Int64Array, rng: np.random.Generator
+) -> tuple[Float64Array, Int64Array]:
+    """Return the total cost of an episode from each of the states `starts`, and the state that it ended in, or -1.
 
     An episode that is still running at `_MAX_WORK` is in a long wait for a lucky roll. The rest of its cost is
-    drawn from an exponential distribution whose mean is the value of its state.
+    drawn from an exponential distribution whose mean is the value of its state, and it ends in no state.
     """
-    rng = np.random.default_rng(start)
-    table = _build_table(solution)
-    costs = np.zeros(_NUM_EPISODES)
-    last_nodes = np.full(_NUM_EPISODES, start)
-    running = np.arange(_NUM_EPISODES)
+    costs = np.zeros(len(starts))
+    last_nodes = starts.copy()
+    running = np.arange(len(starts))
     work = 0
     while len(running):
         nodes = last_nodes[running]
         if work > _MAX_WORK:
-            is_cut_off = (nodes < solution.mdp.num_states) & (table.rows[nodes] != _TERMINAL)
-            costs[running[is_cut_off]] += rng.exponential(solution.values[nodes[is_cut_off]])
+            is_cut_off = (nodes < len(values)) & (table.rows[nodes] != _TERMINAL)
+            costs[running[is_cut_off]] += rng.exponential(values[nodes[is_cut_off]])
+            last_nodes[running[is_cut_off]] = -1
             running = running[~is_cut_off]
             nodes = nodes[~is_cut_off]
         costs[running] += table.costs[nodes]
@@ -72,23 +70,18 @@ def sample_costs(solution: ExactSolution, start: int, new_bases: ExactSolution |
         entries = np.searchsorted(table.thresholds, rows + rng.random(len(rows)), side="right")
         last_nodes[running] = table.successors[entries]
         work += len(rows) + _WORK_PER_STEP
-
-    if new_bases is not None and solution.problem.restart_cost is not None:
-        # Starting over was charged the mean cost of a new base. Replace that mean by a sample.
-        restarted = (table.rows[last_nodes] == _TERMINAL) & (solution.mdp.num_missing[last_nodes] > 0)
-        costs[restarted] += sample_costs(new_bases, NEW_BASE_STATE)[restarted] - new_bases.values[NEW_BASE_STATE]
-    return costs
+    return costs, last_nodes
 
 
-def _build_table(solution: ExactSolution) -> _SamplingTable:
-    """Stack the rows of every factor of the optimal policy's transition matrix."""
+def build_sampling_table(chain: MarkovChain, step_costs: Float64Array) -> SamplingTable:
+    """Stack the rows of every factor of a policy's transition matrix. `step_costs` are by state."""
     # Each list starts with an empty array, so that it can be concatenated even if the chain has no rows.
     row_nodes = [np.zeros(0, np.int64)]
     thresholds = [np.zeros(0)]
     successors = [np.zeros(0, np.int64)]
-    num_nodes = solution.mdp.num_states
+    num_nodes = len(step_costs)
     num_rows = 0
-    for states, target, factors in solution.chain.action_rows:
+    for states, target, factors in chain.action_rows:
         nodes = states
         for factor in factors:
             cumulative = np.cumsum(factor.data)
@@ -106,6 +99,6 @@ def _build_table(solution: ExactSolution) -> _SamplingTable:
     rows = np.full(num_nodes, _TERMINAL)
     rows[np.concatenate(row_nodes)] = np.arange(num_rows)
     costs = np.zeros(num_nodes)
-    costs[: solution.mdp.num_states] = costs_by_state(solution.mdp.action_costs, solution.policy)
+    costs[: len(step_costs)] = step_costs
     sorted_thresholds = np.maximum.accumulate(np.concatenate(thresholds))  # rounding can leave them out of order
-    return _SamplingTable(rows, costs, sorted_thresholds, np.concatenate(successors))
+    return SamplingTable(rows, costs, sorted_thresholds, np.concatenate(successors))

@@ -1,132 +1,176 @@
-"""The transition matrix of one random change to a ring, such as adding one modifier.
+"""The transition matrices of single random changes, such as adding or removing one modifier.
 
-A state is a pair (p, s) of a prefix state and a suffix state, and has the index p * num_suffix_states + s. The weights
-of a change are a sum of Kronecker products of the two sides' matrices:
-
-    W = sum_k A_k (x) B_k,        P(t | s) = W[s, t] / sum_u W[s, u].
-
-For example, an Exalted Orb has W = A (x) I + I (x) B, where A adds a prefix and B adds a suffix. W is never formed.
-With a vector of values reshaped to a table V of shape (prefix states, suffix states), (A (x) B) v is A V B^T.
+Each function returns the rows for the given `states`. A row is empty where the change cannot happen.
 """
 
-import functools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array
 
-from playmill.kit.typing import Float64Array, Int64Array
-
-Shape = tuple[int, int]  # prefix states, suffix states
-
-
-class KroneckerTerm(NamedTuple):
-    """One term A (x) B of the weights. None is the identity, which leaves that side as it is."""
-
-    prefixes: csr_array | None
-    suffixes: csr_array | None
+from playmill.games.poe2.crafting.legality import MIN_MODIFIERS_TO_FRACTURE
+from playmill.games.poe2.crafting.modifier import EITHER, SIDES
+from playmill.games.poe2.crafting.uses import Use
+from playmill.games.poe2.solver.lumping import CRAFTED, DESECRATED, FIRST_FAMILY, FRACTURED, NO_CLASS, RUINED
+from playmill.games.poe2.solver.problem import MarkedModifier
+from playmill.games.poe2.solver.states import NOT_FOUND, Edges, StateSpace, addable_classes
+from playmill.kit.typing import BoolArray, Float64Array, Int64Array
 
 
-class _ExplicitTerm(NamedTuple):
-    """A term whose identities are written out, with the row sums of both matrices."""
+class Additions:
+    """Every way to add one of `classes` to `states`. Their weights depend on the pool, but their targets do not."""
 
-    prefixes: csr_array
-    suffixes: csr_array
-    prefix_sums: Float64Array
-    suffix_sums: Float64Array
+    def __init__(self, space: StateSpace, states: Int64Array, classes: BoolArray) -> None:
+        lumping = space.lumping
+        with_room = np.flatnonzero(space.free_slots[states].any(axis=1))
+        can_add = addable_classes(lumping, space.rows[states[with_room]]) & classes
+        can_add &= (space.barred_elements[states[with_room], None] & lumping.column("element")) == 0
+        positions, added = np.nonzero(can_add)
+        sources = with_room[positions]
+        moves = space.moves_from(space, states[sources], space.hashes[states[sources]] + lumping.hashes[added])
+
+        self._lumping = lumping
+        self._shape = (len(states), len(space))
+        self.edges = Edges(sources[moves.sources], moves.targets, moves.weights)
+        self.classes = added[moves.sources]
+        families = np.array([each.families[0] if each.families else 0 for each in lumping.classes])
+        self._groups_taken = space.used[states[self.edges.sources], FIRST_FAMILY + families[self.classes]]
+
+    def weights(self, min_modifier_level: int, desecrated: bool = False) -> Float64Array:
+        """Return the weight of each edge in one pool."""
+        table = self._lumping.weights(min_modifier_level, desecrated)
+        weights: Float64Array = self.edges.weights * table[self.classes, self._groups_taken]
+        return weights
+
+    def matrix(self, side: int, min_modifier_level: int) -> csr_array:
+        weights = self.weights(min_modifier_level)
+        if side != EITHER:
+            weights *= (self._lumping.column("side") == side)[self.classes]
+        return self.edges._replace(weights=weights).to_matrix(self._shape)
 
 
-class Transition:
-    """A transition matrix from the states of one rarity to those of the same or another rarity.
+class Removals:
+    """Every way to remove one modifier from `states`."""
 
-    Each of `alternatives` is a list of terms, whose sum is one matrix W. The transition chooses uniformly among the
-    alternatives that are possible in a state, and then by weight. Only an essence with several modifiers has more
-    than one alternative.
-    """
+    def __init__(self, space: StateSpace, states: Int64Array) -> None:
+        lumping = space.lumping
+        rows = space.rows[states]
+        is_removable = (lumping.column("side") != EITHER) & (lumping.column("fractured") == 0)
+        sources, slots = np.nonzero(is_removable[rows])
+        removed = rows[sources, slots]
+        moves = space.moves_from(space, states[sources], space.hashes[states[sources]] - lumping.hashes[removed])
 
-    def __init__(
-        self, source_shape: Shape, target_shape: Shape, alternatives: Sequence[Sequence[KroneckerTerm]]
-    ) -> None:
-        self._source_shape = source_shape
-        self._target_shape = target_shape
-        self._alternatives = alternatives
+        self._space = space
+        self._states = states
+        self._shape = (len(states), len(space))
+        self._edges = Edges(sources[moves.sources], moves.targets, moves.weights)
+        self._classes = removed[moves.sources]
 
-    def expected_values(self, values: Float64Array, if_impossible: float) -> Float64Array:
-        """Return P @ values, with `if_impossible` for each state in which the change cannot happen."""
-        table = values.reshape(self._target_shape)
-        normalizers, impossible_states = self._all_normalizers
-        expected = np.zeros(self._source_shape)
-        for terms, normalizer in zip(self._alternatives, normalizers, strict=True):
-            # The usual single alternative is summed in place, which saves a pass over all the states.
-            weighted = np.zeros(self._source_shape) if len(normalizers) > 1 else expected
-            for prefixes, suffixes in terms:
-                product = table if prefixes is None else prefixes @ table
-                weighted += product if suffixes is None else (suffixes @ product.T).T
-            weighted *= normalizer
-            if weighted is not expected:
-                expected += weighted
-        expected.ravel()[impossible_states] = if_impossible
-        return expected.ravel()
+    def matrix(self, side: int, whittles: bool, removes_desecrated: bool) -> csr_array:
+        """Return the removal of an orb.
 
-    def rows(self, states: Int64Array) -> csr_array:
-        """Return the rows of P for `states`. A row is empty where the change cannot happen."""
-        prefix_states, suffix_states = np.divmod(states, self._source_shape[1])
-        normalizers = self._normalizers(prefix_states, suffix_states)
-        products = [
-            _rowwise_kronecker(term.prefixes[prefix_states], term.suffixes[suffix_states], normalizer)
-            for terms, normalizer in zip(self._explicit_alternatives, normalizers, strict=True)
-            for term in terms
-        ]
-        return sum(products[1:], products[0])
-
-    @functools.cached_property
-    def _explicit_alternatives(self) -> list[list[_ExplicitTerm]]:
-        def make_explicit(term: KroneckerTerm) -> _ExplicitTerm:
-            prefixes, suffixes = (
-                eye_array(size, format="csr") if matrix is None else matrix
-                for matrix, size in zip(term, self._source_shape, strict=True)
-            )
-            return _ExplicitTerm(prefixes, suffixes, prefixes.sum(axis=1), suffixes.sum(axis=1))
-
-        return [[make_explicit(term) for term in terms] for terms in self._alternatives]
-
-    def _normalizers(self, prefix_states: Int64Array, suffix_states: Int64Array) -> Float64Array:
-        """Return, by alternative and state, the factor that turns weights into probabilities, or 0 if impossible.
-
-        The factor is 1 / (the row sum of W * the number of alternatives that are possible).
+        Where only low and high levels are known, Whittling is allowed only if it is sure to remove no wanted modifier.
         """
-        row_sums = np.array(
-            [
-                sum(term.prefix_sums[prefix_states] * term.suffix_sums[suffix_states] for term in terms)
-                for terms in self._explicit_alternatives
-            ]
+        lumping = self._space.lumping
+        sources = self._edges.sources
+        is_allowed = self._field("desecrated") == 1 if removes_desecrated else self._is_on(side)
+        if whittles:
+            levels = self._field("level")
+            lowest = np.full(self._shape[0], np.iinfo(np.int64).max if lumping.knows_levels else 0)
+            np.minimum.at(lowest, sources[is_allowed], levels[is_allowed])
+            is_allowed &= levels == lowest[sources]
+            if not lumping.knows_levels:
+                is_allowed &= ~self._for_any_edge(is_allowed & (self._field("is_wanted") == 1))[sources]
+        return self._edges._replace(weights=self._edges.weights * is_allowed).to_matrix(self._shape)
+
+    def before_essence(self, omen_side: int, modifier_side: int) -> csr_array:
+        """Return the removal of an essence for Rare items, in the states where it makes room for the modifier."""
+        is_full = (self._space.free_slots[self._states, modifier_side] == 0)[self._edges.sources]
+        is_allowed = self._is_on(omen_side) & (self._is_on(modifier_side) | ~is_full)
+        return self._edges._replace(weights=self._edges.weights * is_allowed).to_matrix(self._shape)
+
+    def before_reveal(self, side: int) -> csr_array:
+        """Return what a bone does before its reveal. A state's column is offset by the side times the space's size."""
+        space = self._space
+        sources = self._edges.sources
+        is_mark = self._field("is_abyssal") == 1
+        has_mark = self._for_any_edge(is_mark)
+        can_desecrate = space.used[self._states, DESECRATED] == 0
+        allowed_sides = np.array([side in (each, EITHER) for each in SIDES])
+        has_room = (space.free_slots[self._states] > 0) & allowed_sides & (can_desecrate & ~has_mark)[:, None]
+
+        must_remove = can_desecrate & ~has_room.any(axis=1)
+        is_removed = must_remove[sources] & self._is_on(side) & (is_mark == has_mark[sources])
+        kept, kept_sides = np.nonzero(has_room)
+        edges = Edges(
+            np.append(kept, sources),
+            np.append(
+                self._states[kept] + kept_sides * len(space), self._edges.targets + self._field("side") * len(space)
+            ),
+            np.append(np.ones(len(kept)), self._edges.weights * is_removed),
         )
-        row_sums *= np.count_nonzero(row_sums, axis=0)
-        normalizers: Float64Array = np.divide(1, row_sums, out=row_sums, where=row_sums > 0)
-        return normalizers
+        return edges.to_matrix((len(self._states), len(SIDES) * len(space)))
 
-    @functools.cached_property
-    def _all_normalizers(self) -> tuple[Float64Array, Int64Array]:
-        """The normalizers of all states, and the indices of the states in which no alternative is possible."""
-        num_prefix_states, num_suffix_states = self._source_shape
-        normalizers = self._normalizers(*np.ogrid[:num_prefix_states, :num_suffix_states])
-        return normalizers, np.flatnonzero(~normalizers.any(axis=0))
+    def _field(self, name: str) -> Int64Array:
+        """Return a field of the class that each edge removes."""
+        return self._space.lumping.column(name)[self._classes]
+
+    def _is_on(self, side: int) -> BoolArray:
+        is_on_side: BoolArray = (self._field("side") == side) | (side == EITHER)
+        return is_on_side
+
+    def _for_any_edge(self, holds: BoolArray) -> BoolArray:
+        """Return, for each state, whether `holds` is true of any of its edges."""
+        return np.bincount(self._edges.sources[holds], minlength=self._shape[0]) > 0
 
 
-def _rowwise_kronecker(left: csr_array, right: csr_array, scales: Float64Array) -> csr_array:
-    """Return the matrix whose row i is scales[i] * kron(left[i], right[i]). SciPy has this for dense matrices only."""
-    left_counts = np.diff(left.indptr)  # entries in each row
-    right_counts = np.diff(right.indptr)
+def rarity_change(source: StateSpace, states: Int64Array, target: StateSpace, clears: bool) -> csr_array:
+    """Return the matrix that takes each state to that of `target` with the same modifiers, or with none."""
+    if clears:
+        targets = np.repeat(target.index.find_states(np.zeros(1, np.int64), np.zeros(1, np.int64)), len(states))
+    else:
+        targets = source.states_in(target.lumping, target.index)[states]
+    edges = Edges(np.arange(len(states)), targets, (targets != NOT_FOUND).astype(np.float64))
+    return edges.to_matrix((len(states), len(target)))
 
-    # Each entry of `left` is paired with every entry in the same row of `right`.
-    num_pairs = np.repeat(right_counts, left_counts)  # by entry of `left`
-    first_pairs = np.cumsum(num_pairs) - num_pairs
-    right_row_starts = np.repeat(right.indptr[:-1], left_counts)
-    right_entries = np.repeat(right_row_starts - first_pairs, num_pairs) + np.arange(num_pairs.sum())  # by pair
 
-    data = np.repeat(left.data * np.repeat(scales, left_counts), num_pairs) * right.data[right_entries]
-    indices = np.repeat(left.indices * right.shape[1], num_pairs) + right.indices[right_entries]
-    indptr = np.concatenate([[0], np.cumsum(left_counts * right_counts)])
-    shape = (left.shape[0], left.shape[1] * right.shape[1])
-    return csr_array((data, indices.astype(np.int32), indptr.astype(np.int32)), shape=shape)
+def fracturing(space: StateSpace, states: Int64Array) -> csr_array:
+    lumping = space.lumping
+    rows = space.rows[states]
+    num_modifiers = sum(lumping.slots) - space.free_slots[states].sum(axis=1)
+    is_allowed = (num_modifiers >= MIN_MODIFIERS_TO_FRACTURE) & (space.used[states, FRACTURED] == 0)
+    fractured_classes = np.array(lumping.fractured_classes)[rows]
+    sources, slots = np.nonzero((fractured_classes != NO_CLASS) & is_allowed[:, None])
+    fractured = fractured_classes[sources, slots]
+    others = np.where(fractured == RUINED, 0, space.hashes[states[sources]] - lumping.hashes[rows[sources, slots]])
+    moves = space.moves_from(space, states[sources], others + lumping.hashes[fractured])
+    return moves._replace(sources=sources[moves.sources]).to_matrix((len(states), len(space)))
+
+
+def essence(
+    source: StateSpace, states: Int64Array, target: StateSpace, use: Use, removals: Removals | None
+) -> csr_array:
+    """Return the matrix of an essence. `removals` are those of `states`, if it is an essence for Rare items."""
+    lumping = source.lumping
+    groups = frozenset().union(*(modifier.blocked_groups for modifier in use.essence_modifiers))
+    families = [FIRST_FAMILY + index for index, family in enumerate(lumping.families) if groups.intersection(family)]
+    is_allowed = source.used[states][:, [CRAFTED, *families]].sum(axis=1) == 0
+
+    alternatives = []
+    for modifier in use.essence_modifiers:
+        if removals is None:
+            prepared = rarity_change(source, states, target, clears=False).tocoo()
+        else:
+            prepared = removals.before_essence(use.remove_side, modifier.side).tocoo()
+        kept = np.flatnonzero(is_allowed[prepared.row] & (target.free_slots[prepared.col, modifier.side] > 0))
+        with_room = prepared.col[kept].astype(np.int64)
+        for index, prob in target.lumping.class_probs(MarkedModifier(modifier, (), crafted=True)).items():
+            moves = target.moves_from(target, with_room, target.hashes[with_room] + target.lumping.hashes[index])
+            entries = kept[moves.sources]
+            sources = prepared.row[entries].astype(np.int64)
+            alternatives.append(Edges(sources, moves.targets, prob * prepared.data[entries] * moves.weights))
+    return _joined(alternatives).to_matrix((len(states), len(target)))
+
+
+def _joined(edges: Sequence[Edges]) -> Edges:
+    return Edges(*map(np.concatenate, zip(*edges, strict=True)))
