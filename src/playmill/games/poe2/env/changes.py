@@ -8,8 +8,7 @@ from playmill.games.poe2.env.tables import CraftingTables
 
 ANY_TAGS = -1
 NO_MODIFIER = -1
-
-_MAX_LEVEL = 1 << 30  # above that of any modifier
+ABOVE_ANY_LEVEL = 1 << 30
 
 
 @kit.rule
@@ -76,11 +75,11 @@ def remove_random_modifier(item: ItemState, tables: CraftingTables, side: int, w
     # The candidates are the slots of the lowest level so far, where all levels count as 0 without Whittling. Each
     # slot is written to the list, and kept only if the count then grows. That avoids unpredictable branches.
     num_candidates = 0
-    lowest_level = _MAX_LEVEL
+    lowest_level = ABOVE_ANY_LEVEL
     for slot in range(item.count):
         modifier = tables.modifiers[item.modifiers[slot]]
         is_removable = (modifier.group_bits & item.fractured == 0) & ((side == EITHER) | (side == modifier.side))
-        level = modifier.level * whittles if is_removable else _MAX_LEVEL + 1
+        level = modifier.level * whittles if is_removable else ABOVE_ANY_LEVEL + 1
         num_candidates = 0 if level < lowest_level else num_candidates
         lowest_level = min(level, lowest_level)
         item.candidates[num_candidates] = slot

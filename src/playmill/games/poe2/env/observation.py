@@ -12,6 +12,7 @@ from playmill.games.poe2.crafting.catalog import RARE, RARITY_NAMES
 from playmill.games.poe2.crafting.goal import Total, clause_size
 from playmill.games.poe2.crafting.modifier import PREFIX, SUFFIX
 from playmill.games.poe2.crafting.offers import NUM_OFFERS
+from playmill.games.poe2.env.changes import ABOVE_ANY_LEVEL
 from playmill.games.poe2.env.desecration import offer_gain
 from playmill.games.poe2.env.state import ItemState, amount_of, clause_amount, clause_progress
 from playmill.games.poe2.env.tables import CraftingTables, groups_of, ordered_modifiers
@@ -30,7 +31,6 @@ _NUM_JUNK, _NUM_GOOD, _BARS_GOAL, _IS_FRACTURED = range(4)
 _CRAFTED_PAIR, _DESECRATED_PAIR, _LOWEST_PAIR, _LOWEST_OF_ALL_PAIR = range(4, _SIDE_SIZE, 2)
 
 _IS_WAITING, _CAN_REROLL, _FIRST_OFFER = range(3)
-_MAX_LEVEL = 1 << 30
 
 
 def observation_fields(task: Task, is_basic: bool, with_ids: bool) -> dict[str, kit.Vector | kit.Ids]:
@@ -142,11 +142,11 @@ def _observe_sides(item: ItemState, tables: CraftingTables, out: kit.Observation
 
 @kit.rule
 def _lowest_level(item: ItemState, tables: CraftingTables, side: int) -> int:
-    lowest = _MAX_LEVEL
+    lowest = ABOVE_ANY_LEVEL
     for slot in range(item.count):
         modifier = tables.modifiers[item.modifiers[slot]]
         is_removable = (modifier.side == side) & (modifier.group_bits & item.fractured == 0)
-        lowest = min(lowest, modifier.level if is_removable else _MAX_LEVEL)
+        lowest = min(lowest, modifier.level if is_removable else ABOVE_ANY_LEVEL)
     return lowest
 
 
